@@ -1,0 +1,33 @@
+"""What the benchmarks share: timing in turn, planted clusters, and a line of verdict."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def best_of(runs: int, *jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
+    """Run the jobs in turn, `runs` times over. Returns each one's least seconds and its result."""
+    best: list[tuple[float, Any]] = [(float("inf"), None)] * len(jobs)
+    for _ in range(runs):
+        for place, job in enumerate(jobs):
+            start = time.perf_counter()
+            result = job()
+            best[place] = (min(best[place][0], time.perf_counter() - start), result)
+    return best
+
+
+def planted(rows: int, columns: int, k: int, spread: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian clusters, each with its own covariance, whose centres have the deviation `spread`."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(k, size=rows)
+    values = random.standard_normal((rows, columns))
+    for label in range(k):
+        shape = np.eye(columns) + random.normal(0, 0.4 / columns**0.5, (columns, columns))
+        values[labels == label] = values[labels == label] @ shape + random.normal(0, spread, columns)
+    return values, labels
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"

@@ -1,0 +1,1 @@
+"""The command line, generated from the step declarations."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, column kinds, the step declaration, threads and progress."""

@@ -1,0 +1,39 @@
+"""The one error that blames the input, and help for wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UmbelError(ValueError):
+    """The input or the options are at fault. The message names the cause and, where there is one, the remedy."""
+
+
+def shorten(text: str, length: int = 60) -> str:
+    """Cut a user's text to a length that fits in a message."""
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Join names for a sentence, counting those that do not fit."""
+    names = list(names)
+    shown = ", ".join(shorten(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def pick_name(wanted: str, names: Iterable[str], what: str) -> str:
+    """Find the name that a user typed, in any letter case, or suggest the nearest."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    folded = wanted.strip().casefold()
+    alike = [name for name in names if name.casefold() == folded]
+    if len(alike) == 1:
+        return alike[0]
+    by_folded = {name.casefold(): name for name in names}
+    nearest = get_close_matches(folded, by_folded, n=1, cutoff=0.5)
+    hint = f"Did you mean '{by_folded[nearest[0]]}'?" if nearest else f"The {what}s are: {listing(names)}."
+    raise UmbelError(f"There is no {what} '{shorten(wanted)}'. {hint}")

@@ -1,0 +1,1 @@
+"""Algorithms on arrays. Nothing here knows SQL, files or HTML."""

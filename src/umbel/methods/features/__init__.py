@@ -1,0 +1,1 @@
+"""Evidence about columns: their shape, their dependence, their principal axes."""

@@ -1,0 +1,1 @@
+"""Mixture models: one EM loop, its kernel, and the search for the best model."""

@@ -1,0 +1,66 @@
+"""Splits an estimator's input into measurements and coded categories."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from umbel.core.errors import UmbelError, pick_name
+from umbel.methods.mixture.model import Data
+
+
+@dataclass(frozen=True)
+class Features:
+    levels: dict[int, np.ndarray]  # position of a categorical column to its sorted levels
+
+    @classmethod
+    def learn(cls, X: Any, categorical: Any) -> "Features":
+        by_dtype = isinstance(categorical, str)
+        if categorical is None or (by_dtype and not hasattr(X, "dtypes")):
+            return cls({})
+        frame = _frame(X)
+        if by_dtype:
+            positions = [place for place, kind in enumerate(frame.dtypes) if kind.kind in "ObSU" and not _numbers(frame.iloc[:, place])]
+        else:
+            positions = _positions(np.asarray(categorical), [str(name) for name in frame.columns])
+        levels = {place: np.asarray(pd.factorize(frame.iloc[:, place], sort=True)[1]) for place in positions}
+        if empty := [place for place, found in levels.items() if not len(found)]:
+            raise UmbelError(f"The categorical column '{frame.columns[empty[0]]}' is blank in every row.")
+        return cls(levels)
+
+    def encode(self, X: Any, **checks: Any) -> Data:
+        """A level that was not seen in fitting counts as a blank."""
+        frame = _frame(X)
+        measurements = frame.iloc[:, [place for place in range(frame.shape[1]) if place not in self.levels]]
+        values = check_array(measurements, **checks) if measurements.shape[1] else np.empty((len(frame), 0))
+        codes = [pd.Index(levels).get_indexer(frame.iloc[:, place]) for place, levels in self.levels.items()]
+        return Data(values, np.column_stack(codes), tuple(len(levels) for levels in self.levels.values()))
+
+    def decode(self, data: Data) -> np.ndarray:
+        if not self.levels:
+            return data.values
+        numeric = all(levels.dtype.kind in "iuf" for levels in self.levels.values())
+        table = np.empty((len(data), data.values.shape[1] + len(self.levels)), float if numeric else object)
+        table[:, [place not in self.levels for place in range(table.shape[1])]] = data.values
+        for codes, (place, levels) in zip(data.codes.T, self.levels.items(), strict=True):
+            table[:, place] = levels[codes]
+        return table
+
+
+def _frame(X: Any) -> Any:
+    return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
+
+
+def _numbers(column: Any) -> bool:
+    return pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+def _positions(chosen: np.ndarray, names: list[str]) -> list[int]:
+    if chosen.dtype.kind in "OU":
+        return sorted({names.index(pick_name(name, names, "column")) for name in chosen})
+    try:
+        return sorted(set(np.arange(len(names))[chosen].tolist())) if len(chosen) else []
+    except IndexError as error:
+        raise UmbelError(f"categorical_features does not fit the {len(names)} columns: {error}") from None

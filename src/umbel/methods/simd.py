@@ -1,0 +1,174 @@
+"""A vector of doubles as a Numba type, so that kernels can keep tiles in registers.
+
+LLVM maps the vector to whatever the processor has. Nothing here checks bounds. Numba's cache does not see this file
+change: after editing it, delete the `__pycache__` folders of the kernels that use it.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from umbel.methods.compiling import inlined
+
+Vector: TypeAlias = Any
+
+LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_MANTISSA_BITS = 52
+_EXPONENT_BIAS = 1023
+_LN2 = math.log(2.0)
+_SQRT2 = math.sqrt(2.0)
+# ln 2 in two parts; the first has so few digits that its product with an exponent is exact.
+_LN2_HEAD = 0.693359375
+_LN2_TAIL = -2.121944400546905827679e-4
+_EXP_SERIES = tuple(1.0 / math.factorial(power) for power in range(12, -1, -1))
+_ATANH_SERIES = tuple(2.0 / power for power in range(19, 0, -2))
+# Products of anything smaller would be subnormal, which is slow.
+_EXP_CUTOFF = -300.0
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name=f"float64x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _DOUBLES)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _DOUBLES:
+        return value
+    first = builder.insert_element(ir.Constant(_DOUBLES, ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f64")
+    return builder.call(function, arguments, fastmath=fastmath)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(arguments[1:3], signature.args[1:3], strict=True)
+    ]
+    pointer = cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
+    return builder.bitcast(pointer, _DOUBLES.as_pointer())
+
+
+def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return _vector(array, row, column), emit
+
+
+def _store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _address(context, builder, signature, arguments), align=8)
+
+    return types.void(array, row, column, value), emit
+
+
+def _lanewise(operation: Callable[..., Any], arity: int, returns: Any = _vector) -> Any:
+    """An intrinsic whose arguments are vectors, or floats that stand for a vector of copies."""
+
+    def typed(*kinds: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return operation(builder, *(_spread(builder, argument) for argument in arguments))
+
+        return returns(*(kind if kind == _vector else types.float64 for kind in kinds)), emit
+
+    by_arity = {
+        1: lambda _, a: typed(a),
+        2: lambda _, a, b: typed(a, b),
+        4: lambda _, a, b, c, d: typed(a, b, c, d),
+    }
+    return intrinsic(by_arity[arity])
+
+
+def _integers(value: int) -> Any:
+    return ir.Constant(_INTEGERS, [value] * LANES)
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    # Adding 2^52 leaves the biased exponent in the low bits.
+    low = builder.fadd(whole, ir.Constant(_DOUBLES, [2.0**_MANTISSA_BITS + _EXPONENT_BIAS] * LANES))
+    return builder.bitcast(builder.shl(builder.bitcast(low, _INTEGERS), _integers(_MANTISSA_BITS)), _DOUBLES)
+
+
+def _exponent(builder: Any, value: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(value, _INTEGERS), _integers(_MANTISSA_BITS))
+    narrow = builder.trunc(builder.sub(biased, _integers(_EXPONENT_BIAS)), ir.VectorType(ir.IntType(32), LANES))
+    return builder.sitofp(narrow, _DOUBLES)
+
+
+def _total(builder: Any, value: Any) -> Any:
+    return _call(builder, "vector.reduce.fadd", ir.DoubleType(), ir.DoubleType()(-0.0), value, fastmath=("reassoc",))
+
+
+load = intrinsic(_load)
+store = intrinsic(_store)
+spread = _lanewise(lambda builder, value: value, 1)
+total = _lanewise(_total, 1, types.float64)
+if_greater = _lanewise(lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered(">", a, b), yes, no), 4)
+if_blank = _lanewise(lambda builder, a, other: builder.select(builder.fcmp_unordered("uno", a, a), other, a), 2)
+_nearest_whole = _lanewise(lambda builder, value: _call(builder, "rint", _DOUBLES, value), 1)
+_two_to = _lanewise(_power_of_two, 1)
+_binary_exponent = _lanewise(_exponent, 1)
+
+
+def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
+    # "contract" lets LLVM fuse a product with the sum that follows it.
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)), 2)
+    for symbol in symbols:
+        overload(symbol, jit_options={"forceinline": True})(
+            lambda a, b: (lambda a, b: apply(a, b)) if _vector in (a, b) else None
+        )
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub,), "fsub")
+_define_operator((operator.mul,), "fmul")
+_define_operator((operator.truediv,), "fdiv")
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    """e^x for x <= 0, within a few units in the last place; 0 below the cutoff."""
+    bounded = if_greater(x, _EXP_CUTOFF, x, _EXP_CUTOFF)
+    whole = _nearest_whole(bounded * (1.0 / _LN2))
+    rest = bounded - whole * _LN2_HEAD - whole * _LN2_TAIL
+    series = spread(0.0)
+    for term in _EXP_SERIES:
+        series = series * rest + term
+    return if_greater(x, _EXP_CUTOFF, series * _two_to(whole), 0.0)
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """The natural logarithm of 1 <= x < 2^1022."""
+    whole = _binary_exponent(x * _SQRT2)
+    mantissa = x * _two_to(0.0 - whole)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    square = ratio * ratio
+    series = spread(0.0)
+    for term in _ATANH_SERIES:
+        series = series * square + term
+    return series * ratio + whole * _LN2

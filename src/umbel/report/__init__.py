@@ -1,0 +1,1 @@
+"""Renders a summary as terminal text or HTML. Computes nothing."""
