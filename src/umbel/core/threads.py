@@ -1,11 +1,17 @@
 """One pool for every kernel. Work is cut by its size, never by the thread count, so answers do not depend on it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -36,20 +42,39 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 def run_in_shares(work: Callable[[int, int], None], count: int) -> None:
-    """Call `work(first, stop)` on ranges that together cover `range(count)`, one range a thread."""
-    shares = min(thread_count(), count)
-    if shares <= 1:
+    """Call `work(first, stop)` on ranges that together cover `range(count)`. A free thread takes the next range."""
+    threads = min(thread_count(), count)
+    if threads <= 1:
         work(0, count)
         return
+    # Each range is a share of what is left, so the threads finish together even when one is held up.
+    cuts = [0]
+    while cuts[-1] < count:
+        cuts.append(cuts[-1] + max(1, (count - cuts[-1]) // (threads + 1)))
+    waiting = deque(pairwise(cuts))
 
-    def run(share: int) -> None:
+    def drain() -> None:
         with using_threads(1):  # A worker that waited on the pool could deadlock it.
-            work(count * share // shares, count * (share + 1) // shares)
+            while True:
+                try:
+                    first, stop = waiting.popleft()
+                except IndexError:
+                    return
+                work(first, stop)
 
-    others = [_pool(os.getpid()).submit(copy_context().run, run, share) for share in range(1, shares)]
+    helpers = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(1, threads)]
     try:
-        run(0)
+        drain()
     finally:
-        wait(others)
-    for other in others:
-        other.result()
+        waiting.clear()
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The results in the items' order. Worth it when the function spends its time outside the interpreter."""
+    results: dict[int, Result] = {}
+    run_in_shares(lambda first, stop: results.update((i, function(items[i])) for i in range(first, stop)), len(items))
+    return [results[place] for place in range(len(items))]

@@ -14,16 +14,25 @@ from umbel.core import progress
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+# Unlike `fastmath=True`, these flags let sums vectorise and still keep NaN.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+# With no runtime there are no reference counts, whose atomic updates make threads wait for each other.
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
 def compiled(function: Function) -> Function:
-    # These flags let sums vectorise, and unlike `fastmath=True` they keep NaN.
-    flags = {"contract", "reassoc", "nsz", "arcp"}
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)(function))
+    """A kernel that Python calls."""
+    return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, _nrt=True, **_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """A part of a kernel. It cannot allocate, and is cached with its callers."""
+    return cast(Function, numba.njit(**_OPTIONS, **_INNER)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A helper on vectors, which exists only inside the kernels that call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    """A part of a kernel that is too small to be worth a call."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS, **_INNER)(function))
 
 
 @cache

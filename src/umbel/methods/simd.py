@@ -29,7 +29,8 @@ _SQRT2 = math.sqrt(2.0)
 # ln 2 in two parts; the first has so few digits that its product with an exponent is exact.
 _LN2_HEAD = 0.693359375
 _LN2_TAIL = -2.121944400546905827679e-4
-_EXP_SERIES = tuple(1.0 / math.factorial(power) for power in range(12, -1, -1))
+_COSH_SERIES = tuple(1.0 / math.factorial(power) for power in range(12, -1, -2))
+_SINH_SERIES = tuple(1.0 / math.factorial(power) for power in range(11, 0, -2))
 _ATANH_SERIES = tuple(2.0 / power for power in range(19, 0, -2))
 # Products of anything smaller would be subnormal, which is slow.
 _EXP_CUTOFF = -300.0
@@ -150,14 +151,21 @@ _define_operator((operator.truediv,), "fdiv")
 
 
 @inlined
+def _polynomial(terms: tuple[float, ...], x: Vector) -> Vector:
+    value = spread(terms[0])
+    for term in terms[1:]:
+        value = value * x + term
+    return value
+
+
+@inlined
 def exp(x: Vector) -> Vector:
     """e^x for x <= 0, within a few units in the last place; 0 below the cutoff."""
     bounded = if_greater(x, _EXP_CUTOFF, x, _EXP_CUTOFF)
     whole = _nearest_whole(bounded * (1.0 / _LN2))
     rest = bounded - whole * _LN2_HEAD - whole * _LN2_TAIL
-    series = spread(0.0)
-    for term in _EXP_SERIES:
-        series = series * rest + term
+    # Two short chains of products run side by side, where one long chain would wait on itself.
+    series = _polynomial(_COSH_SERIES, rest * rest) + _polynomial(_SINH_SERIES, rest * rest) * rest
     return if_greater(x, _EXP_CUTOFF, series * _two_to(whole), 0.0)
 
 
@@ -167,8 +175,4 @@ def log(x: Vector) -> Vector:
     whole = _binary_exponent(x * _SQRT2)
     mantissa = x * _two_to(0.0 - whole)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    square = ratio * ratio
-    series = spread(0.0)
-    for term in _ATANH_SERIES:
-        series = series * square + term
-    return series * ratio + whole * _LN2
+    return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio + whole * _LN2

@@ -15,20 +15,21 @@ from typing import NamedTuple
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.compiling import compiled, inlined
+from umbel.methods.compiling import compiled, inlined, inner
 from umbel.methods.simd import LANES, Vector, exp, if_blank, if_greater, load, log, spread, store, total
 
 BLOCK = 256
 TILE = 4
 _STEP = 2 * LANES
 # Longer than a block, or every column would fall in the same cache set.
-_STRIDE = BLOCK + 8
+STRIDE = BLOCK + 8
 _FARTHEST = 1e300
-_NEGLIGIBLE = 1e-30
+# A posterior this small is lost when added to any other.
+_NEGLIGIBLE = 1e-16
 
 
 class Blocks(NamedTuple):
-    values: Floats  # block, column, row; NaN is a blank
+    values: Floats  # block, column, row, less the origin given to `pack`; NaN is a blank
     codes: Ints  # block, category column, row: an index into `Terms.log_shares`
     weights: Floats  # block, row; 0 pads the last block
     runs: Ints  # block, row: where incomplete rows of one pattern start, their number; otherwise 0
@@ -38,7 +39,7 @@ class Blocks(NamedTuple):
 class Terms(NamedTuple):
     """A mixture in the form that the kernel reads."""
 
-    means: Floats  # component, column
+    means: Floats  # component, column, less the same origin
     whiteners: Floats  # inverse Cholesky factors, padded to whole tiles; if diagonal, one row of 1/deviation
     precisions: Floats  # only read for incomplete rows
     offsets: Floats  # component, number of known columns: the part of the log-density that is the same for each row
@@ -47,46 +48,68 @@ class Terms(NamedTuple):
     diagonal: bool
 
 
+class Totals(NamedTuple):
+    """The fields of `Statistics`, with one more axis in front for the chunk."""
+
+    scores: Floats  # the log-likelihood and the doubt
+    counts: Floats  # the counts and the pulls
+    sums: Floats
+    scatters: Floats
+    tallies: Floats
+
+
 class _Scratch(NamedTuple):
     centred: Floats  # column, row
     weighted: Floats  # TILE, row
-    density: Floats  # component, row: the log-density, later the posterior
+    density: Floats  # component, row: the log-density, later the density relative to the row's greatest
     distance: Floats  # component, row: squared Mahalanobis
     lines: Floats  # one line for each of the names below
+    whitened_means: Floats  # component, column, with the sign turned; the last line stays 0
     factor: Floats
     solved: Floats
-    blanks: Ints
+    places: Ints  # of a run's blank columns, or of the rows that a component touches
 
 
-_KNOWN, _ADJUST, _TOP, _LOG_SUM, _SHARE, _PULL = range(6)
+_KNOWN, _ADJUST, _EXTRA, _TOP, _SUM, _SCALE, _SHARE, _PULL = range(8)
 
 
 @compiled
 def _aligned(rows: int) -> Floats:
-    """Zeroed lines that start on a cache line, so that no vector straddles two."""
-    flat = np.zeros(rows * _STRIDE + 8)
+    return aligned(np.zeros(rows * STRIDE + 8))
+
+
+@compiled
+def aligned(flat: Floats) -> Floats:
+    """Cut an array with 8 spare cells into lines that start on a cache line, so that no vector straddles two."""
     first = (-(np.int64(flat.ctypes.data) // 8)) % 8
-    return flat[first : first + rows * _STRIDE].reshape((rows, _STRIDE))
+    return flat[first : first + len(flat) - 8].reshape((len(flat) // STRIDE, STRIDE))
 
 
 @compiled
 def _scratch(terms: Terms) -> _Scratch:
     components, columns = terms.means.shape
     side = 1 if terms.diagonal else columns
+    whitened_means = np.zeros((components + 1, side + TILE))
+    if not terms.diagonal:
+        for component in range(components):
+            for a in range(columns):
+                for b in range(a + 1):
+                    whitened_means[component, a] -= terms.whiteners[component, a, b] * terms.means[component, b]
     return _Scratch(
         _aligned(columns + TILE),
         _aligned(TILE),
         _aligned(components),
         _aligned(components),
-        _aligned(6),
+        _aligned(8),
+        whitened_means,
         np.zeros((side, side)),
         _aligned(side),
-        np.zeros(columns, np.int64),
+        np.zeros(columns + BLOCK, np.int64),
     )
 
 
-@compiled
-def invert_factor(matrix: Floats, size: int) -> float:
+@inner
+def _invert_factor(matrix: Floats, size: int) -> float:
     """Replace a matrix's lower half with the inverse of its Cholesky factor.
 
     Returns half the log-determinant, or NaN if the matrix is not positive definite.
@@ -120,7 +143,7 @@ def factorise(covariances: Floats, whiteners: Floats, half_log_dets: Floats) -> 
         for a in range(columns):
             for b in range(a + 1):
                 whiteners[component, a, b] = covariances[component, a, b]
-        half_log_dets[component] = invert_factor(whiteners[component], columns)
+        half_log_dets[component] = _invert_factor(whiteners[component], columns)
 
 
 @inlined
@@ -131,7 +154,7 @@ def _centre(values: Floats, mean: Floats, centred: Floats, width: int) -> None:
             store(centred, column, row, if_blank(load(values, column, row) - middle, 0.0))
 
 
-@compiled
+@inner
 def _complete(
     values: Floats, runs: Ints, precision: Floats, diagonal: bool, scratch: _Scratch, scatter: Floats, adding: bool
 ) -> None:
@@ -139,7 +162,7 @@ def _complete(
 
     With `adding`, their covariance goes into `scatter`, weighted by the _SHARE line.
     """
-    centred, lines, factor, solved, blanks = scratch.centred, scratch.lines, scratch.factor, scratch.solved, scratch.blanks
+    centred, lines, factor, solved, blanks = scratch.centred, scratch.lines, scratch.factor, scratch.solved, scratch.places
     columns = len(values)
     for first in range(BLOCK):
         stop = first + runs[first]
@@ -149,7 +172,7 @@ def _complete(
         if adding:
             for row in range(first, stop):
                 share += lines[_SHARE, row]
-            if share < _NEGLIGIBLE:
+            if share == 0.0:
                 continue
         count = 0
         for column in range(columns):
@@ -167,7 +190,7 @@ def _complete(
             for a in range(count):
                 for b in range(a + 1):
                     factor[a, b] = precision[blanks[a], blanks[b]]
-            half_log_det = invert_factor(factor, count)
+            half_log_det = _invert_factor(factor, count)
             for a in range(count):  # The factor's square, inv(P_mm), in place.
                 for b in range(a + 1):
                     entry = 0.0
@@ -204,28 +227,30 @@ def _lane_numbers() -> Vector:
 
 
 @inlined
-def _diagonal_distances(scales: Floats, centred: Floats, distance: Floats, component: int, width: int) -> None:
+def _diagonal_distances(values: Floats, mean: Floats, scales: Floats, distance: Floats, component: int, width: int) -> None:
     for row in range(0, width, _STEP):
         left = right = spread(0.0)
-        for column in range(scales.shape[1]):
-            x = load(centred, column, row) * scales[0, column]
-            y = load(centred, column, row + LANES) * scales[0, column]
+        for column in range(len(mean)):
+            x = if_blank(load(values, column, row) - mean[column], 0.0) * scales[0, column]
+            y = if_blank(load(values, column, row + LANES) - mean[column], 0.0) * scales[0, column]
             left += x * x
             right += y * y
         store(distance, component, row, left)
         store(distance, component, row + LANES, right)
 
 
-@inlined
+@inner
 def _full_distances(
-    whitener: Floats, centred: Floats, columns: int, distance: Floats, component: int, width: int
+    values: Floats, columns: int, whitener: Floats, shift: Floats, distance: Floats, component: int, width: int
 ) -> None:
+    """The squared length of whitener @ row + shift."""
     for row in range(0, width, _STEP):
         left = right = spread(0.0)
         for a in range(0, columns, TILE):
-            x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = spread(0.0)
+            x0, x1, x2, x3 = spread(shift[a]), spread(shift[a + 1]), spread(shift[a + 2]), spread(shift[a + 3])
+            y0, y1, y2, y3 = x0, x1, x2, x3
             for b in range(min(a + TILE, columns)):
-                x, y = load(centred, b, row), load(centred, b, row + LANES)
+                x, y = load(values, b, row), load(values, b, row + LANES)
                 w0, w1, w2, w3 = whitener[a, b], whitener[a + 1, b], whitener[a + 2, b], whitener[a + 3, b]
                 x0, x1, x2, x3 = x0 + x * w0, x1 + x * w1, x2 + x * w2, x3 + x * w3
                 y0, y1, y2, y3 = y0 + y * w0, y1 + y * w1, y2 + y * w2, y3 + y * w3
@@ -235,56 +260,85 @@ def _full_distances(
         store(distance, component, row + LANES, right)
 
 
-@compiled
-def _posteriors(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, width: int, incomplete: bool) -> None:
-    """Leave the block's posteriors in `density`. A row's log-likelihood is its _TOP plus its _LOG_SUM."""
+@inlined
+def _plane_distances(values: Floats, mean: Floats, whitener: Floats, distance: Floats, component: int, width: int) -> None:
+    """Two columns would leave most of a tile idle."""
+    mean_x, mean_y, xx, yx, yy = mean[0], mean[1], whitener[0, 0], whitener[1, 0], whitener[1, 1]
+    for row in range(0, width, LANES):
+        x, y = load(values, 0, row) - mean_x, load(values, 1, row) - mean_y
+        x, y = x * xx, x * yx + y * yy
+        store(distance, component, row, x * x + y * y)
+
+
+@inlined
+def _distances(values: Floats, terms: Terms, component: int, scratch: _Scratch, width: int, incomplete: bool) -> None:
+    mean, whitener, distance = terms.means[component], terms.whiteners[component], scratch.distance
+    if terms.diagonal:
+        _diagonal_distances(values, mean, whitener, distance, component, width)
+    elif incomplete:
+        _full_distances(scratch.centred, len(mean), whitener, scratch.whitened_means[-1], distance, component, width)
+    elif len(mean) == 2:
+        _plane_distances(values, mean, whitener, distance, component, width)
+    else:
+        _full_distances(values, len(mean), whitener, scratch.whitened_means[component], distance, component, width)
+
+
+@inner
+def _densities(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, width: int, incomplete: bool) -> None:
+    """Leave in `density` each component's density over the row's greatest, with that one's log in the _TOP line."""
     values, codes = blocks.values[block], blocks.codes[block]
-    centred, density, distance, lines = scratch.centred, scratch.density, scratch.distance, scratch.lines
+    density, distance, lines = scratch.density, scratch.distance, scratch.lines
     components, columns = terms.means.shape
     degrees, log_shares, offsets = terms.degrees, terms.log_shares, terms.offsets
     for row in range(0, width, LANES):
         store(lines, _KNOWN, row, spread(float(columns)))
         store(lines, _ADJUST, row, spread(0.0))
+        store(lines, _TOP, row, spread(-math.inf))
+        store(lines, _SUM, row, spread(0.0))
     for component in range(components):
-        _centre(values, terms.means[component], centred, width)
-        if incomplete:
-            _complete(values, blocks.runs[block], terms.precisions[component], terms.diagonal, scratch, lines, False)
-        if terms.diagonal:
-            _diagonal_distances(terms.whiteners[component], centred, distance, component, width)
-        else:
-            _full_distances(terms.whiteners[component], centred, columns, distance, component, width)
         offset = offsets[component, columns]
+        if incomplete:
+            _centre(values, terms.means[component], scratch.centred, width)
+            _complete(values, blocks.runs[block], terms.precisions[component], terms.diagonal, scratch, lines, False)
+            for row in range(width):
+                lines[_EXTRA, row] = lines[_ADJUST, row] + offsets[component, int(lines[_KNOWN, row])] - offset
+        elif len(codes):
+            for row in range(0, width, LANES):
+                store(lines, _EXTRA, row, spread(0.0))
+        for column in range(len(codes)):
+            for row in range(width):
+                lines[_EXTRA, row] += log_shares[component, np.uint32(codes[column, row])]
+        _distances(values, terms, component, scratch, width, incomplete)
         for row in range(0, width, LANES):
             squared = load(distance, component, row)
             squared = if_greater(_FARTHEST, squared, squared, _FARTHEST)
-            store(distance, component, row, squared)
             if degrees < math.inf:
                 squared = (load(lines, _KNOWN, row) + degrees) * log(squared * (1.0 / degrees) + 1.0)
-            store(density, component, row, offset - squared * 0.5)
-        if incomplete:
-            for row in range(width):
-                density[component, row] += lines[_ADJUST, row] + offsets[component, int(lines[_KNOWN, row])] - offset
-        for column in range(len(codes)):
-            for row in range(width):
-                density[component, row] += log_shares[component, np.uint32(codes[column, row])]
-    for row in range(0, width, LANES):
-        top = load(density, 0, row)
-        for component in range(1, components):
-            other = load(density, component, row)
-            top = if_greater(other, top, other, top)
-        store(lines, _TOP, row, top)
-        store(lines, _LOG_SUM, row, spread(0.0))
+            log_density, top = offset - squared * 0.5, load(lines, _TOP, row)
+            if incomplete or len(codes):
+                log_density += load(lines, _EXTRA, row)
+            store(density, component, row, log_density)
+            store(lines, _TOP, row, if_greater(log_density, top, log_density, top))
     for component in range(components):
         for row in range(0, width, LANES):
             relative = exp(load(density, component, row) - load(lines, _TOP, row))
             store(density, component, row, relative)
-            store(lines, _LOG_SUM, row, load(lines, _LOG_SUM, row) + relative)
+            store(lines, _SUM, row, load(lines, _SUM, row) + relative)
+
+
+@inlined
+def _add_plane_moments(values: Floats, mean: Floats, lines: Floats, sums: Floats, scatter: Floats, width: int) -> None:
+    mean_x, mean_y = mean[0], mean[1]
+    sum_x = sum_y = xx = yx = yy = spread(0.0)
     for row in range(0, width, LANES):
-        summed = load(lines, _LOG_SUM, row)
-        store(lines, _LOG_SUM, row, log(summed))
-        inverse = 1.0 / summed
-        for component in range(components):
-            store(density, component, row, load(density, component, row) * inverse)
+        x, y = load(values, 0, row) - mean_x, load(values, 1, row) - mean_y
+        pulled_x, pulled_y = x * load(lines, _PULL, row), y * load(lines, _PULL, row)
+        sum_x, sum_y = sum_x + pulled_x, sum_y + pulled_y
+        xx, yx, yy = xx + pulled_x * x, yx + pulled_y * x, yy + pulled_y * y
+    sums[0] += total(sum_x)
+    sums[1] += total(sum_y)
+    scatter[0, 0] += total(xx)
+    _add_pair(scatter, 1, 0, yx, yy)
 
 
 @inlined
@@ -301,7 +355,7 @@ def _add_diagonal_moments(scratch: _Scratch, sums: Floats, scatter: Floats, widt
         scatter[0, column] += total(second)
 
 
-@inlined
+@inner
 def _add_full_moments(scratch: _Scratch, sums: Floats, scatter: Floats, width: int) -> None:
     """Fills the scatter's lower half, and some cells of the padding and upper half that nobody reads."""
     centred, weighted, lines = scratch.centred, scratch.weighted, scratch.lines
@@ -344,60 +398,86 @@ def _shape_of(blocks: Blocks, block: int) -> tuple[int, bool]:
     return (size + _STEP - 1) // _STEP * _STEP, found != 0
 
 
-@compiled
-def accumulate(
-    blocks: Blocks,
-    terms: Terms,
-    first_chunk: int,
-    stop_chunk: int,
-    scores: Floats,
-    counts: Floats,
-    sums: Floats,
-    scatters: Floats,
-    tallies: Floats,
-) -> None:
-    """Add each chunk of blocks into that chunk's own statistics, which are centred on the means.
+@inlined
+def _gather(values: Floats, mean: Floats, component: int, scratch: _Scratch, width: int) -> int:
+    """Centre only the rows that the component touches, moved to the front. Returns their number in whole vectors."""
+    centred, lines, density, chosen = scratch.centred, scratch.lines, scratch.density, scratch.places
+    count = 0
+    for row in range(width):
+        chosen[count] = row
+        count += density[component, row] > _NEGLIGIBLE
+    for place in range(count):
+        lines[_PULL, place] = lines[_PULL, np.uint64(chosen[place])]
+    store(lines, _PULL, count, spread(0.0))
+    for column in range(len(mean)):
+        middle = mean[column]
+        for place in range(count):
+            centred[column, place] = values[column, np.uint64(chosen[place])] - middle
+    return (count + LANES - 1) // LANES * LANES
 
-    `scores` gets the log-likelihood and the doubt (minus the log of each row's best posterior). `counts` gets the
-    posteriors' sum, and their sum when weighted by the t distribution's pull.
-    """
+
+@inlined
+def _add_counts(terms: Terms, component: int, scratch: _Scratch, counts: Floats, width: int) -> float:
+    """Fill the _SHARE and _PULL lines, and add up each. Returns how many rows the component touches."""
+    lines, density, distance, degrees = scratch.lines, scratch.density, scratch.distance, terms.degrees
+    count = pulls = touched = spread(0.0)
+    for row in range(0, width, LANES):
+        relative = load(density, component, row)
+        share = pull = load(lines, _SCALE, row) * relative
+        if degrees < math.inf:
+            squared = load(distance, component, row)
+            squared = if_greater(_FARTHEST, squared, squared, _FARTHEST)
+            pull = share * (load(lines, _KNOWN, row) + degrees) / (squared + degrees)
+        store(lines, _SHARE, row, share)
+        store(lines, _PULL, row, pull)
+        count, pulls, touched = count + share, pulls + pull, touched + if_greater(relative, _NEGLIGIBLE, 1.0, 0.0)
+    counts[0, component] += total(count)
+    counts[1, component] += total(pulls)
+    return float(total(touched))
+
+
+@inner
+def _add_block(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, totals: Totals, chunk: int) -> None:
+    values, codes, weights, lines = blocks.values[block], blocks.codes[block], blocks.weights, scratch.lines
+    width, incomplete = _shape_of(blocks, block)
+    _densities(blocks, block, terms, scratch, width, incomplete)
+    best = doubt = spread(0.0)
+    for row in range(0, width, LANES):
+        weight, summed = load(weights, block, row), load(lines, _SUM, row)
+        best, doubt = best + weight * load(lines, _TOP, row), doubt + weight * log(summed)
+        store(lines, _SCALE, row, weight / summed)
+    totals.scores[chunk, 0] += total(best + doubt)
+    totals.scores[chunk, 1] += total(doubt)
+    for component in range(len(terms.means)):
+        touched = _add_counts(terms, component, scratch, totals.counts[chunk], width)
+        mean, sums, scatter = terms.means[component], totals.sums[chunk, component], totals.scatters[chunk, component]
+        plain = not (incomplete or terms.diagonal)
+        if plain and len(mean) == 2:
+            _add_plane_moments(values, mean, lines, sums, scatter, width)
+        elif plain and touched * (len(mean) + 20) < width * (len(mean) - 4):  # Where gathering was found to pay.
+            _add_full_moments(scratch, sums, scatter, _gather(values, mean, component, scratch, width))
+        else:
+            _centre(values, mean, scratch.centred, width)
+            if incomplete:
+                _complete(values, blocks.runs[block], terms.precisions[component], terms.diagonal, scratch, scatter, True)
+            if terms.diagonal:
+                _add_diagonal_moments(scratch, sums, scatter, width)
+            else:
+                _add_full_moments(scratch, sums, scatter, width)
+        tallies = totals.tallies[chunk, component]
+        for column in range(len(codes)):
+            for row in range(width):
+                tallies[np.uint32(codes[column, row])] += lines[_SHARE, row]
+
+
+@compiled
+def accumulate(blocks: Blocks, terms: Terms, first_chunk: int, stop_chunk: int, totals: Totals) -> None:
+    """Add each chunk of blocks into that chunk's own totals."""
     scratch = _scratch(terms)
-    lines, weights, degrees = scratch.lines, blocks.weights, terms.degrees
-    density, distance = scratch.density, scratch.distance
+    count, chunks = len(blocks.weights), len(totals.scores)
     for chunk in range(first_chunk, stop_chunk):
-        for block in range(len(weights) * chunk // len(scores), len(weights) * (chunk + 1) // len(scores)):
-            width, incomplete = _shape_of(blocks, block)
-            values, codes = blocks.values[block], blocks.codes[block]
-            _posteriors(blocks, block, terms, scratch, width, incomplete)
-            best = doubt = spread(0.0)
-            for row in range(0, width, LANES):
-                best += load(weights, block, row) * load(lines, _TOP, row)
-                doubt += load(weights, block, row) * load(lines, _LOG_SUM, row)
-            scores[chunk, 0] += total(best + doubt)
-            scores[chunk, 1] += total(doubt)
-            for component in range(len(density)):
-                count = mass = spread(0.0)
-                for row in range(0, width, LANES):
-                    share = pull = load(weights, block, row) * load(density, component, row)
-                    if degrees < math.inf:
-                        pull = share * (load(lines, _KNOWN, row) + degrees) / (load(distance, component, row) + degrees)
-                    store(lines, _SHARE, row, share)
-                    store(lines, _PULL, row, pull)
-                    count, mass = count + share, mass + pull
-                counts[chunk, 0, component] += total(count)
-                counts[chunk, 1, component] += total(mass)
-                scatter = scatters[chunk, component]
-                _centre(values, terms.means[component], scratch.centred, width)
-                if incomplete:
-                    precision = terms.precisions[component]
-                    _complete(values, blocks.runs[block], precision, terms.diagonal, scratch, scatter, True)
-                if terms.diagonal:
-                    _add_diagonal_moments(scratch, sums[chunk, component], scatter, width)
-                else:
-                    _add_full_moments(scratch, sums[chunk, component], scatter, width)
-                for column in range(len(codes)):
-                    for row in range(width):
-                        tallies[chunk, component, np.uint32(codes[column, row])] += lines[_SHARE, row]
+        for block in range(count * chunk // chunks, count * (chunk + 1) // chunks):
+            _add_block(blocks, block, terms, scratch, totals, chunk)
 
 
 @compiled
@@ -415,17 +495,17 @@ def score_rows(
     scratch = _scratch(terms)
     for block in range(first_block, stop_block):
         width, incomplete = _shape_of(blocks, block)
-        _posteriors(blocks, block, terms, scratch, width, incomplete)
+        _densities(blocks, block, terms, scratch, width, incomplete)
         for row in range(min(BLOCK, blocks.rows - block * BLOCK)):
             place = order[block * BLOCK + row]
-            log_likelihoods[place] = scratch.lines[_TOP, row] + scratch.lines[_LOG_SUM, row]
+            log_likelihoods[place] = scratch.lines[_TOP, row] + math.log(scratch.lines[_SUM, row])
             for component in range(posteriors.shape[1]):
-                posteriors[place, component] = scratch.density[component, row]
+                posteriors[place, component] = scratch.density[component, row] / scratch.lines[_SUM, row]
                 distances[place, component] = scratch.distance[component, row]
 
 
 @compiled
-def pack(values: Floats, order: Ints, first_block: int, stop_block: int, packed: Floats, runs: Ints) -> None:
+def pack(values: Floats, origin: Floats, order: Ints, first_block: int, stop_block: int, packed: Floats, runs: Ints) -> None:
     """Copy rows into blocks in the given order, and mark the runs of incomplete rows."""
     columns = values.shape[1]
     for block in range(first_block, stop_block):
@@ -435,7 +515,7 @@ def pack(values: Floats, order: Ints, first_block: int, stop_block: int, packed:
             source = order[min(block * BLOCK + row, len(order) - 1)]
             incomplete = False
             for column in range(columns):
-                packed[block, column, row] = values[source, column]
+                packed[block, column, row] = values[source, column] - origin[column]
                 incomplete |= math.isnan(values[source, column])
             if incomplete:
                 for column in range(columns):

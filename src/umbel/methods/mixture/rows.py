@@ -36,9 +36,11 @@ class Rows:
         self._incomplete = bool(blank.any())
         self._order = _by_pattern(blank) if self._incomplete else np.arange(count)
         blocks = -(-count // kernel.BLOCK)
-        packed = np.empty((blocks, columns, kernel.BLOCK))
+        # The kernel whitens rows before it subtracts means, which is exact enough only near the origin.
+        self._origin = _middle(values)
+        packed = kernel.aligned(np.empty(blocks * columns * kernel.STRIDE + 8)).reshape(blocks, columns, kernel.STRIDE)
         runs = np.zeros((blocks, kernel.BLOCK), np.int16)
-        run_in_shares(lambda first, stop: kernel.pack(values, self._order, first, stop, packed, runs), blocks)
+        run_in_shares(lambda first, stop: kernel.pack(values, self._origin, self._order, first, stop, packed, runs), blocks)
 
         flat_weights = np.zeros(blocks * kernel.BLOCK)
         flat_weights[:count] = 1.0 if weights is None else weights[self._order]
@@ -57,9 +59,9 @@ class Rows:
         scores, counts = np.zeros((chunks, 2)), np.zeros((chunks, 2, size))
         sums, scatters = np.zeros((chunks, size, columns)), np.zeros((chunks, size, *shape))
         tallies = np.zeros((chunks, size, self._levels + 1))
-        parts = scores, counts, sums, scatters, tallies
+        parts = kernel.Totals(scores, counts, sums, scatters, tallies)
         terms = self._terms(mixture)
-        run_in_shares(lambda first, stop: kernel.accumulate(self._blocks, terms, first, stop, *parts), chunks)
+        run_in_shares(lambda first, stop: kernel.accumulate(self._blocks, terms, first, stop, parts), chunks)
         scores, counts, sums, scatters, tallies = (part.sum(axis=0) if chunks > 1 else part[0] for part in parts)
         scatters = scatters[:, 0] if mixture.diagonal else scatters[:, *_lower_half(columns)]
         return Statistics(float(scores[0]), float(scores[1]), counts[0], counts[1], sums, scatters, tallies[:, :-1])
@@ -98,7 +100,7 @@ class Rows:
         offsets = (np.log(mixture.weights) - half_log_dets)[:, None] + _log_normalisers(columns, mixture.degrees)
         log_shares = np.zeros((size, self._levels + 1))
         np.log(mixture.shares, out=log_shares[:, :-1])
-        means = np.require(mixture.means, np.float64, ["C", "W"])
+        means = np.subtract(mixture.means, self._origin, order="C")
         return kernel.Terms(means, whiteners, precisions, offsets, log_shares, float(mixture.degrees), mixture.diagonal)
 
 
@@ -116,6 +118,13 @@ def score_in_batches(data: Data, mixture: Mixture) -> Iterator[tuple[slice, Scor
     for first in range(0, len(data), length):
         batch = slice(first, first + length)
         yield batch, Rows(data.take(batch)).scores(mixture)
+
+
+def _middle(values: Floats) -> Floats:
+    """A typical value of each column: the median of a few rows."""
+    few = np.sort(values[:: max(1, len(values) // 64)], axis=0)
+    known = (~np.isnan(few)).sum(axis=0)
+    return np.nan_to_num(few[known // 2, np.arange(few.shape[1])])
 
 
 def _padded(columns: int) -> int:
