@@ -13,6 +13,7 @@ from umbel.methods.mixture.rows import inverse_factors
 
 _EMPTY = 1e-12
 _MOST_RECOVERIES = 3
+_MOST_NOISE = 0.5
 # Keeps Cholesky's method clear of rounding error when columns are collinear.
 _JITTER = 1e-12
 
@@ -29,12 +30,13 @@ class Constraints:
     prior_rows: float = 0.0  # imagined rows that draw each covariance towards the pooled one
     prior_tally: float = 1e-6  # imagined rows for each category column, spread as in the whole table
     row_weight: float = 1.0  # the count that stands for one row
+    background: Mixture | None = None  # the noise component, with the weight that it starts from
 
     def parameters(self, size: int) -> int:
         """How many free numbers a mixture of `size` components holds."""
         columns = len(self.floors)
         free_shares = sum(self.levels) - len(self.levels)
-        return size - 1 + size * (columns + free_shares) + self.family.parameters(size, columns)
+        return size - (self.background is None) + size * (columns + free_shares) + self.family.parameters(size, columns)
 
     @property
     def least_count(self) -> float:
@@ -94,7 +96,7 @@ def run_em(
     history: list[float] = []
     before, converged = -math.inf, False
     while not converged and len(history) < max(stopping.iterations, 1):
-        statistics = source.statistics(mixture)
+        statistics = source.statistics(mixture.with_background())
         total = float(statistics.counts.sum())
         history.append(statistics.log_likelihood / total)
         if watch:
@@ -104,15 +106,22 @@ def run_em(
         mixture = maximise(statistics, mixture.means, constraints, mixture)
         converged, before = stopping.reached(before, history[-1]), history[-1]
         least = max(constraints.least_count, _EMPTY * total)
-        if recoveries and statistics.counts.min() < least and statistics.counts.max() >= 2 * least:
-            mixture = _restarted(mixture, statistics.counts < least)
+        counts = statistics.counts[: mixture.size]
+        if recoveries and counts.min() < least and counts.max() >= 2 * least:
+            mixture = _restarted(mixture, counts < least)
             recoveries, before, converged = recoveries - 1, -math.inf, False
     return Fit(mixture, constraints, total, tuple(history), statistics.doubt, converged)
 
 
 def maximise(statistics: Statistics, centres: Floats, constraints: Constraints, previous: Mixture | None) -> Mixture:
     """The M-step, from statistics that are centred on `centres`."""
-    tiny = _EMPTY * statistics.counts.sum()
+    total = statistics.counts.sum()
+    tiny = _EMPTY * total
+    background = constraints.background
+    if background is not None and previous is not None:
+        # Half a row keeps the noise alive for outliers that only new rows will bring.
+        weight = np.minimum((statistics.counts[-1:] + 0.5 * constraints.row_weight) / total, _MOST_NOISE)
+        background, statistics = replace(background, weights=weight), statistics.first(previous.size)
     counts = np.maximum(statistics.counts, tiny)
     shifts = statistics.sums / np.maximum(statistics.pulls, tiny)[:, None]
     diagonal = constraints.family.diagonal
@@ -135,7 +144,7 @@ def maximise(statistics: Statistics, centres: Floats, constraints: Constraints, 
         covariances, axes = constraints.family.constrain(spreads, counts, previous)
         covariances = np.repeat(_floored(covariances[:1], constraints.floors), len(counts), axis=0)
     shares = _shares(statistics.tallies, constraints)
-    return Mixture(counts / counts.sum(), centres + shifts, covariances, shares, constraints.degrees, axes)
+    return Mixture(counts / counts.sum(), centres + shifts, covariances, shares, constraints.degrees, axes, background)
 
 
 def _outer(left: Floats, right: Floats) -> Floats:

@@ -43,6 +43,8 @@ class Mixture:
     shares: Floats  # component, level: the category columns side by side
     degrees: float = math.inf  # finite for Student's t, whose `covariances` are scale matrices
     axes: Floats | None = field(default=None, repr=False)  # the orientation that EVE and VVE components share
+    # With a noise component, this is it. It stands last in the statistics, and EM changes only its weight.
+    background: "Mixture | None" = None
 
     @property
     def size(self) -> int:
@@ -58,11 +60,23 @@ class Mixture:
     def variances(self) -> Floats:
         return self.covariances if self.diagonal else np.diagonal(self.covariances, axis1=1, axis2=2)
 
+    def with_background(self) -> "Mixture":
+        """What an engine evaluates: the components and then the noise, as one plain mixture."""
+        if (noise := self.background) is None:
+            return self
+        return Mixture(
+            np.append(self.weights * (1.0 - noise.weights[0]), noise.weights),
+            np.concatenate([self.means, noise.means]),
+            np.concatenate([self.covariances, noise.covariances if self.diagonal else noise.full_covariances()]),
+            np.concatenate([self.shares, noise.shares]),
+            self.degrees,
+        )
+
     def select(self, components: Ints) -> "Mixture":
         """The given components, in that order and with any repeats, reweighted to sum to one."""
         weights = self.weights[components]
         parts = self.means[components], self.covariances[components], self.shares[components]
-        return Mixture(weights / weights.sum(), *parts, self.degrees, self.axes)
+        return Mixture(weights / weights.sum(), *parts, self.degrees, self.axes, self.background)
 
     def draw(self, count: int, levels: tuple[int, ...], random: np.random.Generator) -> tuple[Data, Ints]:
         """Random rows, in order of their components, and those components."""
@@ -93,6 +107,10 @@ class Statistics:
     sums: Floats  # of pull times deviation
     scatters: Floats  # of pull times the deviations' outer product, or only its diagonal
     tallies: Floats  # of posteriors, for each level
+
+    def first(self, size: int) -> "Statistics":
+        parts = self.counts, self.pulls, self.sums, self.scatters, self.tallies
+        return Statistics(self.log_likelihood, self.doubt, *(part[:size] for part in parts))
 
 
 class Source(Protocol):

@@ -1,0 +1,20 @@
+"""What a column holds, and what part it plays in an analysis."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    MEASUREMENT = "measurement"
+    CATEGORY = "category"
+    YEAR = "year"
+    DATE = "date"
+    ID = "id"
+    TEXT = "text"
+    CONSTANT = "constant"
+    EMPTY = "empty"
+
+
+class Role(StrEnum):
+    USED = "used"
+    DESCRIBED = "described"
+    IGNORED = "ignored"

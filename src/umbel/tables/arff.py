@@ -1,0 +1,93 @@
+"""Reads Weka's ARFF, dense and sparse. SciPy's reader fails on strings and sparse rows, and liac-arff's on dates."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from umbel.core.errors import UmbelError
+from umbel.tables import limits
+from umbel.tables.grid import Record, body_of
+from umbel.tables.table import Cells, Reading, distinct_names
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)")
+_TOKEN = re.compile(rf"{_QUOTED}|[{{}},]|%.*|[^\s{{}},]+")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    nominal: bool
+    omitted: str  # the value that a sparse row leaves out
+
+
+def is_arff(text: str) -> bool:
+    first = next((line for line in map(str.strip, text[:200_000].splitlines()) if line and line[0] != "%"), "")
+    return first.lower().startswith("@relation")
+
+
+def read_arff(text: str) -> Cells:
+    lines = re.split(r"\r\n?|\n", text.removesuffix("\n").removesuffix("\r"))
+    reading = Reading("ARFF", lines=len(lines))
+    attributes: list[_Attribute] = []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if declared := _ATTRIBUTE.match(line):
+            attributes.append(_attribute(_unquoted(declared[1]), declared[2], number))
+        elif line.lower().startswith("@data"):
+            reading.header_lines = number
+            break
+    if not reading.header_lines or not attributes:
+        raise UmbelError("An ARFF file needs @attribute lines and then @data.")
+    limits.check_shape(len(lines) - reading.header_lines, len(attributes))
+    body = body_of(_records(lines, attributes, reading), len(attributes))
+    arrays: list[Any] = [
+        array.combine_chunks().dictionary_encode() if attribute.nominal else array
+        for attribute, array in zip(attributes, body.arrays, strict=True)
+    ]
+    return Cells(distinct_names(attribute.name for attribute in attributes), arrays, reading, body.lines)
+
+
+def _attribute(name: str, kind: str, line: int) -> _Attribute:
+    if kind.startswith("{"):
+        return _Attribute(name, True, _unquoted([*_TOKEN.findall(kind), "", ""][1]))
+    word = kind.split()[0].lower()
+    if word not in ("numeric", "real", "integer", "string", "date"):
+        raise UmbelError(f"Line {line:,}: attributes of the type '{word}' cannot be read.")
+    return _Attribute(name, False, "" if word in ("string", "date") else "0")
+
+
+def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -> Iterator[Record]:
+    for number, line in enumerate(lines[reading.header_lines :], reading.header_lines + 1):
+        tokens = [token for token in _TOKEN.findall(line) if token != "," and not token.startswith("%")]
+        if not tokens:
+            reading.set_aside[number] = "a comment" if line.strip() else "blank"
+            continue
+        if len(tokens) > 3 and tokens[-3] == "{":
+            raise UmbelError(f"Line {number:,} ends in a row weight. Make the weights a column and use --weight.")
+        if tokens[0] == "{":
+            yield Record(number, _sparse(tokens[1:-1], attributes, number))
+        elif len(tokens) == len(attributes):
+            yield Record(number, [_value(token) for token in tokens])
+        else:
+            raise UmbelError(f"Line {number:,} has {len(tokens)} values for {len(attributes)} attributes.")
+
+
+def _sparse(tokens: list[str], attributes: list[_Attribute], line: int) -> list[str]:
+    cells = [attribute.omitted for attribute in attributes]
+    if len(tokens) % 2 or not all(place.isdecimal() and int(place) < len(cells) for place in tokens[::2]):
+        raise UmbelError(f"Line {line:,} is not a sparse row of attribute numbers and values.")
+    for place, token in zip(tokens[::2], tokens[1::2], strict=True):
+        cells[int(place)] = _value(token)
+    return cells
+
+
+def _value(token: str) -> str:
+    return "" if token == "?" else _unquoted(token)
+
+
+def _unquoted(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])

@@ -1,0 +1,20 @@
+"""Keeps a spreadsheet from running users' text: an apostrophe goes in front on writing, and comes off on reading."""
+
+from typing import Any
+
+import pyarrow.compute as pc
+
+# Text that already has apostrophes in front gets one more, so that reading is the exact reverse.
+_RISKY = r"'*(?:[\t\r]|\s*[-=+@])"
+_HARMLESS = r"^\s*(?:[-+]+|[-+][$€£¥]?[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)\s*$"
+
+
+def escaped(text: Any) -> Any:
+    risky = pc.and_not(pc.match_substring_regex(text, f"^{_RISKY}"), pc.match_substring_regex(text, _HARMLESS))
+    return pc.if_else(risky, pc.binary_replace_slice(text, 0, 0, "'"), text) if pc.any(risky).as_py() else text
+
+
+def unescaped(text: Any) -> Any:
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'({_RISKY})", r"\1")

@@ -1,0 +1,64 @@
+"""Takes tables that are already in Python: data frames, Arrow tables, arrays and dictionaries."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core.errors import UmbelError
+from umbel.tables.table import Cells, Reading, distinct_names
+
+
+def cells_of_object(source: Any) -> Cells:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
+        return _cells_of_pandas(pandas.DataFrame(source))
+    if hasattr(source, "collect") and hasattr(source, "collect_schema"):  # A lazy Polars frame.
+        source = source.collect()
+    if hasattr(source, "__arrow_c_stream__") and (hasattr(source, "columns") or hasattr(source, "schema")):
+        return cells_of_arrow(pa.table(source), Reading("table"))
+    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
+        source = {name: [row.get(name) for row in source] for name in {name: None for row in source for name in row}}
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        source = {name: source[name] for name in source.dtype.names}
+    if isinstance(source, Mapping):
+        arrays = [array_of(cells if np.ndim(cells) else [cells]) for cells in source.values()]
+        if len({len(array) for array in arrays}) > 1:
+            raise UmbelError("The columns differ in length.")
+        return Cells(distinct_names(map(str, source)), arrays, Reading("table"))
+    return _cells_of_array(source)
+
+
+def cells_of_arrow(table: Any, reading: Reading) -> Cells:
+    # pandas stores a frame's row labels under this name.
+    names = ["index" if name == "__index_level_0__" else name for name in table.column_names]
+    return Cells(distinct_names(names), table.columns, reading)
+
+
+def array_of(cells: Any) -> Any:
+    """One column as an Arrow array. Values of mixed types become text, and are then typed as a file's would be."""
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return pa.array([None if cell is None else str(cell) for cell in cells], pa.large_string())
+
+
+def _cells_of_pandas(frame: Any) -> Cells:
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":  # The labels mean something.
+        frame = frame.reset_index(allow_duplicates=True)
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    return Cells(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
+
+
+def _cells_of_array(source: Any) -> Cells:
+    source = source.toarray() if hasattr(source, "toarray") else source
+    array = np.asanyarray(source) if hasattr(source, "__array__") else np.array(source, object)
+    if array.ndim not in (1, 2) or (array.ndim == 1 and len(array) and np.ndim(array[0])):
+        raise UmbelError(
+            "Give a path, a pandas, Polars or Arrow table, or rows of equal length; "
+            f"this {type(source).__name__} is none of them."
+        )
+    columns = (array[:, None] if array.ndim == 1 else array).T
+    return Cells(distinct_names([""] * len(columns)), [array_of(column) for column in columns], Reading("array"))

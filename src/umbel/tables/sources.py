@@ -1,0 +1,182 @@
+"""Opens whatever a user points at. A file's format is told from its content."""
+
+import gzip
+import io
+import os
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import chardet
+
+from umbel.core.errors import UmbelError
+from umbel.tables import databases, footers, limits
+from umbel.tables.arff import is_arff, read_arff
+from umbel.tables.column_types import Spelling, typed_columns
+from umbel.tables.delimited import read_delimited
+from umbel.tables.frames import cells_of_object
+from umbel.tables.json_rows import read_json
+from umbel.tables.table import Cells, Column, Table
+from umbel.tables.workbooks import read_workbook
+
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[-{\["0-9\]])')
+_MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
+_URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said about how to read the source."""
+
+    table: str | None = None
+    query: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    header: int | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    missing: Sequence[str] = ()
+
+
+def path_of(source: Any) -> Path | None:
+    """The file that a source names, if it names one."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
+        return None
+    if isinstance(source, str) and (url := _URL.fullmatch(source)):
+        if url[1] not in ("sqlite", "duckdb"):  # The rest of an address may hold a password.
+            raise UmbelError(f"Cannot read a {url[1]}:// address. Save the table as a file first.")
+        source = url[2].removeprefix("/")
+    return Path(source).expanduser()
+
+
+def open_table(source: Any, request: Request) -> Table:
+    if isinstance(source, Table):
+        return source
+    if request.table is not None and request.query is not None:
+        raise UmbelError("Give --table or --query, not both.")
+    path = path_of(source)
+    name = path.name if path else "standard input" if isinstance(source, str) else "the table"
+    try:
+        if path:
+            cells = _read_file(path, request)
+        elif isinstance(source, str):
+            cells = _read_bytes(sys.stdin.buffer.read(), request)
+        else:
+            cells = cells_of_object(source)
+        _check_options_apply(cells.reading.format, request)
+        if not cells.arrays or not len(cells.arrays[0]):
+            raise UmbelError("It has no rows.")
+        limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
+        spelling = Spelling(request.decimal, request.dates, request.missing or ())
+        cells, columns = _typed(cells, spelling)
+    except UmbelError as error:
+        raise UmbelError(f"Cannot read {path or name}. {error}") from error
+    return Table(name, columns, cells.reading, cells.line_numbers, path.absolute() if path else None)
+
+
+def _read_file(path: Path, request: Request) -> Cells:
+    try:
+        with path.open("rb") as file:
+            magic = file.read(16)
+            if path.is_file() and (cells := _read_database(path, magic, request)):
+                return cells
+            data = magic + file.read()
+    except FileNotFoundError:
+        raise UmbelError("There is no such file.") from None
+    except OSError as error:
+        raise UmbelError(f"{error.strerror}.") from error
+    return _read_bytes(data, request)
+
+
+def _database_format(magic: bytes) -> str | None:
+    if magic.startswith(b"SQLite format 3\0"):
+        return "SQLite"
+    if magic[8:12] == b"DUCK" and b"\0" in magic[12:16]:
+        return "DuckDB"
+    return "Parquet" if magic.startswith(b"PAR1") and not magic[4:16].decode("latin-1").isprintable() else None
+
+
+def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
+    match _database_format(magic):
+        case "SQLite":
+            return databases.read_sqlite(path, request.table, request.query)
+        case "DuckDB":
+            return databases.read_duckdb(path, request.table, request.query)
+        case "Parquet":
+            return databases.read_parquet(path)
+    return None
+
+
+def _read_bytes(data: bytes, request: Request) -> Cells:
+    if data.startswith(b"\x1f\x8b"):
+        data = _unpacked(data)
+    if _database_format(data[:16]):
+        with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+            (path := Path(folder, "table")).write_bytes(data)
+            return _read_file(path, request)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(data, request.sheet, request.header)
+    encoding = request.encoding or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+    if not encoding:
+        raise UmbelError("It is not text, nor in a format that Umbel reads.")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise UmbelError(f"It cannot be decoded as {encoding} ({error}). Name its encoding with --encoding.") from error
+    del data
+    if _MARKUP_START.match(text):
+        raise UmbelError("It is a web page or XML, not a table.")
+    if request.separator is None and _JSON_START.match(text):
+        cells = read_json(text, request.table, request.header)
+    else:
+        cells = read_arff(text) if is_arff(text) else read_delimited(text, request.separator, request.header)
+    cells.reading.choices["encoding"] = "ASCII" if text.isascii() and "16" not in encoding else encoding
+    return cells
+
+
+def _unpacked(packed: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(packed)) as file:
+            data = file.read(limits.unpacked_limit(len(packed)) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UmbelError(f"Its gzip data is damaged ({error}).") from error
+    limits.check_unpacked(len(data), len(packed))
+    return data
+
+
+def _check_options_apply(found: str, request: Request) -> None:
+    """An option that does nothing would leave its user believing that it had."""
+    applies = {
+        "query": ("SQLite", "DuckDB"),
+        "table": ("SQLite", "DuckDB", "JSON"),
+        "sheet": ("workbook",),
+        "separator": ("text",),
+        "header": ("text", "workbook", "JSON"),
+    }
+    for option, formats in applies.items():
+        if getattr(request, option) is not None and found not in formats:
+            raise UmbelError(f"--{option} does not apply to its format ({found}), only to: {', '.join(formats)}.")
+
+
+def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
+    """Type the columns. In files that people lay out by eye, totals and footnotes are taken off first."""
+    if cells.reading.format not in ("text", "workbook"):
+        return cells, typed_columns(cells, spelling)
+    suspects = footers.labelled_totals(cells := footers.without_footnotes(cells))
+    columns = typed_columns(footers.without_rows(cells, suspects), spelling)
+    if suspects:
+        alone = replace(cells, arrays=[array.take(suspects) for array in cells.arrays], line_numbers=None)
+        decimal = cells.reading.choices.get("decimal", ".")
+        totals = footers.confirmed_totals(typed_columns(alone, replace(spelling, decimal=decimal)), columns, suspects)
+        cells = footers.without_rows(cells, totals, "a totals row")
+        columns = columns if totals == suspects else typed_columns(cells, spelling)
+    if footers.ends_in_sums(columns):
+        cells = footers.without_rows(cells, [len(cells.arrays[0]) - 1], "a totals row")
+        columns = typed_columns(cells, spelling)
+    return cells, columns

@@ -1,0 +1,59 @@
+"""How people write blanks, numbers and dates, as patterns that both Python and Arrow's RE2 accept."""
+
+import re
+
+# These mean a blank in any column.
+BLANKS = frozenset({"", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n"})
+# These do too, unless the column's other values are also symbols, as with + and -.
+BLANK_SYMBOLS = frozenset({"-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "\u2026"})
+# These mean a blank among numbers or dates, but can be categories.
+BLANK_WORDS = frozenset(
+    {"none", "nil", "missing", "unknown", "undefined", "blank", "(blank)", "n/d", "nd", "n.d.", "n.a", "k.a.", "-nan"}
+    | {"not available", "no data", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "*", ":"}
+)
+
+GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
+CURRENCY = "[A-Z]{0,2}[$€£¥₹₽₩]|USD|EUR|GBP|CHF"
+_UNIT = f"{CURRENCY}|%|‰|°[CF]?"
+AMOUNT = (
+    rf"^(?P<open>\(?)(?P<before>[-+\u2212]?)[ \u00a0]?(?P<prefix>(?:{CURRENCY})?)[ \u00a0]?(?P<after>[-+\u2212]?)"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,{GROUP_SPACES}]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    rf"(?P<suffix>(?:[ \u00a0\u202f]?(?:{_UNIT})|[ \u00a0][A-Za-zµčł]{{1,3}})?)(?P<behind>-?)(?P<close>\)?)$"
+).replace(r"\u2212", "\u2212").replace(r"\u00a0", "\u00a0").replace(r"\u202f", "\u202f")
+
+
+def digits_pattern(decimal: str) -> str:
+    """Digits with this decimal mark and any other thousands mark, grouped by threes or in the Indian way."""
+    mark = f"[{',' if decimal == '.' else '.'}{GROUP_SPACES}]"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
+    return rf"^(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
+
+
+_TIME = r"(?:[T, ]+[0-9]{1,2}:[0-9]{2}.{0,20})?"
+_MONTH = "[A-Za-z]{3,9}"
+DATE = (
+    rf"^(?:[0-9]{{1,4}}[-/.] ?[0-9]{{1,2}}[-/.] ?[0-9]{{1,4}}|[12][0-9]{{3}}[-/][01][0-9]"
+    rf"|(?:{_MONTH},? )?[0-9]{{1,2}}\.?[- /]?{_MONTH}\.?[- /]?[0-9]{{2,4}}"
+    rf"|(?:{_MONTH},? )?{_MONTH}\.? (?:[0-9]{{1,2}},? )?[12][0-9]{{3}}){_TIME}$"
+)
+
+_amount, _date = re.compile(AMOUNT), re.compile(DATE)
+
+
+def is_blank(cell: str) -> bool:
+    folded = cell.strip().lower()
+    return folded in BLANKS or folded in BLANK_SYMBOLS or folded in BLANK_WORDS
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date, and so not like a column's name."""
+    cell = cell.strip()
+    return len(cell) < 50 and bool(_amount.match(cell) or _date.match(cell))
+
+
+def rough_number(cell: str) -> float | None:
+    """A cell's number with either mark taken as decimal: enough to judge the layout by, not to keep."""
+    try:
+        return float(cell.strip().replace(",", "."))
+    except ValueError:
+        return None

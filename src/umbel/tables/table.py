@@ -1,0 +1,116 @@
+"""A table in memory: typed columns that remember their cells as written, and a record of how they were read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import pick_name
+
+_MICROSECONDS_IN_A_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: Any  # an Arrow array of int64, float64, timestamps or text; a blank is null
+    cells: Any  # the Arrow array that the source gave
+    remark: str = ""  # why it was not typed as its user may expect
+    doubt: str = ""  # why its values cannot be used until an option settles how to read them
+    local_numbers: bool = False  # the cells have decimal commas or thousands marks, and nothing else to lose
+
+    @property
+    def is_number(self) -> bool:
+        return bool(pa.types.is_integer(self.values.type) or pa.types.is_floating(self.values.type))
+
+    @property
+    def is_date(self) -> bool:
+        return bool(pa.types.is_timestamp(self.values.type))
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """NaN for a blank. Dates are days since 1970."""
+        values = self.values.cast(pa.int64()) if self.is_date else self.values
+        numbers = np.asarray(values.cast(pa.float64(), safe=False).fill_null(np.nan))
+        return numbers / _MICROSECONDS_IN_A_DAY if self.is_date else numbers
+
+    @cached_property
+    def categories(self) -> tuple[Ints, list[str]]:
+        """A code for each row, -1 for a blank, and the sorted values that the codes stand for."""
+        encoded = self.values.dictionary_encode()
+        order = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.intp)
+        ranks = np.append(np.argsort(order), -1).astype(np.int32)
+        levels = encoded.dictionary.take(order).cast(pa.large_string()).to_pylist()
+        return ranks[np.asarray(encoded.indices.fill_null(-1))], levels
+
+
+@dataclass
+class Reading:
+    """How a source was understood. `lines` equals the header's, the rows' and those set aside."""
+
+    format: str
+    choices: dict[str, str] = field(default_factory=dict)  # encoding, separator, sheet and the like
+    lines: int | None = None
+    header_lines: int = 0
+    set_aside: dict[int, str] = field(default_factory=dict)  # line number to reason
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[Column]
+    reading: Reading
+    line_numbers: Ints | None = None  # where each row starts in its file
+    path: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    def column(self, name: str) -> Column:
+        """The column that a user means by `name`."""
+        return self.by_name.get(name) or self.by_name[pick_name(name, self.by_name, "column")]
+
+    def place(self, row: int) -> str:
+        return place_of(row, self.line_numbers)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What a reader found, before the columns are typed."""
+
+    names: list[str]
+    arrays: list[Any]
+    reading: Reading
+    line_numbers: Ints | None = None
+    separator: str | None = None  # of a text file, which hints at how it writes numbers
+
+
+def place_of(row: int, line_numbers: Ints | None) -> str:
+    return f"row {row + 1:,}" if line_numbers is None else f"line {line_numbers[row]:,}"
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Name the unnamed columns by position, and number the repeats."""
+    names = [" ".join(name.split()) for name in names]
+    taken, result = set(names), {}
+    tried: dict[str, int] = {}
+    for place, name in enumerate(names, 1):
+        if not name or name in result:
+            stem = name = name or f"column_{place}"
+            while name in taken:
+                tried[stem] = tried.get(stem, 1) + 1
+                name = f"{stem}_{tried[stem]}"
+            taken.add(name)
+        result[name] = place
+    return list(result)
