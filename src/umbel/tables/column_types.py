@@ -84,7 +84,9 @@ def _settled(guess: _Guess, cells: Cells, told: Spelling, decimal: str | None, o
         if cells.separator is None and has_point and not told.decimal:
             decimal = "."  # A workbook's own numbers reach us with points, whatever its text cells have.
         if not decimal and (cells.separator == ";" or (cells.separator != "," and not has_point)):
-            return _doubted(column, numbers.witness, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,")
+            return _doubted(
+                column, numbers.witness, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,"
+            )
         mark = decimal or "."
     values = _without(numbers.by_decimal[mark], told.missing)
     return replace(column, values=values, local_numbers=numbers.marked and not numbers.has_unit)
@@ -92,7 +94,9 @@ def _settled(guess: _Guess, cells: Cells, told: Spelling, decimal: str | None, o
 
 def _doubted(column: Column, row: int, cells: Cells, readings: str, options: str) -> Column:
     cell = f"'{shorten(column.values[row].as_py())}' ({place_of(row, cells.line_numbers)})"
-    return replace(column, doubt=f"In column '{shorten(column.name)}', {cell} could have {readings}. Say which with {options}.")
+    return replace(
+        column, doubt=f"In column '{shorten(column.name)}', {cell} could have {readings}. Say which with {options}."
+    )
 
 
 def _proven_order(guess: _Guess) -> list[str]:
@@ -128,7 +132,9 @@ def _as_text(array: Any) -> Any:
     try:
         return array.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        texts = [None if cell is None else json.dumps(cell, default=str, ensure_ascii=False) for cell in array.to_pylist()]
+        texts = [
+            None if cell is None else json.dumps(cell, default=str, ensure_ascii=False) for cell in array.to_pylist()
+        ]
         return pa.array(texts, pa.large_string())
 
 

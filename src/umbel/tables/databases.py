@@ -29,7 +29,9 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
         with engine.connect(path) as connection:
             found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables").fetchall()
             tables = {
-                name if schema == "main" else f"{schema}.{name}": f"{engine.identifier(schema)}.{engine.identifier(name)}"
+                name
+                if schema == "main"
+                else f"{schema}.{name}": f"{engine.identifier(schema)}.{engine.identifier(name)}"
                 for schema, name in found
             }
             reading = Reading("DuckDB")

@@ -21,7 +21,9 @@ _YEAR_FIRST = r"^[0-9]{4}"
 
 def read_dates(text: Any, order: str | None) -> dict[str, Any]:
     """The column's distinct readings, by the order of day, month and year. None fits if it holds no dates."""
-    if not all(pc.all(pc.match_substring_regex(part, spelling.DATE), min_count=0).as_py() for part in (text[:100], text)):
+    if not all(
+        pc.all(pc.match_substring_regex(part, spelling.DATE), min_count=0).as_py() for part in (text[:100], text)
+    ):
         return {}
     encoded = text.dictionary_encode()
     orders = [order] if order else ["dmy", "mdy"]

@@ -40,7 +40,9 @@ def read_delimited(text: str, separator: str | None, header: int | None) -> Cell
             raise UmbelError("--separator takes one character, or 'tab' or 'space'.")
     hint = _EXCEL_HINT.match(text)
     separator = separator or (hint[1] if hint else find_separator(text))
-    reading = Reading("text", {"separator": {"\t": "tab", WHITESPACE: "space"}.get(separator or "", separator or "none")})
+    reading = Reading(
+        "text", {"separator": {"\t": "tab", WHITESPACE: "space"}.get(separator or "", separator or "none")}
+    )
     returns = text.count("\r")
     reading.lines = text.count("\n") + (returns and returns - text.count("\r\n")) + (not text.endswith(("\n", "\r")))
     with _long_cells_allowed():
@@ -99,7 +101,13 @@ def _check_quotes(cells: list[str], separator: str, first: int, last: int) -> No
     """Two stray quotes would silently turn the rows between them into one cell."""
     for cell in cells:
         inner = cell.splitlines()[1:-1]
-        if len(cells) > 2 and inner and all(line.count(separator) == len(cells) - 1 for line in inner) and any(character.isdigit() for character in inner[0]) and f"{separator} " not in inner[0]:
+        if (
+            len(cells) > 2
+            and inner
+            and all(line.count(separator) == len(cells) - 1 for line in inner)
+            and any(character.isdigit() for character in inner[0])
+            and f"{separator} " not in inner[0]
+        ):
             raise UmbelError(f"A quote on line {first:,} is not closed until line {last:,}, and takes in whole rows.")
 
 

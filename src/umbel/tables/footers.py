@@ -70,7 +70,15 @@ def confirmed_totals(suspects: list[Column], others: list[Column], rows: list[in
         elif suspect.is_number and np.isfinite(other.numbers).any():
             given, known = suspect.numbers, other.numbers[np.isfinite(other.numbers)]
             running = np.append(0.0, np.cumsum(np.nan_to_num(other.numbers, posinf=0.0, neginf=0.0)))[above]
-            figures = [known.sum(), known.mean(), np.median(known), known.min(), known.max(), len(known), known.std(ddof=len(known) > 1)]
+            figures = [
+                known.sum(),
+                known.mean(),
+                np.median(known),
+                known.min(),
+                known.max(),
+                len(known),
+                known.std(ddof=len(known) > 1),
+            ]
             close = [np.isclose(given, figure, rtol=2e-3) for figure in (*figures, np.diff(running, prepend=0.0))]
             confirmed |= (close[0] | close[-1]) & (given != 0)
             numeric, matching = numeric + ~blank, matching + np.any(close, axis=0)
@@ -86,7 +94,11 @@ def ends_in_sums(columns: list[Column]) -> bool:
         if column.is_number and len(column.values) > 4 and np.isfinite(last := column.numbers[-1]):
             rest = column.numbers[:-1][np.isfinite(column.numbers[:-1])]
             numbers += 1
-            sums += bool(np.count_nonzero(rest) > 3 and np.isclose(last, rest.sum(), rtol=1e-6) and abs(last) > np.abs(rest).max())
+            sums += bool(
+                np.count_nonzero(rest) > 3
+                and np.isclose(last, rest.sum(), rtol=1e-6)
+                and abs(last) > np.abs(rest).max()
+            )
     return sums > 0 and 2 * sums >= numbers
 
 
@@ -103,4 +115,6 @@ def _without(cells: Cells, dropped: Bools, reason: str | None) -> Cells:
     if reason:
         cells.reading.set_aside.update(dict.fromkeys(cells.line_numbers[dropped].tolist(), reason))
     kept: Any = pa.array(~dropped)
-    return replace(cells, arrays=[array.filter(kept) for array in cells.arrays], line_numbers=cells.line_numbers[~dropped])
+    return replace(
+        cells, arrays=[array.filter(kept) for array in cells.arrays], line_numbers=cells.line_numbers[~dropped]
+    )

@@ -36,7 +36,9 @@ def find_start(records: list[list[str]]) -> Start:
         if filled[place] >= min(usual, max(2, 0.6 * usual)) and not _is_comment(records[place])
     ] or present
     if not valued:
-        first = _best_header(full[:1] + [b for a, b in pairwise(full[:3]) if b > a + 1 and filled[b] > filled[a]], filled)
+        first = _best_header(
+            full[:1] + [b for a, b in pairwise(full[:3]) if b > a + 1 and filled[b] > filled[a]], filled
+        )
         others = [records[place] for place in present if place > first]
         return Start(None, first) if _recurs(records[first], others) else Start(first, first + 1)
 
@@ -59,7 +61,9 @@ def find_start(records: list[list[str]]) -> Start:
 
 def _leading(named: list[int], full: list[int], filled: list[int], usual: float) -> list[int]:
     """The candidates that come before the rows, and not from a header repeated among them."""
-    rows_before = {place: sum(other < place and other not in named and filled[other] >= usual for other in full) for place in named}
+    rows_before = {
+        place: sum(other < place and other not in named and filled[other] >= usual for other in full) for place in named
+    }
     return [place for place in named if rows_before[place] == rows_before[named[0]] or usual <= 2]
 
 
@@ -92,13 +96,20 @@ def _names_columns(record: list[str], valued: list[int]) -> bool:
 
 def _counts_columns(record: list[str], later: list[list[str]]) -> bool:
     """Whether the names are numbers in even steps, such as years, wavelengths or 0, 1, 2."""
-    if _even_run(record) is None or sum(_even_run(other) is not None for other in later if other != record) > len(later) / 4:
+    if (
+        _even_run(record) is None
+        or sum(_even_run(other) is not None for other in later if other != record) > len(later) / 4
+    ):
         return False
     first, length = _even_run(record) or (0.0, 0)
     fractions = any((number := rough_number(cell)) is not None and number % 1 for other in later for cell in other)
     size = median(abs(rough_number(cell) or 0.0) for other in later for cell in other if is_value(cell))
     is_year = 1800 <= first <= 2100 and not 1500 <= size <= 2500
-    return length >= 6 or is_year or (fractions and first in (0, 1) and all(cell.isdigit() for cell in record if is_value(cell)))
+    return (
+        length >= 6
+        or is_year
+        or (fractions and first in (0, 1) and all(cell.isdigit() for cell in record if is_value(cell)))
+    )
 
 
 def _even_run(record: list[str]) -> tuple[float, int] | None:
@@ -107,7 +118,9 @@ def _even_run(record: list[str]) -> tuple[float, int] | None:
     if len(numbers) < 2 or not numbers[0] < numbers[1]:
         return None
     step = numbers[1] - numbers[0]
-    length = 1 + next((i for i, (a, b) in enumerate(pairwise(numbers)) if abs(b - a - step) > 1e-6 * step), len(numbers) - 1)
+    length = 1 + next(
+        (i for i, (a, b) in enumerate(pairwise(numbers)) if abs(b - a - step) > 1e-6 * step), len(numbers) - 1
+    )
     enough = length >= 0.75 * len(numbers) and (length > 2 or step == 1)
     return (numbers[0], length) if enough else None
 
@@ -117,7 +130,9 @@ def _recurs(first: list[str], others: list[list[str]]) -> bool:
     unlike = [record for record in others if record != first]
     if len(unlike) < 0.9 * len(others) and len(others) - len(unlike) > 1:
         return True
-    again = sum(any(record[column : column + 1] == [cell] for record in unlike) for column, cell in enumerate(first) if cell)
+    again = sum(
+        any(record[column : column + 1] == [cell] for record in unlike) for column, cell in enumerate(first) if cell
+    )
     return 2 * again >= sum(map(bool, first))
 
 

@@ -34,7 +34,9 @@ def read_json(text: str, table: str | None, header: int | None) -> Cells:
         records = [Record(number, [_text(cell, 1) or "" for cell in row]) for number, row in enumerate(rows, 1)]
         start = chosen_start(records[:HEAD_RECORDS], header)
         names = column_names(records[:HEAD_RECORDS], start)
-        return table_in(records, start, names, body_of(records[start.body :], len(names)), Reading("JSON", lines=len(rows)))
+        return table_in(
+            records, start, names, body_of(records[start.body :], len(names)), Reading("JSON", lines=len(rows))
+        )
     columns: dict[str, dict[int, str | None]] = {}
     for number, row in enumerate(rows):
         for name, cell in _flattened(row if isinstance(row, dict) else {"value": row}, "", 1):
@@ -74,7 +76,10 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
     if table is not None:
         return _rows(document[pick_name(table, document, "key")], None, depth + 1)
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [dict(zip(map(str, document["columns"]), row, strict=False)) if isinstance(row, list) else row for row in document["data"]]
+        return [
+            dict(zip(map(str, document["columns"]), row, strict=False)) if isinstance(row, list) else row
+            for row in document["data"]
+        ]
     holders = [key for key, value in document.items() if _holds_rows(value)]
     if len(holders) > 1:
         raise UmbelError(f"It holds several lists of rows: {listing(holders)}. Choose one with --table.")
@@ -85,7 +90,9 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
         return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
     if all(isinstance(value, dict) for value in values):
         inner = list(values[0])
-        by_column = all(key.isdecimal() for key in inner) or (len(inner) > len(values) and not all(map(str.isdecimal, document)))
+        by_column = all(key.isdecimal() for key in inner) or (
+            len(inner) > len(values) and not all(map(str.isdecimal, document))
+        )
         if by_column:
             keys = dict.fromkeys(key for value in values for key in value)
             limits.check_shape(len(keys), len(values))
@@ -128,6 +135,11 @@ def _text(value: Any, depth: int) -> str | None:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [x for item in level if isinstance(item, list | dict) for x in (item.values() if isinstance(item, dict) else item)]:
+    while level := [
+        x
+        for item in level
+        if isinstance(item, list | dict)
+        for x in (item.values() if isinstance(item, dict) else item)
+    ]:
         depth += 1
     return depth

@@ -26,9 +26,13 @@ def find_separator(text: str) -> str | None:
     best = max(scores, key=lambda mark: scores[mark])
     words = [line.split() for line in lines]
     # Spaces also stand inside names, dates and amounts, so they must cut evenly, the header too, and set numbers free.
-    frees_numbers = any(map(is_value, words[-1])) and any(len(row) >= len(words[-1]) - 1 > 0 for row in words[:10] if not any(map(is_value, row)))
+    frees_numbers = any(map(is_value, words[-1])) and any(
+        len(row) >= len(words[-1]) - 1 > 0 for row in words[:10] if not any(map(is_value, row))
+    )
     only_numbers = all(map(is_value, words[0] + words[-1])) and len(words[0]) > 1
-    if (frees_numbers or only_numbers or all(len(row) == len(words[0]) > 2 for row in words)) and _score(words, WHITESPACE) > max(scores[best], 1.8):
+    if (frees_numbers or only_numbers or all(len(row) == len(words[0]) > 2 for row in words)) and _score(
+        words, WHITESPACE
+    ) > max(scores[best], 1.8):
         return WHITESPACE
     return best if scores[best] else None
 

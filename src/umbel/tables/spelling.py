@@ -16,10 +16,15 @@ GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = "[A-Z]{0,2}[$€£¥₹₽₩]|USD|EUR|GBP|CHF"
 _UNIT = f"{CURRENCY}|%|‰|°[CF]?"
 AMOUNT = (
-    rf"^(?P<open>\(?)(?P<before>[-+\u2212]?)[ \u00a0]?(?P<prefix>(?:{CURRENCY})?)[ \u00a0]?(?P<after>[-+\u2212]?)"
-    rf"(?P<digits>[.,]?[0-9](?:[0-9.,{GROUP_SPACES}]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
-    rf"(?P<suffix>(?:[ \u00a0\u202f]?(?:{_UNIT})|[ \u00a0][A-Za-zµčł]{{1,3}})?)(?P<behind>-?)(?P<close>\)?)$"
-).replace(r"\u2212", "\u2212").replace(r"\u00a0", "\u00a0").replace(r"\u202f", "\u202f")
+    (
+        rf"^(?P<open>\(?)(?P<before>[-+\u2212]?)[ \u00a0]?(?P<prefix>(?:{CURRENCY})?)[ \u00a0]?(?P<after>[-+\u2212]?)"
+        rf"(?P<digits>[.,]?[0-9](?:[0-9.,{GROUP_SPACES}]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+        rf"(?P<suffix>(?:[ \u00a0\u202f]?(?:{_UNIT})|[ \u00a0][A-Za-zµčł]{{1,3}})?)(?P<behind>-?)(?P<close>\)?)$"
+    )
+    .replace(r"\u2212", "\u2212")
+    .replace(r"\u00a0", "\u00a0")
+    .replace(r"\u202f", "\u202f")
+)
 
 
 def digits_pattern(decimal: str) -> str:

@@ -59,7 +59,11 @@ def _chosen_sheet(book: Any, wanted: str | None) -> str:
     if wanted is not None:
         by_number = wanted not in names and wanted.isdecimal() and 1 <= int(wanted) <= len(names)
         return names[int(wanted) - 1] if by_number else pick_name(wanted, names, "sheet")
-    shown = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet and s.visible == SheetVisibleEnum.Visible]
+    shown = [
+        s.name
+        for s in book.sheets_metadata
+        if s.typ == SheetTypeEnum.WorkSheet and s.visible == SheetVisibleEnum.Visible
+    ]
     if len(shown) < 2:
         return str((shown or names)[0])
     sizes = {name: (sheet := book.get_sheet_by_name(name)).height * sheet.width for name in shown}

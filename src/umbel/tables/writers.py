@@ -144,7 +144,9 @@ def _write_xlsx(rows: Any, path: Path) -> None:
             sheet.set_column(place, place, min(max(len(name) + 2, 12), 40))
             sheet.write_string(0, place, name, bold)
         batches = rows.to_batches(max(1, _CELLS_IN_A_BATCH // rows.num_columns))
-        records = (row for batch in batches for row in zip(*(column.to_pylist() for column in batch.columns), strict=True))
+        records = (
+            row for batch in batches for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        )
         for number, record in enumerate(records, 1):
             for place, value in enumerate(record):
                 if value is None:
