@@ -6,7 +6,7 @@ notice changes in another.
 
 Blanks use the precision matrix P. With blank columns m and known columns o, the blanks' expected deviation is
 -inv(P_mm) P_mo (x_o - mean_o) and their covariance is inv(P_mm). A row completed so has the Mahalanobis distance of
-its known part, so the complete-data tiles serve it too. Rows come sorted by pattern, and a run shares one factorisation.
+its known part, so the complete-data tiles serve it too. Rows come sorted by pattern; a run shares one factorisation.
 """
 
 import math
@@ -162,7 +162,8 @@ def _complete(
 
     With `adding`, their covariance goes into `scatter`, weighted by the _SHARE line.
     """
-    centred, lines, factor, solved, blanks = scratch.centred, scratch.lines, scratch.factor, scratch.solved, scratch.places
+    centred, lines, blanks = scratch.centred, scratch.lines, scratch.places
+    factor, solved = scratch.factor, scratch.solved
     columns = len(values)
     for first in range(BLOCK):
         stop = first + runs[first]
@@ -227,7 +228,9 @@ def _lane_numbers() -> Vector:
 
 
 @inlined
-def _diagonal_distances(values: Floats, mean: Floats, scales: Floats, distance: Floats, component: int, width: int) -> None:
+def _diagonal_distances(
+    values: Floats, mean: Floats, scales: Floats, distance: Floats, component: int, width: int
+) -> None:
     for row in range(0, width, _STEP):
         left = right = spread(0.0)
         for column in range(len(mean)):
@@ -261,7 +264,9 @@ def _full_distances(
 
 
 @inlined
-def _plane_distances(values: Floats, mean: Floats, whitener: Floats, distance: Floats, component: int, width: int) -> None:
+def _plane_distances(
+    values: Floats, mean: Floats, whitener: Floats, distance: Floats, component: int, width: int
+) -> None:
     """Two columns would leave most of a tile idle."""
     mean_x, mean_y, xx, yx, yy = mean[0], mean[1], whitener[0, 0], whitener[1, 0], whitener[1, 1]
     for row in range(0, width, LANES):
@@ -459,7 +464,8 @@ def _add_block(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, tota
         else:
             _centre(values, mean, scratch.centred, width)
             if incomplete:
-                _complete(values, blocks.runs[block], terms.precisions[component], terms.diagonal, scratch, scatter, True)
+                precision = terms.precisions[component]
+                _complete(values, blocks.runs[block], precision, terms.diagonal, scratch, scatter, True)
             if terms.diagonal:
                 _add_diagonal_moments(scratch, sums, scatter, width)
             else:
@@ -505,7 +511,9 @@ def score_rows(
 
 
 @compiled
-def pack(values: Floats, origin: Floats, order: Ints, first_block: int, stop_block: int, packed: Floats, runs: Ints) -> None:
+def pack(
+    values: Floats, origin: Floats, order: Ints, first_block: int, stop_block: int, packed: Floats, runs: Ints
+) -> None:
     """Copy rows into blocks in the given order, and mark the runs of incomplete rows."""
     columns = values.shape[1]
     for block in range(first_block, stop_block):
@@ -517,7 +525,8 @@ def pack(values: Floats, origin: Floats, order: Ints, first_block: int, stop_blo
             for column in range(columns):
                 packed[block, column, row] = values[source, column] - origin[column]
                 incomplete |= math.isnan(values[source, column])
-            if incomplete:
+            # Padding joins no run, because the scratch lines hold another block's shares out there.
+            if incomplete and block * BLOCK + row < len(order):
                 for column in range(columns):
                     if math.isnan(packed[block, column, row]) != math.isnan(packed[block, column, start]):
                         start = row

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.threads import run_in_shares
 from umbel.methods.mixture import kernel
@@ -27,9 +27,9 @@ class Scores(NamedTuple):
 
 
 class Rows:
-    """One packed copy of the data."""
+    """One packed copy of the data, measured from `origin`: by default a typical value of each column."""
 
-    def __init__(self, data: Data, weights: Floats | None = None) -> None:
+    def __init__(self, data: Data, weights: Floats | None = None, origin: Floats | None = None) -> None:
         values = np.require(data.values, np.float64, ["C", "W"])
         count, columns = values.shape
         blank = np.isnan(values)
@@ -37,10 +37,12 @@ class Rows:
         self._order = _by_pattern(blank) if self._incomplete else np.arange(count)
         blocks = -(-count // kernel.BLOCK)
         # The kernel whitens rows before it subtracts means, which is exact enough only near the origin.
-        self._origin = _middle(values)
+        self._origin = _middle(values) if origin is None else np.array(origin, np.float64)
         packed = kernel.aligned(np.empty(blocks * columns * kernel.STRIDE + 8)).reshape(blocks, columns, kernel.STRIDE)
         runs = np.zeros((blocks, kernel.BLOCK), np.int16)
-        run_in_shares(lambda first, stop: kernel.pack(values, self._origin, self._order, first, stop, packed, runs), blocks)
+        run_in_shares(
+            lambda first, stop: kernel.pack(values, self._origin, self._order, first, stop, packed, runs), blocks
+        )
 
         flat_weights = np.zeros(blocks * kernel.BLOCK)
         flat_weights[:count] = 1.0 if weights is None else weights[self._order]
@@ -115,23 +117,26 @@ def inverse_factors(covariances: Floats) -> tuple[Floats, Floats]:
 def score_in_batches(data: Data, mixture: Mixture) -> Iterator[tuple[slice, Scores]]:
     """Score every row without ever holding a rows-by-k matrix."""
     length = max(kernel.BLOCK, _CELLS_IN_A_BATCH // mixture.size)
+    # An origin taken from the batch would let one row's score depend on the others, and a wild row ruin them all.
+    origin = mixture.means[mixture.weights.argmax()]
     for first in range(0, len(data), length):
         batch = slice(first, first + length)
-        yield batch, Rows(data.take(batch)).scores(mixture)
+        yield batch, Rows(data.take(batch), origin=origin).scores(mixture)
 
 
 def _middle(values: Floats) -> Floats:
     """A typical value of each column: the median of a few rows."""
     few = np.sort(values[:: max(1, len(values) // 64)], axis=0)
     known = (~np.isnan(few)).sum(axis=0)
-    return np.nan_to_num(few[known // 2, np.arange(few.shape[1])])
+    middle: Floats = few[known // 2, np.arange(few.shape[1])]
+    return np.nan_to_num(middle)
 
 
 def _padded(columns: int) -> int:
     return -(-columns // kernel.TILE) * kernel.TILE
 
 
-def _by_pattern(blank: np.ndarray) -> Ints:
+def _by_pattern(blank: Bools) -> Ints:
     """An order of the rows with the complete ones first and equal patterns of blanks together."""
     return np.lexsort(np.packbits(blank, axis=1).T)
 
@@ -150,4 +155,4 @@ def _log_normalisers(columns: int, degrees: float) -> Floats:
     if math.isinf(degrees):
         return -0.5 * known * math.log(2 * math.pi)
     gammas = np.array([math.lgamma((degrees + count) / 2) - math.lgamma(degrees / 2) for count in known])
-    return gammas - 0.5 * known * math.log(degrees * math.pi)
+    return np.asarray(gammas - 0.5 * known * math.log(degrees * math.pi))
