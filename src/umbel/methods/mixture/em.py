@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Bools, Floats
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture, Source, Statistics
 from umbel.methods.mixture.rows import inverse_factors
@@ -23,7 +23,7 @@ class Constraints:
     """What the M-step must respect."""
 
     family: Family
-    floors: Floats  # each covariance minus diag(floors) stays positive semi-definite
+    floors: Floats  # of each column's variance; see `_covariances`
     levels: tuple[int, ...] = ()
     degrees: float = math.inf
     ridge: float = 0.0  # added to every variance
@@ -37,6 +37,10 @@ class Constraints:
         columns = len(self.floors)
         free_shares = sum(self.levels) - len(self.levels)
         return size - (self.background is None) + size * (columns + free_shares) + self.family.parameters(size, columns)
+
+    @property
+    def stamp(self) -> tuple[str, bytes]:
+        return self.family.code, self.floors.tobytes()
 
     @property
     def least_count(self) -> float:
@@ -118,10 +122,10 @@ def maximise(statistics: Statistics, centres: Floats, constraints: Constraints, 
     total = statistics.counts.sum()
     tiny = _EMPTY * total
     background = constraints.background
-    if background is not None and previous is not None:
+    if background is not None and len(statistics.counts) > len(centres):
         # Half a row keeps the noise alive for outliers that only new rows will bring.
         weight = np.minimum((statistics.counts[-1:] + 0.5 * constraints.row_weight) / total, _MOST_NOISE)
-        background, statistics = replace(background, weights=weight), statistics.first(previous.size)
+        background, statistics = replace(background, weights=weight), statistics.first(len(centres))
     counts = np.maximum(statistics.counts, tiny)
     shifts = statistics.sums / np.maximum(statistics.pulls, tiny)[:, None]
     diagonal = constraints.family.diagonal
@@ -135,16 +139,44 @@ def maximise(statistics: Statistics, centres: Floats, constraints: Constraints, 
     else:
         variances = np.einsum("kii->ki", spreads)
         variances += _JITTER * variances + constraints.ridge
-    # A shared covariance is floored after pooling: flooring each part first would inflate it.
-    if "V" in constraints.family.code:
-        covariances, axes = constraints.family.constrain(_floored(spreads, constraints.floors), counts, previous)
-    elif constraints.family.code == "EII":
-        covariances, axes = constraints.family.constrain(np.maximum(spreads, constraints.floors), counts, previous)
-    else:
-        covariances, axes = constraints.family.constrain(spreads, counts, previous)
-        covariances = np.repeat(_floored(covariances[:1], constraints.floors), len(counts), axis=0)
-    shares = _shares(statistics.tallies, constraints)
-    return Mixture(counts / counts.sum(), centres + shifts, covariances, shares, constraints.degrees, axes, background)
+    covariances, axes = _covariances(spreads, counts, constraints, previous)
+    parts = counts / counts.sum(), centres + shifts, covariances, _shares(statistics.tallies, constraints)
+    return Mixture(*parts, constraints.degrees, axes, background, constraints.stamp)
+
+
+def _covariances(
+    spreads: Floats, counts: Floats, constraints: Constraints, previous: Mixture | None
+) -> tuple[Floats, Floats | None]:
+    """The family's covariances, and its shared axes, given each component's own spread.
+
+    In VVV, VVI, EEE and EEI these are the likeliest that stay above the floors. The other families have no such
+    formula, so they are fitted to spreads that were raised to the floors.
+    """
+    family, floors = constraints.family, constraints.floors
+    if family.code in ("EEE", "EEI"):  # Flooring each part before pooling would inflate the whole.
+        pooled = family.constrain(spreads, counts, previous)[0][:1]
+        return np.repeat(_floored(pooled, floors), len(counts), axis=0), None
+    floored = _floored(spreads, floors)
+    covariances, axes = family.constrain(floored, counts, previous)
+    if floored is spreads or family.code in ("VVV", "VVI"):
+        return covariances, axes
+    # A fit to raised spreads can suit the real ones worse than the last did, and the likelihood would fall.
+    if (
+        previous is not None
+        and previous.made_under == constraints.stamp
+        and _misfit(previous.covariances, spreads, counts) < _misfit(covariances, spreads, counts)
+    ):
+        return previous.covariances, previous.axes
+    return covariances, axes
+
+
+def _misfit(covariances: Floats, spreads: Floats, counts: Floats) -> float:
+    """Minus twice the expected log-likelihood, less a constant."""
+    if spreads.ndim == 2:
+        return float(counts @ (np.log(covariances) + spreads / covariances).sum(axis=1))
+    whiteners, half_log_dets = inverse_factors(covariances)
+    whiteners = whiteners[:, : spreads.shape[1], : spreads.shape[1]]
+    return float(counts @ (2 * half_log_dets + (whiteners @ spreads * whiteners).sum(axis=(1, 2))))
 
 
 def _outer(left: Floats, right: Floats) -> Floats:
@@ -152,14 +184,18 @@ def _outer(left: Floats, right: Floats) -> Floats:
 
 
 def _floored(spreads: Floats, floors: Floats) -> Floats:
-    """The likeliest covariances above the floors: eigenvalues are raised, in units of the floors."""
+    """The likeliest covariances above the floors: eigenvalues are raised, in units of the floors.
+
+    Returns `spreads` itself if no floor binds.
+    """
     if spreads.ndim == 2:
-        return np.maximum(spreads, floors)
+        return np.maximum(spreads, floors) if (spreads < floors).any() else spreads
     low = np.isnan(inverse_factors(spreads - np.diag(floors))[1])
     if low.any():
         units = np.outer(np.sqrt(floors), np.sqrt(floors))
         sizes, axes = np.linalg.eigh(spreads[low] / units)
         wanted = np.maximum(1.0, _JITTER * sizes[:, -1:])
+        spreads = spreads.copy()
         spreads[low] += (axes * np.maximum(wanted - sizes, 0.0)[:, None, :]) @ axes.transpose(0, 2, 1) * units
     return spreads
 
@@ -183,7 +219,8 @@ def split(mixture: Mixture, component: int) -> Mixture:
     weights = np.append(mixture.weights, mixture.weights[component])
     weights[halves] /= 2
     if mixture.means.shape[1]:
-        units = np.sqrt(mixture.weights @ (mixture.variances() + (mixture.means - mixture.weights @ mixture.means) ** 2))
+        offsets = mixture.means - mixture.weights @ mixture.means
+        units = np.sqrt(mixture.weights @ (mixture.variances() + offsets**2))
         covariance = mixture.covariances[component]
         if mixture.diagonal:
             longest = np.argmax(covariance / units**2)
@@ -195,7 +232,7 @@ def split(mixture: Mixture, component: int) -> Mixture:
     return replace(wider, weights=weights)
 
 
-def _restarted(mixture: Mixture, lost: np.ndarray) -> Mixture:
+def _restarted(mixture: Mixture, lost: Bools) -> Mixture:
     """Give each lost component half of the heaviest one, keeping the components' order."""
     kept = np.flatnonzero(~lost)
     mended = mixture.select(kept)

@@ -69,7 +69,8 @@ class Family:
             volumes = _volumes(spreads)
             return spreads * (shares @ volumes / volumes)[:, None, None], None
         if self.code == "VEE":
-            return _proportional(spreads, shares, _volumes((previous.full_covariances() if previous else spreads))), None
+            volumes = _volumes(previous.full_covariances() if previous else spreads)
+            return _proportional(spreads, shares, volumes), None
         if self.code[2] == "V":
             along_axes, axes = np.linalg.eigh(spreads)
             return _rebuilt(axes, self._variances(along_axes, shares, previous)), None

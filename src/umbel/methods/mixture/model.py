@@ -45,6 +45,8 @@ class Mixture:
     axes: Floats | None = field(default=None, repr=False)  # the orientation that EVE and VVE components share
     # With a noise component, this is it. It stands last in the statistics, and EM changes only its weight.
     background: "Mixture | None" = None
+    # Names the family and floors under which an M-step made these covariances; None if they came from elsewhere.
+    made_under: tuple[str, bytes] | None = field(default=None, repr=False)
 
     @property
     def size(self) -> int:
@@ -76,7 +78,7 @@ class Mixture:
         """The given components, in that order and with any repeats, reweighted to sum to one."""
         weights = self.weights[components]
         parts = self.means[components], self.covariances[components], self.shares[components]
-        return Mixture(weights / weights.sum(), *parts, self.degrees, self.axes, self.background)
+        return Mixture(weights / weights.sum(), *parts, self.degrees, self.axes, self.background, self.made_under)
 
     def draw(self, count: int, levels: tuple[int, ...], random: np.random.Generator) -> tuple[Data, Ints]:
         """Random rows, in order of their components, and those components."""
@@ -85,8 +87,10 @@ class Mixture:
         if math.isfinite(self.degrees):
             noise /= np.sqrt(random.chisquare(self.degrees, (count, 1)) / self.degrees)
         for label, covariance in enumerate(self.covariances):
-            part = noise[labels == label]
-            noise[labels == label] = part * covariance**0.5 if self.diagonal else part @ np.linalg.cholesky(covariance).T
+            if self.diagonal:
+                noise[labels == label] *= np.sqrt(covariance)
+            else:
+                noise[labels == label] @= np.linalg.cholesky(covariance).T
         codes = np.empty((count, len(levels)), np.int32)
         for column, shares in enumerate(np.split(self.shares, np.cumsum(levels, dtype=int), axis=1)[:-1]):
             codes[:, column] = (random.random((count, 1)) > shares.cumsum(axis=1)[labels, :-1]).sum(axis=1)
