@@ -1,0 +1,33 @@
+"""What an analyst would run without Umbel: z-scores, one-hot text, and k from 2 to 12."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.metrics import silhouette_score
+from sklearn.mixture import GaussianMixture
+
+SIZES = range(2, 13)
+
+
+def prepared(frame: pd.DataFrame) -> np.ndarray:
+    numbers = frame.select_dtypes("number")
+    scores = ((numbers - numbers.mean()) / numbers.std()).fillna(0.0)
+    text = frame.drop(columns=numbers.columns)
+    return np.hstack([scores.to_numpy(), *([pd.get_dummies(text).to_numpy(float)] if text.shape[1] else [])])
+
+
+def kmeans_by_silhouette(frame: pd.DataFrame) -> np.ndarray:
+    values = prepared(frame)
+    tried = [KMeans(k, n_init=10, random_state=0).fit_predict(values) for k in SIZES]
+    return max(tried, key=lambda labels: silhouette_score(values, labels, sample_size=3000, random_state=0))
+
+
+def mixture_by_bic(frame: pd.DataFrame) -> np.ndarray:
+    """The mixture may also choose one component. On very wide tables it gets the diagonal family."""
+    values = prepared(frame)
+    family = "full" if values.shape[1] < len(values) else "diag"
+    with warnings.catch_warnings(action="ignore"):
+        tried = [GaussianMixture(k, covariance_type=family, random_state=0).fit(values) for k in (1, *SIZES)]
+    return min(tried, key=lambda model: model.bic(values)).predict(values)

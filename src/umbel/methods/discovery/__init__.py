@@ -1,0 +1,1 @@
+"""From raw columns to clusters with no options: which columns, on what scale, how many clusters, and how sure."""

@@ -1,0 +1,86 @@
+"""Puts rows and columns in an order set by their content, so that neither units nor position can change a result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.threads import map_in_threads
+from umbel.methods.mixture.model import Data
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """The distinct rows, shuffled by the seed, with how much each one counts."""
+
+    data: Data
+    weights: Floats
+    columns: Ints  # where each column was: measurements first, and categories numbered after them
+    observations: int  # how many independent rows these stand for
+
+    def sample(self, most: int) -> Data:
+        """Rows of equal weight. They come in shuffled order, so any first part is a fair sample too."""
+        count = min(most, self.observations)
+        if count < len(self.weights) and np.ptp(self.weights) == 0:
+            return self.data.take(slice(count))
+        totals = np.cumsum(self.weights)
+        rows = np.searchsorted(totals, (np.arange(count) + 0.500001) * totals[-1] / count)
+        return self.data.take(rows[np.argsort(_mixed(np.arange(count, dtype=np.uint64)))])
+
+
+def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
+    """Rows of weight 0 and rows with nothing known are left out."""
+    useful = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
+    useful &= True if weights is None else weights > 0
+    if not useful.all():
+        data, weights = data.take(np.flatnonzero(useful)), None if weights is None else weights[useful]
+    ranks = map_in_threads(_ranks, [*data.values.T, *data.codes.T])
+    # A sum does not depend on the order of its terms. Counting each distinct row once makes repeats act as weights.
+    plain = sum((_mixed(column) for column in ranks), np.zeros(len(data), np.uint64))
+    signatures = map_in_threads(lambda column: int(_distinct(_mixed(plain + column)).sum()), ranks)
+    width = data.values.shape[1]
+    columns = np.array(sorted(range(len(ranks)), key=lambda column: (column >= width, signatures[column])))
+    keys = np.full(len(data), seed % 2**64, np.uint64)
+    for column in columns:
+        keys = _mixed(_mixed(keys) + ranks[column])
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    totals = np.bincount(places, weights).astype(np.float64)
+    if (totals != np.round(totals)).any():  # Weights that are not counts have no natural unit.
+        totals *= len(data) / totals.sum()
+    categories = columns[width:] - width
+    ordered = Data(
+        data.values[np.ix_(firsts, columns[:width])],
+        data.codes[np.ix_(firsts, categories)],
+        tuple(data.levels[column] for column in categories),
+    )
+    chance_of_a_twin = len(totals) * np.prod([_chance_of_a_tie(column[firsts[:5000]]) for column in ranks])
+    # Repeats are further evidence only where chance could have made them. Otherwise they are copies.
+    by_chance = chance_of_a_twin > 0.01 or totals.sum() < 1.25 * len(totals)
+    return Canonical(ordered, totals, columns, round(totals.sum()) if by_chance else len(totals))
+
+
+def _ranks(column: Floats | Ints) -> np.ndarray:
+    order = np.argsort(column)
+    ordered, ranks = column[order], np.zeros(len(column), np.uint32)
+    ranks[order[1:]] = np.cumsum((ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1]))
+    return ranks
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    keys = np.sort(keys)
+    return np.asarray(keys[np.append(True, keys[1:] != keys[:-1])])
+
+
+def _chance_of_a_tie(ranks: np.ndarray) -> float:
+    return float(((np.unique(ranks, return_counts=True)[1] / len(ranks)) ** 2).sum())
+
+
+def _mixed(keys: np.ndarray) -> np.ndarray:
+    """The SplitMix64 hash (Steele, Lea and Flood 2014)."""
+    keys = keys + _STEP
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    return np.asarray(keys ^ (keys >> np.uint64(31)))

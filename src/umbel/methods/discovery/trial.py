@@ -1,0 +1,119 @@
+"""Clusters one choice of columns of the sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from umbel.core.arrays import Floats, Ints
+from umbel.methods.discovery.model import Space
+from umbel.methods.features.axes import fit_axes, too_wide
+from umbel.methods.features.scales import Scale
+from umbel.methods.features.ties import loosened, tie_floors
+from umbel.methods.mixture.em import Constraints, Fit, Stopping
+from umbel.methods.mixture.families import Family
+from umbel.methods.mixture.floors import variance_floors
+from umbel.methods.mixture.merge import Grouping, cluster_posteriors, groupings
+from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.search import Plan, Search
+
+_DEGREES = 8.0
+_BULK = 0.8
+_STRONG_EVIDENCE = 2.5
+_CLEAR_GAP = 3.8
+_RIVALS = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    k: int | None = None
+    plain: bool = False  # the textbook mixture: Gaussian components on the standardised columns, one for each cluster
+    choose_columns: bool = True
+    plan: Plan = field(default_factory=Plan)
+    stopping: Stopping = field(default_factory=lambda: Stopping(100, 1e-4))
+    seed: int = 0
+
+
+def columns_of(data: Data, columns: Sequence[int]) -> Data:
+    """The categories are numbered after the measurements."""
+    width = data.values.shape[1]
+    categories = [column - width for column in columns if column >= width]
+    values = data.values[:, [column for column in columns if column < width]]
+    return Data(values, data.codes[:, categories], tuple(data.levels[column] for column in categories))
+
+
+class Trial:
+    def __init__(self, sample: Data, columns: Sequence[int], scales: Sequence[Scale], settings: Settings) -> None:
+        self.columns, self._settings = list(columns), settings
+        random = np.random.default_rng(settings.seed)
+        raw = columns_of(sample, columns)
+        self.space = Space(tuple(scales))
+        scaled = self.space.scaled(raw.values)
+        if settings.plain:
+            self.data = self.searched = replace(raw, values=scaled)
+            template = Constraints(Family("VVV"), variance_floors(scaled), raw.levels)
+        else:
+            floors, loose = tie_floors(scaled), loosened(scaled, random)
+            if too_wide(*scaled.shape):
+                axes = fit_axes(scaled)
+                self.space = replace(self.space, axes=axes)
+                floors = np.maximum(axes.directions**2 @ floors, axes.residual + 1e-9)
+                scaled, loose = axes.project(scaled)[0], axes.project(loose)[0]
+            self.data, self.searched = replace(raw, values=scaled), replace(raw, values=loose)
+            template = Constraints(
+                Family("VVV"), floors, raw.levels, _DEGREES, prior_rows=1.0, prior_tally=1.0, background=_noise(self.data)
+            )
+        self.search = Search(self.searched, template, settings.plan, random)
+        self._paths: dict[int, tuple[Fit, list[Grouping]]] = {}
+
+    def path(self, fit: Fit) -> list[Grouping]:
+        if id(fit) not in self._paths:
+            self._paths[id(fit)] = fit, list(groupings(self.data, fit))
+        return self._paths[id(fit)][1]
+
+    def natural_grouping(self, fit: Fit) -> Grouping:
+        return next(grouping for grouping in self.path(fit) if grouping.real or self._settings.plain)
+
+    @cached_property
+    def natural(self) -> tuple[Fit, Grouping]:
+        """The best fit, with its components joined until every border is real."""
+        best = self.search.run()
+        grouping = self.natural_grouping(best)
+        if grouping.shares.max() > _BULK and not self._settings.plain:
+            # Components that bridge a valley hide it. A simpler fit may show it, and must then show it beyond doubt.
+            for rival in self.search.ranked(beating=self.search.best(1))[:_RIVALS]:
+                for other in self.path(rival):
+                    if other.least_evidence >= _STRONG_EVIDENCE and other.shares.max() <= _BULK:
+                        return rival, other
+        return best, grouping
+
+    def with_size(self, k: int) -> tuple[Fit, Grouping]:
+        if not self._settings.plain and self.natural[1].size == k:
+            return self.natural
+        fit = self.search.at(k)
+        return fit, self.path(fit)[0]
+
+    @property
+    def clear(self) -> bool:
+        """Whether wide, real borders divide the bulk of the rows."""
+        return any(
+            grouping.real and grouping.least_gap >= _CLEAR_GAP and grouping.shares.max() <= 0.5 + _BULK / 2
+            for grouping in self.path(self.natural[0])
+        )
+
+    def labels(self, fit: Fit, grouping: Grouping) -> Ints:
+        return np.asarray(cluster_posteriors(Rows(self.data).scores(fit.mixture).posteriors, grouping.owners).argmax(1))
+
+
+def _noise(data: Data) -> Mixture | None:
+    """One broad component over the whole range of the rows, which takes the outliers."""
+    if not data.values.shape[1]:
+        return None
+    values = np.nan_to_num(data.values)
+    low, high = values.min(axis=0), values.max(axis=0)
+    variances: Floats = np.maximum(0.4 * (high - low), 1.0) ** 2
+    tallies = data.indicators().sum(axis=0) + 1.0
+    shares = [part / part.sum() for part in np.split(tallies, np.cumsum(data.levels, dtype=int))[:-1]]
+    return Mixture(np.array([0.02]), ((low + high) / 2)[None], variances[None], np.concatenate([[], *shares])[None])

@@ -1,0 +1,33 @@
+"""Keeps rounding and repeated values from passing for clusters. Both functions take standardised columns."""
+
+import numpy as np
+
+from umbel.core.arrays import Floats
+from umbel.methods.mixture.floors import variance_floors
+
+_WIDEST_GAP = 2.0
+_LOOSENING = 0.8
+
+
+def tie_floors(values: Floats) -> Floats:
+    """Variance floors under which a component could gain by sitting on one repeated value."""
+    floors = variance_floors(values)
+    for place, column in enumerate(values.T):
+        distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if len(distinct) > 1:
+            piles = (counts - 1) / counts.sum()
+            steps = np.diff(distinct)
+            gaps = np.minimum(np.minimum(np.append(steps, np.inf), np.append(np.inf, steps)), _WIDEST_GAP)
+            # A pile with a share p stands for an interval about p wide, or for the gap to the next value.
+            floors[place] = max(floors[place], min(1.0, max(3 * (piles**3).sum(), piles @ gaps**2 / 4)))
+    return floors
+
+
+def loosened(values: Floats, random: np.random.Generator) -> Floats:
+    """The values with each pile spread in proportion to its share of the rows."""
+    result = values.copy()
+    for column in result.T:
+        known = ~np.isnan(column)
+        _, places, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+        column[known] += _LOOSENING * ((counts - 1) / max(known.sum(), 1))[places] * random.standard_normal(known.sum())
+    return result

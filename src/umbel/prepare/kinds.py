@@ -1,0 +1,89 @@
+"""What each column holds, judged from the column alone."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.core.arrays import Floats
+from umbel.core.kinds import Kind
+from umbel.tables.table import Column
+
+MOST_LEVELS = 60
+# So few values, each repeated, are codes or answers and not amounts.
+_MOST_CODES = 3
+_FIRST_YEAR, _LAST_YEAR = 1850, 2100
+_ID_WORDS = {"id", "key", "uuid", "index", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn", "fips"}
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Kind
+    distinct: int
+
+
+def kind_of(column: Column) -> Verdict:
+    if column.is_number or column.is_date:
+        known = np.sort(column.numbers[~np.isnan(column.numbers)])
+        distinct = known[np.append(True, known[1:] != known[:-1])] if len(known) else known
+        count = len(distinct)
+        kind = Kind.DATE if column.is_date or count < 2 else _kind_of_numbers(column.name, known, distinct)
+    else:
+        count = len(column.values.drop_null().unique())
+        kind = _kind_of_text(column, count)
+    return Verdict(kind if count > 1 else Kind.CONSTANT if count else Kind.EMPTY, count)
+
+
+def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
+    whole = bool(np.isfinite(distinct).all() and (distinct == np.floor(distinct)).all())
+    words = [word.lower() for word in _WORDS.findall(name)]
+    if whole and _FIRST_YEAR <= distinct[0] and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
+        return Kind.YEAR
+    if len(distinct) <= _MOST_CODES and len(known) >= 4 * len(distinct):
+        return Kind.CATEGORY
+    if not whole:
+        return Kind.MEASUREMENT
+    if _are_dates(distinct):
+        return Kind.DATE
+    if words and words[-1] in _ID_WORDS - {"index"} or words == ["index"]:
+        return Kind.ID
+    return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT
+
+
+def _spans_like_years(distinct: Floats) -> bool:
+    """Amounts near 2000 spread past the years that tables record."""
+    return bool(distinct[-1] <= 2060 or distinct[0] >= 2000)
+
+
+def _are_dates(distinct: Floats) -> bool:
+    """Whether every value reads as YYMMDD or YYYYMMDD, which amounts would not do by chance."""
+    months, days = distinct // 100 % 100, distinct % 100
+    sized = (distinct[0] >= 1e5 and distinct[-1] < 1e6) or (distinct[0] >= 19e6 and distinct[-1] < 21e6)
+    return bool(sized and len(distinct) >= 10 and ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+
+
+def _are_serial_numbers(known: Floats, distinct: Floats) -> bool:
+    """Whether no value repeats where chance would have repeated many, as it does birthdays."""
+    gaps = np.diff(distinct)
+    if len(distinct) >= 30 and distinct[0] in (0, 1) and (gaps == 1).all():
+        # A count that restarts in each group: no number is more frequent than the one before it.
+        return bool((np.diff(np.unique(known, return_counts=True)[1]) <= 0).all())
+    if len(distinct) < 0.99 * len(known) or len(known) < 4:
+        return False
+    if (gaps == gaps[0]).all():
+        return True
+    # Among amounts drawn at random, about half as many values repeat as have a neighbour one unit away.
+    neighbours, repeats = int((gaps == np.gcd.reduce(gaps.astype(np.int64))).sum()), len(known) - len(distinct)
+    return neighbours >= 25 + 20 * repeats
+
+
+def _kind_of_text(column: Column, distinct: int) -> Kind:
+    known = len(column.values) - column.values.null_count
+    if column.remark:
+        return Kind.TEXT
+    if distinct <= MOST_LEVELS and (2 * distinct <= known or distinct < min(known, 4)):
+        return Kind.CATEGORY
+    sample = column.values.drop_null()[:1000].to_pylist()
+    prose = np.mean([text.count(" ") for text in sample]) >= 3
+    return Kind.ID if distinct >= 0.9 * known and not prose else Kind.TEXT

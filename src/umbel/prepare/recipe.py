@@ -1,0 +1,99 @@
+"""Turns a table's columns into the arrays that a model takes, the same way in fitting and ever after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.methods.mixture.model import Data
+from umbel.tables.column_types import folded
+from umbel.tables.table import Column, Table
+
+# Squares of larger numbers overflow.
+_LARGEST = 1e150
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column as a model knows it."""
+
+    name: str
+    type: Literal["number", "date", "category"]
+    levels: tuple[str, ...] = ()
+    placeholders: tuple[float, ...] = ()  # numbers that count as blanks
+
+    def numbers(self, column: Column) -> Floats:
+        if not self.placeholders:
+            return column.numbers
+        return np.where(np.isin(column.numbers, self.placeholders), np.nan, column.numbers)
+
+
+class Encoded(NamedTuple):
+    data: Data
+    remarks: dict[str, Ints]  # a note, and the rows that it is for
+
+
+def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
+    """The measurements, and then the categories, each in the order given."""
+    columns = dict(zip(inputs, _columns(table, inputs), strict=True))
+    measurements = [one for one in inputs if one.type != "category"]
+    categories = [one for one in inputs if one.type == "category"]
+    values, codes = np.empty((len(table), len(measurements))), np.empty((len(table), len(categories)), np.int32)
+    remarks = {}
+    for place, one in enumerate(measurements):
+        values[:, place] = one.numbers(column := _checked(table, columns[one], one))
+        for number in one.placeholders:
+            remarks[f"{one.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
+    for place, one in enumerate(categories):
+        found, levels = columns[one].categories
+        known = {folded(level): code for code, level in enumerate(one.levels)}
+        known |= {level: code for code, level in enumerate(one.levels)}
+        codes[:, place] = np.array([*(known.get(level, known.get(folded(level), -1)) for level in levels), -1])[found]
+        remarks[f"unseen value of {one.name}"] = np.flatnonzero((found >= 0) & (codes[:, place] < 0))
+    data = Data(values, codes, tuple(len(one.levels) for one in categories))
+    return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
+
+
+def _columns(table: Table, inputs: Sequence[Input]) -> list[Column]:
+    present = {name.casefold() for name in table.by_name}
+    absent = [one.name for one in inputs if one.name.casefold() not in present]
+    if len(absent) > 1:
+        raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
+    try:
+        return [table.column(one.name) for one in inputs]
+    except UmbelError as error:
+        raise UmbelError(f"The model needs a column that {table.name} lacks. {error}") from None
+
+
+def _checked(table: Table, column: Column, wanted: Input) -> Column:
+    name = shorten(column.name)
+    if column.values.null_count == len(column.values):
+        return column
+    if column.doubt:
+        raise UmbelError(column.doubt)
+    if not (column.is_date if wanted.type == "date" else column.is_number):
+        row = int(np.argmax(np.asarray(column.values.is_valid())))
+        cause = column.remark or f"It has '{shorten(str(column.values[row].as_py()), 30)}' ({table.place(row)})."
+        raise UmbelError(f"Column '{name}' must hold {wanted.type}s. {cause}")
+    if (wild := np.abs(column.numbers) > _LARGEST).any():
+        row = int(wild.argmax())
+        what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {_LARGEST:g}"
+        raise UmbelError(
+            f"Column '{name}' has {what} ({table.place(row)}). Correct it, "
+            f"or take it as a blank with --missing={column.numbers[row]}."
+        )
+    return column
+
+
+def weights_of(table: Table, column: Column) -> Floats:
+    weights = _checked(table, column, Input(column.name, "number")).numbers
+    if (bad := ~(weights >= 0)).any():
+        row = int(bad.argmax())
+        what = "blank" if np.isnan(weights[row]) else "negative"
+        raise UmbelError(f"The weight '{shorten(column.name)}' is {what} ({table.place(row)}). Weights must be 0 or more.")
+    if not weights.any():
+        raise UmbelError(f"The weight '{shorten(column.name)}' is 0 in every row.")
+    return weights

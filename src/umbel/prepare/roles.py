@@ -1,0 +1,109 @@
+"""What part each column can play, from its kind and the user's options. Evidence then chooses among the candidates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.kinds import Kind, Role
+from umbel.core.threads import map_in_threads
+from umbel.methods.features.placeholders import coded_blanks
+from umbel.prepare.kinds import Verdict, kind_of
+from umbel.prepare.recipe import Input
+from umbel.tables.table import Column, Table
+
+MOST_NAMED_LEVELS = 1000
+# Fewer are outliers, and are flagged as that.
+_LEAST_PLACEHOLDERS = 3
+_RESULTS = ("cluster", "probability", "note")
+_BY_KIND = {
+    Kind.MEASUREMENT: (Role.USED, ""),
+    Kind.CATEGORY: (Role.USED, ""),
+    Kind.YEAR: (Role.DESCRIBED, "a year"),
+    Kind.DATE: (Role.DESCRIBED, "a date"),
+    Kind.ID: (Role.IGNORED, "an identifier"),
+    Kind.TEXT: (Role.IGNORED, "free text"),
+    Kind.CONSTANT: (Role.IGNORED, "the same in every row"),
+    Kind.EMPTY: (Role.IGNORED, "blank in every row"),
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    column: Column
+    kind: Kind
+    role: Role
+    reason: str = ""
+    input: Input | None = None  # None for an ignored column
+
+
+def assign_parts(
+    table: Table, columns: Sequence[str] | None, ignore: Sequence[str], id: str | None, weight: str | None
+) -> dict[str, Part]:
+    """A part for each column, in the table's order. `Role.USED` marks the candidates."""
+    set_aside = {table.column(name).name: "left out with --ignore" for name in ignore}
+    set_aside |= {table.column(name).name: why for name, why in ((id, "the id"), (weight, "the weight")) if name}
+    named = None if columns is None else {table.column(name).name for name in columns}
+    if clash := sorted((named or set()) & set_aside.keys()):
+        raise UmbelError(f"'{shorten(clash[0])}' is in --columns, but is also {set_aside[clash[0]]}.")
+    verdicts = dict(zip(table.by_name, map_in_threads(kind_of, table.columns), strict=True))
+    earlier_result = all(name in table.by_name for name in _RESULTS)
+    roles = {}
+    for name, verdict in verdicts.items():
+        role, reason = _BY_KIND[verdict.kind]
+        if name in set_aside:
+            role, reason = Role.IGNORED, set_aside[name]
+        elif named is not None and name in named and verdict.distinct > 1:
+            role, reason = Role.USED, ""
+        elif earlier_result and name in _RESULTS and role == Role.USED:
+            role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
+        elif named is not None and role == Role.USED:
+            role, reason = Role.DESCRIBED, "not in --columns"
+        elif table.by_name[name].remark:
+            reason = "numbers mixed with text"
+        roles[name] = role, reason
+    if named is None and all(role != Role.USED for role, _ in roles.values()):
+        times = [name for name, (role, _) in roles.items() if role == Role.DESCRIBED and name not in _RESULTS]
+        roles |= dict.fromkeys(times, (Role.USED, ""))
+    parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
+    if all(part.role != Role.USED for part in parts.values()):
+        raise UmbelError(_nothing_usable(table, [part for name, part in parts.items() if named is None or name in named]))
+    return parts
+
+
+def _part(column: Column, verdict: Verdict, role: Role, reason: str) -> Part:
+    if role == Role.IGNORED:
+        return Part(column, verdict.kind, role, reason)
+    if column.doubt and verdict.kind == Kind.DATE and role == Role.DESCRIBED:
+        return Part(column, verdict.kind, Role.IGNORED, "a date that could be day first or month first (--dates)")
+    if role == Role.USED and (column.doubt or column.remark):
+        raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. {column.remark}")
+    if column.doubt:
+        return Part(column, verdict.kind, Role.IGNORED, "numbers with an unclear decimal mark (--decimal)")
+    if column.is_date:
+        return Part(column, verdict.kind, role, reason, Input(column.name, "date"))
+    if column.is_number and verdict.kind != Kind.CATEGORY:
+        return Part(column, verdict.kind, role, reason, Input(column.name, "number", (), _placeholders(column)))
+    if verdict.distinct > MOST_NAMED_LEVELS:
+        raise UmbelError(
+            f"Column '{shorten(column.name)}' is text with {verdict.distinct:,} different values; "
+            f"a category may have {MOST_NAMED_LEVELS:,}. Leave it out of --columns."
+        )
+    return Part(column, verdict.kind, role, reason, Input(column.name, "category", tuple(column.categories[1])))
+
+
+def _placeholders(column: Column) -> tuple[float, ...]:
+    numbers = column.numbers
+    repeated = [end for end in (np.nanmin(numbers), np.nanmax(numbers)) if (numbers == end).sum() >= _LEAST_PLACEHOLDERS]
+    if not repeated:
+        return ()
+    return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)
+
+
+def _nothing_usable(table: Table, parts: list[Part]) -> str:
+    if len(table) == 1:
+        return f"Cannot cluster {table.name}: it has only one row."
+    causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
+    remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
+    return f"{table.name} has no usable column: {causes}.{''.join(remarks[:1])}"
