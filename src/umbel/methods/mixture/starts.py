@@ -143,21 +143,33 @@ def _nearest(points: Floats, centres: Floats) -> Ints:
 
 def best_fits(fits: Iterable[Fit]) -> list[Fit]:
     """The likeliest first, with collapsed fits last. Near ties keep their order."""
-    return sorted(fits, key=lambda fit: (fit.collapsed, -round(fit.history[-1], 7)))
+    fits = list(fits)
+    # A change of units shifts every log-likelihood alike, so only their differences may be rounded.
+    top = max((fit.history[-1] for fit in fits), default=0.0)
+    return sorted(fits, key=lambda fit: (fit.collapsed, round(top - fit.history[-1], 7)))
 
 
 def best_start(source: Source, starts: Starts, kinds: Iterable[str], size: int, constraints: Constraints) -> Mixture:
-    """Run briefly from a start of each listed kind, then carry the better third to convergence."""
+    """Run briefly from a start of each listed kind, then carry the best and its likeliest rivals to convergence."""
     mixtures = [starts.mixture(starts.partition(kind, size), size, constraints) for kind in kinds]
     if len(mixtures) == 1 or size == 1:
         return mixtures[0]
-    short = best_fits(run_em(source, mixture, constraints, _SHORT_RUN) for mixture in mixtures)
-    finalists = short[: math.ceil(len(short) / 3)]
+    leader, *others = best_fits(run_em(source, mixture, constraints, _SHORT_RUN) for mixture in mixtures)
+    # The runners-up have often settled on the leader's own peak; a higher one is found by runs that still climb.
+    others.sort(key=lambda fit: (fit.collapsed, fit.converged))
+    rivals = [fit for fit in others if leader.collapsed or _may_overtake(fit, leader)]
+    finalists = [leader, *rivals[: math.ceil(len(mixtures) / 3)]]
     return best_fits(run_em(source, fit.mixture, constraints, _LONG_RUN) for fit in finalists)[0].mixture
 
 
+def _may_overtake(fit: Fit, leader: Fit) -> bool:
+    """Whether a long run at its latest rate of gain would pass the leader."""
+    gain = abs(fit.history[-1] - fit.history[-2])
+    return fit.history[-1] + gain * _LONG_RUN.iterations > leader.history[-1]
+
+
 def kinds_of_start(kind: str, count: int) -> list[str]:
-    """`count` starts of one kind, or with "mixed" of all kinds in turn. The tree is the same each time: once will do."""
+    """`count` starts of one kind, or with "mixed" of all kinds in turn. The tree never varies, so it comes once."""
     if kind == "mixed":
         repeatable = [other for other in KINDS if other != "hierarchical"]
         return [*KINDS, *repeatable * count][:count]
