@@ -68,7 +68,8 @@ def memory() -> bool:
         copies.append(tracemalloc.get_traced_memory()[1] / values.nbytes)
         tracemalloc.stop()
     met = copies[1] < copies[0] + 0.1
-    print(f"1,000,000 x 8  peak memory in copies of the data: {copies[0]:.2f} at k=4, {copies[1]:.2f} at k=64  {verdict(met)}")
+    peaks = f"{copies[0]:.2f} at k=4, {copies[1]:.2f} at k=64"
+    print(f"1,000,000 x 8  peak memory in copies of the data: {peaks}  {verdict(met)}")
     return met
 
 

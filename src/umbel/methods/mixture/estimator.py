@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -21,11 +22,14 @@ from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.features import Features
 from umbel.methods.mixture.floors import variance_floors
 from umbel.methods.mixture.model import Data, Mixture
-from umbel.methods.mixture.rows import Rows, inverse_factors, score_in_batches
+from umbel.methods.mixture.rows import Rows, Scores, inverse_factors, score_in_batches
 from umbel.methods.mixture.starts import KINDS, Starts, best_start, kinds_of_start
 
 _START_ROWS = 4096
 _START_ROWS_PER_COMPONENT = 100
+# Squares of the values, their sums and their reciprocals must all fit in a double.
+_LARGEST_VALUE = 1e100
+_LEAST_FLOOR = 1e-220
 _SCIKIT_LEARN_STARTS = {"kmeans": "k-means++", "random_from_data": "random"}
 
 
@@ -142,7 +146,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         automatic = self.reg_covar == "auto"
         constraints = Constraints(
             family,
-            variance_floors(data.values, weights, rounding=automatic),
+            _checked_floors(data.values, weights, rounding=automatic),
             data.levels,
             self.degrees_of_freedom or math.inf,
             ridge=0.0 if automatic else float(self.reg_covar),
@@ -150,7 +154,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         )
         stopping = Stopping(self.max_iter, self.tol, self.stop == "percent")
         with serial_blas():
-            start = self._mixture if resumed else self._start(data, weights, constraints)
+            start = self._last_fit(constraints) if resumed else self._start(data, weights, constraints)
             fit = run_em(Rows(data, weights), start, constraints, stopping, _print_progress if self.verbose else None)
             self._publish(fit)
         if not fit.converged and self.tol and self.max_iter:
@@ -213,14 +217,20 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         return data.take(kept), weights[kept]
 
-    def _scores(self, X: Any) -> Any:
+    def _scores(self, X: Any) -> Iterator[Scores]:
         check_is_fitted(self)
         return (scores for _, scores in score_in_batches(self._data(X, reset=False), self._mixture))
 
     def _evaluated(self, X: Any, sample_weight: Any) -> Fit:
         check_is_fitted(self)
-        rows = Rows(*self._weighted(X, sample_weight, reset=False))
+        origin = self._mixture.means[self._mixture.weights.argmax()]
+        rows = Rows(*self._weighted(X, sample_weight, reset=False), origin)
         return run_em(rows, self._mixture, self._constraints, Stopping(iterations=0))
+
+    def _last_fit(self, constraints: Constraints) -> Mixture:
+        if (self._mixture.size, self._constraints.family) != (self.n_components, constraints.family):
+            raise UmbelError("With warm_start, n_components and covariance_type must stay as in the last fit.")
+        return replace(self._mixture, degrees=constraints.degrees)
 
     def _start(self, data: Data, weights: Floats | None, constraints: Constraints) -> Mixture:
         size, random = self.n_components, self._random()
@@ -230,12 +240,17 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         sample, counts = _distinct_sample(data, weights, max(_START_ROWS, _START_ROWS_PER_COMPONENT * size), random)
         starts = Starts(sample, counts, random)
         if "means" in given:
-            return replace(starts.mixture(starts.around(given["means"]), size, constraints), **given)
-        kinds = kinds_of_start(_SCIKIT_LEARN_STARTS.get(self.init_params, self.init_params), self.n_init)
-        return replace(best_start(Rows(sample, counts), starts, kinds, size, constraints), **given)
+            found = starts.mixture(starts.around(given["means"]), size, constraints)
+        else:
+            kinds = kinds_of_start(_SCIKIT_LEARN_STARTS.get(self.init_params, self.init_params), self.n_init)
+            found = best_start(Rows(sample, counts), starts, kinds, size, constraints)
+        if "covariances" in given:
+            found = replace(found, axes=None, made_under=None)
+        return replace(found, **given)
 
     def _given_start(self, columns: int, family: Family) -> dict[str, Any]:
-        size, given = self.n_components, {}
+        size = self.n_components
+        given: dict[str, Floats] = {}
         if self.weights_init is not None:
             weights = _shaped("weights_init", self.weights_init, (size,))
             if weights.min() < 0 or not math.isclose(weights.sum(), 1.0, abs_tol=1e-6):
@@ -245,11 +260,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             given["means"] = _shaped("means_init", self.means_init, (size, columns))
         if self.precisions_init is not None:
             whole = (size, columns) if family.diagonal else (size, columns, columns)
-            shape = {"tied": whole[1:], "spherical": (size,)}.get(self.covariance_type, whole)
+            shape = {"tied": whole[1:], "spherical": (size,)}.get(self.covariance_type.lower(), whole)
             precisions = _shaped("precisions_init", self.precisions_init, shape)
             precisions = np.broadcast_to(precisions[:, None] if precisions.ndim == 1 else precisions, whole)
-            if (precisions.min() <= 0) if family.diagonal else np.isnan(inverse_factors(precisions)[1]).any():
-                raise UmbelError("precisions_init must be positive definite.")
+            if not _positive_definite(precisions):
+                raise UmbelError("precisions_init must be symmetric and positive definite.")
             given["covariances"] = 1 / precisions if family.diagonal else np.linalg.inv(precisions)
         return given
 
@@ -258,12 +273,13 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self._mixture: Mixture = mixture
         self._constraints: Constraints = fit.constraints
         if mixture.diagonal:
-            precisions, factors = 1 / mixture.covariances, 1 / np.sqrt(mixture.covariances)
+            precisions: Floats = 1 / mixture.covariances
+            factors = np.sqrt(precisions)
         else:
             factors = inverse_factors(mixture.covariances)[0][:, :columns, :columns].transpose(0, 2, 1)
             precisions = factors @ factors.transpose(0, 2, 1)
         parts: dict[str, Any] = {"tied": np.s_[0], "spherical": np.s_[:, 0]}
-        part = parts.get(self.covariance_type, np.s_[:]) if columns else np.s_[:]
+        part = parts.get(self.covariance_type.lower(), np.s_[:]) if columns else np.s_[:]
         self.weights_, self.means_, self.covariances_ = mixture.weights, mixture.means, mixture.covariances[part]
         self.precisions_, self.precisions_cholesky_ = precisions[part], factors[part]
         self.categories_ = list(self._features.levels.values())
@@ -276,6 +292,26 @@ def _print_progress(iteration: int, log_likelihood: float) -> None:
     print(f"Iteration {iteration}: mean log-likelihood {log_likelihood:.6f}")
 
 
+def _checked_floors(values: Floats, weights: Floats | None, rounding: bool) -> Floats:
+    largest = max(np.fmax.reduce(values, axis=None, initial=0.0), -np.fmin.reduce(values, axis=None, initial=0.0))
+    if largest > _LARGEST_VALUE:
+        raise UmbelError(f"A value of size {largest:.3g} is too large to model. Rescale its column.")
+    floors = variance_floors(values, weights, rounding)
+    if (floors < _LEAST_FLOOR).any():
+        raise UmbelError(f"The values of measurement {floors.argmin()} (from 0) are too small to model. Rescale them.")
+    return floors
+
+
+def _positive_definite(matrices: Floats) -> bool:
+    if matrices.ndim == 2:
+        return bool((matrices > 0).all())
+    if np.isnan(inverse_factors(matrices)[1]).any():
+        return False
+    units = np.sqrt(np.einsum("kii->ki", matrices))
+    scaled = matrices / units[:, :, None] / units[:, None, :]
+    return np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-6)
+
+
 def _shaped(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     array = np.array(given, dtype=np.float64)
     if array.shape != shape or not np.isfinite(array).all():
@@ -283,12 +319,11 @@ def _shaped(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     return array
 
 
-def _distinct_sample(
-    data: Data, weights: Floats | None, most: int, random: np.random.Generator
-) -> tuple[Data, Floats]:
+def _distinct_sample(data: Data, weights: Floats | None, most: int, random: np.random.Generator) -> tuple[Data, Floats]:
     """Sorted distinct rows with their counts, so that weighted rows and repeated rows get the same start."""
     if len(data) > most:
-        rows = random.choice(len(data), most, replace=weights is not None, p=None if weights is None else weights / weights.sum())
+        odds = None if weights is None else weights / weights.sum()
+        rows = random.choice(len(data), most, replace=weights is not None, p=odds)
         data, weights = data.take(rows), None
     keys = np.hstack([np.nan_to_num(data.values, nan=np.inf), data.codes])
     _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)

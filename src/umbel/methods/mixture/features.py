@@ -18,11 +18,15 @@ class Features:
     @classmethod
     def learn(cls, X: Any, categorical: Any) -> "Features":
         by_dtype = isinstance(categorical, str)
-        if categorical is None or (by_dtype and not hasattr(X, "dtypes")):
+        if categorical is None or (by_dtype and not hasattr(X, "columns")):
             return cls({})
         frame = _frame(X)
         if by_dtype:
-            positions = [place for place, kind in enumerate(frame.dtypes) if kind.kind in "ObSU" and not _numbers(frame.iloc[:, place])]
+            positions = [
+                place
+                for place, dtype in enumerate(frame.dtypes)
+                if dtype.kind in "ObSU" and not _numbers(frame.iloc[:, place])
+            ]
         else:
             positions = _positions(np.asarray(categorical), [str(name) for name in frame.columns])
         levels = {place: np.asarray(pd.factorize(frame.iloc[:, place], sort=True)[1]) for place in positions}
@@ -33,6 +37,8 @@ class Features:
     def encode(self, X: Any, **checks: Any) -> Data:
         """A level that was not seen in fitting counts as a blank."""
         frame = _frame(X)
+        if not len(frame):
+            raise UmbelError("The table has no rows.")
         measurements = frame.iloc[:, [place for place in range(frame.shape[1]) if place not in self.levels]]
         values = check_array(measurements, **checks) if measurements.shape[1] else np.empty((len(frame), 0))
         codes = [pd.Index(levels).get_indexer(frame.iloc[:, place]) for place, levels in self.levels.items()]
