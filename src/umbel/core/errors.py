@@ -30,10 +30,13 @@ def pick_name(wanted: str, names: Iterable[str], what: str) -> str:
     if wanted in names:
         return wanted
     folded = wanted.strip().casefold()
-    alike = [name for name in names if name.casefold() == folded]
+    alike = [name for name in names if name.strip().casefold() == folded]
     if len(alike) == 1:
         return alike[0]
     by_folded = {name.casefold(): name for name in names}
     nearest = get_close_matches(folded, by_folded, n=1, cutoff=0.5)
-    hint = f"Did you mean '{by_folded[nearest[0]]}'?" if nearest else f"The {what}s are: {listing(names)}."
+    if nearest:
+        hint = f"Did you mean '{shorten(by_folded[nearest[0]])}'?"
+    else:
+        hint = f"The {what}s are: {listing(names)}." if names else f"There are no {what}s."
     raise UmbelError(f"There is no {what} '{shorten(wanted)}'. {hint}")
