@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
+
+import pyarrow as pa
 
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
@@ -14,6 +18,8 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)")
 _TOKEN = re.compile(rf"{_QUOTED}|[{{}},]|%.*|[^\s{{}},]+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
+_DATE_FIELD = re.compile("|".join(_DATE_FIELDS))
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class _Attribute:
     name: str
     nominal: bool
     omitted: str  # the value that a sparse row leaves out
+    date_format: str = ""
 
 
 def is_arff(text: str) -> bool:
@@ -42,10 +49,7 @@ def read_arff(text: str) -> Cells:
         raise UmbelError("An ARFF file needs @attribute lines and then @data.")
     limits.check_shape(len(lines) - reading.header_lines, len(attributes))
     body = body_of(_records(lines, attributes, reading), len(attributes))
-    arrays: list[Any] = [
-        array.combine_chunks().dictionary_encode() if attribute.nominal else array
-        for attribute, array in zip(attributes, body.arrays, strict=True)
-    ]
+    arrays = [_as_declared(array, attribute) for attribute, array in zip(attributes, body.arrays, strict=True)]
     return Cells(distinct_names(attribute.name for attribute in attributes), arrays, reading, body.lines)
 
 
@@ -55,7 +59,21 @@ def _attribute(name: str, kind: str, line: int) -> _Attribute:
     word = kind.split()[0].lower()
     if word not in ("numeric", "real", "integer", "string", "date"):
         raise UmbelError(f"Line {line:,}: attributes of the type '{word}' cannot be read.")
-    return _Attribute(name, False, "" if word in ("string", "date") else "0")
+    if word == "date":
+        pattern = _unquoted(kind[len(word) :].strip()).replace("'", "")
+        return _Attribute(name, False, "", _DATE_FIELD.sub(lambda field: _DATE_FIELDS[field[0]], pattern))
+    return _Attribute(name, False, "" if word == "string" else "0")
+
+
+def _as_declared(array: Any, attribute: _Attribute) -> Any:
+    if attribute.nominal:
+        return array.combine_chunks().dictionary_encode()
+    if attribute.date_format:
+        with suppress(ValueError, re.error):  # Dates that do not fit their format are read as any other text is.
+            cells = array.to_pylist()
+            dates = [datetime.strptime(cell, attribute.date_format) if cell else None for cell in cells]
+            return pa.array(dates, pa.timestamp("us"))
+    return array
 
 
 def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -> Iterator[Record]:
@@ -64,6 +82,8 @@ def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -
         if not tokens:
             reading.set_aside[number] = "a comment" if line.strip() else "blank"
             continue
+        if len(line) > limits.CELL_LENGTH and max(map(len, tokens)) > limits.CELL_LENGTH:
+            raise UmbelError(f"A value on line {number:,} is longer than {limits.CELL_LENGTH:,} characters.")
         if len(tokens) > 3 and tokens[-3] == "{":
             raise UmbelError(f"Line {number:,} ends in a row weight. Make the weights a column and use --weight.")
         if tokens[0] == "{":

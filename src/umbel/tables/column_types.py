@@ -1,23 +1,27 @@
 """Decides each column's type from all of its cells."""
 
 import json
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core.errors import counted, shorten
-from umbel.core.threads import map_in_threads
+from umbel.core.threads import map_in_threads, using_threads
 from umbel.tables import spelling
-from umbel.tables.dates import read_dates
-from umbel.tables.numbers import Numbers, not_numbers, plain_numbers, written_numbers
+from umbel.tables.dates import not_dates, read_dates
+from umbel.tables.numbers import Numbers, comma_numbers, not_numbers, plain_numbers, written_numbers
 from umbel.tables.table import Cells, Column, place_of
+from umbel.tables.text_arrays import all_match, any_match, is_text, rows_where
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
 _MOST_LEVELS_TO_FOLD = 10_000
+_NAMES_LIKE_BLANKS = ("Na", "Nan", "Nat")
+_BLANKS_AMONG_VALUES = spelling.BLANKS | spelling.BLANK_SYMBOLS | spelling.BLANK_WORDS
 
 
 @dataclass(frozen=True)
@@ -39,57 +43,69 @@ class _Guess:
 
 
 def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
-    guesses = map_in_threads(lambda place: _guess(cells, place, told), range(len(cells.names)))
-    marks = {guess.numbers.vote for guess in guesses if guess.numbers} - {None}
-    orders = {order for guess in guesses if guess.dates and len(guess.dates) == 1 for order in _proven_order(guess)}
-    decimal = told.decimal or (marks.pop() if len(marks) == 1 else None)
-    if decimal == ",":
+    # Short columns spend their time in the interpreter, where threads only queue.
+    with using_threads(1 if len(cells.arrays[0]) < 5000 else None):
+        guesses = map_in_threads(lambda place: _guess(cells, place, told), range(len(cells.names)))
+    marks = {told.decimal} if told.decimal else {mark for guess in guesses for mark in _proven_mark(guess)}
+    if marks == {","}:
         cells.reading.choices["decimal"] = ","
-    order = orders.pop() if len(orders) == 1 else None
-    return [_settled(guess, cells, told, decimal, order) for guess in guesses]
+    orders = {order for guess in guesses for order in _proven_order(guess)}
+    return [
+        _settled_dates(guess, cells, orders) if guess.dates else _settled_numbers(guess, cells, told, marks)
+        for guess in guesses
+    ]
 
 
 def _guess(cells: Cells, place: int, told: Spelling) -> _Guess:
     name, given = cells.names[place], cells.arrays[place]
-    given = given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given
-    if not _is_text(given.type):
-        return _Guess(Column(name, _without(_standard(given), told.missing), given))
-    text = given.cast(pa.large_string())
+    missing = {"", *(word.strip().lower() for word in told.missing)}
+    if not is_text(given):
+        values = _standard(given)
+        return _Guess(Column(name, _blanked(values, missing) if is_text(values) else _without(values, told), given))
+    text = given if given.type == pa.large_string() else given.cast(pa.large_string())
     column = Column(name, text, given)
-    if not told.missing and text.null_count < len(text) and (numbers := plain_numbers(text)):
+    if not told.missing and (numbers := plain_numbers(text) or comma_numbers(text)):
         return _Guess(column, numbers)
-    text = _blanked(pc.utf8_trim_whitespace(text), {"", *(word.strip().lower() for word in told.missing)})
-    values = _blanked(text, spelling.BLANKS | spelling.BLANK_SYMBOLS | spelling.BLANK_WORDS)
-    column = replace(column, values=text)
+    text = pc.utf8_trim_whitespace(pc.ascii_rtrim(text, "\0"))
+    values = _blanked(text, _BLANKS_AMONG_VALUES | missing)
     if values.null_count < len(values):
-        if numbers := plain_numbers(values) or written_numbers(values):
+        column = replace(column, values=values)
+        if numbers := plain_numbers(values) or comma_numbers(values) or written_numbers(values):
             return _Guess(column, numbers)
         if dates := read_dates(values, told.dates):
-            return _Guess(replace(column, values=values), dates=dates)
-    return _Guess(replace(column, values=_words(text), remark=_why_text(values, cells)))
+            return _Guess(column, dates=dates)
+    return _Guess(replace(column, values=_words(_blanked(text, missing)), remark=_why_text(values, cells, told)))
 
 
-def _settled(guess: _Guess, cells: Cells, told: Spelling, decimal: str | None, order: str | None) -> Column:
+def _settled_dates(guess: _Guess, cells: Cells, orders: set[str]) -> Column:
+    readings = guess.dates or {}
+    if len(readings) == 1 or len(orders) == 1:
+        return replace(guess.column, values=readings[next(iter(readings if len(readings) == 1 else orders))])
+    row = int(rows_where(pc.not_equal(*readings.values()))[0])
+    return _doubted(guess.column, row, cells, "day first or month first", "--dates dmy or --dates mdy")
+
+
+def _settled_numbers(guess: _Guess, cells: Cells, told: Spelling, marks: set[str]) -> Column:
     column = guess.column
-    if guess.dates:
-        if len(guess.dates) == 1 or order:
-            return replace(column, values=guess.dates.get(order or "", next(iter(guess.dates.values()))))
-        row = pc.index(pc.not_equal(*guess.dates.values()), True).as_py()
-        return _doubted(column, row, cells, "day first or month first", "--dates dmy or --dates mdy")
     if not (numbers := guess.numbers):
         return column
     mark = numbers.vote or "."
-    if numbers.witness is not None:
-        has_point = "." in column.values[numbers.witness].as_py()
-        if cells.separator is None and has_point and not told.decimal:
-            decimal = "."  # A workbook's own numbers reach us with points, whatever its text cells have.
-        if not decimal and (cells.separator == ";" or (cells.separator != "," and not has_point)):
-            return _doubted(
-                column, numbers.witness, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,"
-            )
-        mark = decimal or "."
-    values = _without(numbers.by_decimal[mark], told.missing)
-    return replace(column, values=values, local_numbers=numbers.marked and not numbers.has_unit)
+    if (row := numbers.witness) is not None:
+        if not (likely := told.decimal or _likely_mark(column.values[row].as_py(), cells, marks)):
+            return _doubted(column, row, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,")
+        mark = likely
+    values = _without(numbers.by_decimal[mark], told)
+    return Column(column.name, values, column.cells, local_numbers=numbers.marked and not numbers.has_unit)
+
+
+def _likely_mark(cell: str, cells: Cells, proven: set[str]) -> str | None:
+    """The decimal mark for a cell like 1.234 or 1,234, from the other columns or else from the kind of file."""
+    has_point = "." in cell
+    if cells.separator is None and has_point and cell not in cells.typed_as_text:
+        return "."  # A workbook's own numbers reach us with points, whatever its text cells have.
+    if len(proven) == 1:
+        return next(iter(proven))
+    return "." if cells.separator == "," or (has_point and not proven and cells.separator != ";") else None
 
 
 def _doubted(column: Column, row: int, cells: Cells, readings: str, options: str) -> Column:
@@ -99,14 +115,16 @@ def _doubted(column: Column, row: int, cells: Cells, readings: str, options: str
     )
 
 
+def _proven_mark(guess: _Guess) -> list[str]:
+    return [guess.numbers.vote] if guess.numbers and guess.numbers.vote else []
+
+
 def _proven_order(guess: _Guess) -> list[str]:
     """A day above 12 in one column settles the file's other dates."""
-    proof = pc.match_substring_regex(guess.column.values, r"^(?:[0-9]{1,2}[-/])?(?:1[3-9]|[23][0-9])[-/][0-9]")
-    return list(guess.dates or ()) if pc.any(proof).as_py() else []
-
-
-def _is_text(kind: Any) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+    if not guess.dates or len(guess.dates) > 1 or "ymd" in guess.dates:
+        return []
+    proven = any_match(guess.column.values, r"^(?:[0-9]{1,2}[-/])?(?:1[3-9]|[23][0-9])[-/][0-9]")
+    return list(guess.dates) if proven else []
 
 
 def _standard(array: Any) -> Any:
@@ -138,28 +156,36 @@ def _as_text(array: Any) -> Any:
         return pa.array(texts, pa.large_string())
 
 
-def _without(values: Any, missing: Sequence[str]) -> Any:
+def _without(values: Any, told: Spelling) -> Any:
     """Blank the numbers that the user named as missing, however the file spells them."""
-    named = [number for word in missing if (number := spelling.rough_number(word)) is not None]
+    # 1,000 may be a thousand, and must not blank every 1.
+    words = [word for word in told.missing if not re.search(r",\d{3}$", word)]
+    named = [number for word in words if (number := spelling.rough_number(word)) is not None]
     if not named or not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         return values
     return pc.if_else(pc.is_in(values.cast(pa.float64(), safe=False), pa.array(named)), None, values)
 
 
-def _blanked(text: Any, words: frozenset[str] | set[str]) -> Any:
-    blank = pc.is_in(pc.utf8_lower(text), pa.array(sorted(words), pa.large_string()))
-    return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+def _blanked(text: Any, words: Set[str], spared: Sequence[str] = ()) -> Any:
+    lower = (
+        pc.ascii_lower(text) if all(word.upper() == word or word.isascii() for word in words) else pc.utf8_lower(text)
+    )
+    blank = pc.is_in(lower, pa.array(sorted(words), pa.large_string()))
+    if spared and blank.true_count:
+        blank = pc.and_not(blank, pc.is_in(text, pa.array(spared, pa.large_string())))
+    return pc.if_else(blank, None, text) if blank.true_count else text
 
 
 def _words(text: Any) -> Any:
     """Text with its blanks as nulls, and one spelling for values that differ only in letter case."""
     others = _blanked(text, spelling.BLANKS | spelling.BLANK_SYMBOLS)
     blanks = set(spelling.BLANKS)
-    if not pc.all(pc.match_substring_regex(others, "^[^0-9A-Za-z]{1,3}$")).as_py():
+    has_others = others.null_count < len(others)
+    if not (has_others and all_match(others, r"^[^\pL\pN]{1,3}$")):
         blanks |= spelling.BLANK_SYMBOLS
-    if pc.all(pc.match_substring_regex(others, "^[A-Z]{2}$")).as_py():
+    if has_others and all_match(others, "^[A-Z]{2}$"):
         blanks -= {"na"}  # Namibia, or North America.
-    text = _blanked(text, blanks)
+    text = _blanked(text, blanks, spared=_NAMES_LIKE_BLANKS)
     counts = pc.value_counts(text.drop_null())
     if len(counts) > _MOST_LEVELS_TO_FOLD:
         return text
@@ -174,16 +200,23 @@ def _words(text: Any) -> Any:
 
 def folded(level: str) -> str:
     """What two spellings of a category share. Case tells short codes apart, as with the genotypes Aa and aa."""
+    level = unicodedata.normalize("NFKC", level)
     return level.casefold() if len(level) > 2 or level.lower() in _ONE_LETTER_WORDS else level
 
 
-def _why_text(values: Any, cells: Cells) -> str:
+def _why_text(values: Any, cells: Cells, told: Spelling) -> str:
     known = len(values) - values.null_count
-    strays = not_numbers(values)
-    if not len(strays) or len(strays) > max(1, known // 10) or known < 5:
+    if known < 5:
+        return ""
+    most = max(1, known // 10)
+    kind, strays = "numbers", not_numbers(values)
+    if not 0 < len(strays) <= most:
+        kind, strays = "dates", not_dates(values, told.dates)
+    if not 0 < len(strays) <= most:
         return ""
     first = f"'{shorten(values[int(strays[0])].as_py(), 30)}' ({place_of(int(strays[0]), cells.line_numbers)})"
     others = f" and {counted(len(strays) - 1, 'other cell')}" if len(strays) > 1 else ""
-    words = np.unique(values.take(strays).to_pylist())
-    remedy = " If it means a blank, name it with --missing." if len(words) <= 3 else ""
-    return f"It holds numbers but stays text because of {first}{others}.{remedy}"
+    words = pc.unique(values.take(strays))
+    may_be_blank = len(words) <= 3 and not any_match(words, "[1-8]")
+    remedy = " If it means a blank, name it with --missing." if may_be_blank else ""
+    return f"It holds {kind} but stays text because of {first}{others}.{remedy}"

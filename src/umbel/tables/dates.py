@@ -1,13 +1,17 @@
 """Reads a column of text as dates."""
 
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umbel.core.arrays import Ints
 from umbel.tables import engine, spelling
+from umbel.tables.text_arrays import all_match, rows_where
 
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z", " %H:%M:%S %Z")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f")
+_ZONED_TIMES = (" %H:%M:%S %z", " %H:%M:%S %Z")
 # Two-digit years come first, because %Y would read 24 as the year 24.
 _NAMED = [
     weekday + form.replace("%b", month)
@@ -21,29 +25,46 @@ _YEAR_FIRST = r"^[0-9]{4}"
 
 def read_dates(text: Any, order: str | None) -> dict[str, Any]:
     """The column's distinct readings, by the order of day, month and year. None fits if it holds no dates."""
-    if not all(
-        pc.all(pc.match_substring_regex(part, spelling.DATE), min_count=0).as_py() for part in (text[:100], text)
-    ):
+    if not all_match(text, spelling.DATE):
         return {}
+    with suppress(pa.ArrowInvalid):  # The quick case: ISO 8601 with no time zone.
+        return {"ymd": text.cast(pa.timestamp("us"))}
+    readings: dict[str, Any] = {}
+    for name, dates in _attempts(text, order).items():
+        if dates.null_count == text.null_count and not any(dates.equals(other) for other in readings.values()):
+            readings[name] = dates
+    return readings
+
+
+def not_dates(text: Any, order: str | None) -> Ints:
+    """The rows that keep a column from being dates."""
+    if len(words := rows_where(pc.invert(pc.match_substring_regex(text, spelling.DATE)))):
+        return words
+    unread = (pc.and_(dates.is_null(), text.is_valid()) for dates in _attempts(text, order).values())
+    return min(map(rows_where, unread), key=len)
+
+
+def _attempts(text: Any, order: str | None) -> dict[str, Any]:
+    """The dates in each possible order, with null for a cell that does not fit."""
     encoded = text.dictionary_encode()
     orders = [order] if order else ["dmy", "mdy"]
     # Nobody writes the month first with points.
-    if not order and pc.all(pc.match_substring_regex(encoded.dictionary, rf"{_YEAR_FIRST}|^[0-9]+\.")).as_py():
+    if not order and all_match(encoded.dictionary, rf"{_YEAR_FIRST}|^[0-9]+\."):
         orders = ["dmy"]
-    readings: dict[str, Any] = {}
     with engine.connect() as connection:
         connection.register("cells", pa.table({"cell": encoded.dictionary}))
-        for name in orders:
-            dates = connection.sql(_query(_ORDERS[name])).to_arrow_table()[0].combine_chunks()
-            if not dates.null_count and not any(dates.equals(other) for other in readings.values()):
-                readings[name] = dates
-    return {name: dates.take(encoded.indices) for name, dates in readings.items()}
+        found = {name: connection.sql(_query(_ORDERS[name])).to_arrow_table()[0] for name in orders}
+    return {name: dates.combine_chunks().take(encoded.indices) for name, dates in found.items()}
 
 
 def _query(numeric_forms: list[str]) -> str:
-    def parsed(forms: list[str]) -> str:
-        formats = ", ".join(engine.literal(form + time) for form in forms for time in _TIMES)
+    def tried(forms: list[str], times: tuple[str, ...]) -> str:
+        formats = ", ".join(engine.literal(form + time) for form in forms for time in times)
         return f"try_strptime(tidy, [{formats}])::TIMESTAMP"
+
+    def parsed(forms: list[str]) -> str:
+        # With a time zone anywhere in its list, DuckDB would read 30 February as 1 March.
+        return f"coalesce({tried(forms, _TIMES)}, {tried(forms, _ZONED_TIMES)})"
 
     return rf"""
         SELECT CASE
@@ -52,7 +73,8 @@ def _query(numeric_forms: list[str]) -> str:
             WHEN regexp_matches(day, '[A-Za-z]') THEN {parsed(_NAMED)}
             ELSE {parsed(numeric_forms)} END
         FROM (
-            SELECT cell, day, trim(regexp_replace(day, '[-/., ]+', '-', 'g') || ' ' || clock) AS tidy
+            SELECT cell, day, trim(regexp_replace(replace(day, 'Sept ', 'Sep '), '[-/., ]+', '-', 'g') || ' ' || clock)
+                AS tidy
             FROM (
                 SELECT cell, regexp_replace(cell, '[T, ]+[0-9]{{1,2}}:.*', '') AS day,
                        regexp_extract(cell, '[0-9]{{1,2}}:.*') AS clock

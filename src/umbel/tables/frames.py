@@ -1,13 +1,15 @@
 """Takes tables that are already in Python: data frames, Arrow tables, arrays and dictionaries."""
 
+import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Set, Sized
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from umbel.core.errors import UmbelError
+from umbel.core.errors import UmbelError, shorten
 from umbel.tables.table import Cells, Reading, distinct_names
 
 
@@ -24,11 +26,25 @@ def cells_of_object(source: Any) -> Cells:
     if isinstance(source, np.ndarray) and source.dtype.names:
         source = {name: source[name] for name in source.dtype.names}
     if isinstance(source, Mapping):
-        arrays = [array_of(cells if np.ndim(cells) else [cells]) for cells in source.values()]
-        if len({len(array) for array in arrays}) > 1:
-            raise UmbelError("The columns differ in length.")
-        return Cells(distinct_names(map(str, source)), arrays, Reading("table"))
+        return _cells_of_mapping(source)
     return _cells_of_array(source)
+
+
+def _cells_of_mapping(source: Mapping[Any, Any]) -> Cells:
+    if source and all(isinstance(cells, Mapping) for cells in source.values()):  # As from `DataFrame.to_dict()`.
+        import pandas
+
+        return _cells_of_pandas(pandas.DataFrame(source))
+    for name, cells in source.items():
+        if (
+            isinstance(cells, str | bytes | Mapping | Set)
+            or not isinstance(cells, Sized)
+            or getattr(cells, "ndim", 1) != 1
+        ):
+            raise UmbelError(f"Column '{shorten(str(name))}' is not a list of values.")
+    if len(set(map(len, source.values()))) > 1:
+        raise UmbelError("The columns differ in length.")
+    return Cells(distinct_names(map(str, source)), list(map(array_of, source.values())), Reading("table"))
 
 
 def cells_of_arrow(table: Any, reading: Reading) -> Cells:
@@ -39,14 +55,28 @@ def cells_of_arrow(table: Any, reading: Reading) -> Cells:
 
 def array_of(cells: Any) -> Any:
     """One column as an Arrow array. Values of mixed types become text, and are then typed as a file's would be."""
-    try:
-        return pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
-        return pa.array([None if cell is None else str(cell) for cell in cells], pa.large_string())
+    with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        array = pa.array(cells, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        # Periods and intervals mean nothing as the numbers that pandas stores, and Arrow may take text for bytes.
+        if not isinstance(kind, pa.BaseExtensionType) and not pa.types.is_binary(kind):
+            return array
+    return pa.array(map(_text, cells), pa.large_string())
+
+
+def _text(cell: Any) -> str | None:
+    pandas = sys.modules.get("pandas")
+    blanks = (None, np.ma.masked, *((pandas.NA, pandas.NaT) if pandas else ()))
+    if any(cell is blank for blank in blanks) or (isinstance(cell, float) and math.isnan(cell)):
+        return None
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return text.encode(errors="replace").decode()
 
 
 def _cells_of_pandas(frame: Any) -> Cells:
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":  # The labels mean something.
+    if (
+        any(name is not None for name in frame.index.names) or frame.index.dtype.kind not in "iu"
+    ):  # The labels mean something.
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     return Cells(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
@@ -54,7 +84,9 @@ def _cells_of_pandas(frame: Any) -> Cells:
 
 def _cells_of_array(source: Any) -> Cells:
     source = source.toarray() if hasattr(source, "toarray") else source
-    array = np.asanyarray(source) if hasattr(source, "__array__") else np.array(source, object)
+    array = source
+    if not np.ma.isMaskedArray(source):
+        array = np.asarray(source, None if hasattr(source, "__array__") else object)
     if array.ndim not in (1, 2) or (array.ndim == 1 and len(array) and np.ndim(array[0])):
         raise UmbelError(
             "Give a path, a pandas, Polars or Arrow table, or rows of equal length; "

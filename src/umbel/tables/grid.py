@@ -1,7 +1,7 @@
 """From a grid of text, as a text file or a sheet gives it, to the table inside it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -13,6 +13,7 @@ from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
 from umbel.tables.header import Start, find_start
+from umbel.tables.spelling import is_value
 from umbel.tables.table import Cells, Reading, distinct_names
 
 _BATCH = 20_000
@@ -32,16 +33,19 @@ class Body:
     arrays: list[Any]
     lines: Ints
     overlong: Sequence[int] = ()  # the lines with more cells than there are columns
+    empty: Sequence[int] = ()  # the empty lines that have no row in `arrays`
 
 
 def chosen_start(head: list[Record], header: int | None) -> Start:
     """`header` is the line that the user named, 0 for none, or None to find it."""
     if header is None:
         return find_start([record.cells for record in head])
+    if not any(cell.strip() for record in head for cell in record.cells):
+        raise UmbelError("There is nothing in it.")
     if header == 0:
         return Start(None, 0)
     for place, record in enumerate(head):
-        if record.line == header:
+        if record.line == header and any(map(str.strip, record.cells)):
             return Start(place, place + 1)
     raise UmbelError(f"--header {header}: no row starts on that line.")
 
@@ -96,11 +100,15 @@ def table_in(head: list[Record], start: Start, names: list[str], body: Body, rea
     reading.choices["header"] = "none" if start.header is None else f"line {head[start.header].line}"
     if len(body.overlong) > max(1, _MOST_OVERLONG_SHARE * len(body.lines)):
         raise UmbelError(
-            f"Line {body.overlong[0]:,} and {len(body.overlong) - 1:,} more have more cells than the {len(names)} columns. "
-            "Put quotes around cells that hold the separator, or use --separator or --header."
+            f"Line {body.overlong[0]:,} and {len(body.overlong) - 1:,} more have more cells than the "
+            f"{len(names)} columns. Put quotes around cells that hold the separator, or use --separator or --header."
         )
     reading.set_aside.update(dict.fromkeys(body.overlong, "more cells than there are columns"))
-    blank, repeated = _rows_like([""] * len(names), body.arrays), _rows_like(names, body.arrays)
+    reading.set_aside.update(dict.fromkeys(body.empty, "blank"))
+    blank = _rows_like([""] * len(names), body.arrays)
+    # One name, or names that are all numbers, can equal a row by chance.
+    can_repeat = len(names) > 1 and not all(is_value(name) or not name for name in names)
+    repeated = _rows_like(names, body.arrays) if can_repeat else blank
     reading.set_aside.update(dict.fromkeys(body.lines[repeated].tolist(), "the header again"))
     reading.set_aside.update(dict.fromkeys(body.lines[blank].tolist(), "blank"))
     arrays, lines = body.arrays, body.lines
@@ -109,6 +117,30 @@ def table_in(head: list[Record], start: Start, names: list[str], body: Body, rea
         arrays, lines = [array.filter(mask) for array in arrays], lines[kept]
     real = [place for place, name in enumerate(names) if name.strip() or not _is_empty(arrays[place])]
     return Cells(distinct_names(names[place] for place in real), [arrays[place] for place in real], reading, lines)
+
+
+def without_rows(cells: Cells, rows: Iterable[int], reason: str | None = None) -> Cells:
+    """With a `reason`, the rows' lines are also listed as set aside."""
+    assert cells.line_numbers is not None
+    if not (rows := list(rows)):
+        return cells
+    if reason:
+        cells.reading.set_aside.update(dict.fromkeys(cells.line_numbers[rows].tolist(), reason))
+    kept = np.ones(len(cells.line_numbers), bool)
+    kept[rows] = False
+    mask = pa.array(kept)
+    return replace(cells, arrays=[array.filter(mask) for array in cells.arrays], line_numbers=cells.line_numbers[kept])
+
+
+def list_whole_records(reading: Reading, row_lines: Ints) -> None:
+    """Add the further lines of records set aside that span several, and put the list in order."""
+    for line, reason in list(reading.set_aside.items()):
+        if line > row_lines[0]:
+            following = np.searchsorted(row_lines, line)
+            stop = row_lines[following] if following < len(row_lines) else (reading.lines or 0) + 1
+            while (line := line + 1) < stop and line not in reading.set_aside:
+                reading.set_aside[line] = reason
+    reading.set_aside = dict(sorted(reading.set_aside.items()))
 
 
 def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
@@ -126,4 +158,6 @@ def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
 
 
 def _is_empty(array: Any) -> bool:
+    if len(array) and (array[0].as_py() or "").strip():
+        return False
     return not pc.max(pc.binary_length(pc.utf8_trim_whitespace(array))).as_py()

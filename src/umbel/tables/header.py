@@ -1,7 +1,8 @@
 """Finds where a table starts, and whether it has a header, from its first records."""
 
+import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median
 
 from umbel.core.errors import UmbelError
@@ -10,6 +11,7 @@ from umbel.tables.spelling import is_blank, is_value, rough_number
 HEAD_RECORDS = 200
 _MOST_TITLE_RECORDS = 100
 _COLUMNS_LOOKED_AT = 200
+_RULE = re.compile(r"[-=:+ ]+")
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,21 @@ def find_start(records: list[list[str]]) -> Start:
     later = [records[place] for place in present[len(present) // 2 :]]
     usual = median(filled[place] for place in present[len(present) // 2 :])
     valued = _columns_of_values(later)
-    # A title is narrower than the table. A comment is one however wide it is.
+    # A title is narrower than the table; a comment may be wider too.
     full = [
         place
         for place in present[:_MOST_TITLE_RECORDS]
-        if filled[place] >= min(usual, max(2, 0.6 * usual)) and not _is_comment(records[place])
+        if filled[place] >= min(usual, max(2, 0.6 * usual)) and not _is_comment(records[place], usual)
     ] or present
     if not valued:
-        first = _best_header(
-            full[:1] + [b for a, b in pairwise(full[:3]) if b > a + 1 and filled[b] > filled[a]], filled
-        )
+        after_gaps = [b for a, b in pairwise(full[:3]) if not filled[b - 1] and filled[b] > filled[a]]
+        first = _best_header(full[:1] + after_gaps, filled)
         others = [records[place] for place in present if place > first]
-        return Start(None, first) if _recurs(records[first], others) else Start(first, first + 1)
+        if not _recurs(records[first], others):
+            return Start(first, first + 1)
+        # A short line above is a row too if its words turn up again.
+        words = {cell for record in others for cell in record}
+        return Start(None, next(place for place in present if place == first or words.issuperset(records[place])))
 
     named: list[int] = []
     for place in full:
@@ -50,13 +55,28 @@ def find_start(records: list[list[str]]) -> Start:
             break
     if not named:
         # With no header to mark the start, only a lone piece of text is safely not a row.
-        rows = [place for place in present if not _is_comment(records[place]) and not _is_title(records[place], usual)]
+        rows = [place for place in present if not _is_preamble(records[place], usual)]
         return Start(None, (rows or present)[0])
     header = _best_header(_leading(named, full, filled, usual), filled)
     body = header + 1
-    while body in named and all(not is_value(cell) for cell in records[body]):
-        body += 1  # A line of units, or a second line of names.
+    while body < min(header + 4, len(records) - 1) and _continues_header(records[body], records[body + 1 :], valued):
+        body += 1
     return Start(header, body)
+
+
+def _continues_header(record: list[str], below: list[list[str]], valued: list[int]) -> bool:
+    """Whether this is a rule, a line of units or more names, and not a first row with words in place of numbers."""
+    if any(record) and all(_RULE.fullmatch(cell) for cell in record if cell) and max(map(len, record)) > 3:
+        return True
+    words = {column: cell for column, cell in enumerate(record) if not is_blank(cell)}
+    if any(map(is_value, words.values())):
+        return False
+    if any(
+        other[column : column + 1] == [cell] for other in below if other != record for column, cell in words.items()
+    ):
+        return False
+    over_values = {cell for column, cell in words.items() if column in valued}
+    return len(over_values) > (0 if words.keys() <= set(valued) else 1)
 
 
 def _leading(named: list[int], full: list[int], filled: list[int], usual: float) -> list[int]:
@@ -96,20 +116,19 @@ def _names_columns(record: list[str], valued: list[int]) -> bool:
 
 def _counts_columns(record: list[str], later: list[list[str]]) -> bool:
     """Whether the names are numbers in even steps, such as years, wavelengths or 0, 1, 2."""
-    if (
-        _even_run(record) is None
-        or sum(_even_run(other) is not None for other in later if other != record) > len(later) / 4
-    ):
+    run = _even_run(record)
+    rows = [other for other in later if other != record]
+    if not run or not rows or sum(_even_run(other) is not None for other in rows) > len(rows) / 4:
         return False
-    first, length = _even_run(record) or (0.0, 0)
-    fractions = any((number := rough_number(cell)) is not None and number % 1 for other in later for cell in other)
-    size = median(abs(rough_number(cell) or 0.0) for other in later for cell in other if is_value(cell))
-    is_year = 1800 <= first <= 2100 and not 1500 <= size <= 2500
-    return (
-        length >= 6
-        or is_year
-        or (fractions and first in (0, 1) and all(cell.isdigit() for cell in record if is_value(cell)))
-    )
+    first, length = run
+    numbers = [(column, n) for row in rows for column, cell in enumerate(row) if (n := rough_number(cell)) is not None]
+    size = median(abs(number) for _, number in numbers) if numbers else 0
+    if length >= 6 or (1800 <= first <= 2100 and not 1500 <= size <= 2500):
+        return True
+    # A short run from 0 or 1 could be a row, unless the columns below it hold fractions.
+    with_fractions = {column for column, number in numbers if number % 1}
+    whole = all(cell.isdigit() for cell in record if is_value(cell))
+    return first in (0, 1) and whole and len(with_fractions) >= max(2, length - 1)
 
 
 def _even_run(record: list[str]) -> tuple[float, int] | None:
@@ -118,9 +137,7 @@ def _even_run(record: list[str]) -> tuple[float, int] | None:
     if len(numbers) < 2 or not numbers[0] < numbers[1]:
         return None
     step = numbers[1] - numbers[0]
-    length = 1 + next(
-        (i for i, (a, b) in enumerate(pairwise(numbers)) if abs(b - a - step) > 1e-6 * step), len(numbers) - 1
-    )
+    length = 1 + len(list(takewhile(lambda pair: abs(pair[1] - pair[0] - step) <= 1e-6 * step, pairwise(numbers))))
     enough = length >= 0.75 * len(numbers) and (length > 2 or step == 1)
     return (numbers[0], length) if enough else None
 
@@ -136,10 +153,11 @@ def _recurs(first: list[str], others: list[list[str]]) -> bool:
     return 2 * again >= sum(map(bool, first))
 
 
-def _is_comment(record: list[str]) -> bool:
-    return record[0].startswith(("# ", "##", "//", "% ")) and not record[0].lower().startswith("# of ")
+def _is_comment(record: list[str], usual: float) -> bool:
+    # Unless it is as wide as the table: "% fat" and "# of visits" name columns, and "# x" is how NumPy starts a header.
+    return record[0].startswith(("# ", "##", "//", "% ")) and sum(map(bool, record)) != usual
 
 
-def _is_title(record: list[str], usual: float) -> bool:
+def _is_preamble(record: list[str], usual: float) -> bool:
     cells = [cell for cell in record if cell]
-    return len(cells) == 1 and usual > 1 and not is_value(cells[0])
+    return _is_comment(record, usual) or (len(cells) == 1 and usual > 1 and not is_value(cells[0]))

@@ -3,71 +3,109 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
 from umbel.tables.grid import Record, body_of, chosen_start, column_names, table_in
 from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.spelling import may_be_thousands
 from umbel.tables.table import Cells, Reading, distinct_names
 
 _TOO_DEEP = f"It is nested more than {limits.NESTING} levels deep."
-_SPACE = re.compile(r"[\s,\x1e]*")
+# What may stand around the documents: spaces, record marks, comment lines and the fences of pasted Markdown.
+_FILLER = r"(?:[\s\x1e]|(?://|#|```)[^\r\n]*+)*+"
+_BETWEEN = re.compile(rf"{_FILLER},?{_FILLER}")
+_START = re.compile(rf'{_FILLER}(?:\{{\s*["}}]|\[\s*[-{{\["0-9\]])')
+
+
+class _Document(NamedTuple):
+    """One top-level value."""
+
+    value: Any
+    first_line: int
+    last_line: int
+
+
+def is_json(text: str) -> bool:
+    return bool(_START.match(text))
 
 
 def read_json(text: str, table: str | None, header: int | None) -> Cells:
     documents = list(_documents(text))
-    if not documents:
-        raise UmbelError("There is nothing in it.")
-    if len(documents) > 1:
-        lines = np.array([line for line, _ in documents])
-        reading = Reading("JSON Lines", lines=text.count("\n") + (not text.endswith("\n")))
-        if all(not line.strip() for line in np.delete(np.array(text.split("\n"), object), lines - 1)):
-            reading.set_aside = dict.fromkeys(np.setdiff1d(np.arange(reading.lines or 0) + 1, lines).tolist(), "blank")
-        rows = [row for _, row in documents]
+    if len(documents) == 1:
+        rows, reading, lines = _rows(documents[0].value, table), Reading("JSON"), None
     else:
-        lines, reading, rows = None, Reading("JSON"), _rows(documents[0][1], table)
+        rows, reading = [document.value for document in documents], _reading_of_lines(text, documents)
+        lines = np.array([document.first_line for document in documents])
     if rows and all(isinstance(row, list) for row in rows):
-        records = [Record(number, [_text(cell, 1) or "" for cell in row]) for number, row in enumerate(rows, 1)]
-        start = chosen_start(records[:HEAD_RECORDS], header)
-        names = column_names(records[:HEAD_RECORDS], start)
-        return table_in(
-            records, start, names, body_of(records[start.body :], len(names)), Reading("JSON", lines=len(rows))
-        )
-    columns: dict[str, dict[int, str | None]] = {}
+        return _cells_of_lists(rows, header, reading.format)
+    if header is not None:
+        raise UmbelError("--header does not apply: its rows name their own columns.")
+    return _cells_of_objects(rows, reading, lines)
+
+
+def _reading_of_lines(text: str, documents: list[_Document]) -> Reading:
+    lines = text.removesuffix("\n").split("\n")
+    ends = [0, *(document.last_line for document in documents)]
+    starts = [*(document.first_line for document in documents), len(lines) + 1]
+    between = (line for end, start in zip(ends, starts, strict=True) for line in range(end + 1, start))
+    set_aside = {line: "a comment" if lines[line - 1].strip() else "blank" for line in between}
+    return Reading("JSON Lines", lines=len(lines), set_aside=set_aside)
+
+
+def _cells_of_lists(rows: list[list[Any]], header: int | None, file_format: str) -> Cells:
+    """Each list counts as a line."""
+    records = [Record(number, [_text(cell, 2) or "" for cell in row]) for number, row in enumerate(rows, 1)]
+    head = records[: HEAD_RECORDS + (header or 0)]
+    start = chosen_start(head, header)
+    names = column_names(head, start)
+    body = body_of(records[start.body :], len(names))
+    return table_in(records, start, names, body, Reading(file_format, lines=len(rows)))
+
+
+def _cells_of_objects(rows: list[Any], reading: Reading, lines: Ints | None) -> Cells:
+    columns: dict[tuple[str, ...], list[str | None]] = {}
+    typed_as_text = set()
     for number, row in enumerate(rows):
-        for name, cell in _flattened(row if isinstance(row, dict) else {"value": row}, "", 1):
-            if name not in columns:
+        for keys, value in _flattened(row if isinstance(row, dict) else {"value": row}, ()):
+            if keys not in columns:
                 limits.check_shape(len(rows), len(columns) + 1)
-            columns.setdefault(name, {})[number] = cell
+                columns[keys] = [None] * len(rows)
+            columns[keys][number] = _text(value, len(keys))
+            if may_be_thousands(value):
+                typed_as_text.add(value.strip())
     # A null where other rows have an object is a blank in that object's columns.
-    parents = {name[:place] for name in columns for place, letter in enumerate(name) if letter == "."}
-    columns = {name: cells for name, cells in columns.items() if name not in parents or any(cells.values())}
-    arrays = [pa.array([cells.get(row) for row in range(len(rows))], pa.large_string()) for cells in columns.values()]
-    return Cells(distinct_names(columns), arrays, reading, lines)
+    parents = {keys[:length] for keys in columns for length in range(1, len(keys))}
+    columns = {keys: cells for keys, cells in columns.items() if keys not in parents or any(cells)}
+    names = distinct_names(_whole_characters(".".join(keys)) for keys in columns)
+    arrays = [pa.array(cells, pa.large_string()) for cells in columns.values()]
+    return Cells(names, arrays, reading, lines, typed_as_text=frozenset(typed_as_text))
 
 
-def _documents(text: str) -> Iterator[tuple[int, Any]]:
-    """Each top-level value, with the line that it starts on."""
-    decoder, line, position = json.JSONDecoder(), 1, 0
-    counted_to = 0
-    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line, counted_to = line + text.count("\n", counted_to, position), position
+def _documents(text: str) -> Iterator[_Document]:
+    decoder, line, end = json.JSONDecoder(), 1, 0
+    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
+        first_line = line + gap[0].count("\n")
         try:
-            document, position = decoder.raw_decode(text, position)
+            value, end = decoder.raw_decode(text, gap.end())
         except RecursionError:
             raise UmbelError(_TOO_DEEP) from None
         except ValueError as error:
-            raise UmbelError(f"It is not valid JSON: {error}.") from None
-        yield line, document
+            raise UmbelError(f"It is not valid JSON: {error}. If it is not JSON, give --separator.") from None
+        line = first_line + text.count("\n", gap.end(), end)
+        yield _Document(value, first_line, line)
 
 
 def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
     """The list of rows in a document, in any of the layouts that programs and web services write."""
     if isinstance(document, list):
+        if table is not None:
+            raise UmbelError("--table does not apply: it holds a single list of rows.")
         return document
     if not isinstance(document, dict) or not document:
         raise UmbelError("It holds no table.")
@@ -76,33 +114,48 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
     if table is not None:
         return _rows(document[pick_name(table, document, "key")], None, depth + 1)
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [
-            dict(zip(map(str, document["columns"]), row, strict=False)) if isinstance(row, list) else row
-            for row in document["data"]
-        ]
+        return _split_rows(document)
     holders = [key for key, value in document.items() if _holds_rows(value)]
     if len(holders) > 1:
         raise UmbelError(f"It holds several lists of rows: {listing(holders)}. Choose one with --table.")
     if holders:
         return _rows(document[holders[0]], None, depth + 1)
-    values = list(document.values())
-    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
-    if all(isinstance(value, dict) for value in values):
-        inner = list(values[0])
-        by_column = all(key.isdecimal() for key in inner) or (
-            len(inner) > len(values) and not all(map(str.isdecimal, document))
-        )
-        if by_column:
-            keys = dict.fromkeys(key for value in values for key in value)
-            limits.check_shape(len(keys), len(values))
-            return [{name: value.get(key) for name, value in document.items()} | _label(key) for key in keys]
-        return [value | _label(key) for key, value in document.items()]
-    return [document]
+    if all(isinstance(value, list) for value in document.values()):
+        if len(set(map(len, document.values()))) > 1:
+            raise UmbelError("Its columns differ in length.")
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*document.values(), strict=True)]
+    return _keyed_rows(document) if all(isinstance(value, dict) for value in document.values()) else [document]
 
 
-def _label(key: str) -> dict[str, str]:
-    return {} if key.isdecimal() else {"": key}
+def _split_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """The names in one list and the rows in another."""
+    names = distinct_names(str(one.get("name", "") if isinstance(one, dict) else one) for one in document["columns"])
+    rows = []
+    for number, row in enumerate(document["data"], 1):
+        if not isinstance(row, dict | list) or (isinstance(row, list) and len(row) > len(names)):
+            raise UmbelError(f"Row {number:,} is not a list of {len(names)} values, one for each column.")
+        rows.append(row if isinstance(row, dict) else dict(zip(names, row, strict=False)))
+    labels = document.get("index")
+    return _labelled(rows, labels) if isinstance(labels, list) and len(labels) == len(rows) else rows
+
+
+def _keyed_rows(document: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """An object of rows, or an object of columns that are each keyed by row."""
+    inner = list(dict.fromkeys(key for value in document.values() for key in value))
+    limits.check_shape(max(len(inner), len(document)), min(len(inner), len(document)))
+    if not all(map(str.isdecimal, inner)) and (len(inner) <= len(document) or all(map(str.isdecimal, document))):
+        return _labelled(list(document.values()), list(document))
+    return _labelled([{name: cells.get(key) for name, cells in document.items()} for key in inner], inner)
+
+
+def _labelled(rows: list[dict[str, Any]], labels: list[Any]) -> list[dict[str, Any]]:
+    """The rows' labels become a first column, unless they only count the rows."""
+    if all(str(label) == str(number) for number, label in enumerate(labels)):
+        return rows
+    name = "index"
+    while any(name in row for row in rows):
+        name += "_"
+    return [{name: label} | row for label, row in zip(labels, rows, strict=True)]
 
 
 def _holds_rows(value: Any, depth: int = 1) -> bool:
@@ -111,35 +164,35 @@ def _holds_rows(value: Any, depth: int = 1) -> bool:
     return isinstance(value, list) and len(value) > 0 and isinstance(value[0], dict | list)
 
 
-def _flattened(row: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str | None]]:
-    if depth > limits.NESTING:
+def _flattened(row: dict[str, Any], parents: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if len(parents) >= limits.NESTING:
         raise UmbelError(_TOO_DEEP)
     for key, value in row.items():
-        name = (prefix + key).encode(errors="replace").decode()
         if isinstance(value, dict):
-            yield from _flattened(value, f"{name}.", depth + 1)
+            yield from _flattened(value, (*parents, key))
         else:
-            yield name, _text(value, depth)
+            yield (*parents, key), value
 
 
 def _text(value: Any, depth: int) -> str | None:
     if value is None or type(value) in (int, float):
         return None if value is None else repr(value)
-    if _depth(value) + depth > limits.NESTING:
+    if not isinstance(value, str) and _depth(value) + depth > limits.NESTING:
         raise UmbelError(_TOO_DEEP)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if len(text) > limits.CELL_LENGTH:
         raise UmbelError(f"A value is longer than {limits.CELL_LENGTH:,} characters.")
-    return text.encode(errors="replace").decode()  # JSON may hold half of a surrogate pair.
+    return _whole_characters(text)
+
+
+def _whole_characters(text: str) -> str:
+    """JSON may hold half of a surrogate pair."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [
-        x
-        for item in level
-        if isinstance(item, list | dict)
-        for x in (item.values() if isinstance(item, dict) else item)
-    ]:
+    while holders := [item for item in level if isinstance(item, list | dict)]:
+        level = [inner for item in holders for inner in (item.values() if isinstance(item, dict) else item)]
         depth += 1
     return depth

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from umbel.tables.spelling import digits_pattern, is_value
+from umbel.tables.spelling import digits_pattern, is_blank, is_value
 
 WHITESPACE = " "
 _CANDIDATES = "\t;|,"
@@ -14,33 +14,53 @@ _LINES = 200
 
 
 def find_separator(text: str) -> str | None:
-    """The mark that cuts the first lines most evenly and leaves fewest other marks inside cells; None for one column."""
-    sample = _QUOTED.sub("q", text[:_SAMPLE])
-    lines = [line[:5000] for line in re.split(r"\r\n?|\n", sample, maxsplit=_LINES)[:_LINES] if line.strip()]
-    lines = [line for line in lines if not line.startswith("# ")] or lines
-    if not lines:
+    """The mark that cuts the first lines most evenly and leaves fewest other marks in cells. None for one column."""
+    lines = _first_lines(text)
+    if not lines or (len(lines) > 1 and _one_column_of_numbers(lines)):
         return None
-    if len(lines) > 1 and _one_column_of_numbers(lines):
-        return None
-    scores = {mark: _score([line.split(mark) for line in lines], mark) for mark in _CANDIDATES}
+    cuts = {mark: [line.split(mark) for line in lines] for mark in _CANDIDATES}
+    scores = {mark: _score(rows, mark) + _alone_cuts_header(mark, cuts) for mark, rows in cuts.items()}
     best = max(scores, key=lambda mark: scores[mark])
     words = [line.split() for line in lines]
-    # Spaces also stand inside names, dates and amounts, so they must cut evenly, the header too, and set numbers free.
-    frees_numbers = any(map(is_value, words[-1])) and any(
-        len(row) >= len(words[-1]) - 1 > 0 for row in words[:10] if not any(map(is_value, row))
-    )
-    only_numbers = all(map(is_value, words[0] + words[-1])) and len(words[0]) > 1
-    if (frees_numbers or only_numbers or all(len(row) == len(words[0]) > 2 for row in words)) and _score(
-        words, WHITESPACE
-    ) > max(scores[best], 1.8):
+    even_tabs = best == "\t" and len({len(row) for row in cuts[best] if len(row) > 1}) == 1 and scores[best] > 1.5
+    if not even_tabs and _may_be_spaced(words) and _score(words, WHITESPACE) > max(scores[best], 1.8):
         return WHITESPACE
     return best if scores[best] else None
+
+
+def _first_lines(text: str) -> list[str]:
+    """Each quoted cell is cut down to one letter, and each very long line to its start."""
+    sample = _QUOTED.sub("q", text[:_SAMPLE])
+    lines = [line[:5000] for line in re.split(r"\r\n?|\n", sample, maxsplit=_LINES)[:_LINES] if line.strip()]
+    return [line for line in lines if not line.startswith("# ")] or lines
+
+
+def _alone_cuts_header(mark: str, cuts: dict[str, list[list[str]]]) -> bool:
+    """A list inside a cell, such as a|b|c, can cut every row evenly, but not the header too."""
+    lengths = Counter(len(row) for row in cuts[mark] if len(row) > 1)
+    even = max(lengths.values(), default=0)
+    rivals = [sum(len(row) > 1 for row in rows) for other, rows in cuts.items() if other != mark]
+    return even > max(rivals) > len(cuts[mark]) / 2
+
+
+def _may_be_spaced(words: list[list[str]]) -> bool:
+    """Spaces also stand inside names, dates and amounts, so they must cut the header too, or set only numbers free."""
+    first, last = words[0], words[-1]
+    names = [row for row in words[:10] if not any(map(is_value, row))]
+    frees_numbers = any(map(is_value, last)) and any(len(row) >= max(len(last) - 1, 2) for row in names)
+    only_numbers = len(first) > 1 and all(map(is_value, first + last))
+    return frees_numbers or only_numbers or all(len(row) == len(first) > 2 for row in words)
 
 
 def _one_column_of_numbers(lines: list[str]) -> bool:
     """One name above numbers with decimal commas, which would otherwise pass for a title above two columns."""
     name, *cells = lines
-    return not re.search("[\t;|,]", name) and all(_COMMA_NUMBER.match(cell.strip(" +-")) for cell in cells)
+    numbers = [cell.strip(" +-") for cell in cells if not is_blank(cell)]
+    return (
+        not re.search("[\t;|,]", name)
+        and not _may_be_spaced([name.split(), cells[-1].split()])
+        and all(map(_COMMA_NUMBER.match, numbers))
+    )
 
 
 def _score(rows: list[list[str]], mark: str) -> float:

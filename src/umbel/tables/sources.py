@@ -15,18 +15,22 @@ from typing import Any
 import chardet
 
 from umbel.core.errors import UmbelError
-from umbel.tables import databases, footers, limits
+from umbel.tables import databases, limits, totals
 from umbel.tables.arff import is_arff, read_arff
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.delimited import read_delimited
+from umbel.tables.footers import without_footnotes
 from umbel.tables.frames import cells_of_object
-from umbel.tables.json_rows import read_json
+from umbel.tables.grid import list_whole_records, without_rows
+from umbel.tables.json_rows import is_json, read_json
 from umbel.tables.table import Cells, Column, Table
+from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.workbooks import read_workbook
 
-_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[-{\["0-9\]])')
 _MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
+# chardet takes a table of digits with a few accents for one of these more often than for what it is.
+_NEVER_GUESSED = ("cp874", "tis-620", "hp-roman8")
 
 
 @dataclass(frozen=True)
@@ -58,40 +62,58 @@ def path_of(source: Any) -> Path | None:
 def open_table(source: Any, request: Request) -> Table:
     if isinstance(source, Table):
         return source
-    if request.table is not None and request.query is not None:
-        raise UmbelError("Give --table or --query, not both.")
+    _check_request(request)
     path = path_of(source)
     name = path.name if path else "standard input" if isinstance(source, str) else "the table"
     try:
-        if path:
-            cells = _read_file(path, request)
-        elif isinstance(source, str):
-            cells = _read_bytes(sys.stdin.buffer.read(), request)
-        else:
-            cells = cells_of_object(source)
+        cells = _read_stream(path, request) if path or isinstance(source, str) else cells_of_object(source)
         _check_options_apply(cells.reading.format, request)
         if not cells.arrays or not len(cells.arrays[0]):
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
-        spelling = Spelling(request.decimal, request.dates, request.missing or ())
-        cells, columns = _typed(cells, spelling)
+        cells = replace(cells, arrays=[in_one_piece(array) for array in cells.arrays])
+        missing = [request.missing] if isinstance(request.missing, str) else request.missing or ()
+        cells, columns = _typed(cells, Spelling(request.decimal, request.dates, [str(word) for word in missing]))
     except UmbelError as error:
         raise UmbelError(f"Cannot read {path or name}. {error}") from error
     return Table(name, columns, cells.reading, cells.line_numbers, path.absolute() if path else None)
 
 
-def _read_file(path: Path, request: Request) -> Cells:
+def _check_request(request: Request) -> None:
+    if request.table is not None and request.query is not None:
+        raise UmbelError("Give --table or --query, not both.")
+    if request.decimal not in (None, ".", ","):
+        raise UmbelError("--decimal takes a point or a comma.")
+    if request.dates not in (None, "dmy", "mdy", "ymd"):
+        raise UmbelError("--dates takes dmy, mdy or ymd.")
+    if (request.header or 0) < 0:
+        raise UmbelError("--header takes the number of the header's line, or 0 for no header.")
+
+
+def _read_stream(path: Path | None, request: Request) -> Cells:
+    """Read a file, or standard input if there is no path."""
     try:
-        with path.open("rb") as file:
-            magic = file.read(16)
-            if path.is_file() and (cells := _read_database(path, magic, request)):
+        if "\0" in str(path):
+            raise FileNotFoundError
+        if path and path.is_file():
+            with path.open("rb") as file:
+                magic = file.read(16)
+            if cells := _read_database(path, magic, request):
                 return cells
-            data = magic + file.read()
+        data = path.read_bytes() if path else sys.stdin.buffer.read()
     except FileNotFoundError:
         raise UmbelError("There is no such file.") from None
     except OSError as error:
         raise UmbelError(f"{error.strerror}.") from error
-    return _read_bytes(data, request)
+    if data.startswith(b"\x1f\x8b"):
+        data = _unpacked(data)
+    if cells := _read_binary(data, request):
+        return cells
+    text, encoding = _decoded(data, request.encoding)
+    del data  # A large file would otherwise stay in memory twice.
+    cells = _read_text(text, request)
+    cells.reading.choices["encoding"] = encoding
+    return cells
 
 
 def _database_format(magic: bytes) -> str | None:
@@ -113,31 +135,38 @@ def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
     return None
 
 
-def _read_bytes(data: bytes, request: Request) -> Cells:
-    if data.startswith(b"\x1f\x8b"):
-        data = _unpacked(data)
+def _read_binary(data: bytes, request: Request) -> Cells | None:
     if _database_format(data[:16]):
         with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
             (path := Path(folder, "table")).write_bytes(data)
-            return _read_file(path, request)
+            return _read_database(path, data[:16], request)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, request.sheet, request.header)
-    encoding = request.encoding or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+    return None
+
+
+def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
+    if not encoding:
+        # An accent may come on the last line. With none anywhere, the start says all, and ASCII decodes fastest.
+        accented = not data.isascii()
+        examined = len(data) if accented else chardet.DEFAULT_MAX_BYTES
+        found = chardet.detect(data, max_bytes=examined, prefer_superset=accented, exclude_encodings=_NEVER_GUESSED)
+        encoding = found["encoding"]
     if not encoding:
         raise UmbelError("It is not text, nor in a format that Umbel reads.")
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise UmbelError(f"It cannot be decoded as {encoding} ({error}). Name its encoding with --encoding.") from error
-    del data
+    return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
+
+
+def _read_text(text: str, request: Request) -> Cells:
     if _MARKUP_START.match(text):
         raise UmbelError("It is a web page or XML, not a table.")
-    if request.separator is None and _JSON_START.match(text):
-        cells = read_json(text, request.table, request.header)
-    else:
-        cells = read_arff(text) if is_arff(text) else read_delimited(text, request.separator, request.header)
-    cells.reading.choices["encoding"] = "ASCII" if text.isascii() and "16" not in encoding else encoding
-    return cells
+    if request.separator is None and is_json(text):
+        return read_json(text, request.table, request.header)
+    return read_arff(text) if is_arff(text) else read_delimited(text, request.separator, request.header)
 
 
 def _unpacked(packed: bytes) -> bytes:
@@ -157,7 +186,7 @@ def _check_options_apply(found: str, request: Request) -> None:
         "table": ("SQLite", "DuckDB", "JSON"),
         "sheet": ("workbook",),
         "separator": ("text",),
-        "header": ("text", "workbook", "JSON"),
+        "header": ("text", "workbook", "JSON", "JSON Lines"),
     }
     for option, formats in applies.items():
         if getattr(request, option) is not None and found not in formats:
@@ -168,15 +197,18 @@ def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
     """Type the columns. In files that people lay out by eye, totals and footnotes are taken off first."""
     if cells.reading.format not in ("text", "workbook"):
         return cells, typed_columns(cells, spelling)
-    suspects = footers.labelled_totals(cells := footers.without_footnotes(cells))
-    columns = typed_columns(footers.without_rows(cells, suspects), spelling)
-    if suspects:
-        alone = replace(cells, arrays=[array.take(suspects) for array in cells.arrays], line_numbers=None)
-        decimal = cells.reading.choices.get("decimal", ".")
-        totals = footers.confirmed_totals(typed_columns(alone, replace(spelling, decimal=decimal)), columns, suspects)
-        cells = footers.without_rows(cells, totals, "a totals row")
-        columns = columns if totals == suspects else typed_columns(cells, spelling)
-    if footers.ends_in_sums(columns):
-        cells = footers.without_rows(cells, [len(cells.arrays[0]) - 1], "a totals row")
+    cells = without_footnotes(cells)
+    claims = totals.labelled_totals(cells)
+    columns = typed_columns(without_rows(cells, claims), spelling)
+    if claims:
+        alone = replace(cells, arrays=[array.take(list(claims)) for array in cells.arrays], line_numbers=None)
+        suspects = typed_columns(alone, replace(spelling, decimal=cells.reading.choices.get("decimal", ".")))
+        confirmed = totals.confirmed_totals(claims, suspects, columns)
+        cells = without_rows(cells, confirmed, "a totals row")
+        columns = columns if len(confirmed) == len(claims) else typed_columns(cells, spelling)
+    if totals.ends_in_sums(columns):
+        cells = without_rows(cells, [len(cells.arrays[0]) - 1], "a totals row")
         columns = typed_columns(cells, spelling)
+    assert cells.line_numbers is not None
+    list_whole_records(cells.reading, cells.line_numbers)
     return cells, columns

@@ -10,6 +10,7 @@ BLANK_SYMBOLS = frozenset({"-", "--", "---", "\u2013", "\u2014", ".", "..", "...
 BLANK_WORDS = frozenset(
     {"none", "nil", "missing", "unknown", "undefined", "blank", "(blank)", "n/d", "nd", "n.d.", "n.a", "k.a.", "-nan"}
     | {"not available", "no data", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "*", ":"}
+    | {"0000-00-00", "0000-00-00 00:00:00"}
 )
 
 GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
@@ -37,7 +38,8 @@ def digits_pattern(decimal: str) -> str:
 _TIME = r"(?:[T, ]+[0-9]{1,2}:[0-9]{2}.{0,20})?"
 _MONTH = "[A-Za-z]{3,9}"
 DATE = (
-    rf"^(?:[0-9]{{1,4}}[-/.] ?[0-9]{{1,2}}[-/.] ?[0-9]{{1,4}}|[12][0-9]{{3}}[-/][01][0-9]"
+    rf"^(?:[0-9]{{4}}[-/.] ?[0-9]{{1,2}}[-/.] ?[0-9]{{1,2}}|[12][0-9]{{3}}[-/][01][0-9]"
+    rf"|[0-9]{{1,2}}[-/.] ?[0-9]{{1,2}}[-/.] ?(?:[0-9]{{2}}){{1,2}}"
     rf"|(?:{_MONTH},? )?[0-9]{{1,2}}\.?[- /]?{_MONTH}\.?[- /]?[0-9]{{2,4}}"
     rf"|(?:{_MONTH},? )?{_MONTH}\.? (?:[0-9]{{1,2}},? )?[12][0-9]{{3}}){_TIME}$"
 )
@@ -54,6 +56,11 @@ def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so not like a column's name."""
     cell = cell.strip()
     return len(cell) < 50 and bool(_amount.match(cell) or _date.match(cell))
+
+
+def may_be_thousands(cell: object) -> bool:
+    """Whether this is text that ends as 1.234 does."""
+    return isinstance(cell, str) and "." in cell and bool(re.search(r"\d\.\d{3}\D*$", cell[-20:]))
 
 
 def rough_number(cell: str) -> float | None:

@@ -94,6 +94,7 @@ class Cells:
     reading: Reading
     line_numbers: Ints | None = None
     separator: str | None = None  # of a text file, which hints at how it writes numbers
+    typed_as_text: frozenset[str] = frozenset()  # cells like 1.234 that a source with numbers of its own held as text
 
 
 def place_of(row: int, line_numbers: Ints | None) -> str:

@@ -4,7 +4,9 @@ import datetime
 import io
 import re
 import zipfile
-from typing import Any
+import zlib
+from dataclasses import replace
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -12,11 +14,16 @@ from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
 from umbel.tables.grid import Record, body_of, chosen_start, column_names, table_in
 from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.spelling import may_be_thousands
 from umbel.tables.table import Cells, Reading
 
-_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)"')
+# Cells that hold something. One that only has a format closes at once, and takes no room.
+_FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*+(?<!/)>')
+_BYTES_IN_A_SCAN = 1 << 22
 # A sheet with this many times the cells of any other is the data, and the others are notes.
 _DWARFS = 10
+# zipfile has no one error for a damaged archive.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
@@ -25,9 +32,11 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
             _check_size(data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             name = _chosen_sheet(book, sheet)
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = _rows(book.get_sheet_by_name(name, load_merged_cells=b"opendocument" not in data[:100]))
             others = [other for other in book.sheet_names if other != name]
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except UmbelError:
+        raise
+    except (CalamineError, *_ZIP_ERRORS) as error:
         raise UmbelError(f"It is not a workbook that can be opened ({error}).") from error
     records = [Record(line, [_text(cell) for cell in row]) for line, row in enumerate(rows, 1)]
     head = records[: HEAD_RECORDS + (header or 0)]
@@ -36,7 +45,8 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
     reading = Reading("workbook", {"sheet": name}, lines=len(records))
     if others and sheet is None:
         reading.notes.append(f"Read the sheet '{name}'. --sheet chooses another: {listing(others)}.")
-    return table_in(head, start, names, body_of(records[start.body :], len(names)), reading)
+    cells = table_in(head, start, names, body_of(records[start.body :], len(names)), reading)
+    return replace(cells, typed_as_text=frozenset(str(c).strip() for row in rows for c in row if may_be_thousands(c)))
 
 
 def _check_size(data: bytes) -> None:
@@ -46,12 +56,24 @@ def _check_size(data: bytes) -> None:
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                 with archive.open(name) as part:
-                    corner = _DIMENSION.search(part.read(4096))
-                if corner:
-                    columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(corner[1])))
-                    if columns * int(corner[2]) > limits.SHEET_CELLS:
-                        cell = (corner[1] + corner[2]).decode()
-                        raise UmbelError(f"A sheet reaches to cell {cell}; the limit is {limits.SHEET_CELLS:,} cells.")
+                    rows, columns = _extent(part)
+                if rows * columns > limits.SHEET_CELLS:
+                    raise UmbelError(
+                        f"A sheet reaches to row {rows:,} and column {columns:,}; "
+                        f"the limit is {limits.SHEET_CELLS:,} cells."
+                    )
+
+
+def _extent(sheet: IO[bytes]) -> tuple[int, int]:
+    """The last row and column in use. The size that a sheet declares is often wrong, in either direction."""
+    last_row, letters, carried = 0, set(), b""
+    while block := sheet.read(_BYTES_IN_A_SCAN):
+        found = _FILLED_CELL.findall(carried + block)
+        letters |= {column for column, _ in found}
+        last_row = max([last_row, *map(int, {row for _, row in found})])
+        carried = block[-200:]
+    numbers = (sum((letter - 64) * 26**power for power, letter in enumerate(column[::-1])) for column in letters)
+    return last_row, max(numbers, default=0)
 
 
 def _chosen_sheet(book: Any, wanted: str | None) -> str:
@@ -64,13 +86,25 @@ def _chosen_sheet(book: Any, wanted: str | None) -> str:
         for s in book.sheets_metadata
         if s.typ == SheetTypeEnum.WorkSheet and s.visible == SheetVisibleEnum.Visible
     ]
+    if not names:
+        raise UmbelError("It has no sheets.")
     if len(shown) < 2:
         return str((shown or names)[0])
-    sizes = {name: (sheet := book.get_sheet_by_name(name)).height * sheet.width for name in shown}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+    sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
     rivals = [name for name in shown if sizes[name] * _DWARFS > max(sizes.values())]
     if len(rivals) > 1:
         raise UmbelError(f"It has several sheets of data: {listing(rivals)}. Choose one with --sheet.")
     return str((rivals or shown)[0])
+
+
+def _rows(sheet: Any) -> list[list[Any]]:
+    """A cell merged down a column holds for each of its rows."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _text(cell: Any) -> str:

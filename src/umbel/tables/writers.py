@@ -1,7 +1,7 @@
 """Writes a table's rows back, with columns of results added."""
 
-import csv
 import datetime
+import decimal
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,13 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core.errors import UmbelError
-from umbel.core.threads import map_in_threads
+from umbel.core.threads import map_in_threads, thread_count
 from umbel.tables.formulas import escaped
 from umbel.tables.table import Column, Table
+from umbel.tables.text_arrays import bytes_and_offsets, in_one_piece, is_text, text_scalar
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
 _SHEET_DIGITS = 1e15
-_CELLS_IN_A_BATCH = 1_000_000
+_CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 250_000, 1000
+# The formats in which a column of text was declared to be text.
+_TYPED_FORMATS = ("Parquet", "DuckDB", "table")
 
 
 def renamed(table: Table, added: Mapping[str, Any]) -> dict[str, str]:
@@ -36,7 +39,7 @@ def renamed(table: Table, added: Mapping[str, Any]) -> dict[str, str]:
 
 def typed_rows(table: Table, added: Mapping[str, Any]) -> Any:
     """An Arrow table: typed sources keep their own types, and text has the types that were found."""
-    return _joined(table, added, _typed)
+    return _joined(table, added, lambda column: _typed(column, table))
 
 
 def check_fits(table: Table, file_format: str) -> None:
@@ -47,9 +50,10 @@ def check_fits(table: Table, file_format: str) -> None:
 def write_rows(table: Table, added: Mapping[str, Any], file_format: str, path: Path) -> None:
     check_fits(table, file_format)
     if file_format == "csv":
-        _write_csv(_joined(table, added, _as_written), path)
+        numeric = {place for place, column in enumerate(table.columns) if column.is_number}
+        _write_csv(_joined(table, added, _as_written), numeric, path)
     elif file_format == "xlsx":
-        _write_xlsx(_joined(table, added, lambda column: _simple(_typed(column), column)), path)
+        _write_xlsx(_joined(table, added, lambda column: _simple(_typed(column, table), column)), path)
     else:
         import pyarrow.parquet
 
@@ -61,13 +65,11 @@ def _joined(table: Table, added: Mapping[str, Any], form: Callable[[Column], Any
     return pa.table({new_names.get(column.name, column.name): form(column) for column in table.columns} | dict(added))
 
 
-def _is_text(array: Any) -> bool:
-    return array.type in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _typed(column: Column) -> Any:
-    if not _is_text(column.cells):
+def _typed(column: Column, table: Table) -> Any:
+    if not is_text(column.cells):
         return column.cells
+    if table.reading.format in _TYPED_FORMATS:
+        return column.cells.cast(pa.large_string())
     if column.is_number or column.is_date:
         return _dates_if_whole_days(column.values) if column.is_date else column.values
     return pc.if_else(column.values.is_null(), None, column.cells.cast(pa.large_string()))
@@ -88,44 +90,50 @@ def _simple(array: Any, column: Column) -> Any:
 
 def _as_written(column: Column) -> Any:
     """The cells as the source had them, except that numbers are spelled to suit a comma-separated file."""
-    if _is_text(column.cells) and not column.local_numbers:
+    if column.local_numbers:
+        return column.values
+    if is_text(column.cells):
         return column.cells.cast(pa.large_string())
-    return column.values if column.local_numbers else _simple(column.cells, column)
+    array = _simple(column.cells, column)
+    if not pa.types.is_timestamp(array.type):
+        return array
+    whole_seconds = pc.all(pc.equal(array, pc.floor_temporal(array, unit="second"))).as_py()
+    zone = "UTC" if getattr(column.cells.type, "tz", None) else None
+    return array.cast(pa.timestamp("s" if whole_seconds else "us", zone))
 
 
-def _write_csv(rows: Any, path: Path) -> None:
-    """Arrow's own writer would quote every cell that is text here, and that includes the numbers."""
-    length = max(1, _CELLS_IN_A_BATCH // rows.num_columns)
-    comma, newline, nothing = (pa.scalar(mark, pa.large_string()) for mark in (",", "\n", ""))
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(escaped(pa.array(rows.column_names)).to_pylist())
-    with path.open("ab") as binary:
-        for batch in rows.to_batches(length):
-            fields = map_in_threads(_csv_fields, batch.columns)
-            fields[-1] = pc.binary_join_element_wise(fields[-1], newline, nothing)
-            lines = pa.LargeListArray.from_arrays([0, len(batch)], pc.binary_join_element_wise(*fields, comma))
-            binary.write(pc.binary_join(lines, nothing)[0].as_buffer())
+def _batch_length(rows: Any) -> int:
+    return max(_FEWEST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // int(rows.num_columns))
 
 
-def _csv_fields(array: Any) -> Any:
+def _write_csv(rows: Any, numeric: set[int], path: Path) -> None:
+    """Arrow's own writer would quote every cell that is text here, and that includes the `numeric` columns."""
+    header = _csv_fields(pa.array(rows.column_names, pa.large_string()), is_number=False)
+    starts = range(0, len(rows), length := _batch_length(rows))
+    with path.open("wb") as file:
+        file.write(",".join(header.to_pylist()).encode() + b"\n")
+        for first in range(0, len(starts), step := thread_count()):
+            batches = [rows.slice(start, length) for start in starts[first : first + step]]
+            file.writelines(map_in_threads(lambda batch: _csv_lines(batch, numeric), batches))
+
+
+def _csv_lines(rows: Any, numeric: set[int]) -> Any:
+    fields = [_csv_fields(in_one_piece(array), place in numeric) for place, array in enumerate(rows.columns)]
+    fields[-1] = pc.binary_join_element_wise(fields[-1], text_scalar("\n"), text_scalar(""))
+    lines = pc.binary_join_element_wise(*fields, text_scalar(","))
+    return bytes_and_offsets(lines)[0]
+
+
+def _csv_fields(array: Any, is_number: bool) -> Any:
     text = array.cast(pa.large_string()).fill_null("")
-    # One look at all the bytes is far quicker than a pattern for each cell, and clears any column of plain numbers.
-    whole = pc.binary_join(pa.LargeListArray.from_arrays([0, len(text)], text), pa.scalar("", text.type))
-    if not whole[0].as_buffer().to_pybytes().translate(None, b"0123456789.-eE+") and _all_numbers(text):
+    if (is_number or not is_text(array)) and not bytes_and_offsets(text)[0].translate(None, b"0123456789.-eE+NA?"):
         return text
-    text = escaped(text)
-    quote = pa.scalar('"', text.type)
-    quoted = pc.binary_join_element_wise(quote, pc.replace_substring(text, '"', '""'), quote, pa.scalar("", text.type))
+    # Most columns of text repeat a few values, and each needs only one look.
+    encoded = text.dictionary_encode()
+    values, quote = escaped(encoded.dictionary), text_scalar('"')
+    quoted = pc.binary_join_element_wise(quote, pc.replace_substring(values, '"', '""'), quote, text_scalar(""))
     # A spreadsheet set to another separator would otherwise split there, and run what follows.
-    return pc.if_else(pc.match_substring_regex(text, '[,;"\t\r\n]|^ '), quoted, text)
-
-
-def _all_numbers(text: Any) -> bool:
-    try:
-        pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())
-    except pa.ArrowInvalid:
-        return False
-    return True
+    return pc.if_else(pc.match_substring_regex(values, '[,;|"\t\r\n]|^ '), quoted, values).take(encoded.indices)
 
 
 def _write_xlsx(rows: Any, path: Path) -> None:
@@ -142,8 +150,8 @@ def _write_xlsx(rows: Any, path: Path) -> None:
         sheet.freeze_panes(1, 0)
         for place, name in enumerate(rows.column_names):
             sheet.set_column(place, place, min(max(len(name) + 2, 12), 40))
-            sheet.write_string(0, place, name, bold)
-        batches = rows.to_batches(max(1, _CELLS_IN_A_BATCH // rows.num_columns))
+            _write_text(sheet, 0, place, name, bold)
+        batches = rows.to_batches(_batch_length(rows))
         records = (
             row for batch in batches for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
         )
@@ -151,18 +159,26 @@ def _write_xlsx(rows: Any, path: Path) -> None:
             for place, value in enumerate(record):
                 if value is None:
                     continue
-                if not (text := _sheet_text(value)):
-                    sheet.write(number, place, value, styles.get(type(value)))
-                elif len(text) <= _SHEET_CELL_LENGTH:
-                    sheet.write_string(number, place, text)
+                if text := _sheet_text(value):
+                    _write_text(sheet, number, place, text)
                 else:
-                    raise UmbelError(f"A cell in row {number:,} is too long for a sheet. Use csv or parquet.")
+                    sheet.write(number, place, value, styles.get(type(value)))
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    if len(text) > _SHEET_CELL_LENGTH:
+        raise UmbelError(f"A cell in row {row:,} is too long for a sheet. Use csv or parquet.")
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(row, column, text, *style)
 
 
 def _sheet_text(value: Any) -> str | None:
     """The value as text, if it is text or a sheet would change it."""
     changed = (
         (isinstance(value, int) and abs(value) >= _SHEET_DIGITS)
+        or (isinstance(value, decimal.Decimal) and decimal.Decimal(f"{value:.15g}") != value)
         or (isinstance(value, float) and not math.isfinite(value))
         or (isinstance(value, datetime.date) and value.year < 1900)
     )
