@@ -1,8 +1,12 @@
 """Progress and notes. Any layer may speak; a front end decides whether anyone listens."""
 
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+
+_SECONDS_BETWEEN_LINES = 3.0
 
 
 class Listener:
@@ -15,6 +19,21 @@ class Listener:
         """Something that the user should be able to read afterwards."""
 
 
+class Printer(Listener):
+    """Plain lines on standard error. Stages show only once the work has proved long, and then now and again."""
+
+    def __init__(self) -> None:
+        self._last_spoke = time.monotonic()
+
+    def stage(self, text: str) -> None:
+        if time.monotonic() - self._last_spoke > _SECONDS_BETWEEN_LINES:
+            self.note(f"{text}…")
+
+    def note(self, text: str) -> None:
+        self._last_spoke = time.monotonic()
+        print(text, file=sys.stderr, flush=True)
+
+
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -25,6 +44,11 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def speaking(aloud: bool) -> AbstractContextManager[None]:
+    """Keep the front end's listener if there is one, or else print."""
+    return listening((_listener.get() or Printer()) if aloud else Listener())
 
 
 def stage(text: str) -> None:

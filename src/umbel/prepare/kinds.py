@@ -13,7 +13,21 @@ MOST_LEVELS = 60
 # So few values, each repeated, are codes or answers and not amounts.
 _MOST_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
-_ID_WORDS = {"id", "key", "uuid", "index", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn", "fips"}
+_ID_WORDS = {
+    "id",
+    "key",
+    "uuid",
+    "index",
+    "nr",
+    "rowid",
+    "zip",
+    "zipcode",
+    "postcode",
+    "postal",
+    "phone",
+    "ssn",
+    "fips",
+}
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -38,7 +52,7 @@ def kind_of(column: Column) -> Verdict:
 def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
     whole = bool(np.isfinite(distinct).all() and (distinct == np.floor(distinct)).all())
     words = [word.lower() for word in _WORDS.findall(name)]
-    if whole and _FIRST_YEAR <= distinct[0] and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
+    if whole and distinct[0] >= _FIRST_YEAR and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
         return Kind.YEAR
     if len(distinct) <= _MOST_CODES and len(known) >= 4 * len(distinct):
         return Kind.CATEGORY
@@ -46,7 +60,7 @@ def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
         return Kind.MEASUREMENT
     if _are_dates(distinct):
         return Kind.DATE
-    if words and words[-1] in _ID_WORDS - {"index"} or words == ["index"]:
+    if (words and words[-1] in _ID_WORDS - {"index"}) or words == ["index"]:
         return Kind.ID
     return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT
 

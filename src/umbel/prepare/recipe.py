@@ -93,7 +93,9 @@ def weights_of(table: Table, column: Column) -> Floats:
     if (bad := ~(weights >= 0)).any():
         row = int(bad.argmax())
         what = "blank" if np.isnan(weights[row]) else "negative"
-        raise UmbelError(f"The weight '{shorten(column.name)}' is {what} ({table.place(row)}). Weights must be 0 or more.")
+        raise UmbelError(
+            f"The weight '{shorten(column.name)}' is {what} ({table.place(row)}). Weights must be 0 or more."
+        )
     if not weights.any():
         raise UmbelError(f"The weight '{shorten(column.name)}' is 0 in every row.")
     return weights

@@ -68,7 +68,9 @@ def assign_parts(
         roles |= dict.fromkeys(times, (Role.USED, ""))
     parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
     if all(part.role != Role.USED for part in parts.values()):
-        raise UmbelError(_nothing_usable(table, [part for name, part in parts.items() if named is None or name in named]))
+        raise UmbelError(
+            _nothing_usable(table, [part for name, part in parts.items() if named is None or name in named])
+        )
     return parts
 
 
@@ -95,7 +97,9 @@ def _part(column: Column, verdict: Verdict, role: Role, reason: str) -> Part:
 
 def _placeholders(column: Column) -> tuple[float, ...]:
     numbers = column.numbers
-    repeated = [end for end in (np.nanmin(numbers), np.nanmax(numbers)) if (numbers == end).sum() >= _LEAST_PLACEHOLDERS]
+    repeated = [
+        end for end in (np.nanmin(numbers), np.nanmax(numbers)) if (numbers == end).sum() >= _LEAST_PLACEHOLDERS
+    ]
     if not repeated:
         return ()
     return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError
 from umbel.core.threads import map_in_threads
 from umbel.methods.mixture.model import Data
 
@@ -17,23 +18,27 @@ class Canonical:
 
     data: Data
     weights: Floats
+    rows: Ints  # where each one first was
+    shuffled: Ints  # every row, with the repeats, and last those left out
     columns: Ints  # where each column was: measurements first, and categories numbered after them
     observations: int  # how many independent rows these stand for
 
-    def sample(self, most: int) -> Data:
-        """Rows of equal weight. They come in shuffled order, so any first part is a fair sample too."""
+    def sample(self, most: int) -> Ints:
+        """Rows that count equally, so a heavy one may come twice. They are in shuffled order."""
         count = min(most, self.observations)
         if count < len(self.weights) and np.ptp(self.weights) == 0:
-            return self.data.take(slice(count))
+            return np.arange(count)
         totals = np.cumsum(self.weights)
         rows = np.searchsorted(totals, (np.arange(count) + 0.500001) * totals[-1] / count)
-        return self.data.take(rows[np.argsort(_mixed(np.arange(count, dtype=np.uint64)))])
+        return np.asarray(rows[np.argsort(_mixed(np.arange(count, dtype=np.uint64)))])
 
 
 def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
     """Rows of weight 0 and rows with nothing known are left out."""
     useful = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
     useful &= True if weights is None else weights > 0
+    if not useful.any():
+        raise UmbelError("No row has both a weight above 0 and a value to cluster on.")
     if not useful.all():
         data, weights = data.take(np.flatnonzero(useful)), None if weights is None else weights[useful]
     ranks = map_in_threads(_ranks, [*data.values.T, *data.codes.T])
@@ -45,8 +50,9 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
     keys = np.full(len(data), seed % 2**64, np.uint64)
     for column in columns:
         keys = _mixed(_mixed(keys) + ranks[column])
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    totals = np.bincount(places, weights).astype(np.float64)
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.append(True, np.diff(keys[order]) != 0))
+    firsts, totals = order[starts], np.add.reduceat(np.ones(len(data)) if weights is None else weights[order], starts)
     if (totals != np.round(totals)).any():  # Weights that are not counts have no natural unit.
         totals *= len(data) / totals.sum()
     categories = columns[width:] - width
@@ -58,7 +64,11 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
     chance_of_a_twin = len(totals) * np.prod([_chance_of_a_tie(column[firsts[:5000]]) for column in ranks])
     # Repeats are further evidence only where chance could have made them. Otherwise they are copies.
     by_chance = chance_of_a_twin > 0.01 or totals.sum() < 1.25 * len(totals)
-    return Canonical(ordered, totals, columns, round(totals.sum()) if by_chance else len(totals))
+    rows = np.flatnonzero(useful)
+    shuffled = np.append(rows[np.random.default_rng(0).permutation(order)], np.flatnonzero(~useful))
+    return Canonical(
+        ordered, totals, rows[firsts], shuffled, columns, round(totals.sum()) if by_chance else len(totals)
+    )
 
 
 def _ranks(column: Floats | Ints) -> np.ndarray:

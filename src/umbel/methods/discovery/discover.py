@@ -12,14 +12,16 @@ from umbel.methods.discovery.canonical import Canonical, canonical
 from umbel.methods.discovery.model import ClusterModel
 from umbel.methods.discovery.selection import LeftOut, select
 from umbel.methods.discovery.trial import Settings, Trial, columns_of
-from umbel.methods.mixture.em import Fit, run_em
+from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
+from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.merge import Grouping
-from umbel.methods.mixture.model import Data
+from umbel.methods.mixture.model import Data, Mixture
 from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.starts import Starts
 
 _SAMPLE_ROWS = 4000
 _SAMPLE_ROWS_FOR_A_CLUSTER = 50
-MOST_CLUSTERS = 200
+_MOST_PLAIN_COLUMNS = 500
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,29 @@ class Discovery:
     trial: Trial
     chosen: tuple[Fit, Grouping]  # on the sample
     sampled: bool
+    shuffled: Ints  # the rows in an order set by their content
+
+    @property
+    def weak(self) -> bool:
+        """Whether some clusters have no clear border between them."""
+        return self.model.size > 1 and not self.chosen[1].real
 
 
-def discover(data: Data, weights: Floats | None, settings: Settings) -> Discovery:
+def discover(data: Data, weights: Floats | None, settings: Settings, times: Floats | None = None) -> Discovery:
+    """`times` are columns of years or dates, which must not drive the result."""
+    if settings.plain and data.values.shape[1] > _MOST_PLAIN_COLUMNS:
+        raise UmbelError(
+            f"{data.values.shape[1]:,} columns are too many for --method gaussian (the limit is {_MOST_PLAIN_COLUMNS}). "
+            "Use the default method, or in Python the diagonal family of GaussianMixture."
+        )
     with serial_blas():
         rows = canonical(data, weights, settings.seed)
         k = settings.k or 1
         if k > len(rows.weights):
             raise UmbelError(f"Cannot form {k:,} clusters from {counted(len(rows.weights), 'distinct row')}.")
         sample = rows.sample(max(_SAMPLE_ROWS, _SAMPLE_ROWS_FOR_A_CLUSTER * k))
-        selection = select(sample, settings)
+        moments = np.empty((len(sample), 0)) if times is None else times[rows.rows[sample]]
+        selection = select(rows.data.take(sample), moments, settings)
         trial = selection.trial
         chosen = trial.with_size(settings.k) if settings.k else trial.natural
         fit, model = _finished(rows, trial, *chosen, settings)
@@ -55,16 +70,39 @@ def discover(data: Data, weights: Floats | None, settings: Settings) -> Discover
         trial,
         chosen,
         sampled=len(sample) < rows.observations,
+        shuffled=rows.shuffled,
     )
 
 
-def _finished(rows: Canonical, trial: Trial, start: Fit, grouping: Grouping, settings: Settings) -> tuple[Fit, ClusterModel]:
+def _finished(
+    rows: Canonical, trial: Trial, start: Fit, grouping: Grouping, settings: Settings
+) -> tuple[Fit, ClusterModel]:
     progress.stage("Fitting every row")
     raw = columns_of(rows.data, trial.columns)
-    source = Rows(trial.space.place(raw)[0], rows.weights)
+    placed = trial.space.place(raw)[0]
+    source = Rows(placed, rows.weights)
     fit = run_em(source, start.mixture, start.constraints, settings.stopping, recoveries=0)
     model = ClusterModel(trial.space, fit.mixture, grouping.owners)
-    return fit, _numbered(model, _sizes(model, raw, rows.weights))
+    sizes = _sizes(model, raw, rows.weights)
+    if settings.k and not sizes.all():
+        mixture, constraints = _around_centres(placed, start.constraints, settings)
+        fit = run_em(source, mixture, constraints, Stopping(iterations=0))
+        model = ClusterModel(trial.space, mixture, np.arange(settings.k))
+        if not (sizes := _sizes(model, raw, rows.weights)).all():
+            raise UmbelError(
+                f"Cannot form {settings.k} clusters: the columns used tell only {np.count_nonzero(sizes)} apart. "
+                "Lower -k, or name more columns with --columns."
+            )
+    return fit, _numbered(model, sizes)
+
+
+def _around_centres(data: Data, constraints: Constraints, settings: Settings) -> tuple[Mixture, Constraints]:
+    """Round components of equal weight at the k-means centres. Each wins some rows, however much EM's overlap."""
+    size = settings.k or 1
+    starts = Starts(data.take(slice(_SAMPLE_ROWS)), None, np.random.default_rng(settings.seed), scale=False)
+    constraints = replace(constraints, family=Family("EII"), background=None)
+    mixture = starts.mixture(starts.partition("k-means++", size), size, constraints)
+    return replace(mixture, weights=np.full(size, 1 / size)), constraints
 
 
 def _sizes(model: ClusterModel, raw: Data, weights: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtri, gammaincinv
+from scipy.special import chdtrc, chdtri, fdtri
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.threads import map_in_threads
@@ -16,7 +16,7 @@ from umbel.methods.mixture.model import Data, Mixture
 from umbel.methods.mixture.rows import Rows
 
 LEAST_BINDING = 0.001
-_RARE = 0.001
+_RARE, _TAILS = 0.001, 8.0
 _CELLS_IN_A_BATCH = 500_000
 # Far enough out to be unlike anything, and near enough to be squared.
 _FARTHEST = 1e12
@@ -54,6 +54,7 @@ class Labelling(NamedTuple):
     labels: Ints  # from 0; -1 for a row with nothing known
     probabilities: Floats
     unlike: Bools  # the row is unlike any cluster, and has the nearest one's label
+    bound: Ints  # to how many clusters
 
 
 @dataclass(frozen=True)
@@ -96,15 +97,24 @@ class ClusterModel:
         distances = scores.distances[:, : self.mixture.size]
         clustered = shares.sum(axis=1)
         labels = np.where(clustered > 1e-200, shares.argmax(axis=1), self.owners[distances.argmin(axis=1)])
-        unlike |= distances.min(axis=1) > _limits(placed.values.shape[1], self.mixture.degrees)[known]
+        # Judged by heavy tails even when the components are Gaussian, or every large table would have such rows.
+        unlike |= (
+            distances.min(axis=1) > _limits(placed.values.shape[1], min(self.mixture.degrees, _TAILS), _RARE)[known]
+        )
         unlike |= clustered < 0.5
         probabilities = np.minimum(shares.max(axis=1), np.where(unlike, 0.5, 1.0))
         empty = (known == 0) & (placed.codes < 0).all(axis=1)
-        return Labelling(np.where(empty, -1, labels), np.where(empty, np.nan, probabilities), unlike & ~empty)
+        if placed.values.shape[1]:
+            near = distances <= self.widening * _limits(placed.values.shape[1], math.inf, LEAST_BINDING)[known, None]
+        else:
+            near = scores.posteriors >= LEAST_BINDING
+        bound = (cluster_posteriors(near * 1.0, self.owners) > 0).sum(axis=1) * ~empty
+        return Labelling(np.where(empty, -1, labels), np.where(empty, np.nan, probabilities), unlike & ~empty, bound)
 
 
-def _limits(columns: int, degrees: float) -> Floats:
-    """For each number of known cells, the squared distance that a component's own rows very rarely pass."""
+def _limits(columns: int, degrees: float, chance: float) -> Floats:
+    """For each number of known cells, the squared distance that a component's own rows pass with this chance."""
     known = np.arange(1, columns + 1)
-    limits = 2 * gammaincinv(known / 2, 1 - _RARE**2) if math.isinf(degrees) else known * fdtri(known, degrees, 1 - _RARE)
-    return np.append(np.inf, limits)
+    return np.append(
+        np.inf, chdtri(known, chance) if math.isinf(degrees) else known * fdtri(known, degrees, 1 - chance)
+    )

@@ -12,6 +12,7 @@ from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.discovery.trial import Settings, Trial, columns_of
 from umbel.methods.features.dependence import shares_structure
+from umbel.methods.features.drift import drifting_column
 from umbel.methods.features.repeats import restatements
 from umbel.methods.features.scales import Scale, fit_scale
 from umbel.methods.features.valleys import has_valley
@@ -28,7 +29,9 @@ class LeftOut(Enum):
     UNRELATED = auto()
     NOT_NEEDED = auto()  # a category, beside measurements with structure of their own
     NO_HELP = auto()  # a category that brought out no clusters
+    NOT_ASKED = auto()  # a category, which the plain mixture takes only by name
     SAME_IN_ALL = auto()
+    DRIFTS = auto()
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Selection:
     restated: dict[int, int]
 
 
-def select(sample: Data, settings: Settings) -> Selection:
+def select(sample: Data, times: Floats, settings: Settings) -> Selection:
     width = sample.values.shape[1]
     every = list(range(width + len(sample.levels)))
 
@@ -52,7 +55,9 @@ def select(sample: Data, settings: Settings) -> Selection:
     if not settings.choose_columns:
         return Selection(attempt(every), {}, {})
     if settings.plain:
-        return Selection(attempt(every[: width or None]), dict.fromkeys(every[width:] if width else (), LeftOut.NOT_NEEDED), {})
+        return Selection(
+            attempt(every[: width or None]), dict.fromkeys(every[width:] if width else (), LeftOut.NOT_ASKED), {}
+        )
     progress.stage("Choosing columns")
     restated = restatements(sample)
     candidates = [column for column in every if column not in restated]
@@ -67,11 +72,17 @@ def select(sample: Data, settings: Settings) -> Selection:
         if trial.natural[1].size == 1 and 1 < len(measurements) <= _MOST_COLUMNS_FOR_VALLEYS:
             peaked = [column for column in measurements if has_valley(scale(column).apply(sample.values[:, column]))]
             trial = _more_telling(trial, attempt(peaked)) if peaked and peaked != trial.columns else trial
+        while (drifting := _drifting(trial, times)) is not None:
+            steadier = attempt([column for column in trial.columns if column != drifting])
+            if steadier.natural[1].size == 1:
+                break
+            trial, left_out[drifting] = steadier, LeftOut.DRIFTS
+            related = [column for column in related if column != drifting]
         categories = [column for column in related if column >= width]
         left_out |= dict.fromkeys(categories, LeftOut.NOT_NEEDED if trial.clear else LeftOut.NO_HELP)
         if categories and not trial.clear:
             trial = _more_telling(trial, attempt(related))
-    if idle := _idle_columns(trial):
+    if settings.k in (None, trial.natural[1].size) and (idle := _idle_columns(trial)):
         narrower = attempt([column for column in trial.columns if column not in idle])
         if narrower.natural[1].size >= trial.natural[1].size:
             trial, left_out = narrower, left_out | dict.fromkeys(idle, LeftOut.SAME_IN_ALL)
@@ -80,18 +91,27 @@ def select(sample: Data, settings: Settings) -> Selection:
 
 
 def _related(sample: Data, columns: list[int]) -> list[int]:
-    return [column for column, shares in zip(columns, shares_structure(columns_of(sample, columns)), strict=True) if shares]
+    return [
+        column for column, shares in zip(columns, shares_structure(columns_of(sample, columns)), strict=True) if shares
+    ]
 
 
 def _more_telling(first: Trial, second: Trial) -> Trial:
     return second if second.natural[1].size > 1 else first
 
 
+def _drifting(trial: Trial, times: Floats) -> int | None:
+    if not times.shape[1] or trial.space.axes or len(trial.columns) < 2:
+        return None
+    place = drifting_column(np.nan_to_num(trial.data.values), trial.natural_labels, times)
+    return None if place is None else trial.columns[place]
+
+
 def _idle_columns(trial: Trial) -> list[int]:
     """The measurements that tell the clusters apart neither alone nor together with the others."""
     if trial.natural[1].size == 1 or trial.space.axes or trial.data.values.shape[1] < 2:
         return []
-    idle = _same_in_all(np.nan_to_num(trial.data.values), trial.labels(*trial.natural))
+    idle = _same_in_all(np.nan_to_num(trial.data.values), trial.natural_labels)
     return [] if idle.all() else [trial.columns[place] for place in np.flatnonzero(idle)]
 
 

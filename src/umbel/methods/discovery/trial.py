@@ -1,8 +1,10 @@
 """Clusters one choice of columns of the sample."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.search import Plan, Search
 
 _DEGREES = 8.0
+_TAILS = (math.inf, 4.0)
 _BULK = 0.8
 _STRONG_EVIDENCE = 2.5
 _CLEAR_GAP = 3.8
@@ -63,9 +66,17 @@ class Trial:
                 scaled, loose = axes.project(scaled)[0], axes.project(loose)[0]
             self.data, self.searched = replace(raw, values=scaled), replace(raw, values=loose)
             template = Constraints(
-                Family("VVV"), floors, raw.levels, _DEGREES, prior_rows=1.0, prior_tally=1.0, background=_noise(self.data)
+                Family("VVV"),
+                floors,
+                raw.levels,
+                _DEGREES,
+                prior_rows=1.0,
+                prior_tally=1.0,
+                background=_noise(self.data),
             )
-        self.search = Search(self.searched, template, settings.plan, random)
+        self.search = Search(
+            self.searched, template, replace(settings.plan, tails=() if settings.plain else _TAILS), random
+        )
         self._paths: dict[int, tuple[Fit, list[Grouping]]] = {}
 
     def path(self, fit: Fit) -> list[Grouping]:
@@ -73,8 +84,11 @@ class Trial:
             self._paths[id(fit)] = fit, list(groupings(self.data, fit))
         return self._paths[id(fit)][1]
 
+    def accepts(self, grouping: Grouping) -> bool:
+        return grouping.real or self._settings.plain
+
     def natural_grouping(self, fit: Fit) -> Grouping:
-        return next(grouping for grouping in self.path(fit) if grouping.real or self._settings.plain)
+        return next(grouping for grouping in self.path(fit) if self.accepts(grouping))
 
     @cached_property
     def natural(self) -> tuple[Fit, Grouping]:
@@ -83,7 +97,7 @@ class Trial:
         grouping = self.natural_grouping(best)
         if grouping.shares.max() > _BULK and not self._settings.plain:
             # Components that bridge a valley hide it. A simpler fit may show it, and must then show it beyond doubt.
-            for rival in self.search.ranked(beating=self.search.best(1))[:_RIVALS]:
+            for rival in takewhile(lambda fit: fit.mixture.size > 1, self.search.ranked()[:_RIVALS]):
                 for other in self.path(rival):
                     if other.least_evidence >= _STRONG_EVIDENCE and other.shares.max() <= _BULK:
                         return rival, other
@@ -96,6 +110,10 @@ class Trial:
         return fit, self.path(fit)[0]
 
     @property
+    def natural_labels(self) -> Ints:
+        return self.labels(self.natural[0].mixture, self.natural[1].owners)
+
+    @property
     def clear(self) -> bool:
         """Whether wide, real borders divide the bulk of the rows."""
         return any(
@@ -103,8 +121,8 @@ class Trial:
             for grouping in self.path(self.natural[0])
         )
 
-    def labels(self, fit: Fit, grouping: Grouping) -> Ints:
-        return np.asarray(cluster_posteriors(Rows(self.data).scores(fit.mixture).posteriors, grouping.owners).argmax(1))
+    def labels(self, mixture: Mixture, owners: Ints) -> Ints:
+        return np.asarray(cluster_posteriors(Rows(self.data).scores(mixture).posteriors, owners).argmax(1))
 
 
 def _noise(data: Data) -> Mixture | None:

@@ -27,7 +27,19 @@ def standardised(values: Floats) -> Floats:
     known = ~np.isnan(values)
     centred = np.where(known, values - np.nansum(values, axis=0) / np.maximum(known.sum(axis=0), 1), 0.0)
     lengths = np.linalg.norm(centred, axis=0)
-    return np.asarray(centred / np.where(lengths > 1e-12, lengths, np.inf))
+    return np.asarray(
+        centred / np.where(lengths > 1e-13 * np.nansum(np.abs(values), axis=0) / np.sqrt(len(values)), lengths, np.inf)
+    )
+
+
+def pairwise_correlations(values: Floats) -> Floats:
+    """Pearson's r over the rows that have both columns; NaN where fewer than three do, or one column does not vary."""
+    scores, known = standardised(values), (~np.isnan(values)).astype(float)
+    counts, sums = known.T @ known, scores.T @ known
+    spreads = (scores**2).T @ known - sums**2 / np.maximum(counts, 1)
+    products = scores.T @ scores - sums * sums.T / np.maximum(counts, 1)
+    defined = (counts >= 3) & (spreads > 1e-14) & (spreads.T > 1e-14)
+    return np.where(defined, np.clip(products / np.sqrt(np.where(defined, spreads * spreads.T, 1.0)), -1, 1), np.nan)
 
 
 def shares_structure(data: Data) -> Bools:
@@ -66,7 +78,9 @@ def _correlated(scores: Floats) -> Bools:
 def _table_chances(codes: Ints) -> Floats:
     """The chi-square test's p-value for every pair of coded columns, from one matrix product."""
     bases = [_contrasts(cells) for cells in codes.T]
-    owners = (np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])[:, None] == np.arange(len(bases))) * 1.0
+    owners = (
+        np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])[:, None] == np.arange(len(bases))
+    ) * 1.0
     joined, known = np.hstack(bases), (codes >= 0) * 1.0
     both, each = known.T @ known, known.sum(axis=0)
     statistics = owners.T @ (joined.T @ joined) ** 2 @ owners * np.outer(each, each) / np.maximum(both, 1.0)

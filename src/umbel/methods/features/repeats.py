@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.features.dependence import rank_shares, standardised
+from umbel.methods.features.dependence import pairwise_correlations, rank_shares
 from umbel.methods.features.valleys import has_valley
 from umbel.methods.mixture.model import Data
 
@@ -34,9 +34,7 @@ def restatements(data: Data) -> dict[int, int]:
 
 def _same_order(values: Floats) -> dict[int, int]:
     shares = rank_shares(values)
-    scores, known = standardised(shares), (~np.isnan(values)).astype(float)
-    lengths = (scores**2).T @ known
-    likeness = scores.T @ scores / np.sqrt(np.maximum(lengths * lengths.T, 1e-12))
+    likeness, known = pairwise_correlations(shares), (~np.isnan(values)).astype(float)
     both, found = known.T @ known, {}
     # The column with more known and more distinct values is the one to keep.
     ranked = sorted(range(len(both)), key=lambda column: (-both[column, column], -len(np.unique(values[:, column]))))

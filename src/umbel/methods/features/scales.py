@@ -30,6 +30,15 @@ class Scale:
     def apply(self, values: Floats) -> Floats:
         return (_straightened(values, self.anchor, self.width) - self.centre) / self.spread
 
+    def log_slope(self, values: Floats) -> Floats:
+        """The log of the derivative of `apply`."""
+        bend = (
+            np.log(abs(self.width) + np.maximum((values - self.anchor) * np.sign(self.width), 0.0))
+            if self.width
+            else 0 * values
+        )
+        return np.asarray(-math.log(self.spread) - bend)
+
     def undo(self, scaled: Floats) -> Floats:
         values = scaled * self.spread + self.centre
         if not self.width:
@@ -82,7 +91,7 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
     narrowest = distances[min(piled - 1, len(distances) // 2)] / unit
     points = _evened(distances / unit)
     weight = len(distances) / len(points)
-    widths = _WIDTHS[_WIDTHS >= narrowest * (1 - 1e-9)]
+    widths = _WIDTHS[narrowest * (1 - 1e-9) <= _WIDTHS]
     logs = np.log1p(points / widths[:, None])
     slopes = -np.log(points + widths[:, None]).sum(axis=1)
     single = slopes - len(points) * np.log(logs.std(axis=1))

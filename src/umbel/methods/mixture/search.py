@@ -30,6 +30,7 @@ class Plan:
     starts: int = 4
     start_kind: str = "mixed"
     most: int = 30
+    tails: Sequence[float] = ()  # degrees of freedom to try, besides those that the search starts with
 
 
 class Search:
@@ -49,10 +50,12 @@ class Search:
         fits = [fit for (_, other), fit in self.fits.items() if size in (None, other)]
         return min(fits, key=lambda fit: (fit.collapsed, round(self.score(fit), 4)))
 
-    def ranked(self, beating: Fit) -> list[Fit]:
-        """The best fit of each size, best first, for as long as they score better than `beating`."""
+    def ranked(
+        self,
+    ) -> list[Fit]:
+        """The best fit of each size, best first."""
         fits = sorted((self.best(size) for size in {size for _, size in self.fits}), key=self.score)
-        return [fit for fit in fits if not fit.collapsed and self.score(fit) < self.score(beating)]
+        return [fit for fit in fits if not fit.collapsed]
 
     def at(self, size: int) -> Fit:
         """The best fit with exactly this many components."""
@@ -66,9 +69,12 @@ class Search:
         for size in range(1, self._most + 1):
             self.explore(size, leaders)
             # A rigid family needs more components than a supple one, and may still win in the end.
-            leaders = [code for code in leaders if size < self._best_size(code) + _PATIENCE and self._could_win(code, size)]
+            leaders = [
+                code for code in leaders if size < self._best_size(code) + _PATIENCE and self._could_win(code, size)
+            ]
             if not leaders:
                 break
+        self._choose_tails()
         examined: set[int] = set()
         while todo := [near for near in self._near_best() if near not in examined]:
             for near in todo:
@@ -93,13 +99,27 @@ class Search:
         if any(other == size + 1 for _, other in self.fits):
             larger = self.best(size + 1)
             lightest = np.argsort(larger.mixture.weights, kind="stable")[:4]
-            self._improve(larger.constraints, [larger.mixture.select(np.delete(np.arange(size + 1), one)) for one in lightest])
+            self._improve(
+                larger.constraints, [larger.mixture.select(np.delete(np.arange(size + 1), one)) for one in lightest]
+            )
         self._spread(size, self._families)
 
     def settle(self, fit: Fit) -> Fit:
         settled = run_em(self.rows, fit.mixture, fit.constraints, _SETTLE, recoveries=0)
         self._keep(settled)
         return fit if settled.collapsed else settled
+
+    def _choose_tails(self) -> None:
+        """Tails of the wrong weight call for extra components to patch them. Try the others on the leading fits."""
+        leading = [self.best(size) for size in range(1, self.best().mixture.size + 1)]
+        for degrees in self._plan.tails:
+            constraints = [replace(fit.constraints, degrees=degrees) for fit in leading]
+            for fit, other in list(zip(leading, constraints, strict=True))[::-1]:
+                refit = run_em(self.rows, replace(fit.mixture, degrees=degrees), other, _LOOK, recoveries=0)
+                self._keep(refit)
+                if self.score(refit) > self.score(fit) + 0.02 * fit.total_weight:
+                    break
+        self._template = replace(self._template, degrees=self.best().constraints.degrees)
 
     def _best_size(self, code: str) -> int:
         fits = [fit for (other, _), fit in self.fits.items() if other == code]
@@ -124,11 +144,17 @@ class Search:
         if all(Family(code).diagonal for code in self._families):
             whole = best.mixture
         statistics = self.rows.statistics(whole.with_background())
-        variances = replace(statistics, scatters=np.einsum("kii->ki", statistics.scatters)) if not whole.diagonal else statistics
+        variances = (
+            replace(statistics, scatters=np.einsum("kii->ki", statistics.scatters))
+            if not whole.diagonal
+            else statistics
+        )
         for code in families:
             if code != best.constraints.family.code:
                 constraints = self._constraints(code)
-                start = maximise(variances if constraints.family.diagonal else statistics, whole.means, constraints, None)
+                start = maximise(
+                    variances if constraints.family.diagonal else statistics, whole.means, constraints, None
+                )
                 self._improve(constraints, [start], rival=best)
 
     def _improve(self, constraints: Constraints, mixtures: list[Mixture], rival: Fit | None = None) -> None:

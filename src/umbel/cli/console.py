@@ -1,0 +1,51 @@
+"""Results on standard output; progress, notes and errors on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from umbel.core import progress
+from umbel.core.wording import printable
+
+_WIDTH_IN_A_FILE = 120
+
+
+def show(result: Any) -> None:
+    if sys.stdout.isatty():
+        Console(highlight=False).print(result)
+        return
+    console = Console(highlight=False, width=_WIDTH_IN_A_FILE)
+    with console.capture() as captured:
+        console.print(result)
+    sys.stdout.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    sys.stdout.flush()
+
+
+def say(words: str) -> None:
+    print(printable(words), file=sys.stderr, flush=True)
+
+
+class _Spinner(progress.Listener):
+    def __init__(self, status: Status) -> None:
+        self._status = status
+
+    def stage(self, text: str) -> None:
+        self._status.update(Text(f"{printable(text)}…"))
+
+    def note(self, text: str) -> None:
+        self._status.console.print(Text(printable(text)))
+
+
+@contextmanager
+def watching(quiet: bool) -> Iterator[None]:
+    """A spinner on a terminal. Elsewhere the steps print plain lines themselves."""
+    if quiet or not sys.stderr.isatty():
+        yield
+        return
+    with Console(stderr=True).status("Starting…") as status, progress.listening(_Spinner(status)):
+        yield

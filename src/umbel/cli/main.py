@@ -1,0 +1,67 @@
+"""The `umbel` command."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError
+
+from umbel.cli.commands import command_for
+from umbel.cli.console import say
+from umbel.core.errors import UmbelError
+from umbel.core.registry import registry
+
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def application() -> App:
+    app = App(
+        "umbel",
+        "Finds the groups in a table, decides how many there are, and says what each one is.",
+        version=lambda: version("umbel"),
+        help_format="plaintext",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_none",
+    )
+    for name, step in registry().steps.items():
+        app.command(command_for(step), name=name)
+    app.command(steps)
+    return app
+
+
+def steps() -> None:
+    """List the installed steps."""
+    for name, step in registry().steps.items():
+        print(f"{name:12}{step.summary}")
+    for name, problem in registry().broken.items():
+        say(f"Cannot use {name}: {problem}")
+
+
+def run(words: Sequence[str]) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        application()(words)
+    except (UmbelError, CycloptsError) as error:
+        say(f"Error: {' '.join(str(error).splitlines())}")
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python would meet the closed pipe again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    return 0
+
+
+def main() -> None:
+    # Being told to end cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,31 @@
+"""Finds the installed steps. Umbel's own register as plug-ins do, in the entry-point group `umbel.steps`."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from umbel.core.step import Step
+
+
+@dataclass(frozen=True)
+class Registry:
+    steps: dict[str, Step[..., Any]] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)  # an entry point, and why it cannot be used
+
+
+@cache
+def registry() -> Registry:
+    found = Registry()
+    points = entry_points(group="umbel.steps")
+    for point in sorted(points, key=lambda point: (not point.value.startswith("umbel."), point.name)):
+        try:
+            loaded = point.load()
+        except Exception as error:  # A plug-in can fail in any way, and must not take the others with it.
+            found.broken[point.value] = f"{type(error).__name__}: {error}"
+            continue
+        if not isinstance(loaded, Step):
+            found.broken[point.value] = "it is not declared with @step"
+        elif found.steps.setdefault(point.name, loaded) is not loaded:
+            found.broken[point.value] = f"the name '{point.name}' is taken"
+    return found

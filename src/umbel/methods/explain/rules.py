@@ -1,0 +1,141 @@
+"""Finds a short rule for a group of rows: a beam search over conjunctions, for the best F-measure."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from umbel.core.arrays import Bools, Floats, Ints
+
+_BEAM = 4
+_MOST_CONDITIONS = 4
+_MOST_COLUMNS = 24
+_WORTH_A_CONDITION = 0.015
+_WORTH_A_DIGIT = 0.001
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: int
+    test: Literal[">", "<=", "in"]
+    threshold: float = 0.0
+    levels: tuple[int, ...] = ()
+
+    def holds(self, cells: Floats | Ints) -> Bools:
+        """A blank meets no condition."""
+        if self.test == "in":
+            return np.isin(cells, self.levels)
+        return cells > self.threshold if self.test == ">" else cells <= self.threshold
+
+
+@dataclass(frozen=True)
+class _Rule:
+    conditions: tuple[Condition, ...]
+    score: float
+    slack: tuple[float, float] = (0.0, 0.0)  # where the last threshold could lie, for nearly the same score
+
+
+def covered(conditions: Sequence[Condition], columns: Sequence[Floats | Ints]) -> Bools:
+    rows = np.ones(len(columns[0]), bool)
+    for condition in conditions:
+        rows &= condition.holds(columns[condition.column])
+    return rows
+
+
+class RuleFinder:
+    """`columns` are measurements (floats, NaN for a blank) and categories (integer codes, -1 for a blank)."""
+
+    def __init__(self, columns: Sequence[Floats | Ints], weights: Floats) -> None:
+        self._columns, self._weights = columns, weights
+        self._orders = [np.argsort(cells, kind="stable")[: (cells == cells).sum()] for cells in columns]
+
+    def rule_for(self, members: Bools) -> list[Condition]:
+        hits = self._weights * members
+        best = _Rule((), 0.0)
+        singles = _ranked([rule for column in range(len(self._columns)) for rule in self._extended((), column, hits)])
+        columns = list(dict.fromkeys(rule.conditions[0].column for rule in singles))[:_MOST_COLUMNS]
+        beam = singles[:_BEAM]
+        while beam and beam[0].score > best.score + _WORTH_A_CONDITION * bool(best.conditions):
+            best = beam[0]
+            if len(best.conditions) == _MOST_CONDITIONS or best.score > 1 - _WORTH_A_CONDITION:
+                break
+            longer = [
+                new for rule in beam for column in columns for new in self._extended(rule.conditions, column, hits)
+            ]
+            beam = _ranked([self._retuned(rule, hits) for rule in _ranked(longer)[: 2 * _BEAM]])[:_BEAM]
+        return list(self._retuned(best, hits, rounded=True).conditions)
+
+    def _retuned(self, rule: _Rule, hits: Floats, rounded: bool = False) -> _Rule:
+        """Set each condition again, given the others."""
+        for old in rule.conditions:
+            others = rule.conditions[1:]
+            again = [new for new in self._extended(others, old.column, hits) if new.conditions[-1].test == old.test]
+            if not again:
+                rule = replace(rule, conditions=(*others, old))
+            elif rounded and old.test != "in":
+                rule = replace(again[0], conditions=(*others, replace(old, threshold=roundest(*again[0].slack))))
+            else:
+                rule = again[0]
+        return rule
+
+    def _extended(self, conditions: tuple[Condition, ...], column: int, hits: Floats) -> list[_Rule]:
+        """The best further conditions on one column."""
+        inside, cells = covered(conditions, self._columns), self._columns[column]
+        taken = {condition.test for condition in conditions if condition.column == column}
+        if cells.dtype.kind == "i":
+            inside &= cells >= 0
+            return (
+                []
+                if taken
+                else _best_levels(conditions, column, cells[inside], hits[inside], self._weights[inside], hits.sum())
+            )
+        rows = self._orders[column][inside[self._orders[column]]]
+        values = cells[rows]
+        cuts = np.flatnonzero(values[1:] > values[:-1])
+        if not len(cuts):
+            return []
+        found, counted = np.cumsum(hits[rows]), np.cumsum(self._weights[rows])
+        sides: dict[Literal[">", "<="], tuple[Floats, Floats]] = {
+            "<=": (found[cuts], counted[cuts]),
+            ">": (found[-1] - found[cuts], counted[-1] - counted[cuts]),
+        }
+        rules = []
+        for test, (right, matched) in sides.items():
+            if test not in taken:
+                scores = 2 * right / (matched + hits.sum())
+                best = int(scores.argmax())
+                worse = np.flatnonzero(scores < scores[best] - _WORTH_A_DIGIT * scores[best])
+                first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(cuts)) - 1
+                slack = float(values[cuts[first]]), float(values[cuts[last] + 1])
+                condition = Condition(column, test, float(values[cuts[best]]))
+                rules.append(_Rule((*conditions, condition), float(scores[best]), slack))
+        return rules
+
+
+def _best_levels(
+    conditions: tuple[Condition, ...], column: int, codes: Ints, hits: Floats, weights: Floats, total: float
+) -> list[_Rule]:
+    found, counted = np.bincount(codes, hits), np.bincount(codes, weights)
+    order = np.argsort(-found / np.maximum(counted, 1e-300), kind="stable")[: np.count_nonzero(found)]
+    if not len(order):
+        return []
+    scores = 2 * np.cumsum(found[order]) / (np.cumsum(counted[order]) + total)
+    levels = tuple(sorted(order[: scores.argmax() + 1].tolist()))
+    return [_Rule((*conditions, Condition(column, "in", levels=levels)), float(scores.max()))]
+
+
+def _ranked(rules: list[_Rule]) -> list[_Rule]:
+    distinct = {frozenset(rule.conditions): rule for rule in rules}
+    return sorted(distinct.values(), key=lambda rule: -round(rule.score, 9))
+
+
+def roundest(low: float, high: float) -> float:
+    """The number with the fewest digits from `low` up to, but not including, `high`."""
+    first = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
+    for digits in range(first, first + 17):
+        for number in (round(low / 2 + high / 2, digits), round(low, digits)):
+            if low <= number < high:
+                return number + 0.0
+    return low

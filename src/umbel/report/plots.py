@@ -1,0 +1,92 @@
+"""The report's Bokeh plots. Users' text goes in as data or `PlainText`, which Bokeh reads as neither HTML nor TeX."""
+
+from collections import defaultdict
+from typing import Any
+
+from bokeh.embed import json_item
+from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Legend, LegendItem, PlainText
+from bokeh.plotting import figure
+from bokeh.resources import Resources
+
+from umbel.report.colours import colour
+from umbel.report.summary import Axis, Evidence, Scatter
+
+_INK, _FAINT = "#4a5560", "#e6e9ec"
+_NAMED_FAMILIES = 4
+
+
+def script() -> str:
+    """BokehJS, to go in the page."""
+    return "\n".join(Resources("inline", components=["bokeh"], log_level="warn").js_raw)
+
+
+def scatter(shown: Scatter) -> Any:
+    plot = _figure(shown.x_axis, shown.y_axis, height=400, tools="pan,box_zoom,reset,save")
+    source = ColumnDataSource(
+        {
+            "x": shown.x,
+            "y": shown.y,
+            "cluster": shown.clusters,
+            "colour": [colour(cluster) for cluster in shown.clusters],
+            "marker": ["x" if unlike else "circle" for unlike in shown.unlike],
+            "size": [9 if unlike else 6 if len(shown.x) < 1000 else 4 for unlike in shown.unlike],
+            "edge": [1.0 if unlike else 0.0 for unlike in shown.unlike],
+            "place": shown.places,
+        }
+    )
+    dots = plot.scatter(
+        "x", "y", source=source, marker="marker", size="size", color="colour", fill_alpha=0.6, line_alpha="edge"
+    )
+    plot.add_tools(HoverTool(renderers=[dots], tooltips=[("cluster", "@cluster"), ("at", "@place")], limit=3))
+    if shown.ellipses:
+        clusters, xs, ys = zip(*shown.ellipses, strict=True)
+        plot.multi_line(list(xs), list(ys), color=[colour(cluster) for cluster in clusters], line_width=1.5)
+    return json_item(plot)
+
+
+def criterion_curves(evidence: Evidence) -> Any:
+    y_axis = Axis(f"{evidence.criterion} behind the best (lower is better)")
+    plot = _figure(Axis("components"), y_axis, height=300, tools="")
+    by_family = defaultdict(list)
+    for one in evidence.tried:
+        by_family[one.family].append(one)
+    ranked = sorted(by_family, key=lambda family: min(one.behind for one in by_family[family]))
+    named = [ranked[0], *sorted(ranked[1:], key=lambda family: -len(by_family[family]))[:_NAMED_FAMILIES]]
+    dots, items = [], []
+    for family in reversed(ranked):
+        own = by_family[family]
+        source = ColumnDataSource(
+            {"x": [one.components for one in own], "y": [one.behind for one in own], "family": [family] * len(own)}
+        )
+        tint = (
+            "#c3c9cf"
+            if family not in named
+            else ("#1c2733", "#5f8f9f", "#b08968", "#8a7fb5", "#7f9c6c")[named.index(family)]
+        )
+        if family in named:
+            items.append(
+                LegendItem(label=family, renderers=[plot.line("x", "y", source=source, color=tint, line_width=2)])
+            )
+        dots.append(plot.scatter("x", "y", source=source, color=tint, size=6 if family in named else 4))
+    plot.add_tools(
+        HoverTool(renderers=dots, tooltips=[("family", "@family"), ("components", "@x"), ("behind", "@y{0.0}")])
+    )
+    plot.add_layout(Legend(items=items[::-1], border_line_color=None, label_text_color=_INK), "right")
+    most = max(one.components for one in evidence.tried)
+    plot.xaxis.ticker = FixedTicker(ticks=list(range(1, most + 1, 1 + most // 16)))
+    plot.toolbar_location = None
+    return json_item(plot)
+
+
+def _figure(x_axis: Axis, y_axis: Axis, height: int, tools: str) -> Any:
+    plot: Any = figure(height=height, sizing_mode="stretch_width", tools=tools, toolbar_location="above")
+    plot.toolbar.logo, plot.toolbar.autohide, plot.toolbar.active_drag = None, True, None
+    plot.outline_line_color = plot.grid.grid_line_color = plot.axis.axis_line_color = _FAINT
+    plot.axis.major_tick_line_color = plot.axis.minor_tick_line_color = None
+    plot.axis.axis_label_text_font_style = "normal"
+    plot.axis.axis_label_text_color = plot.axis.major_label_text_color = _INK
+    for drawn, axis in ((plot.xaxis, x_axis), (plot.yaxis, y_axis)):
+        drawn.axis_label = PlainText(axis.label)
+        if axis.ticks is not None:
+            drawn.ticker, drawn.major_label_overrides = FixedTicker(ticks=list(axis.ticks)), dict(axis.ticks)
+    return plot

@@ -1,0 +1,117 @@
+"""Results as terminal text. Users' text goes in as `Text`, never as markup, with control characters spelled out."""
+
+import io
+import math
+from collections import defaultdict
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from umbel.core.errors import counted, listing, shorten
+from umbel.core.wording import number, percent, printable
+from umbel.report.profile_summary import ProfileSummary
+from umbel.report.summary import ColumnRole, Summary
+
+_MOST_LINES = 100
+_MOST_BARS = 10
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style)
+
+
+def plain_table(*headers: str, left: tuple[str, ...] = ()) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(
+            header, justify="left" if header in left else "right", no_wrap=header not in left, overflow="fold"
+        )
+    return table
+
+
+def as_text(renderable: Any) -> str:
+    console = Console(file=(file := io.StringIO()), width=100, color_system=None, force_jupyter=False)
+    console.print(renderable)
+    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
+
+
+def clusters(summary: Summary) -> RenderableType:
+    parts: list[RenderableType] = [text(summary.answer, "bold"), ""]
+    if summary.k > 1:
+        about = "rule, and what sets it apart"
+        table = plain_table("#", "rows", about, "precision", "recall", "stability", left=(about,))
+        for one in summary.clusters:
+            words = text(one.rule)
+            if one.traits:
+                words += Text("\n") + text(", ".join(trait.headline for trait in one.traits[:3]), "dim")
+            scores = (
+                f"{score:.2f}" if score is not None else "" for score in (one.precision, one.recall, one.stability)
+            )
+            table.add_row(Text(str(one.cluster), "bold"), f"{one.size:,}\n[dim]{percent(one.share)}", words, *scores)
+        parts += [table, ""]
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold", no_wrap=True)
+    facts.add_column(overflow="fold")
+    for role in ("used", "described", "ignored"):
+        if own := [one for one in summary.roles if one.role == role]:
+            facts.add_row(role.capitalize(), Group(*map(text, _by_reason(own))))
+    if summary.other_k:
+        facts.add_row("Other k", Group(*(text(f"{other.k}: {other.reason}") for other in summary.other_k)))
+    return Group(*parts, facts)
+
+
+def assigned(summary: dict[str, Any]) -> RenderableType:
+    table = plain_table("#", "rows", "rule", left=("rule",))
+    for one in summary["clusters"]:
+        table.add_row(str(one["cluster"]), f"{one['size']:,}", text(one["rule"]))
+    if summary["unassigned"]:
+        table.add_row("", f"{summary['unassigned']:,}", "no cluster")
+    return Group(text(f"Labelled {counted(summary['rows'], 'row')}.", "bold"), "", table)
+
+
+def profile(summary: ProfileSummary) -> RenderableType:
+    title = text(f"{counted(summary.rows, 'row')} and {counted(len(summary.columns), 'column')}.", "bold")
+    parts: list[RenderableType] = [title, text(summary.overview)]
+    shown = summary.columns[:_MOST_LINES]
+    kinds = plain_table(
+        "column", "kind", "blanks", "distinct", "mode", "commonest", left=("column", "kind", "mode", "commonest")
+    )
+    spreads = plain_table(
+        "column", "min", "q1", "median", "q3", "max", "deviation", "histogram", left=("column", "histogram")
+    )
+    for one in shown:
+        levels = ", ".join(
+            f"{shorten(level, 16)} {count:,}" for level, count in list(one.commonest.items())[:3] if count > 1
+        )
+        name = text(shorten(one.name, 30))
+        kinds.add_row(
+            name, one.kind, f"{one.blanks:,}", f"{one.distinct:,}", text(shorten(one.shown(one.mode), 16)), text(levels)
+        )
+        if one.histogram and one.kind != "id" and one.distinct > 1:
+            figures = map(one.shown, (one.minimum, one.lower_quartile, one.median, one.upper_quartile, one.maximum))
+            spreads.add_row(name, *figures, number(one.deviation or 0.0), _bars(one.histogram))
+    parts += ["", kinds, *(["", spreads] if spreads.rows else [])]
+    if len(shown) < len(summary.columns):
+        parts.append(f"The report lists more of the {len(summary.columns):,} columns.")
+    pairs = [f"{pair.pearson:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}" for pair in summary.correlations[:5]]
+    for heading, lines in (("Strongest correlations", pairs), ("Worth a look", summary.findings[:_MOST_LINES])):
+        if lines:
+            parts += ["", text(heading, "bold"), *map(text, lines)]
+    return Group(*parts)
+
+
+def _bars(counts: list[int]) -> str:
+    step = math.ceil(len(counts) / _MOST_BARS)
+    counts = [sum(counts[first : first + step]) for first in range(0, len(counts), step)]
+    return "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * count / max(counts))] for count in counts)
+
+
+def _by_reason(roles: list[ColumnRole]) -> list[str]:
+    names = defaultdict(list)
+    for one in roles:
+        names[one.reason].append(one.name)
+    lines = [listing(own, most=10) + (f" ({reason})" if reason else "") for reason, own in names.items()]
+    return lines if len(lines) <= 8 else [*lines[:7], "and more, which the report lists"]

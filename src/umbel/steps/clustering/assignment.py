@@ -1,0 +1,122 @@
+"""Rows with the clusters that a model gives them."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.core.output import write_together
+from umbel.methods.compiling import serial_blas
+from umbel.prepare.recipe import encode
+from umbel.report import terminal
+from umbel.steps.clustering.model_file import Model
+from umbel.steps.notes import reading_notes
+from umbel.tables import writers
+from umbel.tables.table import Table
+
+NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"
+_FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx"}
+
+
+class Assignment:
+    """Also acts as the array of its labels."""
+
+    def __init__(self, model: Model, table: Table) -> None:
+        progress.stage("Labelling the rows")
+        self.model, self.table = model, table
+        self.data, remarks = encode(table, model.inputs)
+        with serial_blas():
+            self.labelling = model.clusters.label(self.data)
+        self.labels: Ints = self.labelling.labels + 1
+        """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
+        self.probability: Floats = self.labelling.probabilities
+        flags = {NO_EVIDENCE: np.flatnonzero(self.labels == 0), UNLIKE: np.flatnonzero(self.labelling.unlike)}
+        self.noted_rows = {note: rows for note, rows in (flags | remarks).items() if len(rows)}
+        self.written: list[Path] = []
+
+    @property
+    def k(self) -> int:
+        return self.model.clusters.size
+
+    @cached_property
+    def note(self) -> np.ndarray:
+        """Each row's note, or the empty string."""
+        notes = np.full(len(self), "", object)
+        for text, rows in self.noted_rows.items():
+            notes[rows] = [f"{earlier}; {text}" if earlier else text for earlier in notes[rows]]
+        return notes
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the results should know."""
+        renamed = writers.renamed(self.table, dict.fromkeys(("cluster", "probability", "note")))
+        return [
+            *reading_notes(self.table),
+            *(f"Your column '{name}' is kept as '{new_name}'." for name, new_name in renamed.items()),
+            *(
+                f"{counted(len(rows), 'row')} noted '{text}', the first at {self.table.place(rows[0])}."
+                for text, rows in self.noted_rows.items()
+            ),
+        ]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        sizes = np.bincount(self.labels, minlength=self.k + 1).tolist()
+        clusters = [
+            {"cluster": number, "size": sizes[number], "rule": rule} for number, rule in enumerate(self.model.rules, 1)
+        ]
+        return {"k": self.k, "rows": len(self), "clusters": clusters, "unassigned": sizes[0], "notes": self.notes}
+
+    def to_arrow(self) -> Any:
+        """Every row with its own columns, and `cluster`, `probability` and `note`."""
+        return writers.typed_rows(self.table, self._added())
+
+    def to_pandas(self) -> Any:
+        """As `to_arrow`, in a pandas data frame."""
+        return self.to_arrow().to_pandas().astype({"cluster": "Int64"})
+
+    def write_rows(self, path: Path, file_format: str) -> None:
+        writers.write_rows(self.table, self._added(), file_format, path)
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the labelled rows, as .csv, .parquet or .xlsx."""
+        path = Path(file).expanduser()
+        if path.suffix.lower() not in _FORMATS or not path.name:
+            raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet or .xlsx.")
+        progress.stage("Writing the rows")
+        inputs = [place for place in (self.table.path, self.model.path) if place]
+        write_together(path.parent, {path.name: lambda to: self.write_rows(to, _FORMATS[path.suffix.lower()])}, inputs)
+        self.written = [path]
+
+    def _added(self) -> dict[str, Any]:
+        nowhere = self.labels == 0
+        return {
+            "cluster": pa.array(self.labels, pa.int64(), mask=nowhere),
+            "probability": pa.array(np.round(self.probability, 4), mask=nowhere),
+            "note": pa.array(self.note, pa.large_string(), mask=self.note == ""),
+        }
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.labels.tolist())
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.labels[rows]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.labels, dtype, copy=copy)
+
+    def __rich__(self) -> Any:
+        return terminal.assigned(self.summary)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self)

@@ -1,0 +1,122 @@
+"""Puts the fit and its evidence into the summary's terms."""
+
+import math
+
+import numpy as np
+
+from umbel.core.arrays import Floats
+from umbel.core.errors import counted
+from umbel.methods.discovery.discover import Discovery
+from umbel.methods.discovery.trial import Settings
+from umbel.methods.discovery.trust import RESAMPLES, Alternative, RunnerUp
+from umbel.report.summary import Candidate, Cluster, Component, Evidence, ModelFacts, OtherK
+from umbel.steps.clustering.assignment import Assignment
+
+_WIDE_GAP = 4.0
+_MOST_FOR_MATRICES = 20
+_WHY = {
+    "coarser": "broader clusters, set further apart",
+    "finer": "a further split, with a fainter border",
+    "rival": "a model that fits about as well",
+    "natural": "what the evidence gives without -k",
+}
+
+
+def answer(found: Discovery, clusters: list[Cluster], rows: int, settings: Settings) -> str:
+    if len(clusters) == 1:
+        if settings.k == 1:
+            return f"All {rows:,} rows are in one cluster, as asked."
+        return (
+            f"There are no clear clusters. The {rows:,} rows form one group, with no gap that chance would not explain."
+        )
+    opening = f"The {rows:,} rows fall into {len(clusters)} clusters."
+    if found.weak:
+        return f"The {rows:,} rows divide into {len(clusters)} clusters, but the split is weak. Some run into each other with no clear border."
+    apart = "They are well apart" if found.chosen[1].least_gap >= _WIDE_GAP else "The nearest two touch"
+    shaky = [str(one.cluster) for one in clusters if not one.stable]
+    if not shaky:
+        return f"{opening} {apart}, and every cluster holds up under resampling."
+    which = (
+        f"cluster {shaky[0]} changes" if len(shaky) == 1 else f"clusters {', '.join(shaky[:-1])} and {shaky[-1]} change"
+    )
+    return f"{opening} {apart}; {which} under resampling."
+
+
+def other_k(alternatives: list[Alternative]) -> list[OtherK]:
+    return [OtherK(one.k, _WHY[one.source]) for one in alternatives]
+
+
+def fitting_notes(found: Discovery, settings: Settings) -> list[str]:
+    notes, space = [], found.model.space
+    if found.sampled:
+        notes.append(
+            f"The model was chosen on a sample of {len(found.trial.data):,} rows, and then fitted to every row."
+        )
+    if space.axes:
+        axes = len(space.axes.directions)
+        notes.append(
+            f"The {len(space.scales):,} measurements were reduced to {axes} principal ax{'es' if axes > 1 else 'is'}."
+        )
+    if not found.fit.converged and settings.stopping.tolerance:
+        notes.append(f"EM stopped at its limit of {counted(settings.stopping.iterations, 'iteration')} (--max-iter).")
+    return notes
+
+
+def model_facts(found: Discovery, rows: Assignment, weights: Floats | None) -> ModelFacts:
+    model, fit = found.model, found.fit
+    space, mixture = model.space, model.mixture
+    names = [one.name for one in rows.model.inputs[: len(space.scales)]]
+    if space.axes:
+        dimensions, units = (
+            [f"axis {axis + 1}" for axis in range(len(space.axes.directions))],
+            np.ones(mixture.means.shape[1]),
+        )
+        stretch = 0.0
+    else:
+        dimensions = [f"log {name}" if scale.width else name for name, scale in zip(names, space.scales, strict=True)]
+        units = np.array([scale.spread for scale in space.scales])
+        # The change of variables that brings the log-likelihood back to the columns' own units.
+        counts = np.ones(len(rows)) if weights is None else weights
+        counts = counts * (fit.total_weight / counts[rows.labels > 0].sum())
+        stretch = sum(
+            float(np.nansum(counts * scale.log_slope(cells)))
+            for scale, cells in zip(space.scales, rows.data.values.T, strict=True)
+        )
+    if len(units) <= _MOST_FOR_MATRICES:
+        covariances = mixture.full_covariances() * np.outer(units, units)
+    else:
+        covariances = (mixture.variances() * units**2)[:, None]
+    parts = model.owners + 1, mixture.weights, space.in_units(mixture.means), covariances * model.widening
+    return ModelFacts(
+        family=fit.constraints.family.code,
+        degrees_of_freedom=mixture.degrees if math.isfinite(mixture.degrees) else None,
+        noise_weight=float(mixture.background.weights[0]) if mixture.background else None,
+        log_likelihood=fit.log_likelihood + stretch,
+        bic=fit.bic - 2 * stretch,
+        icl=fit.icl - 2 * stretch,
+        parameters=fit.constraints.parameters(fit.mixture.size),
+        iterations=len(fit.history),
+        converged=fit.converged,
+        quality=float(np.average(rows.labelling.bound == 1, weights=weights)),
+        measurements=names,
+        dates=[one.name for one in rows.model.inputs if one.type == "date"],
+        dimensions=dimensions,
+        components=[Component(*one) for one in zip(*(part.tolist() for part in parts), strict=True)],
+    )
+
+
+def evidence(found: Discovery, rivals: list[RunnerUp], settings: Settings) -> Evidence:
+    search = found.trial.search
+    least = search.score(search.best())
+    tried = [
+        Candidate(*key, search.score(fit) - least) for key, fit in sorted(search.fits.items()) if not fit.collapsed
+    ]
+    return Evidence(
+        criterion=settings.plan.criterion.upper(),
+        searched_rows=len(found.trial.data),
+        sampled=found.sampled,
+        resamples=RESAMPLES if found.model.size > 1 else 0,
+        least_gap=found.chosen[1].least_gap if found.model.size > 1 else None,
+        runners_up=[Candidate(one.family, one.components, one.behind, one.clusters) for one in rivals],
+        tried=tried,
+    )

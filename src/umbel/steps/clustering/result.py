@@ -1,0 +1,90 @@
+"""What a clustering returns."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Unpack
+
+from umbel.core.arrays import Floats, Ints
+from umbel.report import terminal
+from umbel.report.summary import Exhibits, Summary
+from umbel.steps.assign import assign
+from umbel.steps.clustering.assignment import Assignment
+from umbel.steps.clustering.model_file import Model
+from umbel.steps.clustering.saving import save_clustering
+from umbel.steps.options import Shared
+
+
+class Clustering:
+    """The clusters of a table: their rows, their descriptions, and a model for new rows."""
+
+    def __init__(self, rows: Assignment, summary: Summary, exhibits: Callable[[], Exhibits]) -> None:
+        self._rows, self._summary, self._exhibits = rows, summary, exhibits
+        self.written: list[Path] = []
+
+    @property
+    def k(self) -> int:
+        """The number of clusters; 1 means no clear clusters."""
+        return self._rows.k
+
+    @property
+    def labels(self) -> Ints:
+        """Each row's cluster, from 1 for the largest; 0 for a row that belongs nowhere."""
+        return self._rows.labels
+
+    @property
+    def probability(self) -> Floats:
+        """How sure each row's cluster is."""
+        return self._rows.probability
+
+    @property
+    def note(self) -> Any:
+        """Each row's note, or the empty string."""
+        return self._rows.note
+
+    @property
+    def notes(self) -> list[str]:
+        return self._summary.notes
+
+    @property
+    def model(self) -> Model:
+        return self._rows.model
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self._summary)
+
+    def assign(self, rows: Any, **options: Unpack[Shared]) -> Assignment:
+        """Label new rows."""
+        return assign(self, rows, **options)
+
+    def to_arrow(self) -> Any:
+        """Every row with its own columns, and `cluster`, `probability` and `note`."""
+        return self._rows.to_arrow()
+
+    def to_pandas(self) -> Any:
+        """As `to_arrow`, in a pandas data frame."""
+        return self._rows.to_pandas()
+
+    def report(self) -> str:
+        """The text of report.html."""
+        from umbel.report.pages import cluster_page
+
+        return cluster_page(self._summary, self._exhibits())
+
+    def save(self, dir: str | os.PathLike[str], format: str = "csv") -> None:
+        """Write report.html, the labelled rows and model.json to a folder."""
+        self.written = save_clustering(Path(dir).expanduser(), self._rows, self.report, format)
+
+    def __rich__(self) -> Any:
+        return terminal.clusters(self._summary)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from umbel.report.pages import cluster_card
+
+        return cluster_card(self._summary)

@@ -1,0 +1,30 @@
+"""The declaration of the `profile` step."""
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+from umbel.core.step import step
+from umbel.steps.options import Place, Seed, Shared, read
+
+if TYPE_CHECKING:
+    from umbel.steps.profiling.result import TableProfile
+
+
+@step()
+def profile(source: Any, *, out: Place | None = None, seed: Seed = 0, **options: Unpack[Shared]) -> "TableProfile":
+    """Say what is in a table: each column's kind and spread, correlations, and suspect values.
+
+    Parameters
+    ----------
+    source
+        A file, or - for standard input. In Python also a data frame, an Arrow table or an array.
+    out
+        The folder for report.html; it is named profile.html if the folder holds a clustering.
+    seed
+        Sets the sample from which a large table's correlations come.
+    """
+    from umbel.steps.profiling.result import TableProfile
+
+    result = TableProfile(read(source, options), seed)
+    if out is not None:
+        result.save(out)
+    return result

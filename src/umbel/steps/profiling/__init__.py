@@ -1,0 +1,1 @@
+"""What the `profile` step does, and the result that it returns."""

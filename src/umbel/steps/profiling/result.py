@@ -1,0 +1,136 @@
+"""What `profile` returns."""
+
+import os
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import progress
+from umbel.core.arrays import Floats
+from umbel.core.errors import counted
+from umbel.core.kinds import Kind
+from umbel.core.output import write_together
+from umbel.core.threads import map_in_threads
+from umbel.core.wording import percent
+from umbel.methods.features.dependence import pairwise_correlations, rank_shares
+from umbel.report import terminal
+from umbel.report.profile_summary import ColumnFacts, Correlation, ProfileSummary
+from umbel.steps.notes import reading_notes, source_of
+from umbel.steps.profiling.columns import examine
+from umbel.tables.table import Table
+
+_CORRELATED_COLUMNS = 1000
+_CORRELATED_CELLS = 10_000_000
+_STRONGEST_PAIRS = 50
+_MATRIX_COLUMNS = 20
+
+
+class TableProfile:
+    def __init__(self, table: Table, seed: int) -> None:
+        progress.stage("Profiling the columns")
+        examined = map_in_threads(lambda column: examine(column, table), table.columns)
+        columns, duplicates = [facts for facts, _ in examined], _duplicate_rows(table)
+        self._path = table.path
+        self._summary = ProfileSummary(
+            rows=len(table),
+            duplicate_rows=duplicates,
+            overview=_overview(columns, len(table), duplicates),
+            columns=columns,
+            findings=[finding for _, findings in examined for finding in findings],
+            **_correlations(table, columns, seed),
+            notes=reading_notes(table),
+            source=source_of(table),
+        )
+        self.written: list[Path] = []
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self._summary)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._summary.notes
+
+    def report(self) -> str:
+        """The text of report.html."""
+        from umbel.report.pages import profile_page
+
+        return profile_page(self._summary)
+
+    def save(self, dir: str | os.PathLike[str]) -> None:
+        """Write report.html to a folder, or profile.html if a clustering's report is there."""
+        folder = Path(dir).expanduser()
+        name = "profile.html" if os.path.lexists(folder / "model.json") else "report.html"
+        write_together(
+            folder, {name: lambda path: path.write_text(self.report(), encoding="utf-8")}, filter(None, [self._path])
+        )
+        self.written = [folder / name]
+
+    def __rich__(self) -> Any:
+        return terminal.profile(self._summary)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from umbel.report.pages import framed
+
+        return framed(self.report())
+
+
+def _duplicate_rows(table: Table) -> int:
+    """Each column is read only for the rows that those before it left tied."""
+    rows, groups = np.arange(len(table)), np.zeros(len(table), np.int64)
+    for column in table.columns:
+        codes = np.asarray(column.values.take(pa.array(rows)).dictionary_encode().indices.fill_null(-1)) + 1
+        _, groups, counts = np.unique(groups * (len(table) + 1) + codes, return_inverse=True, return_counts=True)
+        rows, groups = rows[counts[groups] > 1], groups[counts[groups] > 1]
+        if not len(rows):
+            break
+    return len(rows) - len(np.unique(groups))
+
+
+def _overview(columns: list[ColumnFacts], rows: int, duplicates: int) -> str:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(one.kind for one in columns).most_common())
+    blanks = sum(one.blanks for one in columns)
+    cells = f"{percent(blanks / rows / len(columns))} of the cells are blank" if blanks else "No cell is blank"
+    return f"Columns by kind: {kinds}. {cells}, and {counted(duplicates, 'row') if duplicates else 'no row'} repeat{'s' * (duplicates < 2)} another."
+
+
+def _correlations(table: Table, columns: list[ColumnFacts], seed: int) -> dict[str, Any]:
+    every = [one.name for one in columns if one.kind in (Kind.MEASUREMENT, Kind.YEAR) and one.histogram]
+    names = every[:_CORRELATED_COLUMNS]
+    rows = np.random.default_rng(seed).permutation(len(table))[: _CORRELATED_CELLS // max(len(names), 1)]
+    values = np.reshape([table.by_name[name].numbers[rows] for name in names], (len(names), len(rows))).T
+    values[np.abs(values) > 1e150] = np.nan
+    pearson, spearman = pairwise_correlations(values), pairwise_correlations(rank_shares(values))
+    strengths = np.triu(np.nan_to_num(np.abs(pearson) + np.abs(spearman) + 1, nan=0.0), 1)
+    pairs = [
+        divmod(int(cell), len(names)) for cell in np.argsort(-strengths, axis=None, kind="stable")[:_STRONGEST_PAIRS]
+    ]
+    pairs = [pair for pair in pairs if strengths[pair]]
+    shown = sorted(
+        list(dict.fromkeys([*(column for pair in pairs for column in pair), *range(len(names))]))[:_MATRIX_COLUMNS]
+    )
+    limits = (
+        (len(rows) < len(table), f"They come from a sample of {len(rows):,} rows."),
+        (len(names) < len(every), f"They cover the first {len(names):,} measurements."),
+        (len(shown) < len(names), f"The matrix shows {len(shown)} measurements, from the strongest pairs."),
+    )
+    return {
+        "correlations": [
+            Correlation(names[a], names[b], float(pearson[a, b]), float(spearman[a, b])) for a, b in pairs
+        ],
+        "correlations_cover": " ".join(words for applies, words in limits if applies),
+        "matrix_names": [names[column] for column in shown],
+        "matrix": _with_nones(pearson[np.ix_(shown, shown)]),
+    }
+
+
+def _with_nones(matrix: Floats) -> list[list[float | None]]:
+    return [[None if np.isnan(cell) else cell for cell in row] for row in matrix.tolist()]
