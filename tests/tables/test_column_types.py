@@ -107,7 +107,7 @@ def test_one_cell_that_keeps_numbers_text_is_named(column, stray):
     assert f"numbers but stays text because of '{stray}' (line 22)" in found.remark
 
 
-@pytest.mark.parametrize("stray", ["soon", "2024-02-30"])
+@pytest.mark.parametrize("stray", ["soon", "2024-02-30", "0000-01-01"])
 def test_one_cell_that_keeps_dates_text_is_named(column, stray):
     assert f"dates but stays text because of '{stray}' (line 22)" in column(["2024-03-15"] * 20 + [stray]).remark
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -206,7 +207,8 @@ def folded(level: str) -> str:
 
 def _why_text(values: Any, cells: Cells, told: Spelling) -> str:
     known = len(values) - values.null_count
-    if known < 5:
+    spread = values.drop_null().take(np.linspace(0, known - 1, min(known, 50), dtype=int)).to_pylist()
+    if known < 5 or sum(map(spelling.is_value, spread)) < len(spread) / 5:
         return ""
     most = max(1, known // 10)
     kind, strays = "numbers", not_numbers(values)

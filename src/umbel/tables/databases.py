@@ -12,6 +12,9 @@ from umbel.tables import engine, limits
 from umbel.tables.frames import array_of, cells_of_arrow
 from umbel.tables.table import Cells, Reading, distinct_names
 
+# Errors met while streaming reach us through Arrow, and a name that is not UTF-8 fails in the Python binding.
+_DUCKDB_ERRORS = (duckdb.Error, OSError, RuntimeError, UnicodeError)
+
 
 def read_parquet(path: Path) -> Cells:
     source = engine.literal(glob.escape(str(path.absolute())))
@@ -20,7 +23,7 @@ def read_parquet(path: Path) -> Cells:
             rows = connection.sql(f"FROM read_parquet({source}, hive_partitioning = false)")
             limits.check_shape(rows.count("*").fetchall()[0][0], len(rows.columns))
             return cells_of_arrow(rows.to_arrow_table(), Reading("Parquet"))
-    except (duckdb.Error, OSError) as error:
+    except _DUCKDB_ERRORS as error:
         raise UmbelError(f"It is not a Parquet file that can be read ({engine.first_line(error)}).") from error
 
 
@@ -39,7 +42,7 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
             if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise UmbelError("--query takes one SELECT statement.")
             return cells_of_arrow(connection.sql(sql).to_arrow_table(), reading)
-    except (duckdb.Error, OSError) as error:
+    except _DUCKDB_ERRORS as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
 
 
@@ -56,7 +59,7 @@ def read_sqlite(path: Path, table: str | None, query: str | None) -> Cells:
                 raise UmbelError("--query takes one SELECT statement.")
             names = distinct_names(column[0] for column in cursor.description)
             columns = list(zip(*cursor, strict=True)) or [() for _ in names]
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeError) as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
     return Cells(names, [array_of(column) for column in columns], reading)
 

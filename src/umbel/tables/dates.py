@@ -28,7 +28,8 @@ def read_dates(text: Any, order: str | None) -> dict[str, Any]:
     if not all_match(text, spelling.DATE):
         return {}
     with suppress(pa.ArrowInvalid):  # The quick case: ISO 8601 with no time zone.
-        return {"ymd": text.cast(pa.timestamp("us"))}
+        if not pc.any(pc.starts_with(text, "0000")).as_py():
+            return {"ymd": text.cast(pa.timestamp("us"))}
     readings: dict[str, Any] = {}
     for name, dates in _attempts(text, order).items():
         if dates.null_count == text.null_count and not any(dates.equals(other) for other in readings.values()):
@@ -68,6 +69,7 @@ def _query(numeric_forms: list[str]) -> str:
 
     return rf"""
         SELECT CASE
+            WHEN regexp_matches(day, '0000') THEN NULL
             WHEN regexp_matches(cell, '{_YEAR_FIRST}')
                 THEN coalesce(try_cast(cell AS TIMESTAMPTZ)::TIMESTAMP, {parsed(["%Y-%m-%d", "%Y-%m"])})
             WHEN regexp_matches(day, '[A-Za-z]') THEN {parsed(_NAMED)}

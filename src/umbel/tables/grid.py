@@ -16,7 +16,7 @@ from umbel.tables.header import Start, find_start
 from umbel.tables.spelling import is_value
 from umbel.tables.table import Cells, Reading, distinct_names
 
-_BATCH = 20_000
+_BATCH = 500  # More records at once only give the garbage collector more to walk.
 _MOST_OVERLONG_SHARE = 0.1
 
 
@@ -38,10 +38,10 @@ class Body:
 
 def chosen_start(head: list[Record], header: int | None) -> Start:
     """`header` is the line that the user named, 0 for none, or None to find it."""
-    if header is None:
-        return find_start([record.cells for record in head])
     if not any(cell.strip() for record in head for cell in record.cells):
         raise UmbelError("There is nothing in it.")
+    if header is None:
+        return find_start([record.cells for record in head])
     if header == 0:
         return Start(None, 0)
     for place, record in enumerate(head):
@@ -57,6 +57,8 @@ def column_names(head: list[Record], start: Start) -> list[str]:
     if start.header is None:
         return [""] * lengths[-1]
     names = head[start.header].cells
+    if names[0] == "#" and lengths[0] == lengths[-1] == len(names) - 1:  # NumPy writes a header as a comment.
+        return names[1:]
     if lengths[0] == lengths[-1] == len(names) + 1 and all(row[-1] for row in rows):
         firsts = [row[0] for row in rows]
         if len(set(firsts)) == len(firsts):  # R writes no name for its column of row names.
@@ -111,8 +113,10 @@ def table_in(head: list[Record], start: Start, names: list[str], body: Body, rea
     repeated = _rows_like(names, body.arrays) if can_repeat else blank
     reading.set_aside.update(dict.fromkeys(body.lines[repeated].tolist(), "the header again"))
     reading.set_aside.update(dict.fromkeys(body.lines[blank].tolist(), "blank"))
+    comments = _comments(body.arrays)
+    reading.set_aside.update(dict.fromkeys(body.lines[comments].tolist(), "a comment"))
     arrays, lines = body.arrays, body.lines
-    if not (kept := ~(blank | repeated)).all():
+    if not (kept := ~(blank | repeated | comments)).all():
         mask = pa.array(kept)
         arrays, lines = [array.filter(mask) for array in arrays], lines[kept]
     real = [place for place, name in enumerate(names) if name.strip() or not _is_empty(arrays[place])]
@@ -154,6 +158,16 @@ def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
         rows = rows[np.asarray(pc.equal(text.fill_null(""), cell.strip()))]
     found = np.zeros(count, bool)
     found[rows] = True
+    return found
+
+
+def _comments(arrays: list[Any]) -> Bools:
+    """The rows with nothing but a remark after a hash sign."""
+    found: Bools = np.asarray(pc.starts_with(arrays[0], "# ").fill_null(False)) & (len(arrays) > 1)
+    for array in arrays[1:]:
+        if not found.any():
+            break
+        found = found & np.asarray(array.is_null())
     return found
 
 

@@ -20,7 +20,7 @@ _TOO_DEEP = f"It is nested more than {limits.NESTING} levels deep."
 # What may stand around the documents: spaces, record marks, comment lines and the fences of pasted Markdown.
 _FILLER = r"(?:[\s\x1e]|(?://|#|```)[^\r\n]*+)*+"
 _BETWEEN = re.compile(rf"{_FILLER},?{_FILLER}")
-_START = re.compile(rf'{_FILLER}(?:\{{\s*["}}]|\[\s*[-{{\["0-9\]])')
+_START = re.compile(rf'{_FILLER}(?:\{{\s*["}}]|\[\s*(?:[-{{\["0-9\]]|null\b))')
 
 
 class _Document(NamedTuple):
@@ -69,21 +69,21 @@ def _cells_of_lists(rows: list[list[Any]], header: int | None, file_format: str)
 
 
 def _cells_of_objects(rows: list[Any], reading: Reading, lines: Ints | None) -> Cells:
-    columns: dict[tuple[str, ...], list[str | None]] = {}
+    columns: dict[tuple[str, ...], dict[int, str | None]] = {}
     typed_as_text = set()
     for number, row in enumerate(rows):
         for keys, value in _flattened(row if isinstance(row, dict) else {"value": row}, ()):
             if keys not in columns:
                 limits.check_shape(len(rows), len(columns) + 1)
-                columns[keys] = [None] * len(rows)
+                columns[keys] = {}
             columns[keys][number] = _text(value, len(keys))
             if may_be_thousands(value):
                 typed_as_text.add(value.strip())
     # A null where other rows have an object is a blank in that object's columns.
     parents = {keys[:length] for keys in columns for length in range(1, len(keys))}
-    columns = {keys: cells for keys, cells in columns.items() if keys not in parents or any(cells)}
+    columns = {keys: cells for keys, cells in columns.items() if keys not in parents or any(cells.values())}
     names = distinct_names(_whole_characters(".".join(keys)) for keys in columns)
-    arrays = [pa.array(cells, pa.large_string()) for cells in columns.values()]
+    arrays = [pa.array(list(map(cells.get, range(len(rows)))), pa.large_string()) for cells in columns.values()]
     return Cells(names, arrays, reading, lines, typed_as_text=frozenset(typed_as_text))
 
 

@@ -58,6 +58,10 @@ def is_value(cell: str) -> bool:
     return len(cell) < 50 and bool(_amount.match(cell) or _date.match(cell))
 
 
+def is_date(cell: str) -> bool:
+    return bool(_date.match(cell))
+
+
 def may_be_thousands(cell: object) -> bool:
     """Whether this is text that ends as 1.234 does."""
     return isinstance(cell, str) and "." in cell and bool(re.search(r"\d\.\d{3}\D*$", cell[-20:]))
