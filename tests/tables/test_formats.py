@@ -6,6 +6,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal
@@ -74,6 +75,19 @@ def test_cells_merged_down_a_column(read, values):
     frame = pd.DataFrame({"site": ["N", "N", "S", "S"], "plot": list("abab"), "mass": [1.5, 2, 7, 3]})
     frame.set_index(["site", "plot"]).to_excel(file := io.BytesIO(), engine="openpyxl")
     assert values(read(file.getvalue())) == frame.to_dict("list")
+
+
+def test_opendocument(read, values):
+    cells = [
+        '<table:table-cell office:value-type="string"><text:p>a</text:p></table:table-cell>',
+        '<table:table-cell office:value-type="float" office:value="1.5"/>',
+    ]
+    rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in cells)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<content><table:table table:name="s">{rows}</table:table></content>')
+    assert values(read(file.getvalue())) == {"a": [1.5]}
 
 
 def test_sheets(read, values):

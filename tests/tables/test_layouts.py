@@ -169,6 +169,7 @@ def test_no_header(read, text):
         ('"bill\nlength",mass\n1.5,2\n2.5,7\n', ["bill length", "mass"]),
         ("colour,size\nred,big\nblue,small\nred,small\n", ["colour", "size"]),
         ("id,tags\n1,a|b|c|d|e\n2,b|c|d|e|f\n3,a|c|d|e|f\n", ["id", "tags"]),
+        ("x\ty\n0,5\t1\n1,5\n2,5\t7\n3,5\n4,5\t2\n5,5\t3\n", ["x", "y"]),
         ("price\n1,5\n2,25\nNA\n3\n", ["price"]),
         ("full name\nAnn Lee\nBob Ray\nCy Young\n", ["full name"]),
     ],

@@ -37,10 +37,10 @@ def _first_lines(text: str) -> list[str]:
 
 def _alone_cuts_header(mark: str, cuts: dict[str, list[list[str]]]) -> bool:
     """A list inside a cell, such as a|b|c, can cut every row evenly, but not the header too."""
-    lengths = Counter(len(row) for row in cuts[mark] if len(row) > 1)
-    even = max(lengths.values(), default=0)
-    rivals = [sum(len(row) > 1 for row in rows) for other, rows in cuts.items() if other != mark]
-    return even > max(rivals) > len(cuts[mark]) / 2
+    lengths = [len(row) for row in cuts[mark]]
+    usual, even = Counter(lengths).most_common(1)[0]
+    rival = max(([len(row) > 1 for row in rows] for other, rows in cuts.items() if other != mark), key=sum)
+    return usual > 1 and even > sum(rival) > len(lengths) / 2 and lengths.index(usual) < rival.index(True)
 
 
 def _may_be_spaced(words: list[list[str]]) -> bool:

@@ -8,7 +8,7 @@ import zlib
 from dataclasses import replace
 from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
@@ -32,7 +32,7 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
             _check_size(data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             name = _chosen_sheet(book, sheet)
-            rows = _rows(book.get_sheet_by_name(name, load_merged_cells=b"opendocument" not in data[:100]))
+            rows = _rows(book, name)
             others = [other for other in book.sheet_names if other != name]
     except UmbelError:
         raise
@@ -98,10 +98,15 @@ def _chosen_sheet(book: Any, wanted: str | None) -> str:
     return str((rivals or shown)[0])
 
 
-def _rows(sheet: Any) -> list[list[Any]]:
+def _rows(book: Any, name: str) -> list[list[Any]]:
     """A cell merged down a column holds for each of its rows."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         for row in rows[top + 1 : bottom + 1] if left == right else ():
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
