@@ -83,7 +83,12 @@ def _options(function: Callable[..., Any]) -> Iterator[Option]:
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is not parameter.VAR_KEYWORD:
             yield Option(
-                name, hints[name], parameter.default, helps[name], False, parameter.kind is not parameter.KEYWORD_ONLY
+                name,
+                hints[name],
+                parameter.default,
+                helps.get(name, ""),
+                False,
+                parameter.kind is not parameter.KEYWORD_ONLY,
             )
             continue
         (shared,) = get_args(hints[name])

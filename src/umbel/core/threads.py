@@ -13,6 +13,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_ROWS_WORTH_THREADS = 20_000
+
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -78,3 +80,9 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
     results: dict[int, Result] = {}
     run_in_shares(lambda first, stop: results.update((i, function(items[i])) for i in range(first, stop)), len(items))
     return [results[place] for place in range(len(items))]
+
+
+def map_columns(function: Callable[[Item], Result], columns: Sequence[Item], rows: int) -> list[Result]:
+    """On short columns the time goes to the interpreter, and threads would only queue for it."""
+    with using_threads(1 if rows < _ROWS_WORTH_THREADS else None):
+        return map_in_threads(function, columns)

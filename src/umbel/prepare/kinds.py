@@ -13,21 +13,7 @@ MOST_LEVELS = 60
 # So few values, each repeated, are codes or answers and not amounts.
 _MOST_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
-_ID_WORDS = {
-    "id",
-    "key",
-    "uuid",
-    "index",
-    "nr",
-    "rowid",
-    "zip",
-    "zipcode",
-    "postcode",
-    "postal",
-    "phone",
-    "ssn",
-    "fips",
-}
+_ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn", "fips"}
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -50,7 +36,7 @@ def kind_of(column: Column) -> Verdict:
 
 
 def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
-    whole = bool(np.isfinite(distinct).all() and (distinct == np.floor(distinct)).all())
+    whole = bool(np.abs(distinct).max() < 2.0**63 and (distinct == np.floor(distinct)).all())
     words = [word.lower() for word in _WORDS.findall(name)]
     if whole and distinct[0] >= _FIRST_YEAR and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
         return Kind.YEAR
@@ -60,7 +46,11 @@ def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
         return Kind.MEASUREMENT
     if _are_dates(distinct):
         return Kind.DATE
-    if (words and words[-1] in _ID_WORDS - {"index"}) or words == ["index"]:
+    # "Price index" and a count of the word "phone" are amounts, so most such names need large or distinct values too.
+    varied = len(distinct) > len(known) / 2
+    if words[-1:] == ["id"] or (words == ["index"] and varied):
+        return Kind.ID
+    if words and words[-1] in _ID_WORDS and (varied or np.median(known) >= 1000):
         return Kind.ID
     return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT
 

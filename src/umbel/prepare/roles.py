@@ -7,7 +7,7 @@ import numpy as np
 
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind, Role
-from umbel.core.threads import map_in_threads
+from umbel.core.threads import map_columns
 from umbel.methods.features.placeholders import coded_blanks
 from umbel.prepare.kinds import Verdict, kind_of
 from umbel.prepare.recipe import Input
@@ -47,7 +47,7 @@ def assign_parts(
     named = None if columns is None else {table.column(name).name for name in columns}
     if clash := sorted((named or set()) & set_aside.keys()):
         raise UmbelError(f"'{shorten(clash[0])}' is in --columns, but is also {set_aside[clash[0]]}.")
-    verdicts = dict(zip(table.by_name, map_in_threads(kind_of, table.columns), strict=True))
+    verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = all(name in table.by_name for name in _RESULTS)
     roles = {}
     for name, verdict in verdicts.items():
@@ -110,4 +110,4 @@ def _nothing_usable(table: Table, parts: list[Part]) -> str:
         return f"Cannot cluster {table.name}: it has only one row."
     causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
     remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
-    return f"{table.name} has no usable column: {causes}.{''.join(remarks[:1])}"
+    return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1])}"

@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from bokeh.embed import json_item
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Legend, LegendItem, PlainText
+from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, PlainText
+from bokeh.models.annotations.legends import Legend, LegendItem
 from bokeh.plotting import figure
 from bokeh.resources import Resources
 
@@ -86,7 +87,7 @@ def _figure(x_axis: Axis, y_axis: Axis, height: int, tools: str) -> Any:
     plot.axis.axis_label_text_font_style = "normal"
     plot.axis.axis_label_text_color = plot.axis.major_label_text_color = _INK
     for drawn, axis in ((plot.xaxis, x_axis), (plot.yaxis, y_axis)):
-        drawn.axis_label = PlainText(axis.label)
+        drawn.axis_label = PlainText(text=axis.label)
         if axis.ticks is not None:
             drawn.ticker, drawn.major_label_overrides = FixedTicker(ticks=list(axis.ticks)), dict(axis.ticks)
     return plot

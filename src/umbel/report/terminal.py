@@ -57,7 +57,8 @@ def clusters(summary: Summary) -> RenderableType:
     facts.add_column(overflow="fold")
     for role in ("used", "described", "ignored"):
         if own := [one for one in summary.roles if one.role == role]:
-            facts.add_row(role.capitalize(), Group(*map(text, _by_reason(own))))
+            lines = [listing(one.name for one in own)] if role == "used" else _by_reason(own)
+            facts.add_row(role.capitalize(), Group(*map(text, lines)))
     if summary.other_k:
         facts.add_row("Other k", Group(*(text(f"{other.k}: {other.reason}") for other in summary.other_k)))
     return Group(*parts, facts)
@@ -93,7 +94,7 @@ def profile(summary: ProfileSummary) -> RenderableType:
         if one.histogram and one.kind != "id" and one.distinct > 1:
             figures = map(one.shown, (one.minimum, one.lower_quartile, one.median, one.upper_quartile, one.maximum))
             spreads.add_row(name, *figures, number(one.deviation or 0.0), _bars(one.histogram))
-    parts += ["", kinds, *(["", spreads] if spreads.rows else [])]
+    parts += ("", kinds, "", spreads) if spreads.rows else ("", kinds)
     if len(shown) < len(summary.columns):
         parts.append(f"The report lists more of the {len(summary.columns):,} columns.")
     pairs = [f"{pair.pearson:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}" for pair in summary.correlations[:5]]

@@ -6,9 +6,10 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.core.threads import map_in_threads
+from umbel.core.threads import map_columns
 from umbel.methods.mixture.model import Data
 
+_ENOUGH_COLUMNS = 1000
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,10 +42,10 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
         raise UmbelError("No row has both a weight above 0 and a value to cluster on.")
     if not useful.all():
         data, weights = data.take(np.flatnonzero(useful)), None if weights is None else weights[useful]
-    ranks = map_in_threads(_ranks, [*data.values.T, *data.codes.T])
+    ranks = map_columns(_ranks, [*data.values.T, *data.codes.T], len(data))
     # A sum does not depend on the order of its terms. Counting each distinct row once makes repeats act as weights.
     plain = sum((_mixed(column) for column in ranks), np.zeros(len(data), np.uint64))
-    signatures = map_in_threads(lambda column: int(_distinct(_mixed(plain + column)).sum()), ranks)
+    signatures = map_columns(lambda column: int(_distinct(_mixed(plain + column)).sum()), ranks, len(data))
     width = data.values.shape[1]
     columns = np.array(sorted(range(len(ranks)), key=lambda column: (column >= width, signatures[column])))
     keys = np.full(len(data), seed % 2**64, np.uint64)
@@ -61,7 +62,9 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
         data.codes[np.ix_(firsts, categories)],
         tuple(data.levels[column] for column in categories),
     )
-    chance_of_a_twin = len(totals) * np.prod([_chance_of_a_tie(column[firsts[:5000]]) for column in ranks])
+    chance_of_a_twin = len(totals) * np.prod(
+        [_chance_of_a_tie(column[firsts[:5000]]) for column in ranks[:_ENOUGH_COLUMNS]]
+    )
     # Repeats are further evidence only where chance could have made them. Otherwise they are copies.
     by_chance = chance_of_a_twin > 0.01 or totals.sum() < 1.25 * len(totals)
     rows = np.flatnonzero(useful)

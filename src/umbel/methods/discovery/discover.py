@@ -27,7 +27,7 @@ _MOST_PLAIN_COLUMNS = 500
 @dataclass(frozen=True)
 class Discovery:
     model: ClusterModel
-    columns: list[int]  # those that the model takes, in its order; categories are numbered after the measurements
+    columns: list[int]  # those that the model takes, in its order; numbered with the categories last
     left_out: dict[int, LeftOut]
     restated: dict[int, int]
     fit: Fit  # on every row
@@ -39,14 +39,14 @@ class Discovery:
     @property
     def weak(self) -> bool:
         """Whether some clusters have no clear border between them."""
-        return self.model.size > 1 and not self.chosen[1].real
+        return self.model.size > 1 and not (self.chosen[1].real and self.trial.accepts(self.chosen[1]))
 
 
 def discover(data: Data, weights: Floats | None, settings: Settings, times: Floats | None = None) -> Discovery:
     """`times` are columns of years or dates, which must not drive the result."""
     if settings.plain and data.values.shape[1] > _MOST_PLAIN_COLUMNS:
         raise UmbelError(
-            f"{data.values.shape[1]:,} columns are too many for --method gaussian (the limit is {_MOST_PLAIN_COLUMNS}). "
+            f"{data.values.shape[1]:,} columns are too many for --method gaussian, which takes {_MOST_PLAIN_COLUMNS}. "
             "Use the default method, or in Python the diagonal family of GaussianMixture."
         )
     with serial_blas():
@@ -106,7 +106,7 @@ def _around_centres(data: Data, constraints: Constraints, settings: Settings) ->
 
 
 def _sizes(model: ClusterModel, raw: Data, weights: Floats) -> Floats:
-    return np.bincount(model.label(raw).labels + 1, weights, minlength=model.size + 1)[1:]
+    return np.bincount(model.label(raw).labels + 1, weights, minlength=model.size + 1)[1:].astype(float)
 
 
 def _numbered(model: ClusterModel, sizes: Floats) -> ClusterModel:

@@ -18,8 +18,8 @@ from umbel.methods.mixture.rows import Rows
 LEAST_BINDING = 0.001
 _RARE, _TAILS = 0.001, 8.0
 _CELLS_IN_A_BATCH = 500_000
-# Far enough out to be unlike anything, and near enough to be squared.
-_FARTHEST = 1e12
+# In deviations: far enough out to be unlike anything, and near enough not to swamp the log-likelihood.
+_FARTHEST = 1e3
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class Space:
             return replace(data, values=values), np.zeros(len(data), bool)
         values, misses = self.axes.project(values)
         return replace(data, values=values), misses > self.axes.reach
+
+    def log_stretch(self, values: Floats) -> Floats:
+        """What the scales add to each row's log-density, for it to be a density in the columns' own units."""
+        stretch = np.zeros(len(values))
+        for scale, column in zip(self.scales, values.T, strict=True):
+            stretch += np.nan_to_num(scale.log_slope(column))
+        return stretch
 
     def in_units(self, points: Floats) -> Floats:
         scaled = points if self.axes is None else points @ self.axes.directions + self.axes.centre

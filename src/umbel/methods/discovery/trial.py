@@ -10,7 +10,8 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.discovery.model import Space
-from umbel.methods.features.axes import fit_axes, too_wide
+from umbel.methods.features.axes import MOST_AXES, fit_axes, too_wide
+from umbel.methods.features.dependence import shares_structure
 from umbel.methods.features.scales import Scale
 from umbel.methods.features.ties import loosened, tie_floors
 from umbel.methods.mixture.em import Constraints, Fit, Stopping
@@ -23,8 +24,14 @@ from umbel.methods.mixture.search import Plan, Search
 
 _DEGREES = 8.0
 _TAILS = (math.inf, 4.0)
+_LEAST_ROWS = 6  # Fewer rows, far from the rest, are outliers and not a cluster.
+_LEAST_ROWS_FOR_NOISE = 20
+_TAME = 6.0
+_WITHIN_REACH = 0.05  # of the score, for each row
 _BULK = 0.8
 _STRONG_EVIDENCE = 2.5
+_BEYOND_DOUBT, _GULF = 3.0, 5.5
+_SHARP_ELBOW = 15.0
 _CLEAR_GAP = 3.8
 _RIVALS = 8
 
@@ -48,10 +55,17 @@ def columns_of(data: Data, columns: Sequence[int]) -> Data:
 
 
 class Trial:
-    def __init__(self, sample: Data, columns: Sequence[int], scales: Sequence[Scale], settings: Settings) -> None:
+    def __init__(
+        self,
+        sample: Data,
+        columns: Sequence[int],
+        scales: Sequence[Scale],
+        settings: Settings,
+        most_axes: int = MOST_AXES,
+    ) -> None:
         self.columns, self._settings = list(columns), settings
         random = np.random.default_rng(settings.seed)
-        raw = columns_of(sample, columns)
+        self._raw = raw = columns_of(sample, columns)
         self.space = Space(tuple(scales))
         scaled = self.space.scaled(raw.values)
         if settings.plain:
@@ -59,8 +73,8 @@ class Trial:
             template = Constraints(Family("VVV"), variance_floors(scaled), raw.levels)
         else:
             floors, loose = tie_floors(scaled), loosened(scaled, random)
-            if too_wide(*scaled.shape):
-                axes = fit_axes(scaled)
+            if too_wide(len(scaled), len(scales), most_axes):
+                axes = fit_axes(scaled, most_axes)
                 self.space = replace(self.space, axes=axes)
                 floors = np.maximum(axes.directions**2 @ floors, axes.residual + 1e-9)
                 scaled, loose = axes.project(scaled)[0], axes.project(loose)[0]
@@ -72,6 +86,7 @@ class Trial:
                 _DEGREES,
                 prior_rows=1.0,
                 prior_tally=1.0,
+                least_rows=min(_LEAST_ROWS, len(raw) / max(20, 4 * (settings.k or 1))),
                 background=_noise(self.data),
             )
         self.search = Search(
@@ -81,25 +96,40 @@ class Trial:
 
     def path(self, fit: Fit) -> list[Grouping]:
         if id(fit) not in self._paths:
-            self._paths[id(fit)] = fit, list(groupings(self.data, fit))
+            self._paths[id(fit)] = fit, list(groupings(self.data, fit, self.stands_out(fit)))
         return self._paths[id(fit)][1]
 
+    def stands_out(self, fit: Fit) -> bool:
+        """Whether the score has a sharp elbow at this fit. Components that only patch a shape gain less and less."""
+        return self.search.elbow(fit) > _SHARP_ELBOW
+
     def accepts(self, grouping: Grouping) -> bool:
-        return grouping.real or self._settings.plain
+        """Independent columns have clusters only where one of them has gaps, and chance leaves faint gaps in any."""
+        if self._settings.plain or grouping.size == 1:
+            return True
+        plain_to_see = grouping.least_evidence >= _BEYOND_DOUBT or grouping.least_gap >= _GULF
+        return grouping.real and (plain_to_see or self._dependent)
 
     def natural_grouping(self, fit: Fit) -> Grouping:
         return next(grouping for grouping in self.path(fit) if self.accepts(grouping))
 
     @cached_property
+    def _dependent(self) -> bool:
+        return bool(shares_structure(self._raw).any())
+
+    @cached_property
+    def best(self) -> Fit:
+        return self.search.run()
+
+    @cached_property
     def natural(self) -> tuple[Fit, Grouping]:
         """The best fit, with its components joined until every border is real."""
-        best = self.search.run()
-        grouping = self.natural_grouping(best)
+        best, grouping = self.best, self.natural_grouping(self.best)
         if grouping.shares.max() > _BULK and not self._settings.plain:
             # Components that bridge a valley hide it. A simpler fit may show it, and must then show it beyond doubt.
             for rival in takewhile(lambda fit: fit.mixture.size > 1, self.search.ranked()[:_RIVALS]):
                 for other in self.path(rival):
-                    if other.least_evidence >= _STRONG_EVIDENCE and other.shares.max() <= _BULK:
+                    if other.least_evidence >= _STRONG_EVIDENCE and other.shares.max() <= _BULK and self.accepts(other):
                         return rival, other
         return best, grouping
 
@@ -108,6 +138,31 @@ class Trial:
             return self.natural
         fit = self.search.at(k)
         return fit, self.path(fit)[0]
+
+    @property
+    def score_in_own_units(self) -> float:
+        return self._in_own_units(self.best)
+
+    def could_beat(self, other: "Trial") -> bool:
+        """A quick look before a whole search: how the other trial's best components fare on these scales."""
+        size = other.best.mixture.size
+        fit = self.search.fitted_from(other.labels(other.best.mixture, np.arange(size)), other.best)
+        return self._in_own_units(fit) < other.score_in_own_units + _WITHIN_REACH * len(self.data)
+
+    def _in_own_units(self, fit: Fit) -> float:
+        """The fit's score, made comparable between scales. A logarithm costs one parameter."""
+        logs = sum(bool(scale.width) for scale in self.space.scales)
+        stretch = self.space.log_stretch(self._raw.values).sum()
+        return float(self.search.score(fit) - 2 * stretch + logs * math.log(len(self.data)))
+
+    @property
+    def tame_values(self) -> Floats:
+        """With neither blanks nor wild values, for statistics that can take neither."""
+        return np.clip(np.nan_to_num(self.data.values), -_TAME, _TAME)
+
+    @property
+    def k(self) -> int:
+        return self.natural[1].size
 
     @property
     def natural_labels(self) -> Ints:
@@ -127,7 +182,7 @@ class Trial:
 
 def _noise(data: Data) -> Mixture | None:
     """One broad component over the whole range of the rows, which takes the outliers."""
-    if not data.values.shape[1]:
+    if not data.values.shape[1] or len(data) < _LEAST_ROWS_FOR_NOISE:
         return None
     values = np.nan_to_num(data.values)
     low, high = values.min(axis=0), values.max(axis=0)

@@ -57,7 +57,7 @@ def stability(trial: Trial, fit: Fit, model: ClusterModel, forced: bool, seed: i
             run_em(rows, start, fit.constraints, _SHORT_RUN, recoveries=0) for start in (fit.mixture, *fresh)
         )
         refit = run_em(rows, short[0].mixture, fit.constraints, _LONG_RUN, recoveries=0)
-        path = groupings(trial.data.take(chosen), refit)
+        path = groupings(trial.data.take(chosen), refit, trial.stands_out(fit))
         grouping = next(one for one in path if (one.size <= size if forced else trial.accepts(one)))
         return best_overlaps(labels, trial.labels(refit.mixture, grouping.owners), size)
 

@@ -18,7 +18,7 @@ class Contrast(NamedTuple):
 
 
 def contrast(cells: Floats | Ints, labels: Ints, weights: Floats, size: int) -> Contrast:
-    """For a measurement, Cliff's delta against the other rows; for a category, the greatest excess of a level's share."""
+    """Against the other rows: Cliff's delta for a measurement, and for a category its most over-represented level."""
     known = (cells >= 0 if cells.dtype.kind == "i" else ~np.isnan(cells)) & (labels >= 0)
     cells, labels, weights = cells[known], labels[known], weights[known]
     levels, effects = np.zeros(size, np.intp), np.zeros(size)
@@ -28,7 +28,7 @@ def contrast(cells: Floats | Ints, labels: Ints, weights: Floats, size: int) -> 
         return Contrast(effects, levels)
     outside = weights.sum() - inside
     if cells.dtype.kind == "i":
-        table = level_counts(cells, labels, weights, size, int(cells.max()) + 1)
+        table = level_counts(cells.astype(np.intp), labels, weights, size, int(cells.max()) + 1)
         excess = table[both] / inside[both, None] - (table.sum(axis=0) - table[both]) / outside[both, None]
         levels[both], effects[both] = excess.argmax(axis=1), excess.max(axis=1)
     else:

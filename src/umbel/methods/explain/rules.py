@@ -89,7 +89,9 @@ class RuleFinder:
             return (
                 []
                 if taken
-                else _best_levels(conditions, column, cells[inside], hits[inside], self._weights[inside], hits.sum())
+                else _best_levels(
+                    conditions, column, cells[inside].astype(np.intp), hits[inside], self._weights[inside], hits.sum()
+                )
             )
         rows = self._orders[column][inside[self._orders[column]]]
         values = cells[rows]

@@ -6,7 +6,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 
-_MOST_AXES = 20
+MOST_AXES = 20
 _ROWS_FOR_A_COLUMN = 8
 _FENCE = 6.0
 _FILLING_ROUNDS = 12
@@ -33,11 +33,11 @@ class Axes:
         return places, np.einsum("ij,ij->i", misses, misses) / np.maximum((~blank).sum(axis=1), 1)
 
 
-def too_wide(rows: int, columns: int) -> bool:
-    return columns > min(_MOST_AXES, max(rows / _ROWS_FOR_A_COLUMN, 4))
+def too_wide(rows: int, columns: int, most_axes: int) -> bool:
+    return columns > min(most_axes, max(rows / _ROWS_FOR_A_COLUMN, 4))
 
 
-def fit_axes(values: Floats) -> Axes:
+def fit_axes(values: Floats, most_axes: int) -> Axes:
     """Keep the axes that rise above what noise would give: the upper edge of the Marchenko-Pastur law."""
     rows, columns = values.shape
     known = ~np.isnan(values)
@@ -47,7 +47,7 @@ def fit_axes(values: Floats) -> Axes:
     squares, vectors = np.linalg.eigh(deviations.T @ deviations if columns <= rows else deviations @ deviations.T)
     variances, vectors = np.maximum(squares[::-1], 0.0) / rows, vectors[:, ::-1]
     rank = int((variances > 1e-9 * variances[0]).sum())
-    most = max(1, min(_MOST_AXES, rank - 1, max(rows // _ROWS_FOR_A_COLUMN, 2)))
+    most = max(1, min(most_axes, rank - 1, max(rows // _ROWS_FOR_A_COLUMN, 2)))
     edge, count = (1 + (columns / rows) ** 0.5) ** 2, min(2, most)
     while count < most and variances[count] > edge * variances[count:].sum() / (columns - count):
         count += 1

@@ -9,7 +9,7 @@ from umbel.methods.mixture.model import Data
 # The chance that a column of pure noise passes each test.
 _FALSE_ALARM = 0.005
 _MOST_FOR_TABLES = 300
-_BLOCK = 1000
+_MOST_FOR_PAIRS = 5000
 
 
 def rank_shares(values: Floats) -> Floats:
@@ -64,14 +64,16 @@ def shares_structure(data: Data) -> Bools:
 def _correlated(scores: Floats) -> Bools:
     """One strong correlation passes, and so do many weak ones."""
     rows, columns = scores.shape
-    strongest, summed = np.zeros(columns), np.zeros(columns)
-    for first in range(0, columns, _BLOCK):
-        squares = (scores[:, first : first + _BLOCK].T @ scores) ** 2
-        squares[np.arange(len(squares)), first + np.arange(len(squares))] = 0.0
-        strongest[first : first + _BLOCK], summed[first : first + _BLOCK] = squares.max(axis=1), squares.sum(axis=1)
+    if columns > _MOST_FOR_PAIRS:  # The sums of squares need no pass over the pairs.
+        lengths = np.einsum("ij,ij->j", scores, scores)
+        strongest, summed = np.zeros(columns), np.einsum("ij,ij->j", scores @ scores.T @ scores, scores) - lengths**2
+    else:
+        squares = (scores.T @ scores) ** 2
+        np.fill_diagonal(squares, 0.0)
+        strongest, summed = squares.max(axis=1), squares.sum(axis=1)
     fisher = np.arctanh(np.sqrt(np.minimum(strongest, 1 - 1e-12))) * np.sqrt(max(rows - 3, 0))
     one = 2 * ndtr(-fisher) * (columns - 1) < _FALSE_ALARM
-    many = chdtrc(columns - 1, summed * (rows - 1)) < _FALSE_ALARM
+    many = chdtrc(columns - 1, np.maximum(summed, 0.0) * (rows - 1)) < _FALSE_ALARM
     return np.asarray(one | many)
 
 

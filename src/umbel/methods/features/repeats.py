@@ -22,7 +22,7 @@ def restatements(data: Data) -> dict[int, int]:
     found = _same_order(data.values)
     nested = _nested(data)
     # Where most of the categories agree, their agreement is the structure.
-    if len(nested) < 2 or 2 * len(nested) < len(data.levels):
+    if (len(nested) < 2 < width + len(data.levels)) or 2 * len(nested) < len(data.levels):
         found |= {width + column: width + other for column, other in nested.items()}
     orders = [np.argsort(column, kind="stable")[: (~np.isnan(column)).sum()] for column in data.values.T]
     for column, codes in enumerate(data.codes.T):

@@ -39,12 +39,16 @@ class Scale:
         )
         return np.asarray(-math.log(self.spread) - bend)
 
+    def bend(self, values: Floats) -> float:
+        """How many times steeper the scale is at one end of the values than at the other."""
+        return float(np.exp(np.ptp(self.log_slope(np.nanquantile(values, (0.01, 0.99)))))) if self.width else 1.0
+
     def undo(self, scaled: Floats) -> Floats:
         values = scaled * self.spread + self.centre
         if not self.width:
             return values
         values = values * np.sign(self.width)
-        return self.anchor + self.width * np.where(values > 0, np.expm1(np.minimum(values, 700.0)), values)
+        return np.asarray(self.anchor + self.width * np.where(values > 0, np.expm1(np.minimum(values, 700.0)), values))
 
 
 def _straightened(values: Floats, anchor: float, width: float) -> Floats:
@@ -72,7 +76,7 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
     Comparing mixtures, and not single Gaussians, keeps a small cluster at one end from passing for skew.
     """
     trim = len(ordered) // 200
-    low, middle, high = ordered[trim], ordered[len(ordered) // 2], ordered[-1 - trim]
+    low, high = ordered[trim], ordered[-1 - trim]
     if high <= low or len(np.unique(ordered)) <= _FEW_VALUES:
         return 0.0, 0.0
     body = ordered[trim : len(ordered) - trim]

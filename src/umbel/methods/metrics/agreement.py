@@ -12,7 +12,7 @@ def cross_table(one: Ints, other: Ints) -> Floats:
 
 
 def best_overlaps(one: Ints, other: Ints, size: int) -> Floats:
-    """For each of `size` clusters in `one`, its Jaccard index with the likest cluster in `other`; NaN if it is empty."""
+    """For each of `size` clusters in `one`, the Jaccard index with the likest in `other`; NaN if it is empty."""
     table = cross_table(one, other)
     table = np.pad(table, ((0, size - len(table)), (0, 0)))
     unions = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table

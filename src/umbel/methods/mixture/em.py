@@ -30,6 +30,7 @@ class Constraints:
     prior_rows: float = 0.0  # imagined rows that draw each covariance towards the pooled one
     prior_tally: float = 1e-6  # imagined rows for each category column, spread as in the whole table
     row_weight: float = 1.0  # the count that stands for one row
+    least_rows: float = 0.0  # a component with fewer has collapsed, whatever its family needs
     background: Mixture | None = None  # the noise component, with the weight that it starts from
 
     def parameters(self, size: int) -> int:
@@ -44,7 +45,7 @@ class Constraints:
 
     @property
     def least_count(self) -> float:
-        return (self.family.rows_needed(len(self.floors)) - 0.5) * self.row_weight
+        return (max(self.family.rows_needed(len(self.floors)), self.least_rows) - 0.5) * self.row_weight
 
 
 @dataclass(frozen=True)

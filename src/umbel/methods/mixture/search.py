@@ -1,12 +1,15 @@
 """Searches covariance families and numbers of components for the best mixture."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from umbel.core import progress
+from umbel.core.arrays import Ints
 from umbel.core.families import FAMILIES
+from umbel.core.threads import map_in_threads, using_threads
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, maximise, run_em, split
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Data, Mixture
@@ -19,6 +22,7 @@ _GLANCE = Stopping(6, 1e-3)
 _LOOK = Stopping(40, 2e-4)
 _SETTLE = Stopping(200, 2e-5)
 _PATIENCE = 3
+_CELLS_WORTH_THREADS = 100_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Search:
         self._template, self._plan = template, plan
         self._families = _distinct_families(plan.families, data.values.shape[1])
         self._leaders = [code for code in _LEADERS if code in self._families] or self._families[:1]
+        self._cells = data.values.size + data.codes.size
         self._most = max(1, min(plan.most, len(data) // 3))
 
     def score(self, fit: Fit) -> float:
@@ -57,11 +62,27 @@ class Search:
         fits = sorted((self.best(size) for size in {size for _, size in self.fits}), key=self.score)
         return [fit for fit in fits if not fit.collapsed]
 
+    def elbow(self, fit: Fit) -> float:
+        """How many times more likelihood the fit's last component gained than a further one does."""
+        size, sizes = fit.mixture.size, {size for _, size in self.fits}
+        if not {size - 1, size + 1} <= sizes:
+            return 0.0
+        cost = (fit.constraints.parameters(size + 1) - fit.constraints.parameters(size)) * math.log(fit.total_weight)
+        gained = min(self.best(other).bic for other in sizes if other < size) - fit.bic + cost
+        # Any component gains something by chance.
+        return gained / max(fit.bic - self.best(size + 1).bic + cost, cost / 3)
+
     def at(self, size: int) -> Fit:
         """The best fit with exactly this many components."""
         self.explore(size, self._leaders)
         self.examine(size)
         return self.settle(self.best(size))
+
+    def fitted_from(self, labels: Ints, like: Fit) -> Fit:
+        """One fit of the same kind as `like`, started from a partition. It does not enter the search."""
+        constraints = replace(self._template, family=like.constraints.family, degrees=like.constraints.degrees)
+        start = self._starts.mixture(labels, like.mixture.size, constraints)
+        return run_em(self.rows, start, constraints, _LOOK, recoveries=0)
 
     def run(self) -> Fit:
         """Add components until several more in a row have not helped, then look closer around the best."""
@@ -86,12 +107,15 @@ class Search:
         progress.stage(f"Trying {size} component{'s' * (size > 1)}")
         kinds = kinds_of_start(self._plan.start_kind, self._plan.starts if size > 1 else 1)
         partitions = [self._starts.partition(kind, size) for kind in kinds]
-        for code in leaders:
+
+        def lead(code: str) -> Fit:
             constraints = self._constraints(code)
             mixtures = [self._starts.mixture(labels, size, constraints) for labels in partitions]
             if smaller := self.fits.get((code, size - 1)):
                 mixtures += [split(smaller.mixture, component) for component in _broadest(smaller.mixture)]
-            self._improve(constraints, mixtures)
+            return self._improved(constraints, mixtures)
+
+        self._keep(*self._each(lead, leaders, size))
         self._spread(size, leaders)
 
     def examine(self, size: int) -> None:
@@ -99,9 +123,8 @@ class Search:
         if any(other == size + 1 for _, other in self.fits):
             larger = self.best(size + 1)
             lightest = np.argsort(larger.mixture.weights, kind="stable")[:4]
-            self._improve(
-                larger.constraints, [larger.mixture.select(np.delete(np.arange(size + 1), one)) for one in lightest]
-            )
+            starts = [larger.mixture.select(np.delete(np.arange(size + 1), one)) for one in lightest]
+            self._keep(self._improved(larger.constraints, starts))
         self._spread(size, self._families)
 
     def settle(self, fit: Fit) -> Fit:
@@ -149,25 +172,30 @@ class Search:
             if not whole.diagonal
             else statistics
         )
-        for code in families:
-            if code != best.constraints.family.code:
-                constraints = self._constraints(code)
-                start = maximise(
-                    variances if constraints.family.diagonal else statistics, whole.means, constraints, None
-                )
-                self._improve(constraints, [start], rival=best)
 
-    def _improve(self, constraints: Constraints, mixtures: list[Mixture], rival: Fit | None = None) -> None:
+        def follow(code: str) -> Fit:
+            constraints = self._constraints(code)
+            start = maximise(variances if constraints.family.diagonal else statistics, whole.means, constraints, None)
+            return self._improved(constraints, [start], rival=best)
+
+        self._keep(*self._each(follow, [code for code in families if code != best.constraints.family.code], size))
+
+    def _each(self, work: Callable[[str], Fit], families: Sequence[str], size: int) -> list[Fit]:
+        with using_threads(None if self._cells * size > _CELLS_WORTH_THREADS else 1):
+            return map_in_threads(work, families)
+
+    def _improved(self, constraints: Constraints, mixtures: list[Mixture], rival: Fit | None = None) -> Fit:
         fit = best_fits(run_em(self.rows, mixture, constraints, _GLANCE, recoveries=0) for mixture in mixtures)[0]
         gaining = (fit.history[-1] - fit.history[max(len(fit.history) - 2, 0)]) * fit.total_weight
         hopeless = rival is not None and fit.bic - 2 * _LOOK.iterations * gaining > rival.bic
         if not hopeless and fit.mixture.size > 1:
             fit = run_em(self.rows, fit.mixture, constraints, _LOOK, recoveries=1)
-        self._keep(fit)
+        return fit
 
-    def _keep(self, fit: Fit) -> None:
-        key = fit.constraints.family.code, fit.mixture.size
-        self.fits[key] = best_fits([self.fits.get(key, fit), fit])[0]
+    def _keep(self, *fits: Fit) -> None:
+        for fit in fits:
+            key = fit.constraints.family.code, fit.mixture.size
+            self.fits[key] = best_fits([self.fits.get(key, fit), fit])[0]
 
     def _constraints(self, code: str) -> Constraints:
         return replace(self._template, family=Family(code))

@@ -107,7 +107,7 @@ class Assignment:
         return len(self.labels)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.labels.tolist())
+        return map(int, self.labels)
 
     def __getitem__(self, rows: Any) -> Any:
         return self.labels[rows]

@@ -83,9 +83,8 @@ class Description:
     def _profile(self, feature: Feature) -> Profile:
         name, role, kind, cells = feature.input.name, feature.part.role.value, feature.input.type, feature.cells
         if kind != "category":
-            return Profile(
-                name, role, kind, [self._quantiles(cells, rows) for rows in (*self._members, slice(None))], [], []
-            )
+            groups: list[Ints | slice] = [*self._members, slice(None)]
+            return Profile(name, role, kind, [self._quantiles(cells, rows) for rows in groups], [], [])
         table = self._level_shares(feature)
         common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
         return Profile(

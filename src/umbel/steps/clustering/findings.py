@@ -9,10 +9,10 @@ from umbel.core.errors import counted
 from umbel.methods.discovery.discover import Discovery
 from umbel.methods.discovery.trial import Settings
 from umbel.methods.discovery.trust import RESAMPLES, Alternative, RunnerUp
+from umbel.methods.mixture.merge import WIDE_GAP
 from umbel.report.summary import Candidate, Cluster, Component, Evidence, ModelFacts, OtherK
 from umbel.steps.clustering.assignment import Assignment
 
-_WIDE_GAP = 4.0
 _MOST_FOR_MATRICES = 20
 _WHY = {
     "coarser": "broader clusters, set further apart",
@@ -31,8 +31,11 @@ def answer(found: Discovery, clusters: list[Cluster], rows: int, settings: Setti
         )
     opening = f"The {rows:,} rows fall into {len(clusters)} clusters."
     if found.weak:
-        return f"The {rows:,} rows divide into {len(clusters)} clusters, but the split is weak. Some run into each other with no clear border."
-    apart = "They are well apart" if found.chosen[1].least_gap >= _WIDE_GAP else "The nearest two touch"
+        return (
+            f"The {rows:,} rows divide into {len(clusters)} clusters, but the split is weak. "
+            "Some run into each other with no clear border."
+        )
+    apart = "They are well apart" if found.chosen[1].least_gap >= WIDE_GAP else "The nearest two touch"
     shaky = [str(one.cluster) for one in clusters if not one.stable]
     if not shaky:
         return f"{opening} {apart}, and every cluster holds up under resampling."
@@ -75,13 +78,8 @@ def model_facts(found: Discovery, rows: Assignment, weights: Floats | None) -> M
     else:
         dimensions = [f"log {name}" if scale.width else name for name, scale in zip(names, space.scales, strict=True)]
         units = np.array([scale.spread for scale in space.scales])
-        # The change of variables that brings the log-likelihood back to the columns' own units.
-        counts = np.ones(len(rows)) if weights is None else weights
-        counts = counts * (fit.total_weight / counts[rows.labels > 0].sum())
-        stretch = sum(
-            float(np.nansum(counts * scale.log_slope(cells)))
-            for scale, cells in zip(space.scales, rows.data.values.T, strict=True)
-        )
+        counts = (rows.labels > 0) * (1.0 if weights is None else weights)
+        stretch = fit.total_weight * float(np.average(space.log_stretch(rows.data.values), weights=counts))
     if len(units) <= _MOST_FOR_MATRICES:
         covariances = mixture.full_covariances() * np.outer(units, units)
     else:

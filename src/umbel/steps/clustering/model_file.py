@@ -157,9 +157,9 @@ def load_model(place: Any) -> Model:
     components = [component for cluster in file.clusters for component in cluster.components]
     owners = np.repeat(np.arange(len(file.clusters)), [len(cluster.components) for cluster in file.clusters])
     noise = _mixture([file.noise], math.inf, None) if file.noise else None
-    axes = file.axes and Axes(
-        np.array(file.axes.centre), np.array(file.axes.directions), file.axes.residual, file.axes.reach
-    )
+    axes = None
+    if stored := file.axes:
+        axes = Axes(np.array(stored.centre), np.array(stored.directions), stored.residual, stored.reach)
     space = Space(tuple(Scale(**one.scale.model_dump()) for one in file.measurements), axes)
     inputs = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in file.measurements]
     inputs += [Input(one.name, "category", tuple(one.levels)) for one in file.categories]

@@ -51,7 +51,7 @@ def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
     ]
     far = far_values(ordered[~np.isin(ordered, suspects)])
     if len(far):
-        farthest = float(far[np.abs(far - facts.median).argmax()])
+        farthest = float(far[np.abs(far - np.median(ordered)).argmax()])
         where = table.place(int(np.argmax(column.numbers == farthest)))
         findings.append(
             f"{name} has {counted(len(far), 'outlier')}; the farthest is {facts.shown(farthest)} ({where})."

@@ -11,10 +11,9 @@ import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.arrays import Floats
-from umbel.core.errors import counted
 from umbel.core.kinds import Kind
 from umbel.core.output import write_together
-from umbel.core.threads import map_in_threads
+from umbel.core.threads import map_columns
 from umbel.core.wording import percent
 from umbel.methods.features.dependence import pairwise_correlations, rank_shares
 from umbel.report import terminal
@@ -32,7 +31,7 @@ _MATRIX_COLUMNS = 20
 class TableProfile:
     def __init__(self, table: Table, seed: int) -> None:
         progress.stage("Profiling the columns")
-        examined = map_in_threads(lambda column: examine(column, table), table.columns)
+        examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
         columns, duplicates = [facts for facts, _ in examined], _duplicate_rows(table)
         self._path = table.path
         self._summary = ProfileSummary(
@@ -99,7 +98,8 @@ def _overview(columns: list[ColumnFacts], rows: int, duplicates: int) -> str:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(one.kind for one in columns).most_common())
     blanks = sum(one.blanks for one in columns)
     cells = f"{percent(blanks / rows / len(columns))} of the cells are blank" if blanks else "No cell is blank"
-    return f"Columns by kind: {kinds}. {cells}, and {counted(duplicates, 'row') if duplicates else 'no row'} repeat{'s' * (duplicates < 2)} another."
+    repeats = f"{duplicates:,} rows repeat" if duplicates > 1 else f"{'one' if duplicates else 'no'} row repeats"
+    return f"Columns by kind: {kinds}. {cells}, and {repeats} another."
 
 
 def _correlations(table: Table, columns: list[ColumnFacts], seed: int) -> dict[str, Any]:

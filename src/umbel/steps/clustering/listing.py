@@ -1,0 +1,58 @@
+"""The rows that the report lists."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import wording
+from umbel.core.arrays import Ints
+from umbel.core.errors import shorten
+from umbel.report.summary import RowSample
+from umbel.steps.clustering.assignment import Assignment
+from umbel.tables.table import Column
+
+_LISTED_ROWS = 5000
+_LISTED_COLUMNS = 40
+_LISTED_BYTES = 4_000_000
+_LONGEST_CELL = 80
+_MOST_BINDINGS = 4
+
+
+def listed_rows(rows: Assignment, shuffled: Ints, ranked: list[str], id: Column | None) -> RowSample:
+    table = rows.table
+    noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
+    chosen = np.array(list(dict.fromkeys([*noted.tolist(), *shuffled[:_LISTED_ROWS].tolist()]))[:_LISTED_ROWS])
+    chosen = np.arange(len(table)) if len(table) <= _LISTED_ROWS else chosen
+    wanted = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
+    kept = set(list(wanted)[:_LISTED_COLUMNS])
+    columns = sorted((column for column in table.columns if column.name in kept), key=lambda column: column is not id)
+    bindings = rows.model.clusters.bindings(rows.data.take(chosen))
+    results = [
+        [
+            str(row + 1),
+            str(rows.labels[row] or ""),
+            f"{rows.probability[row]:.3f}" if rows.labels[row] else "",
+            ", ".join(f"{one + 1}: {own[one]:.3f}" for one in np.argsort(-own)[:_MOST_BINDINGS] if own[one]),
+            shorten(rows.note[row], _LONGEST_CELL),
+        ]
+        for row, own in zip(chosen.tolist(), bindings, strict=True)
+    ]
+    cells = [
+        [*result, *own]
+        for result, *own in zip(results, *(cell_texts(column, chosen) for column in columns), strict=True)
+    ]
+    sizes = np.cumsum([len(json.dumps(record)) + 5 * sum(map("".join(record).count, "<>&'")) for record in cells])
+    cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
+    names = ["row", "cluster", "probability", "bindings", "note", *(shorten(column.name) for column in columns)]
+    return RowSample(names, cells, len(table.columns) - len(columns))
+
+
+def cell_texts(column: Column, rows: Ints) -> list[str]:
+    if column.is_date:
+        return ["" if np.isnan(days) else wording.date(days, with_time=True) for days in column.numbers[rows].tolist()]
+    cells = column.values.take(pa.array(rows)).to_pylist()
+    return [
+        "" if cell is None else f"{cell:.10g}" if isinstance(cell, float) else shorten(str(cell), _LONGEST_CELL)
+        for cell in cells
+    ]

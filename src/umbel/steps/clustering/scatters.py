@@ -1,0 +1,122 @@
+"""Where the report's scatter plots put the rows and the ellipses."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from umbel.core import wording
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import shorten
+from umbel.methods.explain.rules import roundest
+from umbel.methods.explain.views import ellipse, separating_plane
+from umbel.report.summary import Axis, Scatter
+from umbel.steps.clustering.assignment import Assignment
+from umbel.steps.clustering.listing import cell_texts
+from umbel.tables.table import Column
+
+_MOST_DIMENSIONS = 300
+# In deviations. A wild value would squeeze all the others into a dot, so it is drawn at the edge.
+_EDGE = 8.0
+
+
+class Plots:
+    def __init__(self, rows: Assignment, chosen: Ints, id: Column | None) -> None:
+        self._model, self._inputs, self._data = rows.model.clusters, rows.model.inputs, rows.data.take(chosen)
+        self._labels, self._unlike = rows.labels[chosen], rows.labelling.unlike[chosen]
+        self._places = cell_texts(id, chosen) if id else [rows.table.place(row) for row in chosen]
+        self._random = np.random.default_rng(0)
+
+    def scatters(self, ranked: list[str]) -> list[Scatter]:
+        measurements = {one.name: place for place, one in enumerate(self._inputs) if one.type != "category"}
+        telling = [measurements[name] for name in ranked if name in measurements]
+        found = [self._own_units(telling)] if telling else []
+        dimensions = self._model.mixture.means.shape[1] + sum(self._data.levels)
+        return found if dimensions < 2 or len(telling) == len(self._inputs) == 2 else [self._projected(), *found]
+
+    def _projected(self) -> Scatter:
+        mixture, placed = self._model.mixture, self._model.space.place(self._data)[0]
+        own_centres = np.array([mixture.means[self._model.owners == label][0] for label in range(self._model.size)])
+        values = np.clip(
+            np.where(np.isnan(placed.values), own_centres[self._labels - 1], placed.values), -4 * _EDGE, 4 * _EDGE
+        )
+        indicators = placed.indicators()
+        # Rows with the same categories would hide each other.
+        points = np.hstack([values, indicators + self._random.normal(0, 0.08, indicators.shape)])[:, :_MOST_DIMENSIONS]
+        ordinary = ~self._unlike if not self._unlike.all() else self._unlike
+        plane = separating_plane(points[ordinary], self._labels[ordinary])
+        points = points @ plane
+        if values.shape[1] == len(plane):
+            ellipses = self._ellipses(mixture.means @ plane, plane.T @ mixture.full_covariances() @ plane)
+        else:
+            groups = {label: points[self._labels == label] for label in np.unique(self._labels).tolist()}
+            ellipses = [
+                (label, ellipse(own.mean(axis=0), np.cov(own.T))) for label, own in groups.items() if len(own) > 2
+            ]
+        aim = "separates the clusters best" if self._model.size > 1 else "shows the most spread"
+        caption = f"All {len(self._inputs):,} columns used, seen from the angle that {aim}."
+        return self._scatter(caption, Axis("first direction", {}), Axis("second direction", {}), points, ellipses)
+
+    def _own_units(self, telling: list[int]) -> Scatter:
+        space, mixture = self._model.space, self._model.mixture
+        scaled = np.clip(space.scaled(self._data.values), -_EDGE, _EDGE)
+        if len(telling) == 1:
+            points = np.column_stack([scaled[:, 0], self._random.uniform(-1, 1, len(scaled))])
+            covariances: Floats = np.array([np.diag([variance, 0.2]) for variance in mixture.variances()[:, 0]])
+            ellipses = self._ellipses(np.pad(mixture.means, ((0, 0), (0, 1))), covariances)
+            return self._scatter(
+                "Rows are spread upwards at random.", self._axis(0, points[:, 0]), Axis("", {}), points, ellipses
+            )
+        pair = [telling[0], self._partner(scaled, telling)]
+        if space.axes:
+            plane = space.axes.directions[:, pair]
+            centres: Floats = mixture.means @ plane + space.axes.centre[pair]
+            covariances = plane.T @ mixture.full_covariances() @ plane + space.axes.residual * np.eye(2)
+        else:
+            centres, covariances = mixture.means[:, pair], mixture.full_covariances()[:, pair][:, :, pair]
+        caption = f"The {'' if len(telling) == 2 else 'two most telling '}measurements, in their own units."
+        x_axis, y_axis = (self._axis(column, scaled[:, column]) for column in pair)
+        return self._scatter(caption, x_axis, y_axis, scaled[:, pair], self._ellipses(centres, covariances))
+
+    def _partner(self, scaled: Floats, telling: list[int]) -> int:
+        """The column that, with the most telling one, leaves the least scatter within clusters (Wilks's lambda)."""
+        values = np.nan_to_num(scaled[:, telling[:30]])
+        within = values.copy()
+        for label in np.unique(self._labels):
+            within[self._labels == label] -= values[self._labels == label].mean(axis=0)
+
+        def areas(table: Floats) -> Floats:
+            squares = (table**2).sum(axis=0)
+            return np.asarray(squares[0] * squares[1:] - (table[:, 0] @ table[:, 1:]) ** 2 + 1e-9)
+
+        return telling[1 + int(np.argmin(np.round(areas(within) / areas(values - values.mean(axis=0)), 6)))]
+
+    def _axis(self, column: int, scaled: Floats) -> Axis:
+        one, scale = self._inputs[column], self._model.space.scales[column]
+        known = scaled[~np.isnan(scaled)]
+        low, high = (known.min(), known.max()) if len(known) and np.ptp(known) else (-1.0, 1.0)
+        edges = scale.undo(np.linspace(low, high, 7))
+        if scale.width or one.type == "date":
+            spans = [(0.8 * start + 0.2 * end, 0.2 * start + 0.8 * end) for start, end in pairwise(edges.tolist())]
+            marks = np.array([roundest(start, end) for start, end in spans if start < end])
+        else:
+            rough = (edges[-1] - edges[0]) / 7
+            step = next(nice for nice in 10.0 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if nice >= rough)
+            marks = np.arange(np.floor(edges[0] / step), np.ceil(edges[-1] / step) + 1) * step
+        texts = [wording.amount(mark, one.type == "date", float(np.diff(edges).min())) for mark in marks.tolist()]
+        label = shorten(one.name) + (" (log scale)" if scale.width else "")
+        return Axis(label, dict(zip(np.round(scale.apply(marks), 4).tolist(), texts, strict=True)))
+
+    def _ellipses(self, centres: Floats, covariances: Floats) -> list[tuple[int, Floats]]:
+        parts = zip(self._model.owners.tolist(), centres, covariances * self._model.widening, strict=True)
+        return [(owner + 1, ellipse(centre, covariance)) for owner, centre, covariance in parts]
+
+    def _scatter(
+        self, caption: str, x_axis: Axis, y_axis: Axis, points: Floats, ellipses: list[tuple[int, Floats]]
+    ) -> Scatter:
+        known = np.flatnonzero(~np.isnan(points).any(axis=1))
+        x, y = np.round(points[known], 3).T.tolist()
+        outlines = [(label, line[:, 0].round(3).tolist(), line[:, 1].round(3).tolist()) for label, line in ellipses]
+        places = [self._places[row] for row in known]
+        return Scatter(
+            caption, x_axis, y_axis, x, y, self._labels[known].tolist(), self._unlike[known].tolist(), places, outlines
+        )

@@ -1,0 +1,97 @@
+"""The reports, opened in headless Chromium with the network blocked."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import umbel
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
+
+COLOURED_PIXELS = """canvases => canvases.reduce((sum, canvas) => {
+  const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+  for (let i = 0; i < pixels.length; i += 4) sum += Math.abs(pixels[i] - pixels[i + 2]) > 20 && pixels[i + 3] > 100;
+  return sum;
+}, 0)"""
+MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a result's report. The test fails on any error, warning or request."""
+    context, problems = browser.new_context(offline=True), []
+
+    def open_report(result):
+        result.save(tmp_path)
+        address, page = (tmp_path / "report.html").as_uri(), context.new_page()
+        page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: request.url.startswith((address, "data:")) or problems.append(request.url))
+        page.goto(address)
+        page.wait_for_function(
+            "() => { const count = document.querySelectorAll('.plot').length;"
+            "return !count || (Bokeh.documents.length == count && Bokeh.documents.every(one => one.is_idle)) }"
+        )
+        return page
+
+    yield open_report
+    context.close()
+    assert problems == []
+
+
+def drawn_plots(page):
+    return [plot.locator("canvas").evaluate_all(COLOURED_PIXELS) > 100 for plot in page.locator(".plot").all()]
+
+
+def test_the_penguin_report(opened, penguin_clusters):
+    page = opened(penguin_clusters)
+    assert page.locator("h1").inner_text() == "The 344 rows fall into 3 clusters."
+    assert drawn_plots(page) == [True] * 3
+    for one in penguin_clusters.summary["clusters"]:
+        assert page.get_by_text(one["rule"], exact=True).is_visible()
+    page.fill("#search", "torgersen FEMALE")
+    assert page.locator("#count").inner_text() == "1 to 15 of 24"
+    page.fill("#search", "")
+    page.select_option("#only", "2")
+    for _ in range(2):
+        page.locator("#rows th", has_text="body_mass_g").click()
+    assert "6300" in page.locator("#rows tbody tr").first.inner_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "plots"),
+    [({"columns": "flipper_length_mm"}, 2), ({"columns": "island,species,sex"}, 2), ({"k": 1}, 3), ({"k": 12}, 3)],
+)
+def test_other_shapes_of_answer(opened, penguins, options, plots):
+    assert drawn_plots(opened(umbel.cluster(penguins, **options))) == [True] * plots
+
+
+@pytest.mark.parametrize("step", [umbel.cluster, umbel.profile], ids=lambda step: step.name)
+def test_users_text_stays_text(opened, blobs, step):
+    frame, truth = blobs
+    frame = frame.set_axis([MARKUP, "$$\\frac{1}{0}$$", "{{ 7 * 7 }} <!--"], axis=1)
+    page = opened(step(frame.assign(kind=np.array(["", MARKUP, "<b>bold</b>", "&amp;"])[truth])))
+    text = page.locator("main").inner_text()
+    assert all(words in text for words in (MARKUP[:30], "<b>bold</b>", "&amp;", "{{ 7 * 7 }} <!--", "$$\\frac"))
+    assert page.evaluate("window.ran") is None
+    assert page.locator("main img").count() == 0
+
+
+def test_a_large_tables_report_is_small_and_says_where_it_shows_a_sample(opened, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.standard_normal((20_000, 2)) + 8 * (np.arange(20_000) % 2)[:, None])
+    notes = {f"text{place}": [f"{row} <語> " * 20 for row in range(20_000)] for place in range(12)}
+    page = opened(umbel.cluster(frame.assign(**notes)))
+    assert (tmp_path / "report.html").stat().st_size < 8e6
+    assert page.locator("main").inner_text().count("sample of") >= 3
