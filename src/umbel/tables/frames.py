@@ -4,19 +4,23 @@ import math
 import sys
 from collections.abc import Mapping, Set, Sized
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.tables.geometry import checked_geometry
 from umbel.tables.table import Cells, Reading, distinct_names
 
 
 def cells_of_object(source: Any) -> Cells:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
-        return _cells_of_pandas(pandas.DataFrame(source))
+        frame = pandas.DataFrame(source)
+        has_shapes = any(dtype.name == "geometry" for dtype in frame.dtypes)
+        return _cells_of_geopandas(source, frame) if has_shapes else _cells_of_pandas(frame)
     if hasattr(source, "collect") and hasattr(source, "collect_schema"):  # A lazy Polars frame.
         source = source.collect()
     if hasattr(source, "__arrow_c_stream__") and (hasattr(source, "columns") or hasattr(source, "schema")):
@@ -80,6 +84,16 @@ def _cells_of_pandas(frame: Any) -> Cells:
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     return Cells(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
+
+
+def _cells_of_geopandas(source: Any, frame: Any) -> Cells:
+    drawn = [name for name, dtype in frame.dtypes.items() if dtype.name == "geometry"]
+    shapes = frame[getattr(source, "active_geometry_name", None) or drawn[0]].array
+    cells = _cells_of_pandas(frame.drop(columns=drawn))
+    if not cells.arrays:
+        cells = replace(cells, names=["feature"], arrays=[pa.array(np.arange(1, len(frame) + 1))])
+    crs, geographic = (shapes.crs.to_string(), shapes.crs.is_geographic) if shapes.crs else (None, None)
+    return replace(cells, geometry=checked_geometry(np.asarray(shapes, object), crs, geographic, cells.reading))
 
 
 def _cells_of_array(source: Any) -> Cells:

@@ -49,6 +49,10 @@ def read_json(text: str, table: str | None, header: int | None) -> Cells:
     return _cells_of_objects(rows, reading, lines)
 
 
+def documents_in(text: str) -> list[Any]:
+    return [document.value for document in _documents(text)]
+
+
 def _reading_of_lines(text: str, documents: list[_Document]) -> Reading:
     lines = text.removesuffix("\n").split("\n")
     ends = [0, *(document.last_line for document in documents)]

@@ -15,7 +15,7 @@ from typing import Any
 import chardet
 
 from umbel.core.errors import UmbelError
-from umbel.tables import databases, limits, totals
+from umbel.tables import databases, limits, map_files, totals
 from umbel.tables.arff import is_arff, read_arff
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.delimited import read_delimited
@@ -72,11 +72,24 @@ def open_table(source: Any, request: Request) -> Table:
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
         cells = replace(cells, arrays=[in_one_piece(array) for array in cells.arrays])
-        missing = [request.missing] if isinstance(request.missing, str) else request.missing or ()
-        cells, columns = _typed(cells, Spelling(request.decimal, request.dates, [str(word) for word in missing]))
+        cells, columns = _typed(cells, spelling_of(request))
     except UmbelError as error:
         raise UmbelError(f"Cannot read {path or name}. {error}") from error
-    return Table(name, columns, cells.reading, cells.line_numbers, path.absolute() if path else None)
+    return Table(name, columns, cells.reading, cells.line_numbers, path.absolute() if path else None, cells.geometry)
+
+
+def text_of(path: Path) -> str:
+    """The text of a file that is not a table."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UmbelError(f"{error.strerror}.") from error
+    return _decoded(_unpacked(data) if data.startswith(b"\x1f\x8b") else data, None)[0]
+
+
+def spelling_of(request: Request) -> Spelling:
+    missing = [request.missing] if isinstance(request.missing, str) else request.missing or ()
+    return Spelling(request.decimal, request.dates, [str(word) for word in missing])
 
 
 def _check_request(request: Request) -> None:
@@ -97,7 +110,9 @@ def _read_stream(path: Path | None, request: Request) -> Cells:
             raise FileNotFoundError
         if path and path.is_file():
             with path.open("rb") as file:
-                magic = file.read(16)
+                magic = file.read(map_files.MAGIC_LENGTH)
+            if map_files.is_shapefile(magic):
+                return map_files.read_shapefile(path, request.table, request.encoding)
             if cells := _read_database(path, magic, request):
                 return cells
         data = path.read_bytes() if path else sys.stdin.buffer.read()
@@ -125,6 +140,8 @@ def _database_format(magic: bytes) -> str | None:
 
 
 def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
+    if map_files.is_geopackage(magic) and request.query is None:
+        return map_files.read_geopackage(path, request.table)
     match _database_format(magic):
         case "SQLite":
             return databases.read_sqlite(path, request.table, request.query)
@@ -139,7 +156,11 @@ def _read_binary(data: bytes, request: Request) -> Cells | None:
     if _database_format(data[:16]):
         with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
             (path := Path(folder, "table")).write_bytes(data)
-            return _read_database(path, data[:16], request)
+            return _read_database(path, data[: map_files.MAGIC_LENGTH], request)
+    if map_files.is_shapefile(data):
+        raise UmbelError("A shapefile is several files. Give the path of its .shp file, or a zip of them all.")
+    if data.startswith(b"PK\x03\x04") and (cells := map_files.read_zipped_map(data, request.table, request.encoding)):
+        return cells
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, request.sheet, request.header)
     return None
@@ -165,7 +186,7 @@ def _read_text(text: str, request: Request) -> Cells:
     if _MARKUP_START.match(text):
         raise UmbelError("It is a web page or XML, not a table.")
     if request.separator is None and is_json(text):
-        return read_json(text, request.table, request.header)
+        return map_files.read_geojson(text) or read_json(text, request.table, request.header)
     return read_arff(text) if is_arff(text) else read_delimited(text, request.separator, request.header)
 
 
@@ -183,7 +204,7 @@ def _check_options_apply(found: str, request: Request) -> None:
     """An option that does nothing would leave its user believing that it had."""
     applies = {
         "query": ("SQLite", "DuckDB"),
-        "table": ("SQLite", "DuckDB", "JSON"),
+        "table": ("SQLite", "DuckDB", "JSON", "GeoPackage", "shapefile"),
         "sheet": ("workbook",),
         "separator": ("text",),
         "header": ("text", "workbook", "JSON", "JSON Lines"),

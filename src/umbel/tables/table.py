@@ -63,12 +63,20 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Geometry:
+    shapes: Any  # an object array with a valid shapely geometry, or None, for each row
+    crs: str | None = None  # a code such as EPSG:4326, or a definition in WKT
+    geographic: bool | None = None  # whether the CRS is in longitude and latitude; None if nothing says
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     columns: list[Column]
     reading: Reading
     line_numbers: Ints | None = None  # where each row starts in its file
     path: Path | None = None
+    geometry: Geometry | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
@@ -95,6 +103,7 @@ class Cells:
     line_numbers: Ints | None = None
     separator: str | None = None  # of a text file, which hints at how it writes numbers
     typed_as_text: frozenset[str] = frozenset()  # cells like 1.234 that a source with numbers of its own held as text
+    geometry: Geometry | None = None
 
 
 def place_of(row: int, line_numbers: Ints | None) -> str:

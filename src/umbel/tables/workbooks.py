@@ -23,7 +23,7 @@ _BYTES_IN_A_SCAN = 1 << 22
 # A sheet with this many times the cells of any other is the data, and the others are notes.
 _DWARFS = 10
 # zipfile has no one error for a damaged archive.
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
@@ -36,7 +36,7 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
             others = [other for other in book.sheet_names if other != name]
     except UmbelError:
         raise
-    except (CalamineError, *_ZIP_ERRORS) as error:
+    except (CalamineError, *ZIP_ERRORS) as error:
         raise UmbelError(f"It is not a workbook that can be opened ({error}).") from error
     records = [Record(line, [_text(cell) for cell in row]) for line, row in enumerate(rows, 1)]
     head = records[: HEAD_RECORDS + (header or 0)]

@@ -20,7 +20,7 @@ _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
 _SHEET_DIGITS = 1e15
 _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 250_000, 1000
 # The formats in which a column of text was declared to be text.
-_TYPED_FORMATS = ("Parquet", "DuckDB", "table")
+_TYPED_FORMATS = ("Parquet", "DuckDB", "table", "GeoJSON", "GeoPackage", "shapefile")
 
 
 def renamed(table: Table, added: Mapping[str, Any]) -> dict[str, str]:

@@ -1,0 +1,235 @@
+"""Reads GeoJSON, GeoPackage and shapefiles through GDAL.
+
+GDAL takes some file names and contents for addresses. It is only ever given a private copy under a fixed name, in a
+format that has been recognised here.
+"""
+
+import io
+import json
+import re
+import shutil
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.tables import limits
+from umbel.tables.geometry import checked_geometry, note_unusable
+from umbel.tables.json_rows import documents_in
+from umbel.tables.table import Cells, Reading, distinct_names
+from umbel.tables.workbooks import ZIP_ERRORS
+
+MAGIC_LENGTH = 100
+_FEATURE = re.compile(r'"type"\s*:\s*"(?:Feature|FeatureCollection|Topology)"')
+_SIDE_FILES = (".shx", ".dbf", ".prj", ".cpg")
+_CRS_CODE = re.compile(r"(?i)(?:^|[:/])(EPSG|ESRI|OGC)[:/]+(?:[\d.]+[:/])?(\w+)$")
+
+
+def is_shapefile(magic: bytes) -> bool:
+    return magic.startswith(b"\0\0\x27\x0a") and magic[28:32] == b"\xe8\x03\0\0"
+
+
+def is_geopackage(magic: bytes) -> bool:
+    return magic.startswith(b"SQLite format 3\0") and magic[68:72] in (b"GPKG", b"GP10", b"GP11")
+
+
+def read_shapefile(path: Path, layer: str | None, encoding: str | None) -> Cells:
+    _chosen([path.stem], layer)
+    beside = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem.lower() == path.stem.lower()}
+    if beside.get(".shx") == path:
+        raise UmbelError("It is the index of a shapefile. Give the .shp file.")
+    parts = {suffix: beside[suffix] for suffix in _SIDE_FILES if suffix in beside} | {".shp": path}
+    return _read_parts(parts, lambda file: file.open("rb"), encoding)
+
+
+def read_geopackage(path: Path, layer: str | None) -> Cells:
+    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+        shutil.copyfile(path, copy := Path(folder, "map.gpkg"))
+        if (journal := path.with_name(f"{path.name}-wal")).is_file():  # Edits that are saved but not yet merged.
+            shutil.copyfile(journal, f"{copy}-wal")
+        return _read_layer(str(copy), "GeoPackage", layer)
+
+
+def read_zipped_map(data: bytes, layer: str | None, encoding: str | None) -> Cells | None:
+    """None for an archive that holds no shapefile."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    except ZIP_ERRORS:
+        return None
+    with archive:
+        names = [name for name in archive.namelist() if not PurePosixPath(name).name.startswith("._")]
+        stems = [name[:-4] for name in names if name.lower().endswith(".shp")]
+        if not stems:
+            return None
+        limits.check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
+        short = {PurePosixPath(stem).name: stem for stem in stems}
+        layers = short if len(short) == len(stems) else {stem: stem for stem in stems}
+        stem = layers[_chosen(layers, layer)].lower()
+        by_name = {name.lower(): name for name in names}
+        parts = {suffix: by_name[stem + suffix] for suffix in (".shp", *_SIDE_FILES) if stem + suffix in by_name}
+        try:
+            return _read_parts(parts, archive.open, encoding)
+        except UmbelError:
+            raise
+        except ZIP_ERRORS as error:
+            raise UmbelError(f"The archive cannot be unpacked ({error}).") from error
+
+
+def read_geojson(text: str) -> Cells | None:
+    """None for JSON of another kind. Features may also come in a list, or one a line."""
+    if not _FEATURE.search(text):
+        return None
+    documents = documents_in(text)
+    documents = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
+    kinds = {str(document.get("type")) if isinstance(document, dict) else "" for document in documents}
+    if kinds == {"Topology"}:
+        raise UmbelError("It is TopoJSON. Save the map as GeoJSON, a GeoPackage or a shapefile.")
+    if not kinds or not kinds <= {"Feature", "FeatureCollection"}:
+        return None
+    lists = [[one] if one["type"] == "Feature" else one.get("features") for one in documents]
+    if not all(isinstance(features, list) for features in lists):
+        raise UmbelError("Its FeatureCollection has no list of features.")
+    features = [_feature(one, row) for row, one in enumerate(one for features in lists for one in features)]
+    collection: dict[str, Any] = {"type": "FeatureCollection"}
+    if name := _declared_crs(documents[0].get("crs")):
+        collection["crs"] = {"type": "name", "properties": {"name": name}}
+    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+        (copy := Path(folder, "map.geojson")).write_text(json.dumps(collection | {"features": features}))
+        drawn = np.array([feature["geometry"] is not None for feature in features])
+        del documents, lists, features
+        return _read_layer(f"GeoJSON:{copy}", "GeoJSON", None, drawn=drawn)
+
+
+def _feature(feature: Any, row: int) -> dict[str, Any]:
+    """An id becomes a column: GDAL would use it to number the rows, and hide it."""
+    properties = feature.get("properties") or {} if isinstance(feature, dict) else None
+    if not isinstance(properties, dict):
+        raise UmbelError(f"Feature {row + 1:,} is not an object with properties.")
+    if feature.get("id") is not None and "id" not in properties:
+        properties = {"id": feature["id"]} | properties
+    return {"type": "Feature", "id": row, "properties": properties, "geometry": _bare(feature.get("geometry"))}
+
+
+def _bare(geometry: Any) -> Any:
+    """Without a CRS of its own, which may be a link."""
+    if not isinstance(geometry, dict):
+        return geometry
+    if isinstance(geometry.get("geometries"), list):
+        return {"type": geometry.get("type"), "geometries": [_bare(part) for part in geometry["geometries"]]}
+    return {"type": geometry.get("type"), "coordinates": geometry.get("coordinates")}
+
+
+def _declared_crs(crs: Any) -> str | None:
+    """A code or a full definition. A link is never followed."""
+    properties = crs.get("properties") if isinstance(crs, dict) else None
+    if not isinstance(properties, dict):
+        return None
+    name = str(properties.get("name", f"EPSG:{properties['code']}" if "code" in properties else ""))
+    if code := _CRS_CODE.search(name):
+        return f"{code[1].upper()}:{code[2]}"
+    return name if re.match(r'[A-Z_]+\["', name) else None
+
+
+def _read_parts(parts: dict[str, Any], opened: Callable[[Any], IO[bytes]], encoding: str | None) -> Cells:
+    for suffix in (".shx", ".dbf"):
+        if suffix not in parts:
+            raise UmbelError(f"Its {suffix} file is missing. A shapefile is a .shp, a .shx and a .dbf of one name.")
+    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+        for suffix, part in parts.items():
+            with opened(part) as source, Path(folder, f"map{suffix}").open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+        with (path := Path(folder, "map.shp")).open("rb") as file:
+            magic = file.read(MAGIC_LENGTH)
+        if not is_shapefile(magic) or path.stat().st_size < 2 * int.from_bytes(magic[24:28]):
+            raise UmbelError("Its .shp file is damaged or cut short.")
+        with path.with_suffix(".dbf").open("rb") as file:
+            records = int.from_bytes(file.read(8)[4:], "little")
+        if records != (shapes := (path.with_suffix(".shx").stat().st_size - 100) // 8):
+            raise UmbelError(f"It has {shapes:,} shapes but its .dbf has {records:,} rows, so they cannot be paired.")
+        return _read_layer(str(path), "shapefile", None, encoding)
+
+
+def _chosen(layers: Iterable[str], wanted: str | None) -> str:
+    names = list(layers)
+    if wanted is not None:
+        return pick_name(wanted, names, "layer")
+    if len(names) != 1:
+        raise UmbelError(
+            f"It has several layers: {listing(names)}. Choose one with --table." if names else "It is empty."
+        )
+    return names[0]
+
+
+def _read_layer(
+    path: str, file_format: str, layer: str | None, encoding: str | None = None, drawn: Any = None
+) -> Cells:
+    try:
+        import pyogrio
+    except ImportError:
+        raise UmbelError(
+            f'Reading a map ({file_format}) needs pyogrio. Install it with: pip install ".[geo]"'
+        ) from None
+    reading = Reading(file_format)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # What GDAL could not read is reported below, by row.
+            if file_format == "GeoPackage":
+                kinds = dict(pyogrio.list_layers(path).tolist())
+                maps = [name for name, kind in kinds.items() if kind]
+                reading.choices["layer"] = layer = _chosen(maps if maps and layer is None else kinds, layer)
+            about, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding)
+    except UmbelError:
+        raise
+    except (RuntimeError, ValueError, OSError, LookupError, pa.ArrowException) as error:
+        cause = shorten(str(error).replace(path, "map").split(";")[0].rstrip("."), 200)
+        raise UmbelError(f"It is not a {file_format} that can be opened ({cause}).") from error
+    return _cells(rows, about, reading, drawn)
+
+
+def _cells(rows: Any, about: dict[str, Any], reading: Reading, drawn: Any) -> Cells:
+    import shapely
+
+    geometry, names, arrays = None, [], []
+    for field, array in zip(rows.schema, rows.columns, strict=True):
+        extension = getattr(field.type, "extension_name", "").encode()
+        if (extension or (field.metadata or {}).get(b"ARROW:extension:name")) not in (b"geoarrow.wkb", b"ogc.wkb"):
+            names.append(field.name)
+            arrays.append(_readable(array))
+            continue
+        encoded = array.to_numpy()
+        with np.errstate(invalid="ignore"):
+            shapes = shapely.from_wkb(encoded, on_invalid="fix")
+        drawn = np.asarray(array.is_valid()) if drawn is None else drawn
+        note_unusable(np.flatnonzero(drawn & shapely.is_missing(shapes)), "that could not be read", reading)
+        geometry = checked_geometry(shapes, *_crs(about["crs"], field), reading)
+    if not arrays:
+        names, arrays = ["feature"], [pa.array(np.arange(1, len(rows) + 1))]
+    return Cells(distinct_names(names), arrays, reading, geometry=geometry)
+
+
+def _readable(array: Any) -> Any:
+    if isinstance(array.type, pa.BaseExtensionType):
+        array = array.cast(array.type.storage_type)
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid:
+        raise UmbelError("Its text is not UTF-8. Name its encoding with --encoding, such as cp1252.") from None
+    return array
+
+
+def _crs(crs: str | None, field: Any) -> tuple[str | None, bool | None]:
+    """The CRS, and whether it is in longitude and latitude. GDAL describes it in PROJJSON beside the shapes."""
+    if not crs or re.search(r'(?i)^\w+\["(?:undefined|unknown)[^"]*SRS', crs):
+        return None, None
+    if isinstance(field.type, pa.ExtensionType):
+        described = field.type.__arrow_ext_serialize__()
+    else:
+        described = (field.metadata or {}).get(b"ARROW:extension:metadata", b"")
+    kinds = re.findall(rb'"type":\s*"(Geographic|Projected|Engineering)CRS"', described)
+    return crs, kinds[0] == b"Geographic" if kinds else None
