@@ -76,7 +76,9 @@ def _can_leave(area: _Map, unit: int) -> bool:
                 area.reached_in[other], area.reached_from[other], frontier[length] = stamp, search, other
                 length += 1
                 open_ends[search] += 1
-            elif (met := _search_of(joined_to, area.reached_from[other])) != search:
+                continue
+            met = _search_of(joined_to, area.reached_from[other])
+            if met != search:
                 joined_to[met] = search
                 open_ends[search] += open_ends[met]
                 apart -= 1
@@ -109,10 +111,10 @@ def _shortfall_change(area: _Map, unit: int, region: int, change: int) -> float:
 @inner
 def _best_move(area: _Map, unit: int, balancing: bool) -> tuple[int, float]:
     """The region that the unit should join, or -1, and the fall in the sum of squares."""
-    home, target, best, saved, loss = np.int64(area.labels[unit]), -1, 0.0, -1.0, 0.0
+    home, target, best, saved, loss = area.labels[unit], -1, 0.0, -1.0, 0.0
     for other in area.indices[area.indptr[unit] : area.indptr[unit + 1]]:
-        region = np.int64(area.labels[other])
-        if region in (home, target) or area.sizes[home] == 1:
+        region = area.labels[other]
+        if region == home or area.sizes[home] == 1 or region == target:
             continue
         if saved < 0:
             saved, loss = _squares_at_stake(area, unit, home, -1), _shortfall_change(area, unit, home, -1)
