@@ -114,7 +114,7 @@ def _best_move(area: _Map, unit: int, balancing: bool) -> tuple[int, float]:
     home, target, best, saved, loss = area.labels[unit], -1, 0.0, -1.0, 0.0
     for other in area.indices[area.indptr[unit] : area.indptr[unit + 1]]:
         region = area.labels[other]
-        if region == home or area.sizes[home] == 1 or region == target:
+        if region == home or area.sizes[home] == 1:
             continue
         if saved < 0:
             saved, loss = _squares_at_stake(area, unit, home, -1), _shortfall_change(area, unit, home, -1)

@@ -154,7 +154,8 @@ def _score_labelled(space: Space, ends: Ints, cells: Floats, places: Floats, cou
         first = stop
     score = 0.0
     for lane in range(count):
-        if 0 < (bound := max(within[lane], between[lane])) < np.inf:
+        bound = max(within[lane], between[lane])
+        if 0 < bound < np.inf:
             score += (between[lane] - within[lane]) / bound
     return score
 
