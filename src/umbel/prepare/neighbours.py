@@ -53,7 +53,8 @@ def find_neighbours(
     else:
         path = _existing(kind)
         graph, how = _from_file(table, path, id, notes)[rows][:, rows], f"listed in {path.name}"
-    pieces, links = pieces_of(graph)[0], np.zeros((0, 2), np.intp)
+    pieces = pieces_of(graph)[0]
+    links: Ints = np.zeros((0, 2), np.intp)
     if pieces > 1 and islands == "link" and places:
         if places.shapes is not None and rule in ("queen", "rook") and pieces > max(len(rows) / 2, 5):
             notes.append("Most shapes touch no other. If thin gaps lie between them, --tolerance closes those.")

@@ -52,16 +52,13 @@ def wide_table(
             raise UmbelError("--long names the columns of a table; a folder of XML files needs none.")
         elements, links = _from_folder(path, spelling_of(request))
     else:
-        names = [part for name in ([long] if isinstance(long, str) else long or ()) for part in name.split(",")]
-        names = list(long) if long and not isinstance(long, str) and len(long) in (3, 4) else names
+        names = long.split(",") if isinstance(long, str) else list(long or ())
         if len(names) not in (3, 4):
             raise UmbelError(f"Name the columns of data in long form with --long {_FORMS}.")
         elements, links = _from_table(open_table(source, request), names)
     if categories and not links.categories.names:
         raise UmbelError(f"--categories does not apply: {elements.name} has no categories or partners.")
-    chosen = _chosen(links.categories, categories, "category or partner") & _chosen(
-        links.attributes, attributes, "attribute"
-    )
+    chosen = _chosen(links.categories, categories, "category name") & _chosen(links.attributes, attributes, "attribute")
     chosen &= np.asarray(links.values.values.is_valid())
     if not chosen.any():
         raise UmbelError(f"No link in {elements.name} has a value for the chosen categories and attributes.")
@@ -152,25 +149,21 @@ def _chosen(coded: _Coded, wanted: Sequence[str], what: str) -> Bools:
         return np.ones(len(coded.codes), bool)
     numbers = {name: number for number, name in enumerate(coded.names)}
     numbers = {alias: numbers[name] for alias, name in coded.aliases.items() if name in numbers} | numbers
-    folded, picked = {name.casefold() for name in numbers}, []
-    for text in [wanted] if isinstance(wanted, str) else wanted:
-        pieces = text.split(",")  # Names may be joined by commas, and may hold commas, as "Korea, Rep." does.
-        while pieces:
-            fits = (end for end in range(len(pieces), 1, -1) if ",".join(pieces[:end]).strip().casefold() in folded)
-            length = next(fits, 1)
-            picked.append(numbers[_pick(",".join(pieces[:length]).strip(), numbers, what)])
-            del pieces[:length]
+    spellings, picked = {_folded(name): name for name in numbers}, []
+    # Names may be joined by commas, and may also hold commas, as "Korea, Rep." does.
+    pieces = (wanted if isinstance(wanted, str) else ",".join(wanted)).split(",")
+    while pieces:
+        length = next((end for end in range(len(pieces), 1, -1) if _folded(",".join(pieces[:end])) in spellings), 1)
+        name = ",".join(pieces[:length]).strip()
+        picked.append(
+            numbers[name if name in numbers else spellings.get(_folded(name)) or pick_name(name, numbers, what)]
+        )
+        del pieces[:length]
     return np.isin(coded.codes, picked)
 
 
-def _pick(name: str, numbers: dict[str, int], what: str) -> str:
-    alike = {number: known for known, number in numbers.items() if known.casefold() == name.casefold()}
-    if len(alike) == 1:
-        return next(iter(alike.values()))
-    try:
-        return pick_name(name, numbers, what)
-    except UmbelError as error:
-        raise UmbelError(str(error).replace("category or partners", "choices")) from None
+def _folded(name: str) -> str:
+    return ",".join(piece.strip() for piece in name.casefold().split(","))
 
 
 def _spread(links: _Links, rows: Ints, elements: Table, spelling: Spelling) -> list[Column]:
@@ -209,6 +202,6 @@ def _spread(links: _Links, rows: Ints, elements: Table, spelling: Spelling) -> l
     if not is_text(links.values.values) or links.values.doubt:
         return columns
     # Attributes of several kinds shared one column, which was therefore text.
-    separator = "," if elements.reading.choices.get("separator") in (",", "comma") else None
+    separator = "," if elements.reading.choices.get("separator") == "," else None
     cells = Cells(names, [column.cells for column in columns], Reading("table"), separator=separator)
     return typed_columns(cells, spelling)

@@ -11,7 +11,7 @@ from umbel.methods.spatial.diagram import (
     Diagram,
     chart_diagram,
     chart_of,
-    globe_diagram,
+    globe_diagrams,
     ring_angles,
     ring_axis,
     stand_ins,
@@ -34,21 +34,21 @@ def cells_of(points: Floats, spherical: bool) -> NDArray[Any]:
         return np.full(len(points), frame, object)
     chart = chart_of(sites, spherical)
     if chart and not spherical:
-        diagram = chart_diagram(chart)
-        owners, corners = _corners_by_site(diagram, len(sites))
+        diagrams = [chart_diagram(chart)]
+        owners, corners = _corners_by_site(diagrams)
         corners = corners[:, :2] / corners[:, 2:] * chart.scale + chart.origin
         kept, numbers = np.unique(owners, return_inverse=True)
         cells = shapely.convex_hull(shapely.linestrings(corners, indices=numbers))
-        return _cut(cells, frame)[np.searchsorted(kept, stand_ins(diagram, chart.sites)[site_of])]
+        return _cut(cells, frame)[np.searchsorted(kept, stand_ins(diagrams, chart.sites)[site_of])]
     vectors = unit_vectors(sites)
     if not chart and (axis := ring_axis(vectors)) is not None:
         owners, corners = _wedges(vectors, axis)
     else:
-        diagram = chart_diagram(chart) if chart else globe_diagram(vectors)
-        owners, corners = _corners_by_site(diagram, len(sites))
+        diagrams = [chart_diagram(chart)] if chart else globe_diagrams(vectors)
+        owners, corners = _corners_by_site(diagrams)
         if chart:
-            corners = normalised(corners * [2 * chart.scale, 2 * chart.scale, 1]) @ chart.origin
-        site_of = stand_ins(diagram, vectors)[site_of]
+            corners = chart.on_sphere(corners)
+        site_of = stand_ins(diagrams, vectors)[site_of]
     kept, numbers = np.unique(owners, return_inverse=True)
     rings = _densified(*_anticlockwise(numbers, corners, vectors[kept]))
     return _wrapped(_unrolled(*rings), frame)[np.searchsorted(kept, site_of)]
@@ -71,10 +71,11 @@ def _frame(points: Floats, spherical: bool) -> Any:
     return whole.intersection(shapely.union_all(ends))
 
 
-def _corners_by_site(diagram: Diagram, sites: int) -> tuple[Ints, Floats]:
-    owners = diagram.triangles.ravel()
-    order = np.argsort(owners, kind="stable")[: np.count_nonzero(owners < sites)]
-    return owners[order], diagram.corners[order // 3]
+def _corners_by_site(diagrams: list[Diagram]) -> tuple[Ints, Floats]:
+    held = [(diagram, *np.nonzero(diagram.holds[diagram.triangles])) for diagram in diagrams]
+    owners = np.concatenate([diagram.triangles[triangle, side] for diagram, triangle, side in held])
+    order = np.argsort(owners, kind="stable")
+    return owners[order], np.vstack([diagram.corners[triangle] for diagram, triangle, _ in held])[order]
 
 
 def _wedges(vectors: Floats, axis: Floats) -> tuple[Ints, Floats]:

@@ -1,22 +1,20 @@
-"""The Voronoi diagram of distinct sites, as the dual of Qhull's triangulation.
+"""The Voronoi diagram of distinct sites, as the dual of their Delaunay triangulation.
 
-Sites in one hemisphere are triangulated in a stereographic chart, which maps circles to circles and so keeps the
-triangulation, at full precision however small the area. Sites all over the globe are triangulated as their convex hull.
+Sites on the sphere are triangulated in a stereographic chart, which maps circles to circles and so keeps the triangles.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import ConvexHull, Delaunay, KDTree
+from scipy.spatial import ConvexHull, KDTree
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.spatial.delaunay import triangulate
 from umbel.methods.spatial.sphere import frame_at, normalised, unit_vectors
 
-# Four extra sites close every cell and give collinear sites a triangulation. They are further from the bounding
-# rectangle than it is across, so they change nothing inside it.
-_GUARDS = 4.0 * np.array([[-1, -1.01], [1.02, -1], [1, 1.03], [-1.04, 1]])
 _LEAST_HEIGHT = 0.05  # the cosine of 87 degrees, the furthest that a chart reaches from its centre
 _FLAT = 1e-11
+_PROBES, _NARROWEST_GAP = 64, 1e-3
 
 
 @dataclass(frozen=True)
@@ -34,28 +32,34 @@ class Chart:
             return self.sites
         return np.asarray(self.sites / (1 - self.scale**2 * (self.sites**2).sum(axis=1, keepdims=True)))
 
+    def on_sphere(self, corners: Floats) -> Floats:
+        return normalised(corners * [2 * self.scale, 2 * self.scale, 1]) @ self.origin
+
 
 @dataclass(frozen=True)
 class Diagram:
     triangles: Ints  # three sites each; numbers past the last site are guards
     across: Ints  # the triangle opposite each of those sites, or -1
     corners: Floats  # where each triangle's three cells meet: homogeneous in a chart, or else unit vectors
+    holds: Bools  # for each site and guard, whether its cell here is its true cell
 
 
 def chart_of(sites: Floats, spherical: bool) -> Chart | None:
     """None for sites that do not fit in a hemisphere."""
-    if not spherical:
-        origin = sites.min(axis=0) / 2 + sites.max(axis=0) / 2
-        flat = sites - origin
-    else:
-        vectors = unit_vectors(sites)
-        if (centre := _centre(vectors)) is None:
-            return None
-        origin = frame_at(centre)
-        local = vectors @ origin.T
-        flat = local[:, :2] / (1 + local[:, 2:])
+    if spherical:
+        centre = _centre(vectors := unit_vectors(sites))
+        return None if centre is None else _stereographic(vectors, centre)
+    origin = sites.min(axis=0) / 2 + sites.max(axis=0) / 2
+    scale = float(np.abs(sites - origin).max()) or 1.0
+    return Chart((sites - origin) / scale, scale, origin, False)
+
+
+def _stereographic(vectors: Floats, centre: Floats) -> Chart:
+    frame = frame_at(centre)
+    # Half of this squared distance is one plus the cosine, without the cancellation near the far pole.
+    flat = 2 * (vectors @ frame[:2].T) / ((vectors + centre) ** 2).sum(axis=1, keepdims=True)
     scale = float(np.abs(flat).max()) or 1.0
-    return Chart(flat / scale, scale, origin, spherical)
+    return Chart(flat / scale, scale, frame, True)
 
 
 def _centre(vectors: Floats) -> Floats | None:
@@ -68,24 +72,24 @@ def _centre(vectors: Floats) -> Floats | None:
 
 
 def chart_diagram(chart: Chart) -> Diagram:
-    sites = np.vstack([chart.sites, _GUARDS])
-    mesh = Delaunay(sites, qhull_options="Qbb Qz Q12 Q5")
-    triangles, across = mesh.simplices, mesh.neighbors
-    # Qhull lifts the sites to a paraboloid, where a triangle's plane is its circle. Triangles that it cut from one
-    # cocircular face share that plane, even those with no area.
-    a, b, c, d = mesh.equations.T
-    lift, shift = mesh.paraboloid_scale, mesh.paraboloid_shift
-    weight = -2 * c * lift
-    if chart.spherical:
-        weight = weight + 2 * chart.scale**2 * (c * shift + d)
-    return Diagram(triangles, across, np.column_stack([a, b, weight]))
+    triangles, across, centres = triangulate(chart.sites)
+    weights = np.ones(len(centres))
+    if chart.spherical:  # A circle's centre on the sphere depends on its radius in the chart too.
+        site = chart.sites[triangles.min(axis=1).clip(max=len(chart.sites) - 1)]
+        weights -= chart.scale**2 * np.einsum("ij,ij->i", site, 2 * centres - site)
+    holds = np.arange(triangles.max() + 1) < len(chart.sites)
+    return Diagram(triangles, across, np.column_stack([centres, weights]), holds)
+
+
+def _thinnest(vectors: Floats) -> Floats:
+    centred = vectors - vectors.mean(axis=0)
+    return np.asarray(np.linalg.eigh(centred.T @ centred)[1][:, 0])
 
 
 def ring_axis(vectors: Floats) -> Floats | None:
     """The axis of the circle that all the sites lie on, if there is one. Their cells are then wedges."""
-    centred = vectors - vectors.mean(axis=0)
-    axis = np.linalg.eigh(centred.T @ centred)[1][:, 0]
-    return axis if np.abs(centred @ axis).max() < _FLAT else None
+    axis = _thinnest(vectors)
+    return axis if np.ptp(vectors @ axis) < _FLAT else None
 
 
 def ring_angles(vectors: Floats, axis: Floats) -> Floats:
@@ -93,16 +97,34 @@ def ring_angles(vectors: Floats, axis: Floats) -> Floats:
     return np.asarray(np.arctan2(north, east))
 
 
-def globe_diagram(vectors: Floats) -> Diagram:
-    hull = ConvexHull(vectors, qhull_options="Q12 Q5")
-    return Diagram(hull.simplices, hull.neighbors, hull.equations[:, :3].copy())
+def globe_diagrams(vectors: Floats) -> list[Diagram]:
+    """A chart of the whole globe has the wrong cells around its far pole. A small convex hull gives those."""
+    chart = _stereographic(vectors, -_gap(vectors))
+    main = chart_diagram(chart)
+    rim, near = np.zeros((2, len(main.holds)), bool)
+    rim[main.triangles[(main.triangles >= len(vectors)).any(axis=1)]] = True
+    near[main.triangles[rim[main.triangles].any(axis=1)]] = True
+    heights = vectors @ _thinnest(vectors[near[: len(vectors)]])
+    near[[heights.argmin(), heights.argmax()]] = True  # A hull cannot be flat.
+    around = np.flatnonzero(near & main.holds)
+    hull = ConvexHull(vectors[around], qhull_options="Q12")
+    patch = Diagram(around[hull.simplices], hull.neighbors, hull.equations[:, :3], main.holds & rim)
+    return [replace(main, corners=chart.on_sphere(main.corners), holds=main.holds & ~rim), patch]
 
 
-def stand_ins(diagram: Diagram, sites: Floats) -> Ints:
-    """Each site itself, or the nearest other where Qhull could not tell the two apart."""
-    used = np.zeros(len(sites) + len(_GUARDS), bool)
-    used[diagram.triangles] = True
-    kept, lost = np.flatnonzero(used[: len(sites)]), np.flatnonzero(~used[: len(sites)])
+def _gap(vectors: Floats) -> Floats:
+    """A place that is clear of the sites, but has few of them around it."""
+    probes = normalised(np.random.default_rng(0).normal(size=(_PROBES, 3)))
+    gaps = np.arccos(np.minimum([(vectors @ probe).max() for probe in probes], 1))
+    return np.asarray(probes[np.where(gaps >= min(_NARROWEST_GAP, gaps.max()), gaps, np.inf).argmin()])
+
+
+def stand_ins(diagrams: list[Diagram], sites: Floats) -> Ints:
+    """Each site itself, or the nearest other where only rounding tells the two apart."""
+    used = np.zeros(len(diagrams[0].holds), bool)
+    for diagram in diagrams:
+        used |= diagram.holds & (np.bincount(diagram.triangles.ravel(), minlength=len(used)) > 0)
+    kept, lost = np.flatnonzero(used), np.flatnonzero(~used[: len(sites)])
     result = np.arange(len(sites))
     if len(lost):
         result[lost] = kept[KDTree(sites[kept]).query(sites[lost])[1]]

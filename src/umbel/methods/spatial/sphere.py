@@ -26,7 +26,7 @@ def unit_vectors(points: Floats) -> Floats:
 
 def degrees_of(vectors: Floats) -> Floats:
     x, y, z = vectors.T
-    return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+    return np.asarray(np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])))
 
 
 def normalised(vectors: Floats) -> Floats:

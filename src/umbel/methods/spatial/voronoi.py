@@ -16,7 +16,7 @@ from umbel.methods.spatial.diagram import (
     Diagram,
     chart_diagram,
     chart_of,
-    globe_diagram,
+    globe_diagrams,
     ring_angles,
     ring_axis,
     stand_ins,
@@ -54,22 +54,22 @@ def _neighbouring_sites(sites: Floats, spherical: bool) -> tuple[Ints, Ints]:
     if len(sites) <= 2:
         return np.arange(len(sites) - 1), np.arange(1, len(sites))
     if chart := chart_of(sites, spherical):
-        diagram, positions = chart_diagram(chart), chart.straightened()
+        diagrams, positions = [chart_diagram(chart)], chart.straightened()
     else:
         positions = unit_vectors(sites)
         if (axis := ring_axis(positions)) is not None:
             order = np.argsort(ring_angles(positions, axis))
             return order, np.roll(order, 1)
-        diagram = globe_diagram(positions)
+        diagrams = globe_diagrams(positions)
     bounds = _rectangle(chart) if chart else None
     firsts, seconds, shared = [], [], []
-    for first, second, start, end in _edges(diagram, len(sites)):
+    for first, second, start, end in (edges for diagram in diagrams for edges in _edges(diagram, len(sites))):
         length = np.linalg.norm(end - start, axis=1) if bounds is None else _length_inside(start, end, bounds)
         firsts.append(first)
         seconds.append(second)
         shared.append(length > _CORNER * np.linalg.norm(positions[first] - positions[second], axis=1))
     first, second = _connected(np.concatenate(firsts), np.concatenate(seconds), np.concatenate(shared), positions)
-    others = stand_ins(diagram, positions)
+    others = stand_ins(diagrams, positions)
     lost = np.flatnonzero(others != np.arange(len(sites)))
     return np.append(first, lost), np.append(second, others[lost])
 
@@ -89,7 +89,7 @@ def _edges(diagram: Diagram, sites: int) -> Iterator[tuple[Ints, Ints, Floats, F
         own = np.arange(start, start + len(triangles))
         for side in range(3):
             first, second, other = triangles[:, side - 1], triangles[:, side - 2], across[:, side]
-            real = (other > own) & (first < sites) & (second < sites)
+            real = (other > own) & (first < sites) & (second < sites) & (diagram.holds[first] | diagram.holds[second])
             yield first[real], second[real], diagram.corners[own[real]], diagram.corners[other[real]]
 
 
