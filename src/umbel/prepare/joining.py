@@ -164,10 +164,18 @@ def _further_matches(pair: _Pair, matches: dict[int, list[int]]) -> dict[int, li
 
 
 def _better(pair: _Pair, table: Table, map_table: Table) -> str:
-    pairs = [other for other in _ranked_pairs(table, map_table) if not other.is_doubtful]
-    if not pairs or len(pairs[0].shared) <= len(pair.shared):
+    try:
+        best, others = _found_pairs(table, map_table)
+    except UmbelError:
         return ""
-    return f" --on {pairs[0]} would match {counted(len(pairs[0].matches), 'row')}."
+    matches = dict(best.matches)
+    for other in others:
+        matches |= _further_matches(other, matches)
+    if len(matches) <= len(pair.matches):
+        return ""
+    if len(matches) > len(best.matches):
+        return f" Without --on, {best} and other columns would match {counted(len(matches), 'row')}."
+    return f" --on {best} would match {counted(len(matches), 'row')}."
 
 
 def _leftovers(table: Table, map_table: Table, pair: _Pair, matches: dict[int, list[int]]) -> list[str]:

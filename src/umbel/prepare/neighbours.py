@@ -110,6 +110,7 @@ def _links_note(table: Table, links: Ints, id: Column | None) -> str:
 def _from_file(table: Table, path: Path, id: Column | None, notes: list[str]) -> Graph:
     """A graph over all the table's rows."""
     listed = read_neighbours(path)
+    notes += listed.notes
     keys = {label: key_of(label) for label in listed.lines}
     name, row_keys = _id_keys(table, listed, set(keys.values()), id, path)
     rows: dict[str | None, int] = {}

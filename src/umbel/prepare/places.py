@@ -21,8 +21,6 @@ _WORDS = {
 }
 # Run together with another word, as in decimallatitude, INTPTLAT or xcoord.
 _JOINED = re.compile(r"(.*)(longitude|latitude|easting|northing)(.*)|(.+)(long|lon|lng|lat)()|()(x|y|lat|lon)(coord.*)")
-# Words that leave no doubt that x and y are a location.
-_COORDINATE_WORDS = re.compile(r"coord\w*|pos|position|point|cent\w*|utm|geo\w*|loc\w*|map|grid|proj\w*|k?m|ft|\d+")
 _SLACK = 1e-6  # Maps of the world overshoot their edges by rounding.
 _HOW_TO_NAME = "Name them with --lat and --lon, or --x and --y"
 
@@ -101,14 +99,10 @@ def _coordinate_pairs(table: Table) -> list[tuple[Column, Column, bool]]:
     for (axis_name, rest), columns in axes.items():
         partners = axes.get(({"lon": "lat", "x": "y"}.get(axis_name, ""), rest), [])
         for first, second in ((first, second) for first in columns for second in partners):
-            # pandas gives the suffixes _x and _y to any two columns of one name.
-            if (
-                axis_name == "x"
-                and "easting" not in first.name.lower()
-                and not all(map(_COORDINATE_WORDS.fullmatch, rest))
-            ):
+            is_text = not (first.is_number and second.is_number)
+            if is_text and axis_name == "x" and rest:  # pandas gives _x and _y to any two columns of one name.
                 continue
-            rank = (not (first.is_number and second.is_number), axis_name == "x", bool(rest))
+            rank = (is_text, axis_name == "x", bool(rest))
             ranked.setdefault(rank, []).append((first, second, axis_name == "lon"))
     return ranked[min(ranked)] if ranked else []
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,16 +19,18 @@ def key_of(text: str) -> str:
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
+def texts_of(array: Any) -> list[str | None]:
+    if pa.types.is_floating(array.type):  # Arrow would write long codes with an exponent.
+        return [
+            None if cell is None else f"{cell:.0f}" if cell.is_integer() else repr(cell) for cell in array.to_pylist()
+        ]
+    return [None if cell is None else str(cell).strip() or None for cell in array.to_pylist()]
+
+
 def labels_of(column: Column) -> list[str | None]:
     """The cells as text, as they were written. None is a blank."""
-    cells = column.cells if is_text(column.cells) else column.values
-    if pa.types.is_floating(cells.type):  # Arrow would write long codes with an exponent.
-        return [
-            None if cell is None else f"{cell:.0f}" if cell.is_integer() else repr(cell) for cell in cells.to_pylist()
-        ]
-    known = np.asarray(column.values.is_valid())
-    texts = cells.cast(pa.large_string()).to_pylist()
-    return [text.strip() if valid else None for text, valid in zip(texts, known, strict=True)]
+    texts = texts_of(column.cells if is_text(column.cells) else column.values)
+    return [text if known else None for text, known in zip(texts, column.values.is_valid().to_pylist(), strict=True)]
 
 
 def keys_of(column: Column) -> list[str | None]:

@@ -8,6 +8,7 @@ import io
 import json
 import re
 import shutil
+import struct
 import tempfile
 import warnings
 import zipfile
@@ -28,6 +29,7 @@ from umbel.tables.workbooks import ZIP_ERRORS
 MAGIC_LENGTH = 100
 _FEATURE = re.compile(r'"type"\s*:\s*"(?:Feature|FeatureCollection|Topology)"')
 _SIDE_FILES = (".shx", ".dbf", ".prj", ".cpg")
+_NESTED_AS_COLUMNS = {"FLATTEN_NESTED_ATTRIBUTES": "YES", "NESTED_ATTRIBUTE_SEPARATOR": "."}
 _CRS_CODE = re.compile(r"(?i)(?:^|[:/])(EPSG|ESRI|OGC)[:/]+(?:[\d.]+[:/])?(\w+)$")
 
 
@@ -92,6 +94,8 @@ def read_geojson(text: str) -> Cells | None:
         raise UmbelError("It is TopoJSON. Save the map as GeoJSON, a GeoPackage or a shapefile.")
     if not kinds or not kinds <= {"Feature", "FeatureCollection"}:
         return None
+    if "FeatureCollection" not in kinds and not any("geometry" in one for one in documents):
+        return None
     lists = [[one] if one["type"] == "Feature" else one.get("features") for one in documents]
     if not all(isinstance(features, list) for features in lists):
         raise UmbelError("Its FeatureCollection has no list of features.")
@@ -101,7 +105,7 @@ def read_geojson(text: str) -> Cells | None:
         collection["crs"] = {"type": "name", "properties": {"name": name}}
     with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
         (copy := Path(folder, "map.geojson")).write_text(json.dumps(collection | {"features": features}))
-        drawn = np.array([feature["geometry"] is not None for feature in features])
+        drawn = np.array([feature["geometry"] is not None for feature in features], bool)
         del documents, lists, features
         return _read_layer(f"GeoJSON:{copy}", "GeoJSON", None, drawn=drawn)
 
@@ -132,7 +136,7 @@ def _declared_crs(crs: Any) -> str | None:
         return None
     name = str(properties.get("name", f"EPSG:{properties['code']}" if "code" in properties else ""))
     if code := _CRS_CODE.search(name):
-        return f"{code[1].upper()}:{code[2]}"
+        return "EPSG:4326" if code[2].upper() == "CRS84" else f"{code[1].upper()}:{code[2]}"
     return name if re.match(r'[A-Z_]+\["', name) else None
 
 
@@ -149,7 +153,9 @@ def _read_parts(parts: dict[str, Any], opened: Callable[[Any], IO[bytes]], encod
         if not is_shapefile(magic) or path.stat().st_size < 2 * int.from_bytes(magic[24:28]):
             raise UmbelError("Its .shp file is damaged or cut short.")
         with path.with_suffix(".dbf").open("rb") as file:
-            records = int.from_bytes(file.read(8)[4:], "little")
+            records, start, length = struct.unpack("<4xIHH", file.read(12).ljust(12, b"\0"))
+        if not start or path.with_suffix(".dbf").stat().st_size < start + records * length:
+            raise UmbelError("Its .dbf file is damaged or cut short.")
         if records != (shapes := (path.with_suffix(".shx").stat().st_size - 100) // 8):
             raise UmbelError(f"It has {shapes:,} shapes but its .dbf has {records:,} rows, so they cannot be paired.")
         return _read_layer(str(path), "shapefile", None, encoding)
@@ -183,7 +189,8 @@ def _read_layer(
                 kinds = dict(pyogrio.list_layers(path).tolist())
                 maps = [name for name, kind in kinds.items() if kind]
                 reading.choices["layer"] = layer = _chosen(maps if maps and layer is None else kinds, layer)
-            about, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding)
+            options = _NESTED_AS_COLUMNS if file_format == "GeoJSON" else {}
+            about, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding, **options)
     except UmbelError:
         raise
     except (RuntimeError, ValueError, OSError, LookupError, pa.ArrowException) as error:

@@ -1,14 +1,17 @@
 """Reads lists of neighbours: GAL, GWT, and edge lists with two ids a line."""
 
-import csv
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from umbel.core.errors import UmbelError, counted, shorten
-from umbel.tables.keys import key_of
-from umbel.tables.sources import text_of
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.tables.keys import key_of, texts_of
+from umbel.tables.sources import cells_of_file, text_of
+from umbel.tables.table import Cells
+from umbel.tables.text_arrays import in_one_piece
 
 _Line = tuple[int, str]
+_END_NAMES = (("from", "to"), ("source", "target"), ("focal", "neighbor"), ("origin", "destination"))
+_TWO_A_LINE = "An edge list has two ids a line, and at most a weight beside them unless the ids are headed from and to."
 
 
 @dataclass
@@ -17,6 +20,7 @@ class NeighbourList:
     id_name: str | None = None  # the column that the file's header names
     pairs: list[tuple[str, str]] = field(default_factory=list)
     lines: dict[str, int] = field(default_factory=dict)  # every id, and the line where it first stands
+    notes: list[str] = field(default_factory=list)
 
     def add(self, line: int, *ids: str) -> None:
         for one in ids:
@@ -26,26 +30,32 @@ class NeighbourList:
 def read_neighbours(path: Path) -> NeighbourList:
     """An edge list's first pair may be its header, which only the table's ids can tell."""
     try:
-        lines = [(number, line.strip()) for number, line in enumerate(text_of(path).splitlines(), 1)]
-        lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("#")]
-        if not lines:
-            raise UmbelError("It is empty.")
-        header = lines[0][1].split()
-        if len(header) == 1 and header[0].isdecimal():
-            return _gal_or_gwt(lines[1:], int(header[0]), None)
-        if len(header) >= 4 and header[0] == "0" and header[1].isdecimal() and not header[-1].isdecimal():
-            return _gal_or_gwt(lines[1:], int(header[1]), header[-1])
-        if len(header) == 2 and header[0] == "0" and header[1].isdecimal() and path.suffix.lower() == ".gal":
-            return _gal(lines[1:], int(header[1]), None)
-        return _edges(lines, NeighbourList("edge list"))
-    except (UmbelError, csv.Error) as error:
+        return _with_count(text_of(path) or "", path.suffix.lower()) or _edges(cells_of_file(path))
+    except UmbelError as error:
         raise UmbelError(f"Cannot read the neighbours in {path}. {error}") from error
 
 
-def _gal_or_gwt(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
-    if lines and all(len(line.split()) == 3 for _, line in lines):
-        return _edges(lines, NeighbourList("GWT", id_name))
-    return _gal(lines, size, id_name)
+def _with_count(text: str, suffix: str) -> NeighbourList | None:
+    """GAL and GWT files start with the number of places, alone or as in: 0 100 layer ID."""
+    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(number, line) for number, line in lines if line and not line.startswith("#")]
+    header = lines.pop(0)[1].split() if lines else []
+    names_layer = len(header) >= 4 and not header[-1].isdecimal()
+    if len(header) > 1 and header[0] == "0" and (names_layer or suffix in (".gal", ".gwt")):
+        del header[0]
+    elif len(header) != 1:
+        return None
+    if not header[0].isdecimal():
+        return None
+    id_name = header[-1] if names_layer else None
+    if not lines or any(len(line.split()) != 3 for _, line in lines):
+        return _gal(lines, int(header[0]), id_name)
+    found = NeighbourList("GWT", id_name)
+    for number, line in lines:
+        one, other, _ = line.split()
+        found.add(number, one, other)
+        found.pairs.append((one, other))
+    return found
 
 
 def _gal(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
@@ -73,19 +83,40 @@ def _gal(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
     return found
 
 
-def _edges(lines: list[_Line], found: NeighbourList) -> NeighbourList:
-    separator = next((mark for mark in "\t;|," if all(mark in line for _, line in (lines[0], lines[-1]))), " ")
-    records = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
-    for cells in records:
-        number, line = lines[records.line_num - 1]
-        ids = [cell.strip() for cell in cells[:2]]
-        if not ids[0] and number != lines[0][0]:
-            raise UmbelError(f"Line {number:,} should start with an id: '{shorten(line)}'.")
-        if not ids[0]:
-            raise UmbelError("Its first column has no name. An edge list has two ids a line; a matrix is not read.")
-        if len(ids) == 2 and ids[1]:
-            found.pairs.append((ids[0], ids[1]))
-        found.add(number, *filter(None, ids))
+def _edges(cells: Cells) -> NeighbourList:
+    found, reading = NeighbourList("edge list"), cells.reading
+    if skipped := [line for line, why in reading.set_aside.items() if why not in ("blank", "a comment")]:
+        if any("more cells" in why for why in reading.set_aside.values()):
+            raise UmbelError(f"Its lines differ in length. {_TWO_A_LINE}")
+        found.notes.append(f"Skipped {counted(len(skipped), 'line')} of the neighbours: {listing(map(str, skipped))}.")
+    columns = [texts_of(in_one_piece(array)) for array in cells.arrays]
+    first, second = _end_columns(cells, columns)
+    numbers = range(1, len(columns[0]) + 1) if cells.line_numbers is None else cells.line_numbers.tolist()
+    records = list(zip(numbers, columns[first], columns[second], strict=True))
+    if reading.header_lines:
+        records.insert(0, (numbers[0] - 1 if numbers else 1, cells.names[first], cells.names[second]))
+    for number, one, other in records:
+        if other and not one:
+            raise UmbelError(f"Line {number:,} has no id before '{shorten(other)}'.")
+        found.add(number, *filter(None, (one, other)))
+        if one and other:
+            found.pairs.append((one, other))
     if not found.pairs:
-        raise UmbelError("It is neither a GAL file nor a list with two ids a line.")
+        raise UmbelError(f"It lists no neighbours. {_TWO_A_LINE}")
     return found
+
+
+def _end_columns(cells: Cells, columns: list[list[str | None]]) -> tuple[int, int]:
+    names = [name.casefold() for name in cells.names]
+    for one, other in _END_NAMES:
+        if one in names and other in names:
+            return names.index(one), names.index(other)
+    unnamed = len(columns) > 2 and cells.reading.header_lines and names[0] in ("column_1", "index")
+    start = int(bool(unnamed))  # A data frame's row numbers.
+    if len(columns) < 2:
+        raise UmbelError(f"It is not a GAL file, and has only one column. {_TWO_A_LINE}")
+    # Lines of several neighbours each would lose all but the first.
+    beside = columns[start + 2 :]
+    if len(beside) > 1 or (beside and any(a and not b for a, b in zip(columns[start + 1], beside[0], strict=True))):
+        raise UmbelError(f"It has too many columns, as a matrix would. {_TWO_A_LINE}")
+    return start, start + 1

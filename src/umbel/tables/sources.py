@@ -28,6 +28,7 @@ from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.workbooks import read_workbook
 
 _MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
 # chardet takes a table of digits with a few accents for one of these more often than for what it is.
 _NEVER_GUESSED = ("cp874", "tis-620", "hp-roman8")
@@ -78,13 +79,19 @@ def open_table(source: Any, request: Request) -> Table:
     return Table(name, columns, cells.reading, cells.line_numbers, path.absolute() if path else None, cells.geometry)
 
 
-def text_of(path: Path) -> str:
-    """The text of a file that is not a table."""
+def cells_of_file(path: Path) -> Cells:
+    """A file's cells, untyped, and with no row taken off as a total or a footnote."""
+    return _read_stream(path, Request())
+
+
+def text_of(path: Path) -> str | None:
+    """The text of a file that may not be a table, or None if it is not text."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UmbelError(f"{error.strerror}.") from error
-    return _decoded(_unpacked(data) if data.startswith(b"\x1f\x8b") else data, None)[0]
+    data = _unpacked(data) if data.startswith(b"\x1f\x8b") else data
+    return None if _database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else _decoded(data, None)[0]
 
 
 def spelling_of(request: Request) -> Spelling:
@@ -161,7 +168,7 @@ def _read_binary(data: bytes, request: Request) -> Cells | None:
         raise UmbelError("A shapefile is several files. Give the path of its .shp file, or a zip of them all.")
     if data.startswith(b"PK\x03\x04") and (cells := map_files.read_zipped_map(data, request.table, request.encoding)):
         return cells
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if data.startswith(_WORKBOOK_STARTS):
         return read_workbook(data, request.sheet, request.header)
     return None
 

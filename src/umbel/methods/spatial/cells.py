@@ -72,10 +72,13 @@ def _frame(points: Floats, spherical: bool) -> Any:
 
 
 def _corners_by_site(diagrams: list[Diagram]) -> tuple[Ints, Floats]:
-    held = [(diagram, *np.nonzero(diagram.holds[diagram.triangles])) for diagram in diagrams]
-    owners = np.concatenate([diagram.triangles[triangle, side] for diagram, triangle, side in held])
-    order = np.argsort(owners, kind="stable")
-    return owners[order], np.vstack([diagram.corners[triangle] for diagram, triangle, _ in held])[order]
+    owners, corners = [], []
+    for diagram in diagrams:
+        triangle, side = np.nonzero(diagram.holds[diagram.triangles])
+        owners.append(diagram.triangles[triangle, side])
+        corners.append(diagram.corners[triangle])
+    order = np.argsort(np.concatenate(owners), kind="stable")
+    return np.concatenate(owners)[order], np.vstack(corners)[order]
 
 
 def _wedges(vectors: Floats, axis: Floats) -> tuple[Ints, Floats]:

@@ -112,8 +112,9 @@ class _Coasts:
             lengths = shapely.distance(shapes[0], shapes[1:])
             candidates += [(*rival, own) for rival in zip(lengths, apart, others, strict=True)]
         least = min(candidates)[0]
-        # Of shapes that are equally near, the one straight across wins.
-        _, other, own = min(rival[1:] for rival in candidates if rival[0] <= least * (1 + 1e-9))
+        # Of shapes that are equally near, the one straight across wins. Meridians converge, which blurs such ties.
+        slack = 1e-2 if self.spherical else 1e-9
+        _, other, own = min(rival[1:] for rival in candidates if rival[0] <= least * (1 + slack))
         return own, other, least
 
     def _flattened(self, shapes: NDArray[Any], centre: Floats) -> NDArray[Any]:
