@@ -1,4 +1,4 @@
-"""Merging under a graph when a few sums describe a cluster: Ward, centroid, midpoint, and mean squared distance.
+"""Merging under a graph when a few sums describe a cluster: Ward, centroid, and mean squared distance.
 
 Each cluster proposes one merge, with its best older neighbour, and a proposal is checked when its turn comes. Clusters
 are numbered as SciPy numbers them; a live cluster's data is in a slot, which the larger side of a merge keeps.
@@ -19,7 +19,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
 from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push
 
-WARD, CENTROID, MIDPOINT, MEAN_SQUARE = range(4)
+WARD, CENTROID, MEAN_SQUARE = range(3)
 
 # Columns of `moments`; the anchor and the sums follow. Sums are taken about the anchor, which is one of the members,
 # so whole numbers and repeated rows tie exactly and a distant origin costs no digits.
@@ -105,14 +105,10 @@ def _radius(moments: Floats, slot: int) -> float:
 
 @inner
 def _absorb(rule: int, moments: Floats, kept: int, gone: int) -> float:
-    """Add one cluster's moments to another's, and return how far the second has drifted."""
+    """Add one cluster's moments to another's, and return how far that one has drifted."""
     columns = (moments.shape[1] - _ANCHOR) >> 1
     one, other = moments[kept], moments[gone]
     drift = math.sqrt(_scaled_gap(moments, kept, gone)) / (one[_MASS] * (one[_MASS] + other[_MASS]))
-    if rule == MIDPOINT:
-        for anchor in range(_ANCHOR, _ANCHOR + columns):
-            one[anchor] = 0.5 * (one[anchor] + other[anchor])
-        return float(drift)
     radius = _radius(moments, kept) if rule == MEAN_SQUARE else 0.0
     squares = other[_SQUARES]
     for column in range(columns):
@@ -249,7 +245,7 @@ def _propose(forest: _Forest, cluster: int) -> None:
     """A neighbour that has merged since this list was made is now newer, and proposes for itself."""
     successor, slots = forest.successor, forest.slots
     slot = -1 - successor[cluster]
-    least, partner = np.inf, -1
+    least, partner = np.inf, cluster
     for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
         other = forest.pool[place]
         if other < cluster and successor[other] < 0:
@@ -259,7 +255,7 @@ def _propose(forest: _Forest, cluster: int) -> None:
     forest.counters[_WORK] += slots[slot, _LENGTH]
     if slots[slot, _IS_HUB]:
         least, partner = _best_parked(forest, slot, least, partner)
-    if partner >= 0:
+    if partner != cluster:
         push(forest.proposals, least, cluster, partner)
 
 

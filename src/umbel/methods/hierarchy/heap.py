@@ -1,4 +1,4 @@
-"""The queue of proposed merges: a four-way heap ordered by height, then the newer cluster, then the older.
+"""The queue of proposed merges: a four-way heap ordered by height, then the older cluster, then the newer.
 
 Numba's cache does not see this file change: after editing it, delete this folder's `__pycache__`.
 """
@@ -41,7 +41,7 @@ def _settle(heap: Heap, place: int, height: float, pair: int) -> None:
 @inner
 def push(heap: Heap, height: float, newer: int, older: int) -> None:
     heap.length[0] += 1
-    _settle(heap, heap.length[0] - 1, height, (newer << 32) | older)
+    _settle(heap, heap.length[0] - 1, height, (older << 32) | newer)
 
 
 @inner
@@ -59,4 +59,4 @@ def pop(heap: Heap) -> tuple[float, int, int]:
         heights[place], pairs[place] = heights[least], pairs[least]
         place = least
     _settle(heap, place, heights[last], pairs[last])
-    return height, pair >> 32, pair & 0xFFFFFFFF
+    return height, pair & 0xFFFFFFFF, pair >> 32

@@ -18,8 +18,8 @@ from umbel.methods.hierarchy.unconstrained import merge_freely
 METHODS = ("single", "complete", "average", "ward", "centroid", "midpoint")
 
 _OTHER_NAMES = {"median": "midpoint", "cityblock": "manhattan"}
-_BY_CENTRES = {"ward": centres.WARD, "centroid": centres.CENTROID, "midpoint": centres.MIDPOINT}
-_BY_PAIRS = {"single": pairs.SINGLE, "complete": pairs.COMPLETE, "average": pairs.AVERAGE}
+_BY_CENTRES = {"ward": centres.WARD, "centroid": centres.CENTROID}
+_BY_PAIRS = {"single": pairs.SINGLE, "complete": pairs.COMPLETE, "average": pairs.AVERAGE, "midpoint": pairs.MIDPOINT}
 _SECONDS_A_PAIR, _SECONDS_A_CELL = 12e-9, 0.5e-9
 
 
@@ -46,15 +46,15 @@ def linkage(
         euclidean.
     graph
         A SciPy sparse adjacency matrix. Two clusters merge only if an edge joins them, but their distance is still
-        taken over all their members (full-order linkage; Guo, IJGIS 2008). Of equal merges, the one whose newer
-        cluster has the lowest number goes first, and then the one whose older cluster has.
+        taken over all their members (full-order linkage; Guo, IJGIS 2008). Of equal merges, the one whose older
+        cluster has the lowest number goes first, and then the one whose newer cluster has.
     categorical
         For gower, True for each column whose cells are codes. A data frame's types are the default.
     weights
         A weight for each column, which multiplies its term in the metric, as in SciPy.
     """
     method, metric = _known(method, METHODS, "linkage"), _known(metric, METRICS, "metric")
-    if method in _BY_CENTRES and metric != "euclidean":
+    if method in ("ward", "centroid", "midpoint") and metric != "euclidean":
         raise UmbelError(
             f"{method.capitalize()} linkage works with the centres of clusters, so it needs the euclidean metric. "
             f"With {metric}, use average, complete or single linkage."

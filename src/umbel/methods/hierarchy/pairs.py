@@ -1,8 +1,12 @@
-"""Merging under a graph by the least, greatest or mean distance over all pairs of members.
+"""Merging under a graph by the least, greatest or mean distance over all pairs of members, or between midpoints.
 
 An edge between two adjacent clusters carries that value. When a merge gives one of its halves a new neighbour, the
-missing part is measured from the rows, so each pair of rows is met at most once and memory stays linear. Each cluster
-proposes one merge, with its best older neighbour, and lives in a slot, which the larger side of a merge keeps.
+missing part is measured from the rows, so each pair of rows is met about once and memory stays linear. Each cluster
+proposes one merge, with its best older neighbour, and lives in a slot, which the larger side of a merge keeps. Under
+midpoint linkage a cluster is one point, which moves so far at each merge that all its edges are measured again.
+
+A cluster that swallows its neighbours one by one has to measure its whole border every time. One such hub at a time
+has its neighbours' points copied side by side, so that this is a single pass of vector instructions.
 """
 
 from typing import NamedTuple
@@ -17,30 +21,50 @@ from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push
 from umbel.methods.hierarchy.waiting import run_aside
 from umbel.methods.simd import LANES, Vector, load, spread, store
 
-SINGLE, COMPLETE, AVERAGE = range(3)
+SINGLE, COMPLETE, AVERAGE, MIDPOINT = range(4)
 
 # Columns of `slots`: the cluster's number and size, its block of points, and its list of edges.
 _CLUSTER, _SIZE, _FIRST, _POINTS, _ROOM, _START, _LENGTH, _SHARED = range(8)
-# Places in `counters`.
-_MERGES, _POOL_TOP, _CELL_TOP, _STOP = range(4)
+# Places in `counters`. RIVAL_WORK is what other clusters with many neighbours have spent, less what the hub has saved.
+_MERGES, _POOL_TOP, _CELL_TOP, _STOP, _HUB, _ENTRIES, _LARGE_ENTRIES, _BORDER_POINTS, _WITHDRAWN, _RIVAL_WORK = range(
+    10
+)
 # Rows of `scratch`.
 _DISTANCES, _VALUES = range(2)
 
 _DEAD = -1
 _TILE = 256
 _FEW_POINTS = 16
+_HUB_DEGREE = 48
+_MOST_POINTS_COPIED = 64
+_ROUNDING = 1e-12
+
+
+class _Border(NamedTuple):
+    """An entry for each neighbour of the hub. While it is here, its edge's own value is out of date."""
+
+    entry_of: Ints
+    edges: Ints
+    values: Floats
+    shares: Floats  # A value times its share ranks the entries. NaN marks a dead one.
+    large: Ints  # The entries whose points are not copied.
+    cells: Floats
+    owners: Ints
 
 
 class _Forest(NamedTuple):
     rule: int
+    hub_degree: int
     space: Space
+    border: _Border
     slots: Ints
     slot_of: Ints
     ends: Ints  # An edge's two slots, combined by exclusive or.
     values: Floats
-    pool: Ints  # Lists of edges, in the order of their owners' numbers.
+    pool: Ints  # Lists of edges.
+    spare_pool: Ints
     members: Ints  # The rows of each cluster, in a block with room to grow.
-    cells: Floats  # The same rows, column by column.
+    cells: Floats  # The same rows, column by column, and then their copies.
     copies: Floats  # How many identical rows a row stands for.
     tile: Floats
     tile_rows: Ints
@@ -59,6 +83,8 @@ def _nothing(rule: int) -> float:
 
 @inlined
 def _combine(rule: int, a: float, b: float) -> float:
+    if rule == MIDPOINT:
+        return b
     return a + b if rule == AVERAGE else min(a, b) if rule == SINGLE else max(a, b)
 
 
@@ -84,6 +110,8 @@ def _sweep(forest: _Forest, slot: int, cells: Floats, first: int, count: int) ->
 
 @inner
 def _between(forest: _Forest, few: int, many: int) -> float:
+    if forest.slots[few, _POINTS] > forest.slots[many, _POINTS]:
+        few, many = many, few
     rule, scratch, cells = forest.rule, forest.scratch, forest.cells
     end = forest.slots[many, _FIRST] + forest.slots[many, _POINTS]
     lanes = spread(_nothing(rule))
@@ -121,16 +149,14 @@ def _flush_tile(forest: _Forest, slot: int, count: int) -> None:
 
 
 @inner
-def _extend(forest: _Forest, slot: int, owner: int, count: int) -> None:
-    """Add a cluster's members to the first `count` edges of `lacking`, which lead away from the slot `owner`."""
+def _extend(forest: _Forest, slot: int, owner: int, edges: Ints) -> None:
+    """Add a cluster's members to the values of some edges, which lead away from the slot `owner`."""
     slots = forest.slots
     points, gathered = slots[slot, _POINTS], np.int64(0)
-    for place in range(count):
-        edge = forest.lacking[place]
+    for edge in edges:
         other = forest.ends[edge] ^ owner
         if max(points, slots[other, _POINTS]) > _FEW_POINTS:
-            few, many = (slot, other) if points < slots[other, _POINTS] else (other, slot)
-            forest.values[edge] = _combine(forest.rule, forest.values[edge], _between(forest, few, many))
+            forest.values[edge] = _combine(forest.rule, forest.values[edge], _between(forest, slot, other))
             continue
         # Small clusters are gathered, since alone they would leave most of a vector empty.
         for member in range(slots[other, _FIRST], slots[other, _FIRST] + slots[other, _POINTS]):
@@ -154,6 +180,8 @@ def _append_points(forest: _Forest, source: int, target: int, count: int) -> Non
 
 @inner
 def _move_members(forest: _Forest, kept: int, gone: int) -> None:
+    if forest.rule == MIDPOINT:
+        return
     slots, rows = forest.slots, forest.space.rows
     points = slots[kept, _POINTS] + slots[gone, _POINTS]
     row, other = forest.members[slots[kept, _FIRST]], forest.members[slots[gone, _FIRST]]
@@ -185,7 +213,7 @@ def _merge_edges(forest: _Forest, kept: int, gone: int) -> None:
             slots[ends[edge] ^ gone, _SHARED] = edge
 
     start = top = forest.counters[_POOL_TOP]
-    lacking = np.int64(0)
+    lacking = 0
     for place in range(slots[kept, _START], slots[kept, _START] + slots[kept, _LENGTH]):
         edge = pool[place]
         if ends[edge] == _DEAD:
@@ -194,15 +222,15 @@ def _merge_edges(forest: _Forest, kept: int, gone: int) -> None:
         top += 1
         other = ends[edge] ^ kept
         shared = slots[other, _SHARED]
-        if shared == _DEAD:
+        if shared == _DEAD or forest.rule == MIDPOINT:
             forest.lacking[lacking] = edge
             lacking += 1
-        else:
+        if shared != _DEAD:
             values[edge] = _combine(forest.rule, values[edge], values[shared])
             ends[shared] = slots[other, _SHARED] = _DEAD
-    _extend(forest, gone, kept, int(lacking))
+    _extend(forest, kept if forest.rule == MIDPOINT else gone, kept, forest.lacking[:lacking])
 
-    lacking = np.int64(0)
+    lacking = 0
     for place in inherited:
         edge = pool[place]
         if ends[edge] != _DEAD:
@@ -211,50 +239,195 @@ def _merge_edges(forest: _Forest, kept: int, gone: int) -> None:
             pool[top] = forest.lacking[lacking] = edge
             top += 1
             lacking += 1
-    _extend(forest, kept, kept, int(lacking))
+    _extend(forest, kept, kept, forest.lacking[:lacking])
     slots[kept, _START], slots[kept, _LENGTH], forest.counters[_POOL_TOP] = start, top - start, top
+
+
+@inlined
+def _better(forest: _Forest, slot: int, edge: int, value: float, least: float, partner: int) -> tuple[float, int]:
+    """The better of a proposal and the merge along an edge, which counts only if it leads to an older cluster."""
+    slots = forest.slots
+    other = forest.ends[edge] ^ slot
+    height = value / (slots[slot, _SIZE] * slots[other, _SIZE]) if forest.rule == AVERAGE else value
+    if slots[other, _CLUSTER] < slots[slot, _CLUSTER] and precedes(height, slots[other, _CLUSTER], least, partner):
+        return height, slots[other, _CLUSTER]
+    return least, partner
 
 
 @inner
 def _propose(forest: _Forest, cluster: int) -> None:
-    slots, slot = forest.slots, forest.slot_of[cluster]
-    least, partner = np.inf, -1
+    slots, slot, border = forest.slots, forest.slot_of[cluster], forest.border
+    least, partner, bound = np.inf, cluster, np.inf
     for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
         edge = forest.pool[place]
-        if forest.ends[edge] == _DEAD:
-            continue
-        other, height = forest.ends[edge] ^ slot, forest.values[edge]
-        if forest.rule == AVERAGE:
-            height /= slots[slot, _SIZE] * slots[other, _SIZE]
-        if slots[other, _CLUSTER] < cluster and precedes(height, slots[other, _CLUSTER], least, partner):
-            least, partner = height, slots[other, _CLUSTER]
-    if partner >= 0:
+        if forest.ends[edge] != _DEAD:
+            least, partner = _better(forest, slot, edge, forest.values[edge], least, partner)
+    for entry in range(forest.counters[_ENTRIES] if slot == forest.counters[_HUB] else 0):
+        if border.values[entry] * border.shares[entry] <= bound:
+            least, partner = _better(forest, slot, border.edges[entry], border.values[entry], least, partner)
+            bound = least * (1 + _ROUNDING) * (slots[slot, _SIZE] if forest.rule == AVERAGE else 1)
+    if partner != cluster:
         push(forest.proposals, least, cluster, partner)
 
 
 @inner
-def _compact_pool(forest: _Forest) -> None:
+def _make_room_for_a_list(forest: _Forest) -> None:
     slots, top = forest.slots, 0
-    for cluster in range(len(slots) + forest.counters[_MERGES]):
-        slot = forest.slot_of[cluster]
-        if slot != _DEAD:
-            start, slots[slot, _START] = slots[slot, _START], top
-            for place in range(start, start + slots[slot, _LENGTH]):
-                forest.pool[top] = forest.pool[place]
-                top += 1
+    if forest.counters[_POOL_TOP] + len(slots) <= len(forest.pool):
+        return
+    for slot in range(len(slots)):
+        start, slots[slot, _START] = slots[slot, _START], top
+        for place in range(start, start + slots[slot, _LENGTH]):
+            forest.spare_pool[top] = forest.pool[place]
+            top += 1
+    for place in range(top):
+        forest.pool[place] = forest.spare_pool[place]
     forest.counters[_POOL_TOP] = top
 
 
 @inner
-def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
+def _enrol(forest: _Forest, edge: int) -> None:
+    """Copy one of the hub's neighbours to the border."""
+    border, slots, counters, rows = forest.border, forest.slots, forest.counters, forest.space.rows
+    other, entry = forest.ends[edge] ^ counters[_HUB], counters[_ENTRIES]
+    counters[_ENTRIES] += 1
+    border.entry_of[other], border.edges[entry], border.values[entry] = entry, edge, forest.values[edge]
+    border.shares[entry] = 1.0 / slots[other, _SIZE] if forest.rule == AVERAGE else 1.0
+    if slots[other, _POINTS] > _MOST_POINTS_COPIED:
+        border.large[counters[_LARGE_ENTRIES]] = entry
+        counters[_LARGE_ENTRIES] += 1
+        return
+    for member in range(slots[other, _FIRST], slots[other, _FIRST] + slots[other, _POINTS]):
+        row, point = forest.members[member], counters[_BORDER_POINTS]
+        for column in range(rows.shape[1]):
+            border.cells[column, point] = rows[row, column]
+        border.cells[-1, point], border.owners[point] = forest.copies[row], entry
+        counters[_BORDER_POINTS] += 1
+
+
+@inner
+def _withdraw(forest: _Forest, slot: int) -> bool:
+    """Take a cluster off the border, if it is there, and bring its edge up to date."""
+    border = forest.border
+    entry = border.entry_of[slot]
+    if entry == _DEAD:
+        return False
+    forest.values[border.edges[entry]] = border.values[entry]
+    border.entry_of[slot], border.edges[entry], border.shares[entry] = _DEAD, _DEAD, np.nan
+    forest.counters[_WITHDRAWN] += min(forest.slots[slot, _POINTS], _MOST_POINTS_COPIED)
+    return True
+
+
+@inner
+def _release_hub(forest: _Forest) -> None:
+    """Turn the border back into an ordinary list of edges."""
+    counters, hub = forest.counters, forest.counters[_HUB]
+    if hub == _DEAD:
+        return
+    _make_room_for_a_list(forest)
+    forest.slots[hub, _START] = counters[_POOL_TOP]
+    for entry in range(counters[_ENTRIES]):
+        edge = forest.border.edges[entry]
+        if edge != _DEAD:
+            _withdraw(forest, forest.ends[edge] ^ hub)
+            forest.pool[counters[_POOL_TOP]] = edge
+            counters[_POOL_TOP] += 1
+    forest.slots[hub, _LENGTH] = counters[_POOL_TOP] - forest.slots[hub, _START]
+    counters[_HUB] = _DEAD
+    counters[_ENTRIES] = counters[_LARGE_ENTRIES] = counters[_BORDER_POINTS] = counters[_WITHDRAWN] = 0
+
+
+@inner
+def _make_hub(forest: _Forest, slot: int) -> None:
+    _release_hub(forest)
+    slots = forest.slots
+    forest.counters[_HUB], forest.counters[_RIVAL_WORK] = slot, 0
+    for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
+        if forest.ends[forest.pool[place]] != _DEAD:
+            _enrol(forest, forest.pool[place])
+    slots[slot, _LENGTH] = 0
+
+
+@inner
+def _extend_border(forest: _Forest, slot: int) -> None:
+    """Add a cluster's members to the value of every entry."""
+    border, counters, rule = forest.border, forest.counters, forest.rule
+    values, found = border.values, forest.scratch[_VALUES]
+    for first in range(0, counters[_BORDER_POINTS], _TILE):
+        if counters[_STOP]:
+            return
+        count = min(_TILE, counters[_BORDER_POINTS] - first)
+        _sweep(forest, slot, border.cells, first, count)
+        owners, copies = border.owners[first:], border.cells[-1, first:]
+        if rule == AVERAGE:
+            for place in range(count):
+                values[owners[place]] += found[place] * copies[place]
+        else:
+            for place in range(count):
+                values[owners[place]] = _combine(rule, values[owners[place]], found[place])
+    for entry in border.large[: counters[_LARGE_ENTRIES]]:
+        if border.edges[entry] != _DEAD:
+            other = forest.ends[border.edges[entry]] ^ counters[_HUB]
+            values[entry] = _combine(rule, values[entry], _between(forest, slot, other))
+
+
+@inner
+def _merge_into_hub(forest: _Forest, hub: int, gone: int) -> None:
+    slots, ends, counters = forest.slots, forest.ends, forest.counters
+    _withdraw(forest, gone)
+    _extend_border(forest, hub if forest.rule == MIDPOINT else gone)
+    lacking = 0
+    for place in range(slots[gone, _START], slots[gone, _START] + slots[gone, _LENGTH]):
+        edge = forest.pool[place]
+        if ends[edge] == _DEAD:
+            continue
+        other = ends[edge] ^ gone
+        if other == hub or forest.border.entry_of[other] != _DEAD:
+            ends[edge] = _DEAD
+        else:
+            ends[edge], forest.lacking[lacking] = other ^ hub, edge
+            lacking += 1
+    _extend(forest, hub, hub, forest.lacking[:lacking])
+    for edge in forest.lacking[:lacking]:
+        _enrol(forest, edge)
+    counters[_RIVAL_WORK] = max(counters[_RIVAL_WORK] - counters[_ENTRIES], 0)
+
+
+@inner
+def _review_border(forest: _Forest, slot: int, touches_hub: bool) -> None:
+    """After a merge: enrol the new cluster, give it the border if it has earned it, and clear out dead entries."""
     slots, counters = forest.slots, forest.counters
-    if counters[_POOL_TOP] + len(slots) > len(forest.pool):
-        _compact_pool(forest)
+    degree = slots[slot, _LENGTH]
+    for place in range(slots[slot, _START], slots[slot, _START] + degree if touches_hub else 0):
+        if forest.ends[forest.pool[place]] == slot ^ counters[_HUB]:
+            _enrol(forest, forest.pool[place])
+    if degree >= forest.hub_degree:
+        counters[_RIVAL_WORK] += degree
+        if counters[_RIVAL_WORK] > 4 * (counters[_ENTRIES] + degree):
+            _make_hub(forest, slot)
+    if counters[_WITHDRAWN] > counters[_BORDER_POINTS] // 8 + _MOST_POINTS_COPIED:
+        _make_hub(forest, counters[_HUB])
+
+
+@inner
+def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
+    slots, counters, rows = forest.slots, forest.counters, forest.space.rows
     kept, gone = forest.slot_of[newer], forest.slot_of[older]
     if slots[gone, _SIZE] > slots[kept, _SIZE]:
         kept, gone = gone, kept
-    _merge_edges(forest, kept, gone)
+    for column in range(rows.shape[1] if forest.rule == MIDPOINT else 0):
+        rows[kept, column] = 0.5 * (rows[kept, column] + rows[gone, column])
+    if gone == counters[_HUB]:
+        _release_hub(forest)
+    touches_hub = False
+    if kept == counters[_HUB]:
+        _merge_into_hub(forest, kept, gone)
+    else:
+        touches_hub = _withdraw(forest, kept) | _withdraw(forest, gone)
+        _make_room_for_a_list(forest)
+        _merge_edges(forest, kept, gone)
     _move_members(forest, kept, gone)
+    slots[gone, _LENGTH] = 0
     cluster = slots[kept, _CLUSTER] = len(slots) + counters[_MERGES]
     slots[kept, _SIZE] += slots[gone, _SIZE]
     forest.slot_of[newer] = forest.slot_of[older] = _DEAD
@@ -262,6 +435,7 @@ def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
     record = forest.matrix[counters[_MERGES]]
     record[0], record[1], record[2], record[3] = older, newer, height, slots[kept, _SIZE]
     counters[_MERGES] += 1
+    _review_border(forest, kept, touches_hub)
     return int(cluster)
 
 
@@ -270,7 +444,7 @@ def _open_edges(forest: _Forest, indptr: Ints, indices: Ints) -> None:
     """Number and measure each edge at its later end, and list it at both."""
     slots, edges = forest.slots, 0
     for row in range(len(slots)):
-        lacking = np.int64(0)
+        lacking = 0
         for other in indices[indptr[row] : indptr[row + 1]]:
             if other < row:
                 forest.ends[edges], forest.values[edges] = row ^ other, _nothing(forest.rule)
@@ -280,7 +454,7 @@ def _open_edges(forest: _Forest, indptr: Ints, indices: Ints) -> None:
                 forest.lacking[lacking] = edges
                 lacking += 1
                 edges += 1
-        _extend(forest, row, row, int(lacking))
+        _extend(forest, row, row, forest.lacking[:lacking])
         _propose(forest, row)
 
 
@@ -318,14 +492,29 @@ def _single_rows(space: Space, graph: sparse.csr_array, rule: int) -> _Forest:
     slots[:, _SIZE] = slots[:, _POINTS] = 1
     slots[:, _START], slots[:, _SHARED] = graph.indptr[:-1], _DEAD
     capacity = 4 * size + PADDING
+    counters = np.zeros(10, np.int64)
+    counters[_POOL_TOP], counters[_HUB] = graph.nnz, _DEAD
+    room = 2 * (size + 4 * _MOST_POINTS_COPIED)  # For the live entries and the dead ones that are tolerated.
+    border = _Border(
+        entry_of=np.full(size, _DEAD, np.int32),
+        edges=np.empty(room, np.int32),
+        values=np.empty(room),
+        shares=np.empty(room),
+        large=np.empty(room, np.int32),
+        cells=np.zeros((columns + 1, room + PADDING)),
+        owners=np.empty(room, np.uint32),
+    )
     return _Forest(
         rule=rule,
-        space=space,
+        hub_degree=_HUB_DEGREE,
+        space=space._replace(rows=space.rows.copy()) if rule == MIDPOINT else space,
+        border=border,
         slots=slots,
         slot_of=np.arange(2 * size),
         ends=np.empty(graph.nnz // 2, np.int32),
         values=np.empty(graph.nnz // 2),
         pool=np.empty(2 * (graph.nnz + size), np.int32),
+        spare_pool=np.empty(graph.nnz, np.int32),
         members=np.arange(capacity, dtype=np.int32),
         cells=np.zeros((columns + 1, capacity)),
         copies=np.ones(size),
@@ -334,7 +523,7 @@ def _single_rows(space: Space, graph: sparse.csr_array, rule: int) -> _Forest:
         tile_edges=np.empty(_TILE, np.int32),
         scratch=np.zeros((2, _TILE + PADDING)),
         lacking=np.empty(size, np.int32),
-        counters=np.array([0, graph.nnz, size, 0], np.int64),
+        counters=counters,
         proposals=empty_heap(size),
         matrix=np.empty((size - 1, 4)),
     )
@@ -342,7 +531,7 @@ def _single_rows(space: Space, graph: sparse.csr_array, rule: int) -> _Forest:
 
 def merge_by_pairs(space: Space, graph: sparse.csr_array, rule: int) -> Floats:
     """Every merge that the graph allows, in SciPy's layout, with heights in `space.unit`."""
-    root_later = space.rooted and rule != AVERAGE  # The least and the greatest do not need each root.
+    root_later = space.rooted and rule != AVERAGE  # Only a mean needs each root.
     forest = _single_rows(space._replace(rooted=space.rooted and not root_later), graph, rule)
     counters = forest.counters
 

@@ -55,7 +55,7 @@ class Partition:
         self.rows, self.graph, self.amounts, self.least = rows, graph, amounts, least
         self.labels: Ints = labels.astype(np.int32)
         self._random = np.random.default_rng(0)
-        self._work_left = _WORK_BUDGET + _WORK_A_ROW * len(rows)
+        self._work_left = min(_WORK_BUDGET, 30 * _WORK_A_TREE * len(rows)) + _WORK_A_ROW * len(rows)
 
     @property
     def count(self) -> int:
@@ -166,7 +166,9 @@ class Partition:
             missed = self.shortfall(below[:, :floors]) + self.shortfall(whole - below[:, :floors])
             sizes = below[:, floors]
             gains = np.square(below[:, floors + 1 :]).sum(axis=1) * size / (sizes * (size - sizes))
-            cut = int(np.where(missed == missed.min(), gains, -1.0).argmax())
+            # A shortfall that cannot be ended here goes to either side, so that it can wander to a richer region.
+            preference = self._random.random(size - 1) if missed.min() > 0 else gains
+            cut = int(np.where(missed <= missed.min() * (1 + 1e-9), preference, -1.0).argmax())
             splits.append(_Split(missed[cut], gains[cut], members[_subtree(order, parents, order[cut + 1])]))
             if missed[cut] == 0 or (whole < 2 * self.least).any():
                 break
