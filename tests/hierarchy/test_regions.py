@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -86,6 +89,12 @@ def test_floors_that_cannot_be_met_say_why(graph, k, amounts, least, message):
         cut_with_floors(X, graph, linkage(X, graph=graph), k, [Floor("people", amounts, least)])
 
 
+def test_another_graph_than_the_trees_is_refused():
+    X = [0, 10, 0, 10, 0, 10, 0, 99]
+    with pytest.raises(UmbelError, match="not built on this graph"):
+        cut_with_floors(X, chain(8), linkage(X), 2, [least_size(8, 2)])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_refinement_leaves_no_move_that_would_help(seed):
     random = np.random.default_rng(seed)
@@ -125,3 +134,9 @@ def test_the_explained_share():
 def test_contiguity():
     assert is_contiguous(chain(4), [5, 5, 2, 2])
     assert not is_contiguous(chain(4), [5, 2, 2, 5])
+
+
+def test_the_documented_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "hierarchies.md").read_text("utf-8")
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
+    assert "[20 20 20]" in capsys.readouterr().out

@@ -17,7 +17,8 @@ from scipy import sparse
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
-from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push
+from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push, upcoming
+from umbel.methods.hierarchy.prefetch import prefetch
 
 WARD, CENTROID, MEAN_SQUARE = range(3)
 
@@ -25,7 +26,7 @@ WARD, CENTROID, MEAN_SQUARE = range(3)
 # so whole numbers and repeated rows tie exactly and a distant origin costs no digits.
 _MASS, _SQUARES, _ANCHOR = range(3)
 # Columns of `slots`. CREDIT counts lopsided merges until a cluster is a hub, and from then on the work saved.
-_START, _LENGTH, _SIZE, _SEEN_BY, _IS_HUB, _CREDIT, _PARKED, _NOTES = range(8)
+_START, _LENGTH, _SIZE, _IS_HUB, _CREDIT, _PARKED, _NOTES = range(7)
 # Columns of `nodes`, which make pairing heaps and lists. Node 0 means none.
 _WHO, _CHILD, _NEXT, _TWINS = range(4)
 # Places in `counters`.
@@ -46,6 +47,7 @@ class _Forest(NamedTuple):
     moments: Floats
     slots: Ints
     successor: Ints  # The cluster that this one became part of; while it lives, -1 - its slot.
+    seen_by: Ints
     pool: Ints  # Neighbour lists, in the order of their owners' numbers.
     drift: Floats
     parked: Ints
@@ -240,12 +242,23 @@ def _best_parked(forest: _Forest, hub: int, least: float, partner: int) -> tuple
     return least, partner
 
 
+@inlined
+def _fetch(forest: _Forest, slot: int) -> None:
+    width = forest.moments.shape[1]
+    for place in (0, width >> 1, width - 1):
+        prefetch(forest.moments, slot * width + place)
+    prefetch(forest.slots, slot * forest.slots.shape[1])
+
+
 @inner
 def _propose(forest: _Forest, cluster: int) -> None:
     """A neighbour that has merged since this list was made is now newer, and proposes for itself."""
     successor, slots = forest.successor, forest.slots
     slot = -1 - successor[cluster]
     least, partner = np.inf, cluster
+    for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
+        if successor[forest.pool[place]] < 0:
+            _fetch(forest, -1 - successor[forest.pool[place]])
     for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
         other = forest.pool[place]
         if other < cluster and successor[other] < 0:
@@ -269,8 +282,9 @@ def _collect(forest: _Forest, cluster: int, neighbour: int) -> None:
             above = successor[neighbour] = successor[above]
         neighbour = above
     slot = -1 - successor[neighbour]
-    if forest.slots[slot, _SEEN_BY] != cluster:
-        forest.slots[slot, _SEEN_BY] = cluster
+    if forest.seen_by[slot] != cluster:
+        forest.seen_by[slot] = cluster
+        _fetch(forest, slot)
         forest.pool[forest.counters[_POOL_TOP]] = neighbour
         forest.counters[_POOL_TOP] += 1
 
@@ -340,8 +354,10 @@ def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
     record = forest.matrix[counters[_MERGES]]
     record[0], record[1], record[2], record[3] = older, newer, height, slots[kept, _SIZE]
     counters[_MERGES] += 1
-    successor[newer] = successor[older] = slots[kept, _SEEN_BY] = cluster
+    successor[newer] = successor[older] = forest.seen_by[kept] = cluster
     successor[cluster] = -1 - kept
+    prefetch(forest.pool, slots[kept, _START])
+    prefetch(forest.pool, slots[gone, _START])
     drift = _absorb(forest.rule, forest.moments, kept, gone)
 
     start = counters[_POOL_TOP]
@@ -393,6 +409,9 @@ def _advance(forest: _Forest, starting: bool) -> None:
     budget = _WORK_BETWEEN_RETURNS // forest.moments.shape[1] + 1
     while forest.proposals.length[0] and counters[_WORK] < budget and counters[_NODE_TOP] + size < len(forest.keys):
         height, cluster, partner = pop(forest.proposals)
+        for soon in upcoming(forest.proposals):
+            if forest.successor[soon] < 0:
+                _fetch(forest, -1 - forest.successor[soon])
         if forest.successor[cluster] >= 0:
             continue
         if forest.successor[partner] < 0:
@@ -407,7 +426,7 @@ def _single_rows(rows: Floats, graph: sparse.csr_array, rule: int) -> _Forest:
     moments = np.zeros((size, _ANCHOR + 2 * columns))
     moments[:, _MASS] = 1.0
     moments[:, _ANCHOR : _ANCHOR + columns] = rows
-    slots = np.zeros((size, 8), np.int64)
+    slots = np.zeros((size, 7), np.int64)
     slots[:, _START], slots[:, _LENGTH], slots[:, _SIZE] = graph.indptr[:-1], np.diff(graph.indptr), 1
     pool = np.empty(2 * (graph.nnz + size), np.int32)
     pool[: graph.nnz] = graph.indices
@@ -419,6 +438,7 @@ def _single_rows(rows: Floats, graph: sparse.csr_array, rule: int) -> _Forest:
         moments=moments,
         slots=slots,
         successor=-1 - np.arange(2 * size, dtype=np.int32),
+        seen_by=np.zeros(size, np.int32),
         pool=pool,
         drift=np.zeros(size),
         parked=np.zeros((size, _SIZE_CLASSES), np.int64),

@@ -10,7 +10,7 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import compiled
 from umbel.methods.hierarchy.inputs import as_adjacency, centred_rows
-from umbel.methods.hierarchy.moves import region_sums
+from umbel.methods.hierarchy.moves import connected_parts, region_sums
 from umbel.methods.hierarchy.partition import Partition
 from umbel.methods.hierarchy.tree import Tree
 
@@ -120,7 +120,18 @@ def cut_with_floors(X: Any, graph: Any, tree: Tree, k: int, floors: Sequence[Flo
         raise UmbelError(f"X has {counted(len(rows), 'row')}, but the tree was built on {tree.size:,}.")
 
     branches = tree.without(_merges_to_undo(tree.matrix, amounts, least, tree.pieces, int(k)))
-    partition = Partition(rows, None if graph is None else as_adjacency(graph, tree.size), amounts, least, branches)
+    if graph is None:
+        suits_tree = tree.pieces == 1
+    else:
+        graph = as_adjacency(graph, tree.size)
+        whole = np.zeros(tree.size, np.int8)
+        suits_tree = (connected_parts(graph, whole), connected_parts(graph, branches)) == (
+            tree.pieces,
+            branches.max() + 1,
+        )
+    if not suits_tree:
+        raise UmbelError("The tree was not built on this graph. Pass the graph that `linkage` was given.")
+    partition = Partition(rows, graph, amounts, least, branches)
     partition.absorb_short_regions()
     if not partition.reach(k, pieces, capacities):
         wanted = " and ".join(f"{floor.name} of at least {_amount(floor.least)}" for floor in binding)

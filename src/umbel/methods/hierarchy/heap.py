@@ -44,11 +44,18 @@ def push(heap: Heap, height: float, newer: int, older: int) -> None:
     _settle(heap, heap.length[0] - 1, height, (older << 32) | newer)
 
 
+@inlined
+def upcoming(heap: Heap) -> tuple[int, int]:
+    """The clusters of the first proposal, or of a former one if none is left."""
+    return heap.pairs[0] & 0xFFFFFFFF, heap.pairs[0] >> 32
+
+
 @inner
 def pop(heap: Heap) -> tuple[float, int, int]:
     """The first proposal's height, newer cluster and older cluster."""
     heights, pairs, length = heap
-    height, pair = heights[0], pairs[0]
+    height = heights[0]
+    newer, older = upcoming(heap)
     length[0] -= 1
     last = length[0]
     place = 0
@@ -59,4 +66,4 @@ def pop(heap: Heap) -> tuple[float, int, int]:
         heights[place], pairs[place] = heights[least], pairs[least]
         place = least
     _settle(heap, place, heights[last], pairs[last])
-    return height, pair & 0xFFFFFFFF, pair >> 32
+    return height, newer, older

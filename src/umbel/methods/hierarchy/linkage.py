@@ -20,7 +20,7 @@ METHODS = ("single", "complete", "average", "ward", "centroid", "midpoint")
 _OTHER_NAMES = {"median": "midpoint", "cityblock": "manhattan"}
 _BY_CENTRES = {"ward": centres.WARD, "centroid": centres.CENTROID}
 _BY_PAIRS = {"single": pairs.SINGLE, "complete": pairs.COMPLETE, "average": pairs.AVERAGE, "midpoint": pairs.MIDPOINT}
-_SECONDS_A_PAIR, _SECONDS_A_CELL = 12e-9, 0.5e-9
+_SECONDS_A_PAIR, _SECONDS_A_CELL = 2e-9, 0.5e-9
 
 
 def linkage(
@@ -90,7 +90,7 @@ def _merge_neighbours(space: Space, graph: sparse.csr_array, method: str) -> Flo
         require_time(
             float(np.square(sizes).sum()) / 2 * (_SECONDS_A_PAIR + space.rows.shape[1] * _SECONDS_A_CELL),
             f"{method.capitalize()} linkage of {len(space.rows):,} rows",
-            "Use Ward or centroid linkage, or average linkage with the sqeuclidean metric: under a graph they do not.",
+            "Use Ward or centroid linkage, or average linkage with sqeuclidean, which are quick under a graph.",
         )
         merges = pairs.merge_by_pairs(space, graph, _BY_PAIRS[method])
     merges[:, 2] *= space.unit

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
@@ -42,6 +43,14 @@ def region_sums(values: Floats, labels: Ints, count: int) -> Floats:
     """Each region's column sums."""
     size = len(labels)
     return np.ascontiguousarray(sparse.csc_array((np.ones(size), labels, np.arange(size + 1)), (count, size)) @ values)
+
+
+def connected_parts(graph: sparse.csr_array, labels: Ints) -> int:
+    """How many pieces the graph falls into when the edges between regions are taken away."""
+    inside = np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]
+    within = sparse.csr_array((inside, graph.indices, graph.indptr), graph.shape, copy=True)
+    within.eliminate_zeros()
+    return int(connected_components(within, directed=False, return_labels=False))
 
 
 @inlined

@@ -127,7 +127,7 @@ class Partition:
                 return True
             progress.stage(f"Balancing regions: {np.count_nonzero(missed):,} below a floor")
             if missed.sum() < 0.99 * least_missed:
-                least_missed, tries_left = missed.sum(), 40 + 20 * len(missed)
+                least_missed, tries_left = missed.sum(), 60 + 3 * len(missed)
             if (tries_left := tries_left - 1) < 0:
                 break
             self._work_left -= len(self.labels) // 8

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.methods.hierarchy.floors import Floor, stack_floors
 from umbel.methods.hierarchy.inputs import as_adjacency, as_codes, centred_rows
-from umbel.methods.hierarchy.moves import move_units, region_sums
+from umbel.methods.hierarchy.moves import connected_parts, move_units, region_sums
 
 # A larger map stops once a round explains less than this share of the total sum of squares.
 _LARGE_MAP = 10_000
@@ -57,8 +56,4 @@ def explained_share(X: Any, labels: Any) -> float:
 def is_contiguous(graph: Any, labels: Any) -> bool:
     """Whether each label's rows are one connected piece of the graph."""
     names, codes = as_codes(labels, np.size(labels))
-    links = as_adjacency(graph, len(codes))
-    inside = np.repeat(codes, np.diff(links.indptr)) == codes[links.indices]
-    within = sparse.csr_array((inside, links.indices, links.indptr), links.shape)
-    within.eliminate_zeros()
-    return bool(connected_components(within, directed=False, return_labels=False) == len(names))
+    return connected_parts(as_adjacency(graph, len(codes)), codes) == len(names)
