@@ -15,6 +15,7 @@ from umbel.methods.hierarchy.moves import move_units, region_sums
 _NOISES = (0.0, 0.5, 2.0, 100.0)
 # The search ends after this much work: a unit for each row handled, and a fixed charge for each spanning tree.
 _WORK_BUDGET, _WORK_A_ROW, _WORK_A_TREE = 4_000_000, 40, 1_000
+_LONGEST_PULL = 4
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -131,29 +132,44 @@ class Partition:
             if (tries_left := tries_left - 1) < 0:
                 break
             self._work_left -= len(self.labels) // 8
-            region = int(self._random.choice(np.flatnonzero(missed)))
-            if self._random.random() < 0.3:  # A neighbour may have to change shape before it can give anything up.
-                region = self._some_neighbour(region)
-            other = self._some_neighbour(region)
-            members = np.flatnonzero((self.labels == region) | (self.labels == other))
-            split = self._best_split(members, (self._random.choice(_NOISES[1:]),))
-            if split.shortfall <= (missed[region] + missed[other]) * (1 + 1e-9):
-                self.labels[members] = region
-                self.labels[split.leaving] = other
+            self._pull_towards(int(self._random.choice(np.flatnonzero(missed))))
         return not self.shortfall(self.totals()).any()
+
+    def _pull_towards(self, short: int) -> None:
+        """Walk a few regions away, then redraw each border on the way back so that what can be spared follows."""
+        path, gates = [short], [int(np.argmax(self.labels == short))]
+        for _ in range(1 if self.graph is None else self._random.integers(1, _LONGEST_PULL + 1)):
+            beyond = self._units_beside(path[-1])
+            beyond = beyond[~np.isin(self.labels[beyond], path)]
+            if len(beyond):
+                gates.append(int(self._random.choice(beyond)))
+                path.append(int(self.labels[gates[-1]]))
+        for near, far, gate in reversed(list(zip(path, path[1:], gates, strict=False))):
+            members = np.flatnonzero((self.labels == near) | (self.labels == far))
+            # The first member stays, which keeps the nearer region in touch with the one before it.
+            members = np.roll(members, -int(np.searchsorted(members, gate)))
+            before = region_sums(self.amounts[members], (self.labels[members] == far).astype(np.int32), 2)
+            split = self._best_split(members, (self._random.choice(_NOISES[1:]),), lean=near != short)
+            if split.shortfall <= self.shortfall(before).sum() * (1 + 1e-9):
+                self.labels[members] = near
+                self.labels[split.leaving] = far
 
     def _dissolve_poorest(self) -> None:
         region, last = int(self.shortfall(self.totals()).argmax()), self.count - 1
-        self.labels[self.labels == region] = self._some_neighbour(region)
+        self.labels[self.labels == region] = self.labels[self._random.choice(self._units_beside(region))]
         self.labels[self.labels == last] = region
 
-    def _some_neighbour(self, region: int) -> int:
-        """There is one for every region that is short, because each piece of the map meets the floors."""
-        touched = self.labels if self.graph is None else self.labels[self.graph[self.labels == region].indices]
-        return int(self._random.choice(np.unique(touched[touched != region])))
+    def _units_beside(self, region: int) -> Ints:
+        """A region that is short has some, because each piece of the map meets the floors."""
+        inside = self.labels == region
+        touched = np.arange(len(inside)) if self.graph is None else self.graph[inside].indices
+        return touched[~inside[touched]]
 
-    def _best_split(self, members: Ints, noises: tuple[float, ...]) -> _Split:
-        """The cut of a spanning tree that misses the floors least, and then lowers the sum of squares most."""
+    def _best_split(self, members: Ints, noises: tuple[float, ...], lean: bool = False) -> _Split:
+        """The cut of a spanning tree that misses the floors least, and then lowers the sum of squares most.
+
+        With `lean`, the part that leaves is instead as poor as it may be.
+        """
         rows = self.rows[members] - self.rows[members].mean(axis=0)
         size, floors = len(members), len(self.least)
         splits = []
@@ -168,7 +184,9 @@ class Partition:
             gains = np.square(below[:, floors + 1 :]).sum(axis=1) * size / (sizes * (size - sizes))
             # A shortfall that cannot be ended here goes to either side, so that it can wander to a richer region.
             preference = self._random.random(size - 1) if missed.min() > 0 else gains
-            cut = int(np.where(missed <= missed.min() * (1 + 1e-9), preference, -1.0).argmax())
+            if lean:
+                preference = -(below[:, :floors] / self.least).sum(axis=1)
+            cut = int(np.where(missed <= missed.min() * (1 + 1e-9), preference, -np.inf).argmax())
             splits.append(_Split(missed[cut], gains[cut], members[_subtree(order, parents, order[cut + 1])]))
             if missed[cut] == 0 or (whole < 2 * self.least).any():
                 break
