@@ -210,3 +210,12 @@ def test_a_geodataframe(values):
     table = open_table(geopandas.GeoDataFrame(COLUMNS, geometry=SHAPES, crs=3857), Request())
     assert values(table) == COLUMNS
     assert (list(table.geometry.shapes), table.geometry.crs, table.geometry.geographic) == (SHAPES, "EPSG:3857", False)
+
+
+def test_a_named_primary_key_is_a_column(tmp_path, values):
+    assert values(open_table(save(tmp_path / "map.gpkg", FID="geoid"), Request())) == {"geoid": [1, 2, 3]} | COLUMNS
+
+
+def test_repeated_ids_keep_their_rows_and_order(read, values):
+    features = [{"type": "Feature", "geometry": SQUARE, "properties": {"id": key}} for key in (5, 5, 0)]
+    assert values(read(json.dumps(features))) == {"id": [5, 5, 0]}

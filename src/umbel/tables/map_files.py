@@ -182,6 +182,7 @@ def _read_layer(
             f'Reading a map ({file_format}) needs pyogrio. Install it with: pip install ".[geo]"'
         ) from None
     reading = Reading(file_format)
+    options: dict[str, Any] = dict(_NESTED_AS_COLUMNS) if file_format == "GeoJSON" else {}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # What GDAL could not read is reported below, by row.
@@ -189,7 +190,9 @@ def _read_layer(
                 kinds = dict(pyogrio.list_layers(path).tolist())
                 maps = [name for name, kind in kinds.items() if kind]
                 reading.choices["layer"] = layer = _chosen(maps if maps and layer is None else kinds, layer)
-            options = _NESTED_AS_COLUMNS if file_format == "GeoJSON" else {}
+                # A primary key with a name of its own is the user's column, and may be the key of a join.
+                key = pyogrio.read_info(path, layer=layer)["fid_column"]
+                options["return_fids"] = key.lower() not in ("", "fid", "ogc_fid")
             about, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding, **options)
     except UmbelError:
         raise

@@ -32,6 +32,11 @@ def border_graph(shapes: Shapes, kind: str, spherical: bool, tolerance: float | 
         shapes, owners = np.append(shapes, shifted(shapes[eastern], -360)), np.append(owners, eastern)
     first, second = _touching(shapes, tolerance)
     if kind == "rook":
+        # Bounding boxes that meet only at a corner settle half the pairs of a grid.
+        bounds = shapely.bounds(shapes)
+        overlap = np.minimum(bounds[first, 2:], bounds[second, 2:]) - np.maximum(bounds[first, :2], bounds[second, :2])
+        possible = overlap.max(axis=1, initial=0) > tolerance
+        first, second = first[possible], second[possible]
         shared = _share_a_stretch(shapes[first], shapes[second], tolerance)
         first, second = first[shared], second[shared]
     return graph_of(owners[first], owners[second], size)

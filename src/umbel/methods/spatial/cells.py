@@ -42,16 +42,15 @@ def cells_of(points: Floats, spherical: bool) -> NDArray[Any]:
         return _cut(cells, frame)[np.searchsorted(kept, stand_ins(diagrams, chart.sites)[site_of])]
     vectors = unit_vectors(sites)
     if not chart and (axis := ring_axis(vectors)) is not None:
-        owners, corners = _wedges(vectors, axis)
+        rings = _closed(*_wedges(vectors, axis))
     else:
         diagrams = [chart_diagram(chart)] if chart else globe_diagrams(vectors)
         owners, corners = _corners_by_site(diagrams)
-        if chart:
-            corners = chart.on_sphere(corners)
-        site_of = stand_ins(diagrams, vectors)[site_of]
-    kept, numbers = np.unique(owners, return_inverse=True)
-    rings = _densified(*_anticlockwise(numbers, corners, vectors[kept]))
-    return _wrapped(_unrolled(*rings), frame)[np.searchsorted(kept, site_of)]
+        kept, numbers = np.unique(owners, return_inverse=True)
+        corners = chart.on_sphere(corners) if chart else corners
+        rings = _closed(numbers, _anticlockwise(numbers, corners, vectors[kept]))
+        site_of = np.searchsorted(kept, stand_ins(diagrams, vectors)[site_of])
+    return _wrapped(_unrolled(*_densified(*rings)), frame)[site_of]
 
 
 def _frame(points: Floats, spherical: bool) -> Any:
@@ -87,18 +86,22 @@ def _wedges(vectors: Floats, axis: Floats) -> tuple[Ints, Floats]:
     halfway = angles[order] + np.diff(angles[order], append=angles.min() + 2 * np.pi) / 2
     sides = np.column_stack([np.cos(halfway), np.sin(halfway)]) @ frame_at(axis)[:2]
     ends = np.broadcast_to(axis, sides.shape)
-    return np.tile(order, 4), np.vstack([sides, ends, np.roll(sides, 1, axis=0), -ends])
+    corners = np.stack([sides, ends, np.roll(sides, 1, axis=0), -ends], axis=1)[np.argsort(order)]
+    return np.repeat(np.arange(len(order)), 4), corners.reshape(-1, 3)
 
 
-def _anticlockwise(owners: Ints, corners: Floats, sites: Floats) -> tuple[Ints, Floats]:
-    """Each cell's corners in order, with the first repeated at the end."""
+def _anticlockwise(owners: Ints, corners: Floats, sites: Floats) -> Floats:
     lon = np.arctan2(sites[:, 1], sites[:, 0])
     east = np.column_stack([-np.sin(lon), np.cos(lon), np.zeros(len(lon))])
     offsets = corners - sites[owners]
     angles = np.arctan2((offsets * np.cross(sites, east)[owners]).sum(axis=1), (offsets * east[owners]).sum(axis=1))
-    order = np.lexsort((angles, owners))
+    return corners[np.lexsort((angles, owners))]
+
+
+def _closed(owners: Ints, corners: Floats) -> tuple[Ints, Floats]:
+    """Each cell's first corner again at its end."""
     sizes = np.bincount(owners)
-    order = np.insert(order, np.cumsum(sizes), order[np.cumsum(sizes) - sizes])
+    order = np.insert(np.arange(len(owners)), np.cumsum(sizes), np.cumsum(sizes) - sizes)
     return owners[order], corners[order]
 
 
