@@ -21,10 +21,10 @@ or the options are at fault (`umbel.UmbelError` in Python), and 130 after Ctrl-C
 def option_rows(options, out_name=""):
     yield "\n| Option | Default | Meaning |\n|---|---|---|"
     for option in options:
-        flag = ("-" if len(option.name) == 1 else "--") + option.name.replace("_", "-")
+        flag = ("-" if option.name == "k" else "--") + option.name.replace("_", "-")
         default = out_name.format("NAME") if option.name == "out" else option.default
         shown = "" if option.is_input or default is None or default is False else f"`{default}`"
-        choices = get_args(option.annotation) if get_origin(option.annotation) is Literal else ()
+        choices = get_args(option.plain_type) if get_origin(option.plain_type) is Literal else ()
         listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
         yield f"| `{option.name.upper() if option.is_input else flag}` | {shown} | {option.help}{listed} |"
 

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from umbel.core.errors import UmbelError
+    from umbel.methods.hierarchy.linkage import linkage
+    from umbel.methods.hierarchy.silhouette import silhouette_curve
     from umbel.methods.mixture.estimator import GaussianMixture
     from umbel.steps.assign import assign
     from umbel.steps.cluster import cluster
     from umbel.steps.profile import profile
+    from umbel.steps.regions import regions
 
-__all__ = ["GaussianMixture", "UmbelError", "assign", "cluster", "profile"]
+__all__ = ["GaussianMixture", "UmbelError", "assign", "cluster", "linkage", "profile", "regions", "silhouette_curve"]
 
 # Names load on first use, so that `umbel --help` imports no numerical library.
 _HOMES = {
@@ -18,7 +21,10 @@ _HOMES = {
     "UmbelError": "umbel.core.errors",
     "assign": "umbel.steps.assign",
     "cluster": "umbel.steps.cluster",
+    "linkage": "umbel.methods.hierarchy.linkage",
     "profile": "umbel.steps.profile",
+    "regions": "umbel.steps.regions",
+    "silhouette_curve": "umbel.methods.hierarchy.silhouette",
 }
 
 

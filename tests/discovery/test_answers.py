@@ -151,3 +151,32 @@ def test_icl_prefers_fewer_components_where_they_overlap():
     random = np.random.default_rng(0)
     values = random.standard_normal((3000, 1)) + 2.5 * (np.arange(3000) % 2)[:, None]
     assert [umbel.cluster(values, method="gaussian", criterion=one).k for one in ("bic", "icl")] == [2, 1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scores_piled_at_their_cap_are_one_group(seed):
+    scores = np.random.default_rng(seed).multivariate_normal([90, 90], [[100, 60], [60, 100]], 1000)
+    assert umbel.cluster(scores.clip(0, 100).round(1)).k == 1
+
+
+def test_a_pile_far_from_the_rest_is_a_cluster():
+    random = np.random.default_rng(0)
+    buyer = random.random(600) < 0.7
+    result = umbel.cluster({"spend": buyer * random.normal(500, 80, 600), "age": random.normal(45, 10, 600)})
+    assert adjusted_rand_score(buyer, result.labels) == 1
+    assert "--missing 0" in " ".join(result.notes)
+
+
+def test_minus_one_among_amounts_is_a_blank(blobs):
+    frame, truth = blobs
+    frame += 20
+    frame.loc[::10, "b"] = -1
+    np.testing.assert_array_equal(umbel.cluster(frame).labels, truth)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_uneven_weights_invent_no_clusters(blobs, whole):
+    random = np.random.default_rng(0)
+    weights = random.lognormal(8, 1.5, 600).round(0 if whole else 3)
+    assert umbel.cluster(blobs[0].assign(w=weights), weight="w").k == 3
+    assert umbel.cluster(pd.DataFrame(random.standard_normal((600, 3))).assign(w=weights), weight="w").k == 1

@@ -95,3 +95,15 @@ def test_an_earlier_result_does_not_shape_the_next(penguin_clusters, tmp_path):
     penguin_clusters.save(tmp_path)
     again = umbel.cluster(tmp_path / "clusters.csv", ignore="species")
     np.testing.assert_array_equal(again.labels, penguin_clusters.labels)
+
+
+@pytest.mark.parametrize("combine", [np.multiply, np.add, np.divide])
+def test_a_computed_column_is_not_shared_structure(blobs, combine):
+    frame, truth = blobs
+    random = np.random.default_rng(0)
+    price, quantity = random.lognormal(5, 0.5, 600).round(2), random.integers(1, 8, 600)
+    extras = {"price": price, "quantity": quantity, "result": combine(price, quantity).round(2)}
+    np.testing.assert_array_equal(umbel.cluster(frame.assign(**extras)).labels, truth)
+    alone = umbel.cluster(extras).summary
+    assert alone["k"] == 1
+    assert sum(one["reason"].startswith("restates") for one in alone["roles"]) == 1

@@ -11,6 +11,8 @@ CASES = [
     ("n", np.r_[1:201, 1:151, 1:151], "id"),
     ("StoreID", RANDOM.integers(9, size=500), "id"),
     ("zip", RANDOM.integers(10_000, 10_040, 500), "id"),
+    ("n", RANDOM.integers(10**7, 10**8, 500), "id"),
+    ("store_code", RANDOM.choice([101, 102, 205, 310, 990], 500), "category"),
     ("phone", RANDOM.poisson(3, 500), "measurement"),
     ("price index", RANDOM.integers(80, 130, 500), "measurement"),
     ("income", RANDOM.lognormal(10, 1, 500).astype(int), "measurement"),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from sklearn.metrics import adjusted_rand_score
 
 import umbel
 
@@ -95,3 +96,53 @@ def test_a_large_tables_report_is_small_and_says_where_it_shows_a_sample(opened,
     page = opened(umbel.cluster(frame.assign(**notes)))
     assert (tmp_path / "report.html").stat().st_size < 8e6
     assert page.locator("main").inner_text().count("sample of") >= 3
+
+
+def map_state(page):
+    """The picture of the first map, and the clusters of its places by name."""
+    page.wait_for_function("() => 'ready' in document.body.dataset")
+    page.wait_for_timeout(400)
+    clusters = page.evaluate(
+        """() => Object.fromEntries(["own-areas", "own-dots"].flatMap(name => {
+          const {data} = Bokeh.documents.map(one => one.get_model_by_name(name)).find(Boolean);
+          return Array.from(data.name, (place, row) => [place, data.cluster[row]]);
+        }))"""
+    )
+    return page.locator("#maps canvas").first.evaluate("canvas => canvas.toDataURL()"), clusters
+
+
+def test_dragging_the_slider_recolours_the_map_as_the_tree_is_cut(opened):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.random((120, 4)), columns=["x", "y", "a", "b"])
+    frame = frame.assign(a=frame.a + 5 * (frame.x > 0.5), name=[f"{MARKUP[:40]} {row}" for row in range(120)])
+    result = umbel.regions(frame, id="name")
+    page = opened(result)
+    picture, clusters = map_state(page)
+    assert [clusters[name] for name in frame.name] == result.labels.tolist()
+    assert page.input_value("#k") == str(result.k)
+    assert page.locator("#maps canvas").evaluate_all(COLOURED_PIXELS) > 50_000
+
+    box = page.locator("#slider").bounding_box()
+    page.mouse.move(box["x"] + 20, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.15, box["y"] + box["height"] / 2, steps=5)
+    page.mouse.up()
+    k, (new_picture, clusters) = int(page.input_value("#k")), map_state(page)
+    assert k > result.k
+    assert new_picture != picture
+    assert adjusted_rand_score([clusters[name] for name in frame.name], umbel.regions(frame, k=k).labels) == 1
+    assert page.locator("#rows .badge").all_inner_texts() == [str(clusters[name]) for name in frame.name[:15]]
+
+    page.select_option("#view", label="Points")
+    assert map_state(page)[1] == clusters
+    assert map_state(page)[0] != new_picture
+    page.click("#chosen")
+    assert page.input_value("#k") == str(result.k)
+    assert page.evaluate("window.ran") is None
+
+
+def test_a_hierarchy_with_no_map_has_the_slider_too(opened, penguins):
+    page = opened(umbel.cluster(penguins, method="ward"))
+    page.fill("#k", "5")
+    page.press("#k", "Enter")
+    assert len(set(map_state(page)[1].values())) == 5

@@ -8,6 +8,8 @@ from scipy import stats
 
 import umbel
 from benchmarks import generated
+from umbel.prepare.recipe import encode
+from umbel.tables.sources import Request, open_table
 
 STORED = Path(__file__).parent / "stored"
 
@@ -22,7 +24,7 @@ def test_a_saved_model_gives_the_training_rows_their_labels(family, tmp_path):
     assert [result.assign(frame.iloc[[row]])[0] for row in range(5)] == list(result.labels[:5])
 
 
-@pytest.mark.parametrize("name", ["penguins", "axes-and-categories"])
+@pytest.mark.parametrize("name", ["penguins", "axes-and-categories", "tree", "regions"])
 def test_models_of_format_1_still_open(name, penguins):
     assigned = umbel.assign(STORED / f"{name}.format-1.json", penguins)
     assert "".join(map(str, assigned)) == (STORED / f"{name}.labels.txt").read_text().strip()
@@ -72,25 +74,30 @@ def test_bindings_and_quality_follow_the_chi_square_tail(penguins):
         offsets = values - one["means"]
         tails.append(stats.chi2.sf((offsets @ np.linalg.inv(one["covariance"]) * offsets).sum(axis=1), 4))
     wanted = np.where(np.transpose(tails) < 0.001, 0, np.transpose(tails))
-    np.testing.assert_allclose(result.model.clusters.bindings(result.assign(frame).data), wanted, atol=1e-9)
+    np.testing.assert_allclose(
+        result.model.clusters.bindings(encode(open_table(frame, Request()), result.model.inputs).data),
+        wanted,
+        atol=1e-9,
+    )
     assert model["quality"] == pytest.approx(((wanted > 0).sum(axis=1) == 1).mean())
 
 
 def test_missing_and_mistyped_columns_are_named(penguin_clusters, penguins):
-    with pytest.raises(umbel.UmbelError, match=r"no column 'body_mass_g'.*Did you mean 'body_mass'"):
+    with pytest.raises(umbel.UmbelError, match=r"column 'body_mass_g'.*If 'body_mass' is the same"):
         penguin_clusters.assign(penguins.rename(columns={"body_mass_g": "body_mass"}))
     with pytest.raises(umbel.UmbelError, match=r"'body_mass_g' must hold numbers.*heavy"):
         penguin_clusters.assign(penguins.assign(body_mass_g="heavy"))
 
 
 def first_component(model):
-    return model["clusters"][0]["components"][0]
+    return model["components"][0]
 
 
 DAMAGE = {
     "Upgrade Umbel": lambda model: model.update(format=2),
     "no format number": lambda model: model.pop("format"),
-    "damaged at clusters": lambda model: model.pop("clusters"),
+    "damaged at components": lambda model: model.pop("components"),
+    "match the clusters": lambda model: model["rules"].pop(),
     "does not match": lambda model: first_component(model)["mean"].pop(),
     "finite": lambda model: first_component(model).update(mean=[float("nan")] * 4),
     "positive definite": lambda model: first_component(model).update(covariance=(-np.eye(4)).tolist()),
@@ -106,3 +113,13 @@ def test_a_damaged_model_is_refused(message, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(model))
     with pytest.raises(umbel.UmbelError, match=message):
         umbel.assign(tmp_path, pd.DataFrame({"a": [1]}))
+
+
+def test_booleans_match_across_formats_and_their_rules_run():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame((np.arange(400) % 2 == 0)[:, None] ^ (random.random((400, 6)) < 0.1)).add_prefix("b")
+    result = umbel.cluster(frame)
+    for other in (frame.astype(int), frame.astype(float), frame.map({True: "Yes", False: "No"}.get)):
+        np.testing.assert_array_equal(result.assign(other), result.labels)
+    first = result.summary["clusters"][0]
+    assert frame.eval(first["rule"])[result.labels == 1].mean() == pytest.approx(first["recall"])

@@ -53,7 +53,7 @@ def test_a_rerun_replaces_its_own_files_and_no_others(penguin_clusters, tmp_path
     penguin_clusters.save(tmp_path)
     penguin_clusters.save(tmp_path, format="parquet")
     names = {path.name for path in tmp_path.iterdir()}
-    assert names == {"clusters.xlsx", "clusters.parquet", "model.json", "report.html"}
+    assert names == {"clusters.csv", "clusters.xlsx", "clusters.parquet", "model.json", "report.html"}
     assert pd.read_parquet(tmp_path / "clusters.parquet").bill_length_mm[0] == 39.1
 
 
@@ -120,3 +120,10 @@ def test_every_step_is_documented_exported_and_can_go_to_another_process(step):
     assert step.summary.endswith(".")
     assert all(option.help.endswith(".") for option in step.options.values())
     assert getattr(umbel, step.name) is step is pickle.loads(pickle.dumps(step))
+
+
+def test_the_rows_keep_a_data_frames_index(blobs):
+    frame = blobs[0].assign(truth=blobs[1]).sample(frac=0.9, random_state=0)
+    result = umbel.cluster(frame, ignore="truth")
+    assert (frame.assign(found=result.to_pandas().cluster).found == frame.truth).all()
+    assert result.assign(frame[5:9]).to_pandas().index.equals(frame.index[5:9])

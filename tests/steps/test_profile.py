@@ -61,5 +61,7 @@ def test_a_clusterings_report_is_left_alone(penguin_clusters, penguins, tmp_path
     penguin_clusters.save(tmp_path)
     umbel.profile(penguins, out=tmp_path)
     assert "Profile of" in (tmp_path / "alone" / "report.html").read_text(encoding="utf-8")
+    penguin_clusters.save(tmp_path / "alone")
+    assert "Profile of" in (tmp_path / "alone" / "profile.html").read_text(encoding="utf-8")
     assert "Profile of" in (tmp_path / "profile.html").read_text(encoding="utf-8")
     assert "Clusters in" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -5,8 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
-from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -44,10 +43,10 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
 
 
 def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
-    kind = _plain_type(option.annotation)
+    kind = option.plain_type
     default_out = f" By default {step.out_name.format('<source name>')}." if option.name == "out" else ""
     described = Parameter(
-        name=f"-{option.name}" if len(option.name) == 1 else None,
+        name="-k" if option.name == "k" else f"--{option.name}" if len(option.name) == 1 else None,
         help=option.help + default_out,
         group=_INPUTS if option.is_input else _SHARED if option.is_shared else _OPTIONS,
         negative=(),
@@ -57,16 +56,6 @@ def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
     )
     parameter = parameter_for(option, Annotated[kind | None if option.default is None else kind, described])
     return parameter.replace(kind=parameter.POSITIONAL_ONLY) if option.is_input else parameter
-
-
-def _plain_type(annotation: Any) -> Any:
-    """What to parse a word into. The step itself checks the rest."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _plain_type(arguments[0])
-    if origin in (Union, UnionType):
-        return _plain_type([one for one in arguments if one is not NoneType][-1])
-    return str if annotation is Any else annotation
 
 
 def _stem(source: str) -> str:

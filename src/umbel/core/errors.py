@@ -9,8 +9,8 @@ class UmbelError(ValueError):
 
 
 def shorten(text: str, length: int = 60) -> str:
-    """Cut a user's text to a length that fits in a message."""
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """Cut a user's text to a length that fits in a message. The end stays, since similar names often differ there."""
+    return text if len(text) <= length else text[: length - 1 - length // 3] + "…" + text[-(length // 3) :]
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -4,7 +4,8 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, pick_name, shorten
@@ -22,6 +23,11 @@ class Option:
     help: str
     is_shared: bool  # other steps have it too
     is_input: bool  # given by position; in a workflow, a port
+
+    @property
+    def plain_type(self) -> Any:
+        """What a front end should parse a word into. The step itself checks the rest."""
+        return _plain_type(self.annotation)
 
 
 class Step(Generic[Parameters, Result]):
@@ -86,7 +92,7 @@ def _options(function: Callable[..., Any]) -> Iterator[Option]:
                 name,
                 hints[name],
                 parameter.default,
-                helps.get(name, ""),
+                helps.get(name) or _own_help(hints[name]),
                 False,
                 parameter.kind is not parameter.KEYWORD_ONLY,
             )
@@ -95,6 +101,20 @@ def _options(function: Callable[..., Any]) -> Iterator[Option]:
         shared_helps = _helps(shared)
         for key, annotation in get_type_hints(shared, include_extras=True).items():
             yield Option(key, annotation, False if annotation is bool else None, shared_helps[key], True, False)
+
+
+def _own_help(annotation: Any) -> str:
+    """An option that several steps declare carries its help in its type: `Annotated[int, "The help."]`."""
+    return next((extra for extra in getattr(annotation, "__metadata__", ()) if isinstance(extra, str)), "")
+
+
+def _plain_type(annotation: Any) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _plain_type(arguments[0])
+    if origin in (Union, UnionType):
+        return _plain_type([one for one in arguments if one is not NoneType][-1])
+    return str if annotation is Any else annotation
 
 
 def _helps(documented: Any) -> dict[str, str]:

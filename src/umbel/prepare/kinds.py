@@ -14,6 +14,7 @@ MOST_LEVELS = 60
 _MOST_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
 _ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn", "fips"}
+_ID_WORDS |= {"account", "acct", "code", "sku"}
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -50,6 +51,8 @@ def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
     varied = len(distinct) > len(known) / 2
     if words[-1:] == ["id"] or (words == ["index"] and varied):
         return Kind.ID
+    if words[-1:] == ["code"] and len(distinct) <= min(MOST_LEVELS, len(known) / 2):
+        return Kind.CATEGORY
     if words and words[-1] in _ID_WORDS and (varied or np.median(known) >= 1000):
         return Kind.ID
     return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT
@@ -76,6 +79,14 @@ def _are_serial_numbers(known: Floats, distinct: Floats) -> bool:
     if len(distinct) < 0.99 * len(known) or len(known) < 4:
         return False
     if (gaps == gaps[0]).all():
+        return True
+    # Amounts of eight digits or more are not all of one length and exact to the last digit.
+    if (
+        len(known) >= 30
+        and distinct[0] >= 1e7
+        and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+        and len(np.unique(distinct % 10)) > 5
+    ):
         return True
     # Among amounts drawn at random, about half as many values repeat as have a neighbour one unit away.
     neighbours, repeats = int((gaps == np.gcd.reduce(gaps.astype(np.int64))).sum()), len(known) - len(distinct)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from umbel.tables.table import Column, Table
 
 # Squares of larger numbers overflow.
 _LARGEST = 1e150
+_SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,18 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
             remarks[f"{one.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
     for place, one in enumerate(categories):
         found, levels = columns[one].categories
-        known = {folded(level): code for code, level in enumerate(one.levels)}
+        known = {_plain(level): code for code, level in enumerate(one.levels)}
         known |= {level: code for code, level in enumerate(one.levels)}
-        codes[:, place] = np.array([*(known.get(level, known.get(folded(level), -1)) for level in levels), -1])[found]
+        codes[:, place] = np.array([*(known.get(level, known.get(_plain(level), -1)) for level in levels), -1])[found]
         remarks[f"unseen value of {one.name}"] = np.flatnonzero((found >= 0) & (codes[:, place] < 0))
     data = Data(values, codes, tuple(len(one.levels) for one in categories))
     return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
+
+
+def _plain(level: str) -> str:
+    """What stays the same when a table is saved in another format."""
+    level = folded(level)
+    return _SYNONYMS.get(level, level.removesuffix(".0"))
 
 
 def _columns(table: Table, inputs: Sequence[Input]) -> list[Column]:
@@ -62,10 +70,12 @@ def _columns(table: Table, inputs: Sequence[Input]) -> list[Column]:
     absent = [one.name for one in inputs if one.name.casefold() not in present]
     if len(absent) > 1:
         raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
-    try:
-        return [table.column(one.name) for one in inputs]
-    except UmbelError as error:
-        raise UmbelError(f"The model needs a column that {table.name} lacks. {error}") from None
+    if absent:
+        wanted = {one.name.casefold() for one in inputs}
+        nearest = get_close_matches(absent[0], [name for name in table.by_name if name.casefold() not in wanted], 1)
+        hint = f" If '{shorten(nearest[0])}' is the same, rename it." if nearest else ""
+        raise UmbelError(f"The model needs the column '{shorten(absent[0])}', which {table.name} lacks.{hint}")
+    return [table.column(one.name) for one in inputs]
 
 
 def _checked(table: Table, column: Column, wanted: Input) -> Column:
@@ -99,3 +109,12 @@ def weights_of(table: Table, column: Column) -> Floats:
     if not weights.any():
         raise UmbelError(f"The weight '{shorten(column.name)}' is 0 in every row.")
     return weights
+
+
+def amounts_of(table: Table, column: Column) -> Floats:
+    """A column to be summed, in which a blank counts as nothing."""
+    amounts = np.nan_to_num(_checked(table, column, Input(column.name, "number")).numbers)
+    if (amounts < 0).any():
+        where = table.place(int(np.argmax(amounts < 0)))
+        raise UmbelError(f"'{shorten(column.name)}' is negative ({where}), so it cannot be a floor's column.")
+    return amounts

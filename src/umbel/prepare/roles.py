@@ -23,7 +23,7 @@ _BY_KIND = {
     Kind.YEAR: (Role.DESCRIBED, "a year"),
     Kind.DATE: (Role.DESCRIBED, "a date"),
     Kind.ID: (Role.IGNORED, "an identifier"),
-    Kind.TEXT: (Role.IGNORED, "free text"),
+    Kind.TEXT: (Role.IGNORED, "free text or codes"),
     Kind.CONSTANT: (Role.IGNORED, "the same in every row"),
     Kind.EMPTY: (Role.IGNORED, "blank in every row"),
 }
@@ -39,7 +39,12 @@ class Part:
 
 
 def assign_parts(
-    table: Table, columns: Sequence[str] | None, ignore: Sequence[str], id: str | None, weight: str | None
+    table: Table,
+    columns: Sequence[str] | None,
+    ignore: Sequence[str],
+    id: str | None,
+    weight: str | None,
+    coordinates: Sequence[str] = (),
 ) -> dict[str, Part]:
     """A part for each column, in the table's order. `Role.USED` marks the candidates."""
     set_aside = {table.column(name).name: "left out with --ignore" for name in ignore}
@@ -48,12 +53,16 @@ def assign_parts(
     if clash := sorted((named or set()) & set_aside.keys()):
         raise UmbelError(f"'{shorten(clash[0])}' is in --columns, but is also {set_aside[clash[0]]}.")
     verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
-    earlier_result = all(name in table.by_name for name in _RESULTS)
+    earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     roles = {}
     for name, verdict in verdicts.items():
         role, reason = _BY_KIND[verdict.kind]
         if name in set_aside:
             role, reason = Role.IGNORED, set_aside[name]
+        elif name in coordinates and verdict.kind == Kind.MEASUREMENT:
+            role, reason = Role.DESCRIBED, "a coordinate"
+        elif name in coordinates:
+            role, reason = Role.IGNORED, "a coordinate"
         elif named is not None and name in named and verdict.distinct > 1:
             role, reason = Role.USED, ""
         elif earlier_result and name in _RESULTS and role == Role.USED:
@@ -64,7 +73,11 @@ def assign_parts(
             reason = "numbers mixed with text"
         roles[name] = role, reason
     if named is None and all(role != Role.USED for role, _ in roles.values()):
-        times = [name for name, (role, _) in roles.items() if role == Role.DESCRIBED and name not in _RESULTS]
+        times = [
+            name
+            for name, (role, _) in roles.items()
+            if role == Role.DESCRIBED and name not in (*_RESULTS, *coordinates)
+        ]
         roles |= dict.fromkeys(times, (Role.USED, ""))
     parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
     if all(part.role != Role.USED for part in parts.values()):

@@ -9,9 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from umbel.core import wording
 from umbel.core.errors import counted, listing, shorten
 from umbel.core.families import FAMILIES
-from umbel.report.colours import colour
+from umbel.report.colours import COLOURS, colour
 from umbel.report.profile_summary import ProfileSummary
-from umbel.report.summary import Exhibits, Summary
+from umbel.report.summary import Exhibits, MixtureSummary, RowSample, Summary
+from umbel.report.tree_summary import Explorer, TreeSummary
 
 
 @cache
@@ -27,18 +28,32 @@ def _templates() -> Environment:
     }
     templates.globals |= {"families": FAMILIES, "version": version("umbel")}
     # Bokeh defines each object where it first appears, so the keys must keep their order.
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return templates
 
 
-def cluster_page(summary: Summary, exhibits: Exhibits) -> str:
+def mixture_page(summary: MixtureSummary, exhibits: Exhibits) -> str:
     from umbel.report import plots
 
     drawn = {f"scatter-{place}": plots.scatter(one) for place, one in enumerate(exhibits.scatters)}
     drawn["criterion"] = plots.criterion_curves(summary.evidence)
-    rows = vars(exhibits.rows) | {"colours": [colour(one.cluster) for one in summary.clusters]}
-    template = _templates().get_template("cluster.html")
-    return template.render(summary=summary, exhibits=exhibits, plots=drawn, rows=rows, bokeh=plots.script())
+    return _clustering_page("mixture.html", summary, exhibits.rows, exhibits=exhibits, plots=drawn)
+
+
+def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
+    from umbel.report import tree_plots
+
+    noun = "Region" if summary.tree.neighbours else "Cluster"
+    return _clustering_page(
+        "tree.html", summary, rows, explorer=explorer, plots=tree_plots.plots(summary, explorer), noun=noun
+    )
+
+
+def _clustering_page(name: str, summary: Summary, rows: RowSample, **own: object) -> str:
+    from umbel.report import plots
+
+    listed = vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
+    return _templates().get_template(name).render(summary=summary, rows=listed, bokeh=plots.script(), **own)
 
 
 def profile_page(summary: ProfileSummary) -> str:

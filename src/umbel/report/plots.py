@@ -1,6 +1,8 @@
 """The report's Bokeh plots. Users' text goes in as data or `PlainText`, which Bokeh reads as neither HTML nor TeX."""
 
+import math
 from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 from bokeh.embed import json_item
@@ -12,7 +14,7 @@ from bokeh.resources import Resources
 from umbel.report.colours import colour
 from umbel.report.summary import Axis, Evidence, Scatter
 
-_INK, _FAINT = "#4a5560", "#e6e9ec"
+INK, _FAINT = "#4a5560", "#e6e9ec"
 _NAMED_FAMILIES = 4
 
 
@@ -22,7 +24,7 @@ def script() -> str:
 
 
 def scatter(shown: Scatter) -> Any:
-    plot = _figure(shown.x_axis, shown.y_axis, height=400, tools="pan,box_zoom,reset,save")
+    plot = styled_figure(shown.x_axis, shown.y_axis, height=400, tools="pan,box_zoom,reset,save")
     source = ColumnDataSource(
         {
             "x": shown.x,
@@ -42,12 +44,20 @@ def scatter(shown: Scatter) -> Any:
     if shown.ellipses:
         clusters, xs, ys = zip(*shown.ellipses, strict=True)
         plot.multi_line(list(xs), list(ys), color=[colour(cluster) for cluster in clusters], line_width=1.5)
+        # Colours alone cannot tell many clusters apart. The last ellipse of each takes its number.
+        centres = {cluster: (fmean(x), fmean(y)) for cluster, x, y in shown.ellipses}
+        if len(centres) > 1:
+            plot.text(
+                *map(list, zip(*centres.values(), strict=True)), text=list(map(str, centres)), anchor="center",
+                text_font_size="12px", text_font_style="bold", text_color="#1c2733",
+                background_fill_color="white", background_fill_alpha=0.75, padding=2, border_radius=6,
+            )  # fmt: skip
     return json_item(plot)
 
 
 def criterion_curves(evidence: Evidence) -> Any:
     y_axis = Axis(f"{evidence.criterion} behind the best (lower is better)")
-    plot = _figure(Axis("components"), y_axis, height=300, tools="")
+    plot = styled_figure(Axis("components"), y_axis, height=300, tools="")
     by_family = defaultdict(list)
     for one in evidence.tried:
         by_family[one.family].append(one)
@@ -56,6 +66,8 @@ def criterion_curves(evidence: Evidence) -> Any:
     dots, items = [], []
     for family in reversed(ranked):
         own = by_family[family]
+        tried = {one.components: one.behind for one in own}
+        sizes = list(range(min(tried), max(tried) + 1))
         source = ColumnDataSource(
             {"x": [one.components for one in own], "y": [one.behind for one in own], "family": [family] * len(own)}
         )
@@ -66,26 +78,31 @@ def criterion_curves(evidence: Evidence) -> Any:
         )
         if family in named:
             items.append(
-                LegendItem(label=family, renderers=[plot.line("x", "y", source=source, color=tint, line_width=2)])
+                LegendItem(
+                    label=family,
+                    renderers=[
+                        plot.line(sizes, [tried.get(size, math.nan) for size in sizes], color=tint, line_width=2)
+                    ],
+                )
             )
         dots.append(plot.scatter("x", "y", source=source, color=tint, size=6 if family in named else 4))
     plot.add_tools(
         HoverTool(renderers=dots, tooltips=[("family", "@family"), ("components", "@x"), ("behind", "@y{0.0}")])
     )
-    plot.add_layout(Legend(items=items[::-1], border_line_color=None, label_text_color=_INK), "right")
+    plot.add_layout(Legend(items=items[::-1], border_line_color=None, label_text_color=INK), "right")
     most = max(one.components for one in evidence.tried)
     plot.xaxis.ticker = FixedTicker(ticks=list(range(1, most + 1, 1 + most // 16)))
     plot.toolbar_location = None
     return json_item(plot)
 
 
-def _figure(x_axis: Axis, y_axis: Axis, height: int, tools: str) -> Any:
-    plot: Any = figure(height=height, sizing_mode="stretch_width", tools=tools, toolbar_location="above")
+def styled_figure(x_axis: Axis, y_axis: Axis, **options: Any) -> Any:
+    plot: Any = figure(sizing_mode="stretch_width", toolbar_location="above", **options)
     plot.toolbar.logo, plot.toolbar.autohide, plot.toolbar.active_drag = None, True, None
     plot.outline_line_color = plot.grid.grid_line_color = plot.axis.axis_line_color = _FAINT
     plot.axis.major_tick_line_color = plot.axis.minor_tick_line_color = None
     plot.axis.axis_label_text_font_style = "normal"
-    plot.axis.axis_label_text_color = plot.axis.major_label_text_color = _INK
+    plot.axis.axis_label_text_color = plot.axis.major_label_text_color = INK
     for drawn, axis in ((plot.xaxis, x_axis), (plot.yaxis, y_axis)):
         drawn.axis_label = PlainText(text=axis.label)
         if axis.ticks is not None:

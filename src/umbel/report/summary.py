@@ -69,6 +69,7 @@ class ModelFacts:
     converged: bool
     quality: float  # the share of rows bound to exactly one cluster
     measurements: list[str]  # what the means are of
+    logged: list[str]  # for these a mean is taken on the log scale and turned back, so it lies near the median
     dates: list[str]  # the measurements that are days since 1970
     dimensions: list[str]  # what the covariances are of
     components: list[Component]
@@ -122,10 +123,14 @@ class Summary:
     notes: list[str]
     roles: list[ColumnRole]
     profiles: list[Profile]
-    model: ModelFacts
-    evidence: Evidence
     source: Source
     seed: int
+
+
+@dataclass(frozen=True)
+class MixtureSummary(Summary):
+    model: ModelFacts
+    evidence: Evidence
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from umbel.core.errors import counted, listing, shorten
 from umbel.core.wording import number, percent, printable
 from umbel.report.profile_summary import ProfileSummary
 from umbel.report.summary import ColumnRole, Summary
+from umbel.report.tree_summary import TreeSummary
 
 _MOST_LINES = 100
+_MOST_CLUSTERS = 50
 _MOST_BARS = 10
 
 
@@ -42,16 +44,15 @@ def clusters(summary: Summary) -> RenderableType:
     parts: list[RenderableType] = [text(summary.answer, "bold"), ""]
     if summary.k > 1:
         about = "rule, and what sets it apart"
-        table = plain_table("#", "rows", about, "precision", "recall", "stability", left=(about,))
-        for one in summary.clusters:
+        resampled = any(one.stability is not None for one in summary.clusters)
+        table = plain_table("#", "rows", about, "precision", "recall", *["stability"] * resampled, left=(about,))
+        for one in summary.clusters[:_MOST_CLUSTERS]:
             words = text(one.rule)
             if one.traits:
                 words += Text("\n") + text(", ".join(trait.headline for trait in one.traits[:3]), "dim")
-            scores = (
-                f"{score:.2f}" if score is not None else "" for score in (one.precision, one.recall, one.stability)
-            )
+            scores = (f"{score:.2f}" for score in (one.precision, one.recall, one.stability) if score is not None)
             table.add_row(Text(str(one.cluster), "bold"), f"{one.size:,}\n[dim]{percent(one.share)}", words, *scores)
-        parts += [table, ""]
+        parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if summary.k > _MOST_CLUSTERS else ""]
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", no_wrap=True)
     facts.add_column(overflow="fold")
@@ -59,6 +60,8 @@ def clusters(summary: Summary) -> RenderableType:
         if own := [one for one in summary.roles if one.role == role]:
             lines = [listing(one.name for one in own)] if role == "used" else _by_reason(own)
             facts.add_row(role.capitalize(), Group(*map(text, lines)))
+    if isinstance(summary, TreeSummary):
+        facts.add_row("Method", Group(*map(text, summary.tree.how)))
     if summary.other_k:
         facts.add_row("Other k", Group(*(text(f"{other.k}: {other.reason}") for other in summary.other_k)))
     return Group(*parts, facts)

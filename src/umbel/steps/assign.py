@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
+from umbel.core import progress
 from umbel.core.step import step
 from umbel.steps.options import Place, Shared, read
 
 if TYPE_CHECKING:
-    from umbel.steps.clustering.assignment import Assignment
+    from umbel.steps.results.assignment import Assignment
 
 
 @step(out_name="{}-assigned.csv")
@@ -16,18 +17,20 @@ def assign(model: Any, source: Any, *, out: Place | None = None, **options: Unpa
     Parameters
     ----------
     model
-        A model.json, or the folder that holds it. In Python also the result of `cluster`.
+        A model.json, or the folder that holds it. In Python also the result of `cluster` or `regions`.
     source
         The rows to label, with the columns that the model used.
     out
-        The file for the labelled rows: .csv, .parquet or .xlsx.
+        The file for the labelled rows: .csv, .parquet, .xlsx or, for a map, .geojson.
     """
-    from umbel.steps.clustering.assignment import Assignment
-    from umbel.steps.clustering.model_file import load_model
-    from umbel.steps.clustering.result import Clustering
+    from umbel.steps.results.assignment import Assignment
+    from umbel.steps.results.model_file import load_model
+    from umbel.steps.results.result import Clustering
 
     loaded = model.model if isinstance(model, Clustering) else load_model(model)
-    result = Assignment(loaded, read(source, loaded.reading_options(options)))
+    table = read(source, loaded.reading_options(options))
+    progress.stage("Labelling the rows")
+    result = Assignment(loaded, table, loaded.label(table))
     if out is not None:
         result.save(out)
     return result

@@ -1,30 +1,52 @@
 """The declaration of the `cluster` step."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import Field
 
+from umbel.core.errors import UmbelError
 from umbel.core.step import step
-from umbel.steps.options import Count, Place, RowFormat, Seed, Shared, Text, Texts, column_names, read
+from umbel.steps.options import (
+    Blanks,
+    ColumnWeights,
+    Count,
+    Cut,
+    Format,
+    Height,
+    Id,
+    Ignore,
+    Linkage,
+    Metric,
+    Place,
+    Scaling,
+    Seed,
+    Shared,
+    Text,
+    Texts,
+    column_names,
+    column_numbers,
+    read,
+)
 
 if TYPE_CHECKING:
-    from umbel.steps.clustering.result import Clustering
+    from umbel.steps.results.result import Clustering
 
 
 @step()
 def cluster(
     source: Any,
     *,
-    k: Annotated[int, Field(ge=1, le=200)] | None = None,
+    k: Count | None = None,
     columns: Texts | None = None,
-    ignore: Texts | None = None,
-    id: Text | None = None,
+    ignore: Ignore = None,
+    id: Id = None,
     weight: Text | None = None,
     out: Place | None = None,
-    format: RowFormat = "csv",
+    format: Format = "csv",
     seed: Seed = 0,
-    method: Literal["auto", "gaussian"] = "auto",
+    method: Literal["auto", "gaussian", Linkage] = "auto",
     family: Texts | None = None,
     criterion: Literal["bic", "icl"] = "bic",
     starts: Annotated[int, Field(ge=1, le=1000)] = 4,
@@ -32,6 +54,12 @@ def cluster(
     max_iter: Count = 100,
     tol: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1e-4,
     stop: Literal["absolute", "percent"] = "absolute",
+    metric: Metric = "euclidean",
+    scale: Scaling = "z",
+    column_weights: ColumnWeights = None,
+    blanks: Blanks = "mean",
+    cut: Cut = "silhouette",
+    height: Height = None,
     **options: Unpack[Shared],
 ) -> "Clustering":
     """Find the clusters in a table, and say what each one is.
@@ -44,20 +72,14 @@ def cluster(
         The number of clusters. By default the evidence decides.
     columns
         Form the clusters from exactly these columns: a,b. By default the evidence decides.
-    ignore
-        Leave these columns out: a,b.
-    id
-        The column that names each row.
     weight
         A column that says how much each row counts.
     out
         The folder for report.html, clusters.csv and model.json.
-    format
-        The format of the labelled rows.
     seed
         Sets the sample and the starts.
     method
-        'gaussian' is the textbook mixture: every measurement as it is, and one Gaussian for each cluster.
+        'gaussian' is the textbook mixture, with one Gaussian for each cluster. The rest build a hierarchy.
     family
         The covariance families to try: full, tied, diag, spherical, or mclust's EII to VVV. By default all 14.
     criterion
@@ -73,27 +95,47 @@ def cluster(
     stop
         Whether tol is an amount, or a percentage of the log-likelihood.
     """
-    from umbel.core.families import FAMILIES
-    from umbel.methods.discovery.trial import Settings
-    from umbel.methods.mixture.em import Stopping
-    from umbel.methods.mixture.families import Family
-    from umbel.methods.mixture.search import Plan
     from umbel.prepare.roles import assign_parts
-    from umbel.steps.clustering.fitting import find_clusters
-    from umbel.steps.clustering.saving import check_folder
+    from umbel.steps.results.saving import check_folder
 
-    codes = [Family.named(name.strip()).code for names in family or FAMILIES for name in names.split(",")]
-    plan = Plan(tuple(dict.fromkeys(codes)), criterion, starts, start)
-    settings = Settings(
-        k, method == "gaussian", columns is None, plan, Stopping(max_iter, tol, stop == "percent"), seed
-    )
-    table = read(source, options)
+    is_mixture = method in ("auto", "gaussian")
+    of_mixture: dict[str, object] = {"weight": weight, "family": family, "criterion": criterion, "starts": starts}
+    of_mixture |= {"start": start, "max_iter": max_iter, "tol": tol, "stop": stop}
+    of_tree: dict[str, object] = {"metric": metric, "scale": scale, "column_weights": column_weights, "blanks": blanks}
+    of_tree |= {"cut": cut, "height": height}
+    _refuse_if_given(of_tree if is_mixture else of_mixture, method)
+    table, missing = read(source, options), options.get("missing", [])
     if out is not None:
         check_folder(Path(out), table, format)
     named = None if columns is None else column_names(table, columns)
     parts = assign_parts(table, named, column_names(table, ignore or []), id, weight)
     weights, ids = (table.column(name) if name else None for name in (weight, id))
-    result = find_clusters(table, parts, weights, ids, options.get("missing", []), settings)
+    if is_mixture:
+        from umbel.methods.discovery.trial import Settings
+        from umbel.methods.mixture.em import Stopping
+        from umbel.methods.mixture.search import Plan
+        from umbel.steps.mixture.fitting import family_codes, find_clusters
+
+        plan, stopping = (
+            Plan(family_codes(family), criterion, starts, start),
+            Stopping(max_iter, tol, stop == "percent"),
+        )
+        settings = Settings(k, method == "gaussian", columns is None, plan, stopping, seed)
+        result = find_clusters(table, parts, weights, ids, missing, settings)
+    else:
+        from umbel.steps.trees.fitting import find_hierarchy
+        from umbel.steps.trees.settings import TreeSettings
+
+        pairs = column_numbers(table, column_weights or [], "--column-weights")
+        wanted = TreeSettings(method, metric, scale, pairs, blanks, named is not None, k, height, cut, seed)
+        result = find_hierarchy(table, parts, ids, missing, wanted)
     if out is not None:
         result.save(out, format)
     return result
+
+
+def _refuse_if_given(unused: Mapping[str, object], method: str) -> None:
+    """An option that does nothing would leave its user believing that it had."""
+    for name, value in unused.items():
+        if value != cluster.options[name].default:
+            raise UmbelError(f"--{name.replace('_', '-')} does not apply to --method {method}.")

@@ -1,14 +1,19 @@
 """The options that steps share. Declaring them imports no numerical library."""
 
+import math
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
 
 from pydantic import BeforeValidator, Field
 
 from umbel.core import progress
+from umbel.core.errors import UmbelError, shorten
 
 if TYPE_CHECKING:
+    from umbel.tables.sources import Request
     from umbel.tables.table import Table
 
 
@@ -17,16 +22,45 @@ def _as_texts(given: Any) -> list[str]:
     return [str(one) for one in given] if several else [str(given)]
 
 
+def _as_pairs(given: Any) -> list[str]:
+    return [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else _as_texts(given)
+
+
 def _as_path(given: Any) -> Any:
     return Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
 
 
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]
 Texts: TypeAlias = Annotated[list[str], BeforeValidator(_as_texts)]
+Pairs: TypeAlias = Annotated[list[str], BeforeValidator(_as_pairs)]
 Place: TypeAlias = Annotated[Path | str, BeforeValidator(_as_path)]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
 Seed: TypeAlias = Annotated[int, Field(ge=0)]
 RowFormat: TypeAlias = Literal["csv", "parquet", "xlsx"]
+
+Linkage: TypeAlias = Literal["ward", "average", "complete", "single", "centroid", "midpoint"]
+
+Format: TypeAlias = Annotated[RowFormat, "The format of the labelled rows."]
+Ignore: TypeAlias = Annotated[Texts | None, "Leave these columns out: a,b."]
+Id: TypeAlias = Annotated[Text | None, "The column that names each row."]
+Metric: TypeAlias = Annotated[
+    Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
+    "A hierarchy's distance between rows.",
+]
+Scaling: TypeAlias = Annotated[
+    Literal["z", "range", "log", "none"],
+    "A hierarchy's scale: z-scores, 0 to 1, or z-scores after a log of skewed columns.",
+]
+ColumnWeights: TypeAlias = Annotated[Pairs | None, "How much columns count in a hierarchy: a=2,b=0.5."]
+Blanks: TypeAlias = Annotated[
+    Literal["mean", "min", "max", "drop"], "What a hierarchy fills a column's blanks with; drop leaves the column out."
+]
+Cut: TypeAlias = Annotated[
+    Literal["silhouette", "gap"], "Without k or height, cut a hierarchy at its best silhouette or its largest gap."
+]
+Height: TypeAlias = Annotated[
+    Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, "Cut a hierarchy at this height."
+]
 
 
 class Shared(TypedDict, total=False):
@@ -49,7 +83,7 @@ class Shared(TypedDict, total=False):
     decimal
         The decimal mark.
     dates
-        Whether dates give the day or the month first.
+        Whether dates give the day, the month or the year first.
     missing
         A further word or number that means a blank. May be repeated.
     threads
@@ -65,18 +99,24 @@ class Shared(TypedDict, total=False):
     header: Annotated[int, Field(ge=0)]
     encoding: str
     decimal: Literal[".", ","]
-    dates: Literal["dmy", "mdy"]
+    dates: Literal["dmy", "mdy", "ymd"]
     missing: Texts
     threads: Count
     quiet: bool
 
 
+def request_of(options: Shared) -> "Request":
+    from umbel.tables.sources import Request
+
+    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in ("threads", "quiet")}
+    return Request(**reading)
+
+
 def read(source: Any, options: Shared) -> "Table":
-    from umbel.tables.sources import Request, open_table
+    from umbel.tables.sources import open_table
 
     progress.stage("Reading")
-    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in ("threads", "quiet")}
-    return open_table(source, Request(**reading))
+    return open_table(source, request_of(options))
 
 
 def column_names(table: "Table", given: list[str]) -> list[str]:
@@ -90,3 +130,18 @@ def column_names(table: "Table", given: list[str]) -> list[str]:
             names.append(" ".join(",".join(pieces[:length]).split()))
             del pieces[:length]
     return [table.column(name).name for name in names if name]
+
+
+def column_numbers(table: "Table", given: list[str], option: str) -> dict[str, float]:
+    """Reads a=2,b=0.5."""
+    numbers = {}
+    for pair in (pair for text in given for pair in re.findall(r"(.+?=[^,=]*|.+)(?:,|$)", text)):
+        name, _, value = pair.rpartition("=")
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if not name or not 0 < number < math.inf:
+            raise UmbelError(f"{option} takes COLUMN=NUMBER with a number above 0, not '{shorten(pair)}'.")
+        numbers[table.column(name.strip()).name] = number
+    return numbers

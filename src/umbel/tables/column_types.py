@@ -216,6 +216,8 @@ def _why_text(values: Any, cells: Cells, told: Spelling) -> str:
         kind, strays = "dates", not_dates(values, told.dates)
     if not 0 < len(strays) <= most:
         return ""
+    if len(strays) > 3 and not any_match(values.take(strays), "[^0-9]"):  # Codes such as 02134, and no slip.
+        return ""
     first = f"'{shorten(values[int(strays[0])].as_py(), 30)}' ({place_of(int(strays[0]), cells.line_numbers)})"
     others = f" and {counted(len(strays) - 1, 'other cell')}" if len(strays) > 1 else ""
     words = pc.unique(values.take(strays))

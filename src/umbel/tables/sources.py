@@ -76,7 +76,8 @@ def open_table(source: Any, request: Request) -> Table:
         cells, columns = _typed(cells, spelling_of(request))
     except UmbelError as error:
         raise UmbelError(f"Cannot read {path or name}. {error}") from error
-    return Table(name, columns, cells.reading, cells.line_numbers, path.absolute() if path else None, cells.geometry)
+    index = source.index if hasattr(source, "iloc") else None
+    return Table(name, columns, cells.reading, cells.line_numbers, path and path.absolute(), cells.geometry, index)
 
 
 def cells_of_file(path: Path) -> Cells:

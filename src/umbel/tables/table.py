@@ -77,6 +77,7 @@ class Table:
     line_numbers: Ints | None = None  # where each row starts in its file
     path: Path | None = None
     geometry: Geometry | None = None
+    index: Any = None  # a pandas frame's row labels, to give back with its rows
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

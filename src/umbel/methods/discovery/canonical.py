@@ -10,6 +10,7 @@ from umbel.core.threads import map_columns
 from umbel.methods.mixture.model import Data
 
 _ENOUGH_COLUMNS = 1000
+_PILE = 0.02
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -22,14 +23,17 @@ class Canonical:
     rows: Ints  # where each one first was
     shuffled: Ints  # every row, with the repeats, and last those left out
     columns: Ints  # where each column was: measurements first, and categories numbered after them
-    observations: int  # how many independent rows these stand for
+    repeats: Floats  # how often each may come in a sample
+
+    @property
+    def observations(self) -> int:
+        return round(float(self.repeats.sum()))
 
     def sample(self, most: int) -> Ints:
-        """Rows that count equally, so a heavy one may come twice. They are in shuffled order."""
-        count = min(most, self.observations)
-        if count < len(self.weights) and np.ptp(self.weights) == 0:
-            return np.arange(count)
-        totals = np.cumsum(self.weights)
+        """Rows that count equally, in shuffled order. Where not all fit, the heavier are the likelier."""
+        if (self.repeats == 1).all():
+            return np.sort(np.argsort(np.arange(1, len(self.weights) + 1) / self.weights, kind="stable")[:most])
+        count, totals = min(most, self.observations), np.cumsum(self.repeats)
         rows = np.searchsorted(totals, (np.arange(count) + 0.500001) * totals[-1] / count)
         return np.asarray(rows[np.argsort(_mixed(np.arange(count, dtype=np.uint64)))])
 
@@ -65,13 +69,14 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
     chance_of_a_twin = len(totals) * np.prod(
         [_chance_of_a_tie(column[firsts[:5000]]) for column in ranks[:_ENOUGH_COLUMNS]]
     )
-    # Repeats are further evidence only where chance could have made them. Otherwise they are copies.
-    by_chance = chance_of_a_twin > 0.01 or totals.sum() < 1.25 * len(totals)
+    # Repeats are further evidence only where chance could have made them. Otherwise they are copies, and a heavy
+    # row is still one observation. A row that fills much of the table is a pile, which the search has to meet.
+    copies = np.diff(starts, append=len(data))
+    piled = copies > max(_PILE * len(data), 5 * np.median(copies))
+    repeats = totals if chance_of_a_twin > 0.01 else np.where(piled, copies / np.median(copies), 1.0)
     rows = np.flatnonzero(useful)
     shuffled = np.append(rows[np.random.default_rng(0).permutation(order)], np.flatnonzero(~useful))
-    return Canonical(
-        ordered, totals, rows[firsts], shuffled, columns, round(totals.sum()) if by_chance else len(totals)
-    )
+    return Canonical(ordered, totals, rows[firsts], shuffled, columns, repeats)
 
 
 def _ranks(column: Floats | Ints) -> np.ndarray:

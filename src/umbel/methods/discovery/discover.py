@@ -21,6 +21,7 @@ from umbel.methods.mixture.starts import Starts
 
 _SAMPLE_ROWS = 4000
 _SAMPLE_ROWS_FOR_A_CLUSTER = 50
+_MOST_CLUSTERS = 200
 _MOST_PLAIN_COLUMNS = 500
 
 
@@ -29,7 +30,7 @@ class Discovery:
     model: ClusterModel
     columns: list[int]  # those that the model takes, in its order; numbered with the categories last
     left_out: dict[int, LeftOut]
-    restated: dict[int, int]
+    restated: dict[int, list[int]]
     fit: Fit  # on every row
     trial: Trial
     chosen: tuple[Fit, Grouping]  # on the sample
@@ -54,6 +55,8 @@ def discover(data: Data, weights: Floats | None, settings: Settings, times: Floa
         k = settings.k or 1
         if k > len(rows.weights):
             raise UmbelError(f"Cannot form {k:,} clusters from {counted(len(rows.weights), 'distinct row')}.")
+        if k > _MOST_CLUSTERS:
+            raise UmbelError(f"A mixture takes -k up to {_MOST_CLUSTERS}. For more clusters use --method ward.")
         sample = rows.sample(max(_SAMPLE_ROWS, _SAMPLE_ROWS_FOR_A_CLUSTER * k))
         moments = np.empty((len(sample), 0)) if times is None else times[rows.rows[sample]]
         selection = select(rows.data.take(sample), moments, settings)
@@ -65,7 +68,7 @@ def discover(data: Data, weights: Floats | None, settings: Settings, times: Floa
         model,
         [original[column] for column in trial.columns],
         {original[column]: why for column, why in selection.left_out.items()},
-        {original[column]: original[other] for column, other in selection.restated.items()},
+        {original[column]: sorted(original[one] for one in others) for column, others in selection.restated.items()},
         fit,
         trial,
         chosen,

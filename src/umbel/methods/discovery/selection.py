@@ -40,7 +40,7 @@ class LeftOut(Enum):
 class Selection:
     trial: Trial
     left_out: dict[int, LeftOut]
-    restated: dict[int, int]
+    restated: dict[int, list[int]]
 
 
 def select(sample: Data, times: Floats, settings: Settings) -> Selection:

@@ -13,7 +13,7 @@ from umbel.methods.discovery.model import Space
 from umbel.methods.features.axes import MOST_AXES, fit_axes, too_wide
 from umbel.methods.features.dependence import shares_structure
 from umbel.methods.features.scales import Scale
-from umbel.methods.features.ties import loosened, tie_floors
+from umbel.methods.features.ties import has_pile, loosened, tie_floors
 from umbel.methods.mixture.em import Constraints, Fit, Stopping
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
@@ -125,8 +125,9 @@ class Trial:
     def natural(self) -> tuple[Fit, Grouping]:
         """The best fit, with its components joined until every border is real."""
         best, grouping = self.best, self.natural_grouping(self.best)
-        if grouping.shares.max() > _BULK and not self._settings.plain:
+        if grouping.shares.max() > _BULK and not self._settings.plain and not has_pile(self.data.values):
             # Components that bridge a valley hide it. A simpler fit may show it, and must then show it beyond doubt.
+            # Beside a pile, though, a simpler fit would only show the pile.
             for rival in takewhile(lambda fit: fit.mixture.size > 1, self.search.ranked()[:_RIVALS]):
                 for other in self.path(rival):
                     if other.least_evidence >= _STRONG_EVIDENCE and other.shares.max() <= _BULK and self.accepts(other):

@@ -34,6 +34,7 @@ class RunnerUp:
 class Alternative:
     k: int
     source: Literal["coarser", "finer", "rival", "natural"]
+    gap: float = 0.0
 
 
 def stability(trial: Trial, fit: Fit, model: ClusterModel, forced: bool, seed: int) -> list[float | None]:
@@ -87,7 +88,9 @@ def alternatives(trial: Trial, chosen: Grouping, rivals: list[RunnerUp]) -> list
     wider = [
         one for one in path if 1 < one.size < natural.size and one.real and one.least_gap > 1.2 * natural.least_gap
     ]
-    found += [Alternative(one.size, "coarser") for one in sorted(wider, key=lambda one: -one.least_gap)[:2]]
+    found += [
+        Alternative(one.size, "coarser", one.least_gap) for one in sorted(wider, key=lambda one: -one.least_gap)[:2]
+    ]
     finer = [one for one in path if one.size > natural.size > 1 and one.least_evidence > 0]
     found += [Alternative(one.size, "finer") for one in finer[-1:]]
     distinct = {one.k: one for one in reversed(found) if one.k != chosen.size}

@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.features.dependence import pairwise_correlations, rank_shares
+from umbel.methods.features.identities import computed_columns
 from umbel.methods.features.valleys import has_valley
 from umbel.methods.mixture.model import Data
 
@@ -14,8 +15,8 @@ _LEAST_ROWS = 30
 _MOST_COLUMNS = 500
 
 
-def restatements(data: Data) -> dict[int, int]:
-    """Each such column to the one that it restates. The categories are numbered after the measurements."""
+def restatements(data: Data) -> dict[int, list[int]]:
+    """Each such column to those that it restates. The categories are numbered after the measurements."""
     width = data.values.shape[1]
     if len(data) < _LEAST_ROWS or width + len(data.levels) > _MOST_COLUMNS:
         return {}
@@ -29,7 +30,8 @@ def restatements(data: Data) -> dict[int, int]:
         for other, order in enumerate(orders):
             if other not in found and _are_bands(codes[order], data.values[order, other]):
                 found[width + column] = other
-    return found
+    computed = computed_columns(data.values, [column for column in range(width) if column not in found])
+    return {column: [other] for column, other in found.items()} | computed
 
 
 def _same_order(values: Floats) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Keeps rounding and repeated values from passing for clusters. Both functions take standardised columns."""
+"""Keeps rounding and repeated values from passing for clusters. The functions take standardised columns."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from umbel.core.arrays import Floats
 from umbel.methods.mixture.floors import variance_floors
 
 _WIDEST_GAP = 2.0
+_MANY_VALUES = 20
 _LOOSENING = 0.8
 
 
@@ -31,3 +32,12 @@ def loosened(values: Floats, random: np.random.Generator) -> Floats:
         _, places, counts = np.unique(column[known], return_inverse=True, return_counts=True)
         column[known] += _LOOSENING * ((counts - 1) / max(known.sum(), 1))[places] * random.standard_normal(known.sum())
     return result
+
+
+def has_pile(values: Floats) -> bool:
+    """Whether a column of many values has one that a tenth of the rows share, and far more rows than any other."""
+    for column in values.T:
+        counts = np.sort(np.unique(column[~np.isnan(column)], return_counts=True)[1])
+        if len(counts) > _MANY_VALUES and counts[-1] > max(0.1 * counts.sum(), 3 * counts[-3]):
+            return True
+    return False

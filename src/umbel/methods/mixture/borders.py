@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from umbel.core.arrays import Floats
 from umbel.methods.features.valleys import valley_score
@@ -14,6 +15,7 @@ _LEAST_MEMBERSHIP = 0.02
 # A row whose known cells hold less of the separation than this would fill any valley.
 _LEAST_INFORMATION = 0.6
 _CATEGORY_BLUR = 0.5
+_PILED, _OTHER_DIFFERENCES = 0.6, 3.0
 _FAR, _PLENTY = 7.0, 20
 
 
@@ -44,7 +46,49 @@ class Side:
         return cls(posteriors[:, group].sum(axis=1), mean, covariance, part.weights @ part.shares)
 
 
-def border_between(data: Data, floors: Floats, one: Side, other: Side) -> Border:
+def border_between(data: Data, floors: Floats, one: Side, other: Side, piles: int = 2) -> Border:
+    """A pile on one value, at a cap or at zero, is a peak but no cluster: its border must hold without that column."""
+    border = _border(data, floors, one, other)
+    if (
+        math.isinf(border.evidence)
+        or not (piles and len(floors))
+        or (column := _piled_column(data, one, other)) is None
+    ):
+        return border
+    kept = np.flatnonzero(np.arange(len(floors)) != column)
+    if not len(kept) and not data.levels:
+        return Border(-math.inf, 0.0, 0.5)
+    first, second = (
+        replace(side, mean=side.mean[kept], covariance=side.covariance[np.ix_(kept, kept)]) for side in (one, other)
+    )
+    rest = border_between(replace(data, values=data.values[:, kept]), floors[kept], first, second, piles - 1)
+    return (
+        border
+        if rest.gap > _OTHER_DIFFERENCES or rest.evidence > 0.5
+        else replace(rest, confusion=float(ndtr(-rest.gap / 2)))
+    )
+
+
+def _piled_column(data: Data, one: Side, other: Side) -> int | None:
+    """The column that most divides the sides, if one side sits on a single value of it and the other begins there."""
+    step = other.mean - one.mean
+    column = int((step**2 / np.diag(one.covariance + other.covariance)).argmax())
+    cells = data.values[:, column]
+    for piled, spread in ((one, other), (other, one)):
+        own, theirs = (cells[(side.members > 0.5) & ~np.isnan(cells)] for side in (piled, spread))
+        if not len(own) or not len(theirs):
+            return None
+        pile = np.partition(own, len(own) // 2)[len(own) // 2]
+        if (own == pile).mean() > _PILED and len(own) > 2:
+            distances = np.abs(theirs - pile)
+            next_value = np.abs(cells - pile)[np.abs(cells - pile) > 0].min(initial=math.inf)
+            in_steps = len(np.unique(theirs)) < len(theirs) / 4
+            if np.quantile(distances, 0.05, method="lower") <= max(theirs.std(), next_value * in_steps):
+                return column
+    return None
+
+
+def _border(data: Data, floors: Floats, one: Side, other: Side) -> Border:
     step, smaller = other.mean - one.mean, float(min(one.members.sum(), other.members.sum()))
     distance = math.sqrt(abs(float(step @ np.linalg.solve((one.covariance + other.covariance) / 2, step))))
     # Most pairs are like this, and their rows need no look.

@@ -91,6 +91,7 @@ def _firmness(border: Border) -> tuple[bool, float, float]:
 def _is_real(border: Border, parts: int, components: int, stands_out: bool) -> bool:
     # Many components offer many places for a chance valley. A wide gap is evidence in itself, where rows are few.
     needed = _ENOUGH_EVIDENCE + 0.5 * math.log2(parts / 2) - (border.gap >= WIDE_GAP)
+    needed -= border.gap >= 2 * WIDE_GAP and border.rows > 2.5
     if border.evidence >= needed:
         return True
     if parts > 2:

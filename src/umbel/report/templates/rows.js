@@ -3,7 +3,7 @@
   const PAGE = 15, CLUSTER = 1;
   const element = (id) => document.getElementById(id);
   const { names, cells, colours } = JSON.parse(element("rows-data").textContent);
-  const rows = cells.map((row) => ({ row, text: row.join("\n").toLowerCase() }));
+  const rows = cells.map((row) => ({ row, text: row.slice(CLUSTER + 1).join("\n").toLowerCase() }));
   const numeric = names.map((_, column) => column !== CLUSTER && cells.some((row) => row[column]) && cells.every((row) => !isNaN(row[column])));
   const table = element("rows"), header = table.tHead.insertRow();
   let first = 0;
@@ -18,7 +18,7 @@
         const place = line.insertCell(), text = place.appendChild(document.createElement("span"));
         place.className = numeric[column] ? "n" : "";
         text.textContent = cell;
-        if (column === CLUSTER && cell) Object.assign(text, { className: "badge", style: `background: ${colours[cell - 1]}` });
+        if (column === CLUSTER && cell) Object.assign(text, { className: "badge", style: `background: ${colours[(cell - 1) % colours.length]}` });
       });
     }
     const last = Math.min(first + PAGE, found.length);
@@ -48,5 +48,12 @@
   element("search").oninput = element("only").onchange = () => show(0);
   element("back").onclick = () => show(first - PAGE);
   element("on").onclick = () => show(first + PAGE);
+  // A hierarchy's slider gives each row, by its number, a new cluster.
+  document.addEventListener("level", ({ detail: clusters }) => {
+    for (const { row } of rows) row[CLUSTER] = String(clusters.get(row[0] - 1) ?? "");
+    const present = [...new Set(clusters.values())].sort((a, b) => a - b).slice(0, 200), only = element("only");
+    only.replaceChildren(only.options[0], ...present.map((cluster) => new Option(`Cluster ${cluster}`, cluster)));
+    draw();
+  });
   draw();
 })();

@@ -1,28 +1,30 @@
 """From a table to its clustering, with every decision recorded."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from umbel.core import progress
-from umbel.core.errors import UmbelError, shorten
+from umbel.core.errors import UmbelError, listing
+from umbel.core.families import FAMILIES
 from umbel.core.kinds import Kind, Role
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery import trust
 from umbel.methods.discovery.discover import Discovery, discover
 from umbel.methods.discovery.selection import LeftOut
 from umbel.methods.discovery.trial import Settings
+from umbel.methods.mixture.families import Family
 from umbel.prepare.recipe import Input, encode, weights_of
 from umbel.prepare.roles import Part
-from umbel.report.summary import ColumnRole, Summary
-from umbel.steps.clustering import findings
-from umbel.steps.clustering.assignment import Assignment
-from umbel.steps.clustering.describing import Description
-from umbel.steps.clustering.exhibits import exhibits
-from umbel.steps.clustering.model_file import Model
-from umbel.steps.clustering.result import Clustering
-from umbel.steps.notes import source_of
+from umbel.report.pages import mixture_page
+from umbel.report.summary import MixtureSummary
+from umbel.steps.mixture import findings
+from umbel.steps.mixture.exhibits import exhibits
+from umbel.steps.mixture.model import MixtureModel, as_labels
+from umbel.steps.results.assignment import Assignment
+from umbel.steps.results.describing import Description
+from umbel.steps.results.result import Clustering
+from umbel.steps.results.summarising import common_facts
 from umbel.tables.table import Column, Table
 
 _REASONS = {
@@ -33,6 +35,12 @@ _REASONS = {
     LeftOut.SAME_IN_ALL: "the same in every cluster",
     LeftOut.DRIFTS: "shifts over time within the clusters",
 }
+
+
+def family_codes(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(Family.named(name.strip()).code for names in given or FAMILIES for name in names.split(","))
+    )
 
 
 def find_clusters(
@@ -55,44 +63,46 @@ def find_clusters(
         raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
     found = discover(encode(table, candidates).data, weights, settings, np.reshape(times, (len(times), len(table))).T)
     parts = parts | _decided(parts, candidates, found)
-    rows = Assignment(Model([candidates[column] for column in found.columns], found.model), table)
-
-    progress.stage("Resampling")
+    model = MixtureModel([candidates[column] for column in found.columns], found.model, missing=missing)
+    data, remarks = encode(table, model.inputs)
     with serial_blas():
+        labelling = found.model.label(data)
+        progress.stage("Resampling")
         stability = trust.stability(found.trial, found.chosen[0], found.model, settings.k is not None, settings.seed)
         rivals = trust.runners_up(found.trial)
         alternatives = trust.alternatives(found.trial, found.chosen[1], rivals)
     progress.stage("Describing the clusters")
-    description = Description(list(parts.values()), rows.labelling.labels, weights, found.shuffled)
+    description = Description(list(parts.values()), labelling.labels, weights, found.shuffled)
     clusters = description.clusters(stability)
-    rows.model = replace(rows.model, rules=[cluster.rule for cluster in clusters], missing=missing)
-    summary = Summary(
-        k=rows.k,
-        rows=len(table),
+    model = replace(model, rules=[cluster.rule for cluster in clusters])
+    rows = Assignment(model, table, as_labels(labelling, remarks))
+    summary = MixtureSummary(
+        **common_facts(rows, parts, clusters, description.profiles),
         answer=findings.answer(found, clusters, len(table), settings),
         weak=found.weak,
-        columns={name: part.role.value for name, part in parts.items()},
-        clusters=clusters,
-        unassigned=int((rows.labels == 0).sum()),
-        outliers=int(rows.labelling.unlike.sum()),
         other_k=findings.other_k(alternatives),
-        notes=[*rows.notes, *findings.fitting_notes(found, settings)],
-        roles=[ColumnRole(name, part.kind.value, part.role.value, part.reason) for name, part in parts.items()],
-        profiles=description.profiles,
-        model=findings.model_facts(found, rows, weights),
-        evidence=findings.evidence(found, rivals, settings),
-        source=source_of(table),
+        notes=[
+            *rows.notes,
+            *findings.fitting_notes(found, settings),
+            *findings.suspect_zeros(model.inputs, data, found.shuffled),
+        ],
         seed=settings.seed,
+        model=findings.model_facts(
+            found, model.inputs, {name: place for place, name in enumerate(parts)}, data, labelling, weights
+        ),
+        evidence=findings.evidence(found, rivals, settings),
     )
-    ranked = [feature.input.name for feature in description.features]
-    return Clustering(rows, summary, partial(exhibits, rows, found.shuffled, ranked, id))
+    ranked, shuffled = description.ranked, found.shuffled
+    return Clustering(
+        rows, summary, lambda: mixture_page(summary, exhibits(rows, model, data, labelling, shuffled, ranked, id))
+    )
 
 
 def _decided(parts: dict[str, Part], candidates: list[Input], found: Discovery) -> dict[str, Part]:
     decided = {}
     for column, why in found.left_out.items():
-        original = found.restated.get(column)
-        reason = _REASONS[why] if original is None else f"restates {shorten(candidates[original].name)}"
+        originals = sorted(candidates[one].name for one in found.restated.get(column, ()))
+        reason = f"restates {listing(originals, most=4)}" if originals else _REASONS[why]
         decided[candidates[column].name] = replace(parts[candidates[column].name], role=Role.DESCRIBED, reason=reason)
     for column, scale in zip(found.columns, found.model.space.scales, strict=False):
         if scale.width:

@@ -5,14 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from umbel.core import wording
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import shorten
 from umbel.methods.explain.rules import roundest
 from umbel.methods.explain.views import ellipse, separating_plane
+from umbel.methods.mixture.model import Data
 from umbel.report.summary import Axis, Scatter
-from umbel.steps.clustering.assignment import Assignment
-from umbel.steps.clustering.listing import cell_texts
-from umbel.tables.table import Column
+from umbel.steps.mixture.model import MixtureModel
 
 _MOST_DIMENSIONS = 300
 # In deviations. A wild value would squeeze all the others into a dot, so it is drawn at the edge.
@@ -20,10 +19,9 @@ _EDGE = 8.0
 
 
 class Plots:
-    def __init__(self, rows: Assignment, chosen: Ints, id: Column | None) -> None:
-        self._model, self._inputs, self._data = rows.model.clusters, rows.model.inputs, rows.data.take(chosen)
-        self._labels, self._unlike = rows.labels[chosen], rows.labelling.unlike[chosen]
-        self._places = cell_texts(id, chosen) if id else [rows.table.place(row) for row in chosen]
+    def __init__(self, model: MixtureModel, data: Data, labels: Ints, unlike: Bools, names: list[str]) -> None:
+        self._model, self._inputs, self._data = model.clusters, model.inputs, data
+        self._labels, self._unlike, self._places = labels, unlike, names
         self._random = np.random.default_rng(0)
 
     def scatters(self, ranked: list[str]) -> list[Scatter]:
@@ -98,6 +96,7 @@ class Plots:
         if scale.width or one.type == "date":
             spans = [(0.8 * start + 0.2 * end, 0.2 * start + 0.8 * end) for start, end in pairwise(edges.tolist())]
             marks = np.array([roundest(start, end) for start, end in spans if start < end])
+            marks = np.append(0.0, marks[1:]) if abs(edges[0]) < 1e-9 * edges[-1] else marks
         else:
             rough = (edges[-1] - edges[0]) / 7
             step = next(nice for nice in 10.0 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if nice >= rough)
@@ -116,6 +115,7 @@ class Plots:
         known = np.flatnonzero(~np.isnan(points).any(axis=1))
         x, y = np.round(points[known], 3).T.tolist()
         outlines = [(label, line[:, 0].round(3).tolist(), line[:, 1].round(3).tolist()) for label, line in ellipses]
+        outlines = outlines if self._model.size > 1 or self._model.mixture.size == 1 else []
         places = [self._places[row] for row in known]
         return Scatter(
             caption, x_axis, y_axis, x, y, self._labels[known].tolist(), self._unlike[known].tolist(), places, outlines

@@ -4,18 +4,22 @@ import math
 
 import numpy as np
 
-from umbel.core.arrays import Floats
-from umbel.core.errors import counted
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import counted, listing
 from umbel.methods.discovery.discover import Discovery
+from umbel.methods.discovery.model import Labelling
 from umbel.methods.discovery.trial import Settings
 from umbel.methods.discovery.trust import RESAMPLES, Alternative, RunnerUp
+from umbel.methods.features.placeholders import stranded_zeros
 from umbel.methods.mixture.merge import WIDE_GAP
+from umbel.methods.mixture.model import Data
+from umbel.prepare.recipe import Input
 from umbel.report.summary import Candidate, Cluster, Component, Evidence, ModelFacts, OtherK
-from umbel.steps.clustering.assignment import Assignment
 
+_ROWS_FOR_ZEROS = 5000
 _MOST_FOR_MATRICES = 20
 _WHY = {
-    "coarser": "broader clusters, set further apart",
+    "coarser": "broader clusters, {gap:.1f} deviations apart or more",
     "finer": "a further split, with a fainter border",
     "rival": "a model that fits about as well",
     "natural": "what the evidence gives without -k",
@@ -35,7 +39,13 @@ def answer(found: Discovery, clusters: list[Cluster], rows: int, settings: Setti
             f"The {rows:,} rows divide into {len(clusters)} clusters, but the split is weak. "
             "Some run into each other with no clear border."
         )
-    apart = "They are well apart" if found.chosen[1].least_gap >= WIDE_GAP else "The nearest two touch"
+    apart = (
+        "They are well apart"
+        if found.chosen[1].least_gap >= WIDE_GAP
+        else "They touch"
+        if len(clusters) == 2
+        else "The nearest two touch"
+    )
     shaky = [str(one.cluster) for one in clusters if not one.stable]
     if not shaky:
         return f"{opening} {apart}, and every cluster holds up under resampling."
@@ -46,7 +56,7 @@ def answer(found: Discovery, clusters: list[Cluster], rows: int, settings: Setti
 
 
 def other_k(alternatives: list[Alternative]) -> list[OtherK]:
-    return [OtherK(one.k, _WHY[one.source]) for one in alternatives]
+    return [OtherK(one.k, _WHY[one.source].format(gap=one.gap)) for one in alternatives]
 
 
 def fitting_notes(found: Discovery, settings: Settings) -> list[str]:
@@ -65,10 +75,17 @@ def fitting_notes(found: Discovery, settings: Settings) -> list[str]:
     return notes
 
 
-def model_facts(found: Discovery, rows: Assignment, weights: Floats | None) -> ModelFacts:
+def model_facts(
+    found: Discovery,
+    inputs: list[Input],
+    in_table: dict[str, int],
+    data: Data,
+    labelling: Labelling,
+    weights: Floats | None,
+) -> ModelFacts:
     model, fit = found.model, found.fit
     space, mixture = model.space, model.mixture
-    names = [one.name for one in rows.model.inputs[: len(space.scales)]]
+    names = [one.name for one in inputs[: len(space.scales)]]
     if space.axes:
         dimensions, units = (
             [f"axis {axis + 1}" for axis in range(len(space.axes.directions))],
@@ -78,13 +95,15 @@ def model_facts(found: Discovery, rows: Assignment, weights: Floats | None) -> M
     else:
         dimensions = [f"log {name}" if scale.width else name for name, scale in zip(names, space.scales, strict=True)]
         units = np.array([scale.spread for scale in space.scales])
-        counts = (rows.labels > 0) * (1.0 if weights is None else weights)
-        stretch = fit.total_weight * float(np.average(space.log_stretch(rows.data.values), weights=counts))
+        counts = (labelling.labels >= 0) * (1.0 if weights is None else weights)
+        stretch = fit.total_weight * float(np.average(space.log_stretch(data.values), weights=counts))
+    order = np.argsort([in_table[name] for name in names]).astype(np.intp)
+    shown = np.arange(len(units)) if space.axes else order
     if len(units) <= _MOST_FOR_MATRICES:
-        covariances = mixture.full_covariances() * np.outer(units, units)
+        covariances = (mixture.full_covariances() * np.outer(units, units))[:, shown][:, :, shown]
     else:
-        covariances = (mixture.variances() * units**2)[:, None]
-    parts = model.owners + 1, mixture.weights, space.in_units(mixture.means), covariances * model.widening
+        covariances = (mixture.variances() * units**2)[:, None, shown]
+    parts = model.owners + 1, mixture.weights, space.in_units(mixture.means)[:, order], covariances * model.widening
     return ModelFacts(
         family=fit.constraints.family.code,
         degrees_of_freedom=mixture.degrees if math.isfinite(mixture.degrees) else None,
@@ -95,10 +114,11 @@ def model_facts(found: Discovery, rows: Assignment, weights: Floats | None) -> M
         parameters=fit.constraints.parameters(fit.mixture.size),
         iterations=len(fit.history),
         converged=fit.converged,
-        quality=float(np.average(rows.labelling.bound == 1, weights=weights)),
-        measurements=names,
-        dates=[one.name for one in rows.model.inputs if one.type == "date"],
-        dimensions=dimensions,
+        quality=float(np.average(labelling.bound == 1, weights=weights)),
+        measurements=[names[place] for place in order],
+        logged=[name for name, scale in zip(names, space.scales, strict=True) if scale.width],
+        dates=[one.name for one in inputs if one.type == "date"],
+        dimensions=[dimensions[place] for place in shown],
         components=[Component(*one) for one in zip(*(part.tolist() for part in parts), strict=True)],
     )
 
@@ -118,3 +138,14 @@ def evidence(found: Discovery, rivals: list[RunnerUp], settings: Settings) -> Ev
         runners_up=[Candidate(one.family, one.components, one.behind, one.clusters) for one in rivals],
         tried=tried,
     )
+
+
+def suspect_zeros(inputs: list[Input], data: Data, shuffled: Ints) -> list[str]:
+    """Only the user knows whether such a zero is an amount, as for a customer who bought nothing, or a blank."""
+    columns = np.sort(data.values[shuffled[:_ROWS_FOR_ZEROS]].T)
+    names = sorted(
+        one.name for one, cells in zip(inputs, columns, strict=False) if stranded_zeros(cells[~np.isnan(cells)])
+    )
+    if not names:
+        return []
+    return [f"Zeros lie apart from the other values of {listing(names, most=6)}. If they mean blank, use --missing 0."]

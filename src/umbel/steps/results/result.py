@@ -8,20 +8,21 @@ from typing import Any, Unpack
 
 from umbel.core.arrays import Floats, Ints
 from umbel.report import terminal
-from umbel.report.summary import Exhibits, Summary
+from umbel.report.summary import Summary
 from umbel.steps.assign import assign
-from umbel.steps.clustering.assignment import Assignment
-from umbel.steps.clustering.model_file import Model
-from umbel.steps.clustering.saving import save_clustering
 from umbel.steps.options import Shared
+from umbel.steps.results.assignment import Assignment
+from umbel.steps.results.model import Model
+from umbel.steps.results.saving import save_clustering
 
 
 class Clustering:
     """The clusters of a table: their rows, their descriptions, and a model for new rows."""
 
-    def __init__(self, rows: Assignment, summary: Summary, exhibits: Callable[[], Exhibits]) -> None:
-        self._rows, self._summary, self._exhibits = rows, summary, exhibits
+    def __init__(self, rows: Assignment, summary: Summary, page: Callable[[], str]) -> None:
+        self._rows, self._summary, self._page = rows, summary, page
         self.written: list[Path] = []
+        self.other_inputs: list[Path] = []  # besides the source; never to be replaced
 
     @property
     def k(self) -> int:
@@ -34,8 +35,8 @@ class Clustering:
         return self._rows.labels
 
     @property
-    def probability(self) -> Floats:
-        """How sure each row's cluster is."""
+    def probability(self) -> Floats | None:
+        """How sure each row's cluster is, if the method says."""
         return self._rows.probability
 
     @property
@@ -70,13 +71,11 @@ class Clustering:
 
     def report(self) -> str:
         """The text of report.html."""
-        from umbel.report.pages import cluster_page
-
-        return cluster_page(self._summary, self._exhibits())
+        return self._page()
 
     def save(self, dir: str | os.PathLike[str], format: str = "csv") -> None:
         """Write report.html, the labelled rows and model.json to a folder."""
-        self.written = save_clustering(Path(dir).expanduser(), self._rows, self.report, format)
+        self.written = save_clustering(Path(dir).expanduser(), self._rows, self.report, format, self.other_inputs)
 
     def __rich__(self) -> Any:
         return terminal.clusters(self._summary)

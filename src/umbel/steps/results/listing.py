@@ -1,6 +1,7 @@
 """The rows that the report lists."""
 
 import json
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -9,17 +10,23 @@ from umbel.core import wording
 from umbel.core.arrays import Ints
 from umbel.core.errors import shorten
 from umbel.report.summary import RowSample
-from umbel.steps.clustering.assignment import Assignment
+from umbel.steps.results.assignment import Assignment
 from umbel.tables.table import Column
 
 _LISTED_ROWS = 5000
 _LISTED_COLUMNS = 40
 _LISTED_BYTES = 4_000_000
 _LONGEST_CELL = 80
-_MOST_BINDINGS = 4
 
 
-def listed_rows(rows: Assignment, shuffled: Ints, ranked: list[str], id: Column | None) -> RowSample:
+def listed_rows(
+    rows: Assignment,
+    shuffled: Ints,
+    ranked: list[str],
+    id: Column | None,
+    extra: Callable[[Ints], dict[str, list[str]]] | None = None,
+) -> RowSample:
+    """`extra` gives the method's own columns for the chosen rows."""
     table = rows.table
     noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
     chosen = np.array(list(dict.fromkeys([*noted.tolist(), *shuffled[:_LISTED_ROWS].tolist()]))[:_LISTED_ROWS])
@@ -27,24 +34,18 @@ def listed_rows(rows: Assignment, shuffled: Ints, ranked: list[str], id: Column 
     wanted = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
     kept = set(list(wanted)[:_LISTED_COLUMNS])
     columns = sorted((column for column in table.columns if column.name in kept), key=lambda column: column is not id)
-    bindings = rows.model.clusters.bindings(rows.data.take(chosen))
-    results = [
-        [
-            str(row + 1),
-            str(rows.labels[row] or ""),
-            f"{rows.probability[row]:.3f}" if rows.labels[row] else "",
-            ", ".join(f"{one + 1}: {own[one]:.3f}" for one in np.argsort(-own)[:_MOST_BINDINGS] if own[one]),
-            shorten(rows.note[row], _LONGEST_CELL),
-        ]
-        for row, own in zip(chosen.tolist(), bindings, strict=True)
-    ]
+    results = {
+        "row": [str(row + 1) for row in chosen.tolist()],
+        "cluster": [str(one or "") for one in rows.labels[chosen]],
+    }
+    results |= (extra(chosen) if extra else {}) | {"note": [shorten(note, _LONGEST_CELL) for note in rows.note[chosen]]}
     cells = [
-        [*result, *own]
-        for result, *own in zip(results, *(cell_texts(column, chosen) for column in columns), strict=True)
+        list(record)
+        for record in zip(*results.values(), *(cell_texts(column, chosen) for column in columns), strict=True)
     ]
     sizes = np.cumsum([len(json.dumps(record)) + 5 * sum(map("".join(record).count, "<>&'")) for record in cells])
     cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
-    names = ["row", "cluster", "probability", "bindings", "note", *(shorten(column.name) for column in columns)]
+    names = [*results, *(shorten(column.name) for column in columns)]
     return RowSample(names, cells, len(table.columns) - len(columns))
 
 

@@ -20,6 +20,7 @@ from umbel.report.summary import Cluster, Profile, Trait
 _ROWS_FOR_RULES = 10_000
 _MOST_PROFILES = 40
 _MOST_COLUMNS_FOR_RULES = 200
+_MOST_RULES = 200
 _MOST_TRAITS = 4
 _LEAST_EFFECT = 0.2
 _MOST_LEVELS = 6
@@ -39,28 +40,35 @@ class Feature:
 
 
 class Description:
-    """Rules and effects are sought on a sample. Every figure that is shown comes from all rows."""
+    """Rules and effects are sought on a sample. Every figure that is shown comes from all clustered rows."""
 
     def __init__(self, parts: Sequence[Part], labels: Ints, weights: Floats | None, shuffled: Ints) -> None:
         self._labels, self._weights = labels, weights
         self._size = int(labels.max()) + 1
-        self._members = [np.flatnonzero(labels == label) for label in range(self._size)]
-        self._sample = shuffled[:_ROWS_FOR_RULES]
+        self._members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels + 1).cumsum()[:-1])[1:]
+        self._clustered: Ints | slice = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
+        self._sample = shuffled[labels[shuffled] >= 0][:_ROWS_FOR_RULES]
         self._sample_weights = np.ones(len(self._sample)) if weights is None else weights[self._sample]
         features = sorted((Feature(part, part.input) for part in parts if part.input), key=lambda one: one.input.name)
         self._contrasts = {feature.input.name: self._contrast(feature) for feature in features}
         self.features = sorted(features, key=lambda one: -round(self._strength(one), 9))
+        self.ranked = [feature.input.name for feature in self.features]
         shown = [one for one in self.features if one.part.role == Role.USED][: _MOST_PROFILES * 3 // 4]
         shown += [one for one in self.features if one.part.role != Role.USED][: _MOST_PROFILES - len(shown)]
         self.profiles = map_in_threads(self._profile, shown)
 
     def clusters(self, stability: Sequence[float | None]) -> list[Cluster]:
-        weights = np.ones(len(self._labels)) if self._weights is None else self._weights
+        weights = (self._labels >= 0) * (1.0 if self._weights is None else self._weights)
         used = [one for one in self.features if one.part.role == Role.USED][:_MOST_COLUMNS_FOR_RULES]
         columns = [feature.cells for feature in used]
         finder = RuleFinder([cells[self._sample] for cells in columns], self._sample_weights)
-        clusters = []
+        clusters, total = [], weights.sum()
         for label, rows in enumerate(self._members):
+            if label >= _MOST_RULES:
+                clusters.append(
+                    Cluster(label + 1, len(rows), float(weights[rows].sum() / total), "", 0.0, 0.0, None, [])
+                )
+                continue
             members = self._labels == label
             conditions = (
                 finder.rule_for(members[self._sample]) if self._size > 1 and members[self._sample].any() else []
@@ -70,7 +78,7 @@ class Description:
             right, weight = weights[matched & members].sum(), weights[rows].sum()
             text = " and ".join(_condition_text(one, used[one.column]) for one in conditions) or "all rows"
             scores = float(right / (weights[matched].sum() or 1.0)), float(right / (weight or 1.0))
-            share = float(weight / weights.sum())
+            share = float(weight / total)
             clusters.append(Cluster(label + 1, len(rows), share, text, *scores, stability[label], self._traits(label)))
         return clusters
 
@@ -83,7 +91,7 @@ class Description:
     def _profile(self, feature: Feature) -> Profile:
         name, role, kind, cells = feature.input.name, feature.part.role.value, feature.input.type, feature.cells
         if kind != "category":
-            groups: list[Ints | slice] = [*self._members, slice(None)]
+            groups: list[Ints | slice] = [*self._members, self._clustered]
             return Profile(name, role, kind, [self._quantiles(cells, rows) for rows in groups], [], [])
         table = self._level_shares(feature)
         common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
@@ -116,7 +124,7 @@ class Description:
             return Trait(name, effect, headline, f"{inside}, against {overall} overall")
         profile = next((one for one in self.profiles if one.name == name), None)
         own = profile.quantiles[label] if profile else self._quantiles(feature.cells, self._members[label])
-        every = profile.quantiles[-1] if profile else self._quantiles(feature.cells, slice(None))
+        every = profile.quantiles[-1] if profile else self._quantiles(feature.cells, self._clustered)
         if not own or not every:
             return None
         is_date = feature.input.type == "date"
@@ -142,7 +150,8 @@ def _condition_text(condition: Condition, feature: Feature) -> str:
     others = [level for level in range(len(levels)) if level not in condition.levels]
     negated = 0 < len(others) < len(condition.levels) and not column.values.null_count
     chosen = [levels[level] for level in (others if negated else condition.levels)]
-    texts = [level if column.is_number else repr(level) for level in chosen]
+    is_boolean = {level.lower() for level in levels} <= {"true", "false"}
+    texts = [level.capitalize() if is_boolean else level if column.is_number else repr(level) for level in chosen]
     if len(texts) == 1:
         return f"{name} {'!=' if negated else '=='} {texts[0]}"
     return f"{name} {'not in' if negated else 'in'} [{', '.join(texts)}]"

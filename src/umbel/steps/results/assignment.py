@@ -13,37 +13,30 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.output import write_together
-from umbel.methods.compiling import serial_blas
-from umbel.prepare.recipe import encode
 from umbel.report import terminal
-from umbel.steps.clustering.model_file import Model
 from umbel.steps.notes import reading_notes
+from umbel.steps.results.model import Labels, Model
 from umbel.tables import writers
 from umbel.tables.table import Table
 
-NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"
-_FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx"}
+_FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
 
 
 class Assignment:
     """Also acts as the array of its labels."""
 
-    def __init__(self, model: Model, table: Table) -> None:
-        progress.stage("Labelling the rows")
+    def __init__(self, model: Model, table: Table, found: Labels) -> None:
         self.model, self.table = model, table
-        self.data, remarks = encode(table, model.inputs)
-        with serial_blas():
-            self.labelling = model.clusters.label(self.data)
-        self.labels: Ints = self.labelling.labels + 1
+        self.labels: Ints = found.labels
         """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
-        self.probability: Floats = self.labelling.probabilities
-        flags = {NO_EVIDENCE: np.flatnonzero(self.labels == 0), UNLIKE: np.flatnonzero(self.labelling.unlike)}
-        self.noted_rows = {note: rows for note, rows in (flags | remarks).items() if len(rows)}
+        self.probability: Floats | None = found.probability
+        self.noted_rows = {note: rows for note, rows in found.noted_rows.items() if len(rows)}
         self.written: list[Path] = []
+        self._own_notes = found.notes
 
     @property
     def k(self) -> int:
-        return self.model.clusters.size
+        return len(self.model.rules)
 
     @cached_property
     def note(self) -> np.ndarray:
@@ -56,9 +49,10 @@ class Assignment:
     @property
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        renamed = writers.renamed(self.table, dict.fromkeys(("cluster", "probability", "note")))
+        renamed = writers.renamed(self.table, self._added())
         return [
             *reading_notes(self.table),
+            *self._own_notes,
             *(f"Your column '{name}' is kept as '{new_name}'." for name, new_name in renamed.items()),
             *(
                 f"{counted(len(rows), 'row')} noted '{text}', the first at {self.table.place(rows[0])}."
@@ -80,16 +74,24 @@ class Assignment:
 
     def to_pandas(self) -> Any:
         """As `to_arrow`, in a pandas data frame."""
-        return self.to_arrow().to_pandas().astype({"cluster": "Int64"})
+        frame, index = self.to_arrow().to_pandas().astype({"cluster": "Int64"}), self.table.index
+        return frame if index is None else frame.drop(columns=index.names, errors="ignore").set_axis(index)
 
     def write_rows(self, path: Path, file_format: str) -> None:
-        writers.write_rows(self.table, self._added(), file_format, path)
+        if file_format != "geojson":
+            writers.write_rows(self.table, self._added(), file_format, path)
+        elif self.table.geometry is None:
+            raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
+        else:
+            from umbel.tables.maps import write_geojson
+
+            write_geojson(self.table, self._added(), path)
 
     def save(self, file: str | os.PathLike[str]) -> None:
-        """Write the labelled rows, as .csv, .parquet or .xlsx."""
+        """Write the labelled rows, as .csv, .parquet, .xlsx or .geojson."""
         path = Path(file).expanduser()
         if path.suffix.lower() not in _FORMATS or not path.name:
-            raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet or .xlsx.")
+            raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet, .xlsx or .geojson.")
         progress.stage("Writing the rows")
         inputs = [place for place in (self.table.path, self.model.path) if place]
         write_together(path.parent, {path.name: lambda to: self.write_rows(to, _FORMATS[path.suffix.lower()])}, inputs)
@@ -97,11 +99,10 @@ class Assignment:
 
     def _added(self) -> dict[str, Any]:
         nowhere = self.labels == 0
-        return {
-            "cluster": pa.array(self.labels, pa.int64(), mask=nowhere),
-            "probability": pa.array(np.round(self.probability, 4), mask=nowhere),
-            "note": pa.array(self.note, pa.large_string(), mask=self.note == ""),
-        }
+        added = {"cluster": pa.array(self.labels, pa.int64(), mask=nowhere)}
+        if self.probability is not None:
+            added["probability"] = pa.array(np.round(self.probability, 4), mask=nowhere)
+        return added | {"note": pa.array(self.note, pa.large_string(), mask=self.note == "")}
 
     def __len__(self) -> int:
         return len(self.labels)

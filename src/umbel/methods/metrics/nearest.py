@@ -1,0 +1,44 @@
+"""The nearest of some known rows to each new one, in any of a hierarchy's distances."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.threads import thread_count
+
+_CELLS_IN_A_BATCH = 2_000_000
+
+
+def nearest_rows(
+    known: Floats,
+    new: Floats,
+    metric: str,
+    categorical: Bools | None = None,
+    weights: Floats | None = None,
+    place: int = 1,
+) -> tuple[Ints, Floats]:
+    """Which row is the nearest, or with `place=2` the second nearest, and how far it is."""
+    place = min(place, len(known))
+    if metric not in ("gower", "hamming"):
+        tree, power = KDTree(_flattened(known, metric)), 1 if metric == "manhattan" else 2
+        distances, rows = tree.query(_flattened(new, metric), [place], p=power, workers=thread_count())
+        return rows[:, 0], distances[:, 0]
+    matched = np.ones(known.shape[1], bool) if categorical is None else categorical
+    shares, ranges = np.ones(known.shape[1]) if weights is None else weights, np.ptp(known, axis=0)
+    rows, distances, length = np.empty(len(new), np.intp), np.empty(len(new)), max(1, _CELLS_IN_A_BATCH // len(known))
+    for batch in (slice(first, first + length) for first in range(0, len(new), length)):
+        totals = np.zeros((len(new[batch]), len(known)))
+        for column, share in enumerate(shares / shares.sum()):
+            gaps = np.abs(new[batch, column, None] - known[:, column])
+            totals += share * (gaps > 0 if matched[column] else gaps / (ranges[column] or 1.0))
+        rows[batch] = totals.argmin(axis=1) if place == 1 else np.argpartition(totals, place - 1)[:, place - 1]
+        distances[batch] = totals[np.arange(len(totals)), rows[batch]]
+    return rows, distances
+
+
+def _flattened(values: Floats, metric: str) -> Floats:
+    """Rows between which Euclidean distance has the same order as the angle does."""
+    if metric not in ("cosine", "correlation"):
+        return values
+    values = values - values.mean(axis=1, keepdims=True) if metric == "correlation" else values
+    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-300))

@@ -1,0 +1,89 @@
+"""What a hierarchy adds to the summary, and what its page needs to show any level."""
+
+from dataclasses import dataclass
+
+from umbel.report.summary import Summary
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The same hierarchy with no map, cut at the same k."""
+
+    rows: int
+    silhouette: float | None
+    explained: float
+    pieces: int | None  # into which its clusters fall on the map; None when it comes from a sample
+
+
+@dataclass(frozen=True)
+class TreeFacts:
+    linkage: str
+    metric: str
+    scale: str
+    column_weights: dict[str, float]
+    filled: dict[str, int]  # how many blanks in each column
+    cut: str  # k, height, gap or silhouette
+    silhouette: float | None
+    silhouette_rows: int
+    explained: float  # the between-cluster share of the sum of squares
+    explained_by_cut: float  # before floors and refinement
+    neighbours: str | None
+    coordinates: str | None
+    pieces: int
+    links: list[list[int]]  # the rows, from 1, that were linked across the sea
+    unconstrained: Rival | None
+    how: list[str]
+
+
+@dataclass(frozen=True)
+class TreeSummary(Summary):
+    tree: TreeFacts
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Some places in the order of the tree's leaves. Cutting that order where `splits` <= k gives level k."""
+
+    places: list[int]  # positions among the explorer's places
+    splits: list[int]  # the level at which each place parts from the one before
+    numbers: list[int]  # the cluster number of the branch that is born at each of the first levels
+    silhouettes: list[float | None]  # by level
+
+
+@dataclass(frozen=True)
+class Dendrogram:
+    """The top of the tree. Each link runs from a branch up to its parent."""
+
+    splits: list[int]  # for its leaves, as in `Levels`
+    xs: list[list[float]]
+    ys: list[list[float]]
+    levels: list[int]  # at which each link's own branch splits
+    first_leaves: list[int]
+    cut_heights: list[float]  # by level
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """For each place its rings, each with x and y in turn, as steps from the point before."""
+
+    name: str
+    order: list[int]  # the largest first, so that an enclave is drawn over its surroundings
+    rings: list[list[list[int]]]
+
+
+@dataclass(frozen=True)
+class Explorer:
+    least: int
+    most: int
+    chosen: int
+    rows: list[int]  # each place's row
+    names: list[str]
+    clusters: list[int]  # at the chosen level, after any refinement
+    x: list[int]
+    y: list[int]
+    drawn: bool  # false for a table with no coordinates, whose places are a projection of their columns
+    views: list[Outlines]
+    links: list[list[int]]  # x0, y0, x1, y1
+    levels: Levels
+    rival: Levels | None
+    dendrogram: Dendrogram

@@ -1,1 +1,0 @@
-"""What the `cluster` and `assign` steps do, and the results that they return."""

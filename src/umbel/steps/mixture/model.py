@@ -1,0 +1,139 @@
+"""A fitted mixture with its columns, and how it is stored."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from umbel.core.arrays import Ints
+from umbel.methods.compiling import serial_blas
+from umbel.methods.discovery.model import ClusterModel, Labelling, Space
+from umbel.methods.features.axes import Axes
+from umbel.methods.features.scales import Scale
+from umbel.methods.mixture.model import Mixture
+from umbel.prepare.recipe import Input, encode
+from umbel.steps.results.model import (
+    NO_EVIDENCE,
+    UNLIKE,
+    Labels,
+    Model,
+    Positive,
+    Stored,
+    StoredCategory,
+    StoredMeasurement,
+)
+from umbel.tables.table import Table
+
+
+@dataclass(frozen=True)
+class MixtureModel(Model):
+    inputs: list[Input]  # the measurements, and then the categories
+    clusters: ClusterModel
+
+    def label(self, table: Table) -> Labels:
+        data, remarks = encode(table, self.inputs)
+        with serial_blas():
+            return as_labels(self.clusters.label(data), remarks)
+
+    def stored(self) -> Stored:
+        space, mixture = self.clusters.space, self.clusters.mixture
+        measurements = zip(self.inputs, space.scales, strict=False)
+        return _File.model_validate(
+            {
+                "measurements": [asdict(one) | {"scale": asdict(scale)} for one, scale in measurements],
+                "categories": [asdict(one) for one in self.inputs[len(space.scales) :]],
+                "axes": space.axes and {name: np.asarray(value).tolist() for name, value in asdict(space.axes).items()},
+                "degrees_of_freedom": mixture.degrees if math.isfinite(mixture.degrees) else None,
+                "components": _components(mixture),
+                "cluster_of_component": (self.clusters.owners + 1).tolist(),
+                "noise": mixture.background and _components(mixture.background)[0],
+            }
+        )
+
+    @classmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        file = _File.model_validate(stored)
+        if len(file.cluster_of_component) != len(file.components) or set(file.cluster_of_component) != set(
+            range(1, clusters + 1)
+        ):
+            raise ValueError("the components do not match the clusters")
+        axes = None
+        if kept := file.axes:
+            axes = Axes(np.array(kept.centre), np.array(kept.directions), kept.residual, kept.reach)
+        space = Space(tuple(Scale(**one.scale.model_dump()) for one in file.measurements), axes)
+        inputs = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in file.measurements]
+        inputs += [Input(one.name, "category", tuple(one.levels)) for one in file.categories]
+        noise = _mixture([file.noise], math.inf, None) if file.noise else None
+        mixture = _mixture(file.components, file.degrees_of_freedom or math.inf, noise)
+        return cls(inputs, ClusterModel(space, mixture, np.array(file.cluster_of_component) - 1))
+
+
+def as_labels(labelling: Labelling, remarks: dict[str, Ints]) -> Labels:
+    flags = {NO_EVIDENCE: np.flatnonzero(labelling.labels < 0), UNLIKE: np.flatnonzero(labelling.unlike)}
+    return Labels(labelling.labels + 1, labelling.probabilities, flags | remarks)
+
+
+class _Axes(Stored):
+    centre: list[float]
+    directions: Annotated[list[list[float]], Field(min_length=1)]
+    residual: float
+    reach: float
+
+
+class _Component(Stored):
+    weight: Positive
+    mean: list[float]
+    covariance: list[list[float]] | list[Positive]  # a matrix, or only its diagonal
+    shares: list[Positive]
+
+
+class _File(Stored):
+    measurements: list[StoredMeasurement]
+    categories: list[StoredCategory]
+    axes: _Axes | None
+    degrees_of_freedom: Annotated[float, Field(gt=2)] | None
+    components: Annotated[list[_Component], Field(min_length=1)]
+    cluster_of_component: list[int]
+    noise: _Component | None
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        columns = len(self.measurements)
+        width = len(self.axes.directions) if self.axes else columns
+        if not columns and not self.categories:
+            raise ValueError("it names no column")
+        if self.axes and {len(row) for row in (self.axes.centre, *self.axes.directions)} != {columns}:
+            raise ValueError("the axes do not match the columns")
+        if self.noise and (self.noise.weight >= 1 or np.shape(self.noise.covariance) != (width,)):
+            raise ValueError("the noise component is malformed")
+        components = self.components
+        if {np.shape(one.covariance) for one in components} not in ({(width,)}, {(width, width)}):
+            raise ValueError("a covariance does not match the columns")
+        if not math.isclose(sum(one.weight for one in components), 1.0, abs_tol=1e-6):
+            raise ValueError("the weights do not sum to 1")
+        for one in [*components, self.noise] if self.noise else components:
+            if len(one.mean) != width or len(one.shares) != sum(len(category.levels) for category in self.categories):
+                raise ValueError("a component does not match the columns")
+            if np.ndim(one.covariance) == 2:
+                try:
+                    np.linalg.cholesky(np.array(one.covariance))
+                except np.linalg.LinAlgError:
+                    raise ValueError("a covariance is not positive definite") from None
+        return self
+
+
+def _components(mixture: Mixture) -> list[dict[str, object]]:
+    parts = mixture.weights, mixture.means, mixture.covariances, mixture.shares
+    return [
+        dict(zip(_Component.model_fields, one, strict=True))
+        for one in zip(*(part.tolist() for part in parts), strict=True)
+    ]
+
+
+def _mixture(components: list[_Component], degrees: float, noise: Mixture | None) -> Mixture:
+    weights, means, covariances, shares = (
+        np.array([getattr(one, name) for one in components]) for name in _Component.model_fields
+    )
+    return Mixture(weights, means, covariances, shares, degrees, background=noise)

@@ -1,0 +1,152 @@
+"""The declaration of the `regions` step."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from pydantic import Field
+
+from umbel.core import progress
+from umbel.core.step import step
+from umbel.steps.options import (
+    Blanks,
+    ColumnWeights,
+    Count,
+    Cut,
+    Format,
+    Height,
+    Id,
+    Ignore,
+    Linkage,
+    Metric,
+    Pairs,
+    Place,
+    Scaling,
+    Seed,
+    Shared,
+    Text,
+    Texts,
+    column_names,
+    column_numbers,
+)
+
+if TYPE_CHECKING:
+    from umbel.steps.results.result import Clustering
+
+
+@step()
+def regions(
+    source: Any,
+    *,
+    k: Count | None = None,
+    columns: Texts | None = None,
+    ignore: Ignore = None,
+    id: Id = None,
+    out: Place | None = None,
+    format: Format = "csv",
+    lat: Text | None = None,
+    lon: Text | None = None,
+    x: Text | None = None,
+    y: Text | None = None,
+    map: Any = None,
+    on: str | None = None,
+    neighbours: Text | None = None,
+    tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
+    islands: Literal["link", "apart"] = "link",
+    linkage: Linkage = "ward",
+    refine: bool = False,
+    min_size: Count | None = None,
+    floor: Pairs | None = None,
+    metric: Metric = "euclidean",
+    scale: Scaling = "z",
+    column_weights: ColumnWeights = None,
+    blanks: Blanks = "mean",
+    cut: Cut = "silhouette",
+    height: Height = None,
+    long: Texts | None = None,
+    categories: Texts | None = None,
+    attributes: Texts | None = None,
+    seed: Seed = 0,
+    **options: Unpack[Shared],
+) -> "Clustering":
+    """Cluster places so that every cluster is one connected piece of the map.
+
+    Parameters
+    ----------
+    source
+        A map, a table with coordinates or with a key to a map, or a folder of XML files.
+    k
+        The number of regions. By default the silhouette decides.
+    columns
+        Form the regions from exactly these columns: a,b. By default every measurement but the coordinates.
+    out
+        The folder for report.html, clusters.csv, model.json and, for a map, clusters.geojson.
+    lat
+        The column of latitudes. By default it is found by its name.
+    lon
+        The column of longitudes.
+    x
+        The column of eastward coordinates on a plane.
+    y
+        The column of northward coordinates on a plane.
+    map
+        A map to join the table to.
+    on
+        The key of the join: KEY, or TABLE_KEY=MAP_KEY. By default the columns that match best.
+    neighbours
+        queen, rook, voronoi, knn, knn:N, or a GAL or edge-list file. By default queen for areas and voronoi for points.
+    tolerance
+        The widest gap between borders that still touch, in the map's units.
+    islands
+        Link each island to its nearest land, or keep it apart.
+    linkage
+        How far apart two regions are.
+    refine
+        Move places across borders while that makes the regions more uniform.
+    min_size
+        The fewest places that a region may have.
+    floor
+        The least total of a column that a region may have: population=100000.
+    long
+        The columns of a table in long form: element,category,attribute,value.
+    categories
+        Which categories or partners of long-form data to use. By default all.
+    attributes
+        Which attributes of long-form data to use. By default all.
+    seed
+        Sets the samples that a large table's silhouette and report come from.
+    """
+    from umbel.prepare.neighbours import find_neighbours
+    from umbel.prepare.places import has_location, locate
+    from umbel.prepare.roles import assign_parts
+    from umbel.steps.results.saving import check_folder
+    from umbel.steps.trees.fitting import find_hierarchy
+    from umbel.steps.trees.geography import Geography
+    from umbel.steps.trees.settings import TreeSettings
+    from umbel.steps.trees.sources import read_places
+
+    settings = TreeSettings(
+        linkage, metric, scale, {}, blanks, columns is not None, k, height, cut, seed, refine, min_size
+    )
+    table, inputs = read_places(source, options, map, on, long, categories, attributes)
+    from_a_file = neighbours is not None and Path(neighbours).is_file()
+    inputs += [Path(str(neighbours))] * from_a_file
+    if out is not None:
+        check_folder(Path(out), table, format, inputs)
+    settings = replace(
+        settings,
+        column_weights=column_numbers(table, column_weights or [], "--column-weights"),
+        floors=column_numbers(table, floor or [], "--floor"),
+    )
+    placeless = from_a_file and not any((lat, lon, x, y)) and not has_location(table)
+    places, ids = None if placeless else locate(table, lat, lon, x, y), table.column(id) if id else None
+    named = None if columns is None else column_names(table, columns)
+    coordinates = [name for name in (places.columns if places else ()) if name not in (named or ())]
+    parts = assign_parts(table, named, column_names(table, ignore or []), id, None, coordinates)
+    progress.stage("Finding neighbours")
+    geography = Geography(places, find_neighbours(table, places, neighbours, ids, islands, tolerance))
+    result = find_hierarchy(table, parts, ids, options.get("missing", []), settings, geography)
+    result.other_inputs = inputs
+    if out is not None:
+        result.save(out, format)
+    return result

@@ -1,0 +1,1 @@
+"""What every clustering shares: its rows, descriptions, result and files."""

@@ -1,0 +1,70 @@
+"""What every kind of model offers, and the parts of model.json that they share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from umbel.core.arrays import Floats, Ints
+from umbel.steps.options import Shared
+from umbel.tables.table import Table
+
+NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+@dataclass(frozen=True)
+class Labels:
+    labels: Ints  # from 1; 0 for a row that belongs nowhere
+    probability: Floats | None
+    noted_rows: dict[str, Ints]
+    notes: list[str] = field(default_factory=list)
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class StoredScale(Stored):
+    centre: float
+    spread: Positive
+    anchor: float
+    width: float
+
+
+class StoredMeasurement(Stored):
+    name: str
+    type: Literal["number", "date"]
+    placeholders: list[float]
+    scale: StoredScale
+
+
+class StoredCategory(Stored):
+    name: str
+    levels: Annotated[list[str], Field(min_length=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(ABC):
+    rules: list[str] = field(default_factory=list)  # one for each cluster
+    missing: list[str] = field(default_factory=list)  # what the user named as blanks
+    path: Path | None = None
+
+    @abstractmethod
+    def label(self, table: Table) -> Labels: ...
+
+    @abstractmethod
+    def stored(self) -> Stored:
+        """The keys of model.json that are this kind's own."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        """Raises a `ValueError`, such as pydantic's, if the keys are damaged."""
+
+    def reading_options(self, given: Shared) -> Shared:
+        """What meant a blank in fitting still does."""
+        return {**given, "missing": [*self.missing, *given.get("missing", ())]}

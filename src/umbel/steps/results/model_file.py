@@ -1,0 +1,70 @@
+"""model.json. The file holds plain numbers and text, and is checked in full on loading."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from umbel.core.errors import UmbelError
+from umbel.steps.mixture.model import MixtureModel
+from umbel.steps.results.model import Model, Stored
+from umbel.steps.trees.model import TreeModel
+
+FORMAT = 1
+MODEL_NAME = "model.json"
+
+_KINDS: dict[str, type[Model]] = {"mixture": MixtureModel, "tree": TreeModel}
+
+
+class _Envelope(Stored):
+    format: Literal[1]
+    method: Literal["mixture", "tree"]
+    missing: list[str]
+    rules: Annotated[list[str], Field(min_length=1)]
+
+
+def model_text(model: Model) -> str:
+    """A line for each key."""
+    method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
+    keys = {"format": FORMAT, "method": method, "missing": model.missing, "rules": model.rules}
+    keys |= model.stored().model_dump()
+    return (
+        "{\n" + ",\n".join(f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items()) + "\n}\n"
+    )
+
+
+def load_model(place: Any) -> Model:
+    if not isinstance(place, str | os.PathLike):
+        raise UmbelError(
+            f"Give the path of a {MODEL_NAME} or the result of a clustering, not a {type(place).__name__}."
+        )
+    path = Path(place).expanduser()
+    path = path / MODEL_NAME if os.path.isdir(path) else path  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+    stored = _parsed(path)
+    try:
+        envelope = _Envelope.model_validate(stored)
+        model = _KINDS[envelope.method].restored(stored, len(envelope.rules))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = f" at {'.'.join(map(str, first['loc'][:6]))}" if first["loc"] else ""
+        raise UmbelError(f"The model {path} is damaged{where}: {first['msg'].removeprefix('Value error, ')}.") from None
+    except ValueError as error:
+        raise UmbelError(f"The model {path} is damaged: {error}.") from None
+    return replace(model, rules=envelope.rules, missing=envelope.missing, path=path.absolute())
+
+
+def _parsed(path: Path) -> object:
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise UmbelError(f"Cannot read the model {path}. {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise UmbelError(f"{path} is not a model: it is not whole, valid JSON ({error}).") from error
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise UmbelError(f"{path} is not an Umbel model: it has no format number.")
+    if stored["format"] > FORMAT:
+        raise UmbelError(f"{path} has format {stored['format']}, and this Umbel reads up to {FORMAT}. Upgrade Umbel.")
+    return stored

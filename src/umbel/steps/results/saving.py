@@ -1,0 +1,57 @@
+"""The files of a clustering."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from umbel.core import progress
+from umbel.core.errors import pick_name
+from umbel.core.output import check_targets, write_together
+from umbel.steps.results.assignment import Assignment
+from umbel.steps.results.model_file import MODEL_NAME, model_text
+from umbel.tables.table import Table
+from umbel.tables.writers import check_fits
+
+REPORT_NAME, PROFILE_NAME = "report.html", "profile.html"
+_FORMATS = ("csv", "parquet", "xlsx")
+
+
+def check_folder(folder: Path, table: Table, file_format: str, others: Sequence[Path] = ()) -> None:
+    check_fits(table, file_format)
+    check_targets(folder, (REPORT_NAME, *_rows_files(table, file_format), MODEL_NAME), _inputs(table, others))
+
+
+def save_clustering(
+    folder: Path, rows: Assignment, report: Callable[[], str], file_format: str, others: Sequence[Path]
+) -> list[Path]:
+    progress.stage("Writing the results")
+    files, inputs = _rows_files(rows.table, pick_name(file_format, _FORMATS, "format")), _inputs(rows.table, others)
+    writers: dict[str, Callable[[Path], object]] = {
+        REPORT_NAME: lambda path: path.write_text(report(), encoding="utf-8"),
+        **{name: partial(rows.write_rows, file_format=ending) for name, ending in files.items()},
+        MODEL_NAME: lambda path: path.write_text(model_text(rows.model), encoding="utf-8"),
+    }
+    if (profile := _profile_in(folder)) is not None:
+        writers[PROFILE_NAME] = lambda path: path.write_bytes(profile)
+    write_together(folder, writers, inputs)
+    for name in (f"clusters.{ending}" for ending in (*_FORMATS, "geojson")):
+        if name not in files and (folder / name).exists():
+            progress.note(f"Note: {folder / name} is not from this run, and was left as it is.")
+    return [folder / name for name in writers]
+
+
+def _profile_in(folder: Path) -> bytes | None:
+    """A profile has the report's name while it has the folder to itself, and must not be lost to it."""
+    try:
+        page = (folder / REPORT_NAME).read_bytes()
+    except OSError:
+        return None
+    return page if b'content="Umbel"' in page[:1000] and b"<title>Profile of" in page[:1000] else None
+
+
+def _rows_files(table: Table, file_format: str) -> dict[str, str]:
+    return {f"clusters.{ending}": ending for ending in (file_format, *["geojson"] * (table.geometry is not None))}
+
+
+def _inputs(table: Table, others: Sequence[Path]) -> list[Path]:
+    return [*filter(None, [table.path]), *others]

@@ -1,0 +1,1 @@
+"""Clustering by a hierarchy, with or without a map."""

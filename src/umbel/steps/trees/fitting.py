@@ -1,0 +1,160 @@
+"""From a table, and perhaps its map, to a hierarchy's clusters."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from umbel.core import progress
+from umbel.core.arrays import Ints
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import Role
+from umbel.methods.hierarchy.floors import Floor
+from umbel.methods.hierarchy.linkage import linkage
+from umbel.prepare.attributes import METRICS_OF_CODES, fit_attributes
+from umbel.prepare.recipe import Input, amounts_of, encode
+from umbel.prepare.roles import Part
+from umbel.report.pages import tree_page
+from umbel.report.tree_summary import TreeSummary
+from umbel.steps.results.assignment import Assignment
+from umbel.steps.results.describing import Description
+from umbel.steps.results.listing import cell_texts, listed_rows
+from umbel.steps.results.model import NO_EVIDENCE, Labels
+from umbel.steps.results.result import Clustering
+from umbel.steps.results.summarising import common_facts
+from umbel.steps.trees import findings
+from umbel.steps.trees.cutting import cut_tree
+from umbel.steps.trees.explorer import explorer_of
+from umbel.steps.trees.geography import Geography, naming_column
+from umbel.steps.trees.grown import Grown, grow_unconstrained
+from umbel.steps.trees.model import TreeModel
+from umbel.steps.trees.settings import TreeSettings
+from umbel.steps.trees.territory import NO_LOCATION
+from umbel.tables.table import Column, Table
+
+_CELLS_IN_A_MODEL = 1_000_000
+
+
+def find_hierarchy(
+    table: Table,
+    parts: dict[str, Part],
+    id: Column | None,
+    missing: list[str],
+    settings: TreeSettings,
+    geography: Geography | None = None,
+) -> Clustering:
+    rows = geography.rows(table) if geography else np.arange(len(table))
+    parts = _decided(parts, rows, settings)
+    inputs = sorted(
+        (part.input for part in parts.values() if part.role == Role.USED and part.input),
+        key=lambda one: one.type == "category",
+    )
+    data, noted = encode(table, inputs)
+    blank = np.hstack([np.isnan(data.values), data.codes < 0])
+    # On a map even a row with nothing known must be in some region, or it would cut its neighbours apart.
+    rows = rows if geography else np.flatnonzero(~blank.all(axis=1))
+    if len(rows) < 2:
+        raise UmbelError(f"Cannot build a hierarchy from {counted(len(rows), 'row')}.")
+    data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
+    attributes = fit_attributes(data, inputs, settings.metric, settings.scale, settings.blanks, settings.column_weights)
+    values, graph = attributes.matrix(data), geography.neighbours.graph if geography else None
+    floors = _floors(table, rows, settings)
+    progress.stage("Building the hierarchy")
+    tree = linkage(
+        values,
+        settings.linkage,
+        settings.metric,
+        graph,
+        categorical=attributes.categorical,
+        weights=attributes.matrix_weights,
+    )
+    cutting = cut_tree(values, graph, tree, floors, settings)
+    grown = Grown(tree, cutting.curve, cutting.labels, np.arange(len(rows)))
+    order = np.random.default_rng(settings.seed).permutation(len(rows))
+    rival = grow_unconstrained(values, attributes, order, cutting.k, settings) if geography else None
+
+    progress.stage("Describing the clusters")
+    labels = np.zeros(len(table), np.intp)
+    labels[rows] = cutting.labels + 1
+    shuffled = np.append(rows[order], np.flatnonzero(labels == 0))
+    description = Description(list(parts.values()), labels - 1, None, shuffled)
+    clusters = description.clusters([None] * cutting.k)
+    kept = _examples(order, cutting.labels, _CELLS_IN_A_MODEL // values.shape[1])
+    territory = geography.territory(table, cutting.labels + 1, id) if geography else None
+    model = TreeModel(
+        attributes,
+        values[kept],
+        cutting.labels[kept] + 1,
+        territory,
+        rules=[one.rule for one in clusters],
+        missing=missing,
+    )
+    noted |= {
+        NO_LOCATION if geography else NO_EVIDENCE: np.flatnonzero(labels == 0),
+        "blanks filled": rows[blank.any(axis=1)],
+    }
+    labelled = Assignment(model, table, Labels(labels, None, noted, geography.notes if geography else []))
+    filled = {one.name: int(count) for one, count in zip(inputs, blank.sum(axis=0), strict=True) if count}
+    facts = findings.tree_facts(values, rows, cutting, rival, filled, settings, geography)
+    summary = TreeSummary(
+        **common_facts(labelled, parts, clusters, description.profiles),
+        answer=findings.answer(len(rows), cutting, geography is not None),
+        weak=findings.is_weak(cutting),
+        other_k=cutting.other_k,
+        notes=labelled.notes,
+        seed=settings.seed,
+        tree=facts,
+    )
+    names, ranked = id or naming_column(parts), description.ranked
+
+    def page() -> str:
+        listed = listed_rows(labelled, shuffled, ranked, names)
+        wanted = np.flatnonzero(np.isin(rows, [int(cells[0]) - 1 for cells in listed.cells]))
+
+        def names_of(places: Ints) -> list[str]:
+            return cell_texts(names, rows[places]) if names else [table.place(row) for row in rows[places]]
+
+        return tree_page(
+            summary, explorer_of(values, rows, grown, rival, geography, np.append(wanted, order), names_of), listed
+        )
+
+    return Clustering(labelled, summary, page)
+
+
+def _decided(parts: dict[str, Part], rows: Ints, settings: TreeSettings) -> dict[str, Part]:
+    """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
+    decided = dict(parts)
+    used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
+    measured = any(one.type != "category" for one in used.values())
+    for name, one in used.items():
+        blanks = _blank(parts[name].column, one)[rows]
+        if one.type == "category" and measured and not (settings.columns_named or settings.metric in METRICS_OF_CODES):
+            reason = "a category; name it in --columns to use it"
+        elif name in settings.floors and not settings.columns_named and len(used) > len(settings.floors):
+            reason = "the floor's column"
+        elif blanks.all() or (settings.blanks == "drop" and blanks.any()):
+            reason = "dropped for its blanks"
+        else:
+            continue
+        decided[name] = replace(parts[name], role=Role.DESCRIBED, reason=reason)
+    left = [name for name in used if decided[name].role == Role.USED]
+    if not left:
+        raise UmbelError(f"No column is left to use: {listing(used)} had blanks. Fill them with --blanks mean.")
+    if unused := [name for name in settings.column_weights if name not in left]:
+        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {decided[unused[0]].reason}.")
+    return decided
+
+
+def _blank(column: Column, one: Input) -> np.ndarray:
+    return column.categories[0] < 0 if one.type == "category" else np.isnan(one.numbers(column))
+
+
+def _floors(table: Table, rows: Ints, settings: TreeSettings) -> list[Floor]:
+    floors = [
+        Floor(name, amounts_of(table, table.column(name))[rows], least) for name, least in settings.floors.items()
+    ]
+    return [*floors, Floor("rows", np.ones(len(rows)), settings.min_size)] if settings.min_size else floors
+
+
+def _examples(order: Ints, labels: Ints, most: int) -> Ints:
+    """Every row if they fit, and otherwise a sample that leaves no cluster out."""
+    return np.union1d(order[:most], np.unique(labels, return_index=True)[1])

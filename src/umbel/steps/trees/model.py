@@ -1,0 +1,117 @@
+"""What a hierarchy keeps for labelling new rows. It has no formula, so it keeps rows and places to compare with."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.methods.features.scales import Scale
+from umbel.prepare.attributes import Attributes
+from umbel.prepare.recipe import Input, encode
+from umbel.steps.options import Metric
+from umbel.steps.results.model import (
+    NO_EVIDENCE,
+    UNLIKE,
+    Labels,
+    Model,
+    Positive,
+    Stored,
+    StoredCategory,
+    StoredMeasurement,
+)
+from umbel.steps.trees.territory import NO_LOCATION, StoredTerritory, Territory
+from umbel.tables.table import Table
+
+_ROWS_FOR_THE_REACH = 1000
+
+
+@dataclass(frozen=True)
+class TreeModel(Model):
+    attributes: Attributes
+    examples: Floats  # rows of the attributes' matrix
+    example_clusters: Ints
+    territory: Territory | None = None
+
+    def label(self, table: Table) -> Labels:
+        """A region takes a row by its location, or else its id. Failing those, the likest known row decides."""
+        labels: Ints = np.zeros(len(table), np.intp)
+        noted, notes = dict[str, Ints](), list[str]()
+        present = {name.casefold() for name in table.by_name}
+        has_columns = all(one.name.casefold() in present for one in self.attributes.inputs)
+        if self.territory:
+            matrix = self.attributes.matrix(encode(table, self.attributes.inputs).data) if has_columns else None
+            labels, noted, notes = self.territory.label(table, matrix, self.examples)
+            if labels.all() or (labels.any() and not has_columns):
+                return Labels(labels, None, noted | {NO_LOCATION: np.flatnonzero(labels == 0)}, notes)
+        try:
+            data, remarks = encode(table, self.attributes.inputs)
+        except UmbelError as error:
+            raise UmbelError(
+                f"No row has a location or a known id. {error}" if self.territory else str(error)
+            ) from None
+        known = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
+        rows = np.flatnonzero((labels == 0) & known)
+        nearest, distances = self._nearest(self.attributes.matrix(data.take(rows)))
+        labels[rows] = self.example_clusters[nearest]
+        # Twice as far from every known row as the loneliest of them is from the next.
+        reach = 2 * self._nearest(self.examples[:: 1 + len(self.examples) // _ROWS_FOR_THE_REACH], place=2)[1].max()
+        noted |= {NO_EVIDENCE: np.flatnonzero(labels == 0), UNLIKE: rows[distances > reach]} | remarks
+        if self.territory:
+            noted["assigned by its columns"] = rows
+        rule = (
+            f"{counted(len(rows), 'row')} took the cluster of the nearest known row, "
+            f"by {self.attributes.metric} distance."
+        )
+        return Labels(labels, None, noted, [*notes, rule])
+
+    def _nearest(self, rows: Floats, place: int = 1) -> tuple[Ints, Floats]:
+        from umbel.methods.metrics.nearest import nearest_rows
+
+        own = self.attributes
+        return nearest_rows(self.examples, rows, own.metric, own.categorical, own.matrix_weights, place)
+
+    def stored(self) -> Stored:
+        own = self.attributes
+        measurements = zip(own.inputs, own.scales, strict=False)
+        return _File.model_validate(
+            {
+                "measurements": [asdict(one) | {"scale": asdict(scale)} for one, scale in measurements],
+                "categories": [asdict(one) for one in own.inputs[len(own.scales) :]],
+                "fills": own.fills,
+                "weights": own.weights,
+                "metric": own.metric,
+                "examples": self.examples.T.tolist(),
+                "example_clusters": self.example_clusters.tolist(),
+                "territory": self.territory and self.territory.stored(),
+            }
+        )
+
+    @classmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        file = _File.model_validate(stored)
+        inputs = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in file.measurements]
+        inputs += [Input(one.name, "category", tuple(one.levels)) for one in file.categories]
+        scales = [Scale(**one.scale.model_dump()) for one in file.measurements]
+        attributes = Attributes(inputs, scales, file.fills, file.weights, file.metric)
+        if not len(inputs) == len(file.fills) == len(file.weights) > 0:
+            raise ValueError("the fills and weights do not match the columns")
+        if [len(column) for column in file.examples] != [len(file.example_clusters)] * attributes.width:
+            raise ValueError("the examples do not match the columns")
+        if not set(file.example_clusters) <= set(range(1, clusters + 1)):
+            raise ValueError("an example has no cluster")
+        territory = Territory.restored(file.territory, clusters) if file.territory else None
+        return cls(attributes, np.array(file.examples).T, np.array(file.example_clusters), territory)
+
+
+class _File(Stored):
+    measurements: list[StoredMeasurement]
+    categories: list[StoredCategory]
+    fills: list[float]
+    weights: list[Positive]
+    metric: Metric
+    examples: list[list[float]]  # column by column
+    example_clusters: Annotated[list[int], Field(min_length=1)]
+    territory: StoredTerritory | None
