@@ -62,6 +62,14 @@ def test_a_floor_with_nothing_to_spare(graph, k):
     assert is_valid(graph, cut_with_floors(X, graph, linkage(X, graph=graph), k, floors), k, floors)
 
 
+def test_rows_with_no_amount_do_not_keep_the_search_going():
+    random, graph = np.random.default_rng(5), grid(8, 8)
+    for _ in range(20):
+        X, people = random.normal(size=(64, 2)), random.uniform(0.5, 1, 64) * (random.random(64) < 0.6)
+        floors = [Floor("people", people, 0.85 * people.sum() / 6)]
+        assert is_valid(graph, cut_with_floors(X, graph, linkage(X, graph=graph), 6, floors), 6, floors)
+
+
 def test_regions_go_to_the_pieces_that_can_hold_them():
     graph = sparse.block_diag([grid(3, 5), grid(6, 7), chain(10)])
     X, floors = np.random.default_rng(3).normal(size=(67, 2)), [least_size(67, 10)]

@@ -112,8 +112,9 @@ def _shortfall_change(area: _Map, unit: int, region: int, change: int) -> float:
     total = 0.0
     for floor in range(len(area.least)):
         lack = area.least[floor] - area.totals[region, floor]
-        after = max(lack - change * area.amounts[unit, floor], 0.0)
-        total += (after / area.least[floor]) ** 2 - (max(lack, 0.0) / area.least[floor]) ** 2
+        before, after = max(lack, 0.0), max(lack - change * area.amounts[unit, floor], 0.0)
+        if after != before:  # Rounding must not make a gain of nothing, or a unit would go to and fro for ever.
+            total += (after - before) / area.least[floor] * (after + before) / area.least[floor]
     return total
 
 
@@ -128,7 +129,7 @@ def _best_move(area: _Map, unit: int, balancing: bool) -> tuple[int, float]:
         if saved < 0:
             saved, loss = _squares_at_stake(area, unit, home, -1), _shortfall_change(area, unit, home, -1)
         if balancing:
-            gain = -_shortfall_change(area, unit, region, 1) * (1 - 1e-6) - loss
+            gain = -_shortfall_change(area, unit, region, 1) * (1 - 1e-6) - loss - _ROUNDING**2
         else:
             gain = 0.0 if loss > 0 else saved * (1 - 1e-9) - _squares_at_stake(area, unit, region, 1) - _ROUNDING
         if gain > best:

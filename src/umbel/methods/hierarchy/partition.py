@@ -162,8 +162,8 @@ class Partition:
     def _units_beside(self, region: int) -> Ints:
         """A region that is short has some, because each piece of the map meets the floors."""
         inside = self.labels == region
-        touched = np.arange(len(inside)) if self.graph is None else self.graph[inside].indices
-        return touched[~inside[touched]]
+        touched: Ints = np.arange(len(inside)) if self.graph is None else self.graph[inside].indices
+        return np.extract(~inside[touched], touched)
 
     def _best_split(self, members: Ints, noises: tuple[float, ...], lean: bool = False) -> _Split:
         """The cut of a spanning tree that misses the floors least, and then lowers the sum of squares most.
