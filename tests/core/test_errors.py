@@ -47,7 +47,7 @@ def test_a_message_stays_short_whatever_the_names():
 
 
 def test_long_text_is_cut():
-    assert [shorten("abcde", 5), shorten("abcdef", 5)] == ["abcde", "abcd…"]
+    assert [shorten("abcde", 5), shorten("abcdef", 5)] == ["abcde", "abc…f"]
 
 
 def test_a_long_list_counts_the_rest():

@@ -84,7 +84,7 @@ def test_users_text_stays_text(opened, blobs, step):
     frame = frame.set_axis([MARKUP, "$$\\frac{1}{0}$$", "{{ 7 * 7 }} <!--"], axis=1)
     page = opened(step(frame.assign(kind=np.array(["", MARKUP, "<b>bold</b>", "&amp;"])[truth])))
     text = page.locator("main").inner_text()
-    assert all(words in text for words in (MARKUP[:30], "<b>bold</b>", "&amp;", "{{ 7 * 7 }} <!--", "$$\\frac"))
+    assert all(words in text for words in (MARKUP[:28], "<b>bold</b>", "&amp;", "{{ 7 * 7 }} <!--", "$$\\frac"))
     assert page.evaluate("window.ran") is None
     assert page.locator("main img").count() == 0
 

@@ -26,7 +26,7 @@ def computed_columns(values: Floats, columns: list[int]) -> dict[int, list[int]]
 
 
 def _identity(values: Floats) -> list[int]:
-    """The columns of one linear identity, first the one that stands alone on its side of the equation."""
+    """The columns of one linear identity, first the one whose removal leaves the others least related."""
     values = values[~np.isnan(values).any(axis=1)]
     if values.shape[1] < 3 or len(values) < max(30, _ROWS_FOR_A_COLUMN * values.shape[1]):
         return []
@@ -41,7 +41,6 @@ def _identity(values: Floats) -> list[int]:
             and np.count_nonzero(weights) >= 3
             and not has_valley((scores[:, :count] @ axes[:, 0]).round(7))
         ):
-            alone = [side for side in (np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)) if len(side) == 1]
-            result = int(alone[0][0] if alone else np.abs(weights).round(9).argmax())
+            result = int(np.abs(weights).round(9).argmax())
             return [result, *(int(place) for place in np.flatnonzero(weights) if place != result)]
     return []
