@@ -36,24 +36,31 @@ class Cutting:
         return int(self.labels.max()) + 1
 
 
-def cut_tree(values: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], settings: TreeSettings) -> Cutting:
+def cut_tree(
+    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], settings: TreeSettings
+) -> Cutting:
+    """`points` are the `values` with no codes among them, for sums of squares."""
+    if graph is None and (settings.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
+        raise UmbelError(f"Cannot form {settings.k:,} clusters from {counted(distinct, 'distinct row')}.")
     progress.stage("Scoring every level")
     curve = silhouette_curve(values, tree, seed=settings.seed)
     ranked = _ranked_levels(curve, tree, floors)
     way, levels = _levels(tree, ranked, settings)
     if floors:
         progress.stage("Meeting the floors")
-    labels = _best_with_floors(values, graph, tree, floors, levels, settings.seed) if floors else tree.cut(levels[0])
+    labels = (
+        _best_with_floors(values, points, graph, tree, floors, levels, settings.seed) if floors else tree.cut(levels[0])
+    )
     if settings.refine:
         progress.stage("Refining the borders")
-        labels = refine(values, graph, labels, floors)
+        labels = refine(points, graph, labels, floors)
     if graph is not None and not is_contiguous(graph, labels):
         raise RuntimeError("A region came out in more than one piece. This is a fault in Umbel.")
     k = len(np.unique(labels))
     plain = tree.cut(k)
     changed = 1 < k < tree.size and not np.array_equal(plain, labels)
     score = silhouette(values, labels, tree, seed=settings.seed) if changed else curve[k]
-    shares = explained_share(values, labels), explained_share(values, plain)
+    shares = explained_share(points, labels), explained_share(points, plain)
     return Cutting(
         numbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, _others(curve, ranked, k)
     )
@@ -68,6 +75,8 @@ def numbered(labels: Ints) -> Ints:
 def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[int]:
     """The levels that may be chosen unasked, the best silhouette first."""
     room = min((int(floor.amounts.sum() // floor.least) for floor in floors), default=tree.size)
+    # A lone row scores 0, so where every score is negative the best level would be nearly all lone rows.
+    room = min(room, max(tree.size // 2, tree.pieces + 2))
     levels = np.arange(max(2, tree.pieces), min(tree.pieces + _MOST_UNASKED, tree.size, room + 1))
     levels = levels[~np.isnan(curve[levels])]
     return list(levels[np.argsort(-curve[levels].round(12), kind="stable")].tolist())
@@ -86,17 +95,17 @@ def _levels(tree: Tree, ranked: list[int], settings: TreeSettings) -> tuple[str,
 
 
 def _best_with_floors(
-    values: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], levels: list[int], seed: int
+    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], levels: list[int], seed: int
 ) -> Ints:
     """Floors change a cut, so each level is scored again once it meets them."""
     found, refusals = [], []
     for k in levels:
         try:
-            found.append(cut_with_floors(values, graph, tree, k, floors))
+            found.append(cut_with_floors(points, graph, tree, k, floors))
         except UmbelError as refusal:
             refusals.append(refusal)
     if not found and len(levels) > 1 and min(levels) > max(2, tree.pieces):
-        return cut_with_floors(values, graph, tree, max(2, tree.pieces), floors)
+        return cut_with_floors(points, graph, tree, max(2, tree.pieces), floors)
     if not found:
         raise refusals[0]
     return max(found, key=lambda labels: silhouette(values, labels, tree, seed=seed)) if len(found) > 1 else found[0]

@@ -67,7 +67,8 @@ def find_hierarchy(
         categorical=attributes.categorical,
         weights=attributes.matrix_weights,
     )
-    cutting = cut_tree(values, graph, tree, floors, settings)
+    points = replace(attributes, metric="euclidean").matrix(data) if settings.metric in METRICS_OF_CODES else values
+    cutting = cut_tree(values, points, graph, tree, floors, settings)
     grown = Grown(tree, cutting.curve, cutting.labels, np.arange(len(rows)))
     order = np.random.default_rng(settings.seed).permutation(len(rows))
     rival = grow_unconstrained(values, attributes, order, cutting.k, settings) if geography else None
@@ -94,7 +95,7 @@ def find_hierarchy(
     }
     labelled = Assignment(model, table, Labels(labels, None, noted, geography.notes if geography else []))
     filled = {one.name: int(count) for one, count in zip(inputs, blank.sum(axis=0), strict=True) if count}
-    facts = findings.tree_facts(values, rows, cutting, rival, filled, settings, geography)
+    facts = findings.tree_facts(points, rows, cutting, rival, filled, settings, geography)
     summary = TreeSummary(
         **common_facts(labelled, parts, clusters, description.profiles),
         answer=findings.answer(len(rows), cutting, geography is not None),

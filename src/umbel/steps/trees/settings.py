@@ -24,5 +24,3 @@ class TreeSettings:
     def __post_init__(self) -> None:
         if (self.k is not None) + (self.height is not None) + (self.cut != "silhouette") > 1:
             raise UmbelError("Give only one of -k, --height and --cut.")
-        if self.refine and self.metric in ("hamming", "gower"):
-            raise UmbelError(f"--refine lowers a sum of squares, which --metric {self.metric} does not have.")
