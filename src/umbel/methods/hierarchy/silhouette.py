@@ -25,7 +25,7 @@ _FEWEST_SCORED = 640
 # Rows scored side by side, in the lanes of a few vectors.
 _BLOCK = 4 * LANES
 _PAIRS_A_TASK = 16_000_000
-_MOST_SCRATCH_BYTES = 2**30
+_MOST_SCRATCH_BYTES = 2**29
 # Clusters that wait for their sibling. With the larger child first, there are at most log2(n) + 1.
 _STACK = 64
 # Columns of `_Walk.splits`: a merge's rows are the leaves from FIRST to STOP, and its second child starts at MIDDLE.
