@@ -11,7 +11,6 @@ from umbel.core.arrays import Ints
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import ClusterModel, Labelling, Space
 from umbel.methods.features.axes import Axes
-from umbel.methods.features.scales import Scale
 from umbel.methods.mixture.model import Mixture
 from umbel.prepare.recipe import Input, encode
 from umbel.steps.results.model import (
@@ -21,8 +20,7 @@ from umbel.steps.results.model import (
     Model,
     Positive,
     Stored,
-    StoredCategory,
-    StoredMeasurement,
+    StoredColumns,
 )
 from umbel.tables.table import Table
 
@@ -39,11 +37,9 @@ class MixtureModel(Model):
 
     def stored(self) -> Stored:
         space, mixture = self.clusters.space, self.clusters.mixture
-        measurements = zip(self.inputs, space.scales, strict=False)
         return _File.model_validate(
             {
-                "measurements": [asdict(one) | {"scale": asdict(scale)} for one, scale in measurements],
-                "categories": [asdict(one) for one in self.inputs[len(space.scales) :]],
+                **_File.keys_for(self.inputs, space.scales),
                 "axes": space.axes and {name: np.asarray(value).tolist() for name, value in asdict(space.axes).items()},
                 "degrees_of_freedom": mixture.degrees if math.isfinite(mixture.degrees) else None,
                 "components": _components(mixture),
@@ -62,9 +58,7 @@ class MixtureModel(Model):
         axes = None
         if kept := file.axes:
             axes = Axes(np.array(kept.centre), np.array(kept.directions), kept.residual, kept.reach)
-        space = Space(tuple(Scale(**one.scale.model_dump()) for one in file.measurements), axes)
-        inputs = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in file.measurements]
-        inputs += [Input(one.name, "category", tuple(one.levels)) for one in file.categories]
+        inputs, space = file.inputs(), Space(tuple(file.scales()), axes)
         noise = _mixture([file.noise], math.inf, None) if file.noise else None
         mixture = _mixture(file.components, file.degrees_of_freedom or math.inf, noise)
         return cls(inputs, ClusterModel(space, mixture, np.array(file.cluster_of_component) - 1))
@@ -89,9 +83,7 @@ class _Component(Stored):
     shares: list[Positive]
 
 
-class _File(Stored):
-    measurements: list[StoredMeasurement]
-    categories: list[StoredCategory]
+class _File(StoredColumns):
     axes: _Axes | None
     degrees_of_freedom: Annotated[float, Field(gt=2)] | None
     components: Annotated[list[_Component], Field(min_length=1)]

@@ -1,13 +1,16 @@
 """What every kind of model offers, and the parts of model.json that they share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.features.scales import Scale
+from umbel.prepare.recipe import Input
 from umbel.steps.options import Shared
 from umbel.tables.table import Table
 
@@ -45,6 +48,27 @@ class StoredMeasurement(Stored):
 class StoredCategory(Stored):
     name: str
     levels: Annotated[list[str], Field(min_length=1)]
+
+
+class StoredColumns(Stored):
+    measurements: list[StoredMeasurement]
+    categories: list[StoredCategory]
+
+    @staticmethod
+    def keys_for(inputs: Sequence[Input], scales: Sequence[Scale]) -> dict[str, object]:
+        return {
+            "measurements": [
+                asdict(one) | {"scale": asdict(scale)} for one, scale in zip(inputs, scales, strict=False)
+            ],
+            "categories": [asdict(one) for one in inputs[len(scales) :]],
+        }
+
+    def inputs(self) -> list[Input]:
+        measurements = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in self.measurements]
+        return measurements + [Input(one.name, "category", tuple(one.levels)) for one in self.categories]
+
+    def scales(self) -> list[Scale]:
+        return [Scale(**one.scale.model_dump()) for one in self.measurements]
 
 
 @dataclass(frozen=True, kw_only=True)

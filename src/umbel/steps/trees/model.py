@@ -1,6 +1,6 @@
 """What a hierarchy keeps for labelling new rows. It has no formula, so it keeps rows and places to compare with."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -8,9 +8,8 @@ from pydantic import Field
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
-from umbel.methods.features.scales import Scale
 from umbel.prepare.attributes import Attributes
-from umbel.prepare.recipe import Input, encode
+from umbel.prepare.recipe import encode
 from umbel.steps.options import Metric
 from umbel.steps.results.model import (
     NO_EVIDENCE,
@@ -19,8 +18,7 @@ from umbel.steps.results.model import (
     Model,
     Positive,
     Stored,
-    StoredCategory,
-    StoredMeasurement,
+    StoredColumns,
 )
 from umbel.steps.trees.territory import NO_LOCATION, StoredTerritory, Territory
 from umbel.tables.table import Table
@@ -75,11 +73,9 @@ class TreeModel(Model):
 
     def stored(self) -> Stored:
         own = self.attributes
-        measurements = zip(own.inputs, own.scales, strict=False)
         return _File.model_validate(
             {
-                "measurements": [asdict(one) | {"scale": asdict(scale)} for one, scale in measurements],
-                "categories": [asdict(one) for one in own.inputs[len(own.scales) :]],
+                **_File.keys_for(own.inputs, own.scales),
                 "fills": own.fills,
                 "weights": own.weights,
                 "metric": own.metric,
@@ -92,10 +88,8 @@ class TreeModel(Model):
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
         file = _File.model_validate(stored)
-        inputs = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in file.measurements]
-        inputs += [Input(one.name, "category", tuple(one.levels)) for one in file.categories]
-        scales = [Scale(**one.scale.model_dump()) for one in file.measurements]
-        attributes = Attributes(inputs, scales, file.fills, file.weights, file.metric)
+        inputs = file.inputs()
+        attributes = Attributes(inputs, file.scales(), file.fills, file.weights, file.metric)
         if not len(inputs) == len(file.fills) == len(file.weights) > 0:
             raise ValueError("the fills and weights do not match the columns")
         if [len(column) for column in file.examples] != [len(file.example_clusters)] * attributes.width:
@@ -106,9 +100,7 @@ class TreeModel(Model):
         return cls(attributes, np.array(file.examples).T, np.array(file.example_clusters), territory)
 
 
-class _File(Stored):
-    measurements: list[StoredMeasurement]
-    categories: list[StoredCategory]
+class _File(StoredColumns):
     fills: list[float]
     weights: list[Positive]
     metric: Metric
