@@ -36,8 +36,8 @@ ROWS = np.array([[0.0, 1.0], [2.0, 5.0], [4.0, 3.0]])
         (ROWS, {"weights": [0, 0]}, "above zero"),
         (ROWS, {"categorical": [True, False]}, "Use gower"),
         (ROWS, {"method": "single", "metric": "gower", "categorical": [0, 1]}, "True or False"),
-        ([[1, 2], [0, 0]], {"method": "single", "metric": "cosine"}, "Row 1 is all zeros"),
-        ([[0.1] * 3, [0, 1, 2]], {"method": "single", "metric": "correlation"}, "Row 0 has the same value"),
+        ([[1, 2], [0, 0]], {"method": "single", "metric": "cosine"}, "index 1 is all zeros"),
+        ([[0.1] * 3, [0, 1, 2]], {"method": "single", "metric": "correlation"}, "index 0 has the same value"),
     ],
 )
 def test_bad_input_is_named(X, options, message):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.stats import zscore
 from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -157,6 +158,7 @@ def test_long_form_gives_the_regions_of_the_wide_table(stripes):
     long = pd.concat([long, long.assign(season="winter", value=np.random.default_rng(0).normal(size=800))])
     result = umbel.regions(long, long="site,season,what,value", categories="summer", k=3)
     np.testing.assert_array_equal(result.labels, umbel.regions(frame, k=3).labels)
+    np.testing.assert_array_equal(result.assign(long), result.labels)
 
 
 @pytest.mark.parametrize(
@@ -209,3 +211,49 @@ def test_real_maps(public_data, source, options, rows):
     result = umbel.regions(public_data / source, k=5, **{name: public_data / path for name, path in options.items()})
     assert (result.k, len(result.labels)) == (5, rows)
     assert result.summary["tree"]["explained"] < result.summary["tree"]["unconstrained"]["explained"]
+
+
+@pytest.mark.parametrize("levels", [(1, 2, 50), (1900, 1905, 2020)])
+def test_numbers_are_amounts_however_few_their_values(levels):
+    table = {"x": np.arange(60.0), "y": np.zeros(60), "v": np.repeat(levels, [27, 27, 6])}
+    for result in (umbel.regions(table, k=2), umbel.cluster(table, method="ward", ignore="x", k=2)):
+        assert result.labels.tolist() == [1] * 54 + [2] * 6
+
+
+def test_ranks_are_used_but_not_row_numbers_codes_or_spare_coordinates(stripes):
+    frame = stripes[0].drop(columns="people")
+    extras = {"wealth": frame.a.rank().astype(int), "row": np.arange(400), "STFIPS": stripes[1] * 7, "POINT_X": frame.x}
+    roles = umbel.regions(frame.assign(**extras, POINT_Y=frame.y)).summary["columns"]
+    assert [name for name, role in roles.items() if role == "used"] == ["a", "b", "wealth"]
+    assert umbel.regions({"x": [0.5, 1.5, 2.5, 3.5, 4.5, 5.5], "y": [0] * 6, "value": [1, 2, 3, 4, 5, 6]}, k=2).k == 2
+
+
+@pytest.mark.parametrize("by_rank", [False, True])
+def test_a_gal_file_of_plain_numbers_is_read_the_way_that_fits_the_map(tmp_path, by_rank):
+    ranks = np.random.default_rng(0).permutation(40) + 1
+    ids = ranks if by_rank else np.arange(1, 41)
+    near = [[str(ids[other]) for other in (row - 1, row + 1) if 0 <= other < 40] for row in range(40)]
+    lines = [f"{ids[row]} {len(near[row])}\n{' '.join(near[row])}\n" for row in range(40)]
+    (path := tmp_path / "line.gal").write_text("40\n" + "".join(lines))
+    table = {"x": np.arange(40.0), "y": np.zeros(40), "place": ranks, "v": np.random.default_rng(1).random(40)}
+    assert np.count_nonzero(np.diff(umbel.regions(table, neighbours=path, columns="v", k=5).labels)) == 4
+
+
+def test_a_sparse_matrix_gives_the_neighbours():
+    chain = sparse.eye_array(5, k=1)
+    labels = umbel.regions({"v": [0.0, 10.0, 0.1, 10.2, 0.3]}, neighbours=chain, k=3).labels
+    assert np.count_nonzero(np.diff(labels)) == 2
+
+
+def test_a_model_remembers_the_joins_key_and_takes_degrees_headed_x_and_y(islands):
+    table = pd.DataFrame({"name": [f"cell {row}" for row in range(16)], "level": np.repeat([0.5, 9.5], 8)})
+    result = umbel.regions(table, map=islands, on="name", k=2)
+    assert result.assign({"name": ["cell 0"], "level": [9.5]})[0] == result.labels[0]
+    assert list(result.assign({"X": [0.5, 3.5], "Y": [0.5, 0.5]})) == [result.labels[0], result.labels[15]]
+
+
+def test_one_outlier_split_off_is_called_weak(stripes):
+    frame = stripes[0][["x", "y", "people"]]
+    frame.loc[0, "people"] = 100_000
+    summary = umbel.regions(frame).summary
+    assert ([one["size"] for one in summary["clusters"]], summary["weak"]) == ([399, 1], True)

@@ -15,8 +15,8 @@ def number(value: float, digits: int = 4) -> str:
     if not 1e-5 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
-    # A year would look odd with a comma.
-    text = f"{value:.{decimals}f}" if 1850 <= value <= 2100 else f"{value:,.{decimals}f}"
+    # Four digits take no comma, which suits years too.
+    text = f"{value:,.{decimals}f}" if abs(value) >= 10_000 else f"{value:.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
 
 

@@ -13,8 +13,9 @@ MOST_LEVELS = 60
 # So few values, each repeated, are codes or answers and not amounts.
 _MOST_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
-_ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn", "fips"}
+_ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn"}
 _ID_WORDS |= {"account", "acct", "code", "sku"}
+_ID_NAMES = {"id", "fid", "gid", "geoid", "objectid"}
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -38,7 +39,7 @@ def kind_of(column: Column) -> Verdict:
 
 def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
     whole = bool(np.abs(distinct).max() < 2.0**63 and (distinct == np.floor(distinct)).all())
-    words = [word.lower() for word in _WORDS.findall(name)]
+    words = _words_of(name)
     if whole and distinct[0] >= _FIRST_YEAR and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
         return Kind.YEAR
     if len(distinct) <= _MOST_CODES and len(known) >= 4 * len(distinct):
@@ -49,13 +50,26 @@ def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
         return Kind.DATE
     # "Price index" and a count of the word "phone" are amounts, so most such names need large or distinct values too.
     varied = len(distinct) > len(known) / 2
-    if words[-1:] == ["id"] or (words == ["index"] and varied):
+    if _is_named_as_id(name) or (words == ["index"] and varied):
         return Kind.ID
     if words[-1:] == ["code"] and len(distinct) <= min(MOST_LEVELS, len(known) / 2):
         return Kind.CATEGORY
     if words and words[-1] in _ID_WORDS and (varied or np.median(known) >= 1000):
         return Kind.ID
     return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT
+
+
+def is_named_as_code(name: str) -> bool:
+    words = _words_of(name)
+    return _is_named_as_id(name) or words == ["index"] or any(word in _ID_WORDS for word in words[-1:])
+
+
+def _is_named_as_id(name: str) -> bool:
+    return any(word in _ID_NAMES for word in _words_of(name)[-1:]) or "fips" in name.lower()
+
+
+def _words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]
 
 
 def _spans_like_years(distinct: Floats) -> bool:

@@ -1,10 +1,11 @@
 """Which rows are neighbours, by the rule or the file that the user chose, and what is done about islands."""
 
+import math
 import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from umbel.tables.table import Column, Table
 
 _RULES = ("voronoi", "queen", "rook", "knn")
 _NEAREST = 6
+_LINKS_TO_MEASURE = 5000
 _MOST_NAMED_LINKS = 50
 
 
@@ -36,23 +38,30 @@ class Neighbours:
 def find_neighbours(
     table: Table,
     places: Places | None,
-    kind: str | None = None,
+    kind: Any = None,
     id: Column | None = None,
     islands: Literal["link", "apart"] = "link",
     tolerance: float | None = None,
 ) -> Neighbours:
     if islands not in ("link", "apart"):
         raise UmbelError("--islands takes link or apart.")
-    kind = str(kind or ("queen" if places and places.shapes is not None else "voronoi"))
+    given = kind if hasattr(kind, "tocsr") else None
+    kind = (
+        "given" if given is not None else str(kind or ("queen" if places and places.shapes is not None else "voronoi"))
+    )
     rule, _, count = kind.strip().lower().partition(":")
     if tolerance is not None and rule not in ("queen", "rook"):
         raise UmbelError("--tolerance applies only to the borders of polygons: --neighbours queen or rook.")
     rows, notes = places.rows if places else np.arange(len(table)), list[str]()
-    if rule in _RULES:
+    if given is not None:
+        if given.shape != (len(table),) * 2:
+            raise UmbelError(f"The matrix of neighbours has the shape {given.shape}, for {counted(len(table), 'row')}.")
+        graph, how = graph_of(given.nonzero()[0], given.nonzero()[1], len(table))[rows][:, rows], "as given"
+    elif rule in _RULES:
         graph, how = _by_rule(places, rule, count, tolerance)
     else:
         path = _existing(kind)
-        graph, how = _from_file(table, path, id, notes)[rows][:, rows], f"listed in {path.name}"
+        graph, how = _from_file(table, places, path, id, notes)[rows][:, rows], f"listed in {path.name}"
     pieces = pieces_of(graph)[0]
     links: Ints = np.zeros((0, 2), np.intp)
     if pieces > 1 and islands == "link" and places:
@@ -107,12 +116,12 @@ def _links_note(table: Table, links: Ints, id: Column | None) -> str:
     return f"The map has {len(links) + 1:,} separate pieces. Each was linked to its nearest land: {named}{more}."
 
 
-def _from_file(table: Table, path: Path, id: Column | None, notes: list[str]) -> Graph:
+def _from_file(table: Table, places: Places | None, path: Path, id: Column | None, notes: list[str]) -> Graph:
     """A graph over all the table's rows."""
     listed = read_neighbours(path)
     notes += listed.notes
     keys = {label: key_of(label) for label in listed.lines}
-    name, row_keys = _id_keys(table, listed, set(keys.values()), id, path)
+    name, row_keys = _id_keys(table, places, listed, set(keys.values()), id, path)
     rows: dict[str | None, int] = {}
     for row, key in enumerate(row_keys):
         if key is not None and rows.setdefault(key, row) != row:
@@ -147,7 +156,7 @@ def _is_header(pairs: list[tuple[str, str]], unknown: list[str]) -> bool:
 
 
 def _id_keys(
-    table: Table, listed: NeighbourList, wanted: set[str], id: Column | None, path: Path
+    table: Table, places: Places | None, listed: NeighbourList, wanted: set[str], id: Column | None, path: Path
 ) -> tuple[str, list[str | None]]:
     """What the file's ids refer to, and each row's key there."""
     declared = [column for column in table.columns if column.name.casefold() == (listed.id_name or "").casefold()]
@@ -161,10 +170,21 @@ def _id_keys(
     found = [len(wanted.intersection(keys)) for _, keys in options]
     most = max(found, default=0)
     numbers = {key for key in wanted if key.isdecimal()}
-    for start in (0, 1):
-        counting: list[str | None] = [str(row + start) for row in range(len(table))]
-        if most < len(numbers) and numbers == set(counting):
-            return f"the rows in their order, counted from {start}", counting
+    counting: list[list[str | None]] = [[str(row + start) for row in range(len(table))] for start in (0, 1)]
+    for start, keys in enumerate(counting):
+        if numbers != set(keys):
+            continue
+        in_order = f"the rows in their order, counted from {start}", keys
+        # A rank or another numbering fits such a file as well as the rows' order does.
+        rivals = [
+            one
+            for one, count in zip(options, found, strict=True)
+            if count >= len(numbers) - 1 and one[1] not in counting
+        ]
+        if rivals and places:
+            return min([in_order, *rivals], key=lambda option: _mean_link(places, listed, option[1]))
+        if not rivals and most < len(numbers):
+            return in_order
     if most < max(len(wanted) / 2, 1):
         examples = listing(listed.lines, 4)
         raise UmbelError(f"No column of {table.name} has the ids in {path.name} ({examples}). Name it with --id.")
@@ -172,3 +192,11 @@ def _id_keys(
     if any(keys != leaders[0][1] for _, keys in leaders):
         raise UmbelError(f"The ids in {path.name} fit {listing(name for name, _ in leaders)}. Choose one with --id.")
     return leaders[0]
+
+
+def _mean_link(places: Places, listed: NeighbourList, keys: list[str | None]) -> float:
+    """How far apart the file's neighbours lie, if its ids mean these keys. The right reading keeps them close."""
+    at = {keys[row]: point for row, point in zip(places.rows.tolist(), places.points, strict=True)}
+    ends = [(key_of(one), key_of(other)) for one, other in listed.pairs[:_LINKS_TO_MEASURE]]
+    lengths = [math.dist(at[one], at[other]) for one, other in ends if one in at and other in at]
+    return sum(lengths) / len(lengths) if lengths else math.inf

@@ -21,6 +21,7 @@ _WORDS = {
 }
 # Run together with another word, as in decimallatitude, INTPTLAT or xcoord.
 _JOINED = re.compile(r"(.*)(longitude|latitude|easting|northing)(.*)|(.+)(long|lon|lng|lat)()|()(x|y|lat|lon)(coord.*)")
+_OF_PLACE = {"point", "centroid", "center", "centre", "coord", "pos", "utm"}
 _SLACK = 1e-6  # Maps of the world overshoot their edges by rounding.
 _HOW_TO_NAME = "Name them with --lat and --lon, or --x and --y"
 
@@ -282,3 +283,12 @@ def _in_one_stretch(places: Places) -> Places:
 
     shapes = gathered(places.shapes, middle)
     return places if shapes is None else replace(places, points=points, shapes=shapes)
+
+
+def coordinate_columns(table: Table) -> list[str]:
+    """Every pair of columns that is named as coordinates, whether or not it gives the places."""
+    axes = {column.name: axis for column in table.columns if column.is_number and (axis := _axis_of(column.name))}
+    partners = {"lon": "lat", "lat": "lon", "x": "y", "y": "x"}
+    paired = [name for name, (axis, rest) in axes.items() if (partners[axis], rest) in axes.values()]
+    # pandas gives _x and _y to any two columns of one name.
+    return [name for name in paired if not name.endswith(("_x", "_y")) or set(axes[name][1]) & _OF_PLACE]

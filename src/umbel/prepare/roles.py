@@ -9,6 +9,7 @@ from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind, Role
 from umbel.core.threads import map_columns
 from umbel.methods.features.placeholders import coded_blanks
+from umbel.prepare.amounts import as_amounts
 from umbel.prepare.kinds import Verdict, kind_of
 from umbel.prepare.recipe import Input
 from umbel.tables.table import Column, Table
@@ -45,6 +46,7 @@ def assign_parts(
     id: str | None,
     weight: str | None,
     coordinates: Sequence[str] = (),
+    for_distances: bool = False,
 ) -> dict[str, Part]:
     """A part for each column, in the table's order. `Role.USED` marks the candidates."""
     set_aside = {table.column(name).name: "left out with --ignore" for name in ignore}
@@ -54,6 +56,8 @@ def assign_parts(
         raise UmbelError(f"'{shorten(clash[0])}' is in --columns, but is also {set_aside[clash[0]]}.")
     verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
+    if for_distances:
+        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *_RESULTS[: 3 * earlier_result]})
     roles = {}
     for name, verdict in verdicts.items():
         role, reason = _BY_KIND[verdict.kind]
@@ -122,5 +126,6 @@ def _nothing_usable(table: Table, parts: list[Part]) -> str:
     if len(table) == 1:
         return f"Cannot cluster {table.name}: it has only one row."
     causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
+    hint = " --columns can name one all the same." * any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
     remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
-    return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1])}"
+    return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1]) or hint}"

@@ -51,8 +51,9 @@ def _map(name: str, explorer: Explorer) -> Any:
         "x", "y", source=_source(f"{name}-dots", "x", "y", "colour", "cluster", "name"),
         color="colour", size=3 if many else 7, line_color=None,
     )  # fmt: skip
+    plot.scatter("x", "y", source=_source(f"{name}-sites", "x", "y"), color="#1c2733", size=2.5, line_color=None)
     if name == "own" and explorer.links:
-        plot.segment(*map(list, zip(*explorer.links, strict=True)), color="#1c2733", line_width=1.2, line_dash="dotted")
+        plot.segment(*map(list, zip(*explorer.links, strict=True)), color="#1c2733", line_width=2)
     plot.add_tools(
         HoverTool(
             renderers=[areas, dots],

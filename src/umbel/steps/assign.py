@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from umbel.core import progress
 from umbel.core.step import step
-from umbel.steps.options import Place, Shared, read
+from umbel.steps.options import Place, Shared
 
 if TYPE_CHECKING:
     from umbel.steps.results.assignment import Assignment
@@ -28,7 +28,7 @@ def assign(model: Any, source: Any, *, out: Place | None = None, **options: Unpa
     from umbel.steps.results.result import Clustering
 
     loaded = model.model if isinstance(model, Clustering) else load_model(model)
-    table = read(source, loaded.reading_options(options))
+    table = loaded.read(source, options)
     progress.stage("Labelling the rows")
     result = Assignment(loaded, table, loaded.label(table))
     if out is not None:

@@ -108,7 +108,7 @@ def cluster(
     if out is not None:
         check_folder(Path(out), table, format)
     named = None if columns is None else column_names(table, columns)
-    parts = assign_parts(table, named, column_names(table, ignore or []), id, weight)
+    parts = assign_parts(table, named, column_names(table, ignore or []), id, weight, for_distances=not is_mixture)
     weights, ids = (table.column(name) if name else None for name in (weight, id))
     if is_mixture:
         from umbel.methods.discovery.trial import Settings

@@ -1,5 +1,6 @@
 """The declaration of the `regions` step."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
@@ -50,7 +51,7 @@ def regions(
     y: Text | None = None,
     map: Any = None,
     on: str | None = None,
-    neighbours: Text | None = None,
+    neighbours: Any = None,
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
     islands: Literal["link", "apart"] = "link",
     linkage: Linkage = "ward",
@@ -95,6 +96,7 @@ def regions(
         The key of the join: KEY, or TABLE_KEY=MAP_KEY. By default the columns that match best.
     neighbours
         queen, rook, voronoi, knn, knn:N, or a GAL or edge-list file. By default queen for areas and voronoi for points.
+        In Python also a sparse adjacency matrix.
     tolerance
         The widest gap between borders that still touch, in the map's units.
     islands
@@ -117,7 +119,7 @@ def regions(
         Sets the samples that a large table's silhouette and report come from.
     """
     from umbel.prepare.neighbours import find_neighbours
-    from umbel.prepare.places import has_location, locate
+    from umbel.prepare.places import coordinate_columns, has_location, locate
     from umbel.prepare.roles import assign_parts
     from umbel.steps.results.saving import check_folder
     from umbel.steps.trees.fitting import find_hierarchy
@@ -128,9 +130,9 @@ def regions(
     settings = TreeSettings(
         linkage, metric, scale, {}, blanks, columns is not None, k, height, cut, seed, refine, min_size
     )
-    table, inputs = read_places(source, options, map, on, long, categories, attributes)
-    from_a_file = neighbours is not None and Path(neighbours).is_file()
-    inputs += [Path(str(neighbours))] * from_a_file
+    table, inputs, long_form = read_places(source, options, map, on, long, categories, attributes)
+    from_a_file = isinstance(neighbours, str | os.PathLike) and os.path.lexists(neighbours)
+    inputs += [Path(neighbours)] if from_a_file else []
     if out is not None:
         check_folder(Path(out), table, format, inputs)
     settings = replace(
@@ -138,13 +140,18 @@ def regions(
         column_weights=column_numbers(table, column_weights or [], "--column-weights"),
         floors=column_numbers(table, floor or [], "--floor"),
     )
-    placeless = from_a_file and not any((lat, lon, x, y)) and not has_location(table)
+    placeless = (from_a_file or hasattr(neighbours, "tocsr")) and not any((lat, lon, x, y)) and not has_location(table)
     places, ids = None if placeless else locate(table, lat, lon, x, y), table.column(id) if id else None
     named = None if columns is None else column_names(table, columns)
-    coordinates = [name for name in (places.columns if places else ()) if name not in (named or ())]
-    parts = assign_parts(table, named, column_names(table, ignore or []), id, None, coordinates)
+    coordinates = [
+        name for name in (*(places.columns if places else ()), *coordinate_columns(table)) if name not in (named or ())
+    ]
+    parts = assign_parts(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
+    joined_on = None if map is None else (on or "").partition("=")[0].strip()
     progress.stage("Finding neighbours")
-    geography = Geography(places, find_neighbours(table, places, neighbours, ids, islands, tolerance))
+    geography = Geography(
+        places, find_neighbours(table, places, neighbours, ids, islands, tolerance), joined_on, long_form
+    )
     result = find_hierarchy(table, parts, ids, options.get("missing", []), settings, geography)
     result.other_inputs = inputs
     if out is not None:

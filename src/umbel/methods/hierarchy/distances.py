@@ -78,7 +78,7 @@ def _directions(rows: Floats, weights: Floats, metric: str) -> Floats:
     if (flat := np.flatnonzero(largest == 0)).size:
         fault = "is all zeros" if metric == "cosine" else "has the same value in every column"
         raise UmbelError(
-            f"Row {flat[0]} {fault}, so it has no {metric} distance to any other. "
+            f"The row at index {flat[0]} {fault}, so it has no {metric} distance to any other. "
             f"Drop such rows ({flat.size:,} in all) or use another metric."
         )
     rows = rows / largest * np.sqrt(weights)

@@ -205,6 +205,8 @@ def silhouette_curve(X: Any, tree: Tree, *, seed: int = 0) -> Floats:
     It is NaN for k below 2 or below the number of pieces, and for k = n. On a large input it is the mean over
     `sampled_rows(n)` rows, chosen by `seed`.
     """
+    if not isinstance(tree, Tree):
+        raise UmbelError(f"silhouette_curve takes the tree that umbel.linkage returns, not a {type(tree).__name__}.")
     space, walk = _space_and_walk(X, tree)
     size = tree.size
     if size < 3:

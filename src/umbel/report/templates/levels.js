@@ -45,6 +45,9 @@
         : { name, x: order.map((place) => explorer.x[place]), y: order.map((place) => explorer.y[place]) };
       const [source, unused] = (asAreas ? ["areas", "dots"] : ["dots", "areas"]).map((kind) => model(`${side}-${kind}`));
       unused.clear();
+      // Cells alone do not show where anything is.
+      const marked = asAreas && view.name !== "Map" && places.length <= 3000 ? order : [];
+      model(`${side}-sites`).data = { x: marked.map((place) => explorer.x[place]), y: marked.map((place) => explorer.y[place]) };
       shown[side] = { source, order, data };
     }
     showLevel(Number(element("k").value));
@@ -65,7 +68,8 @@
       }
       const { source, order, data } = shown[side], cluster = order.map((place) => clusters[place]);
       source.data = { ...data, cluster, colour: cluster.map(colourOf) };
-      element(`${side}-score`).textContent = silhouettes[k] == null ? "" : `silhouette of the cut ${silhouettes[k].toFixed(3)}`;
+      const score = side === "own" && k === explorer.chosen ? chosenScore : silhouettes[k];
+      element(`${side}-score`).textContent = score == null ? "" : `silhouette ${score.toFixed(3)}`;
     }
     const tree = explorer.dendrogram, leaves = clustersAt(k, tree.splits, explorer.levels.numbers), links = model("links");
     links.data = { ...links.data, colour: tree.levels.map((level, link) => (level <= k ? "#b4bbc2" : colourOf(leaves[tree.first_leaves[link]]))) };

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.features.scales import Scale
 from umbel.prepare.recipe import Input
-from umbel.steps.options import Shared
+from umbel.steps.options import Shared, read
 from umbel.tables.table import Table
 
 NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"
@@ -89,6 +89,9 @@ class Model(ABC):
     def restored(cls, stored: object, clusters: int) -> Self:
         """Raises a `ValueError`, such as pydantic's, if the keys are damaged."""
 
-    def reading_options(self, given: Shared) -> Shared:
-        """What meant a blank in fitting still does."""
+    def read(self, source: Any, given: Shared) -> Table:
+        """Read new rows as the old ones were: what meant a blank in fitting still does."""
+        return read(source, self._reading_options(given))
+
+    def _reading_options(self, given: Shared) -> Shared:
         return {**given, "missing": [*self.missing, *given.get("missing", ())]}

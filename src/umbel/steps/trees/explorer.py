@@ -1,6 +1,7 @@
 """What the page needs to draw a hierarchy at any level."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def explorer_of(
     if located and geography:
         canvas = Canvas(located.points[places], located.spherical)
         views = canvas.views(None if located.shapes is None else located.shapes[places], len(places) == len(rows))
-        links = canvas.links(located.points[geography.neighbours.links])
+        links = canvas.links(located.points, located.shapes, geography.neighbours.links)
     else:
         points = values[places, :_MOST_DIMENSIONS]
         if points.shape[1] == 1:
@@ -45,6 +46,9 @@ def explorer_of(
     chosen = int(own.labels.max()) + 1
     most = max(min(len(rows), _MOST_PLACES), chosen)
     levels = _levels(own, layout, places, most)
+    # Like clusters get the same colour on both maps.
+    if rival and len(np.unique(own.labels[rival.places])) == chosen:
+        rival = replace(rival, labels=own.labels[rival.places])
     others = _levels(rival, layout_of(rival.tree.matrix), places, most) if rival and located else None
     return Explorer(
         least=own.tree.pieces,

@@ -19,6 +19,7 @@ from umbel.steps.trees.settings import TreeSettings
 
 # Kaufman and Rousseeuw's (1990) mark for "no substantial structure".
 _WEAK = 0.25
+_NEARLY_ALL = 0.95
 _SCALES = {
     "z": "as z-scores",
     "range": "scaled from 0 to 1",
@@ -35,7 +36,12 @@ _CUTS = {
 
 
 def is_weak(cutting: Cutting) -> bool:
-    return cutting.silhouette is not None and cutting.silhouette < _WEAK
+    return cutting.silhouette is not None and (cutting.silhouette < _WEAK or _is_lopsided(cutting))
+
+
+def _is_lopsided(cutting: Cutting) -> bool:
+    """A few outliers split off score a high silhouette, and say nothing about the rest."""
+    return bool(cutting.k > 1 and (cutting.labels == 0).mean() > _NEARLY_ALL)
 
 
 def answer(rows: int, cutting: Cutting, on_a_map: bool) -> str:
@@ -43,6 +49,9 @@ def answer(rows: int, cutting: Cutting, on_a_map: bool) -> str:
     opening = f"The {rows:,} {subjects} form {counted(cutting.k, groups)}."
     if cutting.silhouette is None:
         return opening
+    if _is_lopsided(cutting):
+        remedies = "--min-size, --scale log or a larger -k" if on_a_map else "--scale log or a larger -k"
+        return f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try {remedies}."
     strength = (
         "the split is weak"
         if is_weak(cutting)
@@ -110,7 +119,7 @@ def _how(
             f"Column weights: {listing(f'{name} {weight:g}' for name, weight in settings.column_weights.items())}."
         )
     if filled:
-        counts = listing((f"{name} {count:,}" for name, count in filled.items()), most=8)
+        counts = listing((f"{count:,} in {name}" for name, count in filled.items()), most=8)
         lines.append(
             f"Blanks were filled with the column's {_FILLS[settings.blanks]} (a category's commonest): {counts}."
         )
@@ -125,6 +134,6 @@ def _how(
     if settings.refine:
         lines.append(
             f"After refining the borders, {cutting.explained:.1%} of the variation is explained; "
-            f"the plain cut has {cutting.explained_by_cut:.1%}."
+            f"the plain cut{', without the floors,' * bool(floors)} has {cutting.explained_by_cut:.1%}."
         )
     return lines

@@ -80,7 +80,7 @@ def find_hierarchy(
     description = Description(list(parts.values()), labels - 1, None, shuffled)
     clusters = description.clusters([None] * cutting.k)
     kept = _examples(order, cutting.labels, _CELLS_IN_A_MODEL // values.shape[1])
-    territory = geography.territory(table, cutting.labels + 1, id) if geography else None
+    territory = geography.territory(table, cutting.labels + 1, id or geography.key(table, parts)) if geography else None
     model = TreeModel(
         attributes,
         values[kept],
@@ -93,7 +93,7 @@ def find_hierarchy(
         NO_LOCATION if geography else NO_EVIDENCE: np.flatnonzero(labels == 0),
         "blanks filled": rows[blank.any(axis=1)],
     }
-    labelled = Assignment(model, table, Labels(labels, None, noted, geography.notes if geography else []))
+    labelled = Assignment(model, table, Labels(labels, None, noted, geography.notes(table) if geography else []))
     filled = {one.name: int(count) for one, count in zip(inputs, blank.sum(axis=0), strict=True) if count}
     facts = findings.tree_facts(points, rows, cutting, rival, filled, settings, geography)
     summary = TreeSummary(
@@ -153,7 +153,7 @@ def _floors(table: Table, rows: Ints, settings: TreeSettings) -> list[Floor]:
     floors = [
         Floor(name, amounts_of(table, table.column(name))[rows], least) for name, least in settings.floors.items()
     ]
-    return [*floors, Floor("rows", np.ones(len(rows)), settings.min_size)] if settings.min_size else floors
+    return [*floors, Floor("a size", np.ones(len(rows)), settings.min_size)] if settings.min_size else floors
 
 
 def _examples(order: Ints, labels: Ints, most: int) -> Ints:

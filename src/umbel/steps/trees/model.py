@@ -1,7 +1,7 @@
 """What a hierarchy keeps for labelling new rows. It has no formula, so it keeps rows and places to compare with."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.prepare.attributes import Attributes
 from umbel.prepare.recipe import encode
-from umbel.steps.options import Metric
+from umbel.steps.options import Metric, Shared
 from umbel.steps.results.model import (
     NO_EVIDENCE,
     UNLIKE,
@@ -21,6 +21,7 @@ from umbel.steps.results.model import (
     StoredColumns,
 )
 from umbel.steps.trees.territory import NO_LOCATION, StoredTerritory, Territory
+from umbel.tables.sources import path_of
 from umbel.tables.table import Table
 
 _ROWS_FOR_THE_REACH = 1000
@@ -32,6 +33,19 @@ class TreeModel(Model):
     examples: Floats  # rows of the attributes' matrix
     example_clusters: Ints
     territory: Territory | None = None
+
+    def read(self, source: Any, given: Shared) -> Table:
+        """A model of data in long form takes new data in that form too."""
+        form, path = self.territory and self.territory.long_form, path_of(source)
+        if form and path and path.is_dir():
+            return form.model_copy(update={"columns": []}).widened(source, self._reading_options(given))
+        table = super().read(source, given)
+        is_long = (
+            form
+            and form.columns
+            and {name.casefold() for name in form.columns} <= set(map(str.casefold, table.by_name))
+        )
+        return form.widened(table, {}) if form and is_long else table
 
     def label(self, table: Table) -> Labels:
         """A region takes a row by its location, or else its id. Failing those, the likest known row decides."""

@@ -30,10 +30,18 @@ class Canvas:
         cells = self._outlines("Voronoi cells", voronoi_cells(self.points, self._spherical))
         return [self._outlines("Map", shapes), cells] if shapes is not None and complete else [cells]
 
-    def links(self, ends: Floats) -> list[list[int]]:
-        """A link across the map's edge runs off each side."""
-        lines = []
-        for one, other in ends[:_MOST_LINKS]:
+    def links(self, points: Floats, shapes: Any, pairs: Ints) -> list[list[int]]:
+        """From coast to coast. A link across the map's edge runs off each side."""
+        import shapely
+
+        pairs, lines = pairs[:_MOST_LINKS], []
+        ends = points[pairs]
+        if shapes is not None and len(pairs):
+            coasts = shapely.get_coordinates(shapely.shortest_line(*shapes[pairs.T])).reshape(-1, 2, 2)
+            ends = np.where(
+                (np.ptp(coasts[:, :, 0], axis=1) < 180)[:, None, None] | (not self._spherical), coasts, ends
+            )
+        for one, other in ends:
             turn = np.array([360 * np.round((other[0] - one[0]) / 360) * self._spherical, 0.0])
             if turn.any():
                 middle = (one + other - turn) / 2

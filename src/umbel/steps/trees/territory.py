@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
+from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.steps.options import Shared, request_of
 from umbel.steps.results.model import Stored
 from umbel.tables.table import Table
 
@@ -15,7 +17,20 @@ if TYPE_CHECKING:
     from umbel.prepare.places import Places
 
 NO_LOCATION, OUTSIDE = "no location", "outside the map"
+_KEPT_AS_THEY_ARE = ("spherical", "crs", "columns", "id", "ids", "long_form")
 _PLACES_FOR_THE_REACH = 1000
+
+
+class LongForm(Stored):
+    columns: list[str]  # none for a folder of XML files
+    categories: list[str]
+    attributes: list[str]
+
+    def widened(self, source: Any, options: Shared) -> Table:
+        from umbel.prepare.relational import wide_table
+
+        progress.stage("Reading")
+        return wide_table(source, request_of(options), self.columns or None, self.categories, self.attributes)
 
 
 class StoredTerritory(Stored):
@@ -28,6 +43,7 @@ class StoredTerritory(Stored):
     columns: Annotated[list[str], Field(max_length=2)]
     id: str | None
     ids: list[str | None]
+    long_form: LongForm | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,7 @@ class Territory:
     columns: list[str]  # those that held x and y
     id: str | None
     ids: list[str | None]
+    long_form: LongForm | None
 
     def label(self, table: Table, matrix: Floats | None, examples: Floats) -> tuple[Ints, dict[str, Ints], list[str]]:
         """The labels, 0 where neither location nor id tells; the noted rows; and the rules that were used."""
@@ -71,6 +88,8 @@ class Territory:
         if not has_location(table):
             return None
         places, crs = locate(table), table.geometry and table.geometry.crs
+        if self.spherical and places.columns and not places.spherical and (np.abs(places.points) <= (360, 90)).all():
+            return locate(table, lon=places.columns[0], lat=places.columns[1])  # Degrees, headed X and Y.
         if places.spherical != self.spherical or (not self.spherical and crs and self.crs and crs != self.crs):
             wanted = "longitude and latitude" if self.spherical else "the plane coordinates of its own map"
             raise UmbelError(f"The model needs {wanted}, and {table.name} has other coordinates. Convert them first.")
@@ -102,7 +121,7 @@ class Territory:
 
         x, y = ([], []) if self.points is None else self.points.T.tolist()
         shapes = [] if self.shapes is None else shapely.to_wkb(self.shapes, hex=True).tolist()
-        kept = {name: getattr(self, name) for name in ("spherical", "crs", "columns", "id", "ids")}
+        kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
         return StoredTerritory(clusters=self.clusters.tolist(), x=x, y=y, shapes=shapes, **kept)
 
     @classmethod
@@ -119,16 +138,8 @@ class Territory:
         if shapes is not None and (shapely.is_missing(shapes) | shapely.is_empty(shapes)).any():
             raise ValueError("a shape cannot be read")
         points = np.column_stack([stored.x, stored.y]) if stored.x else None
-        return cls(
-            np.array(stored.clusters),
-            points,
-            shapes,
-            stored.spherical,
-            stored.crs,
-            stored.columns,
-            stored.id,
-            stored.ids,
-        )
+        kept = {name: getattr(stored, name) for name in _KEPT_AS_THEY_ARE}
+        return cls(np.array(stored.clusters), points, shapes, **kept)
 
 
 def _likest_at_the_spot(points: Floats, examples: Floats, nearest: Ints, rows: Floats, clusters: Ints) -> Ints:
