@@ -31,7 +31,8 @@ _WITHIN_REACH = 0.05  # of the score, for each row
 _BULK = 0.8
 _STRONG_EVIDENCE = 2.5
 _BEYOND_DOUBT, _GULF = 3.0, 5.5
-_SHARP_ELBOW = 15.0
+_SHARP_ELBOW = 12.0
+_COLUMNS_FOR_CLASSES, _OFF_THE_LINE = 4, 0.25
 _CLEAR_GAP = 3.8
 _RIVALS = 8
 
@@ -100,8 +101,17 @@ class Trial:
         return self._paths[id(fit)][1]
 
     def stands_out(self, fit: Fit) -> bool:
-        """Whether the score has a sharp elbow at this fit. Components that only patch a shape gain less and less."""
-        return self.search.elbow(fit) > _SHARP_ELBOW
+        """Whether the components are more than patches on a shape, which would each gain less than the last."""
+        return self.search.elbow(fit) > _SHARP_ELBOW or (fit is self.best and self._are_latent_classes(fit.mixture))
+
+    def _are_latent_classes(self, mixture: Mixture) -> bool:
+        """Whether Gaussians with independent columns explain all the dependence, and not as steps along one factor."""
+        if self.space.axes or mixture.means.shape[1] < _COLUMNS_FOR_CLASSES or mixture.size < 2:
+            return False
+        if not (mixture.diagonal and math.isinf(mixture.degrees)):
+            return False
+        extents = np.linalg.svd(mixture.means - mixture.means.mean(axis=0), compute_uv=False)
+        return bool(mixture.size == 2 or extents[1] > _OFF_THE_LINE * extents[0])
 
     def accepts(self, grouping: Grouping) -> bool:
         """Independent columns have clusters only where one of them has gaps, and chance leaves faint gaps in any."""

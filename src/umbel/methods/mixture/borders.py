@@ -16,6 +16,7 @@ _LEAST_MEMBERSHIP = 0.02
 _LEAST_INFORMATION = 0.6
 _CATEGORY_BLUR = 0.5
 _PILED, _OTHER_DIFFERENCES = 0.6, 3.0
+_SEVERAL, _SCORES = 4, 10
 _FAR, _PLENTY = 7.0, 20
 
 
@@ -74,6 +75,9 @@ def _piled_column(data: Data, one: Side, other: Side) -> int | None:
     step = other.mean - one.mean
     column = int((step**2 / np.diag(one.covariance + other.covariance)).argmax())
     cells = data.values[:, column]
+    # In a table of scores every value is a pile, and the floors see to those.
+    if len(step) >= _SEVERAL and len(np.unique(cells[~np.isnan(cells)])) <= _SCORES:
+        return None
     for piled, spread in ((one, other), (other, one)):
         own, theirs = (cells[(side.members > 0.5) & ~np.isnan(cells)] for side in (piled, spread))
         if not len(own) or not len(theirs):
