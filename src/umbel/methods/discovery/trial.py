@@ -30,10 +30,11 @@ _TAME = 6.0
 _WITHIN_REACH = 0.05  # of the score, for each row
 _BULK = 0.8
 _STRONG_EVIDENCE = 2.5
-_BEYOND_DOUBT, _GULF = 3.0, 5.5
+_CLEAR_GAP = 3.8
+# Evidence and gap. The two halves of flat noise have a gap of about 3.
+_PLAIN_TO_SEE = ((4.2, 0.0), (3.0, _CLEAR_GAP), (-math.inf, 5.5))
 _SHARP_ELBOW = 12.0
 _COLUMNS_FOR_CLASSES, _OFF_THE_LINE = 4, 0.25
-_CLEAR_GAP = 3.8
 _RIVALS = 8
 
 
@@ -67,6 +68,7 @@ class Trial:
         self.columns, self._settings = list(columns), settings
         random = np.random.default_rng(settings.seed)
         self._raw = raw = columns_of(sample, columns)
+        self._picked_from = (sample.values.shape[1] + len(sample.levels)) / len(columns)
         self.space = Space(tuple(scales))
         scaled = self.space.scaled(raw.values)
         if settings.plain:
@@ -117,7 +119,9 @@ class Trial:
         """Independent columns have clusters only where one of them has gaps, and chance leaves faint gaps in any."""
         if self._settings.plain or grouping.size == 1:
             return True
-        plain_to_see = grouping.least_evidence >= _BEYOND_DOUBT or grouping.least_gap >= _GULF
+        plain_to_see = any(
+            grouping.least_evidence >= evidence and grouping.least_gap >= gap for evidence, gap in _PLAIN_TO_SEE
+        )
         return grouping.real and (plain_to_see or self._dependent)
 
     def natural_grouping(self, fit: Fit) -> Grouping:
@@ -125,7 +129,8 @@ class Trial:
 
     @cached_property
     def _dependent(self) -> bool:
-        return bool(shares_structure(self._raw).any())
+        """These columns may have been picked from many for seeming related, so the test allows for that."""
+        return bool(shares_structure(self._raw, strictness=self._picked_from**2).any())
 
     @cached_property
     def best(self) -> Fit:

@@ -42,7 +42,7 @@ def pairwise_correlations(values: Floats) -> Floats:
     return np.where(defined, np.clip(products / np.sqrt(np.where(defined, spreads * spreads.T, 1.0)), -1, 1), np.nan)
 
 
-def shares_structure(data: Data) -> Bools:
+def shares_structure(data: Data, strictness: float = 1.0) -> Bools:
     """For each measurement and then each category column, whether it depends on any other, beyond chance."""
     shares = rank_shares(data.values)
     columns = shares.shape[1] + len(data.levels)
@@ -50,18 +50,18 @@ def shares_structure(data: Data) -> Bools:
     if columns < 2:
         return related
     if shares.shape[1] > 1:
-        related[: shares.shape[1]] = _correlated(standardised(ndtri(shares)))
+        related[: shares.shape[1]] = _correlated(standardised(ndtri(shares)), _FALSE_ALARM / strictness)
     tabled = np.arange(columns) if shares.shape[1] <= _MOST_FOR_TABLES else np.arange(shares.shape[1], columns)
     if len(tabled) > 1:
         bins = int(np.clip(np.sqrt(len(data) / 12), 2, 6))
         codes = np.hstack([np.where(np.isnan(shares), -1, np.nan_to_num(shares) * bins).astype(np.intp), data.codes])
         chances = _table_chances(codes[:, tabled])
         np.fill_diagonal(chances, 1.0)
-        related[tabled] |= chances.min(axis=1) * (len(tabled) - 1) < _FALSE_ALARM
+        related[tabled] |= chances.min(axis=1) * (len(tabled) - 1) < _FALSE_ALARM / strictness
     return related
 
 
-def _correlated(scores: Floats) -> Bools:
+def _correlated(scores: Floats, false_alarm: float) -> Bools:
     """One strong correlation passes, and so do many weak ones."""
     rows, columns = scores.shape
     if columns > _MOST_FOR_PAIRS:  # The sums of squares need no pass over the pairs.
@@ -72,8 +72,8 @@ def _correlated(scores: Floats) -> Bools:
         np.fill_diagonal(squares, 0.0)
         strongest, summed = squares.max(axis=1), squares.sum(axis=1)
     fisher = np.arctanh(np.sqrt(np.minimum(strongest, 1 - 1e-12))) * np.sqrt(max(rows - 3, 0))
-    one = 2 * ndtr(-fisher) * (columns - 1) < _FALSE_ALARM
-    many = chdtrc(columns - 1, np.maximum(summed, 0.0) * (rows - 1)) < _FALSE_ALARM
+    one = 2 * ndtr(-fisher) * (columns - 1) < false_alarm
+    many = chdtrc(columns - 1, np.maximum(summed, 0.0) * (rows - 1)) < false_alarm
     return np.asarray(one | many)
 
 
