@@ -63,6 +63,6 @@ def noise(first_seed: int) -> bool:
 
 
 if __name__ == "__main__":
-    first = int(sys.argv[1]) if len(sys.argv) > 1 else 3000
+    first = int(sys.argv[1]) if len(sys.argv) > 1 else 4000
     print(f"{'':<28}{'Umbel':>9}{'k-means':>9}{'mixture':>9}")
     sys.exit(not all([real_tables(), generated_families(first), noise(first)]))

@@ -10,7 +10,8 @@ from umbel.methods.metrics.agreement import cross_table
 
 _BY_CHANCE = 0.003
 _LEAST_FREEDOM = 60
-_EXPLAINED = 0.85
+_DIFFERENT = 0.4  # in total variation
+_MOST = 0.7
 
 
 def same_in_all(values: Floats, labels: Ints) -> Bools:
@@ -44,14 +45,11 @@ def tells_more(coarse: Ints, fine: Ints, components: Ints, codes: Ints) -> bool:
     """Whether `fine` splits clusters of `coarse` where the `components` already lay, and by no single category."""
     parents, nearest = (cross_table(fine, labels).argmax(axis=1) for labels in (coarse, components))
     siblings = [pair for pair in combinations(np.unique(fine), 2) if parents[pair[0]] == parents[pair[1]]]
-    for one, other in siblings:
-        if nearest[one] == nearest[other]:
-            return False
-        for column in codes.T:
-            known = column >= 0
-            first, second = (
-                np.bincount(column[known & (fine == label)], minlength=column.max() + 1) for label in (one, other)
-            )
-            if np.abs(first / max(first.sum(), 1) - second / max(second.sum(), 1)).sum() / 2 > _EXPLAINED:
-                return False
-    return bool(siblings)
+
+    def differing_categories(one: int, other: int) -> int:
+        tables = (cross_table(fine, column + 1)[[one, other], 1:] for column in codes.T)
+        shares = (table / np.maximum(table.sum(axis=1, keepdims=True), 1) for table in tables)
+        return sum(np.abs(pair[0] - pair[1]).sum() / 2 > _DIFFERENT for pair in shares)
+
+    telling = [nearest[one] != nearest[other] and differing_categories(one, other) > 1 for one, other in siblings]
+    return bool(siblings) and sum(telling) >= _MOST * len(telling)

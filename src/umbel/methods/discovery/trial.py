@@ -32,7 +32,7 @@ _BULK = 0.8
 _STRONG_EVIDENCE = 2.5
 _CLEAR_GAP = 3.8
 # Evidence and gap. The two halves of flat noise have a gap of about 3.
-_PLAIN_TO_SEE = ((4.2, 0.0), (3.0, _CLEAR_GAP), (-math.inf, 5.5))
+_PLAIN_TO_SEE = ((4.2, 0.0), (3.0, _CLEAR_GAP), (1.5, 4.5), (-math.inf, 5.5))
 _SHARP_ELBOW = 12.0
 _COLUMNS_FOR_CLASSES, _OFF_THE_LINE = 4, 0.25
 _RIVALS = 8
