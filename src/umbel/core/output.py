@@ -10,6 +10,8 @@ from pathlib import Path
 
 from umbel.core.errors import UmbelError
 
+REPORT_NAME, PROFILE_NAME, MODEL_NAME = "report.html", "profile.html", "model.json"
+
 
 def is_one_of(path: Path, others: Iterable[Path]) -> bool:
     return path.exists() and any(other.exists() and path.samefile(other) for other in others)

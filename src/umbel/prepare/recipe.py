@@ -14,7 +14,7 @@ from umbel.tables.column_types import folded
 from umbel.tables.table import Column, Table
 
 # Squares of larger numbers overflow.
-_LARGEST = 1e150
+LARGEST = 1e150
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -88,9 +88,9 @@ def _checked(table: Table, column: Column, wanted: Input) -> Column:
         row = int(np.argmax(np.asarray(column.values.is_valid())))
         cause = column.remark or f"It has '{shorten(str(column.values[row].as_py()), 30)}' ({table.place(row)})."
         raise UmbelError(f"Column '{name}' must hold {wanted.type}s. {cause}")
-    if (wild := np.abs(column.numbers) > _LARGEST).any():
+    if (wild := np.abs(column.numbers) > LARGEST).any():
         row = int(wild.argmax())
-        what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {_LARGEST:g}"
+        what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {LARGEST:g}"
         raise UmbelError(
             f"Column '{name}' has {what} ({table.place(row)}). Correct it, "
             f"or take it as a blank with --missing={column.numbers[row]}."

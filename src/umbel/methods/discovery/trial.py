@@ -150,7 +150,7 @@ class Trial:
         return best, grouping
 
     def with_size(self, k: int) -> tuple[Fit, Grouping]:
-        if not self._settings.plain and self.natural[1].size == k:
+        if not self._settings.plain and self.k == k:
             return self.natural
         fit = self.search.at(k)
         return fit, self.path(fit)[0]

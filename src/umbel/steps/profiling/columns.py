@@ -11,12 +11,12 @@ from umbel.core.wording import percent
 from umbel.methods.features.outlying import far_values
 from umbel.methods.features.placeholders import coded_blanks, stranded_zeros
 from umbel.prepare.kinds import kind_of
+from umbel.prepare.recipe import LARGEST
 from umbel.report.profile_summary import ColumnFacts
 from umbel.tables.table import Column, Table
 
 _BINS = 20
 _COMMONEST = 6
-_LARGEST = 1e150
 
 
 def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
@@ -35,7 +35,7 @@ def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
         facts = _with_levels(facts, column)
     if not (column.is_number or column.is_date):
         return facts, findings
-    usable = np.abs(column.numbers) <= _LARGEST
+    usable = np.abs(column.numbers) <= LARGEST
     if len(wild := np.flatnonzero(~usable & ~np.isnan(column.numbers))):
         findings.append(f"{name} has {counted(len(wild), 'infinite value')}, the first at {table.place(wild[0])}.")
     if not len(ordered := np.sort(column.numbers[usable])):

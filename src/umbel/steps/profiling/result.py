@@ -12,10 +12,11 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.kinds import Kind
-from umbel.core.output import write_together
+from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, write_together
 from umbel.core.threads import map_columns
 from umbel.core.wording import percent
 from umbel.methods.features.dependence import pairwise_correlations, rank_shares
+from umbel.prepare.recipe import LARGEST
 from umbel.report import terminal
 from umbel.report.profile_summary import ColumnFacts, Correlation, ProfileSummary
 from umbel.steps.notes import reading_notes, source_of
@@ -64,7 +65,7 @@ class TableProfile:
     def save(self, dir: str | os.PathLike[str]) -> None:
         """Write report.html to a folder, or profile.html if a clustering's report is there."""
         folder = Path(dir).expanduser()
-        name = "profile.html" if os.path.lexists(folder / "model.json") else "report.html"
+        name = PROFILE_NAME if os.path.lexists(folder / MODEL_NAME) else REPORT_NAME
         write_together(
             folder, {name: lambda path: path.write_text(self.report(), encoding="utf-8")}, filter(None, [self._path])
         )
@@ -107,7 +108,7 @@ def _correlations(table: Table, columns: list[ColumnFacts], seed: int) -> dict[s
     names = every[:_CORRELATED_COLUMNS]
     rows = np.random.default_rng(seed).permutation(len(table))[: _CORRELATED_CELLS // max(len(names), 1)]
     values = np.reshape([table.by_name[name].numbers[rows] for name in names], (len(names), len(rows))).T
-    values[np.abs(values) > 1e150] = np.nan
+    values[np.abs(values) > LARGEST] = np.nan
     pearson, spearman = pairwise_correlations(values), pairwise_correlations(rank_shares(values))
     strengths = np.triu(np.nan_to_num(np.abs(pearson) + np.abs(spearman) + 1, nan=0.0), 1)
     pairs = [

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from umbel.core.errors import UmbelError
+from umbel.core.output import MODEL_NAME
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.results.model import Model, Stored
 from umbel.steps.trees.model import TreeModel
 
 FORMAT = 1
-MODEL_NAME = "model.json"
 
 _KINDS: dict[str, type[Model]] = {"mixture": MixtureModel, "tree": TreeModel}
 

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from umbel.core import progress
 from umbel.core.errors import pick_name
-from umbel.core.output import check_targets, write_together
+from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, check_targets, write_together
 from umbel.steps.results.assignment import Assignment
-from umbel.steps.results.model_file import MODEL_NAME, model_text
+from umbel.steps.results.model_file import model_text
 from umbel.tables.table import Table
 from umbel.tables.writers import check_fits
 
-REPORT_NAME, PROFILE_NAME = "report.html", "profile.html"
 _FORMATS = ("csv", "parquet", "xlsx")
 
 
