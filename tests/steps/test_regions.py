@@ -257,3 +257,28 @@ def test_one_outlier_split_off_is_called_weak(stripes):
     frame.loc[0, "people"] = 100_000
     summary = umbel.regions(frame).summary
     assert ([one["size"] for one in summary["clusters"]], summary["weak"]) == ([399, 1], True)
+
+
+def test_range_scaling_is_scipys_tree_on_columns_from_0_to_1(penguins):
+    frame = penguins.iloc[:, 2:6].dropna() + np.random.default_rng(0).normal(0, 0.01, (342, 4))
+    wanted = hierarchy.fcluster(hierarchy.ward((frame - frame.min()) / (frame.max() - frame.min())), 7, "maxclust")
+    assert adjusted_rand_score(wanted, umbel.cluster(frame, method="ward", scale="range", k=7).labels) == 1
+
+
+def test_a_log_scale_keeps_giants_from_being_a_cluster():
+    truth = np.arange(400) % 2
+    values = np.random.default_rng(0).lognormal(8 * truth[:, None], 1, (400, 2))
+    assert adjusted_rand_score(truth, umbel.cluster(values, method="ward", scale="log", k=2).labels) > 0.95
+    assert adjusted_rand_score(truth, umbel.cluster(values, method="ward", k=2).labels) < 0.5
+
+
+def test_a_folder_of_xml_files_is_clustered_and_assigned(tmp_path):
+    (folder := tmp_path / "sites").mkdir()
+    elements = "".join(f'<element id="s{row}" lat="45.5" lon="{10.5 + row}"/>' for row in range(6))
+    links = "".join(
+        f'<link element="s{row}" category="fish" attribute="export" value="{value}"/>'
+        for row, value in enumerate([1.5, 1.2, 1.4, 1.1, 9.3, 9.6])
+    )
+    (folder / "data.xml").write_text(f"<data>{elements}{links}</data>")
+    assert umbel.regions(folder, out=tmp_path / "out").labels.tolist() == [1, 1, 1, 1, 2, 2]
+    assert list(umbel.assign(tmp_path / "out", folder)) == [1, 1, 1, 1, 2, 2]
