@@ -7,6 +7,11 @@ from difflib import get_close_matches
 class UmbelError(ValueError):
     """The input or the options are at fault. The message names the cause and, where there is one, the remedy."""
 
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
+        """The option at fault, where one is."""
+
 
 def shorten(text: str, length: int = 60) -> str:
     """Cut a user's text to a length that fits in a message. The end stays, since similar names often differ there."""

@@ -4,15 +4,18 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.core.outline import UNKNOWN, NamesColumns, Outline
+from umbel.core.ports import RESULT, TABLE, Access, PortType, Takes
 from umbel.core.threads import using_threads
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Mark = TypeVar("Mark")
 
 
 @dataclass(frozen=True)
@@ -22,31 +25,60 @@ class Option:
     default: Any  # `inspect.Parameter.empty` if there is none
     help: str
     is_shared: bool  # other steps have it too
-    is_input: bool  # given by position; in a workflow, a port
+    is_input: bool  # given by position
 
     @property
     def plain_type(self) -> Any:
         """What a front end should parse a word into. The step itself checks the rest."""
         return _plain_type(self.annotation)
 
+    @property
+    def is_required(self) -> bool:
+        return self.default is inspect.Parameter.empty
+
+    @property
+    def port(self) -> Takes | None:
+        """An input with no mark takes a table."""
+        return _mark(self.annotation, Takes) or (Takes(TABLE) if self.is_input else None)
+
+    @property
+    def access(self) -> Access | None:
+        """An option named `out` is written to, whether or not it says so."""
+        implied = Access.READS if self.port else Access.WRITES if self.name == "out" else None
+        return _mark(self.annotation, Access) or implied
+
+    @property
+    def columns(self) -> NamesColumns | None:
+        return _mark(self.annotation, NamesColumns)
+
 
 class Step(Generic[Parameters, Result]):
     """Call it as you would the function. The options are checked first, and `threads` and `quiet` are put in force."""
 
-    def __init__(self, function: Callable[Parameters, Result], out_name: str) -> None:
+    def __init__(
+        self,
+        function: Callable[Parameters, Result],
+        out_name: str,
+        group: str,
+        outline: Callable[[Any], Outline] | None,
+    ) -> None:
         functools.update_wrapper(self, function)
-        self._function = function
+        self._function, self._outline = function, outline
         self.name = function.__name__
-        self.out_name = out_name
+        self.out_name, self.group = out_name, group
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.options = {option.name: option for option in _options(function)}
+        self.gives = _mark(_result_type(function), PortType) or RESULT
         self.__signature__ = inspect.Signature([parameter_for(option) for option in self.options.values()])
 
     def __call__(self, *inputs: Parameters.args, **options: Parameters.kwargs) -> Result:
         for name in options:
             if pick_name(name, self.options, "option") != name:
                 raise UmbelError(f"There is no option '{name}'. Did you mean '{name.lower()}'?")
-        given = self.checked(self.__signature__.bind(*inputs, **options).arguments)
+        given = self.checked(self.__signature__.bind_partial(*inputs, **options).arguments)
+        for option in self.options.values():
+            if option.is_required and option.name not in given:
+                raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
         with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")):
             call: Callable[..., Result] = self._function
             return call(**given)
@@ -67,16 +99,42 @@ class Step(Generic[Parameters, Result]):
                 checked[name] = pydantic.TypeAdapter(option.annotation).validate_python(value)
             except pydantic.ValidationError as error:
                 problem = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-                raise UmbelError(f"{name} cannot be {shorten(repr(value))}: {problem}.") from None
+                raise UmbelError(f"{name} cannot be {shorten(repr(value))}: {problem}.", name) from None
         return checked
 
+    def foresee(self, given: Mapping[str, Any]) -> Outline:
+        """The columns that will come out. `given` has checked options, and an outline in place of each table.
 
-def step(out_name: str = "{}-umbel") -> Callable[[Callable[Parameters, Result]], Step[Parameters, Result]]:
-    """Declare a step. `out_name` makes the command line's default for `out` from the source's name.
+        Raises for a column that will not be there, or for options that do not agree.
+        """
+        values = {name: given.get(name, option.default) for name, option in self.options.items()}
+        for name, option in self.options.items():
+            if option.columns and values[name] is not None:
+                try:
+                    option.columns.find(values[option.columns.port] or UNKNOWN, values[name])
+                except UmbelError as error:
+                    raise UmbelError(str(error), name) from None
+        return self._outline(SimpleNamespace(**values)) if self._outline else UNKNOWN
+
+
+def step(
+    *, out_name: str = "{}-umbel", group: str = "Other", outline: Callable[[Any], Outline] | None = None
+) -> Callable[[Callable[Parameters, Result]], Step[Parameters, Result]]:
+    """Declare a step.
 
     Shared options come in as `**options: Unpack[SomeTypedDict]`, and are documented in that class's docstring.
+
+    Parameters
+    ----------
+    out_name
+        Makes the command line's default for `out` from the source's name.
+    group
+        The heading under which it is listed.
+    outline
+        Says which columns come out, before any row is read. It gets the options as attributes, with an `Outline` in
+        place of each table. Without it, later steps' column names are checked only when they run.
     """
-    return lambda function: Step(function, out_name)
+    return lambda function: Step(function, out_name, group, outline)
 
 
 def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:
@@ -85,27 +143,48 @@ def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:
 
 
 def _options(function: Callable[..., Any]) -> Iterator[Option]:
-    hints, helps = function.__annotations__, _helps(function)
+    helps = _helps(function)
     for name, parameter in inspect.signature(function).parameters.items():
+        hint = _resolved(function, function.__annotations__.get(name, Any))
         if parameter.kind is not parameter.VAR_KEYWORD:
-            yield Option(
-                name,
-                hints[name],
-                parameter.default,
-                helps.get(name) or _own_help(hints[name]),
-                False,
-                parameter.kind is not parameter.KEYWORD_ONLY,
-            )
-            continue
-        (shared,) = get_args(hints[name])
-        shared_helps = _helps(shared)
-        for key, annotation in get_type_hints(shared, include_extras=True).items():
-            yield Option(key, annotation, False if annotation is bool else None, shared_helps[key], True, False)
+            is_input = parameter.kind is not parameter.KEYWORD_ONLY
+            yield Option(name, hint, parameter.default, helps.get(name) or _mark(hint, str) or "", False, is_input)
+        else:
+            yield from _shared_options(*get_args(hint))
 
 
-def _own_help(annotation: Any) -> str:
-    """An option that several steps declare carries its help in its type: `Annotated[int, "The help."]`."""
-    return next((extra for extra in getattr(annotation, "__metadata__", ()) if isinstance(extra, str)), "")
+@functools.cache
+def _shared_options(shared: Any) -> list[Option]:
+    helps = _helps(shared)
+    return [
+        Option(key, annotation, False if annotation is bool else None, helps[key], True, False)
+        for key, annotation in get_type_hints(shared, include_extras=True).items()
+    ]
+
+
+def _resolved(function: Callable[..., Any], hint: Any) -> Any:
+    """A module that postpones its annotations has them as text."""
+    if not isinstance(hint, str):
+        return hint
+    holder = SimpleNamespace(__annotations__={"hint": hint})
+    return get_type_hints(holder, function.__globals__, include_extras=True)["hint"]
+
+
+def _result_type(function: Callable[..., Any]) -> Any:
+    try:
+        return _resolved(function, function.__annotations__.get("return"))
+    except NameError:  # The result's class is imported only when the step runs.
+        return None
+
+
+def _mark(annotation: Any, kind: type[Mark]) -> Mark | None:
+    """The outermost mark of this kind in `Annotated[...]`, which may be one side of a union with None."""
+    if get_origin(annotation) in (Union, UnionType):
+        return next(filter(None, (_mark(one, kind) for one in get_args(annotation))), None)
+    if get_origin(annotation) is not Annotated:
+        return None
+    inner, *marks = get_args(annotation)
+    return next((mark for mark in reversed(marks) if isinstance(mark, kind)), None) or _mark(inner, kind)
 
 
 def _plain_type(annotation: Any) -> Any:
@@ -114,7 +193,9 @@ def _plain_type(annotation: Any) -> Any:
         return _plain_type(arguments[0])
     if origin in (Union, UnionType):
         return _plain_type([one for one in arguments if one is not NoneType][-1])
-    return str if annotation is Any else annotation
+    if origin is list:
+        return list[_plain_type(arguments[0])]  # type: ignore[misc]
+    return list[str] if origin is dict else str if annotation is Any else annotation
 
 
 def _helps(documented: Any) -> dict[str, str]:

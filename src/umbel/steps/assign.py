@@ -1,17 +1,20 @@
 """The declaration of the `assign` step."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from umbel.core import progress
+from umbel.core.ports import ASSIGNMENT, MODEL, Takes
 from umbel.core.step import step
-from umbel.steps.options import Place, Shared
+from umbel.steps.options import Place, Rows, Shared
 
 if TYPE_CHECKING:
     from umbel.steps.results.assignment import Assignment
 
 
-@step(out_name="{}-assigned.csv")
-def assign(model: Any, source: Any, *, out: Place | None = None, **options: Unpack[Shared]) -> "Assignment":
+@step(out_name="{}-assigned.csv", group="Analysis")
+def assign(
+    model: Annotated[Any, Takes(MODEL)], source: Rows, *, out: Place | None = None, **options: Unpack[Shared]
+) -> Annotated["Assignment", ASSIGNMENT]:
     """Label new rows with a saved model.
 
     Parameters

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.outline import Outline
+from umbel.core.ports import CLUSTERING
 from umbel.core.step import step
 from umbel.steps.options import (
     Blanks,
+    Column,
+    Columns,
     ColumnWeights,
     Count,
     Cut,
@@ -20,29 +24,39 @@ from umbel.steps.options import (
     Linkage,
     Metric,
     Place,
+    Rows,
     Scaling,
     Seed,
     Shared,
-    Text,
     Texts,
     column_names,
     column_numbers,
+    labelled,
     read,
 )
 
 if TYPE_CHECKING:
     from umbel.steps.results.result import Clustering
 
+_MIXTURES = ("auto", "gaussian")
+_OF_MIXTURES = ("weight", "family", "criterion", "starts", "start", "max_iter", "tol", "stop")
+_OF_TREES = ("metric", "scale", "column_weights", "blanks", "cut", "height")
 
-@step()
+
+def _outline(given: Any) -> Outline:
+    _refuse_unused(vars(given))
+    return labelled(given.source)
+
+
+@step(group="Analysis", outline=_outline)
 def cluster(
-    source: Any,
+    source: Rows,
     *,
     k: Count | None = None,
-    columns: Texts | None = None,
+    columns: Columns | None = None,
     ignore: Ignore = None,
     id: Id = None,
-    weight: Text | None = None,
+    weight: Column | None = None,
     out: Place | None = None,
     format: Format = "csv",
     seed: Seed = 0,
@@ -61,13 +75,11 @@ def cluster(
     cut: Cut = "silhouette",
     height: Height = None,
     **options: Unpack[Shared],
-) -> "Clustering":
+) -> Annotated["Clustering", CLUSTERING]:
     """Find the clusters in a table, and say what each one is.
 
     Parameters
     ----------
-    source
-        A file, or - for standard input. In Python also a data frame, an Arrow table or an array.
     k
         The number of clusters. By default the evidence decides.
     columns
@@ -95,16 +107,15 @@ def cluster(
     stop
         Whether tol is an amount, or a percentage of the log-likelihood.
     """
+    _refuse_unused(locals())
     from umbel.prepare.roles import assign_parts
     from umbel.steps.results.saving import check_folder
 
-    is_mixture = method in ("auto", "gaussian")
-    of_mixture: dict[str, object] = {"weight": weight, "family": family, "criterion": criterion, "starts": starts}
-    of_mixture |= {"start": start, "max_iter": max_iter, "tol": tol, "stop": stop}
-    of_tree: dict[str, object] = {"metric": metric, "scale": scale, "column_weights": column_weights, "blanks": blanks}
-    of_tree |= {"cut": cut, "height": height}
-    _refuse_if_given(of_tree if is_mixture else of_mixture, method)
+    is_mixture = method in _MIXTURES
     table, missing = read(source, options), options.get("missing", [])
+    weight = weight or table.weight
+    if weight and not is_mixture:
+        raise UmbelError(f"These rows have weights, in '{weight}', and a hierarchy takes none.", "method")
     if out is not None:
         check_folder(Path(out), table, format)
     named = None if columns is None else column_names(table, columns)
@@ -134,8 +145,8 @@ def cluster(
     return result
 
 
-def _refuse_if_given(unused: Mapping[str, object], method: str) -> None:
+def _refuse_unused(given: Mapping[str, Any]) -> None:
     """An option that does nothing would leave its user believing that it had."""
-    for name, value in unused.items():
-        if value != cluster.options[name].default:
-            raise UmbelError(f"--{name.replace('_', '-')} does not apply to --method {method}.")
+    for name in _OF_TREES if given["method"] in _MIXTURES else _OF_MIXTURES:
+        if given[name] != cluster.options[name].default:
+            raise UmbelError(f"--{name.replace('_', '-')} does not apply to --method {given['method']}.", name)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
@@ -11,6 +10,8 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.outline import COLUMN_PAIRS, COLUMNS, ONE_COLUMN, Outline, pairs_in
+from umbel.core.ports import TABLE, Access, Takes
 
 if TYPE_CHECKING:
     from umbel.tables.sources import Request
@@ -26,6 +27,21 @@ def _as_pairs(given: Any) -> list[str]:
     return [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else _as_texts(given)
 
 
+def _as_definitions(given: Any) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return {str(name): _as_word(value) for name, value in given.items()}
+    parts = [text.partition("=") for text in _as_texts(given)]
+    if not all(name.strip() and value.strip() for name, _, value in parts):
+        raise ValueError("it should be NAME=VALUE")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def _as_word(given: Any) -> str:
+    if hasattr(given, "__iter__") and not isinstance(given, str):
+        return ",".join(map(_as_word, given))
+    return str(given).lower() if isinstance(given, bool) else str(given)
+
+
 def _as_path(given: Any) -> Any:
     return Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
 
@@ -33,7 +49,13 @@ def _as_path(given: Any) -> Any:
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]
 Texts: TypeAlias = Annotated[list[str], BeforeValidator(_as_texts)]
 Pairs: TypeAlias = Annotated[list[str], BeforeValidator(_as_pairs)]
-Place: TypeAlias = Annotated[Path | str, BeforeValidator(_as_path)]
+Definitions: TypeAlias = Annotated[dict[str, str], BeforeValidator(_as_definitions)]  # a mapping, or NAME=VALUE words
+Place: TypeAlias = Annotated[Path | str, BeforeValidator(_as_path), Access.WRITES]
+Column: TypeAlias = Annotated[Text, ONE_COLUMN]
+Columns: TypeAlias = Annotated[Texts, COLUMNS]
+Rows: TypeAlias = Annotated[
+    Any, Takes(TABLE), "A file, or - for standard input. In Python also a data frame, an Arrow table or an array."
+]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
 Seed: TypeAlias = Annotated[int, Field(ge=0)]
 RowFormat: TypeAlias = Literal["csv", "parquet", "xlsx"]
@@ -41,8 +63,8 @@ RowFormat: TypeAlias = Literal["csv", "parquet", "xlsx"]
 Linkage: TypeAlias = Literal["ward", "average", "complete", "single", "centroid", "midpoint"]
 
 Format: TypeAlias = Annotated[RowFormat, "The format of the labelled rows."]
-Ignore: TypeAlias = Annotated[Texts | None, "Leave these columns out: a,b."]
-Id: TypeAlias = Annotated[Text | None, "The column that names each row."]
+Ignore: TypeAlias = Annotated[Columns | None, "Leave these columns out: a,b."]
+Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
 Metric: TypeAlias = Annotated[
     Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
     "A hierarchy's distance between rows.",
@@ -51,7 +73,7 @@ Scaling: TypeAlias = Annotated[
     Literal["z", "range", "log", "none"],
     "A hierarchy's scale: z-scores, 0 to 1, or z-scores after a log of skewed columns.",
 ]
-ColumnWeights: TypeAlias = Annotated[Pairs | None, "How much columns count in a hierarchy: a=2,b=0.5."]
+ColumnWeights: TypeAlias = Annotated[Pairs | None, COLUMN_PAIRS, "How much columns count in a hierarchy: a=2,b=0.5."]
 Blanks: TypeAlias = Annotated[
     Literal["mean", "min", "max", "drop"], "What a hierarchy fills a column's blanks with; drop leaves the column out."
 ]
@@ -120,28 +142,24 @@ def read(source: Any, options: Shared) -> "Table":
 
 
 def column_names(table: "Table", given: list[str]) -> list[str]:
-    """Names may be joined by commas, and may also hold commas themselves."""
-    known, names = {name.casefold() for name in table.by_name}, []
-    for text in given:
-        pieces = text.split(",")
-        while pieces:
-            lengths = range(min(len(pieces), 8), 1, -1)
-            length = next((count for count in lengths if ",".join(pieces[:count]).strip().casefold() in known), 1)
-            names.append(" ".join(",".join(pieces[:length]).split()))
-            del pieces[:length]
-    return [table.column(name).name for name in names if name]
+    return Outline(tuple(table.by_name)).pick_all(given)
+
+
+def labelled(source: Outline) -> Outline:
+    """The columns of a table once its rows have clusters."""
+    return source.adding(["cluster", "probability", "note"], ["cluster_", "probability_", "note_"])
 
 
 def column_numbers(table: "Table", given: list[str], option: str) -> dict[str, float]:
     """Reads a=2,b=0.5."""
     numbers = {}
-    for pair in (pair for text in given for pair in re.findall(r"(.+?=[^,=]*|.+)(?:,|$)", text)):
-        name, _, value = pair.rpartition("=")
+    for name, value in pairs_in(given):
         try:
             number = float(value)
         except ValueError:
             number = math.nan
         if not name or not 0 < number < math.inf:
+            pair = f"{name}={value}".removeprefix("=")
             raise UmbelError(f"{option} takes COLUMN=NUMBER with a number above 0, not '{shorten(pair)}'.")
-        numbers[table.column(name.strip()).name] = number
+        numbers[table.column(name).name] = number
     return numbers

@@ -1,22 +1,20 @@
 """The declaration of the `profile` step."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from umbel.core.step import step
-from umbel.steps.options import Place, Seed, Shared, read
+from umbel.steps.options import Place, Rows, Seed, Shared, read
 
 if TYPE_CHECKING:
     from umbel.steps.profiling.result import TableProfile
 
 
-@step()
-def profile(source: Any, *, out: Place | None = None, seed: Seed = 0, **options: Unpack[Shared]) -> "TableProfile":
+@step(group="Analysis")
+def profile(source: Rows, *, out: Place | None = None, seed: Seed = 0, **options: Unpack[Shared]) -> "TableProfile":
     """Say what is in a table: each column's kind and spread, correlations, and suspect values.
 
     Parameters
     ----------
-    source
-        A file, or - for standard input. In Python also a data frame, an Arrow table or an array.
     out
         The folder for report.html; it is named profile.html if the folder holds a clustering.
     seed

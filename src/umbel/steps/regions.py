@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core import progress
+from umbel.core.errors import UmbelError
+from umbel.core.outline import UNKNOWN, NamesColumns, Outline
+from umbel.core.ports import CLUSTERING, TABLE, Access, Takes
 from umbel.core.step import step
 from umbel.steps.options import (
     Blanks,
@@ -22,6 +25,7 @@ from umbel.steps.options import (
     Metric,
     Pairs,
     Place,
+    Rows,
     Scaling,
     Seed,
     Shared,
@@ -29,29 +33,45 @@ from umbel.steps.options import (
     Texts,
     column_names,
     column_numbers,
+    labelled,
 )
 
 if TYPE_CHECKING:
     from umbel.steps.results.result import Clustering
 
+_LATER = NamesColumns(lambda *_: None)
 
-@step()
+
+def _outline(given: Any) -> Outline:
+    """A map or long form brings columns of its own, so the names are checked here and not by their options."""
+    if given.map is not None or given.long is not None:
+        return UNKNOWN
+    named = {option: getattr(given, option) for option in ("id", "lat", "lon", "x", "y", "columns", "ignore")}
+    for option, names in named.items():
+        try:
+            given.source.pick_all([names] if isinstance(names, str) else names or [])
+        except UmbelError as error:
+            raise UmbelError(str(error), option) from None
+    return labelled(given.source)
+
+
+@step(group="Analysis", outline=_outline)
 def regions(
-    source: Any,
+    source: Rows,
     *,
     k: Count | None = None,
     columns: Texts | None = None,
-    ignore: Ignore = None,
-    id: Id = None,
+    ignore: Annotated[Ignore, _LATER] = None,
+    id: Annotated[Id, _LATER] = None,
     out: Place | None = None,
     format: Format = "csv",
     lat: Text | None = None,
     lon: Text | None = None,
     x: Text | None = None,
     y: Text | None = None,
-    map: Any = None,
+    map: Annotated[Any, Takes(TABLE)] = None,
     on: str | None = None,
-    neighbours: Any = None,
+    neighbours: Annotated[Any, Access.MAY_READ] = None,
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
     islands: Literal["link", "apart"] = "link",
     linkage: Linkage = "ward",
@@ -60,7 +80,7 @@ def regions(
     floor: Pairs | None = None,
     metric: Metric = "euclidean",
     scale: Scaling = "z",
-    column_weights: ColumnWeights = None,
+    column_weights: Annotated[ColumnWeights, _LATER] = None,
     blanks: Blanks = "mean",
     cut: Cut = "silhouette",
     height: Height = None,
@@ -69,7 +89,7 @@ def regions(
     attributes: Texts | None = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
-) -> "Clustering":
+) -> Annotated["Clustering", CLUSTERING]:
     """Cluster places so that every cluster is one connected piece of the map.
 
     Parameters

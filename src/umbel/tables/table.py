@@ -24,6 +24,8 @@ class Column:
     remark: str = ""  # why it was not typed as its user may expect
     doubt: str = ""  # why its values cannot be used until an option settles how to read them
     local_numbers: bool = False  # the cells have decimal commas or thousands marks, and nothing else to lose
+    aside: str = ""  # why it is no input to a model, if a step added it for bookkeeping
+    unscaled: "Column | None" = None  # the same in the user's own units, if a step has scaled it
 
     @property
     def is_number(self) -> bool:
@@ -78,6 +80,9 @@ class Table:
     path: Path | None = None
     geometry: Geometry | None = None
     index: Any = None  # a pandas frame's row labels, to give back with its rows
+    weight: str | None = None  # the column that says how much each row counts
+    preparation: Any = None  # the plan by which it was made from raw tables, for a model to keep
+    other_paths: tuple[Path, ...] = ()  # of the related tables that went into it
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

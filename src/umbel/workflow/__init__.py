@@ -1,0 +1,1 @@
+"""Graphs of steps: the file, its checks, the runner and its cache, and exports."""
