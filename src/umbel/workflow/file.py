@@ -1,0 +1,149 @@
+"""The workflow file. Only its shape is checked here; `checks` compares it with the steps."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.workflow.graph import Node, Workflow
+from umbel.workflow.problems import Problem, Problems, exact_name
+
+FORMAT = 1
+MOST_BYTES = 2_000_000
+MOST_NODES = 2000
+
+_WIDEST_LINE = 110
+_FARTHEST = 1e15
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]')
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+def load(path: Path) -> Workflow:
+    document = _parsed(path)
+    _check_format(document.get("format"), path)
+    problems = Problems()
+    for key in document:
+        with problems.at(None):
+            exact_name(key, ("format", "nodes", "positions", "knowledge"), "section")
+    tables = document.get("nodes")
+    if not isinstance(tables, dict) or not tables:
+        problems.append(Problem(f"{path} has no nodes. Each one is a table such as [nodes.data], with a step."))
+        tables = {}
+    if len(tables) > MOST_NODES:
+        raise UmbelError(f"{path} has {len(tables):,} nodes; the limit is {MOST_NODES:,}.")
+    nodes = {name: _node(name, table, problems) for name, table in tables.items()}
+    positions = _positions(document.get("positions", {}), nodes, problems)
+    knowledge = document.get("knowledge", {})
+    if not isinstance(knowledge, dict) or not all(isinstance(text, str) for text in knowledge.values()):
+        problems.append(Problem('Each line of [knowledge] should be title = "text".'))
+    problems.raise_any()
+    return Workflow(nodes, path.absolute(), positions, knowledge)
+
+
+def text_of(workflow: Workflow) -> str:
+    blocks = [[f"format = {FORMAT}"]]
+    for name, node in workflow.nodes.items():
+        lines = [f"[nodes.{_key(name)}]", f"step = {_value(node.step)}"]
+        lines += [f"inputs = {_value(node.inputs)}"] if node.inputs else []
+        options = f"options = {_value(node.options)}"
+        if len(options) > _WIDEST_LINE:
+            lines += _pairs(node.options, "options.")
+        elif node.options:
+            lines.append(options)
+        blocks.append(lines)
+    for title, pairs in (("knowledge", workflow.knowledge), ("positions", workflow.positions)):
+        if pairs:
+            blocks.append([f"[{title}]", *_pairs(pairs)])
+    return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise UmbelError(f"Cannot read the workflow {path}. {getattr(error, 'strerror', error)}.") from error
+    if len(data) > MOST_BYTES:
+        raise UmbelError(f"{path} is larger than {MOST_BYTES // 10**6} MB, the limit for a workflow.")
+    try:
+        return tomlkit.parse(data.decode("utf-8-sig")).unwrap()
+    except UnicodeError:
+        raise UmbelError(f"{path} is not a workflow: it is not text in UTF-8.") from None
+    except RecursionError:
+        raise UmbelError(f"{path} is not a workflow: its values are nested too deeply.") from None
+    except (TOMLKitError, ValueError) as error:
+        raise UmbelError(f"{path} is not valid TOML: {shorten(str(error), 200).rstrip('.')}.") from None
+
+
+def _check_format(number: object, path: Path) -> None:
+    if type(number) is not int or number < 1:
+        raise UmbelError(f"{path} is not an Umbel workflow: it should start with the line format = {FORMAT}.")
+    if number > FORMAT:
+        raise UmbelError(f"{path} has format {number}, and this Umbel reads up to {FORMAT}. Upgrade Umbel.")
+
+
+def _node(name: str, table: object, problems: Problems) -> Node:
+    def refuse(field: str | None, message: str) -> None:
+        problems.append(Problem(message, name, field))
+
+    if not name.strip():
+        refuse(None, "A node needs a name.")
+    if not isinstance(table, dict):
+        refuse(None, "It should be a table with a step, and perhaps inputs and options.")
+        return Node("")
+    for key in table:
+        with problems.at(name, key):
+            exact_name(key, ("step", "inputs", "options"), "key")
+    step, inputs, options = table.get("step"), table.get("inputs", {}), table.get("options", {})
+    if not isinstance(step, str):
+        refuse("step", 'It should name a step, as in step = "read". `umbel steps` lists them.')
+    if not isinstance(options, dict):
+        refuse("options", "It should be a table, as in options = { k = 3 }.")
+    if not isinstance(inputs, dict):
+        refuse("inputs", 'It should be a table, as in inputs = { source = "data" }.')
+        inputs = {}
+    for port, given in inputs.items():
+        if not all(isinstance(one, str) for one in (given if isinstance(given, list) else [given])):
+            refuse(port, "It should be the name of a node, or a list of names.")
+    return Node(str(step), inputs, options)
+
+
+def _positions(table: object, nodes: Mapping[str, Node], problems: Problems) -> dict[str, tuple[float, float]]:
+    """The position of a node that has been deleted is dropped."""
+    if isinstance(table, dict) and all(map(_is_point, table.values())):
+        return {name: (float(x), float(y)) for name, (x, y) in table.items() if name in nodes}
+    problems.append(Problem("Each line of [positions] should be NODE = [x, y], with two numbers."))
+    return {}
+
+
+def _is_point(value: object) -> bool:
+    if not isinstance(value, list) or len(value) != 2:
+        return False
+    return all(type(one) in (int, float) and abs(one) < _FARTHEST for one in value)
+
+
+def _pairs(table: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """TOML has no null, and None stands for an option that was not given."""
+    return [f"{prefix}{_key(name)} = {_value(value)}" for name, value in table.items() if value is not None]
+
+
+def _key(name: str) -> str:
+    return name if _BARE_KEY.fullmatch(name) else _value(name)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(pairs)} }}" if (pairs := _pairs(value)) else "{}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, str | Path):
+        # tomlkit writes \e, which readers of TOML 1.0 refuse.
+        return (
+            '"' + _NEEDS_ESCAPE.sub(lambda found: _ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}"), str(value)) + '"'
+        )
+    return str(tomlkit.item(value).as_string())

@@ -1,0 +1,52 @@
+"""What is wrong with a workflow, in a form that a front end can show beside the node and the field."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from umbel.core.errors import UmbelError, pick_name, shorten
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    node: str | None = None
+    field: str | None = None  # an option or a port, or else `step`, `inputs` or `options`
+
+    def __str__(self) -> str:
+        if self.node is None:
+            return self.message
+        field = f", field '{shorten(self.field)}'" if self.field else ""
+        return f"Node '{shorten(self.node)}'{field}: {self.message}"
+
+
+class WorkflowError(UmbelError):
+    """Holds every problem that was found, one to a line of its message."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(map(str, self.problems)), self.problems[0].field)
+
+    def __reduce__(self) -> tuple[type, tuple[list[Problem]]]:
+        return type(self), (self.problems,)
+
+
+class Problems(list[Problem]):
+    @contextmanager
+    def at(self, node: str | None, field: str | None = None) -> Iterator[None]:
+        """Record an `UmbelError` from the block, and carry on after it."""
+        try:
+            yield
+        except UmbelError as error:
+            self.append(Problem(str(error), node, field or error.option))
+
+    def raise_any(self) -> None:
+        if self:
+            raise WorkflowError(dict.fromkeys(self))
+
+
+def exact_name(wanted: str, names: Iterable[str], what: str) -> str:
+    """As `pick_name`, but a workflow's own words have one spelling."""
+    if (found := pick_name(wanted, names, what)) != wanted:
+        raise UmbelError(f"There is no {what} '{shorten(wanted)}'. Did you mean '{shorten(found)}'?")
+    return found
