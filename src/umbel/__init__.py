@@ -1,29 +1,32 @@
 """Umbel finds the groups in a table, decides how many there are, and says what each one is."""
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from umbel.core.errors import UmbelError
-    from umbel.methods.hierarchy.linkage import linkage
-    from umbel.methods.hierarchy.silhouette import silhouette_curve
-    from umbel.methods.mixture.estimator import GaussianMixture
-    from umbel.steps.assign import assign
-    from umbel.steps.cluster import cluster
-    from umbel.steps.profile import profile
-    from umbel.steps.regions import regions
+    from umbel.core.errors import UmbelError as UmbelError
+    from umbel.methods.hierarchy.linkage import linkage as linkage
+    from umbel.methods.hierarchy.silhouette import silhouette_curve as silhouette_curve
+    from umbel.methods.mixture.estimator import GaussianMixture as GaussianMixture
+    from umbel.prepare.lazy_table import LazyTable as LazyTable
+    from umbel.steps.assign import assign as assign
+    from umbel.steps.cluster import cluster as cluster
+    from umbel.steps.preparing.combining import *  # noqa: F403
+    from umbel.steps.preparing.reshaping import *  # noqa: F403
+    from umbel.steps.preparing.tables import read as read
+    from umbel.steps.preparing.tables import write as write
+    from umbel.steps.profile import profile as profile
+    from umbel.steps.regions import regions as regions
 
-__all__ = ["GaussianMixture", "UmbelError", "assign", "cluster", "linkage", "profile", "regions", "silhouette_curve"]
-
-# Names load on first use, so that `umbel --help` imports no numerical library.
+# Names load on first use, so that `umbel --help` imports no numerical library. Steps are found by their entry points.
 _HOMES = {
     "GaussianMixture": "umbel.methods.mixture.estimator",
+    "LazyTable": "umbel.prepare.lazy_table",
     "UmbelError": "umbel.core.errors",
-    "assign": "umbel.steps.assign",
-    "cluster": "umbel.steps.cluster",
+    "export": "umbel.workflow",
     "linkage": "umbel.methods.hierarchy.linkage",
-    "profile": "umbel.steps.profile",
-    "regions": "umbel.steps.regions",
+    "run": "umbel.workflow",
     "silhouette_curve": "umbel.methods.hierarchy.silhouette",
 }
 
@@ -31,10 +34,21 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("umbel")
+    if name == "__all__":
+        return __dir__()
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
+    if name in _steps():
+        return _steps()[name].load()
     raise AttributeError(f"module 'umbel' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return sorted([*_HOMES, *_steps()])
+
+
+@cache
+def _steps() -> dict[str, Any]:
+    points = import_module("importlib.metadata").entry_points(group="umbel.steps")
+    # `umbel.report` is a package; in Python a result has `save`.
+    return {point.name: point for point in points if point.value.startswith("umbel.") and point.name != "report"}

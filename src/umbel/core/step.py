@@ -61,11 +61,12 @@ class Step(Generic[Parameters, Result]):
         out_name: str,
         group: str,
         outline: Callable[[Any], Outline] | None,
+        is_command: bool,
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._outline = function, outline
         self.name = function.__name__
-        self.out_name, self.group = out_name, group
+        self.out_name, self.group, self.is_command = out_name, group, is_command
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.options = {option.name: option for option in _options(function)}
         self.gives = _mark(_result_type(function), PortType) or RESULT
@@ -118,7 +119,11 @@ class Step(Generic[Parameters, Result]):
 
 
 def step(
-    *, out_name: str = "{}-umbel", group: str = "Other", outline: Callable[[Any], Outline] | None = None
+    *,
+    out_name: str = "{}-umbel",
+    group: str = "Other",
+    outline: Callable[[Any], Outline] | None = None,
+    is_command: bool = True,
 ) -> Callable[[Callable[Parameters, Result]], Step[Parameters, Result]]:
     """Declare a step.
 
@@ -133,8 +138,10 @@ def step(
     outline
         Says which columns come out, before any row is read. It gets the options as attributes, with an `Outline` in
         place of each table. Without it, later steps' column names are checked only when they run.
+    is_command
+        False for a step whose input no file can give.
     """
-    return lambda function: Step(function, out_name, group, outline)
+    return lambda function: Step(function, out_name, group, outline, is_command)
 
 
 def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:

@@ -53,11 +53,15 @@ def _clustering_page(name: str, summary: Summary, rows: RowSample, **own: object
     from umbel.report import plots
 
     listed = vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
-    return _templates().get_template(name).render(summary=summary, rows=listed, bokeh=plots.script(), **own)
+    return render(name, summary=summary, rows=listed, bokeh=plots.script(), **own)
 
 
 def profile_page(summary: ProfileSummary) -> str:
-    return _templates().get_template("profile.html").render(summary=summary)
+    return render("profile.html", summary=summary)
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
 
 
 def framed(page: str) -> str:
@@ -67,4 +71,4 @@ def framed(page: str) -> str:
 
 def cluster_card(summary: Summary) -> str:
     """The short view for a notebook. It has no script, so it also shows where the notebook is only read."""
-    return _templates().get_template("card.html").render(summary=summary)
+    return render("card.html", summary=summary)

@@ -36,6 +36,10 @@ def _as_definitions(given: Any) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
+def _as_tables(given: Any) -> Any:
+    return given if isinstance(given, Mapping) else _as_definitions(given)
+
+
 def _as_word(given: Any) -> str:
     if hasattr(given, "__iter__") and not isinstance(given, str):
         return ",".join(map(_as_word, given))
@@ -82,6 +86,12 @@ Cut: TypeAlias = Annotated[
 ]
 Height: TypeAlias = Annotated[
     Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, "Cut a hierarchy at this height."
+]
+Related: TypeAlias = Annotated[
+    Annotated[dict[str, Any], BeforeValidator(_as_tables)] | None,
+    Access.READS,
+    "NAME=FILE: new rows for a table that the preparation joins. May be repeated. By default a file of the same name "
+    "beside the source, or else the original.",
 ]
 
 
@@ -134,9 +144,19 @@ def request_of(options: Shared) -> "Request":
     return Request(**reading)
 
 
+def refuse_reading_options(options: Shared) -> None:
+    """For a table that a step has already read. An option that does nothing would leave its user believing that it had."""
+    if given := [name for name in options if name not in ("threads", "quiet")]:
+        raise UmbelError(
+            f"--{given[0]} says how to read a file, and these rows are already read. Give it to read.", given[0]
+        )
+
+
 def read(source: Any, options: Shared) -> "Table":
     from umbel.tables.sources import open_table
 
+    if hasattr(type(source), "as_table"):
+        refuse_reading_options(options)
     progress.stage("Reading")
     return open_table(source, request_of(options))
 

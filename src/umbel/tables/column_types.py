@@ -61,7 +61,7 @@ def _guess(cells: Cells, place: int, told: Spelling) -> _Guess:
     name, given = cells.names[place], cells.arrays[place]
     missing = {"", *(word.strip().lower() for word in told.missing)}
     if not is_text(given):
-        values = _standard(given)
+        values = standard_values(given)
         return _Guess(Column(name, _blanked(values, missing) if is_text(values) else _without(values, told), given))
     text = given if given.type == pa.large_string() else given.cast(pa.large_string())
     column = Column(name, text, given)
@@ -128,7 +128,7 @@ def _proven_order(guess: _Guess) -> list[str]:
     return list(guess.dates) if proven else []
 
 
-def _standard(array: Any) -> Any:
+def standard_values(array: Any) -> Any:
     """A typed source's column as one of the four types that the rest of Umbel knows."""
     kind = array.type
     if pa.types.is_dictionary(kind):

@@ -2,8 +2,10 @@
 
 import glob
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -16,11 +18,26 @@ from umbel.tables.table import Cells, Reading, distinct_names
 _DUCKDB_ERRORS = (duckdb.Error, OSError, RuntimeError, UnicodeError)
 
 
+def scan_of(parquet: Path) -> str:
+    return f"read_parquet({engine.literal(glob.escape(str(parquet.absolute())))}, hive_partitioning = false)"
+
+
+def stored_table(connection: Any, table: str | None) -> tuple[str, str] | None:
+    """The schema and name of the DuckDB table that a user means; None for a view."""
+    tables = _duckdb_tables(connection)
+    schema, name, kind = tables[_chosen(tables, table)]
+    return (schema, name) if kind == "BASE TABLE" else None
+
+
+def _duckdb_tables(connection: Any) -> dict[str, tuple[str, str, str]]:
+    found = connection.sql("SELECT table_schema, table_name, table_type FROM information_schema.tables").fetchall()
+    return {row[1] if row[0] == "main" else f"{row[0]}.{row[1]}": row for row in found}
+
+
 def read_parquet(path: Path) -> Cells:
-    source = engine.literal(glob.escape(str(path.absolute())))
     try:
         with engine.connect() as connection:
-            rows = connection.sql(f"FROM read_parquet({source}, hive_partitioning = false)")
+            rows = connection.sql(f"FROM {scan_of(path)}")
             limits.check_shape(rows.count("*").fetchall()[0][0], len(rows.columns))
             return cells_of_arrow(rows.to_arrow_table(), Reading("Parquet"))
     except _DUCKDB_ERRORS as error:
@@ -30,12 +47,8 @@ def read_parquet(path: Path) -> Cells:
 def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
     try:
         with engine.connect(path) as connection:
-            found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables").fetchall()
             tables = {
-                name
-                if schema == "main"
-                else f"{schema}.{name}": f"{engine.identifier(schema)}.{engine.identifier(name)}"
-                for schema, name in found
+                name: ".".join(map(engine.identifier, row[:2])) for name, row in _duckdb_tables(connection).items()
             }
             reading = Reading("DuckDB")
             sql = _query(tables, table, query, reading)
@@ -67,9 +80,13 @@ def read_sqlite(path: Path, table: str | None, query: str | None) -> Cells:
 def _query(tables: dict[str, str], table: str | None, query: str | None, reading: Reading) -> str:
     if query is not None:
         return query
+    reading.choices["table"] = _chosen(tables, table)
+    return f"SELECT * FROM {tables[reading.choices['table']]}"
+
+
+def _chosen(tables: Collection[str], table: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
     if table is None and len(tables) > 1:
         raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
-    reading.choices["table"] = next(iter(tables)) if table is None else pick_name(table, tables, "table")
-    return f"SELECT * FROM {tables[reading.choices['table']]}"
+    return next(iter(tables)) if table is None else pick_name(table, tables, "table")

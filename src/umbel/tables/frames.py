@@ -52,9 +52,12 @@ def _cells_of_mapping(source: Mapping[Any, Any]) -> Cells:
 
 
 def cells_of_arrow(table: Any, reading: Reading) -> Cells:
+    return Cells(names_of_arrow(table.column_names), table.columns, reading)
+
+
+def names_of_arrow(names: list[str]) -> list[str]:
     # pandas stores a frame's row labels under this name.
-    names = ["index" if name == "__index_level_0__" else name for name in table.column_names]
-    return Cells(distinct_names(names), table.columns, reading)
+    return distinct_names("index" if name == "__index_level_0__" else name for name in names)
 
 
 def array_of(cells: Any) -> Any:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import chardet
 
@@ -63,12 +63,14 @@ def path_of(source: Any) -> Path | None:
 def open_table(source: Any, request: Request) -> Table:
     if isinstance(source, Table):
         return source
+    if hasattr(type(source), "as_table"):  # A prepared table, or labelled rows.
+        return cast(Table, source.as_table())
     _check_request(request)
     path = path_of(source)
     name = path.name if path else "standard input" if isinstance(source, str) else "the table"
     try:
         cells = _read_stream(path, request) if path or isinstance(source, str) else cells_of_object(source)
-        _check_options_apply(cells.reading.format, request)
+        check_options_apply(cells.reading.format, request)
         if not cells.arrays or not len(cells.arrays[0]):
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
@@ -92,7 +94,7 @@ def text_of(path: Path) -> str | None:
     except OSError as error:
         raise UmbelError(f"{error.strerror}.") from error
     data = _unpacked(data) if data.startswith(b"\x1f\x8b") else data
-    return None if _database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else _decoded(data, None)[0]
+    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else _decoded(data, None)[0]
 
 
 def spelling_of(request: Request) -> Spelling:
@@ -139,7 +141,7 @@ def _read_stream(path: Path | None, request: Request) -> Cells:
     return cells
 
 
-def _database_format(magic: bytes) -> str | None:
+def database_format(magic: bytes) -> str | None:
     if magic.startswith(b"SQLite format 3\0"):
         return "SQLite"
     if magic[8:12] == b"DUCK" and b"\0" in magic[12:16]:
@@ -150,7 +152,7 @@ def _database_format(magic: bytes) -> str | None:
 def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
     if map_files.is_geopackage(magic) and request.query is None:
         return map_files.read_geopackage(path, request.table)
-    match _database_format(magic):
+    match database_format(magic):
         case "SQLite":
             return databases.read_sqlite(path, request.table, request.query)
         case "DuckDB":
@@ -161,7 +163,7 @@ def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
 
 
 def _read_binary(data: bytes, request: Request) -> Cells | None:
-    if _database_format(data[:16]):
+    if database_format(data[:16]):
         with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
             (path := Path(folder, "table")).write_bytes(data)
             return _read_database(path, data[: map_files.MAGIC_LENGTH], request)
@@ -208,7 +210,7 @@ def _unpacked(packed: bytes) -> bytes:
     return data
 
 
-def _check_options_apply(found: str, request: Request) -> None:
+def check_options_apply(found: str, request: Request) -> None:
     """An option that does nothing would leave its user believing that it had."""
     applies = {
         "query": ("SQLite", "DuckDB"),

@@ -16,10 +16,10 @@ from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, write_toget
 from umbel.core.threads import map_columns
 from umbel.core.wording import percent
 from umbel.methods.features.dependence import pairwise_correlations, rank_shares
+from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.recipe import LARGEST
 from umbel.report import terminal
 from umbel.report.profile_summary import ColumnFacts, Correlation, ProfileSummary
-from umbel.steps.notes import reading_notes, source_of
 from umbel.steps.profiling.columns import examine
 from umbel.tables.table import Table
 

@@ -13,8 +13,8 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.output import write_together
+from umbel.prepare.notes import reading_notes
 from umbel.report import terminal
-from umbel.steps.notes import reading_notes
 from umbel.steps.results.model import Labels, Model
 from umbel.tables import writers
 from umbel.tables.table import Table

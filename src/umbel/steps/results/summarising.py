@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from umbel.prepare.notes import source_of
 from umbel.prepare.roles import Part
 from umbel.report.summary import Cluster, ColumnRole, Profile
-from umbel.steps.notes import source_of
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import UNLIKE
 

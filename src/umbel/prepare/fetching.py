@@ -1,0 +1,120 @@
+"""Brings a lazy table's rows into memory."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError
+from umbel.core.kinds import Kind
+from umbel.prepare.kinds import kind_of
+from umbel.tables import limits
+from umbel.tables.column_types import standard_values
+from umbel.tables.lazy.query import Field, Query
+from umbel.tables.lazy.sql import ROW
+from umbel.tables.sources import Request, open_table
+from umbel.tables.table import Column, Reading, Table
+from umbel.tables.text_arrays import in_one_piece
+
+if TYPE_CHECKING:
+    from umbel.prepare.lazy_table import LazyTable
+
+_CELLS_FOR_KINDS, _FEWEST_ROWS_FOR_KINDS = 4_000_000, 5000
+_PRIME, _GOLDEN = 1_000_003, 618_036
+_DIGITS_UNSCALED = 12
+_KEY = "\0key"
+
+
+def rows_of(table: "LazyTable", limit: int | None = None) -> Any:
+    if not limit:
+        _check_fits(table)
+    return table.query.fetch(as_shown(table.query), limit=limit)
+
+
+def as_shown(query: Query) -> dict[str, str]:
+    """Each column's SQL. Dates that have no time of day get none."""
+    dates = [one for one in query.fields.values() if one.type == "date"]
+    timed = query.totals([f"COUNT(CASE WHEN {one.sql} <> DATE_TRUNC('DAY', {one.sql}) THEN 1 END)" for one in dates])
+    days = {one.name: f"CAST({one.sql} AS DATE)" for one, count in zip(dates, timed, strict=True) if not count}
+    return {name: field.sql for name, field in query.fields.items()} | days
+
+
+def table_of(table: "LazyTable") -> Table:
+    plan, source = table.plan, table.sources[table.plan.source.name]
+    if not plan.stages:
+        held = source if isinstance(source, Table) else open_table(source.path, Request(**plan.source.reading))
+        return replace(held, preparation=plan)
+    progress.stage("Preparing the rows")
+    _check_fits(table)
+    if not len(table):
+        raise UmbelError(f"No row of {table.name} is left after its preparation.")
+    columns, places = columns_of(table.query)
+    fetched = Table(
+        table.name,
+        columns,
+        source.reading if isinstance(source, Table) else Reading("DuckDB" if source.table else "Parquet"),
+        path=source.path,
+        weight=table.query.weight,
+        preparation=plan,
+        other_paths=tuple(table.paths),
+    )
+    return with_origins(fetched, source, places) if isinstance(source, Table) else fetched
+
+
+def columns_of(query: Query, where: str = "TRUE") -> tuple[list[Column], Any]:
+    """The columns, and each row's place in the source if it has one."""
+    scaled = {f"\0{name}": field.unscaled for name, field in query.fields.items() if field.unscaled}
+    rows = query.fetch({name: field.sql for name, field in query.fields.items()} | scaled | {_KEY: ROW}, where)
+    columns = []
+    for place, field in enumerate(query.fields.values()):
+        column = _column(field, rows.column(place))
+        if field.unscaled:
+            unscaled = _column(field, _rounded(rows.column(len(query.fields) + list(scaled).index(f"\0{field.name}"))))
+            column = replace(column, cells=unscaled.cells, unscaled=unscaled)
+        columns.append(column)
+    return columns, np.asarray(rows.column(rows.num_columns - 1)) // query.spread if query.spread else None
+
+
+def with_origins(fetched: Table, source: Table, places: Any) -> Table:
+    """Rows that are still the source's own keep its line numbers, shapes and index."""
+    if places is None:
+        return fetched
+    return replace(
+        fetched,
+        line_numbers=None if source.line_numbers is None else source.line_numbers[places],
+        geometry=source.geometry and replace(source.geometry, shapes=source.geometry.shapes[places]),
+        index=None if source.index is None else source.index[places],
+    )
+
+
+def kinds_of(query: Query) -> dict[str, Kind]:
+    share = max(_CELLS_FOR_KINDS // len(query.fields), _FEWEST_ROWS_FOR_KINDS) / max(query.size, 1)
+    # Multiples of the golden ratio spread evenly and follow no period that the rows may have.
+    where = "TRUE" if share >= 1 else f"({ROW} % {_PRIME}) * {_GOLDEN} % {_PRIME} < {math.ceil(share * _PRIME)}"
+    return {column.name: kind_of(column).kind for column in columns_of(query, where)[0]}
+
+
+def _column(field: Field, cells: Any) -> Column:
+    cells = in_one_piece(cells)
+    return Column(field.name, standard_values(cells), cells, field.remark, field.doubt, aside=field.aside)
+
+
+def _rounded(cells: Any) -> Any:
+    """Undoing a scale leaves noise in the last digits."""
+    numbers = np.asarray(cells.cast(pa.float64()).fill_null(np.nan))
+    largest = np.abs(numbers[np.isfinite(numbers)]).max(initial=0.0)
+    if 1e-200 < largest < 10.0**_DIGITS_UNSCALED:
+        numbers = np.round(numbers, _DIGITS_UNSCALED - math.ceil(math.log10(largest))) + 0.0
+    return pa.array(numbers, from_pandas=True)
+
+
+def _check_fits(table: "LazyTable") -> None:
+    try:
+        limits.check_shape(len(table), len(table.columns))
+    except UmbelError as error:
+        raise UmbelError(
+            f"The prepared rows will not fit in memory. {error} Sample them, or write them to a file."
+        ) from None

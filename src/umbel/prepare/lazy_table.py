@@ -1,0 +1,241 @@
+"""What the preparation steps take and give."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.core.kinds import Kind
+from umbel.core.outline import Outline
+from umbel.prepare import fetching
+from umbel.prepare.plans.plan import Operation, Plan, Source, Stage, applied
+from umbel.report import rows as shown
+from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.lazy.opening import query_of_file, query_of_table
+from umbel.tables.lazy.query import Field, Query
+from umbel.tables.sources import Request, spelling_of
+from umbel.tables.table import Table
+
+_ROWS_SHOWN = 5
+
+
+class LazyTable:
+    """Rows that are computed when something asks for them, and the plan that a model needs to do the same again."""
+
+    def __init__(self, plan: Plan, sources: Mapping[str, Table | OnDisk]) -> None:
+        self.plan, self.sources = plan, dict(sources)
+        self.written: list[Path] = []
+        self._opened: dict[str, Query] = {}
+
+    @property
+    def name(self) -> str:
+        source = self.sources[self.plan.source.name]
+        return source.name if isinstance(source, Table) else source.path.name
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.query.fields)
+
+    def __len__(self) -> int:
+        return self.query.size
+
+    def to_arrow(self) -> Any:
+        return fetching.rows_of(self)
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def head(self, rows: int = 10) -> Any:
+        """The first rows, in a pandas data frame."""
+        return fetching.rows_of(self, max(rows, 1)).slice(0, rows).to_pandas()
+
+    def save(self, file: str | os.PathLike[str], table: str | None = None, replace: bool = False) -> None:
+        """Write the rows to a file, or to a table of a SQLite or DuckDB file."""
+        from umbel.prepare.writing import write_table
+
+        self.written = [write_table(self, file, table, replace)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the last step."""
+        from umbel.prepare.notes import reading_notes
+
+        source = self.sources[self.plan.source.name]
+        return (
+            self.plan.stages[-1].notes
+            if self.plan.stages
+            else reading_notes(source)
+            if isinstance(source, Table)
+            else []
+        )
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "rows": len(self),
+            "columns": {name: field.type for name, field in self.query.fields.items()},
+            "preparation": self.accounts,
+            "facts": self.plan.stages[-1].facts if self.plan.stages else {},
+            "notes": self.notes,
+        }
+
+    @property
+    def accounts(self) -> list[str]:
+        return [stage.account for stage in self.plan.stages]
+
+    def as_table(self) -> Table:
+        """The rows in memory, as an analysis takes them."""
+        return fetching.table_of(self)
+
+    # The rest is for the steps.
+
+    @cached_property
+    def query(self) -> Query:
+        return self._compiled(self.plan)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(tuple(self.query.fields))
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """As `cluster` would judge them; from a sample if the table is large."""
+        return fetching.kinds_of(self.query)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [source.path for source in self.sources.values() if source.path]
+
+    def field(self, name: str) -> Field:
+        """The column that a user means, whose values are about to be used."""
+        field = self.query.fields[self.outline.pick(name)]
+        if field.doubt:
+            raise UmbelError(field.doubt)
+        return field
+
+    def fields(self, names: Iterable[str]) -> list[Field]:
+        return [self.field(name) for name in self.outline.pick_all(names)]
+
+    def numbers(self, names: Sequence[str] | None) -> list[Field]:
+        """The named columns, which must hold numbers; by default, the measurements."""
+        if names is None:
+            fields = [
+                one for one in self.query.fields.values() if not one.aside and self.kinds[one.name] == Kind.MEASUREMENT
+            ]
+            if not fields:
+                raise UmbelError(f"{self.name} has no measurements. Name the columns with --columns.", "columns")
+            return fields
+        fields = self.fields(names)
+        for field in fields:
+            if not field.is_number and self.query.totals([f"COUNT({field.sql})"])[0]:
+                cause = field.remark or f"It holds {field.type}{'s' * (field.type != 'text')}."
+                raise UmbelError(f"Column '{shorten(field.name)}' must hold numbers. {cause}", "columns")
+            if not field.is_number:
+                raise UmbelError(f"Column '{shorten(field.name)}' is blank in every row.", "columns")
+        return fields
+
+    def expression(self, text: str) -> str:
+        """A user's expression, checked and in Umbel's form."""
+        from umbel.tables.lazy import expressions, sql
+
+        written = expressions.from_user(text, lambda name: self.field(name).name)
+        try:
+            self.query.types_of([written])
+        except UmbelError as error:
+            remarks = [
+                f" '{shorten(name)}': {remark}"
+                for name in sql.columns_in(written)
+                if (remark := self.field(name).remark)
+            ]
+            raise UmbelError(f"Cannot compute '{shorten(text)}'. {error}{''.join(remarks[:1])}") from None
+        return written
+
+    def condition(self, text: str) -> str:
+        """As `expression`, for one that is true or false."""
+        written = self.expression(text)
+        kind = self.query.types_of([written])[0]
+        if kind != "BOOLEAN" and not (kind == "VARCHAR" and written.startswith('"') and written.endswith('"')):
+            raise UmbelError(f"'{shorten(text)}' is not a condition: it is neither true nor false.")
+        return f"({written})" if kind == "BOOLEAN" else f"CAST({written} AS BOOLEAN)"
+
+    def free_name(self, name: str, taken: Iterable[str] = ()) -> str:
+        """A name for a new column."""
+        return free_name(name, [*self.query.fields, *taken])
+
+    def preview(self, operations: Iterable[Operation]) -> Query:
+        """The query that these would give."""
+        query = self.query
+        for operation in operations:
+            query = applied(operation, query, self._compiled)
+        return query
+
+    def then(self, stage: Stage) -> "LazyTable":
+        following = LazyTable(Plan(source=self.plan.source, stages=[*self.plan.stages, stage]), self.sources)
+        following._opened, following.query = self._opened, self.preview(stage.operations)
+        return following
+
+    def beside(self, other: "LazyTable") -> tuple["LazyTable", "LazyTable"]:
+        """Both tables with the sources of both, so that this one's next stage can hold the other's plan."""
+        sources, opened, names = dict(self.sources), dict(self._opened), {}
+        for name, source in other.sources.items():
+            names[name] = next((own for own, one in sources.items() if one is source), None) or free_name(name, sources)
+            sources[names[name]] = source
+            if name in other._opened:
+                opened.setdefault(names[name], other._opened[name])
+        first = LazyTable(self.plan, sources)
+        second = LazyTable(other.plan.changed(lambda one: one.model_copy(update={"name": names[one.name]})), sources)
+        first._opened = second._opened = opened
+        first.query, second.query = self.query, other.query
+        return first, second
+
+    @classmethod
+    def opened(
+        cls, held: Table | OnDisk, name: str, reading: Mapping[str, Any], made_by: str | None = None
+    ) -> "LazyTable":
+        query = _query_of(held, reading)
+        types = {field.name: field.type for field in query.fields.values()}
+        path = str(held.path) if held.path else None
+        table = cls(
+            Plan(source=Source(name=name, types=types, path=path, reading=dict(reading), made_by=made_by)), {name: held}
+        )
+        table._opened[name] = query
+        return table
+
+    def _compiled(self, plan: Plan) -> Query:
+        if (name := plan.source.name) not in self._opened:
+            self._opened[name] = _query_of(self.sources[name], plan.source.reading)
+        query = self._opened[name]
+        for operation in (one for stage in plan.stages for one in stage.operations):
+            query = applied(operation, query, self._compiled)
+        return query
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def __rich__(self) -> Any:
+        return shown.in_terminal(self.summary, fetching.rows_of(self, _ROWS_SHOWN).to_pydict())
+
+    def __repr__(self) -> str:
+        from umbel.report.terminal import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return shown.in_notebook(self.summary, fetching.rows_of(self, _ROWS_SHOWN).to_pydict())
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """The name, or else the first of name_2, name_3... that differs from every taken one by more than letter case."""
+    folded = {one.casefold() for one in taken}
+    return next(
+        one
+        for one in (name, *(f"{name}_{number}" for number in range(2, len(folded) + 2)))
+        if one.casefold() not in folded
+    )
+
+
+def _query_of(held: Table | OnDisk, reading: Mapping[str, Any]) -> Query:
+    return query_of_table(held) if isinstance(held, Table) else query_of_file(held, spelling_of(Request(**reading)))

@@ -1,0 +1,103 @@
+"""The operation that makes one row of each group."""
+
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.prepare.plans.operations import Data, Expression, require
+from umbel.tables.lazy import sql
+from umbel.tables.lazy.query import Field, Query, standard
+from umbel.tables.lazy.sql import ROW
+
+Function: TypeAlias = Literal[
+    "count", "distinct", "sum", "mean", "median", "sd", "min", "max", "mode", "first", "last", "only"
+]
+
+# Compensated sums come out the same in whatever order the threads add them.
+_TEMPLATES = {
+    "count": "COUNT({})",
+    "distinct": "COUNT(DISTINCT {})",
+    "sum": "FSUM({})",
+    "mean": "FAVG({})",
+    "median": "MEDIAN({})",
+    "sd": "STDDEV_SAMP({})",
+    "min": "MIN({})",
+    "max": "MAX({})",
+    "only": "MAX({})",
+    "first": f"ARG_MIN({{}}, {ROW})",
+    "last": f"ARG_MAX({{}}, {ROW})",
+}
+
+
+class Aggregate(Data):
+    """Groups come in the order of their first rows, and blank keys form one too. Functions pass over blanks."""
+
+    op: Literal["aggregate"] = "aggregate"
+    by: list[str]
+    columns: dict[str, tuple[Function, Expression]]
+
+    def apply(self, query: Query) -> Query:
+        keys = [sql.column(name) for name in self.by]
+        require(query, *keys)
+        fields = {name: query.fields[name] for name in self.by}
+        texts = [f"({of})" for _, of in self.columns.values()]
+        inner, outer, joins = [f"MIN({ROW}) AS {ROW}", *keys], [ROW, *keys], []
+        types = query.types_of(texts) if texts else []
+        for place, (name, (function, _)) in enumerate(self.columns.items()):
+            of, kind = standard(texts[place], types[place])
+            if kind == "boolean" and function in ("sum", "mean", "median", "sd"):
+                of, kind = sql.cases([(of, "1"), (f"NOT {of}", "0")]), "integer"
+            if function == "mode":
+                joins.append(self._commonest(query, of, place))
+            else:
+                exact = function == "sum" and kind == "integer"
+                term = (
+                    f"CAST(SUM({of}) AS BIGINT)"
+                    if exact
+                    else _TEMPLATES[function].format(_argument(function, of, kind))
+                )
+                inner.append(f"{term} AS umbel_{place}")
+            if function in ("count", "distinct"):
+                kind = "integer"
+            elif function in ("mean", "median", "sd") and kind != "date":
+                kind = "number"
+            outer.append(f"umbel_{place} AS {sql.column(name)}")
+            fields[name] = Field(name, kind, query.doubt_in(of))
+        grouped = f"SELECT {', '.join(inner)} FROM {query.table} GROUP BY {', '.join(keys)}"
+        text = f"SELECT {', '.join(outer)} FROM ({grouped}) AS umbel_groups{''.join(joins)}"
+        return replace(query, sql=text, fields=fields, spread=None, weight=None)
+
+    def verify(self, query: Query) -> None:
+        """'only' takes a group's one value, and must not pick one of several."""
+        if not (counts := [f"COUNT({of}) > 1" for function, of in self.columns.values() if function == "only"]):
+            return
+        keys = ", ".join(map(sql.column, self.by))
+        having = f"HAVING {sql.chained('OR', counts)} ORDER BY MIN({ROW}) LIMIT 1"
+        for row in query.ask(f"SELECT {keys} FROM {query.table} GROUP BY {keys} {having}"):
+            where = ", ".join(
+                f"{shorten(name)} {shorten(str(cell), 30)}" for name, cell in zip(self.by, row, strict=True)
+            )
+            raise UmbelError(
+                f"Several rows give a value for one cell of the pivot, as for {where}. "
+                "Say how to combine them, such as with --function sum.",
+                "function",
+            )
+
+    def _commonest(self, query: Query, of: str, place: int) -> str:
+        """A join that brings each group's commonest value, and the least of several."""
+        keys = [f"umbel_key_{number}" for number in range(len(self.by))]
+        named = ", ".join(f"{sql.column(name)} AS {key}" for name, key in zip(self.by, keys, strict=True))
+        listed, value, alias = ", ".join(keys), f"umbel_{place}", f"umbel_modes_{place}"
+        ranked = (
+            f"SELECT {listed}, {value}, ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY COUNT(*) DESC, {value}) AS umbel_rank "
+            f"FROM (SELECT {named}, {of} AS {value} FROM {query.table}) AS umbel_cells "
+            f"WHERE {value} IS NOT NULL GROUP BY {listed}, {value}"
+        )
+        alike = " AND ".join(
+            f"{sql.column(name)} IS NOT DISTINCT FROM {alias}.{key}" for name, key in zip(self.by, keys, strict=True)
+        )
+        return f" LEFT JOIN (SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_rank = 1) AS {alias} ON {alike}"
+
+
+def _argument(function: str, of: str, kind: str) -> str:
+    return f"CAST({of} AS DOUBLE)" if function in ("mean", "median", "sd") and kind == "integer" else of

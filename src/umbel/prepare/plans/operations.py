@@ -1,0 +1,228 @@
+"""The few operations that every fitted step comes down to. Each is plain data, and turns one query into the next."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Literal, Self, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+from umbel.core.errors import UmbelError
+from umbel.tables.lazy import sql
+from umbel.tables.lazy.opening import relation_of, type_of
+from umbel.tables.lazy.query import Field, Query, standard
+from umbel.tables.lazy.sql import ROW
+
+_LARGEST_KEY = 2**62
+
+
+def _checked_if_loaded(text: str, info: ValidationInfo) -> str:
+    """SQL from a file is someone else's."""
+    if info.mode == "python":
+        return text
+    from umbel.tables.lazy.expressions import from_file
+
+    return from_file(text)
+
+
+Expression: TypeAlias = Annotated[str, AfterValidator(_checked_if_loaded)]
+Cell: TypeAlias = bool | int | float | str | None
+
+
+class Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Compute(Data):
+    """Adds columns at the end, or replaces them where they are. Every expression sees the columns as they were."""
+
+    op: Literal["compute"] = "compute"
+    columns: dict[str, Expression]
+    drop: list[str] = []
+    # For a replaced column that still means the same: SQL from its new value back to its old units, if only itself.
+    units: dict[str, Expression] = {}
+    aside: dict[str, str] = {}  # bookkeeping columns, and what each is
+    may_lack: list[str] = []  # columns that count as blank when new rows do not have them
+    weight: str | None = None  # a column that from here on says how much each row counts
+
+    def apply(self, query: Query) -> Query:
+        texts = [f"({text})" for text in self.columns.values()]
+        terms, fields = {}, {}
+        for name, text, engine_type in zip(self.columns, texts, query.types_of(texts) if texts else (), strict=True):
+            terms[name], kind = standard(text, engine_type)
+            needed = [sql.column(one) for one in sql.columns_in(text) if one == name or one not in self.may_lack]
+            fields[name] = Field(name, kind, query.doubt_in(*needed), aside=self.aside.get(name, ""))
+            if name in self.units:
+                old, back = query.fields[name], self.units[name]
+                unscaled = sql.substituted(old.unscaled or old.sql, lambda _, back=back: f"({back})")  # type: ignore[misc]
+                is_scaled = old.unscaled or back != old.sql
+                fields[name] = replace(fields[name], unscaled=unscaled if is_scaled else "", aside=old.aside)
+        kept = {name: one for name, one in (query.fields | fields).items() if name not in self.drop}
+        return replace(selecting(query, kept, terms), weight=self.weight or _weight_in(query, kept))
+
+
+class Select(Data):
+    op: Literal["select"] = "select"
+    columns: dict[str, str]  # each new name, and its old one
+
+    def apply(self, query: Query) -> Query:
+        fields = {new: query.fields[old].named(new) for new, old in self.columns.items()}
+        weight = next((new for new, old in self.columns.items() if old == query.weight), None)
+        terms = {new: sql.column(old) for new, old in self.columns.items()}
+        return replace(selecting(query, fields, terms), weight=weight)
+
+
+class Filter(Data):
+    op: Literal["filter"] = "filter"
+    where: Expression
+
+    def apply(self, query: Query) -> Query:
+        require(query, self.where)
+        return replace(query, sql=f"SELECT * FROM {query.table} WHERE {self.where}")
+
+
+class Lookup(Data):
+    """Adds or replaces columns from a stored table; a row with no key there gets blanks.
+
+    A key that is listed several times makes as many partial rows. Give those a weight.
+    """
+
+    op: Literal["lookup"] = "lookup"
+    on: Expression
+    keys: list[Cell]
+    columns: dict[str, list[Cell]]
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        if not self.keys or any(len(cells) != len(self.keys) for cells in self.columns.values()):
+            raise ValueError("a lookup's columns differ in length")
+        return self
+
+    def apply(self, query: Query) -> Query:
+        seen, places = Counter[Cell](), []
+        for key in self.keys:
+            places.append(seen[key])
+            seen[key] += 1
+        arrays = {"umbel_key": _array(self.keys), "umbel_place": pa.array(places)}
+        arrays |= {f"umbel_{place}": _array(cells) for place, cells in enumerate(self.columns.values())}
+        table, relation = relation_of(arrays, keyed=False)
+        terms = {name: f"umbel_{place}" for place, name in enumerate(self.columns)}
+        fields = {name: Field(name, type_of(arrays[term]), query.doubt_in(self.on)) for name, term in terms.items()}
+        most = max(seen.values())
+        query = with_room_for(query, most)
+        key = ROW if most == 1 else f"{ROW} * {most} + COALESCE(umbel_place, 0)"
+        joined = selecting(query, query.fields | fields, terms, key, f" LEFT JOIN {table} ON ({self.on}) = umbel_key")
+        return replace(
+            joined,
+            relations={**query.relations, table: relation},
+            key_limit=query.key_limit * most,
+            spread=query.spread and query.spread * most,
+        )
+
+
+class Window(Data):
+    """Adds columns from other rows of the same group. Blanks sort last, and ties keep the rows' order."""
+
+    op: Literal["window"] = "window"
+    by: list[Expression] = []
+    order: list[Expression] = []
+    descending: bool = False
+    as_written: bool = False  # the groups are only told apart, for which even a column in doubt will do
+    place: str | None = None  # a column for the row's place in its group, from 1
+    size: str | None = None  # one for the number of rows in the group
+    lags: dict[str, tuple[str, int]] = {}  # a new column: the column that it copies, and from how many rows before
+
+    def apply(self, query: Query) -> Query:
+        doubt = query.doubt_in(*self.order, *() if self.as_written else self.by)
+        group = f"PARTITION BY {', '.join(self.by)}" if self.by else ""
+        order = ", ".join(f"{term} {'DESC' if self.descending else 'ASC'} NULLS LAST" for term in (*self.order, ROW))
+        terms, fields = {}, {}
+        for name, term in (
+            (self.place, f"ROW_NUMBER() OVER ({group} ORDER BY {order})"),
+            (self.size, f"COUNT(*) OVER ({group})"),
+        ):
+            if name:
+                terms[name], fields[name] = term, Field(name, "integer", doubt)
+        for name, (copied, rows) in self.lags.items():
+            old = query.fields[copied]
+            terms[name] = f"{'LAG' if rows >= 0 else 'LEAD'}({old.sql}, {abs(rows)}) OVER ({group} ORDER BY {order})"
+            fields[name] = replace(old.named(name), doubt=doubt or old.doubt)
+        return selecting(query, query.fields | fields, terms)
+
+
+class Draw(Data):
+    """Draws rows with replacement from each stratum."""
+
+    op: Literal["draw"] = "draw"
+    stratum: Expression  # a place in `draws`
+    draws: list[int]
+    seed: int
+
+    def apply(self, query: Query) -> Query:
+        require(query, self.stratum)
+        total = sum(self.draws)
+        query = with_room_for(query, total)
+        stops = pc.cumulative_sum(pa.array(self.draws))
+        bounds = {
+            "umbel_stratum": pa.array(range(len(stops))),
+            "umbel_count": pa.array(self.draws),
+            "umbel_stop": stops,
+        }
+        table, relation = relation_of(bounds, keyed=False)
+        placed = f"SELECT *, {self.stratum} AS umbel_stratum FROM {query.table}"
+        ranked = (
+            f"SELECT *, ROW_NUMBER() OVER (PARTITION BY umbel_stratum ORDER BY {ROW}) - 1 AS umbel_place "
+            f"FROM ({placed}) AS umbel_placed"
+        )
+        draws = (
+            f"SELECT umbel_draw, {table}.umbel_stratum AS umbel_from, "
+            f"CAST(FLOOR({sql.uniform(self.seed, 'umbel_draw')} * umbel_size) AS BIGINT) AS umbel_drawn "
+            f"FROM RANGE({total}) AS umbel_draws(umbel_draw) "
+            f"JOIN {table} ON umbel_draw >= umbel_stop - umbel_count AND umbel_draw < umbel_stop "
+            f"JOIN (SELECT umbel_stratum, COUNT(*) AS umbel_size FROM ({placed}) AS umbel_placed GROUP BY umbel_stratum) "
+            f"AS umbel_sizes ON umbel_sizes.umbel_stratum = {table}.umbel_stratum"
+        )
+        columns = ", ".join(one.sql for one in query.fields.values())
+        text = (
+            f"SELECT {ROW} * {total} + umbel_draw AS {ROW}, {columns} FROM ({ranked}) AS umbel_ranked "
+            f"JOIN ({draws}) AS umbel_draws ON umbel_stratum = umbel_from AND umbel_place = umbel_drawn"
+        )
+        spread, relations = query.spread and query.spread * total, {**query.relations, table: relation}
+        return replace(query, sql=text, key_limit=query.key_limit * total, spread=spread, relations=relations)
+
+
+def selecting(
+    query: Query, fields: dict[str, Field], terms: Mapping[str, str], key: str = ROW, join: str = ""
+) -> Query:
+    """`terms` has the SQL of the fields that are not simply carried over."""
+    columns = [f"{terms[name]} AS {one.sql}" if name in terms else one.sql for name, one in fields.items()]
+    selected = ", ".join([key if key == ROW else f"{key} AS {ROW}", *columns])
+    return replace(query, sql=f"SELECT {selected} FROM {query.table}{join}", fields=fields)
+
+
+def with_room_for(query: Query, copies: int) -> Query:
+    """Closes the gaps between the keys if multiplying them would overflow."""
+    if query.key_limit * copies < _LARGEST_KEY:
+        return query
+    dense = selecting(query, query.fields, {}, f"ROW_NUMBER() OVER (ORDER BY {ROW}) - 1")
+    return replace(dense, key_limit=query.size, spread=None)
+
+
+def require(query: Query, *expressions: str) -> None:
+    """These decide which rows there are, so none may be in doubt."""
+    if doubt := query.doubt_in(*expressions):
+        raise UmbelError(doubt)
+
+
+def _weight_in(query: Query, names: Iterable[str]) -> str | None:
+    return query.weight if query.weight in names else None
+
+
+def _array(cells: list[Cell]) -> pa.Array:
+    try:
+        array = pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        raise UmbelError("A lookup's column mixes values of several types.") from None
+    return array.cast(pa.large_string()) if type_of(array) == "text" else array

@@ -1,0 +1,173 @@
+"""How a table is made: a source, and the stages that follow. Joins and unions hold the plans of their other tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeAlias
+
+import pydantic
+
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.prepare.plans.grouping import Aggregate
+from umbel.prepare.plans.operations import (
+    Cell,
+    Compute,
+    Data,
+    Draw,
+    Expression,
+    Filter,
+    Lookup,
+    Select,
+    Window,
+    selecting,
+    with_room_for,
+)
+from umbel.tables.lazy import sql
+from umbel.tables.lazy.query import SQL_TYPES, Field, FieldType, Query
+from umbel.tables.lazy.sql import ROW
+
+Compiler: TypeAlias = Callable[["Plan"], Query]
+
+
+class Source(Data):
+    name: str  # tells it from the plan's other sources
+    types: dict[str, FieldType]
+    path: str | None = None
+    reading: dict[str, Any] = {}  # the options that it was read with
+    made_by: str | None = None  # a step that worked on the rows in a way that cannot be replayed
+
+
+class Join(Data):
+    """A blank key matches nothing."""
+
+    op: Literal["join"] = "join"
+    other: "Plan"
+    on: list[tuple[Expression, Expression]]  # this table's side, and the other's
+    columns: dict[str, str]  # each new column, and its name in the other table
+    fills: dict[str, Cell] = {}  # what a new column has, in place of a blank, for a row with no partner
+    keeps_unmatched: bool = True
+    expands: bool = False  # a row is repeated for each of its partners
+
+    def apply(self, query: Query, other: Query) -> Query:
+        doubt = query.doubt_in(*(own for own, _ in self.on)) or other.doubt_in(*(theirs for _, theirs in self.on))
+        if doubt and (self.expands or not self.keeps_unmatched):
+            raise UmbelError(doubt)
+        brought, terms, fields = [f"{ROW} AS umbel_partner"], {}, {}
+        brought += [f"{theirs} AS umbel_key_{place}" for place, (_, theirs) in enumerate(self.on)]
+        for place, (name, theirs) in enumerate(self.columns.items()):
+            field, terms[name] = other.fields[theirs], f"umbel_{place}"
+            brought.append(f"{field.sql} AS {terms[name]}")
+            fields[name] = replace(field.named(name), doubt=doubt or field.doubt)
+            if name in self.fills:
+                terms[name] = sql.cases([("umbel_partner IS NULL", sql.value(self.fills[name]))], terms[name])
+        alike = " AND ".join(f"({own}) = umbel_key_{place}" for place, (own, _) in enumerate(self.on))
+        join = f" {'LEFT ' * self.keeps_unmatched}JOIN (SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other ON {alike}"
+        relations = {**query.relations, **other.relations}
+        if not self.expands:
+            return replace(selecting(query, query.fields | fields, terms, join=join), relations=relations)
+        query = with_room_for(query, other.key_limit)
+        key = f"{ROW} * {other.key_limit} + COALESCE(umbel_partner, 0)"
+        joined = selecting(query, query.fields | fields, terms, key, join)
+        return replace(joined, relations=relations, key_limit=query.key_limit * other.key_limit, spread=None)
+
+    def verify(self, other: Query) -> None:
+        if not self.expands and (repeat := repeated_key(other, [theirs for _, theirs in self.on])):
+            raise UmbelError(f"The join takes one row of {self.other.source.name} for each key, but {repeat}.")
+
+
+class Union(Data):
+    """Stacks rows by column name. A column that a table lacks is blank there."""
+
+    op: Literal["union"] = "union"
+    others: list["Plan"]
+
+    def apply(self, queries: list[Query]) -> Query:
+        queries = [with_room_for(query, len(queries)) for query in queries]
+        fields: dict[str, Field] = {}
+        for name, field in (pair for query in queries for pair in query.fields.items()):
+            first = fields.setdefault(name, field)
+            kind = (
+                first.type if first.type == field.type else "number" if first.is_number and field.is_number else "text"
+            )
+            unscaled = first.unscaled if first.unscaled == field.unscaled else ""
+            fields[name] = replace(first, type=kind, doubt=first.doubt or field.doubt, unscaled=unscaled)
+        parts, offset = [], 0
+        for query in queries:
+            terms = {
+                name: f"CAST({field.sql if name in query.fields else 'NULL'} AS {SQL_TYPES[field.type]})"
+                for name, field in fields.items()
+            }
+            parts.append(selecting(query, fields, terms, f"{ROW} + {offset}").sql)
+            offset += query.key_limit
+        relations = {name: relation for query in queries for name, relation in query.relations.items()}
+        return Query(" UNION ALL ".join(parts), fields, offset, relations, None, queries[0].weight)
+
+
+Operation: TypeAlias = Annotated[
+    Compute | Select | Filter | Lookup | Window | Draw | Aggregate | Join | Union, pydantic.Field(discriminator="op")
+]
+
+
+class Stage(Data):
+    """What one step does."""
+
+    step: str
+    account: str  # one sentence, with no row's values in it
+    operations: list[Operation]
+    learned: bool = False  # its operations hold something that came from the rows
+    picks_rows: bool = False  # it only chooses the rows to fit on, so new rows pass it by where that changes no value
+    flags: dict[str, Expression] = {}  # a note for a new row, and the condition on its input that earns it
+    # The rest is about the rows that it was fitted on, and stays out of a model.
+    notes: list[str] = []
+    facts: dict[str, list[dict[str, Cell]]] = {}  # small tables, by title
+
+
+class Plan(Data):
+    source: Source
+    stages: list[Stage] = []
+
+    def branches(self) -> Iterator["Plan"]:
+        """This plan, and every plan within it."""
+        yield self
+        for operation in (one for stage in self.stages for one in stage.operations):
+            for other in others_of(operation):
+                yield from other.branches()
+
+    def changed(self, source: Callable[[Source], Source], stage: Callable[[Stage], Stage] = lambda one: one) -> "Plan":
+        """With these applied throughout."""
+
+        def within(operation: Operation) -> Operation:
+            others = [other.changed(source, stage) for other in others_of(operation)]
+            key = {"other": others[0]} if isinstance(operation, Join) else {"others": others} if others else {}
+            return operation.model_copy(update=key)
+
+        stages = [
+            stage(one).model_copy(update={"operations": list(map(within, one.operations))}) for one in self.stages
+        ]
+        return Plan(source=source(self.source), stages=stages)
+
+
+def others_of(operation: Operation) -> list[Plan]:
+    return (
+        [operation.other] if isinstance(operation, Join) else operation.others if isinstance(operation, Union) else []
+    )
+
+
+def applied(operation: Operation, query: Query, compiled: Compiler) -> Query:
+    if isinstance(operation, Join):
+        return operation.apply(query, compiled(operation.other))
+    if isinstance(operation, Union):
+        return operation.apply([query, *map(compiled, operation.others)])
+    return operation.apply(query)
+
+
+def repeated_key(query: Query, keys: list[str]) -> str:
+    """Words for the first key that several rows have, if there is one."""
+    named = ", ".join(f"{key} AS umbel_{place}" for place, key in enumerate(keys))
+    listed = ", ".join(f"umbel_{place}" for place in range(len(keys)))
+    known = " AND ".join(f"umbel_{place} IS NOT NULL" for place in range(len(keys)))
+    rows = f"(SELECT {ROW}, {named} FROM {query.table}) AS umbel_keys WHERE {known}"
+    for *key, count in query.ask(
+        f"SELECT {listed}, COUNT(*) FROM {rows} GROUP BY {listed} HAVING COUNT(*) > 1 ORDER BY MIN({ROW}) LIMIT 1"
+    ):
+        return f"{count:,} rows have the key {listing(shorten(str(cell), 30) for cell in key)}"
+    return ""

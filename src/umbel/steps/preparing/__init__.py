@@ -1,0 +1,1 @@
+"""The preparation steps. These are declarations; the work is in `umbel.prepare`."""

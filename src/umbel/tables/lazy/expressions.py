@@ -1,0 +1,146 @@
+"""Users' expressions. Only scalar SQL from a fixed list passes, and what runs is written anew from its parse."""
+
+import logging
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import cast
+
+import sqlglot
+from sqlglot import exp
+
+from umbel.core.errors import UmbelError, shorten
+
+LONGEST = 100_000
+_LONGEST_PADDING = 1000
+
+
+def _classes(names: str) -> frozenset[type[exp.Expr]]:
+    return frozenset(getattr(exp, name) for name in names.split())
+
+
+# None of these reads a file, a setting, the clock or another row. docs/preparation.md lists them by their SQL names.
+_ALLOWED = _classes(
+    """Column Identifier Literal Null Boolean Paren Var Interval DataType DataTypeParam Cast TryCast
+    Add Sub Mul Div IntDiv Mod Pow Neg EQ NEQ GT GTE LT LTE NullSafeEQ NullSafeNEQ And Or Not Is In Between
+    Case If Coalesce Nullif Greatest Least
+    Abs Sign Round Floor Ceil Trunc Sqrt Cbrt Exp Ln Log Pi Sin Cos Tan Asin Acos Atan Atan2 Radians Degrees
+    Lower Upper Trim Length Substring Left Right Replace Reverse Concat DPipe Pad SplitPart StrPosition Chr
+    Like ILike Escape StartsWith EndsWith Contains RegexpLike RegexpExtract RegexpReplace
+    Year Quarter Month Week Day DayOfWeek DayOfWeekIso DayOfYear Hour Minute Second Extract
+    DateDiff DateFromParts DateTrunc TimestampTrunc StrToTime TimeToStr TimeToUnix"""
+)
+_UNIFORM = "UMBEL_UNIFORM"
+_WIDER = dict.fromkeys(("TINYINT", "SMALLINT", "INT", "BIGINT"), "BIGINT") | {"FLOAT": "DOUBLE", "VARCHAR": "TEXT"}
+_TYPES = {*_WIDER, "DOUBLE", "DECIMAL", "TEXT", "BOOLEAN", "DATE", "TIMESTAMP", "TIMESTAMPNTZ"}
+_BACKTICKS = re.compile(r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`((?:[^`]|``)*+)`""")
+
+# SQLGlot logs a warning for the statements that it only half understands, and we refuse those ourselves.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+
+def from_user(text: str, pick: Callable[[str], str]) -> str:
+    """The expression in Umbel's form. `pick` gives the column that a name means. What has no value becomes a blank."""
+    if len(text) > LONGEST:
+        raise UmbelError(f"An expression may have {LONGEST:,} characters, and this one has {len(text):,}.")
+    # The rules that Umbel prints put awkward names in backticks.
+    quoted = _BACKTICKS.sub(
+        lambda found: found[0] if found[1] is None else '"' + found[1].replace("``", "`").replace('"', '""') + '"', text
+    )
+    root = exp.Paren(this=_parsed(re.sub(r"(?i)(\bin\s*)\[([^\[\]]*)\]|('(?:[^']|'')*+')", _in_list, quoted), False))
+    for node in reversed(list(root.this.walk())):
+        if isinstance(node, exp.Column):
+            node.replace(exp.column(_picked(node, pick), quoted=True))
+        else:
+            _guard(node)
+    return _written(root.this, text)
+
+
+@lru_cache(maxsize=4096)
+def from_file(text: str) -> str:
+    """An expression that a stored plan holds, checked again."""
+    tree = _parsed(text, True)
+    for node in tree.find_all(exp.Column):
+        node.this.set("quoted", node.name != "umbel_row" or node.this.quoted)
+    return _written(tree, text)
+
+
+def _in_list(found: re.Match[str]) -> str:
+    return found[3] or f"{found[1]}({found[2]})"
+
+
+def _picked(node: exp.Column, pick: Callable[[str], str]) -> str:
+    try:
+        return pick(node.name)
+    except UmbelError as error:
+        raise UmbelError(f"{error}{' Text goes in single quotes.' * node.this.quoted}") from None
+
+
+def _parsed(text: str, stored: bool) -> exp.Expr:
+    try:
+        statements = [one for one in sqlglot.parse(text, read="duckdb") if one]
+    except (sqlglot.errors.SqlglotError, RecursionError, ValueError, IndexError) as error:
+        near = next(iter(getattr(error, "errors", ())), {}).get("highlight")
+        where = f" near '{shorten(near, 30)}'" if near else ""
+        raise UmbelError(f"'{shorten(text)}' is not a SQL expression: it cannot be read{where}.") from None
+    if len(statements) != 1:
+        raise UmbelError(f"'{shorten(text)}' is not one SQL expression.")
+    for node in statements[0].walk():
+        if problem := _problem(node, stored):
+            raise UmbelError(f"'{shorten(text)}' is not allowed: {problem}.")
+    return statements[0]
+
+
+def _problem(node: exp.Expr, stored: bool) -> str:
+    if isinstance(node, exp.Anonymous):
+        return "" if stored and node.this == _UNIFORM else f"there is no function {shorten(node.name.lower(), 30)} here"
+    if isinstance(node, exp.Alias):
+        return "it has two words side by side. A name with spaces goes in double quotes"
+    if isinstance(node, exp.AggFunc | exp.Window):
+        return "an expression sees one row. Use the aggregate or join step to sum up several"
+    if type(node) not in _ALLOWED:
+        if isinstance(node, exp.Func):
+            return f"there is no function {node.sql_name().lower()} here"
+        return "an expression has only columns, values, operators and functions of them"
+    if isinstance(node, exp.Column) and (node.table or not isinstance(node.this, exp.Identifier)):
+        return "a name with a dot goes in double quotes"
+    if isinstance(node, exp.Identifier) and not isinstance(node.parent, exp.Column):
+        return f"'{shorten(node.name, 30)}' is out of place"
+    if isinstance(node, exp.In) and not node.expressions:
+        return "IN takes a list in brackets"
+    if isinstance(node, exp.Var) and not re.fullmatch("[A-Za-z]+", node.name):
+        return f"'{shorten(node.name, 30)}' is not a part of a date"
+    if isinstance(node, exp.DataType) and node.this.name not in _TYPES:
+        return "a cast gives an integer, a double, text, a date, a timestamp or a boolean"
+    if isinstance(node, exp.Pad) and not (node.expression.is_int and node.expression.to_py() <= _LONGEST_PADDING):
+        return f"padding takes a length of at most {_LONGEST_PADDING:,}"
+    return ""
+
+
+def _guard(node: exp.Expr) -> None:
+    """Engines disagree on dividing by zero and the like: an error, an infinity or a blank. Here it is a blank."""
+    if isinstance(node, exp.Div | exp.IntDiv | exp.Mod) and not (node.right.is_number and node.right.to_py()):
+        _wrap(node.right, "NULLIF(x, 0)")
+    if isinstance(node, exp.IntDiv):
+        _wrap(node, "CAST(TRUNC(x) AS BIGINT)")
+    elif isinstance(node, exp.Ln | exp.Log):
+        _wrap(node.args.get("expression") or node.this, "NULLIF(GREATEST(x, 0), 0)")
+    elif isinstance(node, exp.DataType) and node.this.name in _WIDER:
+        node.replace(exp.DataType.build(_WIDER[node.this.name]))
+    elif isinstance(node, exp.Sqrt | exp.Pow | exp.Asin | exp.Acos) or (
+        isinstance(node, exp.Cast) and node.to.is_type("DOUBLE")
+    ):
+        _wrap(node, "NULLIF(x, CAST('NaN' AS DOUBLE))")
+
+
+def _wrap(node: exp.Expr, template: str) -> None:
+    outer = sqlglot.parse_one(template, read="duckdb")
+    node.replace(outer)
+    cast(exp.Column, outer.find(exp.Column)).replace(node)
+
+
+def _written(tree: exp.Expr, text: str) -> str:
+    try:
+        return tree.sql("duckdb", comments=False, copy=False)
+    except RecursionError:
+        raise UmbelError(f"'{shorten(text)}' is nested too deeply.") from None

@@ -1,0 +1,128 @@
+"""Makes a query of a source. Large Parquet and DuckDB tables are scanned in place, and the rest are in memory."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.tables.column_types import Spelling, typed_columns
+from umbel.tables.lazy import embedded, sql
+from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.lazy.query import SQL_TYPES, Field, FieldType, Query, standard
+from umbel.tables.lazy.sql import ROW
+from umbel.tables.spelling import BLANKS, rough_number
+from umbel.tables.table import Cells, Column, Reading, Table
+
+_MOST_VALUES_TYPED = 200_000
+
+_relation_numbers = itertools.count()
+
+
+def relation_of(columns: Mapping[str, Any], keyed: bool = True) -> tuple[str, Any]:
+    """A name for SQL, and the Arrow table to bind to it. Names that start with `umbel_` are bare unless `keyed`."""
+    arrays = {sql.engine_name(name) if keyed else name: array for name, array in columns.items()}
+    key = {ROW: pa.array(np.arange(len(next(iter(arrays.values())))))} if keyed else {}
+    return _new_name(), pa.table(key | arrays)
+
+
+def _new_name() -> str:
+    return f"umbel_table_{next(_relation_numbers)}"
+
+
+def type_of(array: Any) -> FieldType:
+    tests: dict[FieldType, Any] = {
+        "integer": pa.types.is_integer,
+        "number": pa.types.is_floating,
+        "date": pa.types.is_timestamp,
+        "boolean": pa.types.is_boolean,
+    }
+    return next((kind for kind, test in tests.items() if test(array.type)), "text")
+
+
+def query_of_table(table: Table) -> Query:
+    arrays = {one.name: one.cells if pa.types.is_boolean(one.cells.type) else one.values for one in table.columns}
+    fields = {
+        one.name: Field(one.name, type_of(arrays[one.name]), one.doubt, one.remark, one.aside) for one in table.columns
+    }
+    name, relation = relation_of(arrays)
+    return Query(f"SELECT * FROM {name}", fields, len(table), {name: relation}, weight=table.weight)
+
+
+def query_of_file(file: OnDisk, told: Spelling) -> Query:
+    """Its columns get the types and blanks that reading it into memory would give them."""
+    name = _new_name()
+    raw = Query(f"SELECT * FROM {name}", {}, 0, {name: file})
+    (last,) = raw.totals([f"MAX({ROW})"])
+    terms, fields, relations, joins = [ROW], {}, dict(raw.relations), []
+    for column, engine_type in zip(file.names, embedded.types(raw.sql, raw.relations)[1:], strict=True):
+        term, field = sql.column(column), Field(column, "text")
+        if engine_type != "VARCHAR":
+            term, kind = _declared(raw, term, engine_type, told)
+            field = Field(column, kind)
+        elif len(written := _values(raw, term)) > _MOST_VALUES_TYPED:
+            term, field = _by_sample(raw, _typed(column, written, told), told)
+        else:
+            typed = _typed(column, written, told)
+            field = Field(column, type_of(typed.values), typed.doubt, re.sub(r" \(row [\d,]+\)", "", typed.remark))
+            if not typed.values.equals(typed.cells):
+                lookup, relations[lookup] = relation_of({"umbel_from": typed.cells, "umbel_to": typed.values}, False)
+                joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
+                term = f"{lookup}.umbel_to"
+        terms.append(f"{term} AS {sql.column(column)}")
+        fields[column] = field
+    return Query(f"SELECT {', '.join(terms)} FROM {name}{''.join(joins)}", fields, last + 1, relations)
+
+
+def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[str, FieldType]:
+    if engine_type in ("UBIGINT", "HUGEINT", "UHUGEINT") and (raw.totals([f"MAX(ABS({term}))"])[0] or 0) >= 2**63:
+        return f"CAST({term} AS TEXT)", "text"
+    if engine_type == "INTERVAL":
+        return f"EPOCH({term})", "number"
+    # Through text, so that a float32 39.1 does not become 39.099998.
+    term, kind = (
+        (f"CAST(CAST({term} AS TEXT) AS DOUBLE)", "number") if engine_type == "FLOAT" else standard(term, engine_type)
+    )
+    if kind not in ("integer", "number"):
+        return term, kind
+    blanks = [sql.value(number) for word in told.missing if (number := rough_number(word)) is not None]
+    blanks += ["CAST('NaN' AS DOUBLE)"] * (kind == "number")
+    return (f"CASE WHEN {term} NOT IN ({', '.join(blanks)}) THEN {term} END" if blanks else term), kind
+
+
+def _values(raw: Query, term: str) -> Any:
+    """A column's different values, the commonest first."""
+    counted = f"SELECT {term} FROM {raw.table} WHERE {term} IS NOT NULL GROUP BY 1 ORDER BY COUNT(*) DESC, 1"
+    return raw.arrow(f"{counted} LIMIT {_MOST_VALUES_TYPED + 1}").column(0).combine_chunks().cast(pa.large_string())
+
+
+def _typed(name: str, written: Any, told: Spelling) -> Column:
+    if not len(written):
+        return Column(name, written, written)
+    (typed,) = typed_columns(Cells([name], [written], Reading("Parquet")), told)
+    if type_of(typed.values) != "text":
+        return typed
+    # Of spellings that differ only in letter case, the commonest stands for all.
+    commonest: dict[str, str] = {}
+    pairs = zip(typed.values.to_pylist(), written.to_pylist(), strict=True)
+    values = [one and commonest.setdefault(one, cell.strip()) for one, cell in pairs]
+    return replace(typed, values=pa.array(values, pa.large_string()))
+
+
+def _by_sample(raw: Query, sample: Column, told: Spelling) -> tuple[str, Field]:
+    """For a column with too many values to type one by one."""
+    blanks = ", ".join(map(sql.value, sorted({"", *BLANKS, *(word.strip().lower() for word in told.missing)})))
+    column = sql.column(sample.name)
+    text, kind = f"CASE WHEN LOWER(TRIM({column})) NOT IN ({blanks}) THEN TRIM({column}) END", type_of(sample.values)
+    if kind == "text":
+        return text, Field(sample.name, "text")
+    typed = f"TRY_CAST({text} AS {SQL_TYPES[kind]})"
+    exact = f"{typed} = TRY_CAST({text} AS DOUBLE)" if kind == "integer" else f"{typed} IS NOT NULL"
+    (stray,) = raw.totals([f"MIN(CASE WHEN {exact} THEN NULL ELSE {text} END)"])
+    if stray is None and not sample.local_numbers:
+        return typed, Field(sample.name, kind)
+    remark = f"It stays text because of the way that '{stray or sample.cells[0]}' is written. Convert it with derive."
+    return text, Field(sample.name, "text", remark=remark)

@@ -1,0 +1,99 @@
+"""Pieces of SQL, in DuckDB's dialect.
+
+A user's column is always in double quotes and text in single quotes, and nothing else is quoted. So both can be found
+in any query without parsing it. Umbel's own names are bare, and start with `umbel_`.
+"""
+
+import datetime
+import math
+import re
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from umbel.tables.engine import identifier, literal
+
+ROW = "umbel_row"
+"""Every query's key: a whole number from 0 that orders the rows. It has gaps."""
+
+_QUOTED = re.compile(r"""'(?:[^']+|'')*+'|"(?:[^"]+|"")*+\"""")
+_PLAIN = re.compile(r"(?!umbel_)[a-z0-9_ ]{1,60}")
+_TAG = re.compile(r"~[0-9a-f]{8}")
+_MOST_IN_A_CHAIN = 16
+
+column = identifier
+
+
+def value(given: Any) -> str:
+    if given is None or (isinstance(given, float) and math.isnan(given)):
+        return "NULL"
+    if isinstance(given, bool):
+        return "TRUE" if given else "FALSE"
+    if isinstance(given, str):
+        return literal(given) if "\0" not in given else f"({' || CHR(0) || '.join(map(literal, given.split(chr(0))))})"
+    if isinstance(given, datetime.date):
+        return f"CAST('{given}' AS TIMESTAMP)"
+    if isinstance(given, int):
+        text = str(given)
+    elif hasattr(given, "item"):
+        return value(given.item())
+    elif math.isinf(given):
+        return f"CAST('{'-' * (given < 0)}Infinity' AS DOUBLE)"
+    else:
+        text = repr(given) + "e0" * ("e" not in repr(given))  # With no exponent it would be a DECIMAL, and overflow.
+    return f"({text})" if text.startswith("-") else text
+
+
+def chained(operator: str, terms: Sequence[str]) -> str:
+    """Terms joined by +, AND or OR. Long chains are grouped, since parsers recurse once for each term."""
+    while len(terms) > _MOST_IN_A_CHAIN:
+        starts = range(0, len(terms), _MOST_IN_A_CHAIN)
+        terms = [chained(operator, terms[start : start + _MOST_IN_A_CHAIN]) for start in starts]
+    return "(" + f" {operator} ".join(terms) + ")"
+
+
+def cases(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
+    whens = " ".join(f"WHEN {condition} THEN {result}" for condition, result in branches)
+    return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
+
+
+def equals(expression: str, given: Any) -> str:
+    """Here a blank equals a blank."""
+    return f"{expression} IS NULL" if given is None else f"{expression} = {value(given)}"
+
+
+def uniform(seed: object, key: str = ROW) -> str:
+    """A number in [0, 1) that depends only on the key and the seed, and is the same on every engine."""
+    return f"UMBEL_UNIFORM(CAST({key} AS TEXT) || {literal(f':{seed}')})"
+
+
+def columns_in(text: str) -> list[str]:
+    return _quoted_in(text, '"')
+
+
+def texts_in(text: str) -> list[str]:
+    return _quoted_in(text, "'")
+
+
+def _quoted_in(text: str, mark: str) -> list[str]:
+    found = (token[1:-1].replace(mark * 2, mark) for token in _QUOTED.findall(text) if token[0] == mark)
+    return list(dict.fromkeys(found))
+
+
+def substituted(text: str, sql_for: Callable[[str], str]) -> str:
+    """With other SQL in place of each column."""
+    return _QUOTED.sub(
+        lambda found: found[0] if found[0][0] == "'" else sql_for(found[0][1:-1].replace('""', '"')), text
+    )
+
+
+def engine_name(name: str) -> str:
+    """Engines ignore letter case, cut long names short, and refuse some characters. This name is safe from all that."""
+    if _PLAIN.fullmatch(name):
+        return name
+    return f"{re.sub('[^A-Za-z0-9_ ]', '_', name[:50])}~{zlib.crc32(name.encode(errors='replace')):08x}"
+
+
+def without_tags(message: str) -> str:
+    """An engine's message, with the columns named nearly as their user knows them."""
+    return _TAG.sub("", message)

@@ -1,0 +1,116 @@
+"""The names of a source's columns, for the cost of reading its head."""
+
+import glob
+import gzip
+import sqlite3
+import tempfile
+import zlib
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.outline import UNKNOWN, Outline
+from umbel.tables import engine, map_files
+from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.sources import Request, open_table, path_of
+from umbel.tables.table import distinct_names
+
+_SMALL_BYTES = 256 * 1024
+_HEAD_BYTES = 2 * 1024**2
+_HEAD_LINES = 5 * HEAD_RECORDS
+_DATABASE_ERRORS = (duckdb.Error, sqlite3.Error, OSError, RuntimeError, UnicodeError)
+
+
+def outline_of(source: str | Path, request: Request) -> Outline:
+    """`UNKNOWN` when only a full reading can tell. Raises only where a full reading would."""
+    path = path_of(source)
+    if path is None or not path.is_file():
+        return UNKNOWN
+    try:
+        with path.open("rb") as file:
+            magic = file.read(map_files.MAGIC_LENGTH)
+    except OSError as error:
+        raise UmbelError(f"Cannot read {path}. {error.strerror}.") from error
+    if map_files.is_shapefile(magic) or map_files.is_geopackage(magic):
+        return UNKNOWN
+    try:
+        if magic.startswith(b"SQLite format 3\0"):
+            return _of_sqlite(path, request)
+        if magic[8:12] == b"DUCK":
+            return _of_duckdb(path, request)
+        if magic.startswith(b"PAR1"):
+            return _of_parquet(path)
+    except _DATABASE_ERRORS:
+        return UNKNOWN
+    except UmbelError as error:
+        raise UmbelError(f"Cannot read {path}. {error}", "table") from None
+    return _of_head(path, magic.startswith(b"\x1f\x8b"), request)
+
+
+def _of_parquet(path: Path) -> Outline:
+    source = engine.literal(glob.escape(str(path.absolute())))
+    with engine.connect() as connection:
+        return _named(connection.sql(f"FROM read_parquet({source}, hive_partitioning = false)").columns)
+
+
+def _of_duckdb(path: Path, request: Request) -> Outline:
+    with engine.connect(path) as connection:
+        if request.query is not None:
+            kinds = [statement.type for statement in connection.extract_statements(request.query)]
+            return _named(connection.sql(request.query).columns) if kinds == [duckdb.StatementType.SELECT] else UNKNOWN
+        found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables").fetchall()
+        tables = {name if schema == "main" else f"{schema}.{name}": (schema, name) for schema, name in found}
+        chosen = tables[_chosen(list(tables), request.table)]
+        return _named(connection.sql(f"FROM {'.'.join(map(engine.identifier, chosen))}").columns)
+
+
+def _of_sqlite(path: Path, request: Request) -> Outline:
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        if request.query is not None:
+            # As a subquery it can only be a SELECT. A repeated name comes back numbered in SQLite's own way.
+            cursor = connection.execute(f"SELECT * FROM ({request.query.strip().rstrip(';')}\n) LIMIT 0")
+            names = [column[0] for column in cursor.description]
+            return UNKNOWN if any(":" in name for name in names) else _named(names)
+        found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        table = _chosen([name for (name,) in found if not name.startswith("sqlite_")], request.table)
+        cursor = connection.execute(f"SELECT * FROM {engine.identifier(table)} LIMIT 0")
+        return _named([column[0] for column in cursor.description])
+
+
+def _chosen(tables: list[str], wanted: str | None) -> str:
+    if not tables:
+        raise UmbelError("It has no tables.")
+    if wanted is None and len(tables) > 1:
+        raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
+    return tables[0] if wanted is None else pick_name(wanted, tables, "table")
+
+
+def _named(names: list[str]) -> Outline:
+    return Outline(tuple(distinct_names("index" if name == "__index_level_0__" else name for name in names)))
+
+
+def _of_head(path: Path, is_packed: bool, request: Request) -> Outline:
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except (OSError, EOFError, zlib.error):
+        return UNKNOWN
+    if len(head) <= _SMALL_BYTES:
+        return Outline(tuple(open_table(path, request).by_name))
+    lines = head.splitlines(keepends=True)[:-1][: _HEAD_LINES + (request.header or 0)]
+    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+        (copy := Path(folder, "head")).write_bytes(b"".join(lines))
+        try:
+            table = open_table(copy, replace(request, missing=()))
+        except UmbelError:
+            return UNKNOWN
+    # Later rows can bring new keys to JSON, and can change the guess at any encoding but UTF-8.
+    is_guessed = request.encoding is None and not table.reading.choices.get("encoding", "").lower().startswith("utf-8")
+    if table.reading.format not in ("text", "ARFF") or len(table) < HEAD_RECORDS:
+        return UNKNOWN
+    if is_guessed and not all(name.isascii() for name in table.by_name):
+        return UNKNOWN
+    return Outline(tuple(table.by_name), ("column_",))  # A column with no name may have its first cell further down.
