@@ -1,0 +1,1 @@
+"""Steps that tag faulty cells, fill blanks and smooth noise."""

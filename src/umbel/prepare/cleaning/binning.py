@@ -1,0 +1,73 @@
+"""Smooths numbers by the bins that they fall in."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from umbel.prepare.cleaning import cells
+from umbel.prepare.cleaning.figures import Values, figures
+from umbel.prepare.statistics import quantiles
+from umbel.tables.lazy import sql
+from umbel.tables.lazy.query import Field, Query
+
+# Lifts a quantile clear of the value that it should equal, which rounding could leave just above it.
+_NUDGE = 1e-13
+
+
+def by_bins(
+    query: Query, columns: Sequence[Field], method: str, count: int, equal_widths: bool
+) -> dict[str, tuple[str, int]]:
+    """SQL for each column that has values, and the number of its bins that hold some. A bin includes its top."""
+    tops = _tops(query, columns, count, equal_widths)
+    binned = [
+        Values(one.sql, one.type, cells.by_interval(one.sql, each, [str(place) for place in range(len(each) + 1)]))
+        for one, each in tops.items()
+    ]
+    lows = figures(query, "min" if method == "boundary" else method, binned)
+    highs = figures(query, "max", binned) if method == "boundary" else lows
+    return {
+        column.name: (_smoothed(column, each, low, high, method, equal_widths), len(low))
+        for (column, each), low, high in zip(tops.items(), lows, highs, strict=True)
+        if low
+    }
+
+
+def _tops(query: Query, columns: Sequence[Field], count: int, equal_widths: bool) -> dict[Field, list[float]]:
+    """Of every bin but the last."""
+    values = [cells.as_number(cells.finite(one.sql, one.type), one.type) for one in columns]
+    found: Sequence[Sequence[float | None]]
+    if equal_widths:
+        ends = query.totals([f"{end}({value})" for value in values for end in ("MIN", "MAX")])
+        pairs = zip(ends[::2], ends[1::2], strict=True)
+        found = [[] if low == high else np.linspace(low, high, count + 1)[1:-1].tolist() for low, high in pairs]
+    else:
+        found = quantiles(query, values, [place / count + _NUDGE for place in range(1, count)])
+    return {one: sorted({top for top in each if top is not None}) for one, each in zip(columns, found, strict=True)}
+
+
+def _smoothed(
+    column: Field,
+    tops: Sequence[float],
+    lows: Mapping[int, Any],
+    highs: Mapping[int, Any],
+    method: str,
+    keeps_empty: bool,
+) -> str:
+    """An empty bin joins the next one, unless widths matter: then new values in it take its middle or its ends."""
+    places, results = range(min(lows), max(lows) + 1) if keeps_empty else sorted(lows), []
+    for place in places:
+        low, high = (lows[place], highs[place]) if place in lows else (tops[place - 1], tops[place])
+        if method == "boundary" and low != high:
+            is_nearer_low = f"{cells.as_number(column.sql, column.type)} <= {sql.value(_middle(low, high))}"
+            results.append(sql.cases([(is_nearer_low, sql.value(low))], sql.value(high)))
+        else:
+            results.append(sql.value(low if low == high else (low + high) / 2))
+    chosen = cells.by_interval(column.sql, [tops[place] for place in places[:-1]], results)
+    return sql.cases([(f"{column.sql} IS NOT NULL", chosen)])
+
+
+def _middle(low: float, high: float) -> float:
+    """A value that is halfway on paper goes to the lower end, whichever way its digits were rounded."""
+    middle = (low + high) / 2
+    return float(min(middle + 2 * np.spacing(float(max(-low, high))), np.nextafter(float(high), -np.inf)))
