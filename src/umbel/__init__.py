@@ -12,12 +12,17 @@ if TYPE_CHECKING:
     from umbel.prepare.lazy_table import LazyTable as LazyTable
     from umbel.steps.assign import assign as assign
     from umbel.steps.cluster import cluster as cluster
+    from umbel.steps.preparing.cleaning import *  # noqa: F403
     from umbel.steps.preparing.combining import *  # noqa: F403
     from umbel.steps.preparing.reshaping import *  # noqa: F403
+    from umbel.steps.preparing.sampling import *  # noqa: F403
     from umbel.steps.preparing.tables import read as read
     from umbel.steps.preparing.tables import write as write
+    from umbel.steps.preparing.transforming import *  # noqa: F403
     from umbel.steps.profile import profile as profile
     from umbel.steps.regions import regions as regions
+    from umbel.workflow import export as export
+    from umbel.workflow import run as run
 
 # Names load on first use, so that `umbel --help` imports no numerical library. Steps are found by their entry points.
 _HOMES = {

@@ -10,30 +10,44 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from umbel.cli.console import say, show, watching
+from umbel.core.ports import TABLE
 from umbel.core.step import Option, Step, parameter_for
+from umbel.core.threads import using_threads
+from umbel.steps.preparing.opening import lazy
 
 _INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
 _JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True, is_input=False)
 
 
+_OUT_FILE = Option("out", str, None, "The file for the rows: .csv, .parquet, .xlsx or .geojson.", False, False)
+_OUT_FOLDER = Option("out", str, None, "The folder for the tables.", False, False)
+
+
 def command_for(step: Step[..., Any]) -> Callable[..., None]:
-    signature = inspect.Signature([_parameter(option, step) for option in (*step.options.values(), _JSON)])
+    """A step that gives tables gets `--out` too, since a command has nothing else to hand them to."""
+    saves = "out" not in step.options and (step.gives == TABLE or bool(step.gives.parts))
+    options = [*step.options.values(), *[_OUT_FOLDER if step.gives.parts else _OUT_FILE] * saves, _JSON]
+    signature = inspect.Signature([_parameter(option, step) for option in options])
 
     def command(*inputs: Any, **named: Any) -> None:
         given = dict(signature.bind(*inputs, **named).arguments)
         as_json = given.pop("json", False)
-        if "out" in step.options and given.get("out") is None:
-            given["out"] = step.out_name.format(_stem(given["source"]))
-        with watching(bool(given.get("quiet"))):
+        if (saves or "out" in step.options) and given.get("out") is None:
+            given["out"] = step.out_name.format(_stem(given.get("source", next(iter(given.values()), "table"))))
+        out = given.pop("out") if saves else ""
+        with watching(bool(given.get("quiet"))), using_threads(given.get("threads")):
             result = step(**given)
+            if saves:
+                result = result if step.gives.parts else lazy(result)
+                result.save(out)
         if as_json:
             sys.stdout.write(json.dumps(result.summary, indent=2, allow_nan=False) + "\n")
         else:
             show(result)
         if not given.get("quiet"):
-            for note in result.notes:
+            for note in getattr(result, "notes", ()):
                 say(f"Note: {note}")
-            if result.written:
+            if getattr(result, "written", None):
                 say(f"Wrote {', '.join(map(str, result.written))}")
 
     command.__signature__ = signature  # type: ignore[attr-defined]
@@ -44,7 +58,11 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
 
 def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
     kind = option.plain_type
-    default_out = f" By default {step.out_name.format('<source name>')}." if option.name == "out" else ""
+    default_out = (
+        f" By default {step.out_name.format('<source name>')}."
+        if option.name == "out" and not option.is_required
+        else ""
+    )
     described = Parameter(
         name="-k" if option.name == "k" else f"--{option.name}" if len(option.name) == 1 else None,
         help=option.help + default_out,
@@ -58,6 +76,7 @@ def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
     return parameter.replace(kind=parameter.POSITIONAL_ONLY) if option.is_input else parameter
 
 
-def _stem(source: str) -> str:
+def _stem(source: Any) -> str:
+    source = str(source[0] if isinstance(source, list) else source)
     name = PurePath(source.removesuffix(".gz").removesuffix(".GZ")).stem
     return "stdin" if source == "-" else name or "table"

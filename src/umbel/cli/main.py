@@ -7,12 +7,14 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Group
 
+from umbel.cli import workflows
 from umbel.cli.commands import command_for
 from umbel.cli.console import say
 from umbel.core.errors import UmbelError
 from umbel.core.registry import registry
+from umbel.core.wording import printable
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -28,16 +30,22 @@ def application() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
+    groups = {name: Group(name, sort_key=place) for place, name in enumerate((*registry().groups, "Workflows"))}
     for name, step in registry().steps.items():
-        app.command(command_for(step), name=name)
-    app.command(steps)
+        if step.is_command:
+            app.command(command_for(step), name=name, group=groups[step.group])
+    for command in (workflows.run, workflows.export, workflows.import_, steps):
+        app.command(command, name=command.__name__.rstrip("_"), group=groups["Workflows"])
+    app["--help"].group = app["--version"].group = Group("About", sort_key=len(groups))
     return app
 
 
 def steps() -> None:
     """List the installed steps."""
-    for name, step in registry().steps.items():
-        print(f"{name:12}{step.summary}")
+    for group, members in registry().groups.items():
+        print(printable(group))
+        for name, step in members.items():
+            print(printable(f"  {name:13} {step.summary}"))
     for name, problem in registry().broken.items():
         say(f"Cannot use {name}: {problem}")
 

@@ -1,4 +1,4 @@
-"""Writes files whole or not at all."""
+"""Writes files whole or not at all, and only where they may go."""
 
 import os
 import signal
@@ -6,11 +6,61 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 
 from umbel.core.errors import UmbelError
 
 REPORT_NAME, PROFILE_NAME, MODEL_NAME = "report.html", "profile.html", "model.json"
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """Where a workflow's steps may write. Links are followed, so it is the place that counts and not its name."""
+
+    home: Path
+    allowed: tuple[Path, ...] = ()  # further files and folders, which the user has named
+    kept: tuple[Path, ...] = ()  # files that must not be replaced
+
+    def check_place(self, target: Path) -> None:
+        # A rename replaces a link, and a database is written through it. Both ends must be in bounds.
+        for real in (real_path(target), Path(os.path.normpath(real_path(target.parent) / target.name))):
+            self._check_real(target, real)
+
+    def _check_real(self, target: Path, real: Path) -> None:
+        home = real_path(self.home)
+        if any(real.is_relative_to(real_path(place)) or target == place for place in self.allowed):
+            return
+        if not real.is_relative_to(home):
+            where = (
+                "is outside the workflow's folder"
+                if real == target
+                else f"leads outside the workflow's folder, to {real}"
+            )
+        elif any(part.startswith(".") for part in real.relative_to(home).parts):
+            where = "is hidden, and hidden files hold other programs' settings"
+        else:
+            return
+        raise UmbelError(f"Cannot write to {target}: it {where}. To allow that, run with --allow-write DIR.")
+
+    def check(self, target: Path) -> None:
+        self.check_place(target)
+        if is_one_of(real_path(target), self.kept):
+            raise UmbelError(f"Writing {target} would replace a file that the workflow needs. Choose another --out.")
+
+
+_confinement: ContextVar[Confinement | None] = ContextVar("confinement", default=None)
+
+
+@contextmanager
+def confined(confinement: Confinement) -> Iterator[None]:
+    """`check_targets`, and so `write_together`, hold to the confinement in this block."""
+    token = _confinement.set(confinement)
+    try:
+        yield
+    finally:
+        _confinement.reset(token)
 
 
 def is_one_of(path: Path, others: Iterable[Path]) -> bool:
@@ -19,9 +69,12 @@ def is_one_of(path: Path, others: Iterable[Path]) -> bool:
 
 def check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
     """Refuse, before any long work, a place where the results cannot or must not go."""
-    inputs = list(inputs)
+    names, inputs = list(names), list(inputs)
     with _blaming(folder):
-        real = _real(folder)
+        if confinement := _confinement.get():
+            for target in [folder / name for name in names] or [folder]:
+                confinement.check(target)
+        real = real_path(folder)
         nearest = next(place for place in (real, *real.parents) if place.exists())
         if not nearest.is_dir():
             raise UmbelError(f"Cannot write to {folder}: {nearest} is a file, not a folder. Choose another --out.")
@@ -37,7 +90,7 @@ def check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) ->
 def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object]], inputs: Iterable[Path] = ()) -> None:
     """Write each named file beside its place, and move them all in only when every one is complete."""
     check_targets(folder, writers, inputs)
-    real = _real(folder)
+    real = real_path(folder)
     with _blaming(folder), _made(real), tempfile.TemporaryDirectory(prefix=".umbel-", dir=real) as staging:
         for name, write in writers.items():
             write(Path(staging, name))
@@ -46,9 +99,9 @@ def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object]]
                 Path(staging, name).replace(real / name)
 
 
-def _real(folder: Path) -> Path:
+def real_path(path: Path) -> Path:
     """Where the path will lead once its folders exist. Unlike `Path.resolve`, this never raises on a loop of links."""
-    return Path(os.path.realpath(folder))
+    return Path(os.path.realpath(path))
 
 
 @contextmanager

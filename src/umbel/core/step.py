@@ -66,10 +66,11 @@ class Step(Generic[Parameters, Result]):
         functools.update_wrapper(self, function)
         self._function, self._outline = function, outline
         self.name = function.__name__
-        self.out_name, self.group, self.is_command = out_name, group, is_command
+        self.group, self.is_command = group, is_command
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.options = {option.name: option for option in _options(function)}
         self.gives = _mark(_result_type(function), PortType) or RESULT
+        self.out_name = out_name or (f"{{}}-{self.name}.csv" if self.gives == TABLE else "{}-umbel")
         self.__signature__ = inspect.Signature([parameter_for(option) for option in self.options.values()])
 
     def __call__(self, *inputs: Parameters.args, **options: Parameters.kwargs) -> Result:
@@ -120,7 +121,7 @@ class Step(Generic[Parameters, Result]):
 
 def step(
     *,
-    out_name: str = "{}-umbel",
+    out_name: str = "",
     group: str = "Other",
     outline: Callable[[Any], Outline] | None = None,
     is_command: bool = True,

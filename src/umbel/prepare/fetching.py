@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core import progress
+from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
@@ -42,7 +43,7 @@ def as_shown(query: Query) -> dict[str, str]:
     return {name: field.sql for name, field in query.fields.items()} | days
 
 
-def table_of(table: "LazyTable") -> Table:
+def table_of(table: "LazyTable", in_own_units: bool) -> Table:
     plan, source = table.plan, table.sources[table.plan.source.name]
     if not plan.stages:
         held = source if isinstance(source, Table) else open_table(source.path, Request(**plan.source.reading))
@@ -51,7 +52,7 @@ def table_of(table: "LazyTable") -> Table:
     _check_fits(table)
     if not len(table):
         raise UmbelError(f"No row of {table.name} is left after its preparation.")
-    columns, places = columns_of(table.query)
+    columns, places = columns_of(table.query if in_own_units else _without_units(table.query))
     fetched = Table(
         table.name,
         columns,
@@ -60,6 +61,7 @@ def table_of(table: "LazyTable") -> Table:
         weight=table.query.weight,
         preparation=plan,
         other_paths=tuple(table.paths),
+        related={name: one for name, one in table.sources.items() if one is not source and not one.path},
     )
     return with_origins(fetched, source, places) if isinstance(source, Table) else fetched
 
@@ -75,7 +77,7 @@ def columns_of(query: Query, where: str = "TRUE") -> tuple[list[Column], Any]:
             unscaled = _column(field, _rounded(rows.column(len(query.fields) + list(scaled).index(f"\0{field.name}"))))
             column = replace(column, cells=unscaled.cells, unscaled=unscaled)
         columns.append(column)
-    return columns, np.asarray(rows.column(rows.num_columns - 1)) // query.spread if query.spread else None
+    return columns, np.asarray(rows.column(rows.num_columns - 1)) // query.spread if not query.regrouped else None
 
 
 def with_origins(fetched: Table, source: Table, places: Any) -> Table:
@@ -90,16 +92,37 @@ def with_origins(fetched: Table, source: Table, places: Any) -> Table:
     )
 
 
+def keys_of(query: Query, where: str = "TRUE") -> Ints:
+    return np.asarray(query.fetch({_KEY: ROW}, where).column(0))
+
+
 def kinds_of(query: Query) -> dict[str, Kind]:
+    return {column.name: kind_of(column).kind for column in spread_sample(query)}
+
+
+def spread_sample(query: Query) -> list[Column]:
+    """Every row, unless there are too many."""
     share = max(_CELLS_FOR_KINDS // len(query.fields), _FEWEST_ROWS_FOR_KINDS) / max(query.size, 1)
     # Multiples of the golden ratio spread evenly and follow no period that the rows may have.
     where = "TRUE" if share >= 1 else f"({ROW} % {_PRIME}) * {_GOLDEN} % {_PRIME} < {math.ceil(share * _PRIME)}"
-    return {column.name: kind_of(column).kind for column in columns_of(query, where)[0]}
+    return columns_of(_without_units(query), where)[0]
+
+
+def _without_units(query: Query) -> Query:
+    return replace(query, fields={name: replace(field, unscaled="") for name, field in query.fields.items()})
 
 
 def _column(field: Field, cells: Any) -> Column:
     cells = in_one_piece(cells)
-    return Column(field.name, standard_values(cells), cells, field.remark, field.doubt, aside=field.aside)
+    return Column(
+        field.name,
+        standard_values(cells),
+        cells,
+        field.remark,
+        field.doubt,
+        aside=field.aside,
+        describes=field.describes,
+    )
 
 
 def _rounded(cells: Any) -> Any:

@@ -15,6 +15,7 @@ _MOST_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
 _ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn"}
 _ID_WORDS |= {"account", "acct", "code", "sku"}
+_AFTER_ID_WORDS = {"to", "from", "no", "num", "number"}
 _ID_NAMES = {"id", "fid", "gid", "geoid", "objectid"}
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -54,6 +55,7 @@ def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
         return Kind.ID
     if words[-1:] == ["code"] and len(distinct) <= min(MOST_LEVELS, len(known) / 2):
         return Kind.CATEGORY
+    words = words[:-1] if words[1:] and words[-1] in _AFTER_ID_WORDS else words
     if words and words[-1] in _ID_WORDS and (varied or np.median(known) >= 1000):
         return Kind.ID
     return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT

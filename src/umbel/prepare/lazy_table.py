@@ -84,11 +84,11 @@ class LazyTable:
 
     @property
     def accounts(self) -> list[str]:
-        return [stage.account for stage in self.plan.stages]
+        return [stage.account for stage in self.plan.stages if stage.account]
 
-    def as_table(self) -> Table:
-        """The rows in memory, as an analysis takes them."""
-        return fetching.table_of(self)
+    def as_table(self, in_own_units: bool = True) -> Table:
+        """The rows in memory, as an analysis takes them: a scaled column also has its values from before that."""
+        return fetching.table_of(self, in_own_units)
 
     # The rest is for the steps.
 
@@ -107,7 +107,8 @@ class LazyTable:
 
     @property
     def paths(self) -> list[Path]:
-        return [source.path for source in self.sources.values() if source.path]
+        """The files that the rows come from."""
+        return [path for one in self.sources.values() for path in (one.path, *getattr(one, "other_paths", ())) if path]
 
     def field(self, name: str) -> Field:
         """The column that a user means, whose values are about to be used."""

@@ -17,12 +17,17 @@ def reading_notes(table: Table) -> list[str]:
     notes += remarks[:_MOST_REMARKS]
     if len(remarks) > _MOST_REMARKS:
         notes.append(f"{counted(len(remarks) - _MOST_REMARKS, 'more column')} stayed text likewise.")
+    if scaled := [column.name for column in table.columns if column.unscaled]:
+        notes.append(
+            f"Rules, profiles and rows have {listing(scaled, most=4)} as before scaling; plots and the model, as after."
+        )
     return notes
 
 
 def source_of(table: Table) -> Source:
     reading = table.reading
-    return Source(table.name, reading.format, reading.choices, reading.lines, _lines_set_aside(table))
+    stages = [stage.account for stage in table.preparation.stages if stage.account] if table.preparation else []
+    return Source(table.name, reading.format, reading.choices, reading.lines, _lines_set_aside(table), stages)
 
 
 def _lines_set_aside(table: Table) -> dict[str, list[int]]:

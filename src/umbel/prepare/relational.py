@@ -129,7 +129,7 @@ def _from_table(table: Table, names: list[str]) -> tuple[Table, _Links]:
         drawn = np.array([shape is not None for shape in geometry.shapes])
         geometry = replace(geometry, shapes=geometry.shapes[_first_rows(elements, drawn)])
     lines = None if table.line_numbers is None else table.line_numbers[firsts]
-    wide = Table(table.name, carried, reading, lines, table.path, geometry)
+    wide = replace(table, columns=carried, reading=reading, line_numbers=lines, geometry=geometry, index=None)
     return wide, _Links(elements.codes, categories, attributes, named[-1], table.place)
 
 

@@ -69,6 +69,9 @@ def assign_parts(
             role, reason = Role.IGNORED, "a coordinate"
         elif named is not None and name in named and verdict.distinct > 1:
             role, reason = Role.USED, ""
+        elif table.by_name[name].aside:
+            describes = table.by_name[name].describes and role != Role.IGNORED
+            role, reason = Role.DESCRIBED if describes else Role.IGNORED, table.by_name[name].aside
         elif earlier_result and name in _RESULTS and role == Role.USED:
             role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
         elif named is not None and role == Role.USED:

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Query
 
 _CELLS_SORTED_AT_ONCE = 30_000_000
+_WIDEST_IN_SQL = 40
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,26 @@ def mean_of(query: Query, number: str) -> str:
     return f"FSUM({weight} * ({number})) / NULLIF(FSUM(CASE WHEN ({number}) IS NOT NULL THEN {weight} END), 0)"
 
 
+def mean_products(query: Query, numbers: Sequence[str]) -> Floats:
+    """The matrix of them, for expressions that are never blank. A wide one is quicker from fetched rows."""
+    width = len(numbers)
+    products = np.zeros((width, width))
+    if width > _WIDEST_IN_SQL:
+        named, total = {str(place): f"CAST({x} AS DOUBLE)" for place, x in enumerate([*numbers, weight_of(query)])}, 0.0
+        for batch in query.batches(named):
+            *columns, weights = (np.asarray(column) for column in batch.columns)
+            rows, total = np.array(columns) * np.sqrt(weights), total + weights.sum()
+            with threadpool_limits(1):
+                products += rows @ rows.T
+        return products / total
+    lower = np.tril_indices(width)
+    means = query.totals(
+        [mean_of(query, f"({x}) * ({y})") for row, x in enumerate(numbers) for y in numbers[: row + 1]]
+    )
+    products[lower] = list(map(settled, means))
+    return products + np.tril(products, -1).T
+
+
 def quantiles(query: Query, numbers: Sequence[str], shares: Sequence[float]) -> list[list[float | None]]:
     """For each expression, as NumPy's default. With weights, the mean of the two values that the share lies between."""
     if query.weight:
@@ -81,9 +106,8 @@ def _weighted_quantiles(query: Query, number: str, shares: Sequence[float]) -> l
         for share in shares
         for slack in (-1e-12, 1e-12)
     )
-    (found,) = query.ask(
-        f"SELECT {ends} FROM (SELECT umbel_value, {running} AS umbel_share FROM ({masses}) AS umbel_masses) AS umbel_shares"
-    )
+    rows = f"SELECT umbel_value, {running} AS umbel_share FROM ({masses}) AS umbel_masses"
+    (found,) = query.ask(f"SELECT {ends} FROM ({rows}) AS umbel_shares")
     return [None if low is None else (low + high) / 2 for low, high in zip(found[::2], found[1::2], strict=True)]
 
 

@@ -107,6 +107,7 @@ class Source:
     choices: dict[str, str]
     lines: int | None
     set_aside: dict[str, list[int]]  # a reason, and the lines
+    preparation: list[str]  # what each step then did
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
 
@@ -144,19 +144,26 @@ def request_of(options: Shared) -> "Request":
     return Request(**reading)
 
 
-def refuse_reading_options(options: Shared) -> None:
-    """For a table that a step has already read. An option that does nothing would leave its user believing that it had."""
-    if given := [name for name in options if name not in ("threads", "quiet")]:
-        raise UmbelError(
-            f"--{given[0]} says how to read a file, and these rows are already read. Give it to read.", given[0]
-        )
+def refuse_reading_options(options: Shared, but: Collection[str] = ()) -> None:
+    """For rows that are already read. An option that does nothing would leave its user believing that it had."""
+    for name in options:
+        if name not in ("threads", "quiet", *but):
+            raise UmbelError(f"--{name} says how to read a file, and these rows are read. Give it to read.", name)
+
+
+def at_most_one(**given: object) -> None:
+    if len(named := [name for name, value in given.items() if value is not None]) > 1:
+        first, second = (name.replace("_", "-") for name in named[:2])
+        raise UmbelError(f"Give --{first} or --{second}, not both.", named[1])
 
 
 def read(source: Any, options: Shared) -> "Table":
     from umbel.tables.sources import open_table
 
     if hasattr(type(source), "as_table"):
-        refuse_reading_options(options)
+        from umbel.steps.preparing.opening import lazy
+
+        return lazy(source, options).as_table()
     progress.stage("Reading")
     return open_table(source, request_of(options))
 

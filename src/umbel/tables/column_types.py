@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from umbel.core.threads import map_in_threads, using_threads
 from umbel.tables import spelling
 from umbel.tables.dates import not_dates, read_dates
 from umbel.tables.numbers import Numbers, comma_numbers, not_numbers, plain_numbers, written_numbers
-from umbel.tables.table import Cells, Column, place_of
+from umbel.tables.table import Cells, Column, Table, place_of
 from umbel.tables.text_arrays import all_match, any_match, is_text, rows_where
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
@@ -55,6 +55,18 @@ def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
         _settled_dates(guess, cells, orders) if guess.dates else _settled_numbers(guess, cells, told, marks)
         for guess in guesses
     ]
+
+
+def kept_as_text(table: Table, names: Collection[str]) -> Table:
+    """For columns that are known to hold codes, though these cells all look like numbers or dates."""
+
+    def as_text(column: Column) -> Column:
+        if column.name not in names or not is_text(column.cells) or (is_text(column.values) and not column.doubt):
+            return column
+        text = pc.utf8_trim_whitespace(column.cells.cast(pa.large_string()))
+        return Column(column.name, pc.if_else(column.values.is_null(), None, text), column.cells)
+
+    return replace(table, columns=list(map(as_text, table.columns))) if names else table
 
 
 def _guess(cells: Cells, place: int, told: Spelling) -> _Guess:

@@ -9,6 +9,8 @@ import duckdb
 
 from umbel.core.threads import thread_count
 
+SESSION = "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET arrow_large_buffer_size = true"
+
 
 @contextmanager
 def connect(database: Path | None = None) -> Iterator[Any]:
@@ -23,14 +25,20 @@ def connect(database: Path | None = None) -> Iterator[Any]:
     if database:
         config["enable_external_access"] = False
     with duckdb.connect(database or ":memory:", read_only=bool(database), config=config) as connection:
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET arrow_large_buffer_size = true")
-        try:
+        connection.execute(SESSION)
+        with interruptible():
             yield connection
-        except RuntimeError as error:
-            # DuckDB reports Ctrl-C as an error of its own.
-            if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):
-                raise KeyboardInterrupt from None
-            raise
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB reports Ctrl-C as an error of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def literal(text: str) -> str:

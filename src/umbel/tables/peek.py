@@ -1,6 +1,5 @@
 """The names of a source's columns, for the cost of reading its head."""
 
-import glob
 import gzip
 import sqlite3
 import tempfile
@@ -13,10 +12,10 @@ import duckdb
 
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.core.outline import UNKNOWN, Outline
-from umbel.tables import engine, map_files
+from umbel.tables import databases, engine, map_files
+from umbel.tables.frames import names_of_arrow
 from umbel.tables.header import HEAD_RECORDS
-from umbel.tables.sources import Request, open_table, path_of
-from umbel.tables.table import distinct_names
+from umbel.tables.sources import Request, database_format, open_table, path_of
 
 _SMALL_BYTES = 256 * 1024
 _HEAD_BYTES = 2 * 1024**2
@@ -37,12 +36,13 @@ def outline_of(source: str | Path, request: Request) -> Outline:
     if map_files.is_shapefile(magic) or map_files.is_geopackage(magic):
         return UNKNOWN
     try:
-        if magic.startswith(b"SQLite format 3\0"):
-            return _of_sqlite(path, request)
-        if magic[8:12] == b"DUCK":
-            return _of_duckdb(path, request)
-        if magic.startswith(b"PAR1"):
-            return _of_parquet(path)
+        match database_format(magic):
+            case "SQLite":
+                return _of_sqlite(path, request)
+            case "DuckDB":
+                return _of_duckdb(path, request)
+            case "Parquet":
+                return _of_parquet(path)
     except _DATABASE_ERRORS:
         return UNKNOWN
     except UmbelError as error:
@@ -51,9 +51,8 @@ def outline_of(source: str | Path, request: Request) -> Outline:
 
 
 def _of_parquet(path: Path) -> Outline:
-    source = engine.literal(glob.escape(str(path.absolute())))
     with engine.connect() as connection:
-        return _named(connection.sql(f"FROM read_parquet({source}, hive_partitioning = false)").columns)
+        return _named(connection.sql(f"FROM {databases.scan_of(path)}").columns)
 
 
 def _of_duckdb(path: Path, request: Request) -> Outline:
@@ -89,7 +88,7 @@ def _chosen(tables: list[str], wanted: str | None) -> str:
 
 
 def _named(names: list[str]) -> Outline:
-    return Outline(tuple(distinct_names("index" if name == "__index_level_0__" else name for name in names)))
+    return Outline(tuple(names_of_arrow(names)))
 
 
 def _of_head(path: Path, is_packed: bool, request: Request) -> Outline:

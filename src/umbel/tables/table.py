@@ -25,6 +25,7 @@ class Column:
     doubt: str = ""  # why its values cannot be used until an option settles how to read them
     local_numbers: bool = False  # the cells have decimal commas or thousands marks, and nothing else to lose
     aside: str = ""  # why it is no input to a model, if a step added it for bookkeeping
+    describes: bool = False  # though set aside, it may say what a cluster is
     unscaled: "Column | None" = None  # the same in the user's own units, if a step has scaled it
 
     @property
@@ -83,6 +84,7 @@ class Table:
     weight: str | None = None  # the column that says how much each row counts
     preparation: Any = None  # the plan by which it was made from raw tables, for a model to keep
     other_paths: tuple[Path, ...] = ()  # of the related tables that went into it
+    related: dict[str, Any] = field(default_factory=dict)  # those of them that no file holds, by name
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

@@ -2,8 +2,9 @@
 
 import datetime
 import decimal
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,11 @@ def typed_rows(table: Table, added: Mapping[str, Any]) -> Any:
 
 
 def check_fits(table: Table, file_format: str) -> None:
-    if file_format == "xlsx" and (len(table) > _SHEET_ROWS or len(table.columns) + 3 > _SHEET_COLUMNS):
+    check_size(len(table), len(table.columns) + 3, file_format)
+
+
+def check_size(rows: int, columns: int, file_format: str) -> None:
+    if file_format == "xlsx" and (rows > _SHEET_ROWS or columns > _SHEET_COLUMNS):
         raise UmbelError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Use csv or parquet.")
 
 
@@ -51,13 +56,35 @@ def write_rows(table: Table, added: Mapping[str, Any], file_format: str, path: P
     check_fits(table, file_format)
     if file_format == "csv":
         numeric = {place for place, column in enumerate(table.columns) if column.is_number}
-        _write_csv(_joined(table, added, _as_written), numeric, path)
+        _write_csv([_joined(table, added, _as_written)], numeric, path)
     elif file_format == "xlsx":
         _write_xlsx(_joined(table, added, lambda column: _simple(_typed(column, table), column)), path)
     else:
         import pyarrow.parquet
 
         pyarrow.parquet.write_table(typed_rows(table, added), path)
+
+
+def write_batches(batches: Iterable[Any], file_format: str, path: Path) -> None:
+    """Arrow tables with one schema, as csv or parquet."""
+    if file_format == "csv":
+        _write_csv(map(_with_short_times, batches), set(), path)
+        return
+    import pyarrow.parquet
+
+    first = next(pieces := iter(batches))
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for rows in itertools.chain([first], pieces):
+            writer.write_table(rows)
+
+
+def _with_short_times(rows: Any) -> Any:
+    """Times as text, with no fraction of a second where it is 0."""
+    for place, array in enumerate(rows.columns):
+        if pa.types.is_timestamp(array.type):
+            text = pc.replace_substring_regex(array.cast(pa.large_string()), r"\.0+$", "")
+            rows = rows.set_column(place, rows.column_names[place], text)
+    return rows
 
 
 def _joined(table: Table, added: Mapping[str, Any], form: Callable[[Column], Any]) -> Any:
@@ -106,15 +133,17 @@ def _batch_length(rows: Any) -> int:
     return max(_FEWEST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // int(rows.num_columns))
 
 
-def _write_csv(rows: Any, numeric: set[int], path: Path) -> None:
+def _write_csv(tables: Iterable[Any], numeric: set[int], path: Path) -> None:
     """Arrow's own writer would quote every cell that is text here, and that includes the `numeric` columns."""
-    header = _csv_fields(pa.array(rows.column_names, pa.large_string()), is_number=False)
-    starts = range(0, len(rows), length := _batch_length(rows))
     with path.open("wb") as file:
-        file.write(",".join(header.to_pylist()).encode() + b"\n")
-        for first in range(0, len(starts), step := thread_count()):
-            batches = [rows.slice(start, length) for start in starts[first : first + step]]
-            file.writelines(map_in_threads(lambda batch: _csv_lines(batch, numeric), batches))
+        for rows in tables:
+            if not file.tell():
+                header = _csv_fields(pa.array(rows.column_names, pa.large_string()), is_number=False)
+                file.write(",".join(header.to_pylist()).encode() + b"\n")
+            starts = range(0, len(rows), length := _batch_length(rows))
+            for first in range(0, len(starts), step := thread_count()):
+                batches = [rows.slice(start, length) for start in starts[first : first + step]]
+                file.writelines(map_in_threads(lambda batch: _csv_lines(batch, numeric), batches))
 
 
 def _csv_lines(rows: Any, numeric: set[int]) -> Any:

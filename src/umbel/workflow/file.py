@@ -18,9 +18,6 @@ MOST_NODES = 2000
 
 _WIDEST_LINE = 110
 _FARTHEST = 1e15
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]')
-_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 
 def load(path: Path) -> Workflow:
@@ -133,7 +130,7 @@ def _pairs(table: Mapping[str, Any], prefix: str = "") -> list[str]:
 
 
 def _key(name: str) -> str:
-    return name if _BARE_KEY.fullmatch(name) else _value(name)
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
 
 
 def _value(value: Any) -> str:
@@ -141,9 +138,4 @@ def _value(value: Any) -> str:
         return f"{{ {', '.join(pairs)} }}" if (pairs := _pairs(value)) else "{}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, str | Path):
-        # tomlkit writes \e, which readers of TOML 1.0 refuse.
-        return (
-            '"' + _NEEDS_ESCAPE.sub(lambda found: _ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}"), str(value)) + '"'
-        )
-    return str(tomlkit.item(value).as_string())
+    return str(tomlkit.item(str(value) if isinstance(value, Path) else value).as_string())

@@ -42,7 +42,7 @@ class Amount:
     most: float
 
     def features(self, cells_of_column: Any) -> Floats:
-        return np.nan_to_num((cells_of_column - self.mean) / self.sd)[:, None]
+        return np.asarray(np.nan_to_num((cells_of_column - self.mean) / self.sd)[:, None])
 
     def term(self, coefficients: Floats, bounded: bool) -> str:
         value, mean = cells.as_number(self.field.sql, self.field.type), sql.value(self.mean)

@@ -8,7 +8,7 @@ from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.prepare.cleaning import cells
 from umbel.prepare.cleaning.figures import Values, distributions
 from umbel.prepare.cleaning.fills import Fills
-from umbel.prepare.plans.operations import Compute, Lookup
+from umbel.prepare.plans.operations import Cell, Compute, Lookup
 from umbel.prepare.statistics import settled
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
@@ -68,7 +68,8 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
     fills.flags["too many blanks for partial rows"] = too_many
     for column, shares in spread.items():
         value, share = fills.working_column(), fills.working_column()
-        parts = {value: [cells.stored(one) for one, _ in shares], share: [one for _, one in shares]}
+        parts: dict[str, list[Cell]] = {value: [cells.stored(one) for one, _ in shares]}
+        parts[share] = [one for _, one in shares]
         fills.operations.append(Lookup(on=sql.column(splits[column]), keys=[1] * len(shares), columns=parts))
         commonest, _ = max(shares, key=lambda pair: pair[1])
         fills.values[column.name] = f"{cells.restored(sql.column(value), column.type)}, {sql.value(commonest)}"

@@ -35,7 +35,9 @@ def impute(table: LazyTable, how: Imputing) -> LazyTable:
         fills.notes.append(f"Left blank, having no value to learn from: {listing(unfilled, 8)}.")
     chosen = {one: choice for one, choice in chosen.items() if one.name not in unfilled}
     marked = [
-        name for name in blanks if how.indicators and name in fills.values and (blanks[name] or name in how.named)
+        name
+        for name in table.columns
+        if how.indicators and name in fills.values and (blanks[name] or name in how.named)
     ]
     if fills.values:
         fills.operations.append(_filling(fills, chosen, marked))
@@ -153,7 +155,7 @@ def _learn(
 
 
 def _filling(fills: Fills, chosen: Mapping[Field, Choice], marked: Sequence[str]) -> Compute:
-    table, columns, units = fills.table, {}, {}
+    table, columns, units = fills.table, {}, dict[str, str]()
     for column in (one for one in chosen if one.name in fills.values):
         becomes_text = chosen[column].action == "unknown" and column.type != "text"
         value = f"CAST({column.sql} AS TEXT)" if becomes_text else column.sql

@@ -41,13 +41,14 @@ def clean(table: LazyTable, orders: Orders, with_tags: bool) -> LazyTable:
     operations: list[Operation] = [Filter(where=f"NOT ({one})") for one in dropping if one != "FALSE"]
     values = {column.name: _value(query, column, figures, notes) for column in columns}
     changed = {name: value for name, value in values.items() if value != sql.column(name)}
-    tags, aside = {}, {}
+    marks, aside = dict[str, str](), {}
     for column in columns if with_tags else ():
-        name = table.free_name(f"{column.name}_tag", tags)
-        tags[name] = column.tagged.by_tag({tag: sql.value(tag) for tag in TAGS}, sql.value("valid"))
+        name = table.free_name(f"{column.name}_tag", marks)
+        marks[name] = column.tagged.by_tag({tag: sql.value(tag) for tag in TAGS}, sql.value("valid"))
         aside[name] = f"the tag of {column.name}"
-    if changed or tags:
-        operations.append(Compute(columns=changed | tags, units={one: sql.column(one) for one in changed}, aside=aside))
+    if changed or marks:
+        units = {one: sql.column(one) for one in changed}
+        operations.append(Compute(columns=changed | marks, units=units, aside=aside))
     if dropping and (dropped := counts_where(query, [sql.chained("OR", dropping)])[0]):
         notes.append(f"Dropped {dropped:,} of {counted(query.size, 'row')}.")
     if not any(column.choices for column in columns):

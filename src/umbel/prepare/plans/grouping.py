@@ -65,7 +65,7 @@ class Aggregate(Data):
             fields[name] = Field(name, kind, query.doubt_in(of))
         grouped = f"SELECT {', '.join(inner)} FROM {query.table} GROUP BY {', '.join(keys)}"
         text = f"SELECT {', '.join(outer)} FROM ({grouped}) AS umbel_groups{''.join(joins)}"
-        return replace(query, sql=text, fields=fields, spread=None, weight=None)
+        return replace(query, sql=text, fields=fields, weight=None).as_new_rows()
 
     def verify(self, query: Query) -> None:
         """'only' takes a group's one value, and must not pick one of several."""
@@ -88,8 +88,9 @@ class Aggregate(Data):
         keys = [f"umbel_key_{number}" for number in range(len(self.by))]
         named = ", ".join(f"{sql.column(name)} AS {key}" for name, key in zip(self.by, keys, strict=True))
         listed, value, alias = ", ".join(keys), f"umbel_{place}", f"umbel_modes_{place}"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY COUNT(*) DESC, {value})"
         ranked = (
-            f"SELECT {listed}, {value}, ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY COUNT(*) DESC, {value}) AS umbel_rank "
+            f"SELECT {listed}, {value}, {rank} AS umbel_rank "
             f"FROM (SELECT {named}, {of} AS {value} FROM {query.table}) AS umbel_cells "
             f"WHERE {value} IS NOT NULL GROUP BY {listed}, {value}"
         )

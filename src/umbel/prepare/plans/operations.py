@@ -1,7 +1,7 @@
 """The few operations that every fitted step comes down to. Each is plain data, and turns one query into the next."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -34,6 +34,10 @@ Cell: TypeAlias = bool | int | float | str | None
 class Data(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    def model_post_init(self, _: object) -> None:
+        """A model file has only what was set, and must say which operation each is."""
+        self.model_fields_set.update({"op"} & vars(self).keys())
+
 
 class Compute(Data):
     """Adds columns at the end, or replaces them where they are. Every expression sees the columns as they were."""
@@ -44,7 +48,9 @@ class Compute(Data):
     # For a replaced column that still means the same: SQL from its new value back to its old units, if only itself.
     units: dict[str, Expression] = {}
     aside: dict[str, str] = {}  # bookkeeping columns, and what each is
+    describing: dict[str, str] = {}  # columns that from here on only describe clusters, and why
     may_lack: list[str] = []  # columns that count as blank when new rows do not have them
+    doubts: dict[str, str] = {}  # columns that cannot be used, and why
     weight: str | None = None  # a column that from here on says how much each row counts
 
     def apply(self, query: Query) -> Query:
@@ -53,12 +59,18 @@ class Compute(Data):
         for name, text, engine_type in zip(self.columns, texts, query.types_of(texts) if texts else (), strict=True):
             terms[name], kind = standard(text, engine_type)
             needed = [sql.column(one) for one in sql.columns_in(text) if one == name or one not in self.may_lack]
-            fields[name] = Field(name, kind, query.doubt_in(*needed), aside=self.aside.get(name, ""))
+            fields[name] = Field(
+                name, kind, self.doubts.get(name) or query.doubt_in(*needed), aside=self.aside.get(name, "")
+            )
             if name in self.units:
                 old, back = query.fields[name], self.units[name]
                 unscaled = sql.substituted(old.unscaled or old.sql, lambda _, back=back: f"({back})")  # type: ignore[misc]
                 is_scaled = old.unscaled or back != old.sql
-                fields[name] = replace(fields[name], unscaled=unscaled if is_scaled else "", aside=old.aside)
+                fields[name] = replace(fields[name], unscaled=unscaled if is_scaled else "")
+                fields[name] = replace(fields[name], aside=old.aside, describes=old.describes)
+        fields |= {
+            name: replace(query.fields[name], aside=why, describes=True) for name, why in self.describing.items()
+        }
         kept = {name: one for name, one in (query.fields | fields).items() if name not in self.drop}
         return replace(selecting(query, kept, terms), weight=self.weight or _weight_in(query, kept))
 
@@ -93,6 +105,7 @@ class Lookup(Data):
     on: Expression
     keys: list[Cell]
     columns: dict[str, list[Cell]]
+    makes_parts: bool = True  # if not, the rows that it makes stand on their own
 
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:
@@ -114,12 +127,13 @@ class Lookup(Data):
         query = with_room_for(query, most)
         key = ROW if most == 1 else f"{ROW} * {most} + COALESCE(umbel_place, 0)"
         joined = selecting(query, query.fields | fields, terms, key, f" LEFT JOIN {table} ON ({self.on}) = umbel_key")
-        return replace(
+        joined = replace(
             joined,
             relations={**query.relations, table: relation},
             key_limit=query.key_limit * most,
-            spread=query.spread and query.spread * most,
+            spread=query.spread * most,
         )
+        return joined if self.makes_parts else joined.as_new_rows()
 
 
 class Window(Data):
@@ -176,20 +190,20 @@ class Draw(Data):
             f"SELECT *, ROW_NUMBER() OVER (PARTITION BY umbel_stratum ORDER BY {ROW}) - 1 AS umbel_place "
             f"FROM ({placed}) AS umbel_placed"
         )
+        sizes = f"SELECT umbel_stratum, COUNT(*) AS umbel_size FROM ({placed}) AS umbel_placed GROUP BY umbel_stratum"
         draws = (
             f"SELECT umbel_draw, {table}.umbel_stratum AS umbel_from, "
             f"CAST(FLOOR({sql.uniform(self.seed, 'umbel_draw')} * umbel_size) AS BIGINT) AS umbel_drawn "
             f"FROM RANGE({total}) AS umbel_draws(umbel_draw) "
             f"JOIN {table} ON umbel_draw >= umbel_stop - umbel_count AND umbel_draw < umbel_stop "
-            f"JOIN (SELECT umbel_stratum, COUNT(*) AS umbel_size FROM ({placed}) AS umbel_placed GROUP BY umbel_stratum) "
-            f"AS umbel_sizes ON umbel_sizes.umbel_stratum = {table}.umbel_stratum"
+            f"JOIN ({sizes}) AS umbel_sizes ON umbel_sizes.umbel_stratum = {table}.umbel_stratum"
         )
         columns = ", ".join(one.sql for one in query.fields.values())
         text = (
             f"SELECT {ROW} * {total} + umbel_draw AS {ROW}, {columns} FROM ({ranked}) AS umbel_ranked "
             f"JOIN ({draws}) AS umbel_draws ON umbel_stratum = umbel_from AND umbel_place = umbel_drawn"
         )
-        spread, relations = query.spread and query.spread * total, {**query.relations, table: relation}
+        spread, relations = query.spread * total, {**query.relations, table: relation}
         return replace(query, sql=text, key_limit=query.key_limit * total, spread=spread, relations=relations)
 
 
@@ -207,7 +221,7 @@ def with_room_for(query: Query, copies: int) -> Query:
     if query.key_limit * copies < _LARGEST_KEY:
         return query
     dense = selecting(query, query.fields, {}, f"ROW_NUMBER() OVER (ORDER BY {ROW}) - 1")
-    return replace(dense, key_limit=query.size, spread=None)
+    return replace(dense, key_limit=query.size).as_new_rows()
 
 
 def require(query: Query, *expressions: str) -> None:
@@ -216,8 +230,8 @@ def require(query: Query, *expressions: str) -> None:
         raise UmbelError(doubt)
 
 
-def _weight_in(query: Query, names: Iterable[str]) -> str | None:
-    return query.weight if query.weight in names else None
+def _weight_in(query: Query, names: Collection[str]) -> str | None:
+    return query.weight if query.weight and query.weight in names else None
 
 
 def _array(cells: list[Cell]) -> pa.Array:

@@ -1,7 +1,9 @@
 """How a table is made: a source, and the stages that follow. Joins and unions hold the plans of their other tables."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import pydantic
@@ -60,14 +62,15 @@ class Join(Data):
             if name in self.fills:
                 terms[name] = sql.cases([("umbel_partner IS NULL", sql.value(self.fills[name]))], terms[name])
         alike = " AND ".join(f"({own}) = umbel_key_{place}" for place, (own, _) in enumerate(self.on))
-        join = f" {'LEFT ' * self.keeps_unmatched}JOIN (SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other ON {alike}"
+        partners = f"(SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other"
+        join = f" {'LEFT ' * self.keeps_unmatched}JOIN {partners} ON {alike}"
         relations = {**query.relations, **other.relations}
         if not self.expands:
             return replace(selecting(query, query.fields | fields, terms, join=join), relations=relations)
         query = with_room_for(query, other.key_limit)
         key = f"{ROW} * {other.key_limit} + COALESCE(umbel_partner, 0)"
         joined = selecting(query, query.fields | fields, terms, key, join)
-        return replace(joined, relations=relations, key_limit=query.key_limit * other.key_limit, spread=None)
+        return replace(joined, relations=relations, key_limit=query.key_limit * other.key_limit).as_new_rows()
 
     def verify(self, other: Query) -> None:
         if not self.expands and (repeat := repeated_key(other, [theirs for _, theirs in self.on])):
@@ -99,7 +102,10 @@ class Union(Data):
             parts.append(selecting(query, fields, terms, f"{ROW} + {offset}").sql)
             offset += query.key_limit
         relations = {name: relation for query in queries for name, relation in query.relations.items()}
-        return Query(" UNION ALL ".join(parts), fields, offset, relations, None, queries[0].weight)
+        stacked = replace(
+            queries[0], sql=" UNION ALL ".join(parts), fields=fields, key_limit=offset, relations=relations
+        )
+        return stacked.as_new_rows()
 
 
 Operation: TypeAlias = Annotated[
@@ -115,6 +121,7 @@ class Stage(Data):
     operations: list[Operation]
     learned: bool = False  # its operations hold something that came from the rows
     picks_rows: bool = False  # it only chooses the rows to fit on, so new rows pass it by where that changes no value
+    fitting_only: bool = False  # new rows always pass it by
     flags: dict[str, Expression] = {}  # a note for a new row, and the condition on its input that earns it
     # The rest is about the rows that it was fitted on, and stays out of a model.
     notes: list[str] = []
@@ -144,6 +151,29 @@ class Plan(Data):
             stage(one).model_copy(update={"operations": list(map(within, one.operations))}) for one in self.stages
         ]
         return Plan(source=source(self.source), stages=stages)
+
+    def stored(self, folder: Path) -> "Plan":
+        """For a model file in `folder`: with nothing about the rows that it was fitted on, and no absolute path."""
+
+        def source(one: Source) -> Source:
+            is_main = one.name == self.source.name
+            path = one.path and (Path(one.path).name if is_main else _relative(one.path, folder))
+            reading = {name: value for name, value in one.reading.items() if not (is_main and name == "query")}
+            return one.model_copy(update={"path": path, "reading": reading})
+
+        return self.changed(source, lambda stage: stage.model_copy(update={"notes": [], "facts": {}}))
+
+    def loaded(self, folder: Path) -> "Plan":
+        return self.changed(
+            lambda one: one.model_copy(update={"path": one.path and os.path.normpath(folder / one.path)})
+        )
+
+
+def _relative(path: str, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # It is on another drive.
+        return Path(path).name
 
 
 def others_of(operation: Operation) -> list[Plan]:

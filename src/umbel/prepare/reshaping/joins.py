@@ -98,23 +98,21 @@ def join_through(
 def _joined(table: LazyTable, other: LazyTable, keys: _Keys, how: Joining, title: str, notes: list[str]) -> LazyTable:
     key = listing(keys.own_names)
     if how.relation in ("1:1", "1:n") and (repeat := repeated_key(table.query, keys.own)):
+        looser = "n:1" if how.relation == "1:1" else "n:m"
         raise UmbelError(
-            f"The relation is {how.relation}, but in {table.name} {repeat}. Use n:{'1' if how.relation == '1:1' else 'm'}, or deduplicate it.",
+            f"The relation is {how.relation}, but in {table.name} {repeat}. Use {looser}, or deduplicate it.",
             "relation",
         )
     if how.relation in ("1:1", "n:1") and not how.expands and (repeat := repeated_key(other.query, keys.theirs)):
         raise UmbelError(
-            f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners. Sum them up with --relation 1:n, "
-            "repeat the row for each with --expand, or deduplicate that table.",
+            f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners. "
+            "Sum them up with --relation 1:n, repeat the row for each with --expand, or deduplicate that table.",
             "relation",
         )
     unmatched, pairs, unused = _matches(table, other, keys)
     if not pairs:
         sides = ((table, keys.own_names[0]), (other, keys.their_names[0]))
-        examples = " ".join(
-            f"{side.name} has {listing(str(cell) for cell, _ in frequencies(side.query, sql.column(name), 3)) or 'only blanks'}."
-            for side, name in sides
-        )
+        examples = " ".join(f"{side.name} has {_some_values(side, name)}." for side, name in sides)
         raise UmbelError(f"No row of {table.name} has a partner in {title} by {key}. {examples}", "on")
     if how.expands and pairs > MOST_ROWS:
         raise UmbelError(f"The join would make {pairs:,} rows; the limit is {MOST_ROWS:,}. Check its key.", "on")
@@ -165,6 +163,10 @@ def _joined(table: LazyTable, other: LazyTable, keys: _Keys, how: Joining, title
     )
 
 
+def _some_values(table: LazyTable, name: str) -> str:
+    return listing(str(cell) for cell, _ in frequencies(table.query, sql.column(name), 3)) or "only blanks"
+
+
 def _summed_up(other: LazyTable, keys: _Keys, how: Joining) -> tuple[LazyTable, list[str], dict[str, Cell], list[str]]:
     """The other table with one row for each key; those keys; and the columns that are 0 for a row with no partner."""
     wanted = how.aggregate
@@ -190,9 +192,9 @@ def _key_fields(table: LazyTable, other: LazyTable, on: Sequence[str] | None, op
         likely = shared if len(shared) == 1 else [name for name in shared if is_named_as_code(name)]
         if len(likely) != 1:
             have = f"share the columns {listing(shared)}" if shared else "share no column's name"
+            flag = f"--{option.replace('_', '-')}"
             raise UmbelError(
-                f"{table.name} and {other.name} {have}. Name the key with --{option.replace('_', '-')} KEY, or OWN=OTHER.",
-                option,
+                f"{table.name} and {other.name} {have}. Name the key with {flag} KEY, or OWN=OTHER.", option
             )
         return [(table.field(likely[0]), other.field(likely[0]))]
     if not (names := key_names(table.outline, other.outline, on)):
@@ -218,10 +220,8 @@ def _comparable(*sides: tuple[LazyTable, Field]) -> list[str]:
         return [field.sql for field in fields]
     typed = next(field for field in fields if field.type != "text")
     if all(field.type != "text" for field in fields):
-        raise UmbelError(
-            f"The keys '{shorten(fields[0].name)}' ({fields[0].type}) and '{shorten(fields[1].name)}' ({fields[1].type}) cannot be compared.",
-            "on",
-        )
+        both = " and ".join(f"'{shorten(field.name)}' ({field.type})" for field in fields)
+        raise UmbelError(f"The keys {both} cannot be compared.", "on")
     template = {
         "integer": r"CASE WHEN REGEXP_MATCHES({0}, '^[-+]?[0-9]{{1,18}}$') THEN CAST({0} AS BIGINT) END",
         "number": "TRY_CAST({0} AS DOUBLE)",
@@ -238,12 +238,14 @@ def _matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[Any, ...]
     def counts(side: LazyTable, expressions: list[str]) -> str:
         named = ", ".join(f"{one} AS umbel_{place}" for place, one in enumerate(expressions))
         listed = ", ".join(f"umbel_{place}" for place in places)
-        return f"(SELECT {listed}, COUNT(*) AS umbel_count FROM (SELECT {named} FROM {side.query.table}) AS umbel_keys GROUP BY {listed})"
+        rows = f"(SELECT {named} FROM {side.query.table}) AS umbel_keys"
+        return f"(SELECT {listed}, COUNT(*) AS umbel_count FROM {rows} GROUP BY {listed})"
 
     alike = " AND ".join(f"umbel_own.umbel_{place} = umbel_other.umbel_{place}" for place in places)
     both = table.preview([Join(other=other.plan, on=[("0", "0")], columns={})])  # for the relations of both
     ((own, pairs, theirs),) = both.ask(
-        "SELECT SUM(umbel_own.umbel_count), SUM(CAST(umbel_own.umbel_count AS DOUBLE) * umbel_other.umbel_count), SUM(umbel_other.umbel_count) "
+        "SELECT SUM(umbel_own.umbel_count), SUM(CAST(umbel_own.umbel_count AS DOUBLE) * umbel_other.umbel_count), "
+        "SUM(umbel_other.umbel_count) "
         f"FROM {counts(table, keys.own)} AS umbel_own JOIN {counts(other, keys.theirs)} AS umbel_other ON {alike}"
     )
     return len(table) - int(own or 0), int(pairs or 0), len(other) - int(theirs or 0)

@@ -26,7 +26,7 @@ def filter_rows(table: LazyTable, where: str, fitting_only: bool) -> LazyTable:
     account = f"Kept the rows where {shorten(' '.join(where.split()), 200)}."
     return table.then(
         Stage(
-            step="filter", account=account, operations=[Filter(where=condition)], picks_rows=fitting_only, notes=notes
+            step="filter", account=account, operations=[Filter(where=condition)], fitting_only=fitting_only, notes=notes
         )
     )
 
@@ -34,7 +34,8 @@ def filter_rows(table: LazyTable, where: str, fitting_only: bool) -> LazyTable:
 def _values_hint(table: LazyTable, condition: str) -> str:
     for field in map(table.field, sql.columns_in(condition)):
         if field.type == "text":
-            return f" The commonest values of '{shorten(field.name)}' are: {listing(cell for cell, _ in frequencies(table.query, field.sql, 8))}."
+            values = listing(cell for cell, _ in frequencies(table.query, field.sql, 8))
+            return f" The commonest values of '{shorten(field.name)}' are: {values}."
     return ""
 
 
@@ -152,5 +153,6 @@ def _reconciled(name: str, holders: dict[int, LazyTable], notes: list[str]) -> d
 def refuse_weights(table: LazyTable, step: str) -> None:
     if table.query.weight:
         raise UmbelError(
-            f"The rows have weights, in '{shorten(table.query.weight)}', which {step} would get wrong. Do it before they are weighted."
+            f"The rows have weights, in '{shorten(table.query.weight)}', which {step} would get wrong. "
+            "Do it before they are weighted."
         )

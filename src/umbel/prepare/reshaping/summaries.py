@@ -176,13 +176,13 @@ def unpivot(table: LazyTable, names: list[str], name_column: str, value_column: 
     if odd := next(
         (one for one in filled if one.type != filled[0].type and not (one.is_number and filled[0].is_number)), None
     ):
-        raise UmbelError(
-            f"'{shorten(filled[0].name)}' and '{shorten(odd.name)}' have different types. {odd.remark or filled[0].remark}".strip(),
-            "columns",
-        )
+        both, cause = f"'{shorten(filled[0].name)}' and '{shorten(odd.name)}'", odd.remark or filled[0].remark
+        raise UmbelError(f"{both} have different types. {cause}".strip(), "columns")
     chosen = sql.cases((sql.equals(sql.column(name_column), field.name), field.sql) for field in filled)
     operations: list[Operation] = [
-        Lookup(on="0", keys=[0] * len(fields), columns={name_column: [field.name for field in fields]}),
+        Lookup(
+            on="0", keys=[0] * len(fields), columns={name_column: [field.name for field in fields]}, makes_parts=False
+        ),
         Compute(columns={value_column: chosen}, drop=sorted(folded_away)),
     ]
     account = f"Made a row of each cell in {counted(len(fields), 'column')}."

@@ -23,6 +23,7 @@ from umbel.steps.mixture.exhibits import exhibits
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Description
+from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.summarising import common_facts
 from umbel.tables.table import Column, Table
@@ -63,7 +64,7 @@ def find_clusters(
         raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
     found = discover(encode(table, candidates).data, weights, settings, np.reshape(times, (len(times), len(table))).T)
     parts = parts | _decided(parts, candidates, found)
-    model = MixtureModel([candidates[column] for column in found.columns], found.model, missing=missing)
+    model = MixtureModel([candidates[column] for column in found.columns], found.model, **origins(table, missing))
     data, remarks = encode(table, model.inputs)
     with serial_blas():
         labelling = found.model.label(data)

@@ -30,6 +30,10 @@ class MixtureModel(Model):
     inputs: list[Input]  # the measurements, and then the categories
     clusters: ClusterModel
 
+    @property
+    def needs(self) -> list[str]:
+        return [one.name for one in self.inputs]
+
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
         with serial_blas():

@@ -24,7 +24,7 @@ def _stacked(given: Any) -> Outline:
         for name in source.names
     ]
     label = [given.label] if given.label else []
-    first = given.sources[0].adding(label)
+    first: Outline = given.sources[0].adding(label)
     return first.adding(ordered, (stem for source in given.sources for stem in source.stems))
 
 
@@ -69,7 +69,8 @@ def _joined(given: Any) -> Outline:
     from umbel.prepare.reshaping.joins import key_names
 
     relation = _relation(given.relation, given.aggregate, given.through, given.through_on, given.columns, given.expand)
-    source, other, keys = given.source, given.other, list[tuple[str, str]]()
+    source: Outline = given.source
+    other, keys = given.other, list[tuple[str, str]]()
     hops = [("on", source, given.through or other), ("through_on", given.through, other)]
     for option, left, right in hops[: 1 + (given.through is not None)]:
         try:
@@ -78,7 +79,7 @@ def _joined(given: Any) -> Outline:
             raise UmbelError(str(error), option) from None
     brought = other if given.columns is None else Outline(tuple(other.pick_all(given.columns)))
     if relation in ("1:n", "n:m") and not given.expand:
-        return source.adding(stems=summed_up(brought, given.aggregate, given.prefix))  # type: ignore[no-any-return]
+        return source.adding(stems=summed_up(brought, given.aggregate, given.prefix))
     if given.columns is None and given.through is None:
         brought = brought.without(theirs for _, theirs in keys)
     names, taken = [given.prefix + name for name in brought.names], {name.casefold() for name in source.names}
@@ -89,7 +90,7 @@ def _joined(given: Any) -> Outline:
     unsure = [name for name in names if given.on is None and name.removeprefix(given.prefix).casefold() in taken]
     return source.adding(
         [name for name in names if name.casefold() not in taken and name not in unsure], [*stems, *unsure]
-    )  # type: ignore[no-any-return]
+    )
 
 
 @step(group=_GROUP, outline=_joined)
@@ -117,7 +118,8 @@ def join(
     on
         The key: KEY, or OWN=OTHER, with commas between several. By default the one column that the tables share.
     relation
-        What to check. With 1:n and n:m a row's partners are summed up. By default n:1, or n:m with aggregate or through.
+        What to check. With 1:n and n:m a row's partners are summed up. By default n:1, or n:m with aggregate or
+        through.
     columns
         The other table's columns to bring: a,b. By default all.
     prefix
@@ -160,7 +162,6 @@ def replay(
     like
         The prepared table, or a saved model.
     """
-    from umbel.steps.results.replaying import plan_of, replayed
+    from umbel.steps.results.replaying import replayed_table
 
-    plan, held = plan_of(like)
-    return replayed(plan, held, source, related or {}, options).table
+    return replayed_table(like, source, related or {}, options)

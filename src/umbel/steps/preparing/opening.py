@@ -1,8 +1,8 @@
 """Makes a lazy table of whatever a preparation step was given."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, cast
 
 from umbel.core import progress
 from umbel.core.outline import NamesColumns, Outline
@@ -11,6 +11,7 @@ from umbel.steps.options import Shared, refuse_reading_options, request_of
 
 if TYPE_CHECKING:
     from umbel.prepare.lazy_table import LazyTable
+    from umbel.tables.table import Table
 
 Prepared: TypeAlias = Annotated["LazyTable", TABLE]
 
@@ -30,27 +31,46 @@ def same_columns(given: Any) -> Outline:
     return source
 
 
-def lazy(source: Any, options: Shared | None = None) -> "LazyTable":
+def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()) -> "LazyTable":
+    """`texts` are columns to keep as they are written, even if they look like numbers."""
     from umbel.prepare.lazy_table import LazyTable
+    from umbel.tables.column_types import kept_as_text
     from umbel.tables.lazy.in_place import on_disk
     from umbel.tables.sources import open_table, path_of
 
     options = options or {}
+    if isinstance(source, LazyTable):
+        refuse_reading_options(options, but=() if source.plan.stages else ("missing",))
+        return with_blanks(source, options.get("missing", []))
     if hasattr(type(source), "as_table"):
         refuse_reading_options(options)
-    if isinstance(source, LazyTable):
-        return source
     progress.stage("Reading")
     request, path = request_of(options), path_of(source)
-    held = on_disk(path, request) or open_table(source, request)
-    reading = {name: value for name, value in vars(request).items() if value not in (None, ())}
+    held = on_disk(path, request) or kept_as_text(open_table(source, request), texts)
+    reading = {name: value for name, value in vars(request).items() if value not in (None, (), [])}
     name = request.table or (PurePath(path.name.removesuffix(".gz")).stem if path else "table")
     plan = getattr(held, "preparation", None)
     return LazyTable.opened(held, name, reading, plan and plan.source.made_by)
 
 
+def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
+    """As if its source had been read with these words for a blank too."""
+    from umbel.prepare.lazy_table import LazyTable
+
+    source = table.plan.source
+    if not (more := [word for word in missing if word not in source.reading.get("missing", ())]):
+        return table
+    held = table.sources[source.name]
+    cells = held.path or {column.name: column.cells for column in cast("Table", held).columns}
+    reading = {name: value for name, value in source.reading.items() if held.path or name in ("decimal", "dates")}
+    anew = lazy(cells, cast(Shared, reading | {"missing": [*source.reading.get("missing", ()), *more]}))
+    renamed = anew.plan.source.model_copy(update={"name": source.name, "made_by": source.made_by})
+    plan = table.plan.changed(lambda one: renamed if one.name == source.name else one)
+    return LazyTable(plan, table.sources | {source.name: anew.sources[anew.plan.source.name]})
+
+
 def made_by(result: Any, step: str, inputs: Iterable[Any]) -> "LazyTable":
-    """A step's result as a lazy table. Unless it was built on the step's input, no model can do the same to new rows."""
+    """A step's result as a lazy table. Unless it was built on the step's input, no model can replay it."""
     from umbel.prepare.lazy_table import LazyTable
 
     table, inputs = lazy(result), list(inputs)

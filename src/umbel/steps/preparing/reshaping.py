@@ -132,8 +132,8 @@ def deduplicate(
 
 Summaries = Annotated[
     Definitions | None,
-    "COLUMN=FUNCTIONS, from count, distinct, sum, mean, median, sd, min, max, mode, first, last and 'has VALUE'. May be "
-    "repeated. By default sum, min, max and mean of numbers, and distinct and mode of categories.",
+    "COLUMN=FUNCTIONS, from count, distinct, sum, mean, median, sd, min, max, mode, first, last and 'has VALUE'. May "
+    "be repeated. By default sum, min, max and mean of numbers, and distinct and mode of categories.",
 ]
 
 

@@ -1,7 +1,9 @@
 """Declares the steps that read and write tables."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
+from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import NOTHING, RESULT, Takes
 from umbel.core.step import step
 from umbel.steps.options import Place, RowFormat, Rows, Shared, Text
@@ -17,7 +19,14 @@ def read(source: Rows, **options: Unpack[Shared]) -> Prepared:
     return lazy(source, options)
 
 
-@step(out_name="{}-written.csv", group="Files")
+def _check_write(given: Any) -> Outline:
+    from umbel.prepare.writing import format_of
+
+    format_of(Path(given.out), given.into, given.replace)
+    return UNKNOWN
+
+
+@step(group="Files", outline=_check_write)
 def write(
     source: Rows, *, out: Place, into: Text | None = None, replace: bool = False, **options: Unpack[Shared]
 ) -> Annotated["Written", NOTHING]:
@@ -32,13 +41,10 @@ def write(
     replace
         Replace that table if it exists.
     """
+    from umbel.prepare.writing import write_table
     from umbel.steps.results.written import Written
 
-    table = lazy(source, options)
-    written = table.written
-    table.save(out, into, replace)
-    files, table.written = table.written, written
-    return Written(files)
+    return Written([write_table(lazy(source, options), out, into, replace)])
 
 
 @step(group="Files", is_command=False)

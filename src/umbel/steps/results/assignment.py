@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.output import write_together
 from umbel.prepare.notes import reading_notes
+from umbel.prepare.plans.plan import Plan, Source
 from umbel.report import terminal
 from umbel.steps.results.model import Labels, Model
 from umbel.tables import writers
-from umbel.tables.table import Table
+from umbel.tables.table import Column, Table
 
 _FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
 
@@ -77,6 +79,29 @@ class Assignment:
         frame, index = self.to_arrow().to_pandas().astype({"cluster": "Int64"}), self.table.index
         return frame if index is None else frame.drop(columns=index.names, errors="ignore").set_axis(index)
 
+    def as_table(self) -> Table:
+        """The labelled rows, for further steps."""
+        return self._labelled
+
+    @cached_property
+    def _labelled(self) -> Table:
+        added = self._added()
+        renamed = writers.renamed(self.table, added)
+        columns = [replace(one.unscaled or one, name=renamed.get(one.name, one.name)) for one in self.table.columns]
+        columns += [
+            Column(name, cells, cells, aside="an earlier result" * (name != "cluster")) for name, cells in added.items()
+        ]
+        # Raw rows do not get these columns by any plan.
+        plan = self.table.preparation
+        origin = Plan(source=Source(name="table", types={}, made_by="cluster")) if plan and plan.stages else plan
+        return replace(
+            self.table,
+            columns=columns,
+            preparation=origin,
+            path=None,
+            other_paths=(*filter(None, [self.table.path]), *self.table.other_paths),
+        )
+
     def write_rows(self, path: Path, file_format: str) -> None:
         if file_format != "geojson":
             writers.write_rows(self.table, self._added(), file_format, path)
@@ -93,7 +118,7 @@ class Assignment:
         if path.suffix.lower() not in _FORMATS or not path.name:
             raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet, .xlsx or .geojson.")
         progress.stage("Writing the rows")
-        inputs = [place for place in (self.table.path, self.model.path) if place]
+        inputs = [place for place in (self.table.path, *self.table.other_paths, self.model.path) if place]
         write_together(path.parent, {path.name: lambda to: self.write_rows(to, _FORMATS[path.suffix.lower()])}, inputs)
         self.written = [path]
 

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,15 @@ class Feature:
         return column.categories[0] if self.input.type == "category" else self.input.numbers(column)
 
 
+def _in_own_units(part: Part, input: Input) -> Feature:
+    """A column that a step has scaled is described as it was before."""
+    if (unscaled := part.column.unscaled) is None:
+        return Feature(part, input)
+    blanks = np.unique(unscaled.numbers[np.isin(part.column.numbers, input.placeholders)])
+    levels = tuple(unscaled.categories[1]) if input.type == "category" else ()
+    return Feature(replace(part, column=unscaled), Input(input.name, input.type, levels, tuple(blanks.tolist())))
+
+
 class Description:
     """Rules and effects are sought on a sample. Every figure that is shown comes from all clustered rows."""
 
@@ -49,7 +58,9 @@ class Description:
         self._clustered: Ints | slice = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
         self._sample = shuffled[labels[shuffled] >= 0][:_ROWS_FOR_RULES]
         self._sample_weights = np.ones(len(self._sample)) if weights is None else weights[self._sample]
-        features = sorted((Feature(part, part.input) for part in parts if part.input), key=lambda one: one.input.name)
+        features = sorted(
+            (_in_own_units(part, part.input) for part in parts if part.input), key=lambda one: one.input.name
+        )
         self._contrasts = {feature.input.name: self._contrast(feature) for feature in features}
         self.features = sorted(features, key=lambda one: -round(self._strength(one), 9))
         self.ranked = [feature.input.name for feature in self.features]

@@ -50,6 +50,7 @@ def listed_rows(
 
 
 def cell_texts(column: Column, rows: Ints) -> list[str]:
+    column = column.unscaled or column
     if column.is_date:
         return ["" if np.isnan(days) else wording.date(days, with_time=True) for days in column.numbers[rows].tolist()]
     cells = column.values.take(pa.array(rows)).to_pylist()

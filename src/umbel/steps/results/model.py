@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.features.scales import Scale
+from umbel.prepare.plans.plan import Plan
 from umbel.prepare.recipe import Input
 from umbel.steps.options import Shared, read
+from umbel.steps.preparing.opening import lazy, with_blanks
 from umbel.tables.table import Table
 
 NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"
@@ -76,6 +78,13 @@ class Model(ABC):
     rules: list[str] = field(default_factory=list)  # one for each cluster
     missing: list[str] = field(default_factory=list)  # what the user named as blanks
     path: Path | None = None
+    preparation: Plan | None = None  # takes raw rows to the columns that the model knows
+    related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
+
+    @property
+    @abstractmethod
+    def needs(self) -> list[str]:
+        """The columns that it labels by."""
 
     @abstractmethod
     def label(self, table: Table) -> Labels: ...
@@ -91,7 +100,17 @@ class Model(ABC):
 
     def read(self, source: Any, given: Shared) -> Table:
         """Read new rows as the old ones were: what meant a blank in fitting still does."""
+        if hasattr(type(source), "as_table"):
+            return with_blanks(lazy(source, given), self.missing).as_table()
         return read(source, self._reading_options(given))
 
     def _reading_options(self, given: Shared) -> Shared:
         return {**given, "missing": [*self.missing, *given.get("missing", ())]}
+
+
+def origins(table: Table, missing: list[str]) -> dict[str, Any]:
+    """What a model keeps about how its rows were read and prepared."""
+    plan: Plan | None = table.preparation
+    if plan and (plan.stages or plan.source.made_by):
+        return {"preparation": plan, "related_tables": table.related}
+    return {"missing": list(plan.source.reading.get("missing", ())) if plan else missing}

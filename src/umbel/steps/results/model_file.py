@@ -10,6 +10,8 @@ from pydantic import Field, ValidationError
 
 from umbel.core.errors import UmbelError
 from umbel.core.output import MODEL_NAME
+from umbel.prepare.plans.plan import Plan
+from umbel.prepare.plans.replay import schema_of
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.results.model import Model, Stored
 from umbel.steps.trees.model import TreeModel
@@ -26,14 +28,21 @@ class _Envelope(Stored):
     rules: Annotated[list[str], Field(min_length=1)]
 
 
-def model_text(model: Model) -> str:
-    """A line for each key."""
+def model_text(model: Model, folder: Path) -> str:
+    """A line for each key. The paths of related tables are relative to the folder that the file will be in."""
     method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
     keys = {"format": FORMAT, "method": method, "missing": model.missing, "rules": model.rules}
+    if model.preparation:
+        keys["preparation"] = model.preparation.stored(Path(os.path.realpath(folder))).model_dump(exclude_unset=True)
     keys |= model.stored().model_dump()
     return (
         "{\n" + ",\n".join(f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items()) + "\n}\n"
     )
+
+
+def model_of(given: Any) -> Model:
+    """From a file, or from a result that has one."""
+    return given.model if isinstance(getattr(given, "model", None), Model) else load_model(given)
 
 
 def load_model(place: Any) -> Model:
@@ -47,13 +56,25 @@ def load_model(place: Any) -> Model:
     try:
         envelope = _Envelope.model_validate(stored)
         model = _KINDS[envelope.method].restored(stored, len(envelope.rules))
+        plan = _preparation(stored, Path(os.path.realpath(path)).parent)
     except ValidationError as error:
         first = error.errors()[0]
         where = f" at {'.'.join(map(str, first['loc'][:6]))}" if first["loc"] else ""
         raise UmbelError(f"The model {path} is damaged{where}: {first['msg'].removeprefix('Value error, ')}.") from None
     except ValueError as error:
         raise UmbelError(f"The model {path} is damaged: {error}.") from None
-    return replace(model, rules=envelope.rules, missing=envelope.missing, path=path.absolute())
+    return replace(model, rules=envelope.rules, missing=envelope.missing, path=path.absolute(), preparation=plan)
+
+
+def _preparation(stored: Any, folder: Path) -> Plan | None:
+    if stored.get("preparation") is None:
+        return None
+    plan = Plan.model_validate_json(json.dumps(stored["preparation"]))
+    try:
+        schema_of(plan)
+    except KeyError as error:
+        raise ValueError(f"its preparation uses a column {error} that it does not have") from None
+    return plan.loaded(folder)
 
 
 def _parsed(path: Path) -> object:

@@ -14,13 +14,15 @@ from umbel.steps.options import Shared
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Model
 from umbel.steps.results.saving import save_clustering
+from umbel.tables.table import Table
 
 
 class Clustering:
     """The clusters of a table: their rows, their descriptions, and a model for new rows."""
 
     def __init__(self, rows: Assignment, summary: Summary, page: Callable[[], str]) -> None:
-        self._rows, self._summary, self._page = rows, summary, page
+        self._rows, self._summary = rows, summary
+        self._page: str | Callable[[], str] = page
         self.written: list[Path] = []
         self.other_inputs: list[Path] = []  # besides the source; never to be replaced
 
@@ -53,13 +55,20 @@ class Clustering:
         return self._rows.model
 
     @property
+    def table(self) -> Table:
+        """The rows as they were clustered."""
+        return self._rows.table
+
+    @property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         return asdict(self._summary)
 
-    def assign(self, rows: Any, **options: Unpack[Shared]) -> Assignment:
-        """Label new rows."""
-        return assign(self, rows, **options)
+    def assign(
+        self, rows: Any, *, related: Any = None, prepared: bool = False, **options: Unpack[Shared]
+    ) -> Assignment:
+        """Label new rows. They are raw, and go through the same preparation as the old ones."""
+        return assign(self, rows, related=related, prepared=prepared, **options)
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""
@@ -69,13 +78,23 @@ class Clustering:
         """As `to_arrow`, in a pandas data frame."""
         return self._rows.to_pandas()
 
+    def as_table(self) -> Table:
+        """The labelled rows, for further steps."""
+        return self._rows.as_table()
+
     def report(self) -> str:
         """The text of report.html."""
-        return self._page()
+        if not isinstance(self._page, str):
+            self._page = self._page()
+        return self._page
 
     def save(self, dir: str | os.PathLike[str], format: str = "csv") -> None:
         """Write report.html, the labelled rows and model.json to a folder."""
         self.written = save_clustering(Path(dir).expanduser(), self._rows, self.report, format, self.other_inputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The function that draws the page cannot be stored, but the page can."""
+        return vars(self) | {"_page": self.report()}
 
     def __rich__(self) -> Any:
         return terminal.clusters(self._summary)

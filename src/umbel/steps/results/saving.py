@@ -28,7 +28,7 @@ def save_clustering(
     writers: dict[str, Callable[[Path], object]] = {
         REPORT_NAME: lambda path: path.write_text(report(), encoding="utf-8"),
         **{name: partial(rows.write_rows, file_format=ending) for name, ending in files.items()},
-        MODEL_NAME: lambda path: path.write_text(model_text(rows.model), encoding="utf-8"),
+        MODEL_NAME: lambda path: path.write_text(model_text(rows.model, folder), encoding="utf-8"),
     }
     if (profile := _profile_in(folder)) is not None:
         writers[PROFILE_NAME] = lambda path: path.write_bytes(profile)
@@ -53,4 +53,4 @@ def _rows_files(table: Table, file_format: str) -> dict[str, str]:
 
 
 def _inputs(table: Table, others: Sequence[Path]) -> list[Path]:
-    return [*filter(None, [table.path]), *others]
+    return [*filter(None, [table.path]), *table.other_paths, *others]

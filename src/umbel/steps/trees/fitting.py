@@ -18,7 +18,7 @@ from umbel.report.tree_summary import TreeSummary
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Description
 from umbel.steps.results.listing import cell_texts, listed_rows
-from umbel.steps.results.model import NO_EVIDENCE, Labels
+from umbel.steps.results.model import NO_EVIDENCE, Labels, origins
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.summarising import common_facts
 from umbel.steps.trees import findings
@@ -87,7 +87,7 @@ def find_hierarchy(
         cutting.labels[kept] + 1,
         territory,
         rules=[one.rule for one in clusters],
-        missing=missing,
+        **origins(table, missing),
     )
     noted |= {
         NO_LOCATION if geography else NO_EVIDENCE: np.flatnonzero(labels == 0),

@@ -34,6 +34,10 @@ class TreeModel(Model):
     example_clusters: Ints
     territory: Territory | None = None
 
+    @property
+    def needs(self) -> list[str]:
+        return [one.name for one in self.attributes.inputs]
+
     def read(self, source: Any, given: Shared) -> Table:
         """A model of data in long form takes new data in that form too."""
         form, path = self.territory and self.territory.long_form, path_of(source)

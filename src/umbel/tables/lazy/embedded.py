@@ -1,10 +1,13 @@
 """Runs lazy tables on DuckDB, in bounded memory and with no access to any file but their sources."""
 
+import atexit
 import glob
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +37,20 @@ class OnDisk(BaseModel):
 
 
 def arrow(text: str, relations: Mapping[str, Any]) -> Any:
-    with _running(text, relations) as result:
-        return result.to_arrow_table()
+    with _connected(relations) as connection:
+        try:
+            return connection.sql(_for_engine(text)).to_arrow_table()
+        except duckdb.OutOfMemoryException:  # A median cannot spill to disk, and may have the machine's memory.
+            return connection.execute("RESET memory_limit").sql(_for_engine(text)).to_arrow_table()
 
 
 def batches(text: str, relations: Mapping[str, Any]) -> Iterator[Any]:
-    with _running(text, relations) as result:
-        reader, empty = result.to_arrow_reader(_ROWS_IN_A_BATCH), True
+    with _connected(relations) as connection:
+        try:
+            reader = connection.sql(_for_engine(text)).to_arrow_reader(_ROWS_IN_A_BATCH)
+        except duckdb.OutOfMemoryException:
+            reader = connection.execute("RESET memory_limit").sql(_for_engine(text)).to_arrow_reader(_ROWS_IN_A_BATCH)
+        empty = True
         for batch in reader:
             empty = False
             yield batch
@@ -52,47 +62,63 @@ def types(text: str, relations: Mapping[str, Any] | None = None) -> list[str]:
     return list(arrow(f"DESCRIBE {text}", relations or {})["column_type"].to_pylist())
 
 
+def _for_engine(text: str) -> str:
+    return sql.substituted(text, lambda name: sql.column(sql.engine_name(name)))
+
+
 @contextmanager
-def _running(text: str, relations: Mapping[str, Any]) -> Iterator[Any]:
-    query = sql.substituted(text, lambda name: sql.column(sql.engine_name(name)))
+def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
+    files = {name: one for name, one in relations.items() if isinstance(one, OnDisk)}
+    try:
+        opened = _sealed(files) if files else _shared(os.getpid(), thread_count()).cursor()
+        with opened as connection, engine.interruptible():
+            connection.execute(f"{engine.SESSION}; SET max_expression_depth = {_DEEPEST}")
+            for name in relations.keys() - files.keys():
+                connection.register(name, relations[name])
+            yield connection
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        if "INTERRUPT" in str(error):
+            raise KeyboardInterrupt from None
+        raise UmbelError(_plainly(error)) from error
+
+
+@cache
+def _shared(process_id: int, threads: int) -> Any:
+    """Starting DuckDB takes ten times as long as a small query, so those that read no file share one."""
+    atexit.register((stack := ExitStack()).close)
+    return stack.enter_context(_sealed({}))
+
+
+@contextmanager
+def _sealed(files: Mapping[str, OnDisk]) -> Iterator[Any]:
     with tempfile.TemporaryDirectory(prefix="umbel-") as spill, engine.connect() as connection:
-        try:
-            _prepare(connection, relations, spill)
-            try:
-                result = connection.execute(query)
-            except duckdb.OutOfMemoryException:  # A median cannot spill to disk, and may have the machine's memory.
-                result = connection.execute("RESET memory_limit").execute(query)
-            yield result
-        except (duckdb.Error, OSError, pa.ArrowException) as error:
-            if "INTERRUPT" in str(error):
-                raise KeyboardInterrupt from None
-            raise UmbelError(_plainly(error)) from error
+        allowed = _add_views(connection, files)
+        if files:
+            connection.execute(f"SET memory_limit = '{_MEGABYTES + _MEGABYTES_FOR_A_THREAD * thread_count()}MB'")
+        connection.execute(
+            f"""{_UNIFORM};
+            SET temp_directory = {engine.literal(spill)};
+            SET allowed_paths = [{", ".join(allowed)}];
+            SET enable_external_access = false"""
+        )
+        yield connection
 
 
-def _prepare(connection: Any, relations: Mapping[str, Any], spill: str) -> None:
-    files, databases = [], dict[Path, str]()
-    for name, relation in relations.items():
-        if not isinstance(relation, OnDisk):
-            connection.register(name, relation)
-            continue
-        if relation.table:
-            if relation.path not in databases:
-                databases[relation.path] = f"{name}_file"
-                connection.execute(f"ATTACH {engine.literal(str(relation.path))} AS {name}_file (READ_ONLY)")
-            rows = f"SELECT rowid, * FROM {'.'.join([databases[relation.path], *map(sql.column, relation.table)])}"
+def _add_views(connection: Any, files: Mapping[str, OnDisk]) -> list[str]:
+    """Returns the paths that the views read."""
+    paths, databases = [], dict[Path, str]()
+    for name, file in files.items():
+        if file.table:
+            if file.path not in databases:
+                databases[file.path] = f"{name}_file"
+                connection.execute(f"ATTACH {engine.literal(str(file.path))} AS {name}_file (READ_ONLY)")
+            rows = f"SELECT rowid, * FROM {'.'.join([databases[file.path], *map(sql.column, file.table)])}"
         else:
-            files += [engine.literal(str(relation.path)), pattern := engine.literal(glob.escape(str(relation.path)))]
+            paths += [engine.literal(str(file.path)), pattern := engine.literal(glob.escape(str(file.path)))]
             rows = f"SELECT file_row_number, * FROM read_parquet({pattern}, hive_partitioning = false)"
-        names = ", ".join([sql.ROW, *(sql.column(sql.engine_name(one)) for one in relation.names)])
+        names = ", ".join([sql.ROW, *(sql.column(sql.engine_name(one)) for one in file.names)])
         connection.execute(f"CREATE VIEW {name} ({names}) AS {rows}")
-    connection.execute(
-        f"""{_UNIFORM};
-        SET temp_directory = {engine.literal(spill)};
-        SET memory_limit = '{_MEGABYTES + _MEGABYTES_FOR_A_THREAD * thread_count()}MB';
-        SET max_expression_depth = {_DEEPEST};
-        SET allowed_paths = [{", ".join(files)}];
-        SET enable_external_access = false"""
-    )
+    return paths
 
 
 def _plainly(error: Exception) -> str:

@@ -80,7 +80,7 @@ def _parsed(text: str, stored: bool) -> exp.Expr:
     try:
         statements = [one for one in sqlglot.parse(text, read="duckdb") if one]
     except (sqlglot.errors.SqlglotError, RecursionError, ValueError, IndexError) as error:
-        near = next(iter(getattr(error, "errors", ())), {}).get("highlight")
+        near = next((one.get("highlight") for one in getattr(error, "errors", ())), None)
         where = f" near '{shorten(near, 30)}'" if near else ""
         raise UmbelError(f"'{shorten(text)}' is not a SQL expression: it cannot be read{where}.") from None
     if len(statements) != 1:

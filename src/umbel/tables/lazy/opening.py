@@ -46,7 +46,8 @@ def type_of(array: Any) -> FieldType:
 def query_of_table(table: Table) -> Query:
     arrays = {one.name: one.cells if pa.types.is_boolean(one.cells.type) else one.values for one in table.columns}
     fields = {
-        one.name: Field(one.name, type_of(arrays[one.name]), one.doubt, one.remark, one.aside) for one in table.columns
+        one.name: Field(one.name, type_of(arrays[one.name]), one.doubt, one.remark, one.aside, one.describes)
+        for one in table.columns
     }
     name, relation = relation_of(arrays)
     return Query(f"SELECT * FROM {name}", fields, len(table), {name: relation}, weight=table.weight)
@@ -83,9 +84,7 @@ def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[
     if engine_type == "INTERVAL":
         return f"EPOCH({term})", "number"
     # Through text, so that a float32 39.1 does not become 39.099998.
-    term, kind = (
-        (f"CAST(CAST({term} AS TEXT) AS DOUBLE)", "number") if engine_type == "FLOAT" else standard(term, engine_type)
-    )
+    term, kind = standard(f"CAST({term} AS TEXT)" if engine_type == "FLOAT" else term, engine_type)
     if kind not in ("integer", "number"):
         return term, kind
     blanks = [sql.value(number) for word in told.missing if (number := rough_number(word)) is not None]

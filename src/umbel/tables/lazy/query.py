@@ -30,6 +30,7 @@ class Field:
     doubt: str = ""  # why its values cannot be used; whatever is computed from it inherits this
     remark: str = ""  # why it was not typed as its user may expect
     aside: str = ""  # why it is no input to a model
+    describes: bool = False  # though set aside, it may say what a cluster is
     unscaled: str = ""  # SQL that takes it back to the user's units
 
     @property
@@ -50,7 +51,8 @@ class Query:
     fields: dict[str, Field]
     key_limit: int  # every key is below this
     relations: Mapping[str, Any] = field(default_factory=dict)  # what the engine must bind each table name to
-    spread: int | None = 1  # a key divided by this is its row's place in the source; None once rows are combined
+    spread: int = 1  # a key divided by this is the key of the row that it is a part or a copy of
+    regrouped: int = 0  # how often rows were made into other rows. At 0, that key is a place in the source
     weight: str | None = None  # the column that says how much each row counts
 
     def __post_init__(self) -> None:
@@ -63,6 +65,9 @@ class Query:
     def table(self) -> str:
         """To put after FROM."""
         return f"({self.sql}) AS umbel_rows"
+
+    def as_new_rows(self) -> "Query":
+        return replace(self, spread=1, regrouped=self.regrouped + 1)
 
     def arrow(self, text: str) -> Any:
         return embedded.arrow(text, self.relations)

@@ -45,7 +45,8 @@ def dmsl_text(workflow: Workflow, results: Mapping[str, object]) -> str:
         from umbel.workflow.dmsl.result_sections import add_result  # Only results need the numerical libraries.
 
         section = add(root, "Knowledge", language=_LANGUAGE, name=name)
-        add_result(section, task_of(node, matrices) if is_em(node) else None, results[name], node.options.get("weight"))
+        em_task = task_of(node, matrices) if is_em(node) else None
+        add_result(section, em_task, results[name], node.options.get("weight"), workflow.path.parent)
     if not found:
         add(root, "Knowledge", language=_LANGUAGE, name=title)
     return serialised(root)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def model_from(model: EmModel, dimensions: Sequence[tuple[str, str]]) -> str:
     except ValueError:
         raise UmbelError("its figures are too large or too small to compute with") from None
     rules = [f"component {number} of the imported mixture" for number in range(1, len(weights) + 1)]
-    return model_text(MixtureModel(restored.inputs, restored.clusters, rules=rules))
+    return model_text(MixtureModel(restored.inputs, restored.clusters, rules=rules), Path())
 
 
 def checked_model(text: str) -> str:

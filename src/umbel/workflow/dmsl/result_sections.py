@@ -1,5 +1,6 @@
 """Writes what a `cluster` node found as a Knowledge section."""
 
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -19,7 +20,7 @@ from umbel.workflow.dmsl.free_form import add_own
 MOST_COVARIANCE_CELLS = 250_000
 
 
-def add_result(section: Element, task: EmTask | None, result: object, weight: object) -> None:
+def add_result(section: Element, task: EmTask | None, result: object, weight: object, folder: Path) -> None:
     """`task` is None for a hierarchy, which DMSL has no elements for. `weight` is the node's option."""
     holder = section
     if task:
@@ -36,6 +37,7 @@ def add_result(section: Element, task: EmTask | None, result: object, weight: ob
             add_own(details, "Cluster", one["rule"], number=str(one["cluster"]), size=str(one["size"]))
         if isinstance(result.model, MixtureModel):
             _add_mixture(holder, details, result, result.model, weight)
+            add_own(details, "ModelFile", f"\n{model_text(result.model, folder)}")
 
 
 def _add_mixture(holder: Element, details: Element, result: Clustering, model: MixtureModel, weight: object) -> None:
@@ -75,11 +77,10 @@ def _add_mixture(holder: Element, details: Element, result: Clustering, model: M
         add_own(details, "Dimension", name=name, type=model.inputs[places[name]].type)
     for caveat in caveats:
         add_own(details, "Caveat", caveat)
-    add_own(details, "ModelFile", f"\n{model_text(model)}")
 
 
 def _row_moments(result: Clustering, model: MixtureModel, weight: object, with_covariances: bool) -> moments.Moments:
-    table = result._rows.table
+    table = result.table
     column = weight or table.weight
     weights = table.column(str(column)).numbers if column else np.ones(len(table))
     return moments.of_rows(encode(table, model.inputs).data.values, result.labels, weights, result.k, with_covariances)

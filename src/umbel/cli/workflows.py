@@ -1,0 +1,216 @@
+"""The commands that take a workflow."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from umbel.cli.console import say, show
+from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.wording import printable
+from umbel.workflow import checks, exporting, outcomes
+from umbel.workflow.problems import Problem, WorkflowError
+from umbel.workflow.running import opened
+
+Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+Words = Annotated[list[str] | None, Parameter(negative=(), json_list=False)]
+
+
+def run(
+    workflow: str,
+    /,
+    *,
+    set: Words = None,
+    only: Words = None,
+    check: Switch = False,
+    allow_write: Words = None,
+    no_cache: Switch = False,
+    threads: Annotated[int | None, Parameter(validator=Number(gte=1))] = None,
+    quiet: Switch = False,
+    json: Switch = False,
+) -> None:
+    """Run a workflow. Nodes that have not changed come from its cache.
+
+    Parameters
+    ----------
+    workflow
+        A TOML file.
+    set
+        Change an option for this run: NODE.OPTION=VALUE. May be repeated.
+    only
+        Run this node and what it needs. May be repeated.
+    check
+        Check the workflow, and run nothing.
+    allow_write
+        A folder, besides its own, in which the workflow may write. May be repeated.
+    no_cache
+        Run every node, and leave the cache as it is.
+    threads
+        How many threads to use. The answer is the same with any number.
+    quiet
+        Show no progress and no notes.
+    json
+        Print each node's status and summary as JSON.
+    """
+    with _each_problem_on_a_line(json):
+        checked = checks.check(opened(workflow), set or (), only=only or (), allow_write=allow_write or ())
+        checked.problems.raise_any()
+    if check:
+        if json:
+            _print_json({}, [])
+        else:
+            print(f"No problem found in {counted(len(checked.tasks), 'node')}.")
+        return
+    from umbel.workflow.runner import Want, execute
+
+    with _listener(quiet) as listener:
+        want = Want.SUMMARIES if json else Want.VIEWS
+        finished = execute(checked, want, listener, cache=not no_cache, threads=threads)
+    problems = [outcome.problem for outcome in finished.values() if outcome.problem]
+    if json:
+        _print_json(finished, problems)
+    else:
+        problems += _show_results([outcome for outcome in finished.values() if outcome.view is not None])
+    if problems:
+        with _each_problem_on_a_line():
+            raise WorkflowError(problems)
+
+
+def export(
+    workflow: str,
+    /,
+    *,
+    to: Literal["python", "dmsl"],
+    out: str,
+    set: Words = None,
+    unfitted: Switch = False,
+    allow_write: Words = None,
+    no_cache: Switch = False,
+    quiet: Switch = False,
+) -> None:
+    """Write a workflow as a Python script or as DMSL.
+
+    Parameters
+    ----------
+    workflow
+        A TOML file.
+    to
+        The language.
+    out
+        The file to write.
+    set
+        Change an option first: NODE.OPTION=VALUE. May be repeated.
+    unfitted
+        Leave the fitted mixtures out of the DMSL, and read no rows.
+    allow_write
+        A folder, besides its own, in which the workflow may write. May be repeated.
+    no_cache
+        Fit the mixtures afresh, and leave the cache as it is.
+    quiet
+        Show no progress and no notes.
+    """
+    with _each_problem_on_a_line():
+        path = exporting.export(
+            workflow,
+            to,
+            out,
+            set or (),
+            unfitted=unfitted,
+            allow_write=allow_write or (),
+            cache=not no_cache,
+            quiet=quiet,
+        )
+    if not quiet:
+        say(f"Wrote {path}")
+
+
+def import_(dmsl_file: Path, /, *, out: Path, quiet: Switch = False) -> None:
+    """Make a workflow from a DMSL file.
+
+    Parameters
+    ----------
+    dmsl_file
+        The XML file to read.
+    out
+        The workflow to write.
+    quiet
+        Show no notes.
+    """
+    from umbel.workflow.dmsl.importing import import_dmsl
+
+    with _each_problem_on_a_line():
+        imported = import_dmsl(dmsl_file, out)
+    if not quiet:
+        for note in imported.notes:
+            say(f"Note: {note}")
+        say(f"Wrote {', '.join(map(str, imported.written))}")
+
+
+def _show_results(shown: list[outcomes.Outcome]) -> list[Problem]:
+    """Several results are told apart by their nodes' names."""
+    problems = []
+    for place, outcome in enumerate(shown):
+        if len(shown) > 1:
+            show(Text("\n" * bool(place) + printable(f"[{shorten(outcome.node)}]"), "bold underline"))
+        try:
+            show(outcome.view)
+        except OSError:
+            raise
+        except Exception as error:  # A plug-in's result can fail to draw in any way.
+            problems.append(Problem(f"Its result cannot be shown: {type(error).__name__}: {error}", outcome.node))
+    return problems
+
+
+def _print_json(finished: dict[str, outcomes.Outcome], problems: Iterable[Problem]) -> None:
+    def facts(outcome: outcomes.Outcome) -> dict[str, Any]:
+        written = list(map(str, outcome.written))
+        named = {"step": outcome.step, "status": outcome.status, "summary": outcome.summary}
+        return named | {"notes": outcome.notes, "written": written}
+
+    report = {"nodes": {name: facts(one) for name, one in finished.items()}, "problems": list(map(vars, problems))}
+    sys.stdout.write(json.dumps(report, indent=2, allow_nan=False) + "\n")
+
+
+@contextmanager
+def _each_problem_on_a_line(as_json: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except WorkflowError as error:
+        if as_json:
+            _print_json({}, error.problems)
+        for problem in error.problems[:-1]:
+            say(f"Error: {problem}")
+        raise UmbelError(str(error.problems[-1])) from None
+
+
+class _Spinner(outcomes.Printer):
+    def __init__(self, status: Status) -> None:
+        super().__init__()
+        self._status = status
+
+    def started(self, node: str) -> None:
+        super().started(node)
+        self.stage("Starting")
+
+    def stage(self, text: str) -> None:
+        self._status.update(Text(printable(f"{shorten(self._node)}: {text}…")))
+
+    def say(self, line: str) -> None:
+        self._status.console.print(Text(printable(line)))
+
+
+@contextmanager
+def _listener(quiet: bool) -> Iterator[outcomes.Listener]:
+    if quiet or not sys.stderr.isatty():
+        yield outcomes.Listener() if quiet else outcomes.Printer()
+        return
+    with Console(stderr=True).status("Starting…") as status:
+        yield _Spinner(status)

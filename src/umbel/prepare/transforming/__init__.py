@@ -1,0 +1,1 @@
+"""Steps that put columns on another scale or in other terms."""

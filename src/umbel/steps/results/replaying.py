@@ -1,0 +1,124 @@
+"""Finds and reads the tables that a plan needs for new rows."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any, cast
+
+from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.notes import reading_notes
+from umbel.prepare.plans.operations import Compute
+from umbel.prepare.plans.plan import Plan, Source, Stage
+from umbel.prepare.plans.replay import CONFORMING, Replayed, flag_counts, replay
+from umbel.steps.options import Shared
+from umbel.steps.preparing.opening import lazy, with_blanks
+from umbel.tables.sources import path_of
+from umbel.tables.table import Table
+
+# What says how values are written holds for any file. What says where they are holds for one of the same kind.
+_SPELLING, _LAYOUT = ("missing", "dates", "decimal"), ("table", "sheet", "separator", "header")
+
+
+def replayed(plan: Plan, held: Mapping[str, Any], source: Any, given: Mapping[str, Any], options: Shared) -> Replayed:
+    """`held` has the original tables that are still in memory, and `given` the user's new ones, by name."""
+    rows = _opened(source, plan.source, options, _LAYOUT)
+    names = list(related_sources(plan))
+    if given and not names:
+        raise UmbelError("--related does not apply: the preparation joins no other table.", "related")
+    given = {pick_name(name, names, "related table"): table for name, table in given.items()}
+    opened, notes = dict[str, LazyTable](), list[str]()
+
+    def related(wanted: Source) -> LazyTable:
+        if wanted.name not in opened:
+            table = opened[wanted.name] = _related(wanted, plan.source, rows, given, held)
+            notes.extend([f"Joined {wanted.name} from {table.paths[0]}."] if table.paths else [])
+            notes.extend(f"{table.name}: {note}" for note in ([] if table.plan.stages else table.notes))
+        return opened[wanted.name]
+
+    result = replay(plan, rows, related)
+    result.notes[:0] = notes
+    return result
+
+
+def replayed_table(like: Any, source: Any, given: Mapping[str, Any], options: Shared) -> LazyTable:
+    """Without the columns that the new rows give no way to compute."""
+    plan, held = _plan_of(like)
+    result = replayed(plan, held, source, given, options)
+    lacking = {name: field.doubt for name, field in result.table.query.fields.items() if field.doubt}
+    if wrong := next((doubt for doubt in lacking.values() if not doubt.startswith("The model needs")), ""):
+        raise UmbelError(wrong)
+    if len(lacking) == len(result.table.columns):
+        raise UmbelError(next(iter(lacking.values())))
+    first = result.start.sources[result.start.plan.source.name]
+    notes = [*(reading_notes(first) if isinstance(first, Table) else []), *result.notes, *flag_counts(result)]
+    notes += [f"{result.start.name} lacks what these columns need: {listing(lacking)}."] * bool(lacking)
+    ending = Stage(
+        step=CONFORMING,
+        account="Prepared as the other table was.",
+        operations=[Compute(columns={}, drop=list(lacking))],
+        notes=notes,
+    )
+    return result.table.then(ending)
+
+
+def related_sources(plan: Plan) -> dict[str, Source]:
+    return {branch.source.name: branch.source for branch in plan.branches() if branch.source.name != plan.source.name}
+
+
+def places_for(wanted: Source, main: Source, new_rows: Path | None) -> list[Path]:
+    """Where a related table is looked for, in order."""
+    if not wanted.path:
+        return []
+    name = PurePath(wanted.path).name
+    if new_rows is None:
+        return [Path(wanted.path)]
+    # Another table of the source's own database is in the new rows' database, whatever that is called.
+    in_one_file = main.path and PurePath(main.path).name == name and new_rows.suffix == PurePath(name).suffix
+    return [new_rows if in_one_file else new_rows.with_name(name), Path(wanted.path)]
+
+
+def _related(
+    wanted: Source, main: Source, rows: LazyTable, given: Mapping[str, Any], held: Mapping[str, Any]
+) -> LazyTable:
+    if wanted.name in given:
+        return _opened(given[wanted.name], wanted, {}, (*_LAYOUT, "query"))
+    if not wanted.made_by:
+        first = rows.sources[rows.plan.source.name].path
+        for path in filter(os.path.isfile, places_for(wanted, main, first)):
+            return _opened(path, wanted, {}, (*_LAYOUT, "query", *["encoding"] * (str(path) == wanted.path)))
+    if wanted.name in held:
+        return LazyTable.opened(held[wanted.name], wanted.name, wanted.reading)
+    where = f", which is no longer at {wanted.path}" if wanted.path and not wanted.made_by else ""
+    raise UmbelError(
+        f"The preparation joins the table {wanted.name}{where}. Give it with --related {wanted.name}=FILE.", "related"
+    )
+
+
+def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, ...]) -> LazyTable:
+    if hasattr(type(source), "as_table"):
+        return with_blanks(lazy(source, options), original.reading.get("missing", ()))
+    path = path_of(source)
+    alike = (
+        path
+        and original.path
+        and path.suffix.lower() == PurePath(original.path).suffix.lower()
+        and "query" not in options
+    )
+    earlier = {
+        name: value for name, value in original.reading.items() if name in _SPELLING or (alike and name in layout)
+    }
+    missing = [*earlier.get("missing", ()), *options.get("missing", ())]
+    texts = [name for name, kind in original.types.items() if kind == "text"]
+    return lazy(source, cast(Shared, earlier | dict(options) | {"missing": missing}), texts)
+
+
+def _plan_of(like: Any) -> tuple[Plan, Mapping[str, Any]]:
+    from umbel.steps.results.model_file import model_of
+
+    if isinstance(like, LazyTable):
+        return like.plan, like.sources
+    model = model_of(like)
+    if model.preparation is None:
+        raise UmbelError("That model has no preparation to replay.", "like")
+    return model.preparation, model.related_tables

@@ -1,0 +1,180 @@
+"""Everything that can be known to be wrong before any row is read."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, cast
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.core.outline import UNKNOWN, Outline
+from umbel.core.ports import TABLE
+from umbel.core.registry import registry
+from umbel.steps.options import Shared, request_of
+from umbel.workflow.graph import Workflow
+from umbel.workflow.locations import Location
+from umbel.workflow.overrides import Overrides, overridden
+from umbel.workflow.problems import Problem, Problems, exact_name
+from umbel.workflow.rewording import reworded
+from umbel.workflow.safety import Guard
+from umbel.workflow.tasks import READING_OPTIONS, Task, bind, needed_by
+
+_MOST_NAMES_IN_A_CYCLE = 12
+
+
+@dataclass(frozen=True)
+class Checked:
+    workflow: Workflow  # with the overrides applied
+    tasks: dict[str, Task]  # each after those that it needs
+    outlines: dict[str, Outline]  # the columns that each node will give
+    guard: Guard
+    problems: Problems
+
+
+def check(
+    workflow: Workflow,
+    overrides: Overrides = (),
+    *,
+    only: Iterable[str] = (),
+    allow_write: Iterable[str | os.PathLike[str]] = (),
+    needs_files: bool = True,
+) -> Checked:
+    """Lists the problems and does not raise them, since a workflow that is being built always has some.
+
+    Parameters
+    ----------
+    only
+        Check these nodes and what they need. By default all.
+    needs_files
+        Whether a source that is absent or cannot be read is a problem.
+    """
+    workflow, set_by_user = overridden(workflow, overrides)
+    problems = Problems()
+    tasks = bind(workflow, set_by_user, problems)
+    allowed = [Path(os.path.expanduser(folder)).absolute() for folder in allow_write]  # noqa: PTH111
+    guard = Guard(workflow, tasks, allowed)
+    guard.check(problems)
+    wanted = needed_by([exact_name(name, workflow.nodes, "node") for name in only] or workflow.nodes, tasks)
+    ordered = {name: tasks[name] for name in _in_order(tasks, problems) if name in wanted}
+    if needs_files:
+        _check_sources(ordered.values(), workflow, guard, problems)
+    outlines: dict[str, Outline] = {}
+    faulty = {problem.node for problem in problems}
+    for name, task in ordered.items():
+        given = task.arguments | _tables(task, outlines, problems if needs_files else Problems())
+        outlines[name] = _foreseen(task, given, name not in faulty, problems)
+    places = {name: place for place, name in enumerate(workflow.nodes)}
+    found = sorted((one for one in problems if one.node in wanted), key=lambda one: places[str(one.node)])
+    steps = registry().steps.values()
+    return Checked(
+        workflow,
+        ordered,
+        outlines,
+        guard,
+        Problems(replace(one, message=reworded(one.message, steps)) for one in found),
+    )
+
+
+def _in_order(tasks: Mapping[str, Task], problems: Problems) -> list[str]:
+    """Each cycle is reported and cut, so that the other checks can go on."""
+    needs = {name: [one for one in task.needs if one in tasks] for name, task in tasks.items()}
+    while True:
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            problems.append(_cycle_problem(cycle, tasks))
+            needs[cycle[1]].remove(cycle[0])
+        else:
+            return _in_file_order(needs)
+
+
+def _in_file_order(needs: Mapping[str, list[str]]) -> list[str]:
+    """As the file has them, except that a node waits for those that it needs."""
+    sorter, places = TopologicalSorter(needs), {name: place for place, name in enumerate(needs)}
+    sorter.prepare()
+    order: list[str] = []
+    ready: set[str] = set()
+    while sorter.is_active():
+        ready.update(sorter.get_ready())
+        order.append(min(ready, key=places.__getitem__))
+        ready.remove(order[-1])
+        sorter.done(order[-1])
+    return order
+
+
+def _cycle_problem(cycle: Sequence[str], tasks: Mapping[str, Task]) -> Problem:
+    port = next(port for port, links in tasks[cycle[1]].links.items() if any(one.node == cycle[0] for one in links))
+    names = [shorten(name) for name in cycle]
+    if len(names) > _MOST_NAMES_IN_A_CYCLE:
+        names[_MOST_NAMES_IN_A_CYCLE - 2 : -1] = ["…"]
+    return Problem(f"The nodes form a cycle: {' -> '.join(names)}.", cycle[1], port)
+
+
+def _check_sources(tasks: Iterable[Task], workflow: Workflow, guard: Guard, problems: Problems) -> None:
+    reader_of_stdin = None
+    for task in tasks:
+        for name, location in task.reads():
+            with problems.at(task.name, name):
+                if location.text == "-":
+                    if reader_of_stdin:
+                        raise UmbelError(f"Standard input can be read once, and '{shorten(reader_of_stdin)}' reads it.")
+                    reader_of_stdin = task.name
+                elif location.path and not os.path.exists(location.path):  # noqa: PTH110 (as for Path.is_dir)
+                    node = location.path.name if location.path.name in workflow.nodes else None
+                    node = guard.writer_of(location.path) or node
+                    hint = f" To use the node '{shorten(node)}', name it in inputs." if node else ""
+                    raise UmbelError(f"Cannot read {location.path}. There is no such file.{hint}")
+
+
+def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems) -> dict[str, Any]:
+    """What stands in for each port's value: an outline for a table, and None for anything else."""
+    given: dict[str, Any] = {}
+    for name, option in task.step.options.items():
+        if not option.port or not (option.is_required or name in task.links or name in task.options):
+            continue
+        if option.port.type != TABLE:
+            given[name] = None
+            continue
+        if name in task.links:
+            found = [outlines.get(link.node, UNKNOWN) for link in task.links[name]]
+        else:
+            values = task.options.get(name, [None]) if option.port.many else [task.options.get(name)]
+            found = [_peeked(task, name, value, problems) for value in values]
+        given[name] = found if option.port.many else found[0]
+    return given
+
+
+def _peeked(task: Task, port: str, value: object, problems: Problems) -> Outline:
+    if not isinstance(value, Location) or (value.path and not os.path.exists(value.path)):  # noqa: PTH110
+        return UNKNOWN
+    is_main = port == task.main_port
+    if task.replays and not is_main:  # The file may be a model.
+        return UNKNOWN
+    from umbel.tables.peek import outline_of
+
+    shared = {name for name, option in task.step.options.items() if option.is_shared and is_main}
+    reading = {name: task.arguments[name] for name in READING_OPTIONS if name in shared and name in task.arguments}
+    try:
+        return outline_of(value.text, request_of(cast(Shared, reading)))
+    except UmbelError as error:
+        # Only then is it sure that the step reads the file in the same way.
+        if is_main and task.is_built_in and shared:
+            problems.append(Problem(str(error), task.name, error.option or port))
+        return UNKNOWN
+
+
+def _foreseen(task: Task, given: dict[str, Any], is_sound: bool, problems: Problems) -> Outline:
+    before = len(problems)
+    try:
+        for name, option in task.step.options.items():
+            if option.columns and name in task.arguments and isinstance(given.get(option.columns.port), Outline):
+                with problems.at(task.name, name):
+                    option.columns.find(given[option.columns.port], given[name])
+        if is_sound and len(problems) == before:
+            with problems.at(task.name):
+                return task.step.foresee(given)
+    except Exception as error:  # A plug-in's outline can fail in any way.
+        problems.append(Problem(f"{task.step_name} failed in its checks: {type(error).__name__}: {error}", task.name))
+    return UNKNOWN

@@ -1,0 +1,109 @@
+"""A workflow writes under its own folder, and never over what it reads."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, Confinement, check_targets, real_path
+from umbel.workflow.files_read import files_read
+from umbel.workflow.graph import Workflow
+from umbel.workflow.locations import Location
+from umbel.workflow.problems import Problems
+from umbel.workflow.tasks import Task, folder_of
+
+_IN_A_REPORT_FOLDER = (REPORT_NAME, PROFILE_NAME, MODEL_NAME, "clusters.*")
+
+
+class Guard:
+    """Knows what every node reads and writes."""
+
+    def __init__(self, workflow: Workflow, tasks: Mapping[str, Task], allowed: Sequence[Path]) -> None:
+        self._file, self._tasks = workflow.path, list(tasks.values())
+        self.bounds = Confinement(folder_of(workflow), tuple(allowed))
+        self._readers: dict[Path, list[Task]] = {}
+        for task in self._tasks:
+            for file in files_read(task, tasks):
+                self._readers.setdefault(real_path(file), []).append(task)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self._file, *self._readers]
+
+    def confinement(self, task: Task, written: Iterable[Path] = ()) -> Confinement:
+        """For the time that the task runs. `written` is what other nodes have written."""
+        places = [(name, location, location.path) for name, location in task.writes() if location.path]
+        named = [path for name, _, path in places if name in task.set_by_user]
+        shared = {real_path(path) for _, location, path in places if adds_a_table(task, location)}
+        kept = [file for file in (*self._readers, *map(real_path, written)) if file not in shared]
+        return Confinement(self.bounds.home, (*self.bounds.allowed, *named), (self._file, *kept))
+
+    def check(self, problems: Problems) -> None:
+        claimed: list[tuple[Task, Location, Path]] = []
+        for task in self._tasks:
+            for name, location in task.writes():
+                with problems.at(task.name, name):
+                    if location.path is None:
+                        if name not in task.set_by_user:
+                            raise UmbelError("A workflow may write to a server only if --set gives the address.")
+                        continue
+                    real = real_path(location.path)
+                    self.confinement(task).check_place(location.path)
+                    self._check_spares_inputs(task, location, real)
+                    _check_unclaimed(task, location, real, claimed)
+                    claimed.append((task, location, real))
+                    check_targets(real if os.path.isdir(real) else real.parent, (), ())  # noqa: PTH112
+
+    def writer_of(self, path: Path) -> str | None:
+        real = real_path(path)
+        places = ((task, one.path) for task in self._tasks for _, one in task.writes() if one.path)
+        return next((task.name for task, place in places if _covers(real_path(place), real)), None)
+
+    def _check_spares_inputs(self, task: Task, location: Location, real: Path) -> None:
+        if _covers(real, real_path(self._file)):
+            raise UmbelError(f"Writing {location.path} would replace the workflow itself.")
+        for file, readers in self._readers.items():
+            if not _covers(real, file):
+                continue
+            for reader in readers:
+                if not adds_a_table(task, location):
+                    raise UmbelError(
+                        f"It would write {file}, which '{shorten(reader.name)}' reads. "
+                        "Write elsewhere. To hand a result to another node, name this one in its inputs."
+                    )
+                if _may_read_table(reader, str(task.arguments["into"])):
+                    raise UmbelError(
+                        f"It would write a table that '{shorten(reader.name)}' may read from {file}. "
+                        "Give each node a table of its own."
+                    )
+
+
+def adds_a_table(task: Task, location: Location) -> bool:
+    """The rest of the database stays as it is."""
+    return task.is_built_in and location.is_database and "into" in task.arguments
+
+
+def _may_read_table(reader: Task, table: str) -> bool:
+    if query := reader.arguments.get("query"):
+        return bool(re.search(rf"(?<!\w){re.escape(table)}(?!\w)", query, re.IGNORECASE))
+    return _table_name(reader.arguments.get("table", table)) == _table_name(table)
+
+
+def _table_name(given: object) -> str:
+    return str(given).strip().casefold().removeprefix("main.")
+
+
+def _check_unclaimed(task: Task, location: Location, real: Path, claimed: list[tuple[Task, Location, Path]]) -> None:
+    for other, other_location, place in claimed:
+        if not (_covers(real, place) or _covers(place, real)):
+            continue
+        both_add = adds_a_table(task, location) and adds_a_table(other, other_location)
+        if not both_add or _table_name(task.arguments["into"]) == _table_name(other.arguments["into"]):
+            raise UmbelError(f"'{shorten(other.name)}' writes to {place} too. Give each node a place of its own.")
+
+
+def _covers(place: Path, file: Path) -> bool:
+    """Whether writing to the place, which may be a report's folder, would write the file."""
+    return place == file or (file.parent == place and any(fnmatchcase(file.name, one) for one in _IN_A_REPORT_FOLDER))

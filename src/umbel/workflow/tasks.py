@@ -1,0 +1,232 @@
+"""Binds each node to its step: ports to other nodes, paths to places, and options to checked values."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.ports import MODEL, NOTHING, TABLE, Access, PortType
+from umbel.core.registry import registry
+from umbel.core.step import Option, Step
+from umbel.steps.options import Shared
+from umbel.workflow.graph import Node, Workflow
+from umbel.workflow.locations import Location, as_given_to_a_step, leaves, located, locations_in
+from umbel.workflow.overrides import Field
+from umbel.workflow.problems import Problem, Problems, exact_name
+
+RUNNING_OPTIONS = ("threads", "quiet")
+READING_OPTIONS = tuple(name for name in Shared.__annotations__ if name not in RUNNING_OPTIONS)
+
+
+@dataclass(frozen=True)
+class Link:
+    node: str
+    part: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A node that is ready to run. A field with a problem is left out."""
+
+    name: str
+    step_name: str
+    step: Step[..., Any]
+    links: dict[str, list[Link]] = field(default_factory=dict)  # by port
+    options: dict[str, Any] = field(default_factory=dict)  # as written, with a `Location` for each path
+    arguments: dict[str, Any] = field(default_factory=dict)  # the same, as the step has checked them
+    set_by_user: frozenset[str] = frozenset()
+
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys(link.node for links in self.links.values() for link in links))
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.step.__module__.startswith("umbel.")
+
+    @property
+    def is_analysis(self) -> bool:
+        """Its result is for people to read, where other steps hand on rows or write files."""
+        return self.step.gives not in (TABLE, NOTHING) and not self.step.gives.parts
+
+    @property
+    def main_port(self) -> str | None:
+        """The table to which the reading options apply."""
+        return next((name for name, one in self.step.options.items() if one.port and one.port.type == TABLE), None)
+
+    @property
+    def out_is_a_copy(self) -> bool:
+        """The result is the same with `out` as without."""
+        out = self.step.options.get("out")
+        return self.is_built_in and self.is_analysis and out is not None and not out.is_required
+
+    @property
+    def replays(self) -> bool:
+        """It applies a saved preparation, which may open the tables that it joins."""
+        return any(
+            name == "related" or (one.port and one.port.type == MODEL) for name, one in self.step.options.items()
+        )
+
+    def without_out(self) -> "Task":
+        if not self.out_is_a_copy:
+            return self
+        options, arguments = (
+            {name: one for name, one in given.items() if name != "out"} for given in (self.options, self.arguments)
+        )
+        return replace(self, options=options, arguments=arguments)
+
+    def reads(self) -> Iterator[tuple[str, Location]]:
+        return self._locations(is_written=False)
+
+    def writes(self) -> Iterator[tuple[str, Location]]:
+        return self._locations(is_written=True)
+
+    def _locations(self, is_written: bool) -> Iterator[tuple[str, Location]]:
+        for name, value in self.options.items():
+            if (self.step.options[name].access is Access.WRITES) == is_written:
+                yield from ((name, location) for location in locations_in(value))
+
+
+def bind(workflow: Workflow, set_by_user: Collection[Field], problems: Problems) -> dict[str, Task]:
+    """A task for each node whose step is installed."""
+    tasks = {}
+    for name, node in workflow.nodes.items():
+        with problems.at(name, "step"):
+            own = frozenset(option for owner, option in set_by_user if owner == name)
+            tasks[name] = Task(name, node.step, _step_named(node.step), set_by_user=own)
+    for name, task in tasks.items():
+        node = workflow.nodes[name]
+        for port, given in node.inputs.items():
+            with problems.at(name, port):
+                task.links[port] = _links(task.step, port, given, workflow.nodes, tasks)
+        for option, value in node.options.items():
+            with problems.at(name, option):
+                _bind_option(task, node, option, value, folder_of(workflow))
+        problems += _missing(task, node)
+    return tasks
+
+
+def needed_by(names: Iterable[str], tasks: Mapping[str, Task]) -> set[str]:
+    """The nodes and all that they need."""
+    needed, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in needed:
+            needed.add(name)
+            waiting += tasks[name].needs if name in tasks else []
+    return needed
+
+
+def folder_of(workflow: Workflow) -> Path:
+    return Path(os.path.realpath(workflow.path.parent))
+
+
+def _step_named(name: str) -> Step[..., Any]:
+    found = registry()
+    try:
+        return found.steps[exact_name(name, found.steps, "step")]
+    except UmbelError as error:
+        broken = f" These plug-ins failed to load: {listing(found.broken)}." if found.broken else ""
+        raise UmbelError(f"{error} `umbel steps` lists what is installed.{broken}") from None
+
+
+def _links(
+    step: Step[..., Any], port: str, given: str | list[str], nodes: Mapping[str, Node], tasks: Mapping[str, Task]
+) -> list[Link]:
+    ports = {name: option.port for name, option in step.options.items() if option.port}
+    if port in step.options and port not in ports:
+        raise UmbelError(f"'{port}' is an option, not a port. Move it from inputs to options.")
+    takes, names = ports[exact_name(port, ports, "port")], [given] if isinstance(given, str) else given
+    if not names or (len(names) > 1 and not takes.many):
+        raise UmbelError(f"It takes {'one node or more' if takes.many else 'one node'}, and has {len(names)}.")
+    links = [_link(name, nodes) for name in names]
+    for link in links:
+        if link.node in tasks:
+            _check_fit(link, tasks[link.node].step.gives, takes.type)
+    return links
+
+
+def _link(text: str, nodes: Mapping[str, Node]) -> Link:
+    name, _, part = text.rpartition(".")
+    if text in nodes or name in nodes:
+        return Link(text) if text in nodes else Link(name, part)
+    try:
+        return Link(exact_name(text, nodes, "node"))
+    except UmbelError as error:
+        raise UmbelError(f"{error} A file goes in options, not in inputs." if name else str(error)) from None
+
+
+def _check_fit(link: Link, gives: PortType, wanted: PortType) -> None:
+    node = shorten(link.node)
+    if link.part is not None:
+        if not gives.parts:
+            raise UmbelError(f"'{node}' has no parts, so it has no '{shorten(link.part)}'. A file goes in options.")
+        exact_name(link.part, gives.parts, "part")
+        node, gives = f"{node}.{link.part}", TABLE
+    if not gives.fits(wanted):
+        parts = " or ".join(f"'{node}.{part}'" for part in gives.parts if wanted == TABLE)
+        hint = f" Name one of its parts: {parts}." if parts else ""
+        raise UmbelError(f"It takes {_noun(wanted)}, and '{node}' gives {_noun(gives)}.{hint}")
+
+
+def _noun(kind: PortType) -> str:
+    return kind.name if kind == NOTHING else f"{'an' if kind.name[0] in 'aeiou' else 'a'} {kind.name}"
+
+
+def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> None:
+    option = task.step.options[exact_name(name, task.step.options, "option")]
+    if value is None:
+        return
+    if option.port:
+        value = _port_value(option, node, value, may_be_rows=name in task.set_by_user)
+    elif option.is_shared and name in READING_OPTIONS and task.main_port in node.inputs:
+        raise UmbelError("It would do nothing, since the table comes from another node. Set it where the file is read.")
+    elif isinstance(value, bool) and option.plain_type in (int, float):
+        raise UmbelError(f"{name} cannot be {str(value).lower()}: it should be a number.")
+    if option.access is Access.WRITES and not all(isinstance(leaf, str | os.PathLike) for leaf in leaves(value)):
+        raise UmbelError("It should be a path, in quotes.")
+    if option.access is Access.READS and not option.port:
+        with suppress(UmbelError):  # NAME=FILE words hold paths too.
+            value = as_mapping if isinstance(as_mapping := _checked(task, name, value), dict) else value
+    if option.access:
+        value = located(value, option.access, [Path.cwd(), home] if name in task.set_by_user else [home])
+    if isinstance(value, Location) and value.prefix and isinstance(_checked(task, name, value), Path):
+        value = replace(value, text=str(value.path), prefix="")  # As a Path, an address would lead elsewhere.
+    task.arguments[name], task.options[name] = _checked(task, name, value), value
+
+
+def _checked(task: Task, name: str, value: Any) -> Any:
+    try:
+        return task.step.checked({name: as_given_to_a_step(value)})[name]
+    except UmbelError:
+        raise
+    except Exception as error:  # A plug-in's validator can fail in any way.
+        raise UmbelError(f"{name} cannot be checked: {type(error).__name__}: {error}") from error
+
+
+def _port_value(option: Option, node: Node, value: Any, may_be_rows: bool) -> Any:
+    assert option.port
+    if option.name in node.inputs:
+        raise UmbelError("It is in both inputs and options. Keep the node or the path.")
+    if option.port.type not in (TABLE, MODEL):
+        raise UmbelError(f"It takes {_noun(option.port.type)} from another node. Move it from options to inputs.")
+    values = value if option.port.many and isinstance(value, list) else [value]
+    if not values or not (may_be_rows or all(isinstance(one, str | os.PathLike) for one in values)):
+        raise UmbelError(f"It should be {'a list of paths' if option.port.many else 'one path'}, in quotes.")
+    return values if option.port.many else value
+
+
+def _missing(task: Task, node: Node) -> Iterator[Problem]:
+    given = [*node.inputs, *(name for name, value in node.options.items() if value is not None)]
+    for name, option in task.step.options.items():
+        if not option.is_required or name in given:
+            continue
+        if not option.port:
+            remedy = option.help
+        elif option.port.type in (TABLE, MODEL):
+            remedy = f"Name a node in inputs, or a file in options or with --set {shorten(task.name)}.{name}=FILE."
+        else:
+            remedy = "Name a node in inputs."
+        yield Problem(f"{task.step_name} needs {name}. {remedy}".strip(), task.name, name)
