@@ -1,7 +1,6 @@
 """`umbel cluster` with no options on a million rows, beside pandas and one scikit-learn fit that is told k."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.timing import best_of, planted, verdict
+from benchmarks.timing import best_of, peak_bytes, planted, verdict
 
 ROWS, COLUMNS, K = 1_000_000, 8, 5
 MOST_RATIO, MOST_BYTES, MOST_REPORT_BYTES = 1.5, 1.5e9, 15e6
@@ -25,16 +24,6 @@ with threadpool_limits(int(sys.argv[3])):
     frame["cluster"] = GaussianMixture({K}, random_state=0).fit_predict(frame)
 frame.to_csv(sys.argv[2], index=False)
 """
-# A process inherits its parent's peak memory, so a small one stands between this script and the command.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
-
-
-def peak_bytes(*words: object) -> int:
-    return int(subprocess.check_output([sys.executable, "-c", PEAK, sys.executable, *map(str, words)]))
 
 
 def compare(folder: Path, decimals: int | None) -> bool:

@@ -1,10 +1,19 @@
-"""What the benchmarks share: timing in turn, planted clusters, and a line of verdict."""
+"""What the benchmarks share: timing in turn, peak memory, planted clusters, and a line of verdict."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+# A process inherits its parent's peak memory, so a small one stands between this script and the command.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
 
 
 def best_of(runs: int, *jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
@@ -16,6 +25,10 @@ def best_of(runs: int, *jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
             result = job()
             best[place] = (min(best[place][0], time.perf_counter() - start), result)
     return best
+
+
+def peak_bytes(*words: object) -> int:
+    return int(subprocess.check_output([sys.executable, "-c", PEAK, sys.executable, *map(str, words)]))
 
 
 def planted(rows: int, columns: int, k: int, spread: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,15 @@
 import re
 import runpy
+import shlex
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
 import pytest
+
+import umbel
+from umbel.cli.main import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,9 +26,45 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns(".*"))
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "clustering.md").read_text("utf-8"), re.DOTALL)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["clustering.md", "preparation.md"])
+def test_the_python_example_runs(clone, capsys, page):
+    (example,) = blocks(page, "python")
     exec(example, {})
     assert "3 clusters" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["workflows.md", "cleaning.md", "transforming.md"])
+def test_the_commands_run(clone, page):
+    Path("flow.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
+    lines = "".join(blocks(page, "sh")).splitlines()
+    assert lines
+    assert [line for line in lines if run(shlex.split(line, comments=True)[1:])] == []
+
+
+def test_the_listed_functions_are_allowed():
+    rows = re.findall(
+        r"^\| (?:Choice|Numbers|Text|Dates) \| `(.*)` \|$", (ROOT / "docs/preparation.md").read_text("utf-8"), re.M
+    )
+    special = {"extract": "extract(year from d)", "pi": "pi()", "date_trunc": "date_trunc('month', d)"}
+    special |= {"date_diff": "date_diff('day', d, d)", "strptime": "strptime('2020', '%Y')", "if": "if(n > 0, n, 2)"}
+    special |= {"strftime": "strftime(d, '%Y')"}
+    arguments = ["n", "t", "d", "n, n", "t, n", "t, t", "d, t", "n, n, n", "t, t, t", "t, t, n", "t, 3, t"]
+    table = umbel.read(pd.DataFrame({"n": [1], "t": ["a"], "d": pd.to_datetime(["2020-01-02"])}))
+
+    def works(text):
+        with suppress(umbel.UmbelError):
+            return len(umbel.derive(table, columns={"x": text}).head()) == 1
+
+    names = " ".join(rows).split()
+    assert len(names) > 60
+    assert [name for name in names if not any(works(special.get(name, f"{name}({one})")) for one in arguments)] == []

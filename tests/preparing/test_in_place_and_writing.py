@@ -9,7 +9,7 @@ import pytest
 import umbel
 from tests.preparing.checks import plain, rows, same
 from umbel import UmbelError
-from umbel.tables.lazy import in_place
+from umbel.tables.lazy import in_place, query
 from umbel.tables.lazy.embedded import OnDisk
 
 
@@ -39,6 +39,18 @@ def test_a_file_scanned_in_place_equals_one_in_memory(awkward, tmp_path, monkeyp
     table = umbel.impute(umbel.read(path, missing="-99"))
     assert all(isinstance(source, OnDisk) for source in table.sources.values())
     same(table, expected)
+
+
+@pytest.mark.parametrize("cells", [0, 10**6])
+def test_kept_sums_equal_recomputed_ones(orders, customers, monkeypatch, cells):
+    def prepared():
+        joined = umbel.join(customers, orders, relation="1:n")
+        return umbel.scale(umbel.aggregate(joined, by="town", columns={"amount_sum": "median", "age": "min"}))
+
+    expected = rows(prepared())
+    monkeypatch.setattr(query, "_ROWS_WORTH_KEEPING", 0)
+    monkeypatch.setattr(query, "_CELLS_KEPT", cells)
+    same(prepared(), expected)
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx", "out.sqlite", "out.duckdb"])

@@ -65,7 +65,7 @@ class Aggregate(Data):
             fields[name] = Field(name, kind, query.doubt_in(of))
         grouped = f"SELECT {', '.join(inner)} FROM {query.table} GROUP BY {', '.join(keys)}"
         text = f"SELECT {', '.join(outer)} FROM ({grouped}) AS umbel_groups{''.join(joins)}"
-        return replace(query, sql=text, fields=fields, weight=None).as_new_rows()
+        return replace(query, sql=text, fields=fields, weight=None).as_new_rows().kept()
 
     def verify(self, query: Query) -> None:
         """'only' takes a group's one value, and must not pick one of several."""

@@ -7,7 +7,8 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,20 @@ class OnDisk(BaseModel):
     path: Path
     table: tuple[str, str] | None = None  # its schema and name
     names: tuple[str, ...]  # of the columns, as Umbel calls them
+
+
+@dataclass(eq=False)
+class Kept:
+    """A costly query that runs once, if its result is small enough to hold."""
+
+    text: str
+    relations: Mapping[str, Any]
+    most_rows: int
+
+    @cached_property
+    def rows(self) -> Any:
+        rows = arrow(f"SELECT * FROM ({self.text}) LIMIT {self.most_rows + 1}", self.relations)
+        return rows if len(rows) <= self.most_rows else None
 
 
 def arrow(text: str, relations: Mapping[str, Any]) -> Any:
@@ -68,6 +83,8 @@ def _for_engine(text: str) -> str:
 
 @contextmanager
 def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
+    views: dict[str, str] = {}
+    relations = _unpacked(relations, views)
     files = {name: one for name, one in relations.items() if isinstance(one, OnDisk)}
     try:
         opened = _sealed(files) if files else _shared(os.getpid(), thread_count()).cursor()
@@ -75,11 +92,25 @@ def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
             connection.execute(f"{engine.SESSION}; SET max_expression_depth = {_DEEPEST}")
             for name in relations.keys() - files.keys():
                 connection.register(name, relations[name])
+            for name, text in views.items():
+                connection.execute(f"CREATE TEMP VIEW {name} AS {_for_engine(text)}")
             yield connection
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         if "INTERRUPT" in str(error):
             raise KeyboardInterrupt from None
         raise UmbelError(_plainly(error)) from error
+
+
+def _unpacked(relations: Mapping[str, Any], views: dict[str, str]) -> dict[str, Any]:
+    """Only files and Arrow tables. A kept query that is too large goes into `views`, after those that it reads."""
+    plain: dict[str, Any] = {}
+    for name, one in relations.items():
+        if isinstance(one, Kept) and one.rows is None:
+            plain |= _unpacked(one.relations, views)
+            views[name] = one.text
+        else:
+            plain[name] = one.rows if isinstance(one, Kept) else one
+    return plain
 
 
 @cache

@@ -1,5 +1,7 @@
 """A table as a query that has not been run."""
 
+import hashlib
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +23,9 @@ SQL_TYPES: dict[FieldType, str] = {
     "boolean": "BOOLEAN",
 }
 _LONGEST_SQL = 50_000_000
+_ROWS_WORTH_KEEPING, _CELLS_KEPT = 100_000, 20_000_000
+
+_kept = weakref.WeakValueDictionary[str, embedded.Kept]()
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,14 @@ class Query:
 
     def as_new_rows(self) -> "Query":
         return replace(self, spread=1, regrouped=self.regrouped + 1)
+
+    def kept(self) -> "Query":
+        """For one that sums up many rows, since each later step that learns something would run it again."""
+        if self.key_limit < _ROWS_WORTH_KEEPING:
+            return self
+        name = f"umbel_kept_{hashlib.sha256(self.sql.encode(errors='replace')).hexdigest()[:24]}"
+        rows = _kept.setdefault(name, embedded.Kept(self.sql, self.relations, _CELLS_KEPT // len(self.fields)))
+        return replace(self, sql=f"SELECT * FROM {name}", relations={name: rows})
 
     def arrow(self, text: str) -> Any:
         return embedded.arrow(text, self.relations)
