@@ -36,14 +36,16 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["clustering.md", "preparation.md"])
-def test_the_python_example_runs(clone, capsys, page):
+@pytest.mark.parametrize(
+    ("page", "words"), [("clustering.md", "3 clusters"), ("preparation.md", "3 clusters"), ("relevance.md", "5.55")]
+)
+def test_the_python_example_runs(clone, capsys, page, words):
     (example,) = blocks(page, "python")
     exec(example, {})
-    assert "3 clusters" in capsys.readouterr().out
+    assert words in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["workflows.md", "cleaning.md", "transforming.md"])
+@pytest.mark.parametrize("page", ["workflows.md", "cleaning.md", "transforming.md", "relevance.md"])
 def test_the_commands_run(clone, page):
     Path("flow.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
     lines = "".join(blocks(page, "sh")).splitlines()

@@ -9,11 +9,16 @@ if TYPE_CHECKING:
     from umbel.methods.hierarchy.linkage import linkage as linkage
     from umbel.methods.hierarchy.silhouette import silhouette_curve as silhouette_curve
     from umbel.methods.mixture.estimator import GaussianMixture as GaussianMixture
+    from umbel.prepare.estimators.discretizer import CategoryGrouper as CategoryGrouper
+    from umbel.prepare.estimators.discretizer import Discretizer as Discretizer
+    from umbel.prepare.estimators.selectors import FeatureSelector as FeatureSelector
+    from umbel.prepare.estimators.selectors import ReliefF as ReliefF
     from umbel.prepare.lazy_table import LazyTable as LazyTable
     from umbel.steps.assign import assign as assign
     from umbel.steps.cluster import cluster as cluster
     from umbel.steps.preparing.cleaning import *  # noqa: F403
     from umbel.steps.preparing.combining import *  # noqa: F403
+    from umbel.steps.preparing.relevance import *  # noqa: F403
     from umbel.steps.preparing.reshaping import *  # noqa: F403
     from umbel.steps.preparing.sampling import *  # noqa: F403
     from umbel.steps.preparing.tables import read as read
@@ -26,8 +31,12 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `umbel --help` imports no numerical library. Steps are found by their entry points.
 _HOMES = {
+    "CategoryGrouper": "umbel.prepare.estimators.discretizer",
+    "Discretizer": "umbel.prepare.estimators.discretizer",
+    "FeatureSelector": "umbel.prepare.estimators.selectors",
     "GaussianMixture": "umbel.methods.mixture.estimator",
     "LazyTable": "umbel.prepare.lazy_table",
+    "ReliefF": "umbel.prepare.estimators.selectors",
     "UmbelError": "umbel.core.errors",
     "export": "umbel.workflow",
     "linkage": "umbel.methods.hierarchy.linkage",

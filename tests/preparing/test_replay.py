@@ -132,6 +132,48 @@ def test_sql_in_a_model_file_is_checked(penguins, tmp_path):
         umbel.assign(tmp_path, penguins)
 
 
+def test_draws_are_skipped_before_a_step_that_sums_up(orders):
+    train, _ = umbel.split(orders, group="customer")
+    same(umbel.replay(orders, umbel.aggregate(train, by="customer")), rows(umbel.aggregate(orders, by="customer")))
+    train, test = umbel.split({"t": np.arange(20.0), "x": np.arange(20.0) ** 2}, order="t")
+    assert rows(umbel.replay(test, umbel.windows(train, columns="x", width=2))).x_lag1.tolist() == [225, 256, 289, 324]
+
+
+def test_figures_of_a_tables_own_groups_are_not_learned_again(penguins, tmp_path):
+    frame = penguins.assign(day=pd.to_datetime(penguins.year.astype(str), format="%Y"), big=penguins.body_mass_g > 4000)
+    train, test = umbel.split(frame)
+    figures = {"body_mass_g": "mean", "day": "min", "big": "mode"}
+    joined = umbel.join(train, umbel.aggregate(train, by="species", columns=figures), on="species")
+    means = rows(train).groupby("species").body_mass_g.mean()
+    tree(joined, out=tmp_path)
+    for like in (joined, tmp_path / "model.json"):
+        found = rows(umbel.replay(test, like))
+        np.testing.assert_allclose(found.body_mass_g_mean, found.species.map(means))
+
+
+def test_new_rows_take_the_steps_of_the_stacked_table_that_they_are_like(tmp_path):
+    for name, text in {"kg": "mass\n1.5\n2.5", "g": "mass\n700\n800", "old": "weight\n600\n900"}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    parts = [
+        umbel.derive(tmp_path / "kg.csv", columns="mass=mass * 1000"),
+        umbel.select(tmp_path / "old.csv", rename="weight=mass"),
+    ]
+    table = umbel.derive(umbel.union([*parts, tmp_path / "g.csv"]), columns="twice=2 * mass")
+    with pytest.raises(UmbelError, match="kg, g were prepared in different ways"):
+        umbel.replay({"mass": [3]}, table)
+    assert [rows(umbel.replay({"mass": [3]}, table, resembles=one)).twice[0] for one in ("kg", "g")] == [6000, 6]
+    assert rows(umbel.replay({"weight": [4]}, table)).twice[0] == 8
+
+
+@pytest.mark.parametrize("told", [{}, {"decimal": ","}])
+def test_new_files_are_read_as_the_old_one_was_only_if_saved_alike(tmp_path, told):
+    (tmp_path / "old.csv").write_text("x;day\n1,5;25/03/2024\n2,25;01/04/2024\n")
+    table = umbel.derive(tmp_path / "old.csv", columns="month=month(day)", **told)
+    for text, x in (("x;day\n1.250;03/04/2024\n", 1250), ("x,day\n1.250,03/04/2024\n", 1.25)):
+        (tmp_path / "new.csv").write_text(text)
+        assert rows(umbel.replay(tmp_path / "new.csv", table))[["x", "month"]].to_numpy().tolist() == [[x, 4]]
+
+
 def test_replay_of_a_union_takes_one_table(penguins):
     table = umbel.scale(umbel.union([penguins[:100], penguins[100:].reset_index(drop=True)]))
     same(umbel.replay(penguins, table), rows(table))

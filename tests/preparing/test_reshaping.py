@@ -27,6 +27,32 @@ def test_a_printed_rule_is_a_condition(penguin_clusters, penguins):
         same(umbel.filter(penguins, where=rule), penguins.query(rule))
 
 
+def test_text_is_compared_in_any_case_that_reading_merged():
+    frame = {"city": ["PARIS", "Paris", "PARIS", "Rome", "rome"], "n": [1, 2, 3, 4, 5]}
+    assert rows(umbel.filter(frame, where="city <> 'Paris'")).n.tolist() == [4, 5]
+    tests = {"a": "city in ('paris')", "b": "case city when 'ROME' then 'paris' else '' end = ''"}
+    assert rows(umbel.derive(frame, columns=tests))[["a", "b"]].sum().tolist() == [3, 3]
+    assert len(umbel.clean(frame, invalid_if="city='paris'", on_invalid="drop")) == 2
+
+
+def test_keys_that_differ_in_case_stay_apart():
+    keys = ["aB3x", "Ab3X", "zz9Q", "qq1A"]
+    assert rows(umbel.deduplicate({"id": keys})).id.tolist() == keys
+
+
+def test_numbers_with_a_stray_word_are_not_ordered_as_text():
+    frame = {"g": [1, 2] * 6, "x": [*map(str, range(95, 106)), "refused"], "y": np.arange(12) / 7}
+    with pytest.raises(UmbelError, match="alphabetical"):
+        umbel.aggregate(frame, by="g", columns="x=min")
+    assert "x (mixed with text)" in umbel.scale(frame).notes[0]
+
+
+@pytest.mark.parametrize("text", ["exp(-amount ** 2)", "2 ^ 3 ^ 2"])
+def test_powers_that_read_two_ways_need_brackets(orders, text):
+    with pytest.raises(UmbelError, match="needs brackets"):
+        umbel.derive(orders, columns={"x": text})
+
+
 def test_derive(orders):
     table = umbel.derive(
         orders,

@@ -77,6 +77,7 @@ def reimported(workflow, *edits):
 @settings(max_examples=120, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(workflows())
 def test_any_workflow_comes_back(tmp_path, parts):
+    (tmp_path / "flow.toml").unlink(missing_ok=True)
     workflow = Workflow(parts[0], tmp_path / "flow.toml", *parts[1:])
     back, notes = reimported(workflow)
     assert notes == []

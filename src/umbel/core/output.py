@@ -13,6 +13,7 @@ from pathlib import Path
 from umbel.core.errors import UmbelError
 
 REPORT_NAME, PROFILE_NAME, MODEL_NAME = "report.html", "profile.html", "model.json"
+ROWS_NAME = "rows.csv"
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ MODEL = PortType("model")
 RESULT = PortType("result")  # has `save(dir)`
 CLUSTERING = PortType("clustering", ("table", "model", "result"))
 ASSIGNMENT = PortType("assignment", ("table",))
+REPORTED_TABLE = PortType("reported table", ("table", "result"))
 SPLIT = PortType("split", parts=("train", "test"))
 NOTHING = PortType("nothing")
 

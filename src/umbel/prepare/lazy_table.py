@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from umbel.core.errors import UmbelError, shorten
+from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.core.outline import Outline
 from umbel.prepare import fetching
 from umbel.prepare.plans.plan import Operation, Plan, Source, Stage, applied
+from umbel.prepare.statistics import frequencies
 from umbel.report import rows as shown
+from umbel.tables.column_types import folded
+from umbel.tables.lazy import sql
 from umbel.tables.lazy.embedded import OnDisk
 from umbel.tables.lazy.opening import query_of_file, query_of_table
 from umbel.tables.lazy.query import Field, Query
@@ -138,11 +141,35 @@ class LazyTable:
                 raise UmbelError(f"Column '{shorten(field.name)}' is blank in every row.", "columns")
         return fields
 
+    def passed_over(self, names: Sequence[str] | None, but: Iterable[str | None] = ()) -> list[str]:
+        """A note on the numbers that are no measurements, if no columns were named."""
+        reasons = {
+            one.name: "mixed with text" if one.remark else "unclear" if one.doubt else self.kinds[one.name].value
+            for one in self.query.fields.values()
+            if names is None and not one.aside and (one.is_number or "numbers" in one.remark or "decimal" in one.doubt)
+        }
+        known = {self.outline.pick(name) for name in but if name}
+        left = [
+            f"{shorten(name, 30)} ({why})"
+            for name, why in reasons.items()
+            if why != Kind.MEASUREMENT and name not in known
+        ]
+        return [f"Not taken as measurements: {listing(left, 8)}. --columns can name them."] * bool(left)
+
+    def spelling_of(self, name: str, text: str) -> str:
+        """The text as the column spells it, since reading gave one spelling to values that differ in letter case."""
+        field = self.query.fields[name]
+        if field.type != "text":
+            return text
+        alike = f"CASE WHEN LOWER({field.sql}) = LOWER({sql.value(text)}) THEN {field.sql} END"
+        found = [cell for cell, _ in frequencies(self.query, alike, 10) if folded(cell) == folded(text)]
+        return found[0] if len(found) == 1 else text
+
     def expression(self, text: str) -> str:
         """A user's expression, checked and in Umbel's form."""
-        from umbel.tables.lazy import expressions, sql
+        from umbel.tables.lazy import expressions
 
-        written = expressions.from_user(text, lambda name: self.field(name).name)
+        written = expressions.from_user(text, lambda name: self.field(name).name, self.spelling_of)
         try:
             self.query.types_of([written])
         except UmbelError as error:
@@ -194,14 +221,17 @@ class LazyTable:
 
     @classmethod
     def opened(
-        cls, held: Table | OnDisk, name: str, reading: Mapping[str, Any], made_by: str | None = None
+        cls, held: Table | OnDisk, name: str, reading: Mapping[str, Any], made_by: str | None = None, rows: Any = None
     ) -> "LazyTable":
         query = _query_of(held, reading)
         types = {field.name: field.type for field in query.fields.values()}
         path = str(held.path) if held.path else None
-        table = cls(
-            Plan(source=Source(name=name, types=types, path=path, reading=dict(reading), made_by=made_by)), {name: held}
+        choices = held.reading.choices if isinstance(held, Table) else {}
+        spelled: dict[str, str] = {key: choices[key] for key in ("separator", "decimal", "dates") if key in choices}
+        source = Source(
+            name=name, types=types, path=path, reading=dict(reading), made_by=made_by, spelled=spelled, rows=rows
         )
+        table = cls(Plan(source=source), {name: held})
         table._opened[name] = query
         return table
 

@@ -1,10 +1,15 @@
 """What a user should know about how their source was read."""
 
 from collections import defaultdict
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from umbel.core.errors import counted, listing, shorten
 from umbel.report.summary import Source
 from umbel.tables.table import Table
+
+if TYPE_CHECKING:
+    from umbel.prepare.lazy_table import LazyTable
 
 _MOST_REMARKS = 10
 
@@ -28,6 +33,19 @@ def source_of(table: Table) -> Source:
     reading = table.reading
     stages = [stage.account for stage in table.preparation.stages if stage.account] if table.preparation else []
     return Source(table.name, reading.format, reading.choices, reading.lines, _lines_set_aside(table), stages)
+
+
+def lazy_notes(table: "LazyTable") -> list[str]:
+    """Those of the last step, after those of reading if it was the first."""
+    held = table.sources[table.plan.source.name]
+    return [*(reading_notes(held) if isinstance(held, Table) and len(table.plan.stages) == 1 else []), *table.notes]
+
+
+def lazy_source(table: "LazyTable") -> Source:
+    held = table.sources[table.plan.source.name]
+    if isinstance(held, Table):
+        return source_of(replace(held, preparation=table.plan))
+    return Source(table.name, "DuckDB" if held.table else "Parquet", {}, None, {}, table.accounts)
 
 
 def _lines_set_aside(table: Table) -> dict[str, list[int]]:

@@ -96,6 +96,23 @@ def criterion_curves(evidence: Evidence) -> Any:
     return json_item(plot)
 
 
+def marked_curve(
+    points: list[tuple[int, float, str]], x_axis: Axis, y_axis: Axis, chosen: int, level: float | None
+) -> Any:
+    """Each point has its words. A ring goes round the one at `chosen`, and a dashed line across at `level`."""
+    plot = styled_figure(x_axis, y_axis, height=320, tools="")
+    source = ColumnDataSource(dict(zip(("x", "y", "words"), map(list, zip(*points, strict=True)), strict=True)))
+    plot.line("x", "y", source=source, color=colour(1), line_width=2)
+    dots = plot.scatter("x", "y", source=source, color=colour(1), size=7 if len(points) < 60 else 3)
+    for x, y, _ in (point for point in points if point[0] == chosen):
+        plot.scatter([x], [y], size=17, fill_color=None, line_color="#1c2733", line_width=2)
+    if level is not None:
+        plot.hspan([level], line_color=INK, line_dash="dashed")
+    plot.add_tools(HoverTool(renderers=[dots], tooltips=[("", "@words"), ("score", "@y{0.000}")]))
+    plot.xaxis.ticker.min_interval, plot.toolbar_location = 1, None
+    return json_item(plot)
+
+
 def styled_figure(x_axis: Axis, y_axis: Axis, **options: Any) -> Any:
     plot: Any = figure(sizing_mode="stretch_width", toolbar_location="above", **options)
     plot.toolbar.logo, plot.toolbar.autohide, plot.toolbar.active_drag = None, True, None

@@ -6,7 +6,7 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.ports import ASSIGNMENT, MODEL, Takes
 from umbel.core.step import step
-from umbel.steps.options import Place, Related, Rows, Shared
+from umbel.steps.options import Place, Related, Resembles, Rows, Shared
 
 if TYPE_CHECKING:
     from umbel.steps.results.assignment import Assignment
@@ -19,6 +19,7 @@ def assign(
     *,
     out: Place | None = None,
     related: Related = None,
+    resembles: Resembles = None,
     prepared: bool = False,
     **options: Unpack[Shared],
 ) -> Annotated["Assignment", ASSIGNMENT]:
@@ -38,12 +39,13 @@ def assign(
     from umbel.steps.results.assignment import Assignment
     from umbel.steps.results.model_file import model_of
     from umbel.steps.results.prepared_rows import assign_raw
+    from umbel.steps.results.replaying import NewRows
 
     loaded = model_of(model)
     if loaded.preparation and not prepared:
-        result = assign_raw(loaded, source, related or {}, options)
-    elif related:
-        raise UmbelError("--related does not apply: no table is joined.", "related")
+        result = assign_raw(loaded, NewRows(source, related or {}, resembles, options))
+    elif option := "related" if related else resembles and "resembles":
+        raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)
     else:
         table = loaded.read(source, options)
         progress.stage("Labelling the rows")

@@ -12,7 +12,6 @@ from umbel.core.ports import CLUSTERING
 from umbel.core.step import step
 from umbel.steps.options import (
     Blanks,
-    Column,
     Columns,
     ColumnWeights,
     Count,
@@ -29,6 +28,7 @@ from umbel.steps.options import (
     Seed,
     Shared,
     Texts,
+    Weight,
     column_names,
     column_numbers,
     labelled,
@@ -56,7 +56,7 @@ def cluster(
     columns: Columns | None = None,
     ignore: Ignore = None,
     id: Id = None,
-    weight: Column | None = None,
+    weight: Weight = None,
     out: Place | None = None,
     format: Format = "csv",
     seed: Seed = 0,
@@ -84,8 +84,6 @@ def cluster(
         The number of clusters. By default the evidence decides.
     columns
         Form the clusters from exactly these columns: a,b. By default the evidence decides.
-    weight
-        A column that says how much each row counts.
     out
         The folder for report.html, clusters.csv and model.json.
     seed

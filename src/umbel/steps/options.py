@@ -69,6 +69,7 @@ Linkage: TypeAlias = Literal["ward", "average", "complete", "single", "centroid"
 Format: TypeAlias = Annotated[RowFormat, "The format of the labelled rows."]
 Ignore: TypeAlias = Annotated[Columns | None, "Leave these columns out: a,b."]
 Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
+Weight: TypeAlias = Annotated[Column | None, "A column that says how much each row counts."]
 Metric: TypeAlias = Annotated[
     Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
     "A hierarchy's distance between rows.",
@@ -92,6 +93,9 @@ Related: TypeAlias = Annotated[
     Access.READS,
     "NAME=FILE: new rows for a table that the preparation joins. May be repeated. By default a file of the same name "
     "beside the source, or else the original.",
+]
+Resembles: TypeAlias = Annotated[
+    Text | None, "If tables were prepared in different ways and then stacked: the one that the new rows are like."
 ]
 
 

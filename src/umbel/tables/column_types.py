@@ -20,7 +20,7 @@ from umbel.tables.table import Cells, Column, Table, place_of
 from umbel.tables.text_arrays import all_match, any_match, is_text, rows_where
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
-_MOST_LEVELS_TO_FOLD = 10_000
+_MOST_LEVELS_TO_FOLD, _MOST_NAMES = 10_000, 60
 _NAMES_LIKE_BLANKS = ("Na", "Nan", "Nat")
 _BLANKS_AMONG_VALUES = spelling.BLANKS | spelling.BLANK_SYMBOLS | spelling.BLANK_WORDS
 
@@ -51,6 +51,8 @@ def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
     if marks == {","}:
         cells.reading.choices["decimal"] = ","
     orders = {order for guess in guesses for order in _proven_order(guess)}
+    if len(orders) == 1:
+        cells.reading.choices["dates"] = min(orders)
     return [
         _settled_dates(guess, cells, orders) if guess.dates else _settled_numbers(guess, cells, told, marks)
         for guess in guesses
@@ -206,9 +208,17 @@ def _words(text: Any) -> Any:
     ranked = sorted(counts.to_pylist(), key=lambda entry: (-entry["counts"], entry["values"]))
     levels = [entry["values"] for entry in ranked]
     usual = [spellings.setdefault(folded(level), level) for level in levels]
-    if usual == levels:
+    if usual == levels or _are_keys(levels, len(text) - text.null_count):
         return text
     return pa.array(usual, pa.large_string()).take(pc.index_in(text, pa.array(levels, pa.large_string())))
+
+
+def _are_keys(levels: list[str], cells: int) -> bool:
+    """Machines make keys such as aB3x, in which case counts. People write a word in capitals, or with one, or none."""
+    mixed = sum(
+        " " not in one and one not in (one.lower(), one.upper(), one.capitalize(), one.title()) for one in levels
+    )
+    return 2 * mixed > len(levels) > min(_MOST_NAMES, cells / 2)
 
 
 def folded(level: str) -> str:

@@ -7,14 +7,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, Confinement, check_targets, real_path
+from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, ROWS_NAME, Confinement, check_targets, real_path
 from umbel.workflow.files_read import files_read
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
 from umbel.workflow.problems import Problems
 from umbel.workflow.tasks import Task, folder_of
 
-_IN_A_REPORT_FOLDER = (REPORT_NAME, PROFILE_NAME, MODEL_NAME, "clusters.*")
+_IN_A_REPORT_FOLDER = (REPORT_NAME, PROFILE_NAME, MODEL_NAME, ROWS_NAME, "clusters.*")
 
 
 class Guard:

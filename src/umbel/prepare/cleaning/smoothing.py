@@ -22,7 +22,7 @@ _LEAST_SPREAD = 1e-9
 
 
 def smooth_by_bins(table: LazyTable, names: list[str] | None, method: str, count: int, equal: str) -> LazyTable:
-    columns, notes = table.numbers(names), []
+    columns, notes = table.numbers(names), table.passed_over(names)
     found = by_bins(table.query, columns, method, count, equal == "width")
     if blank := [one.name for one in columns if one.name not in found]:
         notes.append(f"Left alone, having no value: {listing(blank, 8)}.")
@@ -34,7 +34,7 @@ def smooth_by_bins(table: LazyTable, names: list[str] | None, method: str, count
 
 
 def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str], seed: int) -> LazyTable:
-    given, notes = table.fields(on), []
+    given, notes = table.fields(on), table.passed_over(names)
     if not (columns := [one for one in table.numbers(names) if one not in given]):
         raise UmbelError("No measurement is left to smooth. Name one with --columns.", "columns")
     amounts = [one for one in given if cells.has_amounts(one.type)]

@@ -80,7 +80,10 @@ def tagged(table: LazyTable, orders: Orders, notes: list[str]) -> list[Tagged]:
         for tag in TAGS:
             try:
                 for rule in column.rules[tag]:
-                    _add_rule(column, tag, rule)
+                    spelled = (
+                        Equal(table.spelling_of(column.column.name, rule.word)) if isinstance(rule, Equal) else rule
+                    )
+                    _add_rule(column, tag, spelled)
             except Unsuited as error:
                 raise UmbelError(f"{error} {column.column.remark}".strip(), f"{tag}_if") from None
     _add_fences(table.query, columns, notes)
@@ -143,7 +146,9 @@ def _add_conditions(table: LazyTable, columns: Sequence[Tagged]) -> None:
         if isinstance(rule, Condition)
     ]
     written = [
-        strays.with_numbers(expressions.from_user(text, lambda name: table.field(name).name), numeric)
+        strays.with_numbers(
+            expressions.from_user(text, lambda name: table.field(name).name, table.spelling_of), numeric
+        )
         for _, _, text in given
     ]
     all_pass = _are_conditions(table.query, written)

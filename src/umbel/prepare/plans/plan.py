@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pydantic
 
@@ -36,6 +36,14 @@ class Source(Data):
     path: str | None = None
     reading: dict[str, Any] = {}  # the options that it was read with
     made_by: str | None = None  # a step that worked on the rows in a way that cannot be replayed
+    spelled: dict[str, str] = {}  # its separator, and the decimal mark and order of dates that its cells proved
+    rows: dict[str, list[Cell]] | None = None  # if the plan holds them itself
+
+    @pydantic.model_validator(mode="after")
+    def _has_whole_rows(self) -> Self:
+        if self.rows and (list(self.rows) != list(self.types) or len(set(map(len, self.rows.values()))) != 1):
+            raise ValueError("a stored table's columns do not agree")
+        return self
 
 
 class Join(Data):
@@ -120,7 +128,8 @@ class Stage(Data):
     account: str  # one sentence, with no row's values in it
     operations: list[Operation]
     learned: bool = False  # its operations hold something that came from the rows
-    picks_rows: bool = False  # it only chooses the rows to fit on, so new rows pass it by where that changes no value
+    picks_rows: bool = False  # it only drops rows, so new rows pass it by where that changes no value
+    draws: bool = False  # it chooses the rows to fit on, so new rows pass it by; a related table's do not
     fitting_only: bool = False  # new rows always pass it by
     flags: dict[str, Expression] = {}  # a note for a new row, and the condition on its input that earns it
     # The rest is about the rows that it was fitted on, and stays out of a model.

@@ -13,17 +13,9 @@ from umbel.prepare.plans.operations import Compute, Filter, Window
 from umbel.prepare.plans.plan import Join, Operation, Plan, Source, Stage, Union, applied, others_of
 from umbel.prepare.statistics import counts_where
 from umbel.tables.lazy.opening import relation_of
-from umbel.tables.lazy.query import Field, Query
+from umbel.tables.lazy.query import ARROW_TYPES, Field, Query
 
 CONFORMING = "conform"
-
-_ARROW_TYPES = {
-    "integer": pa.int64(),
-    "number": pa.float64(),
-    "text": pa.string(),
-    "date": pa.timestamp("us"),
-    "boolean": pa.bool_(),
-}
 
 
 @dataclass
@@ -48,7 +40,7 @@ def replay(plan: Plan, rows: LazyTable, related: Callable[[Source], LazyTable]) 
 
 def schema_of(plan: Plan) -> Query:
     """The plan on tables with no rows. This opens no file."""
-    name, relation = relation_of({name: pa.array([], _ARROW_TYPES[kind]) for name, kind in plan.source.types.items()})
+    name, relation = relation_of({name: pa.array([], ARROW_TYPES[kind]) for name, kind in plan.source.types.items()})
     query = Query(
         f"SELECT * FROM {name}",
         {name: Field(name, kind) for name, kind in plan.source.types.items()},
@@ -66,7 +58,7 @@ def _stages_done(plan: Plan, theirs: Plan) -> int:
     for place, stage in enumerate(plan.stages):
         if _is_passed_by(stage):
             continue
-        same = next((number for number, one in enumerate(own) if _signature(one) == _signature(stage)), None)
+        same = next((number for number, one in enumerate(own) if signature(one) == signature(stage)), None)
         if same is None:
             break
         done, own = place + 1, own[same + 1 :]
@@ -81,15 +73,15 @@ def _stages_done(plan: Plan, theirs: Plan) -> int:
 
 
 def _is_passed_by(stage: Stage) -> bool:
-    return stage.picks_rows or stage.fitting_only or stage.step in (CONFORMING, "union")
+    return stage.picks_rows or stage.draws or stage.fitting_only or stage.step in (CONFORMING, "union")
 
 
-def _signature(stage: Stage) -> list[object]:
+def signature(stage: Stage) -> list[object]:
     """What it does, whichever files it joins."""
     return [
         [
             one.model_dump(exclude={"other", "others"}),
-            [[_signature(inner) for inner in other.stages if inner.step != CONFORMING] for other in others_of(one)],
+            [[signature(inner) for inner in other.stages if inner.step != CONFORMING] for other in others_of(one)],
         ]
         for one in stage.operations
     ]
@@ -109,8 +101,8 @@ class _Replay:
         self._conform(result, schema_of(Plan(source=plan.source, stages=plan.stages[:done])))
         alone = self._rows_stand_alone(plan)
         for place, stage in list(enumerate(plan.stages))[done:]:
-            stacks = is_new and any(isinstance(one, Union) for one in stage.operations)
-            if stacks or stage.fitting_only or (stage.picks_rows and alone[place]):
+            gathers = is_new and (stage.draws or any(isinstance(one, Union) for one in stage.operations))
+            if gathers or stage.fitting_only or (stage.picks_rows and alone[place]):
                 self._pass_by(result, Plan(source=plan.source, stages=plan.stages[: place + 1]))
             else:
                 self._run(result, stage, alone[place])
@@ -121,7 +113,7 @@ class _Replay:
         alone, found = plan is self._main, []
         for stage in reversed(plan.stages):
             found.append(alone)
-            if not (stage.fitting_only or (stage.picks_rows and alone)):
+            if not (stage.fitting_only or stage.draws or (stage.picks_rows and alone)):
                 alone = alone and not any(isinstance(one, Aggregate | Window) for one in stage.operations)
         return found[::-1]
 

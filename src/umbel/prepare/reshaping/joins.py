@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.outline import Outline, pairs_in
+from umbel.prepare.freezing import frozen
 from umbel.prepare.kinds import is_named_as_code
 from umbel.prepare.lazy_table import LazyTable, free_name
 from umbel.prepare.plans.grouping import Aggregate
@@ -127,6 +128,9 @@ def _joined(table: LazyTable, other: LazyTable, keys: _Keys, how: Joining, title
             if how.columns is None
             else other.outline.pick_all(how.columns)
         )
+    if _has_group_figures(table, other, keys):
+        table, other = table.beside(frozen(other, f"groups of {table.plan.source.name}"))
+        notes.append("The groups' figures are learned: a model gives new rows these, and does not work out others.")
     columns: dict[str, str] = {}
     for name in names:
         columns[table.free_name(how.prefix + name, columns)] = name
@@ -161,6 +165,12 @@ def _joined(table: LazyTable, other: LazyTable, keys: _Keys, how: Joining, title
     return table.then(
         Stage(step="join", account=f"Joined {title} by {key} ({manner}).", operations=[operation], notes=notes)
     )
+
+
+def _has_group_figures(table: LazyTable, other: LazyTable, keys: _Keys) -> bool:
+    """Whether each row is to get figures that were worked out from other rows of its own table."""
+    sums_up = any(isinstance(one, Aggregate) for stage in other.plan.stages for one in stage.operations)
+    return sums_up and other.plan.source.name == table.plan.source.name and bool(repeated_key(table.query, keys.own))
 
 
 def _some_values(table: LazyTable, name: str) -> str:

@@ -11,8 +11,7 @@ from umbel.prepare.plans.grouping import Aggregate, Function
 from umbel.prepare.plans.operations import Compute, Lookup
 from umbel.prepare.plans.plan import Operation, Stage
 from umbel.prepare.reshaping.rows import refuse_weights
-from umbel.prepare.statistics import frequencies
-from umbel.tables.column_types import folded
+from umbel.prepare.statistics import counts_where, frequencies
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
@@ -35,7 +34,7 @@ def summaries(
 ) -> tuple[dict[str, tuple[Function, str]], list[str]]:
     """The new columns, a count of rows first, and notes."""
     refuse_weights(table, "summing up")
-    notes = []
+    notes = _sampling_notes(table)
     if wanted is None:
         others = [field for name, field in table.query.fields.items() if name not in keys and not field.aside]
         wanted = {field.name: functions for field in others if (functions := _usual(table, field))}
@@ -49,6 +48,11 @@ def summaries(
                 new = f"{field.name}_{suffix}"
                 columns[new if columns.get(new) == summary else free_name(new, [*keys, *columns])] = summary
     return columns, notes
+
+
+def _sampling_notes(table: LazyTable) -> list[str]:
+    parted = any(stage.step == "sample" for stage in table.plan.stages)
+    return ["Counts and sums cover only the rows that were sampled. To sample whole groups, sum up first."] * parted
 
 
 def _usual(table: LazyTable, field: Field) -> str:
@@ -70,6 +74,8 @@ def _summaries_for(table: LazyTable, field: Field, word: str) -> dict[str, tuple
 
 def check_function(field: Field, function: str) -> None:
     needs_numbers = function in ("sum", "sd") or (function in ("mean", "median") and field.type != "date")
+    if function in ("min", "max") and field.remark:
+        raise UmbelError(f"The {function} of '{shorten(field.name)}' would be alphabetical. {field.remark}")
     if needs_numbers and not field.is_number and field.type != "boolean":
         raise UmbelError(f"'{shorten(field.name)}' has no {function}: it does not hold numbers. {field.remark}".strip())
 
@@ -77,11 +83,10 @@ def check_function(field: Field, function: str) -> None:
 def _level(table: LazyTable, field: Field, word: str) -> Any:
     if field.type != "text":
         return table.query.ask(f"SELECT CAST({sql.value(word)} AS {table.query.types_of([field.sql])[0]})")[0][0]
-    alike = f"CASE WHEN LOWER({field.sql}) = LOWER({sql.value(word)}) THEN {field.sql} END"
-    found = [cell for cell, _ in frequencies(table.query, alike, 10) if folded(cell) == folded(word)]
-    if not found:
-        pick_name(word, (cell for cell, _ in frequencies(table.query, field.sql, 1000)), "value")
-    return word if word in found or not found else found[0]
+    word = table.spelling_of(field.name, word)
+    if not counts_where(table.query, [sql.equals(field.sql, word)])[0]:
+        return pick_name(word, (cell for cell, _ in frequencies(table.query, field.sql, 1000)), "value")
+    return word
 
 
 def levels_of(table: LazyTable, field: Field, blanks: bool = False) -> list[Any]:
@@ -152,6 +157,7 @@ def pivot(
             account=f"Made a row for each {listing(keys)}, and a column for each {shorten(spread.name)}.",
             operations=operations,
             learned=True,
+            notes=_sampling_notes(table),
             flags={f"unseen value of {spread.name}": unseen(spread, levels)},
         )
     )

@@ -55,7 +55,7 @@ def lottery(table: LazyTable, by: Sequence[str] | None, group: str | None, seed:
     if group:  # A row with no group is a group of its own.
         unit = f"COALESCE('g' || CAST({table.field(group).sql} AS TEXT), CAST({unit} AS TEXT))"
     # A second draw with the same seed must not follow the first.
-    ticket = sql.uniform(f"{seed}.{sum(stage.picks_rows for stage in table.plan.stages)}", unit)
+    ticket = sql.uniform(f"{seed}.{sum(stage.draws for stage in table.plan.stages)}", unit)
     size = "COUNT(*)" if unit == sql.ROW else f"COUNT(DISTINCT {unit})"
     if not keys:
         return Lottery(query, ticket, "0", [()], query.totals([size]))

@@ -76,12 +76,17 @@ def split(
     filters = Filter(where=f"NOT ({is_test})"), Filter(where=is_test)
     checks, notes = likeness(table, table.preview(filters[1:]), None)
     account = f"Held out {tested:,} of {counted(len(table), 'row')} for testing{manner}."
-    train, test = (Stage(step="split", account=account, operations=[one], picks_rows=True) for one in filters)
+    train, test = (Stage(step="split", account=account, operations=[one], draws=True) for one in filters)
     findings = {
         "facts": {"The test rows against the whole": checks},
-        "notes": [one.replace("sample", "test set", 1) for one in notes],
+        "notes": [one.replace("sample", "test set", 1) for one in notes] + _leaks(table),
     }
     return Split(table.then(train), table.then(test.model_copy(update=findings)))
+
+
+def _leaks(table: LazyTable) -> list[str]:
+    steps = listing(dict.fromkeys(stage.step for stage in table.plan.stages if stage.learned))
+    return [f"The test rows took part in what {steps} learned. For a fair test, split first."] * bool(steps)
 
 
 def _latest(table: LazyTable, order: str, share: float) -> str:
@@ -116,5 +121,5 @@ def folds(table: LazyTable, k: int, by: list[str] | None, group: str | None, nam
     manner = f", stratified by {listing(by)}" if by else f", keeping each {shorten(group)} whole" if group else ""
     operation = Compute(columns={name: fold}, aside={name: "the fold"})
     return table.then(
-        Stage(step="folds", account=f"Dealt the rows into {k} folds{manner}.", operations=[operation], picks_rows=True)
+        Stage(step="folds", account=f"Dealt the rows into {k} folds{manner}.", operations=[operation], draws=True)
     )

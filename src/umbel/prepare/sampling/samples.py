@@ -53,9 +53,7 @@ def sample(table: LazyTable, how: Sampling) -> LazyTable:
         f"Sampled {sum(counts):,} of {counted(sum(draw.sizes), 'row')}{' with replacement' * how.replace}{manner}."
     )
     return table.then(
-        Stage(
-            step="sample", account=account, operations=operations, picks_rows=True, notes=notes + remarks, facts=facts
-        )
+        Stage(step="sample", account=account, operations=operations, draws=True, notes=notes + remarks, facts=facts)
     )
 
 

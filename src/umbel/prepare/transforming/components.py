@@ -61,7 +61,7 @@ def factor_analysis(
 
 
 def _centred(table: LazyTable, names: list[str] | None, scaled: bool, step: str) -> _Centred:
-    given, notes = table.numbers(names), []
+    given, notes = table.numbers(names), table.passed_over(names)
     if len(given) > MOST_COLUMNS[step]:
         raise UmbelError(f"{step} takes up to {MOST_COLUMNS[step]:,} columns, and these are {len(given):,}.", "columns")
     found = dict(zip(given, moments(table.query, [one.sql for one in given]), strict=True))

@@ -48,7 +48,8 @@ def scale(table: LazyTable, names: list[str] | None, method: str, low: float, hi
             account=f"Scaled {counted(len(fields), 'column')} {_TITLES[method]}.",
             operations=[Compute(columns=columns, units=units)],
             learned=True,
-            notes=[f"Only shifted, having one value or none: {listing(constant, 8)}."] * bool(constant),
+            notes=[f"Only shifted, having one value or none: {listing(constant, 8)}."] * bool(constant)
+            + table.passed_over(names),
             facts={"Scales": facts},
         )
     )

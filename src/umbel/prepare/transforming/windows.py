@@ -51,7 +51,7 @@ def windows(
 def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
     name = shorten(field.name)
     if not cells.has_amounts(field.type):
-        raise UmbelError(f"'{name}' holds neither dates nor numbers. {field.remark}".strip(), "order")
+        raise UmbelError(f"'{name}' holds neither dates nor numbers. {field.remark or 'Cast it with derive.'}", "order")
     if blanks := counts_where(table.query, [f"{field.sql} IS NULL"])[0]:
         raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order")
     if repeat := repeated_key(table.query, [*groups, field.sql]):

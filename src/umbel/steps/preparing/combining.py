@@ -8,7 +8,7 @@ from umbel.core.errors import UmbelError
 from umbel.core.outline import COLUMN_KEYS, COLUMNS, NamesColumns, Outline
 from umbel.core.ports import TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import Related, Rows, Shared, Text, Texts
+from umbel.steps.options import Related, Resembles, Rows, Shared, Text, Texts
 from umbel.steps.preparing.opening import Prepared, lazy
 from umbel.steps.preparing.reshaping import Summaries, summed_up
 
@@ -151,7 +151,12 @@ def join(
 
 @step(group=_GROUP, outline=lambda given: given.like.adding(given.source.names, given.source.stems))
 def replay(
-    source: Rows, like: Annotated[Any, Takes(TABLE)], *, related: Related = None, **options: Unpack[Shared]
+    source: Rows,
+    like: Annotated[Any, Takes(TABLE)],
+    *,
+    related: Related = None,
+    resembles: Resembles = None,
+    **options: Unpack[Shared],
 ) -> Prepared:
     """Prepare raw rows as another table was prepared, learning nothing from them.
 
@@ -160,8 +165,8 @@ def replay(
     source
         The raw rows, such as a test set.
     like
-        The prepared table, or a saved model.
+        A saved model. In a workflow or in Python, also the prepared table.
     """
-    from umbel.steps.results.replaying import replayed_table
+    from umbel.steps.results.replaying import NewRows, replayed_table
 
-    return replayed_table(like, source, related or {}, options)
+    return replayed_table(like, NewRows(source, related or {}, resembles, options))

@@ -34,11 +34,12 @@ def same_columns(given: Any) -> Outline:
 def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()) -> "LazyTable":
     """`texts` are columns to keep as they are written, even if they look like numbers."""
     from umbel.prepare.lazy_table import LazyTable
+    from umbel.steps.results.reported import ReportedTable
     from umbel.tables.column_types import kept_as_text
     from umbel.tables.lazy.in_place import on_disk
     from umbel.tables.sources import open_table, path_of
 
-    options = options or {}
+    options, source = options or {}, source.table if isinstance(source, ReportedTable) else source
     if isinstance(source, LazyTable):
         refuse_reading_options(options, but=() if source.plan.stages else ("missing",))
         return with_blanks(source, options.get("missing", []))

@@ -1,8 +1,6 @@
 """Labels raw rows with a model that was fitted on prepared ones."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,18 +9,17 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.prepare import fetching
 from umbel.prepare.plans.replay import Replayed, flag_counts
-from umbel.steps.options import Shared
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Labels, Model
-from umbel.steps.results.replaying import replayed
+from umbel.steps.results.replaying import NewRows, replayed
 from umbel.tables.lazy.query import Query
 from umbel.tables.table import Table
 
 
-def assign_raw(model: Model, source: Any, related: Mapping[str, Any], options: Shared) -> Assignment:
+def assign_raw(model: Model, new: NewRows) -> Assignment:
     """Every raw row is given back, unless the preparation makes other rows of them."""
     assert model.preparation is not None
-    result = replayed(model.preparation, model.related_tables, source, related, options)
+    result = replayed(model.preparation, model.related_tables, new)
     start, query = result.start.query, result.table.query
     keeps_rows, weights = query.regrouped == start.regrouped, None
     found = Labels(np.zeros(0, np.intp), None, {})

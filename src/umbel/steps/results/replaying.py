@@ -2,27 +2,44 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.prepare.freezing import thawed
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.operations import Compute
 from umbel.prepare.plans.plan import Plan, Source, Stage
 from umbel.prepare.plans.replay import CONFORMING, Replayed, flag_counts, replay
+from umbel.prepare.plans.stacking import way_for
 from umbel.steps.options import Shared
 from umbel.steps.preparing.opening import lazy, with_blanks
+from umbel.steps.results.reported import ReportedTable
 from umbel.tables.sources import path_of
 from umbel.tables.table import Table
 
-# What says how values are written holds for any file. What says where they are holds for one of the same kind.
-_SPELLING, _LAYOUT = ("missing", "dates", "decimal"), ("table", "sheet", "separator", "header")
+# What says where the values are holds for a file of the same kind.
+_LAYOUT = ("table", "sheet", "separator", "header")
 
 
-def replayed(plan: Plan, held: Mapping[str, Any], source: Any, given: Mapping[str, Any], options: Shared) -> Replayed:
-    """`held` has the original tables that are still in memory, and `given` the user's new ones, by name."""
-    rows = _opened(source, plan.source, options, _LAYOUT)
+@dataclass(frozen=True)
+class NewRows:
+    source: Any
+    related: Mapping[str, Any]  # new rows for the tables that are joined, by name
+    resembles: str | None
+    options: Shared
+
+
+def replayed(plan: Plan, held: Mapping[str, Any], new: NewRows) -> Replayed:
+    """`held` has the original tables that are still in memory, by name."""
+    rows, given = _opened(new.source, plan.source, new.options, _LAYOUT), new.related
+    if (way := way_for(plan, rows.plan.source.types, new.resembles)) is not plan:
+        plan, rows = (
+            way,
+            rows if rows.plan.stages or not rows.paths else _opened(new.source, way.source, new.options, _LAYOUT),
+        )
     names = list(related_sources(plan))
     if given and not names:
         raise UmbelError("--related does not apply: the preparation joins no other table.", "related")
@@ -41,10 +58,10 @@ def replayed(plan: Plan, held: Mapping[str, Any], source: Any, given: Mapping[st
     return result
 
 
-def replayed_table(like: Any, source: Any, given: Mapping[str, Any], options: Shared) -> LazyTable:
+def replayed_table(like: Any, new: NewRows) -> LazyTable:
     """Without the columns that the new rows give no way to compute."""
     plan, held = _plan_of(like)
-    result = replayed(plan, held, source, given, options)
+    result = replayed(plan, held, new)
     lacking = {name: field.doubt for name, field in result.table.query.fields.items() if field.doubt}
     if wrong := next((doubt for doubt in lacking.values() if not doubt.startswith("The model needs")), ""):
         raise UmbelError(wrong)
@@ -83,6 +100,8 @@ def _related(
 ) -> LazyTable:
     if wanted.name in given:
         return _opened(given[wanted.name], wanted, {}, (*_LAYOUT, "query"))
+    if wanted.rows:
+        return thawed(wanted)
     if not wanted.made_by:
         first = rows.sources[rows.plan.source.name].path
         for path in filter(os.path.isfile, places_for(wanted, main, first)):
@@ -105,19 +124,29 @@ def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, .
         and path.suffix.lower() == PurePath(original.path).suffix.lower()
         and "query" not in options
     )
-    earlier = {
-        name: value for name, value in original.reading.items() if name in _SPELLING or (alike and name in layout)
-    }
-    missing = [*earlier.get("missing", ()), *options.get("missing", ())]
+    missing = [*original.reading.get("missing", ()), *options.get("missing", ())]
     texts = [name for name, kind in original.types.items() if kind == "text"]
-    return lazy(source, cast(Shared, earlier | dict(options) | {"missing": missing}), texts)
+
+    def read_with(earlier: Mapping[str, Any]) -> LazyTable:
+        return lazy(source, cast(Shared, dict(earlier) | dict(options) | {"missing": missing}), texts)
+
+    told = {name: value for name, value in original.reading.items() if name == "dates" or (alike and name in layout)}
+    table = read_with(told)
+    # A decimal mark holds for a file that was saved in the same way. What the old cells proved settles only a doubt.
+    saved_alike = table.plan.source.spelled.get("separator") == original.spelled.get("separator")
+    in_doubt = any(field.doubt for field in table.query.fields.values())
+    known = (original.spelled if in_doubt else {}) | original.reading
+    more = {name: known[name] for name in ("dates", *["decimal"] * saved_alike) if name in known and name not in told}
+    return read_with(told | more) if more and not (isinstance(source, str) and source == "-") else table
 
 
 def _plan_of(like: Any) -> tuple[Plan, Mapping[str, Any]]:
     from umbel.steps.results.model_file import model_of
 
-    if isinstance(like, LazyTable):
-        return like.plan, like.sources
+    if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in (".csv", ".parquet", ".xlsx"):
+        raise UmbelError(f"{like} has rows, but not how they were made. Give a model.json, or use a workflow.", "like")
+    if isinstance(like, LazyTable | ReportedTable):
+        return lazy(like).plan, lazy(like).sources
     model = model_of(like)
     if model.preparation is None:
         raise UmbelError("That model has no preparation to replay.", "like")

@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from umbel.core.arrays import Floats, Ints
 from umbel.report import terminal
 from umbel.report.summary import Summary
 from umbel.steps.assign import assign
-from umbel.steps.options import Shared
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Model
 from umbel.steps.results.saving import save_clustering
@@ -64,11 +63,9 @@ class Clustering:
         """What `--json` prints."""
         return asdict(self._summary)
 
-    def assign(
-        self, rows: Any, *, related: Any = None, prepared: bool = False, **options: Unpack[Shared]
-    ) -> Assignment:
-        """Label new rows. They are raw, and go through the same preparation as the old ones."""
-        return assign(self, rows, related=related, prepared=prepared, **options)
+    def assign(self, rows: Any, **options: Any) -> Assignment:
+        """Label new rows, with the options of `umbel.assign`. They go through the same preparation as the old ones."""
+        return assign(self, rows, **options)
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""

@@ -13,11 +13,12 @@ from pydantic import BaseModel
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.plan import Plan
 from umbel.prepare.sampling.partitions import Split
-from umbel.report import profile_summary, summary, terminal, tree_summary
+from umbel.report import profile_summary, relevance_summary, summary, terminal, tree_summary
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.profiling.result import TableProfile
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Model
+from umbel.steps.results.reported import ReportedTable
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.written import Written
 from umbel.steps.trees.model import TreeModel
@@ -96,7 +97,7 @@ def _dataclasses_in(*modules: Any) -> list[type[Any]]:
 KINDS = {
     kind.type.__name__: kind
     for kind in (
-        *map(_of_dataclass, _dataclasses_in(summary, tree_summary, profile_summary)),
+        *map(_of_dataclass, _dataclasses_in(summary, tree_summary, profile_summary, relevance_summary)),
         *map(_of_dataclass, (Table, Column, Reading, Split, Written)),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
@@ -104,7 +105,7 @@ KINDS = {
         _of_model(TreeModel),
         Kind(Geometry, _geometry_parts, _geometry),
         Kind(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
-        *map(_of_attributes, (Assignment, Clustering, TableProfile)),
+        *map(_of_attributes, (Assignment, Clustering, ReportedTable, TableProfile)),
     )
 }
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import cast
 
@@ -39,8 +39,11 @@ _BACKTICKS = re.compile(r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`((?:[^`]|``)*+)`"""
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
-def from_user(text: str, pick: Callable[[str], str]) -> str:
-    """The expression in Umbel's form. `pick` gives the column that a name means. What has no value becomes a blank."""
+def from_user(text: str, pick: Callable[[str], str], spell: Callable[[str, str], str] = lambda _, text: text) -> str:
+    """The expression in Umbel's form, in which what has no value becomes a blank.
+
+    `pick` gives the column that a name means, and `spell` the way that a column spells a text it is compared with.
+    """
     if len(text) > LONGEST:
         raise UmbelError(f"An expression may have {LONGEST:,} characters, and this one has {len(text):,}.")
     # The rules that Umbel prints put awkward names in backticks.
@@ -48,6 +51,12 @@ def from_user(text: str, pick: Callable[[str], str]) -> str:
         lambda found: found[0] if found[1] is None else '"' + found[1].replace("``", "`").replace('"', '""') + '"', text
     )
     root = exp.Paren(this=_parsed(re.sub(r"(?i)(\bin\s*)\[([^\[\]]*)\]|('(?:[^']|'')*+')", _in_list, quoted), False))
+    if re.search(r"\*\*|\^", text) and any(isinstance(one.this, exp.Neg | exp.Pow) for one in root.find_all(exp.Pow)):
+        raise UmbelError(
+            f"'{shorten(text)}' needs brackets, as in -(x ** 2) or (-x) ** 2: SQL and algebra differ here."
+        )
+    for column, literal in _compared(root):
+        literal.set("this", spell(_picked(column, pick), literal.name))
     for node in reversed(list(root.this.walk())):
         if isinstance(node, exp.Column):
             node.replace(exp.column(_picked(node, pick), quoted=True))
@@ -63,6 +72,17 @@ def from_file(text: str) -> str:
     for node in tree.find_all(exp.Column):
         node.this.set("quoted", node.name != "umbel_row" or node.this.quoted)
     return _written(tree, text)
+
+
+def _compared(root: exp.Expr) -> Iterator[tuple[exp.Column, exp.Literal]]:
+    for literal in (one for one in root.find_all(exp.Literal) if one.is_string):
+        test = literal.parent
+        if isinstance(test, exp.If) and literal.arg_key == "this" and isinstance(test.parent, exp.Case):
+            test = test.parent
+        elif not isinstance(test, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.In | exp.Nullif):
+            continue
+        if isinstance(other := test.expression if test.this is literal else test.this, exp.Column):
+            yield other, literal
 
 
 def _in_list(found: re.Match[str]) -> str:

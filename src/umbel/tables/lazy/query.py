@@ -22,6 +22,13 @@ SQL_TYPES: dict[FieldType, str] = {
     "date": "TIMESTAMP",
     "boolean": "BOOLEAN",
 }
+ARROW_TYPES = {
+    "integer": pa.int64(),
+    "number": pa.float64(),
+    "text": pa.large_string(),
+    "date": pa.timestamp("us"),
+    "boolean": pa.bool_(),
+}
 _LONGEST_SQL = 50_000_000
 _ROWS_WORTH_KEEPING, _CELLS_KEPT = 100_000, 20_000_000
 

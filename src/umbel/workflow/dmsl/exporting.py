@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from umbel.core.ports import ASSIGNMENT, RESULT, TABLE
+from umbel.core.ports import REPORTED_TABLE, TABLE
 from umbel.core.registry import registry
 from umbel.workflow.dmsl.document import serialised
 from umbel.workflow.dmsl.elements import add
@@ -71,7 +71,7 @@ def _prepares(node: Node) -> bool:
     if (step := registry().steps.get(node.step)) is None:
         return False
     gives = step.gives
-    return (gives.fits(TABLE) or bool(gives.parts)) and not gives.fits(RESULT) and not gives.fits(ASSIGNMENT)
+    return gives in (TABLE, REPORTED_TABLE) or bool(gives.parts)
 
 
 def _fields(workflow: Workflow, results: Mapping[str, object]) -> dict[str, list[dict[str, Any]]]:

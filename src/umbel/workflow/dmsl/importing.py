@@ -1,6 +1,7 @@
 """Makes a workflow file, and the models beside it, from a DMSL file."""
 
 import shlex
+import shutil
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from umbel.workflow.dmsl.elements import one_line, quoted
 from umbel.workflow.dmsl.reading import Project, read_project
 from umbel.workflow.dmsl.rebasing import rebased
 from umbel.workflow.file import load, text_of
-from umbel.workflow.graph import Workflow
+from umbel.workflow.graph import Node, Workflow
 
 # More would bury the nodes, and a workflow has a size limit.
 _MOST_KEPT_IN_THE_WORKFLOW = 100_000
@@ -48,8 +49,18 @@ def import_dmsl(file: Path, out: Path) -> Imported:
         out.name: partial(_write_workflow, _comments(notes, _command(draft, Path(out.name))) + text, file),
         **{name: partial(Path.write_text, data=content, encoding="utf-8") for name, content in beside.items()},
     }
+    if _holds_another(out, nodes):
+        writers[f"{out.name}.bak"] = partial(shutil.copyfile, out)
+        notes.append(f"{out} held another workflow, which is kept as {out.name}.bak.")
     write_together(out.parent, writers, [file])
     return Imported([out.parent / name for name in writers], [*notes, f"Run it with: {command}"] if command else notes)
+
+
+def _holds_another(path: Path, nodes: dict[str, Node]) -> bool:
+    try:
+        return load(path).nodes != nodes
+    except UmbelError:
+        return False
 
 
 def _kept(project: Project, beside: dict[str, str]) -> tuple[dict[str, str], list[str]]:

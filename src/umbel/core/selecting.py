@@ -1,0 +1,71 @@
+"""The criteria and searches of feature selection, and which go together."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from umbel.core.errors import UmbelError
+
+Criterion: TypeAlias = Literal[
+    "accuracy", "chi2", "entropy", "dependence", "information", "correlation", "relief", "separability", "likelihood"
+]
+SearchName: TypeAlias = Literal[
+    "rank", "forward", "backward", "stepwise", "floating", "floating-backward", "adaptive", "random"
+]
+Classifier: TypeAlias = Literal["bayes", "tree", "neighbours", "logistic"]
+
+UNSUPERVISED = ("separability", "likelihood")
+TITLES = {
+    "accuracy": "cross-validated accuracy",
+    "chi2": "chi-square",
+    "entropy": "entropy of the class",
+    "dependence": "information dependence",
+    "information": "mutual information",
+    "correlation": "correlation",
+    "relief": "ReliefF weight",
+    "separability": "scatter separability",
+    "likelihood": "gain in log-likelihood",
+}
+
+
+@dataclass(frozen=True)
+class Selecting:
+    criterion: str | None = None
+    search: str | None = None
+    keep: int | None = None
+    model: Any = "bayes"
+    folds: int = 5
+    add: int = 2
+    drop: int = 1
+    trials: int = 1000
+    neighbours: int = 10
+    k: int | None = None
+    seed: int = 0
+    balance: str = "auto"
+
+    def settled(self, has_target: bool) -> "Selecting":
+        """With the criterion and the search that the rest imply. Raises for options that do not go together."""
+        criterion = self.criterion or ("accuracy" if has_target else "separability")
+        is_unsupervised = criterion in UNSUPERVISED
+        search = self.search or ("floating" if criterion == "accuracy" else "forward" if is_unsupervised else "rank")
+        if not has_target and not is_unsupervised:
+            raise UmbelError(f"The criterion {criterion} needs a class. Name its column with --target.", "target")
+        if search != "rank" and (criterion == "relief" or (is_unsupervised and search != "forward")):
+            can = "rank columns" if criterion == "relief" else "rank columns or search forward"
+            hint = "" if has_target else " To select for a class, name it with --target."
+            raise UmbelError(f"The criterion {criterion} can only {can}.{hint}", "search")
+        if self.add == self.drop:
+            raise UmbelError("--add and --drop must differ, or the search would stand still.", "drop")
+        return replace(self, criterion=criterion, search=search)
+
+    def refuse_unused(self) -> None:
+        needs = {
+            "--criterion accuracy": (self.criterion == "accuracy", ["model", "balance", "folds"]),
+            "--search stepwise": (self.search == "stepwise", ["add", "drop"]),
+            "--search random": (self.search == "random", ["trials"]),
+            "--criterion relief": (self.criterion == "relief", ["neighbours"]),
+            "a criterion for clustering": (self.criterion in UNSUPERVISED, ["k"]),
+        }
+        for what, (applies, options) in needs.items():
+            for option in options:
+                if not applies and getattr(self, option) != getattr(Selecting, option):
+                    raise UmbelError(f"--{option} would do nothing here. It goes with {what}.", option)

@@ -1,0 +1,1 @@
+"""Cuts numbers into bins, and groups the values of categories."""

@@ -1,0 +1,66 @@
+"""Rows with known classes, as the supervised methods take them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from umbel.core.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Examples:
+    values: Floats  # row, column. NaN is a blank, and a category is its code
+    is_category: Bools
+    classes: Ints  # from 0; all 0 where there is no class
+    weights: Floats  # above 0
+    amounts: Floats | None = None  # a target that is a number, in place of classes
+    origins: Ints | None = None  # rows that are parts or copies of one row have the same
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def width(self) -> int:
+        return len(self.is_category)
+
+    @property
+    def class_count(self) -> int:
+        return int(self.classes.max()) + 1
+
+    def rows(self, chosen: Any) -> "Examples":
+        amounts, origins = (None if one is None else one[chosen] for one in (self.amounts, self.origins))
+        return Examples(
+            self.values[chosen], self.is_category, self.classes[chosen], self.weights[chosen], amounts, origins
+        )
+
+    def columns(self, chosen: Any) -> "Examples":
+        return replace(self, values=self.values[:, chosen], is_category=self.is_category[chosen])
+
+    def sample(self, most: int, seed: int) -> "Examples":
+        if len(self) <= most:
+            return self
+        return self.rows(np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False)))
+
+    def folds(self, count: int, seed: int) -> Ints:
+        """Each row's fold. Classes are dealt evenly, and the parts of a row stay together."""
+        origins = np.arange(len(self)) if self.origins is None else self.origins
+        _, firsts, places = np.unique(origins, return_index=True, return_inverse=True)
+        order = np.lexsort((np.random.default_rng(seed).permutation(len(firsts)), self.classes[firsts]))
+        return np.asarray((np.argsort(order) % count)[places])
+
+
+def cross_table(codes: Ints, classes: Ints, weights: Floats, class_count: int) -> Floats:
+    """The weight of each code in each class."""
+    size = (int(codes.max(initial=0)) + 1) * class_count
+    return np.asarray(np.bincount(codes.astype(np.int64) * class_count + classes, weights, size), float).reshape(
+        -1, class_count
+    )
+
+
+def combined(first: Ints, second: Ints) -> Ints:
+    """A code for each combination that occurs."""
+    pairs = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    if pairs.max(initial=0) > 4 * len(pairs):
+        return np.unique(pairs, return_inverse=True)[1]
+    return np.asarray((np.cumsum(np.bincount(pairs) > 0) - 1)[pairs])

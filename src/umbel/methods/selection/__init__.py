@@ -1,0 +1,1 @@
+"""Scores columns, and searches for the best subset of them."""

@@ -1,0 +1,1 @@
+"""Preparation as scikit-learn transformers."""

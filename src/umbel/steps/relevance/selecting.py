@@ -1,0 +1,122 @@
+"""Chooses a table's columns, and says why."""
+
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.selecting import TITLES, UNSUPERVISED, Selecting
+from umbel.methods.examples import Examples
+from umbel.methods.selection.choosing import Choice, choose, tables_of
+from umbel.methods.selection.filters import OF_TABLES, Correlations
+from umbel.methods.selection.relief import relief_weights
+from umbel.prepare import supervised
+from umbel.prepare.cleaning.fills import is_category
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.notes import lazy_notes, lazy_source
+from umbel.prepare.plans.operations import Compute
+from umbel.prepare.plans.plan import Stage
+from umbel.report.relevance import selection_page
+from umbel.report.relevance_summary import RankedColumn, SelectionSummary, Subset
+from umbel.steps.results.reported import ReportedTable
+
+_ROWS_FOR_OTHER_FILTERS, _ROWS_FOR_RELIEF = 100_000, 2000
+_MODELS = {
+    "bayes": "naive Bayes",
+    "tree": "a tree",
+    "neighbours": "5 nearest neighbours",
+    "logistic": "logistic regression",
+}
+_SEARCHES = {
+    "forward": "Forward search",
+    "backward": "Backward search",
+    "stepwise": "Stepwise search",
+    "floating": "Floating search",
+    "floating-backward": "Backward floating search",
+    "adaptive": "Adaptive floating search",
+    "random": "Random search",
+}
+
+
+def select_columns(
+    table: LazyTable,
+    how: Selecting,
+    target: str | None,
+    columns: list[str] | None,
+    ignore: list[str],
+    weight: str | None,
+) -> ReportedTable:
+    aim, mass = (table.field(name) if name else None for name in (target, weight))
+    ignored, for_clusters = table.outline.pick_all(ignore), how.criterion in UNSUPERVISED
+    fields, left = supervised.candidates(table, columns, [*ignored, *(one.name for one in (aim, mass) if one)])
+    left |= dict.fromkeys(ignored, "in --ignore")
+    if for_clusters and columns is None:
+        left |= {one.name: f"a {kind}" for one in fields if (kind := table.kinds[one.name]) != "measurement"}
+        fields = [one for one in fields if one.name not in left]
+    if not fields:
+        causes = listing((f"{shorten(name, 24)} is {why}" for name, why in left.items()), 6)
+        raise UmbelError(f"There is no column to choose from{f': {causes}' * bool(left)}.", "columns")
+    categories = [one for one in fields if is_category(table, one) and not (for_clusters and one.is_number)]
+    allows_amounts = how.criterion == "correlation" and bool(aim and aim.is_number)
+    fetched = supervised.fetch(
+        table, fields, categories, None if for_clusters else aim, mass, how.seed, False, allows_amounts
+    )
+    choice, names, notes = choose(fetched.examples, how), [one.name for one in fields], fetched.notes
+    if choice.rows < len(fetched.examples):
+        notes.append(f"The columns were scored on a random sample of {choice.rows:,} rows.")
+    kept = [names[place] for place in choice.ranking if place in choice.kept]
+    dropped = [name for name in names if kept and name not in kept]
+    purpose = "for clustering" if for_clusters or not aim else f"for {shorten(aim.name)}"
+    answer = f"Kept {len(kept):,} of {counted(len(names), 'column')} {purpose}: {listing(kept, 8)}."
+    if not kept:
+        answer = f"No column is of clear use {purpose}, so none was dropped."
+    stage = Stage(
+        step="features", account=answer, operations=[Compute(columns={}, drop=dropped)], learned=True, notes=notes
+    )
+    chosen, filters = table.then(stage), _other_filters(fetched.examples, how)
+    summary = SelectionSummary(
+        answer=answer,
+        how=_how(how, choice),
+        rows=len(table),
+        target=aim.name if aim else None,
+        criterion=str(how.criterion),
+        search=str(how.search),
+        kept=kept,
+        ranking=[
+            RankedColumn(
+                names[one], one in choice.kept, float(choice.scores[one]), {key: filters[key][one] for key in filters}
+            )
+            for one in choice.ranking
+        ],
+        subsets=[
+            Subset(len(subset), [names[one] for one in subset], score) for subset, score in choice.records.items()
+        ],
+        baseline=choice.baseline,
+        not_considered=left,
+        notes=lazy_notes(chosen),
+        source=lazy_source(table),
+    )
+    return ReportedTable(chosen, summary, lambda: selection_page(summary))
+
+
+def _other_filters(examples: Examples, how: Selecting) -> dict[str, list[float]]:
+    if examples.class_count < 2:
+        return {}
+    examples = examples.sample(_ROWS_FOR_OTHER_FILTERS, how.seed)
+    tables = tables_of(examples)
+    scores = {name: [getattr(table, name) for table in tables] for name in OF_TABLES}
+    scores["correlation"] = Correlations(examples).with_target[:, 0].tolist()
+    scores["relief"] = relief_weights(examples.sample(_ROWS_FOR_RELIEF, how.seed), 10, _ROWS_FOR_RELIEF, 0).tolist()
+    return {name: found for name, found in scores.items() if name != how.criterion}
+
+
+def _how(how: Selecting, choice: Choice) -> str:
+    measure = TITLES[str(how.criterion)]
+    if how.criterion == "accuracy":
+        measure = f"the accuracy of {_MODELS[how.model]} over {how.folds} folds"
+        measure += ", with each class counting alike" * choice.is_balanced
+    if how.search == "rank":
+        return f"Each column was scored alone, by {measure}." + " Those that stand out from chance were kept." * (
+            not how.keep
+        )
+    words = f"{_SEARCHES[str(how.search)]} tried {counted(choice.trials, 'subset')}, by {measure}."
+    if choice.baseline is not None and choice.kept:
+        words += f" The choice scores {choice.records[choice.kept]:.1%}, against {choice.baseline:.1%} with no column"
+        words += "." if how.keep else "; it is the smallest within a standard error of the best."
+    return words + (f" The chosen columns hold {counted(choice.clusters, 'cluster')}." if choice.clusters else "")
