@@ -20,10 +20,8 @@ def people():
 
 
 def tickets(keys, seed):
-    """The documented lottery: the last eight bytes of an MD5 digest."""
-    return np.array(
-        [int.from_bytes(hashlib.md5(f"{key}:{seed}".encode()).digest()[8:], "little") / 2**64 for key in keys]
-    )
+    """The documented lottery: the first 52 bits of an MD5 digest."""
+    return np.array([int(hashlib.md5(f"{key}:{seed}".encode()).hexdigest()[:13], 16) / 2**52 for key in keys])
 
 
 def test_a_sample_is_the_lowest_tickets(people):

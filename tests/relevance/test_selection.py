@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.datasets import load_diabetes
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import CategoricalNB
@@ -158,6 +159,31 @@ def test_a_rare_class_is_not_drowned():
     X[y, 2] += 1.2
     assert kept(X, y) == [2]
     assert kept(X, y, balance="no") == list(range(6))
+
+
+def test_a_target_of_whole_amounts_is_no_class():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    np.testing.assert_allclose(FeatureSelector("correlation").fit(X, y.astype(int)).scores_, X.corrwith(y).abs())
+    with pytest.raises(UmbelError, match="looks like a measurement"):
+        kept(X, y)
+    with pytest.raises(UmbelError, match="'day' holds dates"):
+        kept(X.assign(day=pd.Timestamp("2020-01-01")), y > 100)
+
+
+def test_a_category_of_many_values_does_not_win_a_search(decoy):
+    X = pd.DataFrame(decoy[0]).assign(name=[f"n{row // 3}" for row in range(4000)]).rename(columns=str)
+    assert kept(X, decoy[1], "information", "floating") == [1, 2, 3]
+
+
+def test_a_search_goes_on_while_it_is_cheap():
+    X = np.random.default_rng(1).integers(2, size=(400, 10))
+    assert kept(X, X[:, 6] ^ X[:, 8], "information", "floating") == [6, 8]
+
+
+def test_a_search_seldom_finds_anything_in_noise():
+    randoms = map(np.random.default_rng, range(20))
+    found = [kept(one.normal(size=(500, 12)), one.integers(2, size=500), "information", "forward") for one in randoms]
+    assert sum(len(one) < 12 for one in found) <= 4
 
 
 def test_noise_drops_nothing():

@@ -65,6 +65,19 @@ def test_a_model_cuts_and_selects_raw_rows(penguins, tmp_path):
     np.testing.assert_array_equal(umbel.assign(tmp_path, raw).labels, result.labels)
 
 
+def test_grouping_keeps_opposites_apart_when_a_class_is_rare():
+    frame = pd.DataFrame({"v": np.repeat(["high", "low", "usual"], 300), "y": 0})
+    frame.loc[[*range(90), *range(300, 306), *range(600, 648)], "y"] = 1
+    assert len(umbel.discretise(frame, target="y", group="v").to_pandas().v.unique()) == 3
+
+
+def test_weights_that_are_shares(penguins):
+    found = umbel.discretise(penguins.assign(share=1 / 344), target="species", weight="share")
+    pd.testing.assert_frame_equal(
+        found.to_pandas()[SIZES], umbel.discretise(penguins, target="species").to_pandas()[SIZES]
+    )
+
+
 def test_only_rejected_candidates_are_dropped(penguins):
     frame = penguins.assign(tag=[f"p{row}" for row in range(344)], one=1, noise=np.random.default_rng(0).random(344))
     result = umbel.features(frame, target="species", ignore="year")

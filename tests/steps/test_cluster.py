@@ -119,7 +119,8 @@ def test_bad_options(blobs, options, message):
 def test_every_step_is_documented_exported_and_can_go_to_another_process(step):
     assert step.summary.endswith(".")
     assert all(option.help.endswith(".") for option in step.options.values())
-    assert getattr(umbel, step.name) is step is pickle.loads(pickle.dumps(step))
+    assert step is pickle.loads(pickle.dumps(step))
+    assert getattr(umbel, step.name) is step or step.name == "report"  # In Python a result has `save`.
 
 
 def test_the_rows_keep_a_data_frames_index(blobs):

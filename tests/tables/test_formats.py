@@ -272,7 +272,7 @@ def test_standard_input_from_a_pipe():
 
 def test_an_address_is_refused_without_showing_its_password():
     with pytest.raises(UmbelError) as refusal:
-        path_of("postgresql://me:secret@localhost/db")
+        path_of("mysql://me:secret@localhost/db")
     assert "secret" not in str(refusal.value)
 
 

@@ -130,4 +130,7 @@ def test_what_a_sheet_cannot_hold_is_refused(write):
 
 def test_users_columns_are_never_replaced_by_results(read):
     table = read("Cluster,cluster_original,note,x\n1,5,7,2\n")
-    assert renamed(table, {"cluster": [0], "note": [""]}) == {"Cluster": "Cluster_original_", "note": "note_original"}
+    assert renamed(table.by_name, {"cluster": [0], "note": [""]}) == {
+        "Cluster": "Cluster_original_",
+        "note": "note_original",
+    }

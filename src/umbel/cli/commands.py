@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
@@ -10,10 +11,12 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from umbel.cli.console import say, show, watching
+from umbel.core import sessions
 from umbel.core.ports import TABLE
 from umbel.core.step import Option, Step, parameter_for
 from umbel.core.threads import using_threads
 from umbel.steps.preparing.opening import lazy
+from umbel.tables.servers.addresses import is_postgresql
 
 _INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
 _JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True, is_input=False)
@@ -32,18 +35,23 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
     def command(*inputs: Any, **named: Any) -> None:
         given = dict(signature.bind(*inputs, **named).arguments)
         as_json = given.pop("json", False)
-        if (saves or "out" in step.options) and given.get("out") is None:
-            given["out"] = step.out_name.format(_stem(given.get("source", next(iter(given.values()), "table"))))
+        if (
+            (saves or "out" in step.options)
+            and given.get("out") is None
+            and not any(map(given.get, step.writes_unless))
+        ):
+            given["out"] = step.out_name.format(_stem(given))
         out = given.pop("out") if saves else ""
-        with watching(bool(given.get("quiet"))), using_threads(given.get("threads")):
-            result = step(**given)
-            if saves:
-                result = result if step.gives.parts else lazy(result)
-                result.save(out)
-        if as_json:
-            sys.stdout.write(json.dumps(result.summary, indent=2, allow_nan=False) + "\n")
-        else:
-            show(result)
+        with sessions.shared():
+            with watching(bool(given.get("quiet"))), using_threads(given.get("threads")):
+                result = step(**given)
+                if saves:
+                    result = result if step.gives.parts else lazy(result)
+                    result.save(out)
+            if as_json:
+                sys.stdout.write(json.dumps(result.summary, indent=2, allow_nan=False) + "\n")
+            else:
+                show(result)
         if not given.get("quiet"):
             for note in getattr(result, "notes", ()):
                 say(f"Note: {note}")
@@ -76,7 +84,10 @@ def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
     return parameter.replace(kind=parameter.POSITIONAL_ONLY) if option.is_input else parameter
 
 
-def _stem(source: Any) -> str:
+def _stem(given: dict[str, Any]) -> str:
+    source = given.get("source", next(iter(given.values()), "table"))
     source = str(source[0] if isinstance(source, list) else source)
+    if is_postgresql(source):
+        return re.sub(r"[^\w-]+", "_", str(given.get("table") or "query")).lstrip("-")
     name = PurePath(source.removesuffix(".gz").removesuffix(".GZ")).stem
     return "stdin" if source == "-" else name or "table"

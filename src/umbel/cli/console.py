@@ -16,6 +16,9 @@ _WIDTH_IN_A_FILE = 120
 
 
 def show(result: Any) -> None:
+    if isinstance(result, str):  # A query, which wrapping could break.
+        print(result)
+        return
     if sys.stdout.isatty():
         Console(highlight=False).print(result)
         return

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Group
 
-from umbel.cli import workflows
+from umbel.cli import database, workflows
 from umbel.cli.commands import command_for
 from umbel.cli.console import say
 from umbel.core.errors import UmbelError
@@ -36,6 +36,8 @@ def application() -> App:
             app.command(command_for(step), name=name, group=groups[step.group])
     for command in (workflows.run, workflows.export, workflows.import_, steps):
         app.command(command, name=command.__name__.rstrip("_"), group=groups["Workflows"])
+    app.command(database.app)
+    database.app.group = groups["Workflows"]
     app["--help"].group = app["--version"].group = Group("About", sort_key=len(groups))
     return app
 

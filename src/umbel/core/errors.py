@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from umbel.core.secrets import without_passwords
+
 
 class UmbelError(ValueError):
     """The input or the options are at fault. The message names the cause and, where there is one, the remedy."""
 
     def __init__(self, message: str, option: str | None = None) -> None:
-        super().__init__(message)
+        super().__init__(without_passwords(message))
         self.option = option
         """The option at fault, where one is."""
 
 
 def shorten(text: str, length: int = 60) -> str:
     """Cut a user's text to a length that fits in a message. The end stays, since similar names often differ there."""
+    text = without_passwords(text)
     return text if len(text) <= length else text[: length - 1 - length // 3] + "…" + text[-(length // 3) :]
 
 

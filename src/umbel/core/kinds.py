@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+RESULTS = ("cluster", "probability", "note")  # the columns that labelling adds
+NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"  # notes on rows
+
 
 class Kind(StrEnum):
     MEASUREMENT = "measurement"

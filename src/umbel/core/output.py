@@ -23,6 +23,7 @@ class Confinement:
     home: Path
     allowed: tuple[Path, ...] = ()  # further files and folders, which the user has named
     kept: tuple[Path, ...] = ()  # files that must not be replaced
+    databases: tuple[str, ...] = ()  # addresses that the user has named; "*" for whichever the step reads
 
     def check_place(self, target: Path) -> None:
         # A rename replaces a link, and a database is written through it. Both ends must be in bounds.
@@ -62,6 +63,16 @@ def confined(confinement: Confinement) -> Iterator[None]:
         yield
     finally:
         _confinement.reset(token)
+
+
+def check_database(place: Path | str) -> None:
+    """For a table that is to be made in a file, or at an address."""
+    confinement = _confinement.get()
+    if confinement is None or "*" in confinement.databases or place in confinement.databases:
+        return
+    if isinstance(place, str):
+        raise UmbelError(f"A workflow may write to a server only if told to. Run it with --allow-write {place}.")
+    confinement.check_place(place)
 
 
 def is_one_of(path: Path, others: Iterable[Path]) -> bool:

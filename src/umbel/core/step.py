@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from umbel.core import progress
+from umbel.core import progress, sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
 from umbel.core.ports import RESULT, TABLE, Access, PortType, Takes
@@ -62,11 +62,12 @@ class Step(Generic[Parameters, Result]):
         group: str,
         outline: Callable[[Any], Outline] | None,
         is_command: bool,
+        writes_unless: tuple[str, ...],
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._outline = function, outline
         self.name = function.__name__
-        self.group, self.is_command = group, is_command
+        self.group, self.is_command, self.writes_unless = group, is_command, writes_unless
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.options = {option.name: option for option in _options(function)}
         self.gives = _mark(_result_type(function), PortType) or RESULT
@@ -81,7 +82,7 @@ class Step(Generic[Parameters, Result]):
         for option in self.options.values():
             if option.is_required and option.name not in given:
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
-        with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")):
+        with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")), sessions.shared():
             call: Callable[..., Result] = self._function
             return call(**given)
 
@@ -125,6 +126,7 @@ def step(
     group: str = "Other",
     outline: Callable[[Any], Outline] | None = None,
     is_command: bool = True,
+    writes_unless: tuple[str, ...] = (),
 ) -> Callable[[Callable[Parameters, Result]], Step[Parameters, Result]]:
     """Declare a step.
 
@@ -141,8 +143,10 @@ def step(
         place of each table. Without it, later steps' column names are checked only when they run.
     is_command
         False for a step whose input no file can give.
+    writes_unless
+        Options that send the result elsewhere, so that the command line gives `out` no default.
     """
-    return lambda function: Step(function, out_name, group, outline, is_command)
+    return lambda function: Step(function, out_name, group, outline, is_command, writes_unless)
 
 
 def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:

@@ -4,6 +4,8 @@ import datetime
 import math
 import re
 
+from umbel.core.secrets import without_passwords
+
 _EPOCH = datetime.datetime(1970, 1, 1)
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -42,5 +44,5 @@ def percent(share: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that a terminal shows them and does not obey them."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Control characters spelled out, so that a terminal shows them and does not obey them; and no password."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), without_passwords(text))

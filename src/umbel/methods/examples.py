@@ -7,6 +7,9 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 
+LOPSIDED = 0.75  # the share past which one class drowns the others
+_FEW_CLASSES, _HEAVY = 20, 10
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -48,6 +51,19 @@ class Examples:
         _, firsts, places = np.unique(origins, return_index=True, return_inverse=True)
         order = np.lexsort((np.random.default_rng(seed).permutation(len(firsts)), self.classes[firsts]))
         return np.asarray((np.argsort(order) % count)[places])
+
+
+def as_counts(weights: Floats) -> Floats:
+    """Weights are repeats of a row. Shares of a whole cannot be, nor can large fractions, so those get a mean of 1."""
+    is_relative = weights.sum() < 2 or (weights.mean() > _HEAVY and (weights != np.round(weights)).any())
+    return weights / weights.mean() if is_relative and len(weights) > 1 else weights
+
+
+def are_amounts(distinct: int, rows: int, has_fractions: bool, for_correlation: bool) -> bool:
+    """Whether a target of numbers measures something, and does not name classes."""
+    if for_correlation:
+        return distinct > _FEW_CLASSES // 2
+    return distinct > _FEW_CLASSES and (has_fractions or distinct > rows / 5)
 
 
 def cross_table(codes: Ints, classes: Ints, weights: Floats, class_count: int) -> Floats:

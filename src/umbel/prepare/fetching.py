@@ -12,8 +12,10 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
+from umbel.prepare.stand_ins import stand_ins
 from umbel.tables import limits
 from umbel.tables.column_types import standard_values
+from umbel.tables.lazy.embedded import OnDisk
 from umbel.tables.lazy.query import Field, Query
 from umbel.tables.lazy.sql import ROW
 from umbel.tables.sources import Request, open_table
@@ -24,14 +26,14 @@ if TYPE_CHECKING:
     from umbel.prepare.lazy_table import LazyTable
 
 _CELLS_FOR_KINDS, _FEWEST_ROWS_FOR_KINDS = 4_000_000, 5000
-_PRIME, _GOLDEN = 1_000_003, 618_036
+_ROWS_FOR_STAND_INS, _MOST_CELLS_FROM_A_SERVER = 20_000, 50_000_000
 _DIGITS_UNSCALED = 12
 _KEY = "\0key"
 
 
 def rows_of(table: "LazyTable", limit: int | None = None) -> Any:
     if not limit:
-        _check_fits(table)
+        check_fits(table)
     return table.query.fetch(as_shown(table.query), limit=limit)
 
 
@@ -45,31 +47,42 @@ def as_shown(query: Query) -> dict[str, str]:
 
 def table_of(table: "LazyTable", in_own_units: bool) -> Table:
     plan, source = table.plan, table.sources[table.plan.source.name]
-    if not plan.stages:
+    if not plan.stages and (isinstance(source, Table) or (isinstance(source, OnDisk) and not source.text)):
         held = source if isinstance(source, Table) else open_table(source.path, Request(**plan.source.reading))
         return replace(held, preparation=plan)
     progress.stage("Preparing the rows")
-    _check_fits(table)
-    if not len(table):
-        raise UmbelError(f"No row of {table.name} is left after its preparation.")
+    check_fits(table)
+    check_has_rows(table)
     columns, places = columns_of(table.query if in_own_units else _without_units(table.query))
-    fetched = Table(
+    return with_origins(like(table, columns), source, places) if isinstance(source, Table) else like(table, columns)
+
+
+def check_has_rows(table: "LazyTable") -> None:
+    if not len(table):
+        cause = "is left after its preparation" if table.plan.stages else "is there"
+        raise UmbelError(f"No row of {table.name} {cause}.")
+
+
+def like(table: "LazyTable", columns: list[Column]) -> Table:
+    """A table of these columns, which knows where the lazy one came from."""
+    source = table.sources[table.plan.source.name]
+    return Table(
         table.name,
         columns,
-        source.reading if isinstance(source, Table) else Reading("DuckDB" if source.table else "Parquet"),
+        source.reading if isinstance(source, Table) else Reading(source.format),
         path=source.path,
         weight=table.query.weight,
-        preparation=plan,
+        preparation=table.plan,
         other_paths=tuple(table.paths),
         related={name: one for name, one in table.sources.items() if one is not source and not one.path},
     )
-    return with_origins(fetched, source, places) if isinstance(source, Table) else fetched
 
 
 def columns_of(query: Query, where: str = "TRUE") -> tuple[list[Column], Any]:
     """The columns, and each row's place in the source if it has one."""
     scaled = {f"\0{name}": field.unscaled for name, field in query.fields.items() if field.unscaled}
-    rows = query.fetch({name: field.sql for name, field in query.fields.items()} | scaled | {_KEY: ROW}, where)
+    terms = {name: field.sql for name, field in query.fields.items()} | scaled | {_KEY: ROW}
+    rows = pa.concat_tables(query.batches(terms, where)) if query.server else query.fetch(terms, where)
     columns = []
     for place, field in enumerate(query.fields.values()):
         column = _column(field, rows.column(place))
@@ -101,11 +114,11 @@ def kinds_of(query: Query) -> dict[str, Kind]:
 
 
 def spread_sample(query: Query) -> list[Column]:
-    """Every row, unless there are too many."""
-    share = max(_CELLS_FOR_KINDS // len(query.fields), _FEWEST_ROWS_FOR_KINDS) / max(query.size, 1)
-    # Multiples of the golden ratio spread evenly and follow no period that the rows may have.
-    where = "TRUE" if share >= 1 else f"({ROW} % {_PRIME}) * {_GOLDEN} % {_PRIME} < {math.ceil(share * _PRIME)}"
-    return columns_of(_without_units(query), where)[0]
+    """Every row, unless there are too many. A server's rows stay there, and columns like theirs stand in."""
+    query = _without_units(query)
+    if query.server:
+        return stand_ins(query, query.thinned(_ROWS_FOR_STAND_INS))
+    return columns_of(query.thinned(max(_CELLS_FOR_KINDS // len(query.fields), _FEWEST_ROWS_FOR_KINDS)))[0]
 
 
 def _without_units(query: Query) -> Query:
@@ -134,10 +147,10 @@ def _rounded(cells: Any) -> Any:
     return pa.array(numbers, from_pandas=True)
 
 
-def _check_fits(table: "LazyTable") -> None:
+def check_fits(table: "LazyTable") -> None:
+    shape = len(table), len(table.columns)
     try:
-        limits.check_shape(len(table), len(table.columns))
+        limits.check_shape(*shape, _MOST_CELLS_FROM_A_SERVER if table.query.server else limits.CELLS)
     except UmbelError as error:
-        raise UmbelError(
-            f"The prepared rows will not fit in memory. {error} Sample them, or write them to a file."
-        ) from None
+        raise UmbelError(f"The rows will not fit in memory. {error} Sample them, or write them to a file.") from None
+    table.query.announce(len(table))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
@@ -16,10 +16,13 @@ from umbel.report import rows as shown
 from umbel.tables.column_types import folded
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.embedded import OnDisk
-from umbel.tables.lazy.opening import query_of_file, query_of_table
+from umbel.tables.lazy.opening import query_of_file, query_of_remote, query_of_table
 from umbel.tables.lazy.query import Field, Query
+from umbel.tables.lazy.remote import Remote
 from umbel.tables.sources import Request, spelling_of
 from umbel.tables.table import Table
+
+Held: TypeAlias = Table | OnDisk | Remote
 
 _ROWS_SHOWN = 5
 
@@ -27,15 +30,19 @@ _ROWS_SHOWN = 5
 class LazyTable:
     """Rows that are computed when something asks for them, and the plan that a model needs to do the same again."""
 
-    def __init__(self, plan: Plan, sources: Mapping[str, Table | OnDisk]) -> None:
+    def __init__(self, plan: Plan, sources: Mapping[str, Held]) -> None:
         self.plan, self.sources = plan, dict(sources)
-        self.written: list[Path] = []
+        self.written: list[Path | str] = []
         self._opened: dict[str, Query] = {}
 
     @property
     def name(self) -> str:
-        source = self.sources[self.plan.source.name]
-        return source.name if isinstance(source, Table) else source.path.name
+        return self.held.name
+
+    @property
+    def held(self) -> Held:
+        """What the rows start from."""
+        return self.sources[self.plan.source.name]
 
     @property
     def columns(self) -> list[str]:
@@ -55,7 +62,7 @@ class LazyTable:
         return fetching.rows_of(self, max(rows, 1)).slice(0, rows).to_pandas()
 
     def save(self, file: str | os.PathLike[str], table: str | None = None, replace: bool = False) -> None:
-        """Write the rows to a file, or to a table of a SQLite or DuckDB file."""
+        """Write the rows to a file, or to a table of a database."""
         from umbel.prepare.writing import write_table
 
         self.written = [write_table(self, file, table, replace)]
@@ -221,7 +228,7 @@ class LazyTable:
 
     @classmethod
     def opened(
-        cls, held: Table | OnDisk, name: str, reading: Mapping[str, Any], made_by: str | None = None, rows: Any = None
+        cls, held: Held, name: str, reading: Mapping[str, Any], made_by: str | None = None, rows: Any = None
     ) -> "LazyTable":
         query = _query_of(held, reading)
         types = {field.name: field.type for field in query.fields.values()}
@@ -268,5 +275,7 @@ def free_name(name: str, taken: Iterable[str]) -> str:
     )
 
 
-def _query_of(held: Table | OnDisk, reading: Mapping[str, Any]) -> Query:
+def _query_of(held: Held, reading: Mapping[str, Any]) -> Query:
+    if isinstance(held, Remote):
+        return query_of_remote(held)
     return query_of_table(held) if isinstance(held, Table) else query_of_file(held, spelling_of(Request(**reading)))

@@ -45,7 +45,7 @@ def lazy_source(table: "LazyTable") -> Source:
     held = table.sources[table.plan.source.name]
     if isinstance(held, Table):
         return source_of(replace(held, preparation=table.plan))
-    return Source(table.name, "DuckDB" if held.table else "Parquet", {}, None, {}, table.accounts)
+    return Source(table.name, held.format, {}, None, {}, table.accounts)
 
 
 def _lines_set_aside(table: Table) -> dict[str, list[int]]:

@@ -51,15 +51,17 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
             remarks[f"{one.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
     for place, one in enumerate(categories):
         found, levels = columns[one].categories
-        known = {_plain(level): code for code, level in enumerate(one.levels)}
+        known = {plain_level(level): code for code, level in enumerate(one.levels)}
         known |= {level: code for code, level in enumerate(one.levels)}
-        codes[:, place] = np.array([*(known.get(level, known.get(_plain(level), -1)) for level in levels), -1])[found]
+        codes[:, place] = np.array([*(known.get(level, known.get(plain_level(level), -1)) for level in levels), -1])[
+            found
+        ]
         remarks[f"unseen value of {one.name}"] = np.flatnonzero((found >= 0) & (codes[:, place] < 0))
     data = Data(values, codes, tuple(len(one.levels) for one in categories))
     return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
 
 
-def _plain(level: str) -> str:
+def plain_level(level: str) -> str:
     """What stays the same when a table is saved in another format."""
     level = folded(level)
     return _SYNONYMS.get(level, level.removesuffix(".0"))

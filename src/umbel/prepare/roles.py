@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from umbel.core.errors import UmbelError, listing, shorten
-from umbel.core.kinds import Kind, Role
+from umbel.core.kinds import RESULTS, Kind, Role
 from umbel.core.threads import map_columns
 from umbel.methods.features.placeholders import coded_blanks
 from umbel.prepare.amounts import as_amounts
@@ -17,7 +17,6 @@ from umbel.tables.table import Column, Table
 MOST_NAMED_LEVELS = 1000
 # Fewer are outliers, and are flagged as that.
 _LEAST_PLACEHOLDERS = 3
-_RESULTS = ("cluster", "probability", "note")
 _BY_KIND = {
     Kind.MEASUREMENT: (Role.USED, ""),
     Kind.CATEGORY: (Role.USED, ""),
@@ -57,7 +56,7 @@ def assign_parts(
     verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     if for_distances:
-        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *_RESULTS[: 3 * earlier_result]})
+        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *RESULTS[: 3 * earlier_result]})
     roles = {}
     for name, verdict in verdicts.items():
         role, reason = _BY_KIND[verdict.kind]
@@ -72,7 +71,7 @@ def assign_parts(
         elif table.by_name[name].aside:
             describes = table.by_name[name].describes and role != Role.IGNORED
             role, reason = Role.DESCRIBED if describes else Role.IGNORED, table.by_name[name].aside
-        elif earlier_result and name in _RESULTS and role == Role.USED:
+        elif earlier_result and name in RESULTS and role == Role.USED:
             role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
         elif named is not None and role == Role.USED:
             role, reason = Role.DESCRIBED, "not in --columns"
@@ -81,9 +80,7 @@ def assign_parts(
         roles[name] = role, reason
     if named is None and all(role != Role.USED for role, _ in roles.values()):
         times = [
-            name
-            for name, (role, _) in roles.items()
-            if role == Role.DESCRIBED and name not in (*_RESULTS, *coordinates)
+            name for name, (role, _) in roles.items() if role == Role.DESCRIBED and name not in (*RESULTS, *coordinates)
         ]
         roles |= dict.fromkeys(times, (Role.USED, ""))
     parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
 from umbel.tables.lazy import sql
-from umbel.tables.lazy.query import Query
+from umbel.tables.lazy.query import Field, Query
 
 _CELLS_SORTED_AT_ONCE = 30_000_000
 _WIDEST_IN_SQL = 40
@@ -68,6 +68,7 @@ def mean_products(query: Query, numbers: Sequence[str]) -> Floats:
     width = len(numbers)
     products = np.zeros((width, width))
     if width > _WIDEST_IN_SQL:
+        query.announce(query.size)
         named, total = {str(place): f"CAST({x} AS DOUBLE)" for place, x in enumerate([*numbers, weight_of(query)])}, 0.0
         for batch in query.batches(named):
             *columns, weights = (np.asarray(column) for column in batch.columns)
@@ -119,6 +120,19 @@ def frequencies(query: Query, expression: str, most: int, blanks: bool = False) 
         f"{'' if blanks else 'WHERE umbel_value IS NOT NULL'} GROUP BY umbel_value "
         f"ORDER BY umbel_count DESC, umbel_value NULLS LAST LIMIT {most}"
     )
+
+
+def counts_of_values(query: Query, fields: Sequence[Field]) -> list[list[tuple[Any, int]]]:
+    """For columns with few values: each one, in order, and its rows. One scan serves all the columns of a type."""
+    found: list[list[tuple[Any, int]]] = [[] for _ in fields]
+    for kind in dict.fromkeys(one.type for one in fields):
+        alike = {str(place): one.sql for place, one in enumerate(fields) if one.type == kind}
+        places, values = (f"UNNEST([{', '.join(terms)}])" for terms in (alike, alike.values()))
+        cells = f"(SELECT {places} AS umbel_place, {values} AS umbel_value FROM {query.table}) AS umbel_cells"
+        counted = f"SELECT umbel_place, umbel_value, COUNT(*) FROM {cells} WHERE umbel_value IS NOT NULL GROUP BY 1, 2"
+        for place, value, count in sorted(query.ask(counted)):
+            found[place].append((value, count))
+    return found
 
 
 def counts_where(query: Query, conditions: Sequence[str]) -> list[int]:

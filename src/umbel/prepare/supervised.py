@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import Kind
-from umbel.methods.examples import Examples
+from umbel.methods.examples import Examples, are_amounts, as_counts
 from umbel.prepare.cleaning import cells
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.reshaping.summaries import name_of
@@ -19,7 +19,7 @@ from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
 _MOST_CELLS, _FEWEST_ROWS = 60_000_000, 5000
-_FEW_CLASSES, _MOST_NUMBERED_CLASSES = 20, 100
+_FEW_CLASSES, _MOST_NUMBERED_CLASSES, _HEAVY = 20, 100, 10
 _REASONS = {
     Kind.ID: "an identifier",
     Kind.TEXT: "free text or codes",
@@ -78,6 +78,7 @@ def fetch(
         notes.append(f"{counted(blanks, 'row')} with no {shorten(target.name)} took no part in the fit.")
     if (share := max(_MOST_CELLS // (len(fields) + 3), _FEWEST_ROWS) / max(query.size, 1)) < 1:
         where.append(f"{sql.uniform(f'{seed}:examples')} < {sql.value(share)}")
+    query.announce(round(min(share, 1) * query.size))
     is_category = [one in categories for one in fields]
     terms = [
         one.sql if listed else cells.as_number(one.sql, one.type)
@@ -100,7 +101,7 @@ def fetch(
         levels.append(own)
     classes, names = _coded(targets)
     amounts = None
-    if target and _holds_amounts(target, names, len(keys)):
+    if target and _holds_amounts(target, names, len(keys), allows_amounts):
         if not allows_amounts:
             raise UmbelError(
                 f"'{shorten(target.name)}' has {len(names):,} different values, which are no classes. "
@@ -112,13 +113,22 @@ def fetch(
         only = f"one class, '{shorten(name_of(names[0]))}'" if names else "no value"
         raise UmbelError(f"'{shorten(target.name)}' has {only}, so there is nothing to tell apart.", "target")
     origins = np.asarray(keys) // query.spread if query.spread > 1 else None
-    examples = Examples(values, np.array(is_category, bool), classes, np.array(weights), amounts, origins)
+    examples = Examples(values, np.array(is_category, bool), classes, as_counts(np.array(weights)), amounts, origins)
+    if weight and examples.weights.mean() > _HEAVY:
+        notes.append(
+            f"Each weight counts as so many rows, {examples.weights.sum():,.0f} in all. "
+            "Divide survey weights by their mean."
+        )
+    if allows_amounts and amounts is None and len(names) > 2:
+        notes.append(f"The target's {len(names)} values were taken as classes.")
     return Fetched(list(fields), examples, levels, [*names, *[None] * bool(targets.null_count)], notes)
 
 
-def _holds_amounts(target: Field, classes: list[Any], rows: int) -> bool:
-    most = {"text": rows / 2, "integer": min(rows / 5, _MOST_NUMBERED_CLASSES)}.get(target.type, 0)
-    return len(classes) > max(most, _FEW_CLASSES)
+def _holds_amounts(target: Field, classes: list[Any], rows: int, for_correlation: bool) -> bool:
+    if target.type == "text":
+        return len(classes) > max(rows / 2, _FEW_CLASSES)
+    is_varied = target.type != "integer" or len(classes) > _MOST_NUMBERED_CLASSES
+    return are_amounts(len(classes), rows, is_varied, for_correlation)
 
 
 def _coded(array: Any) -> tuple[Ints, list[Any]]:

@@ -49,10 +49,10 @@ def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
     )
 
 
-def _clustering_page(name: str, summary: Summary, rows: RowSample, **own: object) -> str:
+def _clustering_page(name: str, summary: Summary, rows: RowSample | None, **own: object) -> str:
     from umbel.report import plots
 
-    listed = vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
+    listed = rows and vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
     return render(name, summary=summary, rows=listed, bokeh=plots.script(), **own)
 
 

@@ -32,7 +32,7 @@ def scatter(shown: Scatter) -> Any:
             "cluster": shown.clusters,
             "colour": [colour(cluster) for cluster in shown.clusters],
             "marker": ["x" if unlike else "circle" for unlike in shown.unlike],
-            "size": [9 if unlike else 6 if len(shown.x) < 1000 else 4 for unlike in shown.unlike],
+            "size": _sizes(shown),
             "edge": [1.0 if unlike else 0.0 for unlike in shown.unlike],
             "place": shown.places,
         }
@@ -53,6 +53,13 @@ def scatter(shown: Scatter) -> Any:
                 background_fill_color="white", background_fill_alpha=0.75, padding=2, border_radius=6,
             )  # fmt: skip
     return json_item(plot)
+
+
+def _sizes(shown: Scatter) -> list[float]:
+    if shown.counts:
+        most = max(shown.counts)
+        return [round(1.5 + 12 * math.sqrt(count / most), 1) for count in shown.counts]
+    return [9 if unlike else 6 if len(shown.x) < 1000 else 4 for unlike in shown.unlike]
 
 
 def criterion_curves(evidence: Evidence) -> Any:

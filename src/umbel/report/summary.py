@@ -151,6 +151,7 @@ class Scatter:
     unlike: list[bool]
     places: list[str]
     ellipses: list[tuple[int, list[float], list[float]]]  # a cluster, and the outline
+    counts: list[int] | None = None  # if a dot stands for many rows
 
 
 @dataclass(frozen=True)
@@ -164,4 +165,4 @@ class RowSample:
 class Exhibits:
     scatters: list[Scatter]
     plotted_rows: int
-    rows: RowSample
+    rows: RowSample | None  # None if the rows stayed where they are

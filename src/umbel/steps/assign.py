@@ -1,23 +1,26 @@
 """The declaration of the `assign` step."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
-from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.ports import ASSIGNMENT, MODEL, Takes
 from umbel.core.step import step
-from umbel.steps.options import Place, Related, Resembles, Rows, Shared
+from umbel.steps.options import Into, Place, Related, Replace, Resembles, Rows, Shared, Text, at_most_one
 
 if TYPE_CHECKING:
     from umbel.steps.results.assignment import Assignment
 
 
-@step(out_name="{}-assigned.csv", group="Analysis")
+@step(out_name="{}-assigned.csv", group="Analysis", writes_unless=("sql", "into"))
 def assign(
     model: Annotated[Any, Takes(MODEL)],
-    source: Rows,
+    source: Rows = None,
     *,
     out: Place | None = None,
+    into: Into = None,
+    replace: Replace = False,
+    id: Text | None = None,
+    sql: Literal["duckdb", "postgresql", "postgres", "spark"] | None = None,
     related: Related = None,
     resembles: Resembles = None,
     prepared: bool = False,
@@ -33,23 +36,30 @@ def assign(
         The rows to label. They are raw: the model takes them through the preparation that it was fitted after.
     out
         The file for the labelled rows: .csv, .parquet, .xlsx or, for a map, .geojson.
+    id
+        The key for into. By default the table's primary key.
+    sql
+        Label nothing, and give one SELECT in this dialect that does. The source or table then names its table.
     prepared
         The rows have been through that preparation already.
     """
-    from umbel.steps.results.assignment import Assignment
+    at_most_one(sql=sql, into=into)
+    if not into and (replace or id):
+        raise UmbelError(f"--{'id' if id else 'replace'} goes with --into.", "id" if id else "replace")
+    if source is None and not sql:
+        raise UmbelError("Name the rows to label, or ask for a SELECT with --sql.", "source")
+    from umbel.steps.assigning import assigned, written_as_sql
     from umbel.steps.results.model_file import model_of
-    from umbel.steps.results.prepared_rows import assign_raw
     from umbel.steps.results.replaying import NewRows
 
-    loaded = model_of(model)
-    if loaded.preparation and not prepared:
-        result = assign_raw(loaded, NewRows(source, related or {}, resembles, options))
-    elif option := "related" if related else resembles and "resembles":
+    loaded, new = model_of(model), NewRows(source, related or {}, resembles, options)
+    if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
         raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)
-    else:
-        table = loaded.read(source, options)
-        progress.stage("Labelling the rows")
-        result = Assignment(loaded, table, loaded.label(table))
+    result: Any = (
+        written_as_sql(loaded, new, sql, prepared) if sql else assigned(loaded, new, prepared, into, replace, id)
+    )
     if out is not None:
+        written = result.written
         result.save(out)
-    return result
+        result.written += written
+    return result  # type: ignore[no-any-return]

@@ -1,7 +1,6 @@
 """The declaration of the `cluster` step."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import Field
@@ -20,26 +19,25 @@ from umbel.steps.options import (
     Height,
     Id,
     Ignore,
+    Into,
     Linkage,
     Metric,
     Place,
+    Replace,
     Rows,
     Scaling,
     Seed,
     Shared,
     Texts,
     Weight,
-    column_names,
-    column_numbers,
     labelled,
-    read,
 )
 
 if TYPE_CHECKING:
     from umbel.steps.results.result import Clustering
 
 _MIXTURES = ("auto", "gaussian")
-_OF_MIXTURES = ("weight", "family", "criterion", "starts", "start", "max_iter", "tol", "stop")
+_OF_MIXTURES = ("weight", "family", "criterion", "starts", "start", "max_iter", "tol", "stop", "compute", "no_fetch")
 _OF_TREES = ("metric", "scale", "column_weights", "blanks", "cut", "height")
 
 
@@ -58,7 +56,11 @@ def cluster(
     id: Id = None,
     weight: Weight = None,
     out: Place | None = None,
-    format: Format = "csv",
+    format: Format = None,
+    into: Into = None,
+    replace: Replace = False,
+    compute: Literal["auto", "sql", "local"] = "auto",
+    no_fetch: bool = False,
     seed: Seed = 0,
     method: Literal["auto", "gaussian", Linkage] = "auto",
     family: Texts | None = None,
@@ -86,6 +88,11 @@ def cluster(
         Form the clusters from exactly these columns: a,b. By default the evidence decides.
     out
         The folder for report.html, clusters.csv and model.json.
+    compute
+        Where a mixture passes over the rows: in aggregate queries, or in batches through the kernel here. By default
+        queries on PostgreSQL, the executors on Spark, and batches for a large file.
+    no_fetch
+        Fetch no row from a server, not even a sample.
     seed
         Sets the sample and the starts.
     method
@@ -106,45 +113,30 @@ def cluster(
         Whether tol is an amount, or a percentage of the log-likelihood.
     """
     _refuse_unused(locals())
-    from umbel.prepare.roles import assign_parts
-    from umbel.steps.results.saving import check_folder
+    from umbel.methods.discovery.trial import Settings
+    from umbel.methods.mixture.em import Stopping
+    from umbel.methods.mixture.search import Plan
+    from umbel.steps.clustering import Wanted, run_clustering
+    from umbel.steps.mixture.fitting import family_codes
+    from umbel.steps.trees.settings import TreeSettings
 
-    is_mixture = method in _MIXTURES
-    table, missing = read(source, options), options.get("missing", [])
-    weight = weight or table.weight
-    if weight and not is_mixture:
-        raise UmbelError(f"These rows have weights, in '{weight}', and a hierarchy takes none.", "method")
-    if out is not None:
-        check_folder(Path(out), table, format)
-    named = None if columns is None else column_names(table, columns)
-    parts = assign_parts(table, named, column_names(table, ignore or []), id, weight, for_distances=not is_mixture)
-    weights, ids = (table.column(name) if name else None for name in (weight, id))
-    if is_mixture:
-        from umbel.methods.discovery.trial import Settings
-        from umbel.methods.mixture.em import Stopping
-        from umbel.methods.mixture.search import Plan
-        from umbel.steps.mixture.fitting import family_codes, find_clusters
-
-        plan, stopping = (
-            Plan(family_codes(family), criterion, starts, start),
-            Stopping(max_iter, tol, stop == "percent"),
-        )
-        settings = Settings(k, method == "gaussian", columns is None, plan, stopping, seed)
-        result = find_clusters(table, parts, weights, ids, missing, settings)
-    else:
-        from umbel.steps.trees.fitting import find_hierarchy
-        from umbel.steps.trees.settings import TreeSettings
-
-        pairs = column_numbers(table, column_weights or [], "--column-weights")
-        wanted = TreeSettings(method, metric, scale, pairs, blanks, named is not None, k, height, cut, seed)
-        result = find_hierarchy(table, parts, ids, missing, wanted)
-    if out is not None:
-        result.save(out, format)
-    return result
+    plan, stopping = Plan(family_codes(family), criterion, starts, start), Stopping(max_iter, tol, stop == "percent")
+    settings: Settings | TreeSettings = Settings(k, method == "gaussian", columns is None, plan, stopping, seed)
+    if method not in _MIXTURES:
+        settings = TreeSettings(method, metric, scale, {}, blanks, columns is not None, k, height, cut, seed)
+    wanted = Wanted(
+        columns, ignore or [], id, weight, column_weights or [], out, format, into, replace, compute, no_fetch
+    )
+    return run_clustering(source, options, wanted, settings)
 
 
 def _refuse_unused(given: Mapping[str, Any]) -> None:
     """An option that does nothing would leave its user believing that it had."""
+    if given["replace"] and not given["into"]:
+        raise UmbelError("--replace goes with --into.", "replace")
+    if given["no_fetch"] and (given["compute"] == "local" or given["format"]):
+        other = f"--format {given['format']}" if given["format"] else "--compute local"
+        raise UmbelError(f"{other} would fetch rows, and --no-fetch forbids that.", "no_fetch")
     for name in _OF_TREES if given["method"] in _MIXTURES else _OF_MIXTURES:
         if given[name] != cluster.options[name].default:
             raise UmbelError(f"--{name.replace('_', '-')} does not apply to --method {given['method']}.", name)

@@ -33,7 +33,9 @@ def _as_definitions(given: Any) -> dict[str, str]:
     parts = [text.partition("=") for text in _as_texts(given)]
     if not all(name.strip() and value.strip() for name, _, value in parts):
         raise ValueError("it should be NAME=VALUE")
-    return {name.strip(): value.strip() for name, _, value in parts}
+    if len(defined := {name.strip(): value.strip() for name, _, value in parts}) < len(parts):
+        raise ValueError("it gives one name twice")
+    return defined
 
 
 def _as_tables(given: Any) -> Any:
@@ -47,7 +49,8 @@ def _as_word(given: Any) -> str:
 
 
 def _as_path(given: Any) -> Any:
-    return Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
+    is_path = isinstance(given, os.PathLike) or (isinstance(given, str) and "://" not in given)
+    return Path(given).expanduser() if is_path else given
 
 
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]
@@ -58,7 +61,10 @@ Place: TypeAlias = Annotated[Path | str, BeforeValidator(_as_path), Access.WRITE
 Column: TypeAlias = Annotated[Text, ONE_COLUMN]
 Columns: TypeAlias = Annotated[Texts, COLUMNS]
 Rows: TypeAlias = Annotated[
-    Any, Takes(TABLE), "A file, or - for standard input. In Python also a data frame, an Arrow table or an array."
+    Any,
+    Takes(TABLE),
+    "A file, a database address, or - for standard input. In Python also a data frame (pandas, Polars or Spark), an "
+    "Arrow table or an array.",
 ]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
 Seed: TypeAlias = Annotated[int, Field(ge=0)]
@@ -66,7 +72,12 @@ RowFormat: TypeAlias = Literal["csv", "parquet", "xlsx"]
 
 Linkage: TypeAlias = Literal["ward", "average", "complete", "single", "centroid", "midpoint"]
 
-Format: TypeAlias = Annotated[RowFormat, "The format of the labelled rows."]
+Format: TypeAlias = Annotated[
+    RowFormat | None,
+    "The format of the labelled rows. By default csv; for Spark parquet, and for PostgreSQL none are written.",
+]
+Into: TypeAlias = Annotated[Text | None, "Make this table of keys and labels, in the source's database."]
+Replace: TypeAlias = Annotated[bool, "Replace that table if it exists."]
 Ignore: TypeAlias = Annotated[Columns | None, "Leave these columns out: a,b."]
 Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
 Weight: TypeAlias = Annotated[Column | None, "A column that says how much each row counts."]
@@ -122,6 +133,8 @@ class Shared(TypedDict, total=False):
         Whether dates give the day, the month or the year first.
     missing
         A further word or number that means a blank. May be repeated.
+    spark
+        Work on Spark, with this master. The source is then a Parquet path or a table's name.
     threads
         How many threads to use. The answer is the same with any number.
     quiet
@@ -137,6 +150,7 @@ class Shared(TypedDict, total=False):
     decimal: Literal[".", ","]
     dates: Literal["dmy", "mdy", "ymd"]
     missing: Texts
+    spark: str
     threads: Count
     quiet: bool
 
@@ -162,9 +176,10 @@ def at_most_one(**given: object) -> None:
 
 
 def read(source: Any, options: Shared) -> "Table":
+    from umbel.tables.servers.addresses import is_remote
     from umbel.tables.sources import open_table
 
-    if hasattr(type(source), "as_table"):
+    if hasattr(type(source), "as_table") or is_remote(source, options.get("spark")):
         from umbel.steps.preparing.opening import lazy
 
         return lazy(source, options).as_table()

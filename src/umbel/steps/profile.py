@@ -20,9 +20,14 @@ def profile(source: Rows, *, out: Place | None = None, seed: Seed = 0, **options
     seed
         Sets the sample from which a large table's correlations come.
     """
+    from umbel.steps.large.sources import lazy_if_elsewhere, stays_in_place
+    from umbel.steps.profiling.overall import sample_of
     from umbel.steps.profiling.result import TableProfile
 
-    result = TableProfile(read(source, options), seed)
+    if (table := lazy_if_elsewhere(source, options)) is not None and stays_in_place(table):
+        result = TableProfile(sample_of(table, seed), seed, table.query)
+    else:
+        result = TableProfile(read(source, options) if table is None else table.as_table(), seed)
     if out is not None:
         result.save(out)
     return result

@@ -64,7 +64,7 @@ def regions(
     ignore: Annotated[Ignore, _LATER] = None,
     id: Annotated[Id, _LATER] = None,
     out: Place | None = None,
-    format: Format = "csv",
+    format: Format = None,
     lat: Text | None = None,
     lon: Text | None = None,
     x: Text | None = None,

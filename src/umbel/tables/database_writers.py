@@ -43,10 +43,20 @@ def write_into(batches: Iterable[Any], path: Path, kind: str, table: str, replac
                 write_together(path.parent, {path.name: lambda new: write(rows, new, table, replace)})
         except (sqlite3.Error, duckdb.Error, ValueError) as error:
             if "already exists" in str(error):
-                raise UmbelError(
-                    f"{path.name} already has a table {shorten(table)}. To replace it, give --replace.", "replace"
-                ) from None
+                raise _taken(path, table) from None
             raise UmbelError(f"Cannot write to {path}: {engine.first_line(error)}.") from error
+
+
+def check_free(path: Path, kind: str, table: str) -> None:
+    """Raises if the database has such a table."""
+    listing = "SELECT name FROM sqlite_master"  # DuckDB has this view too.
+    with closing(sqlite3.connect(path)) if kind == "SQLite" else engine.connect(path) as connection:
+        if table.lower() in {name.lower() for (name,) in connection.execute(listing).fetchall()}:
+            raise _taken(path, table)
+
+
+def _taken(path: Path, table: str) -> UmbelError:
+    return UmbelError(f"{path.name} already has a table {shorten(table)}. To replace it, give --replace.", "replace")
 
 
 def _into_duckdb(rows: Path, path: Path, table: str, replace: bool) -> None:

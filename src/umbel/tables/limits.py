@@ -13,11 +13,11 @@ PACKING_RATIO = 200
 SHEET_CELLS = 100_000_000
 
 
-def check_shape(rows: int, columns: int) -> None:
+def check_shape(rows: int, columns: int, cells: int = CELLS) -> None:
     if columns > COLUMNS:
         raise UmbelError(f"The table has {columns:,} columns; the limit is {COLUMNS:,}.")
-    if rows * columns > CELLS:
-        raise UmbelError(f"The table has {rows:,} rows by {columns:,} columns; the limit is {CELLS:,} cells.")
+    if rows * columns > cells:
+        raise UmbelError(f"The table has {rows:,} rows by {columns:,} columns; the limit is {cells:,} cells.")
 
 
 def unpacked_limit(packed_bytes: int) -> int:

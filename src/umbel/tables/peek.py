@@ -15,7 +15,9 @@ from umbel.core.outline import UNKNOWN, Outline
 from umbel.tables import databases, engine, map_files
 from umbel.tables.frames import names_of_arrow
 from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.servers.addresses import is_remote, open_remote
 from umbel.tables.sources import Request, database_format, open_table, path_of
+from umbel.tables.table import Table
 
 _SMALL_BYTES = 256 * 1024
 _HEAD_BYTES = 2 * 1024**2
@@ -25,6 +27,8 @@ _DATABASE_ERRORS = (duckdb.Error, sqlite3.Error, OSError, RuntimeError, UnicodeE
 
 def outline_of(source: str | Path, request: Request) -> Outline:
     """`UNKNOWN` when only a full reading can tell. Raises only where a full reading would."""
+    if is_remote(source, request.spark):
+        return UNKNOWN if request.spark else Outline(tuple(open_remote(source, request).fields))
     path = path_of(source)
     if path is None or not path.is_file():
         return UNKNOWN
@@ -47,7 +51,7 @@ def outline_of(source: str | Path, request: Request) -> Outline:
         return UNKNOWN
     except UmbelError as error:
         raise UmbelError(f"Cannot read {path}. {error}", "table") from None
-    return _of_head(path, magic.startswith(b"\x1f\x8b"), request)
+    return _of_head(path, request)
 
 
 def _of_parquet(path: Path) -> Outline:
@@ -91,21 +95,32 @@ def _named(names: list[str]) -> Outline:
     return Outline(tuple(names_of_arrow(names)))
 
 
-def _of_head(path: Path, is_packed: bool, request: Request) -> Outline:
-    try:
-        with gzip.open(path) if is_packed else path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-    except (OSError, EOFError, zlib.error):
-        return UNKNOWN
-    if len(head) <= _SMALL_BYTES:
-        return Outline(tuple(open_table(path, request).by_name))
+def head_of(path: Path, request: Request) -> Table | None:
+    """The first lines of a text file as a table, if they make one."""
+    if (head := _first_bytes(path)) is None:
+        return None
     lines = head.splitlines(keepends=True)[:-1][: _HEAD_LINES + (request.header or 0)]
     with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
         (copy := Path(folder, "head")).write_bytes(b"".join(lines))
         try:
-            table = open_table(copy, replace(request, missing=()))
+            return open_table(copy, replace(request, missing=()))
         except UmbelError:
-            return UNKNOWN
+            return None
+
+
+def _first_bytes(path: Path) -> bytes | None:
+    try:
+        with path.open("rb") as file:
+            return (gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file).read(_HEAD_BYTES)
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
+def _of_head(path: Path, request: Request) -> Outline:
+    if (head := _first_bytes(path)) is not None and len(head) <= _SMALL_BYTES:
+        return Outline(tuple(open_table(path, request).by_name))
+    if (table := head_of(path, request)) is None:
+        return UNKNOWN
     # Later rows can bring new keys to JSON, and can change the guess at any encoding but UTF-8.
     is_guessed = request.encoding is None and not table.reading.choices.get("encoding", "").lower().startswith("utf-8")
     if table.reading.format not in ("text", "ARFF") or len(table) < HEAD_RECORDS:

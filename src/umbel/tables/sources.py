@@ -23,6 +23,7 @@ from umbel.tables.footers import without_footnotes
 from umbel.tables.frames import cells_of_object
 from umbel.tables.grid import list_whole_records, without_rows
 from umbel.tables.json_rows import is_json, read_json
+from umbel.tables.servers.addresses import is_postgresql
 from umbel.tables.table import Cells, Column, Table
 from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.workbooks import read_workbook
@@ -47,15 +48,16 @@ class Request:
     decimal: str | None = None
     dates: str | None = None
     missing: Sequence[str] = ()
+    spark: str | None = None
 
 
 def path_of(source: Any) -> Path | None:
     """The file that a source names, if it names one."""
-    if not isinstance(source, str | os.PathLike) or source == "-":
+    if not isinstance(source, str | os.PathLike) or source == "-" or is_postgresql(source):
         return None
     if isinstance(source, str) and (url := _URL.fullmatch(source)):
         if url[1] not in ("sqlite", "duckdb"):  # The rest of an address may hold a password.
-            raise UmbelError(f"Cannot read a {url[1]}:// address. Save the table as a file first.")
+            raise UmbelError(f"Cannot read a {url[1]}:// address. Umbel reads postgresql://, sqlite:// and duckdb://.")
         source = url[2].removeprefix("/")
     return Path(source).expanduser()
 

@@ -4,7 +4,7 @@ import datetime
 import decimal
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,11 @@ _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 250_000, 1000
 _TYPED_FORMATS = ("Parquet", "DuckDB", "table", "GeoJSON", "GeoPackage", "shapefile")
 
 
-def renamed(table: Table, added: Mapping[str, Any]) -> dict[str, str]:
+def renamed(names: Collection[str], added: Collection[str]) -> dict[str, str]:
     """New names for the user's columns that are named like a result, so that both are kept."""
-    taken = {name.casefold() for name in (*table.by_name, *added)}
+    taken = {name.casefold() for name in (*names, *added)}
     new_names = {}
-    for name in table.by_name:
+    for name in names:
         if name.casefold() in added:
             new_name = f"{name}_original"
             while new_name.casefold() in taken:
@@ -73,7 +73,8 @@ def write_batches(batches: Iterable[Any], file_format: str, path: Path) -> None:
     import pyarrow.parquet
 
     first = next(pieces := iter(batches))
-    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+    repeating = [one.name for one in first.schema if not pa.types.is_floating(one.type)]
+    with pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=repeating) as writer:
         for rows in itertools.chain([first], pieces):
             writer.write_table(rows)
 
@@ -88,7 +89,7 @@ def _with_short_times(rows: Any) -> Any:
 
 
 def _joined(table: Table, added: Mapping[str, Any], form: Callable[[Column], Any]) -> Any:
-    new_names = renamed(table, added)
+    new_names = renamed(table.by_name, added)
     return pa.table({new_names.get(column.name, column.name): form(column) for column in table.columns} | dict(added))
 
 

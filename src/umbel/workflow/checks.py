@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError, shorten
@@ -52,8 +51,7 @@ def check(
     workflow, set_by_user = overridden(workflow, overrides)
     problems = Problems()
     tasks = bind(workflow, set_by_user, problems)
-    allowed = [Path(os.path.expanduser(folder)).absolute() for folder in allow_write]  # noqa: PTH111
-    guard = Guard(workflow, tasks, allowed)
+    guard = Guard(workflow, tasks, [os.fspath(one) for one in allow_write])
     guard.check(problems)
     wanted = needed_by([exact_name(name, workflow.nodes, "node") for name in only] or workflow.nodes, tasks)
     ordered = {name: tasks[name] for name in _in_order(tasks, problems) if name in wanted}

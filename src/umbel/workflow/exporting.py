@@ -9,6 +9,7 @@ from typing import Any, Literal
 from umbel.core import progress
 from umbel.core.errors import UmbelError, pick_name
 from umbel.core.output import check_targets, real_path, write_together
+from umbel.core.secrets import without_passwords
 from umbel.workflow.checks import Checked, check
 from umbel.workflow.graph import Node, Workflow
 from umbel.workflow.locations import Location, map_leaves
@@ -100,5 +101,8 @@ def _with_settled_paths(checked: Checked) -> Workflow:
         own = {
             option: map_leaves(value, settled) for option, value in task.options.items() if option in task.set_by_user
         }
-        nodes[name] = Node(node.step, node.inputs, node.options | own)
+        options = map_leaves(
+            node.options | own, lambda leaf: without_passwords(leaf) if isinstance(leaf, str) else leaf
+        )
+        nodes[name] = Node(node.step, node.inputs, options)
     return replace(checked.workflow, nodes=nodes)

@@ -9,6 +9,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.secrets import without_passwords
 from umbel.workflow.graph import Node, Workflow
 from umbel.workflow.problems import Problem, Problems, exact_name
 
@@ -138,4 +139,4 @@ def _value(value: Any) -> str:
         return f"{{ {', '.join(pairs)} }}" if (pairs := _pairs(value)) else "{}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value, value))}]"
-    return str(tomlkit.item(str(value) if isinstance(value, Path) else value).as_string())
+    return str(tomlkit.item(without_passwords(str(value)) if isinstance(value, Path | str) else value).as_string())

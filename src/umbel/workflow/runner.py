@@ -9,7 +9,7 @@ from enum import Flag, auto
 from pathlib import Path
 from typing import Any
 
-from umbel.core import progress
+from umbel.core import progress, sessions
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.output import confined
 from umbel.core.ports import NOTHING, TABLE
@@ -54,7 +54,7 @@ def execute(
     """Raises for a workflow with problems. A node that fails is an outcome, and stops only the nodes that need it."""
     checked.problems.raise_any()
     listener = listener or Listener()
-    with progress.listening(listener), using_threads(threads):
+    with progress.listening(listener), using_threads(threads), sessions.shared():
         memory = _memory(checked) if cache else None
         outcomes = _Run(checked, want, listener, memory).outcomes()
         if memory:

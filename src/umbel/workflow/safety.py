@@ -7,7 +7,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, ROWS_NAME, Confinement, check_targets, real_path
+from umbel.core.output import (
+    MODEL_NAME,
+    PROFILE_NAME,
+    REPORT_NAME,
+    ROWS_NAME,
+    Confinement,
+    check_database,
+    check_targets,
+    confined,
+    real_path,
+)
+from umbel.core.secrets import without_passwords
 from umbel.workflow.files_read import files_read
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
@@ -20,9 +31,10 @@ _IN_A_REPORT_FOLDER = (REPORT_NAME, PROFILE_NAME, MODEL_NAME, ROWS_NAME, "cluste
 class Guard:
     """Knows what every node reads and writes."""
 
-    def __init__(self, workflow: Workflow, tasks: Mapping[str, Task], allowed: Sequence[Path]) -> None:
+    def __init__(self, workflow: Workflow, tasks: Mapping[str, Task], allowed: Sequence[str]) -> None:
         self._file, self._tasks = workflow.path, list(tasks.values())
-        self.bounds = Confinement(folder_of(workflow), tuple(allowed))
+        folders = tuple(Path(os.path.expanduser(one)).absolute() for one in allowed if "://" not in one)  # noqa: PTH111
+        self.bounds = Confinement(folder_of(workflow), folders, databases=tuple(map(without_passwords, allowed)))
         self._readers: dict[Path, list[Task]] = {}
         for task in self._tasks:
             for file in files_read(task, tasks):
@@ -38,7 +50,9 @@ class Guard:
         named = [path for name, _, path in places if name in task.set_by_user]
         shared = {real_path(path) for _, location, path in places if adds_a_table(task, location)}
         kept = [file for file in (*self._readers, *map(real_path, written)) if file not in shared]
-        return Confinement(self.bounds.home, (*self.bounds.allowed, *named), (self._file, *kept))
+        is_told = bool({"into" if task.is_analysis else "out"} & task.set_by_user)
+        databases = (*self.bounds.databases, *["*"] * is_told)
+        return Confinement(self.bounds.home, (*self.bounds.allowed, *named), (self._file, *kept), databases)
 
     def check(self, problems: Problems) -> None:
         claimed: list[tuple[Task, Location, Path]] = []
@@ -46,8 +60,8 @@ class Guard:
             for name, location in task.writes():
                 with problems.at(task.name, name):
                     if location.path is None:
-                        if name not in task.set_by_user:
-                            raise UmbelError("A workflow may write to a server only if --set gives the address.")
+                        with confined(self.confinement(task)):
+                            check_database(without_passwords(location.text))
                         continue
                     real = real_path(location.path)
                     self.confinement(task).check_place(location.path)

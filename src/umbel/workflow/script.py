@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 import umbel
 from umbel.core.errors import UmbelError
 from umbel.core.ports import NOTHING, TABLE
+from umbel.core.secrets import without_passwords
 from umbel.workflow.checks import Checked
 from umbel.workflow.locations import Location
 from umbel.workflow.tasks import Task
@@ -134,7 +135,7 @@ class _Script:
 
     def _path(self, location: Location) -> str:
         if location.path is None or not location.is_relative:
-            return _literal(location.text)
+            return _literal(without_passwords(location.text))
         self.standard_imports.add("from pathlib import Path")
         # The folder's links are resolved first, since a '..' after one does not undo it.
         real = Path(os.path.realpath(location.path.parent), location.path.name)

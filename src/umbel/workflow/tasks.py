@@ -191,7 +191,8 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
         with suppress(UmbelError):  # NAME=FILE words hold paths too.
             value = as_mapping if isinstance(as_mapping := _checked(task, name, value), dict) else value
     if option.access:
-        value = located(value, option.access, [Path.cwd(), home] if name in task.set_by_user else [home])
+        access = Access.MAY_READ if option.port and "spark" in node.options else option.access  # It may name a table.
+        value = located(value, access, [Path.cwd(), home] if name in task.set_by_user else [home])
     if isinstance(value, Location) and value.prefix and isinstance(_checked(task, name, value), Path):
         value = replace(value, text=str(value.path), prefix="")  # As a Path, an address would lead elsewhere.
     task.arguments[name], task.options[name] = _checked(task, name, value), value

@@ -1,5 +1,6 @@
 """The whole method: search on a sample, finish on every row, and number the clusters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from umbel.methods.discovery.trial import Settings, Trial, columns_of
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.merge import Grouping
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Data, Mixture, Source
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.starts import Starts
 
@@ -97,6 +98,25 @@ def _finished(
                 "Lower -k, or name more columns with --columns."
             )
     return fit, _numbered(model, sizes)
+
+
+def refitted(
+    found: Discovery, source: Source, sizes_of: Callable[[ClusterModel], Floats], settings: Settings
+) -> Discovery:
+    """Carries what was found on a sample over to all the rows, which `source` passes over in the model's space."""
+    start, constraints = found.model, found.fit.constraints
+    fit = run_em(
+        source,
+        start.mixture,
+        constraints,
+        settings.stopping,
+        lambda turn, _: progress.stage(f"Pass {turn + 1} over every row"),
+        0,
+    )
+    model = replace(start, mixture=fit.mixture)
+    if not (sizes := sizes_of(model)).all() and settings.k:  # The start gave every cluster some rows.
+        fit, model, sizes = run_em(source, start.mixture, constraints, Stopping(iterations=0)), start, sizes_of(start)
+    return replace(found, fit=fit, model=_numbered(model, sizes))
 
 
 def _around_centres(data: Data, constraints: Constraints, settings: Settings) -> tuple[Mixture, Constraints]:

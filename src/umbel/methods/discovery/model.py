@@ -15,11 +15,11 @@ from umbel.methods.mixture.merge import cluster_posteriors
 from umbel.methods.mixture.model import Data, Mixture
 from umbel.methods.mixture.rows import Rows
 
-LEAST_BINDING = 0.001
+LEAST_BINDING, LEAST_CLUSTERED = 0.001, 1e-200
 _RARE, _TAILS = 0.001, 8.0
 _CELLS_IN_A_BATCH = 500_000
 # In deviations: far enough out to be unlike anything, and near enough not to swamp the log-likelihood.
-_FARTHEST = 1e3
+FARTHEST = 1e3
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Space:
         with np.errstate(over="ignore"):
             for place, scale in enumerate(self.scales):
                 scaled[:, place] = scale.apply(values[:, place])
-        return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
+        return np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
 
     def place(self, data: Data) -> tuple[Data, Bools]:
         """The rows in this space, and which of them lie far off its axes."""
@@ -96,6 +96,18 @@ class ClusterModel:
         """A component's covariance over its scale matrix."""
         return 1 / (1 - 2 / self.mixture.degrees)
 
+    @property
+    def farthest_own(self) -> Floats:
+        """For each number of known cells, the squared distance past which a row is unlike a component.
+
+        It goes by heavy tails even when the components are Gaussian, or every large table would have such rows.
+        """
+        return _limits(self.mixture.means.shape[1], min(self.mixture.degrees, _TAILS), _RARE)
+
+    @property
+    def farthest_bound(self) -> Floats:
+        return self.widening * _limits(self.mixture.means.shape[1], math.inf, LEAST_BINDING)
+
     def _label(self, data: Data) -> Labelling:
         placed, unlike = self.space.place(data)
         known = (~np.isnan(placed.values)).sum(axis=1)
@@ -103,16 +115,13 @@ class ClusterModel:
         shares = cluster_posteriors(scores.posteriors, self.owners)
         distances = scores.distances[:, : self.mixture.size]
         clustered = shares.sum(axis=1)
-        labels = np.where(clustered > 1e-200, shares.argmax(axis=1), self.owners[distances.argmin(axis=1)])
-        # Judged by heavy tails even when the components are Gaussian, or every large table would have such rows.
-        unlike |= (
-            distances.min(axis=1) > _limits(placed.values.shape[1], min(self.mixture.degrees, _TAILS), _RARE)[known]
-        )
+        labels = np.where(clustered > LEAST_CLUSTERED, shares.argmax(axis=1), self.owners[distances.argmin(axis=1)])
+        unlike |= distances.min(axis=1) > self.farthest_own[known]
         unlike |= clustered < 0.5
         probabilities = np.minimum(shares.max(axis=1), np.where(unlike, 0.5, 1.0))
         empty = (known == 0) & (placed.codes < 0).all(axis=1)
         if placed.values.shape[1]:
-            near = distances <= self.widening * _limits(placed.values.shape[1], math.inf, LEAST_BINDING)[known, None]
+            near = distances <= self.farthest_bound[known, None]
         else:
             near = scores.posteriors >= LEAST_BINDING
         bound = (cluster_posteriors(near * 1.0, self.owners) > 0).sum(axis=1) * ~empty

@@ -23,6 +23,7 @@ class Binning:
     bins: int = 5
     alpha: float = 0.05
     min_rows: float | None = None
+    by_lift: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def find_bins(column: Ordered, how: Binning) -> Bins:
     if how.method == "width":
         return at_cuts(equal_widths(column, how.bins), column)
     if how.method in ("kex", "fuzzy"):
-        cuts, lows, highs = kex_borders(column, how.alpha, how.min_rows)
+        cuts, lows, highs = kex_borders(column, how.alpha, how.min_rows, how.by_lift)
         if how.method == "kex":
             return at_cuts(cuts, column)
         return Bins(_halfway(lows, highs), np.column_stack([lows, highs]), is_fuzzy=True)

@@ -10,11 +10,18 @@ UNDECIDED = -1
 _RUNS_BY_CHANCE = 0.5
 
 
-def value_codes(counts: Floats, alpha: float) -> Ints:
-    """A value's class if it has only one; else its commonest, if its classes differ from all rows' at this level."""
+def value_codes(counts: Floats, alpha: float, by_lift: bool) -> Ints:
+    """A value's class if it has only one; else its commonest, if its classes differ from all rows' at this level.
+
+    A rare class is seldom the commonest, so `by_lift` takes the one that the value has most of against all rows.
+    """
     shares = counts.sum(axis=0) / counts.sum()
     differs = special.chdtrc(max(np.count_nonzero(shares) - 1, 1), _chi_square(counts, shares)) < alpha
-    return np.where(differs | (np.count_nonzero(counts, axis=1) == 1), counts.argmax(axis=1), UNDECIDED)
+    return np.where(
+        differs | (np.count_nonzero(counts, axis=1) == 1),
+        (counts / np.maximum(shares, 1e-300) if by_lift else counts).argmax(axis=1),
+        UNDECIDED,
+    )
 
 
 def _chi_square(counts: Floats, shares: Floats) -> Floats:
@@ -22,11 +29,11 @@ def _chi_square(counts: Floats, shares: Floats) -> Floats:
     return np.asarray(((counts[..., shares > 0] - expected) ** 2 / expected).sum(axis=-1))
 
 
-def kex_borders(column: Ordered, alpha: float, min_rows: float | None) -> tuple[Floats, Floats, Floats]:
+def kex_borders(column: Ordered, alpha: float, min_rows: float | None, by_lift: bool) -> tuple[Floats, Floats, Floats]:
     """For each border: the crisp cut, and the last and the first value that belong wholly to one side."""
     counts, distinct = column.counts(), column.distinct
     totals = counts.sum(axis=0)
-    shares, codes = totals / totals.sum(), value_codes(counts, alpha)
+    shares, codes = totals / totals.sum(), value_codes(counts, alpha, by_lift)
     starts = np.flatnonzero(np.diff(codes, prepend=UNDECIDED - 1))
     least = np.full(len(shares), min_rows) if min_rows is not None else _lengths_beyond_chance(totals)
     is_kept = (codes[starts] != UNDECIDED) & (np.add.reduceat(counts.sum(axis=1), starts) >= least[codes[starts]])
@@ -50,7 +57,7 @@ def _lengths_beyond_chance(totals: Floats) -> Floats:
     return np.asarray(np.minimum(np.ceil(lengths - 1e-9), totals * (1 - 1e-9)))
 
 
-def value_groups(counts: Floats, alpha: float) -> Ints:
+def value_groups(counts: Floats, alpha: float, by_lift: bool) -> Ints:
     """A group for each value, from 0, in the order of the classes. The undecided come last."""
-    codes = value_codes(counts, alpha)
+    codes = value_codes(counts, alpha, by_lift)
     return np.unique(np.where(codes == UNDECIDED, counts.shape[1], codes), return_inverse=True)[1]

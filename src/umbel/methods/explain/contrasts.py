@@ -1,6 +1,6 @@
 """How each cluster differs from the other rows, one column at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,21 +21,46 @@ def contrast(cells: Floats | Ints, labels: Ints, weights: Floats, size: int) -> 
     """Against the other rows: Cliff's delta for a measurement, and for a category its most over-represented level."""
     known = (cells >= 0 if cells.dtype.kind == "i" else ~np.isnan(cells)) & (labels >= 0)
     cells, labels, weights = cells[known], labels[known], weights[known]
-    levels, effects = np.zeros(size, np.intp), np.zeros(size)
-    inside, counts = np.bincount(labels, weights, size), np.bincount(labels, minlength=size)
-    both = (inside > 0) & (counts < len(labels)) & (inside < weights.sum())
-    if not both.any():
-        return Contrast(effects, levels)
-    outside = weights.sum() - inside
+    counts = np.bincount(labels, minlength=size)
     if cells.dtype.kind == "i":
-        table = level_counts(cells.astype(np.intp), labels, weights, size, int(cells.max()) + 1)
-        excess = table[both] / inside[both, None] - (table.sum(axis=0) - table[both]) / outside[both, None]
-        levels[both], effects[both] = excess.argmax(axis=1), excess.max(axis=1)
-    else:
-        sums = np.bincount(labels, weights * rank_shares(cells[:, None].astype(float))[:, 0], size)
-        effects[both] = 2 * (sums[both] / inside[both] - (sums.sum() - sums[both]) / outside[both])
-    chance = np.sqrt(1 / np.maximum(counts, 1) + 1 / np.maximum(len(labels) - counts, 1))
-    return Contrast(np.where(np.abs(effects) > np.minimum(1.5 * chance, 0.9), effects, 0.0), levels)
+        return contrast_of_counts(
+            level_counts(cells.astype(np.intp), labels, weights, size, int(cells.max(initial=0)) + 1), counts, False
+        )
+    ranks = rank_shares(cells[:, None].astype(float))[:, 0] if len(cells) else cells
+    inside = np.asarray(np.bincount(labels, weights, size), float)
+    return _beyond_chance(2 * _excess(np.bincount(labels, weights * ranks, size)[:, None], inside), counts)
+
+
+def contrast_of_counts(table: Floats, counts: Floats | Ints, is_ordered: bool) -> Contrast:
+    """From each cluster's weight in each level or bin, and its number of rows."""
+    inside, columns = table.sum(axis=1), table.sum(axis=0)
+    if not is_ordered:
+        return _beyond_chance(_excess(table, inside), counts)
+    ranks = (columns.cumsum() - columns / 2) / (columns.sum() or 1.0)
+    return _beyond_chance(2 * _excess((table @ ranks)[:, None], inside), counts)
+
+
+def _excess(sums: Any, inside: Floats) -> Floats:
+    """Each cluster's means, less those of the other rows."""
+    outside, excess = inside.sum() - inside, np.zeros(sums.shape)
+    both = (inside > 0) & (outside > 1e-12 * inside.sum())
+    excess[both] = sums[both] / inside[both, None] - (sums.sum(axis=0) - sums[both]) / outside[both, None]
+    return excess
+
+
+def _beyond_chance(excess: Floats, counts: Floats | Ints) -> Contrast:
+    effects, chance = excess.max(axis=1), np.sqrt(1 / np.maximum(counts, 1) + 1 / np.maximum(counts.sum() - counts, 1))
+    return Contrast(np.where(np.abs(effects) > np.minimum(1.5 * chance, 0.9), effects, 0.0), excess.argmax(axis=1))
+
+
+def quantiles_of_counts(weights: Floats, edges: Floats) -> list[float] | None:
+    """The bins are, in turn, the stretch below each edge and the edge itself; the last is above them all."""
+    if not weights.any():
+        return None
+    running, ends = np.append(0, weights.cumsum()), np.concatenate([edges[:1], np.repeat(edges, 2), edges[-1:]])
+    wanted = np.array(QUANTILES) * running[-1]
+    bins = np.searchsorted(running, wanted) - 1
+    return list((ends[bins] + (ends[bins + 1] - ends[bins]) * (wanted - running[bins]) / weights[bins]).tolist())
 
 
 def level_counts(codes: Ints, labels: Ints, weights: Floats | None, size: int, levels: int) -> Floats:

@@ -8,8 +8,8 @@ from umbel.core.arrays import Floats
 
 MOST_AXES = 20
 _ROWS_FOR_A_COLUMN = 8
-_FENCE = 6.0
-_FILLING_ROUNDS = 12
+FENCE = 6.0
+FILLING_ROUNDS = 12
 _FAR = 5.0  # deviations of the log of a row's distance from the axes
 
 
@@ -23,10 +23,10 @@ class Axes:
     def project(self, values: Floats) -> tuple[Floats, Floats]:
         """Each row's place on the axes, by least squares over its known cells, and its mean squared distance."""
         blank = np.isnan(values)
-        fenced = np.where(blank, 0.0, np.clip(values, -_FENCE, _FENCE) - self.centre)
+        fenced = np.where(blank, 0.0, np.clip(values, -FENCE, FENCE) - self.centre)
         places = fenced @ self.directions.T
         rows = np.flatnonzero(blank.any(axis=1))
-        for _ in range(_FILLING_ROUNDS if len(rows) else 0):
+        for _ in range(FILLING_ROUNDS if len(rows) else 0):
             places[rows] = np.where(blank[rows], places[rows] @ self.directions, fenced[rows]) @ self.directions.T
         misses = np.where(blank, 0.0, values - self.centre - places @ self.directions)
         places[blank.all(axis=1)] = np.nan
@@ -41,7 +41,7 @@ def fit_axes(values: Floats, most_axes: int) -> Axes:
     """Keep the axes that rise above what noise would give: the upper edge of the Marchenko-Pastur law."""
     rows, columns = values.shape
     known = ~np.isnan(values)
-    fenced = np.where(known, np.clip(values, -_FENCE, _FENCE), 0.0)
+    fenced = np.where(known, np.clip(values, -FENCE, FENCE), 0.0)
     centre = fenced.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     deviations = np.where(known, fenced - centre, 0.0)
     squares, vectors = np.linalg.eigh(deviations.T @ deviations if columns <= rows else deviations @ deviations.T)

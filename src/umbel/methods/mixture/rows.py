@@ -99,7 +99,7 @@ class Rows:
             precisions = whiteners.transpose(0, 2, 1) @ whiteners if self._incomplete else whiteners
         if not math.isfinite(half_log_dets.sum()):
             raise UmbelError("A component's covariance is not positive definite.")
-        offsets = (np.log(mixture.weights) - half_log_dets)[:, None] + _log_normalisers(columns, mixture.degrees)
+        offsets = (np.log(mixture.weights) - half_log_dets)[:, None] + log_normalisers(columns, mixture.degrees)
         log_shares = np.zeros((size, self._levels + 1))
         np.log(mixture.shares, out=log_shares[:, :-1])
         means = np.subtract(mixture.means, self._origin, order="C")
@@ -149,7 +149,7 @@ def _lower_half(columns: int) -> tuple[Ints, Ints]:
 
 
 @cache
-def _log_normalisers(columns: int, degrees: float) -> Floats:
+def log_normalisers(columns: int, degrees: float) -> Floats:
     """The log of the density's constant, for each number of known columns."""
     known = np.arange(columns + 1)
     if math.isinf(degrees):

@@ -19,8 +19,9 @@ from umbel.methods.selection.wrappers import Accuracy
 
 MOST_COLUMNS_CLUSTERED = 300
 _FALSE_ALARMS = 0.05
+_CHEAP_TRIALS, _CHEAP_FITS = 1000, 250
 _PATIENCE, _LARGEST_AT_RANDOM = 4, 12
-_ROWS_FOR_BAYES, _ROWS_FOR_MODELS, _ROWS_FOR_CLUSTERS = 20_000, 3000, 2000
+_ROWS_FOR_BAYES, _ROWS_FOR_MODELS, _ROWS_FOR_CLUSTERS = 20_000, 3000, 1000
 _ROWS_FOR_TABLES, _ROWS_FOR_RELIEF, _RELIEF_QUERIES = 100_000, 50_000, 5000
 
 
@@ -82,24 +83,45 @@ def _by_filter(examples: Examples, how: Selecting) -> Choice:
     alone = _ranked(scores, p < _FALSE_ALARMS / len(p), how, len(examples))
     if how.search == "rank":
         return alone
+    # A category with nearly a value for each row fits any classes, and would be in every subset.
+    usable = np.flatnonzero([not _is_too_fine(examples, place, p[place]) for place in range(examples.width)])
+    if (how.keep or 1) <= len(usable) < examples.width:
+        found = _by_filter(examples.columns(usable), how)
+        records = {tuple(usable[list(subset)].tolist()): score for subset, score in found.records.items()}
+        return replace(alone, kept=tuple(usable[list(found.kept)].tolist()), records=records, trials=found.trials)
     if criterion not in OF_TABLES:
         return _searched(alone, how, correlations.merit, correlations.merit, 0.0 if alone.kept else np.inf)
     joint = JointTables(examples)
     # These scores only grow with each column, so the size comes from the evidence that a subset's table holds.
+    # Each column was picked from many, which has a price too.
     return _searched(
         alone,
         how,
         lambda subset: _sign(how) * getattr(joint.table(subset), criterion),
-        lambda one: joint.table(one).evidence,
+        lambda one: joint.table(one).evidence - len(one) * (1 + np.log(examples.width)),
         0.0,
     )
+
+
+def _is_too_fine(examples: Examples, place: int, p: float) -> bool:
+    if not examples.is_category[place]:
+        return False
+    levels = len(np.unique(examples.values[:, place]))
+    return bool(levels > max(len(examples) / 10, 20) or (levels > 20 and p > _FALSE_ALARMS))
 
 
 def _by_accuracy(examples: Examples, how: Selecting) -> Choice:
     accuracy = Accuracy(examples, how.model, how.folds, how.seed, how.balance)
     scores, bar = np.array([accuracy((one,)) for one in range(examples.width)]), accuracy.baseline
-    alone = _ranked(scores, scores > bar + accuracy.error_of(bar), how, len(examples))
-    found = alone if how.search == "rank" else _searched(alone, how, accuracy, None, bar, accuracy.error_of)
+    luck = accuracy.error_of(bar) * (
+        0.5 + np.sqrt(2 * np.log(examples.width))
+    )  # The best of many noise columns has this.
+    alone = _ranked(scores, scores > bar + luck, how, len(examples))
+    found = (
+        alone
+        if how.search == "rank"
+        else _searched(alone, how, accuracy, None, bar + luck - accuracy.error_of(bar), accuracy.error_of)
+    )
     return replace(found, baseline=bar, is_balanced=accuracy.is_balanced)
 
 
@@ -122,7 +144,8 @@ def _searched(
         return next(one for one in subsets if worths[one] >= best - slack(best))
 
     def is_enough() -> bool:
-        return not how.keep and len(search.records) >= len(chosen()) + _PATIENCE
+        is_cheap = len(search.scores) < (_CHEAP_TRIALS if how.model == "bayes" else _CHEAP_FITS)
+        return not how.keep and not is_cheap and len(search.records) >= len(chosen()) + _PATIENCE
 
     _run(search, how, width, is_enough, chosen)
     records = {one: _sign(how) * search.scores[one] for _, one in sorted(search.records.items())}
@@ -162,6 +185,6 @@ def _for_clusters(examples: Examples, how: Selecting) -> Choice:
     if how.search == "rank":
         return alone
     best = path[size - 1] if (size := how.keep or worthy) else None
-    records, trials = {one.subset: one.score for one in path}, sum(len(scores) - done for done in range(len(path)))
+    records, trials = {one.subset: one.score for one in path}, wrapper.trials
     kept, clusters = (best.subset, best.memberships.shape[1]) if best else ((), None)
     return Choice(kept, scores, alone.ranking, len(examples), records, trials, clusters=clusters)

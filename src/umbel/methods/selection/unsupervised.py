@@ -13,7 +13,7 @@ from umbel.methods.features.scales import fit_scale
 from umbel.methods.mixture.estimator import GaussianMixture
 from umbel.methods.selection.searches import Subset
 
-_MOST_CLUSTERS, _PATIENCE = 10, 2
+_MOST_CLUSTERS, _PATIENCE, _MOST_OFFERED, _LARGEST, _STARTS = 10, 2, 12, 10, 4
 _RIDGE = 0.01  # on z-scores; without it a rounded value would make a perfect cluster
 _LEAST_GAIN = {"separability": 0.01, "likelihood": 0.002}  # a share; nats for each row
 
@@ -30,14 +30,16 @@ class ClusterWrapper:
         columns = [np.where(np.isfinite(column), column, np.nan) for column in examples.values.T]
         self._values = np.column_stack([fit_scale(column).apply(column) for column in columns])
         self._weights, self._criterion, self._k, self._seed = examples.weights, criterion, k, seed
+        self.trials = 0
 
-    def clustered(self, subset: Subset) -> Found:
+    def clustered(self, subset: Subset, fewest: int, starts: int = 1) -> Found:
+        self.trials += 1
         values, least, worse = self._values[:, subset], np.inf, 0
         best: Floats = np.ones((len(values), 1))
         usable = ~np.isnan(values).all(axis=0) & (np.nan_to_num(values) != 0).any(axis=0)
-        sizes = [self._k] if self._k else range(1, _MOST_CLUSTERS + 1)
+        sizes = [self._k] if self._k else range(fewest, _MOST_CLUSTERS + 1)
         for k in (one for one in sizes if usable.any() and one <= len(values)):
-            mixture = GaussianMixture(k, reg_covar=_RIDGE, n_init=3, random_state=self._seed)
+            mixture = GaussianMixture(k, reg_covar=_RIDGE, n_init=starts, max_iter=30, random_state=self._seed)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 mixture.fit(values[:, usable], sample_weight=self._weights)
@@ -51,12 +53,18 @@ class ClusterWrapper:
         """Each column alone; the best subset of each size; and how many of those were worth their last column."""
         width, path, worthy = self._values.shape[1], list[Found](), 0
         alone: list[Found] = []
-        while len(path) < (size or width) and (size or len(path) < worthy + 2):
+        offered = list(range(width))
+        while len(path) < (size or min(width, _LARGEST)) and (size or len(path) < worthy + 2):
             progress.stage(f"Clustering subsets of {len(path) + 1} columns")
             subset = path[-1].subset if path else ()
-            tried = [self.clustered(tuple(sorted((*subset, one)))) for one in range(width) if one not in subset]
-            alone = alone or tried
-            path.append(max(tried, key=lambda one: round(one.score, 9)))
+            fewest = max(path[-1].memberships.shape[1] - 1, 1) if path else 1
+            tried = {one: self.clustered(tuple(sorted((*subset, one))), fewest) for one in offered}
+            alone = alone or list(tried.values())
+            best, *offered = sorted(tried, key=lambda one: -round(tried[one].score, 9))
+            # One start can rank the columns, but a poor one would add a cluster and pass for a gain.
+            path.append(self.clustered(tried[best].subset, fewest, _STARTS))
+            # Once every column has been tried beside the first, only the more promising stay in the race.
+            offered = offered[: max(_MOST_OFFERED, (size or 0) - len(path)) if len(path) > 1 else None]
             if self._is_better(path[-1], path[worthy - 1] if worthy else None):
                 worthy = len(path)
         return alone, path, worthy

@@ -12,13 +12,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.methods.examples import Examples, cross_table
+from umbel.methods.examples import LOPSIDED, Examples, cross_table
 from umbel.methods.selection.filters import coded
 from umbel.methods.selection.searches import Subset
 
 _MOST_CELLS = 300_000_000
 _MOST_LEVELS = 30
-_LOPSIDED, _FEWEST_ROWS_BALANCED = 0.75, 10
+_FEWEST_ROWS_BALANCED = 10
 
 
 class Accuracy:
@@ -32,7 +32,7 @@ class Accuracy:
         if not folds.any():
             raise UmbelError("Cross-validation needs more than 1 sample.")
         sizes = np.bincount(examples.classes, examples.weights)
-        self.is_balanced = balance == "yes" or (balance == "auto" and bool(sizes.max() > _LOPSIDED * sizes.sum()))
+        self.is_balanced = balance == "yes" or (balance == "auto" and bool(sizes.max() > LOPSIDED * sizes.sum()))
         # A class of a few rows would otherwise make the score mostly noise.
         factors = (
             1 / np.maximum(sizes, _FEWEST_ROWS_BALANCED * examples.weights.mean())

@@ -75,6 +75,7 @@ def sample_of(query: Query, amounts: Sequence[Field], categories: Sequence[Field
     terms = [cells.as_number(cells.finite(one.sql, one.type), one.type) for one in amounts]
     terms += [*(one.sql for one in categories), cells.as_number(weight_of(query), "number")]
     drawn = f" AND {sql.uniform(f'{seed}:sample')} < {sql.value(share)}" * (share < 1)
+    query.announce(round(min(share, 1) * query.size))
     named = {str(place): term for place, term in enumerate(terms)}
     *arrays, weights = query.arrow(query.ordered(named, f"{weight_of(query)} > 0{drawn}")).columns
     columns = {one.name: _floats(array) for one, array in zip(amounts, arrays, strict=False)}

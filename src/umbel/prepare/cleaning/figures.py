@@ -47,11 +47,13 @@ def distributions(query: Query, wanted: Sequence[Values], most: int) -> list[tup
     masses: list[list[tuple[Any, float]]] = [[] for _ in wanted]
     counts = [0] * len(wanted)
     for _, stacked in _stacks(query, wanted, False):
-        upto, before = (f"FLOOR({mass} / umbel_total * {most} + 0.5)" for mass in ("umbel_upto", "umbel_before"))
+        upto, before = (
+            f"FLOOR({mass} / umbel_total * {most} + 0.5)" for mass in ("umbel_upto", "(umbel_upto - umbel_mass)")
+        )
+        part = f"CASE WHEN umbel_values > {most} THEN {upto} - {before} ELSE umbel_mass END"
         for place, value, mass, count in query.ask(
-            f"SELECT umbel_place, umbel_value, CASE WHEN umbel_values > {most} THEN {upto} - {before} "
-            f"ELSE umbel_mass END AS umbel_part, umbel_values FROM {_accumulated(stacked)} "
-            "WHERE umbel_part > 0 ORDER BY umbel_place, umbel_value"
+            f"SELECT umbel_place, umbel_value, {part}, umbel_values FROM {_accumulated(stacked)} "
+            f"WHERE {part} > 0 ORDER BY umbel_place, umbel_value"
         ):
             masses[place].append((value, mass))
             counts[place] = count
@@ -109,6 +111,6 @@ def _accumulated(stacked: str) -> str:
     ordered = f"PARTITION BY {_GROUP} ORDER BY umbel_value ROWS BETWEEN UNBOUNDED PRECEDING AND"
     return (
         f"(SELECT *, SUM(umbel_mass) OVER ({ordered} CURRENT ROW) AS umbel_upto, "
-        f"umbel_upto - umbel_mass AS umbel_before, SUM(umbel_mass) OVER (PARTITION BY {_GROUP}) AS umbel_total, "
+        f"SUM(umbel_mass) OVER (PARTITION BY {_GROUP}) AS umbel_total, "
         f"COUNT(*) OVER (PARTITION BY {_GROUP}) AS umbel_values FROM {_masses(stacked)}) AS umbel_accumulated"
     )

@@ -53,6 +53,8 @@ class Discretizer(_Coder):
         Cuts of your own: a list for each column, or a mapping from some columns' names or positions.
     alpha, min_rows
         The level of KEX's chi-square test, and the fewest rows in one of its intervals.
+    by_lift
+        KEX codes a value by its most over-represented class, and not its commonest. This suits a rare class.
     encode
         Whether `transform` gives each bin's number ("ordinal") or its name ("names").
 
@@ -70,6 +72,7 @@ class Discretizer(_Coder):
         "cuts": ["array-like", Mapping, None],
         "alpha": [Interval(Real, 0, 1, closed="neither")],
         "min_rows": [Interval(Real, 0, None, closed="left"), None],
+        "by_lift": ["boolean"],
         "encode": [StrOptions({"ordinal", "names"})],
     }
 
@@ -81,6 +84,7 @@ class Discretizer(_Coder):
         cuts: Any = None,
         alpha: float = 0.05,
         min_rows: float | None = None,
+        by_lift: bool = False,
         encode: str = "ordinal",
     ) -> None:
         self.method = method
@@ -88,6 +92,7 @@ class Discretizer(_Coder):
         self.cuts = cuts
         self.alpha = alpha
         self.min_rows = min_rows
+        self.by_lift = by_lift
         self.encode = encode
 
     def __sklearn_tags__(self) -> Any:
@@ -104,7 +109,7 @@ class Discretizer(_Coder):
             self._require_classes(y, f"The method {self.method}")
         examples = self._examples(values, is_category, y if needs_classes else None, sample_weight)
         how, weights = (
-            Binning(self.method, self.n_bins, self.alpha, self.min_rows),
+            Binning(self.method, self.n_bins, self.alpha, self.min_rows, self.by_lift),
             None if sample_weight is None else examples.weights,
         )
         class_count = len(self.classes_) if needs_classes else 1
@@ -171,6 +176,8 @@ class CategoryGrouper(_Coder):
     ----------
     alpha
         The level of the chi-square test.
+    by_lift
+        Go by a value's most over-represented class, and not its commonest. This suits a rare class.
     encode
         Whether `transform` gives each group's number ("ordinal") or its name ("names").
 
@@ -181,11 +188,12 @@ class CategoryGrouper(_Coder):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        name: Discretizer._parameter_constraints[name] for name in ("alpha", "encode")
+        name: Discretizer._parameter_constraints[name] for name in ("alpha", "by_lift", "encode")
     }
 
-    def __init__(self, alpha: float = 0.05, *, encode: str = "ordinal") -> None:
+    def __init__(self, alpha: float = 0.05, *, by_lift: bool = False, encode: str = "ordinal") -> None:
         self.alpha = alpha
+        self.by_lift = by_lift
         self.encode = encode
 
     def __sklearn_tags__(self) -> Any:
@@ -204,7 +212,7 @@ class CategoryGrouper(_Coder):
             known = examples.rows(codes >= 0)
             counts = cross_table(codes[codes >= 0], known.classes, known.weights, examples.class_count)
             self.categories_.append(levels)
-            self.groups_.append(value_groups(counts, self.alpha) if len(levels) else np.empty(0, int))
+            self.groups_.append(value_groups(counts, self.alpha, self.by_lift) if len(levels) else np.empty(0, int))
             self.group_names_.append(group_names(levels.tolist(), self.groups_[-1], counts.sum(axis=1).tolist()))
         return self
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import (
     _check_feature_names_in,
     _check_sample_weight,
@@ -18,12 +17,11 @@ from sklearn.utils.validation import (
 
 from umbel.core.arrays import Bools, Floats
 from umbel.core.errors import UmbelError
-from umbel.methods.examples import Examples
+from umbel.methods.examples import Examples, are_amounts, as_counts
 from umbel.methods.mixture.features import Features
 from umbel.tables.lazy import sql
 
 _CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-_FEW_CLASSES = 20
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -38,6 +36,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """With categories as their codes, and which columns those are."""
         if reset:
             self._features: Features = Features.learn(X, categorical)
+        for place, (name, kind) in enumerate(X.dtypes.items() if isinstance(X, pd.DataFrame) else ()):
+            is_text = kind.kind == "O" and any(isinstance(cell, str) for cell in X.iloc[:, place].unique())
+            if place not in self._features.levels and (kind.kind in "Mm" or is_text):
+                what = "text" if is_text else "dates"
+                raise UmbelError(f"Column '{name}' holds {what}. Pass numbers, or use the step, which takes any table.")
         if not self._features.levels:
             values = validate_data(self, X, reset=reset, **_CHECKS)
             return values, np.zeros(values.shape[1], bool)
@@ -53,7 +56,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Examples:
         weights = np.broadcast_to(1.0, len(values))
         if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, values, dtype=np.float64, ensure_non_negative=True)
+            weights = as_counts(_check_sample_weight(sample_weight, values, dtype=np.float64, ensure_non_negative=True))
         examples = Examples(values, is_category, np.zeros(len(values), np.int64), weights)
         if y is None:
             return examples if sample_weight is None else examples.rows(weights > 0)
@@ -64,10 +67,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             examples, (classes, names) = examples.rows(kept), _coded(y := y[kept])
         if len(names) < 2:
             raise UmbelError(f"y has {'one class' if len(names) else 'no value'}, so there is nothing to tell apart.")
-        if len(names) > _FEW_CLASSES and y.dtype.kind == "f" and type_of_target(y) == "continuous":
+        if y.dtype.kind in "iuf" and are_amounts(len(names), len(y), bool((names % 1).any()), allows_amounts):
             if not allows_amounts:
-                raise UmbelError("Unknown label type: y is continuous, and classes are needed.")
-            return Examples(examples.values, is_category, examples.classes, examples.weights, y)
+                raise UmbelError("Unknown label type: y looks like a measurement, and classes are needed.")
+            return Examples(examples.values, is_category, examples.classes, examples.weights, y.astype(float))
         self.classes_ = names
         return Examples(examples.values, is_category, classes, examples.weights)
 

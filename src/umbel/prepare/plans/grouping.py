@@ -23,10 +23,12 @@ _TEMPLATES = {
     "sd": "STDDEV_SAMP({})",
     "min": "MIN({})",
     "max": "MAX({})",
+    "mode": "MODE({})",  # DuckDB's breaks ties at random, so a join stands in for it there.
     "only": "MAX({})",
     "first": f"ARG_MIN({{}}, {ROW})",
     "last": f"ARG_MAX({{}}, {ROW})",
 }
+_FOR_A_TYPE = {("sum", "integer"): "CAST(SUM({}) AS BIGINT)", ("mean", "date"): "AVG({})"}
 
 
 class Aggregate(Data):
@@ -47,16 +49,11 @@ class Aggregate(Data):
             of, kind = standard(texts[place], types[place])
             if kind == "boolean" and function in ("sum", "mean", "median", "sd"):
                 of, kind = sql.cases([(of, "1"), (f"NOT {of}", "0")]), "integer"
-            if function == "mode":
+            if function == "mode" and not (query.server and query.server.dialect.name != "duckdb"):
                 joins.append(self._commonest(query, of, place))
             else:
-                exact = function == "sum" and kind == "integer"
-                term = (
-                    f"CAST(SUM({of}) AS BIGINT)"
-                    if exact
-                    else _TEMPLATES[function].format(_argument(function, of, kind))
-                )
-                inner.append(f"{term} AS umbel_{place}")
+                template = _FOR_A_TYPE.get((function, kind), _TEMPLATES[function])
+                inner.append(f"{template.format(_argument(function, of, kind))} AS umbel_{place}")
             if function in ("count", "distinct"):
                 kind = "integer"
             elif function in ("mean", "median", "sd") and kind != "date":

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, mode
 
 from umbel.core.errors import UmbelError
 from umbel.tables.lazy import sql
-from umbel.tables.lazy.opening import relation_of, type_of
-from umbel.tables.lazy.query import Field, Query, standard
+from umbel.tables.lazy.opening import relation_of
+from umbel.tables.lazy.query import SQL_TYPES, Field, Query, standard
 from umbel.tables.lazy.sql import ROW
 
 _LARGEST_KEY = 2**62
@@ -58,6 +58,8 @@ class Compute(Data):
         terms, fields = {}, {}
         for name, text, engine_type in zip(self.columns, texts, query.types_of(texts) if texts else (), strict=True):
             terms[name], kind = standard(text, engine_type)
+            if query.server:  # It may choose another type for the expression than DuckDB does.
+                terms[name] = f"CAST({terms[name]} AS {SQL_TYPES[kind]})"
             needed = [sql.column(one) for one in sql.columns_in(text) if one == name or one not in self.may_lack]
             fields[name] = Field(
                 name, kind, self.doubts.get(name) or query.doubt_in(*needed), aside=self.aside.get(name, "")
@@ -122,7 +124,9 @@ class Lookup(Data):
         arrays |= {f"umbel_{place}": _array(cells) for place, cells in enumerate(self.columns.values())}
         table, relation = relation_of(arrays, keyed=False)
         terms = {name: f"umbel_{place}" for place, name in enumerate(self.columns)}
-        fields = {name: Field(name, type_of(arrays[term]), query.doubt_in(self.on)) for name, term in terms.items()}
+        fields = {
+            name: Field(name, sql.kind_of_array(arrays[term]), query.doubt_in(self.on)) for name, term in terms.items()
+        }
         most = max(seen.values())
         query = with_room_for(query, most)
         key = ROW if most == 1 else f"{ROW} * {most} + COALESCE(umbel_place, 0)"
@@ -198,7 +202,7 @@ class Draw(Data):
             f"JOIN {table} ON umbel_draw >= umbel_stop - umbel_count AND umbel_draw < umbel_stop "
             f"JOIN ({sizes}) AS umbel_sizes ON umbel_sizes.umbel_stratum = {table}.umbel_stratum"
         )
-        columns = ", ".join(one.sql for one in query.fields.values())
+        columns = ", ".join([*query.carried, *(one.sql for one in query.fields.values())])
         text = (
             f"SELECT {ROW} * {total} + umbel_draw AS {ROW}, {columns} FROM ({ranked}) AS umbel_ranked "
             f"JOIN ({draws}) AS umbel_draws ON umbel_stratum = umbel_from AND umbel_place = umbel_drawn"
@@ -212,7 +216,7 @@ def selecting(
 ) -> Query:
     """`terms` has the SQL of the fields that are not simply carried over."""
     columns = [f"{terms[name]} AS {one.sql}" if name in terms else one.sql for name, one in fields.items()]
-    selected = ", ".join([key if key == ROW else f"{key} AS {ROW}", *columns])
+    selected = ", ".join([key if key == ROW else f"{key} AS {ROW}", *query.carried, *columns])
     return replace(query, sql=f"SELECT {selected} FROM {query.table}{join}", fields=fields)
 
 
@@ -239,4 +243,4 @@ def _array(cells: list[Cell]) -> pa.Array:
         array = pa.array(cells)
     except (pa.ArrowException, OverflowError):
         raise UmbelError("A lookup's column mixes values of several types.") from None
-    return array.cast(pa.large_string()) if type_of(array) == "text" else array
+    return array.cast(pa.large_string()) if sql.kind_of_array(array) == "text" else array

@@ -92,7 +92,7 @@ class Union(Data):
     others: list["Plan"]
 
     def apply(self, queries: list[Query]) -> Query:
-        queries = [with_room_for(query, len(queries)) for query in queries]
+        queries = [replace(with_room_for(query, len(queries)), carried=()) for query in queries]
         fields: dict[str, Field] = {}
         for name, field in (pair for query in queries for pair in query.fields.items()):
             first = fields.setdefault(name, field)

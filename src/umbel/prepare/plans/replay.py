@@ -90,7 +90,8 @@ def signature(stage: Stage) -> list[object]:
 class _Replay:
     def __init__(self, plan: Plan, rows: LazyTable, related: Callable[[Source], LazyTable]) -> None:
         self._main, self._rows, self._related = plan, rows, related
-        self._spellings = spellings_in(plan)
+        self._can_look = not rows.query.server or rows.query.server.is_reachable
+        self._spellings = spellings_in(plan) if self._can_look else set()
 
     def through(self, plan: Plan, done: int = 0) -> Replayed:
         is_new = plan.source.name == self._main.source.name
@@ -133,7 +134,11 @@ class _Replay:
 
     def _run(self, result: Replayed, stage: Stage, alone: bool) -> None:
         before, table, operations = result.table.query, result.table, list[Operation]()
-        flags = {note: condition for note, condition in stage.flags.items() if not before.doubt_in(condition)}
+        flags = {
+            note: condition
+            for note, condition in stage.flags.items()
+            if self._can_look and not before.doubt_in(condition)
+        }
         for (note, condition), count in zip(flags.items(), counts_where(before, list(flags.values())), strict=True):
             if count:
                 result.flagged.append((note, before, condition))
@@ -146,13 +151,13 @@ class _Replay:
                 lacking = doubt.replace("The model needs", "It needs")
                 result.notes.append(f"A condition of {stage.step} was not applied. {lacking}")
                 continue
-            if isinstance(operation, Aggregate):
+            if isinstance(operation, Aggregate) and self._can_look:
                 operation.verify(table.preview(operations))
             plans = []
             for other in others_of(operation):
                 inner = self.through(other)
                 result.notes += [*inner.notes, *flag_counts(inner)]
-                if isinstance(operation, Join):
+                if isinstance(operation, Join) and self._can_look:
                     operation.verify(inner.table.query)
                 table, joined = table.beside(inner.table)
                 plans.append(joined.plan)
@@ -160,7 +165,11 @@ class _Replay:
                 operation = operation.model_copy(
                     update={"other": plans[0]} if isinstance(operation, Join) else {"others": plans}
                 )
-            if isinstance(operation, Join) and (unmatched := _unmatched(table, operations, operation)):
+            if (
+                isinstance(operation, Join)
+                and self._can_look
+                and (unmatched := _unmatched(table, operations, operation))
+            ):
                 result.notes.append(f"{counted(unmatched, 'row')} had no partner in {operation.other.source.name}.")
             operations.append(operation)
         result.table = table.then(stage.model_copy(update={"operations": operations, "notes": [], "facts": {}}))

@@ -22,23 +22,28 @@ def select(table: LazyTable, names: dict[str, str]) -> LazyTable:
 
 
 def derive(table: LazyTable, definitions: Mapping[str, str]) -> LazyTable:
-    """Each may use those before it."""
-    operations, notes, growing = list[Operation](), [], table
+    """Each may use those before it. Those that do not are computed side by side, to keep the query shallow."""
+    operations, notes, together = list[Operation](), [], dict[str, str]()
+    growing = before = table
     for given, text in definitions.items():
         name = next(
             (one for one in growing.columns if one.casefold() == given.casefold() and given not in growing.columns),
             given,
         )
         expression = growing.expression(text)
+        if not {name, *sql.columns_in(expression)}.isdisjoint(together):
+            operations.append(Compute(columns=together))
+            before, together = table.then(Stage(step="derive", account="", operations=operations)), {}
         # Counting also meets any value that the expression cannot take, so the error comes from this step.
         known = [f"{sql.column(one)} IS NOT NULL" for one in sql.columns_in(expression)]
         try:
-            (lost,) = counts_where(growing.query, [" AND ".join([f"({expression}) IS NULL", *known])])
+            (lost,) = counts_where(before.query, [" AND ".join([f"({expression}) IS NULL", *known])])
         except UmbelError as error:
             raise UmbelError(f"Cannot compute '{shorten(name)}'. {error}", "columns") from None
         if lost:
             notes.append(f"'{shorten(name)}' is blank in {counted(lost, 'row')} whose inputs are not.")
-        operations.append(Compute(columns={name: expression}))
-        growing = growing.then(Stage(step="derive", account="", operations=operations[-1:]))
+        together = together | {name: expression}
+        growing = growing.then(Stage(step="derive", account="", operations=[Compute(columns={name: expression})]))
+    operations += [Compute(columns=together)] * bool(together)
     account = f"Derived {listing((f'{name} = {text}' for name, text in definitions.items()), 6)}."
     return table.then(Stage(step="derive", account=account, operations=operations, notes=notes))

@@ -1,6 +1,7 @@
 """Puts the fit and its evidence into the summary's terms."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,14 +76,20 @@ def fitting_notes(found: Discovery, settings: Settings) -> list[str]:
     return notes
 
 
-def model_facts(
-    found: Discovery,
-    inputs: list[Input],
-    in_table: dict[str, int],
-    data: Data,
-    labelling: Labelling,
-    weights: Floats | None,
-) -> ModelFacts:
+class Overall(NamedTuple):
+    rows: int
+    stretch: float  # what the scales add to the log-likelihood
+    quality: float
+
+
+def overall(found: Discovery, data: Data, labelling: Labelling, weights: Floats | None) -> Overall:
+    space, counts = found.model.space, (labelling.labels >= 0) * (1.0 if weights is None else weights)
+    stretch = 0.0 if space.axes else found.fit.total_weight * np.average(space.log_stretch(data.values), weights=counts)
+    return Overall(len(data), float(stretch), float(np.average(labelling.bound == 1, weights=weights)))
+
+
+def model_facts(found: Discovery, inputs: list[Input], in_table: dict[str, int], whole: Overall) -> ModelFacts:
+    stretch = whole.stretch
     model, fit = found.model, found.fit
     space, mixture = model.space, model.mixture
     names = [one.name for one in inputs[: len(space.scales)]]
@@ -91,12 +98,9 @@ def model_facts(
             [f"axis {axis + 1}" for axis in range(len(space.axes.directions))],
             np.ones(mixture.means.shape[1]),
         )
-        stretch = 0.0
     else:
         dimensions = [f"log {name}" if scale.width else name for name, scale in zip(names, space.scales, strict=True)]
         units = np.array([scale.spread for scale in space.scales])
-        counts = (labelling.labels >= 0) * (1.0 if weights is None else weights)
-        stretch = fit.total_weight * float(np.average(space.log_stretch(data.values), weights=counts))
     order = np.argsort([in_table[name] for name in names]).astype(np.intp)
     shown = np.arange(len(units)) if space.axes else order
     if len(units) <= _MOST_FOR_MATRICES:
@@ -114,7 +118,7 @@ def model_facts(
         parameters=fit.constraints.parameters(fit.mixture.size),
         iterations=len(fit.history),
         converged=fit.converged,
-        quality=float(np.average(labelling.bound == 1, weights=weights)),
+        quality=whole.quality,
         measurements=[names[place] for place in order],
         logged=[name for name, scale in zip(names, space.scales, strict=True) if scale.width],
         dates=[one.name for one in inputs if one.type == "date"],

@@ -1,10 +1,12 @@
 """From a table to its clustering, with every decision recorded."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from umbel.core import progress
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, listing
 from umbel.core.families import FAMILIES
 from umbel.core.kinds import Kind, Role
@@ -14,6 +16,7 @@ from umbel.methods.discovery.discover import Discovery, discover
 from umbel.methods.discovery.selection import LeftOut
 from umbel.methods.discovery.trial import Settings
 from umbel.methods.mixture.families import Family
+from umbel.methods.mixture.model import Data
 from umbel.prepare.recipe import Input, encode, weights_of
 from umbel.prepare.roles import Part
 from umbel.report.pages import mixture_page
@@ -22,7 +25,8 @@ from umbel.steps.mixture import findings
 from umbel.steps.mixture.exhibits import exhibits
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.results.assignment import Assignment
-from umbel.steps.results.describing import Description
+from umbel.steps.results.describing import Description, features_of
+from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.summarising import common_facts
@@ -53,49 +57,72 @@ def find_clusters(
     settings: Settings,
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
+    found, parts, inputs = chosen_mixture(table, parts, weights, settings)
+    model = MixtureModel(inputs, found.model, **origins(table, missing))
+    data, remarks = encode(table, inputs)
+    with serial_blas():
+        labelling = found.model.label(data)
+    progress.stage("Describing the clusters")
+    description = Description(features_of(parts.values()), RowFigures(labelling.labels, weights, found.shuffled))
+    rows, overall = (
+        Assignment(model, table, as_labels(labelling, remarks)),
+        findings.overall(found, data, labelling, weights),
+    )
+    summary = mixture_summary(found, rows, parts, description, data, settings, overall)
+    rows.model = model = replace(model, rules=[cluster.rule for cluster in summary.clusters])
+    ranked, shuffled = description.ranked, found.shuffled
+    return Clustering(
+        rows, summary, lambda: mixture_page(summary, exhibits(rows, model, data, labelling, shuffled, ranked, id))
+    )
+
+
+def chosen_mixture(
+    table: Table, parts: dict[str, Part], weights: Floats | None, settings: Settings, has_times: bool = True
+) -> tuple[Discovery, dict[str, Part], list[Input]]:
+    """What was found, each column's part once the evidence has spoken, and the model's inputs."""
     candidates = [part.input for part in parts.values() if part.role == Role.USED and part.input]
     candidates.sort(key=lambda one: (one.type == "category", one.name))
     times = [
         part.column.numbers
         for part in parts.values()
-        if part.role == Role.DESCRIBED and part.kind in (Kind.YEAR, Kind.DATE)
+        if has_times and part.role == Role.DESCRIBED and part.kind in (Kind.YEAR, Kind.DATE)
     ]
     if len(table) < 2:
         raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
     found = discover(encode(table, candidates).data, weights, settings, np.reshape(times, (len(times), len(table))).T)
-    parts = parts | _decided(parts, candidates, found)
-    model = MixtureModel([candidates[column] for column in found.columns], found.model, **origins(table, missing))
-    data, remarks = encode(table, model.inputs)
+    return found, parts | _decided(parts, candidates, found), [candidates[column] for column in found.columns]
+
+
+def mixture_summary(
+    found: Discovery,
+    rows: Assignment,
+    parts: dict[str, Part],
+    description: Description,
+    data: Data,
+    settings: Settings,
+    overall: findings.Overall,
+) -> MixtureSummary:
     with serial_blas():
-        labelling = found.model.label(data)
         progress.stage("Resampling")
         stability = trust.stability(found.trial, found.chosen[0], found.model, settings.k is not None, settings.seed)
         rivals = trust.runners_up(found.trial)
         alternatives = trust.alternatives(found.trial, found.chosen[1], rivals)
-    progress.stage("Describing the clusters")
-    description = Description(list(parts.values()), labelling.labels, weights, found.shuffled)
-    clusters = description.clusters(stability)
-    model = replace(model, rules=[cluster.rule for cluster in clusters])
-    rows = Assignment(model, table, as_labels(labelling, remarks))
-    summary = MixtureSummary(
-        **common_facts(rows, parts, clusters, description.profiles),
-        answer=findings.answer(found, clusters, len(table), settings),
+    clusters, inputs = description.clusters(stability), cast(MixtureModel, rows.model).inputs
+    facts = common_facts(rows, parts, clusters, description.profiles)
+    facts.update(k=len(clusters), rows=overall.rows)
+    return MixtureSummary(
+        **facts,
+        answer=findings.answer(found, clusters, overall.rows, settings),
         weak=found.weak,
         other_k=findings.other_k(alternatives),
         notes=[
             *rows.notes,
             *findings.fitting_notes(found, settings),
-            *findings.suspect_zeros(model.inputs, data, found.shuffled),
+            *findings.suspect_zeros(inputs, data, found.shuffled),
         ],
         seed=settings.seed,
-        model=findings.model_facts(
-            found, model.inputs, {name: place for place, name in enumerate(parts)}, data, labelling, weights
-        ),
+        model=findings.model_facts(found, inputs, {name: place for place, name in enumerate(parts)}, overall),
         evidence=findings.evidence(found, rivals, settings),
-    )
-    ranked, shuffled = description.ranked, found.shuffled
-    return Clustering(
-        rows, summary, lambda: mixture_page(summary, exhibits(rows, model, data, labelling, shuffled, ranked, id))
     )
 
 

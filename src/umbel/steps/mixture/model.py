@@ -8,14 +8,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from umbel.core.arrays import Ints
+from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import ClusterModel, Labelling, Space
 from umbel.methods.features.axes import Axes
 from umbel.methods.mixture.model import Mixture
 from umbel.prepare.recipe import Input, encode
 from umbel.steps.results.model import (
-    NO_EVIDENCE,
-    UNLIKE,
     Labels,
     Model,
     Positive,

@@ -1,5 +1,6 @@
 """Where the report's scatter plots put the rows and the ellipses."""
 
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -25,11 +26,23 @@ class Plots:
         self._random = np.random.default_rng(0)
 
     def scatters(self, ranked: list[str]) -> list[Scatter]:
+        found = [self.in_own_units(pair)] if (pair := self.pair(ranked)) else []
+        dimensions = self._model.mixture.means.shape[1] + sum(self._data.levels)
+        return found if dimensions < 2 or len(pair) == len(self._inputs) == 2 else [self._projected(), *found]
+
+    def pair(self, ranked: list[str]) -> list[int]:
+        """The two measurements to draw, or as many as there are."""
         measurements = {one.name: place for place, one in enumerate(self._inputs) if one.type != "category"}
         telling = [measurements[name] for name in ranked if name in measurements]
-        found = [self._own_units(telling)] if telling else []
-        dimensions = self._model.mixture.means.shape[1] + sum(self._data.levels)
-        return found if dimensions < 2 or len(telling) == len(self._inputs) == 2 else [self._projected(), *found]
+        return telling if len(telling) < 2 else [telling[0], self._partner(self._scaled, telling)]
+
+    def extent(self, column: int) -> tuple[float, float]:
+        known = self._scaled[~np.isnan(self._scaled[:, column]), column]
+        return (known.min(), known.max()) if len(known) and np.ptp(known) else (-1.0, 1.0)
+
+    @cached_property
+    def _scaled(self) -> Floats:
+        return np.clip(self._model.space.scaled(self._data.values), -_EDGE, _EDGE)
 
     def _projected(self) -> Scatter:
         mixture, placed = self._model.mixture, self._model.space.place(self._data)[0]
@@ -54,25 +67,21 @@ class Plots:
         caption = f"All {len(self._inputs):,} columns used, seen from the angle that {aim}."
         return self._scatter(caption, Axis("first direction", {}), Axis("second direction", {}), points, ellipses)
 
-    def _own_units(self, telling: list[int]) -> Scatter:
-        space, mixture = self._model.space, self._model.mixture
-        scaled = np.clip(space.scaled(self._data.values), -_EDGE, _EDGE)
-        if len(telling) == 1:
+    def in_own_units(self, pair: list[int]) -> Scatter:
+        space, mixture, scaled = self._model.space, self._model.mixture, self._scaled
+        if len(pair) == 1:
             points = np.column_stack([scaled[:, 0], self._random.uniform(-1, 1, len(scaled))])
             covariances: Floats = np.array([np.diag([variance, 0.2]) for variance in mixture.variances()[:, 0]])
             ellipses = self._ellipses(np.pad(mixture.means, ((0, 0), (0, 1))), covariances)
-            return self._scatter(
-                "Rows are spread upwards at random.", self._axis(0, points[:, 0]), Axis("", {}), points, ellipses
-            )
-        pair = [telling[0], self._partner(scaled, telling)]
+            return self._scatter("Rows are spread upwards at random.", self._axis(0), Axis("", {}), points, ellipses)
         if space.axes:
             plane = space.axes.directions[:, pair]
             centres: Floats = mixture.means @ plane + space.axes.centre[pair]
             covariances = plane.T @ mixture.full_covariances() @ plane + space.axes.residual * np.eye(2)
         else:
             centres, covariances = mixture.means[:, pair], mixture.full_covariances()[:, pair][:, :, pair]
-        caption = f"The {'' if len(telling) == 2 else 'two most telling '}measurements, in their own units."
-        x_axis, y_axis = (self._axis(column, scaled[:, column]) for column in pair)
+        caption = f"The {'' if len(space.scales) == 2 else 'two most telling '}measurements, in their own units."
+        x_axis, y_axis = (self._axis(column) for column in pair)
         return self._scatter(caption, x_axis, y_axis, scaled[:, pair], self._ellipses(centres, covariances))
 
     def _partner(self, scaled: Floats, telling: list[int]) -> int:
@@ -88,11 +97,9 @@ class Plots:
 
         return telling[1 + int(np.argmin(np.round(areas(within) / areas(values - values.mean(axis=0)), 6)))]
 
-    def _axis(self, column: int, scaled: Floats) -> Axis:
+    def _axis(self, column: int) -> Axis:
         one, scale = self._inputs[column], self._model.space.scales[column]
-        known = scaled[~np.isnan(scaled)]
-        low, high = (known.min(), known.max()) if len(known) and np.ptp(known) else (-1.0, 1.0)
-        edges = scale.undo(np.linspace(low, high, 7))
+        edges = scale.undo(np.linspace(*self.extent(column), 7))
         if scale.width or one.type == "date":
             spans = [(0.8 * start + 0.2 * end, 0.2 * start + 0.8 * end) for start, end in pairwise(edges.tolist())]
             marks = np.array([roundest(start, end) for start, end in spans if start < end])

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, cast
 
 from umbel.core import progress
+from umbel.core.errors import UmbelError
 from umbel.core.outline import NamesColumns, Outline
 from umbel.core.ports import TABLE
 from umbel.steps.options import Shared, refuse_reading_options, request_of
@@ -37,6 +38,7 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     from umbel.steps.results.reported import ReportedTable
     from umbel.tables.column_types import kept_as_text
     from umbel.tables.lazy.in_place import on_disk
+    from umbel.tables.servers.addresses import is_remote, open_remote
     from umbel.tables.sources import open_table, path_of
 
     options, source = options or {}, source.table if isinstance(source, ReportedTable) else source
@@ -46,7 +48,12 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     if hasattr(type(source), "as_table"):
         refuse_reading_options(options)
     progress.stage("Reading")
-    request, path = request_of(options), path_of(source)
+    request = request_of(options)
+    if is_remote(source, request.spark):
+        remote = open_remote(source, request)
+        told = {"table": request.table, "query": request.query, "missing": list(request.missing)}
+        return LazyTable.opened(remote, remote.name, {name: value for name, value in told.items() if value})
+    path = path_of(source)
     held = on_disk(path, request) or kept_as_text(open_table(source, request), texts)
     reading = {name: value for name, value in vars(request).items() if value not in (None, (), [])}
     name = request.table or (PurePath(path.name.removesuffix(".gz")).stem if path else "table")
@@ -62,6 +69,8 @@ def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
     if not (more := [word for word in missing if word not in source.reading.get("missing", ())]):
         return table
     held = table.sources[source.name]
+    if table.query.server:
+        raise UmbelError("A server's blanks are named where it is read. Give --missing to read.", "missing")
     cells = held.path or {column.name: column.cells for column in cast("Table", held).columns}
     reading = {name: value for name, value in source.reading.items() if held.path or name in ("decimal", "dates")}
     anew = lazy(cells, cast(Shared, reading | {"missing": [*source.reading.get("missing", ()), *more]}))

@@ -1,6 +1,5 @@
 """Declares the steps that read and write tables."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from umbel.core.outline import UNKNOWN, Outline
@@ -22,7 +21,7 @@ def read(source: Rows, **options: Unpack[Shared]) -> Prepared:
 def _check_write(given: Any) -> Outline:
     from umbel.prepare.writing import format_of
 
-    format_of(Path(given.out), given.into, given.replace)
+    format_of(given.out, given.into, given.replace)
     return UNKNOWN
 
 
@@ -35,7 +34,7 @@ def write(
     Parameters
     ----------
     out
-        A .csv, .parquet, .xlsx or .geojson file, or a SQLite (.sqlite, .db) or DuckDB (.duckdb) database.
+        A .csv, .parquet, .xlsx or .geojson file, or a database: .sqlite, .db, .duckdb, or a postgresql:// address.
     into
         The table to make in the database.
     replace

@@ -16,7 +16,7 @@ from umbel.report.profile_summary import ColumnFacts
 from umbel.tables.table import Column, Table
 
 _BINS = 20
-_COMMONEST = 6
+COMMONEST = 6
 
 
 def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
@@ -62,17 +62,20 @@ def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
 def _with_levels(facts: ColumnFacts, column: Column) -> ColumnFacts:
     codes, levels = column.categories
     counts = np.bincount(codes[codes >= 0])
-    commonest = {levels[level]: int(counts[level]) for level in np.argsort(-counts, kind="stable")[:_COMMONEST]}
+    commonest = {levels[level]: int(counts[level]) for level in np.argsort(-counts, kind="stable")[:COMMONEST]}
     return replace(facts, commonest=commonest, mode=next(iter(commonest)) if counts.max(initial=0) > 1 else None)
+
+
+def edges_for(low: float, high: float, are_whole: bool) -> Floats:
+    if are_whole and high - low < 2 * _BINS:
+        return low - 0.5 + np.arange(high - low + 2)
+    return np.linspace(low, high, _BINS + 1)
 
 
 def _with_spread(facts: ColumnFacts, ordered: Floats) -> ColumnFacts:
     distinct, counts = np.unique(ordered, return_counts=True)
     low, lower, median, upper, high = np.quantile(ordered, (0, 0.25, 0.5, 0.75, 1)).tolist()
-    if high - low < 2 * _BINS and (distinct == np.round(distinct)).all():
-        edges = low - 0.5 + np.arange(high - low + 2)
-    else:
-        edges = np.linspace(low, high, _BINS + 1)
+    edges = edges_for(low, high, bool((distinct == np.round(distinct)).all()))
     return replace(
         facts,
         mode=float(distinct[counts.argmax()]) if counts.max() > 1 else None,

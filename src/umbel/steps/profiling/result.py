@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from umbel.core import progress
 from umbel.core.arrays import Floats
@@ -20,7 +21,9 @@ from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.recipe import LARGEST
 from umbel.report import terminal
 from umbel.report.profile_summary import ColumnFacts, Correlation, ProfileSummary
+from umbel.steps.profiling import overall
 from umbel.steps.profiling.columns import examine
+from umbel.tables.lazy.query import Query
 from umbel.tables.table import Table
 
 _CORRELATED_COLUMNS = 1000
@@ -30,19 +33,32 @@ _MATRIX_COLUMNS = 20
 
 
 class TableProfile:
-    def __init__(self, table: Table, seed: int) -> None:
+    def __init__(self, table: Table, seed: int, whole: Query | None = None) -> None:
+        """`whole` has the rows of which `table` is a sample."""
         progress.stage("Profiling the columns")
         examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
-        columns, duplicates = [facts for facts, _ in examined], _duplicate_rows(table)
+        columns, rows, notes = (
+            [facts for facts, _ in examined],
+            whole.size if whole else len(table),
+            reading_notes(table),
+        )
+        if whole and rows > len(table):
+            columns, duplicates = overall.of_every_row(whole, columns), overall.duplicate_rows(whole)
+            notes.append(
+                f"What is worth a look, and the correlations, are of a sample of {len(table):,} rows. "
+                "The rest is of all."
+            )
+        else:
+            duplicates = _duplicate_rows(table)
         self._path = table.path
         self._summary = ProfileSummary(
-            rows=len(table),
+            rows=rows,
             duplicate_rows=duplicates,
-            overview=_overview(columns, len(table), duplicates),
+            overview=_overview(columns, rows, duplicates),
             columns=columns,
             findings=[finding for _, findings in examined for finding in findings],
             **_correlations(table, columns, seed),
-            notes=reading_notes(table),
+            notes=notes,
             source=source_of(table),
         )
         self.written: list[Path] = []
@@ -87,7 +103,9 @@ def _duplicate_rows(table: Table) -> int:
     """Each column is read only for the rows that those before it left tied."""
     rows, groups = np.arange(len(table)), np.zeros(len(table), np.int64)
     for column in table.columns:
-        codes = np.asarray(column.values.take(pa.array(rows)).dictionary_encode().indices.fill_null(-1)) + 1
+        cells = column.values.take(pa.array(rows))
+        cells = pc.add(cells, 0.0) if pa.types.is_floating(cells.type) else cells  # Then -0.0 is 0.0.
+        codes = np.asarray(cells.dictionary_encode().indices.fill_null(-1)) + 1
         _, groups, counts = np.unique(groups * (len(table) + 1) + codes, return_inverse=True, return_counts=True)
         rows, groups = rows[counts[groups] > 1], groups[counts[groups] > 1]
         if not len(rows):

@@ -1,7 +1,7 @@
 """Fits each column's bins or groups, and makes a stage of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from umbel.core.kinds import Kind
 from umbel.methods.discretising.bins import SUPERVISED, Binning, Bins, at_cuts, find_bins
 from umbel.methods.discretising.kex import value_groups
 from umbel.methods.discretising.ordering import ordered
-from umbel.methods.examples import cross_table
+from umbel.methods.examples import LOPSIDED, cross_table
 from umbel.prepare import supervised
 from umbel.prepare.cleaning import cells
 from umbel.prepare.cleaning.fills import is_category
@@ -78,7 +78,7 @@ def fit(table: LazyTable, how: Discretising) -> tuple[list[Fitted], Fetched]:
         if field.name in others or (field in cut and field in grouped):
             raise UmbelError(f"'{shorten(field.name)}' is to be discretised, and has another part too.", "columns")
         if field in cut and not cells.has_amounts(field.type) and table.kinds[field.name] != Kind.EMPTY:
-            cause = field.remark or "To group its values, name it in --group."
+            cause = field.remark or "Name it in --group, or cast codes such as 0202 with derive."
             raise UmbelError(f"'{shorten(field.name)}' holds neither numbers nor dates. {cause}", "columns")
     rest = supervised.candidates(table, None, others)[0] if target else []
     fields = list(dict.fromkeys([*cut, *grouped, *rest]))
@@ -89,15 +89,19 @@ def fit(table: LazyTable, how: Discretising) -> tuple[list[Fitted], Fetched]:
     ]
     needs_classes = bool(grouped) or (how.binning.method in SUPERVISED and len(given) < len(cut))
     fetched = supervised.fetch(table, fields, categories, target, weight, how.seed, not needs_classes)
-    examples, fitted = fetched.examples, []
+    examples, fitted, binning = fetched.examples, [], how.binning
+    sizes = np.bincount(examples.classes, examples.weights)
+    if (grouped or binning.method in ("kex", "fuzzy")) and sizes.max() > LOPSIDED * sizes.sum():
+        binning = replace(binning, by_lift=True)
+        fetched.notes.append("One class has most rows, so KEX went by each value's most over-represented class.")
     weights = None if (examples.weights == 1).all() else examples.weights
     for place, field in enumerate(fields[: len(cut) + len(grouped)]):
         progress.stage(f"Cutting {shorten(field.name)}")
         if field in grouped:
-            fitted.append(_grouped(fetched, place, how.binning.alpha))
+            fitted.append(_grouped(fetched, place, binning))
             continue
         column = ordered(examples.values[:, place], examples.classes, weights, examples.class_count)
-        bins = at_cuts(_given_cuts(field, given[field]), column) if field in given else find_bins(column, how.binning)
+        bins = at_cuts(_given_cuts(field, given[field]), column) if field in given else find_bins(column, binning)
         method = "given" if field in given else how.binning.method
         fitted.append(Fitted(field, place, method, bin_names(bins, field.type == "date"), bins))
     return sorted(fitted, key=lambda one: table.columns.index(one.field.name)), fetched
@@ -127,13 +131,13 @@ def _given_cuts(field: Field, text: str) -> Floats:
     return numbers
 
 
-def _grouped(fetched: Fetched, place: int, alpha: float) -> Fitted:
+def _grouped(fetched: Fetched, place: int, how: Binning) -> Fitted:
     examples, field, levels = fetched.examples, fetched.fields[place], fetched.levels[place]
     if len(levels) > MOST_GROUPED_VALUES:
         raise UmbelError(f"'{shorten(field.name)}' has over {MOST_GROUPED_VALUES:,} values to group.", "group")
     known = examples.rows(~np.isnan(examples.values[:, place]))
     counts = cross_table(known.values[:, place].astype(int), known.classes, known.weights, examples.class_count)
-    groups = value_groups(counts, alpha) if levels else np.empty(0, int)
+    groups = value_groups(counts, how.alpha, how.by_lift) if levels else np.empty(0, int)
     return Fitted(field, place, "group", group_names(levels, groups, counts.sum(axis=1).tolist()), groups=groups)
 
 
@@ -150,7 +154,10 @@ def staged(table: LazyTable, fitted: list[Fitted], fetched: Fetched, how: Discre
         ]
         weight = table.query.weight or table.free_name("weight")
         columns[weight] = sql.chained("*", [*earlier, *factors])
-        notes.append(f"A row on a ramp is split into parts, and '{shorten(weight)}' says how much each counts.")
+        notes.append(
+            f"A row on a ramp is split into parts, and '{shorten(weight)}' says how much each counts. "
+            "A command that reads them from a file needs that as its --weight."
+        )
     for one in fitted:
         results: list[Cell] = list(range(len(one.names)) if how.codes else one.names)
         if one.bins:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.kinds import RESULTS
 from umbel.core.output import write_together
 from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.plan import Plan, Source
@@ -24,6 +25,25 @@ from umbel.tables.table import Column, Table
 _FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
 
 
+def format_for(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS or not path.name:
+        raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet, .xlsx or .geojson.")
+    return _FORMATS[path.suffix.lower()]
+
+
+def result_columns(found: Labels) -> dict[str, Any]:
+    nowhere = found.labels == 0
+    added = {"cluster": pa.array(found.labels, pa.int64(), mask=nowhere)}
+    if found.probability is not None:
+        added["probability"] = pa.array(np.round(found.probability, 4), mask=nowhere)
+    places, texts = np.full(len(nowhere), -1), list[str]()
+    for text, rows in found.noted_rows.items():
+        earlier, own = np.unique(places[rows], return_inverse=True)
+        places[rows] = own + len(texts)
+        texts += [text if one < 0 else f"{texts[one]}; {text}" for one in earlier.tolist()]
+    return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))}
+
+
 class Assignment:
     """Also acts as the array of its labels."""
 
@@ -33,7 +53,7 @@ class Assignment:
         """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
         self.probability: Floats | None = found.probability
         self.noted_rows = {note: rows for note, rows in found.noted_rows.items() if len(rows)}
-        self.written: list[Path] = []
+        self.written: list[Path | str] = []
         self._own_notes = found.notes
 
     @property
@@ -43,15 +63,12 @@ class Assignment:
     @cached_property
     def note(self) -> np.ndarray:
         """Each row's note, or the empty string."""
-        notes = np.full(len(self), "", object)
-        for text, rows in self.noted_rows.items():
-            notes[rows] = [f"{earlier}; {text}" if earlier else text for earlier in notes[rows]]
-        return notes
+        return np.asarray(self._added()["note"].fill_null(""))
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        renamed = writers.renamed(self.table, self._added())
+        renamed = writers.renamed(self.table.by_name, RESULTS[:: 1 if self.probability is not None else 2])
         return [
             *reading_notes(self.table),
             *self._own_notes,
@@ -86,7 +103,7 @@ class Assignment:
     @cached_property
     def _labelled(self) -> Table:
         added = self._added()
-        renamed = writers.renamed(self.table, added)
+        renamed = writers.renamed(self.table.by_name, added)
         columns = [replace(one.unscaled or one, name=renamed.get(one.name, one.name)) for one in self.table.columns]
         columns += [
             Column(name, cells, cells, aside="an earlier result" * (name != "cluster")) for name, cells in added.items()
@@ -115,19 +132,14 @@ class Assignment:
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet, .xlsx or .geojson."""
         path = Path(file).expanduser()
-        if path.suffix.lower() not in _FORMATS or not path.name:
-            raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet, .xlsx or .geojson.")
+        file_format = format_for(path)
         progress.stage("Writing the rows")
         inputs = [place for place in (self.table.path, *self.table.other_paths, self.model.path) if place]
-        write_together(path.parent, {path.name: lambda to: self.write_rows(to, _FORMATS[path.suffix.lower()])}, inputs)
+        write_together(path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, inputs)
         self.written = [path]
 
     def _added(self) -> dict[str, Any]:
-        nowhere = self.labels == 0
-        added = {"cluster": pa.array(self.labels, pa.int64(), mask=nowhere)}
-        if self.probability is not None:
-            added["probability"] = pa.array(np.round(self.probability, 4), mask=nowhere)
-        return added | {"note": pa.array(self.note, pa.large_string(), mask=self.note == "")}
+        return result_columns(Labels(self.labels, self.probability, self.noted_rows))
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -1,8 +1,9 @@
 """Says what each cluster is, in the user's columns and units."""
 
 import keyword
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,16 +12,15 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
 from umbel.core.kinds import Role
 from umbel.core.threads import map_in_threads
-from umbel.methods.explain.contrasts import Contrast, contrast, level_counts, quantiles
-from umbel.methods.explain.rules import Condition, RuleFinder, covered
+from umbel.methods.explain.contrasts import Contrast
+from umbel.methods.explain.rules import Condition
 from umbel.prepare.recipe import Input
 from umbel.prepare.roles import Part
 from umbel.report.summary import Cluster, Profile, Trait
 
-_ROWS_FOR_RULES = 10_000
+MOST_RULES = 200
 _MOST_PROFILES = 40
 _MOST_COLUMNS_FOR_RULES = 200
-_MOST_RULES = 200
 _MOST_TRAITS = 4
 _LEAST_EFFECT = 0.2
 _MOST_LEVELS = 6
@@ -35,8 +35,43 @@ class Feature:
 
     @property
     def cells(self) -> Floats | Ints:
-        column = self.part.column
-        return column.categories[0] if self.input.type == "category" else self.input.numbers(column)
+        return self.codes if self.input.type == "category" else self.input.numbers(self.part.column)
+
+    @property
+    def codes(self) -> Ints:
+        """Places among the input's levels, of which a sample may have only some."""
+        codes, levels = self.part.column.categories
+        if tuple(levels) == self.input.levels:
+            return codes
+        places = {level: place for place, level in enumerate(self.input.levels)}
+        return np.array([*(places.get(level, -1) for level in levels), -1], np.int32)[codes]
+
+
+class Rule(NamedTuple):
+    text: str
+    precision: float
+    recall: float
+
+
+class Figures(Protocol):
+    """What is known of all the clustered rows, each list or table by cluster."""
+
+    sizes: list[int]
+    masses: list[float]
+
+    def contrast(self, feature: Feature) -> Contrast: ...
+
+    def quantiles(self, feature: Feature) -> list[list[float] | None]:
+        """With those of all the rows last."""
+
+    def level_counts(self, feature: Feature) -> Floats: ...
+
+    def rules(self, used: Sequence[Feature]) -> list[Rule]:
+        """For the first `MOST_RULES` clusters."""
+
+
+def features_of(parts: Iterable[Part]) -> list[Feature]:
+    return [_in_own_units(part, part.input) for part in parts if part.input]
 
 
 def _in_own_units(part: Part, input: Input) -> Feature:
@@ -49,74 +84,44 @@ def _in_own_units(part: Part, input: Input) -> Feature:
 
 
 class Description:
-    """Rules and effects are sought on a sample. Every figure that is shown comes from all clustered rows."""
-
-    def __init__(self, parts: Sequence[Part], labels: Ints, weights: Floats | None, shuffled: Ints) -> None:
-        self._labels, self._weights = labels, weights
-        self._size = int(labels.max()) + 1
-        self._members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels + 1).cumsum()[:-1])[1:]
-        self._clustered: Ints | slice = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
-        self._sample = shuffled[labels[shuffled] >= 0][:_ROWS_FOR_RULES]
-        self._sample_weights = np.ones(len(self._sample)) if weights is None else weights[self._sample]
-        features = sorted(
-            (_in_own_units(part, part.input) for part in parts if part.input), key=lambda one: one.input.name
-        )
-        self._contrasts = {feature.input.name: self._contrast(feature) for feature in features}
+    def __init__(self, features: Sequence[Feature], figures: Figures) -> None:
+        self._figures, features = figures, sorted(features, key=lambda one: one.input.name)
+        self._contrasts = {feature.input.name: figures.contrast(feature) for feature in features}
         self.features = sorted(features, key=lambda one: -round(self._strength(one), 9))
         self.ranked = [feature.input.name for feature in self.features]
         shown = [one for one in self.features if one.part.role == Role.USED][: _MOST_PROFILES * 3 // 4]
         shown += [one for one in self.features if one.part.role != Role.USED][: _MOST_PROFILES - len(shown)]
         self.profiles = map_in_threads(self._profile, shown)
+        self._quantiles = {one.name: one.quantiles for one in self.profiles}
 
     def clusters(self, stability: Sequence[float | None]) -> list[Cluster]:
-        weights = (self._labels >= 0) * (1.0 if self._weights is None else self._weights)
-        used = [one for one in self.features if one.part.role == Role.USED][:_MOST_COLUMNS_FOR_RULES]
-        columns = [feature.cells for feature in used]
-        finder = RuleFinder([cells[self._sample] for cells in columns], self._sample_weights)
-        clusters, total = [], weights.sum()
-        for label, rows in enumerate(self._members):
-            if label >= _MOST_RULES:
-                clusters.append(
-                    Cluster(label + 1, len(rows), float(weights[rows].sum() / total), "", 0.0, 0.0, None, [])
-                )
-                continue
-            members = self._labels == label
-            conditions = (
-                finder.rule_for(members[self._sample]) if self._size > 1 and members[self._sample].any() else []
-            )
-            conditions.sort(key=lambda condition: (condition.column, condition.test == "<="))
-            matched = covered(conditions, columns) if conditions else self._labels >= 0
-            right, weight = weights[matched & members].sum(), weights[rows].sum()
-            text = " and ".join(_condition_text(one, used[one.column]) for one in conditions) or "all rows"
-            scores = float(right / (weights[matched].sum() or 1.0)), float(right / (weight or 1.0))
-            share = float(weight / total)
-            clusters.append(Cluster(label + 1, len(rows), share, text, *scores, stability[label], self._traits(label)))
-        return clusters
-
-    def _contrast(self, feature: Feature) -> Contrast:
-        return contrast(feature.cells[self._sample], self._labels[self._sample], self._sample_weights, self._size)
+        rules = self._figures.rules(
+            [one for one in self.features if one.part.role == Role.USED][:_MOST_COLUMNS_FOR_RULES]
+        )
+        total = sum(self._figures.masses)
+        return [
+            Cluster(label + 1, size, mass / total, *rules[label], stability[label], self._traits(label))
+            if label < len(rules)
+            else Cluster(label + 1, size, mass / total, "", 0.0, 0.0, None, [])
+            for label, (size, mass) in enumerate(zip(self._figures.sizes, self._figures.masses, strict=True))
+        ]
 
     def _strength(self, feature: Feature) -> float:
-        return float(np.abs(self._contrasts[feature.input.name].effects) @ [len(rows) ** 0.5 for rows in self._members])
+        return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._figures.sizes))
 
     def _profile(self, feature: Feature) -> Profile:
-        name, role, kind, cells = feature.input.name, feature.part.role.value, feature.input.type, feature.cells
+        name, role, kind = feature.input.name, feature.part.role.value, feature.input.type
         if kind != "category":
-            groups: list[Ints | slice] = [*self._members, self._clustered]
-            return Profile(name, role, kind, [self._quantiles(cells, rows) for rows in groups], [], [])
+            return Profile(name, role, kind, self._figures.quantiles(feature), [], [])
         table = self._level_shares(feature)
         common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
         return Profile(
             name, role, kind, [], [feature.input.levels[level] for level in common], table[:, common].tolist()
         )
 
-    def _quantiles(self, cells: Floats | Ints, rows: Ints | slice) -> list[float] | None:
-        return quantiles(cells[rows].astype(float), None if self._weights is None else self._weights[rows])
-
     def _level_shares(self, feature: Feature) -> Floats:
         """In each cluster, and last in all of them."""
-        codes = feature.part.column.categories[0]
-        table = level_counts(codes, self._labels, self._weights, self._size, len(feature.input.levels))
+        table = self._figures.level_counts(feature)
         table = np.vstack([table, table.sum(axis=0)])
         return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1e-300))
 
@@ -133,9 +138,9 @@ class Description:
             inside, overall = (wording.percent(share) for share in self._level_shares(feature)[[label, -1], level])
             headline = f"{shorten(name)} {shorten(feature.input.levels[level], 30)}"
             return Trait(name, effect, headline, f"{inside}, against {overall} overall")
-        profile = next((one for one in self.profiles if one.name == name), None)
-        own = profile.quantiles[label] if profile else self._quantiles(feature.cells, self._members[label])
-        every = profile.quantiles[-1] if profile else self._quantiles(feature.cells, self._clustered)
+        if name not in self._quantiles:
+            self._quantiles[name] = self._figures.quantiles(feature)
+        own, every = self._quantiles[name][label], self._quantiles[name][-1]
         if not own or not every:
             return None
         is_date = feature.input.type == "date"
@@ -147,6 +152,10 @@ class Description:
         return Trait(
             name, effect, f"{direction[effect > 0]} {shorten(name)}", f"{measure} {inside}, against {overall} overall"
         )
+
+
+def rule_text(conditions: Sequence[Condition], used: Sequence[Feature]) -> str:
+    return " and ".join(_condition_text(one, used[one.column]) for one in conditions) or "all rows"
 
 
 def _condition_text(condition: Condition, feature: Feature) -> str:

@@ -16,8 +16,6 @@ from umbel.steps.options import Shared, read
 from umbel.steps.preparing.opening import lazy, with_blanks
 from umbel.tables.table import Table
 
-NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"
-
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -78,6 +76,7 @@ class Model(ABC):
     rules: list[str] = field(default_factory=list)  # one for each cluster
     missing: list[str] = field(default_factory=list)  # what the user named as blanks
     path: Path | None = None
+    source_name: str | None = None  # of the table that it was fitted on
     preparation: Plan | None = None  # takes raw rows to the columns that the model knows
     related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
 
@@ -113,4 +112,6 @@ def origins(table: Table, missing: list[str]) -> dict[str, Any]:
     plan: Plan | None = table.preparation
     if plan and (plan.stages or plan.source.made_by):
         return {"preparation": plan, "related_tables": table.related}
-    return {"missing": list(plan.source.reading.get("missing", ())) if plan else missing}
+    name = table.reading.choices.get("table") or (table.path.name.partition(".")[0] if table.path else None)
+    name = name or (plan.source.name if plan and plan.source.reading.get("table") else None)
+    return {"missing": list(plan.source.reading.get("missing", ())) if plan else missing, "source_name": name}

@@ -25,6 +25,7 @@ class _Envelope(Stored):
     format: Literal[1]
     method: Literal["mixture", "tree"]
     missing: list[str]
+    source: str | None = None
     rules: Annotated[list[str], Field(min_length=1)]
 
 
@@ -32,6 +33,8 @@ def model_text(model: Model, folder: Path) -> str:
     """A line for each key. The paths of related tables are relative to the folder that the file will be in."""
     method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
     keys = {"format": FORMAT, "method": method, "missing": model.missing, "rules": model.rules}
+    if model.source_name:
+        keys["source"] = model.source_name
     if model.preparation:
         keys["preparation"] = model.preparation.stored(Path(os.path.realpath(folder))).model_dump(exclude_unset=True)
     keys |= model.stored().model_dump()
@@ -63,7 +66,14 @@ def load_model(place: Any) -> Model:
         raise UmbelError(f"The model {path} is damaged{where}: {first['msg'].removeprefix('Value error, ')}.") from None
     except ValueError as error:
         raise UmbelError(f"The model {path} is damaged: {error}.") from None
-    return replace(model, rules=envelope.rules, missing=envelope.missing, path=path.absolute(), preparation=plan)
+    return replace(
+        model,
+        rules=envelope.rules,
+        missing=envelope.missing,
+        path=path.absolute(),
+        preparation=plan,
+        source_name=envelope.source,
+    )
 
 
 def _preparation(stored: Any, folder: Path) -> Plan | None:

@@ -22,7 +22,7 @@ class Clustering:
     def __init__(self, rows: Assignment, summary: Summary, page: Callable[[], str]) -> None:
         self._rows, self._summary = rows, summary
         self._page: str | Callable[[], str] = page
-        self.written: list[Path] = []
+        self.written: list[Path | str] = []
         self.other_inputs: list[Path] = []  # besides the source; never to be replaced
 
     @property
@@ -85,9 +85,9 @@ class Clustering:
             self._page = self._page()
         return self._page
 
-    def save(self, dir: str | os.PathLike[str], format: str = "csv") -> None:
+    def save(self, dir: str | os.PathLike[str], format: str | None = None) -> None:
         """Write report.html, the labelled rows and model.json to a folder."""
-        self.written = save_clustering(Path(dir).expanduser(), self._rows, self.report, format, self.other_inputs)
+        self.written = [*save_clustering(Path(dir).expanduser(), self._rows, self.report, format, self.other_inputs)]
 
     def __getstate__(self) -> dict[str, Any]:
         """The function that draws the page cannot be stored, but the page can."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from umbel.core import progress
 from umbel.core.errors import pick_name
@@ -15,16 +16,26 @@ from umbel.tables.writers import check_fits
 _FORMATS = ("csv", "parquet", "xlsx")
 
 
-def check_folder(folder: Path, table: Table, file_format: str, others: Sequence[Path] = ()) -> None:
-    check_fits(table, file_format)
-    check_targets(folder, (REPORT_NAME, *_rows_files(table, file_format), MODEL_NAME), _inputs(table, others))
+def check_folder(folder: Path, table: Table, file_format: str | None, others: Sequence[Path] = ()) -> None:
+    check_fits(table, file_format or "csv")
+    names = [f"clusters.{ending}" for ending in _formats(table, file_format)]
+    check_targets(folder, (REPORT_NAME, *names, MODEL_NAME), _inputs(table, others))
 
 
 def save_clustering(
-    folder: Path, rows: Assignment, report: Callable[[], str], file_format: str, others: Sequence[Path]
+    folder: Path, rows: Assignment, report: Callable[[], str], file_format: str | None, others: Sequence[Path]
 ) -> list[Path]:
+    return save_files(folder, rows, report, _formats(rows.table, file_format), _inputs(rows.table, others))
+
+
+def save_files(
+    folder: Path, rows: Any, report: Callable[[], str], formats: Sequence[str], inputs: Sequence[Path]
+) -> list[Path]:
+    """`rows` has the `model`, and `write_rows`."""
     progress.stage("Writing the results")
-    files, inputs = _rows_files(rows.table, pick_name(file_format, _FORMATS, "format")), _inputs(rows.table, others)
+    files = {
+        f"clusters.{ending}": ending for ending in (pick_name(one, (*_FORMATS, "geojson"), "format") for one in formats)
+    }
     writers: dict[str, Callable[[Path], object]] = {
         REPORT_NAME: lambda path: path.write_text(report(), encoding="utf-8"),
         **{name: partial(rows.write_rows, file_format=ending) for name, ending in files.items()},
@@ -48,8 +59,11 @@ def _profile_in(folder: Path) -> bytes | None:
     return page if b'content="Umbel"' in page[:1000] and b"<title>Profile of" in page[:1000] else None
 
 
-def _rows_files(table: Table, file_format: str) -> dict[str, str]:
-    return {f"clusters.{ending}": ending for ending in (file_format, *["geojson"] * (table.geometry is not None))}
+def _formats(table: Table, given: str | None) -> list[str]:
+    """A server's rows are written only on request."""
+    if given is None and table.reading.format == "PostgreSQL":
+        return []
+    return [pick_name(given or "csv", _FORMATS, "format"), *["geojson"] * (table.geometry is not None)]
 
 
 def _inputs(table: Table, others: Sequence[Path]) -> list[Path]:

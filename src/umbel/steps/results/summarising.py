@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from umbel.core.kinds import UNLIKE
 from umbel.prepare.notes import source_of
 from umbel.prepare.roles import Part
 from umbel.report.summary import Cluster, ColumnRole, Profile
 from umbel.steps.results.assignment import Assignment
-from umbel.steps.results.model import UNLIKE
 
 
 def common_facts(

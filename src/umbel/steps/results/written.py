@@ -10,7 +10,7 @@ from umbel.core.errors import UmbelError
 
 @dataclass(frozen=True)
 class Written:
-    written: list[Path]
+    written: list[Path | str]
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -55,9 +55,9 @@ class Packer:
         return self._value(tree, arrays)
 
     def pack_view(self, result: object) -> list[str] | None:
-        name = type(result).__name__
-        is_listed = name in VIEWS and KINDS[name].type is type(result)
-        return self.pack([name, VIEWS[name][0](result)], "") if is_listed else None
+        name = next((name for name in VIEWS if isinstance(result, KINDS[name].type)), None)
+        is_own = type(result).__module__.startswith("umbel.")
+        return self.pack([name, VIEWS[name][0](result)], "") if name and is_own else None
 
     def unpack_view(self, blobs: list[str]) -> Any:
         """What Rich prints for the result."""

@@ -7,7 +7,7 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.kinds import Role
+from umbel.core.kinds import NO_EVIDENCE, Role
 from umbel.methods.hierarchy.floors import Floor
 from umbel.methods.hierarchy.linkage import linkage
 from umbel.prepare.attributes import METRICS_OF_CODES, fit_attributes
@@ -16,9 +16,10 @@ from umbel.prepare.roles import Part
 from umbel.report.pages import tree_page
 from umbel.report.tree_summary import TreeSummary
 from umbel.steps.results.assignment import Assignment
-from umbel.steps.results.describing import Description
+from umbel.steps.results.describing import Description, features_of
+from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import cell_texts, listed_rows
-from umbel.steps.results.model import NO_EVIDENCE, Labels, origins
+from umbel.steps.results.model import Labels, origins
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.summarising import common_facts
 from umbel.steps.trees import findings
@@ -77,7 +78,7 @@ def find_hierarchy(
     labels = np.zeros(len(table), np.intp)
     labels[rows] = cutting.labels + 1
     shuffled = np.append(rows[order], np.flatnonzero(labels == 0))
-    description = Description(list(parts.values()), labels - 1, None, shuffled)
+    description = Description(features_of(parts.values()), RowFigures(labels - 1, None, shuffled))
     clusters = description.clusters([None] * cutting.k)
     kept = _examples(order, cutting.labels, _CELLS_IN_A_MODEL // values.shape[1])
     territory = geography.territory(table, cutting.labels + 1, id or geography.key(table, parts)) if geography else None

@@ -8,12 +8,11 @@ from pydantic import Field
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.prepare.attributes import Attributes
 from umbel.prepare.recipe import encode
 from umbel.steps.options import Metric, Shared
 from umbel.steps.results.model import (
-    NO_EVIDENCE,
-    UNLIKE,
     Labels,
     Model,
     Positive,

@@ -19,22 +19,35 @@ from pydantic import BaseModel, ConfigDict
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.threads import thread_count
 from umbel.tables import engine
+from umbel.tables.dialects.dialect import DUCKDB
 from umbel.tables.lazy import sql
+from umbel.tables.lazy.large_text import as_parquet
 
 _MEGABYTES, _MEGABYTES_FOR_A_THREAD = 600, 150
 _ROWS_IN_A_BATCH = 131_072
 _DEEPEST = 20_000
-_UNIFORM = "CREATE MACRO umbel_uniform(key) AS CAST(md5_number_lower(key) >> 12 AS DOUBLE) / 4503599627370496"
+_UNIFORM = f"CREATE MACRO umbel_uniform(key) AS {str(DUCKDB.rules['UMBEL_UNIFORM']).format('key')}"
+
+dialect = DUCKDB
 
 
 class OnDisk(BaseModel):
-    """A Parquet file, or a table of a DuckDB file, that is scanned where it lies."""
+    """A Parquet or text file, or a table of a DuckDB file, that is not brought into memory."""
 
     model_config = ConfigDict(frozen=True)
 
     path: Path
     table: tuple[str, str] | None = None  # its schema and name
     names: tuple[str, ...]  # of the columns, as Umbel calls them
+    text: tuple[str, int] | None = None  # the separator, and how many lines come before the rows
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def format(self) -> str:
+        return "text" if self.text else "DuckDB" if self.table else "Parquet"
 
 
 @dataclass(eq=False)
@@ -54,31 +67,31 @@ class Kept:
 def arrow(text: str, relations: Mapping[str, Any]) -> Any:
     with _connected(relations) as connection:
         try:
-            return connection.sql(_for_engine(text)).to_arrow_table()
+            return connection.sql(text).to_arrow_table()
         except duckdb.OutOfMemoryException:  # A median cannot spill to disk, and may have the machine's memory.
-            return connection.execute("RESET memory_limit").sql(_for_engine(text)).to_arrow_table()
+            return connection.execute("RESET memory_limit").sql(text).to_arrow_table()
 
 
 def batches(text: str, relations: Mapping[str, Any]) -> Iterator[Any]:
     with _connected(relations) as connection:
         try:
-            reader = connection.sql(_for_engine(text)).to_arrow_reader(_ROWS_IN_A_BATCH)
+            reader = connection.sql(text).to_arrow_reader(_ROWS_IN_A_BATCH)
         except duckdb.OutOfMemoryException:
-            reader = connection.execute("RESET memory_limit").sql(_for_engine(text)).to_arrow_reader(_ROWS_IN_A_BATCH)
+            reader = connection.execute("RESET memory_limit").sql(text).to_arrow_reader(_ROWS_IN_A_BATCH)
         empty = True
         for batch in reader:
             empty = False
-            yield batch
+            yield pa.table(batch)
         if empty:
             yield reader.schema.empty_table()
 
 
 def types(text: str, relations: Mapping[str, Any] | None = None) -> list[str]:
-    return list(arrow(f"DESCRIBE {text}", relations or {})["column_type"].to_pylist())
+    return list(arrow(f"DESCRIBE {sql.for_engines(text)}", relations or {})["column_type"].to_pylist())
 
 
-def _for_engine(text: str) -> str:
-    return sql.substituted(text, lambda name: sql.column(sql.engine_name(name)))
+def native(text: str, relations: Mapping[str, Any]) -> str:
+    return sql.for_engines(text)
 
 
 @contextmanager
@@ -93,7 +106,7 @@ def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
             for name in relations.keys() - files.keys():
                 connection.register(name, relations[name])
             for name, text in views.items():
-                connection.execute(f"CREATE TEMP VIEW {name} AS {_for_engine(text)}")
+                connection.execute(f"CREATE TEMP VIEW {name} AS {text}")
             yield connection
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         if "INTERRUPT" in str(error):
@@ -145,7 +158,8 @@ def _add_views(connection: Any, files: Mapping[str, OnDisk]) -> list[str]:
                 connection.execute(f"ATTACH {engine.literal(str(file.path))} AS {name}_file (READ_ONLY)")
             rows = f"SELECT rowid, * FROM {'.'.join([databases[file.path], *map(sql.column, file.table)])}"
         else:
-            paths += [engine.literal(str(file.path)), pattern := engine.literal(glob.escape(str(file.path)))]
+            path = str(as_parquet(file.path, *file.text, len(file.names)) if file.text else file.path)
+            paths += [engine.literal(path), pattern := engine.literal(glob.escape(path))]
             rows = f"SELECT file_row_number, * FROM read_parquet({pattern}, hive_partitioning = false)"
         names = ", ".join([sql.ROW, *(sql.column(sql.engine_name(one)) for one in file.names)])
         connection.execute(f"CREATE VIEW {name} ({names}) AS {rows}")

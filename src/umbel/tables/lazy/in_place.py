@@ -8,9 +8,10 @@ from umbel.core.errors import UmbelError
 from umbel.tables import databases, engine, limits
 from umbel.tables.frames import names_of_arrow
 from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.peek import head_of
 from umbel.tables.sources import Request, check_options_apply, database_format
 
-CELLS_IN_MEMORY = 10_000_000
+CELLS_IN_MEMORY, TEXT_BYTES_IN_MEMORY = 10_000_000, 1024**3
 
 
 def on_disk(path: Path | None, request: Request) -> OnDisk | None:
@@ -22,6 +23,8 @@ def on_disk(path: Path | None, request: Request) -> OnDisk | None:
             return None
         with path.open("rb") as file:
             found = database_format(file.read(16))
+        if not found and path.stat().st_size > TEXT_BYTES_IN_MEMORY:
+            return _large_text(path, request)
         if found not in ("Parquet", "DuckDB"):
             return None
         check_options_apply(found, request)
@@ -39,3 +42,16 @@ def on_disk(path: Path | None, request: Request) -> OnDisk | None:
     if size * len(names) <= CELLS_IN_MEMORY or len(names) > limits.COLUMNS or hides_key:
         return None
     return OnDisk(path=path.absolute(), table=table, names=tuple(names))
+
+
+def _large_text(path: Path, request: Request) -> OnDisk | None:
+    """Its first lines say how it is laid out."""
+    head = head_of(path, request)
+    if head is None or head.reading.format != "text" or head.line_numbers is None:
+        return None
+    choices, skipped = head.reading.choices, int(head.line_numbers[0]) - 1
+    separator = {"tab": "\t"}.get(choices.get("separator", ","), choices.get("separator", ","))
+    is_regular = len(separator) == 1 and all(line <= skipped for line in head.reading.set_aside)
+    if not is_regular or not choices.get("encoding", "").lower().startswith(("ascii", "utf-8")):
+        return None
+    return OnDisk(path=path.absolute(), names=tuple(head.by_name), text=(separator, skipped))

@@ -3,16 +3,19 @@
 import itertools
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.lazy import embedded, sql
 from umbel.tables.lazy.embedded import OnDisk
 from umbel.tables.lazy.query import SQL_TYPES, Field, FieldType, Query, standard
+from umbel.tables.lazy.remote import WHOLE_ROW, Remote
 from umbel.tables.lazy.sql import ROW
 from umbel.tables.spelling import BLANKS, rough_number
 from umbel.tables.table import Cells, Column, Reading, Table
@@ -33,24 +36,19 @@ def _new_name() -> str:
     return f"umbel_table_{next(_relation_numbers)}"
 
 
-def type_of(array: Any) -> FieldType:
-    tests: dict[FieldType, Any] = {
-        "integer": pa.types.is_integer,
-        "number": pa.types.is_floating,
-        "date": pa.types.is_timestamp,
-        "boolean": pa.types.is_boolean,
-    }
-    return next((kind for kind, test in tests.items() if test(array.type)), "text")
-
-
 def query_of_table(table: Table) -> Query:
     arrays = {one.name: one.cells if pa.types.is_boolean(one.cells.type) else one.values for one in table.columns}
     fields = {
-        one.name: Field(one.name, type_of(arrays[one.name]), one.doubt, one.remark, one.aside, one.describes)
+        one.name: Field(one.name, sql.kind_of_array(arrays[one.name]), one.doubt, one.remark, one.aside, one.describes)
         for one in table.columns
     }
     name, relation = relation_of(arrays)
     return Query(f"SELECT * FROM {name}", fields, len(table), {name: relation}, weight=table.weight)
+
+
+def query_of_remote(remote: Remote) -> Query:
+    name = _new_name()
+    return Query(f"SELECT * FROM {name}", remote.fields, remote.key_limit, {name: remote}, carried=(WHOLE_ROW,))
 
 
 def query_of_file(file: OnDisk, told: Spelling) -> Query:
@@ -68,14 +66,16 @@ def query_of_file(file: OnDisk, told: Spelling) -> Query:
             term, field = _by_sample(raw, _typed(column, written, told), told)
         else:
             typed = _typed(column, written, told)
-            field = Field(column, type_of(typed.values), typed.doubt, re.sub(r" \(row [\d,]+\)", "", typed.remark))
+            field = Field(
+                column, sql.kind_of_array(typed.values), typed.doubt, re.sub(r" \(row [\d,]+\)", "", typed.remark)
+            )
             if not typed.values.equals(typed.cells):
                 lookup, relations[lookup] = relation_of({"umbel_from": typed.cells, "umbel_to": typed.values}, False)
                 joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
                 term = f"{lookup}.umbel_to"
         terms.append(f"{term} AS {sql.column(column)}")
         fields[column] = field
-    return Query(f"SELECT {', '.join(terms)} FROM {name}{''.join(joins)}", fields, last + 1, relations)
+    return Query(f"SELECT {', '.join(terms)} FROM {name}{''.join(joins)}", fields, (last or 0) + 1, relations)
 
 
 def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[str, FieldType]:
@@ -102,7 +102,7 @@ def _typed(name: str, written: Any, told: Spelling) -> Column:
     if not len(written):
         return Column(name, written, written)
     (typed,) = typed_columns(Cells([name], [written], Reading("Parquet")), told)
-    if type_of(typed.values) != "text":
+    if sql.kind_of_array(typed.values) != "text":
         return typed
     # Of spellings that differ only in letter case, the commonest stands for all.
     commonest: dict[str, str] = {}
@@ -115,13 +115,27 @@ def _by_sample(raw: Query, sample: Column, told: Spelling) -> tuple[str, Field]:
     """For a column with too many values to type one by one."""
     blanks = ", ".join(map(sql.value, sorted({"", *BLANKS, *(word.strip().lower() for word in told.missing)})))
     column = sql.column(sample.name)
-    text, kind = f"CASE WHEN LOWER(TRIM({column})) NOT IN ({blanks}) THEN TRIM({column}) END", type_of(sample.values)
+    text, kind = (
+        f"CASE WHEN LOWER(TRIM({column})) NOT IN ({blanks}) THEN TRIM({column}) END",
+        sql.kind_of_array(sample.values),
+    )
     if kind == "text":
         return text, Field(sample.name, "text")
-    typed = f"TRY_CAST({text} AS {SQL_TYPES[kind]})"
-    exact = f"{typed} = TRY_CAST({text} AS DOUBLE)" if kind == "integer" else f"{typed} IS NOT NULL"
-    (stray,) = raw.totals([f"MIN(CASE WHEN {exact} THEN NULL ELSE {text} END)"])
-    if stray is None and not sample.local_numbers:
-        return typed, Field(sample.name, kind)
+    has_commas = sample.local_numbers and _differs_only_by_commas(sample)
+    plain = f"REPLACE(REPLACE({text}, '.', '!'), ',', '.')" if has_commas else text
+    typed, number = (f"TRY_CAST({plain} AS {SQL_TYPES[one]})" for one in (kind, "number"))
+    unread = f"MIN(CASE WHEN {number if kind == 'integer' else typed} IS NULL THEN {text} END)"
+    stray, fractions = raw.totals(
+        [unread, f"COUNT(CASE WHEN {typed} <> {number} THEN 1 END)" if kind == "integer" else "0"]
+    )
+    if stray is None and (has_commas or not sample.local_numbers):
+        return (number, Field(sample.name, "number")) if fractions else (typed, Field(sample.name, kind))
     remark = f"It stays text because of the way that '{stray or sample.cells[0]}' is written. Convert it with derive."
     return text, Field(sample.name, "text", remark=remark)
+
+
+def _differs_only_by_commas(sample: Column) -> bool:
+    known = sample.cells.filter(sample.values.is_valid())
+    with suppress(pa.ArrowInvalid):
+        return bool(pc.replace_substring(known, ",", ".").cast(pa.float64()).equals(sample.values.drop_null()))
+    return False

@@ -1,19 +1,23 @@
 """A table as a query that has not been run."""
 
 import hashlib
+import math
+import re
 import weakref
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
-from umbel.core.errors import UmbelError
+from umbel.core import progress
+from umbel.core.errors import UmbelError, counted
 from umbel.tables.lazy import embedded, sql
+from umbel.tables.lazy.remote import Remote, Server, server_of
 from umbel.tables.lazy.sql import ROW
-
-FieldType: TypeAlias = Literal["integer", "number", "text", "date", "boolean"]
+from umbel.tables.lazy.sql import FieldType as FieldType
 
 SQL_TYPES: dict[FieldType, str] = {
     "integer": "BIGINT",
@@ -30,6 +34,7 @@ ARROW_TYPES = {
     "boolean": pa.bool_(),
 }
 _LONGEST_SQL = 50_000_000
+_PRIME, _GOLDEN = 2_147_483_647, 1_327_217_885
 _ROWS_WORTH_KEEPING, _CELLS_KEPT = 100_000, 20_000_000
 
 _kept = weakref.WeakValueDictionary[str, embedded.Kept]()
@@ -66,6 +71,7 @@ class Query:
     spread: int = 1  # a key divided by this is the key of the row that it is a part or a copy of
     regrouped: int = 0  # how often rows were made into other rows. At 0, that key is a place in the source
     weight: str | None = None  # the column that says how much each row counts
+    carried: tuple[str, ...] = ()  # bare columns that it selects too
 
     def __post_init__(self) -> None:
         if len(self.sql) > _LONGEST_SQL:
@@ -79,18 +85,60 @@ class Query:
         return f"({self.sql}) AS umbel_rows"
 
     def as_new_rows(self) -> "Query":
-        return replace(self, spread=1, regrouped=self.regrouped + 1)
+        return replace(self, spread=1, regrouped=self.regrouped + 1, carried=())
 
     def kept(self) -> "Query":
         """For one that sums up many rows, since each later step that learns something would run it again."""
-        if self.key_limit < _ROWS_WORTH_KEEPING:
-            return self
+        return self if self.server or self.key_limit < _ROWS_WORTH_KEEPING else self.held()
+
+    def held(self) -> "Query":
+        """Its rows are worked out once. On a server they must be few, and last only as long as the session."""
         name = f"umbel_kept_{hashlib.sha256(self.sql.encode(errors='replace')).hexdigest()[:24]}"
-        rows = _kept.setdefault(name, embedded.Kept(self.sql, self.relations, _CELLS_KEPT // len(self.fields)))
-        return replace(self, sql=f"SELECT * FROM {name}", relations={name: rows})
+        text = f"SELECT {', '.join([ROW, *(one.sql for one in self.fields.values())])} FROM {self.table}"
+        if self.server:
+            from umbel.tables.dialects.translation import Relation
+
+            kinds: dict[str, str] = {ROW: "integer"} | {
+                sql.engine_name(one.name): one.type for one in self.fields.values()
+            }
+            relation = self.server.held(Relation(self.native(text), kinds))
+            rows: Any = Remote(self.server, name, relation, self.fields, self.key_limit, "")
+        else:
+            rows = _kept.setdefault(
+                name, embedded.Kept(self.native(text), self.relations, _CELLS_KEPT // len(self.fields))
+            )
+        return replace(self, sql=f"SELECT * FROM {name}", relations={name: rows}, carried=())
+
+    def unweighted(self) -> "Query":
+        return replace(self, weight=None)
+
+    def thinned(self, rows: int, seed: int = 0) -> "Query":
+        """About so many rows, or all. Multiples of the golden ratio spread evenly, and follow no period of the rows."""
+        if self.size <= rows:
+            return self
+        start = zlib.crc32(str(seed).encode()) % _PRIME
+        where = f"(({ROW} % {_PRIME}) * {_GOLDEN} + {start}) % {_PRIME} < {math.ceil(rows / self.size * _PRIME)}"
+        return replace(self, sql=f"SELECT * FROM {self.table} WHERE {where}")
+
+    @cached_property
+    def server(self) -> Server | None:
+        return server_of(self.relations)
+
+    @property
+    def engine(self) -> Any:
+        """Has `dialect`, and `arrow` and `batches` for SQL in that."""
+        return self.server or embedded
+
+    def announce(self, rows: int) -> None:
+        """Say that rows are about to leave their server."""
+        if self.server:
+            progress.note(f"Note: Fetching {counted(rows, 'row')} from {self.server.title}.")
+
+    def native(self, text: str) -> str:
+        return str(self.engine.native(text, self.relations))
 
     def arrow(self, text: str) -> Any:
-        return embedded.arrow(text, self.relations)
+        return self.engine.arrow(self.native(text), self.relations)
 
     def ask(self, text: str) -> list[tuple[Any, ...]]:
         """Run a query with a small answer."""
@@ -100,6 +148,8 @@ class Query:
         """Each aggregate over all the rows, in one scan."""
         if not aggregates:
             return []
+        if self.server and len(aggregates) > (most := self.server.dialect.most_columns // 2):
+            return self.totals(aggregates[:most]) + self.totals(aggregates[most:])
         terms = ", ".join(f"{term} AS umbel_{place}" for place, term in enumerate(aggregates))
         return list(self.ask(f"SELECT {terms} FROM {self.table}")[0])
 
@@ -111,15 +161,18 @@ class Query:
         """The query for these expressions, by default every field, in the rows' order."""
         terms = [one.sql for one in self.fields.values()] if columns is None else columns.values()
         selected = ", ".join(f"{term} AS umbel_{place}" for place, term in enumerate(terms))
-        return f"SELECT {selected} FROM {self.table} WHERE {where} ORDER BY {ROW}" + f" LIMIT {limit}" * bool(limit)
+        # DuckDB keeps the order of a plain scan, and sorting a large one would take longer than all else.
+        is_scan = not self.server and not any(isinstance(one, embedded.Kept) for one in self.relations.values())
+        order = "" if is_scan and not re.search(r" (?:JOIN|OVER|GROUP BY|UNION) ", self.sql) else f" ORDER BY {ROW}"
+        return f"SELECT {selected} FROM {self.table} WHERE {where}{order}" + f" LIMIT {limit}" * bool(limit)
 
     def fetch(self, columns: Mapping[str, str] | None = None, where: str = "TRUE", limit: int | None = None) -> Any:
         """An Arrow table of these named expressions."""
         return self.arrow(self.ordered(columns, where, limit)).rename_columns(list(columns or self.fields))
 
-    def batches(self, columns: Mapping[str, str] | None = None) -> Iterator[Any]:
+    def batches(self, columns: Mapping[str, str] | None = None, where: str = "TRUE") -> Iterator[Any]:
         """As `fetch`, a piece at a time. There is at least one piece."""
-        for batch in embedded.batches(self.ordered(columns), self.relations):
+        for batch in self.engine.batches(self.native(self.ordered(columns, where)), self.relations):
             yield pa.table(batch.columns, list(columns or self.fields))
 
     def types_of(self, expressions: Sequence[str]) -> list[str]:

@@ -9,9 +9,13 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias
+
+import pyarrow as pa
 
 from umbel.tables.engine import identifier, literal
+
+FieldType: TypeAlias = Literal["integer", "number", "text", "date", "boolean"]
 
 ROW = "umbel_row"
 """Every query's key: a whole number from 0 that orders the rows. It has gaps."""
@@ -92,6 +96,20 @@ def engine_name(name: str) -> str:
     if _PLAIN.fullmatch(name):
         return name
     return f"{re.sub('[^A-Za-z0-9_ ]', '_', name[:50])}~{zlib.crc32(name.encode(errors='replace')):08x}"
+
+
+def for_engines(text: str) -> str:
+    return substituted(text, lambda name: column(engine_name(name)))
+
+
+def kind_of_array(array: Any) -> FieldType:
+    tests: dict[FieldType, Any] = {
+        "integer": pa.types.is_integer,
+        "number": pa.types.is_floating,
+        "date": pa.types.is_timestamp,
+        "boolean": pa.types.is_boolean,
+    }
+    return next((kind for kind, test in tests.items() if test(array.type)), "text")
 
 
 def without_tags(message: str) -> str:

@@ -1,0 +1,61 @@
+"""The query that gives rows their cluster, probability and note."""
+
+from collections.abc import Mapping
+
+from umbel.core.kinds import NO_EVIDENCE, RESULTS, UNLIKE
+from umbel.methods.discovery.model import ClusterModel
+from umbel.pushdown.cells import Cells, Census
+from umbel.pushdown.scoring import scored
+from umbel.pushdown.stages import Stages
+from umbel.tables.lazy import sql
+from umbel.tables.lazy.remote import WHOLE_ROW
+from umbel.tables.lazy.sql import ROW
+
+
+def labelled_sql(
+    cells: Cells,
+    model: ClusterModel,
+    census: Census,
+    fields: Mapping[str, str],
+    stored: Mapping[str, str] | None = None,
+    votes: bool = False,
+    in_order: bool = False,
+) -> str:
+    """Before the results come the query's `fields` and the whole row's `stored` columns, each under a new name.
+
+    With no `stored` but "*", all of them come. With `votes`, the parts of a row give it one label.
+    """
+    query, quote = cells.query, cells.query.engine.dialect.quote
+    passed = {f"umbel_f{place}": query.fields[name].sql for place, name in enumerate(fields.values())}
+    remarks = {f"umbel_r{place}": condition for place, condition in enumerate(cells.remarks.values())}
+    keys = {name: name for name in (*[ROW] * (votes or in_order), *[WHOLE_ROW] * bool(stored))}
+    stages, values, codes = cells.stages(passed | remarks | keys)
+    found = scored(stages, values, codes, cells.levels, model, census)
+    cluster, probability = found.cluster, found.probability
+    if votes and query.spread > 1:
+        cluster, probability = _voted(stages, cluster, probability, query.spread, "umbel_w" if cells.weight else "1")
+    notes = {NO_EVIDENCE: f"{cluster} IS NULL", UNLIKE: found.is_unlike} | dict(
+        zip(cells.remarks, remarks, strict=True)
+    )
+    texts = ", ".join(sql.cases([(condition, stages.dialect.text(note))]) for note, condition in notes.items())
+    whole = stages.dialect.parts_of.format(WHOLE_ROW)
+    own = [
+        f"{whole}.*" if old == "*" else f"{whole}.{quote(old)} AS {quote(new)}" for new, old in (stored or {}).items()
+    ]
+    own += [f"{term} AS {quote(name)}" for name, term in zip(fields, passed, strict=True)]
+    results = (
+        f"CAST({cluster} AS INTEGER)",
+        f"FLOOR({probability} * 10000 + {stages.number(0.5)}) / {stages.number(10000)}",
+        f"NULLIF(CONCAT_WS('; ', {texts}), '')",
+    )
+    named = [f"{term} AS {quote(name)}" for name, term in zip(RESULTS, results, strict=True)]
+    return stages.select([*own, *named], f"ORDER BY {ROW}" * in_order)
+
+
+def _voted(stages: Stages, cluster: str, probability: str, spread: int, weight: str) -> tuple[str, str]:
+    row = f"{ROW} - {ROW} % {spread}"
+    votes = f"SUM({weight} * {probability}) OVER (PARTITION BY {row}, {cluster})"
+    (share,) = stages.add([f"{votes} / SUM({weight}) OVER (PARTITION BY {row})"])
+    (rank,) = stages.add([f"ROW_NUMBER() OVER (PARTITION BY {row} ORDER BY {share} DESC NULLS LAST, {cluster}, {ROW})"])
+    stages.add([], f"WHERE {rank} = 1")
+    return cluster, share

@@ -1,0 +1,88 @@
+"""Runs the `cluster` step: reads the rows or leaves them in place, calls the method, and writes the results."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from umbel.core.errors import UmbelError
+from umbel.core.output import MODEL_NAME, REPORT_NAME, check_targets
+from umbel.methods.discovery.trial import Settings
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.roles import Part, assign_parts
+from umbel.steps.large.sources import lazy_if_elsewhere, stays_in_place
+from umbel.steps.options import Shared, column_names, column_numbers, read
+from umbel.steps.results.into import Into
+from umbel.steps.results.result import Clustering
+from umbel.steps.results.saving import check_folder
+from umbel.steps.trees.settings import TreeSettings
+from umbel.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The options that do not depend on the method."""
+
+    columns: list[str] | None
+    ignore: list[str]
+    id: str | None
+    weight: str | None
+    column_weights: list[str]
+    out: Path | str | None
+    format: str | None
+    into: str | None
+    replace: bool
+    compute: str
+    no_fetch: bool
+
+
+def run_clustering(source: Any, options: Shared, wanted: Wanted, settings: Settings | TreeSettings) -> Clustering:
+    is_told = wanted.compute != "auto" or wanted.no_fetch
+    lazy = lazy_if_elsewhere(source, options, is_told or bool(wanted.into))
+    into = Into.checked(lazy, wanted.into, wanted.replace, wanted.id) if lazy is not None and wanted.into else None
+    if lazy is not None and isinstance(settings, Settings) and (is_told or stays_in_place(lazy)):
+        result = _in_place(lazy, wanted, settings)
+    else:
+        table = read(source, options) if lazy is None else lazy.as_table()
+        result = _in_memory(table, options.get("missing", []), wanted, settings)
+    if wanted.out is not None:
+        result.save(wanted.out, wanted.format)
+    if into:
+        result.written.append(into.write(getattr(result, "rows", result)))
+    return result
+
+
+def _parts(table: Table, wanted: Wanted, for_distances: bool = False) -> dict[str, Part]:
+    named = None if wanted.columns is None else column_names(table, wanted.columns)
+    ignored, weight = column_names(table, wanted.ignore), wanted.weight or table.weight
+    return assign_parts(table, named, ignored, wanted.id, weight, for_distances=for_distances)
+
+
+def _in_place(table: LazyTable, wanted: Wanted, settings: Settings) -> Clustering:
+    from umbel.steps.large.fitting import Where, find_clusters_in_place
+
+    if wanted.out is not None:
+        check_targets(Path(wanted.out), (REPORT_NAME, f"clusters.{wanted.format or 'csv'}", MODEL_NAME), table.paths)
+    table.outline.pick_all([*(wanted.columns or ()), *wanted.ignore])
+    where, weight = Where(wanted.compute, wanted.no_fetch), wanted.weight or table.query.weight
+    result = find_clusters_in_place(table, partial(_parts, wanted=wanted), weight, where, settings)
+    result.writes_rows &= not (wanted.into and table.query.server)
+    return result
+
+
+def _in_memory(table: Table, missing: list[str], wanted: Wanted, settings: Settings | TreeSettings) -> Clustering:
+    weight, ids = wanted.weight or table.weight, table.column(wanted.id) if wanted.id else None
+    if weight and isinstance(settings, TreeSettings):
+        raise UmbelError(f"These rows have weights, in '{weight}', and a hierarchy takes none.", "method")
+    if wanted.out is not None:
+        check_folder(Path(wanted.out), table, wanted.format)
+    if isinstance(settings, Settings):
+        from umbel.steps.mixture.fitting import find_clusters
+
+        return find_clusters(
+            table, _parts(table, wanted), table.column(weight) if weight else None, ids, missing, settings
+        )
+    from umbel.steps.trees.fitting import find_hierarchy
+
+    weighted = replace(settings, column_weights=column_numbers(table, wanted.column_weights, "--column-weights"))
+    return find_hierarchy(table, _parts(table, wanted, for_distances=True), ids, missing, weighted)

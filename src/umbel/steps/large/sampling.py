@@ -1,0 +1,94 @@
+"""The rows on which the columns, the number of clusters and the start are chosen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import progress
+from umbel.core.kinds import Role
+from umbel.prepare import fetching
+from umbel.prepare.cleaning.cells import SECONDS_IN_A_DAY
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.roles import MOST_NAMED_LEVELS, Part
+from umbel.prepare.stand_ins import stand_ins
+from umbel.prepare.statistics import counts_of_values
+from umbel.pushdown.cells import Cells
+from umbel.pushdown.simulation import simulated
+from umbel.tables.column_types import standard_values
+from umbel.tables.lazy.opening import query_of_table
+from umbel.tables.lazy.query import ARROW_TYPES, Query
+from umbel.tables.table import Column, Table
+
+ROWS_FETCHED, ROWS_HELD = 10_000, 20_000
+_MOST_CELLS, _FEWEST_ROWS, _CELLS_HELD = 5_000_000, 2000, 400_000
+
+Parts = dict[str, Part]
+
+
+def fetched_sample(table: LazyTable, seed: int, parts_of: Callable[[Table], Parts]) -> tuple[Table, Parts]:
+    progress.stage("Fetching a sample")
+    rows = min(ROWS_FETCHED, max(_MOST_CELLS // len(table.columns), _FEWEST_ROWS))
+    sample = fetching.like(
+        table, _with_keys_aside(table.query, fetching.columns_of(table.query.thinned(rows, seed))[0])
+    )
+    return sample, _with_every_level(table.query, parts_of(sample))
+
+
+def simulated_sample(
+    table: LazyTable, seed: int, parts_of: Callable[[Table], Parts], weight: str | None
+) -> tuple[Table, Parts]:
+    """The columns that may form clusters go together as the real ones do. The others only have their distributions."""
+    query = table.query
+    held = query.thinned(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).held()
+    columns = {column.name: column for column in stand_ins(query, held)}
+    parts = _with_every_level(query, parts_of(fetching.like(table, list(columns.values()))))
+    inputs = sorted(
+        (one.input for one in parts.values() if one.role == Role.USED and one.input),
+        key=lambda one: one.type == "category",
+    )
+    cells = Cells.of(held, inputs, weight)
+    marginals = [one.numbers(columns[one.name]) for one in inputs if one.type != "category"]
+    data = simulated(cells, cells.census([one.name for one in inputs]), marginals, seed)
+    picks = pa.array(np.random.default_rng(seed).permutation(held.size)[: len(data)])
+    arrays = {name: column.cells.take(picks) for name, column in columns.items()}
+    for one, cells_of_column in zip(inputs, (*data.values.T, *data.codes.T), strict=True):
+        if one.type == "category":
+            arrays[one.name] = pa.array(one.levels).take(cells_of_column).cast(ARROW_TYPES[query.fields[one.name].type])
+        elif one.type == "date":
+            arrays[one.name] = pa.array(
+                (cells_of_column * SECONDS_IN_A_DAY * 1e6).round().astype(np.int64), ARROW_TYPES["date"]
+            )
+        else:
+            arrays[one.name] = pa.array(cells_of_column)
+    # Through a query, so that a scaled column gets its own units back.
+    plain = fetching.like(table, [Column(name, standard_values(array), array) for name, array in arrays.items()])
+    sample = fetching.like(table, fetching.columns_of(replace(query_of_table(plain), fields=query.fields))[0])
+    return sample, {name: replace(part, column=sample.by_name[name]) for name, part in parts.items()}
+
+
+def _with_keys_aside(query: Query, columns: list[Column]) -> list[Column]:
+    """A sample of serial numbers looks like amounts, but the whole fills its range exactly."""
+    unique = [
+        one
+        for one in columns
+        if pa.types.is_integer(one.values.type) and len(one.values.unique()) == len(one.values) < query.size
+    ]
+    terms = [query.fields[one.name].sql for one in unique]
+    lacks = query.totals([f"CAST(MAX({x}) AS DOUBLE) - MIN({x}) + 1 - COUNT(*)" for x in terms])
+    serial = {one.name for one, lack in zip(unique, lacks, strict=True) if not lack}
+    return [replace(one, aside=one.aside or "an identifier") if one.name in serial else one for one in columns]
+
+
+def _with_every_level(query: Query, parts: Parts) -> Parts:
+    """A value that the sample missed is still one of the model's."""
+    inputs = [part.input for part in parts.values() if part.input and part.input.type == "category"]
+    fields, changed = [query.fields[one.name] for one in inputs], {}
+    for one, field, counts in zip(inputs, fields, counts_of_values(query, fields), strict=True):
+        commonest = [level for level, _ in sorted(counts, key=lambda pair: -pair[1])[:MOST_NAMED_LEVELS]]
+        array = standard_values(pa.array(commonest, ARROW_TYPES[field.type]))
+        changed[one.name] = replace(
+            parts[one.name], input=replace(one, levels=tuple(Column("", array, array).categories[1]))
+        )
+    return parts | changed

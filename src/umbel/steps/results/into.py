@@ -1,0 +1,69 @@
+"""Writes keys and labels to a table of the database that the rows came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError, shorten
+from umbel.core.kinds import RESULTS
+from umbel.core.output import check_database
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.writing import refuse_own_source, write_batches_into
+from umbel.steps.large.labelled import LabelledRows
+from umbel.tables.database_writers import ENDINGS, check_free
+from umbel.tables.lazy.remote import Remote
+from umbel.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Into:
+    source: LazyTable
+    name: str
+    replace: bool
+    keys: list[str]
+
+    @classmethod
+    def checked(cls, source: LazyTable, name: str, replace: bool, id: str | None) -> "Into":
+        """Raises before any long work."""
+        held = source.held
+        kind = held.reading.format if isinstance(held, Table) else held.format
+        if not isinstance(held, Remote) and kind not in ENDINGS.values():
+            raise UmbelError("--into makes a table in the source's own database, and this source is none.", "into")
+        keys = (
+            [source.outline.pick(id)]
+            if id
+            else list(held.primary_key if isinstance(held, Remote) and source.query.carried else ())
+        )
+        if not keys:
+            raise UmbelError(
+                f"{source.name} has no primary key. Name the column that tells its rows apart, with --id.", "id"
+            )
+        if clash := [key for key in keys if key.casefold() in RESULTS]:
+            raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result. Rename it.", "id")
+        check_database(held.server.title if isinstance(held, Remote) else Path(str(held.path)))
+        if isinstance(held, Remote):
+            held.server.check_target(name, replace)
+        else:
+            refuse_own_source(source, Path(str(held.path)), name)
+            if not replace:
+                check_free(Path(str(held.path)), kind, name)
+        return cls(source, name, replace, keys)
+
+    def write(self, rows: Any) -> str:
+        """`rows` are labelled, in memory or not. Returns words for the table."""
+        progress.stage("Writing the labels")
+        held = self.source.held
+        if isinstance(rows, LabelledRows) and isinstance(held, Remote):
+            held.server.create(self.name, rows.select(self.keys, as_stored=True), self.replace)
+        else:
+            every = None if isinstance(rows, LabelledRows) else rows.to_arrow()
+            batches = (
+                rows.batches(self.keys)
+                if every is None
+                else [every.select([one for one in (*self.keys, *RESULTS) if one in every.column_names])]
+            )
+            write_batches_into(
+                batches, held.server if isinstance(held, Remote) else Path(str(held.path)), self.name, self.replace
+            )
+        return f"the table {self.name}"

@@ -1,0 +1,1 @@
+"""Engines that hold tables of their own: PostgreSQL and Spark."""

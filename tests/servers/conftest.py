@@ -1,0 +1,50 @@
+import itertools
+import os
+import shutil
+
+import pyarrow as pa
+import pytest
+
+import umbel
+from benchmarks.servers import postgresql_programs, temporary_postgresql, temporary_spark
+
+_numbers = itertools.count()
+
+
+def _require(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    _require(postgresql_programs(), "PostgreSQL")
+    with temporary_postgresql() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def java():
+    _require(shutil.which("java"), "Java, which Spark needs,")
+
+
+@pytest.fixture(scope="session")
+def spark(java):
+    with temporary_spark() as session:
+        yield session
+
+
+@pytest.fixture
+def placed(request):
+    """Puts a data frame on the named engine, and opens it there."""
+
+    def place(engine, frame, numbered=False):
+        frame = frame.assign(key=range(len(frame))) if numbered else frame
+        if engine == "postgresql":
+            server = request.getfixturevalue("postgres")
+            return umbel.read(server.url("reader"), table=server.put(f"rows_{next(_numbers)}", frame, "key"))
+        if engine == "spark":
+            return umbel.read(request.getfixturevalue("spark").createDataFrame(pa.table(frame)))
+        return umbel.read(frame)
+
+    return place

@@ -1,0 +1,35 @@
+"""Random rows as a table, with what a workplace needs to pass over them."""
+
+import numpy as np
+import pandas as pd
+
+from umbel.methods.discovery.model import Space
+from umbel.methods.features.scales import Scale
+from umbel.prepare.recipe import Input
+from umbel.pushdown.cells import Cells
+
+
+def frame_of(data, weights=None):
+    frame = pd.DataFrame(data.values).add_prefix("x")
+    for place, codes in enumerate(data.codes.T):
+        frame[f"c{place}"] = [None if code < 0 else f"it's {code}" for code in codes]
+    return frame if weights is None else frame.assign(w=weights)
+
+
+def source_in(workplace, table, data, offset=0.0):
+    inputs = [Input(name=f"x{place}", type="number") for place in range(data.values.shape[1])]
+    inputs += [
+        Input(name=f"c{place}", type="category", levels=tuple(f"it's {code}" for code in range(count)))
+        for place, count in enumerate(data.levels)
+    ]
+    cells = Cells.of(table.query, inputs, '"w"' if "w" in table.columns else None)
+    census = cells.census(table.columns)
+    scales = tuple(Scale(centre=offset, spread=1.0) for _ in cells.values)
+    return workplace(cells, census).source(Space(scales), cells.patterns(census.blank))
+
+
+def assert_alike(found, expected):
+    for name, value in vars(expected).items():
+        if isinstance(value, float | np.ndarray) and name not in ("degrees", "axes"):
+            slack = 1e-8 * np.abs(value).max(initial=1)
+            np.testing.assert_allclose(getattr(found, name), value, rtol=0, atol=slack, err_msg=name)

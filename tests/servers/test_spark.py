@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import umbel
+from benchmarks.servers import spark_environment
+from umbel import UmbelError
+from umbel.cli.main import run
+
+
+def test_labels_come_back_as_a_data_frame(spark, penguins, penguin_clusters):
+    frame = spark.createDataFrame(penguins.assign(ring=penguins.index)).repartition(3)  # Its blanks are NaN.
+    labelled = umbel.cluster(frame, ignore=["species", "ring"]).to_spark().toPandas().sort_values("ring")
+    assert labelled.columns.tolist() == [*frame.columns, "cluster", "probability", "note"]
+    assert (labelled.cluster.fillna(0) == penguin_clusters.labels).mean() > 0.99
+    assigned = penguin_clusters.assign(frame).to_spark().toPandas().sort_values("ring")
+    assert assigned.cluster.fillna(0).tolist() == penguin_clusters.labels.tolist()
+
+
+def test_a_table_is_labelled_into_another(spark, blobs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spark.createDataFrame(blobs[0].assign(n=range(600))).write.saveAsTable("points")
+    words = ["cluster", "points", "--spark", "local[2]", "--id", "n", "--into", "point_labels"]
+    assert run(words) == 0
+    assert spark.table("point_labels").toPandas().sort_values("n").cluster.tolist() == blobs[1].tolist()
+    assert run(words) == 2
+
+
+@pytest.mark.parametrize(("source", "cause"), [("absent", "cannot be found"), ("absent.parquet", "no such file")])
+def test_a_source_that_is_not_there(spark, source, cause):
+    with pytest.raises(UmbelError, match=cause):
+        umbel.cluster(source, spark="local[2]")
+
+
+def test_the_command_on_separate_executors(java, blobs, tmp_path):
+    (folder := tmp_path / "points.parquet").mkdir()
+    for part in range(3):
+        blobs[0][part * 200 : part * 200 + 200].to_parquet(folder / f"{part}.parquet", index=False)
+    command = [sys.executable, "-m", "umbel", "cluster", "points.parquet", "--spark", "local-cluster[2,1,1024]"]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | spark_environment(), capture_output=True, text=True)
+    assert "3 clusters" in done.stdout, done.stderr
+    written = pd.read_parquet(tmp_path / "points-umbel" / "clusters.parquet")
+    assert written.merge(blobs[0].assign(truth=blobs[1])).eval("cluster == truth").sum() == 600
