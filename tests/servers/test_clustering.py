@@ -65,8 +65,9 @@ def transferred(monkeypatch):
     counts = []
     for cursor in (postgresql.psycopg.Cursor, postgresql.psycopg.ServerCursor):
         for name in ("fetchall", "fetchmany"):
+            original = getattr(cursor, name)
 
-            def counting(self, *size, fetch=getattr(cursor, name)):
+            def counting(self, *size, fetch=original):
                 counts.append(len(rows := fetch(self, *size)))
                 return rows
 

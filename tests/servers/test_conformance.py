@@ -89,29 +89,29 @@ OF_TWO = [
     ("union", lambda people, towns: umbel.union([people, towns])),
     ("replay", lambda people, towns: umbel.replay(people, like=umbel.scale(umbel.impute(_people()[:50])))),
 ]
-EXPRESSIONS = """Age // 7; Age % 7; -Age // 7; amount % 4; amount // 4; Age / (Age - 30); amount ** 0.5; (30 - Age) ** 0.5
-    2 ** (Age / 9); Age * 1e-3; if(member, 1, 0.5); coalesce(town, 'none'); nullif(Age, 30); greatest(amount, 9)
-    least(town, kind); abs(9 - amount); sign(9 - amount); round(amount); round(height, 1); round(Age, -1); floor(-amount)
-    ceil(amount); trunc(-amount); sqrt(amount - 9); cbrt(amount); exp(-Age * 12); ln(amount - 9); log(Age); log2(Age)
-    log10(Age); log(3, Age); pi() * Age; sin(Age) + cos(Age) + tan(Age); asin(amount / 9); acos(amount / 9)
-    atan(Age) + atan2(Age, amount); radians(Age) + degrees(Age); lower(town); upper(town); trim(' ' || town); length(town)
-    substring(town, 2, 2); substring(town, -2); left(town, 2); right(town, 2); replace(town, 'l', '\\'); reverse(town)
-    concat(town, '-', Age); town || Age; lpad(town, 6, '*'); rpad(town, 3, '*'); split_part(town, 'l', 2); strpos(town, 'n')
-    starts_with(town, 'B'); ends_with(town, 'o'); contains(town, 'in'); town like 'B_e%'; town ilike 'ü%'; town < 'a'
-    regexp_matches(town, '^B.*\\w$'); regexp_extract(town, 'B(.)', 1); regexp_replace(town, '(n)', '\\1$')
-    regexp_replace(town, 'n', '', 'g'); year(day); quarter(day); month(day); week(day); day(day); dayofweek(day)
-    isodow(day); dayofyear(day); hour(day); minute(day) + second(day); extract(month from day); epoch(day)
-    date_diff('day', date '2024-03-01', day); date_diff('month', day, date '2024-03-01'); date_trunc('week', day)
-    make_date(2000 + Age, 2, 28); strptime('2020-0' || (1 + Age % 9), '%Y-%m'); strftime(day, '%d/%m/%Y %H')
-    day + interval 3 day; day - timestamp '2024-01-01'; cast(amount as int); cast(amount as text); cast(member as int)
-    cast(day as date); cast(member as text); try_cast(town as double); try_cast(Age || '' as int); cast(Age as boolean)
+EXPRESSIONS = """Age // 7; Age % 7; -Age // 7; amount % 4; amount // 4; Age / (Age - 30); amount ** 0.5
+    (30 - Age) ** 0.5; 2 ** (Age / 9); Age * 1e-3; if(member, 1, 0.5); coalesce(town, 'none'); nullif(Age, 30)
+    greatest(amount, 9); least(town, kind); abs(9 - amount); sign(9 - amount); round(amount); round(height, 1)
+    round(Age, -1); floor(-amount); ceil(amount); trunc(-amount); sqrt(amount - 9); cbrt(amount); exp(-Age * 12)
+    ln(amount - 9); log(Age); log2(Age); log10(Age); log(3, Age); pi() * Age; sin(Age) + cos(Age) + tan(Age)
+    asin(amount / 9); acos(amount / 9); atan(Age) + atan2(Age, amount); radians(Age) + degrees(Age); lower(town)
+    upper(town); trim(' ' || town); length(town); substring(town, 2, 2); substring(town, -2); left(town, 2)
+    right(town, 2); replace(town, 'l', '\\'); reverse(town); concat(town, '-', Age); town || Age; lpad(town, 6, '*')
+    rpad(town, 3, '*'); split_part(town, 'l', 2); strpos(town, 'n'); starts_with(town, 'B'); ends_with(town, 'o')
+    contains(town, 'in'); town like 'B_e%'; town ilike 'ü%'; town < 'a'; regexp_matches(town, '^B.*\\w$')
+    regexp_extract(town, 'B(.)', 1); regexp_replace(town, '(n)', '\\1$'); regexp_replace(town, 'n', '', 'g')
+    year(day); quarter(day); month(day); week(day); day(day); dayofweek(day); isodow(day); dayofyear(day); hour(day)
+    minute(day) + second(day); extract(month from day); epoch(day); date_diff('day', date '2024-03-01', day)
+    date_diff('month', day, date '2024-03-01'); date_trunc('week', day); make_date(2000 + Age, 2, 28)
+    strptime('2020-0' || (1 + Age % 9), '%Y-%m'); strftime(day, '%d/%m/%Y %H'); day + interval 3 day
+    day - timestamp '2024-01-01'; cast(amount as int); cast(amount as text); cast(member as int); cast(day as date)
+    cast(member as text); try_cast(town as double); try_cast(Age || '' as int); cast(Age as boolean)
     amount between 3 and 9; town is distinct from 'Bled'; case town when 'Bled' then 1 else Age end; not member"""
 
 
 def assert_same(found, expected):
-    for one, other in zip(
-        *((each.train, each.test) if hasattr(each, "train") else [each] for each in (found, expected))
-    ):
+    parts = [(each.train, each.test) if hasattr(each, "train") else [each] for each in (found, expected)]
+    for one, other in zip(*parts, strict=True):
         table = one if isinstance(one, LazyTable) else one.table
         assert table.query.server
         pd.testing.assert_frame_equal(plain(one.to_pandas()), plain(other.to_pandas()), rtol=1e-8, atol=1e-8)

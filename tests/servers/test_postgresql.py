@@ -104,7 +104,8 @@ def test_names_and_values_stay_so(postgres, url, penguins):
 
 def test_every_type_of_column(url):
     cells = """39.1::real a, 2.50::numeric(5, 2) b, 7::numeric(9) c, 'NaN'::float8 d, 3::money e, interval '1 hour' f,
-        timestamptz '2024-01-01 09:00+09' g, date 'infinity' h, ARRAY[1] i, '{}'::jsonb j, ''::varchar k, 'a'::char(3) l"""
+        timestamptz '2024-01-01 09:00+09' g, date 'infinity' h, ARRAY[1] i,
+        '{}'::jsonb j, ''::varchar k, 'a'::char(3) l"""
     row = umbel.read(url, query=f"SELECT {cells};").to_arrow().to_pylist()[0]
     day = pd.Timestamp("2024-01-01").date()
     assert list(row.values()) == [39.1, 2.5, 7, None, 3, 3600, day, None, "{1}", "{}", None, "a"]
