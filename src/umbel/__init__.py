@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from umbel.methods.mixture.estimator import GaussianMixture as GaussianMixture
     from umbel.prepare.estimators.discretizer import CategoryGrouper as CategoryGrouper
     from umbel.prepare.estimators.discretizer import Discretizer as Discretizer
+    from umbel.prepare.estimators.multi_view import MultiViewReliefF as MultiViewReliefF
     from umbel.prepare.estimators.selectors import FeatureSelector as FeatureSelector
     from umbel.prepare.estimators.selectors import ReliefF as ReliefF
     from umbel.prepare.lazy_table import LazyTable as LazyTable
     from umbel.steps.assign import assign as assign
     from umbel.steps.cluster import cluster as cluster
+    from umbel.steps.explain import explain as explain
     from umbel.steps.preparing.cleaning import *  # noqa: F403
     from umbel.steps.preparing.combining import *  # noqa: F403
     from umbel.steps.preparing.relevance import *  # noqa: F403
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
     from umbel.steps.preparing.transforming import *  # noqa: F403
     from umbel.steps.profile import profile as profile
     from umbel.steps.regions import regions as regions
+    from umbel.steps.texts import texts as texts
+    from umbel.steps.texts import words as words
+    from umbel.steps.views import views as views
     from umbel.workflow import export as export
     from umbel.workflow import run as run
 
@@ -36,6 +41,7 @@ _HOMES = {
     "FeatureSelector": "umbel.prepare.estimators.selectors",
     "GaussianMixture": "umbel.methods.mixture.estimator",
     "LazyTable": "umbel.prepare.lazy_table",
+    "MultiViewReliefF": "umbel.prepare.estimators.multi_view",
     "ReliefF": "umbel.prepare.estimators.selectors",
     "UmbelError": "umbel.core.errors",
     "export": "umbel.workflow",

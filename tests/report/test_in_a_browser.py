@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
+from benchmarks.texts import made_up
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
@@ -146,3 +147,19 @@ def test_a_hierarchy_with_no_map_has_the_slider_too(opened, penguins):
     page.fill("#k", "5")
     page.press("#k", "Enter")
     assert len(set(map_state(page)[1].values())) == 5
+
+
+def test_a_dendrogram_of_many_texts_folds_and_finds(opened):
+    texts = made_up(1500, 3, 40)[0]
+    titles, links = [f"Story {place}" for place in range(1499)], ["javascript:window.ran=1", "https://a.example/"] * 750
+    page = opened(umbel.texts({"title": [MARKUP, *titles], "link": links, "text": texts}, k=3))
+    lines = page.locator("#dendrogram div div")
+    assert lines.count() == 49
+    lines.locator("button").first.click()
+    assert lines.count() > 49
+    for words, found, linked in (("onerror", MARKUP, 0), ("story 1498", "Story 1498", 1)):
+        page.fill("#find", words)
+        assert found in page.locator(".marked").inner_text()
+        assert page.locator(".marked a").count() == linked
+    assert page.locator("a:not([href^=http])").count() == 0
+    assert page.evaluate("window.ran") is None

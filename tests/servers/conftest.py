@@ -44,7 +44,8 @@ def placed(request):
             server = request.getfixturevalue("postgres")
             return umbel.read(server.url("reader"), table=server.put(f"rows_{next(_numbers)}", frame, "key"))
         if engine == "spark":
-            return umbel.read(request.getfixturevalue("spark").createDataFrame(pa.table(frame)))
+            times = {name: frame[name].dt.tz_localize("UTC") for name in frame.select_dtypes("datetime")}
+            return umbel.read(request.getfixturevalue("spark").createDataFrame(pa.table(frame.assign(**times))))
         return umbel.read(frame)
 
     return place

@@ -80,6 +80,7 @@ def test_no_fetch_moves_only_aggregates(postgres, transferred, tmp_path):
     frame["name"] = [f"secret{place}" for place in range(len(frame))]
     postgres.put("private", frame)
     result = umbel.cluster(postgres.url("reader"), table="private", no_fetch=True, out=tmp_path)
+    del transferred[0]  # The names of the tables.
     assert max(transferred) <= 64
     assert sum(transferred) < 500
     assert sorted(file.name for file in tmp_path.iterdir()) == ["model.json", "report.html"]

@@ -22,7 +22,7 @@ def _people():
     frame = pd.DataFrame(
         {
             "number": np.arange(count) * 3,
-            "town": random.choice(["Bled", "Brno", "Linz", "Überlingen"], count),
+            "town": random.choice(["Bled", "Bled", "BLED", "Brno", "Brno ", "Linz", "Überlingen"], count),
             ODD: random.choice(["a'b", "${x}\\", "B"], count),
             "amount": random.integers(1, 60, count) / 2,
             "Age": age,
@@ -106,7 +106,10 @@ EXPRESSIONS = """Age // 7; Age % 7; -Age // 7; amount % 4; amount // 4; Age / (A
     strptime('2020-0' || (1 + Age % 9), '%Y-%m'); strftime(day, '%d/%m/%Y %H'); day + interval 3 day
     day - timestamp '2024-01-01'; cast(amount as int); cast(amount as text); cast(member as int); cast(day as date)
     cast(member as text); try_cast(town as double); try_cast(Age || '' as int); cast(Age as boolean)
-    amount between 3 and 9; town is distinct from 'Bled'; case town when 'Bled' then 1 else Age end; not member"""
+    amount between 3 and 9; town is distinct from 'Bled'; case town when 'Bled' then 1 else Age end; not member
+    regexp_matches(town, '\\bLinz\\b'); left(town, -1); right(town, -1); substring(town, 0, 3); strftime(day, '%Y %j')
+    town || '_' like 'Linz\\_'; try_cast(Age || 'e2' as int)
+    try_cast((2000 + Age) || '-02-' || (27 + Age % 5) as date)"""
 
 
 def assert_same(found, expected):
@@ -124,7 +127,7 @@ def engine(request):
 
 def test_no_step_is_left_out():
     steps = {name for name, step in registry().steps.items() if step.gives == TABLE or name == "split"}
-    assert steps - {name for name, _ in (*CASES, *OF_TWO)} == set()
+    assert steps - {name for name, _ in (*CASES, *OF_TWO)} == {"words"}  # It fetches its texts.
 
 
 def _on(placed, engine, frame):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -153,7 +154,8 @@ def test_a_lost_connection(postgres, url):
 
 def test_ctrl_c_cancels_the_query(postgres, url):
     command = [sys.executable, "-m", "umbel", "cluster", url, "--query", SLOW]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits an ignored SIGINT.
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeding) as process:
         assert _eventually(lambda: _sleepers(postgres))
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=30)[1]

@@ -54,9 +54,11 @@ EXAMPLES = {
     "select": node("select", "data", drop=["year"], rename={"sex": "s"}),
     "smooth": node("smooth", "data", method="median", bins=4),
     "split": node("split", "data", test=0.4),
+    "texts": node("texts", {"source": ["data"]}, text=["species", "island"], k=2),
     "union": node("union", {"sources": ["data", "scaled"]}, label="from"),
     "unpivot": node("unpivot", "data", columns=SIZES),
     "windows": node("windows", "data", columns=["body_mass_g"], width=3, by=["species"]),
+    "words": node("words", {"source": ["data"]}, text=["species", "island"], values="tfidf"),
     "write": node("write", "data", out="copy.parquet"),
 }
 

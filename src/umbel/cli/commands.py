@@ -40,7 +40,7 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
             and given.get("out") is None
             and not any(map(given.get, step.writes_unless))
         ):
-            given["out"] = step.out_name.format(_stem(given))
+            given["out"] = step.out_name.format(_stem(step, given))
         out = given.pop("out") if saves else ""
         with sessions.shared():
             with watching(bool(given.get("quiet"))), using_threads(given.get("threads")):
@@ -84,9 +84,13 @@ def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
     return parameter.replace(kind=parameter.POSITIONAL_ONLY) if option.is_input else parameter
 
 
-def _stem(given: dict[str, Any]) -> str:
+def _stem(step: Step[..., Any], given: dict[str, Any]) -> str:
     source = given.get("source", next(iter(given.values()), "table"))
+    if isinstance(source, list) and len(source) > 1 and step.gives != TABLE:
+        return step.name
     source = str(source[0] if isinstance(source, list) else source)
+    if source.lower().startswith(("http://", "https://")):
+        return re.sub(r"[^\w.-]+", "_", source.split("/")[2].rpartition("@")[2].partition("?")[0])
     if is_postgresql(source):
         return re.sub(r"[^\w-]+", "_", str(given.get("table") or "query")).lstrip("-")
     name = PurePath(source.removesuffix(".gz").removesuffix(".GZ")).stem

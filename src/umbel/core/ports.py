@@ -30,6 +30,7 @@ class Takes:
 
     type: PortType
     many: bool = False
+    documents: bool = False  # it also takes feeds and texts, and lists that lead to those
 
 
 class Access(Enum):

@@ -2,16 +2,21 @@
 
 import re
 
-# A password may hold an unescaped @ or /, so the last @ in the word ends it.
-_IN_FRONT = re.compile(r"(?i)(\b[a-z][a-z0-9+]{0,30}://[^:/@\s]{0,200}):(?:\S*|[^@\n]*)@")
-_AS_A_SETTING = re.compile(r"(?i)([?&;])(?:ssl)?password=[^&;\s'\"]*[&;]?")
+# A password may hold an unescaped @ or /, so the last @ in the word ends it. A path has only one slash after the colon.
+_IN_FRONT = re.compile(r"(?i)(\b(?!https?:)[a-z][a-z0-9+]{1,30}://?[^:/\s]{0,200}):(?:\S*|[^@\n]*)@")
+_ON_THE_WEB = re.compile(r"(?i)(\bhttps?://?[^:/\s]{0,200}):[^/\s]*@")
+_AS_A_SETTING = re.compile(r"(?i)([?&;])(?:ssl)?password=(?:[^&\s]*&|\S*[^\s'\".,:]|)")
+_AMONG_WORDS = re.compile(r"(?i)\b(?:ssl)?password ?= ?(?:'(?:[^'\\]|\\.)*'|\S*)")
 
 
 def without_passwords(text: str) -> str:
     """An address that is left still works, with the password in PGPASSWORD or .pgpass."""
-    if "://" not in text:
+    if re.search(r"\b(?:host|dbname) ?=", text) and "://" not in text:
+        text = _AMONG_WORDS.sub("", text)
+    if ":/" not in text:
         return text
-    return _IN_FRONT.sub(_without_front, _AS_A_SETTING.sub(lambda found: found[1] * (found[0][-1] in "&;"), text))
+    text = _AS_A_SETTING.sub(lambda found: found[1] * found[0].endswith("&"), text)
+    return _IN_FRONT.sub(_without_front, _ON_THE_WEB.sub(r"\1@", text))
 
 
 def _without_front(found: re.Match[str]) -> str:

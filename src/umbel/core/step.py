@@ -78,7 +78,11 @@ class Step(Generic[Parameters, Result]):
         for name in options:
             if pick_name(name, self.options, "option") != name:
                 raise UmbelError(f"There is no option '{name}'. Did you mean '{name.lower()}'?")
-        given = self.checked(self.__signature__.bind_partial(*inputs, **options).arguments)
+        ports = [option.port for option in self.options.values() if option.is_input]
+        gathers = len(inputs) > len(ports) == 1 and ports[0] and ports[0].many
+        given = self.checked(
+            self.__signature__.bind_partial(*([list(inputs)] if gathers else inputs), **options).arguments
+        )
         for option in self.options.values():
             if option.is_required and option.name not in given:
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.mixture.model import Data
 
 LOPSIDED = 0.75  # the share past which one class drowns the others
 _FEW_CLASSES, _HEAVY = 20, 10
@@ -19,6 +20,11 @@ class Examples:
     weights: Floats  # above 0
     amounts: Floats | None = None  # a target that is a number, in place of classes
     origins: Ints | None = None  # rows that are parts or copies of one row have the same
+
+    @classmethod
+    def of_data(cls, data: Data, classes: Ints) -> "Examples":
+        values = np.hstack([data.values, np.where(data.codes < 0, np.nan, data.codes)])
+        return cls(values, np.arange(values.shape[1]) >= data.values.shape[1], classes, np.ones(len(data)))
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -1,6 +1,6 @@
 """What part each column can play, from its kind and the user's options. Evidence then chooses among the candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,6 +89,19 @@ def assign_parts(
             _nothing_usable(table, [part for name, part in parts.items() if named is None or name in named])
         )
     return parts
+
+
+def describing_parts(table: Table, used: Mapping[str, Kind]) -> dict[str, Part]:
+    """For a method that takes the used columns in a way of its own. The others describe its clusters if they can."""
+
+    def part(column: Column) -> Part:
+        if column.name in used:
+            return Part(column, used[column.name], Role.USED)
+        role, reason = _BY_KIND[(verdict := kind_of(column)).kind]
+        is_ignored = role == Role.IGNORED or (column.aside and not column.describes)
+        return _part(column, verdict, Role.IGNORED if is_ignored else Role.DESCRIBED, column.aside or reason)
+
+    return {column.name: part(column) for column in table.columns}
 
 
 def _part(column: Column, verdict: Verdict, role: Role, reason: str) -> Part:

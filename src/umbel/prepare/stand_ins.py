@@ -14,7 +14,7 @@ from umbel.tables.table import Column
 
 _MOST_QUANTILES, _ROWS_FOR_A_QUANTILE = 256, 4
 _MOST_NUMBERS, _MOST_WORDS, _FEW = 60, 1000, 3
-_SURE_COLLISIONS = 10
+_SURE_COLLISIONS, _WIDE = 10, 100
 
 
 def stand_ins(whole: Query, sample: Query) -> list[Column]:
@@ -88,6 +88,10 @@ def _spread(field: Field, grid: Any, known: int, distinct: int, has_fractions: b
     if distinct < known and not has_fractions:  # Whole numbers that never repeat would pass for identifiers.
         places = np.round(places * (distinct - 1)) / (distinct - 1)
     values = np.interp(places, np.linspace(0, 1, len(grid)), grid)
+    # Across a wide gap, as beside a code for a blank, no values must be made up.
+    steps, before = np.diff(grid), np.minimum((places * (len(grid) - 1)).astype(int), len(grid) - 2)
+    is_gap = steps[before] > _WIDE * np.median(steps[steps > 0]) if steps.any() else False
+    values = np.where(is_gap, grid[before + (places * (len(grid) - 1) - before > 0.5)], values)
     unit = cells.SECONDS_IN_A_DAY if field.type == "date" else 1
     values = values if has_fractions else np.round(values / unit) * unit
     return list(

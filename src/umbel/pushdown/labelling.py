@@ -8,8 +8,11 @@ from umbel.pushdown.cells import Cells, Census
 from umbel.pushdown.scoring import scored
 from umbel.pushdown.stages import Stages
 from umbel.tables.lazy import sql
+from umbel.tables.lazy.query import Query
 from umbel.tables.lazy.remote import WHOLE_ROW
 from umbel.tables.lazy.sql import ROW
+
+_LEFT_OUT = "left out by the preparation"
 
 
 def labelled_sql(
@@ -20,15 +23,17 @@ def labelled_sql(
     stored: Mapping[str, str] | None = None,
     votes: bool = False,
     in_order: bool = False,
+    start: Query | None = None,
 ) -> str:
     """Before the results come the query's `fields` and the whole row's `stored` columns, each under a new name.
 
-    With no `stored` but "*", all of them come. With `votes`, the parts of a row give it one label.
+    With no `stored` but "*", all of them come. With `votes`, the parts of a row give it one label. The rows
+    of `start` that the query has dropped come too, with no cluster.
     """
     query, quote = cells.query, cells.query.engine.dialect.quote
     passed = {f"umbel_f{place}": query.fields[name].sql for place, name in enumerate(fields.values())}
     remarks = {f"umbel_r{place}": condition for place, condition in enumerate(cells.remarks.values())}
-    keys = {name: name for name in (*[ROW] * (votes or in_order), *[WHOLE_ROW] * bool(stored))}
+    keys = {name: name for name in (*[ROW] * (votes or in_order or bool(start)), *[WHOLE_ROW] * bool(stored))}
     stages, values, codes = cells.stages(passed | remarks | keys)
     found = scored(stages, values, codes, cells.levels, model, census)
     cluster, probability = found.cluster, found.probability
@@ -49,7 +54,17 @@ def labelled_sql(
         f"NULLIF(CONCAT_WS('; ', {texts}), '')",
     )
     named = [f"{term} AS {quote(name)}" for name, term in zip(RESULTS, results, strict=True)]
-    return stages.select([*own, *named], f"ORDER BY {ROW}" * in_order)
+    if not start:
+        return stages.select([*own, *named], f"ORDER BY {ROW}" * in_order)
+    copies, dialect = query.spread // start.spread, stages.dialect
+    kept = query.native(f"SELECT {ROW} - {ROW} % {copies} AS umbel_kept FROM {query.table}")
+    every = start.native(f"SELECT {ROW} * {copies} AS {ROW}, {WHOLE_ROW} FROM {start.table}")
+    blanks = [*own[: len(stored or {})], *["NULL"] * (len(fields) + 2), dialect.text(_LEFT_OUT), ROW]
+    joined = f"({every}) AS umbel_every LEFT JOIN ({kept}) AS umbel_left ON umbel_kept = {ROW}"
+    dropped = f"SELECT {', '.join(blanks)} FROM {joined} WHERE umbel_kept IS NULL"
+    both = f"SELECT * FROM ({stages.select([*own, *named, ROW])}) AS umbel_labelled UNION ALL {dropped}"
+    names = ", ".join(map(quote, (*(stored or {}), *fields, *RESULTS)))
+    return f"SELECT {names} FROM ({both}) AS umbel_both" + f" ORDER BY {ROW}" * in_order
 
 
 def _voted(stages: Stages, cluster: str, probability: str, spread: int, weight: str) -> tuple[str, str]:

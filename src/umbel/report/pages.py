@@ -11,8 +11,10 @@ from umbel.core.errors import counted, listing, shorten
 from umbel.core.families import FAMILIES
 from umbel.report.colours import COLOURS, colour
 from umbel.report.profile_summary import ProfileSummary
-from umbel.report.summary import Exhibits, MixtureSummary, RowSample, Summary
+from umbel.report.summary import Axis, Exhibits, MixtureSummary, RowSample, Scatter, Summary
+from umbel.report.text_summary import Dendrogram, TextSummary
 from umbel.report.tree_summary import Explorer, TreeSummary
+from umbel.report.view_summary import ViewSummary
 
 
 @cache
@@ -24,6 +26,7 @@ def _templates() -> Environment:
         "listing": listing,
         "shorten": shorten,
         "colour": colour,
+        "first_value": lambda mapping: next(iter(mapping.values())),
         "thousands": "{:,}".format,
     }
     templates.globals |= {"families": FAMILIES, "version": version("umbel")}
@@ -47,6 +50,20 @@ def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
     return _clustering_page(
         "tree.html", summary, rows, explorer=explorer, plots=tree_plots.plots(summary, explorer), noun=noun
     )
+
+
+def texts_page(summary: TextSummary, tree: Dendrogram, rows: RowSample) -> str:
+    from umbel.report import plots
+
+    points = [(k, score, counted(k, "cluster")) for k, score in summary.scores.items()]
+    drawn = {"scores": plots.marked_curve(points, Axis("clusters"), Axis("score"), summary.k, None)} if points else {}
+    return _clustering_page("texts.html", summary, rows, tree=tree, plots=drawn, noun="Topic")
+
+
+def views_page(summary: ViewSummary, shared: Scatter, rows: RowSample) -> str:
+    from umbel.report import plots
+
+    return _clustering_page("views.html", summary, rows, plots={"shared": plots.scatter(shared)})
 
 
 def _clustering_page(name: str, summary: Summary, rows: RowSample | None, **own: object) -> str:

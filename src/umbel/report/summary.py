@@ -1,6 +1,9 @@
 """A clustering in plain numbers and words. `Summary` is what `--json` prints; `Exhibits` is what the page adds."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+
+from umbel.core.errors import listing
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Cluster:
     def stable(self) -> bool:
         """By Hennig's (2007) mark for a valid, stable cluster."""
         return self.stability is None or self.stability >= 0.75
+
+    @property
+    def gist(self) -> list[str]:
+        """The lines under its rule in a terminal."""
+        return [", ".join(trait.headline for trait in self.traits[:3])] * bool(self.traits)
 
 
 @dataclass(frozen=True)
@@ -126,6 +134,21 @@ class Summary:
     profiles: list[Profile]
     source: Source
     seed: int
+
+    @property
+    def facts(self) -> dict[str, list[str]]:
+        """The lines under the clusters in a terminal, by their headings."""
+        by_role = {role: [one for one in self.roles if one.role == role] for role in ("used", "described", "ignored")}
+        used = [listing(one.name for one in by_role["used"])]
+        return {"Used": used, "Described": _by_reason(by_role["described"]), "Ignored": _by_reason(by_role["ignored"])}
+
+
+def _by_reason(roles: list[ColumnRole]) -> list[str]:
+    names = defaultdict(list)
+    for one in roles:
+        names[one.reason].append(one.name)
+    lines = [listing(own, most=10) + (f" ({reason})" if reason else "") for reason, own in names.items()]
+    return lines if len(lines) <= 8 else [*lines[:7], "and more, which the report lists"]
 
 
 @dataclass(frozen=True)

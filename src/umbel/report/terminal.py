@@ -2,7 +2,6 @@
 
 import io
 import math
-from collections import defaultdict
 from typing import Any
 
 from rich import box
@@ -10,11 +9,10 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from umbel.core.errors import counted, listing, shorten
+from umbel.core.errors import counted, shorten
 from umbel.core.wording import number, percent, printable
 from umbel.report.profile_summary import ProfileSummary
-from umbel.report.summary import ColumnRole, Summary
-from umbel.report.tree_summary import TreeSummary
+from umbel.report.summary import Summary
 
 _MOST_LINES = 100
 _MOST_CLUSTERS = 50
@@ -47,23 +45,17 @@ def clusters(summary: Summary) -> RenderableType:
         resampled = any(one.stability is not None for one in summary.clusters)
         table = plain_table("#", "rows", about, "precision", "recall", *["stability"] * resampled, left=(about,))
         for one in summary.clusters[:_MOST_CLUSTERS]:
-            words = text(one.rule)
-            if one.traits:
-                words += Text("\n") + text(", ".join(trait.headline for trait in one.traits[:3]), "dim")
+            words = Text("\n").join([text(one.rule), *(text(line, "dim") for line in one.gist)])
             scores = (f"{score:.2f}" for score in (one.precision, one.recall, one.stability) if score is not None)
             table.add_row(Text(str(one.cluster), "bold"), f"{one.size:,}\n[dim]{percent(one.share)}", words, *scores)
         parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if summary.k > _MOST_CLUSTERS else ""]
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", no_wrap=True)
     facts.add_column(overflow="fold")
-    for role in ("used", "described", "ignored"):
-        if own := [one for one in summary.roles if one.role == role]:
-            lines = [listing(one.name for one in own)] if role == "used" else _by_reason(own)
-            facts.add_row(role.capitalize(), Group(*map(text, lines)))
-    if isinstance(summary, TreeSummary):
-        facts.add_row("Method", Group(*map(text, summary.tree.how)))
-    if summary.other_k:
-        facts.add_row("Other k", Group(*(text(f"{other.k}: {other.reason}") for other in summary.other_k)))
+    others = [f"{other.k}: {other.reason}" for other in summary.other_k]
+    for heading, lines in (summary.facts | {"Other k": others}).items():
+        if lines:
+            facts.add_row(heading, Group(*map(text, lines)))
     return Group(*parts, facts)
 
 
@@ -111,11 +103,3 @@ def _bars(counts: list[int]) -> str:
     step = math.ceil(len(counts) / _MOST_BARS)
     counts = [sum(counts[first : first + step]) for first in range(0, len(counts), step)]
     return "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * count / max(counts))] for count in counts)
-
-
-def _by_reason(roles: list[ColumnRole]) -> list[str]:
-    names = defaultdict(list)
-    for one in roles:
-        names[one.reason].append(one.name)
-    lines = [listing(own, most=10) + (f" ({reason})" if reason else "") for reason, own in names.items()]
-    return lines if len(lines) <= 8 else [*lines[:7], "and more, which the report lists"]

@@ -39,6 +39,10 @@ class TreeFacts:
 class TreeSummary(Summary):
     tree: TreeFacts
 
+    @property
+    def facts(self) -> dict[str, list[str]]:
+        return super().facts | {"Method": self.tree.how}
+
 
 @dataclass(frozen=True)
 class Levels:

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from umbel.core.errors import UmbelError
-from umbel.core.ports import ASSIGNMENT, MODEL, Takes
+from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import Into, Place, Related, Replace, Resembles, Rows, Shared, Text, at_most_one
+from umbel.steps.options import Into, Place, Related, Replace, Resembles, Shared, Text, at_most_one
 
 if TYPE_CHECKING:
     from umbel.steps.results.assignment import Assignment
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @step(out_name="{}-assigned.csv", group="Analysis", writes_unless=("sql", "into"))
 def assign(
     model: Annotated[Any, Takes(MODEL)],
-    source: Rows = None,
+    source: Annotated[Any, Takes(TABLE, documents=True)] = None,
     *,
     out: Place | None = None,
     into: Into = None,
@@ -31,7 +31,7 @@ def assign(
     Parameters
     ----------
     model
-        A model.json, or the folder that holds it. In Python also the result of `cluster` or `regions`.
+        A model.json, or the folder that holds it. In Python also the result of a clustering.
     source
         The rows to label. They are raw: the model takes them through the preparation that it was fitted after.
     out
@@ -40,21 +40,28 @@ def assign(
         The key for into. By default the table's primary key.
     sql
         Label nothing, and give one SELECT in this dialect that does. The source or table then names its table.
+    related
+        NAME=FILE: new rows for a table that the preparation joins, or for a further view. May be repeated. By default a
+        joined table is a file of the same name beside the source, or else the original.
     prepared
         The rows have been through that preparation already.
     """
     at_most_one(sql=sql, into=into)
     if not into and (replace or id):
         raise UmbelError(f"--{'id' if id else 'replace'} goes with --into.", "id" if id else "replace")
-    if source is None and not sql:
+    if source is None and not sql and not related:
         raise UmbelError("Name the rows to label, or ask for a SELECT with --sql.", "source")
     from umbel.steps.assigning import assigned, written_as_sql
     from umbel.steps.results.model_file import model_of
     from umbel.steps.results.replaying import NewRows
 
-    loaded, new = model_of(model), NewRows(source, related or {}, resembles, options)
+    if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
+        source, related = ({} if source is None else {"source": source}) | related, None
+    new = NewRows(source, related or {}, resembles, options)
     if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
         raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)
+    if source is None and not sql:
+        raise UmbelError("Name the rows to label.", "source")
     result: Any = (
         written_as_sql(loaded, new, sql, prepared) if sql else assigned(loaded, new, prepared, into, replace, id)
     )

@@ -4,7 +4,6 @@ import os
 from pathlib import Path, PurePath
 from typing import Any, cast
 
-from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.output import write_together
 from umbel.steps.large.assigning import labelled_in_place, select_for
@@ -50,9 +49,8 @@ def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, repla
     plan = None if prepared else model.preparation
     missing = [*(plan.source.reading.get("missing", ()) if plan else model.missing), *new.options.get("missing", ())]
     is_read = hasattr(type(new.source), "as_table")
-    start = lazy_if_elsewhere(
-        new.source, new.options if is_read else cast(Shared, {**new.options, "missing": missing}), bool(into)
-    )
+    reading = new.options if is_read else cast(Shared, {**new.options, "missing": missing})
+    start = lazy_if_elsewhere(new.source, reading, bool(into)) if into or isinstance(model, MixtureModel) else None
     target = Into.checked(start, into, replace, id) if start is not None and into else None
     result: Any
     # PostgreSQL's rows have to come here to be written here. A file's raw columns do not survive its preparation.
@@ -62,15 +60,13 @@ def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, repla
     if start is not None and can_stay and isinstance(model, MixtureModel) and stays_in_place(start):
         if plan:
             done = replayed(plan, model.related_tables, NewRows(start, new.related, new.resembles, {}))
-            result = labelled_in_place(model, done.table, done.notes)
+            result = labelled_in_place(model, done.table, done.notes, done.start if done.narrowed else None)
         else:
             result = labelled_in_place(model, with_blanks(start, missing), [])
     elif plan:
         result = assign_raw(model, new)
     else:
-        table = model.read(new.source, new.options)
-        progress.stage("Labelling the rows")
-        result = Assignment(model, table, model.label(table))
+        result = Assignment(model, *model.labelled(new.source, new.options))
     if target:
         result.written = [target.write(result)]
     return result

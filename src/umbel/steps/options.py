@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
 
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 def _as_texts(given: Any) -> list[str]:
     several = hasattr(given, "__iter__") and not isinstance(given, str)
     return [str(one) for one in given] if several else [str(given)]
+
+
+def as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | Iterator) else [given]
 
 
 def _as_pairs(given: Any) -> list[str]:
@@ -95,6 +99,12 @@ Blanks: TypeAlias = Annotated[
 ]
 Cut: TypeAlias = Annotated[
     Literal["silhouette", "gap"], "Without k or height, cut a hierarchy at its best silhouette or its largest gap."
+]
+Row: TypeAlias = Annotated[
+    Text | None, "The row to explain: its id, or with no id its number from 1. By default the first."
+]
+Contributions: TypeAlias = Annotated[
+    Literal["ime", "explain"], "How a column's contribution is found: Shapley values by IME, or the quicker EXPLAIN."
 ]
 Height: TypeAlias = Annotated[
     Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, "Cut a hierarchy at this height."

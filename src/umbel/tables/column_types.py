@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -150,6 +150,8 @@ def standard_values(array: Any) -> Any:
     if pa.types.is_integer(kind):
         too_long = kind == pa.uint64() and (pc.max(array).as_py() or 0) >= 2**63
         return array.cast(pa.large_string() if too_long else pa.int64())
+    if pa.types.is_decimal(kind) and not kind.scale and (pc.max(pc.abs(array)).as_py() or 0) >= 2**53:
+        return array.cast(pa.int64() if pc.max(pc.abs(array)).as_py() < 2**63 else pa.large_string())
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         # Through text, so that a float32 39.1 does not become 39.099998.
         numbers = (array if kind == pa.float64() else array.cast(pa.large_string())).cast(pa.float64())
@@ -204,13 +206,18 @@ def _words(text: Any) -> Any:
     counts = pc.value_counts(text.drop_null())
     if len(counts) > _MOST_LEVELS_TO_FOLD:
         return text
-    spellings: dict[str, str] = {}
-    ranked = sorted(counts.to_pylist(), key=lambda entry: (-entry["counts"], entry["values"]))
-    levels = [entry["values"] for entry in ranked]
-    usual = [spellings.setdefault(folded(level), level) for level in levels]
-    if usual == levels or _are_keys(levels, len(text) - text.null_count):
+    if not (usual := usual_spellings({entry["values"]: entry["counts"] for entry in counts.to_pylist()})):
         return text
-    return pa.array(usual, pa.large_string()).take(pc.index_in(text, pa.array(levels, pa.large_string())))
+    levels, spelled = (pa.array(part, pa.large_string()) for part in (usual, usual.values()))
+    return spelled.take(pc.index_in(text, levels))
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """The commonest of each value's spellings; nothing if each has one."""
+    spellings: dict[str, str] = {}
+    levels = sorted(counts, key=lambda level: (-counts[level], level))
+    usual = {level: spellings.setdefault(folded(level), level) for level in levels}
+    return {} if len(spellings) == len(levels) or _are_keys(levels, sum(counts.values())) else usual
 
 
 def _are_keys(levels: list[str], cells: int) -> bool:

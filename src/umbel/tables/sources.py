@@ -96,7 +96,7 @@ def text_of(path: Path) -> str | None:
     except OSError as error:
         raise UmbelError(f"{error.strerror}.") from error
     data = _unpacked(data) if data.startswith(b"\x1f\x8b") else data
-    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else _decoded(data, None)[0]
+    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else decoded(data, None)[0]
 
 
 def spelling_of(request: Request) -> Spelling:
@@ -136,7 +136,7 @@ def _read_stream(path: Path | None, request: Request) -> Cells:
         data = _unpacked(data)
     if cells := _read_binary(data, request):
         return cells
-    text, encoding = _decoded(data, request.encoding)
+    text, encoding = decoded(data, request.encoding)
     del data  # A large file would otherwise stay in memory twice.
     cells = _read_text(text, request)
     cells.reading.choices["encoding"] = encoding
@@ -178,7 +178,7 @@ def _read_binary(data: bytes, request: Request) -> Cells | None:
     return None
 
 
-def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
+def decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
     if not encoding:
         # An accent may come on the last line. With none anywhere, the start says all, and ASCII decodes fastest.
         accented = not data.isascii()

@@ -97,6 +97,11 @@ class Table:
         """The column that a user means by `name`."""
         return self.by_name.get(name) or self.by_name[pick_name(name, self.by_name, "column")]
 
+    @property
+    def paths(self) -> list[Path]:
+        """The files that it came from."""
+        return [*filter(None, [self.path]), *self.other_paths]
+
     def place(self, row: int) -> str:
         return place_of(row, self.line_numbers)
 
@@ -112,6 +117,20 @@ class Cells:
     separator: str | None = None  # of a text file, which hints at how it writes numbers
     typed_as_text: frozenset[str] = frozenset()  # cells like 1.234 that a source with numbers of its own held as text
     geometry: Geometry | None = None
+
+
+def table_of(name: str, rows: Any) -> Table:
+    """Of an Arrow table of results, whose columns are numbers, text, times or booleans."""
+    arrays = [column.combine_chunks() for column in rows.columns]
+    values = [
+        one.cast(pa.large_string())
+        if pa.types.is_string(one.type) or pa.types.is_boolean(one.type) or pa.types.is_null(one.type)
+        else one
+        for one in arrays
+    ]
+    return Table(
+        name, [Column(*parts) for parts in zip(rows.column_names, values, arrays, strict=True)], Reading("table")
+    )
 
 
 def place_of(row: int, line_numbers: Ints | None) -> str:

@@ -70,7 +70,8 @@ class Keys:
         options = {name: value for name, value in task.options.items() if name not in left_out}
         if not all(self._keys[name] for name in task.needs) or not all(map(_is_stable, leaves(options))):
             return None
-        if "spark" in options or (task.is_analysis and "into" in options):  # What lies there can change unseen.
+        # What lies there can change unseen.
+        if "spark" in options or (task.is_analysis and "into" in options) or task.reads_documents:
             return None
         if None in contents.values() or len(contents) >= MOST_FILES_IN_A_FOLDER:
             return None

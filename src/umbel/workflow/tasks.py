@@ -70,6 +70,21 @@ class Task:
             name == "related" or (one.port and one.port.type == MODEL) for name, one in self.step.options.items()
         )
 
+    @property
+    def reads_documents(self) -> bool:
+        """Then it has no columns to foresee, and a list may lead to feeds that change unseen."""
+        ports = [name for name, one in self.step.options.items() if one.port and one.port.documents]
+        if not (places := [location for name, location in self.reads() if name in ports]):
+            return False
+        from umbel.tables.documents.gathering import is_documents
+
+        return len(places) > 1 or any(
+            one.path.suffix.lower() == ".txt" or is_documents(one.path)
+            if one.path
+            else one.text.lower().startswith("http")
+            for one in places
+        )
+
     def without_out(self) -> "Task":
         if not self.out_is_a_copy:
             return self

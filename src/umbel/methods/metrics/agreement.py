@@ -1,6 +1,7 @@
 """How far two labellings of the same rows agree."""
 
 import numpy as np
+from scipy.special import entr
 
 from umbel.core.arrays import Floats, Ints
 
@@ -17,3 +18,17 @@ def best_overlaps(one: Ints, other: Ints, size: int) -> Floats:
     table = np.pad(table, ((0, size - len(table)), (0, 0)))
     unions = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
     return np.where(table.any(axis=1), (table / np.maximum(unions, 1.0)).max(axis=1), np.nan)
+
+
+def entropies(table: Floats) -> tuple[float, float, float]:
+    """In nats: of a cross-table's rows, of its columns, and what they share."""
+    one, other, both = (float(entr(part / table.sum()).sum()) for part in (table.sum(axis=1), table.sum(axis=0), table))
+    return one, other, max(one + other - both, 0.0)
+
+
+def normalised_information(one: Ints, other: Ints) -> float:
+    """Over the geometric mean of the entropies. Rows with a label of -1 are left out."""
+    if not (known := (one >= 0) & (other >= 0)).any():
+        return 0.0
+    first, second, shared = entropies(cross_table(one[known], other[known]))
+    return min(shared / (first * second) ** 0.5, 1.0) if first * second > 1e-15 else float(first + second < 1e-9)

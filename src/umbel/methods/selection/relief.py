@@ -74,6 +74,29 @@ def _apart(one: float, other: float) -> float:
     return 1.0 if gap > 1.0 else gap
 
 
+@inlined
+def gap_between(cells: Floats, from_blank: Floats, blank_places: Ints, place: int, row: int, other: int) -> float:
+    gap = _apart(cells[place, row], cells[place, other])
+    if gap != gap:
+        gap = from_blank[blank_places[place], other if np.isnan(cells[place, row]) else row]
+    return gap
+
+
+def distances_from(columns: Differences, rows: Ints) -> Floats:
+    padded = np.resize(rows, -(-len(rows) // _QUERIES) * _QUERIES)
+    return _distances(columns.cells, columns.from_blank, columns.blank_places, padded)[: len(rows)]
+
+
+@compiled
+def _distances(cells: Floats, from_blank: Floats, blank_places: Ints, rows: Ints) -> Floats:
+    size, distances = cells.shape[1], np.zeros((len(rows), cells.shape[1]))
+    for first in range(0, len(rows), _QUERIES):
+        for start in range(0, size, _SPAN):
+            stop = min(start + _SPAN, size)
+            _add_distances(cells, from_blank, blank_places, rows[first:], start, stop, distances[first:])
+    return distances
+
+
 @inner
 def _add_distances(
     cells: Floats, from_blank: Floats, blank_places: Ints, rows: Ints, start: int, stop: int, distances: Floats
@@ -154,8 +177,5 @@ def _contributions(
                 for other in found[:count]:
                     share = factor * weights[other] / mass
                     for place in range(len(cells)):
-                        gap = _apart(cells[place, row], cells[place, other])
-                        if gap != gap:
-                            gap = from_blank[blank_places[place], other if np.isnan(cells[place, row]) else row]
-                        scores[place] += share * gap
+                        scores[place] += share * gap_between(cells, from_blank, blank_places, place, row, other)
     return scores

@@ -7,7 +7,8 @@ DECLARE
 BEGIN
     IF found IS NULL THEN
         BEGIN
-            found := to_regclass(name);
+            found := coalesce(to_regclass(name),
+                to_regclass(quote_ident(split_part(name, '.', 1)) || '.' || quote_ident(split_part(name, '.', 2))));
         EXCEPTION WHEN invalid_name OR syntax_error OR feature_not_supported THEN
             found := NULL;
         END;

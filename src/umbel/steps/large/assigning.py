@@ -30,8 +30,8 @@ _TYPES: dict[str, FieldType] = {"number": "number", "date": "date", "category": 
 _MOST_SPELLINGS, _ROWS_ALLOWED_FOR = 500, 2**40
 
 
-def labelled_in_place(model: Model, table: LazyTable, notes: list[str]) -> LabelledRows:
-    """`table` has been through the model's preparation."""
+def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: LazyTable | None = None) -> LabelledRows:
+    """`table` has been through the model's preparation. `start` has the rows from before, if it may drop some."""
     mixture = _mixture(model)
     wanted = {one.name: _TYPES[one.type] for one in mixture.inputs if one.type != "category"}
     names = {name.casefold(): name for name in table.columns}
@@ -49,7 +49,15 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str]) -> Label
     used = [table.field(one.name).name for one in inputs]  # A column that is in doubt raises here.
     cells = Cells.of(query, inputs, query.weight and query.fields[query.weight].sql)
     work = (InSql if query.server else Streamed)(cells, cells.census(used))
-    rows = LabelledRows(table, mixture, work, notes, [], votes=bool(query.server))
+    rows = LabelledRows(
+        table,
+        mixture,
+        work,
+        notes,
+        [],
+        bool(query.server),
+        start.query if start is not None and query.carried else None,
+    )
     rows.count()
     return rows
 
@@ -111,7 +119,8 @@ def _declared(server: Server, source: Source, name: str, spellings: set[str]) ->
     usual = {folded(text): text for text in sorted(spellings, reverse=True) if text and folded(text) == text.lower()}
     whens = " ".join(f"WHEN {dialect.text(key)} THEN {dialect.text(text)}" for key, text in usual.items())
     for column, kind in source.types.items():
-        cell = f"CAST(umbel_stored.{dialect.quote(column)} AS {dialect.types['number' if kind == 'integer' else kind]})"
+        template = dialect.of_any_type.get(kind, f"CAST({{0}} AS {dialect.types[kind]})")
+        cell = template.format(f"umbel_stored.{dialect.quote(column)}")
         if kind == "integer":
             cell = f"umbel_stored.{dialect.quote(column)} * CAST(1 AS BIGINT)"
         elif kind == "text" and 0 < len(usual) <= _MOST_SPELLINGS:

@@ -28,6 +28,7 @@ from umbel.steps.results.assignment import Assignment, format_for, result_column
 from umbel.steps.results.model import Labels
 from umbel.tables import writers
 from umbel.tables.column_types import standard_values
+from umbel.tables.lazy.query import Query
 from umbel.tables.lazy.remote import Remote
 from umbel.tables.table import Column, Table
 
@@ -43,9 +44,10 @@ class LabelledRows:
         notes: list[str],
         sizes: list[int],
         votes: bool = False,
+        start: Query | None = None,
     ) -> None:
         self.lazy, self.model, self.notes = table, model, notes
-        self._work, self._sizes, self._votes = work, sizes, votes
+        self._work, self._sizes, self._votes, self._start = work, sizes, votes, start
         self.written: list[Path | str] = []
 
     @property
@@ -142,7 +144,9 @@ class LabelledRows:
         originals = held.stored_names if as_stored and isinstance(held, Remote) and self.lazy.query.carried else {}
         stored = {new_names[one]: originals[one] for one in names if one in originals}
         fields = {new_names[one]: one for one in names if one not in originals}
-        return labelled_sql(work.cells, self.model.clusters, work.census, fields, stored, self._votes, in_order)
+        return labelled_sql(
+            work.cells, self.model.clusters, work.census, fields, stored, self._votes, in_order, self._start
+        )
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Any]:
         """These columns, by default all, and the results, in the rows' order."""

@@ -32,4 +32,4 @@ class LargeClustering(Clustering):
         """Write report.html and model.json to a folder. A server's labelled rows are written only if given a format."""
         usual = None if not self.writes_rows else "parquet" if self.rows.lazy.query.server else "csv"
         formats = list(filter(None, [format or usual]))
-        self.written = [*save_files(Path(dir).expanduser(), self.rows, self.report, formats, self.rows.lazy.paths)]
+        self.written = [*save_files(Path(dir).expanduser(), self.rows, self.report, formats, self.rows.lazy.paths, {})]

@@ -33,7 +33,9 @@ def fetched_sample(table: LazyTable, seed: int, parts_of: Callable[[Table], Part
     sample = fetching.like(
         table, _with_keys_aside(table.query, fetching.columns_of(table.query.thinned(rows, seed))[0])
     )
-    return sample, _with_every_level(table.query, parts_of(sample))
+    parts = _with_every_level(table.query, parts_of(sample))
+    even = [name for name, one in parts.items() if one.reason.endswith("in every row") and len(sample) < len(table)]
+    return sample, parts | {name: replace(parts[name], reason=f"{parts[name].reason} of the sample") for name in even}
 
 
 def simulated_sample(

@@ -7,12 +7,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from umbel.core.arrays import Ints
+from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import ClusterModel, Labelling, Space
 from umbel.methods.features.axes import Axes
+from umbel.methods.mixture.merge import cluster_posteriors
 from umbel.methods.mixture.model import Mixture
+from umbel.methods.mixture.rows import Rows
 from umbel.prepare.recipe import Input, encode
 from umbel.steps.results.model import (
     Labels,
@@ -28,10 +30,16 @@ from umbel.tables.table import Table
 class MixtureModel(Model):
     inputs: list[Input]  # the measurements, and then the categories
     clusters: ClusterModel
+    has_chances = True
 
     @property
     def needs(self) -> list[str]:
         return [one.name for one in self.inputs]
+
+    def chances(self, table: Table) -> Floats:
+        placed, own = self.clusters.space.place(encode(table, self.inputs).data)[0], self.clusters
+        with serial_blas():
+            return cluster_posteriors(Rows(placed).scores(own.mixture).posteriors, own.owners)
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)

@@ -100,7 +100,7 @@ class Description:
         )
         total = sum(self._figures.masses)
         return [
-            Cluster(label + 1, size, mass / total, *rules[label], stability[label], self._traits(label))
+            Cluster(label + 1, size, mass / total, *rules[label], stability[label], self.traits(label))
             if label < len(rules)
             else Cluster(label + 1, size, mass / total, "", 0.0, 0.0, None, [])
             for label, (size, mass) in enumerate(zip(self._figures.sizes, self._figures.masses, strict=True))
@@ -125,7 +125,7 @@ class Description:
         table = np.vstack([table, table.sum(axis=0)])
         return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1e-300))
 
-    def _traits(self, label: int) -> list[Trait]:
+    def traits(self, label: int) -> list[Trait]:
         effects = [(float(self._contrasts[one.input.name].effects[label]), one) for one in self.features]
         effects.sort(key=lambda pair: -round(abs(pair[0]), 9))
         traits = (self._trait(label, *pair) for pair in effects[:_MOST_TRAITS] if abs(pair[0]) >= _LEAST_EFFECT)

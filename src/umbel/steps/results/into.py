@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core import progress
-from umbel.core.errors import UmbelError, shorten
+from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import RESULTS
 from umbel.core.output import check_database
 from umbel.prepare.lazy_table import LazyTable
@@ -48,6 +48,15 @@ class Into:
             refuse_own_source(source, Path(str(held.path)), name)
             if not replace:
                 check_free(Path(str(held.path)), kind, name)
+        key = source.query.fields[keys[0]].sql if id else ""
+        if (
+            id
+            and source.query.spread == 1
+            and (faults := source.query.totals([f"COUNT(*) - COUNT(DISTINCT {key})"])[0])
+        ):
+            raise UmbelError(
+                f"'{shorten(keys[0])}' is no key: it is blank or repeated in {counted(faults, 'row')}.", "id"
+            )
         return cls(source, name, replace, keys)
 
     def write(self, rows: Any) -> str:

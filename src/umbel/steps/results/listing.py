@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from umbel.core import wording
 from umbel.core.arrays import Ints
-from umbel.core.errors import shorten
+from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.report.summary import RowSample
 from umbel.steps.results.assignment import Assignment
-from umbel.tables.table import Column
+from umbel.tables.table import Column, Table
 
 _LISTED_ROWS = 5000
 _LISTED_COLUMNS = 40
@@ -47,6 +47,20 @@ def listed_rows(
     cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
     names = [*results, *(shorten(column.name) for column in columns)]
     return RowSample(names, cells, len(table.columns) - len(columns))
+
+
+def row_named(table: Table, id: Column | None, wanted: str | None, labels: Ints) -> tuple[int, str]:
+    """The place and the name of the row that a user means; by default the first that has a label of 0 or more."""
+    if wanted is None:
+        place = int(np.argmax(labels >= 0))
+    elif id:
+        names = [str(name) for name in id.values.cast(pa.large_string()).to_pylist()]
+        place = names.index(pick_name(wanted, names if wanted in names else names[:5000], "id"))
+    elif not wanted.isdecimal() or not 0 <= (place := int(wanted) - 1) < len(table):
+        raise UmbelError(f"--row takes a number from 1 to {len(table):,}, or with --id an id.", "row")
+    if labels[place] < 0:
+        raise UmbelError(f"Row {shorten(str(wanted))} is in no group, so there is nothing to explain.", "row")
+    return place, cell_texts(id, np.array([place]))[0] if id else f"Row {place + 1:,}"
 
 
 def cell_texts(column: Column, rows: Ints) -> list[str]:

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.features.scales import Scale
 from umbel.prepare.plans.plan import Plan
@@ -80,6 +81,18 @@ class Model(ABC):
     preparation: Plan | None = None  # takes raw rows to the columns that the model knows
     related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
 
+    has_chances: ClassVar[bool] = False
+    takes_several: ClassVar[bool] = False  # tables at once, by their names
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of its labels, if they are not just clusters."""
+        return []
+
+    def chances(self, table: Table) -> Floats:
+        """Each row's probability of each label, if it `has_chances`."""
+        raise NotImplementedError
+
     @property
     @abstractmethod
     def needs(self) -> list[str]:
@@ -96,6 +109,11 @@ class Model(ABC):
     @abstractmethod
     def restored(cls, stored: object, clusters: int) -> Self:
         """Raises a `ValueError`, such as pydantic's, if the keys are damaged."""
+
+    def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
+        table = self.read(source, given)
+        progress.stage("Labelling the rows")
+        return table, self.label(table)
 
     def read(self, source: Any, given: Shared) -> Table:
         """Read new rows as the old ones were: what meant a blank in fitting still does."""

@@ -4,35 +4,49 @@ import json
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from pkgutil import resolve_name
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field, ValidationError
 
-from umbel.core.errors import UmbelError
+from umbel.core.errors import UmbelError, shorten
 from umbel.core.output import MODEL_NAME
 from umbel.prepare.plans.plan import Plan
 from umbel.prepare.plans.replay import schema_of
-from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.results.model import Model, Stored
-from umbel.steps.trees.model import TreeModel
 
 FORMAT = 1
 
-_KINDS: dict[str, type[Model]] = {"mixture": MixtureModel, "tree": TreeModel}
+# Each is imported when a file names it.
+KINDS = {
+    "mixture": "umbel.steps.mixture.model:MixtureModel",
+    "tree": "umbel.steps.trees.model:TreeModel",
+    "texts": "umbel.steps.topics.model:TextModel",
+    "views": "umbel.steps.viewing.model:ViewModel",
+}
 
 
 class _Envelope(Stored):
     format: Literal[1]
-    method: Literal["mixture", "tree"]
+    method: str
     missing: list[str]
     source: str | None = None
     rules: Annotated[list[str], Field(min_length=1)]
 
 
+def method_of(model: Model) -> str:
+    return next(name for name, home in KINDS.items() if home.endswith(f":{type(model).__name__}"))
+
+
+def kind_named(method: str) -> type[Model]:
+    if method not in KINDS:
+        raise ValueError(f"this Umbel knows no method '{shorten(method)}'")
+    return cast(type[Model], resolve_name(KINDS[method]))
+
+
 def model_text(model: Model, folder: Path) -> str:
     """A line for each key. The paths of related tables are relative to the folder that the file will be in."""
-    method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
-    keys = {"format": FORMAT, "method": method, "missing": model.missing, "rules": model.rules}
+    keys = {"format": FORMAT, "method": method_of(model), "missing": model.missing, "rules": model.rules}
     if model.source_name:
         keys["source"] = model.source_name
     if model.preparation:
@@ -58,7 +72,7 @@ def load_model(place: Any) -> Model:
     stored = _parsed(path)
     try:
         envelope = _Envelope.model_validate(stored)
-        model = _KINDS[envelope.method].restored(stored, len(envelope.rules))
+        model = kind_named(envelope.method).restored(stored, len(envelope.rules))
         plan = _preparation(stored, Path(os.path.realpath(path)).parent)
     except ValidationError as error:
         first = error.errors()[0]

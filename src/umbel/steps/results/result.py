@@ -24,6 +24,7 @@ class Clustering:
         self._page: str | Callable[[], str] = page
         self.written: list[Path | str] = []
         self.other_inputs: list[Path] = []  # besides the source; never to be replaced
+        self.other_files: dict[str, str] = {}  # that `save` writes too, and the text of each
 
     @property
     def k(self) -> int:
@@ -87,7 +88,8 @@ class Clustering:
 
     def save(self, dir: str | os.PathLike[str], format: str | None = None) -> None:
         """Write report.html, the labelled rows and model.json to a folder."""
-        self.written = [*save_clustering(Path(dir).expanduser(), self._rows, self.report, format, self.other_inputs)]
+        folder = Path(dir).expanduser()
+        self.written = [*save_clustering(folder, self._rows, self.report, format, self.other_inputs, self.other_files)]
 
     def __getstate__(self) -> dict[str, Any]:
         """The function that draws the page cannot be stored, but the page can."""

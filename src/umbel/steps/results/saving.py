@@ -1,6 +1,6 @@
 """The files of a clustering."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,13 +23,23 @@ def check_folder(folder: Path, table: Table, file_format: str | None, others: Se
 
 
 def save_clustering(
-    folder: Path, rows: Assignment, report: Callable[[], str], file_format: str | None, others: Sequence[Path]
+    folder: Path,
+    rows: Assignment,
+    report: Callable[[], str],
+    file_format: str | None,
+    others: Sequence[Path],
+    texts: Mapping[str, str],
 ) -> list[Path]:
-    return save_files(folder, rows, report, _formats(rows.table, file_format), _inputs(rows.table, others))
+    return save_files(folder, rows, report, _formats(rows.table, file_format), _inputs(rows.table, others), texts)
 
 
 def save_files(
-    folder: Path, rows: Any, report: Callable[[], str], formats: Sequence[str], inputs: Sequence[Path]
+    folder: Path,
+    rows: Any,
+    report: Callable[[], str],
+    formats: Sequence[str],
+    inputs: Sequence[Path],
+    texts: Mapping[str, str],
 ) -> list[Path]:
     """`rows` has the `model`, and `write_rows`."""
     progress.stage("Writing the results")
@@ -40,6 +50,7 @@ def save_files(
         REPORT_NAME: lambda path: path.write_text(report(), encoding="utf-8"),
         **{name: partial(rows.write_rows, file_format=ending) for name, ending in files.items()},
         MODEL_NAME: lambda path: path.write_text(model_text(rows.model, folder), encoding="utf-8"),
+        **{name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()},
     }
     if (profile := _profile_in(folder)) is not None:
         writers[PROFILE_NAME] = lambda path: path.write_bytes(profile)
@@ -67,4 +78,4 @@ def _formats(table: Table, given: str | None) -> list[str]:
 
 
 def _inputs(table: Table, others: Sequence[Path]) -> list[Path]:
-    return [*filter(None, [table.path]), *table.other_paths, *others]
+    return [*table.paths, *others]

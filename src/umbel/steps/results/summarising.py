@@ -2,11 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
+from umbel.core.arrays import Ints
 from umbel.core.kinds import UNLIKE
 from umbel.prepare.notes import source_of
 from umbel.prepare.roles import Part
 from umbel.report.summary import Cluster, ColumnRole, Profile
 from umbel.steps.results.assignment import Assignment
+
+
+def largest_first(labels: Ints, size: int) -> Ints:
+    """Each label's new number. Of equal clusters, the one with the earlier row comes first."""
+    firsts = np.full(size, len(labels))
+    np.minimum.at(firsts, labels, np.arange(len(labels)))
+    return np.argsort(np.lexsort((firsts, -np.bincount(labels, minlength=size))))
 
 
 def common_facts(

@@ -1,27 +1,30 @@
 """The types that can be stored. An entry can name no other, so it can make Umbel run nothing."""
 
 import json
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from umbel import report
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.plan import Plan
 from umbel.prepare.sampling.partitions import Split
-from umbel.report import profile_summary, relevance_summary, summary, terminal, tree_summary
-from umbel.steps.mixture.model import MixtureModel
+from umbel.report import terminal
 from umbel.steps.profiling.result import TableProfile
+from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Model
+from umbel.steps.results.model_file import kind_named, method_of
 from umbel.steps.results.reported import ReportedTable
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.written import Written
-from umbel.steps.trees.model import TreeModel
 from umbel.tables.lazy.embedded import OnDisk
 from umbel.tables.table import Column, Geometry, Reading, Table
 
@@ -70,12 +73,12 @@ def _of_pydantic(kind: type[BaseModel]) -> Kind:
     return Kind(kind, parts, kind.model_validate_json)
 
 
-def _of_model(kind: type[Model]) -> Kind:
-    return Kind(
-        kind,
-        lambda model: [json.dumps(model.stored().model_dump()), _fields(model, Model)],
-        lambda own, common: replace(kind.restored(json.loads(own), len(common["rules"])), **common),
-    )
+def _model_parts(model: Model) -> list[Any]:
+    return [method_of(model), json.dumps(model.stored().model_dump()), _fields(model, Model)]
+
+
+def _model(method: str, own: str, common: dict[str, Any]) -> Model:
+    return replace(kind_named(method).restored(json.loads(own), len(common["rules"])), **common)
 
 
 def _geometry_parts(geometry: Geometry) -> list[Any]:
@@ -90,22 +93,23 @@ def _geometry(values: dict[str, Any]) -> Geometry:
     return Geometry(**values | {"shapes": shapely.from_wkb(np.array(values["shapes"].to_pylist(), object))})
 
 
-def _dataclasses_in(*modules: Any) -> list[type[Any]]:
+def _summaries() -> list[type[Any]]:
+    names = (one.name for one in pkgutil.iter_modules(report.__path__) if one.name.endswith("summary"))
+    modules = (import_module(f"umbel.report.{name}") for name in names)
     return [one for module in modules for one in vars(module).values() if hasattr(one, "__dataclass_fields__")]
 
 
 KINDS = {
     kind.type.__name__: kind
     for kind in (
-        *map(_of_dataclass, _dataclasses_in(summary, tree_summary, profile_summary, relevance_summary)),
+        *map(_of_dataclass, _summaries()),
         *map(_of_dataclass, (Table, Column, Reading, Split, Written)),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
-        _of_model(MixtureModel),
-        _of_model(TreeModel),
+        Kind(Model, _model_parts, _model),
         Kind(Geometry, _geometry_parts, _geometry),
         Kind(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
-        *map(_of_attributes, (Assignment, Clustering, ReportedTable, TableProfile)),
+        *map(_of_attributes, (Analysis, Assignment, Clustering, ReportedTable, TableProfile)),
     )
 }
 
@@ -118,6 +122,8 @@ VIEWS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 
 def kind_of(value: object) -> Kind:
     """A subclass may hold more than its parent's parts, so only the very type will do."""
+    if isinstance(value, Model) and type(value).__module__.startswith("umbel."):
+        return KINDS["Model"]
     kind = KINDS.get(type(value).__name__)
     if kind is None or kind.type is not type(value):
         raise CannotStore

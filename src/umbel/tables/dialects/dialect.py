@@ -33,10 +33,16 @@ class Dialect:
     no_nan: str = "NULLIF({0}, CAST('NaN' AS DOUBLE))"
     in_turn: str = "UNNEST([{0}])"  # in a select list: a row for each of these
     listed: str = "ARRAY_AGG({0})"
+    # How a stored column becomes a date in UTC or a number, where a plain cast would not do for every type.
+    of_any_type: Mapping[str, str] = field(default_factory=dict)
 
 
 DUCKDB = Dialect(
     "duckdb",
     {"integer": "BIGINT", "number": "DOUBLE", "text": "TEXT", "date": "TIMESTAMP", "boolean": "BOOLEAN"},
     rules={"UMBEL_UNIFORM": "CAST('0x' || LEFT(MD5({0}), 13) AS BIGINT) / 4503599627370496"},
+    of_any_type={
+        "date": "CASE TYPEOF({0}) WHEN 'TIMESTAMP WITH TIME ZONE' "
+        "THEN MAKE_TIMESTAMP(EPOCH_US(CAST({0} AS TIMESTAMPTZ))) ELSE CAST({0} AS TIMESTAMP) END"
+    },
 )

@@ -1,18 +1,27 @@
 """PostgreSQL's dialect. It raises errors where DuckDB gives NaN, and takes 1e-3 for an exact decimal."""
 
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
 from umbel.tables.dialects.dialect import Dialect, Rule
-from umbel.tables.dialects.translation import Call, between_dates, rounded
+from umbel.tables.dialects.translation import Call, between_dates, raw, rounded, without_escapes
 from umbel.tables.engine import literal
 
 _EPOCH = "CAST(EXTRACT(EPOCH FROM @) AS FLOAT8)"
 _FROM_EPOCH = "TO_TIMESTAMP(@) AT TIME ZONE 'UTC'"
 _NUMBER = r"^\s*[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{{1,2}})?|inf(inity)?)\s*$"
 _READABLE = {
-    "integer": r"^\s*[-+]?[0-9]{{1,18}}([.][0-9]*)?\s*$",
+    "integer": r"^\s*[-+]?([0-9]{{1,18}}([.][0-9]*)?|[0-9]{{1,9}}([.][0-9]*)?e[-+]?[0-9])\s*$",
     "number": _NUMBER,
     "boolean": r"^\s*(t|f|true|false|y|n|yes|no|1|0)\s*$",
     "date": r"^\s*[0-9]{{4}}-(0?[1-9]|1[0-2])-(0?[1-9]|[12][0-9]|3[01])([ T][0-9]{{1,2}}:[0-9:.]+)?\s*$",
 }
+_NO_SUCH_DAY = (
+    r"-(0?2-3[01]|(0?[469]|11)-31)|^\s*(?![0-9]{{2}}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)"
+    "[0-9]{{4}}-0?2-29"
+)
 _PARTS = {"DayOfWeek": "DOW", "DayOfWeekIso": "ISODOW", "DayOfYear": "DOY"}
 _PARTS |= {name: name.upper() for name in ("Year", "Quarter", "Month", "Week", "Day", "Hour", "Minute", "Second")}
 
@@ -39,7 +48,8 @@ def _try_cast(call: Call) -> str:
     target = call.node.meta["kind"]
     cast = _cast(call) or f"CAST({{this}} AS {call.argument('to').sql('postgres')})"
     if call.kind() == "text" and target != "text":
-        return f"CASE WHEN {{this}} ~* {_text(_READABLE[target])} THEN {cast} END"
+        unless = f" AND {{this}} !~ {_text(_NO_SUCH_DAY)}" * (target == "date")
+        return f"CASE WHEN {{this}} ~* {_text(_READABLE[target])}{unless} THEN {cast} END"
     return (
         f"CASE WHEN ABS({{this}}) < 9.2e18 THEN {cast} END" if (call.kind(), target) == ("number", "integer") else cast
     )
@@ -64,6 +74,20 @@ def _extracted(call: Call) -> str:
     group = "{group}" if call.argument("group") else "0"
     found = f"(REGEXP_MATCH({{this}}, '(' || {{expression}} || ')'))[{group} + 1]"
     return f"CASE WHEN {{this}} IS NOT NULL THEN COALESCE({found}, '') END"
+
+
+def _with_word_borders(rule: Callable[[Call], str | None]) -> Rule:
+    """Here \\b is a backspace, and \\y the border of a word."""
+
+    def template(call: Call) -> str | None:
+        if isinstance(pattern := call.argument("expression"), exp.Var) and pattern.name.startswith("E'"):
+            borders = {"b": "y", "B": "Y"}
+            pattern.replace(
+                raw(re.sub(r"(\\\\)(\\\\|.)", lambda one: one[1] + borders.get(one[2], one[2]), pattern.name))
+            )
+        return rule(call)
+
+    return template
 
 
 def _first_by(order: str) -> str:
@@ -95,11 +119,10 @@ _RULES: dict[str, Rule] = {
     # Under the collation that sorts as DuckDB does, only ASCII letters have a case.
     "Lower": 'LOWER({this} COLLATE "default") COLLATE "C"',
     "Upper": 'UPPER({this} COLLATE "default") COLLATE "C"',
-    "ILike": lambda call: (
-        None
-        if call.node.parent and call.node.parent.key == "escape"
-        else f'{{this}} COLLATE "default" {"NOT " * bool(call.argument("negate"))}ILIKE {{expression}}'
-    ),
+    "Like": without_escapes("LIKE"),
+    "ILike": without_escapes("ILIKE", ' COLLATE "default"'),
+    "RegexpLike": _with_word_borders(lambda call: None),
+    "RegexpReplace": _with_word_borders(lambda call: None),
     "DPipe": "CAST({this} AS TEXT) || CAST({expression} AS TEXT)",
     "Left": "LEFT({this}, CAST({expression} AS INTEGER))",
     "Right": "RIGHT({this}, CAST({expression} AS INTEGER))",
@@ -110,7 +133,7 @@ _RULES: dict[str, Rule] = {
     "SplitPart": "SPLIT_PART({this}, {delimiter}, CAST({part_index} AS INTEGER))",
     "Contains": "STRPOS({this}, {expression}) > 0",
     "EndsWith": "RIGHT({this}, LENGTH({expression})) = {expression}",
-    "RegexpExtract": _extracted,
+    "RegexpExtract": _with_word_borders(_extracted),
     **{name: f"CAST(FLOOR(EXTRACT({part} FROM {{this}})) AS BIGINT)" for name, part in _PARTS.items()},
     "Extract": "CAST(FLOOR({all}) AS BIGINT)",
     "TimeToUnix": _EPOCH.replace("@", "{this}"),
@@ -141,5 +164,10 @@ POSTGRESQL = Dialect(
     in_turn="UNNEST(ARRAY[{0}])",
     parts_of="({0})",
     collated='{0} COLLATE "C"',
+    of_any_type={
+        "date": "TO_TIMESTAMP(EXTRACT(EPOCH FROM CASE WHEN ISFINITE({0}) THEN {0} END)) AT TIME ZONE 'UTC'",
+        "number": "CASE PG_TYPEOF({0})::TEXT WHEN 'money' THEN {0}::TEXT::MONEY::NUMERIC::FLOAT8 "
+        "WHEN 'interval' THEN EXTRACT(EPOCH FROM {0}::TEXT::INTERVAL)::FLOAT8 ELSE {0}::TEXT::FLOAT8 END",
+    },
     no_nan="NULLIF({0}, 'NaN'::FLOAT8)",
 )

@@ -6,7 +6,7 @@ import re
 from sqlglot import exp
 
 from umbel.tables.dialects.dialect import Dialect, Rule
-from umbel.tables.dialects.translation import Call, between_dates, raw, rounded
+from umbel.tables.dialects.translation import Call, between_dates, raw, rounded, without_escapes
 
 _START = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 _EPOCH = f"(TIMESTAMPDIFF(MICROSECOND, {_START}, CAST(@ AS TIMESTAMP_NTZ)) / 1e6)"
@@ -45,6 +45,17 @@ def _of_amounts(aggregate: str) -> Rule:
     return template
 
 
+def _formatted(call: Call) -> str | None:
+    """SQLGlot leaves the day of the year unpadded."""
+    if "%j" not in call.argument("format").name:
+        return None
+    parts = call.argument("format").name.split("%j")
+    texts = [
+        call.sql(exp.TimeToStr(this=call.argument("this").copy(), format=exp.Literal.string(one))) for one in parts
+    ]
+    return " || DATE_FORMAT({this}, 'DDD') || ".join(text.replace("{", "{{").replace("}", "}}") for text in texts)
+
+
 def _replaced(call: Call) -> str:
     """Spark replaces every match, and writes $1 for a group."""
     if isinstance(given := call.argument("replacement"), exp.Var):
@@ -78,6 +89,14 @@ _RULES: dict[str, Rule] = {
     "Trunc": rounded("0"),
     "Sign": "CAST({all} AS BIGINT)",
     "Log": lambda call: None if call.argument("expression") else "LOG10({this})",
+    "Left": "LEFT({this}, IF({expression} < 0, LENGTH({this}) + {expression}, {expression}))",
+    "Right": "RIGHT({this}, IF({expression} < 0, LENGTH({this}) + {expression}, {expression}))",
+    "Substring": lambda call: (
+        "SUBSTR({this}, {start}, {length} - IF({start} = 0, 1, 0))" if call.argument("length") else None
+    ),
+    "Like": without_escapes("LIKE"),
+    "ILike": without_escapes("ILIKE"),
+    "TimeToStr": _formatted,
     "Concat": "CONCAT_WS('', {each})",
     "RegexpExtract": lambda call: (
         f"REGEXP_EXTRACT({{this}}, {{expression}}, {'{group}' if call.argument('group') else 0})"
@@ -115,4 +134,8 @@ SPARK = Dialect(
     whole_row="STRUCT({0}.*)",
     in_turn="EXPLODE(ARRAY({0}))",
     listed="COLLECT_LIST({0})",
+    of_any_type={
+        "date": "IF(TYPEOF({0}) = 'timestamp', TIMESTAMPADD(MICROSECOND, UNIX_MICROS(CAST({0} AS TIMESTAMP)), "
+        f"{_START}), CAST({{0}} AS TIMESTAMP_NTZ))"
+    },
 )

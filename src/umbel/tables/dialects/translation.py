@@ -117,6 +117,19 @@ def between_dates(epoch: str) -> Rule:
     return template
 
 
+def without_escapes(operator: str, collation: str = "") -> Rule:
+    """In DuckDB's patterns a backslash is a character like any other."""
+
+    def template(call: Call) -> str | None:
+        if call.node.parent and call.node.parent.key == "escape":
+            return None
+        one, two = (call.dialect.text("\\" * count) for count in (1, 2))
+        test = "NOT " * bool(call.argument("negate")) + operator
+        return f"{{this}}{collation} {test} REPLACE({{expression}}, {one}, {two})"
+
+    return template
+
+
 def rounded(lift: str) -> Rule:
     """As DuckDB does it, by a double's exact value: 0.15 is a little less than that, and becomes 0.1."""
 

@@ -79,8 +79,10 @@ def query_of_file(file: OnDisk, told: Spelling) -> Query:
 
 
 def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[str, FieldType]:
-    if engine_type in ("UBIGINT", "HUGEINT", "UHUGEINT") and (raw.totals([f"MAX(ABS({term}))"])[0] or 0) >= 2**63:
-        return f"CAST({term} AS TEXT)", "text"
+    if engine_type in ("UBIGINT", "HUGEINT", "UHUGEINT") or engine_type.endswith(",0)"):
+        if (largest := raw.totals([f"MAX(ABS({term}))"])[0] or 0) >= 2**63:
+            return f"CAST({term} AS TEXT)", "text"
+        term, engine_type = (f"CAST({term} AS BIGINT)", "BIGINT") if largest >= 2**53 else (term, engine_type)
     if engine_type == "INTERVAL":
         return f"EPOCH({term})", "number"
     # Through text, so that a float32 39.1 does not become 39.099998.

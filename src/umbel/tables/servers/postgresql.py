@@ -1,6 +1,7 @@
 """A PostgreSQL server. All reading is done in one read-only transaction, and writing in another on its snapshot."""
 
 import itertools
+import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,7 +15,7 @@ import pyarrow as pa
 from psycopg import errors
 
 from umbel.core import sessions
-from umbel.core.errors import UmbelError, shorten
+from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.secrets import without_passwords
 from umbel.tables.dialects.postgresql import POSTGRESQL
 from umbel.tables.dialects.translation import Relation
@@ -84,7 +85,8 @@ class PostgreSQL(Server):
         target = self._target(table)
         (exists, is_read, is_ready), *_ = self.ask(
             """SELECT TO_REGCLASS(%(whole)s) IS NOT NULL,
-                EXISTS (SELECT FROM pg_locks WHERE pid = PG_BACKEND_PID() AND relation = TO_REGCLASS(%(whole)s)),
+                EXISTS (SELECT FROM pg_locks WHERE pid = PG_BACKEND_PID() AND TO_REGCLASS(%(whole)s) IN (
+                    SELECT relation UNION SELECT PG_PARTITION_ANCESTORS(relation)::OID)),
                 HAS_SCHEMA_PRIVILEGE((PARSE_IDENT(%(whole)s))[1], 'CREATE') AND NOT PG_IS_IN_RECOVERY()""",
             {"whole": target},  # type: ignore[arg-type]
         )
@@ -139,12 +141,12 @@ class PostgreSQL(Server):
                 connection.commit()
 
     def _target(self, table: str) -> str:
-        """What comes before a dot is a schema, if there is one of that name."""
-        schema, dot, name = table.partition(".")
-        ((usual, is_schema),) = self.ask(
-            "SELECT CURRENT_SCHEMA(), EXISTS (SELECT FROM pg_namespace WHERE nspname = %s)", [schema]
-        )
-        schema, name = (schema, name) if dot and is_schema else (usual, table)
+        """What comes before a dot is a schema."""
+        schema, dot, name = without_quotes(table).partition(".")
+        if dot:
+            schema = pick_name(schema, (one for (one,) in self.ask("SELECT nspname::TEXT FROM pg_namespace")), "schema")
+        else:
+            schema, name = self.ask("SELECT CURRENT_SCHEMA()::TEXT")[0][0], schema
         if not schema or not 0 < len(name.encode()) <= _LONGEST_NAME:
             raise UmbelError(f"Name the table as SCHEMA.NAME, with at most {_LONGEST_NAME} bytes in the name.", "into")
         return f"{identifier(schema)}.{identifier(name)}"
@@ -171,14 +173,18 @@ class PostgreSQL(Server):
 
     @contextmanager
     def _connected(self, read_only: bool, snapshot: str | None = None) -> Iterator[Any]:
-        user, at, rest = self._place.rpartition("@") if self.title.count("@") == 1 else ("", "", self._place)
-        name, colon, password = user.partition(":")
-        # The password is kept from libpq's parser, which would quote parts of it in its errors.
-        secret = {"password": unquote(password)} if colon else {}
+        # The name and the password are kept from libpq's parser, which quotes what it cannot read, and takes what
+        # follows any @ for the host.
+        setting = re.search(r"(?<=[?&])password=([^&]*)&?", self._place)
+        place = self._place.replace(setting[0], "").rstrip("?&") if setting else self._place
+        user, _, rest = place.rpartition("@") if "@" in self.title.partition("?")[0] else ("", "", place)
+        name, _, password = user.partition(":")
+        told = {"user": name, "password": setting[1] if setting else password}
         try:
-            given: dict[str, Any] = (
-                _USUAL | psycopg.conninfo.conninfo_to_dict(f"postgresql://{name}{at}{rest}") | secret
+            given: dict[str, Any] = _USUAL | psycopg.conninfo.conninfo_to_dict(
+                f"postgresql://{rest.replace('@', '%40')}"
             )
+            given |= {key: unquote(text) for key, text in told.items() if text}
         except (psycopg.Error, UnicodeError):
             raise UmbelError(f"{self.title} is not an address that PostgreSQL can read.") from None
         try:
@@ -210,6 +216,11 @@ class PostgreSQL(Server):
                     f"Lost the connection to {self.title}: {cause}. No table was left half-written."
                 ) from None
             raise UmbelError(f"PostgreSQL says: {shorten(cause, 300)}.") from None
+
+
+def without_quotes(table: str) -> str:
+    """A name as psql takes it, such as "Sales"."Orders"."""
+    return table.replace('"', "") if re.fullmatch(r'(?:(?:"[^"]+"|\w+)\.)?(?:"[^"]+"|\w+)', table) else table
 
 
 def _as_arrow(rows: list[tuple[Any, ...]], description: Sequence[Any]) -> Any:

@@ -1,12 +1,13 @@
 """Opens a table or a query on PostgreSQL. No row is read."""
 
+import re
 from typing import Any
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.tables.engine import identifier
 from umbel.tables.lazy.remote import Remote
-from umbel.tables.servers.columns import Stored, relation_of
-from umbel.tables.servers.postgresql import PostgreSQL
+from umbel.tables.servers.columns import Stored, relation_of, settled
+from umbel.tables.servers.postgresql import PostgreSQL, without_quotes
 from umbel.tables.sources import Request, spelling_of
 
 _TABLES = """SELECT c.oid, n.nspname::TEXT, c.relname::TEXT, PG_TABLE_IS_VISIBLE(c.oid)
@@ -18,6 +19,7 @@ _FACTS = """SELECT c.relkind IN ('r', 'm') AND NOT c.relhassubclass, ARRAY(
     FROM pg_class c WHERE c.oid = %s"""
 _WHOLE_NUMBERS, _BOOLEAN, _REAL, _DOUBLE, _NUMERIC, _MONEY, _INTERVAL = (20, 21, 23), 16, 700, 701, 1700, 790, 1186
 _DATES = (1082, 1114, 1184)
+_LAST_SEMICOLON = re.compile(r";[\s;]*(?:--[^\n']*\s*)*\Z")
 _LARGEST_KEY, _EXACT_DIGITS = 2**40, 18
 _PLACE_ON_DISK = "(umbel_stored.ctid::TEXT::POINT)[0]::BIGINT * 2048 + (umbel_stored.ctid::TEXT::POINT)[1]::BIGINT"
 
@@ -25,7 +27,7 @@ _PLACE_ON_DISK = "(umbel_stored.ctid::TEXT::POINT)[0]::BIGINT * 2048 + (umbel_st
 def open_table(server: PostgreSQL, request: Request) -> Remote:
     is_plain, is_partitioned, primary_key = False, False, []
     if request.query is not None:
-        name, stored = "query", f"({request.query.strip().rstrip(';')}\n) AS umbel_stored"
+        name, stored = "query", f"({_LAST_SEMICOLON.sub('', request.query)}\n) AS umbel_stored"
     else:
         name, (oid, schema, table) = _chosen(server, request.table)
         stored = f"{identifier(schema)}.{identifier(table)} AS umbel_stored"
@@ -36,7 +38,7 @@ def open_table(server: PostgreSQL, request: Request) -> Remote:
         raise UmbelError(f"The query has two columns named '{shorten(repeated[0])}'. Rename one with AS.", "query")
     if not described:
         raise UmbelError(f"{name} has no columns.")
-    columns = [_stored(one, [one.name] == primary_key) for one in described]
+    columns = settled(server, stored, [_stored(one, [one.name] == primary_key) for one in described])
     key, limit = _key(server, stored, columns, is_plain, is_partitioned)
     relation, fields, stored_names = relation_of(server.dialect, stored, key, columns, spelling_of(request).missing)
     keys = tuple(name for name, own in stored_names.items() if own in primary_key)
@@ -49,6 +51,7 @@ def _chosen(server: PostgreSQL, wanted: str | None) -> tuple[str, tuple[int, str
     if wanted is None and len(tables) != 1:
         have = f"has several tables: {listing(tables)}" if tables else "has no tables"
         raise UmbelError(f"{server.title} {have}. Choose one with --table, or give --query.", "table")
+    wanted = wanted if not wanted or wanted in tables else without_quotes(wanted)
     in_full = {f"{schema}.{name}": (oid, schema, name) for oid, schema, name, _ in rows}
     known = in_full | tables if "." in (wanted or "") else tables
     name = next(iter(tables)) if wanted is None else pick_name(wanted, known, "table")
@@ -60,6 +63,8 @@ def _stored(column: Any, is_key: bool) -> Stored:
     is_whole_decimal = code == _NUMERIC and column.scale == 0 and (column.precision or 99) <= _EXACT_DIGITS
     if code in _WHOLE_NUMBERS or is_whole_decimal:
         return Stored(column.name, f"{cell}::BIGINT", "integer", aside)
+    if code == _NUMERIC and not column.scale and not is_key:
+        return Stored(column.name, cell, "number", aside, is_decimal=True)
     # A real goes through text, so that 39.1 does not become 39.099998.
     steps = {
         _REAL: f"{cell}::TEXT",

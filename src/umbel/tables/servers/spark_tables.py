@@ -14,7 +14,7 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.tables.lazy.remote import Remote
 from umbel.tables.servers.addresses import is_spark_frame
-from umbel.tables.servers.columns import Stored, relation_of
+from umbel.tables.servers.columns import Stored, relation_of, settled
 from umbel.tables.servers.spark import Spark, blaming
 from umbel.tables.sources import Request, spelling_of
 
@@ -37,7 +37,7 @@ def open_frame(source: Any, request: Request) -> Remote:
     starts = list(accumulate((sizes.get(part, 0) for part in range(max(sizes, default=0) + 1)), initial=0))
     shifts = ", ".join(f"{start - (part << _PARTITION_BITS)}L" for part, start in enumerate(starts[:-1]))
     key = f"MONOTONICALLY_INCREASING_ID() + ARRAY({shifts})[SPARK_PARTITION_ID()]"
-    columns = [_stored(one, server) for one in frame.schema.fields]
+    columns = settled(server, f"{view} AS umbel_stored", [_stored(one, server) for one in frame.schema.fields])
     relation, fields, names = relation_of(
         server.dialect, f"{view} AS umbel_stored", key, columns, spelling_of(request).missing
     )
@@ -89,6 +89,10 @@ def _stored(column: Any, server: Spark) -> Stored:
         isinstance(kind, types.DecimalType) and not kind.scale and kind.precision <= 18
     ):
         return Stored(column.name, f"CAST({cell} AS BIGINT)", "integer")
+    if isinstance(kind, types.DecimalType) and not kind.scale:
+        return Stored(column.name, cell, "number", is_decimal=True)
+    if isinstance(kind, types.BinaryType):
+        return Stored(column.name, f"HEX({cell})", "text")
     if isinstance(kind, types.NumericType):
         # A float goes through text, so that 39.1 does not become 39.099998.
         return Stored(
@@ -97,7 +101,7 @@ def _stored(column: Any, server: Spark) -> Stored:
             "number",
         )
     if isinstance(kind, types.DateType | types.TimestampType | types.TimestampNTZType):
-        return Stored(column.name, f"CAST({cell} AS TIMESTAMP_NTZ)", "date")
+        return Stored(column.name, server.dialect.of_any_type["date"].format(cell), "date")
     if isinstance(kind, types.BooleanType):
         return Stored(column.name, cell, "boolean")
     return Stored(column.name, f"CAST({cell} AS STRING)", "text")

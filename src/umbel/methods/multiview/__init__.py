@@ -1,0 +1,1 @@
+"""Clusters subjects that are described in several views."""

@@ -1,0 +1,75 @@
+"""Multilayer clustering (Gamberger, Mihelcic and Lavrac 2014): merge while every layer gains by it.
+
+The order of merging and the stop are the published ones. The similarity table and the CRV formula are from memory.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.threads import thread_count
+
+_COPIES, _TREES, _LEAF, _LEAST_GAIN = 4, 200, 5, 1e-12
+
+
+def similarities(values: Floats, seed: int) -> Floats:
+    """The share of rules that cover both rows. A rule is a leaf that tells real rows from shuffled ones."""
+    random = np.random.default_rng(seed)
+    rows = np.vstack([values, *(random.permuted(values, axis=0) for _ in range(_COPIES))])
+    forest = RandomForestClassifier(
+        _TREES, min_samples_leaf=_LEAF, class_weight="balanced", random_state=seed % 2**32, n_jobs=thread_count()
+    ).fit(rows, np.arange(len(rows)) < len(values))
+    starts = np.cumsum([0, *(tree.tree_.node_count for tree in forest.estimators_)])
+    is_rule = np.concatenate([tree.tree_.value[:, 0].argmax(axis=1) for tree in forest.estimators_])
+    leaves = (forest.apply(values) + starts[:-1]).ravel()
+    covers = sparse.csr_array((is_rule[leaves] * 1.0, leaves, np.arange(len(values) + 1) * _TREES))
+    return np.asarray((covers @ covers.T).toarray() / _TREES)
+
+
+def variability(similarity: Floats, members: Ints) -> float:
+    """CRV: how far each member's similarities lie from their means inside and outside the cluster."""
+    layer = _Layer(similarity)
+    inside = layer.sums[np.ix_(members, members)].sum(axis=1)
+    return float((np.square(layer.sums[members]).sum(axis=1) - layer.explained(inside, members, len(members))).sum())
+
+
+class _Layer:
+    def __init__(self, similarity: Floats) -> None:
+        self.sums = similarity - np.diag(similarity.diagonal())  # of each row, with each cluster
+        self._totals = self.sums.sum(axis=1)
+
+    def explained(self, inside: Floats, rows: Ints, size: Floats | int) -> Floats:
+        """A row's CRV is its sum of squares less this."""
+        outside = self._totals[rows] - inside
+        return np.asarray(inside**2 / np.maximum(size - 1, 1) + outside**2 / np.maximum(len(self._totals) - size, 1))
+
+    def gains(self, cluster: int, labels: Ints, sizes: Floats) -> Floats:
+        """Of merging it with each other cluster."""
+        every, members = np.arange(len(labels)), np.flatnonzero(labels == cluster)
+        own = self.sums[every, labels]
+        before = np.bincount(labels, self.explained(own, every, sizes[labels]), len(labels))
+        theirs = self.explained(own + self.sums[:, cluster], every, sizes[labels] + len(members))
+        ours = self.explained(self.sums[members] + own[members, None], members[:, None], sizes + len(members))
+        return np.asarray(np.bincount(labels, theirs, len(labels)) + ours.sum(axis=0) - before - before[cluster])
+
+
+def merge_layers(tables: Sequence[Floats]) -> Ints:
+    layers, size = [_Layer(table) for table in tables], len(tables[0])
+    labels, sizes = np.arange(size), np.ones(size)
+
+    def gains_of(cluster: int) -> Floats:
+        least = np.min([layer.gains(cluster, labels, sizes) for layer in layers], axis=0)
+        return np.where((sizes > 0) & (np.arange(size) != cluster), least, -np.inf)
+
+    gains = np.array([gains_of(cluster) for cluster in range(size)])
+    while gains.flat[best := gains.argmax()] > _LEAST_GAIN:
+        one, other = divmod(int(best), size)
+        labels[labels == other], sizes[one], sizes[other] = one, sizes[one] + sizes[other], 0
+        for layer in layers:
+            layer.sums[:, one] += layer.sums[:, other]
+        gains[one] = gains[:, one] = gains_of(one)
+        gains[other] = gains[:, other] = -np.inf
+    return np.unique(labels, return_inverse=True)[1]

@@ -1,0 +1,1 @@
+"""From texts to sparse counts of words, and from those to topics."""

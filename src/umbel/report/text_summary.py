@@ -1,0 +1,68 @@
+"""What a clustering of texts adds to the summary."""
+
+from dataclasses import dataclass
+
+from umbel.core.errors import shorten
+from umbel.report.summary import Cluster, Summary
+
+_MOST_FEEDS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    inside: float  # the share of the cluster's texts that have it
+    outside: float  # and of the others
+
+
+@dataclass(frozen=True)
+class Example:
+    row: int
+    title: str
+    link: str  # http or https, or empty
+
+
+@dataclass(frozen=True)
+class Topic(Cluster):
+    words: list[Word]
+    typical: list[Example]
+
+    @property
+    def gist(self) -> list[str]:
+        examples = "; ".join(shorten(one.title, 50) for one in self.typical)
+        return [", ".join(one.word for one in self.words[:8]), f"such as {examples}"]
+
+
+@dataclass(frozen=True)
+class FeedStatus:
+    source: str
+    title: str
+    status: str
+    entries: int
+
+
+@dataclass(frozen=True)
+class TextSummary(Summary):
+    noun: str
+    how: list[str]
+    scores: dict[int, float]  # of each k that was tried
+    feeds: list[FeedStatus]
+
+    @property
+    def facts(self) -> dict[str, list[str]]:
+        odd = [f"{shorten(one.source, 80)}: {one.status}" for one in self.feeds if one.status != "read"]
+        more = [f"and {len(odd) - _MOST_FEEDS_LISTED:,} more, which the report lists"] * (len(odd) > _MOST_FEEDS_LISTED)
+        read = [f"{len(self.feeds) - len(odd):,} of {len(self.feeds):,} read with no trouble"] * bool(self.feeds)
+        of_table = super().facts if self.noun == "text" else {}
+        return of_table | {"Feeds": [*read, *odd[:_MOST_FEEDS_LISTED], *more], "Method": self.how}
+
+
+@dataclass(frozen=True)
+class Dendrogram:
+    titles: list[str]
+    links: list[str]
+    clusters: list[int]
+    merges: list[tuple[int, int, float]]  # as SciPy numbers them, and the height
+    words: list[str]  # of each merge
+    is_similarity: bool  # a height is 1 less the similarity
+    is_sample: bool

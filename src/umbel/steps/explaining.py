@@ -1,0 +1,124 @@
+"""Runs the `explain` step."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.core.kinds import RESULTS, Role
+from umbel.methods.explain.contributions import Predictor
+from umbel.prepare.notes import source_of
+from umbel.prepare.roles import assign_parts
+from umbel.report.explanation_summary import ExplanationSummary
+from umbel.report.pages import render
+from umbel.steps.options import Shared, column_names, read
+from umbel.steps.results.analysis import Analysis
+from umbel.steps.results.describing import Description, Feature, features_of
+from umbel.steps.results.explaining import Asked, examples_of, explanation_of
+from umbel.steps.results.figures import RowFigures
+from umbel.steps.results.listing import row_named
+from umbel.steps.results.model import Model
+from umbel.steps.results.model_file import model_of
+from umbel.steps.results.replaying import NewRows, replayed
+from umbel.tables.table import Table, table_of
+
+_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 5000, 40, 100
+
+
+def explained(
+    source: Any,
+    given: Any,
+    target: str | None,
+    columns: list[str] | None,
+    ignore: list[str],
+    id: str | None,
+    row: str | None,
+    asked: Asked,
+    options: Shared,
+) -> Analysis:
+    table, model, labels, names = _labelled(source, given, target, options)
+    if not 1 < len(np.unique(labels[labels >= 0])) <= _MOST_CLASSES:
+        raise UmbelError(
+            f"An explanation takes 2 to {_MOST_CLASSES} groups, "
+            f"and these rows have {len(np.unique(labels[labels >= 0])):,}."
+        )
+    results = [name for name in (*RESULTS, "prediction") if name in table.by_name and not model]
+    named = (
+        column_names(table, columns)
+        if columns
+        else [name for name in model.needs if name in table.by_name]
+        if model
+        else None
+    )
+    left_out = [*column_names(table, ignore), *results, *filter(None, [target])]
+    named = named and [name for name in named if name not in left_out]
+    try:
+        parts = assign_parts(table, named or None, left_out, id, None)
+    except UmbelError as error:
+        raise UmbelError(f"{error} For texts, explain the table that `words` gives.") from None
+    features = features_of(part for part in parts.values() if part.role == Role.USED)
+    order, notes = np.random.default_rng(asked.seed).permutation(np.flatnonzero(labels >= 0)), []
+    if len(features) > _MOST_COLUMNS:
+        notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
+        features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
+    place, name = row_named(table, table.column(id) if id else None, row, labels)
+    rows = np.append(place, order[order != place][: _ROWS - 1])
+    notes += [f"The figures are of a sample of {counted(_ROWS, 'row')}."] * (len(order) > _ROWS)
+    progress.stage("Explaining")
+    predict = None if notes[:1] and "columns" in notes[0] else _predictor(model, table, features, rows)
+    found = explanation_of(examples_of(features, rows, labels[rows]), features, names, predict, (0, name), asked)
+    noun = "class" if target or (model and model.classes) else "cluster"
+    summary = ExplanationSummary(len(table), noun, found, notes, source_of(table))
+    pulls = [{noun: group, **vars(one)} for group, own in found.groups.items() for one in own]
+    tables = {"contributions": table_of("contributions", pa.Table.from_pylist(pulls))}
+    return Analysis(summary, lambda: render("explanation.html", summary=summary), table.paths, tables)
+
+
+def _labelled(
+    source: Any, given: Any, target: str | None, options: Shared
+) -> tuple[Table, Model | None, Ints, list[str]]:
+    """The rows as the model takes them, the model, each row's group from 0, and the groups' names."""
+    model: Any = getattr(source, "model", None) if given is None and not target else None
+    if isinstance(model, Model):
+        table = getattr(source, "table", None) or source.as_table()
+        labels = source.labels if hasattr(source, "labels") else model.label(table).labels
+    elif given is not None:
+        if (model := model_of(given)).preparation:
+            source, options = (
+                replayed(model.preparation, model.related_tables, NewRows(source, {}, None, options)).table,
+                {},
+            )
+        table, found = model.labelled(source, options)
+        labels = found.labels
+    else:
+        table = read(source, options)
+        if not target and "cluster" not in table.by_name:
+            raise UmbelError(
+                "Name what to explain: a model with --model, or a column of labels with --target.", "target"
+            )
+        codes, names = table.column(target or "cluster").categories
+        return table, None, codes, names
+    return table, model, labels - 1, model.classes or [str(one + 1) for one in range(len(model.rules))]
+
+
+def _predictor(model: Model | None, table: Table, features: list[Feature], rows: Ints) -> Predictor | None:
+    """The model itself, if it gives probabilities and these are all its columns."""
+    columns = [table.by_name[one.input.name] for one in features]
+    if (
+        not model
+        or not model.has_chances
+        or not {*map(str.casefold, model.needs)} <= {one.name.casefold() for one in columns}
+    ):
+        return None
+
+    def predict(donors: Ints) -> Floats:
+        taken = [(one, one.values.take(pa.array(rows[own]))) for one, own in zip(columns, donors.T, strict=True)]
+        return model.chances(
+            Table(table.name, [replace(one, values=cells, cells=cells) for one, cells in taken], table.reading)
+        )
+
+    return predict

@@ -1,0 +1,95 @@
+"""Forms the clusters of texts, by the recipe and the cut that were asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from umbel.core import progress
+from umbel.core.arrays import Bools, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.methods.hierarchy.tree import Tree
+from umbel.methods.text import trees, weighting
+from umbel.methods.text.topics import find_topics
+from umbel.methods.text.vocabulary import Band
+from umbel.methods.text.words import WordCounts
+
+MOST_CLUSTERS = 500
+_FEWEST_TO_NEED_A_REPEAT = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    recipe: str
+    language: str | None
+    min_share: float | None
+    max_share: float | None
+    stop_words: list[str]
+    k: int | None = None
+    similarity: float | None = None
+    cut: str = "auto"
+    seed: int = 0
+
+    def band(self, found: WordCounts) -> Band:
+        is_published = self.recipe == "counts"
+        least = 0.15 * is_published if self.min_share is None else self.min_share
+        most = (0.5 if is_published else 1.0) if self.max_share is None else self.max_share
+        if least > most:
+            raise UmbelError(f"The band is empty: --min-share {least:g} is above --max-share {most:g}.", "min_share")
+        needs_a_repeat = (
+            not is_published and self.min_share is None and found.counts.shape[0] >= _FEWEST_TO_NEED_A_REPEAT
+        )
+        return Band(least, most, 1 + needs_a_repeat)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    labels: Ints
+    tree: Tree | None  # if the clusters are its cut
+    scores: dict[int, float]
+    is_chance: bool
+    how: str
+
+
+def comparable(counts: sparse.csr_array, recipe: str) -> Bools:
+    """A correlation needs counts that vary."""
+    if recipe != "counts":
+        return np.asarray(np.diff(counts.indptr) > 0)
+    return np.asarray(counts.max(axis=1).toarray() > counts.min(axis=1).toarray())
+
+
+def grouped(counts: sparse.csr_array, vectors: sparse.csr_array, settings: Settings) -> Grouping:
+    size, k = counts.shape[0], settings.k
+    if size < max(k or 2, 2):
+        what = f"form {counted(k, 'cluster')} from" if k else "cluster"
+        raise UmbelError(f"Cannot {what} {counted(size, 'different text')} with words.", "k" if k else None)
+    if settings.recipe != "counts" and settings.similarity is None and settings.cut == "auto":
+        if (k or 0) > MOST_CLUSTERS:
+            raise UmbelError(f"-k takes up to {MOST_CLUSTERS} clusters of texts. --similarity can make more.", "k")
+        found = find_topics(vectors, k, settings.seed)
+        return Grouping(
+            found.labels,
+            None,
+            found.scores,
+            found.is_chance,
+            "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster",
+        )
+    if size > trees.MOST_IN_A_TREE:
+        raise UmbelError(
+            f"A hierarchy takes up to {trees.MOST_IN_A_TREE:,} texts, and these are {size:,}. "
+            "Leave out --recipe, --similarity and --cut, or take a sample."
+        )
+    progress.stage("Building the hierarchy")
+    scores: dict[int, float] = {}
+    if settings.recipe == "counts":
+        tree, how = trees.by_midpoints(counts), "midpoint merging by Pearson's correlation of counts"
+    else:
+        tree, how = trees.by_average(trees.cosine_distances(vectors)), "average linkage by the cosine of TF-IDF"
+    if settings.similarity is not None:
+        k, how = tree.k_at_height(1 - settings.similarity), f"{how}, cut at a similarity of {settings.similarity:g}"
+    elif settings.cut == "gap":
+        k, how = tree.k_at_largest_gap(), f"{how}, cut at the largest gap"
+    elif not k:
+        scores = trees.silhouettes(tree, np.maximum(1 - weighting.correlations(counts, counts), 0))
+        k, how = max(scores, key=scores.__getitem__, default=1), f"{how}, cut at the best silhouette"
+    return Grouping(tree.cut(k), tree, scores, False, how)

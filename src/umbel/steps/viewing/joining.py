@@ -1,0 +1,186 @@
+"""Puts tables of the same subjects side by side, by their ids or else by position."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core.arrays import Ints
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import Kind
+from umbel.prepare.kinds import is_named_as_code, kind_of
+from umbel.prepare.lazy_table import free_name
+from umbel.prepare.notes import reading_notes
+from umbel.prepare.plans.plan import Plan, Source
+from umbel.steps.options import Shared, read
+from umbel.tables.table import Column, Reading, Table
+
+
+@dataclass(frozen=True)
+class Joined:
+    table: Table
+    columns: dict[str, dict[str, str]]  # for each source, its own name for a column and the name in the table
+    id: str | None
+    order: Ints  # of the subjects, whatever the order of the sources and of their rows
+
+
+def named_tables(sources: Sequence[Any], options: Shared) -> dict[str, Table]:
+    given = sources[0] if len(sources) == 1 and isinstance(sources[0], Mapping) else None
+    if given and all(
+        isinstance(one, str | PurePath) or getattr(one, "ndim", 2 * hasattr(one, "columns")) == 2
+        for one in given.values()
+    ):
+        return {str(name): read(one, options) for name, one in given.items()}
+    tables: dict[str, Table] = {}
+    for place, table in enumerate((read(one, options) for one in sources), 1):
+        stem = PurePath(table.path.name.removesuffix(".gz")).stem if table.path else f"view{place}"
+        tables[free_name(stem, tables)] = table
+    return tables
+
+
+def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
+    ids = {name: _id_in(name, table, id) for name, table in tables.items()} if id else _shared_ids(tables)
+    notes = [f"{name}: {note}" for name, table in tables.items() for note in reading_notes(table)]
+    places, order, key = _by_id(tables, ids, notes) if ids else _by_position(tables, notes)
+    own = {name: [one for one in table.columns if one is not ids.get(name)] for name, table in tables.items()}
+    uses = Counter(one.name.casefold() for columns in (*own.values(), [key] if key else []) for one in columns)
+    columns, names = [key] if key else [], dict[str, dict[str, str]]()
+    for name, its in own.items():
+        is_apart = all(uses[one.name.casefold()] == 1 for one in its)
+        names[name] = {one.name: one.name if is_apart else f"{name}.{one.name}" for one in its}
+        rows = pa.array(places[name], mask=places[name] < 0)
+        columns += [_taken(one, names[name][one.name], rows) for one in its]
+    if len({one.name for one in columns}) < len(columns):
+        raise UmbelError("Two columns would have one name once the views' names are put before them. Rename one.")
+    # A model replays one preparation, and these tables may each have their own.
+    is_prepared = any(table.preparation and table.preparation.stages for table in tables.values())
+    table = Table(
+        listing(tables, 4),
+        columns,
+        Reading("joined tables", notes=notes),
+        preparation=Plan(source=Source(name="table", types={}, made_by="views")) if is_prepared else None,
+        other_paths=tuple(path for table in tables.values() for path in table.paths),
+    )
+    return Joined(table, names, key.name if key else None, order)
+
+
+def _taken(column: Column, name: str, rows: Any) -> Column:
+    unscaled = column.unscaled and _taken(column.unscaled, name, rows)
+    return replace(column, name=name, values=column.values.take(rows), cells=column.cells.take(rows), unscaled=unscaled)
+
+
+def _id_in(name: str, table: Table, id: str) -> Column:
+    try:
+        return table.column(id)
+    except UmbelError as error:
+        raise UmbelError(f"In {name}: {error}", "id") from None
+
+
+def _shared_ids(tables: Mapping[str, Table]) -> dict[str, Column]:
+    """A column that all have, and that in one of them is an id."""
+    folded = [{one.name.casefold(): one for one in table.columns} for table in tables.values()]
+
+    def is_id(column: Column) -> bool:
+        if column.name.isdecimal() or column.name.startswith("column_"):  # It has no name but its place.
+            return False
+        verdict = kind_of(column)
+        is_unique = verdict.distinct == len(column.values)
+        is_subject = column.name.casefold() in ("subject", "patient", "sample", "participant", "name", "key")
+        return (
+            verdict.kind == Kind.ID
+            or is_subject
+            or (is_unique and (is_named_as_code(column.name) or verdict.kind == Kind.TEXT))
+        )
+
+    shared = sorted(
+        (key for key in folded[0] if all(key in own for own in folded)), key=lambda key: not is_named_as_code(key)
+    )
+    key = next((key for key in shared if any(is_id(own[key]) for own in folded)), None)
+    return {name: own[key] for name, own in zip(tables, folded, strict=True)} if key else {}
+
+
+def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[str, Ints], Ints, Column | None]:
+    if len(lengths := {len(table) for table in tables.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(table):,}" for name, table in tables.items())
+        raise UmbelError(f"The views share no id, and differ in their rows: {sizes}. Name the id with --id.", "id")
+    keys = [
+        one
+        for table in tables.values()
+        for one in table.columns[:1]
+        if not one.is_number and kind_of(one).distinct == len(table)
+    ]
+    if (
+        len(keys) > 1
+        and set(_texts(keys[0], False)) & set(_texts(keys[1], False))
+        and any(not one.values.equals(keys[0].values) for one in keys)
+    ):
+        raise UmbelError(
+            f"The ids are in another order, and are named {listing(one.name for one in keys)}. Give them one name.",
+            "id",
+        )
+    notes += ["The views share no id, so their rows were matched by position."] * (len(tables) > 1)
+    rows = np.arange(lengths.pop())
+    return dict.fromkeys(tables, rows), rows, None
+
+
+def _texts(column: Column, as_numbers: bool) -> list[str | None]:
+    """007 is the number 7 if another view holds numbers."""
+    cells = column.values.to_pylist()
+    texts = [
+        cell if cell is None else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+        for cell in cells
+    ]
+    return [text.lstrip("0") or "0" if text and as_numbers and text.isdecimal() else text for text in texts]
+
+
+def _by_id(
+    tables: Mapping[str, Table], ids: dict[str, Column], notes: list[str]
+) -> tuple[dict[str, Ints], Ints, Column]:
+    written = {name: _texts(column, any(one.is_number for one in ids.values())) for name, column in ids.items()}
+    for name, texts in written.items():
+        if None in texts:
+            raise UmbelError(
+                (
+                    f"In {name}, '{ids[name].name}' is blank in {counted(texts.count(None), 'row')}, "
+                    f"the first at {tables[name].place(texts.index(None))}."
+                ),
+                "id",
+            )
+        if repeated := [str(text) for text, uses in Counter(texts).items() if uses > 1]:
+            raise UmbelError(
+                f"In {name}, '{ids[name].name}' has {counted(len(repeated), 'repeated value')}: "
+                f"{listing(repeated, 5)}. "
+                "A view takes one row for each subject. Sum them up with aggregate, or deduplicate them.",
+                "id",
+            )
+    can_fold = all(len({str(text).casefold() for text in texts}) == len(texts) for texts in written.values())
+    keys = {
+        name: [str(text).casefold() if can_fold else str(text) for text in texts] for name, texts in written.items()
+    }
+    shown: dict[str, str] = {}
+    for name, own in keys.items():
+        shown |= {key: str(text) for key, text in zip(own, _texts(ids[name], False), strict=True) if key not in shown}
+    rows_of = {name: {key: row for row, key in enumerate(own)} for name, own in keys.items()}
+    places = {name: np.array([rows.get(key, -1) for key in shown]) for name, rows in rows_of.items()}
+    every, holders = np.array(list(shown.values()), object), np.sum([rows >= 0 for rows in places.values()], axis=0)
+    for name, rows in places.items():
+        if len(tables) > 1 and not (holders[rows >= 0] > 1).any():
+            raise UmbelError(
+                (
+                    f"No id of {name} is in another view. It has {listing(every[rows >= 0], 3)}; "
+                    f"they have {listing(every[rows < 0], 3)}."
+                ),
+                "id",
+            )
+        if (rows < 0).any():
+            notes.append(
+                f"{name} lacks {counted(int((rows < 0).sum()), 'subject')}: "
+                f"{listing(map(shorten, every[rows < 0]), 20)}."
+            )
+    cells, first = pa.array(every, pa.large_string()), next(iter(ids.values()))
+    values = cells.cast(pa.int64()) if all(pa.types.is_integer(one.values.type) for one in ids.values()) else cells
+    return places, np.argsort(np.array(list(shown))), Column(first.name, values, values)

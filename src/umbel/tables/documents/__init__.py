@@ -1,0 +1,1 @@
+"""Feeds, lists of feeds, and text and HTML files."""

@@ -1,0 +1,70 @@
+"""Lists of feeds: OPML, or one on each line."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+import listparser
+
+from umbel.core.output import real_path
+from umbel.core.wording import printable
+from umbel.tables.documents.feeds import markup_kind
+from umbel.tables.sources import decoded
+
+_SCHEME = re.compile(r"(?i)([a-z][a-z0-9+.-]+):")
+_OF_A_FEED = re.compile(r"(?i)[a-z][a-z0-9+]+://\S+|[^,;\t]+\.(?:xml|rss|atom|rdf)")
+_LONGEST_PLAIN_LIST = 4 * 1024**2
+
+
+def is_address(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def listed_in(data: bytes) -> list[str] | None:
+    """None if it is no list."""
+    if (kind := markup_kind(data)) == "list":
+        parsed = listparser.parse(decoded(data, None)[0].encode("ascii", "xmlcharrefreplace"))
+        return [_as_meant(feed["url"]) for feed in parsed["feeds"]]
+    if (
+        kind
+        or len(data) > _LONGEST_PLAIN_LIST
+        or not re.search(rb"://|\.(?:xml|rss|atom|rdf)", data.replace(b"\0", b""))
+    ):
+        return None
+    lines = (line.strip().strip('"') for line in decoded(data, None)[0].splitlines())
+    named = [line for line in lines if line and not line.startswith("#")]
+    named = named[1:] if len(named) > 1 and not _OF_A_FEED.fullmatch(named[0]) else named  # A heading.
+    is_list = sum(bool(_OF_A_FEED.fullmatch(line)) for line in named) >= 0.7 * len(named) > 0
+    return list(map(_as_meant, named)) if is_list else None
+
+
+def _as_meant(text: str) -> str:
+    """Feed readers write feed:// for http://."""
+    return re.sub(r"(?i)^feed:(?://|(?=https?:))", lambda found: "http://" * found[0].endswith("/"), text.strip())
+
+
+def file_named(name: str, folder: Path | None) -> Path | str:
+    """The file that a list in this folder means, or why it may not be read."""
+    scheme = found[1].lower() if (found := _SCHEME.match(name)) else ""
+    if scheme not in ("", "file") or "\0" in name:
+        return "refused: only http and https addresses are fetched"
+    if folder is None:
+        return "refused: a list from the web cannot name a file"
+    path = real_path(folder / (unquote(re.sub(r"(?i)^file:(?://)?", "", name)) if scheme else name))
+    return path if path.is_relative_to(real_path(folder)) else "refused: it is outside the list's folder"
+
+
+def opml_of(title: str, folders: Mapping[str, Iterable[tuple[str, str, str]]]) -> str:
+    """Each feed is its title, its address, and its site's."""
+    root = ElementTree.Element("opml", version="2.0")
+    ElementTree.SubElement(ElementTree.SubElement(root, "head"), "title").text = printable(title)
+    body = ElementTree.SubElement(root, "body")
+    for name, feeds in folders.items():
+        folder = ElementTree.SubElement(body, "outline", text=printable(name), title=printable(name))
+        for text, address, site in feeds:
+            facts = {"type": "rss", "text": text, "title": text, "xmlUrl": address, "htmlUrl": site * is_address(site)}
+            ElementTree.SubElement(folder, "outline", {key: printable(one) for key, one in facts.items() if one})
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

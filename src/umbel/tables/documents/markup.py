@@ -1,0 +1,57 @@
+"""The words of an HTML page or fragment, and the lines that many texts share."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+_UNSEEN = "script, style, template, noscript, svg, iframe, head"
+_AROUND_THE_TEXT = """nav, aside, footer, button, select, body > header, [hidden], [aria-hidden=true],
+    [role=navigation], [role=banner], [role=contentinfo], [role=complementary]"""
+_BLOCK = re.compile(r"(?i)<(?=/?(?:p|div|br|hr|li|dd|dt|tr|td|th|h[1-6]|blockquote|pre|section|figcaption)\b)")
+_MARKUP = re.compile(r"</[a-zA-Z]\w{0,20}>|<(?:br|p|img|a)\b[^<>]{0,500}>|&(?:[a-z]{2,8}|#\w{2,7});")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?…\]])[ \t]+")
+_POSTED_FIRST = re.compile(r"The post [^\n]{1,300} (?:appeared first|first appeared) on [^\n]{1,100}")
+_BREAK = "\u2029"
+_MOST_TAGS_UNCLOSED = 20_000
+_FEWEST_REPEATS, _SHARE_THAT_REPEATS = 4, 0.55
+
+
+def plain(text: str) -> str:
+    """A text that may hold markup, without it."""
+    return _lines(_without(_tree(text), _UNSEEN).body) if _MARKUP.search(text) else text
+
+
+def page_of(html: str) -> tuple[str, str]:
+    """The title and the text, without what the site puts around every page."""
+    tree = _tree(html)
+    title = _lines(tree.css_first("title") or tree.css_first("h1"))
+    articles = _without(tree, f"{_UNSEEN}, {_AROUND_THE_TEXT}").css("article")
+    return title, _lines(tree.css_first("main") or (articles[0] if len(articles) == 1 else tree.body))
+
+
+def _tree(html: str) -> LexborHTMLParser:
+    html = _BLOCK.sub(f"{_BREAK}<", html)
+    if html.count("<") - 2 * html.count("</") > _MOST_TAGS_UNCLOSED:  # Parsing takes the square of the depth.
+        html = re.sub(r"(?i)<(?!/?(?:script|style|title)\b)[^<>]*>", "", html)
+    return LexborHTMLParser(html)
+
+
+def _without(tree: LexborHTMLParser, selector: str) -> LexborHTMLParser:
+    for node in reversed(tree.css(selector)):
+        node.decompose(recursive=False)
+    return tree
+
+
+def _lines(node: LexborNode | None) -> str:
+    return "\n".join(filter(None, (" ".join(line.split()) for line in node.text().split(_BREAK)))) if node else ""
+
+
+def without_boilerplate(texts: Sequence[str]) -> list[str]:
+    """Drops the sentences and lines that most of the texts start or end with, unless nothing else is left of one."""
+    parts = [_SENTENCE_END.split(_POSTED_FIRST.sub("", text) if "The post " in text else text) for text in texts]
+    counts = Counter(part for own in set(map(tuple, parts)) for part in set(own))
+    least = max(_FEWEST_REPEATS, _SHARE_THAT_REPEATS * len(set(texts)))
+    places = ([place for place, part in enumerate(own) if counts[part] < least and part.strip()] for own in parts)
+    return ["\n".join(own[kept[0] : kept[-1] + 1] if kept else own) for own, kept in zip(parts, places, strict=True)]

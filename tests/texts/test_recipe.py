@@ -1,0 +1,58 @@
+"""The published recipe, against the slow and obvious way."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.metrics import adjusted_rand_score
+
+import umbel
+from benchmarks.feeds import rss
+from umbel.methods.text.trees import by_midpoints
+
+
+def merges(counts):
+    """After each merge: its correlation, and the labels."""
+    vectors, labels, steps = dict(enumerate(counts.astype(float))), np.arange(len(counts)), []
+    while len(vectors) > 1:
+        names, correlations = list(vectors), np.corrcoef(list(vectors.values())) - 9 * np.eye(len(vectors))
+        one, other = (names[place] for place in np.unravel_index(correlations.argmax(), correlations.shape))
+        vectors[one] = (vectors[one] + vectors.pop(other)) / 2
+        steps.append((correlations.max(), labels := np.where(labels == other, one, labels)))
+    return steps
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_midpoint_merging(seed):
+    counts = np.random.default_rng(seed).gamma(0.4, 5, (40, 12))
+    tree, steps = by_midpoints(sparse.csr_array(counts)), merges(counts)
+    np.testing.assert_allclose(1 - tree.matrix[:, 2], [correlation for correlation, _ in steps], atol=1e-10)
+    assert all(adjusted_rand_score(tree.cut(k), steps[-k][1]) == 1 for k in range(1, 39))
+
+
+def test_blogdata_with_each_cut(public_data):
+    path = public_data / "blogdata/blogdata.txt"
+    counts = pd.read_csv(path, sep="\t", quoting=3, index_col=0)
+    steps = merges(counts.loc[:, (counts > 0).mean().between(0.15, 0.5)].to_numpy())
+    lowest = np.minimum.accumulate([correlation for correlation, _ in steps])
+    cuts = [({"k": k}, -k) for k in (2, 5, 20)]
+    cuts += [({"similarity": 0.3}, (lowest >= 0.3).sum() - 1), ({"cut": "gap"}, np.diff(lowest).argmin())]
+    for options, step in cuts:
+        assert adjusted_rand_score(umbel.texts(path, recipe="counts", **options).labels, steps[step][1]) == 1
+
+
+def test_it_counts_only_the_summaries_within_the_band(tmp_path):
+    texts = [["The cats, cats2dogs"], ["the <b>cats</b>", "the <b>cats</b>"], ["the cat"], ["the"], [""], ["x"], ["y"]]
+    for place, own in enumerate(texts):
+        (tmp_path / f"{place}.xml").write_bytes(rss("Feed", [*own, "."]))
+    assert umbel.words(tmp_path, recipe="counts").to_pandas().iloc[:, 1:].to_dict("list") == {
+        "cats": [2, 2, 0, 0, 0, 0, 0]
+    }
+
+
+def test_a_similarity_cuts_the_average_linkage(feeds):
+    vectors = umbel.words(feeds, values="tfidf").to_pandas().iloc[:, 1:]
+    expected = fcluster(linkage(vectors, "average", "cosine"), 0.72, "distance")
+    assert 3 < expected.max() < 9
+    assert adjusted_rand_score(umbel.texts(feeds, similarity=0.28).labels, expected) == 1
