@@ -45,7 +45,9 @@ def test_the_python_example_runs(clone, capsys, page, words):
     assert words in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["workflows.md", "cleaning.md", "transforming.md", "relevance.md", "texts.md"])
+@pytest.mark.parametrize(
+    "page", ["workflows.md", "cleaning.md", "transforming.md", "relevance.md", "texts.md", "views.md", "explaining.md"]
+)
 def test_the_commands_run(clone, page):
     Path("flow.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
     lines = "".join(blocks(page, "sh")).splitlines()

@@ -56,7 +56,7 @@ def assign(
     from umbel.steps.results.replaying import NewRows
 
     if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
-        source, related = ({} if source is None else {"source": source}) | related, None
+        source, related = [*[source] * (source is not None), related], None
     new = NewRows(source, related or {}, resembles, options)
     if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
         raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)

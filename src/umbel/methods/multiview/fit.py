@@ -114,7 +114,7 @@ def _clusters(views: list[View], points: list[Floats], complete: list[Floats], s
     if settings.method == "multilayer":
         progress.stage("Merging in every layer")
         tables = (view.examples(np.zeros(size, np.intp)).values for view in views)
-        labels = multilayer.merge_layers([multilayer.similarities(table, seed) for table in tables])
+        labels = multilayer.merge_layers(multilayer.layers_of(list(tables), seed))
         is_kept = np.bincount(labels) >= max(_LEAST_CLUSTER, size / 200)
         return np.where(is_kept, is_kept.cumsum() - 1, -1)[labels] if is_kept.any() else np.zeros(size, np.intp)
     if (k := settings.k or pipeline.number_of_clusters(complete, seed)) == 1:

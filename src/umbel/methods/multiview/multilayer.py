@@ -29,6 +29,16 @@ def similarities(values: Floats, seed: int) -> Floats:
     return np.asarray((covers @ covers.T).toarray() / _TREES)
 
 
+def layers_of(views: Sequence[Floats], seed: int) -> list[Floats]:
+    """Where a view lacks a subject, the other views' similarities stand in."""
+    tables = np.full((len(views), len(views[0]), len(views[0])), np.nan)
+    for table, values in zip(tables, views, strict=True):
+        rows = np.flatnonzero(~np.isnan(values).all(axis=1))
+        table[np.ix_(rows, rows)] = similarities(values[rows], seed)
+    means = np.nansum(tables, axis=0) / np.maximum(np.isfinite(tables).sum(axis=0), 1)
+    return list(np.where(np.isnan(tables), means, tables))
+
+
 def variability(similarity: Floats, members: Ints) -> float:
     """CRV: how far each member's similarities lie from their means inside and outside the cluster."""
     layer = _Layer(similarity)

@@ -29,17 +29,22 @@ class Joined:
 
 
 def named_tables(sources: Sequence[Any], options: Shared) -> dict[str, Table]:
-    given = sources[0] if len(sources) == 1 and isinstance(sources[0], Mapping) else None
-    if given and all(
-        isinstance(one, str | PurePath) or getattr(one, "ndim", 2 * hasattr(one, "columns")) == 2
-        for one in given.values()
-    ):
-        return {str(name): read(one, options) for name, one in given.items()}
     tables: dict[str, Table] = {}
-    for place, table in enumerate((read(one, options) for one in sources), 1):
-        stem = PurePath(table.path.name.removesuffix(".gz")).stem if table.path else f"view{place}"
-        tables[free_name(stem, tables)] = table
+    for place, source in enumerate(sources, 1):
+        if isinstance(source, Mapping) and all(map(_is_a_table, source.values())):
+            tables |= {free_name(str(name), tables): read(one, options) for name, one in source.items()}
+        else:
+            table = read(source, options)
+            stem = PurePath(table.path.name.removesuffix(".gz")).stem if table.path else f"view{place}"
+            tables[free_name(stem, tables)] = table
     return tables
+
+
+def _is_a_table(given: Any) -> bool:
+    """And not a column."""
+    return (
+        isinstance(given, str | PurePath) or hasattr(type(given), "as_table") or len(getattr(given, "shape", ())) == 2
+    )
 
 
 def joined(tables: Mapping[str, Table], id: str | None) -> Joined:

@@ -75,6 +75,8 @@ class ViewModel(Model):
             exact = [inputs(view, [one.name for one in view.inputs]) for view in self.views]
             loose = {place: own for place, view in enumerate(self.views) if (own := inputs(view, view.own_names))}
             named = [place for place in loose if self.views[place].name.casefold() == source.casefold()]
+            others = {name.casefold() for name in sources} - {source.casefold()}
+            loose = {place: own for place, own in loose.items() if self.views[place].name.casefold() not in others}
             if not any(exact) and len(named or loose) > 1:
                 views = listing(self.views[place].name for place in loose)
                 raise UmbelError(
