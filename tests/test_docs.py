@@ -46,7 +46,17 @@ def test_the_python_example_runs(clone, capsys, page, words):
 
 
 @pytest.mark.parametrize(
-    "page", ["workflows.md", "cleaning.md", "transforming.md", "relevance.md", "texts.md", "views.md", "explaining.md"]
+    "page",
+    [
+        "workflows.md",
+        "cleaning.md",
+        "transforming.md",
+        "relevance.md",
+        "texts.md",
+        "views.md",
+        "explaining.md",
+        "methods.md",
+    ],
 )
 def test_the_commands_run(clone, page):
     Path("flow.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")

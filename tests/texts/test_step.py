@@ -115,3 +115,47 @@ def test_in_a_workflow(feeds, tmp_path, capsys):
 def test_refusals(source, options, cause):
     with pytest.raises(UmbelError, match=cause):
         umbel.texts(source, **options)
+
+
+def test_the_comments_of_a_survey_are_its_texts():
+    random = np.random.default_rng(0)
+    frame = (
+        pd.DataFrame(random.integers(5, size=(200, 6))).add_prefix("q").assign(name=[f"Ann Lee{n}" for n in range(200)])
+    )
+    comments = ["the food was cold", "cold food again", "slow and rude staff", "the staff were rude"]
+    frame["comment"] = random.choice([*comments, *[None] * 30], 200)
+    assert [name for name, role in umbel.texts(frame, k=2).summary["columns"].items() if role == "used"] == ["comment"]
+
+
+def test_entries_that_only_look_alike_stay(tmp_path):
+    date, link = "<pubDate>Mon, 01 Jan 0001 00:00:00 GMT</pubDate>", "<link>https://a.example/</link>"
+    items = "".join(
+        f"<item><title>News</title>{date}{link}<description>{text}</description></item>"
+        for text in ("red fox", "red hen", "red hen")
+    )
+    (tmp_path / "a.xml").write_text(f'<rss version="2.0"><channel>{items}</channel></rss>')
+    assert len(umbel.texts(tmp_path / "a.xml").labels) == 2
+
+
+def test_a_model_of_files_takes_a_file_whole(corpus, tmp_path):
+    for place, text in enumerate(corpus[0]):
+        (tmp_path / f"{place:02}.txt").write_text(text.replace(" ", "\n", 5))
+    result = umbel.texts(tmp_path)
+    assert result.assign(tmp_path / "07.txt").labels.tolist() == [result.labels[7]]
+    assert umbel.explain(umbel.words(tmp_path), model=result).summary["explanation"]["rule_set"]["fidelity"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("name,url\nA,http://a.example/1\nB,http://a.example/2", ["http://a.example/1", "http://a.example/2"]),
+        (
+            "http://a.example/1,A\nhttp://a.example/?x=1,y=2  # mine",
+            ["http://a.example/1", "http://a.example/?x=1,y=2"],
+        ),
+        ("a.example/0\n" + "http://a.example/1\n" * 3, ["a.example/0", *["http://a.example/1"] * 3]),
+        ("url,text\nhttp://a.example/1,北京大学\nhttp://a.example/2,上海", None),
+    ],
+)
+def test_lists_and_tables_are_told_apart(text, expected):
+    assert listed_in(text.encode()) == expected

@@ -71,6 +71,7 @@ def test_markup_and_boilerplate_go():
     assert plain("<p>a&amp;b</p><p>c<b>d</b></p><script>e()</script><!-- f -->") == "a&b\ncd"
     assert plain("x < y and y > z") == "x < y and y > z"
     assert page_of("<title>T</title><nav>Home</nav><p>Body</p><footer>Legal</footer>") == ("T", "Body")
+    assert page_of("<div>A long post of many words</div><article>Nice</article>")[1].startswith("A long")
     assert plain("<div>" * 300_000 + "deep</div>") == "deep"
     texts = [f"Story {n}. The post Story {n} appeared first on My Blog.\nShare this. Read more" for n in range(5)]
     assert without_boilerplate(texts) == [f"Story {n}." for n in range(5)]

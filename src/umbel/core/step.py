@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -89,6 +89,21 @@ class Step(Generic[Parameters, Result]):
         with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")), sessions.shared():
             call: Callable[..., Result] = self._function
             return call(**given)
+
+    def narrowed(
+        self, name: str, module: str, summary: str, without: Collection[str], **fixed: Any
+    ) -> "Step[..., Result]":
+        """A step of its own for some fixed options. It is no command, since this step's own does the job."""
+        new, foresee = object.__new__(type(self)), self._outline
+        vars(new).update(vars(self))
+        defaults = {one: self.options[one].default for one in without} | self.checked(fixed)
+        new.name, new.summary, new.is_command = name, summary, False
+        vars(new).update(__name__=name, __qualname__=name, __module__=module, __doc__=summary)
+        new._function = functools.partial(self._function, **self.checked(fixed))
+        new._outline = foresee and (lambda given: foresee(SimpleNamespace(**defaults, **vars(given))))
+        new.options = {one: option for one, option in self.options.items() if one not in defaults}
+        new.__signature__ = inspect.Signature([parameter_for(option) for option in new.options.values()])
+        return new
 
     def __reduce__(self) -> str:
         return self.name

@@ -8,6 +8,8 @@ _GOLDEN_TURN = 0.381966
 
 
 def colour(cluster: int) -> str:
+    if not cluster:
+        return "#8d97a1"
     cluster = (cluster - 1) % COLOURS + 1
     if cluster <= len(_FIRST):
         return _FIRST[cluster - 1]

@@ -2,7 +2,7 @@
 
 from rich.console import Group, RenderableType
 
-from umbel.core.errors import counted, shorten
+from umbel.core.errors import shorten
 from umbel.core.wording import percent
 from umbel.report.explanation_summary import ExplanationSummary
 from umbel.report.terminal import plain_table, text
@@ -22,10 +22,7 @@ def explanation_text(summary: ExplanationSummary) -> RenderableType:
     for name, pulls in found.groups.items():
         words = (f"{shorten(one.column, 30)} {one.towards + one.against:+.2f}" for one in pulls[:_MOST_COLUMNS])
         groups.add_row(text(shorten(name, 30)), text(", ".join(words)))
-    title = (
-        f"{counted(len(found.rule_set.rules), 'rule')} give the {noun} of {percent(found.rule_set.fidelity)} of "
-        f"unseen rows."
-    )
+    title = f"Rules give the {noun} of {percent(found.rule_set.fidelity)} of unseen rows."
     parts: list[RenderableType] = [text(title, "bold"), "", rules, "", groups]
     if row := found.row:
         words = (f"{one.column} = {one.value} {one.contribution:+.2f}" for one in row.contributions[:_MOST_COLUMNS])

@@ -10,8 +10,10 @@ from umbel.core import wording
 from umbel.core.errors import counted, listing, shorten
 from umbel.core.families import FAMILIES
 from umbel.report.colours import COLOURS, colour
+from umbel.report.comparison_summary import INDICES, ComparisonSummary
+from umbel.report.flat_summary import FlatSummary, Reachability
 from umbel.report.profile_summary import ProfileSummary
-from umbel.report.summary import Axis, Exhibits, MixtureSummary, RowSample, Scatter, Summary
+from umbel.report.summary import Exhibits, MixtureSummary, RowSample, Scatter, Summary
 from umbel.report.text_summary import Dendrogram, TextSummary
 from umbel.report.tree_summary import Explorer, TreeSummary
 from umbel.report.view_summary import ViewSummary
@@ -55,8 +57,7 @@ def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
 def texts_page(summary: TextSummary, tree: Dendrogram, rows: RowSample) -> str:
     from umbel.report import plots
 
-    points = [(k, score, counted(k, "cluster")) for k, score in summary.scores.items()]
-    drawn = {"scores": plots.marked_curve(points, Axis("clusters"), Axis("score"), summary.k, None)} if points else {}
+    drawn = plots.scores_of_k(summary.scores, "score", summary.k)
     return _clustering_page("texts.html", summary, rows, tree=tree, plots=drawn, noun="Topic")
 
 
@@ -64,6 +65,24 @@ def views_page(summary: ViewSummary, shared: Scatter, rows: RowSample) -> str:
     from umbel.report import plots
 
     return _clustering_page("views.html", summary, rows, plots={"shared": plots.scatter(shared)})
+
+
+def flat_page(summary: FlatSummary, scatters: list[Scatter], bars: Reachability | None, rows: RowSample) -> str:
+    from umbel.report import plots
+
+    drawn = {f"scatter-{place}": plots.scatter(one) for place, one in enumerate(scatters)}
+    drawn |= plots.scores_of_k(summary.scores, "eigengap" if summary.method == "spectral" else "silhouette", summary.k)
+    drawn |= {"reachability": plots.reachability(bars)} if bars else {}
+    return _clustering_page("flat.html", summary, rows, scatters=scatters, plots=drawn)
+
+
+def comparison_page(summary: ComparisonSummary, scatters: dict[str, Scatter]) -> str:
+    from umbel.report import plots
+
+    drawn = {f"scatter-{place}": plots.scatter(one, 300) for place, one in enumerate(scatters.values())}
+    return render(
+        "comparison.html", summary=summary, scatters=scatters, plots=drawn, bokeh=plots.script(), indices=INDICES
+    )
 
 
 def _clustering_page(name: str, summary: Summary, rows: RowSample | None, **own: object) -> str:

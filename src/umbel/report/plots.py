@@ -12,6 +12,7 @@ from bokeh.plotting import figure
 from bokeh.resources import Resources
 
 from umbel.report.colours import colour
+from umbel.report.flat_summary import Reachability
 from umbel.report.summary import Axis, Evidence, Scatter
 
 INK, _FAINT = "#4a5560", "#e6e9ec"
@@ -23,8 +24,8 @@ def script() -> str:
     return "\n".join(Resources("inline", components=["bokeh"], log_level="warn").js_raw)
 
 
-def scatter(shown: Scatter) -> Any:
-    plot = styled_figure(shown.x_axis, shown.y_axis, height=400, tools="pan,box_zoom,reset,save")
+def scatter(shown: Scatter, height: int = 400) -> Any:
+    plot = styled_figure(shown.x_axis, shown.y_axis, height=height, tools="pan,box_zoom,reset,save")
     source = ColumnDataSource(
         {
             "x": shown.x,
@@ -117,6 +118,22 @@ def marked_curve(
         plot.hspan([level], line_color=INK, line_dash="dashed")
     plot.add_tools(HoverTool(renderers=[dots], tooltips=[("", "@words"), ("score", "@y{0.000}")]))
     plot.xaxis.ticker.min_interval, plot.toolbar_location = 1, None
+    return json_item(plot)
+
+
+def scores_of_k(scores: dict[int, float], name: str, k: int) -> dict[str, Any]:
+    points = [(one, score, f"{one} clusters") for one, score in scores.items()]
+    return {"scores": marked_curve(points, Axis("clusters"), Axis(name), k, None)} if points else {}
+
+
+def reachability(shown: Reachability) -> Any:
+    plot = styled_figure(Axis("rows, in OPTICS' order"), Axis("reachability"), height=300, tools="xpan,box_zoom,reset")
+    step = shown.rows / len(shown.heights)
+    places, colours = [step * (one + 0.5) for one in range(len(shown.heights))], list(map(colour, shown.clusters))
+    plot.vbar(places, step, top=shown.heights, color=colours)
+    plot.y_range.start = 0
+    if shown.cut:
+        plot.hspan([shown.cut], line_color=INK, line_dash="dashed")
     return json_item(plot)
 
 

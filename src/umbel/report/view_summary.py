@@ -67,6 +67,7 @@ class Redescribed:
 @dataclass(frozen=True)
 class ViewSummary(Summary):
     method: str
+    how: str
     views: list[ViewFacts]
     agreement: list[list[float]]  # the normalised information between the views' own clusters
     concatenated: Rival

@@ -1,9 +1,9 @@
 """The declaration of the `cluster` step."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError
 from umbel.core.outline import Outline
@@ -29,16 +29,64 @@ from umbel.steps.options import (
     Seed,
     Shared,
     Texts,
+    Truth,
     Weight,
+    as_list,
+    at_most_one,
     labelled,
 )
 
 if TYPE_CHECKING:
     from umbel.steps.results.result import Clustering
 
-_MIXTURES = ("auto", "gaussian")
-_OF_MIXTURES = ("weight", "family", "criterion", "starts", "start", "max_iter", "tol", "stop", "compute", "no_fetch")
-_OF_TREES = ("metric", "scale", "column_weights", "blanks", "cut", "height")
+Method: TypeAlias = Literal[
+    "auto",
+    "gaussian",
+    Linkage,
+    "kmeans",
+    "kmeans-tree",
+    "kmedoids",
+    "dbscan",
+    "optics",
+    "hdbscan",
+    "spectral",
+    "denclue",
+    "ocluster",
+]
+Above0: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+_OF_MIXTURES = (
+    "k",
+    "weight",
+    "family",
+    "criterion",
+    "starts",
+    "start",
+    "max_iter",
+    "tol",
+    "stop",
+    "compute",
+    "no_fetch",
+)
+_OF_DISTANCES = ("scale", "column_weights", "blanks")
+OWN_OPTIONS = {
+    **dict.fromkeys(("auto", "gaussian"), _OF_MIXTURES),
+    **dict.fromkeys(get_args(Linkage), ("k", "metric", "cut", "height", *_OF_DISTANCES)),
+    "kmeans": ("k", *_OF_DISTANCES),
+    "kmeans-tree": ("k", "split_by", *_OF_DISTANCES),
+    "kmedoids": ("k", "metric", *_OF_DISTANCES),
+    "dbscan": ("eps", "min_samples", "min_size", *_OF_DISTANCES),
+    "optics": ("eps", "xi", "min_samples", "min_size", *_OF_DISTANCES),
+    "hdbscan": ("min_samples", "min_size", *_OF_DISTANCES),
+    "spectral": ("k", "min_samples", *_OF_DISTANCES),
+    "denclue": ("bandwidth", "min_density", "min_size", *_OF_DISTANCES),
+    "ocluster": ("k", "sensitivity", "scale", "blanks"),
+}
+OF_SOME_METHODS = tuple(dict.fromkeys(name for names in OWN_OPTIONS.values() for name in names))
+
+
+def _methods(given: Any) -> list[Any]:
+    return list(dict.fromkeys(as_list(given)))
 
 
 def _outline(given: Any) -> Outline:
@@ -62,7 +110,8 @@ def cluster(
     compute: Literal["auto", "sql", "local"] = "auto",
     no_fetch: bool = False,
     seed: Seed = 0,
-    method: Literal["auto", "gaussian", Linkage] = "auto",
+    method: Annotated[list[Method], BeforeValidator(_methods), Field(min_length=1)] | None = None,
+    truth: Truth = None,
     family: Texts | None = None,
     criterion: Literal["bic", "icl"] = "bic",
     starts: Annotated[int, Field(ge=1, le=1000)] = 4,
@@ -76,6 +125,14 @@ def cluster(
     blanks: Blanks = "mean",
     cut: Cut = "silhouette",
     height: Height = None,
+    eps: Above0 | None = None,
+    min_samples: Count | None = None,
+    min_size: Count | None = None,
+    xi: Annotated[float, Field(gt=0, lt=1)] | None = None,
+    bandwidth: Above0 | None = None,
+    min_density: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
+    sensitivity: Annotated[float, Field(ge=0, le=1)] = 0.5,
+    split_by: Literal["variance", "size"] = "variance",
     **options: Unpack[Shared],
 ) -> Annotated["Clustering", CLUSTERING]:
     """Find the clusters in a table, and say what each one is.
@@ -96,7 +153,8 @@ def cluster(
     seed
         Sets the sample and the starts.
     method
-        'gaussian' is the textbook mixture, with one Gaussian for each cluster. The rest build a hierarchy.
+        By default auto, a mixture; 'gaussian' is the textbook one. ward to midpoint build a hierarchy. Given several
+        times, the methods are compared.
     family
         The covariance families to try: full, tied, diag, spherical, or mclust's EII to VVV. By default all 14.
     criterion
@@ -111,23 +169,35 @@ def cluster(
         EM stops when the mean log-likelihood of a row gains less than this.
     stop
         Whether tol is an amount, or a percentage of the log-likelihood.
+    eps
+        The radius of a row's neighbourhood, on the scale.
+    min_samples
+        How many rows within that radius make a core. For spectral, how many neighbours a row has.
+    min_size
+        A cluster of fewer rows is noise.
+    xi
+        Cut the reachability plot where it is this steep, and not at one radius.
+    bandwidth
+        The kernel's deviation, on the scale.
+    min_density
+        Rows below this share of the density of evenly spread rows are noise. By default 0.5.
+    sensitivity
+        The higher, the lower a histogram's peak may be.
+    split_by
+        Which leaf is split next.
     """
-    _refuse_unused(locals())
-    from umbel.methods.discovery.trial import Settings
-    from umbel.methods.mixture.em import Stopping
-    from umbel.methods.mixture.search import Plan
-    from umbel.steps.clustering import Wanted, run_clustering
-    from umbel.steps.mixture.fitting import family_codes
-    from umbel.steps.trees.settings import TreeSettings
+    _refuse_unused(given := dict(locals()))
+    from umbel.steps.clustering import Wanted, run_methods
 
-    plan, stopping = Plan(family_codes(family), criterion, starts, start), Stopping(max_iter, tol, stop == "percent")
-    settings: Settings | TreeSettings = Settings(k, method == "gaussian", columns is None, plan, stopping, seed)
-    if method not in _MIXTURES:
-        settings = TreeSettings(method, metric, scale, {}, blanks, columns is not None, k, height, cut, seed)
     wanted = Wanted(
-        columns, ignore or [], id, weight, column_weights or [], out, format, into, replace, compute, no_fetch
+        columns, ignore or [], id, weight, column_weights or [], out, format, into, replace, compute, no_fetch, truth
     )
-    return run_clustering(source, options, wanted, settings)
+    settings = {name: value for name, value in given.items() if name in OF_SOME_METHODS}
+    defaults = {name: cluster.options[name].default for name in settings}
+    each: dict[str, Any] = {
+        one: defaults | {name: settings[name] for name in OWN_OPTIONS[one]} for one in method or ["auto"]
+    }
+    return run_methods(source, options, wanted, each, seed)  # type: ignore[no-any-return]
 
 
 def _refuse_unused(given: Mapping[str, Any]) -> None:
@@ -137,6 +207,13 @@ def _refuse_unused(given: Mapping[str, Any]) -> None:
     if given["no_fetch"] and (given["compute"] == "local" or given["format"]):
         other = f"--format {given['format']}" if given["format"] else "--compute local"
         raise UmbelError(f"{other} would fetch rows, and --no-fetch forbids that.", "no_fetch")
-    for name in _OF_TREES if given["method"] in _MIXTURES else _OF_MIXTURES:
-        if given[name] != cluster.options[name].default:
-            raise UmbelError(f"--{name.replace('_', '-')} does not apply to --method {given['method']}.", name)
+    methods = given["method"] or ["auto"]
+    if given["into"] and len(methods) > 1:
+        raise UmbelError("--into takes the labels of one method.", "into")
+    if given["no_fetch"] and (given["truth"] or len(methods) > 1):
+        raise UmbelError("A comparison would fetch rows, and --no-fetch forbids that.", "no_fetch")
+    at_most_one(eps=given["eps"], xi=given["xi"])
+    for name in OF_SOME_METHODS:
+        if given[name] != cluster.options[name].default and not any(name in OWN_OPTIONS[one] for one in methods):
+            flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+            raise UmbelError(f"{flag} does not apply to --method {', '.join(methods)}.", name)

@@ -22,7 +22,7 @@ from umbel.steps.results.explaining import Asked, examples_of, explanation_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import row_named
 from umbel.steps.results.model import Model
-from umbel.steps.results.model_file import model_of
+from umbel.steps.results.model_file import method_of, model_of
 from umbel.steps.results.replaying import NewRows, replayed
 from umbel.tables.table import Table, table_of
 
@@ -41,35 +41,35 @@ def explained(
     options: Shared,
 ) -> Analysis:
     table, model, labels, names = _labelled(source, given, target, options)
-    if not 1 < len(np.unique(labels[labels >= 0])) <= _MOST_CLASSES:
+    if not 1 < (count := len(np.unique(labels[labels >= 0]))) <= _MOST_CLASSES:
         raise UmbelError(
-            f"An explanation takes 2 to {_MOST_CLASSES} groups, "
-            f"and these rows have {len(np.unique(labels[labels >= 0])):,}."
+            f"An explanation takes rows of 2 to {_MOST_CLASSES} groups, and these are of {count:,}. "
+            "To explain one row, give it among the others, and name it with --row."
         )
-    results = [name for name in (*RESULTS, "prediction") if name in table.by_name and not model]
-    named = (
-        column_names(table, columns)
-        if columns
-        else [name for name in model.needs if name in table.by_name]
-        if model
-        else None
+    is_of_texts = bool(model and method_of(model) == "texts")
+    if is_of_texts and sum(one.is_number for one in table.columns) < len(table.columns) - 2 + (len(table.columns) < 5):
+        raise UmbelError("To explain clusters of texts, give their model and the table that `words` makes.", "source")
+    results = (
+        [name for name in (*RESULTS, "prediction") if name in table.by_name]
+        if not model and target in (None, "cluster", "prediction")
+        else []
     )
+    needed = [name for name in model.needs if name in table.by_name] if model and not is_of_texts else []
     left_out = [*column_names(table, ignore), *results, *filter(None, [target])]
-    named = named and [name for name in named if name not in left_out]
-    try:
-        parts = assign_parts(table, named or None, left_out, id, None)
-    except UmbelError as error:
-        raise UmbelError(f"{error} For texts, explain the table that `words` gives.") from None
+    named = column_names(table, columns) if columns else [name for name in needed if name not in left_out]
+    parts = assign_parts(
+        table, named or None, [one for one in left_out if one not in results or one not in named], id, None
+    )
     features = features_of(part for part in parts.values() if part.role == Role.USED)
     order, notes = np.random.default_rng(asked.seed).permutation(np.flatnonzero(labels >= 0)), []
-    if len(features) > _MOST_COLUMNS:
+    if is_cut := len(features) > _MOST_COLUMNS:
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
         features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
     place, name = row_named(table, table.column(id) if id else None, row, labels)
     rows = np.append(place, order[order != place][: _ROWS - 1])
     notes += [f"The figures are of a sample of {counted(_ROWS, 'row')}."] * (len(order) > _ROWS)
     progress.stage("Explaining")
-    predict = None if notes[:1] and "columns" in notes[0] else _predictor(model, table, features, rows)
+    predict = None if is_cut else _predictor(model, table, features, rows)
     found = explanation_of(examples_of(features, rows, labels[rows]), features, names, predict, (0, name), asked)
     noun = "class" if target or (model and model.classes) else "cluster"
     summary = ExplanationSummary(len(table), noun, found, notes, source_of(table))

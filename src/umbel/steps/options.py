@@ -87,19 +87,20 @@ Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
 Weight: TypeAlias = Annotated[Column | None, "A column that says how much each row counts."]
 Metric: TypeAlias = Annotated[
     Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
-    "A hierarchy's distance between rows.",
+    "The distance between rows, in a hierarchy or k-medoids.",
 ]
 Scaling: TypeAlias = Annotated[
     Literal["z", "range", "log", "none"],
-    "A hierarchy's scale: z-scores, 0 to 1, or z-scores after a log of skewed columns.",
+    "The scale for distances: z-scores, 0 to 1, or z-scores after a log of skewed columns.",
 ]
-ColumnWeights: TypeAlias = Annotated[Pairs | None, COLUMN_PAIRS, "How much columns count in a hierarchy: a=2,b=0.5."]
+ColumnWeights: TypeAlias = Annotated[Pairs | None, COLUMN_PAIRS, "How much columns count in a distance: a=2,b=0.5."]
 Blanks: TypeAlias = Annotated[
-    Literal["mean", "min", "max", "drop"], "What a hierarchy fills a column's blanks with; drop leaves the column out."
+    Literal["mean", "min", "max", "drop"], "What fills a column's blanks in a distance; drop leaves the column out."
 ]
 Cut: TypeAlias = Annotated[
     Literal["silhouette", "gap"], "Without k or height, cut a hierarchy at its best silhouette or its largest gap."
 ]
+Truth: TypeAlias = Annotated[Column | None, "A column of known classes, to score the clusters against. It is not used."]
 Row: TypeAlias = Annotated[
     Text | None, "The row to explain: its id, or with no id its number from 1. By default the first."
 ]

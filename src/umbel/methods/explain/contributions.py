@@ -3,6 +3,7 @@
 Both ask the model about made-up rows, each of whose cells comes from some real row.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -98,6 +99,7 @@ def forest_of(examples: Examples, seed: int) -> Predictor:
     for place, cells in enumerate(values.T):  # Trees work in single precision, which ranks survive.
         values[:, place] = np.where(np.isnan(cells), np.nan, np.searchsorted(np.sort(cells), cells))
     forest = RandomForestClassifier(50, min_samples_leaf=2, random_state=seed % 2**32)
-    forest.fit(values, examples.classes, examples.weights)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # That there are many classes.
+        forest.fit(values, examples.classes, examples.weights)
     places = np.eye(examples.class_count)[forest.classes_]
     return lambda donors: np.asarray(forest.predict_proba(values[donors, np.arange(examples.width)]) @ places)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.threads import thread_count
@@ -16,6 +17,7 @@ def nearest_rows(
     categorical: Bools | None = None,
     weights: Floats | None = None,
     place: int = 1,
+    ranges: Floats | None = None,
 ) -> tuple[Ints, Floats]:
     """Which row is the nearest, or with `place=2` the second nearest, and how far it is."""
     place = min(place, len(known))
@@ -23,17 +25,29 @@ def nearest_rows(
         tree, power = KDTree(_flattened(known, metric)), 1 if metric == "manhattan" else 2
         distances, rows = tree.query(_flattened(new, metric), [place], p=power, workers=thread_count())
         return rows[:, 0], distances[:, 0]
-    matched = np.ones(known.shape[1], bool) if categorical is None else categorical
-    shares, ranges = np.ones(known.shape[1]) if weights is None else weights, np.ptp(known, axis=0)
+    ranges = np.ptp(known, axis=0) if ranges is None else ranges
     rows, distances, length = np.empty(len(new), np.intp), np.empty(len(new)), max(1, _CELLS_IN_A_BATCH // len(known))
     for batch in (slice(first, first + length) for first in range(0, len(new), length)):
-        totals = np.zeros((len(new[batch]), len(known)))
-        for column, share in enumerate(shares / shares.sum()):
-            gaps = np.abs(new[batch, column, None] - known[:, column])
-            totals += share * (gaps > 0 if matched[column] else gaps / (ranges[column] or 1.0))
+        totals = distances_between(new[batch], known, metric, categorical, weights, ranges)
         rows[batch] = totals.argmin(axis=1) if place == 1 else np.argpartition(totals, place - 1)[:, place - 1]
         distances[batch] = totals[np.arange(len(totals)), rows[batch]]
     return rows, distances
+
+
+def distances_between(
+    one: Floats, other: Floats, metric: str, categorical: Bools | None, weights: Floats | None, ranges: Floats
+) -> Floats:
+    if metric not in ("gower", "hamming"):
+        plain = cdist(
+            _flattened(one, metric), _flattened(other, metric), "cityblock" if metric == "manhattan" else "euclidean"
+        )
+        return np.asarray(plain if metric in ("manhattan", "euclidean") else plain**2)
+    matched = np.ones(one.shape[1], bool) if categorical is None else categorical
+    shares, totals = np.ones(one.shape[1]) if weights is None else weights, np.zeros((len(one), len(other)))
+    for column, share in enumerate(shares / shares.sum()):
+        gaps = np.abs(one[:, column, None] - other[:, column])
+        totals += share * (gaps > 0 if matched[column] else gaps / (ranges[column] or 1.0))
+    return totals
 
 
 def _flattened(values: Floats, metric: str) -> Floats:

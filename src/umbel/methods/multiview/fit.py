@@ -117,7 +117,7 @@ def _clusters(views: list[View], points: list[Floats], complete: list[Floats], s
         labels = multilayer.merge_layers(multilayer.layers_of(list(tables), seed))
         is_kept = np.bincount(labels) >= max(_LEAST_CLUSTER, size / 200)
         return np.where(is_kept, is_kept.cumsum() - 1, -1)[labels] if is_kept.any() else np.zeros(size, np.intp)
-    if (k := settings.k or pipeline.number_of_clusters(complete, seed)) == 1:
+    if (k := settings.k or pipeline.number_of_clusters(points, complete, seed)) == 1:
         return np.zeros(size, np.intp)
     if settings.method == "pipeline":
         labels = pipeline.combined_clusters(points, complete, k, seed)

@@ -13,7 +13,7 @@ from umbel.methods.multiview.consensus import consensus
 from umbel.methods.multiview.selecting import quick_discovery
 from umbel.methods.multiview.spaces import evening, has
 
-_POWERS, _NEIGHBOURS, _MOST_AXES, _MOST_CLUSTERS = (0.25, 0.5), (6, 10, 25), 12, 20
+_POWERS, _NEIGHBOURS, _MOST_AXES, _BLUR = (0.25, 0.5), (6, 10, 25), 12, 0.4
 
 
 def joined(views: Sequence[Floats], power: float) -> Floats:
@@ -45,10 +45,12 @@ def combined_clusters(views: Sequence[Floats], complete: Sequence[Floats], k: in
     return consensus(members, k, seed, weights / weights.max())
 
 
-def number_of_clusters(complete: Sequence[Floats], seed: int) -> int:
+def number_of_clusters(views: Sequence[Floats], complete: Sequence[Floats], seed: int) -> int:
     """As `cluster` finds it on the main axes of all the views together."""
     progress.stage("Choosing the number of clusters")
-    points = joined(complete, _POWERS[0])
+    random = np.random.default_rng(seed)  # Subjects whose missing view is one mean would be a spike, and no cluster.
+    blurs = (_BLUR * np.nanstd(view, axis=0) * random.standard_normal(view.shape) * np.isnan(view) for view in views)
+    points = joined([own + blur for own, blur in zip(complete, blurs, strict=True)], _POWERS[0])
     left, strengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     axes = min(_MOST_AXES, max(len(points) // 12, 2), int((strengths > 1e-6 * strengths[0]).sum()))
     return quick_discovery(Data.of_values((left * strengths)[:, :axes]), seed, False).model.size

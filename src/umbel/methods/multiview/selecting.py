@@ -89,7 +89,8 @@ def _round(
     labels = [labels_alone(view.points(), parts, seed) for view in narrowed]
     examples = [view.examples(own) for view, own in zip(views, labels, strict=True)]
     others = [[one for one in range(len(views)) if one != place] for place in range(len(views))]
-    theirs = [[labels[one] for one in own] for own in others]
+    # Being absent from a view is a group of its own, as controls may be who were never scanned.
+    theirs = [[np.where(labels[one] < 0, labels[one].max() + 1, labels[one]) for one in own] for own in others]
     found = view_weights(examples, theirs, variant, _NEIGHBOURS, np.arange(min(len(labels[0]), _ROWS_THAT_LOOK)))
     level /= len(views) * (len(views) - 1)
     weights, kept, related = zip(

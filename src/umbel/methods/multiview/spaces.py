@@ -87,9 +87,10 @@ def completed(views: Sequence[Floats]) -> list[Floats]:
                 continue
             known = np.hstack([views[one] * evening(views[one], 0.25) for one in bridge])
             search = NearestNeighbors(n_neighbors=min(_VOTERS // 2, len(donors))).fit(known[donors])
-            filled[lacking][rows] = views[lacking][donors[search.kneighbors(known[rows], return_distance=False)]].mean(
-                axis=1
-            )
+            distances, nearest = search.kneighbors(known[rows])
+            usual = np.quantile(search.kneighbors(known[donors])[0][:, -1], 0.9) + 1e-9
+            trust = np.clip(2 - distances[:, :1] / usual, 0, 1)  # Subjects who are like no donor get the mean.
+            filled[lacking][rows] = trust * views[lacking][donors[nearest]].mean(axis=1)
     return filled
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster import hierarchy
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
@@ -38,7 +37,7 @@ def find_topics(vectors: sparse.csr_array, k: int | None, seed: int) -> Topics:
     count = max(int(np.clip(_SAMPLED_CELLS * size / vectors.nnz, _FEWEST_SAMPLED, _MOST_SAMPLED)), 20 * (k or 0))
     sample = random.permutation(size)[:count]
     with threadpool_limits(1), warnings.catch_warnings():  # With more threads the last digits would vary.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", UserWarning)  # That there are few different texts.
         search = _Search(vectors[sample], k, seed)
         is_chance = size > 2 and search.is_chance(random)
         if k == 1 or (not k and (is_chance or size < 3)):

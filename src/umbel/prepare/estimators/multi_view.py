@@ -93,7 +93,7 @@ def _data_of(view: Any) -> tuple[Data, list[int]]:
     if not hasattr(view, "columns"):
         values = check_array(view, dtype=np.float64, ensure_all_finite="allow-nan")
         return Data.of_values(values), list(range(values.shape[1]))
-    table = open_table(view, Request())
+    table = open_table(view.reset_index(drop=True) if hasattr(view, "iloc") else view, Request())
     inputs = [
         Input(one.name, "number")
         if one.is_number

@@ -20,6 +20,7 @@ from umbel.tables.table import Table
 
 _IN_A_TERMINAL = {
     "ExplanationSummary": "umbel.report.explanations:explanation_text",
+    "ComparisonSummary": "umbel.report.comparisons:comparison_text",
 }
 
 
@@ -37,6 +38,8 @@ class Analysis:
         self._summary, self._inputs, self._tables, self.model = summary, list(inputs), dict(tables or {}), model
         self._page: str | Callable[[], str] = page
         self.written: list[Path] = []
+        self.results: dict[str, Any] = {}
+        """The clusterings that were made to be compared, by their methods. Each is saved in a folder of its name."""
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -73,16 +76,21 @@ class Analysis:
             self._page = self._page()
         return self._page
 
-    def save(self, dir: str | os.PathLike[str]) -> None:
+    def save(self, dir: str | os.PathLike[str], format: str | None = None) -> None:
         """Write report.html, the tables and the model to a folder."""
         progress.stage("Writing the results")
         folder, model = Path(dir).expanduser(), self.model
         files: dict[str, Callable[[Path], object]] = {REPORT_NAME: lambda path: path.write_text(self.report(), "utf-8")}
-        files |= {f"{name}.csv": partial(writers.write_rows, table, {}, "csv") for name, table in self._tables.items()}
+        files |= {
+            f"{name}.{format or 'csv'}": partial(writers.write_rows, table, {}, format or "csv")
+            for name, table in self._tables.items()
+        }
         if model:
             files[MODEL_NAME] = lambda path: path.write_text(model_text(model, folder), "utf-8")
         write_together(folder, files, self._inputs)
-        self.written = [folder / name for name in files]
+        for name, result in self.results.items():
+            result.save(folder / name, format)
+        self.written = [folder / name for name in (*files, *self.results)]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_page": self.report()}

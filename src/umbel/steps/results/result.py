@@ -12,6 +12,7 @@ from umbel.report.summary import Summary
 from umbel.steps.assign import assign
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Model
+from umbel.steps.results.model_file import method_of
 from umbel.steps.results.saving import save_clustering
 from umbel.tables.table import Table
 
@@ -49,6 +50,12 @@ class Clustering:
     @property
     def notes(self) -> list[str]:
         return self._summary.notes
+
+    @property
+    def method(self) -> str:
+        """Its name among others."""
+        tree = getattr(self._summary, "tree", None)
+        return str(getattr(tree, "linkage", None) or getattr(self._summary, "method", None) or method_of(self.model))
 
     @property
     def model(self) -> Model:

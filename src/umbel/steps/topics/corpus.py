@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -82,7 +83,7 @@ def corpus_of(sources: Sequence[Any], wanted: Wanted, options: Shared) -> Corpus
     if _are_texts(sources, wanted.is_asked):
         return corpus_of_table({"text": list(sources)}, replace(wanted, text=["text"]), options)
     places = [_place(source) for source in sources]
-    if len(places) == 1 and not (isinstance(places[0], str) or (places[0] and is_documents(places[0]))):
+    if len(places) == 1 and _is_a_table(places[0], wanted):
         return corpus_of_table(sources[0], wanted, options)
     if None in places:
         raise UmbelError("Give one table, or any number of feeds, lists, folders and files.", "source")
@@ -96,8 +97,18 @@ def corpus_of(sources: Sequence[Any], wanted: Wanted, options: Shared) -> Corpus
     if not any(feed.entries for feed in found.feeds):
         causes = "".join(f"\n{shorten(feed.source, 100)}: {feed.status}" for feed in found.feeds[:10])
         raise UmbelError(f"No feed could be read.{causes}")
-    by_entry = wanted.by == "entry" or (wanted.by is None and len(found.feeds) == 1)
+    by_entry = wanted.by == "entry" or (wanted.by != "feed" and len(found.feeds) == 1)
     return (_of_entries if by_entry else _of_feeds)(found, name, wanted.recipe)
+
+
+def _is_a_table(place: Path | str | None, wanted: Wanted) -> bool:
+    if not isinstance(place, Path):
+        return place is None
+    if wanted.by == "file" and place.suffix.lower() in (".txt", ".md"):
+        return False
+    return not is_documents(place) or bool(
+        wanted.is_asked and wanted.text and place.is_file() and place.suffix.lower() in (".csv", ".tsv", ".txt")
+    )
 
 
 def _are_texts(sources: Sequence[Any], needs_two: bool) -> bool:
@@ -152,10 +163,11 @@ def _texts_of(feed: Feed, recipe: str, seen: set[tuple[str, str]]) -> list[tuple
     """Without the entries that were seen before."""
     if recipe == "counts":
         return [(entry, entry.summary) for entry in feed.entries]
-    new = []
+    new, links = [], Counter(entry.link for entry in feed.entries if entry.link)
     for entry, body in zip(feed.entries, without_boilerplate([entry.body for entry in feed.entries]), strict=True):
-        keys = {(entry.title.casefold(), body.casefold()), (entry.title.casefold(), entry.link or body.casefold())}
-        if seen.isdisjoint(keys if entry.title else {("", body.casefold())}):
+        # Feeds cut one story's summary in different places, but only a link of its own says that it is one story.
+        keys = {(entry.title.casefold(), text) for text in (body.casefold(), *[entry.link] * (links[entry.link] == 1))}
+        if seen.isdisjoint(keys):
             new.append((entry, f"{entry.title}\n{body}".strip()))
         seen |= keys
     return new

@@ -60,7 +60,7 @@ def find_text_clusters(corpus: Corpus, settings: Settings, missing: list[str]) -
     size, table = int(found.labels.max()) + 1, corpus.table
     sums = weighting.membership(found.labels, size) @ (counts if settings.recipe == "counts" else vectors)
     by, columns = (
-        corpus.noun if corpus.feeds else None,
+        None if corpus.noun == "text" else corpus.noun,
         corpus.used * (not corpus.feeds and isinstance(corpus.content, list)),
     )
     model = TextModel(

@@ -29,11 +29,11 @@ def word_table(corpus: Corpus, settings: Settings, values: str, most: int, id: s
     first = source.column(id) if id else source.by_name["source"] if corpus.noun in ("feed", "file") else None
     titles = first.values if first else pa.array(map(corpus.title, range(len(source))), pa.large_string())
     words = [vocabulary.words[term] for term in terms]
-    columns = [Column(free_name(first.name if first else "title", words), titles, titles)]
+    columns = [Column(key := first.name if first else "title", titles, titles)]
     for place, word in enumerate(words):
         cells = matrix[:, [place]].toarray().ravel().astype(float)[copies]
         array = pa.array(cells.astype(np.int64) if is_whole else cells.round(6), mask=copies < 0)
-        columns.append(Column(word, array, array))
+        columns.append(Column(free_name(word, [key]) if word.casefold() == key.casefold() else word, array, array))
     notes = [
         *source.reading.notes,
         *[f"Kept the {most:,} commonest of {counts.shape[1]:,} words."] * (counts.shape[1] > most),

@@ -109,7 +109,7 @@ class _Centre(Stored):
 
 class _File(Stored):
     recipe: Literal["tfidf", "counts"]
-    by: Literal["feed", "entry"] | None
+    by: Literal["feed", "entry", "file"] | None
     columns: list[str]
     languages: Annotated[list[Annotated[str, Field(pattern="^[a-z]{2,4}$")]], Field(min_length=1, max_length=100)]
     stems: list[str]

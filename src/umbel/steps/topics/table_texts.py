@@ -29,6 +29,13 @@ def corpus_of_table(source: Any, wanted: Wanted, options: Shared) -> Corpus:
     if table is None:
         is_series = getattr(source, "ndim", None) == 1 or type(source).__name__ == "Series"
         table = read({"text": source} if is_series else source, options)
+        if (
+            len(table.columns) == 1
+            and len(table.columns[0].name.split()) > 4
+            and table.path
+            and "header" not in options
+        ):
+            table = read(source, {**options, "header": 0})  # That was a text, and no header.
     if not wanted.is_asked and not {name.casefold() for name in wanted.text or ()} <= set(
         map(str.casefold, table.by_name)
     ):
@@ -39,7 +46,7 @@ def corpus_of_table(source: Any, wanted: Wanted, options: Shared) -> Corpus:
     texts = [one for one in table.columns if not one.is_number and not one.is_date and not one.aside]
     named = table.column(wanted.id) if wanted.id else _named(texts, _TITLES)
     if not wanted.text and (counts := _counts(table, texts, named)):
-        named = named or next(iter(texts), None)
+        named = named or next(iter(texts), table.columns[0] if _is_key(table.columns[0]) else None)
         return Corpus(table, counts, "text", counts.words, _cells(named))
     used = (
         column_names(table, wanted.text)
@@ -97,14 +104,14 @@ def _cells(column: Column | None) -> list[str | None]:
 
 
 def _length(column: Column) -> float:
-    """The mean length of its different values, in what may be words: an address is long, and has no spaces."""
-    some = pc.unique(column.values[:: 1 + len(column.values) // _ROWS_LOOKED_AT]).drop_null().to_pylist()
-    words = sum(len(text.split()) if text.isascii() else max(len(text.split()), len(text) / 8) for text in some)
-    return float(words / min(len(column.values), _ROWS_LOOKED_AT))
+    """The mean number of words in its different values. Chinese has no spaces, and neither has an address."""
+    some = pc.unique(column.values.drop_null()[:_ROWS_LOOKED_AT]).to_pylist()
+    words = [len(text.split()) if text.isascii() else max(len(text.split()), len(text) / 4) for text in some]
+    return float(np.mean(words)) * (1 if len(some) > 2 else 0.5) if some else 0.0
 
 
 def _wordiest(table: Table, columns: list[Column]) -> list[str]:
-    if not columns or _length(best := max(columns, key=_length)) <= 1:
+    if not columns or (_length(best := max(columns, key=_length)) <= 1 and len(table.columns) > 1):
         raise UmbelError(
             f"{table.name} has no column of texts, and is not a table of word counts. "
             f"Name the column with --text: {listing(table.by_name)}.",
@@ -119,9 +126,9 @@ def _counts(table: Table, texts: list[Column], named: Column | None) -> WordCoun
     columns = [one for one in table.columns if (one.is_number or one.values.null_count == len(table)) and not one.aside]
     columns = [one for one in columns if one is not named and not (one is table.columns[0] and _is_key(one))]
     others = [one for one in texts if one.values.null_count < len(table)]
-    if len(columns) < max(_FEWEST_COUNTS, 4 * len(others)) or (
-        len(columns) < 50 and any(_length(one) > 6 for one in others)
-    ):
+    # Only a first column can name the texts, so words in a later one are the texts themselves.
+    has_texts = any(_length(one) > (6 if one is table.columns[0] else 2) for one in others)
+    if len(columns) < max(_FEWEST_COUNTS, 4 * len(others)) or (len(columns) < 50 and has_texts):
         return None
     if stray := next((one for one in others[1:] if one.remark), None):
         raise UmbelError(f"Column '{shorten(stray.name)}' must hold counts. {stray.remark}")
@@ -142,4 +149,9 @@ def _counts(table: Table, texts: list[Column], named: Column | None) -> WordCoun
 
 
 def _is_key(column: Column) -> bool:
-    return column.is_number and (is_named_as_code(column.name) or bool((np.diff(column.numbers) == 1).all()))
+    """A count repeats, or is sometimes 0."""
+    is_unique = len(column.values.unique()) == len(column.values) > 5
+    return column.is_number and (
+        is_named_as_code(column.name)
+        or (is_unique and bool(np.nanmin(column.numbers) > 0 or (np.diff(column.numbers) == 1).all()))
+    )

@@ -6,12 +6,10 @@ import numpy as np
 
 from umbel.core import progress
 from umbel.core.arrays import Ints
-from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.kinds import NO_EVIDENCE, Role
 from umbel.methods.hierarchy.floors import Floor
 from umbel.methods.hierarchy.linkage import linkage
-from umbel.prepare.attributes import METRICS_OF_CODES, fit_attributes
-from umbel.prepare.recipe import Input, amounts_of, encode
+from umbel.prepare.attributes import METRICS_OF_CODES
+from umbel.prepare.recipe import amounts_of
 from umbel.prepare.roles import Part
 from umbel.report.pages import tree_page
 from umbel.report.tree_summary import TreeSummary
@@ -19,6 +17,7 @@ from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Description, features_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import cell_texts, listed_rows
+from umbel.steps.results.measured import measured
 from umbel.steps.results.model import Labels, origins
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.summarising import common_facts
@@ -43,20 +42,9 @@ def find_hierarchy(
     settings: TreeSettings,
     geography: Geography | None = None,
 ) -> Clustering:
-    rows = geography.rows(table) if geography else np.arange(len(table))
-    parts = _decided(parts, rows, settings)
-    inputs = sorted(
-        (part.input for part in parts.values() if part.role == Role.USED and part.input),
-        key=lambda one: one.type == "category",
-    )
-    data, noted = encode(table, inputs)
-    blank = np.hstack([np.isnan(data.values), data.codes < 0])
     # On a map even a row with nothing known must be in some region, or it would cut its neighbours apart.
-    rows = rows if geography else np.flatnonzero(~blank.all(axis=1))
-    if len(rows) < 2:
-        raise UmbelError(f"Cannot build a hierarchy from {counted(len(rows), 'row')}.")
-    data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
-    attributes = fit_attributes(data, inputs, settings.metric, settings.scale, settings.blanks, settings.column_weights)
+    own = measured(table, parts, settings, geography.rows(table) if geography else None)
+    parts, attributes, rows, data = own.parts, own.attributes, own.rows, own.data
     values, graph = attributes.matrix(data), geography.neighbours.graph if geography else None
     floors = _floors(table, rows, settings)
     progress.stage("Building the hierarchy")
@@ -90,12 +78,11 @@ def find_hierarchy(
         rules=[one.rule for one in clusters],
         **origins(table, missing),
     )
-    noted |= {
-        NO_LOCATION if geography else NO_EVIDENCE: np.flatnonzero(labels == 0),
-        "blanks filled": rows[blank.any(axis=1)],
-    }
+    noted = ({NO_LOCATION: np.flatnonzero(labels == 0)} if geography else {}) | own.noted
     labelled = Assignment(model, table, Labels(labels, None, noted, geography.notes(table) if geography else []))
-    filled = {one.name: int(count) for one, count in zip(inputs, blank.sum(axis=0), strict=True) if count}
+    filled = {
+        one.name: int(count) for one, count in zip(attributes.inputs, own.blank.sum(axis=0), strict=True) if count
+    }
     facts = findings.tree_facts(points, rows, cutting, rival, filled, settings, geography)
     summary = TreeSummary(
         **common_facts(labelled, parts, clusters, description.profiles),
@@ -120,34 +107,6 @@ def find_hierarchy(
         )
 
     return Clustering(labelled, summary, page)
-
-
-def _decided(parts: dict[str, Part], rows: Ints, settings: TreeSettings) -> dict[str, Part]:
-    """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
-    decided = dict(parts)
-    used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
-    measured = any(one.type != "category" for one in used.values())
-    for name, one in used.items():
-        blanks = _blank(parts[name].column, one)[rows]
-        if one.type == "category" and measured and not (settings.columns_named or settings.metric in METRICS_OF_CODES):
-            reason = "a category; name it in --columns to use it"
-        elif name in settings.floors and not settings.columns_named and len(used) > len(settings.floors):
-            reason = "the floor's column"
-        elif blanks.all() or (settings.blanks == "drop" and blanks.any()):
-            reason = "dropped for its blanks"
-        else:
-            continue
-        decided[name] = replace(parts[name], role=Role.DESCRIBED, reason=reason)
-    left = [name for name in used if decided[name].role == Role.USED]
-    if not left:
-        raise UmbelError(f"No column is left to use: {listing(used)} had blanks. Fill them with --blanks mean.")
-    if unused := [name for name in settings.column_weights if name not in left]:
-        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {decided[unused[0]].reason}.")
-    return decided
-
-
-def _blank(column: Column, one: Input) -> np.ndarray:
-    return column.categories[0] < 0 if one.type == "category" else np.isnan(one.numbers(column))
 
 
 def _floors(table: Table, rows: Ints, settings: TreeSettings) -> list[Floor]:

@@ -1,23 +1,21 @@
 """What a hierarchy keeps for labelling new rows. It has no formula, so it keeps rows and places to compare with."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.prepare.attributes import Attributes
 from umbel.prepare.recipe import encode
-from umbel.steps.options import Metric, Shared
+from umbel.steps.options import Shared
+from umbel.steps.results.measured import StoredAttributes
 from umbel.steps.results.model import (
     Labels,
     Model,
-    Positive,
     Stored,
-    StoredColumns,
 )
 from umbel.steps.trees.territory import NO_LOCATION, StoredTerritory, Territory
 from umbel.tables.sources import path_of
@@ -89,38 +87,16 @@ class TreeModel(Model):
         return nearest_rows(self.examples, rows, own.metric, own.categorical, own.matrix_weights, place)
 
     def stored(self) -> Stored:
-        own = self.attributes
-        return _File.model_validate(
-            {
-                **_File.keys_for(own.inputs, own.scales),
-                "fills": own.fills,
-                "weights": own.weights,
-                "metric": own.metric,
-                "examples": self.examples.T.tolist(),
-                "example_clusters": self.example_clusters.tolist(),
-                "territory": self.territory and self.territory.stored(),
-            }
-        )
+        territory = {"territory": self.territory and self.territory.stored()}
+        return _File.model_validate(_File.keys_of(self.attributes, self.examples, self.example_clusters) | territory)
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
-        file = _File.model_validate(stored)
-        inputs = file.inputs()
-        attributes = Attributes(inputs, file.scales(), file.fills, file.weights, file.metric)
-        if not len(inputs) == len(file.fills) == len(file.weights) > 0:
-            raise ValueError("the fills and weights do not match the columns")
-        if [len(column) for column in file.examples] != [len(file.example_clusters)] * attributes.width:
-            raise ValueError("the examples do not match the columns")
-        if not set(file.example_clusters) <= set(range(1, clusters + 1)):
-            raise ValueError("an example has no cluster")
-        territory = Territory.restored(file.territory, clusters) if file.territory else None
-        return cls(attributes, np.array(file.examples).T, np.array(file.example_clusters), territory)
+        if not (file := _File.model_validate(stored)).example_clusters:
+            raise ValueError("it has no examples")
+        parts = file.parts(range(1, clusters + 1))
+        return cls(*parts, Territory.restored(file.territory, clusters) if file.territory else None)
 
 
-class _File(StoredColumns):
-    fills: list[float]
-    weights: list[Positive]
-    metric: Metric
-    examples: list[list[float]]  # column by column
-    example_clusters: Annotated[list[int], Field(min_length=1)]
+class _File(StoredAttributes):
     territory: StoredTerritory | None

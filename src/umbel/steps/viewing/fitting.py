@@ -36,6 +36,7 @@ _METHODS = {
     "co-spectral": "co-regularised spectral clustering",
     "co-em": "co-EM",
 }
+_LEAST_SEEN = 0.1
 _COLUMNS_FOR_RULES, _COLUMNS_EXPLAINED, _ROWS_EXPLAINED, _VIEWS_REDESCRIBED, _REDESCRIPTIONS = 40, 12, 2000, 4, 12
 
 
@@ -94,7 +95,7 @@ def find_shared_clusters(subjects: Subjects, settings: Settings, shown: Shown, m
     chosen, asked = row_named(table, id, shown.row, labels), Asked(shown.contributions, seed=settings.seed)
     summary = ViewSummary(
         **common_facts(rows, parts, list(clusters), whole.profiles),
-        answer=_answer(fit, [one.name for one in known], int((labels >= 0).sum()), k, settings),
+        answer=_answer(fit, [one.name for one in known], int((labels >= 0).sum()), len(labels), k, settings),
         weak=k > 1 and not fit.are_linked and len(known) > 1,
         other_k=[],
         notes=[
@@ -103,8 +104,8 @@ def find_shared_clusters(subjects: Subjects, settings: Settings, shown: Shown, m
             * bool(len(sample) < (labels >= 0).sum()),
         ],
         seed=settings.seed,
-        method=_METHODS[settings.method]
-        + ", on the columns that mvReliefF keeps" * (settings.selects and fit.are_linked),
+        method=settings.method,
+        how=_METHODS[settings.method] + ", on the columns that mvReliefF keeps" * (settings.selects and fit.are_linked),
         views=[_facts(view, labels[sample], shuffled, chosen, asked) for view in views],
         agreement=[[normalised_information(one.alone, other.alone) for other in fit.views] for one in fit.views],
         concatenated=_rival(fit.concatenated, labels[sample]),
@@ -133,6 +134,10 @@ def _described(name: str, fit: ViewFit, subjects: Subjects, labels: Ints, shuffl
 
 def _clusters(whole: Description, views: list[_Described], k: int) -> list[ViewCluster]:
     each = {view.name: view.description.clusters([None] * k) for view in views}
+    sizes = np.max([[one.size for one in own] for own in each.values()], axis=0)
+    for own in each.values():
+        for place in np.flatnonzero([one.size for one in own] < _LEAST_SEEN * sizes).tolist():
+            own[place] = replace(own[place], rule="too few subjects", precision=0.0, recall=0.0, traits=[])
     return [
         ViewCluster(
             **vars(one),
@@ -213,8 +218,8 @@ def _query_text(query: Query, view: _Described) -> str:
     )
 
 
-def _answer(fit: Fit, used: list[str], count: int, k: int, settings: Settings) -> str:
-    subjects = counted(count, "subject")
+def _answer(fit: Fit, used: list[str], count: int, size: int, k: int, settings: Settings) -> str:
+    subjects = counted(count, "subject") + f" of {size:,}" * (count < size)
     if k == 1:
         return (
             f"All {subjects} are in one cluster, as asked."

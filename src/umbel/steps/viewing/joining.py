@@ -11,12 +11,11 @@ import pyarrow as pa
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.kinds import Kind
-from umbel.prepare.kinds import is_named_as_code, kind_of
 from umbel.prepare.lazy_table import free_name
 from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.plan import Plan, Source
 from umbel.steps.options import Shared, read
+from umbel.steps.viewing.ids import ids_as_text, named_ids, shared_ids
 from umbel.tables.table import Column, Reading, Table
 
 
@@ -48,7 +47,7 @@ def _is_a_table(given: Any) -> bool:
 
 
 def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
-    ids = {name: _id_in(name, table, id) for name, table in tables.items()} if id else _shared_ids(tables)
+    ids = named_ids(tables, id) if id else shared_ids(tables)
     notes = [f"{name}: {note}" for name, table in tables.items() for note in reading_notes(table)]
     places, order, key = _by_id(tables, ids, notes) if ids else _by_position(tables, notes)
     own = {name: [one for one in table.columns if one is not ids.get(name)] for name, table in tables.items()}
@@ -78,74 +77,22 @@ def _taken(column: Column, name: str, rows: Any) -> Column:
     return replace(column, name=name, values=column.values.take(rows), cells=column.cells.take(rows), unscaled=unscaled)
 
 
-def _id_in(name: str, table: Table, id: str) -> Column:
-    try:
-        return table.column(id)
-    except UmbelError as error:
-        raise UmbelError(f"In {name}: {error}", "id") from None
-
-
-def _shared_ids(tables: Mapping[str, Table]) -> dict[str, Column]:
-    """A column that all have, and that in one of them is an id."""
-    folded = [{one.name.casefold(): one for one in table.columns} for table in tables.values()]
-
-    def is_id(column: Column) -> bool:
-        if column.name.isdecimal() or column.name.startswith("column_"):  # It has no name but its place.
-            return False
-        verdict = kind_of(column)
-        is_unique = verdict.distinct == len(column.values)
-        is_subject = column.name.casefold() in ("subject", "patient", "sample", "participant", "name", "key")
-        return (
-            verdict.kind == Kind.ID
-            or is_subject
-            or (is_unique and (is_named_as_code(column.name) or verdict.kind == Kind.TEXT))
-        )
-
-    shared = sorted(
-        (key for key in folded[0] if all(key in own for own in folded)), key=lambda key: not is_named_as_code(key)
-    )
-    key = next((key for key in shared if any(is_id(own[key]) for own in folded)), None)
-    return {name: own[key] for name, own in zip(tables, folded, strict=True)} if key else {}
-
-
 def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[str, Ints], Ints, Column | None]:
     if len(lengths := {len(table) for table in tables.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(table):,}" for name, table in tables.items())
         raise UmbelError(f"The views share no id, and differ in their rows: {sizes}. Name the id with --id.", "id")
-    keys = [
-        one
-        for table in tables.values()
-        for one in table.columns[:1]
-        if not one.is_number and kind_of(one).distinct == len(table)
-    ]
-    if (
-        len(keys) > 1
-        and set(_texts(keys[0], False)) & set(_texts(keys[1], False))
-        and any(not one.values.equals(keys[0].values) for one in keys)
-    ):
-        raise UmbelError(
-            f"The ids are in another order, and are named {listing(one.name for one in keys)}. Give them one name.",
-            "id",
-        )
+    indexes = [table.index for table in tables.values() if table.index is not None]
+    if any(not one.equals(indexes[0]) and set(one) == set(indexes[0]) for one in indexes):
+        raise UmbelError("The data frames have one index, in different orders. Sort them by it, or reset it.")
     notes += ["The views share no id, so their rows were matched by position."] * (len(tables) > 1)
     rows = np.arange(lengths.pop())
     return dict.fromkeys(tables, rows), rows, None
 
 
-def _texts(column: Column, as_numbers: bool) -> list[str | None]:
-    """007 is the number 7 if another view holds numbers."""
-    cells = column.values.to_pylist()
-    texts = [
-        cell if cell is None else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-        for cell in cells
-    ]
-    return [text.lstrip("0") or "0" if text and as_numbers and text.isdecimal() else text for text in texts]
-
-
 def _by_id(
     tables: Mapping[str, Table], ids: dict[str, Column], notes: list[str]
 ) -> tuple[dict[str, Ints], Ints, Column]:
-    written = {name: _texts(column, any(one.is_number for one in ids.values())) for name, column in ids.items()}
+    written = {name: ids_as_text(column, any(one.is_number for one in ids.values())) for name, column in ids.items()}
     for name, texts in written.items():
         if None in texts:
             raise UmbelError(
@@ -168,7 +115,9 @@ def _by_id(
     }
     shown: dict[str, str] = {}
     for name, own in keys.items():
-        shown |= {key: str(text) for key, text in zip(own, _texts(ids[name], False), strict=True) if key not in shown}
+        shown |= {
+            key: str(text) for key, text in zip(own, ids_as_text(ids[name], False), strict=True) if key not in shown
+        }
     rows_of = {name: {key: row for row, key in enumerate(own)} for name, own in keys.items()}
     places = {name: np.array([rows.get(key, -1) for key in shown]) for name, rows in rows_of.items()}
     every, holders = np.array(list(shown.values()), object), np.sum([rows >= 0 for rows in places.values()], axis=0)
@@ -187,5 +136,6 @@ def _by_id(
                 f"{listing(map(shorten, every[rows < 0]), 20)}."
             )
     cells, first = pa.array(every, pa.large_string()), next(iter(ids.values()))
-    values = cells.cast(pa.int64()) if all(pa.types.is_integer(one.values.type) for one in ids.values()) else cells
+    is_whole = all(pa.types.is_integer(one.values.type) and not one.values.null_count for one in ids.values())
+    values = cells.cast(pa.int64()) if is_whole else cells
     return places, np.argsort(np.array(list(shown))), Column(first.name, values, values)

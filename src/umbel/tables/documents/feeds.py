@@ -91,7 +91,7 @@ def _entry(entry: Any) -> Entry:
     summary = plain(entry.get("summary", ""))
     body = max([summary, *(plain(part.get("value", "")) for part in entry.get("content", ()))], key=len)
     when = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
-    date = time.strftime("%Y-%m-%d %H:%M:%S", when) if when else ""
+    date = time.strftime("%Y-%m-%d %H:%M:%S", when) if when and 1900 < when.tm_year < 3000 else ""
     return Entry(_line(entry.get("title", "")), entry.get("link", ""), date, summary, body)
 
 

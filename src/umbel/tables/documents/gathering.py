@@ -1,5 +1,7 @@
 """Finds out what each source is, and reads the feeds and files that it leads to."""
 
+import email
+import email.policy
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +15,7 @@ from umbel.core.secrets import without_passwords
 from umbel.tables.documents import web
 from umbel.tables.documents.feeds import Feed, feed_of, markup_kind
 from umbel.tables.documents.lists import file_named, is_address, listed_in
-from umbel.tables.documents.markup import page_of
+from umbel.tables.documents.markup import page_of, plain
 from umbel.tables.sources import decoded
 
 MOST_FEEDS, MOST_FILES = 20_000, 500_000
@@ -53,7 +55,12 @@ def is_documents(path: Path) -> bool:
     if not path.is_file():
         return path.is_dir()
     try:
-        return bool(markup_kind(_head(path)) or path.suffix.lower() in _OF_FEEDS or _list_in(path) is not None)
+        kind = markup_kind(_head(path))
+        return bool(
+            (kind and (kind, path.suffix.lower()) != ("page", ".txt"))
+            or path.suffix.lower() in _OF_FEEDS
+            or _list_in(path) is not None
+        )
     except UmbelError:
         return False
 
@@ -186,12 +193,23 @@ def _feed(one: _Named, answers: dict[str, web.Fetched]) -> Feed:
     return replace(feed, address=one.name, status=" ".join(filter(None, [feed.status, answer.remark])))
 
 
+def _letter(name: str, data: bytes) -> Page:
+    message = email.message_from_bytes(data, policy=email.policy.default)
+    body, subject = message.get_body(("plain", "html")), str(message.get("subject", ""))
+    try:
+        return Page(name, subject, f"{subject}\n{plain(body.get_content()) if body else ''}")
+    except LookupError as error:
+        return Page(name, subject, "", f"cannot be decoded: {error}")
+
+
 def _page(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Page:
     if one.is_feed or not isinstance(one.place, Path):
         feed = _feed(one, answers)
         text = "\n".join(f"{entry.title}\n{entry.body}" for entry in feed.entries)
         return Page(one.name, feed.title, text, "" if text else feed.status)
     try:
+        if one.place.suffix.lower() == ".eml":
+            return _letter(one.name, _bytes_of(one.place))
         text = decoded(data, encoding)[0] if (data := _bytes_of(one.place)) else ""
     except UmbelError as error:
         return Page(one.name, "", "", str(error))

@@ -15,6 +15,21 @@ from umbel.tables.sources import decoded
 
 _SCHEME = re.compile(r"(?i)([a-z][a-z0-9+.-]+):")
 _OF_A_FEED = re.compile(r"(?i)[a-z][a-z0-9+]+://\S+|[^,;\t]+\.(?:xml|rss|atom|rdf)")
+_CELL_END = re.compile(r"\t|[,;](?![^/]*=)(?![^,;\s]*/[^/])|[,;](?=\s*\"?https?://)")
+_OF_A_LIST = {
+    "url",
+    "xmlurl",
+    "address",
+    "feed",
+    "feed url",
+    "rss",
+    "name",
+    "title",
+    "blog",
+    "site",
+    "category",
+    "folder",
+}
 _LONGEST_PLAIN_LIST = 4 * 1024**2
 
 
@@ -25,7 +40,10 @@ def is_address(source: object) -> bool:
 def listed_in(data: bytes) -> list[str] | None:
     """None if it is no list."""
     if (kind := markup_kind(data)) == "list":
-        parsed = listparser.parse(decoded(data, None)[0].encode("ascii", "xmlcharrefreplace"))
+        text = re.sub(
+            r"(?i)(<outline\b(?![^>]*xmlUrl)(?=[^>]*type=.rss)[^>]*\s)url=", r"\1xmlUrl=", decoded(data, None)[0]
+        )
+        parsed = listparser.parse(text.encode("ascii", "xmlcharrefreplace"))
         return [_as_meant(feed["url"]) for feed in parsed["feeds"]]
     if (
         kind
@@ -33,11 +51,19 @@ def listed_in(data: bytes) -> list[str] | None:
         or not re.search(rb"://|\.(?:xml|rss|atom|rdf)", data.replace(b"\0", b""))
     ):
         return None
-    lines = (line.strip().strip('"') for line in decoded(data, None)[0].splitlines())
-    named = [line for line in lines if line and not line.startswith("#")]
-    named = named[1:] if len(named) > 1 and not _OF_A_FEED.fullmatch(named[0]) else named  # A heading.
-    is_list = sum(bool(_OF_A_FEED.fullmatch(line)) for line in named) >= 0.7 * len(named) > 0
-    return list(map(_as_meant, named)) if is_list else None
+    lines = [line for line in map(str.strip, decoded(data, None)[0].splitlines()) if line and not line.startswith("#")]
+    rows = [[cell.strip(' "') for cell in _CELL_END.split(re.sub(r"\s+#.*", "", line))] for line in lines]
+    feeds = [next((cell for cell in row if _OF_A_FEED.fullmatch(cell)), None) for row in rows]
+    if len(rows) > 1 and not feeds[0] and not re.search(r"\w[./]\w", lines[0]):  # A heading.
+        heading, rows, feeds = [cell.lower() for cell in rows[0]], rows[1:], feeds[1:]
+        if len(heading) > 1 and not set(heading) <= _OF_A_LIST:
+            return None
+    is_short = max((len(row) for row in rows), default=0) <= 4 and all(
+        len(cell) <= 80 or cell == feed for row, feed in zip(rows, feeds, strict=True) for cell in row
+    )
+    if not is_short or not rows or sum(map(bool, feeds)) < 0.7 * len(rows):
+        return None
+    return [_as_meant(feed or row[0]) for feed, row in zip(feeds, rows, strict=True)]
 
 
 def _as_meant(text: str) -> str:

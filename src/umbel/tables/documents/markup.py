@@ -28,7 +28,8 @@ def page_of(html: str) -> tuple[str, str]:
     tree = _tree(html)
     title = _lines(tree.css_first("title") or tree.css_first("h1"))
     articles = _without(tree, f"{_UNSEEN}, {_AROUND_THE_TEXT}").css("article")
-    return title, _lines(tree.css_first("main") or (articles[0] if len(articles) == 1 else tree.body))
+    whole, parts = _lines(tree.body), map(_lines, (*articles[:1], tree.css_first("main")))
+    return title, next((part for part in parts if 2 * len(part) > len(whole)), whole)
 
 
 def _tree(html: str) -> LexborHTMLParser:

@@ -16,6 +16,7 @@ from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 import platformdirs
@@ -103,6 +104,7 @@ async def _with_retries(client: Any, address: str, seconds: float) -> Fetched:
 
 
 async def _fetch(client: Any, address: str) -> Fetched:
+    urlsplit(address)  # Raises for some faults that httpx would pass on to a look-up.
     old = _recalled(address)
     conditions = {_KEPT_HEADERS[name]: text for name, text in old.headers.items() if _KEPT_HEADERS.get(name)}
     request = client.build_request("GET", address, headers=conditions)

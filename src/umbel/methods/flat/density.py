@@ -1,0 +1,177 @@
+"""DBSCAN, OPTICS and HDBSCAN, with parameters from the data."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.cluster import DBSCAN, HDBSCAN, cluster_optics_xi
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError
+from umbel.methods.compiling import compiled
+from umbel.methods.flat.found import Found, Tuning
+from umbel.methods.hierarchy.limits import require_memory
+
+_SAMPLE, _LEVELS, _LEAST_PLATEAU, _HIGH_ON_THE_PLATEAU = 10_000, 120, 0.14, 0.6
+_MOST_FOR_OPTICS, _MOST_CELLS_FOR_HDBSCAN = 100_000, 1_000_000
+
+
+def _rows_for(points: Floats, tuning: Tuning) -> tuple[Floats, int]:
+    """And how many make a core. Parameters that were given are meant for all the rows."""
+    rows = points if tuning.eps or tuning.min_samples or tuning.min_size or tuning.xi else points[:_SAMPLE]
+    usual = max(min(2 * rows.shape[1], 20), round(math.sqrt(len(rows)) / 3), 5)
+    if (tuning.min_samples or 0) > len(rows):
+        raise UmbelError(f"--min-samples must be at most the number of rows, {len(rows):,}.", "min_samples")
+    return rows, tuning.min_samples or max(min(usual, len(rows) // 4), 2)
+
+
+def _core_distances(points: Floats, count: int) -> Floats:
+    return np.asarray(KDTree(points).query(points, [count])[0][:, 0])
+
+
+@compiled
+def _ordered(columns: Floats, cores: Floats) -> tuple[Ints, Floats, Ints]:
+    """OPTICS' order, and each row's reachability and predecessor. scikit-learn's takes twenty times as long."""
+    size = len(cores)
+    order, before, reach, squares = np.empty(size, np.int64), np.full(size, -1), np.full(size, np.inf), np.empty(size)
+    is_done, row = np.zeros(size, np.bool_), 0
+    for place in range(size):
+        order[place], is_done[row] = row, True
+        squares[:] = 0.0
+        for cells in columns:
+            own = cells[row]
+            for other in range(size):
+                squares[other] += (cells[other] - own) ** 2
+        following, least = 0, np.inf
+        for other in range(size):
+            if not is_done[other]:
+                gap = max(squares[other], cores[row] ** 2)
+                if gap < reach[other]:
+                    reach[other], before[other] = gap, row
+                if reach[other] < least:
+                    following, least = other, reach[other]
+        row = following
+    return order, np.sqrt(reach), before
+
+
+def reachability(points: Floats, count: int) -> tuple[Ints, Floats, Floats, Ints]:
+    """The order; and for each row its reachability, core distance and predecessor."""
+    progress.stage("Ordering the rows by density")
+    cores = _core_distances(points, count)
+    order, reach, before = _ordered(np.ascontiguousarray(points.T), cores)
+    return order, reach, cores, before
+
+
+def _steadiest_radius(reach: Floats, cores: Floats, least: int) -> tuple[float, bool]:
+    """Within the widest stretch of radii that give one number of clusters, weighted by the rows that those hold.
+
+    `reach` is in OPTICS' order. Also says whether a stretch is wide enough. If none is, the radius makes one cluster.
+    """
+    finite = reach[np.isfinite(reach) & (reach > 0)]
+    if not len(finite):
+        return 1.0, False
+    radii = np.geomspace(np.sort(reach)[len(reach) // 20] or finite.min() / 3, finite.max(), _LEVELS)
+    sizes = [np.bincount(np.cumsum(reach > radius)) for radius in radii]
+    counts, held = (np.array([part(own[own >= least]) for own in sizes]) for part in (len, np.sum))
+    stretches = np.split(np.arange(_LEVELS), np.flatnonzero(np.diff(counts)) + 1)
+    step = math.log(radii[-1] / radii[0]) / (_LEVELS - 1)
+    # A width counts ever less, since clusters that lie far apart are not more real than those that are clearly apart.
+    merits = [
+        (held[own].max() / len(reach)) ** 2 * math.sqrt(counts[own[0]] - 1) * math.tanh(step * len(own))
+        if counts[own[0]]
+        else 0.0
+        for own in stretches
+    ]
+    if max(merits) < _LEAST_PLATEAU:
+        low, high = np.quantile(cores, (0.25, 0.75))
+        return float(max(high + 1.5 * (high - low), radii[0])), False
+    best = stretches[int(np.argmax(merits))]
+    return float(radii[best[int(_HIGH_ON_THE_PLATEAU * (len(best) - 1))]]), True
+
+
+def without_small(labels: Ints, least: int) -> Ints:
+    is_kept = np.bincount(labels + 1)[1:] >= least
+    return np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)[labels]
+
+
+def reach_of(points: Floats) -> float:
+    """Twice as far as the loneliest row is from the next."""
+    return 2 * float(KDTree(points).query(points[:2000], [min(2, len(points))])[0].max()) or 1e-9
+
+
+def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Ints, Ints]:
+    """The labels, and the core rows. A border row takes the cluster of the nearest core, as a new row does."""
+    tree, step = KDTree(rows), 1 + len(rows) // 500
+    pairs = tree.query_ball_point(rows[::step], radius, return_length=True).mean() * len(rows)
+    require_memory(12 * pairs, f"DBSCAN with a radius of {radius:.3g}", "Lower --eps, or leave it out.")
+    fit = DBSCAN(radius, min_samples=count).fit(rows)
+    labels, cores = fit.labels_.astype(np.intp), fit.core_sample_indices_
+    if len(borders := np.setdiff1d(np.flatnonzero(labels >= 0), cores)):
+        labels[borders] = labels[cores[KDTree(rows[cores]).query(rows[borders])[1]]]
+    return without_small(labels, least), cores
+
+
+def by_dbscan(points: Floats, tuning: Tuning, seed: int) -> Found:
+    rows, count = _rows_for(points, tuning)
+    least, radius = tuning.min_size or (1 if tuning.eps else max(tuning.least_cluster(len(rows)), count)), tuning.eps
+    if not radius:
+        share = min(_SAMPLE / len(rows), 1)
+        order, reach, cores, _ = reachability(rows[:_SAMPLE], max(round(count * share), 2))
+        radius = _steadiest_radius(reach[order], cores, round(least * share))[0]
+    labels, core_rows = _at_radius(rows, radius, count, least)
+    return Found(
+        labels, {"eps": radius, "min_samples": count, "min_size": least}, rows[core_rows], labels[core_rows], radius
+    )
+
+
+def by_optics(points: Floats, tuning: Tuning, seed: int) -> Found:
+    rows, count = _rows_for(points, tuning)
+    if len(rows) > _MOST_FOR_OPTICS:
+        raise UmbelError(
+            (
+                f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows. Leave out its parameters, "
+                f"so that it takes a sample, or use --method dbscan."
+            ),
+            "method",
+        )
+    order, reach, cores, before = reachability(rows, count)
+    least, plot = tuning.min_size or max(tuning.least_cluster(len(rows)), count), (order, reach[order])
+    if tuning.xi:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            labels = cluster_optics_xi(
+                reachability=reach,
+                predecessor=before,
+                ordering=order,
+                min_samples=max(count, 2),
+                min_cluster_size=max(min(least, len(rows)), 2),
+                xi=tuning.xi,
+            )[0]
+        parameters = {"xi": tuning.xi, "min_samples": count, "min_size": least}
+        return Found(
+            without_small(labels, 1), parameters, rows, without_small(labels, 1), reach_of(rows), reachability=plot
+        )
+    radius = tuning.eps or _steadiest_radius(reach[order], cores, least)[0]
+    labels, core_rows = _at_radius(rows, radius, count, least)
+    parameters = {"eps": radius, "min_samples": count, "min_size": least}
+    return Found(labels, parameters, rows[core_rows], labels[core_rows], radius, reachability=plot)
+
+
+def by_hdbscan(points: Floats, tuning: Tuning, seed: int) -> Found:
+    rows, count = _rows_for(points, tuning)
+    if len(rows) > _SAMPLE and len(rows) * max(rows.shape[1], 10) > _MOST_CELLS_FOR_HDBSCAN:
+        raise UmbelError(
+            (
+                f"HDBSCAN would compare all pairs of {len(rows):,} rows. Leave out its parameters, "
+                f"so that it takes a sample, or use --method dbscan."
+            ),
+            "method",
+        )
+    least = max(tuning.min_size or max(tuning.least_cluster(len(rows)), count), 2)
+    progress.stage("Building the hierarchy of densities")
+    labels = HDBSCAN(least, count, copy=False).fit_predict(rows)
+    if not (tuning.min_size or tuning.min_samples):  # Its root is never a cluster, so it would cut even one blob.
+        order, reach, cores, _ = reachability(rows, count)
+        if labels.max() < 0 or not _steadiest_radius(reach[order], cores, least)[1]:
+            labels = np.zeros(len(rows), np.intp)
+    return Found(labels, {"min_samples": count, "min_size": least}, rows, labels, reach_of(rows))

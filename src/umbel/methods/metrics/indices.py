@@ -1,0 +1,75 @@
+"""Indices of one clustering, and of two against each other. None holds the distances between all pairs."""
+
+import math
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.metrics import calinski_harabasz_score, davies_bouldin_score
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.threads import map_in_threads
+from umbel.methods.metrics.agreement import cross_table, entropies, normalised_information
+
+MOST_ROWS_FOR_PAIRS = 20_000
+_CELLS_IN_A_BLOCK = 2_000_000
+INTERNAL = ("silhouette", "dunn", "ratio_of_averages", "calinski_harabasz", "davies_bouldin")
+
+
+def internal_indices(points: Floats, labels: Ints, seed: int = 0) -> dict[str, float | None]:
+    """Noise, which is -1, is left out. An index that has no value is None."""
+    points, labels = points[labels >= 0], np.unique(labels[labels >= 0], return_inverse=True)[1]
+    if not 1 <= labels.max(initial=0) < len(labels) - 1:
+        return dict.fromkeys(INTERNAL)
+    some = np.random.default_rng(seed).permutation(len(labels))[:MOST_ROWS_FOR_PAIRS]
+    found = (
+        *_of_pairs(points[some], labels[some]),
+        calinski_harabasz_score(points, labels),
+        davies_bouldin_score(points, labels),
+    )
+    return {name: float(value) if math.isfinite(value) else None for name, value in zip(INTERNAL, found, strict=True)}
+
+
+def _of_pairs(points: Floats, labels: Ints) -> tuple[float, float, float]:
+    order = np.argsort(labels, kind="stable")
+    _, starts, labels, sizes = np.unique(labels[order], return_index=True, return_inverse=True, return_counts=True)
+    points, step = points[order], max(_CELLS_IN_A_BLOCK // len(labels), 1)
+
+    def block(start: int) -> tuple[float, ...]:
+        apart, mine = cdist(points[start : start + step], points), labels[start : start + step]
+        own = np.arange(len(mine)), mine
+        sums, least, most = (ufunc.reduceat(apart, starts, axis=1) for ufunc in (np.add, np.minimum, np.maximum))
+        inside, means = sums[own] / np.maximum(sizes[mine] - 1, 1), sums / sizes
+        means[own] = least[own] = np.inf
+        nearest = means.min(axis=1) if len(sizes) > 1 else inside
+        widths = (nearest - inside) / np.maximum(np.maximum(nearest, inside), 1e-300) * (sizes[mine] > 1)
+        return widths.sum(), sums[own].sum(), sums.sum(), least.min(), most[own].max()
+
+    widths, within, every, least, most = np.array(map_in_threads(block, range(0, len(labels), step))).T
+    close, apart = sizes @ (sizes - 1), len(labels) ** 2 - sizes @ sizes
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = (every.sum() - within.sum()) / apart / (within.sum() / close)
+        return widths.sum() / len(labels), least.min() / most.max(), ratio
+
+
+def external_indices(labels: Ints, truth: Ints) -> dict[str, float]:
+    """Precision is the share of the pairs that are together in `labels` which are so in `truth`. Both run from 0."""
+    table = cross_table(labels, truth)
+    both, ours, theirs, every = (
+        float((part * (part - 1)).sum() / 2) for part in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
+    )
+
+    def share(part: float, whole: float, otherwise: float = 0.0) -> float:
+        return part / whole if whole else otherwise
+
+    chance, (one, other, shared) = share(ours * theirs, every), entropies(table)
+    return {
+        "adjusted_rand": share(both - chance, (ours + theirs) / 2 - chance, 1.0),
+        "nmi": normalised_information(labels, truth),
+        "pair_precision": share(both, ours),
+        "pair_recall": share(both, theirs),
+        "pair_f": share(2 * both, ours + theirs),
+        "rand": 1 - share(ours + theirs - 2 * both, every),
+        "fowlkes_mallows": share(both, (ours * theirs) ** 0.5),
+        "jaccard": share(both, ours + theirs - both),
+        "variation_of_information": max(one + other - 2 * shared, 0.0),
+    }

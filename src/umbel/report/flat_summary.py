@@ -1,0 +1,49 @@
+"""What a flat method adds to the summary."""
+
+from dataclasses import dataclass
+
+from umbel.core.wording import number
+from umbel.report.summary import Summary
+
+_NAMES = {"kmeans": "k-means", "kmeans-tree": "enhanced k-means", "kmedoids": "k-medoids"}
+_NAMES |= {"spectral": "spectral clustering", "denclue": "DENCLUE 2.0", "ocluster": "O-Cluster"}
+SCALES = {"z": "z-scores", "range": "ranges of 0 to 1", "log": "z-scores, after logs", "none": "the values as they are"}
+
+
+@dataclass(frozen=True)
+class Branch:
+    depth: int
+    size: int
+    text: str
+    cluster: int | None  # that most of a leaf is in
+
+
+@dataclass(frozen=True)
+class Reachability:
+    heights: list[float]
+    clusters: list[int]
+    rows: int
+    cut: float | None
+
+
+@dataclass(frozen=True)
+class FlatSummary(Summary):
+    method: str
+    parameters: dict[str, float]
+    distance: str
+    scale: str
+    noise: float  # its share
+    silhouette: float | None  # without the noise
+    scores: dict[int, float]
+    tree: list[Branch]
+
+    @property
+    def how(self) -> str:
+        given = ", ".join(f"{name.replace('_', '-')} {number(value)}" for name, value in self.parameters.items())
+        by = f", by {self.distance} on {SCALES[self.scale]}" * bool(self.distance)
+        return f"{_NAMES.get(self.method, self.method.upper())} with {given}{by}"
+
+    @property
+    def facts(self) -> dict[str, list[str]]:
+        score = [] if self.silhouette is None else [f"a silhouette of {self.silhouette:.2f}"]
+        return super().facts | {"Method": [self.how, *score]}

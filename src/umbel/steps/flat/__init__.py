@@ -1,0 +1,1 @@
+"""The work of the flat methods of `cluster`, and of `compare`."""

@@ -1,0 +1,215 @@
+"""From a table to its clustering by a flat method."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from umbel.core import progress, wording
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.methods.compiling import serial_blas
+from umbel.methods.explain.rules import Condition, roundest
+from umbel.methods.flat import centres, density
+from umbel.methods.flat.denclue import by_denclue
+from umbel.methods.flat.found import Found, Node, Tuning
+from umbel.methods.flat.orthogonal import by_cuts
+from umbel.methods.flat.spectral import by_spectrum
+from umbel.methods.metrics.indices import internal_indices
+from umbel.methods.metrics.nearest import distances_between
+from umbel.prepare.attributes import Attributes
+from umbel.prepare.roles import Part
+from umbel.report.flat_summary import Branch, FlatSummary, Reachability
+from umbel.report.pages import flat_page
+from umbel.report.summary import OtherK
+from umbel.steps.flat.model import FlatModel, spread_out
+from umbel.steps.flat.pictures import Canvas
+from umbel.steps.results.assignment import Assignment
+from umbel.steps.results.describing import Description, Feature, features_of, rule_text
+from umbel.steps.results.figures import RowFigures
+from umbel.steps.results.listing import listed_rows
+from umbel.steps.results.measured import Measured, measured
+from umbel.steps.results.model import origins
+from umbel.steps.results.result import Clustering
+from umbel.steps.results.summarising import common_facts, largest_first
+from umbel.steps.trees.settings import TreeSettings
+from umbel.tables.table import Column, Table
+
+_OF_POINTS: dict[str, Callable[[Floats, Tuning, int], Found]] = {
+    "kmeans": centres.by_means,
+    "kmeans-tree": centres.by_tree_of_means,
+    "dbscan": density.by_dbscan,
+    "optics": density.by_optics,
+    "hdbscan": density.by_hdbscan,
+    "spectral": by_spectrum,
+    "denclue": by_denclue,
+}
+_REMEDIES = {
+    "dbscan": "Raise --eps, or lower --min-samples or --min-size.",
+    "optics": "Raise --eps, or lower --xi, --min-samples or --min-size.",
+    "hdbscan": "Lower --min-size or --min-samples.",
+    "denclue": "Raise --bandwidth, or lower --min-density or --min-size.",
+    "ocluster": "Raise --sensitivity.",
+}
+_MOST_CLUSTERS, _ROWS_FOR_THE_SILHOUETTE, _WEAK, _MOST_BARS = 1000, 3000, 0.25, 2000
+
+
+def find_flat(
+    table: Table, parts: dict[str, Part], id: Column | None, missing: list[str], settings: TreeSettings, tuning: Tuning
+) -> Clustering:
+    method = settings.linkage
+    own = measured(table, parts, _with_its_distance(settings))
+    points = own.attributes.matrix(own.data)
+    # Sorted first, so that the rows' order does not matter.
+    order = np.lexsort(points.T[:8])[np.random.default_rng(settings.seed).permutation(len(points))]
+    points, rows = points[order], own.rows[order]
+    with serial_blas():
+        found = _found(method, points, own, tuning, settings.seed)
+    if found.labels.max() < 0:
+        given = ", ".join(
+            f"{name.replace('_', '-')} {wording.number(value)}" for name, value in found.parameters.items()
+        )
+        raise UmbelError(
+            f"Every row is noise with {given}. {_REMEDIES[method]} Distances are in {settings.scale}-scaled units."
+        )
+    if tuning.k and method != "ocluster" and len(np.unique(found.labels)) < tuning.k:
+        raise UmbelError(
+            f"Cannot form {tuning.k:,} clusters: the columns used tell only {len(np.unique(found.labels))} apart.", "k"
+        )
+    progress.stage("Describing the clusters")
+    model, labels, sureness = _model(found, points, own.attributes, method in _REMEDIES)
+    whole, k = spread_out(len(table), rows, labels, sureness, own.noted), int(labels.max())
+    shuffled = np.append(rows, np.setdiff1d(np.arange(len(table)), rows))
+    description = Description(features_of(own.parts.values()), RowFigures(whole.labels - 1, None, shuffled))
+    clusters = description.clusters([None] * k)
+    whole = replace(whole, noted_rows={note: np.sort(noted) for note, noted in whole.noted_rows.items()})
+    labelled = Assignment(replace(model, rules=[one.rule for one in clusters], **origins(table, missing)), table, whole)
+    flat = replace(own.attributes, metric="euclidean").matrix(own.data.take(order[:_ROWS_FOR_THE_SILHOUETTE]))
+    silhouette = internal_indices(flat, labels[: len(flat)] - 1)["silhouette"]
+    is_weak = method not in (*_REMEDIES, "spectral") and silhouette is not None and silhouette < _WEAK
+    sampled = f"The clusters were formed on a sample of {len(found.labels):,} rows, and the rest were then assigned."
+    features = features_of(own.parts[one.name] for one in own.attributes.inputs)
+    summary = FlatSummary(
+        **common_facts(labelled, own.parts, clusters, description.profiles),
+        answer=_answer(len(rows), k, int((labels == 0).sum()), is_weak),
+        weak=is_weak,
+        other_k=[
+            OtherK(one, f"a score of {found.scores[one]:.2f}, against {found.scores.get(k, 0):.2f}")
+            for one in sorted(found.scores, key=lambda one: -found.scores[one])[1:3]
+        ],
+        notes=[*labelled.notes, *[sampled] * (len(found.labels) < len(rows))],
+        seed=settings.seed,
+        method=method,
+        parameters=found.parameters,
+        distance=f"{own.attributes.metric} distance" * (method != "ocluster"),
+        scale=settings.scale,
+        noise=float((labels == 0).mean()),
+        silhouette=silhouette,
+        scores=found.scores,
+        tree=[_branch(node, labels, rows, features, points, own.attributes) for node in found.tree[:200]],
+    )
+    ranked = description.ranked
+
+    def page() -> str:
+        scatters = Canvas(table, own, order, id, ranked).scatters(whole.labels)
+        return flat_page(summary, scatters, _bars(found, labels), listed_rows(labelled, shuffled, ranked, id))
+
+    return Clustering(labelled, summary, page)
+
+
+def _with_its_distance(settings: TreeSettings) -> TreeSettings:
+    """Gower's ranges become the scale, so that a model needs no rows for them. O-Cluster takes codes as they are."""
+    if settings.linkage == "ocluster":
+        return replace(settings, metric="hamming")
+    return replace(settings, scale="range") if settings.metric == "gower" else settings
+
+
+def _found(method: str, points: Floats, own: Measured, tuning: Tuning, seed: int) -> Found:
+    if (tuning.k or 0) > min(len(points), _MOST_CLUSTERS):
+        raise UmbelError(
+            f"Cannot form {tuning.k:,} clusters from {counted(len(points), 'row')}; -k takes up to {_MOST_CLUSTERS:,}.",
+            "k",
+        )
+    if method == "ocluster":
+        return by_cuts(points, own.data.levels, tuning, seed)
+    if method != "kmedoids":
+        return _OF_POINTS[method](points, tuning, seed)
+    some, its = points[: centres.MOST_FOR_MEDOIDS], own.attributes
+    distances = distances_between(some, some, its.metric, its.categorical, its.matrix_weights, np.ones(its.width))
+    np.fill_diagonal(distances, 0)
+    return centres.by_medoids(points, distances, tuning, seed)
+
+
+def _model(
+    found: Found, points: Floats, attributes: Attributes, has_noise: bool
+) -> tuple[FlatModel, Ints, Floats | None]:
+    """And the rows' labels from 1, the largest cluster first, and their probabilities."""
+    reach = min(found.reach, 1e300)
+    model = FlatModel(attributes, found.examples, found.example_labels + 1, reach, has_noise, found.scoring)
+    labels = np.append(found.labels + 1, model.placed(points[len(found.labels) :])[0]).astype(np.intp)
+    if not len(found.examples):
+        reach = 3 * float(np.abs(points).max())
+    elif not has_noise:
+        reach = (
+            2 * float(model.nearest(points[:20_000])[1].max())
+            if len(found.examples) <= labels.max()
+            else density.reach_of(found.examples)
+        )
+    size = len(found.scoring.weights) if found.scoring else int(labels.max())
+    numbers = np.append(0, largest_first(labels[labels > 0] - 1, size) + 1)
+    labels = numbers[labels]
+    scoring = found.scoring and found.scoring.only(np.argsort(numbers[1:])[: labels.max()])
+    model = replace(model, example_clusters=numbers[model.example_clusters], reach=reach, scoring=scoring)
+    return model, labels, scoring.chances(points)[np.arange(len(points)), labels - 1] if scoring else None
+
+
+def _answer(rows: int, k: int, noise: int, is_weak: bool) -> str:
+    left = f" {wording.percent(noise / rows)} of them are noise." * bool(noise)
+    if k == 1:
+        return f"The {rows:,} rows form one cluster.{left}"
+    return f"The {rows:,} rows fall into {k:,} clusters.{left}" + " The split is weak: its silhouette is low." * is_weak
+
+
+def _branch(
+    node: Node, labels: Ints, rows: Ints, features: list[Feature], points: Floats, attributes: Attributes
+) -> Branch:
+    """A cut in the column's own units; or else the box that holds most of the rows, in their most telling columns."""
+    cluster, text = int(np.bincount(labels[node.rows], minlength=1).argmax()) if node.is_leaf else None, "all rows"
+    if node.cut and isinstance(node.cut[2], tuple):
+        text = rule_text([Condition(node.cut[0], "in", levels=node.cut[2])], features)
+    elif node.cut:
+        cells, is_above = features[node.cut[0]].cells[rows], points[:, node.cut[0]] > node.cut[2]
+        threshold = roundest(
+            float(np.nanmax(cells[~is_above], initial=-1e150)), float(np.nanmin(cells[is_above], initial=1e150))
+        )
+        text = rule_text([Condition(node.cut[0], ">" if node.cut[1] == ">" else "<=", threshold)], features)
+    elif node.depth and len(node.rows):
+        measured = len(attributes.scales)
+        shifts = np.abs(points[node.rows, :measured].mean(axis=0) - points[:, :measured].mean(axis=0))
+        boxes = (
+            (one, np.nanquantile(np.append(one.cells[rows[node.rows]], np.nan), (0.05, 0.95)))
+            for one in (features[place] for place in np.argsort(-shifts)[:3].tolist())
+            if np.isfinite(one.cells[rows[node.rows]]).any()
+        )
+        text = ", ".join(
+            (
+                f"{one.input.name} "
+                f"{' to '.join(wording.amount(end, one.input.type == 'date', float(np.ptp(ends))) for end in ends)}"
+            )
+            for one, ends in boxes
+        )
+    return Branch(node.depth, len(node.rows), text, cluster)
+
+
+def _bars(found: Found, labels: Ints) -> Reachability | None:
+    """Of many rows, the highest of each few."""
+    if not found.reachability:
+        return None
+    order, reach = found.reachability
+    reach = np.minimum(reach, 1.05 * reach[1:].max())
+    peaks = np.array(
+        [own[reach[own].argmax()] for own in np.array_split(np.arange(len(order)), min(len(order), _MOST_BARS))]
+    )
+    return Reachability(
+        reach[peaks].round(5).tolist(), labels[order[peaks]].tolist(), len(order), found.parameters.get("eps")
+    )
