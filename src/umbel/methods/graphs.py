@@ -55,7 +55,7 @@ def spectrum(graph: sparse.csr_array, count: int) -> tuple[Floats, Floats]:
     if pieces >= count:
         return np.ones(count), known[:count].T.toarray()
     scaled = sparse.csr_array(graph / roots[:, None] / roots)
-    rest = LinearOperator(graph.shape, lambda vector: scaled @ vector - 2 * (known.T @ (known @ vector)), dtype=float)
+    rest = LinearOperator(graph.shape, lambda vector: scaled @ vector - 3 * (known.T @ (known @ vector)), dtype=float)
     values, vectors = leading_vectors(rest, count - pieces)
     return np.append(np.ones(pieces), values), np.hstack([known.T.toarray(), vectors])
 
