@@ -56,6 +56,10 @@ def test_the_python_example_runs(clone, capsys, page, words):
         "views.md",
         "explaining.md",
         "methods.md",
+        "baskets.md",
+        "classifying.md",
+        "forecasting.md",
+        "outliers.md",
     ],
 )
 def test_the_commands_run(clone, page):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from umbel.steps.compare import compare as compare
     from umbel.steps.explain import explain as explain
     from umbel.steps.methods import *  # noqa: F403
+    from umbel.steps.mine import *  # noqa: F403
     from umbel.steps.preparing.cleaning import *  # noqa: F403
     from umbel.steps.preparing.combining import *  # noqa: F403
     from umbel.steps.preparing.relevance import *  # noqa: F403

@@ -18,6 +18,7 @@ TABLE = PortType("table")
 MODEL = PortType("model")
 RESULT = PortType("result")  # has `save(dir)`
 CLUSTERING = PortType("clustering", ("table", "model", "result"))
+CLASSIFIER = PortType("classifier", ("table", "model", "result"))
 ASSIGNMENT = PortType("assignment", ("table",))
 REPORTED_TABLE = PortType("reported table", ("table", "result"))
 SPLIT = PortType("split", parts=("train", "test"))

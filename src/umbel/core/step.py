@@ -88,7 +88,11 @@ class Step(Generic[Parameters, Result]):
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
         with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")), sessions.shared():
             call: Callable[..., Result] = self._function
-            return call(**given)
+            result = call(**given)
+        if hasattr(type(result), "record_call"):
+            own = {name: value for name, value in given.items() if not self.options[name].is_shared and name != "out"}
+            result.record_call(self.name, {name: own[name] for name in own if not self.options[name].is_input})  # type: ignore[attr-defined]
+        return result
 
     def narrowed(
         self, name: str, module: str, summary: str, without: Collection[str], **fixed: Any

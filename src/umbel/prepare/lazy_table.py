@@ -1,7 +1,9 @@
 """What the preparation steps take and give."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -211,6 +213,15 @@ class LazyTable:
         following = LazyTable(Plan(source=self.plan.source, stages=[*self.plan.stages, stage]), self.sources)
         following._opened, following.query = self._opened, self.preview(stage.operations)
         return following
+
+    def record_call(self, step: str, options: Mapping[str, Any]) -> None:
+        """Keeps the options of the step that made the last stage, if they are plain data."""
+        if self.plan.stages and (last := self.plan.stages[-1]).step == step and last.options is None:
+            with suppress(TypeError):
+                plain = json.loads(json.dumps(dict(options), default=os.fspath))
+                self.plan = Plan(
+                    source=self.plan.source, stages=[*self.plan.stages[:-1], last.model_copy(update={"options": plain})]
+                )
 
     def beside(self, other: "LazyTable") -> tuple["LazyTable", "LazyTable"]:
         """Both tables with the sources of both, so that this one's next stage can hold the other's plan."""

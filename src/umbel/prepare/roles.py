@@ -46,6 +46,7 @@ def assign_parts(
     weight: str | None,
     coordinates: Sequence[str] = (),
     for_distances: bool = False,
+    uses_years: bool = False,
 ) -> dict[str, Part]:
     """A part for each column, in the table's order. `Role.USED` marks the candidates."""
     set_aside = {table.column(name).name: "left out with --ignore" for name in ignore}
@@ -59,7 +60,7 @@ def assign_parts(
         verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *RESULTS[: 3 * earlier_result]})
     roles = {}
     for name, verdict in verdicts.items():
-        role, reason = _BY_KIND[verdict.kind]
+        role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and verdict.kind == Kind.YEAR else verdict.kind]
         if name in set_aside:
             role, reason = Role.IGNORED, set_aside[name]
         elif name in coordinates and verdict.kind == Kind.MEASUREMENT:

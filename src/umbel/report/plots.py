@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from bokeh.embed import json_item
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, PlainText
+from bokeh.models import BasicTickFormatter, ColumnDataSource, FixedTicker, HoverTool, PlainText
 from bokeh.models.annotations.legends import Legend, LegendItem
 from bokeh.plotting import figure
 from bokeh.resources import Resources
@@ -24,7 +24,7 @@ def script() -> str:
     return "\n".join(Resources("inline", components=["bokeh"], log_level="warn").js_raw)
 
 
-def scatter(shown: Scatter, height: int = 400) -> Any:
+def scatter(shown: Scatter, height: int = 400, noun: str | None = "cluster") -> Any:
     plot = styled_figure(shown.x_axis, shown.y_axis, height=height, tools="pan,box_zoom,reset,save")
     source = ColumnDataSource(
         {
@@ -41,7 +41,9 @@ def scatter(shown: Scatter, height: int = 400) -> Any:
     dots = plot.scatter(
         "x", "y", source=source, marker="marker", size="size", color="colour", fill_alpha=0.6, line_alpha="edge"
     )
-    plot.add_tools(HoverTool(renderers=[dots], tooltips=[("cluster", "@cluster"), ("at", "@place")], limit=3))
+    plot.add_tools(
+        HoverTool(renderers=[dots], tooltips=[(noun or "", "@cluster")] * bool(noun) + [("at", "@place")], limit=3)
+    )
     if shown.ellipses:
         clusters, xs, ys = zip(*shown.ellipses, strict=True)
         plot.multi_line(list(xs), list(ys), color=[colour(cluster) for cluster in clusters], line_width=1.5)
@@ -146,6 +148,8 @@ def styled_figure(x_axis: Axis, y_axis: Axis, **options: Any) -> Any:
     plot.axis.axis_label_text_color = plot.axis.major_label_text_color = INK
     for drawn, axis in ((plot.xaxis, x_axis), (plot.yaxis, y_axis)):
         drawn.axis_label = PlainText(text=axis.label)
+        if isinstance(drawn.formatter, BasicTickFormatter):
+            drawn.formatter.power_limit_high = 9
         if axis.ticks is not None:
             drawn.ticker, drawn.major_label_overrides = FixedTicker(ticks=list(axis.ticks)), dict(axis.ticks)
     return plot

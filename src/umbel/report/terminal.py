@@ -60,6 +60,11 @@ def clusters(summary: Summary) -> RenderableType:
 
 
 def assigned(summary: dict[str, Any]) -> RenderableType:
+    if "predictions" in summary:
+        table = plain_table("prediction", "rows", left=("prediction",))
+        for name, count in summary["predictions"].items():
+            table.add_row(text(name), f"{count:,}")
+        return Group(text(f"Predicted {counted(summary['rows'] - summary['unassigned'], 'row')}.", "bold"), "", table)
     table = plain_table("#", "rows", "rule", left=("rule",))
     for one in summary["clusters"]:
         table.add_row(str(one["cluster"]), f"{one['size']:,}", text(one["rule"]))

@@ -49,7 +49,5 @@ def explain(
     from umbel.steps.explaining import explained
     from umbel.steps.results.explaining import Asked
 
-    result = explained(source, model, target, columns, ignore or [], id, row, Asked(method, measure, seed), options)
-    if out is not None:
-        result.save(out)
-    return result
+    asked = Asked(method, measure, seed)
+    return explained(source, model, target, columns, ignore or [], id, row, asked, options).saved_to(out)

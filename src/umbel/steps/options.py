@@ -58,6 +58,7 @@ def _as_path(given: Any) -> Any:
 
 
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]
+Words: TypeAlias = Annotated[str, BeforeValidator(_as_word)]  # several are joined by commas
 Texts: TypeAlias = Annotated[list[str], BeforeValidator(_as_texts)]
 Pairs: TypeAlias = Annotated[list[str], BeforeValidator(_as_pairs)]
 Definitions: TypeAlias = Annotated[dict[str, str], BeforeValidator(_as_definitions)]  # a mapping, or NAME=VALUE words

@@ -65,6 +65,22 @@ def read_delimited(text: str, separator: str | None, header: int | None) -> Cell
     return replace(cells, arrays=arrays, separator=mark)
 
 
+def delimited_lines(text: str, separator: str | None) -> Iterator[list[str]]:
+    """The cells of each line, however many it has."""
+    mark = _named_separator(separator) if separator else find_separator(text) or _likeliest_mark(text)
+    return ([cell.strip() for cell in one.cells] for one in _records(text, mark, _line_count(text)))
+
+
+def _likeliest_mark(text: str) -> str:
+    """For lines too uneven for a table. Spaces part cells if few words make many lines."""
+    lines = set(text[:_CHARACTERS_IN_A_WRITE].splitlines()) - {""}
+    words = {word for line in lines for word in line.split()}
+    is_spaced = len(words) < len(lines) or all(word.isdigit() for word in words)
+    return max(
+        (WHITESPACE if is_spaced else _NO_SEPARATOR, *",;\t|"), key=lambda mark: mark != WHITESPACE and text.count(mark)
+    )
+
+
 def _named_separator(name: str) -> str:
     separator = _SEPARATOR_NAMES.get(name.lower(), name)
     if len(separator) != 1 or separator in '"\r\n\0':

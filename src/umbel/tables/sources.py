@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -18,7 +18,7 @@ from umbel.core.errors import UmbelError
 from umbel.tables import databases, limits, map_files, totals
 from umbel.tables.arff import is_arff, read_arff
 from umbel.tables.column_types import Spelling, typed_columns
-from umbel.tables.delimited import read_delimited
+from umbel.tables.delimited import delimited_lines, read_delimited
 from umbel.tables.footers import without_footnotes
 from umbel.tables.frames import cells_of_object
 from umbel.tables.grid import list_whole_records, without_rows
@@ -89,14 +89,22 @@ def cells_of_file(path: Path) -> Cells:
     return _read_stream(path, Request())
 
 
-def text_of(path: Path) -> str | None:
+def lines_of(path: Path, request: Request) -> Iterator[list[str]] | None:
+    """Each line's cells, if the file is plain text that need not be a table."""
+    text = text_of(path, request.encoding) if os.path.isfile(path) else None  # noqa: PTH113 (it never raises)
+    if text is None or _MARKUP_START.match(text) or is_json(text) or is_arff(text):
+        return None
+    return delimited_lines(text, request.separator)
+
+
+def text_of(path: Path, encoding: str | None = None) -> str | None:
     """The text of a file that may not be a table, or None if it is not text."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UmbelError(f"{error.strerror}.") from error
     data = _unpacked(data) if data.startswith(b"\x1f\x8b") else data
-    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else decoded(data, None)[0]
+    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else decoded(data, encoding)[0]
 
 
 def spelling_of(request: Request) -> Spelling:

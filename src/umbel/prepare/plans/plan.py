@@ -133,6 +133,7 @@ class Stage(Data):
     fitting_only: bool = False  # new rows always pass it by
     flags: dict[str, Expression] = {}  # a note for a new row, and the condition on its input that earns it
     # The rest is about the rows that it was fitted on, and stays out of a model.
+    options: dict[str, Any] | None = None  # that the step was called with, so that it can be fitted again
     notes: list[str] = []
     facts: dict[str, list[dict[str, Cell]]] = {}  # small tables, by title
 
@@ -170,7 +171,7 @@ class Plan(Data):
             reading = {name: value for name, value in one.reading.items() if not (is_main and name == "query")}
             return one.model_copy(update={"path": path, "reading": reading})
 
-        return self.changed(source, lambda stage: stage.model_copy(update={"notes": [], "facts": {}}))
+        return self.changed(source, lambda stage: stage.model_copy(update={"notes": [], "facts": {}, "options": None}))
 
     def loaded(self, folder: Path) -> "Plan":
         return self.changed(

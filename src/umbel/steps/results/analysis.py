@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Self
 
 from umbel.core import progress
 from umbel.core.errors import pick_name
@@ -20,6 +20,10 @@ from umbel.tables.table import Table
 
 _IN_A_TERMINAL = {
     "ExplanationSummary": "umbel.report.explanations:explanation_text",
+    "BasketsSummary": "umbel.report.mining:baskets_text",
+    "ClassifierSummary": "umbel.report.classifiers:classifier_text",
+    "ForecastSummary": "umbel.report.mining:forecast_text",
+    "OutliersSummary": "umbel.report.mining:outliers_text",
     "ComparisonSummary": "umbel.report.comparisons:comparison_text",
 }
 
@@ -91,6 +95,11 @@ class Analysis:
         for name, result in self.results.items():
             result.save(folder / name, format)
         self.written = [folder / name for name in (*files, *self.results)]
+
+    def saved_to(self, out: Path | str | None) -> Self:
+        if out is not None:
+            self.save(out)
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_page": self.report()}

@@ -1,7 +1,7 @@
 """Rows with the clusters that a model gives them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
@@ -20,7 +21,7 @@ from umbel.prepare.plans.plan import Plan, Source
 from umbel.report import terminal
 from umbel.steps.results.model import Labels, Model
 from umbel.tables import writers
-from umbel.tables.table import Column, Table
+from umbel.tables.table import Table, table_of
 
 _FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
 
@@ -31,9 +32,11 @@ def format_for(path: Path) -> str:
     return _FORMATS[path.suffix.lower()]
 
 
-def result_columns(found: Labels) -> dict[str, Any]:
+def result_columns(found: Labels, classes: Sequence[str] = ()) -> dict[str, Any]:
     nowhere = found.labels == 0
     added = {"cluster": pa.array(found.labels, pa.int64(), mask=nowhere)}
+    if classes:
+        added = {"prediction": _typed(pa.array([None, *classes], pa.large_string())).take(found.labels)}
     if found.probability is not None:
         added["probability"] = pa.array(np.round(found.probability, 4), mask=nowhere)
     places, texts = np.full(len(nowhere), -1), list[str]()
@@ -42,6 +45,26 @@ def result_columns(found: Labels) -> dict[str, Any]:
         places[rows] = own + len(texts)
         texts += [text if one < 0 else f"{texts[one]}; {text}" for one in earlier.tolist()]
     return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))}
+
+
+def _typed(names: Any) -> Any:
+    """Classes such as 0 and 1 are given back as numbers."""
+    is_whole = pc.all(pc.match_substring_regex(names, r"^(0|-?[1-9]\d{0,17})$")).as_py()
+    return names.cast(pa.int64()) if is_whole else names
+
+
+def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
+    """The rows for further steps, which take no result but a cluster as an input."""
+    renamed = writers.renamed(table.by_name, added)
+    columns = [replace(one.unscaled or one, name=renamed.get(one.name, one.name)) for one in table.columns]
+    columns += [
+        replace(one, aside="an earlier result" * (one.name != "cluster"))
+        for one in table_of(step, pa.table(dict(added))).columns
+    ]
+    # Raw rows do not get these columns by any plan.
+    plan = table.preparation
+    origin = Plan(source=Source(name="table", types={}, made_by=step)) if plan and plan.stages else plan
+    return replace(table, columns=columns, preparation=origin, path=None, other_paths=tuple(table.paths))
 
 
 class Assignment:
@@ -68,7 +91,8 @@ class Assignment:
     @property
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        renamed = writers.renamed(self.table.by_name, RESULTS[:: 1 if self.probability is not None else 2])
+        added = ["prediction" if self.model.classes else "cluster", *RESULTS[1 + (self.probability is None) :]]
+        renamed = writers.renamed(self.table.by_name, added)
         return [
             *reading_notes(self.table),
             *self._own_notes,
@@ -82,6 +106,13 @@ class Assignment:
     @property
     def summary(self) -> dict[str, Any]:
         sizes = np.bincount(self.labels, minlength=self.k + 1).tolist()
+        if names := self.model.classes:
+            return {
+                "rows": len(self),
+                "predictions": dict(zip(names, sizes[1:], strict=True)),
+                "unassigned": sizes[0],
+                "notes": self.notes,
+            }
         clusters = [
             {"cluster": number, "size": sizes[number], "rule": rule} for number, rule in enumerate(self.model.rules, 1)
         ]
@@ -93,7 +124,8 @@ class Assignment:
 
     def to_pandas(self) -> Any:
         """As `to_arrow`, in a pandas data frame."""
-        frame, index = self.to_arrow().to_pandas().astype({"cluster": "Int64"}), self.table.index
+        frame, index = self.to_arrow().to_pandas(), self.table.index
+        frame = frame if self.model.classes else frame.astype({"cluster": "Int64"})
         return frame if index is None else frame.drop(columns=index.names, errors="ignore").set_axis(index)
 
     def as_table(self) -> Table:
@@ -102,22 +134,7 @@ class Assignment:
 
     @cached_property
     def _labelled(self) -> Table:
-        added = self._added()
-        renamed = writers.renamed(self.table.by_name, added)
-        columns = [replace(one.unscaled or one, name=renamed.get(one.name, one.name)) for one in self.table.columns]
-        columns += [
-            Column(name, cells, cells, aside="an earlier result" * (name != "cluster")) for name, cells in added.items()
-        ]
-        # Raw rows do not get these columns by any plan.
-        plan = self.table.preparation
-        origin = Plan(source=Source(name="table", types={}, made_by="cluster")) if plan and plan.stages else plan
-        return replace(
-            self.table,
-            columns=columns,
-            preparation=origin,
-            path=None,
-            other_paths=(*filter(None, [self.table.path]), *self.table.other_paths),
-        )
+        return with_results(self.table, self._added(), "classify" if self.model.classes else "cluster")
 
     def write_rows(self, path: Path, file_format: str) -> None:
         if file_format != "geojson":
@@ -139,7 +156,7 @@ class Assignment:
         self.written = [path]
 
     def _added(self) -> dict[str, Any]:
-        return result_columns(Labels(self.labels, self.probability, self.noted_rows))
+        return result_columns(Labels(self.labels, self.probability, self.noted_rows), self.model.classes)
 
     def __len__(self) -> int:
         return len(self.labels)

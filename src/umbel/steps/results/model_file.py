@@ -23,6 +23,7 @@ KINDS = {
     "tree": "umbel.steps.trees.model:TreeModel",
     "texts": "umbel.steps.topics.model:TextModel",
     "views": "umbel.steps.viewing.model:ViewModel",
+    "classifier": "umbel.steps.mining.classifier_model:ClassifierModel",
     "flat": "umbel.steps.flat.model:FlatModel",
 }
 

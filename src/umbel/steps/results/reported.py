@@ -1,7 +1,7 @@
 """What a preparation step with a report of its own returns."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,9 @@ class ReportedTable:
 
     def as_table(self) -> Table:
         return self.table.as_table()
+
+    def record_call(self, step: str, options: Mapping[str, Any]) -> None:
+        self.table.record_call(step, options)
 
     def report(self) -> str:
         """The text of report.html."""

@@ -1,0 +1,39 @@
+"""Association rules from frequent itemsets."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from umbel.core.arrays import Ints
+from umbel.core.errors import UmbelError
+from umbel.methods.baskets.itemsets import Itemsets
+
+MOST_RULES = 5_000_000
+
+
+class Rules(NamedTuple):
+    """Places among the itemsets."""
+
+    antecedents: Ints
+    consequents: Ints
+    wholes: Ints
+
+
+def association_rules(itemsets: Itemsets, confidence: float, consequents: int) -> Rules:
+    found, count = [np.empty((3, 0), np.int64)], 0
+    for size in range(2, int(itemsets.sizes.max(initial=0)) + 1):
+        places, items = itemsets.members(size)
+        for moved in (
+            one for width in range(1, min(consequents + 1, size)) for one in combinations(range(size), width)
+        ):
+            antecedents = itemsets.places_of(np.delete(items, moved, axis=1))
+            holds = itemsets.counts[places] >= confidence * itemsets.counts[antecedents] * (1 - 1e-12)
+            found.append(np.array([antecedents[holds], itemsets.places_of(items[holds][:, moved]), places[holds]]))
+            if (count := count + int(holds.sum())) > MOST_RULES:
+                raise UmbelError(
+                    f"That gives over {MOST_RULES:,} rules. Raise --min-confidence or --min-support, "
+                    "or set --max-size.",
+                    "min_confidence",
+                )
+    return Rules(*np.hstack(found))

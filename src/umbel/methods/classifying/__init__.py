@@ -1,0 +1,1 @@
+"""Classifiers whose fitted form is plain data."""

@@ -1,0 +1,142 @@
+"""The fitted forms of the classifiers. Each is plain data, and gives every row's chance of every class."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from scipy.special import softmax
+
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.discovery.model import Space
+from umbel.methods.explain.ripper import RuleList
+from umbel.methods.explain.rules import Condition
+from umbel.methods.features.scales import Scale
+from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.rows import Rows
+
+
+class _Fitted(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+def cells_of(data: Data) -> Floats:
+    """The measurements and then the categories' codes, with NaN for a blank."""
+    return np.hstack([data.values, np.where(data.codes < 0, np.nan, data.codes)])
+
+
+def scaled(data: Data, scales: list[Scale]) -> Data:
+    return Data(Space(tuple(scales)).scaled(data.values), data.codes, data.levels)
+
+
+def _shares(tallies: list[list[float]]) -> Floats:
+    """As if each had one more row, shared as all the rows are."""
+    counts = np.array(tallies)
+    counts = counts + counts.sum(axis=0) / counts.sum()
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+class Densities(_Fitted):
+    """Components of a mixture, each of one class."""
+
+    kind: Literal["densities"] = "densities"
+    scales: list[Scale]
+    weights: list[PositiveFloat]
+    means: list[list[float]]
+    covariances: list[list[PositiveFloat]] | list[list[list[float]]]
+    shares: list[list[PositiveFloat]]
+    degrees: Annotated[float, Field(gt=2)] | None
+    owners: list[NonNegativeInt]
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        weights, means, covariances, shares = map(np.array, (self.weights, self.means, self.covariances, self.shares))
+        size, width = len(weights), data.values.shape[1]
+        # The kernel checks no bounds.
+        if (means.shape, shares.shape, len(self.scales)) != ((size, width), (size, sum(data.levels)), width) or (
+            covariances.shape not in ((size, width), (size, width, width))
+        ):
+            raise ValueError("the components do not match the columns")
+        mixture = Mixture(weights, means, covariances, shares, self.degrees or np.inf)
+        return np.asarray(Rows(scaled(data, self.scales)).scores(mixture).posteriors @ np.eye(classes)[self.owners])
+
+
+class Node(_Fitted):
+    tally: list[NonNegativeFloat]  # of each class
+    condition: Condition | None = None
+    blank_meets: bool = False
+    children: tuple[int, int] = (0, 0)  # for the rows that meet the condition, and for the others
+
+
+class Tree(_Fitted):
+    kind: Literal["tree"] = "tree"
+    nodes: Annotated[list[Node], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _leads_down(self) -> Self:
+        if any(
+            one.condition and not at < min(one.children) <= max(one.children) < len(self.nodes)
+            for at, one in enumerate(self.nodes)
+        ):
+            raise ValueError("its branches do not lead down")
+        return self
+
+    def leaves(self, cells: Floats) -> Ints:
+        places, reached = np.zeros(len(cells), np.intp), {0: np.arange(len(cells))}
+        for place, node in enumerate(self.nodes):
+            rows = reached.pop(place)
+            if node.condition:
+                own = cells[rows, node.condition.column]
+                meets: Bools = node.condition.holds(own) | (np.isnan(own) & node.blank_meets)
+                reached |= zip(node.children, (rows[meets], rows[~meets]), strict=True)
+            else:
+                places[rows] = place
+        return places
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        return np.asarray(_shares([one.tally for one in self.nodes])[self.leaves(cells_of(data))])
+
+
+class Network(_Fitted):
+    """One hidden layer of rectified units."""
+
+    kind: Literal["network"] = "network"
+    scales: list[Scale]
+    hidden: list[list[float]]  # a row for each input, and last the biases
+    output: list[list[float]]  # likewise; a column for each class
+
+    @staticmethod
+    def inputs(data: Data, scales: list[Scale]) -> Floats:
+        values = scaled(data, scales).values
+        return np.hstack([np.clip(np.nan_to_num(values), -6, 6), np.isnan(values), data.indicators()])
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        hidden, output = np.array(self.hidden), np.array(self.output)
+        units = np.maximum(self.inputs(data, self.scales) @ hidden[:-1] + hidden[-1], 0)
+        return np.asarray(softmax(units @ output[:-1] + output[-1], axis=1))
+
+
+class Rules(_Fitted):
+    kind: Literal["rules"] = "rules"
+    rules: RuleList
+    tallies: list[list[NonNegativeFloat]]  # of the rows that each rule takes, and last of the rest
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        return np.asarray(_shares(self.tallies)[self.rules.first_met(cells_of(data))])
+
+
+Member: TypeAlias = Densities | Tree | Network | Rules
+
+
+class Vote(_Fitted):
+    """The mean chance counts as half a vote, to settle ties."""
+
+    kind: Literal["vote"] = "vote"
+    members: Annotated[list[Annotated[Member, Field(discriminator="kind")]], Field(min_length=1)]
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        each = np.array([one.chances(data, classes) for one in self.members])
+        return np.asarray(
+            (np.eye(classes)[each.argmax(axis=2)].sum(axis=0) + each.mean(axis=0) / 2) / (len(each) + 0.5)
+        )
+
+
+Classifier: TypeAlias = Annotated[Member | Vote, Field(discriminator="kind")]

@@ -1,0 +1,147 @@
+"""Scores of how unusual each row is. Measurements come in standardised, with NaN for a blank."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc, fdtri, logsumexp
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.neighbors import NearestNeighbors
+from sklearn.svm import OneClassSVM
+
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.features.scales import Scale, fit_scale
+from umbel.methods.features.ties import loosened, tie_floors
+from umbel.methods.mixture.em import Constraints
+from umbel.methods.mixture.families import Family
+from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.search import Plan, Search
+
+RARE = 0.001
+_SAMPLE, _BATCH, _MOST_COMPONENTS, _MOST_FULL_COLUMNS = 4000, 10_000, 8, 60
+_FITTED_TAILS, _TESTED_TAILS = 6.0, (30.0, 15.0, 10.0, 7.0, 5.0)
+_LEAST_SHARE, _LEAST_ROWS, _DIFFUSE_SHARE, _DIFFUSE_WIDTH = 0.03, 8, 0.15, 2.0
+_LEAST_BEND = 3.0
+_NU, _FENCE, _NEIGHBOURS = 0.15, 3.0, 20
+
+
+class Scored(NamedTuple):
+    scores: Floats  # higher is more unusual
+    limit: float
+
+
+def robust_scale(column: Floats) -> Scale:
+    """Logarithmic only if the bulk is skewed, since a few outliers on one side would make any column seem so."""
+    known = np.sort(column[~np.isnan(column)])
+    bulk = known[len(known) // 25 : len(known) - len(known) // 25]
+    return fit_scale(column, fit_scale(bulk).bend(bulk) > _LEAST_BEND)
+
+
+def _sample(data: Data, random: np.random.Generator) -> Ints:
+    return random.permutation(len(data))[:_SAMPLE]
+
+
+def typicality(data: Data, seed: int) -> Scored:
+    """Minus log10 of the chance of a row so far from its nearest component: as a whole, or in any one column."""
+    random = np.random.default_rng(seed)
+    sample = data.take(_sample(data, random))
+    mixture = _ordinary_components(sample, random)
+    # Real tails are heavier than the model's, so each distance is stretched until the bulk of the sample fits.
+    known = np.maximum((~np.isnan(sample.values)).sum(axis=1), 1)
+    wholes, singles, _ = _distances(sample, mixture)
+    whole_stretch = _stretch(wholes / known, known, _TESTED_TAILS[0])
+    tails = _tails(singles[fdtrc(known, _TESTED_TAILS[0], wholes / known / whole_stretch) > RARE**2])
+    single_stretch = _stretch(singles, 1, tails)
+    chances = []
+    for start in range(0, len(data), _BATCH):
+        rows = data.take(slice(start, start + _BATCH))
+        known = np.maximum((~np.isnan(rows.values)).sum(axis=1), 1)
+        wholes, singles, posteriors = _distances(rows, mixture)
+        whole = fdtrc(known, min(2 * tails, _TESTED_TAILS[0]), wholes / known / whole_stretch)
+        single = known * fdtrc(1, tails, (singles / single_stretch).max(axis=1, initial=0))
+        chances.append(np.min([whole, single, *_level_chances(rows, mixture, posteriors, len(sample))], axis=0))
+    return Scored(0.0 - np.log10(np.clip(np.concatenate(chances), 1e-99, 1)), -float(np.log10(RARE)))
+
+
+def _ordinary_components(sample: Data, random: np.random.Generator) -> Mixture:
+    """Outliers gather in components that are tiny, or small and diffuse. Those are dropped."""
+    families = ("VVI", "EEE", "VVV") if sample.values.shape[1] <= _MOST_FULL_COLUMNS else ("VVI",)
+    least = max(_LEAST_ROWS, _LEAST_SHARE * len(sample))
+    template = Constraints(
+        Family("VVV"), tie_floors(sample.values), sample.levels, _FITTED_TAILS, prior_rows=1.0, prior_tally=1.0
+    )
+    spread_out = replace(sample, values=loosened(sample.values, random))
+    mixture = Search(spread_out, template, Plan(families, starts=2, most=_MOST_COMPONENTS), random).run().mixture
+    weights, widths = mixture.weights, np.log(mixture.variances()).sum(axis=1) / max(2 * mixture.means.shape[1], 1)
+    is_diffuse = (weights < _DIFFUSE_SHARE) & (widths > weights @ widths + np.log(_DIFFUSE_WIDTH))
+    return mixture.select(np.flatnonzero(((weights * len(sample) >= least) & ~is_diffuse) | (weights == weights.max())))
+
+
+def _distances(rows: Data, mixture: Mixture) -> tuple[Floats, Floats, Floats]:
+    """Squared, from the nearest component: of the whole row and of each column. Then the posteriors."""
+    scores = Rows(rows).scores(mixture)
+    nearest = scores.distances.argmin(axis=1)
+    singles = np.nan_to_num((rows.values - mixture.means[nearest]) ** 2 / mixture.variances()[nearest])
+    return scores.distances.min(axis=1), singles, scores.posteriors
+
+
+def _tails(singles: Floats) -> float:
+    """Degrees of freedom, from the columns that are spread out. Of two that may fit, the lighter tails are taken."""
+    middles, highs = np.quantile(singles, [0.5, 0.95], axis=0)
+    if not (is_spread := middles > 0.2).any():
+        return _TESTED_TAILS[0]
+    ratio = np.median(highs[is_spread] / middles[is_spread]) * (1 - 4 / np.sqrt(singles[:, is_spread].size))
+    return min([_TESTED_TAILS[0], *(one for one in _TESTED_TAILS if fdtri(1, one, 0.95) / fdtri(1, one, 0.5) <= ratio)])
+
+
+def _stretch(ratios: Floats, degrees: Ints | int, tails: float) -> Floats:
+    stretches = [np.quantile(ratios / fdtri(degrees, tails, share), share, axis=0) for share in (0.5, 0.9)]
+    return np.asarray(np.maximum(np.maximum(*stretches), 1.0))
+
+
+def _level_chances(rows: Data, mixture: Mixture, posteriors: Floats, fitted: int) -> list[Floats]:
+    """For each category, the chance of a value as rare as the row's own, given its other columns and not itself."""
+    chances = []
+    for codes, shares in zip(
+        rows.codes.T, np.split(mixture.shares, np.cumsum(rows.levels, dtype=int), 1), strict=False
+    ):
+        without = posteriors / shares[:, codes].T
+        without /= without.sum(axis=1, keepdims=True)
+        expected, itself = without @ shares, without @ (1 / (fitted * mixture.weights))
+        as_rare = (expected * (expected <= expected[np.arange(len(codes)), codes, None])).sum(axis=1)
+        chances.append(np.where(codes < 0, 1.0, np.maximum(as_rare - itself, itself / 2)))
+    return chances
+
+
+def _points(data: Data) -> Floats:
+    return np.hstack([np.nan_to_num(data.values), data.indicators()])
+
+
+def one_class(data: Data, seed: int) -> Scored:
+    """A one-class SVM (Schölkopf et al. 2001) of a sample. The score is a distance: the root of minus its log sum."""
+    chosen = _sample(data, np.random.default_rng(seed))
+    sample = _points(data.take(chosen))
+    gamma = 2 / (float(np.median(euclidean_distances(sample[:500], squared=True))) or 1.0)
+    machine = OneClassSVM(gamma=gamma, nu=_NU).fit(sample)
+    vectors, weights = chosen[machine.support_], np.log(machine.dual_coef_[0] / machine.dual_coef_.sum())
+    scores = np.empty(len(data))
+    for rows in np.array_split(np.arange(len(data)), 1 + len(data) // _BATCH):
+        terms = weights - gamma * euclidean_distances(_points(data.take(rows)), machine.support_vectors_, squared=True)
+        # An outlier is a support vector, and would vouch for itself.
+        terms[(rows[:, None] == vectors) & (len(vectors) > 1)] = -np.inf
+        scores[rows] = np.sqrt(np.maximum(-logsumexp(terms, axis=1), 0))
+    middle, high = np.quantile(scores, [0.5, 0.9])
+    return Scored(scores, float(max(high + _FENCE * (high - middle), 1.15 * high)))
+
+
+def peculiarities(data: Data, is_ordinary: Bools, rows: Ints, seed: int) -> tuple[Floats, Ints]:
+    """How far each cell of the rows is from the ordinary rows most like them, in deviations; and those rows."""
+    ordinary = np.random.default_rng(seed).permutation(np.flatnonzero(is_ordinary))[: 5 * _SAMPLE]
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(ordinary))).fit(_points(data.take(ordinary)))
+    near = ordinary[search.kneighbors(_points(data.take(rows)), return_distance=False)]
+    values = np.ma.masked_invalid(data.values[near])
+    # A few near rows can be alike by chance, so their spread has a floor.
+    away = np.abs(data.values[rows] - values.mean(axis=1)) / np.sqrt(values.var(axis=1) + 0.1)
+    unshared = 3.0 * (data.codes[near] != data.codes[rows, None]).all(axis=1) * (data.codes[rows] >= 0)
+    return np.hstack([np.nan_to_num(np.ma.filled(away, 0.0)), unshared]), near

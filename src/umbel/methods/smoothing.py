@@ -1,0 +1,105 @@
+"""Exponential smoothing by statsmodels, with the choice of method, intervals and a back-test."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from statsmodels.tsa.holtwinters import ExponentialSmoothing
+
+from umbel.core.arrays import Floats
+
+# The trend, whether it is damped, and the season.
+METHODS = {
+    "simple": (None, False, None),
+    "holt": ("add", False, None),
+    "damped": ("add", True, None),
+    "additive": ("add", False, "add"),
+    "multiplicative": ("add", False, "mul"),
+}
+LEAST_POINTS, _LEAST_FOR_A_TREND, _PATHS, _ORIGINS = 3, 10, 4000, 3
+_PARAMETERS = {"level": "smoothing_level", "trend": "smoothing_trend", "season": "smoothing_seasonal"}
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    method: str
+    criteria: dict[str, float]  # the AICc of each method that was tried
+    fit: Any
+    unit: float  # the series was divided by it, since the optimiser's tolerances are absolute
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        found = {name: self.fit.params[key] for name, key in (_PARAMETERS | {"damping": "damping_trend"}).items()}
+        return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+
+    def forecast(self, horizon: int, level: float, seed: int) -> tuple[Floats, Floats, Floats]:
+        """With its lower and upper ends, from simulated futures."""
+        with np.errstate(divide="ignore"):  # It takes the log of an exact fit's error.
+            middle = self.fit.forecast(horizon)
+        error = "mul" if self.method == "multiplicative" else "add"
+        paths = self.fit.simulate(horizon, repetitions=_PATHS, error=error, rng=np.random.default_rng(seed))
+        spread = np.reshape(paths, (horizon, -1))
+        lower, upper = np.quantile(spread, [(1 - level) / 2, (1 + level) / 2], axis=1) - np.median(spread, axis=1)
+        return middle * self.unit, (middle + lower) * self.unit, (middle + upper) * self.unit
+
+
+def possible(series: Floats, period: int) -> list[str]:
+    has_seasons = 1 < period <= len(series) / 2
+    trends = ["holt", "damped"] * (len(series) >= _LEAST_FOR_A_TREND)
+    return [
+        "simple",
+        *trends,
+        *["additive"] * has_seasons,
+        *["multiplicative"] * bool(has_seasons and series.min() > 0),
+    ]
+
+
+def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
+    unit, fits = float(np.abs(series).mean()) / 100 or 1.0, {}
+    for name in [method] if method else possible(series, period):
+        trend, is_damped, season = METHODS[name]
+        # Past a monthly season, the starting indices are too many to optimise.
+        start = "heuristic" if season and period > 12 else "estimated"
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # It warns of an exact fit, and of an optimum on a bound.
+            fits[name] = ExponentialSmoothing(
+                series / unit,
+                trend,
+                is_damped,
+                season,
+                seasonal_periods=period if season else None,
+                initialization_method=start,
+            ).fit()
+    criteria = {name: _criterion(fit, len(series), period * bool(METHODS[name][2])) for name, fit in fits.items()}
+    best = min(criteria, key=lambda name: criteria[name])
+    return Smoothed(best, criteria, fits[best], unit)
+
+
+def _criterion(fit: Any, points: int, seasons: int) -> float:
+    """AICc, with a floor under the error so that among exact fits the simplest wins."""
+    free = 2 + 2 * bool(fit.model.trend) + bool(fit.model.damped_trend) + seasons
+    error = max(float(np.nan_to_num(fit.sse, nan=1e300)) / points, 1e-6)
+    return float(points * np.log(error) + 2 * free + 2 * free * (free + 1) / max(points - free - 1, 1))
+
+
+class Trial(NamedTuple):
+    start: int
+    forecast: Floats
+    lower: Floats
+    upper: Floats
+    naive: Floats
+
+
+def back_test(series: Floats, period: int, method: str | None, horizon: int, level: float, seed: int) -> list[Trial]:
+    """Forecasts of the last stretches from the points before each. If no method is named, each chooses its own."""
+    season = period if len(series) > 2 * period else 1
+    least = max(2 * season, _LEAST_FOR_A_TREND, len(series) // 2)
+    if (length := min(horizon, len(series) - least)) < 1:
+        return []
+    trials = []
+    for start in range(len(series) - length, least - 1, -length)[:_ORIGINS]:
+        if method is None or method in possible(series[:start], period):
+            made = smoothed(series[:start], period, method).forecast(length, level, seed)
+            trials.append(Trial(start, *made, np.resize(series[start - season : start], length)))
+    return trials[::-1]

@@ -1,0 +1,1 @@
+"""Runs the mining steps: baskets, classify, forecast and outliers."""

@@ -1,0 +1,80 @@
+"""A fitted classifier with its columns, and how it is stored."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.kinds import NO_EVIDENCE
+from umbel.methods.classifying.fitted import Classifier, cells_of
+from umbel.methods.compiling import serial_blas
+from umbel.methods.mixture.model import Data
+from umbel.prepare.recipe import Input, encode
+from umbel.steps.results.model import Labels, Model, Stored
+from umbel.tables.table import Table
+
+_BATCH = 50_000
+
+
+def decided(chances: Floats, costs: Floats) -> Ints:
+    """The class of least expected cost. `costs` has a row for each true class."""
+    return np.asarray((chances @ costs).argmin(axis=1))
+
+
+def chances_of(classifier: Classifier, data: Data, classes: int) -> Floats:
+    batches = (data.take(slice(start, start + _BATCH)) for start in range(0, len(data), _BATCH))
+    with serial_blas():
+        return np.vstack([classifier.chances(batch, classes) for batch in batches])
+
+
+class _File(Stored):
+    target: str
+    inputs: Annotated[list[Input], Field(min_length=1)]
+    costs: list[list[NonNegativeFloat]]
+    classifier: Classifier
+
+
+@dataclass(frozen=True)
+class ClassifierModel(Model):
+    """Its `rules` are the names of its classes."""
+
+    target: str
+    inputs: list[Input]  # the measurements, and then the categories
+    costs: Floats
+    classifier: Classifier
+    has_chances = True
+
+    @property
+    def classes(self) -> list[str]:
+        return self.rules
+
+    @property
+    def needs(self) -> list[str]:
+        return [one.name for one in self.inputs]
+
+    def chances(self, table: Table) -> Floats:
+        return chances_of(self.classifier, encode(table, self.inputs).data, len(self.costs))
+
+    def label(self, table: Table) -> Labels:
+        data, remarks = encode(table, self.inputs)
+        labels = decided(chances := chances_of(self.classifier, data, len(self.costs)), self.costs)
+        unknown = {NO_EVIDENCE: np.flatnonzero(np.isnan(cells_of(data)).all(axis=1))}
+        return Labels(labels + 1, chances[np.arange(len(labels)), labels], unknown | remarks)
+
+    def stored(self) -> Stored:
+        return _File(target=self.target, inputs=self.inputs, costs=self.costs.tolist(), classifier=self.classifier)
+
+    @classmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        file = _File.model_validate(stored)
+        levels = tuple(len(one.levels) for one in file.inputs if one.type == "category")
+        row = Data(np.zeros((1, len(file.inputs) - len(levels))), np.zeros((1, len(levels)), np.int32), levels)
+        try:
+            chances = file.classifier.chances(row, clusters)
+        except (LookupError, np.linalg.LinAlgError):
+            raise ValueError("the classifier does not match the columns") from None
+        if (np.shape(file.costs), chances.shape) != ((clusters, clusters), (1, clusters)):
+            raise ValueError("the classifier does not match the classes")
+        return cls(file.target, file.inputs, np.array(file.costs), file.classifier)

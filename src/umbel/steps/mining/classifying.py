@@ -1,0 +1,148 @@
+"""Runs the `classify` step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import Role
+from umbel.methods.classifying.fitted import Rules, Tree
+from umbel.methods.classifying.learners import MOST_ROWS, Learner
+from umbel.methods.classifying.lessons import Lesson
+from umbel.methods.compiling import serial_blas
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.notes import reading_notes, source_of
+from umbel.prepare.recipe import Input
+from umbel.report.classifier_summary import Branch, ClassifierSummary
+from umbel.report.classifiers import classifier_page
+from umbel.steps.mining.classes import Task, class_weights, error_costs
+from umbel.steps.mining.classifier_model import ClassifierModel
+from umbel.steps.mining.refitting import Refitting
+from umbel.steps.mining.validating import Judge, Trial, best_by_other_folds
+from umbel.steps.results.analysis import Analysis
+from umbel.steps.results.assignment import Assignment
+from umbel.steps.results.describing import Feature, rule_text
+from umbel.steps.results.explaining import listed_rules
+from umbel.steps.results.model import origins
+from umbel.steps.results.replaying import NewRows, replayed
+from umbel.tables.table import Table
+
+_TRIED_BY_DEFAULT, _HELD_OUT, _MOST_VALIDATED, _LEAST_ROWS = ("bayes", "tree", "network", "mixture"), 0.25, 10_000, 8
+
+
+@dataclass(frozen=True)
+class Asked:
+    learner: Learner
+    folds: int
+    test: Any
+    class_weights: list[str] | None
+    costs: list[str] | None
+
+
+def classified(source: LazyTable, table: Table, task: Task, asked: Asked) -> Analysis:
+    names, seed, parts = list(task.target.levels), asked.learner.seed, task.parts(table)
+    lesson, _ = task.lesson(table, inputs := task.inputs(parts))
+    if len(lesson) < _LEAST_ROWS:
+        raise UmbelError(
+            f"{counted(len(lesson), 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}."
+        )
+    judge = Judge(names, class_weights(asked.class_weights, names, lesson.tally()), error_costs(asked.costs, names))
+    notes, refitting = reading_notes(table), Refitting(source, seed)
+    if unused := [
+        f"{shorten(name, 30)} ({one.reason})"
+        for name, one in parts.items()
+        if one.role != Role.USED and name != task.target.name
+    ]:
+        notes.append(f"Not used: {listing(unused)}.")
+    if len(lesson) < len(table):
+        notes.append(f"{counted(len(table) - len(lesson), 'row')} with no class or no weight got a prediction only.")
+    *trials, held = _trials(lesson, task, refitting, asked, notes)
+    if asked.test is not None:
+        held = Trial(lesson, _test_lesson(source, task, inputs, asked.test, notes))
+    methods = _TRIED_BY_DEFAULT if asked.learner.method == "auto" else (asked.learner.method,)
+    learners, chances = [replace(asked.learner, method=one) for one in methods], []
+    for learner in learners:
+        progress.stage(f"Cross-validating {learner.method}")
+        with progress.speaking(False):
+            chances.append(judge.chances(learner, trials))
+    losses = np.array([[judge.loss(one.test, own) for one, own in zip(trials, each, strict=True)] for each in chances])
+    learner, scores = learners[losses.sum(axis=1).argmin()], judge.scores(trials, best_by_other_folds(losses, chances))
+    progress.stage(f"Fitting {learner.method}")
+    with serial_blas():
+        fitted = learner.fit(judge.weighted(lesson))
+    if len(lesson) > (most := MOST_ROWS.get(learner.method, len(lesson))):
+        notes.append(f"This method learns from a sample of about {counted(most, 'row')}.")
+    missing = list(source.plan.source.reading.get("missing", ()))
+    model = ClassifierModel(task.target.name, inputs, judge.costs, fitted, rules=names, **origins(table, missing))
+    features = [Feature(parts[one.name], one) for one in inputs]
+    summary = ClassifierSummary(
+        len(lesson), task.target.name, names, learner.method, scores.accuracy, scores.baseline, len(trials), scores,
+        judge.scores([held], judge.chances(learner, [held])), asked.test is not None,
+        {one: judge.scores(trials, own).accuracy for one, own in zip(methods, chances, strict=True)},
+        {name: part.role.value for name, part in parts.items()}, judge.costs.tolist() if asked.costs else None,
+        listed_rules(fitted.rules, lesson.examples, features, names) if isinstance(fitted, Rules) else [],
+        _branches(fitted, features, lesson) if isinstance(fitted, Tree) else [], notes, source_of(table),
+    )  # fmt: skip
+    rows = Assignment(model, table, model.label(table)).as_table()
+    return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)
+
+
+def _trials(lesson: Lesson, task: Task, refitting: Refitting, asked: Asked, notes: list[str]) -> list[Trial]:
+    """One for each fold, and last one with a quarter of the rows held out."""
+    seed, count = asked.learner.seed, min(asked.folds, len(lesson) // 2)
+    if refitting.leaking:
+        notes.append(
+            f"The scores may be too good: {listing(refitting.leaking)} saw the test rows, and cannot be refitted."
+        )
+    if len(lesson) > _MOST_VALIDATED:
+        notes.append(
+            f"Each fold learns from about {counted(_MOST_VALIDATED, 'row')}, so the model may be a little better."
+        )
+    if not refitting.refitted:
+        folds = lesson.folds(count, seed)
+        tests = [*(folds == fold for fold in range(count)), lesson.folds(round(1 / _HELD_OUT), seed + 1) == 0]
+        return [Trial(lesson.rows(~one).sample(_MOST_VALIDATED, seed), lesson.rows(one)) for one in tests]
+    notes.append(f"In each fold, {listing(refitting.refitted)} learned from the training rows alone.")
+    trials, count = [], min(count, max(len(lesson) // 20, 2))
+    for low, high in [*((fold / count, (fold + 1) / count) for fold in range(count)), (0.0, _HELD_OUT)]:
+        progress.stage("Preparing each fold")
+        with progress.speaking(False):
+            train, test = (one.as_table(in_own_units=False) for one in refitting.parted(low, high))
+        inputs = task.inputs(task.parts(train))
+        trials.append(Trial(task.lesson(train, inputs)[0].sample(_MOST_VALIDATED, seed), task.lesson(test, inputs)[0]))
+    return trials
+
+
+def _test_lesson(source: LazyTable, task: Task, inputs: list[Input], test: Any, notes: list[str]) -> Lesson:
+    table = replayed(source.plan, source.sources, NewRows(test, {}, None, {})).table.as_table(in_own_units=False)
+    lesson, _ = task.lesson(table, inputs)
+    if not len(lesson):
+        raise UmbelError(f"No test row has one of the classes: {listing(task.target.levels)}.", "test")
+    if len(lesson) < len(table):
+        notes.append(
+            f"{counted(len(table) - len(lesson), 'test row')} had no class that was learned, and took no part."
+        )
+    return lesson
+
+
+def _branches(tree: Tree, features: Sequence[Feature], lesson: Lesson) -> list[Branch]:
+    """Depth first, with the rows as they are and not as they were weighted."""
+    cells = lesson.examples.values
+    branches, stack = [], [(0, 0, "all rows", np.arange(len(lesson)))]
+    while stack:
+        place, depth, text, rows = stack.pop()
+        node, counts = tree.nodes[place], np.bincount(lesson.classes[rows], minlength=lesson.class_count).tolist()
+        branches.append(Branch(depth, text, counts, int(np.argmax(node.tally)), node.condition is None))
+        if met := node.condition:
+            is_blank = np.isnan(own := cells[rows, met.column])
+            rest = tuple(set(range(len(features[met.column].input.levels))) - set(met.levels))
+            other = replace(met, levels=rest) if met.test == "in" else replace(met, test=">")
+            meets = met.holds(own) | (is_blank & node.blank_meets)
+            for child, condition, side in ((node.children[1], other, ~meets), (node.children[0], met, meets)):
+                words = rule_text([condition], features) + " or blank" * bool((is_blank & side).any())
+                stack.append((child, depth + 1, words, rows[side]))
+    return branches

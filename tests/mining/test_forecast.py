@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import umbel
+
+
+def seasonal(frequency, period, points, start="2015-01-01"):
+    times, steps = pd.date_range(start, periods=points + 3, freq=frequency), np.arange(points + 3)
+    values = (
+        100
+        + 0.5 * steps
+        + 10 * np.sin(2 * np.pi * steps / period)
+        + np.random.default_rng(0).normal(0, 0.2, points + 3)
+    )
+    rows = pd.DataFrame({"when": times, "sales": values})
+    return rows[:points].copy(), rows[points:]
+
+
+def test_air_passengers_match_r(public_data):
+    result = umbel.forecast(public_data / "airpassengers/airline-passengers.csv", value="Passengers", horizon=3)
+    assert result.to_pandas().forecast.tolist() == pytest.approx([447.056, 419.712, 464.867], rel=0.03)
+    assert result.summary["back_test"]["error"] < result.summary["back_test"]["naive_error"]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "period"), [("MS", 12), ("ME", 12), ("QS", 4), ("W", 52), ("D", 7), ("B", 5), ("h", 24)]
+)
+def test_the_dates_give_the_season_and_go_on(frequency, period):
+    past, future = seasonal(frequency, period, max(4 * period, 40))
+    result = umbel.forecast(past.drop(index=[9, 17]).sample(frac=1, random_state=0), horizon=3)
+    assert result.summary["period"] == period
+    assert "had no value" in result.notes[0]
+    assert pd.to_datetime(result.to_pandas().when).tolist() == future.when.tolist()
+    assert result.to_pandas().forecast.tolist() == pytest.approx(future.sales.tolist(), abs=1.5)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%d.%m.%Y"])
+def test_spellings_of_a_month(spelling):
+    past, _ = seasonal("MS", 12, 36)
+    assert (
+        umbel.forecast(past.assign(when=past.when.dt.strftime(spelling)))
+        .to_pandas()
+        .equals(umbel.forecast(past).to_pandas())
+    )
+
+
+def test_units_do_not_matter():
+    past, _ = seasonal("QS", 4, 30)
+    small, large = (
+        umbel.forecast(past.assign(sales=past.sales * unit)).to_pandas().upper / unit for unit in (1e-6, 1e9)
+    )
+    assert small.tolist() == pytest.approx(large.tolist(), rel=1e-3)
+
+
+def test_a_random_walks_interval_is_the_known_one():
+    walk = np.random.default_rng(1).normal(size=1500).cumsum()
+    found = umbel.forecast(pd.DataFrame({"x": walk}), method="simple", horizon=9).to_pandas()
+    assert ((found.upper - found.lower) / 2).tolist() == pytest.approx(1.96 * np.sqrt(np.arange(1, 10)), rel=0.1)
+
+
+def test_repeated_dates():
+    past, _ = seasonal("MS", 12, 30)
+    twice = pd.concat([past, past])
+    with pytest.raises(umbel.UmbelError, match="30 months with several rows, first 2015-01-01"):
+        umbel.forecast(twice)
+    assert umbel.forecast(twice, repeats="sum").to_pandas().forecast.tolist() == pytest.approx(
+        2 * umbel.forecast(past).to_pandas().forecast, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize(("points", "first", "words"), [(20, 90, "needs 24 of them"), (36, 0, "values above 0")])
+def test_what_rules_a_method_out(points, first, words):
+    past, _ = seasonal("MS", 12, points)
+    past.loc[0, "sales"] = first
+    assert words in umbel.forecast(past).notes[0]
+    with pytest.raises(umbel.UmbelError, match=words):
+        umbel.forecast(past, method="multiplicative")
+
+
+@pytest.mark.parametrize("value", [0, 7])
+def test_a_constant_stays(value):
+    past, _ = seasonal("MS", 12, 30)
+    assert umbel.forecast(past.assign(sales=value)).to_pandas().upper.tolist() == pytest.approx([value] * 12, abs=1e-3)
