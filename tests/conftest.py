@@ -1,11 +1,16 @@
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 import umbel
 from benchmarks.real import DATA
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +42,12 @@ def blobs():
     centres = np.array([[0, 0, 0], [8, 8, 0], [0, 8, 8]])
     values = centres[labels - 1] + np.random.default_rng(0).standard_normal((600, 3))
     return pd.DataFrame(values, columns=["a", "b", "c"]), labels
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)

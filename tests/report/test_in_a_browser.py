@@ -1,18 +1,12 @@
 """The reports, opened in headless Chromium with the network blocked."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
 from benchmarks.texts import made_up
-
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
 
 COLOURED_PIXELS = """canvases => canvases.reduce((sum, canvas) => {
   const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
@@ -20,13 +14,6 @@ COLOURED_PIXELS = """canvases => canvases.reduce((sum, canvas) => {
   return sum;
 }, 0)"""
 MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Group
 
-from umbel.cli import database, workflows
+from umbel.cli import canvas, database, workflows
 from umbel.cli.commands import command_for
 from umbel.cli.console import say
 from umbel.core.errors import UmbelError
@@ -34,7 +34,7 @@ def application() -> App:
     for name, step in registry().steps.items():
         if step.is_command:
             app.command(command_for(step), name=name, group=groups[step.group])
-    for command in (workflows.run, workflows.export, workflows.import_, steps):
+    for command in (canvas.app, workflows.run, workflows.export, workflows.import_, steps):
         app.command(command, name=command.__name__.rstrip("_"), group=groups["Workflows"])
     app.command(database.app)
     database.app.group = groups["Workflows"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from umbel.core.step import Step
 
-_FIRST_GROUPS = ("Analysis", "Files", "Reshaping", "Combining", "Cleaning", "Transforming", "Sampling")
+_FIRST_GROUPS = ("Analysis", "Mining", "Files", "Reshaping", "Combining", "Cleaning", "Transforming", "Sampling")
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,12 @@ def scan_of(parquet: Path) -> str:
 
 def stored_table(connection: Any, table: str | None) -> tuple[str, str] | None:
     """The schema and name of the DuckDB table that a user means; None for a view."""
-    tables = _duckdb_tables(connection)
+    tables = duckdb_tables(connection)
     schema, name, kind = tables[_chosen(tables, table)]
     return (schema, name) if kind == "BASE TABLE" else None
 
 
-def _duckdb_tables(connection: Any) -> dict[str, tuple[str, str, str]]:
+def duckdb_tables(connection: Any) -> dict[str, tuple[str, str, str]]:
     found = connection.sql("SELECT table_schema, table_name, table_type FROM information_schema.tables").fetchall()
     return {row[1] if row[0] == "main" else f"{row[0]}.{row[1]}": row for row in found}
 
@@ -48,7 +48,7 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
     try:
         with engine.connect(path) as connection:
             tables = {
-                name: ".".join(map(engine.identifier, row[:2])) for name, row in _duckdb_tables(connection).items()
+                name: ".".join(map(engine.identifier, row[:2])) for name, row in duckdb_tables(connection).items()
             }
             reading = Reading("DuckDB")
             sql = _query(tables, table, query, reading)
@@ -59,11 +59,19 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
         raise UmbelError(f"{engine.first_line(error)}.") from error
 
 
+def sqlite_at(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+
+
+def sqlite_tables(connection: sqlite3.Connection) -> dict[str, str]:
+    found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')").fetchall()
+    return {name: engine.identifier(name) for (name,) in found if not name.startswith("sqlite_")}
+
+
 def read_sqlite(path: Path, table: str | None, query: str | None) -> Cells:
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
-            found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')").fetchall()
-            tables = {name: engine.identifier(name) for (name,) in found if not name.startswith("sqlite_")}
+        with closing(sqlite_at(path)) as connection:
+            tables = sqlite_tables(connection)
             # A read-only connection can still create other files, through ATTACH or VACUUM INTO.
             connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_ATTACH))
             reading = Reading("SQLite")

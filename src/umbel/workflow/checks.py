@@ -29,6 +29,7 @@ class Checked:
     outlines: dict[str, Outline]  # the columns that each node will give
     guard: Guard
     problems: Problems
+    inputs: dict[str, dict[str, list[Outline]]]  # the columns that will come to each node, by port
 
 
 def check(
@@ -38,6 +39,7 @@ def check(
     only: Iterable[str] = (),
     allow_write: Iterable[str | os.PathLike[str]] = (),
     needs_files: bool = True,
+    asks_servers: bool = True,
 ) -> Checked:
     """Lists the problems and does not raise them, since a workflow that is being built always has some.
 
@@ -47,6 +49,8 @@ def check(
         Check these nodes and what they need. By default all.
     needs_files
         Whether a source that is absent or cannot be read is a problem.
+    asks_servers
+        Whether a server is asked for its columns.
     """
     workflow, set_by_user = overridden(workflow, overrides)
     problems = Problems()
@@ -58,9 +62,12 @@ def check(
     if needs_files:
         _check_sources(ordered.values(), workflow, guard, problems)
     outlines: dict[str, Outline] = {}
+    inputs: dict[str, dict[str, list[Outline]]] = {}
     faulty = {problem.node for problem in problems}
     for name, task in ordered.items():
-        given = task.arguments | _tables(task, outlines, problems if needs_files else Problems())
+        tables = _tables(task, outlines, problems if needs_files else Problems(), asks_servers)
+        inputs[name] = {port: own if isinstance(own, list) else [own] for port, own in tables.items() if own}
+        given = task.arguments | tables
         outlines[name] = _foreseen(task, given, name not in faulty, problems)
     places = {name: place for place, name in enumerate(workflow.nodes)}
     found = sorted((one for one in problems if one.node in wanted), key=lambda one: places[str(one.node)])
@@ -71,6 +78,7 @@ def check(
         outlines,
         guard,
         Problems(replace(one, message=reworded(one.message, steps)) for one in found),
+        inputs,
     )
 
 
@@ -126,7 +134,7 @@ def _check_sources(tasks: Iterable[Task], workflow: Workflow, guard: Guard, prob
                     raise UmbelError(f"Cannot read {location.path}. There is no such file.{hint}")
 
 
-def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems) -> dict[str, Any]:
+def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems, asks_servers: bool) -> dict[str, Any]:
     """What stands in for each port's value: an outline for a table, and None for anything else."""
     given: dict[str, Any] = {}
     for name, option in task.step.options.items():
@@ -139,7 +147,10 @@ def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems) -> 
             found = [outlines.get(link.node, UNKNOWN) for link in task.links[name]]
         else:
             values = task.options.get(name, [None]) if option.port.many else [task.options.get(name)]
-            found = [_peeked(task, name, value, problems) for value in values]
+            found = [
+                _peeked(task, name, one, problems) if asks_servers or getattr(one, "path", None) else UNKNOWN
+                for one in values
+            ]
         given[name] = found if option.port.many else found[0]
     return given
 

@@ -56,16 +56,23 @@ def export(
     checked = check(opened(workflow), set, allow_write=several(allow_write), needs_files=False)
     checked.problems.raise_any()
     check_targets(path.parent, [path.name], checked.guard.inputs)
-    if is_script:
-        text = script_text(checked, real_path(path.parent))
-    else:
-        from umbel.workflow.dmsl.exporting import dmsl_text
-        from umbel.workflow.dmsl.rebasing import rebased
-
-        results = {} if unfitted else _fitted(checked, Listener() if quiet else Printer(), cache)
-        text = dmsl_text(rebased(_with_settled_paths(checked), path.with_name(checked.workflow.path.name)), results)
+    listener = None if unfitted else Listener() if quiet else Printer()
+    text = exported_text(checked, is_script, path.parent, listener, cache)
     write_together(path.parent, {path.name: lambda to: to.write_text(text, encoding="utf-8")}, checked.guard.inputs)
     return path
+
+
+def exported_text(
+    checked: Checked, is_script: bool, folder: Path, listener: Listener | None, cache: bool = True
+) -> str:
+    """For a file in `folder`. With no listener, nothing is fitted."""
+    if is_script:
+        return script_text(checked, real_path(folder))
+    from umbel.workflow.dmsl.exporting import dmsl_text
+    from umbel.workflow.dmsl.rebasing import rebased
+
+    results = _fitted(checked, listener, cache) if listener else {}
+    return dmsl_text(rebased(_with_settled_paths(checked), folder / checked.workflow.path.name), results)
 
 
 def _fitted(checked: Checked, listener: Listener, cache: bool) -> dict[str, object]:

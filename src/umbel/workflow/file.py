@@ -22,14 +22,18 @@ _FARTHEST = 1e15
 
 
 def load(path: Path) -> Workflow:
-    document = _parsed(path)
+    return from_text(read_text(path), path, may_be_empty=False)
+
+
+def from_text(text: str, path: Path, may_be_empty: bool = True) -> Workflow:
+    document = _parsed(text, path)
     _check_format(document.get("format"), path)
     problems = Problems()
     for key in document:
         with problems.at(None):
             exact_name(key, ("format", "nodes", "positions", "knowledge"), "section")
-    tables = document.get("nodes")
-    if not isinstance(tables, dict) or not tables:
+    tables = document.get("nodes", {})
+    if not isinstance(tables, dict) or not (tables or may_be_empty):
         problems.append(Problem(f"{path} has no nodes. Each one is a table such as [nodes.data], with a step."))
         tables = {}
     if len(tables) > MOST_NODES:
@@ -46,9 +50,9 @@ def load(path: Path) -> Workflow:
 def text_of(workflow: Workflow) -> str:
     blocks = [[f"format = {FORMAT}"]]
     for name, node in workflow.nodes.items():
-        lines = [f"[nodes.{_key(name)}]", f"step = {_value(node.step)}"]
-        lines += [f"inputs = {_value(node.inputs)}"] if node.inputs else []
-        options = f"options = {_value(node.options)}"
+        lines = [f"[nodes.{key_text(name)}]", f"step = {value_text(node.step)}"]
+        lines += [f"inputs = {value_text(node.inputs)}"] if node.inputs else []
+        options = f"options = {value_text(node.options)}"
         if len(options) > _WIDEST_LINE:
             lines += _pairs(node.options, "options.")
         elif node.options:
@@ -60,7 +64,7 @@ def text_of(workflow: Workflow) -> str:
     return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
 
 
-def _parsed(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
@@ -69,9 +73,14 @@ def _parsed(path: Path) -> dict[str, Any]:
     if len(data) > MOST_BYTES:
         raise UmbelError(f"{path} is larger than {MOST_BYTES // 10**6} MB, the limit for a workflow.")
     try:
-        return tomlkit.parse(data.decode("utf-8-sig")).unwrap()
+        return data.decode("utf-8-sig")
     except UnicodeError:
         raise UmbelError(f"{path} is not a workflow: it is not text in UTF-8.") from None
+
+
+def _parsed(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomlkit.parse(text).unwrap()
     except RecursionError:
         raise UmbelError(f"{path} is not a workflow: its values are nested too deeply.") from None
     except (TOMLKitError, ValueError) as error:
@@ -127,16 +136,16 @@ def _is_point(value: object) -> bool:
 
 def _pairs(table: Mapping[str, Any], prefix: str = "") -> list[str]:
     """TOML has no null, and None stands for an option that was not given."""
-    return [f"{prefix}{_key(name)} = {_value(value)}" for name, value in table.items() if value is not None]
+    return [f"{prefix}{key_text(name)} = {value_text(value)}" for name, value in table.items() if value is not None]
 
 
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+def key_text(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else value_text(name)
 
 
-def _value(value: Any) -> str:
+def value_text(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"{{ {', '.join(pairs)} }}" if (pairs := _pairs(value)) else "{}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_value, value))}]"
+        return f"[{', '.join(map(value_text, value))}]"
     return str(tomlkit.item(without_passwords(str(value)) if isinstance(value, Path | str) else value).as_string())

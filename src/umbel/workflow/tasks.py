@@ -111,7 +111,7 @@ def bind(workflow: Workflow, set_by_user: Collection[Field], problems: Problems)
     for name, node in workflow.nodes.items():
         with problems.at(name, "step"):
             own = frozenset(option for owner, option in set_by_user if owner == name)
-            tasks[name] = Task(name, node.step, _step_named(node.step), set_by_user=own)
+            tasks[name] = Task(name, node.step, step_named(node.step), set_by_user=own)
     for name, task in tasks.items():
         node = workflow.nodes[name]
         for port, given in node.inputs.items():
@@ -138,7 +138,7 @@ def folder_of(workflow: Workflow) -> Path:
     return Path(os.path.realpath(workflow.path.parent))
 
 
-def _step_named(name: str) -> Step[..., Any]:
+def step_named(name: str) -> Step[..., Any]:
     found = registry()
     try:
         return found.steps[exact_name(name, found.steps, "step")]
@@ -159,7 +159,7 @@ def _links(
     links = [_link(name, nodes) for name in names]
     for link in links:
         if link.node in tasks:
-            _check_fit(link, tasks[link.node].step.gives, takes.type)
+            check_fit(link, tasks[link.node].step.gives, takes.type)
     return links
 
 
@@ -173,7 +173,7 @@ def _link(text: str, nodes: Mapping[str, Node]) -> Link:
         raise UmbelError(f"{error} A file goes in options, not in inputs." if name else str(error)) from None
 
 
-def _check_fit(link: Link, gives: PortType, wanted: PortType) -> None:
+def check_fit(link: Link, gives: PortType, wanted: PortType) -> None:
     node = shorten(link.node)
     if link.part is not None:
         if not gives.parts:

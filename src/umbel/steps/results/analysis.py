@@ -39,7 +39,7 @@ class Analysis:
         tables: Mapping[str, Table] | None = None,
         model: Model | None = None,
     ) -> None:
-        self._summary, self._inputs, self._tables, self.model = summary, list(inputs), dict(tables or {}), model
+        self._summary, self._inputs, self.tables, self.model = summary, list(inputs), dict(tables or {}), model
         self._page: str | Callable[[], str] = page
         self.written: list[Path] = []
         self.results: dict[str, Any] = {}
@@ -66,7 +66,7 @@ class Analysis:
         return self._table(None)
 
     def _table(self, name: str | None) -> Table:
-        return self._tables[pick_name(name, self._tables, "table") if name else next(iter(self._tables))]
+        return self.tables[pick_name(name, self.tables, "table") if name else next(iter(self.tables))]
 
     def assign(self, rows: Any, **options: Any) -> Any:
         """Apply the model to new rows, with the options of `umbel.assign`."""
@@ -87,7 +87,7 @@ class Analysis:
         files: dict[str, Callable[[Path], object]] = {REPORT_NAME: lambda path: path.write_text(self.report(), "utf-8")}
         files |= {
             f"{name}.{format or 'csv'}": partial(writers.write_rows, table, {}, format or "csv")
-            for name, table in self._tables.items()
+            for name, table in self.tables.items()
         }
         if model:
             files[MODEL_NAME] = lambda path: path.write_text(model_text(model, folder), "utf-8")

@@ -45,14 +45,19 @@ def open_table(server: PostgreSQL, request: Request) -> Remote:
     return Remote(server, name, relation, fields, limit, "PostgreSQL", stored_names, keys)
 
 
-def _chosen(server: PostgreSQL, wanted: str | None) -> tuple[str, tuple[int, str, str]]:
+def tables_of(server: PostgreSQL) -> tuple[dict[str, tuple[int, str, str]], dict[str, tuple[int, str, str]]]:
+    """By their shortest names, and by their full ones."""
     rows = server.ask(_TABLES)
     tables = {name if is_visible else f"{schema}.{name}": (oid, schema, name) for oid, schema, name, is_visible in rows}
+    return tables, {f"{schema}.{name}": (oid, schema, name) for oid, schema, name, _ in rows}
+
+
+def _chosen(server: PostgreSQL, wanted: str | None) -> tuple[str, tuple[int, str, str]]:
+    tables, in_full = tables_of(server)
     if wanted is None and len(tables) != 1:
         have = f"has several tables: {listing(tables)}" if tables else "has no tables"
         raise UmbelError(f"{server.title} {have}. Choose one with --table, or give --query.", "table")
     wanted = wanted if not wanted or wanted in tables else without_quotes(wanted)
-    in_full = {f"{schema}.{name}": (oid, schema, name) for oid, schema, name, _ in rows}
     known = in_full | tables if "." in (wanted or "") else tables
     name = next(iter(tables)) if wanted is None else pick_name(wanted, known, "table")
     return name, known[name]

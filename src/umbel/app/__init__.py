@@ -1,0 +1,1 @@
+"""The canvas: builds, runs and explores workflows in a browser."""

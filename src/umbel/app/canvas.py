@@ -1,0 +1,153 @@
+"""One page of the canvas. It turns gestures into edits and runs, and keeps the panes up to date."""
+
+import asyncio
+from typing import Any
+
+import panel as pn
+import param
+from panel.custom import Child, JSComponent
+
+from umbel.app import edits, panes
+from umbel.app.document import ChangedOnDisk
+from umbel.app.forms import value_of
+from umbel.app.graph import DRAGGED, Graph
+from umbel.app.links import Link
+from umbel.app.pages import STATIC, render
+from umbel.app.workbench import Workbench
+from umbel.core.errors import UmbelError
+from umbel.core.registry import registry
+from umbel.workflow.locations import Location
+from umbel.workflow.tasks import step_named
+
+_MILLISECONDS_BETWEEN_TICKS = 80
+
+
+class Shell(JSComponent):  # type: ignore[misc]
+    graph = Child()
+    frame, bar, settings, output = (param.String() for _ in range(4))
+    _esm = STATIC / "shell.js"
+    _stylesheets = [(STATIC / "app.css").read_text("utf-8")]  # noqa: RUF012
+
+
+class Canvas:
+    def __init__(self, bench: Workbench, selected: str | None) -> None:
+        self._bench, self._view, self._seen = bench, panes.Viewpoint(selected, files=self._files(bench)), -1
+        self._graph, self._editing = Graph(self.act), bench.document
+        frame = render("frame.html", groups={"Files": {}} | registry().groups, dragged=DRAGGED)
+        self.shell = Shell(graph=self._graph.view, frame=frame, sizing_mode="stretch_both", margin=0)
+        self.shell.on_msg(lambda event: self.act(**event.data))
+        self._tick()
+        pn.state.add_periodic_callback(self._tick, _MILLISECONDS_BETWEEN_TICKS)
+
+    @staticmethod
+    def _files(bench: Workbench) -> list[str]:
+        """As the workflow names them."""
+        home = bench.project.name_of(bench.workflow.path.parent)
+        up = "" if home == "." else "../" * len(home.split("/"))
+        return [
+            name.removeprefix(f"{home}/") if name.startswith(f"{home}/") else up + name
+            for name in bench.project.data_files()
+        ]
+
+    def act(self, action: str, **details: Any) -> None:
+        if action not in ("select", "move", "tab", "page"):
+            self._view.message, self._view.is_in_conflict = "", False
+        try:
+            if details.get("node") in (None, *self._bench.workflow.nodes):
+                getattr(self, f"_on_{action}")(**details)
+        except UmbelError as error:
+            self._view.message, self._view.is_in_conflict = str(error), isinstance(error, ChangedOnDisk)
+        self._bench.version += 1
+
+    def _tick(self) -> None:
+        bench, view = self._bench, self._view
+        bench.tick()
+        if self._seen == bench.version:
+            return
+        self._seen, view.node = bench.version, view.node if view.node in bench.workflow.nodes else None
+        self._graph.show(bench.workflow, {name: bench.state_of(name) for name in bench.workflow.nodes}, view.node)
+        self.shell.param.update(
+            bar=panes.bar(bench, view), settings=panes.settings(bench, view), output=panes.output(bench, view)
+        )
+
+    def _on_select(self, node: str | None) -> None:
+        if node != self._view.node:
+            self._view.node, self._view.tab, self._view.page = node, "", 0
+            self._view.files = self._files(self._bench)
+
+    def _on_add(self, step: str, position: tuple[float, float] | None = None) -> None:
+        step_named(step)
+        workflow, name = edits.added(self._bench.workflow, step, position, self._view.node)
+        self._bench.runs.news.pop(name, None)
+        self._bench.runs.outputs.pop(name, None)
+        self._editing.edit(workflow)
+        self._graph.deselect()
+        self._on_select(name)
+
+    def _on_move(self, node: str, position: tuple[float, float]) -> None:
+        self._editing.edit(edits.moved(self._bench.workflow, node, position), "move")
+
+    def _on_remove(self, node: str) -> None:
+        self._editing.edit(edits.removed(self._bench.workflow, node), "remove")
+
+    def _on_connect(self, link: Link) -> None:
+        self._editing.edit(edits.connected(self._bench.workflow, link))
+
+    def _on_disconnect(self, link: Link) -> None:
+        if link.target in self._bench.workflow.nodes:
+            self._editing.edit(edits.disconnected(self._bench.workflow, link), "remove")
+
+    def _on_rename(self, node: str, value: str) -> None:
+        self._editing.edit(edits.renamed(self._bench.workflow, node, new := value.strip()), renamed={node: new})
+        self._bench.runs.rename(node, new)
+        self._view.node = new
+
+    def _on_set(self, node: str, option: str, value: Any = "") -> None:
+        value = value_of(step_named(self._bench.workflow.nodes[node].step), option, value)
+        self._editing.edit(edits.with_option(self._bench.workflow, node, option, value))
+
+    def _on_browse(self, node: str) -> None:
+        found, source = self._bench.found, self._bench.workflow.nodes[node].options.get("source")
+        place = found.checked.tasks[node].options.get("source") if found and node in found.checked.tasks else None
+        if not isinstance(place, Location):
+            raise UmbelError("Give the source first: a database file in the project folder, or an address.")
+
+        async def browse() -> None:
+            from umbel.tables.catalogue import tables_in
+
+            try:
+                self._view.tables[str(source)] = await asyncio.to_thread(tables_in, place.text)
+            except UmbelError as error:
+                self._view.message = str(error)
+            self._bench.version += 1
+
+        pn.state.execute(browse)
+
+    def _on_run(self, node: str | None = None) -> None:
+        if not self._bench.is_busy:
+            self._bench.run([node] if node else list(self._bench.workflow.nodes))
+
+    def _on_cancel(self) -> None:
+        self._bench.cancel()
+
+    def _on_undo(self) -> None:
+        self._editing.undo()
+
+    def _on_redo(self) -> None:
+        self._editing.redo()
+
+    def _on_save(self, value: str = "") -> None:
+        self._bench.project.path(self._bench.name)
+        self._editing.save(over_changes=value == "mine")
+
+    def _on_revert(self) -> None:
+        self._editing.revert()
+
+    def _on_dismiss(self) -> None:
+        """Any action clears the message."""
+
+    def _on_tab(self, value: str) -> None:
+        self._view.tab, self._view.page = value, 0
+
+    def _on_page(self, value: str) -> None:
+        self._view.page = max(int(value), 0)

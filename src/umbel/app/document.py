@@ -1,0 +1,127 @@
+"""A workflow that is being edited: its history, its draft and its file."""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from umbel.app.layout import laid_out
+from umbel.app.project import Project
+from umbel.core.errors import UmbelError
+from umbel.core.output import real_path, write_together
+from umbel.workflow.file import FORMAT, from_text, read_text
+from umbel.workflow.graph import Workflow
+from umbel.workflow.rewriting import rewritten
+
+_EMPTY, _MOST_UNDONE, _ONE_GESTURE = f"format = {FORMAT}\n", 200, 0.25
+
+
+class ChangedOnDisk(UmbelError):
+    pass
+
+
+class _Version(NamedTuple):
+    workflow: Workflow  # with any passwords, which the text never has
+    text: str
+
+
+class Document:
+    def __init__(self, project: Project, path: Path) -> None:
+        self.path, name = path, project.name_of(path)
+        self._draft = project.own("drafts") / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.json"
+        self._base = self._on_disk()  # the text that the edits started from; None if there was no file
+        self._done, self._undone = list[_Version](), list[_Version]()
+        self._gesture = ("", 0.0)
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            draft = json.loads(self._draft.read_bytes())
+            self._now, self._base = self._version(draft["text"]), draft["base"]
+            return
+        self._now = self._version(self._base or _EMPTY)
+
+    @staticmethod
+    def drafted(project: Project) -> list[str]:
+        """The workflows with unsaved edits."""
+        names = []
+        for file in sorted(project.own("drafts").glob("*.json")):
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                names.append(project.name_of(file.parents[2] / json.loads(file.read_bytes())["name"]))
+        return names
+
+    @property
+    def workflow(self) -> Workflow:
+        return self._now.workflow
+
+    @property
+    def is_saved(self) -> bool:
+        return self._now.text == self._base
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._done)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._undone)
+
+    def edit(self, workflow: Workflow, gesture: str = "", renamed: Mapping[str, str] = {}) -> None:
+        """Edits of one gesture, such as deleting a node and its connections, are undone together."""
+        if workflow == self.workflow:
+            return
+        version, (last, when) = _Version(workflow, rewritten(self._now.text, workflow, renamed)), self._gesture
+        if not gesture or gesture != last or time.monotonic() - when > _ONE_GESTURE:
+            self._done = [*self._done[-_MOST_UNDONE:], self._now]
+        self._undone = []
+        self._become(version)
+        self._gesture = gesture, time.monotonic()
+
+    def undo(self) -> None:
+        if self._done:
+            self._undone.append(self._now)
+            self._become(self._done.pop())
+
+    def redo(self) -> None:
+        if self._undone:
+            self._done.append(self._now)
+            self._become(self._undone.pop())
+
+    def save(self, over_changes: bool = False) -> None:
+        if not over_changes and self._on_disk() not in (self._base, self._now.text, None):
+            raise ChangedOnDisk(f"{self.path.name} has changed on disk since it was opened.")
+        if not self.workflow.nodes:
+            raise UmbelError("There is nothing to save yet. Add a step.")
+        _write(real_path(self.path), self._now.text)
+        self._base = self._now.text
+        self._become(self._now)
+
+    def revert(self) -> None:
+        """To the file as it now is. This too can be undone."""
+        version = self._version((text := self._on_disk()) or _EMPTY)
+        self._done, self._base = [*self._done, self._now], text
+        self._become(version)
+
+    def follow_disk(self) -> None:
+        """Takes up a change to the file, if there is no edit to lose."""
+        with suppress(UmbelError):
+            if self.is_saved and self._on_disk() not in (self._base, None):
+                self.revert()
+
+    def _on_disk(self) -> str | None:
+        return read_text(self.path) if self.path.exists() else None
+
+    def _version(self, text: str) -> _Version:
+        return _Version(laid_out(from_text(text, self.path)), text)
+
+    def _become(self, version: _Version) -> None:
+        self._now, self._gesture = version, ("", 0.0)
+        if version.text == (self._base or _EMPTY):
+            self._draft.unlink(missing_ok=True)
+        else:
+            name = self.path.relative_to(self._draft.parents[2]).as_posix()
+            _write(self._draft, json.dumps({"name": name, "base": self._base, "text": version.text}))
+
+
+def _write(path: Path, text: str) -> None:
+    write_together(path.parent, {path.name: lambda to: to.write_bytes(text.encode())})

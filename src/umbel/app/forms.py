@@ -1,0 +1,118 @@
+"""A step's options as the fields of a form, and what is typed in those as options."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args, get_origin
+
+from umbel.core.errors import UmbelError
+from umbel.core.outline import COLUMNS, ONE_COLUMN
+from umbel.core.ports import MODEL, TABLE, Access
+from umbel.core.secrets import without_passwords
+from umbel.core.step import Option, Step
+from umbel.workflow.graph import Node
+
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: Literal["linked", "switch", "choice", "ticks", "lines", "text"]
+    value: Any  # a switch's is true or false, and that of ticks a list; the others have text
+    help: str
+    hint: str = ""
+    choices: list[str] = field(default_factory=list)
+    is_shared: bool = False
+    is_required: bool = False
+
+
+def fields_of(
+    step: Step[..., Any], node: Node, columns_at: Callable[[str], list[str]], files: list[str]
+) -> Iterator[Field]:
+    main = next((name for name, one in step.options.items() if one.port and one.port.type == TABLE), None)
+    for name, option in step.options.items():
+        given = node.options.get(name)
+        if option.is_shared and given is None and (name == "quiet" or (main in node.inputs and name != "threads")):
+            continue
+        kind, value, choices = _control(option, given, columns_at, files)
+        if option.port and (name in node.inputs or option.port.type not in (TABLE, MODEL)):
+            kind, value = "linked", _text(node.inputs.get(name))
+        help_text = ". ".join(one for one in option.help.split(". ") if not one.startswith("In Python"))
+        help_text = help_text.replace(", or - for standard input", "").replace(": a,b", "").removesuffix(".") + "."
+        is_tucked = option.is_shared and name != "table" and given is None
+        yield Field(name, kind, value, help_text, _hint(option), choices, is_tucked, option.is_required)
+
+
+def _control(
+    option: Option, given: Any, columns_at: Callable[[str], list[str]], files: list[str]
+) -> tuple[Any, Any, list[str]]:
+    kind, columns = option.plain_type, columns_at(option.columns.port) if option.columns else []
+    if kind is bool:
+        return "switch", bool(option.default if given is None else given), []
+    if get_origin(kind) is Literal or (columns and option.columns and option.columns.find == ONE_COLUMN.find):
+        return (
+            "choice",
+            _text(given),
+            [*dict.fromkeys([*(columns or map(str, get_args(kind))), *filter(None, [_text(given)])])],
+        )
+    if get_origin(kind) is not list:
+        return "text", _text(given), files if option.access in (Access.READS, Access.MAY_READ) else columns
+    lines = _lines(given)
+    if columns and option.columns and option.columns.find == COLUMNS.find:
+        lines = [one.strip() for line in lines for one in ([line] if line in columns else line.split(","))]
+        return "ticks", lines, [*dict.fromkeys([*columns, *lines])]
+    if words := [str(one) for one in get_args(get_args(kind)[0])]:
+        return "ticks", lines, [*dict.fromkeys([*words, *lines])]
+    return "lines", "\n".join(lines), files if option.port else columns
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_text, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else without_passwords(str(value))
+
+
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{name}={_text(one)}" for name, one in value.items()]
+    return [_text(one) for one in (value if isinstance(value, list) else [value]) if one is not None]
+
+
+def _hint(option: Option) -> str:
+    """The default and the bounds."""
+    bounds = [
+        f"{words} {getattr(mark, key):,}"
+        for mark in _marks(option.annotation)
+        for key, words in _BOUNDS.items()
+        if hasattr(mark, key)
+    ]
+    has_default = not option.is_required and option.default is not None and not isinstance(option.default, bool)
+    return ", ".join([*[f"default {_text(option.default)}"] * has_default, *bounds])
+
+
+def _marks(annotation: Any) -> Iterator[Any]:
+    yield from getattr(annotation, "metadata", ())
+    for one in get_args(annotation):
+        yield from _marks(one)
+
+
+def value_of(step: Step[..., Any], name: str, typed: Any) -> Any:
+    """What goes in the file; None for nothing. A wrong value is kept as it is, and the checks say what is wrong."""
+    if name not in step.options or typed in ("", []):
+        return None
+    kind, default = step.options[name].plain_type, step.options[name].default
+    if kind is bool:
+        return None if typed == default else bool(typed)
+    if get_origin(kind) is list:
+        lines = typed if isinstance(typed, list) else [line.strip() for line in typed.splitlines() if line.strip()]
+        with suppress(UmbelError):
+            if isinstance(checked := step.checked({name: lines})[name], dict):
+                return checked
+        return lines or None
+    if get_origin(kind) is Literal:
+        return next((one for one in get_args(kind) if str(one) == typed), typed)
+    for number in (int, float) if kind in (int, float) else ():
+        with suppress(ValueError):
+            return number(typed)
+    return typed.strip() or typed

@@ -1,0 +1,114 @@
+"""The graph on the page. Nothing else knows panel-reactflow."""
+
+import json
+import textwrap
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from panel_reactflow import NodeType, ReactFlow
+
+from umbel.app.links import Link, links_of
+from umbel.app.workbench import State
+from umbel.core.errors import shorten
+from umbel.core.ports import NOTHING, PortType
+from umbel.core.registry import registry
+from umbel.core.step import Step
+from umbel.workflow.graph import Workflow
+
+DRAGGED, _HINT, _MIDDLE = "application/x-umbel-step", ".", (85, 30)
+_STYLE = (Path(__file__).parent / "static" / "graph.css").read_text("utf-8")
+
+
+def _ports(step: Step[..., Any]) -> tuple[list[dict[str, str]], list[dict[str, str]]]:
+    def port(name: str, kind: str) -> dict[str, str]:
+        return {"id": name, "label": name, "type": kind}
+
+    inputs = [port(name, one.port.type.name) for name, one in step.options.items() if one.port]
+    whole = [port(_output(step.gives), step.gives.name)] * (step.gives != NOTHING)
+    return inputs, [port(part, "table") for part in step.gives.parts] or whole
+
+
+def _output(gives: PortType) -> str:
+    return gives.name.removeprefix("reported ")
+
+
+class Graph:
+    """It only shows the workflow. Each gesture goes to `act`, and the next `show` confirms it or takes it back."""
+
+    def __init__(self, act: Callable[..., None]) -> None:
+        self._ports = {name: _ports(step) for name, step in registry().steps.items()}
+        types = {
+            f"step-{name}": NodeType(f"step-{name}", inputs=ins, outputs=outs)
+            for name, (ins, outs) in self._ports.items()
+        }
+        self.view: Any = ReactFlow(
+            node_types=types | {"bare": NodeType("bare", inputs=[], outputs=[])},
+            drop_types=[DRAGGED], min_zoom=0.2, max_zoom=1.0, popup_trigger="none", validate_on_add=False,
+            display_side_bar=False, sizing_mode="stretch_both", margin=0, stylesheets=[_STYLE],
+        )  # fmt: skip
+        self._act, self._is_showing, self._links = act, False, dict[str, Link]()
+        self._shown: Any = None
+        self.view.on("*", self._heard)
+
+    def show(self, workflow: Workflow, states: Mapping[str, State], selected: str | None) -> None:
+        steps, nodes, edges = registry().steps, list[dict[str, Any]](), []
+        for name, node in workflow.nodes.items():
+            (x, y), state = workflow.positions[name], states[name]
+            rows = max(map(len, self._ports.get(node.step, ([], []))))
+            title = name if name == node.step else f"{name} · {node.step}"
+            nodes.append(
+                {
+                    "id": name,
+                    "type": f"step-{node.step}" if node.step in steps else "bare",
+                    "position": {"x": x, "y": y},
+                    "label": f"{shorten(title, 24)}\n{textwrap.shorten(state.words, 50, placeholder='…')}",
+                    "className": f"step {state.status}" + " current" * (name == selected),
+                    "style": {"--rows": max(rows, 1)},
+                }
+            )
+        self._links = {json.dumps(link): link for link in links_of(workflow)}
+        for key, link in self._links.items():
+            if step := steps.get(workflow.nodes[link.source].step):
+                ends = {"sourceHandle": link.part or _output(step.gives), "targetHandle": link.port}
+                is_backward = workflow.positions[link.target][0] < workflow.positions[link.source][0]
+                ends |= {"type": "smoothstep"} if is_backward else {}
+                edges.append({"id": key, "source": link.source, "target": link.target, **ends})
+        # The view is fitted to the first nodes that it gets. Without this one, it would jump at the first drop.
+        hint = {"id": _HINT, "type": "bare", "position": {"x": 200, "y": 0}, "className": "hint", "deletable": False}
+        nodes = nodes or [hint | {"label": "Drag a step here from the left.\nMost workflows start with read."}]
+        if self._shown == (nodes, edges):
+            return
+        self._shown, self._is_showing = deepcopy((nodes, edges)), True
+        try:
+            self.view.param.update(nodes=[one | {"selected": one["id"] == selected} for one in nodes], edges=edges)
+        finally:
+            self._is_showing = False
+
+    def deselect(self) -> None:
+        """The browser keeps its own selection, and no public call changes it."""
+        for name in self.view.selection["nodes"]:
+            self.view._send_msg({"type": "patch_node_props", "node_id": name, "patch": {"selected": False}})
+
+    def _heard(self, event: dict[str, Any]) -> None:
+        if self._is_showing:
+            return
+        if event["type"] != "selection_changed":
+            self._shown = None
+        match event:
+            case {"type": "drop", "data": str(step), "position": {"x": x, "y": y}}:
+                self._act("add", step=step, position=(x - _MIDDLE[0], y - _MIDDLE[1]))
+            case {"type": "node_moved", "node_id": name, "position": {"x": x, "y": y}} if name != _HINT:
+                self._act("move", node=name, position=(x, y))
+            case {"type": "node_deleted", "node_id": name}:
+                self._act("remove", node=name)
+            case {"type": "edge_deleted", "edge_id": key} if key in self._links:
+                self._act("disconnect", link=self._links[key])
+            case {"type": "edge_added", "edge": edge}:
+                kind = next(one["type"] for one in self.view.nodes if one["id"] == edge["source"])
+                part = edge["sourceHandle"] if registry().steps[kind.removeprefix("step-")].gives.parts else None
+                self._act("connect", link=Link(edge["source"], part, edge["target"], edge["targetHandle"]))
+            # The browser also reports an empty selection while it takes in new nodes.
+            case {"type": "selection_changed", "nodes": [name]}:
+                self._act("select", node=name)

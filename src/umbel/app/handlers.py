@@ -1,0 +1,115 @@
+"""The pages and files that are no part of the canvas itself."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from tornado.web import HTTPError, RequestHandler, StaticFileHandler
+
+from umbel.app import starters
+from umbel.app.document import Document
+from umbel.app.examining import examined
+from umbel.app.pages import render
+from umbel.app.project import Project
+from umbel.app.workbench import Workbench
+from umbel.core.errors import UmbelError
+from umbel.workflow.exporting import exported_text
+from umbel.workflow.outcomes import Listener
+
+
+class Benches(dict[Path, Workbench]):
+    """The workflows that are open."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    def opened(self, name: str) -> Workbench:
+        if (path := self.project.path(name)).suffix != ".toml" or name.startswith("."):
+            raise UmbelError(f"{path.name} is no workflow: its name should end in .toml, and not be hidden.")
+        if path not in self:
+            self[path] = Workbench(self.project, path)
+        return self[path]
+
+
+def canvas_address(name: str, **more: str) -> str:
+    return f"canvas?{urlencode({'file': name, **more})}"
+
+
+class _Handler(RequestHandler):
+    def initialize(self, benches: Benches) -> None:
+        self.benches, self.project = benches, benches.project
+
+    def start_screen(self, message: str = "") -> None:
+        drafts = Document.drafted(self.project)
+        workflows, files = sorted({*self.project.workflows(), *drafts}), self.project.data_files()
+        self.set_status(400 if message else 200)
+        self.finish(
+            render("start.html", folder=self.project.folder, workflows=workflows, drafts=drafts, files=files,
+                   examples=starters.EXAMPLES, message=message)
+        )  # fmt: skip
+
+
+class Start(_Handler):
+    def get(self) -> None:
+        self.start_screen()
+
+    def post(self) -> None:
+        try:
+            self.redirect(self._chosen(), status=303)
+        except (UmbelError, OSError) as error:
+            self.start_screen(str(error))
+
+    def _chosen(self) -> str:
+        if name := self.get_body_argument("workflow", ""):
+            return canvas_address(self.benches.opened(name).name)
+        if (name := self.get_body_argument("example", "")) in starters.EXAMPLES:
+            path = starters.for_example(self.project, name)
+        elif name := self.get_body_argument("data", ""):
+            path = starters.for_data(self.project, self.project.path(name))
+        elif uploads := self.request.files.get("upload"):
+            paths = [self.project.uploaded(one["filename"], one["body"]) for one in uploads]
+            # A shapefile comes with its other parts.
+            first = min(paths, key=lambda one: one.suffix.lower() != ".shp")
+            if first.suffix == ".toml":
+                return canvas_address(self.benches.opened(first.name).name)
+            path = starters.for_data(self.project, first)
+        else:
+            taken = {*Document.drafted(self.project), *self.project.workflows()}
+            names = (f"workflow{f'-{number}' * (number > 1)}.toml" for number in range(1, len(taken) + 2))
+            return canvas_address(next(one for one in names if one not in taken))
+        (bench := self.benches.opened(path.name)).run(list(bench.workflow.nodes))
+        return canvas_address(bench.name, node="groups")
+
+
+class Export(_Handler):
+    async def get(self, language: str) -> None:
+        try:
+            bench = self.benches.opened(self.get_argument("file"))
+            checked = (await asyncio.to_thread(examined, self.project, bench.workflow)).checked
+            checked.problems.raise_any()
+            # A fitted mixture goes in only if the cache has it, since nothing may run here.
+            is_cached = all(one.path for task in checked.tasks.values() for _, one in task.reads())
+            is_cached &= all(bench.state_of(name).status == "done" for name in checked.tasks)
+            listener, path = Listener() if is_cached else None, bench.workflow.path
+            text = await asyncio.to_thread(exported_text, checked, language == "python", path.parent, listener)
+        except UmbelError as error:
+            self.set_status(400)
+            self.set_header("Content-Type", "text/plain; charset=utf-8")
+            self.finish(f"Cannot export the workflow. {error}")
+            return
+        name = f"{path.stem}{'_flow.py' if language == 'python' else '.xml'}"
+        self.set_header("Content-Type", "text/plain; charset=utf-8")
+        self.set_header("Content-Disposition", f"attachment; filename*=UTF-8''{quote(name)}")
+        self.finish(text)
+
+
+class Outputs(StaticFileHandler):
+    def validate_absolute_path(self, root: str, absolute_path: str) -> str | None:
+        if not Path(absolute_path).resolve().is_relative_to(root):
+            raise HTTPError(403)
+        return super().validate_absolute_path(root, absolute_path)
+
+    def set_extra_headers(self, path: Any) -> None:
+        """A report gets an origin of its own, so nothing in it can act on the app."""
+        self.set_header("Content-Security-Policy", "sandbox allow-scripts allow-downloads allow-popups")

@@ -1,0 +1,93 @@
+"""What a node gave, as files that the page can show and offer."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from umbel.core.errors import UmbelError
+from umbel.core.output import MODEL_NAME, REPORT_NAME
+from umbel.core.ports import TABLE, PortType
+
+MOST_SHOWN, MOST_OFFERED, _MOST_FROM_A_SERVER = 50_000, 2_000_000, 1000
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A table, of which the first rows are in NAME.arrow and the profile in NAME.html."""
+
+    rows: int
+    columns: list[str]
+    has_profile: bool
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    tables: dict[str, Shown] = field(default_factory=dict)
+    has_report: bool = False
+    downloads: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    text: str = ""  # of a result that has neither a report nor a table
+
+    def page(self, table: str, first: int, count: int) -> list[list[Any]]:
+        import pyarrow as pa
+
+        with pa.memory_map(str(self.folder / f"{table}.arrow")) as file:
+            rows = pa.ipc.open_file(file).read_all().slice(first, count)
+            return list(map(list, zip(*(column.to_pylist() for column in rows.columns), strict=True)))
+
+
+def stored(result: Any, gives: PortType, folder: Path, home: Path) -> Output:
+    """`home` is the workflow's folder, from which a model's related tables are found."""
+    from umbel.steps.results.analysis import Analysis
+    from umbel.steps.results.model import Model
+    from umbel.steps.results.model_file import model_text
+
+    folder.mkdir()
+    if has_report := callable(getattr(result, "report", None)):
+        (folder / REPORT_NAME).write_text(result.report(), "utf-8")
+    if isinstance(model := getattr(result, "model", None), Model):
+        (folder / MODEL_NAME).write_text(model_text(model, home), "utf-8")
+    tables = {part: getattr(result, part) for part in gives.parts} or ({"rows": result} if gives.fits(TABLE) else {})
+    if isinstance(result, Analysis) and len(result.tables) > 1:
+        tables = dict(result.tables)
+    shown, remarks = {}, list[str]()
+    for name, table in tables.items():
+        try:
+            shown[name] = _stored_table(table, folder / name, remarks)
+        except UmbelError as error:
+            if not has_report:
+                raise
+            remarks.append(f"The rows are not shown. {error}")
+    downloads = [
+        name for name in (*(f"{one}.csv" for one in shown), MODEL_NAME, REPORT_NAME) if (folder / name).exists()
+    ]
+    is_bare = not (has_report or shown or getattr(result, "written", None))
+    text = json.dumps(getattr(result, "summary", str(result)), indent=1, default=str) if is_bare else ""
+    return Output(folder, shown, has_report, downloads, remarks, text)
+
+
+def _stored_table(given: Any, stem: Path, remarks: list[str]) -> Shown:
+    import pyarrow as pa
+
+    from umbel.prepare.fetching import rows_of
+    from umbel.steps.large.labelled import LabelledRows
+    from umbel.steps.preparing.opening import lazy
+    from umbel.steps.profile import profile
+
+    if isinstance(getattr(given, "rows", given), LabelledRows):
+        remarks.append("The rows stay where they are. To write them, set the node's out.")
+        return Shown(0, [], False)
+    table = lazy(given)
+    is_near = len(table) <= MOST_OFFERED and not table.query.server
+    rows = rows_of(table, _MOST_FROM_A_SERVER if table.query.server else MOST_SHOWN)
+    with pa.ipc.new_file(str(stem.with_suffix(".arrow")), rows.schema) as file:
+        file.write_table(rows)
+    if is_near:
+        table.save(stem.with_suffix(".csv"))
+    else:
+        remarks.append("To get all of these rows, connect a write step.")
+    if has_profile := len(table) > 0:
+        stem.with_suffix(".html").write_text(profile(table, quiet=True).report(), "utf-8")
+    return Shown(len(table), table.columns, has_profile)

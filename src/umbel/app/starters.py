@@ -1,0 +1,53 @@
+"""The workflows that the start screen makes."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from umbel.app.layout import laid_out
+from umbel.app.project import Project
+from umbel.core.output import write_together
+from umbel.workflow.file import text_of
+from umbel.workflow.graph import Node, Workflow
+
+
+class Example(NamedTuple):
+    about: str
+    file: str
+    step: str
+    options: dict[str, Any]
+
+
+EXAMPLES = {
+    "table": Example("Groups among 344 penguins", "penguins.csv", "cluster", {"ignore": ["species"]}),
+    "map": Example("Regions of alike US states", "us_states.geojson", "regions", {}),
+    "feeds": Example("Topics of nine made-up feeds", "feeds", "texts", {}),
+    "views": Example(
+        "What bills and bodies agree on",
+        "penguins.csv",
+        "views",
+        {"view": {"bill": "bill_*", "body": "flipper*,body*"}},
+    ),
+}
+
+
+def for_example(project: Project, name: str) -> Path:
+    example = EXAMPLES[name]
+    return _saved(project, f"{name}-example", project.copy_of_example(example.file), example.step, example.options)
+
+
+def for_data(project: Project, source: Path) -> Path:
+    from umbel.tables.documents.gathering import is_documents
+
+    return _saved(project, source.name.partition(".")[0], source, "texts" if is_documents(source) else "cluster", {})
+
+
+def _saved(project: Project, stem: str, source: Path, step: str, options: dict[str, Any]) -> Path:
+    path, name = project.free(stem, ".toml"), project.name_of(source)
+    if step == "texts":
+        nodes = {"groups": Node(step, {}, {"source": [name]})}
+    else:
+        nodes = {"data": Node("read", {}, {"source": name}), "groups": Node(step, {"source": "data"}, options)}
+    nodes["report"] = Node("report", {"result": "groups"}, {"out": project.free(path.stem + "-umbel").name})
+    text = text_of(laid_out(Workflow(nodes, path)))
+    write_together(project.folder, {path.name: lambda to: to.write_text(text, encoding="utf-8")})
+    return path

@@ -1,0 +1,90 @@
+"""The process that runs nodes. It tells the app of each one through a pipe."""
+
+import os
+import signal
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from umbel.app.examining import examined
+from umbel.app.outputs import Output, stored
+from umbel.app.project import Project
+from umbel.core.errors import UmbelError
+from umbel.workflow.checks import Checked
+from umbel.workflow.graph import Workflow
+from umbel.workflow.outcomes import Listener, Outcome, Status
+from umbel.workflow.problems import Problem
+
+
+@dataclass(frozen=True)
+class Job:
+    workflow: Workflow
+    names: list[str]
+    outputs: Path
+    known: dict[str, str]  # the signature of each node whose output the app has
+
+
+@dataclass(frozen=True)
+class News:
+    node: str
+    signature: str
+    status: str  # queued, running, done, failed or skipped
+    stage: str = ""
+    problem: Problem | None = None
+    notes: list[str] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+    output: Output | None = None
+
+
+def serve(pipe: Connection, folder: Path) -> None:
+    """Each job's news ends with None."""
+    if hasattr(os, "setsid"):
+        os.setsid()  # So that Cancel reaches what a step starts, such as Spark.
+    project = Project(folder)
+    os.chdir(folder)
+    os.environ["UMBEL_CACHE"] = str(project.own("cache"))
+    with suppress(EOFError, OSError, KeyboardInterrupt):
+        from umbel.workflow.runner import Want, execute
+
+        while True:
+            job: Job = pipe.recv()
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # A step then tidies up as after Ctrl-C.
+            found = examined(project, job.workflow)
+            checked = found.runnable(job.names)
+            execute(checked, Want.RESULTS, _Teller(pipe, job, checked, found.signatures))
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            pipe.send(None)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+class _Teller(Listener):
+    def __init__(self, pipe: Connection, job: Job, checked: Checked, signatures: dict[str, str]) -> None:
+        self._pipe, self._job, self._checked, self._signatures, self._node = pipe, job, checked, signatures, ""
+
+    def started(self, node: str) -> None:
+        self._node = node
+        self.stage("")
+
+    def stage(self, text: str) -> None:
+        if self._node:
+            self._pipe.send(News(self._node, self._signatures[self._node], "running", text))
+
+    def note(self, text: str) -> None:
+        self.stage(text)
+
+    def finished(self, outcome: Outcome) -> None:
+        name, is_done = outcome.node, outcome.status in (Status.RAN, Status.CACHED)
+        status, signature = "done" if is_done else outcome.status.value, self._signatures[name]
+        news = News(name, signature, status, "", outcome.problem, outcome.notes, outcome.written)
+        if is_done and (outcome.status is Status.RAN or self._job.known.get(name) != signature):
+            self.started(name)
+            folder, home = self._job.outputs / uuid.uuid4().hex, self._checked.guard.bounds.home
+            try:
+                news = replace(news, output=stored(outcome.result, self._checked.tasks[name].step.gives, folder, home))
+            except Exception as error:  # A lazy table fails only when its rows are asked for.
+                words = str(error) if isinstance(error, UmbelError) else f"{type(error).__name__}: {error}"
+                news = replace(news, status="failed", problem=Problem(words, name))
+        self._node = ""
+        self._pipe.send(news)
