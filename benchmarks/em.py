@@ -14,7 +14,7 @@ import umbel
 from benchmarks.timing import best_of, planted, verdict
 
 # Rows, columns, k, and the least speed-up.
-SHAPES = [(262_144, 2, 5, 30), (131_072, 8, 8, 12), (65_536, 16, 16, 10), (16_384, 64, 8, 4)]
+SHAPES = [(262_144, 2, 5, 50), (131_072, 8, 8, 25), (65_536, 16, 16, 20), (16_384, 64, 8, 8)]
 
 
 def one_start(values: np.ndarray, k: int) -> dict[str, object]:
@@ -31,7 +31,13 @@ def one_start(values: np.ndarray, k: int) -> dict[str, object]:
     }
 
 
-def compare(rows: int, columns: int, k: int, target: int) -> bool:
+def matrix_product_rate() -> float:
+    """Operations a second, on all cores."""
+    square = np.random.default_rng(0).random((2000, 2000))
+    return 2 * 2000**3 / best_of(5, lambda: square @ square)[0][0]
+
+
+def compare(rows: int, columns: int, k: int, target: int, rate: float) -> bool:
     values, _ = planted(rows, columns, k, spread=2.0)
     options = one_start(values, k)
 
@@ -44,19 +50,26 @@ def compare(rows: int, columns: int, k: int, target: int) -> bool:
     peer_seconds, fitted = min(theirs, key=lambda timed: timed[0])
     gap = max(np.abs(getattr(ours, name) - getattr(fitted, name)).max() for name in ("means_", "covariances_"))
     met = peer_seconds / seconds >= target and gap < 1e-8
+    # Whitening and scatter each take half of a matrix product. The exponentials are not counted.
+    share = 10 * rows * k * 2 * columns * (columns + 1) / seconds / rate
     print(
         f"{rows:>7,} x {columns:<2} k={k:<2}  Umbel {seconds:.3f} s  scikit-learn {peer_seconds:.2f} s  "
-        f"{peer_seconds / seconds:5.1f}x (target {target}x)  fits differ by {gap:.0e}  {verdict(met)}"
+        f"{peer_seconds / seconds:5.1f}x (target {target}x)  fits differ by {gap:.0e}  "
+        f"{share:.0%} of the matrix-product rate  {verdict(met)}"
     )
     return met
 
 
-def cost_of_blanks() -> None:
+def cost_of_blanks() -> bool:
     values, _ = planted(131_072, 8, 8, spread=2.0)
     model = umbel.GaussianMixture(**one_start(values, 8))
     holed = np.where(np.random.default_rng(1).random(values.shape) < 0.1, np.nan, values)
     (complete, _), (blank, _) = best_of(3, lambda: model.fit(values), lambda: model.fit(holed))
-    print(f"131,072 x 8  k=8   10% of cells blank: {blank / complete:.1f} times the cost of complete data")
+    print(
+        "131,072 x 8  k=8   10% of cells blank: "
+        f"{blank / complete:.1f} times the cost (at most 3)  {verdict(blank <= 3 * complete)}"
+    )
+    return blank <= 3 * complete
 
 
 def memory() -> bool:
@@ -75,6 +88,6 @@ def memory() -> bool:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
-    results = [compare(*shape) for shape in SHAPES]
-    cost_of_blanks()
+    print(f"Matrix products: {(rate := matrix_product_rate()) / 1e9:.0f} billion operations a second")
+    results = [*(compare(*shape, rate) for shape in SHAPES), cost_of_blanks()]
     sys.exit(not (memory() and all(results)))

@@ -39,10 +39,10 @@ def ward() -> bool:
         3, lambda: linkage(values, graph=graph), lambda: ward_tree(values, connectivity=graph, return_distance=True)
     )
     gap = np.abs(tree.matrix[:, 2] / theirs[-1] - 1).max()
-    met = peer_seconds / seconds >= 30 and gap < 1e-9
+    met = peer_seconds / seconds >= 50 and gap < 1e-9
     print(
         f"Ward, 100,000 x 8  Umbel {seconds:.2f} s  scikit-learn {peer_seconds:.1f} s  "
-        f"{peer_seconds / seconds:.0f}x (target 30x)  heights differ by {gap:.0e}  {verdict(met)}"
+        f"{peer_seconds / seconds:.0f}x (target 50x)  heights differ by {gap:.0e}  {verdict(met)}"
     )
     return met
 

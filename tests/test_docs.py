@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import shlex
@@ -36,37 +37,47 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("page", "words"), [("clustering.md", "3 clusters"), ("preparation.md", "3 clusters"), ("relevance.md", "5.55")]
-)
-def test_the_python_example_runs(clone, capsys, page, words):
-    (example,) = blocks(page, "python")
-    exec(example, {})
-    assert words in capsys.readouterr().out
+@pytest.fixture
+def stand_ins(clone, penguins):
+    """The files that the guides speak of as the reader's own."""
+    customers = penguins.assign(name=penguins.index.map("customer {}".format), churned=penguins.sex == "male")
+    customers.to_csv("customers.csv", index=False)
+    shutil.copy("customers.csv", "prospects.csv")
+    shops = penguins.dropna().iloc[:, 2:6].set_axis(["latitude", "longitude", "sales", "margin"], axis=1)
+    shops.to_csv("shops.csv", index=False)
+    world = json.loads(Path("examples/us_states.geojson").read_text("utf-8"))
+    for number, feature in enumerate(world["features"]):
+        feature["properties"] = {"ISO_A3": f"C{number:02}"}
+    Path("world.geojson").write_text(json.dumps(world), "utf-8")
+    countries = (
+        shops[:50]
+        .iloc[:, 2:]
+        .assign(code=[f"C{number:02}" for number in range(50)], population=range(10**7, 10**7 + 50))
+    )
+    countries.to_csv("countries.csv", index=False)
 
 
+@pytest.mark.parametrize("page", [page.name for page in PAGES[1:] if blocks(page.name, "python")])
+def test_the_python_runs(clone, capsys, page):
+    exec("\n".join(blocks(page, "python")), {})
+    words = {"clustering.md": "3 clusters", "preparation.md": "3 clusters", "relevance.md": "5.55"}
+    assert re.search(words.get(page, r"\d"), capsys.readouterr().out)
+
+
+# The server tests run those for PostgreSQL.
 @pytest.mark.parametrize(
-    "page",
-    [
-        "workflows.md",
-        "cleaning.md",
-        "transforming.md",
-        "relevance.md",
-        "texts.md",
-        "views.md",
-        "explaining.md",
-        "methods.md",
-        "baskets.md",
-        "classifying.md",
-        "forecasting.md",
-        "outliers.md",
-    ],
+    "page", [one.name for one in PAGES[1:] if blocks(one.name, "sh") and one.name != "databases.md"]
 )
-def test_the_commands_run(clone, page):
-    Path("flow.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
+def test_the_commands_run(stand_ins, page):
+    Path("flow.toml").write_text("".join(blocks(page, "toml") or blocks("workflows.md", "toml")), encoding="utf-8")
     lines = "".join(blocks(page, "sh")).splitlines()
-    assert lines
     assert [line for line in lines if run(shlex.split(line, comments=True)[1:])] == []
+
+
+def test_the_readmes_commands_run(clone):
+    lines = re.findall(r"umbel \w+ examples/[^`\n]+", PAGES[0].read_text("utf-8"))
+    assert len(lines) > 5
+    assert [line for line in lines if run(shlex.split(line)[1:])] == []
 
 
 def test_the_listed_functions_are_allowed():

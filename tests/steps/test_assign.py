@@ -9,6 +9,7 @@ from scipy import stats
 import umbel
 from benchmarks import generated
 from umbel.prepare.recipe import encode
+from umbel.steps.results.model_file import KINDS
 from umbel.tables.sources import Request, open_table
 
 STORED = Path(__file__).parent / "stored"
@@ -24,10 +25,20 @@ def test_a_saved_model_gives_the_training_rows_their_labels(family, tmp_path):
     assert [result.assign(frame.iloc[[row]])[0] for row in range(5)] == list(result.labels[:5])
 
 
-@pytest.mark.parametrize("name", ["penguins", "axes-and-categories", "tree", "regions"])
+@pytest.mark.parametrize("name", [path.name.partition(".")[0] for path in sorted(STORED.glob("*.json"))])
 def test_models_of_format_1_still_open(name, penguins):
     assigned = umbel.assign(STORED / f"{name}.format-1.json", penguins)
     assert "".join(map(str, assigned)) == (STORED / f"{name}.labels.txt").read_text().strip()
+
+
+def test_every_kind_of_model_is_kept():
+    assert {json.loads(path.read_text())["method"] for path in STORED.glob("*.json")} == set(KINDS)
+
+
+def test_a_newer_format_is_refused(penguins, tmp_path):
+    (tmp_path / "model.json").write_text('{"format": 2}')
+    with pytest.raises(umbel.UmbelError, match=r"format 2.*Upgrade Umbel"):
+        umbel.assign(tmp_path, penguins)
 
 
 @pytest.mark.parametrize("change", [{"body_mass_g": 3.75}, {"bill_length_mm": -999}, {"flipper_length_mm": 1e99}])

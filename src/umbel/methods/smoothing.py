@@ -17,7 +17,7 @@ METHODS = {
     "additive": ("add", False, "add"),
     "multiplicative": ("add", False, "mul"),
 }
-LEAST_POINTS, _LEAST_FOR_A_TREND, _PATHS, _ORIGINS = 3, 10, 4000, 3
+_LEAST_FOR_A_TREND, _PATHS, _ORIGINS = 10, 4000, 3
 _PARAMETERS = {"level": "smoothing_level", "trend": "smoothing_trend", "season": "smoothing_seasonal"}
 
 

@@ -39,13 +39,6 @@ def layers_of(views: Sequence[Floats], seed: int) -> list[Floats]:
     return list(np.where(np.isnan(tables), means, tables))
 
 
-def variability(similarity: Floats, members: Ints) -> float:
-    """CRV: how far each member's similarities lie from their means inside and outside the cluster."""
-    layer = _Layer(similarity)
-    inside = layer.sums[np.ix_(members, members)].sum(axis=1)
-    return float((np.square(layer.sums[members]).sum(axis=1) - layer.explained(inside, members, len(members))).sum())
-
-
 class _Layer:
     def __init__(self, similarity: Floats) -> None:
         self.sums = similarity - np.diag(similarity.diagonal())  # of each row, with each cluster

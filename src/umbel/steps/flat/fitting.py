@@ -164,7 +164,7 @@ def _model(
 
 
 def _answer(rows: int, k: int, noise: int, is_weak: bool) -> str:
-    left = f" {wording.percent(noise / rows)} of them are noise." * bool(noise)
+    left = f" {noise:,} of them {'is' if noise == 1 else 'are'} noise." * bool(noise)
     if k == 1:
         return f"The {rows:,} rows form one cluster.{left}"
     return f"The {rows:,} rows fall into {k:,} clusters.{left}" + " The split is weak: its silhouette is low." * is_weak
