@@ -65,8 +65,7 @@ def test_a_selection_is_fitted_again_in_each_fold(noise):
 
 def test_repeated_rows_are_not_tested_on(noise):
     repeated = umbel.sample(noise.iloc[:, -6:], rows=600, replace=True)
-    leaked, fair = (umbel.classify(one, target="y", method="tree") for one in (repeated.to_pandas(), repeated))
-    assert leaked.summary["accuracy"] > 0.8 > 0.68 > fair.summary["accuracy"]
+    assert umbel.classify(repeated, target="y", method="tree").summary["accuracy"] < 0.68
 
 
 def test_a_split_and_its_preparation(penguins, tmp_path):
@@ -113,3 +112,41 @@ def test_a_tiny_table_with_a_lone_class(method):
 def test_bad_input(penguins, options, words):
     with pytest.raises(umbel.UmbelError, match=words):
         umbel.classify(penguins.assign(one="x"), **options)
+
+
+def test_preparation_leaves_the_target_alone(penguins):
+    rows = penguins.assign(grade=(penguins.body_mass_g // 600 / 2).mask(penguins.index % 3 == 0)).drop(
+        columns="body_mass_g"
+    )
+    plain, prepared = (
+        umbel.classify(one, target="grade", method="bayes", folds=3).summary
+        for one in (rows, umbel.scale(umbel.impute(rows)))
+    )
+    assert (prepared["rows"], prepared["classes"]) == (plain["rows"], plain["classes"])
+    assert prepared["accuracy"] == pytest.approx(plain["accuracy"], abs=0.1)
+
+
+def test_a_column_made_from_the_target_is_left_out(noise):
+    rows = noise.iloc[:, -4:].assign(x149=noise.x149.mask(noise.index % 4 > 0))
+    filled = umbel.derive(umbel.impute(rows, by="y", columns="x149"), columns={"tell": "y = 'a'"})
+    found = umbel.classify(filled, target="y", method="tree").summary
+    assert [name for name, role in found["columns"].items() if role == "used"] == ["x147", "x148"]
+
+
+def test_classes_that_a_step_made(penguins):
+    binned = umbel.discretise(penguins, columns="body_mass_g", method="frequency", bins=3)
+    assert umbel.classify(binned, target="body_mass_g", method="bayes").summary["accuracy"] > 0.6
+
+
+def test_copies_of_a_row_stay_in_one_fold(noise):
+    found = umbel.classify(pd.concat([noise.iloc[:, -6:]] * 4), target="y", method="tree").summary
+    assert (found["accuracy"] < 0.68, found["baseline"]) == (True, pytest.approx(0.5))
+
+
+def test_bred_rules_rank_a_rare_class():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"y": (y := (random.random(2000) < 0.1) * 1), "a": random.normal(y), "b": random.normal(y)})
+    assert (
+        umbel.classify(rows, target="y", method="genetic", folds=3).summary["cross_validated"]["classes"][1]["auc"]
+        > 0.7
+    )

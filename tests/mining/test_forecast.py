@@ -35,7 +35,7 @@ def test_the_dates_give_the_season_and_go_on(frequency, period):
     assert result.to_pandas().forecast.tolist() == pytest.approx(future.sales.tolist(), abs=1.5)
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%d.%m.%Y"])
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%d.%m.%Y", "%Y%m%d", "%Y%m"])
 def test_spellings_of_a_month(spelling):
     past, _ = seasonal("MS", 12, 36)
     assert (
@@ -82,3 +82,32 @@ def test_what_rules_a_method_out(points, first, words):
 def test_a_constant_stays(value):
     past, _ = seasonal("MS", 12, 30)
     assert umbel.forecast(past.assign(sales=value)).to_pandas().upper.tolist() == pytest.approx([value] * 12, abs=1e-3)
+
+
+@pytest.mark.parametrize("month", ["%b", "%m"])
+def test_a_year_and_a_month_apart(month, tmp_path):
+    past, _ = seasonal("MS", 12, 36)
+    rows = pd.DataFrame({"Year": past.when.dt.year, "Month": past.when.dt.strftime(month), "sales": past.sales})
+    rows[::-1].to_csv(path := tmp_path / "sales.csv", index=False)
+    assert umbel.forecast(path).to_pandas().forecast.tolist() == pytest.approx(
+        umbel.forecast(past).to_pandas().forecast, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("mark", "/-")
+def test_fiscal_years(mark):
+    rows = pd.DataFrame({"fy": [f"20{one:02}{mark}{one + 1:02}" for one in range(12)], "sales": np.arange(12) * 1.5})
+    assert umbel.forecast(rows, horizon=2).to_pandas().fy.tolist() == [2012, 2013]
+
+
+def test_a_long_season_is_kept():
+    past, _ = seasonal("W", 52, 156)
+    noisy = past.assign(sales=past.sales + np.random.default_rng(1).normal(0, 1.5, 156))
+    assert umbel.forecast(noisy).summary["method"] in ("additive", "multiplicative")
+
+
+def test_a_stray_date_is_named():
+    past, _ = seasonal("D", 7, 60)
+    past.loc[5, "when"] = pd.Timestamp("2051-01-06")
+    with pytest.raises(umbel.UmbelError, match="and 2051-01-06"):
+        umbel.forecast(past)

@@ -56,3 +56,10 @@ def test_a_value_that_does_not_go_with_the_rest():
 
 def test_a_share(penguins):
     assert umbel.outliers(penguins, share=0.05).to_pandas().outlier.sum() == 17
+
+
+@pytest.mark.parametrize("fees", [[10], [10, 20]])
+def test_a_wild_number_among_few_values(fees):
+    rows = pd.DataFrame({"fee": np.resize(fees, 200), "x": np.random.default_rng(0).normal(size=200)})
+    rows.loc[7, "fee"] = 99_999
+    assert umbel.outliers(rows).to_pandas().query("outlier").unusual.to_dict() == {7: "fee"}

@@ -30,7 +30,7 @@ EXAMPLES = {
     "assign": node("assign", {"model": "tree", "source": "data"}),
     "baskets": node("baskets", "data", min_support="5%", columns=["species", "island", "sex"]),
     "classify": node("classify", "scaled", target="sex", method="tree", folds=3, costs=["male=2"]),
-    "forecast": node("forecast", "data", value="body_mass_g", date="year", repeats="mean", horizon=2),
+    "forecast": node("forecast", "data", value="body_mass_g", date=["year"], repeats="mean", horizon=2),
     "outliers": node("outliers", "data", share=0.02),
     "clean": node("clean", "data", invalid_if={"body_mass_g": "> 6000"}, on_invalid="clip", tags=True),
     "cluster": node("cluster", "data", k=3, columns=SIZES, family=["diag"], seed=2),

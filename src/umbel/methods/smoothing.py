@@ -72,8 +72,17 @@ def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
                 initialization_method=start,
             ).fit()
     criteria = {name: _criterion(fit, len(series), period * bool(METHODS[name][2])) for name, fit in fits.items()}
-    best = min(criteria, key=lambda name: criteria[name])
+    # AICc charges for each step of a season, and looks one step ahead. A long season then loses, however plain it is.
+    seasonal = [name for name in criteria if METHODS[name][2] and _repeats(series, period)]
+    best = min(seasonal or criteria, key=lambda name: criteria[name])
     return Smoothed(best, criteria, fits[best], unit)
+
+
+def _repeats(series: Floats, period: int) -> bool:
+    """Whether points a season apart are far more alike than those within one, whatever the trend."""
+    lags = np.unique(np.linspace(1, period, 24).astype(int))
+    *within, apart = (np.var(series[lag:] - series[:-lag]) for lag in lags)
+    return bool(apart < 0.4 * np.mean(within))
 
 
 def _criterion(fit: Any, points: int, seasons: int) -> float:

@@ -25,7 +25,7 @@ def classifier_text(summary: ClassifierSummary) -> RenderableType:
         for one in summary.tree[1:]
     ]
     lines = ["", *lines] if 0 < len(lines) <= _MOST_LINES else []
-    lines += ["", f"An error costs {scores.mean_cost:.3g} a row on average."] * bool(summary.costs)
+    lines += ["", f"Errors cost {scores.mean_cost:.3g} a row on average."] * bool(summary.costs)
     tried = ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in summary.tried.items())
     lines += ["", f"Tried: {tried}."] * (len(summary.tried) > 1)
     return Group(text(summary.answer, "bold"), text(summary.account), "", table, *map(text, lines))

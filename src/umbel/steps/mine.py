@@ -160,13 +160,11 @@ def classify(
         Sets the folds, the samples and the starts.
     """
     from umbel.methods.classifying.learners import Learner
-    from umbel.steps.mining.classes import task_of
     from umbel.steps.mining.classifying import Asked, classified
     from umbel.steps.preparing.opening import lazy
 
-    table = (rows := lazy(source, options)).as_table(in_own_units=False)
     asked = Asked(Learner(method, seed, leaves, member, parts), folds, test, class_weights, costs)
-    return classified(rows, table, task_of(table, target, columns, ignore or [], id, weight), asked).saved_to(out)
+    return classified(lazy(source, options), target, columns, ignore or [], id, weight, asked).saved_to(out)
 
 
 @step(out_name="{}-forecast", group="Mining")
@@ -175,7 +173,7 @@ def forecast(
     *,
     value: Column | None = None,
     horizon: Annotated[int, Field(ge=1, le=2000)] | None = None,
-    date: Column | None = None,
+    date: Columns | None = None,
     method: Literal["auto", "simple", "holt", "damped", "additive", "multiplicative"] = "auto",
     period: Annotated[int, Field(ge=1, le=10_000)] | None = None,
     level: Annotated[float, Field(ge=0.5, le=0.99)] = 0.95,
@@ -193,7 +191,7 @@ def forecast(
     horizon
         How many steps ahead. By default one season, or 10.
     date
-        The column of times. By default the only one of dates or years, or else the rows' order.
+        The column of times, or year,month. By default the only one of dates or years, or else the rows' order.
     method
         additive and multiplicative are Holt-Winters. auto takes the one with the best AICc.
     period

@@ -81,11 +81,19 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
         numbered = [found for cell in cells if (found := _NUMBERED.fullmatch(cell))]
         counts_up = len(numbered) > 1 and set(np.diff([int(one[2][:9]) for one in numbered])) == {1}
         is_heading = all(_HEADING.fullmatch(cell) or (counts_up and _NUMBERED.fullmatch(cell)) for cell in cells)
-        later = {cell for one in records[place + 1 : LINES_LOOKED_AT] for cell in one}
+        later = {cell for one in records[place + 1 : LINES_LOOKED_AT] for cell in one[not "".join(record[:1]) :]}
         if cells and is_heading and len(later & set(cells)) <= len(cells) // 2:
             return place + 1
         if later & set(cells):
-            break
+            # Lines whose every item is seen once are titles, where baskets like that are rare.
+            counts = Counter(cell for one in records[:LINES_LOOKED_AT] for cell in one)
+            lone = sum(
+                any(one) and all(counts[cell] == 1 for cell in one if cell) for one in records[place:LINES_LOOKED_AT]
+            )
+            above = [one for one in records[:place] if any(one)]
+            is_set_off = place and not any(records[place - 1])
+            are_sentences = all(" " in one[0] and not any(one[1:]) for one in above) and len(records) > 30
+            return place if above and (is_set_off or are_sentences) and lone < len(records) / 50 else 0
     return 0
 
 
@@ -94,7 +102,8 @@ def of_lines(records: Sequence[Sequence[str]], header: int | None) -> Baskets:
     lines = [record for record in records[skipped:] if any(record)]
     notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] * bool(skipped)
     firsts = {line[0] for line in lines}
-    if len(firsts) == len(lines) > 3 and not any(cell in firsts for line in lines for cell in line[1:]):
+    has_index = skipped and not "".join(records[skipped - 1][:1])
+    if len(firsts) == len(lines) > 3 and (has_index or not any(cell in firsts for line in lines for cell in line[1:])):
         lines = [line[1:] for line in lines]
         notes.append("The first cell of each line was taken as the basket's name, since none comes twice.")
     cells = pa.array([cell for line in lines for cell in line], pa.large_string())
@@ -123,6 +132,10 @@ def of_pairs(table: Table, keys: Sequence[Column], item: Column) -> Baskets:
     baskets, notes = np.arange(len(table)), []
     if keys:
         codes = np.column_stack([one.categories[0] for one in keys])
+        named = np.flatnonzero((codes >= 0).all(axis=1))
+        if len(np.unique(codes[named], axis=0)) == len(named) < 0.8 * len(table) and 0 in named:
+            codes = codes[named[np.searchsorted(named, np.arange(len(table)), "right") - 1]]
+            notes.append("Each basket is named on one row only, so the unnamed rows beneath it were taken as its own.")
         known, baskets = (codes >= 0).all(axis=1), np.full(len(table), -1)
         baskets[known] = np.unique(codes[known, 0] if len(keys) == 1 else codes[known], True, True, axis=0)[2]
         notes += [f"{counted(int((~known).sum()), 'row')} named no basket."] * (not known.all())

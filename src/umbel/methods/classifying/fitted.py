@@ -28,11 +28,16 @@ def scaled(data: Data, scales: list[Scale]) -> Data:
     return Data(Space(tuple(scales)).scaled(data.values), data.codes, data.levels)
 
 
-def _shares(tallies: list[list[float]]) -> Floats:
+def shares_of(tallies: list[list[float]]) -> Floats:
     """As if each had one more row, shared as all the rows are."""
     counts = np.array(tallies)
     counts = counts + counts.sum(axis=0) / counts.sum()
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def decided(chances: Floats, costs: Floats) -> Ints:
+    """The class of least expected cost. `costs` has a row for each true class."""
+    return np.asarray((chances @ costs).argmin(axis=1))
 
 
 class Densities(_Fitted):
@@ -92,7 +97,7 @@ class Tree(_Fitted):
         return places
 
     def chances(self, data: Data, classes: int) -> Floats:
-        return np.asarray(_shares([one.tally for one in self.nodes])[self.leaves(cells_of(data))])
+        return np.asarray(shares_of([one.tally for one in self.nodes])[self.leaves(cells_of(data))])
 
 
 class Network(_Fitted):
@@ -119,8 +124,12 @@ class Rules(_Fitted):
     rules: RuleList
     tallies: list[list[NonNegativeFloat]]  # of the rows that each rule takes, and last of the rest
 
+    def as_decided(self, costs: Floats) -> RuleList:
+        *labels, default = decided(shares_of(self.tallies), costs).tolist()
+        return RuleList([(rule, label) for (rule, _), label in zip(self.rules.rules, labels, strict=True)], default)
+
     def chances(self, data: Data, classes: int) -> Floats:
-        return np.asarray(_shares(self.tallies)[self.rules.first_met(cells_of(data))])
+        return np.asarray(shares_of(self.tallies)[self.rules.first_met(cells_of(data))])
 
 
 Member: TypeAlias = Densities | Tree | Network | Rules

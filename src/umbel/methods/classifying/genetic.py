@@ -4,12 +4,13 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.examples import Examples
-from umbel.methods.explain.conditions import Rule, Steps, meeting
+from umbel.methods.explain.conditions import Rule, Steps, meeting, simplified
 from umbel.methods.explain.ripper import RuleList
 from umbel.methods.explain.rules import Condition
 
 _POPULATION, _GENERATIONS, _TOURNAMENT, _CROSSING = 50, 50, 3, 0.8
-_ALLELES, _MOST_RULES, _LEAST_PRECISION, _LEAST_POSITIVES = 64, 12, 0.5, 2
+_MOST_NESTED, _ALLELES, _MOST_RULES, _LEAST_PRECISION, _LEAST_POSITIVES = 3, 64, 12, 0.5, 2
+_WORTH_A_CONDITION = 0.015
 
 
 def bred_rules(examples: Examples, seed: int) -> RuleList:
@@ -24,27 +25,41 @@ def bred_rules(examples: Examples, seed: int) -> RuleList:
     masks = np.array(
         [[*(_bits(meeting([one], steps.values)) for one in own), _bits(np.ones_like(left))] for own in alleles]
     )
+
+    def bred(rows: Bools, wanted: Bools) -> Rule:
+        if (rows & wanted).sum() < _LEAST_POSITIVES or wanted[rows].all():
+            return ()
+        genes = _fittest(masks, _bits(rows & wanted), _bits(rows & ~wanted), random)
+        conditions = [own[gene] for own, gene in zip(alleles, genes, strict=True) if gene < _ALLELES]
+        return _pruned(conditions, steps.values[rows], wanted[rows])
+
     for label in order:
-        for _ in range(_MOST_RULES):
-            wanted = left & (examples.classes == label)
-            if wanted.sum() < _LEAST_POSITIVES or (wanted == left).all():
+        wanted = examples.classes == label
+        for turn in range(_MOST_RULES):
+            # For a rare class the fittest rule is broad, and mostly wrong. Rules are then bred within it, to go first.
+            chain, rows, is_precise = list[Rule](), left, False
+            while not is_precise and len(chain) < (1 if turn else _MOST_NESTED) and (rule := bred(rows, wanted)):
+                chain.append(simplified([*(chain[-1] if chain else ()), *rule]))
+                rows = rows & meeting(rule, steps.values)
+                is_precise = examples.weights @ (rows & wanted) > _LEAST_PRECISION * (examples.weights @ rows)
+            if not chain or (turn and not is_precise):
                 break
-            genes = _fittest(masks, _bits(wanted), _bits(left & ~wanted), random)
-            rule = _narrowed([own[gene] for own, gene in zip(alleles, genes, strict=True) if gene < _ALLELES], steps)
-            met = left & meeting(rule, steps.values)
-            if not rule or examples.weights @ (met & wanted) <= _LEAST_PRECISION * (examples.weights @ met):
-                break
-            rules.append((rule, label))
-            left &= ~met
+            rules += [(rule, label) for rule in reversed(chain)]
+            left = left & ~meeting(chain[0], steps.values)
     return RuleList(rules, default)
 
 
-def _narrowed(conditions: list[Condition], steps: Steps) -> Rule:
-    """Without the conditions that exclude no row that the others let in."""
-    size = meeting(conditions, steps.values).sum()
-    for one in list(conditions):
-        if meeting(others := [other for other in conditions if other is not one], steps.values).sum() == size:
-            conditions = others
+def _pruned(conditions: list[Condition], values: Floats, wanted: Bools) -> Rule:
+    """Without the conditions that add next to nothing to its fitness."""
+
+    def fitness(rule: list[Condition]) -> float:
+        met = meeting(rule, values)
+        return float(met[wanted].mean() * (1 - met[~wanted].mean()))
+
+    while shorter := [[other for other in conditions if other is not one] for one in conditions]:
+        if fitness(best := max(shorter, key=fitness)) < fitness(conditions) - _WORTH_A_CONDITION:
+            break
+        conditions = best
     return tuple(conditions)
 
 

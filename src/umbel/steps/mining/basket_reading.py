@@ -76,6 +76,10 @@ def _of_columns(table: Table, told: Layout) -> Baskets:
     keys = (
         [table.column(name) for name in column_names(table, told.basket)] if told.basket else [*filter(None, [basket])]
     )
+    if item and told.weight:
+        raise UmbelError(
+            "--weight counts the rows of a table. Among pairs an item counts once in its basket.", "weight"
+        )
     if item:
         return layouts.of_pairs(table, [one for one in keys if one is not item], item)
     if told.basket or told.form == "pairs" or (basket and len(basket.categories[1]) < 0.9 * len(table)):
@@ -104,5 +108,8 @@ def _of_rows(table: Table, told: Layout) -> Baskets:
     hint = " discretise turns a measurement into items." * (Kind.MEASUREMENT in kinds.values())
     notes = [f"Not taken as items: {unused}.{hint}"] * bool(unused)
     if len(tallies) + len(categories) < 2:
-        raise UmbelError(f"{table.name} has fewer than two columns of items. --form names the layout. {''.join(notes)}")
+        raise UmbelError(
+            f"{table.name} has fewer than two columns of items. If each row is one item, "
+            f"give --basket and --item. {''.join(notes)}"
+        )
     return layouts.of_table(len(table), tallies, [table.by_name[name] for name in categories], notes)

@@ -6,9 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Floats
 from umbel.core.kinds import NO_EVIDENCE
-from umbel.methods.classifying.fitted import Classifier, cells_of
+from umbel.methods.classifying.fitted import Classifier, cells_of, decided
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.model import Data
 from umbel.prepare.recipe import Input, encode
@@ -16,11 +16,6 @@ from umbel.steps.results.model import Labels, Model, Stored
 from umbel.tables.table import Table
 
 _BATCH = 50_000
-
-
-def decided(chances: Floats, costs: Floats) -> Ints:
-    """The class of least expected cost. `costs` has a row for each true class."""
-    return np.asarray((chances @ costs).argmin(axis=1))
 
 
 def chances_of(classifier: Classifier, data: Data, classes: int) -> Floats:

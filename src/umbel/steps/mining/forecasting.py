@@ -10,13 +10,14 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.methods.smoothing import METHODS, Trial, back_test, possible, smoothed
 from umbel.prepare.notes import reading_notes, source_of
-from umbel.prepare.series import Series, time_texts
+from umbel.prepare.series import Series
+from umbel.prepare.timelines import time_texts
 from umbel.report.mining import forecast_page
 from umbel.report.mining_summary import BackTest, ForecastSummary, Stretch
 from umbel.steps.results.analysis import Analysis
 from umbel.tables.table import Table, table_of
 
-_MOST_POINTS, _LEAST_SEASONS = 2000, 4
+_MOST_POINTS, _LEAST_SEASONS, _FAR_WORSE = 2000, 4, 1.5
 
 
 def forecasted(
@@ -38,6 +39,8 @@ def forecasted(
     progress.stage("Back-testing")
     trials = back_test(values, period, method, horizon, level, seed)
     notes += ["The series is too short for a back-test."] * (not trials)
+    if (scored := _scored(series, first, trials)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
+        notes.append("In the back-test, simply repeating the past did far better. Try another --method or --period.")
     times = timeline.times(np.arange(first, len(series.values) + horizon))
     future, is_dated = times[len(values) :], times.dtype.kind == "M"
     columns = dict(zip(("forecast", "lower", "upper"), ends, strict=True))
@@ -45,7 +48,7 @@ def forecasted(
     listed = pa.table({name: time_texts(future)} | columns).to_pylist()
     summary = ForecastSummary(
         series.name, name, timeline.unit, len(values), period, model.method, model.parameters, model.criteria, level,
-        listed, _scored(series, first, trials), notes, source_of(table),
+        listed, scored, notes, source_of(table),
     )  # fmt: skip
     places = (times.astype("M8[ms]") if is_dated else times).astype(float).tolist()
 

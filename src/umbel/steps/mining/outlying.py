@@ -14,7 +14,7 @@ from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import Space
 from umbel.methods.outliers import one_class, peculiarities, robust_scale, typicality
 from umbel.prepare.notes import reading_notes, source_of
-from umbel.prepare.recipe import encode
+from umbel.prepare.recipe import Input, encode
 from umbel.prepare.roles import Part
 from umbel.report.mining import outliers_page
 from umbel.report.mining_summary import Outlier, OutliersSummary
@@ -26,6 +26,7 @@ from umbel.steps.results.explaining import cell_text, values_of
 from umbel.steps.results.listing import cell_texts
 from umbel.tables.table import Column, Table
 
+_WILD = 20
 _LEAST_ROWS, _MOST_EXPLAINED, _SHOWN, _DRAWN, _ROWS_FOR_SCALES = 10, 20_000, 200, 3000, 20_000
 
 
@@ -34,7 +35,9 @@ def found_outliers(
 ) -> Analysis:
     if len(table) < _LEAST_ROWS:
         raise UmbelError(f"{counted(len(table), 'row')} are too few to say what is ordinary. It takes {_LEAST_ROWS}.")
-    used = [(part, part.input) for part in parts.values() if part.role == Role.USED and part.input]
+    used = [
+        (part, _as_judged(part.column, part.input)) for part in parts.values() if part.role == Role.USED and part.input
+    ]
     # A placeholder such as 999 is just what a search for outliers should show.
     used = sorted(((part, replace(one, placeholders=())) for part, one in used), key=lambda one: bool(one[1].levels))
     features, raw = (
@@ -79,6 +82,14 @@ def found_outliers(
     added = {"score": np.round(scores, 4), "outlier": is_outlier, "unusual": pa.array(texts, pa.large_string())}
     rows = with_results(table, {name: pa.array(cells) for name, cells in added.items()}, "outliers")
     return Analysis(summary, page, table.paths, {"outliers": rows})
+
+
+def _as_judged(column: Column, input: Input) -> Input:
+    """Numbers with few values are a category, unless one of them is far from all the others."""
+    if input.type != "category" or not column.is_number:
+        return input
+    *others, farthest = sorted(map(float, input.levels), key=lambda one: abs(one - np.nanmedian(column.numbers)))
+    return Input(input.name, "number") if abs(farthest) > _WILD * max(1.0, *map(abs, others)) else input
 
 
 def _unusual(away: Floats) -> list[int]:

@@ -6,6 +6,7 @@ from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.grouping import Aggregate
 from umbel.prepare.plans.operations import Draw, Filter, Window
 from umbel.prepare.plans.plan import Plan, Stage, Union
+from umbel.steps.mining.target import sparing, writes
 from umbel.steps.preparing.opening import lazy
 from umbel.tables.lazy import sql
 
@@ -14,31 +15,31 @@ def _repeats_rows(stage: Stage) -> bool:
     return any(isinstance(one, Draw) for one in stage.operations)
 
 
-def _must_refit(stage: Stage) -> bool:
-    return stage.learned or _repeats_rows(stage)
-
-
 class Refitting:
     """A step before one that mixes rows, such as aggregate, cannot be refitted: no fold exists there yet."""
 
-    def __init__(self, table: LazyTable, seed: int) -> None:
-        stages, self._seed = table.plan.stages, seed
+    def __init__(self, table: LazyTable, target: str, seed: int) -> None:
+        stages, self._target, self._seed = table.plan.stages, target, seed
         fixed = [
             place + 1
             for place, stage in enumerate(stages)
             if any(isinstance(one, Aggregate | Window | Union) for one in stage.operations)
-            or (_must_refit(stage) and stage.options is None)
+            or (self._must_refit(stage) and stage.options is None)
         ]
         after = range(max(fixed, default=0), len(stages))
-        start = next((place for place in after if _must_refit(stages[place])), len(stages))
+        start = next((place for place in after if self._must_refit(stages[place])), len(stages))
         self._before, self._stages = (
             LazyTable(Plan(source=table.plan.source, stages=stages[:start]), table.sources),
             stages[start:],
         )
-        self.refitted = list(dict.fromkeys(one.step for one in self._stages if _must_refit(one)))
+        self.refitted = list(dict.fromkeys(one.step for one in self._stages if self._must_refit(one)))
         self.leaking = list(
-            dict.fromkeys(one.step for one in stages[:start] if _must_refit(one) and one.step != "pivot")
+            dict.fromkeys(one.step for one in stages[:start] if self._must_refit(one) and one.step != "pivot")
         )
+
+    def _must_refit(self, stage: Stage) -> bool:
+        """A step that makes the classes must make the same in every fold."""
+        return (stage.learned or _repeats_rows(stage)) and not writes(stage, self._target)
 
     def parted(self, low: float, high: float) -> tuple[LazyTable, LazyTable]:
         """The training rows, and the test rows: those whose seeded lot lies from `low` up to `high`."""
@@ -49,11 +50,11 @@ class Refitting:
             for one in (f"NOT {is_test}", is_test)
         )
         for stage in self._stages:
-            if not _must_refit(stage):
+            if not self._must_refit(stage):
                 train, test = train.then(stage), test.then(stage)
                 continue
             with progress.speaking(False):
-                done, train = len(train.plan.stages), lazy(registry().steps[stage.step](train, **stage.options or {}))
-            for new in (one for one in train.plan.stages[done:] if not _repeats_rows(one)):
-                test = test.then(new)
+                refitted = lazy(registry().steps[stage.step](train, **stage.options or {}))
+            for new in (sparing(one, self._target) for one in refitted.plan.stages[len(train.plan.stages) :]):
+                train, test = train.then(new), test if _repeats_rows(new) else test.then(new)
         return train, test

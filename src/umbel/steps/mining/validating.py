@@ -11,11 +11,12 @@ from sklearn.metrics import auc, roc_curve
 
 from umbel.core.arrays import Floats
 from umbel.core.threads import map_in_threads
+from umbel.methods.classifying.fitted import decided
 from umbel.methods.classifying.learners import Learner
 from umbel.methods.classifying.lessons import Lesson
 from umbel.methods.compiling import serial_blas
 from umbel.report.classifier_summary import ClassScore, Curve, Scores
-from umbel.steps.mining.classifier_model import chances_of, decided
+from umbel.steps.mining.classifier_model import chances_of
 
 _POINTS_OF_A_CURVE = 200
 
@@ -56,7 +57,6 @@ class Judge:
         )
         cells = classes * size + decided(chances, self.costs)
         matrix = np.bincount(cells, weights / weights.sum(), size * size).reshape(size, size)
-        majority = np.concatenate([np.full(len(one.test), np.argmax(one.train.tally())) for one in trials])
         folds = [
             np.average(decided(own, self.costs) == one.test.classes, weights=one.test.weights)
             for one, own in zip(trials, each, strict=True)
@@ -78,7 +78,7 @@ class Judge:
             float(np.trace(matrix)),
             float(np.std(folds, ddof=1) / np.sqrt(len(folds))) if len(folds) > 1 else None,
             float(np.mean([one.recall for one in listed])),
-            float(np.average(majority == classes, weights=weights)),
+            float(matrix.sum(axis=1).max()),
             float((matrix * self.costs).sum()),
             np.round(matrix * len(classes)).astype(int).tolist(),
             listed,
