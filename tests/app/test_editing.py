@@ -70,6 +70,7 @@ def test_every_form_round_trips(name, penguins, knows_columns):
     page = render(
         "settings.html",
         name="it",
+        key=1,
         node=node,
         step=step,
         fields=fields,

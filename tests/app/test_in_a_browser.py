@@ -227,3 +227,26 @@ def test_a_database_is_browsed_and_an_error_stays_on_its_node(launch, page, fold
     page.locator(".list").get_by_text("birds").click()
     press(page, "Run all")
     has_status(page, "report", "done")
+
+
+def test_renaming_and_saving_as(launch, page, folder):
+    page.goto(launch("draft.toml")[1])
+    page.locator("[data-step=read]").click()
+    page.locator("#palette [type=file]").set_input_files(folder / "penguins.csv")
+    expect(page.locator("#list-source [value='penguins-2.csv']")).to_be_attached()
+    page.locator("[data-step=cluster]").click()
+    expect(name := page.get_by_label("The node's name")).to_have_value("cluster")
+    press(page, "Run all")
+    expect(page.locator(".message")).to_contain_text("'read' and what follows it cannot run")
+    name.fill("birds")
+    page.locator("#field-k").click()
+    has_status(page, "birds", "current")
+    page.keyboard.type("66")
+    page.keyboard.press("Backspace")
+    page.locator("#output").click()
+    page.keyboard.press("Backspace")
+    page.get_by_label("The workflow's file").fill("zoo")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile("zoo.toml"))
+    saved = load(folder / "zoo.toml").nodes["birds"]
+    assert (saved.inputs, saved.options) == ({"source": "read"}, {"k": 6})

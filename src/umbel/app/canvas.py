@@ -1,6 +1,7 @@
 """One page of the canvas. It turns gestures into edits and runs, and keeps the panes up to date."""
 
 import asyncio
+import re
 from typing import Any
 
 import panel as pn
@@ -11,6 +12,7 @@ from umbel.app import edits, panes
 from umbel.app.document import ChangedOnDisk
 from umbel.app.forms import value_of
 from umbel.app.graph import DRAGGED, Graph
+from umbel.app.handlers import canvas_address
 from umbel.app.links import Link
 from umbel.app.pages import STATIC, render
 from umbel.app.workbench import Workbench
@@ -24,18 +26,23 @@ _MILLISECONDS_BETWEEN_TICKS = 80
 
 class Shell(JSComponent):  # type: ignore[misc]
     graph = Child()
-    frame, bar, settings, output = (param.String() for _ in range(4))
+    frame, bar, settings, output, address = (param.String() for _ in range(5))
     _esm = STATIC / "shell.js"
     _stylesheets = [(STATIC / "app.css").read_text("utf-8")]  # noqa: RUF012
 
 
 class Canvas:
     def __init__(self, bench: Workbench, selected: str | None) -> None:
-        self._bench, self._view, self._seen = bench, panes.Viewpoint(selected, files=self._files(bench)), -1
+        self._bench, self._view, self._seen = (
+            bench,
+            panes.Viewpoint(bench.document.keys.get(selected or ""), files=self._files(bench)),
+            -1,
+        )
         self._graph, self._editing = Graph(self.act), bench.document
+        self._is_opening = selected is not None
         frame = render("frame.html", groups={"Files": {}} | registry().groups, dragged=DRAGGED)
         self.shell = Shell(graph=self._graph.view, frame=frame, sizing_mode="stretch_both", margin=0)
-        self.shell.on_msg(lambda event: self.act(**event.data))
+        self.shell.on_msg(lambda event: self._from_the_page(dict(event.data)))
         self._tick()
         pn.state.add_periodic_callback(self._tick, _MILLISECONDS_BETWEEN_TICKS)
 
@@ -49,14 +56,24 @@ class Canvas:
             for name in bench.project.data_files()
         ]
 
+    @property
+    def _selected(self) -> str | None:
+        return self._editing.named(self._view.key)
+
+    def _from_the_page(self, sent: dict[str, Any]) -> None:
+        """A form names its node by its key, since the name may have changed while the message was on its way."""
+        if "nodeKey" in sent:
+            sent["node"] = self._editing.named(int(sent.pop("nodeKey"))) or ""
+        self.act(**sent)
+
     def act(self, action: str, **details: Any) -> None:
         if action not in ("select", "move", "tab", "page"):
-            self._view.message, self._view.is_in_conflict = "", False
+            self._bench.message, self._view.is_in_conflict = "", False
         try:
             if details.get("node") in (None, *self._bench.workflow.nodes):
                 getattr(self, f"_on_{action}")(**details)
         except UmbelError as error:
-            self._view.message, self._view.is_in_conflict = str(error), isinstance(error, ChangedOnDisk)
+            self._bench.message, self._view.is_in_conflict = str(error), isinstance(error, ChangedOnDisk)
         self._bench.version += 1
 
     def _tick(self) -> None:
@@ -64,22 +81,26 @@ class Canvas:
         bench.tick()
         if self._seen == bench.version:
             return
-        self._seen, view.node = bench.version, view.node if view.node in bench.workflow.nodes else None
-        self._graph.show(bench.workflow, {name: bench.state_of(name) for name in bench.workflow.nodes}, view.node)
+        if self._is_opening and bench.found:
+            self._is_opening = False
+            view.key = next((self._editing.keys.get(str(one.node)) for one in bench.found.checked.problems), view.key)
+        self._seen, states = bench.version, {name: bench.state_of(name) for name in bench.workflow.nodes}
+        self._graph.show(bench.workflow, states, self._selected)
         self.shell.param.update(
             bar=panes.bar(bench, view), settings=panes.settings(bench, view), output=panes.output(bench, view)
         )
 
-    def _on_select(self, node: str | None) -> None:
-        if node != self._view.node:
-            self._view.node, self._view.tab, self._view.page = node, "", 0
-            self._view.files = self._files(self._bench)
+    def _on_select(self, node: str) -> None:
+        if node != self._selected:
+            self._view.key, self._view.tab, self._view.page, self._is_opening = self._editing.keys[node], "", 0, False
+            self._on_list_files()
+
+    def _on_list_files(self) -> None:
+        self._view.files = self._files(self._bench)
 
     def _on_add(self, step: str, position: tuple[float, float] | None = None) -> None:
         step_named(step)
-        workflow, name = edits.added(self._bench.workflow, step, position, self._view.node)
-        self._bench.runs.news.pop(name, None)
-        self._bench.runs.outputs.pop(name, None)
+        workflow, name = edits.added(self._bench.workflow, step, position, self._selected)
         self._editing.edit(workflow)
         self._graph.deselect()
         self._on_select(name)
@@ -99,8 +120,6 @@ class Canvas:
 
     def _on_rename(self, node: str, value: str) -> None:
         self._editing.edit(edits.renamed(self._bench.workflow, node, new := value.strip()), renamed={node: new})
-        self._bench.runs.rename(node, new)
-        self._view.node = new
 
     def _on_set(self, node: str, option: str, value: Any = "") -> None:
         value = value_of(step_named(self._bench.workflow.nodes[node].step), option, value)
@@ -118,7 +137,7 @@ class Canvas:
             try:
                 self._view.tables[str(source)] = await asyncio.to_thread(tables_in, place.text)
             except UmbelError as error:
-                self._view.message = str(error)
+                self._bench.message = str(error)
             self._bench.version += 1
 
         pn.state.execute(browse)
@@ -139,6 +158,12 @@ class Canvas:
     def _on_save(self, value: str = "") -> None:
         self._bench.project.path(self._bench.name)
         self._editing.save(over_changes=value == "mine")
+
+    def _on_save_as(self, value: str) -> None:
+        if not re.fullmatch(r"\w[\w .()-]{0,100}", name := value.strip().removesuffix(".toml")):
+            raise UmbelError("A workflow's name takes letters, digits, spaces and hyphens.")
+        self._editing.save_as(path := self._editing.path.with_name(f"{name}.toml"))
+        self.shell.address = canvas_address(self._bench.project.name_of(path))
 
     def _on_revert(self) -> None:
         self._editing.revert()

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +28,7 @@ class ChangedOnDisk(UmbelError):
 class _Version(NamedTuple):
     workflow: Workflow  # with any passwords, which the text never has
     text: str
+    keys: dict[str, int]  # by which a node is known through renamings
 
 
 class Document:
@@ -34,12 +37,14 @@ class Document:
         self._draft = project.own("drafts") / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.json"
         self._base = self._on_disk()  # the text that the edits started from; None if there was no file
         self._done, self._undone = list[_Version](), list[_Version]()
-        self._gesture = ("", 0.0)
+        self._gesture, self._numbers = ("", 0.0), count(1)
+        self.trouble = ""
+        """What is wrong with the file on disk."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             draft = json.loads(self._draft.read_bytes())
-            self._now, self._base = self._version(draft["text"]), draft["base"]
+            self._now, self._base = self._version(draft["text"], {}), draft["base"]
             return
-        self._now = self._version(self._base or _EMPTY)
+        self._now = self._version(self._base or _EMPTY, {})
 
     @staticmethod
     def drafted(project: Project) -> list[str]:
@@ -53,6 +58,13 @@ class Document:
     @property
     def workflow(self) -> Workflow:
         return self._now.workflow
+
+    @property
+    def keys(self) -> dict[str, int]:
+        return self._now.keys
+
+    def named(self, key: int | None) -> str | None:
+        return next((name for name, own in self.keys.items() if own == key), None)
 
     @property
     def is_saved(self) -> bool:
@@ -70,7 +82,8 @@ class Document:
         """Edits of one gesture, such as deleting a node and its connections, are undone together."""
         if workflow == self.workflow:
             return
-        version, (last, when) = _Version(workflow, rewritten(self._now.text, workflow, renamed)), self._gesture
+        keys = self._keys_of(workflow, {renamed.get(name, name): key for name, key in self.keys.items()})
+        version, (last, when) = _Version(workflow, rewritten(self._now.text, workflow, renamed), keys), self._gesture
         if not gesture or gesture != last or time.monotonic() - when > _ONE_GESTURE:
             self._done = [*self._done[-_MOST_UNDONE:], self._now]
         self._undone = []
@@ -96,23 +109,37 @@ class Document:
         self._base = self._now.text
         self._become(self._now)
 
+    def save_as(self, path: Path) -> None:
+        """The edits go to a new file, and this one is left as it is on disk."""
+        if os.path.lexists(path):
+            raise UmbelError(f"There is already a {path.name}.")
+        _write(path, self._now.text)
+        self.revert()
+
     def revert(self) -> None:
         """To the file as it now is. This too can be undone."""
-        version = self._version((text := self._on_disk()) or _EMPTY)
+        version = self._version((text := self._on_disk()) or _EMPTY, self.keys)
         self._done, self._base = [*self._done, self._now], text
         self._become(version)
 
     def follow_disk(self) -> None:
         """Takes up a change to the file, if there is no edit to lose."""
-        with suppress(UmbelError):
-            if self.is_saved and self._on_disk() not in (self._base, None):
+        try:
+            text = self._on_disk()
+            if self.is_saved and text not in (self._base, None):
                 self.revert()
+            self.trouble = "the file is gone" if text is None and self._base is not None else ""
+        except UmbelError:
+            self.trouble = "the file on disk cannot be read"
 
     def _on_disk(self) -> str | None:
         return read_text(self.path) if self.path.exists() else None
 
-    def _version(self, text: str) -> _Version:
-        return _Version(laid_out(from_text(text, self.path)), text)
+    def _version(self, text: str, known: Mapping[str, int]) -> _Version:
+        return _Version(workflow := laid_out(from_text(text, self.path)), text, self._keys_of(workflow, known))
+
+    def _keys_of(self, workflow: Workflow, known: Mapping[str, int]) -> dict[str, int]:
+        return {name: known.get(name) or next(self._numbers) for name in workflow.nodes}
 
     def _become(self, version: _Version) -> None:
         self._now, self._gesture = version, ("", 0.0)

@@ -40,8 +40,16 @@ def fields_of(
             kind, value = "linked", _text(node.inputs.get(name))
         help_text = ". ".join(one for one in option.help.split(". ") if not one.startswith("In Python"))
         help_text = help_text.replace(", or - for standard input", "").replace(": a,b", "").removesuffix(".") + "."
-        is_tucked = option.is_shared and name != "table" and given is None
+        is_tucked = option.is_shared and given is None and name != _part_of(_text(node.options.get("source")))
         yield Field(name, kind, value, help_text, _hint(option), choices, is_tucked, option.is_required)
+
+
+def _part_of(source: str) -> str:
+    """The option that chooses among what such a source holds."""
+    ending = source.lower().rpartition(".")[2]
+    return (
+        "sheet" if ending.startswith(("xls", "ods")) else "" if ending in ("csv", "tsv", "txt", "parquet") else "table"
+    )
 
 
 def _control(

@@ -9,6 +9,7 @@ from typing import Any
 
 from panel_reactflow import NodeType, ReactFlow
 
+from umbel.app.layout import ACROSS
 from umbel.app.links import Link, links_of
 from umbel.app.workbench import State
 from umbel.core.errors import shorten
@@ -50,6 +51,7 @@ class Graph:
         )  # fmt: skip
         self._act, self._is_showing, self._links = act, False, dict[str, Link]()
         self._shown: Any = None
+        self._turn = 0
         self.view.on("*", self._heard)
 
     def show(self, workflow: Workflow, states: Mapping[str, State], selected: str | None) -> None:
@@ -71,9 +73,12 @@ class Graph:
         self._links = {json.dumps(link): link for link in links_of(workflow)}
         for key, link in self._links.items():
             if step := steps.get(workflow.nodes[link.source].step):
-                ends = {"sourceHandle": link.part or _output(step.gives), "targetHandle": link.port}
-                is_backward = workflow.positions[link.target][0] < workflow.positions[link.source][0]
-                ends |= {"type": "smoothstep"} if is_backward else {}
+                ends: dict[str, Any] = {"sourceHandle": link.part or _output(step.gives), "targetHandle": link.port}
+                reach = workflow.positions[link.target][0] - workflow.positions[link.source][0]
+                if reach <= 0:
+                    ends["type"] = "smoothstep"
+                elif reach > 1.5 * ACROSS:  # Behind the nodes in its way, it would seem to join them.
+                    ends |= {"zIndex": 1001, "interactionWidth": 4, "style": {"strokeDasharray": "5 4"}}
                 edges.append({"id": key, "source": link.source, "target": link.target, **ends})
         # The view is fitted to the first nodes that it gets. Without this one, it would jump at the first drop.
         hint = {"id": _HINT, "type": "bare", "position": {"x": 200, "y": 0}, "className": "hint", "deletable": False}
@@ -81,6 +86,9 @@ class Graph:
         if self._shown == (nodes, edges):
             return
         self._shown, self._is_showing = deepcopy((nodes, edges)), True
+        # The browser can miss a quick return to what it last drew, so no two showings are quite alike.
+        self._turn += 1
+        nodes[0]["style"] = nodes[0].get("style", {}) | {"--turn": self._turn}
         try:
             self.view.param.update(nodes=[one | {"selected": one["id"] == selected} for one in nodes], edges=edges)
         finally:

@@ -13,7 +13,7 @@ from umbel.app.examining import examined
 from umbel.app.pages import render
 from umbel.app.project import Project
 from umbel.app.workbench import Workbench
-from umbel.core.errors import UmbelError
+from umbel.core.errors import UmbelError, listing
 from umbel.workflow.exporting import exported_text
 from umbel.workflow.outcomes import Listener
 
@@ -80,6 +80,19 @@ class Start(_Handler):
             return canvas_address(next(one for one in names if one not in taken))
         (bench := self.benches.opened(path.name)).run(list(bench.workflow.nodes))
         return canvas_address(bench.name, node="groups")
+
+
+class Upload(_Handler):
+    def post(self) -> None:
+        try:
+            paths = [
+                self.project.uploaded(one["filename"], one["body"]) for one in self.request.files.get("upload", ())
+            ]
+            words = f"Uploaded {listing((path.name for path in paths), 3)}"
+        except UmbelError as error:
+            words = str(error)
+        self.set_header("Content-Type", "text/plain; charset=utf-8")
+        self.finish(words)
 
 
 class Export(_Handler):

@@ -20,12 +20,13 @@ def laid_out(workflow: Workflow) -> Workflow:
         name = next((one for one in waiting if all(need in positions for need in needs[one])), waiting[0])
         before = [positions[need] for need in needs[name] if need in positions]
         x, y = (max(x for x, _ in before) + ACROSS, fmean(y for _, y in before)) if before else (0, 0)
-        positions[name] = free_spot(positions, *((x, y) if x < _WIDEST else (0, y + DOWN)))
+        positions[name] = free_spot(positions, x, y)
         waiting.remove(name)
     return replace(workflow, positions=positions)
 
 
 def free_spot(positions: dict[str, tuple[float, float]], x: float, y: float) -> tuple[float, float]:
+    x, y = (x, y) if x < _WIDEST else (0, y + DOWN)
     for taken in sorted(other for across, other in positions.values() if abs(across - x) < 0.8 * ACROSS):
         if abs(taken - y) < 0.9 * DOWN:
             y = taken + DOWN

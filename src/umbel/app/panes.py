@@ -18,10 +18,9 @@ ROWS_IN_A_PAGE, _MOST_COLUMNS = 50, 200
 class Viewpoint:
     """What one page has chosen to look at."""
 
-    node: str | None = None
+    key: int | None = None  # of the selected node
     tab: str = ""
     page: int = 0
-    message: str = ""
     is_in_conflict: bool = False
     files: list[str] = field(default_factory=list)
     tables: dict[str, list[str]] = field(default_factory=dict)  # of each database that was browsed
@@ -32,14 +31,14 @@ def bar(bench: Workbench, view: Viewpoint) -> str:
 
 
 def settings(bench: Workbench, view: Viewpoint) -> str:
-    if (name := view.node) is None:
+    if (name := bench.document.named(view.key)) is None:
         return render("settings.html", name=None)
     node, state = bench.workflow.nodes[name], bench.state_of(name)
     step = registry().steps.get(node.step)
     fields = list(fields_of(step, node, lambda port: bench.columns_at(name, port), view.files)) if step else []
     names = {one.name for one in fields}
     return render(
-        "settings.html", name=name, node=node, step=step, fields=fields, is_busy=bench.is_busy,
+        "settings.html", name=name, key=view.key, node=node, step=step, fields=fields, is_busy=bench.is_busy,
         errors={one.field: one.message for one in reversed(state.problems) if one.field in names},
         others=[one for one in state.problems if one.field not in names],
         tables=view.tables.get(str(node.options.get("source"))),
@@ -47,9 +46,9 @@ def settings(bench: Workbench, view: Viewpoint) -> str:
 
 
 def output(bench: Workbench, view: Viewpoint) -> str:
-    if (name := view.node) is None:
+    if (name := bench.document.named(view.key)) is None:
         return ""
-    news, shown = bench.runs.news.get(name), name
+    news, shown = bench.news_of(name), name
     if (step := registry().steps.get(bench.workflow.nodes[name].step)) and step.gives == NOTHING:
         shown = next((one.source for one in links_of(bench.workflow) if one.target == name), name)
     if not bench.output_of(name) or not (given := bench.output_of(shown)):

@@ -20,6 +20,7 @@ from umbel.workflow.graph import Workflow
 from umbel.workflow.problems import Problem
 
 _SECONDS_TO_TIDY = 1.5
+_every: "set[Runs]" = set()
 
 
 class Runs:
@@ -27,24 +28,34 @@ class Runs:
         self._project, self._folder = project, Path(tempfile.mkdtemp(dir=project.own("outputs")))
         self._process: Any = None
         self._pipe: Any = None
-        self._names: dict[str, str] = {}  # of nodes that were renamed during the run
-        self.news: dict[str, News] = {}
-        self.outputs: dict[str, tuple[str, Output]] = {}  # with the signature that each is of
+        self._keys: dict[str, int] = {}  # of the nodes, as they were named when the run began
+        self.news: dict[int, News] = {}
+        self.outputs: dict[int, tuple[str, Output]] = {}  # with the signature that each is of
         self.is_busy = False
+        _every.add(self)
 
-    def start(self, workflow: Workflow, found: Examined, names: list[str]) -> None:
+    def start(self, workflow: Workflow, keys: dict[str, int], found: Examined, names: list[str]) -> None:
         if self.is_busy or not (queued := found.runnable(names).tasks):
             return
+        for other in _every - {self}:  # A worker holds a few hundred megabytes.
+            other.listen()
+            if not other.is_busy:
+                other._stop()
         if self._process is None or not self._process.is_alive():
             context = multiprocessing.get_context("spawn")
             self._pipe, theirs = context.Pipe()
             self._process = context.Process(target=worker.serve, args=(theirs, self._project.folder))
             self._process.start()
             theirs.close()
-        self.news |= {name: News(name, found.signatures[name], "queued") for name in queued}
-        job = Job(workflow, names, self._folder, {name: signature for name, (signature, _) in self.outputs.items()})
+        self.news |= {keys[name]: News(name, found.signatures[name], "queued") for name in queued}
+        job = Job(
+            workflow,
+            names,
+            self._folder,
+            {name: self.outputs[key][0] for name, key in keys.items() if key in self.outputs},
+        )
         self._pipe.send(job)
-        self.is_busy, self._names = True, {}
+        self.is_busy, self._keys = True, keys
 
     def listen(self) -> bool:
         """Whether anything has happened."""
@@ -55,18 +66,12 @@ class Runs:
                 if (news := self._pipe.recv()) is None:
                     self._end("skipped")
                 else:
-                    self._keep(self._names.get(news.node, news.node), news)
+                    self._keep(self._keys[news.node], news)
         except (EOFError, OSError):
             self._stop()
             self._end("failed", "The worker stopped unexpectedly, perhaps for lack of memory. No edit is lost.")
             return True
         return has_heard
-
-    def rename(self, name: str, new: str) -> None:
-        self._names = {first: new if now == name else now for first, now in ({name: name} | self._names).items()}
-        for known in (self.news, self.outputs):
-            if name in known:
-                known[new] = known[name]  # type: ignore[assignment]
 
     def cancel(self) -> None:
         self.listen()
@@ -79,20 +84,20 @@ class Runs:
             stopping.join()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _keep(self, name: str, news: News) -> None:
-        self.news[name] = news
+    def _keep(self, key: int, news: News) -> None:
+        self.news[key] = news
         if news.output:
-            old, self.outputs[name] = self.outputs.get(name), (news.signature, news.output)
-            if old and old not in self.outputs.values():
+            old, self.outputs[key] = self.outputs.get(key), (news.signature, news.output)
+            if old:
                 shutil.rmtree(old[1].folder, ignore_errors=True)
 
     def _end(self, status: str, words: str = "") -> None:
         """The blame goes to the node that was running, or else to the next."""
-        unfinished = [name for state in ("running", "queued") for name, one in self.news.items() if one.status == state]
-        for place, name in enumerate(unfinished):
-            problem = Problem(words, name) if words and not place else None
-            self.news[name] = replace(
-                self.news[name], status="skipped" if words and place else status, stage="", problem=problem
+        unfinished = [key for state in ("running", "queued") for key, one in self.news.items() if one.status == state]
+        for place, key in enumerate(unfinished):
+            problem = Problem(words) if words and not place else None
+            self.news[key] = replace(
+                self.news[key], status="skipped" if words and place else status, stage="", problem=problem
             )
         self.is_busy = False
 

@@ -20,9 +20,10 @@ from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
 from tornado.web import ErrorHandler, OutputTransform
+from tornado.websocket import WebSocketClosedError
 
 from umbel.app.canvas import Canvas
-from umbel.app.handlers import Benches, Export, Outputs, Start, canvas_address
+from umbel.app.handlers import Benches, Export, Outputs, Start, Upload, canvas_address
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
 
@@ -53,6 +54,11 @@ class _Headers(OutputTransform):
         return status_code, headers, chunk
 
 
+def _unless_a_page_closed(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    if not isinstance(context.get("exception"), WebSocketClosedError):
+        loop.default_exception_handler(context)
+
+
 def _page(benches: Benches) -> Any:
     asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
@@ -78,6 +84,7 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
     logging.getLogger("tornado.access").disabled = True  # It would print the token.
     routes: Any = [
         ("/", Start, {"benches": benches}),
+        ("/upload", Upload, {"benches": benches}),
         ("/export/(python|dmsl)", Export, {"benches": benches}),
         ("/output/(.*)", Outputs, {"path": str(project.own("outputs"))}),
         ("/components/(.*)", ComponentResourceHandler, {}),
@@ -94,6 +101,7 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
     (listener := HTTPServer(application, max_body_size=1024**2, max_buffer_size=MOST_UPLOADED)).add_sockets(sockets)
     BaseServer(IOLoop.current(), application, listener).start()
     ended = asyncio.Event()
+    asyncio.get_running_loop().set_exception_handler(_unless_a_page_closed)
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):
             asyncio.get_running_loop().add_signal_handler(number, ended.set)

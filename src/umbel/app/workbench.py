@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from umbel.app.document import Document
 from umbel.app.examining import Examined, examined
-from umbel.app.links import links_of
+from umbel.app.links import links_of, upstream
 from umbel.app.outputs import Output
 from umbel.app.project import Project
 from umbel.app.runs import Runs
+from umbel.app.worker import News
+from umbel.core.errors import shorten
 from umbel.workflow.graph import Workflow
 from umbel.workflow.problems import Problem
 
@@ -37,7 +39,7 @@ class Workbench:
         self.document, self.runs = Document(project, path), Runs(project)
         self.found: Examined | None = None
         self.wanted: list[str] | None = None  # nodes to run as soon as the checks are in
-        self.version, self.next_look = 0, 0.0
+        self.version, self.next_look, self.message = 0, 0.0, ""
         self._checker = ThreadPoolExecutor(1)
         self._checking: Future[Examined] | None = None
         self._checked: Workflow | None = None
@@ -65,7 +67,13 @@ class Workbench:
             self._checking = self._checker.submit(self._examine, self.workflow)
         elif self.wanted is not None and self.found and not self.runs.is_busy:
             names, self.wanted, self.version = self.wanted, None, self.version + 1
-            self.runs.start(self.workflow, self.found, [name for name in names if name in self.workflow.nodes])
+            self._start(self.found, [name for name in names if name in self.workflow.nodes])
+
+    def _start(self, found: Examined, names: list[str]) -> None:
+        needed = upstream(self.workflow, names)
+        if stops := self._nearby([one for one in found.checked.problems if one.node in needed]):
+            self.message = f"'{shorten(str(stops[0].node))}' and what follows it cannot run. {stops[0].message}"
+        self.runs.start(self.workflow, self.document.keys, found, names)
 
     def _examine(self, workflow: Workflow) -> Examined:
         began, found = time.monotonic(), examined(self.project, workflow)
@@ -81,10 +89,9 @@ class Workbench:
 
     def close(self) -> None:
         self.runs.close()
-        self._checker.shutdown(cancel_futures=True)
 
     def state_of(self, name: str) -> State:
-        news, problems = self.runs.news.get(name), self._nearby(self.found.problems_of(name) if self.found else [])
+        news, problems = self.news_of(name), self._nearby(self.found.problems_of(name) if self.found else [])
         if news and news.status in ("running", "queued"):
             return State(news.status, news.stage or _WORDS.get(news.status, news.status), problems)
         if problems:
@@ -92,19 +99,24 @@ class Workbench:
         if name in (self.wanted or ()):
             return State("queued", _WORDS["queued"], [])
         is_fresh = news and self.found and news.signature == self.found.signatures.get(name)
-        status = news.status if news and is_fresh else "stale" if name in self.runs.outputs else "idle"
+        status = news.status if news and is_fresh else "stale" if self.output_of(name) else "idle"
         if status == "failed" and news and news.problem:
             problems = self._nearby([news.problem])
             return State(status, problems[0].message, problems)
-        tables = list(output.tables.values()) if status == "done" and (output := self.output_of(name)) else []
-        sizes = " and ".join(f"{one.rows:,}" for one in tables if one.columns)
-        return State(status, f"done, {sizes} rows" if sizes else _WORDS.get(status, status), [])
+        if status == "done" and news and any(one.is_absolute() and not one.exists() for one in news.written):
+            return State("stale", "its files are gone", [])
+        tables = output.tables if status == "done" and (output := self.output_of(name)) else {}
+        sizes = ", ".join(f"{one.rows:,} {part}" for part, one in tables.items() if one.columns)
+        return State(status, f"done: {sizes}" if sizes else _WORDS.get(status, status), [])
 
     def _nearby(self, problems: list[Problem]) -> list[Problem]:
         return [replace(one, message=one.message.replace(f"{self.project.folder}{os.sep}", "")) for one in problems]
 
     def output_of(self, name: str) -> Output | None:
-        return self.runs.outputs[name][1] if name in self.runs.outputs else None
+        return known[1] if (known := self.runs.outputs.get(self.document.keys[name])) else None
+
+    def news_of(self, name: str) -> News | None:
+        return self.runs.news.get(self.document.keys[name])
 
     def columns_at(self, name: str, port: str) -> list[str]:
         """Those that came out of the nodes before it, or else those that the checks foresee."""

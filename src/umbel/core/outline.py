@@ -69,5 +69,6 @@ def pairs_in(given: Iterable[str]) -> list[tuple[str, str]]:
 
 ONE_COLUMN = NamesColumns(Outline.pick)
 COLUMNS = NamesColumns(Outline.pick_all)
+OF_ANY_SOURCE = NamesColumns(lambda outlines, given: None)  # of several tables, so it is offered and not checked
 COLUMN_KEYS = NamesColumns(lambda outline, given: [outline.pick(name) for name in given])
 COLUMN_PAIRS = NamesColumns(lambda outline, given: [outline.pick(name) for name, _ in pairs_in(given) if name])

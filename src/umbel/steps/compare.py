@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core.ports import REPORTED_TABLE, TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import Place, Scaling, Seed, Shared, Text, Texts, as_list
+from umbel.steps.options import AnyColumn, AnyColumns, Place, Scaling, Seed, Shared, as_list
 
 if TYPE_CHECKING:
     from umbel.steps.results.analysis import Analysis
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 def compare(
     source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Takes(TABLE, many=True)],
     *,
-    labels: Texts | None = None,
-    truth: Text | None = None,
-    columns: Texts | None = None,
-    ignore: Texts | None = None,
+    labels: AnyColumns | None = None,
+    truth: AnyColumn | None = None,
+    columns: AnyColumns | None = None,
+    ignore: AnyColumns | None = None,
     scale: Scaling = "z",
     out: Place | None = None,
     seed: Seed = 0,

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.outline import COLUMN_PAIRS, COLUMNS, ONE_COLUMN, Outline, pairs_in
+from umbel.core.outline import COLUMN_PAIRS, COLUMNS, OF_ANY_SOURCE, ONE_COLUMN, Outline, pairs_in
 from umbel.core.ports import TABLE, Access, Takes
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ Definitions: TypeAlias = Annotated[dict[str, str], BeforeValidator(_as_definitio
 Place: TypeAlias = Annotated[Path | str, BeforeValidator(_as_path), Access.WRITES]
 Column: TypeAlias = Annotated[Text, ONE_COLUMN]
 Columns: TypeAlias = Annotated[Texts, COLUMNS]
+AnyColumn: TypeAlias = Annotated[Text, OF_ANY_SOURCE]
+AnyColumns: TypeAlias = Annotated[Texts, OF_ANY_SOURCE]
 Rows: TypeAlias = Annotated[
     Any,
     Takes(TABLE),

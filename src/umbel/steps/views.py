@@ -9,6 +9,8 @@ from umbel.core.errors import UmbelError
 from umbel.core.ports import CLUSTERING, TABLE, Takes
 from umbel.core.step import step
 from umbel.steps.options import (
+    AnyColumn,
+    AnyColumns,
     Contributions,
     Count,
     Definitions,
@@ -17,8 +19,6 @@ from umbel.steps.options import (
     Row,
     Seed,
     Shared,
-    Text,
-    Texts,
     as_list,
 )
 
@@ -31,9 +31,9 @@ def views(
     source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Takes(TABLE, many=True)],
     *,
     k: Count | None = None,
-    id: Text | None = None,
+    id: AnyColumn | None = None,
     view: Definitions | None = None,
-    ignore: Texts | None = None,
+    ignore: AnyColumns | None = None,
     row: Row = None,
     out: Place | None = None,
     format: Format = None,

@@ -65,12 +65,32 @@ export function render({ model }) {
   const palette = find("#palette");
   palette.addEventListener("dragstart", (event) => event.dataTransfer.setData(palette.dataset.dragged, event.target.dataset.step));
   palette.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.click());
-  palette.addEventListener("input", ({ target }) => {
+  palette.addEventListener("click", ({ target }) => {
+    const fit = () => find("#graph").firstChild.shadowRoot.querySelector(".react-flow__controls-fitview").click();
+    if (target.closest("[data-step]")) setTimeout(fit, 500);
+  });
+  find(".upload input").addEventListener("change", async ({ target }) => {
+    const body = new FormData();
+    for (const file of target.files) body.append("upload", file);
+    const answer = await fetch("upload", { method: "POST", body }).then((one) => one.text(), () => "The upload failed.");
+    target.previousSibling.nodeValue = answer;
+    target.value = "";
+    model.send_msg({ action: "list_files" });
+  });
+  find("[type=search]").addEventListener("input", ({ target }) => {
     const words = target.value.toLowerCase().split(/\s+/);
     for (const step of palette.querySelectorAll("[data-step]")) {
       step.hidden = !words.every((word) => step.textContent.toLowerCase().includes(word));
     }
   });
+
+  // React Flow would take Delete from anywhere on the page.
+  let isInTheGraph = false;
+  for (const kind of ["pointerdown", "focusin", "drop"]) {
+    root.addEventListener(kind, (event) => (isInTheGraph = event.composedPath().includes(find("#graph"))), true);
+  }
+  document.body.addEventListener("keydown", (event) => ["Backspace", "Delete"].includes(event.key) && !isInTheGraph && event.stopPropagation());
+  model.on("address", () => location.assign(model.address));
 
   window.addEventListener("keydown", (event) => {
     const focused = event.composedPath()[0];
