@@ -14,6 +14,8 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
+# OpenBLAS keeps its threads spinning after a call. They would take a core from whichever job came next.
+_SECONDS_TO_SETTLE = 0.25
 
 
 def best_of(runs: int, *jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
@@ -21,6 +23,7 @@ def best_of(runs: int, *jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
     best: list[tuple[float, Any]] = [(float("inf"), None)] * len(jobs)
     for _ in range(runs):
         for place, job in enumerate(jobs):
+            time.sleep(_SECONDS_TO_SETTLE)
             start = time.perf_counter()
             result = job()
             best[place] = (min(best[place][0], time.perf_counter() - start), result)

@@ -1,5 +1,6 @@
 """The `umbel` command."""
 
+import gc
 import io
 import os
 import signal
@@ -17,6 +18,7 @@ from umbel.core.registry import registry
 from umbel.core.wording import printable
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def application() -> App:
@@ -74,4 +76,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Importing makes a million objects that stay. Searching them for garbage, then and at exit, would be in vain.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

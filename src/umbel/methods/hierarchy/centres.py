@@ -250,7 +250,8 @@ def _fetch(forest: _Forest, slot: int) -> None:
     prefetch(forest.slots, slot * forest.slots.shape[1])
 
 
-@inner
+# This and `_merge` are inlined because a call copies the whole forest, which took a third of the time.
+@inlined
 def _propose(forest: _Forest, cluster: int) -> None:
     """A neighbour that has merged since this list was made is now newer, and proposes for itself."""
     successor, slots = forest.successor, forest.slots
@@ -343,7 +344,7 @@ def _park_neighbours(forest: _Forest, hub: int) -> None:
     slots[hub, _CREDIT] = min(slots[hub, _CREDIT] + slots[hub, _PARKED], 4 * _COST_OF_UNPARKING * slots[hub, _PARKED])
 
 
-@inner
+@inlined
 def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
     successor, slots, counters = forest.successor, forest.slots, forest.counters
     kept, gone = -1 - successor[newer], -1 - successor[older]

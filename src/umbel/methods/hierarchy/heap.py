@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.compiling import inlined, inner
+from umbel.methods.compiling import inlined
 
 
 class Heap(NamedTuple):
@@ -38,7 +38,7 @@ def _settle(heap: Heap, place: int, height: float, pair: int) -> None:
     heights[place], pairs[place] = height, pair
 
 
-@inner
+@inlined
 def push(heap: Heap, height: float, newer: int, older: int) -> None:
     heap.length[0] += 1
     _settle(heap, heap.length[0] - 1, height, (older << 32) | newer)
@@ -50,7 +50,7 @@ def upcoming(heap: Heap) -> tuple[int, int]:
     return heap.pairs[0] & 0xFFFFFFFF, heap.pairs[0] >> 32
 
 
-@inner
+@inlined
 def pop(heap: Heap) -> tuple[float, int, int]:
     """The first proposal's height, newer cluster and older cluster."""
     heights, pairs, length = heap

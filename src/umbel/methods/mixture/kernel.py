@@ -252,11 +252,21 @@ def _full_distances(
         for a in range(0, columns, TILE):
             x0, x1, x2, x3 = spread(shift[a]), spread(shift[a + 1]), spread(shift[a + 2]), spread(shift[a + 3])
             y0, y1, y2, y3 = x0, x1, x2, x3
-            for b in range(min(a + TILE, columns)):
+            is_whole = a + TILE <= columns
+            for b in range(a + 1 if is_whole else columns):
                 x, y = load(values, b, row), load(values, b, row + LANES)
                 w0, w1, w2, w3 = whitener[a, b], whitener[a + 1, b], whitener[a + 2, b], whitener[a + 3, b]
                 x0, x1, x2, x3 = x0 + x * w0, x1 + x * w1, x2 + x * w2, x3 + x * w3
                 y0, y1, y2, y3 = y0 + y * w0, y1 + y * w1, y2 + y * w2, y3 + y * w3
+            if is_whole:  # The rest of the tile on the diagonal, without its zeros.
+                x, y, b = load(values, a + 1, row), load(values, a + 1, row + LANES), a + 1
+                w1, w2, w3 = whitener[a + 1, b], whitener[a + 2, b], whitener[a + 3, b]
+                x1, x2, x3, y1, y2, y3 = x1 + x * w1, x2 + x * w2, x3 + x * w3, y1 + y * w1, y2 + y * w2, y3 + y * w3
+                x, y = load(values, a + 2, row), load(values, a + 2, row + LANES)
+                w2, w3 = whitener[a + 2, a + 2], whitener[a + 3, a + 2]
+                x2, x3, y2, y3 = x2 + x * w2, x3 + x * w3, y2 + y * w2, y3 + y * w3
+                w3 = whitener[a + 3, a + 3]
+                x3, y3 = x3 + load(values, a + 3, row) * w3, y3 + load(values, a + 3, row + LANES) * w3
             left += x0 * x0 + x1 * x1 + x2 * x2 + x3 * x3
             right += y0 * y0 + y1 * y1 + y2 * y2 + y3 * y3
         store(distance, component, row, left)
@@ -360,20 +370,45 @@ def _add_diagonal_moments(scratch: _Scratch, sums: Floats, scatter: Floats, widt
         scatter[0, column] += total(second)
 
 
+@inlined
+def _add_corner(scratch: _Scratch, a: int, sums: Floats, scatter: Floats, width: int) -> None:
+    """The tile on the diagonal and its sums, in the pass that fills `weighted`."""
+    centred, weighted, lines = scratch.centred, scratch.weighted, scratch.lines
+    s0 = s1 = s2 = s3 = aa = ba = bb = ca = cb = cc = da = db = dc = dd = spread(0.0)
+    for row in range(0, width, LANES):
+        x0, x1, x2, x3 = (
+            load(centred, a, row),
+            load(centred, a + 1, row),
+            load(centred, a + 2, row),
+            load(centred, a + 3, row),
+        )
+        pull = load(lines, _PULL, row)
+        w0, w1, w2, w3 = x0 * pull, x1 * pull, x2 * pull, x3 * pull
+        store(weighted, 0, row, w0)
+        store(weighted, 1, row, w1)
+        store(weighted, 2, row, w2)
+        store(weighted, 3, row, w3)
+        s0, s1, s2, s3 = s0 + w0, s1 + w1, s2 + w2, s3 + w3
+        aa, ba, bb, ca, cb = aa + w0 * x0, ba + w1 * x0, bb + w1 * x1, ca + w2 * x0, cb + w2 * x1
+        cc, da, db, dc, dd = cc + w2 * x2, da + w3 * x0, db + w3 * x1, dc + w3 * x2, dd + w3 * x3
+    totals = total(s0), total(s1), total(s2), total(s3)
+    for offset in range(min(TILE, len(sums) - a)):
+        sums[a + offset] += totals[offset]
+    scatter[a, a] += total(aa)
+    _add_pair(scatter, a + 1, a, ba, bb)
+    _add_pair(scatter, a + 2, a, ca, cb)
+    scatter[a + 2, a + 2] += total(cc)
+    _add_pair(scatter, a + 3, a, da, db)
+    _add_pair(scatter, a + 3, a + 2, dc, dd)
+
+
 @inner
 def _add_full_moments(scratch: _Scratch, sums: Floats, scatter: Floats, width: int) -> None:
-    """Fills the scatter's lower half, and some cells of the padding and upper half that nobody reads."""
-    centred, weighted, lines = scratch.centred, scratch.weighted, scratch.lines
-    columns = len(sums)
-    for a in range(0, columns, TILE):
-        for offset in range(min(TILE, columns - a)):
-            first = spread(0.0)
-            for row in range(0, width, LANES):
-                pulled = load(centred, a + offset, row) * load(lines, _PULL, row)
-                store(weighted, offset, row, pulled)
-                first += pulled
-            sums[a + offset] += total(first)
-        for b in range(0, min(a + TILE, columns), 2):
+    """Fills the scatter's lower half, and some cells of the padding that nobody reads."""
+    centred, weighted = scratch.centred, scratch.weighted
+    for a in range(0, len(sums), TILE):
+        _add_corner(scratch, a, sums, scatter, width)
+        for b in range(0, a, 2):
             x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = spread(0.0)
             for row in range(0, width, LANES):
                 x, y = load(centred, b, row), load(centred, b + 1, row)
