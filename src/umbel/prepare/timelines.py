@@ -1,5 +1,6 @@
 """Reads a column as times, and finds their step and their season."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +15,11 @@ from umbel.core.errors import UmbelError
 from umbel.tables.table import Column
 from umbel.tables.text_arrays import is_text
 
-_HOUR, _DAY = 3600, 86_400
+_HOUR, _DAY, _MOST_YEARS = 3600, 86_400, 20_000
 _BY_MONTHS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 _BY_SECONDS = {1: "second", 60: "minute", _HOUR: "hour", _DAY: "day", 7 * _DAY: "week"}
 # Spellings of a month or a week that are no dates in a table at large.
+_MAY_BE_A_TIME = re.compile(r"(?=.*\d\d).{5,16}")
 _SPELLINGS = {
     "%m/%Y": "",
     "%Y/%m": "",
@@ -58,6 +60,8 @@ def times_in(column: Column) -> Any:
         return np.asarray(column.values.to_pandas(), "M8[s]")
     if column.is_number and not 180_000 < np.nanmin(column.numbers, initial=np.inf) < 22_000_000:
         return column.numbers
+    if not all(_MAY_BE_A_TIME.fullmatch(str(one)) for one in column.values.drop_null()[:20].to_pylist()):
+        return column.numbers if column.is_number else None
     codes, levels = column.categories
     texts = pd.Series(levels, dtype=str).str.replace(r"^(\d{6})$", r"\g<1>01", regex=True)
     quarters = texts.str.replace(r"(?i)^Q([1-4])\W*(\d{4})$", r"\2Q\1", regex=True).str.replace(r"\W", "", regex=True)
@@ -73,6 +77,8 @@ def times_in(column: Column) -> Any:
 
 def _fiscal_years(column: Column) -> Any:
     """The first years of 2010/11, 2011/12 and so on, which could pass for months."""
+    if len(column.cells) > _MOST_YEARS:
+        return None
     parts = column.cells.cast(pa.large_string()).to_pandas().str.extract(r"^(?:FY ?)?(\d{4})[-/](?:\d\d)?(\d\d)$")
     first, second = parts.astype(float).to_numpy().T
     return first if ((first + 1) % 100 == second).sum() == len(first) - column.values.null_count > 0 else None

@@ -258,14 +258,11 @@ def _propose(forest: _Forest, cluster: int) -> None:
     slot = -1 - successor[cluster]
     least, partner = np.inf, cluster
     for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
-        if successor[forest.pool[place]] < 0:
-            _fetch(forest, -1 - successor[forest.pool[place]])
-    for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
         other = forest.pool[place]
-        if other < cluster and successor[other] < 0:
+        if (other < cluster) & (successor[other] < 0):
             height = _squared_height(forest.rule, forest.moments, slot, -1 - successor[other])
-            if precedes(height, other, least, partner):
-                least, partner = height, other
+            is_better = precedes(height, other, least, partner)
+            least, partner = height if is_better else least, other if is_better else partner
     forest.counters[_WORK] += slots[slot, _LENGTH]
     if slots[slot, _IS_HUB]:
         least, partner = _best_parked(forest, slot, least, partner)
