@@ -75,6 +75,8 @@ LAYOUTS = {
     "spaces after commas": lines(", "),
     "spaces alone": lines(" "),
     "letter case": lines().replace("milk", "Milk", 2),
+    "a hint for Excel": "sep=;\n" + lines(";"),
+    "padded on the left": "".join("," * (4 - len(one)) + ",".join(one) + "\n" for one in BASKETS),
     "padded": lines(width=4),
     "a heading": "Item 1,Item 2,Item 3,Item 4\n" + lines(width=4),
     "a title and a heading": "Sales in May\n\nitems\n" + lines(),

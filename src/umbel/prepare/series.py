@@ -93,7 +93,16 @@ def _filled(values: Floats, gaps: Bools, period: int) -> Floats:
 
 def _time_columns(table: Table, value: str | None) -> list[Column]:
     others = [one for one in table.columns if one.name != value]
-    if len(dates := [one for one in others if one.doubt or np.asarray(times_in(one)).dtype.kind == "M"]) > 1:
+    if (
+        len(
+            dates := [
+                one
+                for one in others
+                if "--dates" in one.doubt or (not one.doubt and np.asarray(times_in(one)).dtype.kind == "M")
+            ]
+        )
+        > 1
+    ):
         raise UmbelError(f"Say which column gives the time, with --date: {listing(one.name for one in dates)}.", "date")
     by_name = {one.name.lower(): one for one in others}
     within = [by_name[name] for name in ("month", "day") if name in by_name] or [
@@ -101,7 +110,11 @@ def _time_columns(table: Table, value: str | None) -> list[Column]:
     ]
     if not dates and "year" in by_name and within:
         return [by_name["year"], *within]
-    years = [one for one in others if times_in(one) is not None and (not one.is_number or _is_of_years(one))]
+    years = [
+        one
+        for one in others
+        if not one.doubt and times_in(one) is not None and (not one.is_number or _is_of_years(one))
+    ]
     return (dates or [one for one in years if 2 * len(one.categories[1]) > len(table)])[:1]
 
 
@@ -120,6 +133,13 @@ def _joined(parts: list[Column]) -> Column | None:
 
 def _only_measurement(table: Table, times: list[Column]) -> Column:
     if len(numbers := [one for one in table.columns if one.is_number and all(one is not own for own in times)]) != 1:
-        names = listing(one.name for one in numbers or table.columns)
+        if not numbers:
+            causes = [
+                one.doubt or f"'{shorten(one.name)}': {one.remark}" for one in table.columns if one.doubt or one.remark
+            ]
+            raise UmbelError(
+                f"{table.name} has no column of numbers to forecast. {''.join(causes[:1])}".strip(), "value"
+            )
+        names = listing(one.name for one in numbers)
         raise UmbelError(f"Name the column to forecast, with --value: {names}.", "value")
     return numbers[0]

@@ -53,9 +53,10 @@ def are_lines(records: Sequence[Sequence[str]]) -> bool:
     records = [record for record in records[:LINES_LOOKED_AT] if any(record)]
     body = records[_heading_lines(records) :]
     filled = [[cell for cell in record if cell] for record in body]
-    if not body or sum(list(one[: len(own)]) != own for one, own in zip(body, filled, strict=True)) > len(body) / 5:
+    if not body:
         return False
-    if _commonest_share(map(len, body)) < 0.6 and len(body) > 20:
+    has_gaps = sum(list(one[: len(own)]) != own for one, own in zip(body, filled, strict=True)) > len(body) / 5
+    if _commonest_share(map(len, body)) < 0.6 and len(body) > 20 and not has_gaps:
         return True
     columns = defaultdict(set)
     for cells in filled:
@@ -66,7 +67,7 @@ def are_lines(records: Sequence[Sequence[str]]) -> bool:
     repeat = sum(len(set(own)) < len(own) for own in filled) > len(filled) / 2
     is_even = _commonest_share(map(len, filled)) > 0.8
     is_named = len(body) == len(records) and not set(filled[0]) & set(cells[len(filled[0]) :])
-    return wander and not repeat and not (is_even and (is_named or all(map(is_value, filled[-1]))))
+    return wander and not repeat and not ((is_even or has_gaps) and (is_named or all(map(is_value, filled[-1]))))
 
 
 def _commonest_share(values: Iterable[int]) -> float:
@@ -99,7 +100,7 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
 
 def of_lines(records: Sequence[Sequence[str]], header: int | None) -> Baskets:
     skipped = _heading_lines(records) if header is None else header
-    lines = [record for record in records[skipped:] if any(record)]
+    lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
     notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] * bool(skipped)
     firsts = {line[0] for line in lines}
     has_index = skipped and not "".join(records[skipped - 1][:1])

@@ -67,6 +67,8 @@ def read_delimited(text: str, separator: str | None, header: int | None) -> Cell
 
 def delimited_lines(text: str, separator: str | None) -> Iterator[list[str]]:
     """The cells of each line, however many it has."""
+    if hint := _EXCEL_HINT.match(text):
+        text, separator = text[hint.end() :], separator or hint[1]
     mark = _named_separator(separator) if separator else find_separator(text) or _likeliest_mark(text)
     return ([cell.strip() for cell in one.cells] for one in _records(text, mark, _line_count(text)))
 
