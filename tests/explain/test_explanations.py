@@ -107,3 +107,8 @@ def test_any_labels_can_be_explained(penguins, penguin_clusters, tmp_path, what)
     assert sum(one["contribution"] for one in found["row"]["contributions"]) == pytest.approx(1 - 123 / 342, abs=0.12)
     assert "Row 200" in result.report() and "Row 200" in repr(result)
     assert len(result.to_pandas()) >= 12
+
+
+def test_the_chosen_row_leaves_the_rules_alone(penguins):
+    first, other = (umbel.explain(penguins, target="species", row=row).summary["explanation"] for row in (1, 300))
+    assert first["rule_set"] == other["rule_set"]

@@ -81,3 +81,9 @@ def test_the_truth_is_no_input(penguins):
 def test_other_rows_are_refused(blobs, rows, cause):
     with pytest.raises(umbel.UmbelError, match=cause):
         umbel.compare(umbel.kmeans(blobs[0], k=2), umbel.kmeans(blobs[0][rows], k=2))
+
+
+def test_a_clustering_that_used_the_truth_is_pointed_out(penguins, tmp_path):
+    result = umbel.kmeans(penguins, columns=["species", "body_mass_g"], k=3, out=tmp_path)
+    for source in (result, tmp_path):
+        assert "used 'species' itself" in umbel.compare([source], truth="species").notes[-1]

@@ -63,3 +63,8 @@ def test_a_wild_number_among_few_values(fees):
     rows = pd.DataFrame({"fee": np.resize(fees, 200), "x": np.random.default_rng(0).normal(size=200)})
     rows.loc[7, "fee"] = 99_999
     assert umbel.outliers(rows).to_pandas().query("outlier").unusual.to_dict() == {7: "fee"}
+
+
+def test_out_is_a_folder(penguins, tmp_path):
+    with pytest.raises(umbel.UmbelError, match="looks like a file"):
+        umbel.outliers(penguins, out=tmp_path / "odd.csv")

@@ -49,7 +49,7 @@ def assign_parts(
     uses_years: bool = False,
 ) -> dict[str, Part]:
     """A part for each column, in the table's order. `Role.USED` marks the candidates."""
-    set_aside = {table.column(name).name: "left out with --ignore" for name in ignore}
+    set_aside = {table.column(name).name: "left out as asked" for name in ignore}
     set_aside |= {table.column(name).name: why for name, why in ((id, "the id"), (weight, "the weight")) if name}
     named = None if columns is None else {table.column(name).name for name in columns}
     if clash := sorted((named or set()) & set_aside.keys()):

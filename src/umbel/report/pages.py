@@ -102,7 +102,8 @@ def render(template: str, **values: object) -> str:
 
 def framed(page: str) -> str:
     """A whole page, set in a notebook."""
-    return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width: 100%; height: 640px; border: 0"></iframe>'
+    style = "width: 100%; height: 640px; border: 0"
+    return f'<iframe sandbox="allow-scripts" srcdoc="{html.escape(page)}" style="{style}"></iframe>'
 
 
 def cluster_card(summary: Summary) -> str:

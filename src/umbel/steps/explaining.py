@@ -66,11 +66,18 @@ def explained(
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
         features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
     place, name = row_named(table, table.column(id) if id else None, row, labels)
-    rows = np.append(place, order[order != place][: _ROWS - 1])
+    rows = order[:_ROWS] if place in order[:_ROWS] else np.append(order[:_ROWS], place)
     notes += [f"The figures are of a sample of {counted(_ROWS, 'row')}."] * (len(order) > _ROWS)
     progress.stage("Explaining")
     predict = None if is_cut else _predictor(model, table, features, rows)
-    found = explanation_of(examples_of(features, rows, labels[rows]), features, names, predict, (0, name), asked)
+    found = explanation_of(
+        examples_of(features, rows, labels[rows]),
+        features,
+        names,
+        predict,
+        (int(np.argmax(rows == place)), name),
+        asked,
+    )
     noun = "class" if target or (model and model.classes) else "cluster"
     summary = ExplanationSummary(len(table), noun, found, notes, source_of(table))
     pulls = [{noun: group, **vars(one)} for group, own in found.groups.items() for one in own]

@@ -1,7 +1,7 @@
 """The embedded DuckDB engine."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,12 @@ import duckdb
 
 from umbel.core.threads import thread_count
 
-SESSION = "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET arrow_large_buffer_size = true"
+
+def set_up(connection: Any) -> Any:
+    # In a notebook with no ipywidgets there is no bar, and DuckDB refuses even to turn it off.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
+    return connection.execute("SET TimeZone = 'UTC'; SET arrow_large_buffer_size = true")
 
 
 @contextmanager
@@ -25,7 +30,7 @@ def connect(database: Path | None = None) -> Iterator[Any]:
     if database:
         config["enable_external_access"] = False
     with duckdb.connect(database or ":memory:", read_only=bool(database), config=config) as connection:
-        connection.execute(SESSION)
+        set_up(connection)
         with interruptible():
             yield connection
 

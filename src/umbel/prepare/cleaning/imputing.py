@@ -182,4 +182,6 @@ def _account(chosen: Mapping[Field, Choice], by: Field | None) -> str:
     if not methods:
         return "Left the blanks as they were."
     within = f", within each {shorten(by.name)}" if by else ""
-    return f"Treated the blanks of {counted(len(chosen), 'column')} ({', '.join(methods)}){within}."
+    return (
+        f"Treated any blanks, now or in new rows, in {counted(len(chosen), 'column')} ({', '.join(methods)}){within}."
+    )

@@ -12,6 +12,7 @@ from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing
 from umbel.core.kinds import RESULTS, Role
+from umbel.core.output import MODEL_NAME
 from umbel.methods.metrics.agreement import cross_table
 from umbel.methods.metrics.indices import MOST_ROWS_FOR_PAIRS, external_indices, internal_indices
 from umbel.prepare.lazy_table import free_name
@@ -25,6 +26,7 @@ from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.describing import Description, features_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.measured import measured
+from umbel.steps.results.model_file import load_model
 from umbel.steps.results.result import Clustering
 from umbel.steps.trees.settings import TreeSettings
 from umbel.tables.sources import path_of
@@ -56,6 +58,7 @@ def compare_sources(
 ) -> Analysis:
     named = [pair for one in sources for pair in (one.items() if _is_of_results(one) else [("", one)])]
     found, tables, used = dict[str, Labelling](), list[Table](), list[list[str]]()
+    used_in_files: list[str] = []
     for name, source in named:
         if isinstance(source, Clustering):
             tables.append(source.table)
@@ -67,6 +70,8 @@ def compare_sources(
             continue
         path = path_of(source)
         tables.append(table := read(path / "clusters.csv" if path and path.is_dir() else source, options))
+        if path and path.is_dir() and (path / MODEL_NAME).is_file():
+            used_in_files += load_model(path).needs
         own = (
             column_names(table, labels)
             if labels
@@ -82,7 +87,10 @@ def compare_sources(
         ignore = [*ignore, *(one for one in (*own, *RESULTS) if one in tables[0].by_name)]
     _check_same_rows(tables, ignore)
     wanted = columns or (list(dict.fromkeys(one for own in used for one in own if one in tables[0].by_name)) or None)
-    return compared(tables[0], found, truth, wanted, ignore, scale, seed)
+    result = compared(tables[0], found, truth, wanted, ignore, scale, seed)
+    if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
+        result.add_note(f"A clustering used '{truth}' itself, so its agreement with that says little. Use --ignore.")
+    return result
 
 
 def against_truth(result: Clustering, truth: str) -> str:

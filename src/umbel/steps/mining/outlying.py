@@ -57,7 +57,7 @@ def found_outliers(
     unusual = [_unusual(one) for one in away[: len(listed)]]
     texts = np.full(len(table), None, object)
     texts[listed] = [", ".join(features[place].input.name for place in places) for places in unusual]
-    names = cell_texts(id, listed[:_SHOWN]) if id else [table.place(row) for row in listed[:_SHOWN].tolist()]
+    names = cell_texts(id, listed[:_SHOWN]) if id else [_place(table, row) for row in listed[:_SHOWN].tolist()]
     shown = [
         Outlier(name, int(row) + 1, float(scores[row]), [_reason(features[one], row, others) for one in places])
         for name, row, places, others in zip(names, listed, unusual, near, strict=False)
@@ -90,6 +90,10 @@ def _as_judged(column: Column, input: Input) -> Input:
         return input
     *others, farthest = sorted(map(float, input.levels), key=lambda one: abs(one - np.nanmedian(column.numbers)))
     return Input(input.name, "number") if abs(farthest) > _WILD * max(1.0, *map(abs, others)) else input
+
+
+def _place(table: Table, row: int) -> str:
+    return f"row {row + 1:,}" + f" ({table.place(row)})" * (table.line_numbers is not None)
 
 
 def _unusual(away: Floats) -> list[int]:

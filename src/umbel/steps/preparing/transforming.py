@@ -185,7 +185,8 @@ def generalise(
     if (field.type == "date") != (hierarchy is None and groups is None):
         if field.type == "date":
             raise UmbelError("Dates take no hierarchy. Give --level, such as year.", "level")
-        raise UmbelError(f"Say what the values fall under, with --hierarchy or --groups. {field.remark}".strip())
+        cause = field.remark or "It was read as numbers; derive with strptime makes dates of them." * field.is_number
+        raise UmbelError(f"Say what the values fall under, with --hierarchy or --groups. {cause}".strip())
     if field.type == "date":
         return generalising.to_periods(table, field, level, most, name or field.name)
     concepts = generalising.concepts_from(groups) if groups else concepts_of(read(hierarchy, {}), field.name)

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, Self
 
 from umbel.core import progress
-from umbel.core.errors import pick_name
+from umbel.core.errors import UmbelError, pick_name
 from umbel.core.output import MODEL_NAME, REPORT_NAME, write_together
 from umbel.report import terminal
 from umbel.report.pages import framed
@@ -54,6 +54,9 @@ class Analysis:
     def notes(self) -> list[str]:
         return list(self._summary.notes)
 
+    def add_note(self, note: str) -> None:
+        self._summary.notes.append(note)
+
     def to_arrow(self, name: str | None = None) -> Any:
         """The table that is saved as NAME.csv; by default the first."""
         return writers.typed_rows(self._table(name), {})
@@ -72,6 +75,8 @@ class Analysis:
         """Apply the model to new rows, with the options of `umbel.assign`."""
         from umbel.steps.assign import assign
 
+        if self.model is None:
+            raise UmbelError("This analysis has no model to apply to new rows. Run it on those rows.")
         return assign(self, rows, **options)
 
     def report(self) -> str:

@@ -67,7 +67,8 @@ def model_of(given: Any) -> Model:
 def load_model(place: Any) -> Model:
     if not isinstance(place, str | os.PathLike):
         raise UmbelError(
-            f"Give the path of a {MODEL_NAME} or the result of a clustering, not a {type(place).__name__}."
+            f"Give the path of a {MODEL_NAME} or the result of a clustering or a classifier, "
+            f"not {type(place).__name__}."
         )
     path = Path(place).expanduser()
     path = path / MODEL_NAME if os.path.isdir(path) else path  # noqa: PTH112 (Path.is_dir raises on an overlong name)

@@ -52,7 +52,7 @@ def subjects_of(
     parts, views, owners = describing_parts(table, {}), dict[str, list[str]](), dict[str, str]()
     parts |= {
         name: Part(parts[name].column, parts[name].kind, Role.IGNORED, why)
-        for name, why in (dict.fromkeys(ignored, "left out with --ignore") | ({id: "the id"} if id else {})).items()
+        for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items()
     }
     copies, notes, unusable = _copies(table, own_names), table.reading.notes, list[str]()
     parts |= {

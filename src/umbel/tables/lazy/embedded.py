@@ -102,7 +102,7 @@ def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
     try:
         opened = _sealed(files) if files else _shared(os.getpid(), thread_count()).cursor()
         with opened as connection, engine.interruptible():
-            connection.execute(f"{engine.SESSION}; SET max_expression_depth = {_DEEPEST}")
+            engine.set_up(connection).execute(f"SET max_expression_depth = {_DEEPEST}")
             for name in relations.keys() - files.keys():
                 connection.register(name, relations[name])
             for name, text in views.items():
