@@ -136,3 +136,8 @@ def test_a_plug_in_becomes_a_command_and_a_broken_one_harms_nothing(tmp_path):
     assert json.loads(greeted.stdout) == {"said": "hoho"}
     assert "Say hello." in listed.stdout
     assert "absent:step" in listed.stderr
+
+
+def test_a_share_may_be_a_percentage(penguins_path, tmp_path):
+    assert run(["sample", str(penguins_path), "--share", "25%", "--out", str(out := tmp_path / "some.csv")]) == 0
+    assert len(out.read_text().splitlines()) == 1 + 86

@@ -5,6 +5,7 @@ import pandas as pd
 
 from tests.test_docs import blocks
 from umbel.cli.main import run
+from umbel.tables.catalogue import tables_in
 
 
 def test_the_postgresql_commands_and_queries_run(postgres, tmp_path, monkeypatch):
@@ -24,3 +25,9 @@ def test_the_postgresql_commands_and_queries_run(postgres, tmp_path, monkeypatch
     answers = [postgres.run(line) for line in blocks("databases.md", "sql")[0].splitlines()]
     postgres.run("DROP TABLE customers, segments, model")
     assert [len(one) for one in answers[1:]] == [3, 600]
+
+
+def test_the_tables_are_listed(postgres):
+    postgres.put("listed", pd.DataFrame({"a": [1]}))
+    assert "listed" in tables_in(postgres.url())
+    postgres.run("DROP TABLE listed")

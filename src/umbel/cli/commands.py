@@ -4,11 +4,11 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from umbel.cli.console import say, show, watching
 from umbel.core import sessions
@@ -20,8 +20,7 @@ from umbel.tables.servers.addresses import is_postgresql
 
 _INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
 _JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True, is_input=False)
-
-
+_SHARES = ("share", "level", "test", "alpha")
 _OUT_FILE = Option("out", str, None, "The file for the rows: .csv, .parquet, .xlsx or .geojson.", False, False)
 _OUT_FOLDER = Option("out", str, None, "The folder for the tables.", False, False)
 
@@ -77,11 +76,17 @@ def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
         group=_INPUTS if option.is_input else _SHARED if option.is_shared else _OPTIONS,
         negative=(),
         json_list=False,
+        converter=_share if kind is float and option.name.endswith(_SHARES) else None,
         show_default=option.default not in (None, False) or option.name == "seed",
         allow_leading_hyphen=option.name == "missing",
     )
     parameter = parameter_for(option, Annotated[kind | None if option.default is None else kind, described])
     return parameter.replace(kind=parameter.POSITIONAL_ONLY) if option.is_input else parameter
+
+
+def _share(_: type, tokens: Sequence[Token]) -> float:
+    word = tokens[0].value
+    return float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
 
 
 def _stem(step: Step[..., Any], given: dict[str, Any]) -> str:

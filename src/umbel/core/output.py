@@ -87,7 +87,7 @@ def check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) ->
             for target in [folder / name for name in names] or [folder]:
                 confinement.check(target)
         real = real_path(folder)
-        if folder.suffix.lower() in (".csv", ".parquet", ".xlsx") and not real.is_dir() and names:
+        if folder.suffix.lower() in (".csv", ".parquet", ".xlsx") and not real.exists() and names:
             raise UmbelError(f"{folder} looks like a file, and this writes several to a folder. Choose another --out.")
         nearest = next(place for place in (real, *real.parents) if place.exists())
         if not nearest.is_dir():

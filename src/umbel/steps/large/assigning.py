@@ -65,7 +65,7 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
 def _mixture(model: Model) -> MixtureModel:
     if not isinstance(model, MixtureModel):
         raise UmbelError(
-            "Only the mixture of `umbel cluster` can label rows in SQL, and this model is of another kind.", "sql"
+            "Only a mixture from `umbel cluster` can label rows in SQL, and this model is of another kind.", "sql"
         )
     return model
 
