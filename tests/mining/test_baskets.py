@@ -81,7 +81,7 @@ LAYOUTS = {
     "a heading": "Item 1,Item 2,Item 3,Item 4\n" + lines(width=4),
     "a title and a heading": "Sales in May\n\nitems\n" + lines(),
     "titles alone": "Baskets for March\nExported 2024-04-01\n\n" + lines(),
-    "as pandas saves it": pd.DataFrame(BASKETS).to_csv(),
+    "as pandas saves it": pd.DataFrame([one + [None] * (4 - len(one)) for one in BASKETS]).to_csv(),
     "baskets named once": PAIRS.assign(n=PAIRS.n.astype(str).mask(PAIRS.n.duplicated())).to_csv(index=False),
     "named baskets": lines(first=lambda place: [f"T{place}"]),
     "a list in a cell": "id,products\n" + "".join(f'{n},"{", ".join(one)}"\n' for n, one in enumerate(BASKETS)),
@@ -103,7 +103,9 @@ def test_every_layout_gives_the_same(layout, tmp_path):
 
 @pytest.mark.parametrize("header", [False, ["Item 1", "Item 2", "Item 3", "Item 4"]])
 def test_lines_in_a_workbook(header, tmp_path):
-    pd.DataFrame(BASKETS).to_excel(path := tmp_path / "sales.xlsx", index=False, header=header)
+    pd.DataFrame([one + [None] * (4 - len(one)) for one in BASKETS]).to_excel(
+        path := tmp_path / "sales.xlsx", index=False, header=header
+    )
     assert counts(umbel.baskets(path)) == counts(umbel.baskets(BASKETS))
 
 

@@ -9,7 +9,7 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.mixture.model import Data
 
 LOPSIDED = 0.75  # the share past which one class drowns the others
-_FEW_CLASSES, _HEAVY = 20, 10
+FEW_CLASSES, HEAVY = 20, 10
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,15 @@ class Examples:
 
 def as_counts(weights: Floats) -> Floats:
     """Weights are repeats of a row. Shares of a whole cannot be, nor can large fractions, so those get a mean of 1."""
-    is_relative = weights.sum() < 2 or (weights.mean() > _HEAVY and (weights != np.round(weights)).any())
+    is_relative = weights.sum() < 2 or (weights.mean() > HEAVY and (weights != np.round(weights)).any())
     return weights / weights.mean() if is_relative and len(weights) > 1 else weights
 
 
 def are_amounts(distinct: int, rows: int, has_fractions: bool, for_correlation: bool) -> bool:
     """Whether a target of numbers measures something, and does not name classes."""
     if for_correlation:
-        return distinct > _FEW_CLASSES // 2
-    return distinct > _FEW_CLASSES and (has_fractions or distinct > rows / 5)
+        return distinct > FEW_CLASSES // 2
+    return distinct > FEW_CLASSES and (has_fractions or distinct > rows / 5)
 
 
 def cross_table(codes: Ints, classes: Ints, weights: Floats, class_count: int) -> Floats:

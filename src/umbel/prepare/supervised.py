@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import Kind
-from umbel.methods.examples import Examples, are_amounts, as_counts
+from umbel.methods.examples import FEW_CLASSES, HEAVY, Examples, are_amounts, as_counts
 from umbel.prepare.cleaning import cells
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.reshaping.summaries import name_of
@@ -19,7 +19,7 @@ from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
 _MOST_CELLS, _FEWEST_ROWS = 60_000_000, 5000
-_FEW_CLASSES, _MOST_NUMBERED_CLASSES, _HEAVY = 20, 100, 10
+_MOST_NUMBERED_CLASSES = 100
 _REASONS = {
     Kind.ID: "an identifier",
     Kind.TEXT: "free text or codes",
@@ -114,7 +114,7 @@ def fetch(
         raise UmbelError(f"'{shorten(target.name)}' has {only}, so there is nothing to tell apart.", "target")
     origins = np.asarray(keys) // query.spread if query.spread > 1 else None
     examples = Examples(values, np.array(is_category, bool), classes, as_counts(np.array(weights)), amounts, origins)
-    if weight and examples.weights.mean() > _HEAVY:
+    if weight and examples.weights.mean() > HEAVY:
         notes.append(
             f"Each weight counts as so many rows, {examples.weights.sum():,.0f} in all. "
             "Divide survey weights by their mean."
@@ -126,7 +126,7 @@ def fetch(
 
 def _holds_amounts(target: Field, classes: list[Any], rows: int, for_correlation: bool) -> bool:
     if target.type == "text":
-        return len(classes) > max(rows / 2, _FEW_CLASSES)
+        return len(classes) > max(rows / 2, FEW_CLASSES)
     is_varied = target.type != "integer" or len(classes) > _MOST_NUMBERED_CLASSES
     return are_amounts(len(classes), rows, is_varied, for_correlation)
 
