@@ -86,7 +86,7 @@ def growth(name, folder):
 
 
 if __name__ == "__main__":
-    # `replay` is timed within `assign`.
+    # `replay` is left out: it needs a model with a preparation.
     every = ["cluster", *(name for name, step in registry().steps.items() if step.is_command and name != "replay")]
     with tempfile.TemporaryDirectory() as scratch:
         for size in (TINY, FEW, MANY):

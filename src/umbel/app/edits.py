@@ -10,6 +10,7 @@ from umbel.app.links import Link, upstream
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.ports import NOTHING, TABLE
 from umbel.core.registry import registry
+from umbel.steps.options import as_list
 from umbel.workflow import tasks
 from umbel.workflow.graph import Node, Workflow
 
@@ -64,7 +65,7 @@ def connected(workflow: Workflow, link: Link) -> Workflow:
         raise UmbelError(f"Cannot connect to {link.port} of '{shorten(link.target)}'. {error}") from None
     if link.target in upstream(workflow, [link.source]):
         raise UmbelError(f"That would make a cycle: '{shorten(link.target)}' would need its own result.")
-    given = [*dict.fromkeys([*_listed(node.inputs.get(link.port, [])), link.text])] if takes.many else link.text
+    given = [*dict.fromkeys([*as_list(node.inputs.get(link.port, [])), link.text])] if takes.many else link.text
     return _with(
         workflow, link.target, Node(node.step, node.inputs | {link.port: given}, _without(node.options, link.port))
     )
@@ -72,7 +73,7 @@ def connected(workflow: Workflow, link: Link) -> Workflow:
 
 def disconnected(workflow: Workflow, link: Link) -> Workflow:
     node = workflow.nodes[link.target]
-    left = [one for one in _listed(node.inputs.get(link.port, [])) if one != link.text]
+    left = [one for one in as_list(node.inputs.get(link.port, [])) if one != link.text]
     return _with(
         workflow,
         link.target,
@@ -93,10 +94,6 @@ def _with(workflow: Workflow, name: str, node: Node) -> Workflow:
 
 def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name != key}
-
-
-def _listed(given: str | list[str]) -> list[str]:
-    return [given] if isinstance(given, str) else given
 
 
 def _relinked(workflow: Workflow, name: str, change: Callable[[str], str | None]) -> dict[str, Node]:

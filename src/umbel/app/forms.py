@@ -30,10 +30,13 @@ class Field:
 def fields_of(
     step: Step[..., Any], node: Node, columns_at: Callable[[str], list[str]], files: list[str]
 ) -> Iterator[Field]:
-    main = next((name for name, one in step.options.items() if one.port and one.port.type == TABLE), None)
     for name, option in step.options.items():
         given = node.options.get(name)
-        if option.is_shared and given is None and (name == "quiet" or (main in node.inputs and name != "threads")):
+        if (
+            option.is_shared
+            and given is None
+            and (name == "quiet" or (step.main_port in node.inputs and name != "threads"))
+        ):
             continue
         kind, value, choices = _control(option, given, columns_at, files)
         if option.port and (name in node.inputs or option.port.type not in (TABLE, MODEL)):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from umbel.steps.options import as_list
 from umbel.workflow.graph import Workflow
 
 
@@ -22,7 +23,7 @@ def links_of(workflow: Workflow) -> list[Link]:
     links = []
     for target, node in workflow.nodes.items():
         for port, given in node.inputs.items():
-            for text in [given] if isinstance(given, str) else given:
+            for text in as_list(given):
                 source, _, part = (text, "", "") if text in workflow.nodes else text.rpartition(".")
                 links += [Link(source, part or None, target, port)] * (source in workflow.nodes)
     return list(dict.fromkeys(links))

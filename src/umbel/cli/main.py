@@ -76,7 +76,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Importing makes a million objects that stay. Searching them for garbage, then and at exit, would be in vain.
+    # What the imports make stays to the end. Searching it for garbage, then and at exit, would be in vain.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
     gc.freeze()

@@ -74,6 +74,11 @@ class Step(Generic[Parameters, Result]):
         self.out_name = out_name or (f"{{}}-{self.name}.csv" if self.gives == TABLE else "{}-umbel")
         self.__signature__ = inspect.Signature([parameter_for(option) for option in self.options.values()])
 
+    @property
+    def main_port(self) -> str | None:
+        """The table to which the reading options apply."""
+        return next((name for name, one in self.options.items() if one.port and one.port.type == TABLE), None)
+
     def __call__(self, *inputs: Parameters.args, **options: Parameters.kwargs) -> Result:
         for name in options:
             if pick_name(name, self.options, "option") != name:
@@ -90,8 +95,8 @@ class Step(Generic[Parameters, Result]):
             call: Callable[..., Result] = self._function
             result = call(**given)
         if hasattr(type(result), "record_call"):
-            own = {name: value for name, value in given.items() if not self.options[name].is_shared and name != "out"}
-            result.record_call(self.name, {name: own[name] for name in own if not self.options[name].is_input})  # type: ignore[attr-defined]
+            own = [name for name, one in self.options.items() if not (one.is_shared or one.is_input or name == "out")]
+            result.record_call(self.name, {name: value for name, value in given.items() if name in own})  # type: ignore[attr-defined]
         return result
 
     def narrowed(

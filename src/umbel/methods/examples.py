@@ -23,7 +23,7 @@ class Examples:
 
     @classmethod
     def of_data(cls, data: Data, classes: Ints) -> "Examples":
-        values = np.hstack([data.values, np.where(data.codes < 0, np.nan, data.codes)])
+        values = data.cells()
         return cls(values, np.arange(values.shape[1]) >= data.values.shape[1], classes, np.ones(len(data)))
 
     def __len__(self) -> int:

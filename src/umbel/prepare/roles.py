@@ -92,6 +92,19 @@ def assign_parts(
     return parts
 
 
+def used_inputs(parts: Mapping[str, Part]) -> list[Input]:
+    """The measurements and then the categories, as `encode` orders them."""
+    used = (part.input for part in parts.values() if part.role == Role.USED and part.input)
+    return sorted(used, key=lambda one: one.type == "category")
+
+
+def unused_notes(parts: Mapping[str, Part], but: str | None = None) -> list[str]:
+    unused = [
+        f"{shorten(name, 30)} ({one.reason})" for name, one in parts.items() if one.role != Role.USED and name != but
+    ]
+    return [f"Not used: {listing(unused)}."] if unused else []
+
+
 def describing_parts(table: Table, used: Mapping[str, Kind]) -> dict[str, Part]:
     """For a method that takes the used columns in a way of its own. The others describe its clusters if they can."""
 

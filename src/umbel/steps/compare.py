@@ -46,7 +46,4 @@ def compare(
     """
     from umbel.steps.flat.comparing import compare_sources
 
-    result = compare_sources(source, labels or [], truth, columns, ignore or [], scale, seed, options)
-    if out is not None:
-        result.save(out)
-    return result
+    return compare_sources(source, labels or [], truth, columns, ignore or [], scale, seed, options).saved_to(out)

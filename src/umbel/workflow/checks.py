@@ -158,7 +158,7 @@ def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems, ask
 def _peeked(task: Task, port: str, value: object, problems: Problems) -> Outline:
     if not isinstance(value, Location) or (value.path and not os.path.exists(value.path)):  # noqa: PTH110
         return UNKNOWN
-    is_main = port == task.main_port
+    is_main = port == task.step.main_port
     if (task.replays and not is_main) or task.reads_documents:  # The file may be a model, or a feed.
         return UNKNOWN
     from umbel.tables.peek import outline_of

@@ -46,10 +46,12 @@ def _related(task: Task, tasks: Mapping[str, Task]) -> list[Path]:
     """A replay opens the tables that were joined in fitting, or their namesakes beside the new rows."""
 
     def behind(is_main: bool) -> list[Path]:
-        links = [one.node for port, own in task.links.items() for one in own if (port == task.main_port) == is_main]
+        links = [
+            one.node for port, own in task.links.items() for one in own if (port == task.step.main_port) == is_main
+        ]
         return [path for name in sorted(needed_by(links, tasks) & tasks.keys()) for path in _paths(tasks[name])]
 
-    own = [location.path for name, location in task.reads() if name == task.main_port and location.path]
+    own = [location.path for name, location in task.reads() if name == task.step.main_port and location.path]
     joined = [file for path in _paths(task) if path not in own for file in _joined_in_model(path)]
     namesakes = [new.parent / old.name for new in (*own, *behind(True)) for old in (*joined, *behind(False))]
     return [path for path in (*joined, *namesakes) if os.path.lexists(path)]

@@ -204,6 +204,6 @@ def _problem(task: Task, error: BaseException) -> Problem:
     if not isinstance(error, UmbelError):
         return Problem(f"{task.step_name} failed: {type(error).__name__}: {shorten(str(error), 500)}", task.name)
     message = reworded(str(error), registry().steps.values())
-    if task.main_port in task.links and any(f"--{name}" in str(error) for name in READING_OPTIONS):
+    if task.step.main_port in task.links and any(f"--{name}" in str(error) for name in READING_OPTIONS):
         message += " Options for reading go on the node that reads the file."
     return Problem(message, task.name, error.option if error.option in task.step.options else None)

@@ -53,11 +53,6 @@ class Task:
         return self.step.gives not in (TABLE, NOTHING) and not self.step.gives.parts
 
     @property
-    def main_port(self) -> str | None:
-        """The table to which the reading options apply."""
-        return next((name for name, one in self.step.options.items() if one.port and one.port.type == TABLE), None)
-
-    @property
     def out_is_a_copy(self) -> bool:
         """The result is the same with `out` as without."""
         out = self.step.options.get("out")
@@ -196,7 +191,7 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
         return
     if option.port:
         value = _port_value(option, node, value, may_be_rows=name in task.set_by_user)
-    elif option.is_shared and name in READING_OPTIONS and task.main_port in node.inputs:
+    elif option.is_shared and name in READING_OPTIONS and task.step.main_port in node.inputs:
         raise UmbelError("It would do nothing, since the table comes from another node. Set it where the file is read.")
     elif isinstance(value, bool) and option.plain_type in (int, float):
         raise UmbelError(f"{name} cannot be {str(value).lower()}: it should be a number.")

@@ -19,11 +19,6 @@ class _Fitted(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-def cells_of(data: Data) -> Floats:
-    """The measurements and then the categories' codes, with NaN for a blank."""
-    return np.hstack([data.values, np.where(data.codes < 0, np.nan, data.codes)])
-
-
 def scaled(data: Data, scales: list[Scale]) -> Data:
     return Data(Space(tuple(scales)).scaled(data.values), data.codes, data.levels)
 
@@ -97,7 +92,7 @@ class Tree(_Fitted):
         return places
 
     def chances(self, data: Data, classes: int) -> Floats:
-        return np.asarray(shares_of([one.tally for one in self.nodes])[self.leaves(cells_of(data))])
+        return np.asarray(shares_of([one.tally for one in self.nodes])[self.leaves(data.cells())])
 
 
 class Network(_Fitted):
@@ -129,7 +124,7 @@ class Rules(_Fitted):
         return RuleList([(rule, label) for (rule, _), label in zip(self.rules.rules, labels, strict=True)], default)
 
     def chances(self, data: Data, classes: int) -> Floats:
-        return np.asarray(shares_of(self.tallies)[self.rules.first_met(cells_of(data))])
+        return np.asarray(shares_of(self.tallies)[self.rules.first_met(data.cells())])
 
 
 Member: TypeAlias = Densities | Tree | Network | Rules

@@ -4,12 +4,12 @@ import numpy as np
 from scipy.special import entr
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods import examples
 
 
 def cross_table(one: Ints, other: Ints) -> Floats:
     """Counts of rows for each pair of labels. Labels run from 0."""
-    width = int(other.max()) + 1
-    return np.bincount(one * width + other, minlength=(int(one.max()) + 1) * width).reshape(-1, width).astype(float)
+    return examples.cross_table(one, other, np.ones(len(one)), int(other.max()) + 1)
 
 
 def best_overlaps(one: Ints, other: Ints, size: int) -> Floats:

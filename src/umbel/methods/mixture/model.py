@@ -27,6 +27,10 @@ class Data:
     def take(self, rows: Ints | slice) -> "Data":
         return Data(self.values[rows], self.codes[rows], self.levels)
 
+    def cells(self) -> Floats:
+        """The measurements and then the categories' codes, with NaN for any blank."""
+        return np.hstack([self.values, np.where(self.codes < 0, np.nan, self.codes)])
+
     def indicators(self) -> Floats:
         """The categories as 0/1 columns, a column for each level; a blank is all zeros."""
         columns = [self.codes[:, [index]] == np.arange(count) for index, count in enumerate(self.levels)]

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core import progress
-from umbel.core.kinds import Role
 from umbel.prepare import fetching
 from umbel.prepare.cleaning.cells import SECONDS_IN_A_DAY
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.roles import MOST_NAMED_LEVELS, Part
+from umbel.prepare.roles import MOST_NAMED_LEVELS, Part, used_inputs
 from umbel.prepare.stand_ins import stand_ins
 from umbel.prepare.statistics import counts_of_values
 from umbel.pushdown.cells import Cells
@@ -46,10 +45,7 @@ def simulated_sample(
     held = query.thinned(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).held()
     columns = {column.name: column for column in stand_ins(query, held)}
     parts = _with_every_level(query, parts_of(fetching.like(table, list(columns.values()))))
-    inputs = sorted(
-        (one.input for one in parts.values() if one.role == Role.USED and one.input),
-        key=lambda one: one.type == "category",
-    )
+    inputs = used_inputs(parts)
     cells = Cells.of(held, inputs, weight)
     marginals = [one.numbers(columns[one.name]) for one in inputs if one.type != "category"]
     data = simulated(cells, cells.census([one.name for one in inputs]), marginals, seed)

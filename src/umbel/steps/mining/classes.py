@@ -1,21 +1,20 @@
 """A table's rows with their classes, and what the user says that classes and errors weigh."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
-from umbel.core.kinds import Role
 from umbel.core.outline import pairs_in
 from umbel.methods.classifying.lessons import Lesson
+from umbel.methods.examples import FEW_CLASSES
 from umbel.prepare.recipe import Input, encode, weights_of
 from umbel.prepare.roles import Part, assign_parts
 from umbel.steps.options import column_names
 from umbel.tables.table import Column, Table
 
-_MOST_CLASSES, _FEW_CLASSES = 100, 20
+_MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -32,17 +31,13 @@ class Task:
         ignored = [name for name in (*self.ignore, self.target.name) if name in table.by_name]
         return assign_parts(table, named or None, ignored, self.id, self.weight or table.weight, uses_years=True)
 
-    def inputs(self, parts: Mapping[str, Part]) -> list[Input]:
-        used = (one.input for one in parts.values() if one.role == Role.USED and one.input)
-        return sorted(used, key=lambda one: one.type == "category")
-
-    def lesson(self, table: Table, inputs: list[Input]) -> tuple[Lesson, Ints]:
-        """Of the rows that have a class and weigh something, and their places."""
+    def lesson(self, table: Table, inputs: list[Input]) -> Lesson:
+        """Of the rows that have a class and weigh something."""
         classes, weight = encode(table, [self.target]).data.codes[:, 0], self.weight or table.weight
         has_weights = weight is not None and weight.casefold() in map(str.casefold, table.by_name)
         weights = weights_of(table, table.column(str(weight))) if has_weights else np.ones(len(table))
         rows = np.flatnonzero((classes >= 0) & (weights > 0))
-        return Lesson(encode(table, inputs).data, classes, weights, len(self.target.levels)).rows(rows), rows
+        return Lesson(encode(table, inputs).data, classes, weights, len(self.target.levels)).rows(rows)
 
 
 def task_of(
@@ -60,7 +55,7 @@ def _classes_of(column: Column) -> Input:
     if len(levels) < 2:
         only = f"one class, '{shorten(levels[0])}'" if levels else "no value"
         raise UmbelError(f"'{name}' has {only}, so there is nothing to tell apart.", "target")
-    if len(levels) > min(_MOST_CLASSES, max(_FEW_CLASSES, len(codes) / 5)) or len(levels) > (codes >= 0).sum() / 2:
+    if len(levels) > min(_MOST_CLASSES, max(FEW_CLASSES, len(codes) / 5)) or len(levels) > (codes >= 0).sum() / 2:
         raise UmbelError(
             f"'{name}' has {len(levels):,} different values in {len(codes):,} rows, which are no classes. "
             + (column.remark or "Make classes of them first, with discretise or generalise."),

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import NO_EVIDENCE
-from umbel.methods.classifying.fitted import Classifier, cells_of, decided
+from umbel.methods.classifying.fitted import Classifier, decided
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.model import Data
 from umbel.prepare.recipe import Input, encode
@@ -55,7 +55,7 @@ class ClassifierModel(Model):
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
         labels = decided(chances := chances_of(self.classifier, data, len(self.costs)), self.costs)
-        unknown = {NO_EVIDENCE: np.flatnonzero(np.isnan(cells_of(data)).all(axis=1))}
+        unknown = {NO_EVIDENCE: np.flatnonzero(np.isnan(data.cells()).all(axis=1))}
         return Labels(labels + 1, chances[np.arange(len(labels)), labels], unknown | remarks)
 
     def stored(self) -> Stored:

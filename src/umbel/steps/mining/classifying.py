@@ -10,7 +10,6 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.kinds import Role
 from umbel.methods.classifying.fitted import Rules, Tree, decided, shares_of
 from umbel.methods.classifying.learners import MOST_ROWS, Learner
 from umbel.methods.classifying.lessons import Lesson
@@ -18,6 +17,7 @@ from umbel.methods.compiling import serial_blas
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.recipe import Input
+from umbel.prepare.roles import unused_notes, used_inputs
 from umbel.report.classifier_summary import Branch, ClassifierSummary
 from umbel.report.classifiers import classifier_page
 from umbel.steps.mining.classes import Task, class_weights, error_costs, task_of
@@ -70,19 +70,14 @@ def classified(
 
 def _fitted(source: LazyTable, table: Table, task: Task, asked: Asked, notes: list[str]) -> Analysis:
     names, seed, parts = list(task.target.levels), asked.learner.seed, task.parts(table)
-    lesson, _ = task.lesson(table, inputs := task.inputs(parts))
+    lesson = task.lesson(table, inputs := used_inputs(parts))
     if len(lesson) < _LEAST_ROWS:
         raise UmbelError(
             f"{counted(len(lesson), 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}."
         )
     judge = Judge(names, class_weights(asked.class_weights, names, lesson.tally()), error_costs(asked.costs, names))
     refitting = Refitting(source, task.target.name, seed)
-    if unused := [
-        f"{shorten(name, 30)} ({one.reason})"
-        for name, one in parts.items()
-        if one.role != Role.USED and name != task.target.name
-    ]:
-        notes.append(f"Not used: {listing(unused)}.")
+    notes += unused_notes(parts, but=task.target.name)
     if len(lesson) < len(table):
         notes.append(f"{counted(len(table) - len(lesson), 'row')} with no class or no weight got a prediction only.")
     *trials, held = _trials(lesson, task, refitting, asked, notes)
@@ -101,8 +96,7 @@ def _fitted(source: LazyTable, table: Table, task: Task, asked: Asked, notes: li
         fitted = learner.fit(judge.weighted(lesson))
     if len(lesson) > (most := MOST_ROWS.get(learner.method, len(lesson))):
         notes.append(f"This method learns from a sample of about {counted(most, 'row')}.")
-    missing = list(source.plan.source.reading.get("missing", ()))
-    model = ClassifierModel(task.target.name, inputs, judge.costs, fitted, rules=names, **origins(table, missing))
+    model = ClassifierModel(task.target.name, inputs, judge.costs, fitted, rules=names, **origins(table, []))
     if (said := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
         notes.append(
             f"It always predicts '{shorten(names[said[0]])}'. --class-weights balanced or --costs can change that."
@@ -161,14 +155,14 @@ def _trials(lesson: Lesson, task: Task, refitting: Refitting, asked: Asked, note
         progress.stage("Preparing each fold")
         with progress.speaking(False):
             train, test = (one.as_table(in_own_units=False) for one in refitting.parted(low, high))
-        inputs = task.inputs(task.parts(train))
-        trials.append(Trial(task.lesson(train, inputs)[0].sample(_MOST_VALIDATED, seed), task.lesson(test, inputs)[0]))
+        inputs = used_inputs(task.parts(train))
+        trials.append(Trial(task.lesson(train, inputs).sample(_MOST_VALIDATED, seed), task.lesson(test, inputs)))
     return trials
 
 
 def _test_lesson(source: LazyTable, task: Task, inputs: list[Input], test: Any, notes: list[str]) -> Lesson:
     table = replayed(source.plan, source.sources, NewRows(test, {}, None, {})).table.as_table(in_own_units=False)
-    lesson, _ = task.lesson(table, inputs)
+    lesson = task.lesson(table, inputs)
     if source.accounts and not hasattr(type(test), "as_table"):
         notes.append("The test rows were taken as raw, and prepared as the others were.")
     if not len(lesson):
@@ -182,7 +176,7 @@ def _test_lesson(source: LazyTable, task: Task, inputs: list[Input], test: Any, 
 
 def _branches(tree: Tree, features: Sequence[Feature], lesson: Lesson, costs: Floats) -> list[Branch]:
     """Depth first, with the rows as they are and not as they were weighted."""
-    cells, labels = lesson.examples.values, decided(shares_of([one.tally for one in tree.nodes]), costs).tolist()
+    cells, labels = lesson.data.cells(), decided(shares_of([one.tally for one in tree.nodes]), costs).tolist()
     branches, stack = [], [(0, 0, "all rows", np.arange(len(lesson)))]
     while stack:
         place, depth, text, rows = stack.pop()

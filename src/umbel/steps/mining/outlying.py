@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import Role
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import Space
 from umbel.methods.outliers import one_class, peculiarities, robust_scale, typicality
 from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.recipe import Input, encode
-from umbel.prepare.roles import Part
+from umbel.prepare.roles import Part, unused_notes
 from umbel.report.mining import outliers_page
 from umbel.report.mining_summary import Outlier, OutliersSummary
 from umbel.report.summary import Axis, Scatter
@@ -66,9 +66,7 @@ def found_outliers(
     by_column = {
         features[one].input.name: int(blamed[one]) for one in np.argsort(-blamed, kind="stable") if blamed[one]
     }
-    notes = reading_notes(table)
-    if unused := [f"{shorten(name, 30)} ({part.reason})" for name, part in parts.items() if part.role != Role.USED]:
-        notes.append(f"Not used: {listing(unused)}.")
+    notes = [*reading_notes(table), *unused_notes(parts)]
     notes += [f"Only the {len(listed):,} most unusual rows have their columns named."] * (len(listed) < len(flagged))
     limit = limit if share is None else float(scores[ranked[len(flagged)]])
     summary = OutliersSummary(len(table), len(flagged), method, limit, by_column, shown, notes, source_of(table))

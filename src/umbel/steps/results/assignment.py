@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
-from umbel.core.kinds import RESULTS
 from umbel.core.output import write_together
 from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.plan import Plan, Source
@@ -91,7 +90,7 @@ class Assignment:
     @property
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        added = ["prediction" if self.model.classes else "cluster", *RESULTS[1 + (self.probability is None) :]]
+        added = [name for name in self.model.results if name != "probability" or self.probability is not None]
         renamed = writers.renamed(self.table.by_name, added)
         return [
             *reading_notes(self.table),

@@ -67,11 +67,10 @@ class Into:
             held.server.create(self.name, rows.select(self.keys, as_stored=True), self.replace)
         else:
             every = None if isinstance(rows, LabelledRows) else rows.to_arrow()
-            results = ("prediction", *RESULTS[1:]) if every is not None and rows.model.classes else RESULTS
             batches = (
                 rows.batches(self.keys)
                 if every is None
-                else [every.select([one for one in (*self.keys, *results) if one in every.column_names])]
+                else [every.select([one for one in (*self.keys, *rows.model.results) if one in every.column_names])]
             )
             write_batches_into(
                 batches, held.server if isinstance(held, Remote) else Path(str(held.path)), self.name, self.replace

@@ -11,7 +11,7 @@ from umbel.core.kinds import NO_EVIDENCE, Role
 from umbel.methods.mixture.model import Data
 from umbel.prepare.attributes import METRICS_OF_CODES, Attributes, fit_attributes
 from umbel.prepare.recipe import Input, encode
-from umbel.prepare.roles import Part
+from umbel.prepare.roles import Part, used_inputs
 from umbel.steps.options import Metric
 from umbel.steps.results.model import Positive, StoredColumns
 from umbel.steps.trees.settings import TreeSettings
@@ -31,10 +31,7 @@ class Measured:
 def measured(table: Table, parts: dict[str, Part], settings: TreeSettings, rows: Ints | None = None) -> Measured:
     """By default the rows are those with anything known."""
     parts = _decided(parts, np.arange(len(table)) if rows is None else rows, settings)
-    inputs = sorted(
-        (part.input for part in parts.values() if part.role == Role.USED and part.input),
-        key=lambda one: one.type == "category",
-    )
+    inputs = used_inputs(parts)
     data, noted = encode(table, inputs)
     blank = np.hstack([np.isnan(data.values), data.codes < 0])
     if rows is None:

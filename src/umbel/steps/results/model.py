@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
+from umbel.core.kinds import RESULTS
 from umbel.methods.features.scales import Scale
 from umbel.prepare.plans.plan import Plan
 from umbel.prepare.recipe import Input
@@ -88,6 +89,11 @@ class Model(ABC):
     def classes(self) -> list[str]:
         """The names of its labels, if they are not just clusters."""
         return []
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        """The columns that it may add."""
+        return ("prediction", *RESULTS[1:]) if self.classes else RESULTS
 
     def chances(self, table: Table) -> Floats:
         """Each row's probability of each label, if it `has_chances`."""

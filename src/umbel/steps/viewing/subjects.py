@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.core.kinds import Role
-from umbel.prepare.roles import Part, assign_parts, describing_parts
+from umbel.prepare.roles import Part, assign_parts, describing_parts, used_inputs
 from umbel.steps.options import Shared
 from umbel.steps.viewing.joining import joined, named_tables
 from umbel.tables.table import Column, Table
@@ -82,11 +82,7 @@ def subjects_of(
             notes = [*notes, f"Left out {shorten(view)}. {error}"]
             continue
         parts |= own
-        inputs = sorted(
-            (one.input for one in own.values() if one.role == Role.USED and one.input),
-            key=lambda one: one.type == "category",
-        )
-        views[view] = [one.name for one in inputs]
+        views[view] = [one.name for one in used_inputs(own)]
     parts |= {
         name: replace(part, reason="in no view")
         for name, part in parts.items()
