@@ -167,3 +167,9 @@ def test_a_group_that_one_view_lacks():
     result = umbel.views(one, other[truth > 0])
     assert information(truth, result.labels) > 0.9
     assert [own["rules"]["view2"] for own in result.summary["clusters"]].count("too few subjects") == 1
+
+
+def test_the_chosen_row_leaves_the_rules_alone(penguins):
+    views = {"bill": "bill_*", "body": "flipper*,body*"}
+    first, other = (umbel.views(penguins, view=views, k=3, row=row).summary["views"] for row in (1, 300))
+    assert [one["explanation"]["rule_set"] for one in first] == [one["explanation"]["rule_set"] for one in other]

@@ -18,7 +18,7 @@ from umbel.report.pages import render
 from umbel.steps.options import Shared, column_names, read
 from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.describing import Description, Feature, features_of
-from umbel.steps.results.explaining import Asked, examples_of, explanation_of
+from umbel.steps.results.explaining import Asked, examples_of, explanation_of, including
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import row_named
 from umbel.steps.results.model import Model
@@ -66,7 +66,7 @@ def explained(
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
         features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
     place, name = row_named(table, table.column(id) if id else None, row, labels)
-    rows = order[:_ROWS] if place in order[:_ROWS] else np.append(order[:_ROWS], place)
+    rows, at = including(order[:_ROWS], place)
     notes += [f"The figures are of a sample of {counted(_ROWS, 'row')}."] * (len(order) > _ROWS)
     progress.stage("Explaining")
     predict = None if is_cut else _predictor(model, table, features, rows)
@@ -75,7 +75,7 @@ def explained(
         features,
         names,
         predict,
-        (int(np.argmax(rows == place)), name),
+        (at, name),
         asked,
     )
     noun = "class" if target or (model and model.classes) else "cluster"

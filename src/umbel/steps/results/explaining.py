@@ -26,6 +26,12 @@ class Asked:
     seed: int = 0
 
 
+def including(sample: Ints, row: int) -> tuple[Ints, int]:
+    """The sample with the row in it, and its place there. The others keep their places, on which the rules depend."""
+    rows = sample if row in sample else np.append(sample, row)
+    return rows, int(np.argmax(rows == row))
+
+
 def values_of(features: Sequence[Feature], rows: Ints) -> Floats:
     columns = [
         np.where((cells := one.cells[rows]) < 0, np.nan, cells) if one.input.type == "category" else one.cells[rows]

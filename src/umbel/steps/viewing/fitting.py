@@ -21,7 +21,7 @@ from umbel.report.summary import Axis, Scatter
 from umbel.report.view_summary import InAView, Redescribed, Rival, ViewCluster, ViewFacts, ViewSummary
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Description, Feature, features_of, rule_text
-from umbel.steps.results.explaining import Asked, examples_of, explanation_of, values_of
+from umbel.steps.results.explaining import Asked, examples_of, explanation_of, including, values_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import cell_texts, listed_rows, row_named
 from umbel.steps.results.model import origins
@@ -161,9 +161,11 @@ def _rival(theirs: Ints, labels: Ints) -> Rival:
 
 def _facts(view: _Described, sampled: Ints, shuffled: Ints, chosen: tuple[int, str], asked: Asked) -> ViewFacts:
     progress.stage(f"Explaining {view.name}")
-    rows = shuffled[(view.labels[shuffled] >= 0) & (shuffled != chosen[0])][:_ROWS_EXPLAINED]
-    row = (len(rows), chosen[1]) if view.labels[chosen[0]] >= 0 else None
-    rows, features, explanation = np.append(rows, chosen[0]) if row else rows, view.features[:_COLUMNS_EXPLAINED], None
+    rows, row = shuffled[view.labels[shuffled] >= 0][:_ROWS_EXPLAINED], None
+    if view.labels[chosen[0]] >= 0:
+        rows, place = including(rows, chosen[0])
+        row = place, chosen[1]
+    features, explanation = view.features[:_COLUMNS_EXPLAINED], None
     if len(np.unique(view.labels[rows])) > 1:
         names = [str(one + 1) for one in range(view.labels.max() + 1)]
         explanation = explanation_of(examples_of(features, rows, view.labels[rows]), features, names, None, row, asked)
