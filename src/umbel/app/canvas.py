@@ -102,7 +102,7 @@ class Canvas:
         step_named(step)
         workflow, name = edits.added(self._bench.workflow, step, position, self._selected)
         self._editing.edit(workflow)
-        self._graph.deselect()
+        self._graph.deselect(self._selected)
         self._on_select(name)
 
     def _on_move(self, node: str, position: tuple[float, float]) -> None:

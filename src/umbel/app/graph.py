@@ -94,9 +94,9 @@ class Graph:
         finally:
             self._is_showing = False
 
-    def deselect(self) -> None:
+    def deselect(self, current: str | None) -> None:
         """The browser keeps its own selection, and no public call changes it."""
-        for name in self.view.selection["nodes"]:
+        for name in filter(None, {*self.view.selection["nodes"], current}):
             self.view._send_msg({"type": "patch_node_props", "node_id": name, "patch": {"selected": False}})
 
     def _heard(self, event: dict[str, Any]) -> None:
@@ -117,6 +117,3 @@ class Graph:
                 kind = next(one["type"] for one in self.view.nodes if one["id"] == edge["source"])
                 part = edge["sourceHandle"] if registry().steps[kind.removeprefix("step-")].gives.parts else None
                 self._act("connect", link=Link(edge["source"], part, edge["target"], edge["targetHandle"]))
-            # The browser also reports an empty selection while it takes in new nodes.
-            case {"type": "selection_changed", "nodes": [name]}:
-                self._act("select", node=name)

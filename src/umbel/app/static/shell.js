@@ -84,6 +84,14 @@ export function render({ model }) {
     }
   });
 
+  // React Flow's own reports of the selection can come late, and would undo the selection of a new node.
+  for (const kind of ["pointerdown", "focusin"]) {
+    root.addEventListener(kind, (event) => {
+      const hit = event.composedPath().find((one) => one.matches?.(".react-flow__node, .react-flow__handle"));
+      if (hit?.matches(".react-flow__node")) model.send_msg({ action: "select", node: hit.dataset.id });
+    }, true);
+  }
+
   // React Flow would take Delete from anywhere on the page.
   let isInTheGraph = false;
   for (const kind of ["pointerdown", "focusin", "drop"]) {
