@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from umbel.prepare.estimators.selectors import ReliefF as ReliefF
     from umbel.prepare.lazy_table import LazyTable as LazyTable
     from umbel.steps.assign import assign as assign
+    from umbel.steps.baskets import baskets as baskets
+    from umbel.steps.classify import classify as classify
     from umbel.steps.cluster import cluster as cluster
     from umbel.steps.compare import compare as compare
     from umbel.steps.explain import explain as explain
+    from umbel.steps.forecast import forecast as forecast
     from umbel.steps.methods import *  # noqa: F403
-    from umbel.steps.mine import *  # noqa: F403
+    from umbel.steps.outliers import outliers as outliers
     from umbel.steps.preparing.cleaning import *  # noqa: F403
     from umbel.steps.preparing.combining import *  # noqa: F403
     from umbel.steps.preparing.relevance import *  # noqa: F403

@@ -14,7 +14,7 @@ from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
 from umbel.prepare.stand_ins import stand_ins
 from umbel.tables import limits
-from umbel.tables.column_types import standard_values
+from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy.embedded import OnDisk
 from umbel.tables.lazy.query import Field, Query
 from umbel.tables.lazy.sql import ROW

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.plan import Source
-from umbel.tables.column_types import standard_values
+from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy.query import ARROW_TYPES
 from umbel.tables.table import Column, Reading, Table
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from umbel.prepare.cleaning import cells
 from umbel.prepare.statistics import counts_of_values, quantiles
-from umbel.tables.column_types import standard_values
+from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import ARROW_TYPES, Field, Query
 from umbel.tables.table import Column

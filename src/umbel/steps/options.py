@@ -147,6 +147,8 @@ class Shared(TypedDict, total=False):
         Whether dates give the day, the month or the year first.
     missing
         A further word or number that means a blank. May be repeated.
+    skip_bad_lines
+        Leave out the lines of a text file that cannot be read as rows, and list them. Without it they stop the run.
     spark
         Work on Spark, with this master. The source is then a Parquet path or a table's name.
     threads
@@ -164,6 +166,7 @@ class Shared(TypedDict, total=False):
     decimal: Literal[".", ","]
     dates: Literal["dmy", "mdy", "ymd"]
     missing: Texts
+    skip_bad_lines: bool
     spark: str
     threads: Count
     quiet: bool

@@ -48,6 +48,7 @@ class Request:
     decimal: str | None = None
     dates: str | None = None
     missing: Sequence[str] = ()
+    skip_bad_lines: bool | None = None
     spark: str | None = None
 
 

@@ -27,7 +27,7 @@ from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.results.assignment import Assignment, format_for, result_columns
 from umbel.steps.results.model import Labels
 from umbel.tables import writers
-from umbel.tables.column_types import standard_values
+from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy.query import Query
 from umbel.tables.lazy.remote import Remote
 from umbel.tables.table import Column, Table

@@ -15,7 +15,7 @@ from umbel.prepare.stand_ins import stand_ins
 from umbel.prepare.statistics import counts_of_values
 from umbel.pushdown.cells import Cells
 from umbel.pushdown.simulation import simulated
-from umbel.tables.column_types import standard_values
+from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy.opening import query_of_table
 from umbel.tables.lazy.query import ARROW_TYPES, Query
 from umbel.tables.table import Column, Table
