@@ -1,7 +1,7 @@
 """A table in memory: typed columns that remember their cells as written, and a record of how they were read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,15 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import pick_name
 
 _MICROSECONDS_IN_A_DAY = 86_400e6
+_TYPED_FORMATS = ("Parquet", "table", "array", "GeoJSON", "GeoPackage", "shapefile")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """The type that a source gave to a column. Text with none, as in a CSV file, only has the type that it shows."""
+
+    system: str  # SQLite, DuckDB, PostgreSQL, or Arrow for files and frames
+    name: str = ""  # in that system's words; for Arrow, any pandas dtype that Arrow's own type does not imply
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Column:
     aside: str = ""  # why it is no input to a model, if a step added it for bookkeeping
     describes: bool = False  # though set aside, it may say what a cluster is
     unscaled: "Column | None" = None  # the same in the user's own units, if a step has scaled it
+    declared: Declared | None = None
 
     @property
     def is_number(self) -> bool:
@@ -63,6 +73,7 @@ class Reading:
     header_lines: int = 0
     set_aside: dict[int, str] = field(default_factory=dict)  # line number to reason
     notes: list[str] = field(default_factory=list)
+    tables: list[tuple[Path, str]] = field(default_factory=list)  # each database file and table that the rows came from
 
 
 @dataclass(frozen=True)
@@ -117,6 +128,20 @@ class Cells:
     separator: str | None = None  # of a text file, which hints at how it writes numbers
     typed_as_text: frozenset[str] = frozenset()  # cells like 1.234 that a source with numbers of its own held as text
     geometry: Geometry | None = None
+    declared: dict[str, Declared] = field(default_factory=dict)
+    originals: dict[str, Any] = field(default_factory=dict)  # the arrays for which `arrays` has text to be typed
+
+    def with_source_types(self, columns: list[Column]) -> list[Column]:
+        """The typed columns, with what is needed to give them back as they came."""
+        usual = Declared("Arrow") if self.reading.format in _TYPED_FORMATS else None
+        return [
+            replace(
+                column,
+                cells=self.originals.get(column.name, column.cells),
+                declared=self.declared.get(column.name, usual),
+            )
+            for column in columns
+        ]
 
 
 def table_of(name: str, rows: Any) -> Table:

@@ -26,7 +26,7 @@ from umbel.steps.results.reported import ReportedTable
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.written import Written
 from umbel.tables.lazy.embedded import OnDisk
-from umbel.tables.table import Column, Geometry, Reading, Table
+from umbel.tables.table import Column, Declared, Geometry, Reading, Table
 
 
 class CannotStore(Exception):
@@ -103,7 +103,7 @@ KINDS = {
     kind.type.__name__: kind
     for kind in (
         *map(_of_dataclass, _summaries()),
-        *map(_of_dataclass, (Table, Column, Reading, Split, Written)),
+        *map(_of_dataclass, (Table, Column, Declared, Reading, Split, Written)),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
         Kind(Model, _model_parts, _model),
