@@ -108,6 +108,7 @@ class Lookup(Data):
     keys: list[Cell]
     columns: dict[str, list[Cell]]
     makes_parts: bool = True  # if not, the rows that it makes stand on their own
+    withheld: list[int] = []  # places of the keys that rest on too few rows for a model to keep
 
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:

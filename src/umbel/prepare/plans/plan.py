@@ -38,6 +38,7 @@ class Source(Data):
     made_by: str | None = None  # a step that worked on the rows in a way that cannot be replayed
     spelled: dict[str, str] = {}  # its separator, and the decimal mark and order of dates that its cells proved
     rows: dict[str, list[Cell]] | None = None  # if the plan holds them itself
+    withheld: list[int] = []  # places of those rows that rest on too few for a model to keep
 
     @pydantic.model_validator(mode="after")
     def _has_whole_rows(self) -> Self:
@@ -136,6 +137,7 @@ class Stage(Data):
     options: dict[str, Any] | None = None  # that the step was called with, so that it can be fitted again
     notes: list[str] = []
     facts: dict[str, list[dict[str, Cell]]] = {}  # small tables, by title
+    redactions: dict[str, str] = {}  # SQL that holds single rows' values, and what a model keeps in its place
 
 
 class Plan(Data):
