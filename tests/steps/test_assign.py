@@ -36,8 +36,8 @@ def test_every_kind_of_model_is_kept():
 
 
 def test_a_newer_format_is_refused(penguins, tmp_path):
-    (tmp_path / "model.json").write_text('{"format": 2}')
-    with pytest.raises(umbel.UmbelError, match=r"format 2.*Upgrade Umbel"):
+    (tmp_path / "model.json").write_text('{"format": 3}')
+    with pytest.raises(umbel.UmbelError, match=r"format 3.*Upgrade Umbel"):
         umbel.assign(tmp_path, penguins)
 
 
@@ -105,7 +105,7 @@ def first_component(model):
 
 
 DAMAGE = {
-    "Upgrade Umbel": lambda model: model.update(format=2),
+    "Upgrade Umbel": lambda model: model.update(format=3),
     "no format number": lambda model: model.pop("format"),
     "damaged at components": lambda model: model.pop("components"),
     "match the clusters": lambda model: model["rules"].pop(),

@@ -38,7 +38,7 @@ def test_the_rows_come_back_in_order_as_they_were_written(penguin_clusters, peng
     assert written[0][-3:] == ["cluster", "probability", "note"]
     assert [row[-3] for row in written[1:]] == [str(label or "") for label in penguin_clusters.labels]
     assert written[4][-3:] == ["", "", "no evidence"]
-    assert json.loads((tmp_path / "model.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
 
 
 def test_a_users_own_cluster_column_is_kept(blobs):

@@ -103,10 +103,14 @@ def test_the_map_parts_alike_stripes_and_coordinates_form_nothing(stripes):
 
 
 def test_places_at_one_spot_keep_their_own_regions_when_assigned(stripes, tmp_path):
-    frame = stripes[0].round({"x": 0, "y": 0})
-    result = umbel.regions(frame, ignore="people", k=6, out=tmp_path)
+    frame = stripes[0].round({"x": 0, "y": 0}).assign(name=[f"place {row}" for row in range(400)])
+    result = umbel.regions(frame, ignore="people", id="name", k=6, out=tmp_path)
     assert (frame.assign(region=result.labels).groupby(["x", "y"]).region.nunique() > 1).any()
     np.testing.assert_array_equal(umbel.assign(tmp_path, frame), result.labels)
+    # With no id the columns choose among the regions of the spot.
+    unnamed = umbel.assign(tmp_path, frame.drop(columns="name")).labels
+    assert set(zip(frame.x, frame.y, unnamed, strict=True)) <= set(zip(frame.x, frame.y, result.labels, strict=True))
+    np.testing.assert_array_equal(frame.a.groupby(unnamed).transform("mean") > 4, frame.a > 4)
 
 
 @pytest.mark.parametrize("options", [{"k": 7}, {"k": 7, "refine": True}, {}])

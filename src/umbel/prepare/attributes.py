@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats
+from umbel.methods.features.magnitudes import LARGEST_TO_SQUARE, magnitude, mean_and_deviation, squarable_unit
 from umbel.methods.features.scales import Scale, fit_scale
 from umbel.methods.mixture.model import Data
 from umbel.prepare.recipe import Input
@@ -14,7 +15,13 @@ from umbel.prepare.recipe import Input
 # These compare a category's codes as they are. The other distances get a 0/1 column for each level.
 METRICS_OF_CODES = ("gower", "hamming")
 _ROWS_FOR_A_LOG = 5000
-_FILLS: dict[str, Callable[[Floats], Any]] = {"mean": np.mean, "drop": np.mean, "min": np.min, "max": np.max}
+
+
+def _mean(known: Floats) -> float:
+    return mean_and_deviation(known)[0]
+
+
+_FILLS: dict[str, Callable[[Floats], Any]] = {"mean": _mean, "drop": _mean, "min": np.min, "max": np.max}
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,9 @@ class Attributes:
 
     def matrix(self, data: Data) -> Floats:
         width = len(self.scales)
-        parts = [scale.apply(cells) for scale, cells in zip(self.scales, data.values.T, strict=True)]
+        with np.errstate(over="ignore"):
+            parts = [scale.apply(cells) for scale, cells in zip(self.scales, data.values.T, strict=True)]
+        parts = [np.clip(cells, -LARGEST_TO_SQUARE, LARGEST_TO_SQUARE) for cells in parts]
         parts += [np.where(codes < 0, np.nan, codes) for codes in data.codes.T]
         columns = []
         for place, (cells, fill) in enumerate(zip(parts, self.fills, strict=True)):
@@ -57,17 +66,21 @@ def fit_attributes(
     data: Data, inputs: Sequence[Input], metric: str, scaling: str, blanks: str, weights: Mapping[str, float]
 ) -> Attributes:
     scales, fills = [], []
+    unit = squarable_unit(float(magnitude(data.values.ravel()))) if scaling == "none" else 1.0
     for cells in data.values.T:
         known = cells[~np.isnan(cells)]
-        scales.append(scale := _scale(known, scaling))
+        scales.append(scale := _scale(known, scaling, unit))
         fills.append(float(scale.apply(_FILLS[blanks](known))))
     fills += [float(np.bincount(codes[codes >= 0], minlength=1).argmax()) for codes in data.codes.T]
     return Attributes(list(inputs), scales, fills, [weights.get(one.name, 1.0) for one in inputs], metric)
 
 
-def _scale(known: Floats, scaling: str) -> Scale:
+def _scale(known: Floats, scaling: str, unit: float) -> Scale:
     if scaling == "log":
         return fit_scale(np.sort(known)[:: max(1, len(known) // _ROWS_FOR_A_LOG)])
     if scaling == "range":
         return Scale(float(known.min()), float(np.ptp(known)) or 1.0)
-    return Scale(float(known.mean()), float(known.std()) or 1.0) if scaling == "z" else Scale(0.0, 1.0)
+    if scaling == "none":
+        return Scale(0.0, unit)
+    centre, spread = mean_and_deviation(known)
+    return Scale(centre, spread or 1.0)

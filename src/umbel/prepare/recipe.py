@@ -9,12 +9,11 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.methods.features.magnitudes import LARGEST
 from umbel.methods.mixture.model import Data
 from umbel.tables.column_types import folded
 from umbel.tables.table import Column, Table
 
-# Squares of larger numbers overflow.
-LARGEST = 1e150
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 

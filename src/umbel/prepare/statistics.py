@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
+from umbel.methods.features.magnitudes import LARGEST, squarable_unit
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field, Query
 
@@ -42,16 +43,20 @@ def moments(query: Query, numbers: Sequence[str]) -> list[Moments]:
     first = query.totals([part for x in terms for part in (f"COUNT({x})", f"MIN({x})", f"MAX({x})", mean_of(query, x))])
     found = [[cell or 0 for cell in first[start : start + 4]] for start in range(0, len(first), 4)]
     for number, (_, least, most, _) in zip(numbers, found, strict=True):
-        if max(-least, most) > 1e150:
+        if max(-least, most) > LARGEST:
             name = shorten(", ".join(sql.columns_in(number)))
             raise UmbelError(f"Column '{name}' has an infinite or enormous value. Correct it, or blank it with clean.")
     means = [least if least == most else min(max(settled(mean), least), most) for _, least, most, mean in found]
+    units = [squarable_unit(most - least) for _, least, most, _ in found]
     squares = query.totals(
-        [mean_of(query, f"POWER({x} - {sql.value(float(mean))}, 2)") for x, mean in zip(terms, means, strict=True)]
+        [
+            mean_of(query, f"POWER(({x} - {sql.value(float(mean))}) / {sql.value(unit)}, 2)")
+            for x, mean, unit in zip(terms, means, units, strict=True)
+        ]
     )
     return [
-        Moments(count, least, most, mean, settled((square or 0.0) ** 0.5))
-        for (count, least, most, _), mean, square in zip(found, means, squares, strict=True)
+        Moments(count, least, most, mean, settled(unit * (square or 0.0) ** 0.5))
+        for (count, least, most, _), mean, square, unit in zip(found, means, squares, units, strict=True)
     ]
 
 

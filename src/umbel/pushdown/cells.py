@@ -8,10 +8,11 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.methods.features.magnitudes import LARGEST
 from umbel.methods.features.scales import Scale
 from umbel.methods.mixture.model import Data
 from umbel.prepare.cleaning.cells import SECONDS_IN_A_DAY
-from umbel.prepare.recipe import LARGEST, Input, plain_level
+from umbel.prepare.recipe import Input, plain_level
 from umbel.pushdown.stages import Stages
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Query

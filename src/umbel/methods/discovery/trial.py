@@ -27,6 +27,7 @@ _TAILS = (math.inf, 4.0)
 _LEAST_ROWS = 6  # Fewer rows, far from the rest, are outliers and not a cluster.
 _LEAST_ROWS_FOR_NOISE = 20
 _TAME = 6.0
+_RANGE_BITS = 4
 _WITHIN_REACH = 0.05  # of the score, for each row
 _BULK = 0.8
 _STRONG_EVIDENCE = 2.5
@@ -202,6 +203,9 @@ def _noise(data: Data) -> Mixture | None:
         return None
     values = np.nan_to_num(data.values)
     low, high = values.min(axis=0), values.max(axis=0)
+    # A model keeps this component, and the exact ends would be single rows' values.
+    step = 2.0 ** np.ceil(np.log2(np.maximum(high - low, 1.0)) - _RANGE_BITS + 1e-6)
+    low, high = np.round(low / step + 1e-6) * step, np.round(high / step - 1e-6) * step
     variances: Floats = np.maximum(0.4 * (high - low), 1.0) ** 2
     tallies = data.indicators().sum(axis=0) + 1.0
     shares = [part / part.sum() for part in np.split(tallies, np.cumsum(data.levels, dtype=int))[:-1]]

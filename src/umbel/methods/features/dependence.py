@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.features.magnitudes import magnitude
 from umbel.methods.mixture.model import Data
 
 # The chance that a column of pure noise passes each test.
@@ -24,7 +25,7 @@ def rank_shares(values: Floats) -> Floats:
 
 def standardised(values: Floats) -> Floats:
     """Columns of mean 0 and length 1, with 0 for a blank, so that their products are correlations."""
-    known = ~np.isnan(values)
+    known, values = ~np.isnan(values), values / magnitude(values)
     centred = np.where(known, values - np.nansum(values, axis=0) / np.maximum(known.sum(axis=0), 1), 0.0)
     lengths = np.linalg.norm(centred, axis=0)
     return np.asarray(

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from umbel.core.arrays import Floats
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.compiling import compiled
+from umbel.methods.features.magnitudes import mean_and_deviation
 
 _POINTS = 200
 # Widths to try, in units of the distance from the anchor to the median.
@@ -67,7 +69,8 @@ def fit_scale(values: Floats, allow_log: bool = True) -> Scale:
     # Wild values count as if they were at a fence, or one of them would flatten the whole column.
     low, high = ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20]
     fenced = np.clip(ordered, 2 * low - high, 2 * high - low) if high > low else ordered
-    return Scale(float(fenced.mean()), float(fenced.std()) or 1.0, anchor, width)
+    centre, spread = mean_and_deviation(fenced)
+    return Scale(centre, spread or 1.0, anchor, width)
 
 
 def _logarithm(ordered: Floats) -> tuple[float, float]:
@@ -80,7 +83,8 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
     if high <= low or len(np.unique(ordered)) <= _FEW_VALUES:
         return 0.0, 0.0
     body = ordered[trim : len(ordered) - trim]
-    deviations = (body - body.mean()) / body.std()
+    centre, spread = mean_and_deviation(body)
+    deviations = (body - centre) / spread
     skew = float(np.mean(deviations**3))
     if abs(skew) < max(0.3, 2 * math.sqrt(6 / len(body))):
         return 0.0, 0.0
@@ -107,7 +111,12 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
         bic = _best_bic(logs[place], weight, cost) - 2 * weight * slopes[place] + cost
         if bic < best:
             best, chosen = bic, widths[place]
-    return (float(anchor), float(sign * chosen * unit)) if chosen else (0.0, 0.0)
+    if not chosen:
+        return 0.0, 0.0
+    # A model keeps the anchor, so it moves off the row that set it. The curve above that row stays the same.
+    width, gap = chosen * unit, float(np.sort(sign * (body - anchor))[:MIN_GROUP_SIZE].mean())
+    shift = 0.1 * width * (gap / (gap + width))
+    return float(anchor - sign * shift), float(sign * (width - shift))
 
 
 def _evened(ordered: Floats) -> Floats:

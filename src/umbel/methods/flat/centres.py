@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.metrics import silhouette_score
+from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.metrics import pairwise_distances_argmin, silhouette_score
 from threadpoolctl import threadpool_limits
 
 from umbel.core import progress
@@ -16,6 +16,7 @@ from umbel.methods.graphs import k_means
 
 MOST_FOR_MEDOIDS = 3000
 _MOST_TRIED, _ROWS_FOR_K, _ROWS_FOR_A_START = 15, 2000, 20_000
+_ROWS_FOR_STRATA, _FEWEST_OF_A_STRATUM = 100_000, 3
 _TREE_ITERATIONS, _TREE_TOLERANCE, _MEDOID_STARTS = 20, 1e-3, 5
 
 
@@ -31,6 +32,16 @@ def _chosen_k(
             break
         scores[k] = float(silhouette_score(apart, labels, metric="precomputed"))
     return max(scores, key=scores.__getitem__, default=1), scores
+
+
+def covering_sample(points: Floats, size: int, seed: int) -> Ints:
+    """The first rows, and a few of any far group that those miss, so that a silhouette on them sees it."""
+    if len(points) <= size:
+        return np.arange(len(points))
+    seeds = kmeans_plusplus(points[:_ROWS_FOR_STRATA], _MOST_TRIED, random_state=seed % 2**32)[0]
+    strata = pairwise_distances_argmin(points[:_ROWS_FOR_STRATA], seeds)
+    firsts = [np.flatnonzero(strata == stratum)[:_FEWEST_OF_A_STRATUM] for stratum in range(len(seeds))]
+    return np.union1d(np.arange(size), np.concatenate(firsts))
 
 
 def _euclidean(points: Floats) -> Callable[[], Floats]:
@@ -49,8 +60,15 @@ def _lloyd(points: Floats, start: Floats, iterations: int, tolerance: float) -> 
     return fit.labels_.astype(np.intp), fit.cluster_centers_
 
 
+def _samples(points: Floats, tuning: Tuning, seed: int) -> tuple[Floats, Floats]:
+    """The rows on which k is chosen, and those on which the start is."""
+    few = np.arange(0) if tuning.k else covering_sample(points, _ROWS_FOR_K, seed)
+    some = np.arange(min(len(points), max(_ROWS_FOR_A_START, 20 * (tuning.k or 0))))
+    return points[few], points[np.union1d(some, few)]
+
+
 def by_means(points: Floats, tuning: Tuning, seed: int) -> Found:
-    few, some = points[:_ROWS_FOR_K], points[: max(_ROWS_FOR_A_START, 20 * (tuning.k or 0))]
+    few, some = _samples(points, tuning, seed)
     k, scores = _chosen_k(tuning, _euclidean(few), lambda k: k_means(few, k, seed))
     labels, centres = _lloyd(points, _centres(some, k_means(some, k, seed, 10 if k <= 50 else 1)), 300, 1e-6)
     return Found(labels, {"k": k}, centres, np.arange(len(centres)), scores=scores)
@@ -76,7 +94,7 @@ def _splits(points: Floats, by: str, seed: int) -> Iterator[tuple[Ints, int]]:
 
 def by_tree_of_means(points: Floats, tuning: Tuning, seed: int) -> Found:
     """Oracle's enhanced k-means: one leaf is split at a time, and then all are refined together."""
-    some, few = points[:_ROWS_FOR_A_START], points[:_ROWS_FOR_K]
+    few, some = _samples(points, tuning, seed)
     splits = zip(range((tuning.k or _MOST_TRIED) - 1), _splits(some, tuning.split_by, seed), strict=False)
     levels = [(np.zeros(len(some), np.intp), -1), *(split for _, split in splits)]
 
@@ -100,7 +118,7 @@ def by_tree_of_means(points: Floats, tuning: Tuning, seed: int) -> Found:
 
 
 def by_medoids(points: Floats, distances: Floats, tuning: Tuning, seed: int) -> Found:
-    """`distances` are among the first rows."""
+    """`distances` are among the `points`."""
     random = np.random.default_rng(seed)
     different = np.flatnonzero((distances == 0).argmax(axis=1) == np.arange(len(distances)))
 

@@ -1,6 +1,7 @@
 """Indices of one clustering, and of two against each other. None holds the distances between all pairs."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,6 +10,7 @@ from sklearn.metrics import calinski_harabasz_score, davies_bouldin_score
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.metrics.agreement import cross_table, entropies, normalised_information
+from umbel.methods.metrics.sampling import stratified_sample
 
 MOST_ROWS_FOR_PAIRS = 20_000
 _CELLS_IN_A_BLOCK = 2_000_000
@@ -20,35 +22,49 @@ def internal_indices(points: Floats, labels: Ints, seed: int = 0) -> dict[str, f
     points, labels = points[labels >= 0], np.unique(labels[labels >= 0], return_inverse=True)[1]
     if not 1 <= labels.max(initial=0) < len(labels) - 1:
         return dict.fromkeys(INTERNAL)
-    some = np.random.default_rng(seed).permutation(len(labels))[:MOST_ROWS_FOR_PAIRS]
+    some = stratified_sample(labels, MOST_ROWS_FOR_PAIRS, seed)
     found = (
-        *_of_pairs(points[some], labels[some]),
+        *_of_pairs(points[some], labels[some], np.bincount(labels)),
         calinski_harabasz_score(points, labels),
         davies_bouldin_score(points, labels),
     )
     return {name: float(value) if math.isfinite(value) else None for name, value in zip(INTERNAL, found, strict=True)}
 
 
-def _of_pairs(points: Floats, labels: Ints) -> tuple[float, float, float]:
+def sampled_silhouette(points: Floats, labels: Ints, totals: Ints) -> float | None:
+    """Of a stratified sample of clusters that have `totals` rows in all."""
+    return _of_pairs(points, labels, totals)[0] if 1 < np.count_nonzero(totals) < len(labels) else None
+
+
+def _of_pairs(points: Floats, labels: Ints, totals: Ints) -> tuple[float, float, float]:
+    """Each row stands for its share of its cluster's `totals`."""
     order = np.argsort(labels, kind="stable")
-    _, starts, labels, sizes = np.unique(labels[order], return_index=True, return_inverse=True, return_counts=True)
+    found, starts, labels, sizes = np.unique(labels[order], return_index=True, return_inverse=True, return_counts=True)
+    totals = totals[found].astype(float)
     points, step = points[order], max(_CELLS_IN_A_BLOCK // len(labels), 1)
 
-    def block(start: int) -> tuple[float, ...]:
+    def block(start: int) -> tuple[Any, ...]:
         apart, mine = cdist(points[start : start + step], points), labels[start : start + step]
         own = np.arange(len(mine)), mine
         sums, least, most = (ufunc.reduceat(apart, starts, axis=1) for ufunc in (np.add, np.minimum, np.maximum))
         inside, means = sums[own] / np.maximum(sizes[mine] - 1, 1), sums / sizes
+        weights, outside = (totals / sizes)[mine], means @ totals - means[own] * totals[mine]
         means[own] = least[own] = np.inf
         nearest = means.min(axis=1) if len(sizes) > 1 else inside
         widths = (nearest - inside) / np.maximum(np.maximum(nearest, inside), 1e-300) * (sizes[mine] > 1)
-        return widths.sum(), sums[own].sum(), sums.sum(), least.min(), most[own].max()
+        return (
+            weights @ widths,
+            weights @ (inside * (totals[mine] - 1)),
+            weights @ outside,
+            least.min(),
+            most[own].max(),
+        )
 
-    widths, within, every, least, most = np.array(map_in_threads(block, range(0, len(labels), step))).T
-    close, apart = sizes @ (sizes - 1), len(labels) ** 2 - sizes @ sizes
+    widths, within, between, least, most = np.array(map_in_threads(block, range(0, len(labels), step))).T
+    close, apart = totals @ (totals - 1), totals.sum() ** 2 - totals @ totals
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = (every.sum() - within.sum()) / apart / (within.sum() / close)
-        return widths.sum() / len(labels), least.min() / most.max(), ratio
+        ratio = between.sum() / apart / (within.sum() / close)
+        return float(widths.sum() / totals.sum()), least.min() / most.max(), ratio
 
 
 def external_indices(labels: Ints, truth: Ints) -> dict[str, float]:

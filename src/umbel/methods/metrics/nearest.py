@@ -18,13 +18,22 @@ def nearest_rows(
     weights: Floats | None = None,
     place: int = 1,
     ranges: Floats | None = None,
+    offsets: Floats | None = None,
 ) -> tuple[Ints, Floats]:
-    """Which row is the nearest, or with `place=2` the second nearest, and how far it is."""
+    """Which row is the nearest, or with `place=2` the second nearest, and how far it is.
+
+    `offsets` count against each known row in the choice, as `Prototypes` has them.
+    """
     place = min(place, len(known))
     if metric not in ("gower", "hamming"):
-        tree, power = KDTree(_flattened(known, metric)), 1 if metric == "manhattan" else 2
-        distances, rows = tree.query(_flattened(new, metric), [place], p=power, workers=thread_count())
-        return rows[:, 0], distances[:, 0]
+        known, new, power = flattened(known, metric), flattened(new, metric), 1 if metric == "manhattan" else 2
+        if offsets is None or not len(offsets):
+            distances, rows = KDTree(known).query(new, [place], p=power, workers=thread_count())
+            return rows[:, 0], distances[:, 0]
+        # An offset is a height above the plane in which the new rows lie.
+        tree = KDTree(np.column_stack([known, (offsets - offsets.min()) ** (1 / power)]))
+        rows = tree.query(np.pad(new, ((0, 0), (0, 1))), [place], p=power, workers=thread_count())[1][:, 0]
+        return rows, np.linalg.norm(new - known[rows], power, axis=1)
     ranges = np.ptp(known, axis=0) if ranges is None else ranges
     rows, distances, length = np.empty(len(new), np.intp), np.empty(len(new)), max(1, _CELLS_IN_A_BATCH // len(known))
     for batch in (slice(first, first + length) for first in range(0, len(new), length)):
@@ -39,7 +48,7 @@ def distances_between(
 ) -> Floats:
     if metric not in ("gower", "hamming"):
         plain = cdist(
-            _flattened(one, metric), _flattened(other, metric), "cityblock" if metric == "manhattan" else "euclidean"
+            flattened(one, metric), flattened(other, metric), "cityblock" if metric == "manhattan" else "euclidean"
         )
         return np.asarray(plain if metric in ("manhattan", "euclidean") else plain**2)
     matched = np.ones(one.shape[1], bool) if categorical is None else categorical
@@ -50,7 +59,7 @@ def distances_between(
     return totals
 
 
-def _flattened(values: Floats, metric: str) -> Floats:
+def flattened(values: Floats, metric: str) -> Floats:
     """Rows between which Euclidean distance has the same order as the angle does."""
     if metric not in ("cosine", "correlation"):
         return values

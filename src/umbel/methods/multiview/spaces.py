@@ -9,6 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.features.scales import Scale, fit_scale
+from umbel.methods.metrics.nearest import nearest_rows
 from umbel.methods.mixture.model import Data
 
 _AXES, _FENCE, _FILLING_ROUNDS, _VOTERS = 60, 5.0, 6, 10
@@ -96,28 +97,30 @@ def completed(views: Sequence[Floats]) -> list[Floats]:
 
 @dataclass(frozen=True)
 class Voters:
-    """Known subjects with their clusters. A new one takes the vote of those nearest in the views that it has."""
+    """Known subjects, or means of them, with their clusters. The nearest in the views that a new one has vote on it."""
 
     views: list[Floats]
     factors: list[float]
     labels: Ints  # from 0; -1 for none
+    size: int  # the number of clusters
+    offsets: Floats | None = None  # of means, as `Prototypes` has them; they hold for a subject with every view
 
     def chances(self, new: Sequence[Floats]) -> tuple[Floats, Bools]:
         """Each cluster's share of the vote, with that for no cluster last; and whether the subject is far from all."""
         present = np.column_stack([has(view) for view in new])
-        shares, is_far = np.zeros((len(present), self.labels.max() + 2)), np.zeros(len(present), bool)
+        shares, is_far = np.zeros((len(present), self.size + 1)), np.zeros(len(present), bool)
         patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):
             rows, used = np.flatnonzero(pattern_of.ravel() == number), np.flatnonzero(pattern).tolist()
             if len(used):
                 known = np.hstack([self.views[one] * self.factors[one] for one in used])
                 points = np.hstack([new[one][rows] * self.factors[one] for one in used])
-                shares[rows], is_far[rows] = self._vote(known, points)
+                shares[rows], is_far[rows] = self._vote(known, points, bool(pattern.all()))
         shares[~present.any(axis=1), -1] = 1
         return shares, is_far
 
-    def _vote(self, known: Floats, points: Floats) -> tuple[Floats, Bools]:
-        count = int(np.clip(np.bincount(self.labels[self.labels >= 0]).min(), 2, _VOTERS))
+    def _vote(self, known: Floats, points: Floats, has_every_view: bool) -> tuple[Floats, Bools]:
+        count = int(np.clip(np.unique(self.labels[self.labels >= 0], return_counts=True)[1].min(), 2, _VOTERS))
         search = NearestNeighbors(n_neighbors=min(count, len(known))).fit(known)
         distances, rows = search.kneighbors(points)
         weights = 1 / (distances + 0.5 * distances[:, -1:] + 1e-12) ** 2
@@ -125,9 +128,15 @@ class Voters:
         weights[:, 0] = np.where(
             distances[:, 0] < 1e-3, np.maximum(weights[:, 0], 1.01 * weights[:, 1:].sum(axis=1)), weights[:, 0]
         )
-        shares = np.zeros((len(points), self.labels.max() + 2))
+        shares = np.zeros((len(points), self.size + 1))
         np.add.at(
             shares, (np.arange(len(points))[:, None], self.labels[rows]), weights / weights.sum(axis=1, keepdims=True)
         )
-        loneliest = search.kneighbors(known[:: 1 + len(known) // 1000], 2)[0][:, 1].max()
+        if self.offsets is not None:  # The nearest mean decides, and the vote only says how surely.
+            offsets = self.offsets if has_every_view else None
+            winners = self.labels[nearest_rows(known, points, "euclidean", offsets=offsets)[0]]
+            every = np.arange(len(points))
+            shares[every, winners] = np.where(shares.argmax(axis=1) == winners, 1.0, 1.01) * shares.max(axis=1)
+            shares /= shares.sum(axis=1, keepdims=True)
+        loneliest = search.kneighbors(known[:: 1 + len(known) // 1000], min(2, len(known)))[0][:, -1].max()
         return shares, distances[:, 0] > 2 * max(loneliest, 0.5 * np.sqrt(known.var(axis=0).sum()))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.wording import percent
 from umbel.methods.text.languages import NO_LANGUAGE, languages_of_words, stems, stop_words
@@ -30,6 +30,12 @@ class Vocabulary:
     stems: list[str]
     words: list[str]  # each term as it is most often written
     forms: dict[str, int]  # the term of a lower-case word that the first language would stem otherwise; -1 for none
+
+    def only(self, terms: Ints) -> "Vocabulary":
+        numbers = {int(term): place for place, term in enumerate(terms)} | {-1: -1}
+        forms = {word: numbers[term] for word, term in self.forms.items() if term in numbers}
+        stems, words = ([names[term] for term in terms] for names in (self.stems, self.words))
+        return Vocabulary(self.languages, stems, words, forms)
 
     def counts(self, found: WordCounts) -> sparse.csr_array:
         lowered, places = [word.lower() for word in found.words], {stem: one for one, stem in enumerate(self.stems)}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from umbel.core.errors import shorten
+from umbel.methods.features.magnitudes import LARGEST
 from umbel.prepare.cleaning.choices import Unsuited
 from umbel.prepare.plans.operations import Cell
 from umbel.tables.lazy import sql
@@ -20,7 +21,7 @@ HOLDINGS: dict[FieldType, str] = {
     "boolean": "true and false",
 }
 _EPOCH = datetime.datetime(1970, 1, 1)
-_LARGEST, _LARGEST_EXACT = 1e150, 2**53
+_LARGEST_EXACT = 2**53
 _MOST_BRANCHES = 8
 
 
@@ -51,7 +52,7 @@ def finite(expression: str, kind: FieldType) -> str:
     """Blank in place of a value that no figure could be learned from."""
     if kind != "number":
         return expression
-    return sql.cases([(f"ABS({expression}) < {sql.value(_LARGEST)}", expression)])
+    return sql.cases([(f"ABS({expression}) < {sql.value(LARGEST)}", expression)])
 
 
 def as_number(expression: str, kind: FieldType) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from umbel.core.arrays import Floats
+from umbel.methods.features.magnitudes import magnitude
 from umbel.prepare.cleaning import cells
 from umbel.prepare.statistics import weight_of
 from umbel.tables.lazy import sql
@@ -101,8 +102,9 @@ def input_of(sample: Sample, field: Field, most_levels: int) -> Amount | Categor
     if not len(values) or values.min() == values.max():
         return None
     mean = float(np.average(values, weights=weights))
-    sd = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
-    return Amount(field, mean, sd, float(values.min()), float(values.max())) if sd > 1e-150 else None
+    unit = magnitude(values)
+    sd = float(unit * np.sqrt(np.average(((values - mean) / unit) ** 2, weights=weights)))
+    return Amount(field, mean, sd, float(values.min()), float(values.max())) if sd else None
 
 
 def linear(inputs: Sequence[Amount | Category], coefficients: Floats, intercept: float, bounded: bool) -> str:

@@ -10,13 +10,17 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import serial_blas
 from umbel.methods.explain.rules import Condition, roundest
+from umbel.methods.features.magnitudes import LARGEST
 from umbel.methods.flat import centres, density
 from umbel.methods.flat.denclue import by_denclue
 from umbel.methods.flat.found import Found, Node, Tuning
 from umbel.methods.flat.orthogonal import by_cuts
 from umbel.methods.flat.spectral import by_spectrum
-from umbel.methods.metrics.indices import internal_indices
+from umbel.methods.metrics.indices import sampled_silhouette
 from umbel.methods.metrics.nearest import distances_between
+from umbel.methods.metrics.sampling import stratified_sample
+from umbel.methods.microaggregation import has_small_cluster
+from umbel.methods.prototypes import Prototypes, rough_limit
 from umbel.prepare.attributes import Attributes
 from umbel.prepare.roles import Part
 from umbel.report.flat_summary import Branch, FlatSummary, Reachability
@@ -29,8 +33,8 @@ from umbel.steps.results.describing import Description, Feature, features_of, ru
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import listed_rows
 from umbel.steps.results.measured import Measured, measured
-from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
+from umbel.steps.results.sharing import holds_only_summaries, model_fields, summarised
 from umbel.steps.results.summarising import common_facts, largest_first
 from umbel.steps.trees.settings import TreeSettings
 from umbel.tables.table import Column, Table
@@ -51,6 +55,7 @@ _REMEDIES = {
     "denclue": "Raise --bandwidth, or lower --min-density or --min-size.",
     "ocluster": "Raise --sensitivity.",
 }
+_OF_WHOLE_CLUSTERS = ("kmeans", "kmeans-tree", "ocluster")
 _MOST_CLUSTERS, _ROWS_FOR_THE_SILHOUETTE, _WEAK, _MOST_BARS = 1000, 3000, 0.25, 2000
 
 
@@ -62,6 +67,10 @@ def find_flat(
     points = own.attributes.matrix(own.data)
     # Sorted first, so that the rows' order does not matter.
     order = np.lexsort(points.T[:8])[np.random.default_rng(settings.seed).permutation(len(points))]
+    if method == "kmedoids":  # It clusters only the first rows.
+        some = centres.covering_sample(points[order], centres.MOST_FOR_MEDOIDS, settings.seed)
+        some = some[-centres.MOST_FOR_MEDOIDS :]
+        order = np.append(order[some], np.delete(order, some))
     points, rows = points[order], own.rows[order]
     with serial_blas():
         found = _found(method, points, own, tuning, settings.seed)
@@ -83,9 +92,10 @@ def find_flat(
     description = Description(features_of(own.parts.values()), RowFigures(whole.labels - 1, None, shuffled))
     clusters = description.clusters([None] * k)
     whole = replace(whole, noted_rows={note: np.sort(noted) for note, noted in whole.noted_rows.items()})
-    labelled = Assignment(replace(model, rules=[one.rule for one in clusters], **origins(table, missing)), table, whole)
-    flat = replace(own.attributes, metric="euclidean").matrix(own.data.take(order[:_ROWS_FOR_THE_SILHOUETTE]))
-    silhouette = internal_indices(flat, labels[: len(flat)] - 1)["silhouette"]
+    in_order = replace(own, rows=rows, data=own.data.take(order))
+    model = replace(model, **model_fields(table, missing, clusters, own.parts))
+    model, model_notes = _shareable(model, table, in_order, points, labels, _with_its_distance(settings))
+    labelled, silhouette = Assignment(model, table, whole), _silhouette(in_order, labels, settings.seed)
     is_weak = method not in (*_REMEDIES, "spectral") and silhouette is not None and silhouette < _WEAK
     sampled = f"The clusters were formed on a sample of {len(found.labels):,} rows, and the rest were then assigned."
     features = features_of(own.parts[one.name] for one in own.attributes.inputs)
@@ -97,7 +107,7 @@ def find_flat(
             OtherK(one, f"a score of {found.scores[one]:.2f}, against {found.scores.get(k, 0):.2f}")
             for one in sorted(found.scores, key=lambda one: -found.scores[one])[1:3]
         ],
-        notes=[*labelled.notes, *[sampled] * (len(found.labels) < len(rows))],
+        notes=[*labelled.notes, *[sampled] * (len(found.labels) < len(rows)), *model_notes],
         seed=settings.seed,
         method=method,
         parameters=found.parameters,
@@ -145,7 +155,7 @@ def _model(
 ) -> tuple[FlatModel, Ints, Floats | None]:
     """And the rows' labels from 1, the largest cluster first, and their probabilities."""
     reach = min(found.reach, 1e300)
-    model = FlatModel(attributes, found.examples, found.example_labels + 1, reach, has_noise, found.scoring)
+    model = FlatModel(attributes, Prototypes(found.examples, found.example_labels + 1), reach, has_noise, found.scoring)
     labels = np.append(found.labels + 1, model.placed(points[len(found.labels) :])[0]).astype(np.intp)
     if not len(found.examples):
         reach = 3 * float(np.abs(points).max())
@@ -159,8 +169,33 @@ def _model(
     numbers = np.append(0, largest_first(labels[labels > 0] - 1, size) + 1)
     labels = numbers[labels]
     scoring = found.scoring and found.scoring.only(np.argsort(numbers[1:])[: labels.max()])
-    model = replace(model, example_clusters=numbers[model.example_clusters], reach=reach, scoring=scoring)
+    prototypes = Prototypes(found.examples, numbers[model.prototypes.clusters])
+    model = replace(model, prototypes=prototypes, reach=reach, scoring=scoring)
     return model, labels, scoring.chances(points)[np.arange(len(points)), labels - 1] if scoring else None
+
+
+def _shareable(
+    model: FlatModel, table: Table, own: Measured, points: Floats, labels: Ints, settings: TreeSettings
+) -> tuple[FlatModel, list[str]]:
+    """And notes on it. Means and formulas of whole clusters stay as they are, unless a cluster is too small."""
+    if (
+        settings.linkage in _OF_WHOLE_CLUSTERS
+        and holds_only_summaries(table, own, settings)
+        and not has_small_cluster(points, labels - 1)
+    ):
+        return replace(model, reach=rough_limit(model.reach)), []
+    if not (shared := summarised(table, own, labels, settings, model.reach if model.has_noise else None)):
+        return replace(model, is_withheld=True), []
+    fit = shared.fit
+    model = replace(model, attributes=shared.attributes, prototypes=fit.prototypes, reach=fit.reach, scoring=None)
+    return model, shared.notes
+
+
+def _silhouette(own: Measured, labels: Ints, seed: int) -> float | None:
+    clustered = np.flatnonzero(labels)
+    rows = clustered[stratified_sample(labels[clustered], _ROWS_FOR_THE_SILHOUETTE, seed)]
+    points = replace(own.attributes, metric="euclidean").matrix(own.data.take(rows))
+    return sampled_silhouette(points, labels[rows], np.bincount(labels[clustered]))
 
 
 def _answer(rows: int, k: int, noise: int, is_weak: bool) -> str:
@@ -180,7 +215,7 @@ def _branch(
     elif node.cut:
         cells, is_above = features[node.cut[0]].cells[rows], points[:, node.cut[0]] > node.cut[2]
         threshold = roundest(
-            float(np.nanmax(cells[~is_above], initial=-1e150)), float(np.nanmin(cells[is_above], initial=1e150))
+            float(np.nanmax(cells[~is_above], initial=-LARGEST)), float(np.nanmin(cells[is_above], initial=LARGEST))
         )
         text = rule_text([Condition(node.cut[0], ">" if node.cut[1] == ">" else "<=", threshold)], features)
     elif node.depth and len(node.rows):

@@ -1,4 +1,4 @@
-"""What a flat method keeps for new rows: centres or rows to compare with, or a formula."""
+"""What a flat method keeps for new rows: centres or means of rows to compare with, or a formula."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -10,6 +10,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.flat.scoring import Scoring
 from umbel.methods.metrics.nearest import nearest_rows
+from umbel.methods.prototypes import Prototypes
 from umbel.prepare.attributes import Attributes
 from umbel.prepare.recipe import encode
 from umbel.steps.results.measured import StoredAttributes
@@ -22,9 +23,8 @@ NOISE = "noise"
 @dataclass(frozen=True)
 class FlatModel(Model):
     attributes: Attributes
-    examples: Floats
-    example_clusters: Ints  # from 1; 0 for noise
-    reach: float  # a row further from every example is noise, or unlike any cluster
+    prototypes: Prototypes
+    reach: float  # a row further from its prototype is noise, or unlike any cluster; unless that has a radius
     has_noise: bool
     scoring: Scoring | None
 
@@ -41,24 +41,25 @@ class FlatModel(Model):
     def placed(self, points: Floats) -> tuple[Ints, Floats | None, np.ndarray]:
         """The labels, their probabilities, and whether each row is out of reach."""
         chances = self.scoring.chances(points) if self.scoring else None
-        if chances is not None and not len(self.examples):
+        if chances is not None and not len(self.prototypes):
             labels = (chances.argmax(axis=1) + 1) % chances.shape[1]
             return labels, chances.max(axis=1), np.abs(points).max(axis=1, initial=0) > self.reach
         nearest, distances = self.nearest(points)
-        labels = np.where(self.has_noise & (is_far := distances > self.reach), 0, self.example_clusters[nearest])
+        is_far = distances > (self.prototypes.radii[nearest] if len(self.prototypes.radii) else self.reach)
+        labels = np.where(self.has_noise & is_far, 0, self.prototypes.clusters[nearest])
         return labels, None if chances is None else chances[np.arange(len(labels)), labels - 1], is_far
 
     def nearest(self, points: Floats) -> tuple[Ints, Floats]:
-        own = self.attributes
+        own, known, ranges = self.attributes, self.prototypes, np.ones(self.attributes.width)
         return nearest_rows(
-            self.examples, points, own.metric, own.categorical, own.matrix_weights, ranges=np.ones(own.width)
+            known.points, points, own.metric, own.categorical, own.matrix_weights, ranges=ranges, offsets=known.offsets
         )
 
     def stored(self) -> Stored:
         own = self.scoring
         scoring = own and {name: getattr(own, name).tolist() for name in ("weights", "means", "variances")}
         return _File.model_validate(
-            _File.keys_of(self.attributes, self.examples, self.example_clusters)
+            _File.keys_of(self.attributes, self.prototypes)
             | {"reach": self.reach, "has_noise": self.has_noise}
             | {
                 "scoring": own
@@ -70,7 +71,7 @@ class FlatModel(Model):
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
         file, scoring = _File.model_validate(stored), None
-        attributes, examples, labels = file.parts(range(clusters + 1))
+        attributes, prototypes = file.parts(range(clusters + 1))
         if own := file.scoring:
             shares = list(map(np.array, own.shares))
             scoring = Scoring(
@@ -85,9 +86,9 @@ class FlatModel(Model):
                 levels,
             ):
                 raise ValueError("the scoring does not match the clusters")
-        elif not len(examples):
+        elif not len(prototypes):
             raise ValueError("it has no examples")
-        return cls(attributes, examples, labels, file.reach, file.has_noise, scoring)
+        return cls(attributes, prototypes, file.reach, file.has_noise, scoring)
 
 
 def spread_out(size: int, rows: Ints, own: Ints, sureness: Floats | None, noted: dict[str, Ints]) -> Labels:

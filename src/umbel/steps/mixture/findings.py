@@ -11,6 +11,7 @@ from umbel.methods.discovery.discover import Discovery
 from umbel.methods.discovery.model import Labelling
 from umbel.methods.discovery.trial import Settings
 from umbel.methods.discovery.trust import RESAMPLES, Alternative, RunnerUp
+from umbel.methods.features.magnitudes import squarable_unit
 from umbel.methods.features.placeholders import stranded_zeros
 from umbel.methods.mixture.merge import WIDE_GAP
 from umbel.methods.mixture.model import Data
@@ -100,7 +101,11 @@ def model_facts(found: Discovery, inputs: list[Input], in_table: dict[str, int],
         )
     else:
         dimensions = [f"log {name}" if scale.width else name for name, scale in zip(names, space.scales, strict=True)]
-        units = np.array([scale.spread for scale in space.scales])
+        powers = [squarable_unit(scale.spread) for scale in space.scales]
+        dimensions = [
+            name if power == 1 else f"{name} / {power:g}" for name, power in zip(dimensions, powers, strict=True)
+        ]
+        units = np.array([scale.spread for scale in space.scales]) / powers
     order = np.argsort([in_table[name] for name in names]).astype(np.intp)
     shown = np.arange(len(units)) if space.axes else order
     if len(units) <= _MOST_FOR_MATRICES:

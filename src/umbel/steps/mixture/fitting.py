@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from umbel.core import progress
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing
 from umbel.core.families import FAMILIES
 from umbel.core.kinds import Kind, Role
@@ -17,6 +17,7 @@ from umbel.methods.discovery.selection import LeftOut
 from umbel.methods.discovery.trial import Settings
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Data
+from umbel.methods.mixture.pooling import pool_small_components
 from umbel.prepare.recipe import Input, encode, weights_of
 from umbel.prepare.roles import Part
 from umbel.report.pages import mixture_page
@@ -29,9 +30,11 @@ from umbel.steps.results.describing import Description, features_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
+from umbel.steps.results.sharing import agreement_notes, model_fields, without_rare_levels
 from umbel.steps.results.summarising import common_facts
 from umbel.tables.table import Column, Table
 
+_SURELY_ENOUGH_ROWS = 100
 _REASONS = {
     LeftOut.UNRELATED: "shares no structure with the columns used",
     LeftOut.NOT_NEEDED: "a category; the measurements have clusters of their own",
@@ -69,11 +72,35 @@ def find_clusters(
         findings.overall(found, data, labelling, weights),
     )
     summary = mixture_summary(found, rows, parts, description, data, settings, overall)
-    rows.model = model = replace(model, rules=[cluster.rule for cluster in summary.clusters])
+    model = replace(model, **model_fields(table, missing, summary.clusters, parts))
+    rows.model = shareable(model, table, data, weights)
+    if rows.model is not model:
+        agreement = float((rows.model.label(table).labels == rows.labels).mean())
+        summary.notes.extend(agreement_notes(agreement))
     ranked, shuffled = description.ranked, found.shuffled
     return Clustering(
         rows, summary, lambda: mixture_page(summary, exhibits(rows, model, data, labelling, shuffled, ranked, id))
     )
+
+
+def shareable(model: MixtureModel, table: Table, data: Data, weights: Floats | None) -> MixtureModel:
+    """With no component or level that rests on only a few rows. Most models come back as they are."""
+    own = model.clusters
+    mixture = own.mixture
+    kept: Ints = np.arange(mixture.size)
+    if weights is not None or mixture.with_background().weights[kept].min() * len(data) < _SURELY_ENOUGH_ROWS:
+        counts = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
+        rows = np.flatnonzero(counts if weights is None else counts & (weights > 0))
+        with serial_blas():
+            mixture, kept = pool_small_components(mixture, own.space.place(data.take(rows))[0])
+    inputs, is_kept = without_rare_levels(table, model.inputs)
+    if not len(kept) or not inputs:
+        return replace(model, is_withheld=True)
+    if mixture is own.mixture and is_kept.all():
+        return model
+    noise = mixture.background and replace(mixture.background, shares=mixture.background.shares[:, is_kept])
+    mixture = replace(mixture, shares=mixture.shares[:, is_kept], background=noise)
+    return replace(model, inputs=inputs, clusters=replace(own, mixture=mixture, owners=own.owners[kept]))
 
 
 def chosen_mixture(

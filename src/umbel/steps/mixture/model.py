@@ -39,7 +39,9 @@ class MixtureModel(Model):
     def chances(self, table: Table) -> Floats:
         placed, own = self.clusters.space.place(encode(table, self.inputs).data)[0], self.clusters
         with serial_blas():
-            return cluster_posteriors(Rows(placed).scores(own.mixture).posteriors, own.owners)
+            shares = cluster_posteriors(Rows(placed).scores(own.mixture).posteriors, own.owners)
+        # A small cluster may have no component.
+        return np.pad(shares, ((0, 0), (0, max(len(self.rules) - own.size, 0))))
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
@@ -62,7 +64,7 @@ class MixtureModel(Model):
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
         file = _File.model_validate(stored)
-        if len(file.cluster_of_component) != len(file.components) or set(file.cluster_of_component) != set(
+        if len(file.cluster_of_component) != len(file.components) or not set(file.cluster_of_component) <= set(
             range(1, clusters + 1)
         ):
             raise ValueError("the components do not match the clusters")

@@ -8,10 +8,10 @@ from umbel.core.arrays import Floats
 from umbel.core.errors import counted, shorten
 from umbel.core.kinds import Kind
 from umbel.core.wording import percent
+from umbel.methods.features.magnitudes import LARGEST, mean_and_deviation
 from umbel.methods.features.outlying import far_values
 from umbel.methods.features.placeholders import coded_blanks, stranded_zeros
 from umbel.prepare.kinds import kind_of
-from umbel.prepare.recipe import LARGEST
 from umbel.report.profile_summary import ColumnFacts
 from umbel.tables.table import Column, Table
 
@@ -76,6 +76,7 @@ def _with_spread(facts: ColumnFacts, ordered: Floats) -> ColumnFacts:
     distinct, counts = np.unique(ordered, return_counts=True)
     low, lower, median, upper, high = np.quantile(ordered, (0, 0.25, 0.5, 0.75, 1)).tolist()
     edges = edges_for(low, high, bool((distinct == np.round(distinct)).all()))
+    mean, deviation = mean_and_deviation(ordered, ddof=int(len(ordered) > 1))
     return replace(
         facts,
         mode=float(distinct[counts.argmax()]) if counts.max() > 1 else None,
@@ -84,8 +85,8 @@ def _with_spread(facts: ColumnFacts, ordered: Floats) -> ColumnFacts:
         median=median,
         upper_quartile=upper,
         maximum=high,
-        mean=float(ordered.mean()),
-        deviation=float(ordered.std(ddof=1)) if len(ordered) > 1 else None,
+        mean=mean,
+        deviation=deviation if len(ordered) > 1 else None,
         histogram=np.histogram(ordered, edges)[0].tolist(),
         edges=edges.tolist(),
     )

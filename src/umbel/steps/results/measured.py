@@ -1,14 +1,16 @@
 """A table as the matrix between whose rows a method measures distances, and its part of model.json."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
-from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import NO_EVIDENCE, Role
 from umbel.methods.mixture.model import Data
+from umbel.methods.prototypes import Prototypes
 from umbel.prepare.attributes import METRICS_OF_CODES, Attributes, fit_attributes
 from umbel.prepare.recipe import Input, encode
 from umbel.prepare.roles import Part, used_inputs
@@ -78,19 +80,21 @@ class StoredAttributes(StoredColumns):
     fills: list[float]
     weights: list[Positive]
     metric: Metric
-    examples: list[list[float]]  # column by column
+    examples: list[list[float]]  # the prototypes, column by column
     example_clusters: list[int]
+    offsets: list[float] = Field(default_factory=list)
+    radii: list[Annotated[float, Field(ge=0)]] = Field(default_factory=list)
 
     @classmethod
-    def keys_of(cls, own: Attributes, examples: Floats, clusters: Ints) -> dict[str, Any]:
-        kept = {"examples": examples.T.tolist(), "example_clusters": clusters.tolist()}
+    def keys_of(cls, own: Attributes, prototypes: Prototypes) -> dict[str, Any]:
         return (
             cls.keys_for(own.inputs, own.scales)
             | {"fills": own.fills, "weights": own.weights, "metric": own.metric}
-            | kept
+            | {"examples": prototypes.points.T.tolist(), "example_clusters": prototypes.clusters.tolist()}
+            | {"offsets": prototypes.offsets.tolist(), "radii": prototypes.radii.tolist()}
         )
 
-    def parts(self, clusters: range) -> tuple[Attributes, Floats, Ints]:
+    def parts(self, clusters: range) -> tuple[Attributes, Prototypes]:
         attributes = Attributes(inputs := self.inputs(), self.scales(), self.fills, self.weights, self.metric)
         if not len(inputs) == len(self.fills) == len(self.weights) > 0:
             raise ValueError("the fills and weights do not match the columns")
@@ -98,4 +102,7 @@ class StoredAttributes(StoredColumns):
             raise ValueError("the examples do not match the columns")
         if not set(self.example_clusters) <= set(clusters):
             raise ValueError("an example has no cluster")
-        return attributes, np.array(self.examples).T, np.array(self.example_clusters, np.intp)
+        if not {len(self.offsets), len(self.radii)} <= {0, len(self.example_clusters)}:
+            raise ValueError("the offsets or radii do not match the examples")
+        points, labels = np.array(self.examples).T, np.array(self.example_clusters, np.intp)
+        return attributes, Prototypes(points, labels, np.array(self.offsets), np.array(self.radii))

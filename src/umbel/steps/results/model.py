@@ -81,6 +81,7 @@ class Model(ABC):
     source_name: str | None = None  # of the table that it was fitted on
     preparation: Plan | None = None  # takes raw rows to the columns that the model knows
     related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
+    is_withheld: bool = False  # it rests on too few rows to be summed up, so its file holds none of it
 
     has_chances: ClassVar[bool] = False
     takes_several: ClassVar[bool] = False  # tables at once, by their names

@@ -10,12 +10,14 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import Field, ValidationError
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.output import MODEL_NAME
 from umbel.prepare.plans.plan import Plan
 from umbel.prepare.plans.replay import schema_of
 from umbel.steps.results.model import Model, Stored
 
-FORMAT = 1
+# Format 1 lacks some keys of format 2, whose defaults give its meaning.
+FORMAT = 2
 
 # Each is imported when a file names it.
 KINDS = {
@@ -29,11 +31,12 @@ KINDS = {
 
 
 class _Envelope(Stored):
-    format: Literal[1]
+    format: Literal[1, 2]
     method: str
     missing: list[str]
     source: str | None = None
     rules: Annotated[list[str], Field(min_length=1)]
+    withheld: bool = False
 
 
 def method_of(model: Model) -> str:
@@ -51,9 +54,9 @@ def model_text(model: Model, folder: Path) -> str:
     keys = {"format": FORMAT, "method": method_of(model), "missing": model.missing, "rules": model.rules}
     if model.source_name:
         keys["source"] = model.source_name
-    if model.preparation:
+    if model.preparation and not model.is_withheld:
         keys["preparation"] = model.preparation.stored(Path(os.path.realpath(folder))).model_dump(exclude_unset=True)
-    keys |= model.stored().model_dump()
+    keys |= {"withheld": True} if model.is_withheld else model.stored().model_dump()
     return (
         "{\n" + ",\n".join(f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items()) + "\n}\n"
     )
@@ -75,6 +78,11 @@ def load_model(place: Any) -> Model:
     stored = _parsed(path)
     try:
         envelope = _Envelope.model_validate(stored)
+        if envelope.withheld:
+            raise UmbelError(
+                f"The model {path} cannot label rows. A model holds only summaries of at least {MIN_GROUP_SIZE} rows, "
+                "and its table had too few rows, or too few that share a value. Fit it on more rows."
+            )
         model = kind_named(envelope.method).restored(stored, len(envelope.rules))
         plan = _preparation(stored, Path(os.path.realpath(path)).parent)
     except ValidationError as error:

@@ -1,5 +1,6 @@
 """From texts to their clustering, with every decision recorded."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import counted, listing
-from umbel.core.kinds import Kind, Role
+from umbel.core.kinds import MIN_GROUP_SIZE, Kind, Role
 from umbel.core.wording import percent
 from umbel.methods.text import weighting
 from umbel.methods.text.languages import NO_LANGUAGE, known_language
@@ -24,6 +25,7 @@ from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import listed_rows
 from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
+from umbel.steps.results.sharing import WITHHELD_RULE, agreement_notes
 from umbel.steps.results.summarising import common_facts, largest_first
 from umbel.steps.topics.corpus import Corpus, plural
 from umbel.steps.topics.describing import dendrogram_of, topics_of
@@ -32,6 +34,7 @@ from umbel.steps.topics.model import TextModel, centres_of, labels_of
 from umbel.tables.documents.lists import opml_of
 
 OPML_NAME = "feeds.opml"
+_ALIKE = 0.95  # If the stored model agrees on so many texts, the rest were held only by their rare words.
 
 
 def terms_of(corpus: Corpus, settings: Settings) -> tuple[Vocabulary, sparse.csr_array, Ints]:
@@ -75,11 +78,19 @@ def find_text_clusters(corpus: Corpus, settings: Settings, missing: list[str]) -
     own = found.labels
     if found.tree is None and len(np.unique(by_model := model.nearest(counts))) == size:
         own = by_model  # So that `assign` gives these texts the same clusters.
+    agreement = 1.0
+    if corpus.noun != "feed":  # A feed is published, and its counts already sum up its entries.
+        model, by_model = model.summarised(counts, own)
+        if (by_model == own).mean() >= _ALIKE and found.tree is None and set(own) <= set(by_model):
+            own = np.where(by_model < 0, own, by_model)
+        agreement = float((by_model == own).mean())
     numbers = largest_first(own[copies[copies >= 0]], size)
     own, model = numbers[own], model.renumbered(np.argsort(numbers))
     labels = np.append(own + 1, 0)[copies]
     topics = topics_of(corpus, vocabulary.words, counts, vectors, copies, own)
-    rows = Assignment(replace(model, rules=[one.rule for one in topics]), table, labels_of(corpus, labels))
+    rules = [one.rule for one in topics]
+    model = replace(model, rules=rules if corpus.noun == "feed" else _without_rare_words(topics, vocabulary, model))
+    rows = Assignment(model, table, labels_of(corpus, labels))
     shuffled = np.random.default_rng(settings.seed).permutation(len(table))
     parts = _parts(corpus, vocabulary)
     description = Description(features_of(parts.values()), RowFigures(labels - 1, None, shuffled))
@@ -89,7 +100,7 @@ def find_text_clusters(corpus: Corpus, settings: Settings, missing: list[str]) -
         answer=_answer(corpus.noun, int((labels > 0).sum()), size, found, settings),
         weak=found.is_chance and size > 1,
         other_k=_other_k(found.scores, size),
-        notes=rows.notes,
+        notes=[*rows.notes, *agreement_notes(agreement)],
         seed=settings.seed,
         noun=corpus.noun,
         how=_how(vocabulary, settings, counts, found),
@@ -105,6 +116,14 @@ def find_text_clusters(corpus: Corpus, settings: Settings, missing: list[str]) -
     if corpus.noun == "feed":
         result.other_files[OPML_NAME] = _subscriptions(corpus, topics, labels)
     return result
+
+
+def _without_rare_words(topics: list[Topic], vocabulary: Vocabulary, model: TextModel) -> list[str]:
+    rare = set(vocabulary.words) - set(model.vocabulary.words)
+    return [
+        WITHHELD_RULE if topic.size < MIN_GROUP_SIZE or rare & set(re.split(r"[ ()]", topic.rule)) else topic.rule
+        for topic in topics
+    ]
 
 
 def _parts(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, Part]:

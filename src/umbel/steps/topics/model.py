@@ -8,15 +8,18 @@ from pydantic import Field
 from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.text import weighting
 from umbel.methods.text.reassigning import Likelihoods, blocks_of
 from umbel.methods.text.vocabulary import Vocabulary
+from umbel.methods.text.words import texts_with
 from umbel.steps.options import Shared, as_list
 from umbel.steps.results.model import Labels, Model, Positive, Stored
 from umbel.steps.topics.corpus import Corpus, Wanted, corpus_of
 from umbel.tables.table import Table
 
 NO_WORDS = "no known word"
+_NEVER = 1e30  # the cost of a cluster that is too small to have a centre
 _WEIGHTS_KEPT, _FEWEST_KEPT = 400_000, 200
 
 
@@ -49,7 +52,8 @@ class TextModel(Model):
             likeness = (np.nan_to_num(weighting.correlations(one, self.centres), nan=-2) for one in blocks)
             labels = np.concatenate([one.argmax(axis=1) for one in likeness])
         else:
-            labels = Likelihoods(self.centres, self.costs).likeliest(weighting.tf_idf(counts, self.rarities))
+            costs = np.where(np.diff(self.centres.indptr) > 0, self.costs, _NEVER)
+            labels = Likelihoods(self.centres, costs).likeliest(weighting.tf_idf(counts, self.rarities))
         return np.where(np.diff(counts.indptr) > 0, labels, -1)
 
     def stored(self) -> Stored:
@@ -81,6 +85,19 @@ class TextModel(Model):
         return cls(
             file.recipe, file.by, file.columns, vocabulary, np.array(file.rarities), centres, np.array(file.costs)
         )
+
+    def summarised(self, counts: sparse.csr_array, labels: Ints) -> tuple[Self, Ints]:
+        """Fitted again without the small clusters' texts and the rare terms; and the labels that it gives."""
+        rows = np.flatnonzero(np.bincount(labels)[labels] >= MIN_GROUP_SIZE)
+        terms = np.flatnonzero(texts_with(counts[rows]) >= MIN_GROUP_SIZE)
+        if not len(terms):
+            return replace(self, is_withheld=True), np.full(len(labels), -1)
+        counts = sparse.csr_array(counts[:, terms])
+        rarities = weighting.rarities(counts[rows])
+        vectors = counts[rows] if self.recipe == "counts" else weighting.tf_idf(counts[rows], rarities)
+        centres, costs = centres_of(weighting.membership(labels[rows], len(self.costs)) @ vectors, self.recipe)
+        model = replace(self, vocabulary=self.vocabulary.only(terms), rarities=rarities, centres=centres, costs=costs)
+        return model, model.nearest(counts)
 
     def renumbered(self, order: Ints) -> Self:
         return replace(self, centres=self.centres[order], costs=self.costs[order])

@@ -8,6 +8,7 @@ from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.methods.hierarchy.floors import Floor
 from umbel.methods.hierarchy.linkage import linkage
+from umbel.methods.prototypes import Prototypes
 from umbel.prepare.attributes import METRICS_OF_CODES
 from umbel.prepare.recipe import amounts_of
 from umbel.prepare.roles import Part
@@ -18,8 +19,9 @@ from umbel.steps.results.describing import Description, features_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import cell_texts, listed_rows
 from umbel.steps.results.measured import measured
-from umbel.steps.results.model import Labels, origins
+from umbel.steps.results.model import Labels
 from umbel.steps.results.result import Clustering
+from umbel.steps.results.sharing import model_fields, summarised
 from umbel.steps.results.summarising import common_facts
 from umbel.steps.trees import findings
 from umbel.steps.trees.cutting import cut_tree
@@ -30,8 +32,6 @@ from umbel.steps.trees.model import TreeModel
 from umbel.steps.trees.settings import TreeSettings
 from umbel.steps.trees.territory import NO_LOCATION
 from umbel.tables.table import Column, Table
-
-_CELLS_IN_A_MODEL = 1_000_000
 
 
 def find_hierarchy(
@@ -68,16 +68,13 @@ def find_hierarchy(
     shuffled = np.append(rows[order], np.flatnonzero(labels == 0))
     description = Description(features_of(parts.values()), RowFigures(labels - 1, None, shuffled))
     clusters = description.clusters([None] * cutting.k)
-    kept = _examples(order, cutting.labels, _CELLS_IN_A_MODEL // values.shape[1])
     territory = geography.territory(table, cutting.labels + 1, id or geography.key(table, parts)) if geography else None
-    model = TreeModel(
-        attributes,
-        values[kept],
-        cutting.labels[kept] + 1,
-        territory,
-        rules=[one.rule for one in clusters],
-        **origins(table, missing),
-    )
+    common = model_fields(table, missing, clusters, parts)
+    if shared := summarised(table, own, labels[rows], settings):
+        model = TreeModel(shared.attributes, shared.fit.prototypes, shared.fit.reach, territory, **common)
+    else:
+        common["is_withheld"] = True
+        model = TreeModel(attributes, Prototypes(values, labels[rows]), None, territory, **common)
     noted = ({NO_LOCATION: np.flatnonzero(labels == 0)} if geography else {}) | own.noted
     labelled = Assignment(model, table, Labels(labels, None, noted, geography.notes(table) if geography else []))
     filled = {
@@ -89,7 +86,7 @@ def find_hierarchy(
         answer=findings.answer(len(rows), cutting, geography is not None),
         weak=findings.is_weak(cutting),
         other_k=cutting.other_k,
-        notes=labelled.notes,
+        notes=[*labelled.notes, *(shared.notes if shared and not geography else [])],
         seed=settings.seed,
         tree=facts,
     )
@@ -114,8 +111,3 @@ def _floors(table: Table, rows: Ints, settings: TreeSettings) -> list[Floor]:
         Floor(name, amounts_of(table, table.column(name))[rows], least) for name, least in settings.floors.items()
     ]
     return [*floors, Floor("a size", np.ones(len(rows)), settings.min_size)] if settings.min_size else floors
-
-
-def _examples(order: Ints, labels: Ints, most: int) -> Ints:
-    """Every row if they fit, and otherwise a sample that leaves no cluster out."""
-    return np.union1d(order[:most], np.unique(labels, return_index=True)[1])

@@ -1,13 +1,16 @@
-"""What a hierarchy keeps for labelling new rows. It has no formula, so it keeps rows and places to compare with."""
+"""What a hierarchy keeps for labelling new rows. It has no formula, so it keeps means and places to compare with."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
+from umbel.methods.metrics.nearest import nearest_rows
+from umbel.methods.prototypes import Prototypes
 from umbel.prepare.attributes import Attributes
 from umbel.prepare.recipe import encode
 from umbel.steps.options import Shared
@@ -27,8 +30,8 @@ _ROWS_FOR_THE_REACH = 1000
 @dataclass(frozen=True)
 class TreeModel(Model):
     attributes: Attributes
-    examples: Floats  # rows of the attributes' matrix
-    example_clusters: Ints
+    prototypes: Prototypes  # in the attributes' matrix
+    reach: float | None  # a row further from its prototype is unlike any cluster; format 1 has none
     territory: Territory | None = None
 
     @property
@@ -49,14 +52,14 @@ class TreeModel(Model):
         return form.widened(table, {}) if form and is_long else table
 
     def label(self, table: Table) -> Labels:
-        """A region takes a row by its location, or else its id. Failing those, the likest known row decides."""
+        """A region takes a row by its location, or else its id. Failing those, the nearest prototype decides."""
         labels: Ints = np.zeros(len(table), np.intp)
         noted, notes = dict[str, Ints](), list[str]()
         present = {name.casefold() for name in table.by_name}
         has_columns = all(one.name.casefold() in present for one in self.attributes.inputs)
         if self.territory:
             matrix = self.attributes.matrix(encode(table, self.attributes.inputs).data) if has_columns else None
-            labels, noted, notes = self.territory.label(table, matrix, self.examples)
+            labels, noted, notes = self.territory.label(table, matrix, self.prototypes)
             if labels.all() or (labels.any() and not has_columns):
                 return Labels(labels, None, noted | {NO_LOCATION: np.flatnonzero(labels == 0)}, notes)
         try:
@@ -68,35 +71,37 @@ class TreeModel(Model):
         known = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
         rows = np.flatnonzero((labels == 0) & known)
         nearest, distances = self._nearest(self.attributes.matrix(data.take(rows)))
-        labels[rows] = self.example_clusters[nearest]
-        # Twice as far from every known row as the loneliest of them is from the next.
-        reach = 2 * self._nearest(self.examples[:: 1 + len(self.examples) // _ROWS_FOR_THE_REACH], place=2)[1].max()
+        labels[rows] = self.prototypes.clusters[nearest]
+        if (reach := self.reach) is None:  # Twice as far as the loneliest prototype is from the next.
+            some = self.prototypes.points[:: 1 + len(self.prototypes) // _ROWS_FOR_THE_REACH]
+            reach = 2 * self._nearest(some, place=2)[1].max()
         noted |= {NO_EVIDENCE: np.flatnonzero(labels == 0), UNLIKE: rows[distances > reach]} | remarks
         if self.territory:
             noted["assigned by its columns"] = rows
         rule = (
-            f"{counted(len(rows), 'row')} took the cluster of the nearest known row, "
+            f"{counted(len(rows), 'row')} took the cluster of the nearest known rows, "
             f"by {self.attributes.metric} distance."
         )
         return Labels(labels, None, noted, [*notes, rule])
 
     def _nearest(self, rows: Floats, place: int = 1) -> tuple[Ints, Floats]:
-        from umbel.methods.metrics.nearest import nearest_rows
-
-        own = self.attributes
-        return nearest_rows(self.examples, rows, own.metric, own.categorical, own.matrix_weights, place)
+        own, known = self.attributes, self.prototypes
+        return nearest_rows(
+            known.points, rows, own.metric, own.categorical, own.matrix_weights, place, offsets=known.offsets
+        )
 
     def stored(self) -> Stored:
-        territory = {"territory": self.territory and self.territory.stored()}
-        return _File.model_validate(_File.keys_of(self.attributes, self.examples, self.example_clusters) | territory)
+        own = {"reach": self.reach, "territory": self.territory and self.territory.stored()}
+        return _File.model_validate(_File.keys_of(self.attributes, self.prototypes) | own)
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
         if not (file := _File.model_validate(stored)).example_clusters:
             raise ValueError("it has no examples")
         parts = file.parts(range(1, clusters + 1))
-        return cls(*parts, Territory.restored(file.territory, clusters) if file.territory else None)
+        return cls(*parts, file.reach, Territory.restored(file.territory, clusters) if file.territory else None)
 
 
 class _File(StoredAttributes):
+    reach: Annotated[float, Field(ge=0)] | None = None
     territory: StoredTerritory | None

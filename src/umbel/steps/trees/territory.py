@@ -9,6 +9,7 @@ from pydantic import Field
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.methods.prototypes import Prototypes
 from umbel.steps.options import Shared, request_of
 from umbel.steps.results.model import Stored
 from umbel.tables.table import Table
@@ -58,25 +59,34 @@ class Territory:
     ids: list[str | None]
     long_form: LongForm | None
 
-    def label(self, table: Table, matrix: Floats | None, examples: Floats) -> tuple[Ints, dict[str, Ints], list[str]]:
+    def label(self, table: Table, matrix: Floats | None, known: Prototypes) -> tuple[Ints, dict[str, Ints], list[str]]:
         """The labels, 0 where neither location nor id tells; the noted rows; and the rules that were used."""
         labels, noted, notes = np.zeros(len(table), np.intp), dict[str, Ints](), []
         if self.points is not None and (places := self._located(table)):
             own, outside = self._within(places) if self.shapes is not None else self._nearest(self.points, places)
-            if self.shapes is None and matrix is not None and len(examples) == len(self.points):
-                own = _likest_at_the_spot(self.points, examples, own, matrix[places.rows], self.clusters)
+            if self.shapes is None and matrix is not None:
+                own = _likest_at_the_spot(self.points, known, own, matrix[places.rows], self.clusters)
+            if self.shapes is None and len(known) < len(self.points):  # In format 1 the columns tell every place apart.
+                named = self._named(table)[places.rows]
+                own = np.where((named >= 0) & (self.points[named] == self.points[own]).all(axis=1), named, own)
             labels[places.rows], noted[OUTSIDE] = self.clusters[own], places.rows[outside]
             rule = "the nearest known place" if self.shapes is None else "the area that holds them, or the nearest"
             notes += [*places.notes, f"{counted(len(places.rows), 'row')} took the region of {rule}."]
-        if self.id and not labels.all() and self.id.casefold() in {name.casefold() for name in table.by_name}:
-            codes, levels = table.column(self.id).categories
-            known = dict(zip(self.ids, self.clusters.tolist(), strict=True))
-            by_id = np.array([*(known.get(level, 0) for level in levels), 0])[codes] * (labels == 0)
+        if not labels.all():
+            by_id = np.append(self.clusters, 0)[self._named(table)] * (labels == 0)
             labels += by_id
             notes += [f"{counted(int(np.count_nonzero(by_id)), 'row')} took the region of the same {self.id}."] * bool(
                 by_id.any()
             )
         return labels, noted, notes
+
+    def _named(self, table: Table) -> Ints:
+        """The place that each row's id names, or -1."""
+        if not self.id or self.id.casefold() not in {name.casefold() for name in table.by_name}:
+            return np.full(len(table), -1)
+        codes, levels = table.column(self.id).categories
+        places = {name: place for place, name in enumerate(self.ids)}
+        return np.array([*(places.get(level, -1) for level in levels), -1])[codes]
 
     def _located(self, table: Table) -> "Places | None":
         from umbel.prepare.places import has_location, locate
@@ -142,7 +152,7 @@ class Territory:
         return cls(np.array(stored.clusters), points, shapes, **kept)
 
 
-def _likest_at_the_spot(points: Floats, examples: Floats, nearest: Ints, rows: Floats, clusters: Ints) -> Ints:
+def _likest_at_the_spot(points: Floats, known: Prototypes, nearest: Ints, rows: Floats, clusters: Ints) -> Ints:
     """Where known places share a spot but not a region, the columns decide between them."""
     spots = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)[1]
     order = np.argsort(spots, kind="stable")
@@ -152,5 +162,10 @@ def _likest_at_the_spot(points: Floats, examples: Floats, nearest: Ints, rows: F
     for row in np.flatnonzero(shared[spots[nearest]]):
         spot = spots[nearest[row]]
         there = order[starts[spot] : starts[spot + 1]]
-        nearest[row] = there[((examples[there] - rows[row]) ** 2).sum(axis=1).argmin()]
+        # Format 1 has a prototype for each place.
+        rivals = there if len(known) == len(points) else np.flatnonzero(np.isin(known.clusters, clusters[there]))
+        if len(rivals):
+            costs = np.square(known.points[rivals] - rows[row]).sum(axis=1)
+            likest = rivals[np.argmin(costs + known.offsets[rivals] if len(known.offsets) else costs)]
+            nearest[row] = there[np.argmax(clusters[there] == known.clusters[likest])]
     return nearest

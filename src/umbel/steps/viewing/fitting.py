@@ -24,8 +24,8 @@ from umbel.steps.results.describing import Description, Feature, features_of, ru
 from umbel.steps.results.explaining import Asked, examples_of, explanation_of, including, values_of
 from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.listing import cell_texts, listed_rows, row_named
-from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
+from umbel.steps.results.sharing import model_fields
 from umbel.steps.results.summarising import common_facts, largest_first
 from umbel.steps.viewing.model import KnownView, ViewModel
 from umbel.steps.viewing.subjects import Subjects
@@ -72,7 +72,7 @@ def find_shared_clusters(subjects: Subjects, settings: Settings, shown: Shown, m
         )
         why = "does not support the groups that the other views see" if fit.are_linked else "has no clear clusters"
         parts |= {one.name: replace(parts[one.name], role=Role.DESCRIBED, reason=why) for one in own if one not in kept}
-    model = ViewModel(known, fit.labels, subjects.id, **origins(table, missing))
+    model = ViewModel(known, fit.labels, subjects.id)
     progress.stage("Placing every subject")
     first, k = model.label(table), int(fit.labels.max()) + 1
     in_order = first.labels[subjects.order]
@@ -89,7 +89,8 @@ def find_shared_clusters(subjects: Subjects, settings: Settings, shown: Shown, m
         features_of(parts[name] for name in parts if name in telling), RowFigures(labels, None, shuffled, k)
     )
     clusters = _clusters(whole, views, k)
-    rows = Assignment(replace(model, rules=[one.rule for one in clusters]), table, replace(first, labels=labels + 1))
+    model = replace(model, **model_fields(table, missing, clusters, parts)).summarised(table, labels)
+    rows = Assignment(model, table, replace(first, labels=labels + 1))
     with serial_blas():
         shared, correlations = shared_axes([view.points for view in fit.views if view.space or len(known) < 2])
     chosen, asked = row_named(table, id, shown.row, labels), Asked(shown.contributions, seed=settings.seed)

@@ -1,4 +1,4 @@
-"""What a clustering of views keeps for new subjects: each view's axes, and known subjects on them."""
+"""What a clustering of views keeps for new subjects: each view's axes, and means of known subjects on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +11,13 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.compiling import serial_blas
-from umbel.methods.multiview.spaces import ViewSpace, Voters, evening, has
+from umbel.methods.microaggregation import microaggregate
+from umbel.methods.multiview.spaces import ViewSpace, Voters, completed, evening, has
+from umbel.methods.prototypes import fit_offsets, rows_to_summarise
 from umbel.prepare.recipe import Input, encode
 from umbel.steps.options import Shared, as_list
 from umbel.steps.results.model import Labels, Model, Stored, StoredColumns
+from umbel.steps.results.sharing import without_rare_levels
 from umbel.steps.viewing.joining import joined, named_tables
 from umbel.tables.table import Table
 
@@ -35,6 +38,7 @@ class ViewModel(Model):
     views: list[KnownView]
     example_clusters: Ints  # from 0; -1 for none
     id: str | None
+    offsets: Floats | None = None  # None where the examples are subjects: while fitting, and in format 1
     has_chances = True
     takes_several = True
 
@@ -98,10 +102,9 @@ class ViewModel(Model):
                     view.space.place(data).round(4) if data else np.full((len(table), view.examples.shape[1]), np.nan)
                 )
                 noted |= remarks | ({f"not in {view.name}": np.flatnonzero(~has(points[-1]))} if own else {})
-            examples = [view.examples for view in self.views]
-            shares, is_far = Voters(examples, [evening(one, 0.25) for one in examples], self.example_clusters).chances(
-                points
-            )
+            examples, size = [view.examples for view in self.views], len(self.rules) or self.example_clusters.max() + 1
+            voters = Voters(examples, _factors(examples), self.example_clusters, size, self.offsets)
+            shares, is_far = voters.chances(points)
         is_empty = ~np.any([has(one) for one in points], axis=0)
         noted = {note: rows[~is_empty[rows]] for note, rows in noted.items()}
         return shares, noted | {NO_EVIDENCE: np.flatnonzero(is_empty), UNLIKE: np.flatnonzero(is_far)}
@@ -115,6 +118,26 @@ class ViewModel(Model):
         notes = [f"Assigned by {listing(used)} alone."] * (len(used) < len(self.views))
         return Labels(labels, np.where(labels > 0, sureness, np.nan), noted, notes)
 
+    def summarised(self, table: Table, labels: Ints) -> Self:
+        """With means of the table's subjects for its examples. Their `labels` are from 0, and -1 for none."""
+        views = [view for view in (_with_common_levels(view, table) for view in self.views) if view.inputs]
+        if not views:
+            return replace(self, is_withheld=True)
+        rows = rows_to_summarise(labels, sum(len(view.space.shrinkage) for view in views))
+        with serial_blas():
+            points = [view.space.place(encode(table, view.inputs).data.take(rows)).round(4) for view in views]
+            is_known = np.any([has(own) for own in points], axis=0)
+            points, labels = completed([own[is_known] for own in points]), labels[rows[is_known]]
+            # Subjects with no cluster have means too, so that others like them get none.
+            groups = microaggregate(_side_by_side(points, _factors(points)), labels + 1)
+            if not groups.clusters.any():
+                return replace(self, is_withheld=True)
+            means, clusters = [groups.means(own).round(4) for own in points], groups.clusters - 1
+            known, subjects = (_side_by_side(own, _factors(means)) for own in (means, points))
+            offsets = fit_offsets(known, clusters, subjects, labels, "euclidean")
+        views = [replace(view, examples=own) for view, own in zip(views, means, strict=True)]
+        return replace(self, views=views, example_clusters=clusters, offsets=offsets)
+
     def stored(self) -> Stored:
         views = [
             _View.keys_for(view.inputs, view.space.scales)
@@ -124,6 +147,7 @@ class ViewModel(Model):
         ]
         return _File.model_validate(
             {"id": self.id, "views": views, "example_clusters": (self.example_clusters + 1).tolist()}
+            | {"offsets": None if self.offsets is None else self.offsets.tolist()}
         )
 
     @classmethod
@@ -137,9 +161,28 @@ class ViewModel(Model):
             if shapes != ((axes, width), (len(file.example_clusters), axes), width, len(inputs)):
                 raise ValueError(f"the parts of the view {one.name} do not match")
             views.append(KnownView(one.name, inputs, one.own_names, space, examples))
-        if set(file.example_clusters) - {0} != set(range(1, clusters + 1)):
+        if not any(file.example_clusters) or not set(file.example_clusters) <= set(range(clusters + 1)):
             raise ValueError("the examples do not match the clusters")
-        return cls(views, np.array(file.example_clusters) - 1, file.id)
+        if file.offsets and len(file.offsets) != len(file.example_clusters):
+            raise ValueError("the offsets do not match the examples")
+        offsets = None if file.offsets is None else np.array(file.offsets)
+        return cls(views, np.array(file.example_clusters) - 1, file.id, offsets)
+
+
+def _factors(examples: Sequence[Floats]) -> list[float]:
+    return [evening(points, 0.25) for points in examples]
+
+
+def _side_by_side(views: Sequence[Floats], factors: Sequence[float]) -> Floats:
+    return np.hstack([points * factor for points, factor in zip(views, factors, strict=True)])
+
+
+def _with_common_levels(view: KnownView, table: Table) -> KnownView:
+    inputs, is_kept = without_rare_levels(table, view.inputs)
+    columns, names = np.append(np.ones(len(view.space.scales), bool), is_kept), {column.name for column in inputs}
+    own_names = [own for own, column in zip(view.own_names, view.inputs, strict=True) if column.name in names]
+    space = replace(view.space, centre=view.space.centre[columns], directions=view.space.directions[:, columns])
+    return replace(view, inputs=inputs, own_names=own_names, space=space)
 
 
 class _View(StoredColumns):
@@ -155,3 +198,4 @@ class _File(Stored):
     id: str | None
     views: Annotated[list[_View], Field(min_length=1)]
     example_clusters: list[int]
+    offsets: list[float] | None = None
