@@ -24,7 +24,7 @@ def test_the_main_job_and_then_assign(penguins_path, capsys):
     out, err = capsys.readouterr()
     assert out.startswith("The 344 rows fall into 3 clusters.")
     assert "no evidence" in err
-    assert {path.name for path in Path("penguins-umbel").iterdir()} == {"report.html", "clusters.csv", "model.json"}
+    assert {path.name for path in Path("penguins-umbel").glob("[!.]*")} == {"report.html", "clusters.csv", "model.json"}
     assert run(["assign", "penguins-umbel/model.json", str(penguins_path), "--out", "again.csv"]) == 0
     assert Path("again.csv").read_bytes() == Path("penguins-umbel/clusters.csv").read_bytes()
 

@@ -83,7 +83,7 @@ def test_no_fetch_moves_only_aggregates(postgres, transferred, tmp_path):
     del transferred[0]  # The names of the tables.
     assert max(transferred) <= 64
     assert sum(transferred) < 500
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["model.json", "report.html"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == [".umbel.json", "model.json", "report.html"]
     assert not any("secret" in file.read_text("utf-8") for file in tmp_path.iterdir())
     assert adjusted_rand_score(truth, result.assign(frame).labels) > 0.98
     transferred.clear()

@@ -51,7 +51,11 @@ def test_labels_go_back_by_key(postgres, url, penguin_clusters, tmp_path):
     assert labels.columns.tolist() == ["ring", "cluster", "probability", "note"]
     assert labels.ring.tolist() == list(range(-50, 344 * 7 - 50, 7))
     assert (labels.cluster.fillna(0) == penguin_clusters.labels).mean() > 0.99
-    assert sorted(file.name for file in (tmp_path / "birds-umbel").iterdir()) == ["model.json", "report.html"]
+    assert sorted(file.name for file in (tmp_path / "birds-umbel").iterdir()) == [
+        ".umbel.json",
+        "model.json",
+        "report.html",
+    ]
     assert run(["assign", "birds-umbel", url, "--table", "birds", "--into", "again", "--replace"]) == 0
     assert postgres.run("TABLE labels EXCEPT TABLE again") == []
     assert run(["cluster", url, "--table", "birds", "--format", "csv"]) == 0

@@ -4,11 +4,9 @@ import multiprocessing
 import os
 import shutil
 import signal
-import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from umbel.app import worker
@@ -16,6 +14,7 @@ from umbel.app.examining import Examined
 from umbel.app.outputs import Output
 from umbel.app.project import Project
 from umbel.app.worker import Job, News
+from umbel.core.scratch import clear_abandoned, locked_folder
 from umbel.workflow.graph import Workflow
 from umbel.workflow.problems import Problem
 
@@ -25,7 +24,9 @@ _every: "set[Runs]" = set()
 
 class Runs:
     def __init__(self, project: Project) -> None:
-        self._project, self._folder = project, Path(tempfile.mkdtemp(dir=project.own("outputs")))
+        self._project, self._scratch = project, ExitStack()
+        clear_abandoned(project.own("outputs"))
+        self._folder = self._scratch.enter_context(locked_folder(project.own("outputs"), mode=0o700))
         self._process: Any = None
         self._pipe: Any = None
         self._keys: dict[str, int] = {}  # of the nodes, as they were named when the run began
@@ -82,7 +83,7 @@ class Runs:
     def close(self) -> None:
         if stopping := self._stop():
             stopping.join()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._scratch.close()
 
     def _keep(self, key: int, news: News) -> None:
         self.news[key] = news

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from umbel.app.examining import examined
 from umbel.app.outputs import Output, stored
+from umbel.app.own_files import OwnFiles
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
 from umbel.workflow.checks import Checked
@@ -53,14 +54,19 @@ def serve(pipe: Connection, folder: Path) -> None:
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # A step then tidies up as after Ctrl-C.
             found = examined(project, job.workflow)
             checked = found.runnable(job.names)
-            execute(checked, Want.RESULTS, _Teller(pipe, job, checked, found.signatures))
+            own_files = OwnFiles(project, job.workflow.path)
+            checked.guard.own_files = own_files.checksums
+            execute(checked, Want.RESULTS, _Teller(pipe, job, checked, found.signatures, own_files))
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             pipe.send(None)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class _Teller(Listener):
-    def __init__(self, pipe: Connection, job: Job, checked: Checked, signatures: dict[str, str]) -> None:
+    def __init__(
+        self, pipe: Connection, job: Job, checked: Checked, signatures: dict[str, str], own_files: OwnFiles
+    ) -> None:
+        self._own_files = own_files
         self._pipe, self._job, self._checked, self._signatures, self._node = pipe, job, checked, signatures, ""
 
     def started(self, node: str) -> None:
@@ -77,6 +83,7 @@ class _Teller(Listener):
     def finished(self, outcome: Outcome) -> None:
         name, is_done = outcome.node, outcome.status in (Status.RAN, Status.CACHED)
         status, signature = "done" if is_done else outcome.status.value, self._signatures[name]
+        self._own_files.add(outcome.written)
         news = News(name, signature, status, "", outcome.problem, outcome.notes, outcome.written)
         if is_done and (outcome.status is Status.RAN or self._job.known.get(name) != signature):
             self.started(name)

@@ -5,15 +5,20 @@ import json
 import re
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
+from contextlib import nullcontext
+from pathlib import Path, PurePath
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, Token
 
 from umbel.cli.console import say, show, watching
 from umbel.core import sessions
+from umbel.core.manifest import PROFILE_STEP
+from umbel.core.output import Run, guarded
 from umbel.core.ports import TABLE
-from umbel.core.step import Option, Step, parameter_for
+from umbel.core.results_folder import analysis_in
+from umbel.core.secrets import without_passwords
+from umbel.core.step import REPLACE, Option, Step, parameter_for
 from umbel.core.threads import using_threads
 from umbel.steps.preparing.opening import lazy
 from umbel.tables.servers.addresses import is_postgresql
@@ -28,7 +33,9 @@ _OUT_FOLDER = Option("out", str, None, "The folder for the tables.", False, Fals
 def command_for(step: Step[..., Any]) -> Callable[..., None]:
     """A step that gives tables gets `--out` too, since a command has nothing else to hand them to."""
     saves = "out" not in step.options and (step.gives == TABLE or bool(step.gives.parts))
-    options = [*step.options.values(), *[_OUT_FOLDER if step.gives.parts else _OUT_FILE] * saves, _JSON]
+    added = [] if not saves else [_OUT_FOLDER, REPLACE] if step.gives.parts else [_OUT_FILE]
+    added = [option for option in added if option.name not in step.options]
+    options = [*step.options.values(), *added, _JSON]
     signature = inspect.Signature([_parameter(option, step) for option in options])
 
     def command(*inputs: Any, **named: Any) -> None:
@@ -39,14 +46,15 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
             and given.get("out") is None
             and not any(map(given.get, step.writes_unless))
         ):
-            given["out"] = step.out_name.format(_stem(step, given))
-        out = given.pop("out") if saves else ""
+            given["out"] = _default_out(step, given)
+        saving = {option.name: given.pop(option.name, option.default) for option in added}
+        guard = guarded(_saving_run(step, given, **saving)) if saves else nullcontext()
         with sessions.shared():
-            with watching(bool(given.get("quiet"))), using_threads(given.get("threads")):
+            with watching(bool(given.get("quiet"))), using_threads(given.get("threads")), guard:
                 result = step(**given)
                 if saves:
                     result = result if step.gives.parts else lazy(result)
-                    result.save(out)
+                    result.save(saving["out"])
             if as_json:
                 sys.stdout.write(json.dumps(result.summary, indent=2, allow_nan=False) + "\n")
             else:
@@ -61,6 +69,26 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
     command.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     command.__doc__ = step.summary
     return command
+
+
+def _saving_run(step: Step[..., Any], given: dict[str, Any], out: str, replace: bool = False) -> Run:
+    run = step.run_of(step.checked(given))
+    run.replace, place = replace, Path(out).expanduser()
+    if step.gives.parts:
+        run.folders.append(place)
+    else:
+        from umbel.prepare.writing import format_of
+
+        format_of(out, None, False)
+        run.files.append(place)
+    return run
+
+
+def _default_out(step: Step[..., Any], given: dict[str, Any]) -> str:
+    """Several steps share a default folder. One that finds another's results there takes a folder of its own."""
+    usual = step.out_name.format(stem := _stem(step, given))
+    is_taken = step.analysis != PROFILE_STEP and analysis_in(Path(usual)) not in (None, step.analysis)
+    return f"{stem}-{step.name}" if is_taken and usual == f"{stem}-umbel" else usual
 
 
 def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
@@ -93,7 +121,7 @@ def _stem(step: Step[..., Any], given: dict[str, Any]) -> str:
     source = given.get("source", next(iter(given.values()), "table"))
     if isinstance(source, list) and len(source) > 1 and step.gives != TABLE:
         return step.name
-    source = str(source[0] if isinstance(source, list) else source)
+    source = without_passwords(str(source[0] if isinstance(source, list) else source))
     if source.lower().startswith(("http://", "https://")):
         return re.sub(r"[^\w.-]+", "_", source.split("/")[2].rpartition("@")[2].partition("?")[0])
     if is_postgresql(source):

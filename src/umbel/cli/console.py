@@ -1,5 +1,6 @@
 """Results on standard output; progress, notes and errors on standard error."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +16,22 @@ from umbel.core.wording import printable
 _WIDTH_IN_A_FILE = 120
 
 
+def set_up_streams() -> None:
+    """A file or a pipe gets UTF-8 with its line ends untouched, where Windows would give it a code page.
+
+    A terminal keeps its encoding, and shows an escape for a character that it lacks.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.isatty():
+            stream.reconfigure(errors="backslashreplace")
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
 def show(result: Any) -> None:
     if isinstance(result, str):  # A query, which wrapping could break.
+        if result.encode(encoding := sys.stdout.encoding or "utf-8", "replace").decode(encoding) != result:
+            say(f"Note: This terminal, in {encoding}, cannot show the query as it is. Run it from a file: --out FILE.")
         print(result)
         return
     if sys.stdout.isatty():

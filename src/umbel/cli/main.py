@@ -1,19 +1,21 @@
 """The `umbel` command."""
 
+import errno
 import gc
-import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Group
 
 from umbel.cli import canvas, database, workflows
 from umbel.cli.commands import command_for
-from umbel.cli.console import say
+from umbel.cli.console import say, set_up_streams
 from umbel.core.errors import UmbelError
+from umbel.core.moving import STOP_SIGNALS
 from umbel.core.registry import registry
 from umbel.core.wording import printable
 
@@ -58,24 +60,36 @@ def run(words: Sequence[str]) -> int:
     """Run a command, and return its exit status."""
     try:
         application()(words)
+        sys.stdout.flush()
     except (UmbelError, CycloptsError) as error:
         say(f"Error: {' '.join(str(error).splitlines())}")
         return _BAD_INPUT
     except KeyboardInterrupt:
-        say("Interrupted.")
+        with suppress(OSError):  # The terminal may be gone.
+            say("Interrupted.")
         return _INTERRUPTED
-    except BrokenPipeError:
-        # Python would meet the closed pipe again when it flushes at exit.
+    except OSError as error:
+        # Windows reports a closed pipe as an invalid argument.
+        is_closed = isinstance(error, BrokenPipeError) or (
+            sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+        )
+        if not is_closed and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        # Python would meet the same fault again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
+        if is_closed:
+            return _PIPE_CLOSED
+        say(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        return _BAD_INPUT
     return 0
 
 
 def main() -> None:
-    # Being told to end cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Being told to end, or losing the terminal, cleans up as Ctrl-C does. Under nohup the latter stays ignored.
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    set_up_streams()
     # What the imports make stays to the end. Searching it for garbage, then and at exit, would be in vain.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])

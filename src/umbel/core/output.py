@@ -1,73 +1,104 @@
-"""Writes files whole or not at all, and only where they may go."""
+"""Guards all writing. Files are written whole or not at all, never over an input, and only where they may go."""
 
 import os
-import signal
-import tempfile
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import re
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from umbel.core import progress
+from umbel.core.confinement import current_confinement
 from umbel.core.errors import UmbelError
+from umbel.core.manifest import MANIFEST_NAME, checksum, manifest_text, step_that_writes, usual_names
+from umbel.core.manifest import MODEL_NAME as MODEL_NAME
+from umbel.core.manifest import PROFILE_NAME as PROFILE_NAME
+from umbel.core.manifest import REPORT_NAME as REPORT_NAME
+from umbel.core.manifest import ROWS_NAME as ROWS_NAME
+from umbel.core.moving import check_unlocked, move_in
+from umbel.core.paths import files_at
+from umbel.core.paths import is_one_of as is_one_of
+from umbel.core.paths import real_path as real_path
+from umbel.core.provenance import provenance_of
+from umbel.core.results_folder import Update, planned_update, results_with
+from umbel.core.scratch import clear_abandoned, locked_folder, scratch_fallback
 
-REPORT_NAME, PROFILE_NAME, MODEL_NAME = "report.html", "profile.html", "model.json"
-ROWS_NAME = "rows.csv"
+Writers = Mapping[str, Callable[[Path], object]]
 
-
-@dataclass(frozen=True)
-class Confinement:
-    """Where a workflow's steps may write. Links are followed, so it is the place that counts and not its name."""
-
-    home: Path
-    allowed: tuple[Path, ...] = ()  # further files and folders, which the user has named
-    kept: tuple[Path, ...] = ()  # files that must not be replaced
-    databases: tuple[str, ...] = ()  # addresses that the user has named; "*" for whichever the step reads
-
-    def check_place(self, target: Path) -> None:
-        # A rename replaces a link, and a database is written through it. Both ends must be in bounds.
-        for real in (real_path(target), Path(os.path.normpath(real_path(target.parent) / target.name))):
-            self._check_real(target, real)
-
-    def _check_real(self, target: Path, real: Path) -> None:
-        home = real_path(self.home)
-        if any(real.is_relative_to(real_path(place)) or target == place for place in self.allowed):
-            return
-        if not real.is_relative_to(home):
-            where = (
-                "is outside the workflow's folder"
-                if real == target
-                else f"leads outside the workflow's folder, to {real}"
-            )
-        elif any(part.startswith(".") for part in real.relative_to(home).parts):
-            where = "is hidden, and hidden files hold other programs' settings"
-        else:
-            return
-        raise UmbelError(f"Cannot write to {target}: it {where}. To allow that, run with --allow-write DIR.")
-
-    def check(self, target: Path) -> None:
-        self.check_place(target)
-        if is_one_of(real_path(target), self.kept):
-            raise UmbelError(f"Writing {target} would replace a file that the workflow needs. Choose another --out.")
+_NOT_ON_WINDOWS = re.compile(r'(?is).*[<>:"|?*\0-\x1f].*|(?:con|prn|aux|nul|com\d|lpt\d) *(?:\..*)?')
 
 
-_confinement: ContextVar[Confinement | None] = ContextVar("confinement", default=None)
+@dataclass
+class Run:
+    """A call of a step: what it reads, and where it was told to write."""
+
+    step: str
+    inputs: set[Path] = field(default_factory=set)
+    input_folders: list[Path] = field(default_factory=list)  # which of their files are read is not yet known
+    folders: list[Path] = field(default_factory=list)  # for results
+    files: list[Path] = field(default_factory=list)
+    replace: bool = False
+    file_format: str | None = None
+    written: set[Path] = field(default_factory=set)
+
+    def has_folder(self, folder: Path) -> bool:
+        return real_path(folder) in map(real_path, self.folders)
+
+    def check(self) -> list[Path]:
+        """Refuse a place where the results cannot or must not go. Returns the files that they will replace."""
+        replaced = list(self.files)
+        for file in self.files:
+            _check_place(file.parent, [file.name], self.inputs)
+            _check_file(file, self)
+        for folder in self.folders:
+            names = usual_names(self.step, self.file_format)
+            _check_place(folder, names, self.inputs)
+            replaced += [folder / name for name in _update(folder, names, self).replaced]
+        return replaced
+
+
+_run: ContextVar[Run | None] = ContextVar("run", default=None)
 
 
 @contextmanager
-def confined(confinement: Confinement) -> Iterator[None]:
-    """`check_targets`, and so `write_together`, hold to the confinement in this block."""
-    token = _confinement.set(confinement)
-    try:
+def guarded(run: Run) -> Iterator[None]:
+    """Check the run's places before its work, and hold what is written in the block to it."""
+    if outer := _run.get():
+        run.inputs |= outer.inputs
+        if any(map(outer.has_folder, run.folders)):  # It does part of the outer step's work.
+            run.step, run.replace, run.written = outer.step, run.replace or outer.replace, outer.written
+    replaced = run.check()
+    with ExitStack() as stack:
+        for folder in (*run.folders, *(file.parent for file in run.files)):
+            clear_abandoned()
+            clear_abandoned(folder)
+            # Only trying tells, since `os.access` ignores the permissions of Windows.
+            with _blaming(folder), locked_folder(nearest := _nearest(folder)):
+                stack.enter_context(scratch_fallback(nearest))
+        check_unlocked(replaced)
+        stack.callback(_run.reset, _run.set(run))
         yield
-    finally:
-        _confinement.reset(token)
+    if outer:
+        outer.inputs |= run.inputs
+
+
+def add_inputs(files: Iterable[Path]) -> None:
+    """For files that the running step reads, and that none of its arguments names."""
+    if run := _run.get():
+        run.inputs.update(file.absolute() for file in files)
+
+
+def text_writer(text: str | Callable[[], str]) -> Callable[[Path], object]:
+    """For `write_together`. The bytes are the same on every platform."""
+    return lambda path: path.write_text(text if isinstance(text, str) else text(), "utf-8", newline="\n")
 
 
 def check_database(place: Path | str) -> None:
     """For a table that is to be made in a file, or at an address."""
-    confinement = _confinement.get()
+    confinement = current_confinement()
     if confinement is None or "*" in confinement.databases or place in confinement.databases:
         return
     if isinstance(place, str):
@@ -75,47 +106,137 @@ def check_database(place: Path | str) -> None:
     confinement.check_place(place)
 
 
-def is_one_of(path: Path, others: Iterable[Path]) -> bool:
-    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
-
-
 def check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
-    """Refuse, before any long work, a place where the results cannot or must not go."""
+    """Refuse, before any long work, a place where these files cannot or must not go."""
     names, inputs = list(names), list(inputs)
+    _check_place(folder, names, inputs)
+    if (run := _run.get()) and run.has_folder(folder):
+        add_inputs(inputs)
+        check_unlocked(folder / name for name in _update(folder, names, run).replaced)
+
+
+def write_together(
+    folder: Path, writers: Writers, inputs: Iterable[Path] = (), *, result: object = None, replace: bool = False
+) -> list[Path]:
+    """Write each named file beside its place, and move them all in only when every one is complete.
+
+    The running step's `out`, or a folder for a `result`, is a results folder: the files take the place of the same
+    step's earlier ones, and of nothing else unless `replace` is given. Elsewhere a file replaces its namesake.
+    """
+    running, origin = _run.get() or Run(""), provenance_of(result)
+    is_out = running.has_folder(folder)
+    run = Run(
+        running.step if is_out else origin.step or step_that_writes(list(writers)),
+        {*inputs, *origin.files, *running.inputs},
+        running.input_folders,
+        replace=replace or (running.replace and (is_out or bool(running.files))),
+        written=running.written,
+    )
+    _check_place(folder, list(writers), run.inputs)
+    if is_out or result is not None:
+        return _write_results(folder, writers, run)
+    # A plug-in's result does not pass itself in when it is saved again, but has the same files as before.
+    for step, files in results_with(real_path(folder) / next(iter(writers), "")).items():
+        if not running.step and not usual_names(step) and files.keys() == writers.keys():
+            return _write_results(folder, writers, Run(step, run.inputs))
+    for name in writers:
+        _check_file(folder / name, run)
+    with _staged(folder, writers, list(writers)) as new:
+        move_in(real_path(folder), new, list(writers), list(writers))
+    return [folder / name for name in writers]
+
+
+def _write_results(folder: Path, writers: Writers, run: Run) -> list[Path]:
+    real, update = real_path(folder), _update(folder, writers, run)
+    with _staged(folder, writers, update.replaced) as new:
+        update = _update(folder, writers, run)  # Writing takes time, in which the folder may have changed.
+        for name, final in update.names.items():
+            if name != final:
+                (new / name).rename(new / final)
+        names = list(update.names.values())
+        own = update.kept[run.step] | {name: checksum(new / name) or "" for name in names}
+        text_writer(manifest_text(update.kept | {run.step: own}))(new / MANIFEST_NAME)
+        if update.moves_profile:
+            names.append(shutil.copyfile(real / REPORT_NAME, new / PROFILE_NAME).name)
+        # At every moment, the manifest that is in the folder lists the files that are.
+        move_in(real, new, [MANIFEST_NAME, *names], [*update.replaced, MANIFEST_NAME])
+    run.written.update(real / name for name in own)
+    for name in update.edited:
+        progress.note(f"Note: {folder / name} is of an earlier run. It has been edited, so it was left as it is.")
+    return [folder / name for name in names]
+
+
+def _update(folder: Path, names: Iterable[str], run: Run) -> Update:
+    real = real_path(folder)
+    fresh = [file.relative_to(real).as_posix() for file in run.written if file.is_relative_to(real)]
     with _blaming(folder):
-        if confinement := _confinement.get():
+        update = planned_update(folder, run.step, names, run.inputs, run.replace, fresh)
+    _check_place(folder, update.replaced, ())
+    return update
+
+
+def _check_file(file: Path, run: Run) -> None:
+    """For one that goes to no results folder."""
+    if not os.path.lexists(real := real_path(file.parent) / file.name):
+        return
+    if any(is_one_of(real, files_at(folder)) for folder in run.input_folders):
+        raise _replaces_input(file)
+    if run.replace:
+        return
+    for step in results_with(real):
+        raise UmbelError(f"{file} is part of the results of {step}. Choose another --out.", "out")
+    if confinement := current_confinement():
+        confinement.check_own(file)
+
+
+def _check_place(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
+    if "\0" in str(folder.joinpath(*names)):
+        raise UmbelError("A file's name cannot hold a null character. Choose another --out.", "out")
+    with _blaming(folder):
+        if confinement := current_confinement():
             for target in [folder / name for name in names] or [folder]:
                 confinement.check(target)
-        real = real_path(folder)
+        real, nearest = real_path(folder), _nearest(folder)
         if folder.suffix.lower() in (".csv", ".parquet", ".xlsx") and not real.exists() and names:
             raise UmbelError(f"{folder} looks like a file, and this writes several to a folder. Choose another --out.")
-        nearest = next(place for place in (real, *real.parents) if place.exists())
         if not nearest.is_dir():
             raise UmbelError(f"Cannot write to {folder}: {nearest} is a file, not a folder. Choose another --out.")
         if not os.access(nearest, os.W_OK):
             raise UmbelError(f"Cannot write to {folder}: permission denied. Choose another --out.")
+        if sys.platform == "win32":
+            for part in filter(_NOT_ON_WINDOWS.fullmatch, (*real.relative_to(nearest).parts, *names)):
+                raise UmbelError(f"Windows does not allow the name '{part}'. Choose another --out.", "out")
         for name in names:
             if (real / name).is_dir():
                 raise UmbelError(f"Cannot write {folder / name}: it is a folder. Choose another --out.")
             if is_one_of(real / name, inputs):
-                raise UmbelError(f"Writing {folder / name} would replace the input. Choose another --out.")
+                raise _replaces_input(folder / name)
 
 
-def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object]], inputs: Iterable[Path] = ()) -> None:
-    """Write each named file beside its place, and move them all in only when every one is complete."""
-    check_targets(folder, writers, inputs)
+def _replaces_input(file: Path) -> UmbelError:
+    return UmbelError(f"Writing {file} would replace the input. Choose another --out.")
+
+
+def _nearest(folder: Path) -> Path:
+    """The folder, or else the nearest of its parents that exists."""
     real = real_path(folder)
-    with _blaming(folder), _made(real), tempfile.TemporaryDirectory(prefix=".umbel-", dir=real) as staging:
+    if nearest := next((place for place in (real, *real.parents) if place.exists()), None):
+        return nearest
+    raise UmbelError(f"Cannot write to {folder}: there is no drive {real.anchor}. Choose another --out.", "out")
+
+
+@contextmanager
+def _staged(folder: Path, writers: Writers, replaced: Iterable[str]) -> Iterator[Path]:
+    """Gives a scratch folder that holds the finished files."""
+    real = real_path(folder)
+    clear_abandoned(real)
+    check_unlocked(folder / name for name in replaced)
+    with _blaming(folder), _made(real), locked_folder(real) as scratch:
+        (new := scratch / "new").mkdir()
         for name, write in writers.items():
-            write(Path(staging, name))
-        with _interrupts_held():
-            for name in writers:
-                Path(staging, name).replace(real / name)
-
-
-def real_path(path: Path) -> Path:
-    """Where the path will lead once its folders exist. Unlike `Path.resolve`, this never raises on a loop of links."""
-    return Path(os.path.realpath(path))
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            write(new / name)
+        yield new
 
 
 @contextmanager
@@ -138,18 +259,3 @@ def _made(folder: Path) -> Iterator[None]:
             with suppress(OSError):
                 place.rmdir()
         raise
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    received = []
-    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-        if received:
-            signal.raise_signal(signal.SIGINT)

@@ -2,15 +2,21 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from umbel.core import progress, sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.core.manifest import MODEL_NAME, usual_names
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
-from umbel.core.ports import RESULT, TABLE, Access, PortType, Takes
+from umbel.core.output import Run, guarded
+from umbel.core.paths import MOST_FILES_IN_A_FOLDER
+from umbel.core.ports import ASSIGNMENT, MODEL, RESULT, TABLE, Access, PortType, Takes
+from umbel.core.provenance import Provenance, files_behind, provenance_of, set_provenance
 from umbel.core.threads import using_threads
 
 Parameters = ParamSpec("Parameters")
@@ -52,8 +58,22 @@ class Option:
         return _mark(self.annotation, NamesColumns)
 
 
+REPLACE = Option(
+    "replace",
+    bool,
+    False,
+    "Overwrite files in the folder that Umbel did not write, and remove another analysis's results from it.",
+    is_shared=False,
+    is_input=False,
+)
+
+
 class Step(Generic[Parameters, Result]):
-    """Call it as you would the function. The options are checked first, and `threads` and `quiet` are put in force."""
+    """Call it as you would the function.
+
+    The options and `out` are checked first, and `threads` and `quiet` are put in force. A step with `out` also takes
+    `replace`, without declaring it.
+    """
 
     def __init__(
         self,
@@ -66,10 +86,10 @@ class Step(Generic[Parameters, Result]):
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._outline = function, outline
-        self.name = function.__name__
+        self.name = self.analysis = function.__name__  # A narrowed step's results count as this one's.
         self.group, self.is_command, self.writes_unless = group, is_command, writes_unless
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        self.options = {option.name: option for option in _options(function)}
+        self.options = {option.name: option for option in _with_replace(list(_options(function)))}
         self.gives = _mark(_result_type(function), PortType) or RESULT
         self.out_name = out_name or (f"{{}}-{self.name}.csv" if self.gives == TABLE else "{}-umbel")
         self.__signature__ = inspect.Signature([parameter_for(option) for option in self.options.values()])
@@ -91,13 +111,48 @@ class Step(Generic[Parameters, Result]):
         for option in self.options.values():
             if option.is_required and option.name not in given:
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
+        run = self.run_of(given)
+        given = {name: value for name, value in given.items() if self.options[name] is not REPLACE}
         with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")), sessions.shared():
             call: Callable[..., Result] = self._function
-            result = call(**given)
+            with guarded(run):
+                result = call(**given)
+        provenance = Provenance(self.analysis, frozenset(run.inputs))
+        for made in (result, *(getattr(result, part, None) for part in self.gives.parts)):
+            set_provenance(made, provenance)
         if hasattr(type(result), "record_call"):
             own = [name for name, one in self.options.items() if not (one.is_shared or one.is_input or name == "out")]
             result.record_call(self.name, {name: value for name, value in given.items() if name in own})  # type: ignore[attr-defined]
         return result
+
+    def run_of(self, given: Mapping[str, Any]) -> Run:
+        """What a call with these checked options reads, and where it writes."""
+        run = Run(self.analysis, replace="out" in self.options and given.get("replace") is True)
+        run.file_format = given["format"] if isinstance(given.get("format"), str) else None
+        places = []
+        for name, value in given.items():
+            option = self.options[name]
+            if option.access is Access.WRITES:
+                places += _paths_in(value)
+                continue
+            run.inputs.update(files_behind(value))
+            if option.port and option.port.type == RESULT:  # It saves another step's result.
+                run.step = provenance_of(value).step or run.step
+            for path in _paths_in(value) if option.access else ():
+                if path == Path("-"):
+                    run.inputs.add(Path("/dev/stdin"))  # The shell may have pointed it at a file.
+                elif option.port and option.port.type == MODEL:
+                    run.inputs.update(files_behind(path / MODEL_NAME))
+                elif os.path.isdir(path):  # noqa: PTH112
+                    run.input_folders.append(path)
+        for place in places:
+            # A plug-in's `out` may be either. One that does not exist yet serves as a folder only if it is used as one.
+            is_file = self.gives == ASSIGNMENT or self.name == "write" or os.path.isfile(place)  # noqa: PTH113
+            if usual_names(run.step) or not is_file:
+                run.folders.append(place)
+            elif self.gives == ASSIGNMENT or not given.get("into"):  # A table may be added to a database that is read.
+                run.files.append(place)
+        return run
 
     def narrowed(
         self, name: str, module: str, summary: str, without: Collection[str], **fixed: Any
@@ -180,6 +235,20 @@ def step(
 def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if option.is_input else inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(option.name, kind, default=option.default, annotation=annotation or option.annotation)
+
+
+def _paths_in(value: Any) -> list[Path]:
+    values = value if isinstance(value, list | tuple) else [value]
+    names = [os.fspath(item) for item in values[:MOST_FILES_IN_A_FOLDER] if isinstance(item, str | os.PathLike)]
+    return [Path(os.path.expanduser(name)) for name in names if "://" not in name]  # noqa: PTH111 (it never raises)
+
+
+def _with_replace(options: list[Option]) -> list[Option]:
+    names = [option.name for option in options]
+    if "out" in names and "replace" not in names:
+        after_inputs = max(place for place, option in enumerate(options) if option.is_input or option.name == "out")
+        options.insert(after_inputs + 1, REPLACE)
+    return options
 
 
 def _options(function: Callable[..., Any]) -> Iterator[Option]:

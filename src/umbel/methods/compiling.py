@@ -1,12 +1,13 @@
 """How kernels are compiled: lazily, cached on disk, without the GIL, and with a word to the user."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
 
 from umbel.core import progress
@@ -20,9 +21,25 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "rea
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """As `cache=True`, but a full or read-only disk costs only the time to compile."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
 def compiled(function: Function) -> Function:
     """A kernel that Python calls."""
-    return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, _nrt=True, **_OPTIONS)(function))
+    kernel = numba.njit(no_cfunc_wrapper=True, _nrt=True, **_OPTIONS)(function)
+    with suppress(RuntimeError, OSError):  # Numba has found no folder that it can write.
+        kernel._cache = _OptionalCache(function)
+    return cast(Function, kernel)
 
 
 def inner(function: Function) -> Function:
@@ -51,9 +68,13 @@ class _FirstRunNotice(event.Listener):  # type: ignore[misc]
     told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("umbel."):
+        kernel = started.data["dispatcher"]
+        if not self.told and kernel.py_func.__module__.startswith("umbel."):
             self.told = True
-            progress.note("Compiling for this processor. Later runs use the cache and start at once.")
+            if kernel.stats.cache_path:
+                progress.note("Compiling for this processor. Later runs use the cache and start at once.")
+            else:
+                progress.note("Compiling for this processor. To do it only once, give NUMBA_CACHE_DIR a folder.")
 
     def on_end(self, ended: Any) -> None:
         pass

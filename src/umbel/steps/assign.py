@@ -1,11 +1,12 @@
 """The declaration of the `assign` step."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from umbel.core.errors import UmbelError
 from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import Into, Place, Related, Replace, Resembles, Shared, Text, at_most_one
+from umbel.steps.options import Into, Place, Related, Resembles, Shared, Text, at_most_one
 
 if TYPE_CHECKING:
     from umbel.steps.results.assignment import Assignment
@@ -18,7 +19,7 @@ def assign(
     *,
     out: Place | None = None,
     into: Into = None,
-    replace: Replace = False,
+    replace: bool = False,
     id: Text | None = None,
     sql: Literal["duckdb", "postgresql", "postgres", "spark"] | None = None,
     related: Related = None,
@@ -36,6 +37,8 @@ def assign(
         The rows to label. They are raw: the model takes them through the preparation that it was fitted after.
     out
         The file for the labelled rows: .csv, .parquet, .xlsx or, for a map, .geojson.
+    replace
+        Replace the table that into names, if it exists. On the canvas, also a file that the workflow did not write.
     id
         The key for into. By default the table's primary key.
     sql
@@ -47,14 +50,17 @@ def assign(
         The rows have been through that preparation already.
     """
     at_most_one(sql=sql, into=into)
-    if not into and (replace or id):
-        raise UmbelError(f"--{'id' if id else 'replace'} goes with --into.", "id" if id else "replace")
+    if id and not into:
+        raise UmbelError("--id goes with --into.", "id")
     if source is None and not sql and not related:
         raise UmbelError("Name the rows to label, or ask for a SELECT with --sql.", "source")
     from umbel.steps.assigning import assigned, written_as_sql
+    from umbel.steps.results.assignment import format_for
     from umbel.steps.results.model_file import model_of
     from umbel.steps.results.replaying import NewRows
 
+    if out is not None and not sql:
+        format_for(Path(out))
     if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
         source, related = [*[source] * (source is not None), related], None
     new = NewRows(source, related or {}, resembles, options)

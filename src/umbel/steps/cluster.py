@@ -23,7 +23,6 @@ from umbel.steps.options import (
     Linkage,
     Metric,
     Place,
-    Replace,
     Rows,
     Scaling,
     Seed,
@@ -106,7 +105,7 @@ def cluster(
     out: Place | None = None,
     format: Format = None,
     into: Into = None,
-    replace: Replace = False,
+    replace: bool = False,
     compute: Literal["auto", "sql", "local"] = "auto",
     no_fetch: bool = False,
     seed: Seed = 0,
@@ -145,6 +144,9 @@ def cluster(
         Form the clusters from exactly these columns: a,b. By default the evidence decides.
     out
         The folder for report.html, clusters.csv and model.json.
+    replace
+        Replace the table that into names. In the folder, overwrite files that Umbel did not write, and remove another
+        analysis's results.
     compute
         Where a mixture passes over the rows: in aggregate queries, or in batches through the kernel here. By default
         queries on PostgreSQL, the executors on Spark, and batches for a large file.
@@ -202,8 +204,6 @@ def cluster(
 
 def _refuse_unused(given: Mapping[str, Any]) -> None:
     """An option that does nothing would leave its user believing that it had."""
-    if given["replace"] and not given["into"]:
-        raise UmbelError("--replace goes with --into.", "replace")
     if given["no_fetch"] and (given["compute"] == "local" or given["format"]):
         other = f"--format {given['format']}" if given["format"] else "--compute local"
         raise UmbelError(f"{other} would fetch rows, and --no-fetch forbids that.", "no_fetch")

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from umbel.core import progress
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import COLUMN_PAIRS, COLUMNS, OF_ANY_SOURCE, ONE_COLUMN, Outline, pairs_in
+from umbel.core.output import add_inputs
 from umbel.core.ports import TABLE, Access, Takes
 
 if TYPE_CHECKING:
@@ -84,7 +85,6 @@ Format: TypeAlias = Annotated[
     "The format of the labelled rows. By default csv; for Spark parquet, and for PostgreSQL none are written.",
 ]
 Into: TypeAlias = Annotated[Text | None, "Make this table of keys and labels, in the source's database."]
-Replace: TypeAlias = Annotated[bool, "Replace that table if it exists."]
 Ignore: TypeAlias = Annotated[Columns | None, "Leave these columns out: a,b."]
 Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
 Weight: TypeAlias = Annotated[Column | None, "A column that says how much each row counts."]
@@ -199,9 +199,12 @@ def read(source: Any, options: Shared) -> "Table":
     if hasattr(type(source), "as_table") or is_remote(source, options.get("spark")):
         from umbel.steps.preparing.opening import lazy
 
-        return lazy(source, options).as_table()
-    progress.stage("Reading")
-    return open_table(source, request_of(options))
+        table = lazy(source, options).as_table()
+    else:
+        progress.stage("Reading")
+        table = open_table(source, request_of(options))
+    add_inputs(table.paths)
+    return table
 
 
 def column_names(table: "Table", given: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ def profile(source: Rows, *, out: Place | None = None, seed: Seed = 0, **options
     Parameters
     ----------
     out
-        The folder for report.html; it is named profile.html if the folder holds a clustering.
+        The folder for report.html; it is named profile.html if the folder holds an analysis.
     seed
         Sets the sample from which a large table's correlations come.
     """

@@ -9,7 +9,6 @@ import json
 import re
 import shutil
 import struct
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable
@@ -20,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
 from umbel.tables.geometry import checked_geometry, note_unusable
 from umbel.tables.json_rows import documents_in
@@ -51,7 +51,7 @@ def read_shapefile(path: Path, layer: str | None, encoding: str | None) -> Cells
 
 
 def read_geopackage(path: Path, layer: str | None) -> Cells:
-    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+    with scratch_folder() as folder:
         shutil.copyfile(path, copy := Path(folder, "map.gpkg"))
         if (journal := path.with_name(f"{path.name}-wal")).is_file():  # Edits that are saved but not yet merged.
             shutil.copyfile(journal, f"{copy}-wal")
@@ -103,8 +103,8 @@ def read_geojson(text: str) -> Cells | None:
     collection: dict[str, Any] = {"type": "FeatureCollection"}
     if name := _declared_crs(documents[0].get("crs")):
         collection["crs"] = {"type": "name", "properties": {"name": name}}
-    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
-        (copy := Path(folder, "map.geojson")).write_text(json.dumps(collection | {"features": features}))
+    with scratch_folder() as folder:
+        (copy := Path(folder, "map.geojson")).write_text(json.dumps(collection | {"features": features}), "utf-8")
         drawn = np.array([feature["geometry"] is not None for feature in features], bool)
         del documents, lists, features
         return _read_layer(f"GeoJSON:{copy}", "GeoJSON", None, drawn=drawn)
@@ -144,7 +144,7 @@ def _read_parts(parts: dict[str, Any], opened: Callable[[Any], IO[bytes]], encod
     for suffix in (".shx", ".dbf"):
         if suffix not in parts:
             raise UmbelError(f"Its {suffix} file is missing. A shapefile is a .shp, a .shx and a .dbf of one name.")
-    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
+    with scratch_folder() as folder:
         for suffix, part in parts.items():
             with opened(part) as source, Path(folder, f"map{suffix}").open("wb") as copy:
                 shutil.copyfileobj(source, copy)

@@ -3,17 +3,18 @@
 import hashlib
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from io import BufferedRandom
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
 from pydantic import BaseModel, Field
 
-from umbel.core.output import Confinement
+from umbel.core.confinement import Confinement
+from umbel.core.scratch import clear_abandoned, locked_folder
 from umbel.workflow.fingerprints import stamp_of
 
 FOLDER_NAME = ".umbel-cache"
@@ -23,7 +24,7 @@ _DAYS_UNUSED = 30
 _SECONDS_OF_GRACE = 3600  # for what another run is still writing
 _LARGEST_ENTRY = 64 * 1024**2
 _ENTRY = re.compile(r"(?P<workflow>[0-9a-f]{16})-(?P<node>[0-9a-f]{16})-(?P<key>[0-9a-f]{64})\.entry")
-_DATA = re.compile(r"[0-9a-f]{64}\.blob|partial-\w+")
+_DATA = re.compile(r"[0-9a-f]{64}\.blob")
 _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
 
 Blobs = list[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]
@@ -98,6 +99,7 @@ class Cache:
 
     def prune(self, nodes: Iterable[str]) -> None:
         """Keep the newest few entries of each node that the workflow still has, and the blobs that they name."""
+        clear_abandoned(self._folder)
         room = dict.fromkeys(map(_short_hash, nodes), ENTRIES_FOR_A_NODE)
         ages = {name: self._age(name) for name in _listed(self._folder)}
         needed: set[str] = set()
@@ -141,12 +143,10 @@ class Cache:
         for name, text in _MARKERS.items():
             with suppress(FileExistsError), (self._folder / name).open("x") as marker:
                 marker.write(text)
-        handle, name = tempfile.mkstemp(prefix="partial-", dir=self._folder)
-        try:
-            with os.fdopen(handle, "w+b") as file:
-                yield file, Path(name)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        with locked_folder(self._folder) as scratch:
+            path = scratch / "partial"
+            with open(path, "w+b", opener=partial(os.open, mode=0o600)) as file:
+                yield file, path
 
 
 def _blobs_of(entry: Entry | None) -> list[str]:

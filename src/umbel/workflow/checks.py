@@ -61,6 +61,7 @@ def check(
     ordered = {name: tasks[name] for name in _in_order(tasks, problems) if name in wanted}
     if needs_files:
         _check_sources(ordered.values(), workflow, guard, problems)
+        guard.check_folders(ordered.values(), problems)
     outlines: dict[str, Outline] = {}
     inputs: dict[str, dict[str, list[Outline]]] = {}
     faulty = {problem.node for problem in problems}

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, pick_name
-from umbel.core.output import check_targets, real_path, write_together
+from umbel.core.output import check_targets, text_writer, write_together
+from umbel.core.paths import real_path, relative_path
 from umbel.core.secrets import without_passwords
 from umbel.workflow.checks import Checked, check
 from umbel.workflow.graph import Node, Workflow
@@ -58,7 +59,7 @@ def export(
     check_targets(path.parent, [path.name], checked.guard.inputs)
     listener = None if unfitted else Listener() if quiet else Printer()
     text = exported_text(checked, is_script, path.parent, listener, cache)
-    write_together(path.parent, {path.name: lambda to: to.write_text(text, encoding="utf-8")}, checked.guard.inputs)
+    write_together(path.parent, {path.name: text_writer(text)}, checked.guard.inputs)
     return path
 
 
@@ -99,7 +100,7 @@ def _with_settled_paths(checked: Checked) -> Workflow:
 
     def settled(leaf: Any) -> Any:
         if isinstance(leaf, Location) and leaf.path and leaf.is_relative:
-            return leaf.prefix + os.path.relpath(leaf.path, checked.guard.bounds.home)
+            return leaf.prefix + relative_path(leaf.path, checked.guard.bounds.home).as_posix()
         return leaf.text if isinstance(leaf, Location) else leaf
 
     nodes = {}

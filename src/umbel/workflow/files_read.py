@@ -4,16 +4,11 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from umbel.core.output import MODEL_NAME
+from umbel.core.paths import files_at
 from umbel.workflow.tasks import Task, needed_by
-
-MOST_FILES_IN_A_FOLDER = 20_000
-
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
-_JOURNALS = ("-wal", "-journal", ".wal")
 
 
 def files_read(task: Task, tasks: Mapping[str, Task]) -> list[Path]:
@@ -21,19 +16,6 @@ def files_read(task: Task, tasks: Mapping[str, Task]) -> list[Path]:
     if task.replays:
         paths += _related(task, tasks)
     return list(dict.fromkeys(file for path in paths for file in files_at(path)))
-
-
-def files_at(path: Path) -> list[Path]:
-    """A folder's files, or a file with those beside it that hold part of its content."""
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
-        return list(islice(_within(path), MOST_FILES_IN_A_FOLDER))
-    # A reader of a SQLite database leaves an empty journal behind.
-    journals = [Path(f"{place}{ending}") for place in {path, Path(os.path.realpath(path))} for ending in _JOURNALS]
-    beside = [journal for journal in journals if os.path.lexists(journal) and journal.lstat().st_size]
-    if path.suffix.lower() == ".shp" and os.path.lexists(path):
-        namesakes = (file for file in path.parent.iterdir() if file.stem.lower() == path.stem.lower())
-        beside += [file for file in namesakes if file.suffix.lower() in _SHAPEFILE_PARTS]
-    return [path, *sorted(beside)]
 
 
 def _paths(task: Task) -> list[Path]:
@@ -68,9 +50,3 @@ def _joined_in_model(model: Path) -> Iterator[Path]:
         if isinstance(part, dict) and isinstance(source := part.get("source"), dict) and source.get("path"):
             yield model.parent / str(source["path"])
         waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else []
-
-
-def _within(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))

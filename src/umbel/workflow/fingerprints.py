@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import umbel
-from umbel.workflow.files_read import MOST_FILES_IN_A_FOLDER, files_read
+from umbel.core.paths import MOST_FILES_IN_A_FOLDER
+from umbel.workflow.files_read import files_read
 from umbel.workflow.locations import Location, leaves
 from umbel.workflow.tasks import RUNNING_OPTIONS, Task
 
@@ -66,7 +67,7 @@ class Keys:
 
     def _key(self, task: Task, contents: Mapping[str, str | None]) -> str | None:
         inputs = {port: [[self._keys[one.node], one.part] for one in links] for port, links in task.links.items()}
-        left_out = (*RUNNING_OPTIONS, *["out"] * task.out_is_a_copy)
+        left_out = (*RUNNING_OPTIONS, *(("out", "replace") if task.out_is_a_copy else ()))
         options = {name: value for name, value in task.options.items() if name not in left_out}
         if not all(self._keys[name] for name in task.needs) or not all(map(_is_stable, leaves(options))):
             return None

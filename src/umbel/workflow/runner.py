@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core import progress, sessions
+from umbel.core.confinement import confined
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.output import confined
+from umbel.core.output import guarded
 from umbel.core.ports import NOTHING, TABLE
+from umbel.core.provenance import Provenance, set_provenance
 from umbel.core.registry import registry
 from umbel.core.threads import using_threads
 from umbel.steps.preparing.opening import made_by
@@ -173,9 +175,11 @@ class _Run:
     def _resumed(self, task: Task, recalled: _Recalled) -> Outcome:
         entry, result = recalled.entry, recalled.result
         written = list(map(Path, entry.written)) if outs_of(task) or not task.out_is_a_copy else []
+        set_provenance(result, Provenance(task.step.analysis, frozenset(self._guard.inputs)))
         if recalled.must_save:
             self._listener.started(task.name)
-            result.save(task.arguments["out"], *([task.arguments["format"]] if "format" in task.arguments else []))
+            with guarded(task.step.run_of(task.arguments)):
+                result.save(task.arguments["out"], *([task.arguments["format"]] if "format" in task.arguments else []))
             written = result.written
         with suppress(AttributeError):
             result.written = written

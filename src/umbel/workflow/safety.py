@@ -6,16 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from umbel.core.confinement import Confinement, confined
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.output import (
     MODEL_NAME,
     PROFILE_NAME,
     REPORT_NAME,
     ROWS_NAME,
-    Confinement,
     check_database,
     check_targets,
-    confined,
     real_path,
 )
 from umbel.core.secrets import without_passwords
@@ -35,6 +34,7 @@ class Guard:
         self._file, self._tasks = workflow.path, list(tasks.values())
         folders = tuple(Path(os.path.expanduser(one)).absolute() for one in allowed if "://" not in one)  # noqa: PTH111
         self.bounds = Confinement(folder_of(workflow), folders, databases=tuple(map(without_passwords, allowed)))
+        self.own_files: Mapping[Path, str] | None = None  # The canvas sets it, and so asks before replacing others.
         self._readers: dict[Path, list[Task]] = {}
         for task in self._tasks:
             for file in files_read(task, tasks):
@@ -52,7 +52,8 @@ class Guard:
         kept = [file for file in (*self._readers, *map(real_path, written)) if file not in shared]
         is_told = bool({"into" if task.is_analysis else "out"} & task.set_by_user)
         databases = (*self.bounds.databases, *["*"] * is_told)
-        return Confinement(self.bounds.home, (*self.bounds.allowed, *named), (self._file, *kept), databases)
+        allowed = (*self.bounds.allowed, *named)
+        return Confinement(self.bounds.home, allowed, (self._file, *kept), databases, self.own_files)
 
     def check(self, problems: Problems) -> None:
         claimed: list[tuple[Task, Location, Path]] = []
@@ -69,6 +70,20 @@ class Guard:
                     _check_unclaimed(task, location, real, claimed)
                     claimed.append((task, location, real))
                     check_targets(real if os.path.isdir(real) else real.parent, (), ())  # noqa: PTH112
+
+    def check_folders(self, tasks: Iterable[Task], problems: Problems) -> None:
+        """What each node would refuse when its turn came, so that no node works in vain."""
+        faulty, by_name = {problem.node for problem in problems}, {task.name: task for task in self._tasks}
+        for task in tasks:
+            if task.name in faulty or not (option := next((name for name, _ in task.writes()), None)):
+                continue
+            run = task.step.run_of(task.arguments)
+            if (saved := task.links.get("result")) and task.is_built_in:
+                if saved[0].node not in by_name:
+                    continue
+                run.step = by_name[saved[0].node].step.analysis
+            with problems.at(task.name, option):
+                run.check()
 
     def writer_of(self, path: Path) -> str | None:
         real = real_path(path)

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 
 import umbel
 from umbel.core.errors import UmbelError
+from umbel.core.paths import relative_path
 from umbel.core.ports import NOTHING, TABLE
 from umbel.core.secrets import without_passwords
 from umbel.workflow.checks import Checked
@@ -84,7 +85,7 @@ class _Script:
         values = {name: self._value(task, name) for name in task.step.options if name in task.links | task.options}
         if _is_report(task):
             result = values.pop(next(iter(task.links)))
-            wanted = [values.pop("out"), *([_named("format", values["format"])] if "format" in values else [])]
+            wanted = [values.pop("out"), *(_named(name, code) for name, code in values.items())]
             self._add(_Bracketed(f"{result}.save(", wanted, ")"))
             return
         call = _Bracketed(f"{self._functions[task.step_name]}(", _arguments(task, values), ")")
@@ -139,7 +140,7 @@ class _Script:
         self.standard_imports.add("from pathlib import Path")
         # The folder's links are resolved first, since a '..' after one does not undo it.
         real = Path(os.path.realpath(location.path.parent), location.path.name)
-        relative = Path(os.path.relpath(real, self.folder)).as_posix()
+        relative = relative_path(real, self.folder).as_posix()
         path = "HERE" if relative == "." else f"HERE / {_literal(relative)}"
         return f"{_literal(location.prefix)} + str({path})" if location.prefix else path
 

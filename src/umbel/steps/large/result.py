@@ -1,15 +1,15 @@
 """What clustering returns when the rows stay where they are."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
+from umbel.core.output import Writers
 from umbel.report.summary import Summary
 from umbel.steps.large.labelled import LabelledRows
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.result import Clustering
-from umbel.steps.results.saving import save_files
+from umbel.steps.results.saving import clustering_writers
 from umbel.tables.table import Table
 
 
@@ -28,8 +28,11 @@ class LargeClustering(Clustering):
         """Every row with its own columns, and `cluster`, `probability` and `note`, in a Spark data frame."""
         return self.rows.to_spark()
 
-    def save(self, dir: str | os.PathLike[str], format: str | None = None) -> None:
-        """Write report.html and model.json to a folder. A server's labelled rows are written only if given a format."""
+    @property
+    def paths(self) -> list[Path]:
+        return self.rows.lazy.paths
+
+    def writers(self, folder: Path, file_format: str | None) -> Writers:
+        """A server's labelled rows are written only if given a format."""
         usual = None if not self.writes_rows else "parquet" if self.rows.lazy.query.server else "csv"
-        formats = list(filter(None, [format or usual]))
-        self.written = [*save_files(Path(dir).expanduser(), self.rows, self.report, formats, self.rows.lazy.paths, {})]
+        return clustering_writers(folder, self.rows, self.report, list(filter(None, [file_format or usual])), {})

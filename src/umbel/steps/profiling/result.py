@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.kinds import Kind
-from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, write_together
+from umbel.core.output import REPORT_NAME, text_writer, write_together
 from umbel.core.threads import map_columns
 from umbel.core.wording import percent
 from umbel.methods.features.dependence import pairwise_correlations, rank_shares
+from umbel.methods.features.magnitudes import LARGEST
 from umbel.prepare.notes import reading_notes, source_of
-from umbel.prepare.recipe import LARGEST
 from umbel.report import terminal
 from umbel.report.profile_summary import ColumnFacts, Correlation, ProfileSummary
 from umbel.steps.profiling import overall
@@ -50,7 +50,7 @@ class TableProfile:
             )
         else:
             duplicates = _duplicate_rows(table)
-        self._path = table.path
+        self._paths = table.paths
         self._summary = ProfileSummary(
             rows=rows,
             duplicate_rows=duplicates,
@@ -78,14 +78,10 @@ class TableProfile:
 
         return profile_page(self._summary)
 
-    def save(self, dir: str | os.PathLike[str]) -> None:
-        """Write report.html to a folder, or profile.html if a clustering's report is there."""
-        folder = Path(dir).expanduser()
-        name = PROFILE_NAME if os.path.lexists(folder / MODEL_NAME) else REPORT_NAME
-        write_together(
-            folder, {name: lambda path: path.write_text(self.report(), encoding="utf-8")}, filter(None, [self._path])
-        )
-        self.written = [folder / name]
+    def save(self, dir: str | os.PathLike[str], replace: bool = False) -> None:
+        """Write report.html to a folder, or profile.html if an analysis is there. `replace` is as for the step."""
+        writers = {REPORT_NAME: text_writer(self.report)}
+        self.written = write_together(Path(dir).expanduser(), writers, self._paths, result=self, replace=replace)
 
     def __rich__(self) -> Any:
         return terminal.profile(self._summary)

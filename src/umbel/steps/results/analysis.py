@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, pick_name
-from umbel.core.output import MODEL_NAME, REPORT_NAME, write_together
+from umbel.core.output import MODEL_NAME, REPORT_NAME, text_writer, write_together
 from umbel.report import terminal
 from umbel.report.pages import framed
 from umbel.steps.results.model import Model
@@ -85,21 +85,21 @@ class Analysis:
             self._page = self._page()
         return self._page
 
-    def save(self, dir: str | os.PathLike[str], format: str | None = None) -> None:
-        """Write report.html, the tables and the model to a folder."""
+    def save(self, dir: str | os.PathLike[str], format: str | None = None, replace: bool = False) -> None:
+        """Write report.html, the tables and the model to a folder. `replace` is as for the step."""
         progress.stage("Writing the results")
         folder, model = Path(dir).expanduser(), self.model
-        files: dict[str, Callable[[Path], object]] = {REPORT_NAME: lambda path: path.write_text(self.report(), "utf-8")}
+        files = {REPORT_NAME: text_writer(self.report)}
         files |= {
             f"{name}.{format or 'csv'}": partial(writers.write_rows, table, {}, format or "csv")
             for name, table in self.tables.items()
         }
         if model:
-            files[MODEL_NAME] = lambda path: path.write_text(model_text(model, folder), "utf-8")
-        write_together(folder, files, self._inputs)
-        for name, result in self.results.items():
-            result.save(folder / name, format)
-        self.written = [folder / name for name in (*files, *self.results)]
+            files[MODEL_NAME] = text_writer(partial(model_text, model, folder))
+        for method, result in self.results.items():
+            files |= {f"{method}/{name}": write for name, write in result.writers(folder / method, format).items()}
+        written = write_together(folder, files, self._inputs, result=self, replace=replace)
+        self.written = [*(file for file in written if file.parent == folder), *(folder / name for name in self.results)]
 
     def saved_to(self, out: Path | str | None) -> Self:
         if out is not None:

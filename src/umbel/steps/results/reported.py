@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from umbel.core.output import REPORT_NAME, ROWS_NAME, check_targets, write_together
+from umbel.core.output import REPORT_NAME, ROWS_NAME, Writers, check_targets, text_writer, write_together
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.writing import write_file
 from umbel.report import relevance, terminal
@@ -61,15 +61,10 @@ class ReportedTable:
             self._page = self._page()
         return self._page
 
-    def save(self, dir: str | os.PathLike[str]) -> None:
-        """Write report.html and rows.csv to a folder."""
-        folder = Path(dir).expanduser()
-        writers: dict[str, Callable[[Path], object]] = {
-            REPORT_NAME: lambda path: path.write_text(self.report(), encoding="utf-8"),
-            ROWS_NAME: partial(write_file, self.table, "csv"),
-        }
-        write_together(folder, writers, self.table.paths)
-        self.written = [folder / name for name in writers]
+    def save(self, dir: str | os.PathLike[str], replace: bool = False) -> None:
+        """Write report.html and rows.csv to a folder. `replace` is as for the step."""
+        writers: Writers = {REPORT_NAME: text_writer(self.report), ROWS_NAME: partial(write_file, self.table, "csv")}
+        self.written = write_together(Path(dir).expanduser(), writers, self.table.paths, result=self, replace=replace)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_page": self.report()}

@@ -6,14 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
+from umbel.core.output import Writers, write_together
 from umbel.report import terminal
 from umbel.report.summary import Summary
 from umbel.steps.assign import assign
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.model import Model
 from umbel.steps.results.model_file import method_of
-from umbel.steps.results.saving import save_clustering
+from umbel.steps.results.saving import clustering_writers, row_formats
 from umbel.tables.table import Table
 
 
@@ -93,10 +95,21 @@ class Clustering:
             self._page = self._page()
         return self._page
 
-    def save(self, dir: str | os.PathLike[str], format: str | None = None) -> None:
-        """Write report.html, the labelled rows and model.json to a folder."""
+    def save(self, dir: str | os.PathLike[str], format: str | None = None, replace: bool = False) -> None:
+        """Write report.html, the labelled rows and model.json to a folder. `replace` is as for the step."""
+        progress.stage("Writing the results")
         folder = Path(dir).expanduser()
-        self.written = [*save_clustering(folder, self._rows, self.report, format, self.other_inputs, self.other_files)]
+        self.written = [*write_together(folder, self.writers(folder, format), self.paths, result=self, replace=replace)]
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that it was made from."""
+        return [*self.table.paths, *self.other_inputs]
+
+    def writers(self, folder: Path, file_format: str | None) -> Writers:
+        """What writes each of its files, if they are to lie in the folder."""
+        formats = row_formats(self.table, file_format)
+        return clustering_writers(folder, self._rows, self.report, formats, self.other_files)
 
     def __getstate__(self) -> dict[str, Any]:
         """The function that draws the page cannot be stored, but the page can."""

@@ -61,7 +61,7 @@ def checked_model(text: str) -> str:
     """The model that an export holds whole."""
     try:
         stored = json.loads(text)
-        if (stored["format"], stored["method"]) != (FORMAT, "mixture"):
+        if stored["format"] not in range(1, FORMAT + 1) or stored["method"] != "mixture":
             raise UmbelError("its model file is of a kind that this Umbel does not read")
         MixtureModel.restored(stored, len(stored["rules"]))
     except UmbelError:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core.errors import UmbelError
+from umbel.core.paths import relative_path
 from umbel.core.ports import Access
 from umbel.core.registry import registry
 from umbel.workflow.graph import Node, Workflow
@@ -33,8 +34,5 @@ def _moved(given: Any, access: Access, old: Path, new: Path) -> Any:
     with suppress(UmbelError):  # What is not a path is refused when the workflow is checked.
         found = located(given, access, [old])
         if isinstance(found, Location) and found.path and found.is_relative:
-            try:
-                return found.prefix + Path(os.path.relpath(found.path, new)).as_posix()
-            except ValueError:  # Windows has no relative path to another drive.
-                return found.text
+            return found.prefix + relative_path(found.path, new).as_posix()
     return given

@@ -1,0 +1,76 @@
+"""Where a workflow's steps may write."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from umbel.core.errors import UmbelError
+from umbel.core.manifest import checksum
+from umbel.core.paths import is_one_of, real_path
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """Links are followed, so it is the place that counts and not its name."""
+
+    home: Path
+    allowed: tuple[Path, ...] = ()  # further files and folders, which the user has named
+    kept: tuple[Path, ...] = ()  # files that must not be replaced
+    databases: tuple[str, ...] = ()  # addresses that the user has named; "*" for whichever the step reads
+    own_files: Mapping[Path, str] | None = None  # if given, only a file with its checksum here is replaced unasked
+
+    def check_place(self, target: Path) -> None:
+        # A rename replaces a link, and a database is written through it. Both ends must be in bounds.
+        for real in (real_path(target), Path(os.path.normpath(real_path(target.parent) / target.name))):
+            self._check_real(target, real)
+
+    def _check_real(self, target: Path, real: Path) -> None:
+        home = real_path(self.home)
+        if any(real.is_relative_to(real_path(place)) or target == place for place in self.allowed):
+            return
+        if not real.is_relative_to(home):
+            where = (
+                "is outside the workflow's folder"
+                if real == target
+                else f"leads outside the workflow's folder, to {real}"
+            )
+        elif any(part.startswith(".") for part in real.relative_to(home).parts):
+            where = "is hidden, and hidden files hold other programs' settings"
+        else:
+            return
+        raise UmbelError(f"Cannot write to {target}: it {where}. To allow that, run with --allow-write DIR.")
+
+    def check(self, target: Path) -> None:
+        self.check_place(target)
+        if is_one_of(real_path(target), self.kept):
+            raise UmbelError(f"Writing {target} would replace a file that the workflow needs. Choose another --out.")
+
+    def check_own(self, target: Path) -> None:
+        if self.own_files is None or not target.exists():
+            return
+        if self.own_files.get(real_path(target), "") != checksum(target):
+            raise UmbelError(
+                f"{target.name} exists, and is not as this workflow wrote it. "
+                "To overwrite it, tick replace. Or choose another name.",
+                "replace",
+            )
+
+
+_confinement: ContextVar[Confinement | None] = ContextVar("confinement", default=None)
+
+
+@contextmanager
+def confined(confinement: Confinement) -> Iterator[None]:
+    """`check_targets`, and so `write_together`, hold to the confinement in this block."""
+    token = _confinement.set(confinement)
+    try:
+        yield
+    finally:
+        _confinement.reset(token)
+
+
+def current_confinement() -> Confinement | None:
+    return _confinement.get()
