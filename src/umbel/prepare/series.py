@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.kinds import Kind
 from umbel.core.outline import Outline
-from umbel.prepare.kinds import kind_of
 from umbel.prepare.recipe import Input, encode
-from umbel.prepare.timelines import Timeline, time_texts, timeline_of, times_in
+from umbel.prepare.time_column import check_row_order, joined, time_columns
+from umbel.prepare.timelines import Timeline, Times, time_texts, timeline_of
+from umbel.prepare.times import times_in
 from umbel.tables.table import Column, Table
+from umbel.tables.text_arrays import any_match, is_text
 
 
 @dataclass(frozen=True)
@@ -27,36 +26,35 @@ class Series:
     notes: list[str]
 
 
-def series_of(table: Table, value: str | None, date: list[str] | None, repeats: str | None) -> Series:
+def series_of(
+    table: Table, value: str | None, date: list[str] | None, repeats: str | None, order: str | None
+) -> Series:
+    """`order` is that of day, month and year, if the user gave it."""
     named = [table.column(name) for name in Outline(tuple(table.by_name)).pick_all(date or [])]
-    parts = named or _time_columns(table, value and table.column(value).name)
-    column, when = table.column(value) if value else _only_measurement(table, parts), _joined(parts)
+    parts = named or time_columns(table, value and table.column(value).name, order)
+    column, when = table.column(value) if value else _only_measurement(table, parts), joined(parts)
+    if any(column is part for part in parts):
+        raise UmbelError(f"--value and --date both name '{shorten(column.name)}'.", "value")
     numbers, notes = encode(table, [Input(column.name, "number")]).data.values[:, 0], []
-    times = np.arange(1, len(table) + 1) if when is None else times_in(when)
+    times = Times(np.arange(1, len(table) + 1)) if when is None else times_in(when, order)
     if times is None:
-        raise UmbelError(f"'{listing(date or ())}' holds no dates. {when and when.remark}".strip(), "date")
+        names = listing(part.name for part in parts)
+        raise UmbelError(f"'{names}' holds no dates. {when and when.remark}".strip(), "date")
     if when is None:
+        check_row_order(table, column)
         notes.append("No column of dates was found, so the rows were taken in order. --period gives a season's length.")
-    elif undated := int((pd.isna(times) & ~np.isnan(numbers)).sum()):
+    elif undated := int((pd.isna(times.local) & ~np.isnan(numbers)).sum()):
         notes.append(f"{counted(undated, 'row')} had no {shorten(when.name)}, and took no part.")
-    known = ~pd.isna(times) & ~np.isnan(numbers)
-    distinct, rows, counts = np.unique(times[known], return_inverse=True, return_counts=True)
-    if len(distinct) < 3:
-        raise UmbelError(
-            f"A forecast needs 3 points in time or more, and '{shorten(column.name)}' has {len(distinct)}."
-        )
+    if times.note:
+        notes.append(times.note)
+    known = np.flatnonzero(~pd.isna(times.local) & ~np.isnan(numbers))
+    _, firsts, rows = np.unique(times.ordering[known], return_index=True, return_inverse=True)
+    if len(firsts) < 3:
+        raise UmbelError(f"A forecast needs 3 points in time or more, and '{shorten(column.name)}' has {len(firsts)}.")
+    distinct = times.take(known[firsts])
     timeline = timeline_of(distinct)
+    _check_evenness(timeline, distinct, when)
     places = timeline.places[rows]
-    gaps_between = np.diff(timeline.places)
-    if gaps_between[widest := int(gaps_between.argmax())] > len(distinct):
-        ends = " and ".join(time_texts(distinct[widest : widest + 2]))
-        raise UmbelError(f"There is nothing between {ends}. If a date is mistyped, correct it; or else filter.", "date")
-    if places.max() + 1 > 2 * len(distinct) or (timeline.unit.endswith("day step") and not gaps_between.all()):
-        raise UmbelError(
-            f"The dates are too uneven for a series of {timeline.unit}s. "
-            "Sum the rows by week or by month first, with generalise and aggregate.",
-            "date",
-        )
     counts, sums = np.bincount(places), np.bincount(places, numbers[known])
     if len(repeated := np.flatnonzero(counts > 1)):
         which = f"{counted(len(repeated), timeline.unit)} with several rows, first {_named(timeline, repeated[:1])}"
@@ -76,6 +74,23 @@ def series_of(table: Table, value: str | None, date: list[str] | None, repeats: 
     return Series(column.name, when.name if when else "step", timeline, values, gaps, notes)
 
 
+def _check_evenness(timeline: Timeline, times: Times, when: Column | None) -> None:
+    gaps, count = np.diff(timeline.places), len(timeline.places)
+    if gaps[widest := int(gaps.argmax())] > count:
+        ends = " and ".join(time_texts(times.local[widest : widest + 2]))
+        cause = f"There is nothing between {ends}. If a date is mistyped, correct it; or else filter."
+    elif timeline.places[-1] + 1 > 2 * count or (timeline.unit.endswith("day step") and not gaps.all()):
+        cause = (
+            f"The dates are too uneven for a series of {timeline.unit}s. "
+            "Sum the rows by week or by month first, with generalise and aggregate."
+        )
+    else:
+        return
+    if when and is_text(when.cells) and any_match(when.cells, r"^\d\d[-/.]\d\d[-/.]\d\d\b"):
+        cause += " If the year comes first, give --dates ymd."
+    raise UmbelError(cause, "date")
+
+
 def _named(timeline: Timeline, places: Ints) -> str:
     return listing(time_texts(timeline.times(places)), 5)
 
@@ -89,46 +104,6 @@ def _filled(values: Floats, gaps: Bools, period: int) -> Floats:
         season = rest.groupby(places % period).transform("mean").fillna(0).to_numpy()
     between = np.interp(places, places[~gaps], (values - season)[~gaps]) + season
     return np.where(gaps, np.clip(between, values[~gaps].min(), values[~gaps].max()), values)
-
-
-def _time_columns(table: Table, value: str | None) -> list[Column]:
-    others = [one for one in table.columns if one.name != value]
-    if (
-        len(
-            dates := [
-                one
-                for one in others
-                if "--dates" in one.doubt or (not one.doubt and np.asarray(times_in(one)).dtype.kind == "M")
-            ]
-        )
-        > 1
-    ):
-        raise UmbelError(f"Say which column gives the time, with --date: {listing(one.name for one in dates)}.", "date")
-    by_name = {one.name.lower(): one for one in others}
-    within = [by_name[name] for name in ("month", "day") if name in by_name] or [
-        *filter(None, [by_name.get("quarter")])
-    ]
-    if not dates and "year" in by_name and within:
-        return [by_name["year"], *within]
-    years = [
-        one
-        for one in others
-        if not one.doubt and times_in(one) is not None and (not one.is_number or _is_of_years(one))
-    ]
-    return (dates or [one for one in years if 2 * len(one.categories[1]) > len(table)])[:1]
-
-
-def _is_of_years(column: Column) -> bool:
-    return kind_of(column).kind == Kind.YEAR or column.name.lower() == "year"
-
-
-def _joined(parts: list[Column]) -> Column | None:
-    """A year with its month or its quarter, as one text."""
-    if len(parts) < 2:
-        return next(iter(parts), None)
-    mark = " Q" if parts[1].is_number and parts[1].name.lower().startswith("q") else " "
-    texts = pc.binary_join_element_wise(*(one.values.cast(pa.string()) for one in parts), mark)
-    return Column(", ".join(one.name for one in parts), texts, texts)
 
 
 def _only_measurement(table: Table, times: list[Column]) -> Column:

@@ -1,39 +1,45 @@
-"""Reads a column as times, and finds their step and their season."""
+"""Finds the calendar that a series' times follow: their step, their season, and the times that come next."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timezone
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from umbel.core import wording
 from umbel.core.arrays import Floats, Ints
-from umbel.core.errors import UmbelError
-from umbel.tables.table import Column
-from umbel.tables.text_arrays import is_text
+from umbel.prepare.month_days import best_rules
 
-_HOUR, _DAY, _MOST_YEARS = 3600, 86_400, 20_000
+_HOUR, _DAY, _DAYS_IN_A_MONTH = 3600, 86_400, 30.44
 _BY_MONTHS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 _BY_SECONDS = {1: "second", 60: "minute", _HOUR: "hour", _DAY: "day", 7 * _DAY: "week"}
-# Spellings of a month or a week that are no dates in a table at large.
-_MAY_BE_A_TIME = re.compile(r"(?=.*\d\d).{5,16}")
-_SPELLINGS = {
-    "%m/%Y": "",
-    "%Y/%m": "",
-    "%m.%Y": "",
-    "%b-%y": "",
-    "%b %y": "",
-    "%YM%m": "",
-    "%G-W%V%u": "1",
-    "%Y%m%d": "",
-    "%Y %b": "",
-    "%Y %B": "",
-    "%Y %m": "",
-    "%Y %m %d": "",
-}
+_PARTS_OF_A_MONTH = {2: "half-month", 3: "ten-day period"}
+# A holiday beside a weekend moves a date by this many days at most.
+_LONGEST_SHIFT = 4
+
+
+@dataclass(frozen=True)
+class Times:
+    """Numbers or datetime64. Times with a zone or an offset are as the local clock shows them, and also in UTC."""
+
+    local: Any
+    utc: Any = None
+    zone: Any = None  # a tzinfo, if the source names one
+    note: str = ""
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.local.dtype.kind == "M")
+
+    @property
+    def ordering(self) -> Any:
+        """An autumn night has one local hour twice."""
+        return self.local if self.utc is None else self.utc
+
+    def take(self, rows: Any) -> "Times":
+        return replace(self, local=self.local[rows], utc=None if self.utc is None else self.utc[rows])
 
 
 @dataclass(frozen=True)
@@ -41,60 +47,73 @@ class Timeline:
     unit: str
     period: int
     places: Ints  # of the rows, from 0
-    times: Callable[[Ints], Any]  # of any places: datetime64, or numbers
+    times: Callable[[Ints], Any]  # of any places: numbers, datetime64, or a DatetimeIndex with a zone
 
 
 def time_texts(times: Any) -> list[str]:
     if times.dtype.kind != "M":
-        return [f"{one:.12g}" for one in times.tolist()]
-    return [wording.date(seconds / _DAY, with_time=True) for seconds in times.astype("M8[s]").astype(int).tolist()]
+        return [f"{number:.12g}" for number in times.tolist()]
+    seconds = on_local_clock(times).astype(np.int64)
+    if getattr(times, "tz", None) and (seconds % _DAY).any():
+        return [time.isoformat(" ") for time in times]
+    return [wording.date(second / _DAY, with_time=True) for second in seconds.tolist()]
 
 
-def times_in(column: Column) -> Any:
-    """Dates as datetime64, numbers as they are, and None for anything else."""
-    if is_text(column.cells) and (years := _fiscal_years(column)) is not None:
-        return years
-    if column.doubt:
-        raise UmbelError(column.doubt, "dates")
-    if column.is_date:
-        return np.asarray(column.values.to_pandas(), "M8[s]")
-    if column.is_number and not 180_000 < np.nanmin(column.numbers, initial=np.inf) < 22_000_000:
-        return column.numbers
-    if not all(_MAY_BE_A_TIME.fullmatch(str(one)) for one in column.values.drop_null()[:20].to_pylist()):
-        return column.numbers if column.is_number else None
-    codes, levels = column.categories
-    texts = pd.Series(levels, dtype=str).str.replace(r"^(\d{6})$", r"\g<1>01", regex=True)
-    quarters = texts.str.replace(r"(?i)^Q([1-4])\W*(\d{4})$", r"\2Q\1", regex=True).str.replace(r"\W", "", regex=True)
-    if len(texts) and quarters.str.fullmatch(r"(?i)[12]\d{3}Q[1-4]").all():
-        found = [pd.PeriodIndex(quarters.str.upper(), freq="Q").to_timestamp()]
-    else:
-        found = [pd.to_datetime(texts + end, format=one, errors="coerce") for one, end in _SPELLINGS.items()]
-    whole = next((one for one in found if len(one) and not one.isna().any()), None)
-    if whole is None:
-        return column.numbers if column.is_number else None
-    return np.append(np.asarray(whole, "M8[s]"), np.datetime64("NaT", "s"))[codes]
+def on_local_clock(times: Any) -> Any:
+    return np.asarray(pd.DatetimeIndex(times).tz_localize(None), "M8[s]")
 
 
-def _fiscal_years(column: Column) -> Any:
-    """The first years of 2010/11, 2011/12 and so on, which could pass for months."""
-    if len(column.cells) > _MOST_YEARS:
-        return None
-    parts = column.cells.cast(pa.large_string()).to_pandas().str.extract(r"^(?:FY ?)?(\d{4})[-/](?:\d\d)?(\d\d)$")
-    first, second = parts.astype(float).to_numpy().T
-    return first if ((first + 1) % 100 == second).sum() == len(first) - column.values.null_count > 0 else None
+def timeline_of(times: Times) -> Timeline:
+    """Of times that are distinct and in order."""
+    if not times.is_dated:
+        return _of_numbers(times.local)
+    if times.utc is None:
+        return _of_dates(times.local)
+    if _follows_utc(times):
+        timeline = _of_dates(times.utc)
+        zone = times.zone or timezone((times.local[-1] - times.utc[-1]).item())
+        return replace(timeline, times=lambda at: pd.DatetimeIndex(timeline.times(at), tz="UTC").tz_convert(zone))
+    timeline = _of_dates(times.local)
+    if times.zone is None:  # Offsets do not say when the clocks will next change.
+        return timeline
+
+    def in_zone(places: Ints) -> Any:
+        local = pd.DatetimeIndex(timeline.times(places))
+        return local.tz_localize(times.zone, ambiguous=np.ones(len(local), bool), nonexistent="shift_forward")
+
+    return replace(timeline, times=in_zone)
+
+
+def _follows_utc(times: Times) -> bool:
+    """Whether the steps are of elapsed time, as an hourly meter's are, whatever the local clock does."""
+    local, utc = times.local.astype(np.int64), times.utc.astype(np.int64)
+    if _is_daily_or_slower(utc):
+        return len(np.unique(utc % _DAY)) == 1 < len(np.unique(local % _DAY))
+    return not _in_opening_hours(times.local) and (_is_on_grid(utc) or not _is_on_grid(local))
+
+
+def _commonest(values: Any) -> Any:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts.argmax()]
 
 
 def _usual_step(ordered: Any) -> Any:
-    steps, counts = np.unique(np.round(np.diff(ordered), 9), return_counts=True)
-    return steps[counts.argmax()]
+    steps = np.round(np.diff(ordered), 9)
+    return _commonest(steps[steps > 0]) if (steps > 0).any() else 1
 
 
 def _evenly(ordered: Any, step: Any) -> Ints:
     return np.asarray(np.round((ordered - ordered[0]) / step), np.int64)
 
 
-def timeline_of(distinct: Any) -> Timeline:
-    return _of_dates(distinct) if distinct.dtype.kind == "M" else _of_numbers(distinct)
+def _is_on_grid(ordered: Ints) -> bool:
+    return not (np.diff(ordered) % _usual_step(ordered)).any()
+
+
+def _is_daily_or_slower(seconds: Ints) -> bool:
+    """Steps such as 36 hours are not counted in days."""
+    is_in_hours = _is_on_grid(seconds) and _usual_step(seconds) % _DAY
+    return bool(np.quantile(np.diff(seconds), 0.25) > 0.75 * _DAY and not is_in_hours)
 
 
 def _of_numbers(numbers: Floats) -> Timeline:
@@ -104,24 +123,92 @@ def _of_numbers(numbers: Floats) -> Timeline:
 
 
 def _of_dates(dates: Any) -> Timeline:
-    months, days, seconds = dates.astype("M8[M]"), dates.astype("M8[D]"), dates.astype(np.int64)
-    step = int(_usual_step(seconds))
-    if np.median(np.diff(seconds)) > 27.5 * _DAY and not set(np.diff(seconds) % (28 * _DAY)) <= {0}:
-        span, day = int(_usual_step(np.unique(months).astype(int))), days[-1] - months[-1].astype("M8[D]")
-        at_end = bool(((days + 1).astype("M8[M]") != months).all())
+    seconds, days = dates.astype(np.int64), dates.astype("M8[D]")
+    if not _is_daily_or_slower(seconds):
+        return _in_opening_hours(dates) or _in_fixed_steps(dates, int(_usual_step(seconds)))
+    step = int(_usual_step(days.astype(np.int64)))
+    timeline = _in_months(days) or (step < 7 and _on_open_days(days)) or _in_fixed_steps(days, step * _DAY)
+    time_of_day = _commonest((dates - days)[-5:])
+    return replace(timeline, times=lambda places: timeline.times(places) + time_of_day)
 
-        def in_months(places: Ints) -> Any:
-            month = months[0] + places * span
-            last = (month + 1).astype("M8[D]") - 1
-            return last if at_end else np.minimum(month.astype("M8[D]") + day, last)
 
-        unit = _BY_MONTHS.get(span, f"{span}-month step")
-        return Timeline(unit, 12 // span if 12 % span == 0 else 1, _evenly(months.astype(int), span), in_months)
-    if step == _DAY and len(days) > 10 and 1 < len(open_days := set((days.astype(int) + 3) % 7)) < 7:
-        week = [day in open_days for day in range(7)]
-        places = np.busday_count(days[0], days, week)
-        return Timeline("working day", sum(week), places, lambda at: np.busday_offset(days[0], at, weekmask=week))
-    cycle = next((one for one in (_HOUR if step <= 60 else _DAY, 7 * _DAY, 364 * _DAY) if step < one), step)
+def _in_fixed_steps(dates: Any, step: int) -> Timeline:
+    seconds = dates.astype("M8[s]").astype(np.int64)
+    # A holiday may have moved the first date, so the steps start from where most dates put them.
+    start = seconds[0] + _commonest(seconds - seconds[0] - _evenly(seconds, step) * step)
+    places = np.round((seconds - start) / step).astype(np.int64)
+    start, places = start + places[0] * step, places - places[0]
+    cycle = next((length for length in (_HOUR if step <= 60 else _DAY, 7 * _DAY, 364 * _DAY) if step < length), step)
     unit = _BY_SECONDS.get(step, f"{step / 60:g}-minute step" if step < _DAY else f"{step / _DAY:g}-day step")
     period = cycle // step if cycle % step == 0 and step > 1 else 1
-    return Timeline(unit, period, _evenly(seconds, step), lambda places: dates[0] + places * step)
+    return Timeline(unit, period, places, lambda at: (start + at * step).astype("M8[s]"))
+
+
+def _open_weekdays(days: Any) -> list[bool]:
+    weekdays = set((days.astype(np.int64) + 3) % 7)
+    return [weekday in weekdays or len(np.unique(days)) <= 7 for weekday in range(7)]
+
+
+def _on_open_days(days: Any) -> Timeline | None:
+    if all(week := _open_weekdays(days)):
+        return None
+    places = np.busday_count(days[0], days, week)
+    return Timeline("working day", sum(week), places, lambda at: np.busday_offset(days[0], at, weekmask=week))
+
+
+def _in_opening_hours(dates: Any) -> Timeline | None:
+    """For the same few times on every open day, with nothing at night or on the other days."""
+    days = dates.astype("M8[D]")
+    hours, slots = np.unique(dates - days, return_inverse=True)
+    week, day_count = _open_weekdays(days), len(np.unique(days))
+    gaps = np.diff(hours.astype(np.int64), append=hours[0].astype(np.int64) + _DAY)
+    if day_count < 3 or len(hours) * (day_count - 2) > 1.25 * len(dates) or len(dates) < 2 * len(hours):
+        return None
+    if all(week) and gaps.min() == gaps.max():
+        return None
+
+    def times(places: Ints) -> Any:
+        day, slot = np.divmod(places + slots[0], len(hours))
+        return np.busday_offset(days[0], day, weekmask=week) + hours[slot]
+
+    places = np.busday_count(days[0], days, week) * len(hours) + slots - slots[0]
+    return Timeline(_BY_SECONDS.get(int(gaps.min()), "step"), len(hours), places, times)
+
+
+def _in_months(days: Any) -> Timeline | None:
+    """For up to three dates in each month, or one in every few months."""
+    gaps = np.diff(days).astype(np.int64)
+    per_month = max(round(_DAYS_IN_A_MONTH / max(float(np.median(gaps)), 1)), 1)
+    if per_month > 3:
+        return None
+    rules, first_month = best_rules(days, per_month), days[0].astype("M8[M]") - 2
+
+    def calendar(count: int) -> Any:
+        months = first_month + np.arange(count // per_month + 2)
+        return np.sort(np.concatenate([rule(months) for rule in rules]))
+
+    months = (days.astype("M8[M]") - first_month).astype(np.int64)
+    due = calendar(per_month * int(months[-1] + 1))
+    share_due = np.isin(days, due).mean()
+    # Every second or fourth Friday also keeps to the same days of the month for a while.
+    step = _usual_step(days.astype(np.int64))
+    share_in_step = np.mean(gaps % step == 0)
+    if share_in_step > max(share_due, 0.75) or (share_in_step == 1 and step % 7 == 0 and step < 31):
+        return None
+    if share_due < 0.7 and (per_month > 1 or np.median(gaps) <= 27.5):
+        return None
+    places = np.searchsorted(due[:-1] + np.diff(due) // 2, days)
+    if per_month > 1:
+        start = int(places[0])
+        return Timeline(
+            _PARTS_OF_A_MONTH[per_month],
+            12 * per_month,
+            places - start,
+            lambda at: calendar(start + int(at.max()))[start + at],
+        )
+    if share_due >= 0.7:
+        months = np.where(np.abs(days - due[places]).astype(np.int64) <= _LONGEST_SHIFT, places, months)
+    span = int(_usual_step(months))
+    unit, period = _BY_MONTHS.get(span, f"{span}-month step"), 12 // span if 12 % span == 0 else 1
+    start = int(months[0] + _commonest(months - months[0] - _evenly(months, span) * span))
+    return Timeline(unit, period, _evenly(months, span), lambda at: rules[0](first_month + start + at * span))

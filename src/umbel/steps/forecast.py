@@ -61,5 +61,5 @@ def forecast(
     from umbel.prepare.series import series_of
     from umbel.steps.mining.forecasting import forecasted
 
-    series = series_of(table := read(source, options), value, date, repeats)
+    series = series_of(table := read(source, options), value, date, repeats, options.get("dates"))
     return forecasted(table, series, horizon, None if method == "auto" else method, period, level, seed).saved_to(out)

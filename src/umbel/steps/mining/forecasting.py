@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from umbel.core import progress
@@ -11,7 +12,7 @@ from umbel.core.errors import UmbelError, counted, shorten
 from umbel.methods.smoothing import METHODS, Trial, back_test, possible, smoothed
 from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.series import Series
-from umbel.prepare.timelines import time_texts
+from umbel.prepare.timelines import on_local_clock, time_texts
 from umbel.report.mining import forecast_page
 from umbel.report.mining_summary import BackTest, ForecastSummary, Stretch
 from umbel.steps.results.analysis import Analysis
@@ -50,7 +51,7 @@ def forecasted(
         series.name, name, timeline.unit, len(values), period, model.method, model.parameters, model.criteria, level,
         listed, scored, notes, source_of(table),
     )  # fmt: skip
-    places = (times.astype("M8[ms]") if is_dated else times).astype(float).tolist()
+    places = (on_local_clock(times).astype("M8[ms]") if is_dated else times).astype(float).tolist()
 
     def stretch(start: int, *lines: Any) -> Stretch:
         return Stretch(places[start : start + len(lines[0])], *(line.tolist() for line in lines))
@@ -63,7 +64,7 @@ def forecasted(
 
 def _as_cells(times: Any) -> Any:
     if times.dtype.kind == "M":
-        return times.astype("M8[us]")
+        return pa.array(pd.DatetimeIndex(times).as_unit("us"))
     return times.astype(np.int64) if (times == np.round(times)).all() else times
 
 
