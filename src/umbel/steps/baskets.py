@@ -52,6 +52,7 @@ def baskets(
     form: Literal["lines", "pairs", "table"] | None = None,
     basket: Columns | None = None,
     item: Column | None = None,
+    quantity: Column | None = None,
     columns: Columns | None = None,
     ignore: Ignore = None,
     weight: Weight = None,
@@ -80,6 +81,9 @@ def baskets(
         For pairs: the columns that together name a basket.
     item
         For pairs: the column of items. A cell may list several.
+    quantity
+        For pairs: the column of quantities. An item is bought if they sum to more than 0 in its basket.
+        By default one with a name such as quantity or qty.
     columns
         For a table: take the items from these columns.
     max_size
@@ -94,6 +98,7 @@ def baskets(
     from umbel.steps.mining.basket_reading import Layout
     from umbel.steps.mining.baskets import mined
 
-    layout, supports = Layout(form, basket, item, columns, ignore or [], weight), min_support and _shares(min_support)
+    layout = Layout(form, basket, item, quantity, columns, ignore or [], weight)
+    supports = min_support and _shares(min_support)
     found = mined(source, layout, supports or None, _shares(min_confidence), hierarchy, max_size, consequents, options)
     return found.saved_to(out)

@@ -12,13 +12,15 @@ from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
 from umbel.prepare.notes import reading_notes, source_of
-from umbel.prepare.recipe import weights_of
+from umbel.prepare.recipe import Input, encode, weights_of
 from umbel.report.summary import Source
 from umbel.steps.options import Shared, column_names, read, request_of
-from umbel.tables import basket_layouts as layouts
-from umbel.tables.basket_layouts import Baskets
+from umbel.tables.basket_layouts import Baskets, of_table, tallies_among
+from umbel.tables.basket_lines import LINES_LOOKED_AT, are_lines, of_lines
+from umbel.tables.basket_pairs import of_pairs, pair_columns, quantity_column
+from umbel.tables.column_types import kept_as_text
 from umbel.tables.sources import lines_of, path_of
-from umbel.tables.table import Table
+from umbel.tables.table import Column, Table
 
 _MOST_BASKETS = 50_000_000
 
@@ -30,31 +32,44 @@ class Layout:
     form: str | None
     basket: list[str] | None
     item: str | None
+    quantity: str | None
     columns: list[str] | None
     ignore: list[str]
     weight: str | None
 
     @property
     def names_columns(self) -> bool:
-        return any((self.basket, self.item, self.columns, self.ignore, self.weight))
+        return any((self.basket, self.item, self.quantity, self.columns, self.ignore, self.weight))
+
+    @property
+    def is_table(self) -> bool:
+        return self.form == "table" or bool(self.columns or self.weight)
+
+    def __post_init__(self) -> None:
+        if self.form == "lines" and self.names_columns:
+            raise UmbelError("With --form lines there are no columns to name.", "form")
+        if self.weight and (self.form == "pairs" or self.basket or self.item):
+            raise UmbelError("--weight counts the rows of a table. Among pairs, give --quantity.", "weight")
+        if self.is_table and (self.form == "pairs" or self.basket or self.item or self.quantity):
+            raise UmbelError(
+                "--basket, --item and --quantity go with --form pairs, and --columns with a table.", "form"
+            )
 
 
 def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, Source, list[Path]]:
-    if told.form == "lines" and told.names_columns:
-        raise UmbelError("With --form lines there are no columns to name.", "form")
     may_be_lines = told.form in (None, "lines") and not told.names_columns
     if may_be_lines and isinstance(source, list | tuple) and all(isinstance(one, list | tuple | set) for one in source):
         records = [[str(item) for item in one if item is not None] for one in source]
-        return layouts.of_lines(records, 0), Source("the baskets", "list", {}, None, {}, []), []
+        return of_lines(records, 0, False), Source("the baskets", "list", {}, None, {}, []), []
     path = None if options.get("spark") else path_of(source)
     if may_be_lines and path and (lines := lines_of(path, request_of(options))):
-        head = list(islice(lines, layouts.LINES_LOOKED_AT))
-        if told.form or layouts.are_lines(head):
-            found = layouts.of_lines(records := [*head, *lines], options.get("header"))
+        head = list(islice(lines, LINES_LOOKED_AT))
+        if told.form or are_lines(head):
+            found = of_lines(records := [*head, *lines], options.get("header"), not told.form)
             return found, Source(path.name, "text", {}, len(records), {}, []), [path]
     table = read(source, options)
-    if may_be_lines and (told.form or layouts.are_lines(_records(table, layouts.LINES_LOOKED_AT))):
-        found = layouts.of_lines(_records(table, len(table)), None if table.reading.header_lines else 0)
+    if may_be_lines and (told.form or are_lines(_records(table, LINES_LOOKED_AT))):
+        found = of_lines(_records(table, len(table)), None if table.reading.header_lines else 0, not told.form)
     else:
         found = _of_columns(table, told)
     return replace(found, notes=[*reading_notes(table), *found.notes]), source_of(table), table.paths
@@ -62,28 +77,15 @@ def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, S
 
 def _records(table: Table, count: int) -> list[list[str]]:
     """What was read as a header may have been the first basket."""
+    table = kept_as_text(table, table.by_name)
     columns = [one.values[:count].cast(pa.large_string()).fill_null("").to_pylist() for one in table.columns]
     names = ["" if name.startswith("column_") else name for name in table.by_name]
     return [names] * bool(table.reading.header_lines) + list(map(list, zip(*columns, strict=True)))
 
 
 def _of_columns(table: Table, told: Layout) -> Baskets:
-    if told.form == "table" and (told.basket or told.item):
-        raise UmbelError("--basket and --item go with --form pairs.", "form")
-    is_table = told.form == "table" or bool(told.columns or told.weight)
-    basket, item = (None, None) if is_table else layouts.pair_columns(table)
-    item = table.column(told.item) if told.item else item
-    keys = (
-        [table.column(name) for name in column_names(table, told.basket)] if told.basket else [*filter(None, [basket])]
-    )
-    if item and told.weight:
-        raise UmbelError(
-            "--weight counts the rows of a table. Among pairs an item counts once in its basket.", "weight"
-        )
-    if item:
-        return layouts.of_pairs(table, [one for one in keys if one is not item], item)
-    if told.basket or told.form == "pairs" or (basket and len(basket.categories[1]) < 0.9 * len(table)):
-        raise UmbelError(f"Name the column of items with --item. The columns are: {listing(table.by_name)}.", "item")
+    if not told.is_table and (pairs := _of_pairs(table, told)):
+        return pairs
     found, weight = _of_rows(table, told), told.weight or table.weight
     if not weight:
         return found
@@ -93,15 +95,39 @@ def _of_columns(table: Table, told: Layout) -> Baskets:
     return replace(found, matrix=found.matrix[np.repeat(np.arange(len(table)), repeats.astype(int))])
 
 
+def _of_pairs(table: Table, told: Layout) -> Baskets | None:
+    """None if the table has a row for each basket."""
+    left_out = column_names(table, told.ignore)
+    quantity = table.column(told.quantity) if told.quantity else None
+    columns = [column for column in table.columns if column.name not in left_out and column is not quantity]
+    named_keys = [table.column(name) for name in column_names(table, told.basket or [])]
+    keys, item = pair_columns(columns, named_keys, table.column(told.item) if told.item else None)
+    if not item:
+        if told.basket or told.quantity or told.form == "pairs":
+            names = listing(table.by_name)
+            raise UmbelError(f"Name the columns with --basket and --item. The columns are: {names}.", "item")
+        return None
+    names = [column.name for column in (*keys, item)]
+    if len(set(names)) < len(names):
+        raise UmbelError(f"--basket and --item both name '{shorten(item.name)}'.", "item")
+    quantity = quantity or quantity_column([column for column in columns if column.name not in names], keys)
+    quantities = None
+    if quantity:
+        # A line with no quantity still records a sale.
+        quantities = np.nan_to_num(encode(table, [Input(quantity.name, "number")]).data.values[:, 0], nan=1.0)
+    # The codes 1.10 and 1.1 are two.
+    *keys, item = map(kept_as_text(table, names).column, names)
+    found = of_pairs(table, keys, item, quantities)
+    return replace(found, layout=f"{found.layout} and how many in {shorten(quantity.name)}") if quantity else found
+
+
 def _of_rows(table: Table, told: Layout) -> Baskets:
     named, left_out = (
         column_names(table, told.columns or []),
         column_names(table, [*told.ignore, *filter(None, [told.weight])]),
     )
     columns = [one for one in map(table.column, named or table.by_name) if one.name not in left_out and not one.aside]
-    tallies = [one for one in columns if layouts.is_tally(one)]
-    # Among categories, a no says as much as a yes.
-    tallies = tallies if 2 * len(tallies) > len(columns) else []
+    tallies = tallies_among([column for column in columns if not _is_label(column)])
     kinds = {one.name: kind_of(one).kind for one in columns if not any(one is tally for tally in tallies)}
     categories = [name for name, kind in kinds.items() if named or kind in (Kind.CATEGORY, Kind.YEAR)]
     unused = listing(f"{shorten(name, 30)} ({kind})" for name, kind in kinds.items() if name not in categories)
@@ -112,4 +138,9 @@ def _of_rows(table: Table, told: Layout) -> Baskets:
             f"{table.name} has fewer than two columns of items. If each row is one item, "
             f"give --basket and --item. {''.join(notes)}"
         )
-    return layouts.of_table(len(table), tallies, [table.by_name[name] for name in categories], notes)
+    return of_table(len(table), tallies, [table.by_name[name] for name in categories], notes)
+
+
+def _is_label(column: Column) -> bool:
+    """A column that names or dates the rows says nothing of whether the others are ticks."""
+    return kind_of(column).kind in (Kind.ID, Kind.DATE) and (not column.is_number or (column.numbers == 0).sum() <= 1)

@@ -14,6 +14,7 @@ from umbel.core.errors import UmbelError, counted, listing
 from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, least_count
 from umbel.methods.baskets.rules import association_rules
 from umbel.prepare.concepts import Concepts, concepts_of
+from umbel.prepare.notes import reading_notes
 from umbel.report.mining import baskets_page
 from umbel.report.mining_summary import BasketLevel, BasketsSummary
 from umbel.steps.mining.basket_reading import Layout, read_baskets
@@ -36,13 +37,18 @@ def mined(
     consequents: int,
     options: Shared,
 ) -> Analysis:
+    tree = None if hierarchy is None else read(hierarchy, {})
+    concepts = None if tree is None else concepts_of(tree)
+    if tree is None:
+        _for_each(supports, [""], "support")
+        _for_each(confidences, [""], "confidence")
     baskets, origin, paths = read_baskets(source, layout, options)
     count, notes, lines = baskets.matrix.shape[0], list(baskets.notes), [(item,) for item in baskets.items]
     if not lines:
-        raise UmbelError(f"{origin.name} has no items.")
+        raise UmbelError(f"{origin.name} has no items. {' '.join(notes)}".strip())
     titles = [""]
-    if hierarchy is not None:
-        concepts = concepts_of(tree := read(hierarchy, {}))
+    if tree is not None and concepts is not None:
+        notes += [f"{tree.name}: {note}" for note in reading_notes(tree)]
         paths, (lines, titles) = [*paths, *tree.paths], _lineages(baskets.items, concepts, tree.name, notes)
     progress.stage("Counting the itemsets")
     alive, levels, itemset_rows, rule_rows = np.arange(len(lines)), [], list[Any](), list[Any]()
