@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc, fdtri, logsumexp
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import OneClassSVM
 
-from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.arrays import Floats, Ints
 from umbel.methods.features.scales import Scale, fit_scale
 from umbel.methods.features.ties import loosened, tie_floors
 from umbel.methods.mixture.em import Constraints
@@ -23,12 +22,14 @@ _SAMPLE, _BATCH, _MOST_COMPONENTS, _MOST_FULL_COLUMNS = 4000, 10_000, 8, 60
 _FITTED_TAILS, _TESTED_TAILS = 6.0, (30.0, 15.0, 10.0, 7.0, 5.0)
 _LEAST_SHARE, _LEAST_ROWS, _DIFFUSE_SHARE, _DIFFUSE_WIDTH = 0.03, 8, 0.15, 2.0
 _LEAST_BEND = 3.0
-_NU, _FENCE, _NEIGHBOURS = 0.15, 3.0, 20
+_NU, _FENCE = 0.15, 3.0
+_QUICK_SAMPLE, _QUICK_PLAN = 1000, Plan(("VVI",), starts=1, most=_MOST_COMPONENTS)
 
 
 class Scored(NamedTuple):
     scores: Floats  # higher is more unusual
     limit: float
+    clusters: list[Ints]  # a sample of the rows that are within the limit, in random order, by component
 
 
 def robust_scale(column: Floats) -> Scale:
@@ -45,8 +46,9 @@ def _sample(data: Data, random: np.random.Generator) -> Ints:
 def typicality(data: Data, seed: int) -> Scored:
     """Minus log10 of the chance of a row so far from its nearest component: as a whole, or in any one column."""
     random = np.random.default_rng(seed)
-    sample = data.take(_sample(data, random))
-    mixture = _ordinary_components(sample, random)
+    sample = data.take(chosen := _sample(data, random))
+    families = ("VVI", "EEE", "VVV") if sample.values.shape[1] <= _MOST_FULL_COLUMNS else ("VVI",)
+    mixture = _ordinary_components(sample, Plan(families, starts=2, most=_MOST_COMPONENTS), random)
     # Real tails are heavier than the model's, so each distance is stretched until the bulk of the sample fits.
     known = np.maximum((~np.isnan(sample.values)).sum(axis=1), 1)
     wholes, singles, _ = _distances(sample, mixture)
@@ -61,18 +63,23 @@ def typicality(data: Data, seed: int) -> Scored:
         whole = fdtrc(known, min(2 * tails, _TESTED_TAILS[0]), wholes / known / whole_stretch)
         single = known * fdtrc(1, tails, (singles / single_stretch).max(axis=1, initial=0))
         chances.append(np.min([whole, single, *_level_chances(rows, mixture, posteriors, len(sample))], axis=0))
-    return Scored(0.0 - np.log10(np.clip(np.concatenate(chances), 1e-99, 1)), -float(np.log10(RARE)))
+    scores, limit = 0.0 - np.log10(np.clip(np.concatenate(chances), 1e-99, 1)), -float(np.log10(RARE))
+    return Scored(scores, limit, _by_component(data, chosen[scores[chosen] <= limit], mixture))
 
 
-def _ordinary_components(sample: Data, random: np.random.Generator) -> Mixture:
+def _by_component(data: Data, rows: Ints, mixture: Mixture) -> list[Ints]:
+    labels = Rows(data.take(rows)).scores(mixture).posteriors.argmax(axis=1)
+    return [rows[labels == label] for label in np.unique(labels)]
+
+
+def _ordinary_components(sample: Data, plan: Plan, random: np.random.Generator) -> Mixture:
     """Outliers gather in components that are tiny, or small and diffuse. Those are dropped."""
-    families = ("VVI", "EEE", "VVV") if sample.values.shape[1] <= _MOST_FULL_COLUMNS else ("VVI",)
     least = max(_LEAST_ROWS, _LEAST_SHARE * len(sample))
     template = Constraints(
         Family("VVV"), tie_floors(sample.values), sample.levels, _FITTED_TAILS, prior_rows=1.0, prior_tally=1.0
     )
     spread_out = replace(sample, values=loosened(sample.values, random))
-    mixture = Search(spread_out, template, Plan(families, starts=2, most=_MOST_COMPONENTS), random).run().mixture
+    mixture = Search(spread_out, template, plan, random).run().mixture
     weights, widths = mixture.weights, np.log(mixture.variances()).sum(axis=1) / max(2 * mixture.means.shape[1], 1)
     is_diffuse = (weights < _DIFFUSE_SHARE) & (widths > weights @ widths + np.log(_DIFFUSE_WIDTH))
     return mixture.select(np.flatnonzero(((weights * len(sample) >= least) & ~is_diffuse) | (weights == weights.max())))
@@ -120,7 +127,7 @@ def _points(data: Data) -> Floats:
 
 def one_class(data: Data, seed: int) -> Scored:
     """A one-class SVM (Schölkopf et al. 2001) of a sample. The score is a distance: the root of minus its log sum."""
-    chosen = _sample(data, np.random.default_rng(seed))
+    chosen = _sample(data, random := np.random.default_rng(seed))
     sample = _points(data.take(chosen))
     gamma = 2 / (float(np.median(euclidean_distances(sample[:500], squared=True))) or 1.0)
     machine = OneClassSVM(gamma=gamma, nu=_NU).fit(sample)
@@ -132,16 +139,7 @@ def one_class(data: Data, seed: int) -> Scored:
         terms[(rows[:, None] == vectors) & (len(vectors) > 1)] = -np.inf
         scores[rows] = np.sqrt(np.maximum(-logsumexp(terms, axis=1), 0))
     middle, high = np.quantile(scores, [0.5, 0.9])
-    return Scored(scores, float(max(high + _FENCE * (high - middle), 1.15 * high)))
-
-
-def peculiarities(data: Data, is_ordinary: Bools, rows: Ints, seed: int) -> tuple[Floats, Ints]:
-    """How far each cell of the rows is from the ordinary rows most like them, in deviations; and those rows."""
-    ordinary = np.random.default_rng(seed).permutation(np.flatnonzero(is_ordinary))[: 5 * _SAMPLE]
-    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(ordinary))).fit(_points(data.take(ordinary)))
-    near = ordinary[search.kneighbors(_points(data.take(rows)), return_distance=False)]
-    values = np.ma.masked_invalid(data.values[near])
-    # A few near rows can be alike by chance, so their spread has a floor.
-    away = np.abs(data.values[rows] - values.mean(axis=1)) / np.sqrt(values.var(axis=1) + 0.1)
-    unshared = 3.0 * (data.codes[near] != data.codes[rows, None]).all(axis=1) * (data.codes[rows] >= 0)
-    return np.hstack([np.nan_to_num(np.ma.filled(away, 0.0)), unshared]), near
+    limit = float(max(high + _FENCE * (high - middle), 1.15 * high))
+    ordinary = chosen[scores[chosen] <= limit]
+    mixture = _ordinary_components(data.take(ordinary[:_QUICK_SAMPLE]), _QUICK_PLAN, random)
+    return Scored(scores, limit, _by_component(data, ordinary, mixture))

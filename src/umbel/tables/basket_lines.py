@@ -41,7 +41,8 @@ def are_lines(records: Sequence[Sequence[str]]) -> bool:
     repeat = sum(len(set(own)) < len(own) for own in filled) > len(filled) / 2
     is_even = _commonest_share(map(len, filled)) > 0.8
     is_named = len(body) == len(records) and not set(filled[0]) & set(cells[len(filled[0]) :])
-    return wander and not repeat and not ((is_even or has_gaps) and (is_named or all(map(is_value, filled[-1]))))
+    has_amounts = all(map(is_value, filled[-1])) or sum("." in cell and is_value(cell) for cell in filled[-1]) > 1
+    return wander and not repeat and not ((is_even or has_gaps) and (is_named or has_amounts))
 
 
 def _commonest_share(values: Iterable[int]) -> float:

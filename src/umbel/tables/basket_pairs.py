@@ -37,7 +37,7 @@ def pair_columns(
     free = [column for column in free if not _COMMENT.fullmatch(column.name)]
     if not item and len(lists := [column for column in free if _lists_items(column)]) == 1:
         item = lists[0]
-    if not keys and not (item and _lists_items(item)):
+    if is_guessed := not keys and not (item and _lists_items(item)):
         keys = _guessed_key(free, item, len(columns) == 2)
     if item or not keys:
         return keys, item
@@ -48,7 +48,10 @@ def pair_columns(
     if baskets.max() + 1 >= 0.9 * len(baskets):
         return keys, None
     varying = [column for column in free if not column.is_number and not column.is_date and _varies(column, baskets)]
-    if len(varying) != 1:
+    # A table of many categories may well have one with many values.
+    if is_guessed and (not varying or (len(varying) > 3 and not _is_in_runs(keys[0]))):
+        return [], None
+    if len(varying) != 1 or (is_guessed and len(varying[0].categories[1]) < 3):
         raise UmbelError(
             f"Several rows share each {listing(key.name for key in keys)}. If they make a basket, give "
             f"--basket and --item; if each row is one, give --form table. "
@@ -59,6 +62,9 @@ def pair_columns(
 
 
 def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: bool) -> list[Column]:
+    if is_one_of_two and any(map(_has_fractions, free)):
+        return []
+    free = [column for column in free if not _has_fractions(column) and (is_one_of_two or not column.is_date)]
     free = sorted(free, key=lambda column: (not _is_in_runs(column), not _is_code(column), -len(column.categories[1])))
     for column in free:
         rows, count = len(column.values), len(column.categories[1])
@@ -72,13 +78,17 @@ def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: boo
                     "basket",
                 )
         is_many = count > _FEWEST_BASKETS or (_is_code(column) and count > max(rows / 8, 3))
-        if not is_many or not rows / _LARGEST_MEAN_SIZE < count < 0.9 * rows:
+        if not is_many or not rows / _LARGEST_MEAN_SIZE < count < 0.8 * rows:
             continue
         # Ages and scores are whole numbers too, but there are not hundreds of them.
         is_key = _is_code(column) and (not column.is_number or (count > 100 and _is_dense(column)))
         if is_key or _is_in_runs(column) or any(_never_repeats(own, column) for own in (*free, item)):
             return [column]
     return []
+
+
+def _has_fractions(column: Column) -> bool:
+    return column.is_number and bool((column.numbers % 1 > 0).any())
 
 
 def _is_in_runs(column: Column) -> bool:

@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Role
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import Space
-from umbel.methods.outliers import one_class, peculiarities, robust_scale, typicality
+from umbel.methods.outlier_context import context_of, peculiarities
+from umbel.methods.outliers import one_class, robust_scale, typicality
 from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.recipe import Input, encode
 from umbel.prepare.roles import Part, unused_notes
@@ -49,12 +50,14 @@ def found_outliers(
     data = replace(raw, values=Space(scales).scaled(raw.values))
     progress.stage("Scoring the rows")
     with serial_blas():
-        scores, limit = (typicality if method == "mixture" else one_class)(data, seed)
+        scored = (typicality if method == "mixture" else one_class)(data, seed)
+        context = context_of(data, scored, seed)
+        scores, limit = context.scores, scored.limit
         ranked = np.argsort(-scores, kind="stable")
         flagged = ranked[: int((scores > limit).sum()) if share is None else round(share * len(table))]
         is_outlier, listed = np.isin(np.arange(len(table)), flagged), flagged[:_MOST_EXPLAINED]
-        away, near = peculiarities(data, ~is_outlier, listed if len(listed) else ranked[:1], seed)
-    unusual = [_unusual(one) for one in away[: len(listed)]]
+        away, near = peculiarities(context, listed)
+    unusual = [_unusual(one) for one in away]
     texts = np.full(len(table), None, object)
     texts[listed] = [", ".join(features[place].input.name for place in places) for places in unusual]
     names = cell_texts(id, listed[:_SHOWN]) if id else [_place(table, row) for row in listed[:_SHOWN].tolist()]
@@ -67,6 +70,7 @@ def found_outliers(
         features[one].input.name: int(blamed[one]) for one in np.argsort(-blamed, kind="stable") if blamed[one]
     }
     notes = [*reading_notes(table), *unused_notes(parts)]
+    notes += [_group_note(table, rows) for rows in context.groups]
     notes += [f"Only the {len(listed):,} most unusual rows have their columns named."] * (len(listed) < len(flagged))
     limit = limit if share is None else float(scores[ranked[len(flagged)]])
     summary = OutliersSummary(len(table), len(flagged), method, limit, by_column, shown, notes, source_of(table))
@@ -92,6 +96,11 @@ def _as_judged(column: Column, input: Input) -> Input:
 
 def _place(table: Table, row: int) -> str:
     return f"row {row + 1:,}" + f" ({table.place(row)})" * (table.line_numbers is not None)
+
+
+def _group_note(table: Table, rows: Ints) -> str:
+    first = listing(map(table.place, rows[:3].tolist()))
+    return f"{counted(len(rows), 'row')} stand apart together, so they are a group and no outliers. The first: {first}."
 
 
 def _unusual(away: Floats) -> list[int]:
