@@ -51,7 +51,7 @@ def pair_columns(
     # A table of many categories may well have one with many values.
     if is_guessed and (not varying or (len(varying) > 3 and not _is_in_runs(keys[0]))):
         return [], None
-    if len(varying) != 1 or (is_guessed and len(varying[0].categories[1]) < 3):
+    if len(varying) != 1 or (is_guessed and not _varies(varying[0], baskets, 0.5)):
         raise UmbelError(
             f"Several rows share each {listing(key.name for key in keys)}. If they make a basket, give "
             f"--basket and --item; if each row is one, give --form table. "
@@ -119,8 +119,8 @@ def _never_repeats(item: Column | None, key: Column) -> bool:
     return expected > 10 and _equal_pairs(keys, items) < expected / 4
 
 
-def _varies(column: Column, baskets: Ints) -> bool:
-    return _equal_pairs(baskets, column.categories[0]) < 0.9 * _equal_pairs(baskets)
+def _varies(column: Column, baskets: Ints, most_alike: float = 0.9) -> bool:
+    return _equal_pairs(baskets, column.categories[0]) < most_alike * _equal_pairs(baskets)
 
 
 def _list_mark(column: Column) -> str | None:
