@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from umbel.core import progress
-from umbel.core.errors import UmbelError, counted, listing
+from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.output import real_path
 from umbel.core.secrets import without_passwords
 from umbel.tables.documents import web
@@ -21,7 +21,7 @@ from umbel.tables.sources import decoded
 MOST_FEEDS, MOST_FILES = 20_000, 500_000
 _OF_TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".htm", ".html", ".xhtml", ".eml", ".tex")
 _OF_FEEDS = (".xml", ".rss", ".atom", ".rdf")
-_HEAD_BYTES = 16_384
+_HEAD_BYTES, _MOST_NOTES = 16_384, 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Page:
     title: str
     text: str
     problem: str = ""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -84,12 +85,23 @@ def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encod
     for count, one in enumerate(named):
         progress.stage(f"Reading {count + 1:,} of {len(named):,}")
         if is_of_feeds:
-            found.feeds.append(_feed(one, answers))
+            found.feeds.append(_feed(one, answers, encoding))
         else:
             found.pages.append(_page(one, answers, encoding))
     if answers:
         web.forget_old()
+    notes = [note for feed in found.feeds for note in _feed_notes(feed)]
+    notes += [note for page in found.pages for note in page.notes]
+    found.notes += notes[:_MOST_NOTES]
+    if rest := notes[_MOST_NOTES:]:
+        names = (note.partition(": ")[0] for note in rest)
+        found.notes.append(f"Something was likewise lost or guessed in {listing(names, 20)}.")
     return found
+
+
+def _feed_notes(feed: Feed) -> list[str]:
+    remarks = [feed.status, *feed.notes] if feed.entries and feed.status != "read" else feed.notes
+    return [f"{shorten(feed.source, 100)}: {'; '.join(remarks)}."] if remarks else []
 
 
 def _within(source: Path | str, answers: dict[str, web.Fetched], found: Gathered) -> Iterator[_Named]:
@@ -180,15 +192,15 @@ def _bytes_of(path: Path) -> bytes:
         raise UmbelError(f"cannot be read: {error.strerror}") from None
 
 
-def _feed(one: _Named, answers: dict[str, web.Fetched]) -> Feed:
+def _feed(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Feed:
     if not isinstance(one.place, str):
         try:
-            return feed_of(one.name, _bytes_of(one.place)) if one.place else Feed(one.name, one.refusal)
+            return feed_of(one.name, _bytes_of(one.place), None, encoding) if one.place else Feed(one.name, one.refusal)
         except UmbelError as error:
             return Feed(one.name, str(error))
     if (answer := answers[one.place]).body is None:
         return Feed(one.name, answer.remark, address=one.name)
-    if (feed := feed_of(one.name, answer.body, answer.headers)).entries:
+    if (feed := feed_of(one.name, answer.body, answer.headers, encoding)).entries:
         web.keep(one.place, answer)
     return replace(feed, address=one.name, status=" ".join(filter(None, [feed.status, answer.remark])))
 
@@ -204,9 +216,9 @@ def _letter(name: str, data: bytes) -> Page:
 
 def _page(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Page:
     if one.is_feed or not isinstance(one.place, Path):
-        feed = _feed(one, answers)
+        feed = _feed(one, answers, encoding)
         text = "\n".join(f"{entry.title}\n{entry.body}" for entry in feed.entries)
-        return Page(one.name, feed.title, text, "" if text else feed.status)
+        return Page(one.name, feed.title, text, "" if text else feed.status, _feed_notes(feed))
     try:
         if one.place.suffix.lower() == ".eml":
             return _letter(one.name, _bytes_of(one.place))

@@ -11,6 +11,8 @@ _AROUND_THE_TEXT = """nav, aside, footer, button, select, body > header, [hidden
     [role=navigation], [role=banner], [role=contentinfo], [role=complementary]"""
 _BLOCK = re.compile(r"(?i)<(?=/?(?:p|div|br|hr|li|dd|dt|tr|td|th|h[1-6]|blockquote|pre|section|figcaption)\b)")
 _MARKUP = re.compile(r"</[a-zA-Z]\w{0,20}>|<(?:br|p|img|a)\b[^<>]{0,500}>|&(?:[a-z]{2,8}|#\w{2,7});")
+_TAG = re.compile(r"</?[a-zA-Z][^<>]{0,500}>")
+_SURELY_MARKUP = re.compile(r"</[a-zA-Z]\w{0,20}>|<br ?/?>|<(?:img|a) \w+=|&(?:[a-z]{2,8}|#\w{2,7});")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?…\]])[ \t]+")
 _POSTED_FIRST = re.compile(r"The post [^\n]{1,300} (?:appeared first|first appeared) on [^\n]{1,100}")
 _BREAK = "\u2029"
@@ -19,8 +21,16 @@ _FEWEST_REPEATS, _SHARE_THAT_REPEATS = 4, 0.55
 
 
 def plain(text: str) -> str:
-    """A text that may hold markup, without it."""
-    return _lines(_without(_tree(text), _UNSEEN).body) if _MARKUP.search(text) else text
+    """A text that may hold markup, without it. Markup that was escaped once too often goes too."""
+    if not _MARKUP.search(text):
+        return text
+    words = _words(text)
+    # Among real tags an escaped one is meant to be seen, and so is a lone <p> in a sentence.
+    return _words(words.replace("\n", _BREAK)) if not _TAG.search(text) and _SURELY_MARKUP.search(words) else words
+
+
+def _words(html: str) -> str:
+    return _lines(_without(_tree(html), _UNSEEN).body)
 
 
 def page_of(html: str) -> tuple[str, str]:

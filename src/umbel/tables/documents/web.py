@@ -24,11 +24,13 @@ import platformdirs
 from umbel.core import progress
 from umbel.core.errors import shorten
 from umbel.core.secrets import without_passwords
+from umbel.tables.documents.proxies import client_with, connection_hint
 
 MOST_BYTES, MOST_REDIRECTS = 32 * 1024**2, 5
 _AT_ONCE, _AT_ONCE_ON_A_HOST, _TRIES, _FIRST_WAIT = 48, 16, 3, 0.25
 _PASSING = (408, 429, 500, 502, 503, 504)
 _KEPT_HEADERS = {"etag": "if-none-match", "last-modified": "if-modified-since", "content-type": ""}
+_PACKINGS = ("gzip", "deflate", "br", "zstd", "compress", "bzip2")
 _DAYS_KEPT = 90
 
 
@@ -76,7 +78,7 @@ async def _fetch_all(addresses: Sequence[str], seconds: float) -> list[Fetched]:
         progress.stage(f"Fetched {(done := done + 1):,} of {len(addresses):,}")
         return fetched
 
-    async with httpx.AsyncClient(headers=headers, timeout=None, limits=httpx.Limits(max_connections=None)) as client:
+    async with client_with(headers) as client:
         return await asyncio.gather(*map(one, addresses))
 
 
@@ -90,9 +92,10 @@ async def _with_retries(client: Any, address: str, seconds: float) -> Fetched:
             failure = _Failure(f"timed out after {seconds:g} s", may_pass=True, wait=seconds)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError, OverflowError, ExceptionGroup):
             failure = _Failure("not a valid address")
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:
             verb = "cannot connect" if isinstance(error, httpx.ConnectError) else "the transfer failed"
-            failure = _Failure(f"{verb}: {shorten(str(error) or type(error).__name__, 120)}", may_pass=True)
+            cause = shorten(str(error) or type(error).__name__, 120)
+            failure = _Failure(f"{verb}: {cause}{connection_hint(address, error)}", may_pass=True)
         except _Failure as error:
             failure = error
         wait, tries = _FIRST_WAIT * 2**tries if failure.wait is None else failure.wait, tries + 1
@@ -130,9 +133,13 @@ async def _body(response: Any) -> bytes:
         wait = _asked_wait(response.headers.get("retry-after", ""))
         cause = f"HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
         raise _Failure(cause + (f", retry after {wait:.0f} s" if wait else ""), response.status_code in _PASSING, wait)
+    # Servers also put a character set or "none" in this header.
+    named = (name.lower().removeprefix("x-") for name in response.headers.get_list("content-encoding", True))
+    packings = [name for name in named if name in _PACKINGS]
     # A piece that is packed twice can unpack to gigabytes at once.
-    if response.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip", "deflate", "utf-8"):
+    if packings not in ([], ["gzip"], ["deflate"]):
         raise _Failure("it is compressed in a way that was not asked for")
+    response.headers["content-encoding"] = "".join(packings)
     body = bytearray()
     async for piece in response.aiter_bytes():
         body += piece
