@@ -123,7 +123,7 @@ def _chances(data: Data, group: Ints) -> Floats:
     if not values.shape[1]:
         return 0.5 * np.all(data.codes == data.codes[group[0]], axis=1)
     # A few rows can be alike by chance in one column, so its variance leans on those of the others.
-    variances = (size * _variances(values) + 5 * _variances(values).mean()) / (size + 4) + 1e-12
+    variances: Floats = (size * _variances(values) + 5 * _variances(values).mean()) / (size + 4) + 1e-12
     squares, tails = (data.values - _centre(values)) ** 2 / variances, min(size, 15)
     known = (~np.isnan(squares)).sum(axis=1)
     chances = np.minimum(

@@ -23,7 +23,7 @@ def wandering_share(lines: Sequence[Sequence[str]]) -> float:
     for line in lines:
         for place, cell in enumerate(line):
             places[cell].add(place)
-    return float(np.mean([len(places[cell]) > 1 for line in lines for cell in line] or [0]))
+    return float(np.mean([len(places[cell]) > 1 for line in lines for cell in line] or [False]))
 
 
 def are_lines(records: Sequence[Sequence[str]]) -> bool:

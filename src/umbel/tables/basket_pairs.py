@@ -93,7 +93,7 @@ def _has_fractions(column: Column) -> bool:
 
 def _is_in_runs(column: Column) -> bool:
     codes, levels = column.categories
-    return 1 + np.count_nonzero(np.diff(codes[codes >= 0])) <= len(levels)
+    return int(np.count_nonzero(np.diff(codes[codes >= 0]))) < len(levels)
 
 
 def _is_code(column: Column) -> bool:

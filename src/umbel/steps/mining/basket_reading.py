@@ -104,8 +104,7 @@ def _of_pairs(table: Table, told: Layout) -> Baskets | None:
     keys, item = pair_columns(columns, named_keys, table.column(told.item) if told.item else None)
     if not item:
         if told.basket or told.quantity or told.form == "pairs":
-            names = listing(table.by_name)
-            raise UmbelError(f"Name the columns with --basket and --item. The columns are: {names}.", "item")
+            raise UmbelError(f"Give --basket and --item. The columns are: {listing(table.by_name)}.", "item")
         return None
     names = [column.name for column in (*keys, item)]
     if len(set(names)) < len(names):
