@@ -64,7 +64,19 @@ LAYOUTS = {
     "note of two lines": (HEADER + BODY + '"Note: weights\nare rounded"\n', [8, 9]),
     "total and note": (HEADER + BODY + "Total,,11.75,166\n\n* estimated\n", [8, 9, 10]),
     "pasted Markdown": ("```csv\n" + HEADER + BODY + "```\n", [1, 9]),
-    "overlong row": (HEADER + TOP + "Gus, Jr,cat,1,2\n" + BOTTOM, [5]),
+    "note with many commas": (HEADER + BODY + "Source: Ann, Bob, Cy, Di, Ed\n", [8]),
+    "comment with many commas": (HEADER + TOP + "# by Ann, Bob, Cy, Di, Ed\n" + BOTTOM, [5]),
+    "semicolons at the ends": ((HEADER + BODY).replace("\n", ";;\n"), []),
+    "notes in cells": (
+        "Report,Pets,North,\nBy,Ann,Sales,\nUnits,SI,all,\nSee,notes,below,\n" + HEADER + BODY,
+        [1, 2, 3, 4],
+    ),
+    "notes as wide as the table": (
+        "Of,Pets,North,Draft\nBy,Ann,Sales,Team\nSee,the,notes,too\n" + HEADER + BODY,
+        [1, 2, 3],
+    ),
+    "labelled notes": ("Report:,Our pets,Date:,2024-01-05\nRows,all,6,4000\n" + HEADER + BODY, [1, 2]),
+    "Orange's types and roles": (HEADER + "string,cat dog,c,continuous\nmeta,class\n" + BODY, [2, 3]),
 }
 
 

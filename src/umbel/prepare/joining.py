@@ -9,6 +9,7 @@ import numpy as np
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
+from umbel.prepare.notes import side_notes
 from umbel.prepare.places import has_location, locate, row_names
 from umbel.tables.keys import keys_of, labels_of, may_be_key
 from umbel.tables.table import Column, Geometry, Table
@@ -72,7 +73,7 @@ def join_map(table: Table, map_table: Table, on: str | None = None) -> Table:
             f"{_better(pair, table, map_table)}"
         )
     matches = dict(pair.matches)
-    notes = [f"{map_table.name}: {note}" for note in map_table.reading.notes]
+    notes = side_notes(map_table)
     why = "" if on else ", the columns that match best (--on chooses others)"
     notes.append(f"Joined {len(matches):,} of {counted(len(table), 'row')} to {map_table.name} on {pair}{why}.")
     for other in others:

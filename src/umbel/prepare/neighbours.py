@@ -42,6 +42,7 @@ def find_neighbours(
     id: Column | None = None,
     islands: Literal["link", "apart"] = "link",
     tolerance: float | None = None,
+    skip_bad_lines: bool = False,
 ) -> Neighbours:
     if islands not in ("link", "apart"):
         raise UmbelError("--islands takes link or apart.")
@@ -61,7 +62,8 @@ def find_neighbours(
         graph, how = _by_rule(places, rule, count, tolerance)
     else:
         path = _existing(kind)
-        graph, how = _from_file(table, places, path, id, notes)[rows][:, rows], f"listed in {path.name}"
+        listed = read_neighbours(path, skip_bad_lines)
+        graph, how = _from_file(table, places, listed, path, id, notes)[rows][:, rows], f"listed in {path.name}"
     pieces = pieces_of(graph)[0]
     links: Ints = np.zeros((0, 2), np.intp)
     if pieces > 1 and islands == "link" and places:
@@ -116,9 +118,10 @@ def _links_note(table: Table, links: Ints, id: Column | None) -> str:
     return f"The map has {len(links) + 1:,} separate pieces. Each was linked to its nearest land: {named}{more}."
 
 
-def _from_file(table: Table, places: Places | None, path: Path, id: Column | None, notes: list[str]) -> Graph:
+def _from_file(
+    table: Table, places: Places | None, listed: NeighbourList, path: Path, id: Column | None, notes: list[str]
+) -> Graph:
     """A graph over all the table's rows."""
-    listed = read_neighbours(path)
     notes += listed.notes
     keys = {label: key_of(label) for label in listed.lines}
     name, row_keys = _id_keys(table, places, listed, set(keys.values()), id, path)

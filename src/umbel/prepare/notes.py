@@ -1,23 +1,23 @@
 """What a user should know about how their source was read."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from umbel.core.errors import counted, listing, shorten
 from umbel.report.summary import Source
-from umbel.tables.table import Table
+from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.lazy.large_text import text_copy
+from umbel.tables.table import Reading, Table
 
 if TYPE_CHECKING:
-    from umbel.prepare.lazy_table import LazyTable
+    from umbel.prepare.lazy_table import Held, LazyTable
 
 _MOST_REMARKS = 10
 
 
 def reading_notes(table: Table) -> list[str]:
-    notes = list(table.reading.notes)
-    for reason, lines in _lines_set_aside(table).items():
-        notes.append(f"{counted(len(lines), 'line')} set aside ({reason}): {listing(_spans(lines), most=8)}.")
+    notes = notes_on(table.reading)
     remarks = [f"Column '{shorten(column.name)}': {column.remark}" for column in table.columns if column.remark]
     notes += remarks[:_MOST_REMARKS]
     if len(remarks) > _MOST_REMARKS:
@@ -29,28 +29,53 @@ def reading_notes(table: Table) -> list[str]:
     return notes
 
 
+def notes_on(reading: Reading) -> list[str]:
+    """Its own notes, and the lines that it set aside."""
+    return reading.notes + [
+        f"{counted(len(lines), 'line')} set aside ({reason}): {listing(_spans(lines), most=8)}."
+        for reason, lines in _lines_set_aside(reading).items()
+    ]
+
+
+def side_notes(held: "Held") -> list[str]:
+    """For a file that is read beside the source, and so has to be named."""
+    return [f"{held.name}: {note}" for note in notes_on(reading_of(held))]
+
+
+def source_notes(table: "LazyTable") -> list[str]:
+    """About the reading of every file that the rows come from."""
+    main = table.held
+    notes = reading_notes(main) if isinstance(main, Table) else notes_on(reading_of(main))
+    return notes + [note for held in table.sources.values() if held is not main for note in side_notes(held)]
+
+
+def reading_of(held: "Held") -> Reading:
+    if isinstance(held, Table):
+        return held.reading
+    return text_copy(held.path, *held.text).reading if isinstance(held, OnDisk) and held.text else Reading(held.format)
+
+
 def source_of(table: Table) -> Source:
-    reading = table.reading
     stages = [stage.account for stage in table.preparation.stages if stage.account] if table.preparation else []
-    return Source(table.name, reading.format, reading.choices, reading.lines, _lines_set_aside(table), stages)
+    return described(table.name, table.reading, stages)
 
 
 def lazy_notes(table: "LazyTable") -> list[str]:
-    """Those of the last step, after those of reading if it was the first."""
-    held = table.sources[table.plan.source.name]
-    return [*(reading_notes(held) if isinstance(held, Table) and len(table.plan.stages) == 1 else []), *table.notes]
+    """Those of the last step, after those of reading."""
+    return list(dict.fromkeys([*source_notes(table), *table.notes]))
 
 
 def lazy_source(table: "LazyTable") -> Source:
-    held = table.sources[table.plan.source.name]
-    if isinstance(held, Table):
-        return source_of(replace(held, preparation=table.plan))
-    return Source(table.name, held.format, {}, None, {}, table.accounts)
+    return described(table.name, reading_of(table.held), table.accounts)
 
 
-def _lines_set_aside(table: Table) -> dict[str, list[int]]:
+def described(name: str, reading: Reading, stages: Sequence[str] = ()) -> Source:
+    return Source(name, reading.format, reading.choices, reading.lines, _lines_set_aside(reading), list(stages))
+
+
+def _lines_set_aside(reading: Reading) -> dict[str, list[int]]:
     by_reason = defaultdict(list)
-    for line, reason in sorted(table.reading.set_aside.items()):
+    for line, reason in sorted(reading.set_aside.items()):
         by_reason[reason].append(line)
     return dict(by_reason)
 

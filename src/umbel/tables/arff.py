@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
-from umbel.tables.grid import Record, body_of
+from umbel.tables.bad_lines import INVALID_ARFF
+from umbel.tables.grid import body_of
+from umbel.tables.records import Record
 from umbel.tables.table import Cells, Reading, distinct_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -86,18 +88,18 @@ def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -
             raise UmbelError(f"A value on line {number:,} is longer than {limits.CELL_LENGTH:,} characters.")
         if len(tokens) > 3 and tokens[-3] == "{":
             raise UmbelError(f"Line {number:,} ends in a row weight. Make the weights a column and use --weight.")
-        if tokens[0] == "{":
-            yield Record(number, _sparse(tokens[1:-1], attributes, number))
-        elif len(tokens) == len(attributes):
-            yield Record(number, [_value(token) for token in tokens])
+        cells = _sparse(tokens[1:-1], attributes) if tokens[0] == "{" else list(map(_value, tokens))
+        if len(cells) == len(attributes):
+            yield Record(number, cells)
         else:
-            raise UmbelError(f"Line {number:,} has {len(tokens)} values for {len(attributes)} attributes.")
+            reading.set_aside[number] = INVALID_ARFF
 
 
-def _sparse(tokens: list[str], attributes: list[_Attribute], line: int) -> list[str]:
+def _sparse(tokens: list[str], attributes: list[_Attribute]) -> list[str]:
+    """No cells, unless the tokens are pairs of an attribute's number and a value."""
     cells = [attribute.omitted for attribute in attributes]
     if len(tokens) % 2 or not all(place.isdecimal() and int(place) < len(cells) for place in tokens[::2]):
-        raise UmbelError(f"Line {line:,} is not a sparse row of attribute numbers and values.")
+        return []
     for place, token in zip(tokens[::2], tokens[1::2], strict=True):
         cells[int(place)] = _value(token)
     return cells

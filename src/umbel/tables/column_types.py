@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,18 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from umbel.core.errors import counted, shorten
+from umbel.core.errors import counted, listing, shorten
 from umbel.core.threads import map_in_threads, using_threads
 from umbel.tables import spelling
 from umbel.tables.arrow_types import standard_values
-from umbel.tables.dates import not_dates, read_dates
+from umbel.tables.dates import has_short_years, not_dates, read_dates
+from umbel.tables.durations import not_durations, read_durations
 from umbel.tables.numbers import Numbers, comma_numbers, not_numbers, plain_numbers, written_numbers
 from umbel.tables.table import Cells, Column, Table, place_of
 from umbel.tables.text_arrays import all_match, any_match, is_text, rows_where
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
 _MOST_LEVELS_TO_FOLD, _MOST_NAMES = 10_000, 60
-_NAMES_LIKE_BLANKS = ("Na", "Nan", "Nat")
+_NAMES_LIKE_BLANKS = ("Na", "Nan", "Nat", "Null")
 _BLANKS_AMONG_VALUES = spelling.BLANKS | spelling.BLANK_SYMBOLS | spelling.BLANK_WORDS
 
 
@@ -41,6 +42,7 @@ class _Guess:
     column: Column
     numbers: Numbers | None = None
     dates: dict[str, Any] | None = None
+    is_duration: bool = False
 
 
 def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
@@ -53,10 +55,25 @@ def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
     orders = {order for guess in guesses for order in _proven_order(guess)}
     if len(orders) == 1:
         cells.reading.choices["dates"] = min(orders)
-    return [
+    columns = [
         _settled_dates(guess, cells, orders) if guess.dates else _settled_numbers(guess, cells, told, marks)
         for guess in guesses
     ]
+    cells.reading.notes += [note for note in _notes(guesses, columns) if note not in cells.reading.notes]
+    return columns
+
+
+def _notes(guesses: list[_Guess], columns: list[Column]) -> Iterator[str]:
+    """What was assumed about a unit or a century."""
+    if durations := [guess.column.name for guess in guesses if guess.is_duration]:
+        yield f"Times and durations are read as seconds: {listing(durations, 8)}."
+    spans = [
+        f"{shorten(column.name, 30)} {' to '.join(str(end.year) for end in pc.min_max(column.values).as_py().values())}"
+        for guess, column in zip(guesses, columns, strict=True)
+        if guess.dates and column.is_date and has_short_years(guess.column.values)
+    ]
+    if spans:
+        yield f"Two-digit years are read as: {listing(spans, 8)}."
 
 
 def kept_as_text(table: Table, names: Collection[str]) -> Table:
@@ -66,7 +83,9 @@ def kept_as_text(table: Table, names: Collection[str]) -> Table:
         if column.name not in names or not is_text(column.cells) or (is_text(column.values) and not column.doubt):
             return column
         text = pc.utf8_trim_whitespace(column.cells.cast(pa.large_string()))
-        return Column(column.name, pc.if_else(column.values.is_null(), None, text), column.cells)
+        return Column(
+            column.name, pc.if_else(column.values.is_null(), None, text), column.cells, declared=column.declared
+        )
 
     return replace(table, columns=list(map(as_text, table.columns))) if names else table
 
@@ -87,8 +106,10 @@ def _guess(cells: Cells, place: int, told: Spelling) -> _Guess:
         column = replace(column, values=values)
         if numbers := plain_numbers(values) or comma_numbers(values) or written_numbers(values):
             return _Guess(column, numbers)
-        if dates := read_dates(values, told.dates):
+        if dates := read_dates(values, told.dates, name):
             return _Guess(column, dates=dates)
+        if (seconds := read_durations(values)) is not None:
+            return _Guess(replace(column, values=seconds), is_duration=True)
     return _Guess(replace(column, values=_words(_blanked(text, missing)), remark=_why_text(values, cells, told)))
 
 
@@ -212,6 +233,8 @@ def _why_text(values: Any, cells: Cells, told: Spelling) -> str:
     kind, strays = "numbers", not_numbers(values)
     if not 0 < len(strays) <= most:
         kind, strays = "dates", not_dates(values, told.dates)
+    if not 0 < len(strays) <= most:
+        kind, strays = "durations", not_durations(values)
     if not 0 < len(strays) <= most:
         return ""
     if len(strays) > 3 and not any_match(values.take(strays), "[^0-9]"):  # Codes such as 02134, and no slip.

@@ -3,11 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core.arrays import Ints
 from umbel.tables import engine, spelling
+from umbel.tables.centuries import full_years
 from umbel.tables.text_arrays import all_match, rows_where
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f")
@@ -21,9 +23,10 @@ _NAMED = [
 ]
 _ORDERS = {"dmy": ["%d-%m-%y", "%d-%m-%Y"], "mdy": ["%m-%d-%y", "%m-%d-%Y"], "ymd": ["%y-%m-%d"]}
 _YEAR_FIRST = r"^[0-9]{4}"
+_FULL_YEAR = "^[^:]*[0-9]{4}"
 
 
-def read_dates(text: Any, order: str | None) -> dict[str, Any]:
+def read_dates(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
     """The column's distinct readings, by the order of day, month and year. None fits if it holds no dates."""
     if not all_match(text, spelling.DATE):
         return {}
@@ -31,9 +34,9 @@ def read_dates(text: Any, order: str | None) -> dict[str, Any]:
         if not pc.any(pc.starts_with(text, "0000")).as_py():
             return {"ymd": text.cast(pa.timestamp("us"))}
     readings: dict[str, Any] = {}
-    for name, dates in _attempts(text, order).items():
+    for tried, dates in _attempts(text, order, name).items():
         if dates.null_count == text.null_count and not any(dates.equals(other) for other in readings.values()):
-            readings[name] = dates
+            readings[tried] = dates
     return readings
 
 
@@ -45,7 +48,7 @@ def not_dates(text: Any, order: str | None) -> Ints:
     return min(map(rows_where, unread), key=len)
 
 
-def _attempts(text: Any, order: str | None) -> dict[str, Any]:
+def _attempts(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
     """The dates in each possible order, with null for a cell that does not fit."""
     encoded = text.dictionary_encode()
     orders = [order] if order else ["dmy", "mdy"]
@@ -54,8 +57,26 @@ def _attempts(text: Any, order: str | None) -> dict[str, Any]:
         orders = ["dmy"]
     with engine.connect() as connection:
         connection.register("cells", pa.table({"cell": encoded.dictionary}))
-        found = {name: connection.sql(_query(_ORDERS[name])).to_arrow_table()[0] for name in orders}
-    return {name: dates.combine_chunks().take(encoded.indices) for name, dates in found.items()}
+        found = {tried: connection.sql(_query(_ORDERS[tried])).to_arrow_table()[0] for tried in orders}
+    return {tried: _with_centuries(dates.combine_chunks(), encoded, name) for tried, dates in found.items()}
+
+
+def has_short_years(text: Any) -> bool:
+    return not all_match(text, _FULL_YEAR)
+
+
+def _with_centuries(dates: Any, encoded: Any, name: str) -> Any:
+    """The date of each row, from those of the distinct cells. DuckDB puts every two-digit year in 1969 to 2068."""
+    known = np.asarray(dates.is_valid())
+    short = known & ~np.asarray(pc.match_substring_regex(encoded.dictionary, _FULL_YEAR))
+    if short.any():
+        times = dates.to_numpy(zero_copy_only=False).copy()
+        months = times.astype("datetime64[M]")
+        years = months.astype(np.int64) // 12 + 1970
+        moved = full_years(years[short] % 100, years[known & ~short], name) - years[short]
+        times[short] = months[short] + 12 * moved + (times - months)[short]
+        dates = pa.array(times, mask=~known)
+    return dates.take(encoded.indices)
 
 
 def _query(numeric_forms: list[str]) -> str:

@@ -1,8 +1,9 @@
 """From a grid of text, as a text file or a sheet gives it, to the table inside it."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,29 @@ import pyarrow.compute as pc
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
-from umbel.tables.header import Start, find_start
+from umbel.tables.bad_lines import ROW_ABOVE_HEADER, TOO_MANY_CELLS
+from umbel.tables.footers import reads_as_footnote
+from umbel.tables.header import HEAD_RECORDS, Start, find_start
+from umbel.tables.records import Record
+from umbel.tables.resemblance import RowSample
 from umbel.tables.spelling import is_value
 from umbel.tables.table import Cells, Reading, distinct_names
 
 _BATCH = 500  # More records at once only give the garbage collector more to walk.
-_MOST_OVERLONG_SHARE = 0.1
+# With fewer rows than this of one length, a file with no header is taken to have rows of any length.
+_REGULAR_SHARE = 0.75
 
 
 @dataclass(frozen=True)
-class Record:
-    line: int
-    cells: list[str]
+class Layout:
+    """What the first records show."""
+
+    head: list[Record]
+    start: Start
+    names: list[str]  # one, perhaps empty, for each column of the body
+    name_lines: range  # the positions in `head` that the names come from
+    rows: RowSample
+    ragged: bool  # a long record adds columns
 
 
 @dataclass(frozen=True)
@@ -32,95 +44,184 @@ class Body:
 
     arrays: list[Any]
     lines: Ints
-    overlong: Sequence[int] = ()  # the lines with more cells than there are columns
+    unread: Sequence[Record] = ()  # each with its fault
     empty: Sequence[int] = ()  # the empty lines that have no row in `arrays`
 
 
-def chosen_start(head: list[Record], header: int | None) -> Start:
+def cells_of_records(records: Iterable[Record], header: int | None, reading: Reading) -> Cells:
+    layout = layout_of(head_of(records := iter(records), header), header)
+    body = body_of(chain(layout.head[layout.start.body :], records), len(layout.names), layout.rows, layout.ragged)
+    return table_in(layout, body, reading)
+
+
+def head_of(records: Iterator[Record], header: int | None) -> list[Record]:
+    """Takes enough records to judge the layout by. Blank ones do not count."""
+    head, wanted = [], HEAD_RECORDS + (header or 0)
+    for record in records:
+        limits.check_shape(1, len(record.cells))
+        head.append(record)
+        wanted -= any(record.cells)
+        if not wanted:
+            break
+    return head
+
+
+def layout_of(head: list[Record], header: int | None) -> Layout:
     """`header` is the line that the user named, 0 for none, or None to find it."""
+    start = _chosen_start(head, header)
+    rows = [record.cells for record in head[start.body :] if any(record.cells)]
+    usual, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+    sample = RowSample([row for row in rows if len(row) <= usual])
+    is_regular = count >= _REGULAR_SHARE * len(rows)
+    if start.header is None:
+        longer = (row[:usual] for row in rows if len(row) > usual)
+        ragged = not is_regular and not (2 * count > len(rows) and any(map(sample.is_shifted, longer)))
+        return Layout(head, start, [""] * (max(map(len, rows)) if ragged else usual or 1), range(0), sample, ragged)
+    names, name_lines = _names(head, start.header, start.tiers)
+    names = _fitted(names, rows, usual if is_regular else None)
+    return Layout(head, start, names, name_lines, RowSample([row for row in rows if len(row) <= len(names)]), False)
+
+
+def _chosen_start(head: list[Record], header: int | None) -> Start:
     if not any(cell.strip() for record in head for cell in record.cells):
+        if any(record.fault for record in head):
+            return Start(None, 0)
         raise UmbelError("There is nothing in it.")
     if header is None:
         return find_start([record.cells for record in head])
     if header == 0:
         return Start(None, 0)
     for place, record in enumerate(head):
-        if record.line == header and any(map(str.strip, record.cells)):
-            return Start(place, place + 1)
+        if record.line == header and (record.fault or any(map(str.strip, record.cells))):
+            return Start(None, place) if record.fault else Start(place, place + 1)
     raise UmbelError(f"--header {header}: no row starts on that line.")
 
 
-def column_names(head: list[Record], start: Start) -> list[str]:
-    """A name, perhaps empty, for each column of the body."""
-    rows = [record.cells for record in head[start.body :] if any(record.cells)]
-    lengths = sorted(map(len, rows)) or [0]
-    if start.header is None:
-        return [""] * lengths[-1]
-    names = head[start.header].cells
-    if names[0] == "#" and lengths[0] == lengths[-1] == len(names) - 1:  # NumPy writes a header as a comment.
+def _names(head: list[Record], header: int, tiers: Sequence[int]) -> tuple[list[str], range]:
+    """A column takes its name from another tier if it has none, or if its own heads a group of columns."""
+    names, used = [cell if cell.strip() else "" for cell in head[header].cells], [header]
+    spanning = {column for column, (_, following) in enumerate(pairwise(names)) if not following}
+    for place in sorted(tiers, reverse=True):
+        for column, cell in enumerate(head[place].cells[: len(names)]):
+            if cell.strip() and (not names[column] or (place > header and column in spanning)):
+                names[column] = cell
+                spanning.discard(column)
+                used.append(place)
+    return names, range(min(used), max(used) + 1)
+
+
+def _fitted(names: list[str], rows: list[list[str]], usual: int | None) -> list[str]:
+    """As many names as the table has columns. `usual` is the length of nearly every row, if there is one."""
+    lengths = Counter(map(len, rows))
+    if names[0] == "#" and set(lengths) == {len(names) - 1}:  # NumPy writes a header as a comment.
         return names[1:]
-    if lengths[0] == lengths[-1] == len(names) + 1 and all(row[-1] for row in rows):
-        firsts = [row[0] for row in rows]
-        if len(set(firsts)) == len(firsts):  # R writes no name for its column of row names.
-            return ["", *names]
-    return names + [""] * (lengths[len(lengths) // 2] - len(names))
+    if usual is None or not rows:
+        return names
+    if usual <= len(names):
+        named = max((place + 1 for place, name in enumerate(names) if name), default=0)
+        return names[: max(named, usual)]
+    is_padding = not any(cell.strip() for row in rows if len(row) == usual for cell in row[len(names) :])
+    if not is_padding and lengths[len(names)] > len(rows) / 50:  # Some rows fit the header, so the others are at fault.
+        return names
+    firsts = [row[0] for row in rows]
+    if usual == len(names) + 1 and all(row[-1] for row in rows) and len(set(firsts)) == len(firsts):
+        return ["", *names]  # R writes no name for its column of row names.
+    return names + [""] * (usual - len(names))
 
 
-def body_of(records: Iterable[Record], width: int, ragged: bool = False) -> Body:
-    """With `ragged`, a long record adds columns; otherwise it is left out."""
+def body_of(records: Iterable[Record], width: int, sample: RowSample | None = None, ragged: bool = False) -> Body:
+    """A long record is left unread, unless it only ends in spare separators and fits the `sample` of rows."""
     records = iter(records)
     chunks: list[list[Any]] = [[] for _ in range(width)]
     lines: list[int] = []
-    overlong: list[int] = []
+    unread: list[Record] = []
     while batch := list(islice(records, _BATCH)):
         if ragged and (longest := max(len(record.cells) for record in batch)) > width:
             chunks += [[pa.nulls(len(lines), pa.large_string())] for _ in range(longest - width)]
             width = longest
         kept = []
-        for record in batch:
-            if len(record.cells) > width and any(map(str.strip, record.cells[width:])):
-                overlong.append(record.line)
+        for line, cells, fault in batch:
+            if len(cells) > width and (any(map(str.strip, cells[width:])) or (sample and sample.is_shifted(cells))):
+                fault = TOO_MANY_CELLS
+            if fault:
+                unread.append(Record(line, cells, fault))
             else:
-                kept.append(record.cells[:width])
-                lines.append(record.line)
+                kept.append(cells[:width])
+                lines.append(line)
         limits.check_shape(len(lines), width)
-        for parts, cells in zip_longest(chunks, zip_longest(*kept), fillvalue=[None] * len(kept)):
-            parts.append(pa.array([cell or None for cell in cells], pa.large_string()))
-    return Body([pa.chunked_array(parts, pa.large_string()) for parts in chunks], np.array(lines, np.int64), overlong)
+        for parts, column in zip_longest(chunks, zip_longest(*kept), fillvalue=[None] * len(kept)):
+            parts.append(pa.array([cell or None for cell in column], pa.large_string()))
+    return Body([pa.chunked_array(parts, pa.large_string()) for parts in chunks], np.array(lines, np.int64), unread)
 
 
-def table_in(head: list[Record], start: Start, names: list[str], body: Body, reading: Reading) -> Cells:
+def table_in(layout: Layout, body: Body, reading: Reading) -> Cells:
     """Set aside what is not a row, and drop the columns that have neither a name nor a cell."""
+    list_head(layout, reading)
+    arrays, lines = rows_in(layout, body, reading)
+    names = layout.names + [""] * (len(arrays) - len(layout.names))
+    real = real_columns(names, arrays)
+    return Cells(distinct_names(names[place] for place in real), [arrays[place] for place in real], reading, lines)
+
+
+def real_columns(names: list[str], arrays: list[Any]) -> list[int]:
+    """Those that have a name or a cell."""
+    columns = enumerate(zip_longest(names, arrays, fillvalue=""))
+    return [place for place, (name, array) in columns if name.strip() or not _is_empty(array)]
+
+
+def list_head(layout: Layout, reading: Reading) -> None:
+    """Account for the lines that come before the rows."""
+    head, start = layout.head, layout.start
     ends = [*(record.line for record in head[1:]), (reading.lines or 0) + 1]
     for place, record in enumerate(head[: start.body]):
-        if place == start.header:
-            reading.header_lines = ends[place] - record.line
-        else:
-            where = "under the header" if start.header is not None and place > start.header else "above the table"
-            reason = where if any(map(str.strip, record.cells)) else "blank"
-            reading.set_aside.update(dict.fromkeys(range(record.line, ends[place]), reason))
+        if place in layout.name_lines:
+            reading.header_lines += ends[place] - record.line
+            continue
+        where = "under the header" if start.header is not None and place > start.header else "above the table"
+        where = ROW_ABOVE_HEADER if place in start.stray_rows else where
+        reason = record.fault or (where if any(map(str.strip, record.cells)) else "blank")
+        reading.set_aside.update(dict.fromkeys(range(record.line, ends[place]), reason))
     reading.choices["header"] = "none" if start.header is None else f"line {head[start.header].line}"
-    if len(body.overlong) > max(1, _MOST_OVERLONG_SHARE * len(body.lines)):
-        raise UmbelError(
-            f"Line {body.overlong[0]:,} and {len(body.overlong) - 1:,} more have more cells than the "
-            f"{len(names)} columns. Put quotes around cells that hold the separator, or use --separator or --header."
-        )
-    reading.set_aside.update(dict.fromkeys(body.overlong, "more cells than there are columns"))
-    reading.set_aside.update(dict.fromkeys(body.empty, "blank"))
-    blank = _rows_like([""] * len(names), body.arrays)
-    # One name, or names that are all numbers, can equal a row by chance.
-    can_repeat = len(names) > 1 and not all(is_value(name) or not name for name in names)
-    repeated = _rows_like(names, body.arrays) if can_repeat else blank
-    reading.set_aside.update(dict.fromkeys(body.lines[repeated].tolist(), "the header again"))
-    reading.set_aside.update(dict.fromkeys(body.lines[blank].tolist(), "blank"))
-    comments = _comments(body.arrays)
-    reading.set_aside.update(dict.fromkeys(body.lines[comments].tolist(), "a comment"))
+
+
+def rows_in(layout: Layout, body: Body, reading: Reading) -> tuple[list[Any], Ints]:
+    """The columns and the line numbers of the body's rows. Its other lines are listed as set aside."""
     arrays, lines = body.arrays, body.lines
+    reading.set_aside.update(dict.fromkeys(body.empty, "blank"))
+    blank = _rows_like([""] * len(arrays), arrays)
+    repeated = _repeated_headers(layout, arrays) if any(layout.names) else blank
+    comments = _comments(arrays)
+    for found, reason in ((repeated, "the header again"), (blank, "blank"), (comments, "a comment")):
+        reading.set_aside.update(dict.fromkeys(lines[found].tolist(), reason))
     if not (kept := ~(blank | repeated | comments)).all():
         mask = pa.array(kept)
         arrays, lines = [array.filter(mask) for array in arrays], lines[kept]
-    real = [place for place, name in enumerate(names) if name.strip() or not _is_empty(arrays[place])]
-    return Cells(distinct_names(names[place] for place in real), [arrays[place] for place in real], reading, lines)
+    for record in body.unread:
+        reading.set_aside[record.line] = _why_unread(record, layout.rows, lines)
+    return arrays, lines
+
+
+def _repeated_headers(layout: Layout, arrays: list[Any]) -> Bools:
+    """A row can equal one name, names that are all numbers, or words that its columns hold anyway."""
+    names = layout.names
+    found = _rows_like(names, arrays)
+    if found.any():
+        header = [name.strip() for name in names]
+        others = [record.cells for record in layout.head[layout.start.body :]]
+        sample = RowSample([cells for cells in others if [cell.strip() for cell in cells[: len(names)]] != header])
+        is_telling = any(not is_value(name) and column.rejects(name) for name, column in sample.paired(names))
+        found &= len(names) > 1 and is_telling
+    return found
+
+
+def _why_unread(record: Record, sample: RowSample, row_lines: Ints) -> str:
+    """A remark can have more commas than a row, and is no data for that."""
+    if record.fault != TOO_MANY_CELLS:
+        return record.fault
+    if record.cells[0].startswith("# ") and not any(cell.startswith("#") for cell in sample[0].cells):
+        return "a comment"
+    is_last = len(row_lines) and record.line > row_lines[-1]
+    return "below the table" if is_last and reads_as_footnote(record.cells, sample) else record.fault
 
 
 def without_rows(cells: Cells, rows: Iterable[int], reason: str | None = None) -> Cells:
@@ -139,7 +240,7 @@ def without_rows(cells: Cells, rows: Iterable[int], reason: str | None = None) -
 def list_whole_records(reading: Reading, row_lines: Ints) -> None:
     """Add the further lines of records set aside that span several, and put the list in order."""
     for line, reason in list(reading.set_aside.items()):
-        if line > row_lines[0]:
+        if len(row_lines) and line > row_lines[0]:
             following = np.searchsorted(row_lines, line)
             stop = row_lines[following] if following < len(row_lines) else (reading.lines or 0) + 1
             while (line := line + 1) < stop and line not in reading.set_aside:
@@ -162,13 +263,14 @@ def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
 
 
 def _comments(arrays: list[Any]) -> Bools:
-    """The rows with nothing but a remark after a hash sign."""
-    found: Bools = np.asarray(pc.starts_with(arrays[0], "# ").fill_null(False)) & (len(arrays) > 1)
+    """The rows with nothing but a remark after a hash sign, unless most rows that start so have other cells."""
+    marked: Bools = np.asarray(pc.starts_with(arrays[0], "# ").fill_null(False)) & (len(arrays) > 1)
+    found = marked
     for array in arrays[1:]:
         if not found.any():
             break
         found = found & np.asarray(array.is_null())
-    return found
+    return found if 2 * found.sum() >= marked.sum() else np.zeros_like(found)
 
 
 def _is_empty(array: Any) -> bool:

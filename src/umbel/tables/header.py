@@ -1,121 +1,294 @@
 """Finds where a table starts, and whether it has a header, from its first records."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
+from umbel.tables.header_words import are_orange_lines, is_common_name, is_unit, opens_a_note
 from umbel.tables.numeric_names import labels_columns
+from umbel.tables.resemblance import COLUMNS_LOOKED_AT, RowSample, shape_of
 from umbel.tables.spelling import is_blank, is_value, rough_number
 
 HEAD_RECORDS = 200
-_MOST_TITLE_RECORDS = 100
-_COLUMNS_LOOKED_AT = 200
+_MOST_TITLE_RECORDS, _MOST_NOTES_ABOVE_WORDS, _MOST_LINES_UNDER = 100, 12, 3
+_MOST_WORDS_IN_A_ROW = 4  # different ones, in place of numbers
+_CENSORED = re.compile(r"[<>≤≥~]=? ?[0-9.]")
 _RULE = re.compile(r"[-=:+ ]+")
 
 
 @dataclass(frozen=True)
 class Start:
-    """Positions among the records. Those before `body`, other than `header`, are not part of the table."""
+    """Positions among the records. Those before `body` that give no names are not part of the table."""
 
     header: int | None
     body: int
+    tiers: tuple[int, ...] = ()  # further lines of names, for a header that leaves some columns without
+    stray_rows: tuple[int, ...] = ()  # the lines above the header that look like rows
+
+
+class _Head:
+    """The first records, of which the later half is taken to be rows."""
+
+    def __init__(self, written: list[list[str]]) -> None:
+        self.written = [record[:COLUMNS_LOOKED_AT] for record in written]
+        self.records = [[cell.strip() for cell in record] for record in self.written]
+        self.present = [place for place, record in enumerate(self.records) if any(record)]
+        self.later = self.present[len(self.present) // 2 :]
+        self.rows = RowSample([self.written[place] for place in self.later])
+        self._below: dict[int, RowSample] = {}
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """How many cells each record has. A sentence with commas counts as one."""
+        return [
+            sum(map(bool, map(str.strip, self.rows.unspaced(written)))) or int(any(record))
+            for written, record in zip(self.written, self.records, strict=True)
+        ]
+
+    @cached_property
+    def usual(self) -> float:
+        return median(self.filled[place] for place in self.later)
+
+    @cached_property
+    def is_ragged(self) -> bool:
+        lengths = Counter(len(self.records[place]) for place in self.later)
+        return len(lengths) > 2 and 2 * max(lengths.values()) < lengths.total()
+
+    @cached_property
+    def valued(self) -> list[int]:
+        """The columns of numbers or dates."""
+        width = max(len(self.records[place]) for place in self.later)
+        return [column for column in range(width) if self.rows[column].holds_values]
+
+    @cached_property
+    def uncommented(self) -> list[int]:
+        return [place for place in self.present if not _is_comment(self.records, place)] or self.present
+
+    @cached_property
+    def wide(self) -> list[int]:
+        """A title is narrower than the table."""
+        least = min(self.usual, max(2, 0.6 * self.usual))
+        found = [place for place in self.uncommented[:_MOST_TITLE_RECORDS] if self.filled[place] >= least]
+        return [place for place in found if not self._is_label(place)] or self.uncommented
+
+    def _is_label(self, place: int) -> bool:
+        """As in `Source:,ONS`, which is neither a header nor a row."""
+        first, *others = filter(None, self.records[place])
+        are_rows_so = any(cell.endswith(":") for cell in self.rows[0].cells)
+        return first.endswith(":") and not are_rows_so and not all(cell.endswith(":") for cell in others)
+
+    def below(self, place: int) -> RowSample:
+        """The records under this one, except its copies."""
+        if place not in self._below:
+            others = [other for other in self.present if other > place and self.records[other] != self.records[place]]
+            self._below[place] = RowSample([self.written[other] for other in others])
+        return self._below[place]
+
+    def follows_gap(self, place: int) -> bool:
+        return place > 0 and not any(self.records[place - 1])
+
+    def words_over_values(self, place: int) -> list[str]:
+        record = self.records[place]
+        cells = (record[column] for column in self.valued if column < len(record))
+        return [cell for cell in cells if not is_blank(cell) and not is_value(cell)]
+
+    def has_units(self, place: int) -> bool:
+        words = self.words_over_values(place)
+        return bool(words) and 2 * sum(map(is_unit, words)) >= len(words)
 
 
 def find_start(records: list[list[str]]) -> Start:
-    records = [[cell.strip() for cell in record[:_COLUMNS_LOOKED_AT]] for record in records]
-    filled = [sum(map(bool, record)) for record in records]
-    present = [place for place, count in enumerate(filled) if count]
-    if not present:  # Its cells all lie past the columns looked at.
+    head = _Head(records)
+    if not head.present:  # Its cells all lie past the columns looked at.
         return Start(None, 0)
-    later = [records[place] for place in present[len(present) // 2 :]]
-    usual = median(filled[place] for place in present[len(present) // 2 :])
-    valued = _columns_of_values(later)
-    uncommented = [place for place in present if not _is_comment(records, place)] or present
-    # A title is narrower than the table.
-    least = min(usual, max(2, 0.6 * usual))
-    full = [place for place in uncommented[:_MOST_TITLE_RECORDS] if filled[place] >= least] or uncommented
-    if valued:
-        header = _header_above_values(records, full, filled, usual, valued, later)
-        if header is None:
-            # With no header to mark the start, only a lone piece of text is safely not a row.
-            return Start(None, next((p for p in uncommented if not _is_title(records[p], usual)), present[0]))
-    else:
-        after_gaps = [place for place in full[1:3] if not filled[place - 1] and filled[place] > filled[full[0]]]
-        header = _best_header(full[:1] + after_gaps, filled)
-        others = [records[place] for place in present if place > header]
-        if _recurs(records[header], others):
-            # A short line above is a row too if its words turn up again.
-            words = {cell for record in others for cell in record}
-            return Start(None, next(p for p in present if p == header or words.issuperset(records[p])))
+    if len(records) > 3 and any(head.records[0]) and are_orange_lines(*head.records[1:3]):
+        return Start(0, 3)
+    candidates = _candidates_above_values(head) if head.valued else _candidates_above_words(head)
+    if not candidates:
+        return Start(None, next((place for place in head.uncommented if not _is_title(head, place)), head.present[0]))
+    header = _best_header(head, candidates)
     body = header + 1
-    while body < min(header + 4, len(records) - 1) and _continues_header(records[body], records[body + 1 :], valued):
+    while body <= header + _MOST_LINES_UNDER and body < len(records) - 1 and _continues_header(head, header, body):
         body += 1
-    return Start(header, body)
+    return Start(header, body, _tiers(head, header, body), _rows_above(head, header))
 
 
-def _header_above_values(
-    records: list[list[str]],
-    full: list[int],
-    filled: list[int],
-    usual: float,
-    valued: list[int],
-    later: list[list[str]],
-) -> int | None:
-    """The best of the first `full` records that have names where the `later` ones have numbers or dates."""
-    named: list[int] = []
-    for place in full:
-        rows = [row for row in later if row != records[place]]
-        # In a file sorted by group, the first row is unlike the later ones, but so is the second.
-        following = records[place + 1] if place + 1 < len(records) else []
-        labels = labels_columns(records[place], rows) and not labels_columns(following, rows)
-        if labels or _names_columns(records[place], valued):
-            named.append(place)
-        elif filled[place] >= usual and (named or usual > 2 or place > full[0] + 5):
+def _candidates_above_values(head: _Head) -> list[int]:
+    """The records, before the rows begin, that have names where the rows have numbers or dates."""
+    candidates: list[int] = []
+    unnamed = 0
+    for place in head.wide:
+        is_apart = not unnamed or head.follows_gap(place) or not all(map(is_value, head.records[place]))
+        if is_apart and _has_numeric_names(head, place):
+            candidates.append(place)
+        elif _names_columns(head.records[place], head.valued):
+            may_be_row = candidates or _rows_above(head, place)
+            if not may_be_row or _is_unlike_rows(head, place):
+                candidates.append(place)
+        elif head.filled[place] >= head.usual:
+            # Notes can have numbers too, but seldom ones that fit, or on many lines.
+            unnamed += 1
+            has_header = any(_name_score(head, other) >= 0.85 * head.usual for other in candidates)
+            fits = candidates and not head.below(place).rejections(head.records[place])
+            if unnamed > 5 or (fits and (has_header or unnamed > 1)):
+                break
+    return candidates
+
+
+def _candidates_above_words(head: _Head) -> list[int]:
+    """Among words, the first wide record is the header unless it is like the rows. A later one needs evidence."""
+    candidates: list[int] = []
+    for place in head.wide[:_MOST_NOTES_ABOVE_WORDS]:
+        if _is_row_of_words(head, place):
             break
-    return _best_header(_leading(named, full, filled, usual), filled) if named else None
+        is_settled = any(sum(map(is_common_name, head.records[other])) > 1 for other in candidates)
+        if is_settled and head.filled[candidates[-1]] >= head.usual:
+            break
+        if not candidates or _is_unlike_rows(head, place) or _follows_notes(head, place, candidates):
+            candidates.append(place)
+        elif head.filled[place] >= head.usual and not head.below(place).rejections(head.records[place]):
+            break
+    return candidates
 
 
-def _continues_header(record: list[str], below: list[list[str]], valued: list[int]) -> bool:
+def _is_row_of_words(head: _Head, place: int) -> bool:
+    """A header's cells seldom turn up again in their own columns, and it has some cell that no row would have."""
+    record = head.records[place]
+    cells = head.below(place).paired(record)
+    if any(is_common_name(cell) and cell not in column.cells for cell, column in cells):
+        return False
+    copies = head.records[place + 1 :].count(record)
+    if copies > max(1, 0.1 * len(head.present)):
+        return True
+    if head.is_ragged:  # As in baskets, a word has no column of its own.
+        later = {cell for other in head.records[place + 1 :] for cell in other}
+        return 2 * sum(cell in later for cell, _ in cells) >= len(cells)
+    known = [column for cell, column in cells if column.recognises(cell)]
+    against = head.below(place).rejections(record)
+    categories = sum(column.is_categorical for column in known)
+    return bool(known) and 2 * len(known) >= len(cells) and (not against or categories >= against)
+
+
+def _is_unlike_rows(head: _Head, place: int) -> bool:
+    """Whether a record is surely not a row, even one with a word such as `absent` in place of a number."""
+    record, rows = head.records[place], head.below(place)
+    cells = rows.paired(record)
+    # Price and Day are surnames too, so one common name among many cells is not enough.
+    common = sum(is_common_name(cell) and cell not in column.cells for cell, column in cells)
+    if common > 1 or 2 * common >= len(cells) > 0:
+        return True
+    if rows.recognises(record):
+        return False
+    texts = [column.rejects(cell) for cell, column in cells if not column.holds_values]
+    words = set(head.words_over_values(place))
+    if not head.valued:
+        return len(texts) > 2 and all(texts)
+    if any(map(_CENSORED.match, words)):
+        return False
+    return len(words) > 2 or head.follows_gap(place) or (all(texts) and len(words) > (0 if len(texts) > 1 else 1))
+
+
+def _follows_notes(head: _Head, place: int, earlier: list[int]) -> bool:
+    """Whether it is the first record to fill the table's width, under lines that are not one header with a gap."""
+    if head.filled[place] <= max(head.filled[other] for other in earlier):
+        return False
+    above = head.wide.index(place)
+    is_note = above > 1 or _name_score(head, earlier[0]) < head.filled[earlier[0]]
+    return above <= 2 if head.follows_gap(place) else is_note and not head.below(place).recognises(head.records[place])
+
+
+def _best_header(head: _Head, candidates: list[int]) -> int:
+    """Of the fullest, the one that reads most like names. Notes come before a header, and one more line may follow."""
+    width = max(len(head.records[place]) for place in head.later)
+    if any(head.filled[place] == width for place in candidates):
+        candidates = [place for place in candidates if head.filled[place] <= width]
+    fullest = max(head.filled[place] for place in candidates)
+    rivals = [place for place in candidates if head.filled[place] >= fullest - 1]
+    rivals = [place for place in rivals if place - 1 not in rivals or not head.has_units(place)]
+    scores = {place: _name_score(head, place) for place in rivals}
+    best = [place for place in rivals if scores[place] == max(scores.values())]
+    # Among words, a later candidate is there because of its evidence.
+    return best[0] if best[-1] - best[0] == 1 and head.valued else best[-1]
+
+
+def _name_score(head: _Head, place: int) -> float:
+    """One for each different name, and less for a phrase or a number."""
+    record = head.records[place]
+    number = 0.9 if head.valued and _has_numeric_names(head, place) else 0
+    score = 0.0 if record[0] or not all(record[1:]) else 1.0  # Row names often have no name of their own.
+    for cell in set(record) - {""}:
+        is_phrase = len(cell.split()) > 3 or cell.endswith((":", ".", "}"))
+        score += number if is_value(cell) else 0.5 if is_phrase else 1
+    return round(score - 0.05 * opens_a_note(record[0]), 2)
+
+
+def _continues_header(head: _Head, header: int, place: int) -> bool:
     """Whether this is a rule, a line of units or more names, and not a first row with words in place of numbers."""
+    record = head.records[place]
     if any(record) and all(_RULE.fullmatch(cell) for cell in record if cell) and max(map(len, record)) > 2:
         return True
-    words = {column: cell for column, cell in enumerate(record) if not is_blank(cell)}
-    if any(map(is_value, words.values())):
+    words = head.words_over_values(place)
+    if _names_the_rest(head, header, place) and (len(words) > 1 or _has_numeric_names(head, place)):
+        return not head.below(place).recognises(record)
+    if not words or any(map(is_value, record)) or head.below(place).recognises(record):
         return False
-    if any(
-        other[column : column + 1] == [cell] for other in below if other != record for column, cell in words.items()
-    ):
+    has_other_words = len(head.rows.paired(record)) > len(words)
+    if head.has_units(place):
+        return len(words) > 1 or not has_other_words or _is_unlike_rows(head, place)
+    # A row would have something in the columns of text, if there are any.
+    has_text_columns = len(head.valued) < head.usual
+    if not has_other_words:
+        is_tier = len(set(words)) == len(words) > 1 or head.filled[header] < head.usual
+        return _is_unlike_rows(head, place) or (has_text_columns and is_tier)
+    is_named_unlike_rows = head.below(place).rejections(record) > len(words)
+    return _is_unlike_rows(head, place) and (is_named_unlike_rows or len(set(words)) > _MOST_WORDS_IN_A_ROW)
+
+
+def _names_the_rest(head: _Head, header: int, place: int) -> bool:
+    """Whether it has a cell in some column, past the first, that the header leaves without a name."""
+    names = head.records[header]
+    return any(cell and not name for name, cell in zip(names[1:], head.records[place][1:], strict=False))
+
+
+def _tiers(head: _Head, header: int, body: int) -> tuple[int, ...]:
+    """The lines of names that adjoin the header."""
+    top = header
+    while top and _is_tier(head, top - 1, header):
+        top -= 1
+    under = [place for place in range(header + 1, body) if _names_the_rest(head, header, place)]
+    return (*range(top, header), *(place for place in under if not head.has_units(place)))
+
+
+def _is_tier(head: _Head, place: int, header: int) -> bool:
+    """A title has one cell, at the left, and a note has phrases or is narrower than the table."""
+    record = head.records[place]
+    if not any(record[1:]) or place not in head.uncommented or len(record) < min(3, len(head.records[header])):
         return False
-    over_values = {cell for column, cell in words.items() if column in valued}
-    return len(over_values) > (0 if words.keys() <= set(valued) else 1)
+    return (head.filled[place] > 1 or not record[0]) and not any(cell.endswith(":") for cell in record)
 
 
-def _leading(named: list[int], full: list[int], filled: list[int], usual: float) -> list[int]:
-    """The candidates that come before the rows, and not from a header repeated among them."""
-    rows_before = {
-        place: sum(other < place and other not in named and filled[other] >= usual for other in full) for place in named
-    }
-    return [place for place in named if rows_before[place] == rows_before[named[0]] or usual <= 2]
+def _rows_above(head: _Head, header: int) -> tuple[int, ...]:
+    """The records just above this one that fit the rows in every cell."""
+    rows, top = head.below(header), header
+    while head.valued and top and top - 1 in head.wide:
+        record = head.records[top - 1]
+        fits = any(is_value(cell) for cell in record) and not rows.rejections(record)
+        is_whole = head.filled[top - 1] >= head.usual or rows.recognises(record)
+        if not fits or not is_whole or _has_numeric_names(head, top - 1):
+            break
+        top -= 1
+    return tuple(range(top, header))
 
 
-def _best_header(candidates: list[int], filled: list[int]) -> int:
-    """The fullest. Of equally full ones the first, unless it stands apart from the next as a title does."""
-    best = candidates[0]
-    for place in candidates[1:]:
-        apart = not all(filled[best:place])
-        if filled[place] > filled[best] + (not apart and filled[best] > 2) or (filled[place] == filled[best] and apart):
-            best = place
-    return best
-
-
-def _columns_of_values(records: list[list[str]]) -> list[int]:
-    columns = []
-    for column in range(max(map(len, records))):
-        cells = [record[column] for record in records if column < len(record) and not is_blank(record[column])]
-        if cells and sum(map(is_value, cells)) >= 0.7 * len(cells):
-            columns.append(column)
-    return columns
+def _has_numeric_names(head: _Head, place: int) -> bool:
+    record = head.records[place]
+    rows = [head.records[other] for other in head.later if head.records[other] != record]
+    # In a file sorted by group, the first row is unlike the later ones, but so is the second.
+    following = head.records[place + 1] if place + 1 < len(head.records) else []
+    return any(map(is_value, record)) and labels_columns(record, rows) and not labels_columns(following, rows)
 
 
 def _names_columns(record: list[str], valued: list[int]) -> bool:
@@ -124,17 +297,6 @@ def _names_columns(record: list[str], valued: list[int]) -> bool:
     numbers = [number for cell in cells if (number := rough_number(cell)) is not None]
     rising = len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
     return names > 0 and (2 * names >= sum(map(is_value, cells)) + names or rising)
-
-
-def _recurs(first: list[str], others: list[list[str]]) -> bool:
-    """Among words, a header's cells do not turn up again in their own columns."""
-    unlike = [record for record in others if record != first]
-    if len(unlike) < 0.9 * len(others) and len(others) - len(unlike) > 1:
-        return True
-    again = sum(
-        any(record[column : column + 1] == [cell] for record in unlike) for column, cell in enumerate(first) if cell
-    )
-    return 2 * again >= sum(map(bool, first))
 
 
 def _is_comment(records: list[list[str]], place: int) -> bool:
@@ -146,6 +308,11 @@ def _is_comment(records: list[list[str]], place: int) -> bool:
     return not (fits and sum(map(bool, records[place])) > 1 and any(map(is_value, below)))
 
 
-def _is_title(record: list[str], usual: float) -> bool:
-    cells = [cell for cell in record if cell]
-    return len(cells) == 1 and usual > 1 and not is_value(cells[0])
+def _is_title(head: _Head, place: int) -> bool:
+    """With no header to mark the start, only a lone piece of text that is unlike its column is safely not a row."""
+    cell, column = next(iter(head.below(place).paired(head.records[place])), ("", None))
+    if column is None or head.filled[place] > 1 or head.usual <= 1 or is_value(cell):
+        return False
+    if any(cell in record for record in head.records[place + 1 :]):
+        return False
+    return head.follows_gap(place + 1) or " " in cell or shape_of(cell) not in column.shapes

@@ -11,8 +11,9 @@ import pyarrow as pa
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
-from umbel.tables.grid import Record, body_of, chosen_start, column_names, table_in
-from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.bad_lines import INVALID_JSON
+from umbel.tables.grid import cells_of_records
+from umbel.tables.records import Record
 from umbel.tables.spelling import may_be_thousands
 from umbel.tables.table import Cells, Reading, distinct_names
 
@@ -36,14 +37,16 @@ def is_json(text: str) -> bool:
 
 
 def read_json(text: str, table: str | None, header: int | None) -> Cells:
-    documents = list(_documents(text))
-    if len(documents) == 1:
+    invalid: list[int] = []
+    documents = list(_documents(text, invalid if _has_a_row_a_line(text) else None))
+    if len(documents) == 1 and not invalid:
         rows, reading, lines = _rows(documents[0].value, table), Reading("JSON"), None
     else:
         rows, reading = [document.value for document in documents], _reading_of_lines(text, documents)
         lines = np.array([document.first_line for document in documents])
+        reading.set_aside.update(dict.fromkeys(invalid, INVALID_JSON))
     if rows and all(isinstance(row, list) for row in rows):
-        return _cells_of_lists(rows, header, reading.format)
+        return _cells_of_lists(rows, header, reading, lines)
     if header is not None:
         raise UmbelError("--header does not apply: its rows name their own columns.")
     return _cells_of_objects(rows, reading, lines)
@@ -62,14 +65,12 @@ def _reading_of_lines(text: str, documents: list[_Document]) -> Reading:
     return Reading("JSON Lines", lines=len(lines), set_aside=set_aside)
 
 
-def _cells_of_lists(rows: list[list[Any]], header: int | None, file_format: str) -> Cells:
-    """Each list counts as a line."""
-    records = [Record(number, [_text(cell, 2) or "" for cell in row]) for number, row in enumerate(rows, 1)]
-    head = records[: HEAD_RECORDS + (header or 0)]
-    start = chosen_start(head, header)
-    names = column_names(head, start)
-    body = body_of(records[start.body :], len(names))
-    return table_in(records, start, names, body, Reading(file_format, lines=len(rows)))
+def _cells_of_lists(rows: list[list[Any]], header: int | None, reading: Reading, lines: Ints | None) -> Cells:
+    """Within one document, each list counts as a line."""
+    numbers = range(1, len(rows) + 1) if lines is None else lines.tolist()
+    cells = ([_text(cell, 2) or "" for cell in row] for row in rows)
+    reading.lines = reading.lines or len(rows)
+    return cells_of_records(map(Record, numbers, cells), header, reading)
 
 
 def _cells_of_objects(rows: list[Any], reading: Reading, lines: Ints | None) -> Cells:
@@ -91,7 +92,15 @@ def _cells_of_objects(rows: list[Any], reading: Reading, lines: Ints | None) -> 
     return Cells(names, arrays, reading, lines, typed_as_text=frozenset(typed_as_text))
 
 
-def _documents(text: str) -> Iterator[_Document]:
+def _has_a_row_a_line(text: str) -> bool:
+    """Whether most of the first lines are whole objects or lists, at the margin, with no list around them."""
+    lines = [line.rstrip() for line in text[: limits.CELL_LENGTH].split("\n", 20)[:20] if line.strip()]
+    whole = sum(line[0] + line[-1] in ("{}", "[]") for line in lines)
+    return len(lines) > 1 and 2 * whole >= len(lines) and not any(line.endswith("[") for line in lines[:2])
+
+
+def _documents(text: str, invalid: list[int] | None = None) -> Iterator[_Document]:
+    """Given a list, it adds to it the lines that start no valid document, and goes on from the next."""
     decoder, line, end = json.JSONDecoder(), 1, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         first_line = line + gap[0].count("\n")
@@ -100,7 +109,11 @@ def _documents(text: str) -> Iterator[_Document]:
         except RecursionError:
             raise UmbelError(_TOO_DEEP) from None
         except ValueError as error:
-            raise UmbelError(f"It is not valid JSON: {error}. If it is not JSON, give --separator.") from None
+            if invalid is None:
+                raise UmbelError(f"It is not valid JSON: {error}. If it is not JSON, give --separator.") from None
+            invalid.append(line := first_line)
+            end = text.find("\n", gap.end()) % (len(text) + 1)  # With no further line, the end of the text.
+            continue
         line = first_line + text.count("\n", gap.end(), end)
         yield _Document(value, first_line, line)
 

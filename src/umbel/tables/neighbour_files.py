@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.tables.bad_lines import check_lines
 from umbel.tables.keys import key_of, texts_of
 from umbel.tables.sources import cells_of_file, text_of
 from umbel.tables.table import Cells
@@ -27,10 +28,10 @@ class NeighbourList:
             self.lines.setdefault(one, line)
 
 
-def read_neighbours(path: Path) -> NeighbourList:
+def read_neighbours(path: Path, skip_bad_lines: bool = False) -> NeighbourList:
     """An edge list's first pair may be its header, which only the table's ids can tell."""
     try:
-        return _with_count(text_of(path) or "", path.suffix.lower()) or _edges(cells_of_file(path))
+        return _with_count(text_of(path) or "", path.suffix.lower()) or _edges(cells_of_file(path), skip_bad_lines)
     except UmbelError as error:
         raise UmbelError(f"Cannot read the neighbours in {path}. {error}") from error
 
@@ -83,11 +84,14 @@ def _gal(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
     return found
 
 
-def _edges(cells: Cells) -> NeighbourList:
+def _edges(cells: Cells, skip_bad_lines: bool) -> NeighbourList:
     found, reading = NeighbourList("edge list"), cells.reading
+    try:
+        check_lines(reading, skip_bad_lines)
+    except UmbelError as error:
+        raise UmbelError(f"Its lines differ in length. {_TWO_A_LINE} {error}") from None
+    found.notes += reading.notes
     if skipped := [line for line, why in reading.set_aside.items() if why not in ("blank", "a comment")]:
-        if any("more cells" in why for why in reading.set_aside.values()):
-            raise UmbelError(f"Its lines differ in length. {_TWO_A_LINE}")
         found.notes.append(f"Skipped {counted(len(skipped), 'line')} of the neighbours: {listing(map(str, skipped))}.")
     columns = [texts_of(in_one_piece(array)) for array in cells.arrays]
     first, second = _end_columns(cells, columns)

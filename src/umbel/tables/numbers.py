@@ -1,6 +1,7 @@
 """Reads a column of text as numbers, in whichever way the file spells them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,12 +49,12 @@ def plain_numbers(text: Any) -> Numbers | None:
     if blanks > numbers.null_count:
         numbers = pa.array(floats, from_pandas=True)
     if any(re.search(_DECIMAL_POINT, cell or "") for cell in text[:10].to_pylist()):
-        return Numbers({".": numbers})
+        return Numbers({".": _exact(text, numbers)})
     data, offsets = bytes_and_offsets(text)
     if b"." in data and any_match(text, "[.]"):
         # One cell is proof. Without one, the careful reading decides.
         proven = any_match(text[:10_000], _DECIMAL_POINT) or any_match(text, _DECIMAL_POINT)
-        return Numbers({".": numbers}) if proven else None
+        return Numbers({".": _exact(text, numbers)}) if proven else None
     first_bytes = np.frombuffer(data, np.uint8)[offsets[:-1][np.diff(offsets) > 1]]
     if (first_bytes <= ord("0")).any() and _are_codes(text):  # Signs sort before the digits.
         return None
@@ -164,8 +165,18 @@ def _reading(minus: Any, digits: Any, decimal: str) -> Any:
     if any_match(bare, ",.*,"):
         return None
     bare = _joined(minus, bare)
-    numbers = pc.replace_substring(bare, ",", ".").cast(pa.float64())
-    return numbers if any_match(bare, "[.,]") else _whole(bare, numbers)
+    numbers = (pointed := pc.replace_substring(bare, ",", ".")).cast(pa.float64())
+    return _exact(pointed, numbers) if any_match(bare, "[.,]") else _whole(bare, numbers)
+
+
+def _exact(text: Any, numbers: Any) -> Any:
+    """Integers, if every fraction is zero and a float would round some of them."""
+    low, high = pc.min_max(numbers).as_py().values()
+    if _LONGEST_EXACT <= max(-low, high) <= 2.0**63:
+        with suppress(pa.ArrowInvalid):
+            known = pc.if_else(numbers.is_null(), None, text)
+            return pc.replace_substring_regex(known, r"^\+|\.0*$", "").cast(pa.int64())
+    return numbers
 
 
 def _whole(text: Any, numbers: Any) -> Any:

@@ -3,7 +3,7 @@
 from itertools import pairwise, takewhile
 from statistics import median
 
-from umbel.tables.spelling import is_date, is_value, rough_number
+from umbel.tables.spelling import is_clock, is_date, is_value, rough_number
 
 
 def labels_columns(record: list[str], rows: list[list[str]]) -> bool:
@@ -16,8 +16,10 @@ def labels_columns(record: list[str], rows: list[list[str]]) -> bool:
     if not below:
         return False
     cells = [record[column] for column in below if column < len(record) and is_value(record[column])]
-    # Dates or percentages above plain numbers.
-    if len(cells) > max(1, len(below) / 2) and all(is_date(cell) or cell.endswith("%") for cell in cells):
+    # Dates, times or percentages above plain numbers.
+    if len(cells) > max(1, len(below) / 2) and all(
+        is_date(cell) or is_clock(cell) or cell.endswith("%") for cell in cells
+    ):
         return True
     own = _numbers(record)
     size = median(abs(number) for numbers in below.values() for number in numbers)

@@ -2,7 +2,6 @@
 
 import gzip
 import sqlite3
-import tempfile
 import zlib
 from contextlib import closing
 from dataclasses import replace
@@ -12,6 +11,7 @@ import duckdb
 
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.core.outline import UNKNOWN, Outline
+from umbel.core.scratch import scratch_folder
 from umbel.tables import databases, engine, map_files
 from umbel.tables.frames import names_of_arrow
 from umbel.tables.header import HEAD_RECORDS
@@ -100,10 +100,10 @@ def head_of(path: Path, request: Request) -> Table | None:
     if (head := _first_bytes(path)) is None:
         return None
     lines = head.splitlines(keepends=True)[:-1][: _HEAD_LINES + (request.header or 0)]
-    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
-        (copy := Path(folder, "head")).write_bytes(b"".join(lines))
+    with scratch_folder() as folder:
+        (copy := folder / "head").write_bytes(b"".join(lines))
         try:
-            return open_table(copy, replace(request, missing=()))
+            return open_table(copy, replace(request, missing=(), skip_bad_lines=True))
         except UmbelError:
             return None
 

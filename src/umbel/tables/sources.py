@@ -5,34 +5,33 @@ import io
 import os
 import re
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-import chardet
-
 from umbel.core.errors import UmbelError
-from umbel.tables import databases, limits, map_files, totals
+from umbel.core.scratch import scratch_folder
+from umbel.tables import databases, limits, map_files
 from umbel.tables.arff import is_arff, read_arff
+from umbel.tables.bad_lines import check_lines
 from umbel.tables.column_types import Spelling, typed_columns
+from umbel.tables.decoding import decoded, encoding_notes
 from umbel.tables.delimited import delimited_lines, read_delimited
-from umbel.tables.footers import without_footnotes
 from umbel.tables.frames import cells_of_object
-from umbel.tables.grid import list_whole_records, without_rows
 from umbel.tables.json_rows import is_json, read_json
+from umbel.tables.records import line_count
 from umbel.tables.servers.addresses import is_postgresql
-from umbel.tables.table import Cells, Column, Table
+from umbel.tables.table import Cells, Column, Reading, Table
 from umbel.tables.text_arrays import in_one_piece
+from umbel.tables.totals import without_summaries
 from umbel.tables.workbooks import read_workbook
 
 _MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
-# chardet takes a table of digits with a few accents for one of these more often than for what it is.
-_NEVER_GUESSED = ("cp874", "tis-620", "hp-roman8")
 
 
 @dataclass(frozen=True)
@@ -71,41 +70,76 @@ def open_table(source: Any, request: Request) -> Table:
     _check_request(request)
     path = path_of(source)
     name = path.name if path else "standard input" if isinstance(source, str) else "the table"
-    try:
+    with naming_source(path or name):
         cells = _read_stream(path, request) if path or isinstance(source, str) else cells_of_object(source)
         check_options_apply(cells.reading.format, request)
+        check_lines(cells.reading, request.skip_bad_lines)
         if not cells.arrays or not len(cells.arrays[0]):
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
         cells = replace(cells, arrays=[in_one_piece(array) for array in cells.arrays])
         cells, columns = _typed(cells, spelling_of(request))
-    except UmbelError as error:
-        raise UmbelError(f"Cannot read {path or name}. {error}") from error
+    columns = cells.with_source_types(columns)
     index = source.index if hasattr(source, "iloc") else None
     return Table(name, columns, cells.reading, cells.line_numbers, path and path.absolute(), cells.geometry, index)
 
 
 def cells_of_file(path: Path) -> Cells:
-    """A file's cells, untyped, and with no row taken off as a total or a footnote."""
+    """A file's cells, untyped, and with no row taken off as a total or a footnote. The caller checks for bad lines."""
     return _read_stream(path, Request())
 
 
-def lines_of(path: Path, request: Request) -> Iterator[list[str]] | None:
-    """Each line's cells, if the file is plain text that need not be a table."""
-    text = text_of(path, request.encoding) if os.path.isfile(path) else None  # noqa: PTH113 (it never raises)
-    if text is None or _MARKUP_START.match(text) or is_json(text) or is_arff(text):
-        return None
-    return delimited_lines(text, request.separator)
+class Lines(Iterator[list[str]]):
+    """The cells of each line of a text, however many it has. `reading` is complete after the last."""
+
+    def __init__(self, path: Path, text: str, encoding: str, request: Request) -> None:
+        notes = encoding_notes(text, encoding, request.encoding)
+        self.reading = Reading("text", {"encoding": encoding}, line_count(text), notes=notes)
+        self._cells = self._read(path, text, request)
+
+    def __next__(self) -> list[str]:
+        return next(self._cells)
+
+    def _read(self, path: Path, text: str, request: Request) -> Iterator[list[str]]:
+        with naming_source(path):
+            for line, written, fault in delimited_lines(text, request.separator):
+                if not any(cells := [cell.strip() for cell in written]):
+                    self.reading.set_aside[line] = fault or "blank"
+                yield cells
+            check_lines(self.reading, request.skip_bad_lines)
+
+
+def lines_of(path: Path, request: Request) -> Lines | None:
+    """If the file is plain text that need not be a table."""
+    with naming_source(path):
+        data = _text_bytes(path) if os.path.isfile(path) else None  # noqa: PTH113 (it never raises)
+        if data is None:
+            return None
+        text, encoding = decoded(data, request.encoding)
+    return None if _MARKUP_START.match(text) or is_json(text) or is_arff(text) else Lines(path, text, encoding, request)
+
+
+@contextmanager
+def naming_source(name: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except UmbelError as error:
+        raise UmbelError(f"Cannot read {name}. {error}") from error
 
 
 def text_of(path: Path, encoding: str | None = None) -> str | None:
     """The text of a file that may not be a table, or None if it is not text."""
+    data = _text_bytes(path)
+    return None if data is None else decoded(data, encoding)[0]
+
+
+def _text_bytes(path: Path) -> bytes | None:
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UmbelError(f"{error.strerror}.") from error
     data = _unpacked(data) if data.startswith(b"\x1f\x8b") else data
-    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else decoded(data, encoding)[0]
+    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else data
 
 
 def spelling_of(request: Request) -> Spelling:
@@ -149,6 +183,7 @@ def _read_stream(path: Path | None, request: Request) -> Cells:
     del data  # A large file would otherwise stay in memory twice.
     cells = _read_text(text, request)
     cells.reading.choices["encoding"] = encoding
+    cells.reading.notes += encoding_notes(text, encoding, request.encoding)
     return cells
 
 
@@ -175,8 +210,8 @@ def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
 
 def _read_binary(data: bytes, request: Request) -> Cells | None:
     if database_format(data[:16]):
-        with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
-            (path := Path(folder, "table")).write_bytes(data)
+        with scratch_folder() as folder:
+            (path := folder / "table").write_bytes(data)
             return _read_database(path, data[: map_files.MAGIC_LENGTH], request)
     if map_files.is_shapefile(data):
         raise UmbelError("A shapefile is several files. Give the path of its .shp file, or a zip of them all.")
@@ -185,22 +220,6 @@ def _read_binary(data: bytes, request: Request) -> Cells | None:
     if data.startswith(_WORKBOOK_STARTS):
         return read_workbook(data, request.sheet, request.header)
     return None
-
-
-def decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
-    if not encoding:
-        # An accent may come on the last line. With none anywhere, the start says all, and ASCII decodes fastest.
-        accented = not data.isascii()
-        examined = len(data) if accented else chardet.DEFAULT_MAX_BYTES
-        found = chardet.detect(data, max_bytes=examined, prefer_superset=accented, exclude_encodings=_NEVER_GUESSED)
-        encoding = found["encoding"]
-    if not encoding:
-        raise UmbelError("It is not text, nor in a format that Umbel reads.")
-    try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise UmbelError(f"It cannot be decoded as {encoding} ({error}). Name its encoding with --encoding.") from error
-    return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
 
 
 def _read_text(text: str, request: Request) -> Cells:
@@ -236,21 +255,7 @@ def check_options_apply(found: str, request: Request) -> None:
 
 
 def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
-    """Type the columns. In files that people lay out by eye, totals and footnotes are taken off first."""
-    if cells.reading.format not in ("text", "workbook"):
-        return cells, typed_columns(cells, spelling)
-    cells = without_footnotes(cells)
-    claims = totals.labelled_totals(cells)
-    columns = typed_columns(without_rows(cells, claims), spelling)
-    if claims:
-        alone = replace(cells, arrays=[array.take(list(claims)) for array in cells.arrays], line_numbers=None)
-        suspects = typed_columns(alone, replace(spelling, decimal=cells.reading.choices.get("decimal", ".")))
-        confirmed = totals.confirmed_totals(claims, suspects, columns)
-        cells = without_rows(cells, confirmed, "a totals row")
-        columns = columns if len(confirmed) == len(claims) else typed_columns(cells, spelling)
-    if totals.ends_in_sums(columns):
-        cells = without_rows(cells, [len(cells.arrays[0]) - 1], "a totals row")
-        columns = typed_columns(cells, spelling)
-    assert cells.line_numbers is not None
-    list_whole_records(cells.reading, cells.line_numbers)
-    return cells, columns
+    """In files that people lay out by eye, totals and footnotes are taken off first."""
+    if cells.reading.format in ("text", "workbook"):
+        return without_summaries(cells, spelling)
+    return cells, typed_columns(cells, spelling)

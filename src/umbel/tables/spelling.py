@@ -1,4 +1,4 @@
-"""How people write blanks, numbers and dates, as patterns that both Python and Arrow's RE2 accept."""
+"""How people write blanks, numbers, dates and durations, as patterns that both Python and Arrow's RE2 accept."""
 
 import re
 
@@ -44,7 +44,18 @@ DATE = (
     rf"|(?:{_MONTH},? )?{_MONTH}\.? (?:[0-9]{{1,2}},? )?[12][0-9]{{3}}){_TIME}$"
 )
 
-_amount, _date = re.compile(AMOUNT), re.compile(DATE)
+_FRACTION = "(?:[.,][0-9]{1,9})?"
+CLOCK = (
+    rf"(?P<sign>-?)(?:(?P<days>[0-9]{{1,6}})(?: days?,? \+?|d ))?(?P<first>[0-9]{{1,6}})"
+    rf":(?P<second>[0-5][0-9]{_FRACTION})(?::(?P<third>[0-5][0-9]{_FRACTION}))?(?: ?(?P<half>[AaPp])\.?[Mm]\.?)?"
+)
+# As in 1h 5m and PT1H5M.
+_UNITS = (("days", "d(?:ays?)?"), ("hours", "h(?:ours?|rs?)?"), ("minutes", "m(?:ins?)?"), ("seconds", "s(?:ecs?)?"))
+SPELLED_DURATION = "(?i:P?" + "".join(rf"(?:T?(?P<{unit}>[0-9]{{1,9}}{_FRACTION}) ?{word} ?)?" for unit, word in _UNITS)
+SPELLED_DURATION += ")"
+DURATION = f"^(?:{CLOCK}|{SPELLED_DURATION})$"
+
+_amount, _date, _clock = re.compile(AMOUNT), re.compile(DATE), re.compile(CLOCK)
 
 
 def is_blank(cell: str) -> bool:
@@ -53,9 +64,13 @@ def is_blank(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell looks like a number or a date, and so not like a column's name."""
+    """Whether a cell looks like a number, a date or a time, and so not like a column's name."""
     cell = cell.strip()
-    return len(cell) < 50 and bool(_amount.match(cell) or _date.match(cell))
+    return len(cell) < 50 and bool(_amount.match(cell) or _date.match(cell) or _clock.fullmatch(cell))
+
+
+def is_clock(cell: str) -> bool:
+    return bool(_clock.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:

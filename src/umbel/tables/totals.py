@@ -1,17 +1,23 @@
 """Finds the rows that summarise the others: totals, subtotals, means and the like."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats
-from umbel.tables.table import Cells, Column
+from umbel.tables.column_types import Spelling, typed_columns
+from umbel.tables.footers import footnote_rows
+from umbel.tables.grid import list_whole_records, without_rows
+from umbel.tables.resemblance import COLUMNS_LOOKED_AT
+from umbel.tables.table import Cells, Column, Reading
 from umbel.tables.text_arrays import rows_where
 
-_COLUMNS_LOOKED_AT = 200
 _LABEL_COLUMNS = 3
 _MOST_SUMMARIES = 8
+_SEVERAL_ROWS, _MORE_THAN_RATINGS = 5, 10
+_SUMS = ("sum", "subtotal", "all")
 _WORDS = {
     "sum": "totals?|sum|summe|gesamt(?:ergebnis)?|insgesamt|somme|totale|totaal|suma|celkem|razem|итого|всего|合[计計]",
     "all": "all|overall",
@@ -30,7 +36,27 @@ _LABEL = re.compile(
 _SUBTOTAL = r"(?i)^\s*(?:sub-?total|zwischensumme|sous-total)\b|\S total\s*$"
 
 
-def labelled_totals(cells: Cells) -> dict[int, str]:
+def without_summaries(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
+    """The rows that are neither footnotes nor totals, and their typed columns."""
+    cells = without_rows(cells, footnote_rows(cells), "below the table")
+    claims = _labelled_totals(cells)
+    columns = typed_columns(without_rows(cells, claims), spelling)
+    if claims:
+        arrays = [array.take(list(claims)) for array in cells.arrays]
+        alone = replace(cells, arrays=arrays, line_numbers=None, reading=Reading(cells.reading.format))
+        suspects = typed_columns(alone, replace(spelling, decimal=cells.reading.choices.get("decimal", ".")))
+        confirmed = _confirmed_totals(claims, suspects, columns)
+        cells = without_rows(cells, confirmed, "a totals row")
+        columns = columns if len(confirmed) == len(claims) else typed_columns(cells, spelling)
+    if _ends_in_sums(columns):
+        cells = without_rows(cells, [len(cells.arrays[0]) - 1], "a totals row")
+        columns = typed_columns(cells, spelling)
+    assert cells.line_numbers is not None
+    list_whole_records(cells.reading, cells.line_numbers)
+    return cells, columns
+
+
+def _labelled_totals(cells: Cells) -> dict[int, str]:
     """The figure that each such row claims to hold. They are suspects only: Total is a company and Max a name."""
     count = len(cells.arrays[0])
     if count < 3:
@@ -54,27 +80,57 @@ def _claimed_figure(cells: Cells, row: int) -> str | None:
     return None
 
 
-def confirmed_totals(claims: dict[int, str], suspects: list[Column], others: list[Column]) -> list[int]:
-    """The suspects whose numbers are what they claim, or that are totals by name and unlike any other row."""
-    pairs = list(zip(suspects[:_COLUMNS_LOOKED_AT], others, strict=False))
+def _confirmed_totals(claims: dict[int, str], suspects: list[Column], others: list[Column]) -> list[int]:
+    """The suspects that are what they claim, on evidence that an ordinary row would not give by chance."""
+    pairs = list(zip(suspects[:COLUMNS_LOOKED_AT], others, strict=False))
     numeric = [(suspect.numbers, other.numbers) for suspect, other in pairs if suspect.is_number and other.is_number]
     # How many ordinary rows lie above each suspect; a subtotal covers those since the suspect before it.
     cuts = [0, *(row - place for place, row in enumerate(claims))]
-    confirmed = []
+    agreeing, confirmed = [], []
     for place, (row, figure) in enumerate(claims.items()):
         covered = slice(cuts[place], cuts[place + 1]) if figure == "subtotal" else slice(None)
-        given = [(float(own[place]), rest[covered]) for own, rest in numeric if np.isfinite(own[place])]
-        matches = [number for number, rest in given if _is_figure(number, figure, rest)]
+        given = [(float(own[place]), _known(rest[covered])) for own, rest in numeric if np.isfinite(own[place])]
         misfit = any(_is_misfit(suspect, other, place) for suspect, other in pairs)
-        if figure in ("sum", "subtotal"):
-            sure = any(matches) or (misfit and figure == "sum")
-        else:
-            # An ordinary row can hold a column's least, middle or greatest value.
-            telling = misfit or figure not in ("min", "max", "median") or len(claims) > 1 or len(set(matches)) > 2
-            sure = telling and len(matches) > 0.7 * len(given)
-        if sure:
+        matches = [(number, rest) for number, rest in given if _is_figure(number, figure, rest)]
+        if figure in _SUMS and (_adds_up(given) or (misfit and figure != "subtotal" and _exceeds_the_rows(given))):
             confirmed.append(row)
-    return confirmed
+        elif len(matches) > 0.7 * len(given):
+            agreeing.append(row)
+            confirmed += [row] if misfit or _is_beyond_chance(figure, matches) else []
+    # Several summaries together bear each other out, unless the rows are few enough to be a scale of ratings.
+    together = sorted({*confirmed, *agreeing})
+    return together if len(together) > 1 and (confirmed or len(others[0].values) > 3) else confirmed
+
+
+def _known(numbers: Floats) -> Floats:
+    return numbers[np.isfinite(numbers)]
+
+
+def _adds_up(given: list[tuple[float, Floats]]) -> bool:
+    """A sum of zeros or of one number proves nothing, and nor does one small count among other numbers."""
+    sums = [number for number, rest in given if np.count_nonzero(rest) > 1 and _is_figure(number, "sum", rest)]
+    return len(sums) > 1 or any(abs(number) >= 10 or number % 1 or (number and len(given) == 1) for number in sums)
+
+
+def _exceeds_the_rows(given: list[tuple[float, Floats]]) -> bool:
+    """As a total does if some of its rows are not in the file."""
+    return 2 * sum(abs(number) > np.abs(rest).max(initial=0) for number, rest in given) >= len(given)
+
+
+def _is_beyond_chance(figure: str, matches: list[tuple[float, Floats]]) -> bool:
+    """Any row may hold a column's least, middle or greatest value, and among a few rows its mean."""
+    rows = min(len(rest) for _, rest in matches)
+    columns = len({number for number, _ in matches})
+    if figure in _SUMS and figure != "all":
+        return False
+    if figure in ("min", "max", "median", "count"):
+        return rows >= _SEVERAL_ROWS and columns > 2
+    is_computed = any(_decimals(number) > max(map(_decimals, rest[:100])) for number, rest in matches)
+    return rows >= _MORE_THAN_RATINGS or (rows >= _SEVERAL_ROWS and columns > 2) or (rows > 2 and is_computed)
+
+
+def _decimals(number: float) -> int:
+    return len(np.format_float_positional(number).partition(".")[2])
 
 
 def _is_misfit(suspect: Column, other: Column, place: int) -> bool:
@@ -84,8 +140,7 @@ def _is_misfit(suspect: Column, other: Column, place: int) -> bool:
     return (other.is_number and not suspect.is_number) or (other.is_date and not suspect.is_date)
 
 
-def _is_figure(number: float, figure: str, column: Floats) -> bool:
-    known = column[np.isfinite(column)]
+def _is_figure(number: float, figure: str, known: Floats) -> bool:
     if not len(known):
         return False
     with np.errstate(over="ignore", invalid="ignore"):
@@ -100,19 +155,22 @@ def _is_figure(number: float, figure: str, column: Floats) -> bool:
             "count": [len(known)],
             "sd": [known.std(), known.std(ddof=len(known) > 1)],
         }[figure]
-    decimals = len(np.format_float_positional(number).partition(".")[2])
+    decimals = _decimals(number)
     rounding = 0.5 * 10.0**-decimals if decimals or figure in ("mean", "sd") else 0.0
     return bool(np.isclose(number, expected, rtol=2e-3, atol=rounding).any())
 
 
-def ends_in_sums(columns: list[Column]) -> bool:
+def _ends_in_sums(columns: list[Column]) -> bool:
     """Whether the last row is a totals row with some other label, or none."""
-    numeric = [column.numbers for column in columns[:_COLUMNS_LOOKED_AT] if column.is_number]
-    sums = [_ends_in_sum(numbers) for numbers in numeric if np.isfinite(numbers[-1])]
+    numeric = [column.numbers for column in columns[:COLUMNS_LOOKED_AT] if column.is_number]
+    numeric = [numbers for numbers in numeric if np.isfinite(numbers[-1])]
+    # In a series that doubles, every number is the sum of those before it.
+    added_up = [_ends_in_sum(numbers) and not _ends_in_sum(numbers[:-1]) for numbers in numeric]
+    sums = {numbers[-1] for numbers, is_sum in zip(numeric, added_up, strict=True) if is_sum}
     unlabelled = any(column.values.null_count == 1 and not column.values[-1].is_valid for column in columns[:3])
     # Among a few small counts, one column can add up by chance.
-    by_chance = sum(sums) == 1 and not unlabelled and len(numeric[0]) < 20
-    return any(sums) and 2 * sum(sums) >= len(sums) and not by_chance
+    by_chance = len(sums) == 1 and not unlabelled and (len(numeric[0]) < 20 or sums <= set(range(100)))
+    return bool(sums) and 2 * sum(added_up) >= len(numeric) and not by_chance
 
 
 def _ends_in_sum(numbers: Floats) -> bool:

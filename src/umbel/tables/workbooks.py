@@ -12,14 +12,16 @@ from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSuppo
 
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
-from umbel.tables.grid import Record, body_of, chosen_start, column_names, table_in
-from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.grid import cells_of_records
+from umbel.tables.records import Record
 from umbel.tables.spelling import may_be_thousands
 from umbel.tables.table import Cells, Reading
 
 # Cells that hold something. One that only has a format closes at once, and takes no room.
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*+(?<!/)>')
 _BYTES_IN_A_SCAN = 1 << 22
+_ROWS_SAMPLED = 1000
+_DAY_ZERO = datetime.datetime(1899, 12, 31)
 # A sheet with this many times the cells of any other is the data, and the others are notes.
 _DWARFS = 10
 # zipfile has no one error for a damaged archive.
@@ -30,7 +32,7 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
     try:
         if data.startswith(b"PK"):
             _check_size(data)
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+        with _opened(data) as book:
             name = _chosen_sheet(book, sheet)
             rows = _rows(book, name)
             others = [other for other in book.sheet_names if other != name]
@@ -38,15 +40,28 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
         raise
     except (CalamineError, *ZIP_ERRORS) as error:
         raise UmbelError(f"It is not a workbook that can be opened ({error}).") from error
-    records = [Record(line, [_text(cell) for cell in row]) for line, row in enumerate(rows, 1)]
-    head = records[: HEAD_RECORDS + (header or 0)]
-    start = chosen_start(head, header)
-    names = column_names(head, start)
-    reading = Reading("workbook", {"sheet": name}, lines=len(records))
+    _mend_long_times(rows)
+    records = (Record(line, _texts(row)) for line, row in enumerate(rows, 1))
+    reading = Reading("workbook", {"sheet": name}, lines=len(rows))
     if others and sheet is None:
         reading.notes.append(f"Read the sheet '{name}'. --sheet chooses another: {listing(others)}.")
-    cells = table_in(head, start, names, body_of(records[start.body :], len(names)), reading)
-    return replace(cells, typed_as_text=frozenset(str(c).strip() for row in rows for c in row if may_be_thousands(c)))
+    cells = cells_of_records(records, header, reading)
+    texts = (cell.strip() for row in rows for cell in filter(None, row) if may_be_thousands(cell))
+    return replace(cells, typed_as_text=frozenset(texts))
+
+
+def _opened(data: bytes) -> Any:
+    try:
+        return CalamineWorkbook.from_filelike(io.BytesIO(data))
+    except CalamineError:
+        if not data.startswith(b"PK"):
+            raise
+    # Calamine refuses an archive whose two copies of a part's header differ, even in time. Excel does not.
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as repacked:
+        for name in dict.fromkeys(archive.namelist()):
+            repacked.writestr(name, archive.read(name))
+    copy.seek(0)
+    return CalamineWorkbook.from_filelike(copy)
 
 
 def _check_size(data: bytes) -> None:
@@ -112,6 +127,19 @@ def _rows(book: Any, name: str) -> list[list[Any]]:
     return rows
 
 
+def _mend_long_times(rows: list[list[Any]]) -> None:
+    """In a column of times, one of 24 hours or more arrives as a day early in 1900."""
+    sampled = rows[:: max(1, len(rows) // _ROWS_SAMPLED)]
+    for column in {place for row in sampled for place, cell in enumerate(row) if type(cell) is datetime.time}:
+        for row in rows:
+            if isinstance(cell := row[column], datetime.date) and (cell.year, cell.month) == (1900, 1):
+                row[column] = datetime.datetime.fromisoformat(cell.isoformat()) - _DAY_ZERO
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return [] if row.count("") == len(row) else list(map(_text, row))
+
+
 def _text(cell: Any) -> str:
     match cell:
         case bool():
@@ -119,6 +147,7 @@ def _text(cell: Any) -> str:
         case float():
             return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell)
         case datetime.timedelta():
-            return _text(cell.total_seconds())
+            hours, rest = divmod(abs(cell), datetime.timedelta(hours=1))
+            return f"{'-' if cell.days < 0 else ''}{hours:02}{str(rest)[1:]}"
         case _:
             return str(cell)

@@ -1,6 +1,6 @@
 """Replaces values with the concepts that they fall under."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
@@ -31,7 +31,13 @@ def concepts_from(groups: Mapping[str, str]) -> Concepts:
 
 
 def generalise(
-    table: LazyTable, field: Field, concepts: Concepts, level: str | None, most: int | None, name: str
+    table: LazyTable,
+    field: Field,
+    concepts: Concepts,
+    level: str | None,
+    most: int | None,
+    name: str,
+    notes: Sequence[str] = (),
 ) -> LazyTable:
     """A value that the hierarchy lacks stays as it is."""
     counts = dict(frequencies(table.query, field.sql, MOST_CONCEPTS))
@@ -63,7 +69,10 @@ def generalise(
             operations=operations,
             learned=most is not None,
             flags={f"{field.name} is not in the hierarchy": f"{field.sql} NOT IN ({known})"},
-            notes=[f"Left as they are, not being in the hierarchy: {listing(absent, 8)}."] * bool(absent),
+            notes=[
+                *notes,
+                *([f"Left as they are, not being in the hierarchy: {listing(absent, 8)}."] if absent else []),
+            ],
             facts={"Concepts": facts[:100]},
         )
     )

@@ -7,6 +7,7 @@ from typing import Any
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.prepare.freezing import thawed
 from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.notes import source_notes
 from umbel.prepare.plans.conforming import conforming, spellings_in
 from umbel.prepare.plans.plan import Plan, Source, Stage
 from umbel.prepare.plans.replay import CONFORMING, replay
@@ -53,7 +54,7 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
         table,
         mixture,
         work,
-        notes,
+        [*source_notes(table), *notes],
         [],
         bool(query.server),
         start.query if start is not None and query.carried else None,

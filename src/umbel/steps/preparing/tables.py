@@ -40,10 +40,12 @@ def write(
     replace
         Replace that table if it exists.
     """
+    from umbel.prepare.notes import source_notes
     from umbel.prepare.writing import write_table
     from umbel.steps.results.written import Written
 
-    return Written([write_table(lazy(source, options), out, into, replace)])
+    table = lazy(source, options)
+    return Written([write_table(table, out, into, replace)], source_notes(table))
 
 
 @step(group="Files", is_command=False)

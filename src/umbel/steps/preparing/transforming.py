@@ -11,6 +11,7 @@ from umbel.core.ports import TABLE, Takes
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Definitions, Rows, Shared, Text, at_most_one, read
 from umbel.steps.preparing.opening import Prepared, lazy, same_columns
+from umbel.steps.side_files import side_options
 
 _GROUP = "Transforming"
 
@@ -176,6 +177,7 @@ def generalise(
         A new column for the concepts. By default they replace the values.
     """
     from umbel.prepare.concepts import concepts_of
+    from umbel.prepare.notes import side_notes
     from umbel.prepare.transforming import generalising
 
     table = lazy(source, options)
@@ -189,8 +191,12 @@ def generalise(
         raise UmbelError(f"Say what the values fall under, with --hierarchy or --groups. {cause}".strip())
     if field.type == "date":
         return generalising.to_periods(table, field, level, most, name or field.name)
-    concepts = generalising.concepts_from(groups) if groups else concepts_of(read(hierarchy, {}), field.name)
-    return generalising.generalise(table, field, concepts, level, most, name or field.name)
+    if groups:
+        concepts, notes = generalising.concepts_from(groups), []
+    else:
+        tree = read(hierarchy, side_options(hierarchy, options))
+        concepts, notes = concepts_of(tree, field.name), side_notes(tree)
+    return generalising.generalise(table, field, concepts, level, most, name or field.name, notes)
 
 
 def _windowed(given: Any) -> Outline:

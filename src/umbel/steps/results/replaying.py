@@ -17,6 +17,7 @@ from umbel.prepare.plans.stacking import way_for
 from umbel.steps.options import Shared
 from umbel.steps.preparing.opening import lazy, with_blanks
 from umbel.steps.results.reported import ReportedTable
+from umbel.steps.side_files import side_options
 from umbel.tables.sources import path_of
 from umbel.tables.table import Table
 
@@ -48,7 +49,7 @@ def replayed(plan: Plan, held: Mapping[str, Any], new: NewRows) -> Replayed:
 
     def related(wanted: Source) -> LazyTable:
         if wanted.name not in opened:
-            table = opened[wanted.name] = _related(wanted, plan.source, rows, given, held)
+            table = opened[wanted.name] = _related(wanted, plan.source, rows, given, held, new.options)
             notes.extend([f"Joined {wanted.name} from {table.paths[0]}."] if table.paths else [])
             notes.extend(f"{table.name}: {note}" for note in ([] if table.plan.stages else table.notes))
         return opened[wanted.name]
@@ -96,16 +97,17 @@ def places_for(wanted: Source, main: Source, new_rows: Path | None) -> list[Path
 
 
 def _related(
-    wanted: Source, main: Source, rows: LazyTable, given: Mapping[str, Any], held: Mapping[str, Any]
+    wanted: Source, main: Source, rows: LazyTable, given: Mapping[str, Any], held: Mapping[str, Any], options: Shared
 ) -> LazyTable:
     if wanted.name in given:
-        return _opened(given[wanted.name], wanted, {}, (*_LAYOUT, "query"))
+        return _opened(given[wanted.name], wanted, side_options(given[wanted.name], options), (*_LAYOUT, "query"))
     if wanted.rows:
         return thawed(wanted)
     if not wanted.made_by:
         first = rows.sources[rows.plan.source.name].path
         for path in filter(os.path.isfile, places_for(wanted, main, first)):
-            return _opened(path, wanted, {}, (*_LAYOUT, "query", *["encoding"] * (str(path) == wanted.path)))
+            layout = (*_LAYOUT, "query", *["encoding"] * (str(path) == wanted.path))
+            return _opened(path, wanted, side_options(path, options), layout)
     if wanted.name in held:
         return LazyTable.opened(held[wanted.name], wanted.name, wanted.reading)
     where = f", which is no longer at {wanted.path}" if wanted.path and not wanted.made_by else ""

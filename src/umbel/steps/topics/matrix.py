@@ -9,6 +9,7 @@ from umbel.core.errors import UmbelError
 from umbel.methods.text import weighting
 from umbel.methods.text.words import texts_with
 from umbel.prepare.lazy_table import LazyTable, free_name
+from umbel.prepare.notes import notes_on
 from umbel.steps.topics.corpus import Corpus
 from umbel.steps.topics.fitting import terms_of
 from umbel.steps.topics.grouping import Settings
@@ -35,7 +36,7 @@ def word_table(corpus: Corpus, settings: Settings, values: str, most: int, id: s
         array = pa.array(cells.astype(np.int64) if is_whole else cells.round(6), mask=copies < 0)
         columns.append(Column(free_name(word, [key]) if word.casefold() == key.casefold() else word, array, array))
     notes = [
-        *source.reading.notes,
+        *notes_on(source.reading),
         *[f"Kept the {most:,} commonest of {counts.shape[1]:,} words."] * (counts.shape[1] > most),
     ]
     table = Table(source.name, columns, replace(Reading("table"), notes=notes), other_paths=tuple(source.paths))

@@ -5,9 +5,10 @@ from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.prepare.joining import join_map
-from umbel.steps.options import Shared, read
+from umbel.steps.options import Shared, read, request_of
+from umbel.steps.side_files import side_options
 from umbel.steps.trees.territory import LongForm
-from umbel.tables.sources import Request, open_table, path_of
+from umbel.tables.sources import open_table, path_of
 from umbel.tables.table import Table
 
 
@@ -32,7 +33,7 @@ def read_places(
     else:
         table = read(source, options)
     if map is not None:
-        table = join_map(table, open_table(map, Request()), on)
+        table = join_map(table, open_table(map, request_of(side_options(map, options))), on)
     return table, list(filter(None, (path, path_of(map)))), form
 
 

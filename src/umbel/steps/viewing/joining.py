@@ -16,6 +16,7 @@ from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.plan import Plan, Source
 from umbel.steps.options import Shared, read
 from umbel.steps.viewing.ids import ids_as_text, named_ids, shared_ids
+from umbel.tables.bad_lines import is_fault
 from umbel.tables.table import Column, Reading, Table
 
 
@@ -81,12 +82,40 @@ def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[st
     if len(lengths := {len(table) for table in tables.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(table):,}" for name, table in tables.items())
         raise UmbelError(f"The views share no id, and differ in their rows: {sizes}. Name the id with --id.", "id")
+    _check_no_gaps(tables)
     indexes = [table.index for table in tables.values() if table.index is not None]
     if any(not one.equals(indexes[0]) and set(one) == set(indexes[0]) for one in indexes):
         raise UmbelError("The data frames have one index, in different orders. Sort them by it, or reset it.")
     notes += ["The views share no id, so their rows were matched by position."] * (len(tables) > 1)
     rows = np.arange(lengths.pop())
     return dict.fromkeys(tables, rows), rows, None
+
+
+def _check_no_gaps(tables: Mapping[str, Table]) -> None:
+    """A blank or unread line may be a subject. If views lack different ones, later rows would pair wrongly."""
+    gaps = {name: _gaps(table) for name, table in tables.items()}
+    inner = {name: [gap for gap in own if gap[0] < len(tables[name])] for name, own in gaps.items()}
+    # A sheet does not show the blank rows at its end.
+    may_lack = [name for name, table in tables.items() if gaps[name] or table.reading.format == "workbook"]
+    if len(may_lack) > 1 and len({tuple(row for row, _ in inner[name]) for name in may_lack}) > 1:
+        where = "; ".join(
+            f"{name} on line {listing((str(line) for _, line in inner[name]), 5)}" for name in may_lack if inner[name]
+        )
+        raise UmbelError(
+            f"The views share no id, and lack rows in different places ({where}), so their rows cannot be matched "
+            "by position. Give the files a column of ids, and name it with --id.",
+            "id",
+        )
+
+
+def _gaps(table: Table) -> list[tuple[int, int]]:
+    """For each line that may have been a row: how many rows come before it, and its number."""
+    if table.line_numbers is None:
+        return []
+    reading = table.reading
+    header = int(reading.choices.get("header", "").partition("line ")[2] or 0)
+    lines = [line for line, why in reading.set_aside.items() if line > header and (why == "blank" or is_fault(why))]
+    return list(zip(np.searchsorted(table.line_numbers, lines).tolist(), lines, strict=True))
 
 
 def _by_id(

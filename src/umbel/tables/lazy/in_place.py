@@ -6,10 +6,12 @@ import duckdb
 
 from umbel.core.errors import UmbelError
 from umbel.tables import databases, engine, limits
+from umbel.tables.bad_lines import check_lines
 from umbel.tables.frames import names_of_arrow
 from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.lazy.large_text import FIND_HEADER, text_copy
 from umbel.tables.peek import head_of
-from umbel.tables.sources import Request, check_options_apply, database_format
+from umbel.tables.sources import Request, check_options_apply, database_format, naming_source
 
 CELLS_IN_MEMORY, TEXT_BYTES_IN_MEMORY = 10_000_000, 1024**3
 
@@ -22,11 +24,16 @@ def on_disk(path: Path | None, request: Request) -> OnDisk | None:
         if not path.is_file():
             return None
         with path.open("rb") as file:
-            found = database_format(file.read(16))
-        if not found and path.stat().st_size > TEXT_BYTES_IN_MEMORY:
-            return _large_text(path, request)
-        if found not in ("Parquet", "DuckDB"):
-            return None
+            magic, size = file.read(16), path.stat().st_size
+    except (OSError, ValueError):
+        return None
+    if found := database_format(magic):
+        return _large_table(path, found, request) if found in ("Parquet", "DuckDB") else None
+    return _large_text(path, request) if size > TEXT_BYTES_IN_MEMORY and not magic.startswith(b"\x1f\x8b") else None
+
+
+def _large_table(path: Path, found: str, request: Request) -> OnDisk | None:
+    try:
         check_options_apply(found, request)
         with engine.connect(path if found == "DuckDB" else None) as connection:
             table = databases.stored_table(connection, request.table) if found == "DuckDB" else None
@@ -45,13 +52,14 @@ def on_disk(path: Path | None, request: Request) -> OnDisk | None:
 
 
 def _large_text(path: Path, request: Request) -> OnDisk | None:
-    """Its first lines say how it is laid out."""
+    """Its first lines say whether it can be read in pieces."""
     head = head_of(path, request)
-    if head is None or head.reading.format != "text" or head.line_numbers is None:
+    if head is None or head.reading.format != "text":
         return None
-    choices, skipped = head.reading.choices, int(head.line_numbers[0]) - 1
-    separator = {"tab": "\t"}.get(choices.get("separator", ","), choices.get("separator", ","))
-    is_regular = len(separator) == 1 and all(line <= skipped for line in head.reading.set_aside)
-    if not is_regular or not choices.get("encoding", "").lower().startswith(("ascii", "utf-8")):
+    if not (request.encoding or head.reading.choices["encoding"]).lower().startswith(("ascii", "utf-8", "utf8")):
         return None
-    return OnDisk(path=path.absolute(), names=tuple(head.by_name), text=(separator, skipped))
+    told = head.reading.choices["separator"], FIND_HEADER if request.header is None else request.header
+    with naming_source(path):
+        copy = text_copy(path.absolute(), *told)
+        check_lines(copy.reading, request.skip_bad_lines)
+    return OnDisk(path=path.absolute(), names=tuple(copy.names), text=told)

@@ -1,39 +1,127 @@
-"""A text file too large for memory is copied once to Parquet, with every cell as text, and scanned from there."""
+"""A text file too large for memory is copied once to Parquet, with every cell as text, and scanned from there.
+
+It is read a piece at a time, by the code that reads a small file.
+"""
 
 import atexit
-import glob
-import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
-import duckdb
+import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
-from umbel.tables import engine
+from umbel.core.scratch import scratch_folder
+from umbel.tables import limits
+from umbel.tables.column_types import Spelling
+from umbel.tables.delimited import body_of_text, choices_of, dialect_of, text_layout, with_formulas_restored
+from umbel.tables.grid import Layout, list_head, real_columns, rows_in
+from umbel.tables.records import Dialect, line_count, normalised
+from umbel.tables.table import Cells, Reading, distinct_names
+from umbel.tables.totals import without_summaries
+
+FIND_HEADER = -1
+_BYTES_IN_A_PIECE = 32 * 1024**2
+_LAST_ROWS, _ROWS_IN_A_GROUP = 1000, 122_880
 
 _folders = ExitStack()
 atexit.register(_folders.close)
 
 
-def as_parquet(path: Path, separator: str, skipped: int, width: int) -> Path:
+@dataclass(frozen=True)
+class TextCopy:
+    path: Path
+    names: list[str]
+    reading: Reading
+
+
+def text_copy(path: Path, separator: str, header: int) -> TextCopy:
+    """`header` is its line, 0 for none, or `FIND_HEADER`. The copy has the lines that can be read."""
     facts = path.stat()
-    return _copied(path, separator, skipped, width, (facts.st_size, facts.st_mtime_ns))
+    return _copied(path, separator, header, (facts.st_size, facts.st_mtime_ns))
+
+
+def as_parquet(path: Path, separator: str, header: int, width: int) -> Path:
+    copy = text_copy(path, separator, header)
+    if len(copy.names) != width:
+        raise UmbelError(f"{path} has changed since it was opened.")
+    return copy.path
 
 
 @cache
-def _copied(path: Path, separator: str, skipped: int, width: int, stamp: tuple[int, int]) -> Path:
+def _copied(path: Path, separator: str, header: int, stamp: tuple[int, int]) -> TextCopy:
+    import pyarrow.parquet
+
     progress.stage("Copying the rows to a temporary file")
-    copy = Path(_folders.enter_context(tempfile.TemporaryDirectory(prefix="umbel-")), "rows.parquet")
-    columns = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(width))
-    rows = f"""read_csv({engine.literal(glob.escape(str(path)))}, auto_detect = false, header = false, skip = {skipped},
-        delim = {engine.literal(separator)}, quote = '"', escape = '"', columns = {{{columns}}},
-        hive_partitioning = false)"""
-    try:
-        with engine.connect() as connection:
-            connection.execute(f"COPY (FROM {rows}) TO {engine.literal(str(copy))} (FORMAT parquet)")
-    except duckdb.Error as error:
-        cause = " ".join(line for line in str(error).splitlines()[:3] if not line.startswith("Original"))
-        raise UmbelError(f"Cannot read {path}. A file this large must be regular UTF-8 throughout. {cause}") from None
-    return copy
+    reading = Reading("text", {"encoding": "utf-8"}, lines=0)
+    with ExitStack() as folder, path.open("rb") as file:
+        target = folder.enter_context(scratch_folder()) / "rows.parquet"
+        pieces = _cells(file, separator, None if header == FIND_HEADER else header, reading)
+        cells: Cells | None = next(pieces)
+        assert cells
+        names = cells.names
+        schema = pa.schema([(f"c{place}", pa.large_string()) for place in range(len(names))])
+        with pyarrow.parquet.ParquetWriter(target, schema, use_dictionary=False, write_statistics=False) as writer:
+            while cells:
+                writer.write_table(pa.table(cells.arrays, schema=schema), _ROWS_IN_A_GROUP)
+                cells = next(pieces, None)
+        _folders.enter_context(folder.pop_all())
+    return TextCopy(target, names, reading)
+
+
+def _cells(file: BinaryIO, separator: str, header: int | None, reading: Reading) -> Iterator[Cells]:
+    layout: Layout | None = None
+    dialect, real = Dialect(separator), list[int]()
+    for written, is_last in _pieces(file):
+        first_line = (reading.lines or 0) + 1
+        dialect = dialect if layout else dialect_of(written, separator)
+        text = normalised(written, dialect)
+        lines = range(first_line, first_line + line_count(text))
+        reading.lines, passed = lines[-1], 0
+        if not layout:
+            layout = text_layout(text, dialect, header)
+            list_head(layout, reading)
+            reading.choices |= choices_of(dialect)
+            passed = layout.head[layout.start.body].line - 1
+        arrays, numbers = rows_in(layout, body_of_text(text, lines, passed, dialect, layout), reading)
+        filled = real_columns(layout.names, arrays)
+        if not set(filled) <= set(real := real or filled):
+            raise UmbelError(f"A column with no name has its first cell after line {first_line - 1:,}. Give it a name.")
+        names = distinct_names(layout.names[place] if place < len(layout.names) else "" for place in real)
+        cells = Cells(names, [arrays[place] for place in real], reading, numbers, dialect.separator)
+        cells = with_formulas_restored(cells) if "'" in text else cells
+        if is_last and len(numbers):
+            cut = max(len(numbers) - _LAST_ROWS, 0)
+            yield _sliced(cells, slice(cut))
+            cells = without_summaries(_sliced(cells, slice(cut, None)), Spelling())[0]
+        yield cells
+
+
+def _sliced(cells: Cells, rows: slice) -> Cells:
+    assert cells.line_numbers is not None
+    arrays = [pa.chunked_array(array[rows]).combine_chunks() for array in cells.arrays]
+    return replace(cells, arrays=arrays, line_numbers=cells.line_numbers[rows])
+
+
+def _pieces(file: BinaryIO) -> Iterator[tuple[str, bool]]:
+    """Whole records, and whether they are the last."""
+    size = file.seek(0, 2)
+    file.seek(0)
+    while (start := file.tell()) < size:
+        # The last piece is a long one, so that it has the rows to judge a footnote by.
+        parts = [file.read(_BYTES_IN_A_PIECE if size - start > 1.1 * _BYTES_IN_A_PIECE else -1), file.readline()]
+        quotes, end = sum(part.count(b'"') for part in parts), file.tell()
+        while quotes % 2 and file.tell() < min(end + limits.CELL_LENGTH, size):
+            parts.append(file.readline())
+            quotes += parts[-1].count(b'"')
+        try:
+            yield b"".join(parts).decode("utf-8" if start else "utf-8-sig"), file.tell() == size
+        except UnicodeDecodeError as error:
+            raise UmbelError(
+                f"A file this large must be UTF-8 throughout, and byte {start + error.start + 1:,} is not. "
+                "With its --encoding named, it is read into memory."
+            ) from None

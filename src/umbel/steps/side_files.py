@@ -1,0 +1,11 @@
+"""Files that a step reads beside its source: a table to join, a hierarchy, a map."""
+
+from typing import Any
+
+from umbel.steps.options import Shared
+
+
+def side_options(side: Any, options: Shared) -> Shared:
+    """The reading options describe the source alone, except --skip-bad-lines, which holds for every file of a run."""
+    is_read = hasattr(type(side), "as_table")
+    return {"skip_bad_lines": True} if options.get("skip_bad_lines") and not is_read else {}
