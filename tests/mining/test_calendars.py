@@ -162,3 +162,34 @@ def test_amounts_and_row_numbers_are_no_dates():
 def test_rows_are_not_taken_in_order_against_a_column(times, words):
     with pytest.raises(umbel.UmbelError, match=words):
         forecast(table(times), value="sales")
+
+
+def test_times_that_end_in_the_name_of_a_zone():
+    past, future = split(pd.date_range("2021-01-01", periods=50, freq="MS", tz="Europe/Berlin"))
+    assert next_times(table(past.strftime("%Y-%m-%d %H:%M:%S %Z"))) == future.tz_localize(None).tolist()
+
+
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_unix_times(unit):
+    past, future = split(pd.date_range("2021-01-01", periods=50, freq="MS", unit=unit))
+    assert next_times(table(past.astype("int64"))[::-1]) == future.tolist()
+
+
+@pytest.mark.parametrize(("start", "frequency"), [("2020-01-01", "MS"), ("2019-10-01", "D")])
+def test_six_digits_that_fit_two_readings(start, frequency):
+    past, future = split(pd.date_range(start, periods=12 + AHEAD, freq=frequency))
+    result = forecast(table(past.strftime("%y%m%d").astype(int)))
+    assert result.to_pandas().when.tolist() == future.tolist()
+    assert f"{past[-1]:%y%m%d is %Y-%m-%d}" in result.notes[0]
+
+
+def test_one_saturday_does_not_open_the_rest():
+    past, future = split(pd.date_range("2024-01-01", periods=74, freq="B"))
+    result = forecast(table(past.union(pd.DatetimeIndex(["2024-01-20"]))))
+    assert (result.to_pandas().when.tolist(), "2024-01-20" in result.notes[0]) == (future.tolist(), True)
+
+
+def test_a_logger_that_is_a_little_late():
+    lateness = pd.to_timedelta(np.random.default_rng(0).integers(30, size=100), "s")
+    summary = forecast(table(pd.date_range("2024-01-01", periods=100, freq="h") + lateness)).summary
+    assert (summary["unit"], summary["period"], summary["points"]) == ("hour", 24, 100)

@@ -121,7 +121,7 @@ def _chances(data: Data, group: Ints) -> Floats:
     """Of a row so far from the group, as a whole or in one column. A value that is rare anywhere stays rare."""
     values, size = data.values[group], len(group)
     if not values.shape[1]:
-        return 0.5 * np.all(data.codes == data.codes[group[0]], axis=1)
+        return np.where(np.all(data.codes == data.codes[group[0]], axis=1), 0.5, 0.0)
     # A few rows can be alike by chance in one column, so its variance leans on those of the others.
     variances: Floats = (size * _variances(values) + 5 * _variances(values).mean()) / (size + 4) + 1e-12
     squares, tails = (data.values - _centre(values)) ** 2 / variances, min(size, 15)
@@ -154,10 +154,12 @@ def peculiarities(context: Context, rows: Ints) -> tuple[Floats, list[Ints]]:
 
 
 def _squared_differences(rows: Data, others: Data) -> Floats:
-    """By column, row and other row. A blank differs as two rows of a cluster do on average."""
-    own, theirs = (np.ascontiguousarray(data.values.T) for data in (rows, others))
-    squares = (own[:, :, None] - theirs[:, None]) ** 2
-    squares[np.isnan(squares)] = 2.0
+    """By column, row and other row. A blank among the others is taken as their mean, give or take a deviation."""
+    is_blank = np.isnan(others.values)
+    filled = np.where(is_blank, _centre(others.values), others.values)
+    own, theirs = np.ascontiguousarray(rows.values.T), np.ascontiguousarray(filled.T)
+    squares = (own[:, :, None] - theirs[:, None]) ** 2 + is_blank.T[:, None]
+    squares[np.isnan(own)] = 0
     differs = (rows.codes.T[:, :, None] != others.codes.T[:, None]) & (rows.codes.T[:, :, None] >= 0)
     return np.concatenate([squares, _FAR**2 * differs])
 

@@ -10,7 +10,7 @@ from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.outline import Outline
 from umbel.prepare.recipe import Input, encode
 from umbel.prepare.time_column import check_row_order, joined, time_columns
-from umbel.prepare.timelines import Timeline, Times, time_texts, timeline_of
+from umbel.prepare.timelines import Timeline, Times, on_closed_days, time_texts, timeline_of
 from umbel.prepare.times import times_in
 from umbel.tables.table import Column, Table
 from umbel.tables.text_arrays import any_match, is_text
@@ -48,6 +48,10 @@ def series_of(
     if times.note:
         notes.append(times.note)
     known = np.flatnonzero(~pd.isna(times.local) & ~np.isnan(numbers))
+    if times.is_dated and (is_stray := on_closed_days(times.local[known])).any():
+        dates = listing(time_texts(np.unique(times.local[known[is_stray]])), 5)
+        notes.append(f"{counted(int(is_stray.sum()), 'row')} on a weekday that the series skips took no part: {dates}.")
+        known = known[~is_stray]
     _, firsts, rows = np.unique(times.ordering[known], return_index=True, return_inverse=True)
     if len(firsts) < 3:
         raise UmbelError(f"A forecast needs 3 points in time or more, and '{shorten(column.name)}' has {len(firsts)}.")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from umbel.core import wording
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.prepare.month_days import best_rules
 
 _HOUR, _DAY, _DAYS_IN_A_MONTH = 3600, 86_400, 30.44
@@ -18,6 +18,7 @@ _BY_SECONDS = {1: "second", 60: "minute", _HOUR: "hour", _DAY: "day", 7 * _DAY: 
 _PARTS_OF_A_MONTH = {2: "half-month", 3: "ten-day period"}
 # A holiday beside a weekend moves a date by this many days at most.
 _LONGEST_SHIFT = 4
+_ROUND_MINUTES = (1, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720)
 
 
 @dataclass(frozen=True)
@@ -125,11 +126,19 @@ def _of_numbers(numbers: Floats) -> Timeline:
 def _of_dates(dates: Any) -> Timeline:
     seconds, days = dates.astype(np.int64), dates.astype("M8[D]")
     if not _is_daily_or_slower(seconds):
-        return _in_opening_hours(dates) or _in_fixed_steps(dates, int(_usual_step(seconds)))
+        return _in_opening_hours(dates) or _in_fixed_steps(dates, _clock_step(seconds))
     step = int(_usual_step(days.astype(np.int64)))
     timeline = _in_months(days) or (step < 7 and _on_open_days(days)) or _in_fixed_steps(days, step * _DAY)
     time_of_day = _commonest((dates - days)[-5:])
     return replace(timeline, times=lambda places: timeline.times(places) + time_of_day)
+
+
+def _clock_step(seconds: Ints) -> int:
+    """A logger that is a few seconds early or late still means a round step."""
+    step = int(_usual_step(seconds))
+    if _is_on_grid(seconds):
+        return step
+    return next((60 * minutes for minutes in _ROUND_MINUTES if abs(step / 60 - minutes) < 0.05 * minutes), step)
 
 
 def _in_fixed_steps(dates: Any, step: int) -> Timeline:
@@ -142,6 +151,15 @@ def _in_fixed_steps(dates: Any, step: int) -> Timeline:
     unit = _BY_SECONDS.get(step, f"{step / 60:g}-minute step" if step < _DAY else f"{step / _DAY:g}-day step")
     period = cycle // step if cycle % step == 0 and step > 1 else 1
     return Timeline(unit, period, places, lambda at: (start + at * step).astype("M8[s]"))
+
+
+def on_closed_days(local: Any) -> Bools:
+    """In a daily series, the stray dates on a day of the week that nearly always has none."""
+    days = local.astype("M8[D]").astype(np.int64)
+    if len(distinct := np.unique(days)) < 2 or _usual_step(distinct) != 1:
+        return np.zeros(len(days), bool)
+    counts = np.bincount((distinct + 3) % 7, minlength=7)
+    return np.asarray(counts[(days + 3) % 7] < counts.max() / 5)
 
 
 def _open_weekdays(days: Any) -> list[bool]:

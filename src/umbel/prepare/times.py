@@ -35,8 +35,8 @@ _DIGITS = [
     ("%d%m%y", "", 6, "dmy"),
     ("%m%d%y", "", 6, "mdy"),
 ]
-# Excel counts days from this one. The range is 1927 to 2064.
-_EXCEL_EPOCH, _EXCEL_RANGE = np.datetime64("1899-12-30", "s"), (10_000, 60_000)
+# The start, the seconds in a unit, the likely range, and the seconds to round to. Excel's fractions of a day are inexact.
+_COUNTS = [("1899-12-30", _DAY, 1e4, 6e4, 60), ("1970-01-01", 1, 3e8, 4e9, 1), ("1970-01-01", 1e-3, 3e11, 4e12, 1)]
 _CALENDAR_UNITS = ("hour", "day", "working day", "week", "14-day step", "half-month", "month", "quarter", "year")
 _TIME_NAME = re.compile(
     r"(?i)(?<![a-z])(dates?|dat[ae]|datum|fecha|datetime|timestamp|time|day|week|month|quarter|year|period|when|dt|ds)"
@@ -56,20 +56,30 @@ def times_in(column: Column, order: str | None = None) -> Times | None:
         raise UmbelError(column.doubt, "dates")
     if column.is_date:
         return _in_own_zone(column)
-    readings = [*_spelled_dates(column, order), *_excel_dates(column)]
+    if not column.is_number and (local := next(_local_readings(column, [order]), None)) is not None:
+        return Times(local)  # They end in a name such as CEST, which kept them from being dates.
+    readings = [*_spelled_dates(column, order), *_counted_dates(column)]
     if not readings:
         return Times(column.numbers) if column.is_number else None
-    return max(readings, key=evenness) if len(readings) > 1 else readings[0]
+    best = max(readings, key=_plausibility) if len(readings) > 1 else readings[0]
+    return best if len(readings) == 1 and not column.is_number else replace(best, note=_example(column, best))
 
 
-def evenness(times: Times) -> float:
-    """The share of the times that fall exactly on the steps of their calendar, or of its steps that have one."""
-    distinct = np.unique(times.local[~pd.isna(times.local)])
+def _plausibility(times: Times) -> tuple[float, bool, bool]:
+    """200101 to 201201 are likelier the months of 2020 than twelve Januaries, and 191001 is likelier of 2019."""
+    known = times.local[~np.isnat(times.local)]
+    is_yearly = len(np.unique(known.astype("M8[Y]"))) == len(np.unique(known))
+    return _fit(times)[0], not is_yearly, bool(known.max() > np.datetime64("1950"))
+
+
+def _fit(times: Times) -> tuple[float, str]:
+    """How well the times fill the steps of their calendar, from 0 to 1; and its unit."""
+    distinct = np.unique(times.local[~np.isnat(times.local)])
     if len(distinct) < 3:
-        return 0.0
+        return 0.0, ""
     timeline = timeline_of(Times(distinct))
     on_step = int((timeline.times(timeline.places) == distinct).sum())
-    return on_step / max(len(distinct), int(timeline.places[-1]) + 1)
+    return on_step / max(len(distinct), int(timeline.places[-1]) + 1), timeline.unit
 
 
 def _in_own_zone(column: Column) -> Times:
@@ -77,31 +87,34 @@ def _in_own_zone(column: Column) -> Times:
     if zone := getattr(column.cells.type, "tz", None):
         zoned = pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone)
         times = Times(on_local_clock(zoned), utc, zoned.tz)
-    elif is_text(column.cells) and (local := _without_offsets(column, utc)) is not None:
-        times = Times(local, utc)
     else:
-        return Times(utc)
+        readings = _local_readings(column, [None, "ymd"])
+        local = next((local for local in readings if not (np.abs(local - utc) > np.timedelta64(15, "h")).any()), None)
+        times = Times(utc) if local is None else Times(local, utc)
     return _as_local_midnights(times, column.name) or times
 
 
-def _without_offsets(column: Column, utc: Any) -> Any:
-    """The local times of texts that end in an offset or a zone."""
+def _local_readings(column: Column, orders: list[str | None]) -> Iterator[Any]:
+    """The local times of texts that end in an offset or a zone, in each order of day and month that fits."""
+    if not is_text(column.cells):
+        return
     text = pc.utf8_trim_whitespace(pc.if_else(column.values.is_null(), None, column.cells.cast(pa.large_string())))
-    if not any_match(text, _ZONE_AT_END):
-        return None
-    text = pc.replace_substring_regex(text, _ZONE_AT_END, r"\1")
-    readings = (dates for order in (None, "ymd") for dates in read_dates(text, order).values())
-    candidates = (np.asarray(dates.to_pandas(), "M8[s]") for dates in readings)
-    return next((local for local in candidates if not (np.abs(local - utc) > np.timedelta64(15, "h")).any()), None)
+    if any_match(text, _ZONE_AT_END):
+        text = pc.replace_substring_regex(text, _ZONE_AT_END, r"\1")
+        readings = [
+            np.asarray(dates.to_pandas(), "M8[s]") for order in orders for dates in read_dates(text, order).values()
+        ]
+        yield from sorted(readings, key=lambda local: -_fit(Times(local))[0])
 
 
 def _as_local_midnights(times: Times, name: str) -> Times | None:
     """A database gives local midnights in UTC, where daylight saving moves them by an hour and across dates."""
-    known = ~np.isnat(times.utc)
-    instants = np.unique(times.utc[known])
+    known = ~np.isnat(times.local)
+    instants = np.unique(times.ordering[known])
     if len(np.unique(times.local[known].astype(np.int64) % _DAY)) != 2:
         return None
-    if len(np.unique(instants.astype(np.int64) % _DAY)) != 2:
+    hours = np.unique(instants.astype(np.int64) % _DAY)
+    if len(hours) != 2 or hours[1] - hours[0] not in (3600, _DAY - 3600):
         return None
     utc = pd.DatetimeIndex(instants, tz="UTC")
     ends = utc[[0, -1]].to_pydatetime()
@@ -109,7 +122,7 @@ def _as_local_midnights(times: Times, name: str) -> Times | None:
         if any(end.astimezone(zone).hour for end in ends):
             continue
         if not (on_local_clock(utc.tz_convert(zone)).astype(np.int64) % _DAY).any():
-            local = on_local_clock(pd.DatetimeIndex(times.utc, tz="UTC").tz_convert(zone))
+            local = on_local_clock(pd.DatetimeIndex(times.ordering, tz="UTC").tz_convert(zone))
             return Times(local, note=f"'{shorten(name)}' holds midnights of another zone, so its dates were used.")
     return None
 
@@ -123,9 +136,7 @@ def _spelled_dates(column: Column, order: str | None) -> Iterator[Times]:
     for spelling in (spelling for spelling in spellings if _parsed(first, *spelling) is not None):
         codes, levels = column.categories
         if (dates := _parsed(levels, *spelling)) is not None:
-            local = np.append(dates, np.datetime64("NaT", "s"))[codes]
-            times = Times(local)
-            yield replace(times, note=_example(column, times)) if spelling[2] == 6 and not spelling[1] else times
+            yield Times(np.append(dates, np.datetime64("NaT", "s"))[codes])
 
 
 def _word_spellings() -> list[tuple[str, str, int]]:
@@ -166,26 +177,22 @@ def _in_one_run(dates: Any) -> Any:
     return (months + 12 * shifts).astype("M8[s]") + (np.asarray(dates, "M8[s]") - months)
 
 
-def _excel_dates(column: Column) -> Iterator[Times]:
-    """Excel's counts of days, if the column's name or its steps are a calendar's."""
-    if not column.is_number:
+def _counted_dates(column: Column) -> Iterator[Times]:
+    """Excel's days or Unix's seconds, if the column's name or its steps are a calendar's."""
+    if not column.is_number or len(known := column.numbers[~np.isnan(column.numbers)]) < 3:
         return
-    known = column.numbers[~np.isnan(column.numbers)]
-    if len(known) < 3 or known.min() < _EXCEL_RANGE[0] or known.max() > _EXCEL_RANGE[1]:
-        return
-    # A time of day is a fraction that has been rounded, so it is taken to the minute.
-    times = Times(_EXCEL_EPOCH + np.round(column.numbers * 1440).astype("m8[m]"))
-    if is_named_as_time(column.name) or (
-        evenness(times) > 0.8
-        and timeline_of(Times(np.unique(times.local[~np.isnat(times.local)]))).unit in _CALENDAR_UNITS
-    ):
-        yield replace(times, note=_example(column, times, "Excel's count of days"))
+    for epoch, seconds, least, most, precision in _COUNTS:
+        if least <= known.min() and known.max() <= most:
+            elapsed = np.round(column.numbers * seconds / precision) * precision
+            times = Times(np.datetime64(epoch, "s") + elapsed.astype("m8[s]"))
+            if is_named_as_time(column.name) or ((fit := _fit(times))[0] > 0.8 and fit[1] in _CALENDAR_UNITS):
+                yield _as_local_midnights(times, column.name) or times
 
 
-def _example(column: Column, times: Times, reading: str = "dates") -> str:
-    row = int(np.nanargmax(times.local.astype(np.int64)))
+def _example(column: Column, times: Times) -> str:
+    row = int(times.local.astype(np.int64).argmax())
     (text,) = time_texts(times.local[[row]])
-    return f"'{shorten(column.name)}' was read as {reading}: {column.values[row].as_py()} is {text}."
+    return f"'{shorten(column.name)}' was read as dates: {column.values[row].as_py()} is {text}."
 
 
 def _fiscal_years(column: Column) -> Any:
