@@ -85,6 +85,9 @@ LAYOUTS = {
     "free text with commas": lines(lambda place: [f"table {place}", f" back in {place} days"]),
     "a few remarks over and over": lines(lambda place: [f'"{REMARKS[place % 6]}"']),
     "free text under a heading": "items,comment\n" + lines(lambda place: [f"note {place}"]),
+    "free text after another mark": "".join(f"{','.join(basket)} # till {n}\n" for n, basket in enumerate(BASKETS)),
+    "free text under any heading": "bought,comment\n" + lines(lambda place: [f"note {place}"]),
+    "a list with spaces": listed(" ", "said", lambda place: f"c{place % 50}"),
     "pairs with a column between": SALES.to_csv(index=False),
     "the same, shuffled": SALES.sample(frac=1, random_state=0).to_csv(index=False),
     "the same, with codes": SALES.assign(sale="S" + SALES.sale.astype(str)).iloc[:, ::-1].to_csv(index=False),
@@ -108,7 +111,7 @@ UNCLEAR = {
     "--basket": pd.DataFrame(
         {"bought": RANDOM.choice(PRODUCTS, 200), "said": [f"so {place % 40} it is" for place in range(200)]}
     ).to_csv(index=False),
-    "--form lines": "".join(f"{','.join(basket)} # till {place}\n" for place, basket in enumerate(BASKETS)),
+    "--form lines": "".join(f"{','.join(basket)} (till {place})\n" for place, basket in enumerate(BASKETS)),
 }
 
 
@@ -130,3 +133,14 @@ def test_codes_are_not_numbers(tmp_path):
 def test_options_are_checked_before_the_source_is_read(options, tmp_path):
     with pytest.raises(umbel.UmbelError, match=r"^--"):
         umbel.baskets(tmp_path / "absent.csv", **options)
+
+
+def test_lines_that_are_set_aside_or_guessed_are_said(tmp_path):
+    text = lines(lambda place: ["crème brûlée"] * (place % 2)).splitlines()
+    (path := tmp_path / "sales.csv").write_bytes("\n".join([*text[:9], "", '"tea,jam', *text[9:]]).encode("cp1252"))
+    with pytest.raises(umbel.UmbelError, match=r"line 11 .* --skip-bad-lines"):
+        umbel.baskets(path)
+    result = umbel.baskets(path, skip_bad_lines=True, missing="tea")
+    assert (result.summary["baskets"], result.summary["items"]) == (200, 6)
+    for words in ("--encoding", "(blank): 10", "never closed): 11"):
+        assert words in " ".join(result.notes)

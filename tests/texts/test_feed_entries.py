@@ -117,3 +117,16 @@ def test_no_entry_vanishes_unsaid(tmp_path):
     assert len(result.to_pandas()) == len(stories)
     for words in ("XML is broken", "2 of its entries had no title", "2 of its entries could not", "Dropped 1 entry"):
         assert words in notes
+
+
+@pytest.mark.parametrize("step", [umbel.texts, umbel.words])
+def test_files_of_text_say_what_was_guessed(step, tmp_path):
+    texts = [f"Le café et la crème {word} à Noël, déjà très chers" for word in ("brûlée", "glacée", "fraîche") * 2]
+    (lines := tmp_path / "lines.txt").write_bytes("\n\n".join(texts).encode("cp1252"))
+    (folder := tmp_path / "letters").mkdir()
+    for place, text in enumerate(texts):
+        (folder / f"{place}.txt").write_bytes(text.encode("cp1252"))
+    notes = " ".join(step(lines).notes)
+    assert "--encoding" in notes
+    assert "5 lines set aside (blank)" in notes
+    assert "0.txt: The text is not valid Unicode" in " ".join(step(folder).notes)

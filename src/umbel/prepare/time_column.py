@@ -21,7 +21,8 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
     times = {column.name: times_in(column, order) for column in others if not column.doubt}
     dates = [column for column in others if "--dates" in column.doubt or _holds_dates(column, times.get(column.name))]
     # Amounts may read as dates by chance, so numbers yield to a column that is surer.
-    dates = [column for column in dates if not column.is_number or is_named_as_time(column.name)] or dates
+    named = [column for column in dates if is_named_as_time(column.name)]
+    dates = [column for column in dates if not column.is_number] or named or dates
     if len(dates) > 1:
         names = listing(column.name for column in dates)
         raise UmbelError(f"Say which column gives the time, with --date: {names}.", "date")

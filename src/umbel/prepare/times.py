@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.prepare.timelines import Times, on_local_clock, time_texts, timeline_of
+from umbel.tables.centuries import full_years
 from umbel.tables.dates import read_dates
 from umbel.tables.table import Column
 from umbel.tables.text_arrays import any_match, is_text
@@ -35,17 +35,15 @@ _DIGITS = [
     ("%d%m%y", "", 6, "dmy"),
     ("%m%d%y", "", 6, "mdy"),
 ]
-# The start, the seconds in a unit, the likely range, and the seconds to round to. Excel's fractions of a day are inexact.
+# The start, the seconds in a unit, the likely range, and the seconds to round to. Excel's fractions are inexact.
 _COUNTS = [("1899-12-30", _DAY, 1e4, 6e4, 60), ("1970-01-01", 1, 3e8, 4e9, 1), ("1970-01-01", 1e-3, 3e11, 4e12, 1)]
 _CALENDAR_UNITS = ("hour", "day", "working day", "week", "14-day step", "half-month", "month", "quarter", "year")
-_TIME_NAME = re.compile(
-    r"(?i)(?<![a-z])(dates?|dat[ae]|datum|fecha|datetime|timestamp|time|day|week|month|quarter|year|period|when|dt|ds)"
-    r"(?![a-z])|(?-i:[a-z]Date)"
-)
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(dates?|datum|fecha|datetime|timestamp)(?![a-z])|(?-i:[a-z]Date)")
+_TIME_NAME = re.compile(r"(?i)(?<![a-z])(time|day|week|month|quarter|year|period|when|dt|ds)(?![a-z])")
 
 
 def is_named_as_time(name: str) -> bool:
-    return bool(_TIME_NAME.search(name))
+    return bool(_DATE_NAME.search(name) or _TIME_NAME.search(name))
 
 
 def times_in(column: Column, order: str | None = None) -> Times | None:
@@ -146,7 +144,7 @@ def _word_spellings() -> list[tuple[str, str, int]]:
 def _digit_spellings(texts: list[str], order: str | None, name: str) -> list[tuple[str, str, int]]:
     """A number has lost its leading zeros, but only its name tells a short one from an amount."""
     longest, is_named = max(map(len, texts)), is_named_as_time(name)
-    fitting = [row for row in _DIGITS if longest == row[2] or (is_named and 3 <= longest < row[2])]
+    fitting = [row for row in _DIGITS if longest == row[2] or (is_named and longest == row[2] - 1)]
     chosen = [row for row in fitting if order and row[3] == order and _parsed(texts, *row[:3]) is not None]
     return [row[:3] for row in chosen or fitting]
 
@@ -164,15 +162,12 @@ def _parsed(texts: list[str], form: str, end: str, digits: int) -> Any:
         return None
     if digits and not 1800 <= dates.year.min() <= dates.year.max() < 2200:
         return None
-    return _in_one_run(dates) if "%y" in form else np.asarray(dates, "M8[s]")
+    return _with_centuries(dates) if "%y" in form else np.asarray(dates, "M8[s]")
 
 
-def _in_one_run(dates: Any) -> Any:
-    """Gives two-digit years the centuries in which they follow each other, and do not start in the future."""
-    years = np.unique(dates.year % 100)
-    first = years[np.diff(years, prepend=years[-1] - 100).argmax()]
-    start = date.today().year - (date.today().year - first) % 100
-    shifts = np.asarray(start + (dates.year - first) % 100 - dates.year)
+def _with_centuries(dates: Any) -> Any:
+    years = np.asarray(dates.year, np.int64)
+    shifts = full_years(years % 100, years[:0], "") - years
     months = np.asarray(dates, "M8[M]")
     return (months + 12 * shifts).astype("M8[s]") + (np.asarray(dates, "M8[s]") - months)
 
@@ -185,7 +180,8 @@ def _counted_dates(column: Column) -> Iterator[Times]:
         if least <= known.min() and known.max() <= most:
             elapsed = np.round(column.numbers * seconds / precision) * precision
             times = Times(np.datetime64(epoch, "s") + elapsed.astype("m8[s]"))
-            if is_named_as_time(column.name) or ((fit := _fit(times))[0] > 0.8 and fit[1] in _CALENDAR_UNITS):
+            fit, unit = _fit(times)
+            if _DATE_NAME.search(column.name) or (fit > 0.8 and unit in _CALENDAR_UNITS):
                 yield _as_local_midnights(times, column.name) or times
 
 

@@ -1,5 +1,6 @@
 """Baskets as a matrix of baskets by items, from their cells or from a table that has a row for each."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +17,7 @@ from umbel.tables.spelling import is_blank
 from umbel.tables.table import Column
 
 BASKET_WORDS = "basket|transaction|trans|txn|tid|order|invoice|receipt|ticket|cart|session|bill"
-COMMENT_WORDS = "comment|note|remark|memo|feedback"
+COMMENT_NAME = re.compile(r"(?i)(comment|note|remark|memo|feedback)s?")
 _YES, _NO = {"1", "true", "yes", "y", "t", "x"}, {"0", "false", "no", "n", "f"}
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, counted, shorten
-from umbel.tables.basket_layouts import BASKET_WORDS, COMMENT_WORDS, Baskets, gathered
+from umbel.tables.basket_layouts import BASKET_WORDS, COMMENT_NAME, Baskets, gathered
 from umbel.tables.spelling import is_value
 
 LINES_LOOKED_AT, _LINES_ABOVE = 2000, 6
-_HEADING = re.compile(rf"(?i)(({BASKET_WORDS}|{COMMENT_WORDS}|item|product|article)(s|\(s\))?)?[\W_]*(id|no)?")
+_HEADING = re.compile(rf"(?i)(({BASKET_WORDS}|item|product|article)(s|\(s\))?)?[\W_]*(id|no)?")
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 
 
@@ -57,6 +57,9 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
         numbered = [found for cell in cells if (found := _NUMBERED.fullmatch(cell))]
         counts_up = len(numbered) > 1 and set(np.diff([int(one[2][:9]) for one in numbered])) == {1}
         is_heading = all(_HEADING.fullmatch(cell) or (counts_up and _NUMBERED.fullmatch(cell)) for cell in cells)
+        if cells and COMMENT_NAME.fullmatch(cells[-1]):
+            sizes = [sum(map(bool, line)) for line in records[place:LINES_LOOKED_AT]]
+            is_heading = _commonest_share(sizes) <= 0.8 or max(set(sizes), key=sizes.count) > len(record)
         later = {cell for one in records[place + 1 : LINES_LOOKED_AT] for cell in one[not "".join(record[:1]) :]}
         if cells and is_heading and len(later & set(cells)) <= len(cells) // 2:
             return place + 1
@@ -77,8 +80,8 @@ def of_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comm
     skipped = _heading_lines(records) if header is None else header
     lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
     notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] * bool(skipped)
-    if empty := len(records[skipped:]) - len(lines):
-        notes.append(f"{counted(empty, 'line')} set aside (no items).")
+    if fences := sum(map(any, records[skipped:])) - len(lines):
+        notes.append(f"{counted(fences, 'line')} set aside (a Markdown fence).")
     firsts = {line[0] for line in lines}
     has_index = skipped and not "".join(records[skipped - 1][:1])
     if len(firsts) == len(lines) > 3 and (has_index or not any(cell in firsts for line in lines for cell in line[1:])):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.tables.basket_layouts import BASKET_WORDS, COMMENT_WORDS, Baskets, gathered
+from umbel.tables.basket_layouts import BASKET_WORDS, COMMENT_NAME, Baskets, gathered
 from umbel.tables.basket_lines import LINES_LOOKED_AT, wandering_share
 from umbel.tables.table import Column, Table
 from umbel.tables.text_arrays import all_match
@@ -17,7 +17,6 @@ from umbel.tables.text_arrays import all_match
 _BASKET = re.compile(rf"(?i)({BASKET_WORDS})[\W_]*(id|no\.?|nr|num|number|key)?")
 _ITEMS = [re.compile(rf"(?i)(item|product|article|goods|sku|stock|description)s?[\W_]*{end}") for end in
           ("(name|description|title)?", "(id|no|code|number)")]  # fmt: skip
-_COMMENT = re.compile(rf"(?i)({COMMENT_WORDS})s?")
 _QUANTITY = re.compile(
     r"(?i)(order|ordered|item|product|line|sales?|net)?[\W_]*"
     r"(quantity|quantities|qty|qnty|units|pieces|pcs|count|menge|anzahl|quantit[éeà]|cantidad|quantidade|aantal)"
@@ -34,8 +33,11 @@ def pair_columns(
     item = item or next((column for name in _ITEMS for column in free if name.fullmatch(column.name)), None)
     keys = keys or [column for column in free if _BASKET.fullmatch(column.name)][:1]
     free = [column for column in free if not any(column is named for named in (*keys, item))]
-    free = [column for column in free if not _COMMENT.fullmatch(column.name)]
-    if not item and len(lists := [column for column in free if _lists_items(column)]) == 1:
+    free = [column for column in free if not COMMENT_NAME.fullmatch(column.name)]
+    if not item and (lists := [column for column in free if _lists_items(column)]):
+        if len(lists) > 1:
+            names = listing(column.name for column in lists)
+            raise UmbelError(f"Several columns hold lists: {names}. Name that of the items with --item.", "item")
         item = lists[0]
     if is_guessed := not keys and not (item and _lists_items(item)):
         keys = _guessed_key(free, item, len(columns) == 2)
@@ -127,7 +129,12 @@ def _list_mark(column: Column) -> str | None:
     if column.is_number or column.is_date:
         return None
     shares = {mark: pc.mean(pc.match_substring(column.values, mark)).as_py() or 0 for mark in ";|,"}
-    return next((mark for mark in shares if shares[mark] > 0.2), None)
+    if mark := next((mark for mark in shares if shares[mark] > 0.2), None):
+        return mark
+    # Spaces part items only where a few words, in any order, make many cells.
+    cells = [cell.split() for cell in set(column.values.drop_null()[:LINES_LOOKED_AT].to_pylist())]
+    is_spaced = 4 * len({word for cell in cells for word in cell}) < len(cells) and wandering_share(cells) > 0.8
+    return " " if is_spaced else None
 
 
 def _lists_items(column: Column) -> bool:

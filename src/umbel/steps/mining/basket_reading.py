@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
-from umbel.prepare.notes import reading_notes, source_of
+from umbel.prepare.notes import described, notes_on, reading_notes, source_of
 from umbel.prepare.recipe import Input, encode, weights_of
 from umbel.report.summary import Source
 from umbel.steps.options import Shared, column_names, read, request_of
-from umbel.tables.basket_layouts import Baskets, of_table, tallies_among
+from umbel.tables.basket_layouts import COMMENT_NAME, Baskets, of_table, tallies_among
 from umbel.tables.basket_lines import LINES_LOOKED_AT, are_lines, of_lines
 from umbel.tables.basket_pairs import of_pairs, pair_columns, quantity_column
 from umbel.tables.column_types import kept_as_text
-from umbel.tables.sources import lines_of, path_of
+from umbel.tables.sources import check_options_apply, lines_of, path_of, spelling_of
 from umbel.tables.table import Column, Table
 
 _MOST_BASKETS = 50_000_000
@@ -60,13 +60,21 @@ def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, S
     may_be_lines = told.form in (None, "lines") and not told.names_columns
     if may_be_lines and isinstance(source, list | tuple) and all(isinstance(one, list | tuple | set) for one in source):
         records = [[str(item) for item in one if item is not None] for one in source]
-        return of_lines(records, 0, False), Source("the baskets", "list", {}, None, {}, []), []
+        found = of_lines(records, 0, False)
+        if empty := len(records) - found.matrix.shape[0]:
+            found.notes.append(f"{counted(empty, 'empty basket')} took no part.")
+        return found, Source("the baskets", "list", {}, None, {}, []), []
     path = None if options.get("spark") else path_of(source)
     if may_be_lines and path and (lines := lines_of(path, request_of(options))):
         head = list(islice(lines, LINES_LOOKED_AT))
         if told.form or are_lines(head):
-            found = of_lines(records := [*head, *lines], options.get("header"), not told.form)
-            return found, Source(path.name, "text", {}, len(records), {}, []), [path]
+            check_options_apply(lines.reading.format, request_of(options))
+            records = [*head, *lines]
+            if missing := {word.strip().lower() for word in spelling_of(request_of(options)).missing}:
+                records = [["NA" if cell.lower() in missing else cell for cell in record] for record in records]
+            found = of_lines(records, options.get("header"), not told.form)
+            notes = [*notes_on(lines.reading), *found.notes]
+            return replace(found, notes=notes), described(path.name, lines.reading), [path]
     table = read(source, options)
     if may_be_lines and (told.form or are_lines(_records(table, LINES_LOOKED_AT))):
         found = of_lines(_records(table, len(table)), None if table.reading.header_lines else 0, not told.form)
@@ -128,6 +136,7 @@ def _of_rows(table: Table, told: Layout) -> Baskets:
     columns = [one for one in map(table.column, named or table.by_name) if one.name not in left_out and not one.aside]
     tallies = tallies_among([column for column in columns if not _is_label(column)])
     kinds = {one.name: kind_of(one).kind for one in columns if not any(one is tally for tally in tallies)}
+    kinds |= {name: Kind.TEXT for name in kinds if COMMENT_NAME.fullmatch(name)}
     categories = [name for name, kind in kinds.items() if named or kind in (Kind.CATEGORY, Kind.YEAR)]
     unused = listing(f"{shorten(name, 30)} ({kind})" for name, kind in kinds.items() if name not in categories)
     hint = " discretise turns a measurement into items." * (Kind.MEASUREMENT in kinds.values())

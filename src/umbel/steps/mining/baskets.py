@@ -14,12 +14,13 @@ from umbel.core.errors import UmbelError, counted, listing
 from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, least_count
 from umbel.methods.baskets.rules import association_rules
 from umbel.prepare.concepts import Concepts, concepts_of
-from umbel.prepare.notes import reading_notes
+from umbel.prepare.notes import side_notes
 from umbel.report.mining import baskets_page
 from umbel.report.mining_summary import BasketLevel, BasketsSummary
 from umbel.steps.mining.basket_reading import Layout, read_baskets
 from umbel.steps.options import Shared, read
 from umbel.steps.results.analysis import Analysis
+from umbel.steps.side_files import side_options
 from umbel.tables.column_types import folded
 from umbel.tables.table import table_of
 
@@ -37,7 +38,7 @@ def mined(
     consequents: int,
     options: Shared,
 ) -> Analysis:
-    tree = None if hierarchy is None else read(hierarchy, {})
+    tree = None if hierarchy is None else read(hierarchy, side_options(hierarchy, options))
     concepts = None if tree is None else concepts_of(tree)
     if tree is None:
         _for_each(supports, [""], "support")
@@ -48,7 +49,7 @@ def mined(
         raise UmbelError(f"{origin.name} has no items. {' '.join(notes)}".strip())
     titles = [""]
     if tree is not None and concepts is not None:
-        notes += [f"{tree.name}: {note}" for note in reading_notes(tree)]
+        notes += side_notes(tree)
         paths, (lines, titles) = [*paths, *tree.paths], _lineages(baskets.items, concepts, tree.name, notes)
     progress.stage("Counting the itemsets")
     alive, levels, itemset_rows, rule_rows = np.arange(len(lines)), [], list[Any](), list[Any]()

@@ -14,11 +14,14 @@ from umbel.methods.text.words import WordCounts
 from umbel.prepare.kinds import is_named_as_code
 from umbel.steps.options import Shared, column_names, read
 from umbel.steps.topics.corpus import Corpus, Wanted
+from umbel.tables.decoding import decoded, encoding_notes
 from umbel.tables.documents.markup import plain, without_boilerplate
-from umbel.tables.sources import decoded, path_of
+from umbel.tables.records import line_count
+from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Reading, Table
 
 _TITLES, _LINKS = ("title", "headline", "subject", "name"), ("link", "url", "address")
+_OPTIONS_OF_LINES = {"threads", "quiet", "encoding", "missing", "skip_bad_lines"}
 _FEWEST_COUNTS, _LONG_TEXT, _ROWS_LOOKED_AT = 5, 400, 2000
 
 
@@ -70,12 +73,7 @@ def _lines(path: Path | None, wanted: Wanted, options: Shared) -> Table | None:
     """A .txt file has a text on each line, unless it has tabs or the options say that it is a table."""
     if not path or path.suffix.lower() != ".txt" or not path.is_file() or wanted.id:
         return None
-    if (wanted.is_asked and (wanted.text or ["text"]) != ["text"]) or options.keys() - {
-        "threads",
-        "quiet",
-        "encoding",
-        "missing",
-    }:
+    if (wanted.is_asked and (wanted.text or ["text"]) != ["text"]) or options.keys() - _OPTIONS_OF_LINES:
         return None
     text, encoding = decoded(path.read_bytes(), options.get("encoding"))
     lines = {
@@ -91,7 +89,9 @@ def _lines(path: Path | None, wanted: Wanted, options: Shared) -> Table | None:
     ):
         return None
     cells = pa.array(lines.values(), pa.large_string())
-    reading = Reading("lines of text", {"encoding": encoding})
+    count, notes = line_count(text), encoding_notes(text, encoding, options.get("encoding"))
+    blank = {number: "blank" for number in range(1, count + 1) if number not in lines}
+    reading = Reading("lines of text", {"encoding": encoding}, count, set_aside=blank, notes=notes)
     return Table(path.name, [Column("text", cells, cells)], reading, np.array(list(lines)), path.absolute())
 
 

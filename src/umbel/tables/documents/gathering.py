@@ -12,11 +12,11 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.output import real_path
 from umbel.core.secrets import without_passwords
+from umbel.tables.decoding import decoded, encoding_notes
 from umbel.tables.documents import web
 from umbel.tables.documents.feeds import Feed, feed_of, markup_kind
 from umbel.tables.documents.lists import file_named, is_address, listed_in
 from umbel.tables.documents.markup import page_of, plain
-from umbel.tables.sources import decoded
 
 MOST_FEEDS, MOST_FILES = 20_000, 500_000
 _OF_TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".htm", ".html", ".xhtml", ".eml", ".tex")
@@ -222,10 +222,11 @@ def _page(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) ->
     try:
         if one.place.suffix.lower() == ".eml":
             return _letter(one.name, _bytes_of(one.place))
-        text = decoded(data, encoding)[0] if (data := _bytes_of(one.place)) else ""
+        text, used = decoded(data, encoding) if (data := _bytes_of(one.place)) else ("", "ASCII")
     except UmbelError as error:
         return Page(one.name, "", "", str(error))
+    notes = [f"{shorten(one.name, 100)}: {note}" for note in encoding_notes(text, used, encoding)]
     if markup_kind(data) or one.place.suffix.lower() in (".htm", ".html"):
         title, text = page_of(text)
-        return Page(one.name, title, f"{title}\n{text}")
-    return Page(one.name, "", text)
+        return Page(one.name, title, f"{title}\n{text}", notes=notes)
+    return Page(one.name, "", text, notes=notes)

@@ -10,8 +10,8 @@ import listparser
 
 from umbel.core.output import real_path
 from umbel.core.wording import printable
+from umbel.tables.decoding import decoded
 from umbel.tables.documents.feeds import markup_kind
-from umbel.tables.sources import decoded
 
 _SCHEME = re.compile(r"(?i)([a-z][a-z0-9+.-]+):")
 _OF_A_FEED = re.compile(r"(?i)[a-z][a-z0-9+]+://\S+|[^,;\t]+\.(?:xml|rss|atom|rdf)")
