@@ -63,9 +63,23 @@ class Cluster:
             connection.execute(sql.SQL("VACUUM ANALYZE {}").format(table))
         return name
 
+    @contextmanager
+    def replica(self):
+        """A read-only standby, with the tables as they are now."""
+        with _server(lambda call: call("pg_basebackup", "-d", self.url("owner"), "-R", "-N", "-c", "fast")) as standby:
+            yield standby
+
 
 @contextmanager
 def temporary_postgresql():
+    options = "-U owner --pwfile=password -A scram-sha-256 -E UTF8 --locale=C.UTF-8 -N"
+    with _server(lambda call: call("initdb", *options.split())) as cluster:
+        cluster.run(sql.SQL(_ROLES).format(PASSWORD), role="owner")
+        yield cluster
+
+
+@contextmanager
+def _server(fill_folder):
     programs, user = postgresql_programs(), "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="umbel-pg-") as name, socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -79,13 +93,10 @@ def temporary_postgresql():
             command = [programs / program, "-D", "data", *words]
             subprocess.run(command, check=True, user=user, cwd=name, stdout=subprocess.DEVNULL)
 
-        call(
-            "initdb", "-U", "owner", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--locale=C.UTF-8", "-N"
-        )
+        fill_folder(call)
         settings = f"-p {cluster.port} -h 127.0.0.1 -k '' -c fsync=off -c TimeZone=Asia/Tokyo"
         call("pg_ctl", "-w", "-l", "log", "-o", settings, "start")
         try:
-            cluster.run(sql.SQL(_ROLES).format(PASSWORD), role="owner")
             yield cluster
         finally:
             call("pg_ctl", "-m", "immediate", "stop")

@@ -116,7 +116,13 @@ def test_dates():
         on_invalid="clip",
         on_missing="mean",
     )
-    assert list(map(str, rows(table).day)) == ["2000-01-01", "2020-01-01", "2020-01-04", "2020-01-02", "2030-01-01"]
+    assert rows(table).day.astype(str).tolist() == [
+        "2000-01-01",
+        "2020-01-01",
+        "2020-01-04",
+        "2020-01-02",
+        "2030-01-01",
+    ]
 
 
 def test_a_column_that_is_mostly_one_value_is_not_flattened():

@@ -62,7 +62,7 @@ def test_the_default_suits_each_type():
     ).reindex(range(13))
     table = umbel.impute(frame)
     last = rows(table).iloc[-1]
-    assert list(map(str, last["amount":"colour"])) == ["24.0", "9", "1.0", "2020-01-06", "False", "blue"]
+    assert list(map(str, last["amount":"colour"])) == ["24.0", "9", "1.0", "2020-01-06 00:00:00", "False", "blue"]
     assert last[["id", "nothing"]].isna().all()
     assert [note.rpartition(": ")[2] for note in table.notes] == ["id.", "nothing."]
 
@@ -228,7 +228,7 @@ class TestModel:
     def test_dates(self):
         days = pd.Series(pd.date_range("2020-01-01", periods=50))
         frame = pd.DataFrame({"day": days.mask(days.index == 7), "age": np.arange(50) / 7})
-        assert str(rows(umbel.impute(frame, method="model")).day[7]) == "2020-01-08"
+        assert str(rows(umbel.impute(frame, method="model")).day[7]) == "2020-01-08 00:00:00"
 
 
 @pytest.mark.parametrize("method", ["mode", "random", "partial", "model"])

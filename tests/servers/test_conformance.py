@@ -112,12 +112,19 @@ EXPRESSIONS = """Age // 7; Age % 7; -Age // 7; amount % 4; amount // 4; Age / (A
     try_cast((2000 + Age) || '-02-' || (27 + Age % 5) as date)"""
 
 
+def _without_zones(frame):
+    """Spark was given its times in UTC."""
+    return frame.assign(**{name: frame[name].dt.tz_localize(None) for name in frame.select_dtypes("datetimetz")})
+
+
 def assert_same(found, expected):
     parts = [(each.train, each.test) if hasattr(each, "train") else [each] for each in (found, expected)]
     for one, other in zip(*parts, strict=True):
         table = one if isinstance(one, LazyTable) else one.table
         assert table.query.server
-        pd.testing.assert_frame_equal(plain(one.to_pandas()), plain(other.to_pandas()), rtol=1e-8, atol=1e-8)
+        pd.testing.assert_frame_equal(
+            plain(_without_zones(one.to_pandas())), plain(other.to_pandas()), rtol=1e-8, atol=1e-8
+        )
 
 
 @pytest.fixture(params=ENGINES)

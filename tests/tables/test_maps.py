@@ -17,6 +17,7 @@ from shapely import box
 from umbel.core.errors import UmbelError
 from umbel.tables.maps import write_geojson
 from umbel.tables.sources import Request, open_table
+from umbel.tables.writers import typed_rows
 
 SHAPES = [box(0, 0, 1, 1), box(1, 0, 2, 1), None]
 COLUMNS = {"name": ["Åre", "Évry", "Ulm"], "code": ["01", "02", "10"], "size": [1.5, None, 3.0]}
@@ -52,7 +53,7 @@ def zipped(path, *stems):
 @pytest.mark.parametrize("suffix", ["geojson", "gpkg", "shp"])
 def test_each_format_there_and_back(tmp_path, values, suffix, crs, geographic):
     table = open_table(save(tmp_path / f"map.{suffix}", crs), Request())
-    write_geojson(table, {"cluster": pa.array([1, 2, None])}, tmp_path / "out")
+    write_geojson(table, typed_rows(table, {"cluster": pa.array([1, 2, None])}), tmp_path / "out")
     again = open_table(tmp_path / "out", Request())
     assert values(table) == COLUMNS
     assert values(again) == COLUMNS | {"cluster": [1, 2, None]}
@@ -64,7 +65,7 @@ def test_each_format_there_and_back(tmp_path, values, suffix, crs, geographic):
 
 def test_a_crs_with_no_code_is_kept(tmp_path):
     table = open_table(save(tmp_path / "map.shp", "+proj=laea +lat_0=12 +lon_0=34 +datum=WGS84"), Request())
-    write_geojson(table, {}, tmp_path / "out")
+    write_geojson(table, typed_rows(table, {}), tmp_path / "out")
     assert table.geometry.geographic is open_table(tmp_path / "out", Request()).geometry.geographic is False
 
 
@@ -196,8 +197,10 @@ def test_written_geojson_is_strict_json_and_keeps_the_users_columns(tmp_path, re
     rows = pd.DataFrame({"cluster": ["a", "b"], "day": pd.to_datetime(["2024-03-15", None]), "x": [np.inf, np.nan]})
     plain, shapes = open_table(rows, Request()), read(collection(SQUARE, None)).geometry
     with pytest.raises(UmbelError, match="no shapes"):
-        write_geojson(plain, {}, tmp_path / "out")
-    write_geojson(replace(plain, geometry=shapes), {"cluster": pa.array([1, None])}, tmp_path / "out")
+        write_geojson(plain, typed_rows(plain, {}), tmp_path / "out")
+    write_geojson(
+        replace(plain, geometry=shapes), typed_rows(plain, {"cluster": pa.array([1, None])}), tmp_path / "out"
+    )
     features = json.loads((tmp_path / "out").read_text(), parse_constant=pytest.fail)["features"]
     assert [one["properties"] for one in features] == [
         {"cluster_original": "a", "day": "2024-03-15T00:00:00", "x": "inf", "cluster": 1},

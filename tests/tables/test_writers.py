@@ -34,9 +34,9 @@ def csv_rows(path, separator=","):
         return list(csv.reader(file, delimiter=separator))
 
 
-def test_csv_keeps_cells_as_written_but_makes_numbers_plain(read, write):
+def test_csv_keeps_cells_as_written(read, write):
     assert write(read(PEOPLE), "csv").read_text() == (
-        "zip,born,height,age,cluster_original,cluster\n02134,15.03.2024,1.5,30,a,0\n10001,NA,1234.25,NA,b,1\n"
+        'zip,born,height,age,cluster_original,cluster\n02134,15.03.2024,"1,5",30,a,0\n10001,NA,"1.234,25",NA,b,1\n'
     )
 
 
@@ -66,8 +66,8 @@ def test_csv_of_typed_columns(write):
         "list": [[1, 2], []],
     }
     assert csv_rows(write(source, "csv"))[1:] == [
-        ["39.1", "true", "2024-03-04", "1970-01-01 01:00:00Z", "'=a", "[1, 2]", "0"],
-        ["", "false", "", "1970-01-01 00:01:00Z", "", "[]", "1"],
+        ["39.1", "true", "2024-03-04", "1970-01-01 10:00:00+09:00", "'=a", "[1, 2]", "0"],
+        ["", "false", "", "1970-01-01 09:01:00+09:00", "", "[]", "1"],
     ]
 
 

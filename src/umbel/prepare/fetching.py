@@ -12,14 +12,16 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
+from umbel.prepare.notes import reading_of
 from umbel.prepare.stand_ins import stand_ins
 from umbel.tables import limits
 from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.lazy.output import Output
 from umbel.tables.lazy.query import Field, Query
 from umbel.tables.lazy.sql import ROW
 from umbel.tables.sources import Request, open_table
-from umbel.tables.table import Column, Reading, Table
+from umbel.tables.table import Column, Table
 from umbel.tables.text_arrays import in_one_piece
 
 if TYPE_CHECKING:
@@ -28,21 +30,13 @@ if TYPE_CHECKING:
 _CELLS_FOR_KINDS, _FEWEST_ROWS_FOR_KINDS = 4_000_000, 5000
 _ROWS_FOR_STAND_INS, _MOST_CELLS_FROM_A_SERVER = 20_000, 50_000_000
 _DIGITS_UNSCALED = 12
-_KEY = "\0key"
+_KEY = "\0"
 
 
 def rows_of(table: "LazyTable", limit: int | None = None) -> Any:
     if not limit:
         check_fits(table)
-    return table.query.fetch(as_shown(table.query), limit=limit)
-
-
-def as_shown(query: Query) -> dict[str, str]:
-    """Each column's SQL. Dates that have no time of day get none."""
-    dates = [one for one in query.fields.values() if one.type == "date"]
-    timed = query.totals([f"COUNT(CASE WHEN {one.sql} <> DATE_TRUNC('DAY', {one.sql}) THEN 1 END)" for one in dates])
-    days = {one.name: f"CAST({one.sql} AS DATE)" for one, count in zip(dates, timed, strict=True) if not count}
-    return {name: field.sql for name, field in query.fields.items()} | days
+    return Output(table.query, "Arrow").fetch(limit)
 
 
 def table_of(table: "LazyTable", in_own_units: bool) -> Table:
@@ -53,7 +47,8 @@ def table_of(table: "LazyTable", in_own_units: bool) -> Table:
     progress.stage("Preparing the rows")
     check_fits(table)
     check_has_rows(table)
-    columns, places = columns_of(table.query if in_own_units else _without_units(table.query))
+    query = table.query if in_own_units else _without_units(table.query)
+    columns, places = columns_of(query, Output(query, "Umbel", in_own_units=True))
     return with_origins(like(table, columns), source, places) if isinstance(source, Table) else like(table, columns)
 
 
@@ -69,7 +64,7 @@ def like(table: "LazyTable", columns: list[Column]) -> Table:
     return Table(
         table.name,
         columns,
-        source.reading if isinstance(source, Table) else Reading(source.format),
+        replace(reading_of(source), tables=table.stored_tables),
         path=source.path,
         weight=table.query.weight,
         preparation=table.plan,
@@ -78,19 +73,20 @@ def like(table: "LazyTable", columns: list[Column]) -> Table:
     )
 
 
-def columns_of(query: Query, where: str = "TRUE") -> tuple[list[Column], Any]:
-    """The columns, and each row's place in the source if it has one."""
-    scaled = {f"\0{name}": field.unscaled for name, field in query.fields.items() if field.unscaled}
+def columns_of(query: Query, output: Output | None = None) -> tuple[list[Column], Any]:
+    """The columns, and each row's place in the source if it has one. With no `output`, their cells are their values."""
+    scaled = {f"\0\0{name}": field.unscaled for name, field in query.fields.items() if field.unscaled}
     terms = {name: field.sql for name, field in query.fields.items()} | scaled | {_KEY: ROW}
-    rows = pa.concat_tables(query.batches(terms, where)) if query.server else query.fetch(terms, where)
-    columns = []
-    for place, field in enumerate(query.fields.values()):
+    terms |= output.terms if output else {}
+    rows = pa.concat_tables(query.batches(terms)) if query.server else query.fetch(terms)
+    written, columns = output.rows(rows) if output else {}, []
+    for place, (name, field) in enumerate(query.fields.items()):
         column = _column(field, rows.column(place))
-        if field.unscaled:
-            unscaled = _column(field, _rounded(rows.column(len(query.fields) + list(scaled).index(f"\0{field.name}"))))
-            column = replace(column, cells=unscaled.cells, unscaled=unscaled)
-        columns.append(column)
-    return columns, np.asarray(rows.column(rows.num_columns - 1)) // query.spread if not query.regrouped else None
+        own = _column(field, _rounded(rows[f"\0\0{name}"])) if field.unscaled else column
+        if output and output.has_cells(name):
+            own = replace(own, cells=in_one_piece(written[name]), declared=output.forms.declared.get(name))
+        columns.append(replace(column, cells=own.cells, declared=own.declared, unscaled=own) if field.unscaled else own)
+    return columns, np.asarray(rows[_KEY]) // query.spread if not query.regrouped else None
 
 
 def with_origins(fetched: Table, source: Table, places: Any) -> Table:
@@ -122,7 +118,13 @@ def spread_sample(query: Query) -> list[Column]:
 
 
 def _without_units(query: Query) -> Query:
-    return replace(query, fields={name: replace(field, unscaled="") for name, field in query.fields.items()})
+    return replace(
+        query,
+        fields={
+            name: replace(field, unscaled="", origin=None) if field.unscaled else field
+            for name, field in query.fields.items()
+        },
+    )
 
 
 def _column(field: Field, cells: Any) -> Column:

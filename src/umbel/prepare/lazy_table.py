@@ -15,6 +15,7 @@ from umbel.prepare import fetching
 from umbel.prepare.plans.plan import Operation, Plan, Source, Stage, applied
 from umbel.prepare.statistics import frequencies
 from umbel.report import rows as shown
+from umbel.tables.arrow_types import python_cells
 from umbel.tables.column_types import folded
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.embedded import OnDisk
@@ -71,17 +72,10 @@ class LazyTable:
 
     @property
     def notes(self) -> list[str]:
-        """What a user should know about the last step."""
-        from umbel.prepare.notes import reading_notes
+        """What a user should know about the reading of the sources, and about the last step."""
+        from umbel.prepare.notes import source_notes
 
-        source = self.sources[self.plan.source.name]
-        return (
-            self.plan.stages[-1].notes
-            if self.plan.stages
-            else reading_notes(source)
-            if isinstance(source, Table)
-            else []
-        )
+        return list(dict.fromkeys([*source_notes(self), *(self.plan.stages[-1].notes if self.plan.stages else ())]))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -121,6 +115,13 @@ class LazyTable:
     def paths(self) -> list[Path]:
         """The files that the rows come from."""
         return [path for one in self.sources.values() for path in (one.path, *getattr(one, "other_paths", ())) if path]
+
+    @property
+    def stored_tables(self) -> list[tuple[Path, str]]:
+        """The tables that the rows come from, each with its database file."""
+        sources = self.sources.values()
+        in_memory = [pair for source in sources if isinstance(source, Table) for pair in source.reading.tables]
+        return in_memory + [(file.path, file.table[1]) for file in sources if isinstance(file, OnDisk) and file.table]
 
     def field(self, name: str) -> Field:
         """The column that a user means, whose values are about to be used."""
@@ -265,7 +266,7 @@ class LazyTable:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __rich__(self) -> Any:
-        return shown.in_terminal(self.summary, fetching.rows_of(self, _ROWS_SHOWN).to_pydict())
+        return shown.in_terminal(self.summary, self._first_cells())
 
     def __repr__(self) -> str:
         from umbel.report.terminal import as_text
@@ -273,7 +274,11 @@ class LazyTable:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return shown.in_notebook(self.summary, fetching.rows_of(self, _ROWS_SHOWN).to_pydict())
+        return shown.in_notebook(self.summary, self._first_cells())
+
+    def _first_cells(self) -> dict[str, list[Any]]:
+        rows = fetching.rows_of(self, _ROWS_SHOWN)
+        return {name: python_cells(rows[name]) for name in rows.column_names}
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:

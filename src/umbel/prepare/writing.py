@@ -1,20 +1,19 @@
 """Writes a lazy table to a file or a database, a batch at a time."""
 
 import os
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.output import check_database, check_targets, is_one_of, write_together
-from umbel.prepare.fetching import as_shown
+from umbel.core.provenance import files_behind
 from umbel.tables import writers
-from umbel.tables.database_writers import ENDINGS, write_into
-from umbel.tables.lazy.remote import Remote, Server
+from umbel.tables.cell_forms import Destination
+from umbel.tables.database_writers import ENDINGS, system_of, write_into
+from umbel.tables.lazy.output import Output
 from umbel.tables.servers.addresses import is_postgresql, postgresql_at
 from umbel.tables.sources import path_of
-from umbel.tables.table import Table
 
 if TYPE_CHECKING:
     from umbel.prepare.lazy_table import LazyTable
@@ -34,10 +33,8 @@ def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) ->
         raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(_FORMATS | ENDINGS)}.", "out")
     if found in ENDINGS.values() and not into:
         raise UmbelError(f"Name the table to make in {path.name}, with --into.", "into")
-    if found not in ENDINGS.values() and (into or replace):
-        raise UmbelError(
-            f"--{'into' if into else 'replace'} applies only to a database.", "into" if into else "replace"
-        )
+    if found not in ENDINGS.values() and into:
+        raise UmbelError("--into applies only to a database.", "into")
     return found
 
 
@@ -47,59 +44,47 @@ def write_table(table: "LazyTable", file: str | os.PathLike[str], into: str | No
     if into and file_format == "PostgreSQL":
         server = postgresql_at(file)
         check_database(server.title)
+        server.check_names(table.columns)
         if query.server and query.server.title == server.title:
-            columns = ", ".join(
-                f"umbel_{place} AS {server.dialect.quote(name)}" for place, name in enumerate(query.fields)
-            )
-            server.check_names(table.columns)
+            terms = Output(query, "PostgreSQL").in_place()
+            columns = ", ".join(f"umbel_{place} AS {server.dialect.quote(name)}" for place, name in enumerate(terms))
             query.server.create(
-                into, f"SELECT {columns} FROM ({query.native(query.ordered(as_shown(query)))}) AS umbel_rows", replace
+                into, f"SELECT {columns} FROM ({query.native(query.ordered(terms))}) AS umbel_rows", replace
             )
         else:
-            server.upload(into, _batches(table), replace)
+            output = _output(table, "PostgreSQL")
+            server.upload(into, output.batches(), output.forms, replace)
         return f"the table {into}"
     path = path_of(file) or Path(file)
     if into:
         check_targets(path.parent, [path.name], ())
         refuse_own_source(table, path, into)
-        write_into(_batches(table), path, file_format, into, replace)
+        output = _output(table, system_of(path))
+        write_into(output.batches(), output.forms, path, into, replace)
     else:
-        write_together(path.parent, {path.name: lambda to: write_file(table, file_format, to)}, table.paths)
+        write_together(path.parent, {path.name: lambda to: write_file(table, file_format, to)}, files_behind(table))
     return path
 
 
-def write_batches_into(batches: Iterable[Any], database: Server | Path, into: str, replace: bool) -> None:
-    """The database exists."""
-    if isinstance(database, Server):
-        database.upload(into, batches, replace)
-    else:
-        write_into(batches, database, "", into, replace)
-
-
-def _batches(table: "LazyTable") -> Iterator[Any]:
+def _output(table: "LazyTable", destination: Destination) -> Output:
     if table.query.server:
         table.query.announce(len(table))
-    return table.query.batches(as_shown(table.query))
+    return Output(table.query, destination)
 
 
 def write_file(table: "LazyTable", file_format: str, path: Path) -> None:
-    if file_format in ("csv", "parquet"):
-        writers.write_batches(_batches(table), file_format, path)
-        return
-    writers.check_size(len(table), len(table.columns), file_format)
-    rows = table.as_table(in_own_units=False)
-    if file_format == "xlsx":
-        writers.write_rows(rows, {}, file_format, path)
-    elif rows.geometry is None:
-        raise UmbelError(f"Cannot write GeoJSON: the rows of {table.name} have no shapes.", "out")
-    else:
+    if file_format == "geojson":
         from umbel.tables.maps import write_geojson
 
-        write_geojson(rows, {}, path)
+        write_geojson(table.as_table(in_own_units=False), table.to_arrow(), path)
+        return
+    if file_format == "xlsx":
+        writers.check_size(len(table), len(table.columns), file_format)
+    output = _output(table, writers.DESTINATIONS[file_format])
+    writers.write_batches(output.batches(), output.forms, file_format, path)
 
 
 def refuse_own_source(table: "LazyTable", path: Path, into: str) -> None:
-    for held in (one for one in table.sources.values() if not isinstance(one, Remote)):
-        name = held.reading.choices.get("table") if isinstance(held, Table) else held.table and held.table[1]
-        if name and name.casefold() == into.casefold() and held.path and is_one_of(path, [held.path]):
-            raise UmbelError(f"Writing the table {into} would replace the input. Choose another --into.", "into")
+    """The tables under a query or a view count too."""
+    if is_one_of(path, [file for file, name in table.stored_tables if name.casefold() == into.casefold()]):
+        raise UmbelError(f"Writing the table {into} would replace the input. Choose another --into.", "into")

@@ -24,14 +24,15 @@ def labelled_sql(
     votes: bool = False,
     in_order: bool = False,
     start: Query | None = None,
+    stored_as_text: bool = False,
 ) -> str:
-    """Before the results come the query's `fields` and the whole row's `stored` columns, each under a new name.
+    """Before the results come the whole row's `stored` columns and the expressions in `fields`, each under a new name.
 
     With no `stored` but "*", all of them come. With `votes`, the parts of a row give it one label. The rows
     of `start` that the query has dropped come too, with no cluster.
     """
     query, quote = cells.query, cells.query.engine.dialect.quote
-    passed = {f"umbel_f{place}": query.fields[name].sql for place, name in enumerate(fields.values())}
+    passed = {f"umbel_f{place}": term for place, term in enumerate(fields.values())}
     remarks = {f"umbel_r{place}": condition for place, condition in enumerate(cells.remarks.values())}
     keys = {name: name for name in (*[ROW] * (votes or in_order or bool(start)), *[WHOLE_ROW] * bool(stored))}
     stages, values, codes = cells.stages(passed | remarks | keys)
@@ -43,9 +44,12 @@ def labelled_sql(
         zip(cells.remarks, remarks, strict=True)
     )
     texts = ", ".join(sql.cases([(condition, stages.dialect.text(note))]) for note, condition in notes.items())
-    whole = stages.dialect.parts_of.format(WHOLE_ROW)
+    cell = "CAST({} AS TEXT)" if stored_as_text else "{}"
     own = [
-        f"{whole}.*" if old == "*" else f"{whole}.{quote(old)} AS {quote(new)}" for new, old in (stored or {}).items()
+        f"{stages.dialect.parts_of.format(WHOLE_ROW)}.*"
+        if old == "*"
+        else f"{cell.format(stages.dialect.cell_of(WHOLE_ROW, old))} AS {quote(new)}"
+        for new, old in (stored or {}).items()
     ]
     own += [f"{term} AS {quote(name)}" for name, term in zip(fields, passed, strict=True)]
     results = (

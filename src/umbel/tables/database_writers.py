@@ -1,7 +1,9 @@
 """Makes a table in a SQLite or DuckDB file, in one transaction."""
 
+import decimal
+import itertools
+import re
 import sqlite3
-import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -9,38 +11,59 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.output import write_together
+from umbel.core.scratch import scratch_folder
 from umbel.tables import engine
-from umbel.tables.databases import scan_of
+from umbel.tables.arrow_types import as_text, is_binary, is_date, python_cells
+from umbel.tables.cell_forms import ColumnForms, Destination
 from umbel.tables.engine import identifier
 from umbel.tables.sources import database_format
-from umbel.tables.writers import write_batches
 
-ENDINGS = {".sqlite": "SQLite", ".sqlite3": "SQLite", ".db": "SQLite", ".duckdb": "DuckDB", ".ddb": "DuckDB"}
+ENDINGS: dict[str, Destination] = dict.fromkeys((".sqlite", ".sqlite3", ".db"), "SQLite")
+ENDINGS |= dict.fromkeys((".duckdb", ".ddb"), "DuckDB")
+
+_PACKED, _ROWS_IN_A_BATCH = pa.ipc.IpcWriteOptions(compression="lz4"), 100_000
+_SQLITE_TYPE = re.compile(r"[A-Za-z0-9_ ]*(?:\([-+0-9, ]+\))?")
+_SQLITE_CONSTRAINT = re.compile(r"(?i)\b(?:as|check|collate|constraint|default|not|null|primary|references|unique)\b")
 
 
-def write_into(batches: Iterable[Any], path: Path, kind: str, table: str, replace: bool) -> None:
-    """`kind` is for a new file; one that exists stays what it is."""
-    if exists := path.exists() and path.stat().st_size > 0:
-        with path.open("rb") as file:
-            kind = database_format(file.read(16)) or ""
-        if kind not in ENDINGS.values():
-            raise UmbelError(f"Cannot write to {path}: it is not a SQLite or DuckDB database.", "out")
-    write = _into_sqlite if kind == "SQLite" else _into_duckdb
+def system_of(path: Path) -> Destination:
+    """A file that exists stays what it is, and a new one is what its name says."""
+    if not _exists(path):
+        return ENDINGS[path.suffix.lower()]
+    with path.open("rb") as file:
+        found = database_format(file.read(16))
+    if found not in ENDINGS.values():
+        raise UmbelError(f"Cannot write to {path}: it is not a SQLite or DuckDB database.", "out")
+    return "SQLite" if found == "SQLite" else "DuckDB"
+
+
+def _exists(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def write_into(batches: Iterable[Any], forms: ColumnForms, path: Path, table: str, replace: bool) -> None:
+    into_system = _into_sqlite if system_of(path) == "SQLite" else _into_duckdb
+    first = next(pieces := iter(batches))
+    if len(set(map(str.lower, first.column_names))) < first.num_columns:
+        raise UmbelError("A database cannot hold two columns whose names differ only in letter case. Rename one.")
     # The rows may come from this very database, so they are all out before it is opened for writing.
-    with tempfile.TemporaryDirectory(prefix="umbel-") as folder:
-        write_batches(batches, "parquet", rows := Path(folder, "rows.parquet"))
-        names = pyarrow.parquet.read_schema(rows).names
-        if len(set(map(str.lower, names))) < len(names):
-            raise UmbelError("A database cannot hold two columns whose names differ only in letter case. Rename one.")
+    with scratch_folder() as folder:
+        with (folder / "rows").open("wb") as file, pa.ipc.new_stream(file, first.schema, options=_PACKED) as writer:
+            for rows in itertools.chain([first], pieces):
+                writer.write_table(rows, _ROWS_IN_A_BATCH)
+
+        def write(target: Path) -> None:
+            with pa.OSFile(str(folder / "rows")) as file:
+                into_system(pa.ipc.open_stream(file), forms, target, table, replace)
+
         try:
-            if exists:
-                write(rows, path, table, replace)
+            if _exists(path):
+                write(path)
             else:
-                write_together(path.parent, {path.name: lambda new: write(rows, new, table, replace)})
+                write_together(path.parent, {path.name: write})
         except (sqlite3.Error, duckdb.Error, ValueError) as error:
             if "already exists" in str(error):
                 raise _taken(path, table) from None
@@ -59,33 +82,63 @@ def _taken(path: Path, table: str) -> UmbelError:
     return UmbelError(f"{path.name} already has a table {shorten(table)}. To replace it, give --replace.", "replace")
 
 
-def _into_duckdb(rows: Path, path: Path, table: str, replace: bool) -> None:
-    with engine.connect() as connection:
-        connection.execute(f"ATTACH {engine.literal(str(path))} AS target (TYPE DUCKDB)")
-        connection.execute(
-            f"CREATE {'OR REPLACE ' * replace}TABLE target.main.{identifier(table)} AS FROM {scan_of(rows)}"
+def _into_duckdb(rows: Any, forms: ColumnForms, path: Path, table: str, replace: bool) -> None:
+    # DuckDB would store a period as its count.
+    spelled = [field.name for field in rows.schema if getattr(field.type, "extension_name", "").startswith("pandas.")]
+
+    def readable(batch: Any) -> Any:
+        return pa.record_batch(
+            {name: as_text(batch[name]) if name in spelled else batch[name] for name in batch.schema.names}
         )
 
+    schema = pa.schema(field.with_type(pa.large_string()) if field.name in spelled else field for field in rows.schema)
+    with engine.connect() as connection:
+        connection.register("umbel_rows", pa.RecordBatchReader.from_batches(schema, map(readable, rows)))
+        terms = [
+            f"CAST(#{place} AS {connection.sqltype(kind)})" if (kind := forms.type_in("DuckDB", name)) else f"#{place}"
+            for place, name in enumerate(schema.names, 1)
+        ]
+        columns = ", ".join(f"{term} AS {identifier(name)}" for term, name in zip(terms, schema.names, strict=True))
+        connection.execute(f"ATTACH {engine.literal(str(path))} AS target (TYPE DUCKDB)")
+        create = "CREATE OR REPLACE TABLE" if replace else "CREATE TABLE"
+        connection.execute(f"{create} target.main.{identifier(table)} AS SELECT {columns} FROM umbel_rows")
 
-def _into_sqlite(rows: Path, path: Path, table: str, replace: bool) -> None:
-    with pyarrow.parquet.ParquetFile(rows) as file, closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        columns = ", ".join(f"{identifier(one.name)} {_sqlite_type(one.type)}" for one in file.schema_arrow)
+
+def _into_sqlite(rows: Any, forms: ColumnForms, path: Path, table: str, replace: bool) -> None:
+    columns = ", ".join(f"{identifier(field.name)} {_sqlite_type(field, forms)}" for field in rows.schema)
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("BEGIN")  # Closing without the COMMIT undoes it all.
         if replace:
             connection.execute(f"DROP TABLE IF EXISTS {identifier(table)}")
         connection.execute(f"CREATE TABLE {identifier(table)} ({columns})")
-        insert = f"INSERT INTO {identifier(table)} VALUES ({', '.join('?' * len(file.schema_arrow))})"
-        for batch in file.iter_batches():
-            arrays = [one.cast(pa.string()) if pa.types.is_temporal(one.type) else one for one in batch.columns]
-            connection.executemany(insert, zip(*(array.to_pylist() for array in arrays), strict=True))
+        insert = f"INSERT INTO {identifier(table)} VALUES ({', '.join('?' * len(rows.schema))})"
+        for batch in rows:
+            connection.executemany(insert, zip(*map(_sqlite_cells, batch.columns), strict=True))
         connection.execute("COMMIT")
 
 
-def _sqlite_type(kind: Any) -> str:
-    return (
-        "INTEGER"
-        if pa.types.is_integer(kind) or pa.types.is_boolean(kind)
-        else "REAL"
-        if pa.types.is_floating(kind)
-        else "TEXT"
-    )
+def _sqlite_type(field: Any, forms: ColumnForms) -> str:
+    if (declared := forms.type_in("SQLite", field.name)) is not None:
+        # A file can declare any text at all as a type.
+        return declared if _SQLITE_TYPE.fullmatch(declared) and not _SQLITE_CONSTRAINT.search(declared) else ""
+    kind = field.type
+    if pa.types.is_decimal(kind) or kind == pa.uint64():  # With a type, SQLite would round the long ones.
+        return ""
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return "INTEGER"
+    if pa.types.is_floating(kind) or pa.types.is_duration(kind):
+        return "REAL"
+    return "BLOB" if is_binary(kind) else "TEXT"
+
+
+def _sqlite_cells(array: Any) -> list[Any]:
+    cells = python_cells(as_text(array) if is_date(array.type) else array)
+    if not (pa.types.is_decimal(array.type) or array.type == pa.uint64()):
+        return cells
+    return [None if cell is None else _sqlite_number(decimal.Decimal(cell)) for cell in cells]
+
+
+def _sqlite_number(number: decimal.Decimal) -> int | float | str:
+    if number.as_tuple().exponent == 0 and abs(number) < 2**63:
+        return int(number)
+    return float(number) if decimal.Decimal(repr(float(number))) == number else str(number)

@@ -1,21 +1,26 @@
 """Reads Parquet, DuckDB and SQLite files. None of them is ever changed."""
 
 import glob
+import re
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.threads import thread_count
 from umbel.tables import engine, limits
-from umbel.tables.frames import array_of, cells_of_arrow
-from umbel.tables.table import Cells, Reading, distinct_names
+from umbel.tables.frames import cells_of_arrays, cells_of_arrow
+from umbel.tables.table import Cells, Declared, Reading, distinct_names
 
 # Errors met while streaming reach us through Arrow, and a name that is not UTF-8 fails in the Python binding.
 _DUCKDB_ERRORS = (duckdb.Error, OSError, RuntimeError, UnicodeError)
+_SQLITE_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.large_string(), bytes: pa.large_binary()}
 
 
 def scan_of(parquet: Path) -> str:
@@ -34,14 +39,42 @@ def duckdb_tables(connection: Any) -> dict[str, tuple[str, str, str]]:
     return {row[1] if row[0] == "main" else f"{row[0]}.{row[1]}": row for row in found}
 
 
-def read_parquet(path: Path) -> Cells:
+def read_parquet(path: Path, only_first_row: bool = False) -> Cells:
+    """Arrow reads it, since DuckDB has no durations, periods or categories, and forgets a time's zone."""
+    import pyarrow.parquet
+
     try:
-        with engine.connect() as connection:
-            rows = connection.sql(f"FROM {scan_of(path)}")
-            limits.check_shape(rows.count("*").fetchall()[0][0], len(rows.columns))
-            return cells_of_arrow(rows.to_arrow_table(), Reading("Parquet"))
-    except _DUCKDB_ERRORS as error:
+        if b"pandas." in b"".join(_extension_names(pyarrow.parquet.read_schema(path))):
+            import pandas
+
+            pa.array(pandas.PeriodIndex([], freq="D"))  # This tells Arrow about the types of pandas.
+        with pyarrow.parquet.ParquetFile(path) as file:
+            if only_first_row:
+                rows = pa.Table.from_batches([next(file.iter_batches(1))])
+            else:
+                limits.check_shape(file.metadata.num_rows, len(file.schema_arrow))
+                rows = file.read(use_threads=thread_count() > 1)
+            intervals = [column.path for column in file.schema if column.logical_type.type == "INTERVAL"]
+        for name in set(intervals).intersection(rows.column_names):  # Arrow gives only their bytes.
+            with engine.connect() as connection:
+                spans = connection.sql(f"SELECT {engine.identifier(name)} FROM {scan_of(path)} LIMIT {len(rows)}")
+                rows = rows.set_column(rows.column_names.index(name), name, spans.to_arrow_table()[0])
+    except (pa.ArrowException, *_DUCKDB_ERRORS) as error:
         raise UmbelError(f"It is not a Parquet file that can be read ({engine.first_line(error)}).") from error
+    return cells_of_arrow(rows, Reading("Parquet"))
+
+
+def _extension_names(schema: Any) -> Iterator[bytes]:
+    return ((field.metadata or {}).get(b"ARROW:extension:name", b"") for field in schema)
+
+
+def is_read_as_text(duckdb_type: str) -> bool:
+    """Arrow has nothing that holds these."""
+    return duckdb_type in ("UHUGEINT", "BIGNUM", "BIT", "TIME WITH TIME ZONE") or duckdb_type.startswith("GEOMETRY")
+
+
+def losslessly(column: str, duckdb_type: str) -> str:
+    return f"CAST({column} AS TEXT)" if is_read_as_text(duckdb_type) else column
 
 
 def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
@@ -54,13 +87,25 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
             sql = _query(tables, table, query, reading)
             if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise UmbelError("--query takes one SELECT statement.")
-            return cells_of_arrow(connection.sql(sql).to_arrow_table(), reading)
+            reading.tables += [(path.absolute(), name) for name in sorted(connection.get_table_names(sql))]
+            rows = connection.sql(sql)
+            types = list(map(str, rows.types))
+            exact = rows.project(", ".join(losslessly(f"#{place}", kind) for place, kind in enumerate(types, 1)))
+            cells = cells_of_arrow(exact.to_arrow_table().rename_columns(rows.columns), reading)
+            return replace(
+                cells, declared={name: Declared("DuckDB", kind) for name, kind in zip(cells.names, types, strict=True)}
+            )
     except _DUCKDB_ERRORS as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
 
 
 def sqlite_at(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+    return sqlite3.connect(f"{sqlite_uri(path.absolute())}?mode=ro", uri=True)
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so a Windows share's server goes into the path."""
+    return "file://" + re.sub("^(?!/)", "//", path.as_uri().removeprefix("file://"))
 
 
 def sqlite_tables(connection: sqlite3.Connection) -> dict[str, str]:
@@ -69,20 +114,52 @@ def sqlite_tables(connection: sqlite3.Connection) -> dict[str, str]:
 
 
 def read_sqlite(path: Path, table: str | None, query: str | None) -> Cells:
+    reading, tables_read = Reading("SQLite"), set[str]()
+
+    def authorize(action: int, table: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ and table:
+            tables_read.add(table)
+        # A read-only connection can still create other files, through ATTACH or VACUUM INTO.
+        return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
+
     try:
         with closing(sqlite_at(path)) as connection:
-            tables = sqlite_tables(connection)
-            # A read-only connection can still create other files, through ATTACH or VACUUM INTO.
-            connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_ATTACH))
-            reading = Reading("SQLite")
-            cursor = connection.execute(_query(tables, table, query, reading))
+            sql = _query(sqlite_tables(connection), table, query, reading)
+            connection.set_authorizer(authorize)
+            cursor = connection.execute(sql)
             if not cursor.description:
                 raise UmbelError("--query takes one SELECT statement.")
             names = distinct_names(column[0] for column in cursor.description)
             columns = list(zip(*cursor, strict=True)) or [() for _ in names]
+            reading.tables += [(path.absolute(), name) for name in sorted(tables_read)]
+            types = _sqlite_types(connection, sql, reading.choices.get("table")) or [""] * len(names)
     except (sqlite3.Error, UnicodeError) as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
-    return Cells(names, [array_of(column) for column in columns], reading)
+    cells = cells_of_arrays(names, list(map(_sqlite_array, columns)), reading)
+    return replace(cells, declared={name: Declared("SQLite", kind) for name, kind in zip(names, types, strict=True)})
+
+
+def _sqlite_types(connection: sqlite3.Connection, sql: str, table: str | None) -> list[str]:
+    """The declared types, which Python's module does not give for a query."""
+    if table is None:
+        try:
+            connection.execute(f"CREATE TEMP VIEW {(table := 'umbel_query')} AS {sql}")
+        except sqlite3.Error:  # It gives rows, as a PRAGMA does, but can be no view.
+            return []
+    found = connection.execute("SELECT type FROM pragma_table_xinfo(?) WHERE hidden <> 1", [table]).fetchall()
+    # Outside a strict table, ANY would turn text into numbers.
+    return [kind if kind.upper() != "ANY" else "" for (kind,) in found]
+
+
+def _sqlite_array(cells: Sequence[Any]) -> Any:
+    """Each cell of a SQLite column has its own type."""
+    found = set(map(type, cells))
+    kinds = [kind for kind in _SQLITE_TYPES if kind in found]
+    if len(kinds) < 2:
+        return pa.array(cells, _SQLITE_TYPES[kinds[0]] if kinds else None)
+    codes = pa.array([0 if cell is None else kinds.index(type(cell)) for cell in cells], pa.int8())
+    parts = [pa.array([cell if type(cell) is kind else None for cell in cells], _SQLITE_TYPES[kind]) for kind in kinds]
+    return pa.UnionArray.from_sparse(codes, parts)
 
 
 def _query(tables: dict[str, str], table: str | None, query: str | None, reading: Reading) -> str:

@@ -1,8 +1,9 @@
 """Takes tables that are already in Python: data frames, Arrow tables, arrays and dictionaries."""
 
 import math
+import re
 import sys
-from collections.abc import Mapping, Set, Sized
+from collections.abc import Iterable, Mapping, Set, Sized
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.tables.arrow_types import as_text, is_opaque
 from umbel.tables.geometry import checked_geometry
-from umbel.tables.table import Cells, Reading, distinct_names
+from umbel.tables.table import Cells, Declared, Reading, distinct_names
+from umbel.tables.text_arrays import in_one_piece
+
+_NULLABLE_DTYPE = re.compile(r"U?Int\d+|Float\d+|boolean|string")
 
 
 def cells_of_object(source: Any) -> Cells:
@@ -48,11 +53,28 @@ def _cells_of_mapping(source: Mapping[Any, Any]) -> Cells:
             raise UmbelError(f"Column '{shorten(str(name))}' is not a list of values.")
     if len(set(map(len, source.values()))) > 1:
         raise UmbelError("The columns differ in length.")
-    return Cells(distinct_names(map(str, source)), list(map(array_of, source.values())), Reading("table"))
+    return cells_of_arrays(distinct_names(map(str, source)), list(map(array_of, source.values())), Reading("table"))
 
 
 def cells_of_arrow(table: Any, reading: Reading) -> Cells:
-    return Cells(names_of_arrow(table.column_names), table.columns, reading)
+    names = names_of_arrow(table.column_names)
+    dtypes = {}
+    with suppress(ValueError, KeyError, TypeError):  # The rows are of use without these.
+        dtypes = {column["field_name"]: column["numpy_type"] for column in table.schema.pandas_metadata["columns"]}
+    cells = cells_of_arrays(names, table.columns, reading)
+    return replace(cells, declared=_pandas_types(names, map(dtypes.get, table.column_names)))
+
+
+def cells_of_arrays(names: list[str], arrays: list[Any], reading: Reading) -> Cells:
+    """What only text can explain is typed as a file's cells would be."""
+    originals = {name: in_one_piece(array) for name, array in zip(names, arrays, strict=True) if is_opaque(array.type)}
+    arrays = [as_text(array) if name in originals else array for name, array in zip(names, arrays, strict=True)]
+    return Cells(names, arrays, reading, originals=originals)
+
+
+def _pandas_types(names: list[str], dtypes: Iterable[object]) -> dict[str, Declared]:
+    pairs = zip(names, map(str, dtypes), strict=True)
+    return {name: Declared("Arrow", dtype) for name, dtype in pairs if _NULLABLE_DTYPE.fullmatch(dtype)}
 
 
 def names_of_arrow(names: list[str]) -> list[str]:
@@ -64,9 +86,8 @@ def array_of(cells: Any) -> Any:
     """One column as an Arrow array. Values of mixed types become text, and are then typed as a file's would be."""
     with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
         array = pa.array(cells, from_pandas=True)
-        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        # Periods and intervals mean nothing as the numbers that pandas stores, and Arrow may take text for bytes.
-        if not isinstance(kind, pa.BaseExtensionType) and not pa.types.is_binary(kind):
+        # Arrow takes text for bytes if any cell is bytes.
+        if not pa.types.is_binary(array.type) or not any(isinstance(cell, str) for cell in cells):
             return array
     return pa.array(map(_text, cells), pa.large_string())
 
@@ -86,7 +107,8 @@ def _cells_of_pandas(frame: Any) -> Cells:
     ):  # The labels mean something.
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    return Cells(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
+    cells = cells_of_arrays(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
+    return replace(cells, declared=_pandas_types(cells.names, frame.dtypes))
 
 
 def _cells_of_geopandas(source: Any, frame: Any) -> Cells:
@@ -110,4 +132,6 @@ def _cells_of_array(source: Any) -> Cells:
             f"this {type(source).__name__} is none of them."
         )
     columns = (array[:, None] if array.ndim == 1 else array).T
-    return Cells(distinct_names([""] * len(columns)), [array_of(column) for column in columns], Reading("array"))
+    return cells_of_arrays(
+        distinct_names([""] * len(columns)), [array_of(column) for column in columns], Reading("array")
+    )

@@ -3,25 +3,25 @@
 import json
 import math
 import re
-from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.tables.table import Table
-from umbel.tables.writers import typed_rows
 
 _ROWS_IN_A_BATCH = 2000
 
 
-def write_geojson(table: Table, added: Mapping[str, Any], path: Path) -> None:
-    """Every row, in order. Coordinates stay as they were read, and the file names any CRS other than WGS 84."""
+def write_geojson(table: Table, rows: Any, path: Path) -> None:
+    """The Arrow table's rows, with the shapes of `table`.
+
+    Coordinates stay as they were read, and the file names any CRS other than WGS 84.
+    """
     import shapely
 
     if table.geometry is None:
-        raise UmbelError(f"Cannot write GeoJSON: {table.name} has no shapes.")
-    rows = typed_rows(table, added)
+        raise UmbelError(f"Cannot write GeoJSON: {table.name} has no shapes.", "out")
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f'{{"type":"FeatureCollection",{_crs_member(table.geometry.crs)}"features":[')
         for start in range(0, len(rows), _ROWS_IN_A_BATCH):
@@ -46,6 +46,8 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float | Decimal):
+        if isinstance(value, Decimal) and Decimal(repr(float(value))) != value:
+            return str(value)
         return float(value) if math.isfinite(value) else None if math.isnan(value) else str(value)
     if isinstance(value, dict):
         return {name: _plain(inner) for name, inner in value.items()}

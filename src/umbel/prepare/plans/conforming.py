@@ -35,8 +35,9 @@ def conforming(query: Query, types: Mapping[str, FieldType], spellings: set[str]
                 doubts[name] = doubt
             elif term != field.sql:
                 columns[name] = sql.substituted(term, lambda _, name=name: sql.column(name))  # type: ignore[misc]
+    reread = list(columns)
     columns |= {name: f"CAST(NULL AS {SQL_TYPES[types[name]]})" for name in doubts}
-    return [*operations, Compute(columns=columns, doubts=doubts)] if columns else operations
+    return [*operations, Compute(columns=columns, doubts=doubts, reread=reread)] if columns else operations
 
 
 def spellings_in(plan: Plan) -> set[str]:

@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.prepare.plans.operations import Data, Expression, require
+from umbel.prepare.plans.tracing import traced
 from umbel.tables.lazy import sql
+from umbel.tables.lazy.origins import Carriers, Origin
 from umbel.tables.lazy.query import Field, Query, standard
 from umbel.tables.lazy.sql import ROW
 
@@ -41,7 +43,8 @@ class Aggregate(Data):
     def apply(self, query: Query) -> Query:
         keys = [sql.column(name) for name in self.by]
         require(query, *keys)
-        fields = {name: query.fields[name] for name in self.by}
+        carriers = Carriers(query.sql)
+        fields = {name: replace(key, origin=_of_key(key, carriers)) for name in self.by for key in [query.fields[name]]}
         texts = [f"({of})" for _, of in self.columns.values()]
         inner, outer, joins = [f"MIN({ROW}) AS {ROW}", *keys], [ROW, *keys], []
         types = query.types_of(texts) if texts else []
@@ -59,7 +62,10 @@ class Aggregate(Data):
             elif function in ("mean", "median", "sd") and kind != "date":
                 kind = "number"
             outer.append(f"umbel_{place} AS {sql.column(name)}")
-            fields[name] = Field(name, kind, query.doubt_in(of))
+            origin = _of_pick(query, function, texts[place], kind == "text", carriers)
+            fields[name] = Field(name, kind, query.doubt_in(of), origin=origin)
+        inner += [f"{term} AS {name}" for name, term in carriers.items()]
+        outer += carriers
         grouped = f"SELECT {', '.join(inner)} FROM {query.table} GROUP BY {', '.join(keys)}"
         text = f"SELECT {', '.join(outer)} FROM ({grouped}) AS umbel_groups{''.join(joins)}"
         return replace(query, sql=text, fields=fields, weight=None).as_new_rows().kept()
@@ -95,6 +101,27 @@ class Aggregate(Data):
             f"{sql.column(name)} IS NOT DISTINCT FROM {alias}.{key}" for name, key in zip(self.by, keys, strict=True)
         )
         return f" LEFT JOIN (SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_rank = 1) AS {alias} ON {alike}"
+
+
+def _of_key(key: Field, carriers: Carriers) -> Origin | None:
+    """A key is spelled as in one of its rows. Of several spellings of a word, the usual one names the group."""
+    origin = key.origin
+    if origin is None or (key.type == "text" and origin.has_text and origin.carries == "place"):
+        return None
+    cell = f"MIN({origin.sql})"
+    if key.type == "text" and origin.has_text:
+        cell = f"COALESCE(MIN(CASE WHEN CAST({origin.sql} AS TEXT) = {key.sql} THEN {origin.sql} END), {cell})"
+    return carriers.origin(origin, cell)
+
+
+def _of_pick(query: Query, function: str, of: str, is_text: bool, carriers: Carriers) -> Origin | None:
+    """Some functions only pick one of the group's cells."""
+    found = traced(query, of, is_text) if function in ("first", "last", "only") else None
+    if not found or found[0].is_edited:
+        return None
+    origin, cell = found
+    template = _TEMPLATES["last" if function == "last" else "first"]
+    return carriers.origin(origin, template.format(sql.cases([(f"{of} IS NOT NULL", cell)])))
 
 
 def _argument(function: str, of: str, kind: str) -> str:

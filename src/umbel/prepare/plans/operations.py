@@ -5,13 +5,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Annotated, Literal, Self, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from umbel.core.errors import UmbelError
+from umbel.prepare.plans.tracing import traced
+from umbel.tables.arrow_types import as_text
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.opening import relation_of
+from umbel.tables.lazy.origins import Carriers, Origin
 from umbel.tables.lazy.query import SQL_TYPES, Field, Query, standard
 from umbel.tables.lazy.sql import ROW
 
@@ -51,11 +55,12 @@ class Compute(Data):
     describing: dict[str, str] = {}  # columns that from here on only describe clusters, and why
     may_lack: list[str] = []  # columns that count as blank when new rows do not have them
     doubts: dict[str, str] = {}  # columns that cannot be used, and why
+    reread: list[str] = []  # columns that are only typed or spelled anew for computing, and keep their cells
     weight: str | None = None  # a column that from here on says how much each row counts
 
     def apply(self, query: Query) -> Query:
         texts = [f"({text})" for text in self.columns.values()]
-        terms, fields = {}, {}
+        terms, fields, carriers = {}, {}, Carriers(query.sql)
         for name, text, engine_type in zip(self.columns, texts, query.types_of(texts) if texts else (), strict=True):
             terms[name], kind = standard(text, engine_type)
             if query.server:  # It may choose another type for the expression than DuckDB does.
@@ -64,6 +69,7 @@ class Compute(Data):
             fields[name] = Field(
                 name, kind, self.doubts.get(name) or query.doubt_in(*needed), aside=self.aside.get(name, "")
             )
+            fields[name] = replace(fields[name], origin=self._origin(query, fields[name], carriers))
             if name in self.units:
                 old, back = query.fields[name], self.units[name]
                 unscaled = sql.substituted(old.unscaled or old.sql, lambda _, back=back: f"({back})")  # type: ignore[misc]
@@ -74,7 +80,17 @@ class Compute(Data):
             name: replace(query.fields[name], aside=why, describes=True) for name, why in self.describing.items()
         }
         kept = {name: one for name, one in (query.fields | fields).items() if name not in self.drop}
-        return replace(selecting(query, kept, terms), weight=self.weight or _weight_in(query, kept))
+        return replace(selecting(query, kept, terms, carriers=carriers), weight=self.weight or _weight_in(query, kept))
+
+    def _origin(self, query: Query, new: Field, carriers: Carriers) -> Origin | None:
+        old = query.fields.get(new.name)
+        if old and self.units.get(new.name, old.sql) != old.sql:  # A scale, which is undone for the user.
+            return old.origin
+        if old and new.name in self.reread:
+            return old.origin if old.origin and (old.origin.has_text or old.type == new.type) else None
+        scaled = new.name if new.name in self.units else None
+        found = traced(query, self.columns[new.name], new.type == "text", scaled)
+        return found and carriers.origin(*found)
 
 
 class Select(Data):
@@ -157,7 +173,7 @@ class Window(Data):
         doubt = query.doubt_in(*self.order, *() if self.as_written else self.by)
         group = f"PARTITION BY {', '.join(self.by)}" if self.by else ""
         order = ", ".join(f"{term} {'DESC' if self.descending else 'ASC'} NULLS LAST" for term in (*self.order, ROW))
-        terms, fields = {}, {}
+        terms, fields, carriers = {}, {}, Carriers(query.sql)
         for name, term in (
             (self.place, f"ROW_NUMBER() OVER ({group} ORDER BY {order})"),
             (self.size, f"COUNT(*) OVER ({group})"),
@@ -166,9 +182,39 @@ class Window(Data):
                 terms[name], fields[name] = term, Field(name, "integer", doubt)
         for name, (copied, rows) in self.lags.items():
             old = query.fields[copied]
-            terms[name] = f"{'LAG' if rows >= 0 else 'LEAD'}({old.sql}, {abs(rows)}) OVER ({group} ORDER BY {order})"
-            fields[name] = replace(old.named(name), doubt=doubt or old.doubt)
-        return selecting(query, query.fields | fields, terms)
+            lag, window = f"{'LAG' if rows >= 0 else 'LEAD'}(", f", {abs(rows)}) OVER ({group} ORDER BY {order})"
+            terms[name] = f"{lag}{old.sql}{window}"
+            origin = old.origin and carriers.origin(old.origin, f"{lag}{old.origin.sql}{window}")
+            fields[name] = replace(old.named(name), doubt=doubt or old.doubt, origin=origin)
+        return selecting(query, query.fields | fields, terms, carriers=carriers)
+
+
+class Transcribe(Data):
+    """Makes text of numbers or dates as their source wrote them, for keys that their values would confuse."""
+
+    op: Literal["transcribe"] = "transcribe"
+    columns: dict[str, str]  # each column of text, and the one that it is made from, which may be itself
+
+    def apply(self, query: Query) -> Query:
+        terms, fields, joins, relations = {}, {}, [], dict(query.relations)
+        for name, old_name in self.columns.items():
+            old = query.fields[old_name]
+            origin, text = None if old.unscaled else old.origin, f"CAST({old.sql} AS TEXT)"
+            if origin:
+                cell = f"CAST({origin.sql} AS TEXT)"
+                if origin.carries == "place":
+                    arrays = {
+                        "umbel_place": pa.array(np.arange(len(origin.cells))),
+                        "umbel_cell": as_text(origin.cells),
+                    }
+                    table, relations[table] = relation_of(arrays, keyed=False)
+                    joins.append(f" LEFT JOIN {table} ON {origin.sql} = {table}.umbel_place")
+                    cell = f"{table}.umbel_cell"
+                text = f"COALESCE(TRIM({cell}), {text})"
+            # A date with no value may still be a key, such as infinity. A number with none is a blank.
+            terms[name] = text if old.type == "date" else sql.cases([(f"{old.sql} IS NOT NULL", text)])
+            fields[name] = replace(old.named(name), type="text", unscaled="", origin=origin)
+        return replace(selecting(query, query.fields | fields, terms, join="".join(joins)), relations=relations)
 
 
 class Draw(Data):
@@ -203,7 +249,7 @@ class Draw(Data):
             f"JOIN {table} ON umbel_draw >= umbel_stop - umbel_count AND umbel_draw < umbel_stop "
             f"JOIN ({sizes}) AS umbel_sizes ON umbel_sizes.umbel_stratum = {table}.umbel_stratum"
         )
-        columns = ", ".join([*query.carried, *(one.sql for one in query.fields.values())])
+        columns = ", ".join([*query.selected(), *(one.sql for one in query.fields.values())])
         text = (
             f"SELECT {ROW} * {total} + umbel_draw AS {ROW}, {columns} FROM ({ranked}) AS umbel_ranked "
             f"JOIN ({draws}) AS umbel_draws ON umbel_stratum = umbel_from AND umbel_place = umbel_drawn"
@@ -213,11 +259,18 @@ class Draw(Data):
 
 
 def selecting(
-    query: Query, fields: dict[str, Field], terms: Mapping[str, str], key: str = ROW, join: str = ""
+    query: Query,
+    fields: dict[str, Field],
+    terms: Mapping[str, str],
+    key: str = ROW,
+    join: str = "",
+    carriers: Mapping[str, str] | None = None,
 ) -> Query:
-    """`terms` has the SQL of the fields that are not simply carried over."""
+    """`terms` has the SQL of the fields, and `carriers` of the bare columns, that are not simply carried over."""
+    new = carriers or {}
+    bare = [f"{new[name]} AS {name}" if name in new else name for name in query.selected(fields.values())]
     columns = [f"{terms[name]} AS {one.sql}" if name in terms else one.sql for name, one in fields.items()]
-    selected = ", ".join([key if key == ROW else f"{key} AS {ROW}", *query.carried, *columns])
+    selected = ", ".join([key if key == ROW else f"{key} AS {ROW}", *bare, *columns])
     return replace(query, sql=f"SELECT {selected} FROM {query.table}{join}", fields=fields)
 
 

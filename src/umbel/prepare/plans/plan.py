@@ -19,11 +19,13 @@ from umbel.prepare.plans.operations import (
     Filter,
     Lookup,
     Select,
+    Transcribe,
     Window,
     selecting,
     with_room_for,
 )
 from umbel.tables.lazy import sql
+from umbel.tables.lazy.origins import Carriers, merged
 from umbel.tables.lazy.query import SQL_TYPES, Field, FieldType, Query
 from umbel.tables.lazy.sql import ROW
 
@@ -64,12 +66,16 @@ class Join(Data):
             raise UmbelError(doubt)
         brought, terms, fields = [f"{ROW} AS umbel_partner"], {}, {}
         brought += [f"{theirs} AS umbel_key_{place}" for place, (_, theirs) in enumerate(self.on)]
+        carriers = Carriers(query.sql)
         for place, (name, theirs) in enumerate(self.columns.items()):
             field, terms[name] = other.fields[theirs], f"umbel_{place}"
             brought.append(f"{field.sql} AS {terms[name]}")
-            fields[name] = replace(field.named(name), doubt=doubt or field.doubt)
+            origin = None if name in self.fills else field.origin
+            origin = origin and replace(origin, carrier=carriers.add(origin.carrier))
+            fields[name] = replace(field.named(name), doubt=doubt or field.doubt, origin=origin)
             if name in self.fills:
                 terms[name] = sql.cases([("umbel_partner IS NULL", sql.value(self.fills[name]))], terms[name])
+        brought += [f"{theirs} AS {name}" for name, theirs in carriers.items()]
         alike = " AND ".join(f"({own}) = umbel_key_{place}" for place, (own, _) in enumerate(self.on))
         partners = f"(SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other"
         join = f" {'LEFT ' * self.keeps_unmatched}JOIN {partners} ON {alike}"
@@ -102,13 +108,14 @@ class Union(Data):
             )
             unscaled = first.unscaled if first.unscaled == field.unscaled else ""
             fields[name] = replace(first, type=kind, doubt=first.doubt or field.doubt, unscaled=unscaled)
+        carriers = _stacked_origins(queries, fields)
         parts, offset = [], 0
-        for query in queries:
+        for query, own_carriers in zip(queries, carriers, strict=True):
             terms = {
                 name: f"CAST({field.sql if name in query.fields else 'NULL'} AS {SQL_TYPES[field.type]})"
                 for name, field in fields.items()
             }
-            parts.append(selecting(query, fields, terms, f"{ROW} + {offset}").sql)
+            parts.append(selecting(query, fields, terms, f"{ROW} + {offset}", carriers=own_carriers).sql)
             offset += query.key_limit
         relations = {name: relation for query in queries for name, relation in query.relations.items()}
         stacked = replace(
@@ -117,8 +124,34 @@ class Union(Data):
         return stacked.as_new_rows()
 
 
+def _stacked_origins(queries: list[Query], fields: dict[str, Field]) -> list[dict[str, str]]:
+    """Gives the fields their common origins, and returns each query's SQL for the carriers."""
+    names, carriers = Carriers(queries[0].sql), [dict[str, str]() for _ in queries]
+    for name, field in fields.items():
+        own = {place: query.fields[name] for place, query in enumerate(queries) if name in query.fields}
+        is_alike = all(
+            other.unscaled == field.unscaled
+            and (other.type == field.type or other.is_number == field.is_number is True or _has_text(other))
+            for other in own.values()
+        )
+        found = merged([other.origin for other in own.values()], field.type == "text") if is_alike else None
+        if found:
+            origin, by_place = found[0], dict(zip(own, found[1], strict=True))
+            terms = [by_place.get(place, origin.blank_sql) for place in range(len(queries))]
+            carrier = names.add(", ".join(terms))
+            for own_carriers, term in zip(carriers, terms, strict=True):
+                own_carriers[carrier] = term
+        fields[name] = replace(field, origin=found and replace(origin, carrier=carrier, part=None))
+    return carriers
+
+
+def _has_text(field: Field) -> bool:
+    return field.origin is None or field.origin.has_text
+
+
 Operation: TypeAlias = Annotated[
-    Compute | Select | Filter | Lookup | Window | Draw | Aggregate | Join | Union, pydantic.Field(discriminator="op")
+    Compute | Select | Filter | Lookup | Window | Transcribe | Draw | Aggregate | Join | Union,
+    pydantic.Field(discriminator="op"),
 ]
 
 
@@ -170,7 +203,8 @@ class Plan(Data):
         def source(one: Source) -> Source:
             is_main = one.name == self.source.name
             path = one.path and (Path(one.path).name if is_main else _relative(one.path, folder))
-            reading = {name: value for name, value in one.reading.items() if not (is_main and name == "query")}
+            left_out = ("skip_bad_lines", "query") if is_main else ("skip_bad_lines",)
+            reading = {name: value for name, value in one.reading.items() if name not in left_out}
             return one.model_copy(update={"path": path, "reading": reading})
 
         return self.changed(source, lambda stage: stage.model_copy(update={"notes": [], "facts": {}, "options": None}))

@@ -1,7 +1,7 @@
 """Brings a related table's columns to this one's rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
@@ -12,9 +12,10 @@ from umbel.prepare.lazy_table import LazyTable, free_name
 from umbel.prepare.plans.grouping import Aggregate
 from umbel.prepare.plans.operations import Cell, Compute, Select
 from umbel.prepare.plans.plan import Join, Operation, Stage, repeated_key
+from umbel.prepare.reshaping.keys import are_codes, are_codes_as, are_rounded, as_written, confuses, without_point_zero
 from umbel.prepare.reshaping.rows import refuse_weights
 from umbel.prepare.reshaping.summaries import ZERO_WITH_NO_ROWS, summaries
-from umbel.prepare.statistics import frequencies
+from umbel.prepare.statistics import counts_where, frequencies
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
@@ -47,6 +48,7 @@ def key_names(own: Outline, other: Outline, on: Sequence[str]) -> list[tuple[str
 
 def join(table: LazyTable, other: LazyTable, on: Sequence[str] | None, how: Joining) -> LazyTable:
     refuse_weights(other, "a join")
+    table, other = _with_exact_keys(table, other, on, "on")
     table, other = table.beside(other)
     return _joined(table, other, _keys(table, other, on, "on"), how, other.name, [])
 
@@ -60,6 +62,8 @@ def join_through(
     how: Joining,
 ) -> LazyTable:
     """Each row of the link table stands for its row of the other table."""
+    table, link = _with_exact_keys(table, link, on, "on")
+    link, other = _with_exact_keys(link, other, link_on, "through_on")
     own, to_other = _key_fields(table, link, on, "on"), _key_fields(link, other, link_on, "through_on")
     names = list(dict.fromkeys([*(theirs.name for _, theirs in own), *(ours.name for ours, _ in to_other)]))
     # The link's keys get names that none of the other table's columns has.
@@ -192,6 +196,19 @@ def _summed_up(other: LazyTable, keys: _Keys, how: Joining) -> tuple[LazyTable, 
     return other.then(Stage(step="join", account="", operations=operations)), list(map(sql.column, by)), fills, notes
 
 
+def _with_exact_keys(
+    table: LazyTable, other: LazyTable, on: Sequence[str] | None, option: str
+) -> tuple[LazyTable, LazyTable]:
+    """Where numbers would confuse two keys, both tables have them as text."""
+    pairs = [
+        (ours, theirs)
+        for ours, theirs in _key_fields(table, other, on, option)
+        if any(are_codes(*side) or are_rounded(*side) for side in ((table, ours), (other, theirs)))
+        or any(are_codes_as(*side) for side in ((table, ours, theirs.type), (other, theirs, ours.type)))
+    ]
+    return as_written(table, [ours for ours, _ in pairs], "join"), as_written(other, [its for _, its in pairs], "join")
+
+
 def _keys(table: LazyTable, other: LazyTable, on: Sequence[str] | None, option: str) -> _Keys:
     return _matched(table, other, _key_fields(table, other, on, option))
 
@@ -221,11 +238,12 @@ def _comparable(*sides: tuple[LazyTable, Field]) -> list[str]:
     """Two files may write one key in another letter case, or with and without its leading zeros."""
     fields = [field for _, field in sides]
     if all(field.type == "text" for field in fields):
-        counts = [
-            table.query.totals([f"COUNT(DISTINCT {one.sql})", f"COUNT(DISTINCT LOWER({one.sql}))"])
-            for table, one in sides
-        ]
-        return [f"LOWER({one.sql})" if all(exact == lower for exact, lower in counts) else one.sql for one in fields]
+        looser = [without_point_zero("LOWER(@)")] if any(_has_point_zero(*side) for side in sides) else []
+        for template in (*looser, "LOWER(@)"):
+            terms = [template.replace("@", field.sql) for field in fields]
+            if not any(confuses(*side, term) for side, term in zip(sides, terms, strict=True)):
+                return terms
+        return [field.sql for field in fields]
     if fields[0].type == fields[1].type or all(field.is_number for field in fields):
         return [field.sql for field in fields]
     typed = next(field for field in fields if field.type != "text")
@@ -241,6 +259,11 @@ def _comparable(*sides: tuple[LazyTable, Field]) -> list[str]:
     return [template.format(field.sql) if field.type == "text" else field.sql for field in fields]
 
 
+def _has_point_zero(table: LazyTable, field: Field) -> bool:
+    """As when whole numbers have been saved from a column of fractions."""
+    return bool(counts_where(table.query, [f"REGEXP_MATCHES({field.sql}, '^[0-9]+[.,]0$')"])[0])
+
+
 def _matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[Any, ...]:
     """The rows with no partner, the pairs, and the other table's rows with no partner."""
     places = range(len(keys.own))
@@ -252,7 +275,7 @@ def _matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[Any, ...]
         return f"(SELECT {listed}, COUNT(*) AS umbel_count FROM {rows} GROUP BY {listed})"
 
     alike = " AND ".join(f"umbel_own.umbel_{place} = umbel_other.umbel_{place}" for place in places)
-    both = table.preview([Join(other=other.plan, on=[("0", "0")], columns={})])  # for the relations of both
+    both = replace(table.query, relations={**table.query.relations, **other.query.relations})
     ((own, pairs, theirs),) = both.ask(
         "SELECT SUM(umbel_own.umbel_count), SUM(CAST(umbel_own.umbel_count AS DOUBLE) * umbel_other.umbel_count), "
         "SUM(umbel_other.umbel_count) "

@@ -5,8 +5,9 @@ from typing import Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.plans.operations import Compute, Filter, Select, Window
+from umbel.prepare.plans.operations import Compute, Filter, Select, Transcribe, Window
 from umbel.prepare.plans.plan import Operation, Stage, Union
+from umbel.prepare.reshaping.keys import may_confuse
 from umbel.prepare.statistics import counts_where, frequencies
 from umbel.tables.column_types import folded
 from umbel.tables.lazy import sql
@@ -42,7 +43,11 @@ def _values_hint(table: LazyTable, condition: str) -> str:
 def deduplicate(table: LazyTable, names: list[str] | None, keep: Literal["first", "last", "none"]) -> LazyTable:
     refuse_weights(table, "deduplicate")
     names = table.columns if names is None else table.outline.pick_all(names)
-    keys, place = [sql.column(name) for name in names], table.free_name("repeat")
+    place, exact = table.free_name("repeat"), dict[str, str]()
+    for name in names:
+        if may_confuse(table.query.fields[name]):
+            exact[table.free_name(f"{name} as written", [place, *exact])] = name
+    keys = [sql.column(name) for name in (*names, *exact)]
     window = Window(
         by=keys,
         as_written=True,
@@ -50,7 +55,8 @@ def deduplicate(table: LazyTable, names: list[str] | None, keep: Literal["first"
         place=None if keep == "none" else place,
         size=place if keep == "none" else None,
     )
-    operations: list[Operation] = [window, Filter(where=f"{sql.column(place)} = 1"), Compute(columns={}, drop=[place])]
+    operations: list[Operation] = [Transcribe(columns=exact)] if exact else []
+    operations += [window, Filter(where=f"{sql.column(place)} = 1"), Compute(columns={}, drop=[place, *exact])]
     removed = len(table) - table.preview(operations).size
     alike = "every column" if len(names) == len(table.columns) else listing(names, 6)
     return table.then(
@@ -93,7 +99,12 @@ def union(tables: Sequence[LazyTable], label: str | None) -> LazyTable:
         for change, part in zip(changes, parts, strict=True):
             change[label] = sql.value(part.plan.source.name)
     computes = [
-        Compute(columns=change, aside={label: "the table that a row came from"} if label else {}) for change in changes
+        Compute(
+            columns=change,
+            aside={label: "the table that a row came from"} if label else {},
+            reread=[name for name in change if name != label],
+        )
+        for change in changes
     ]
     plans = [
         part.then(Stage(step="union", account="", operations=[compute])).plan

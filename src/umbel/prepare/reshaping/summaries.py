@@ -10,6 +10,7 @@ from umbel.prepare.lazy_table import LazyTable, free_name
 from umbel.prepare.plans.grouping import Aggregate, Function
 from umbel.prepare.plans.operations import Compute, Lookup
 from umbel.prepare.plans.plan import Operation, Stage
+from umbel.prepare.reshaping.keys import with_exact_keys
 from umbel.prepare.reshaping.rows import refuse_weights
 from umbel.prepare.statistics import counts_where, frequencies
 from umbel.tables.lazy import sql
@@ -113,6 +114,7 @@ def name_of(level: Any) -> str:
 
 
 def aggregate(table: LazyTable, by: list[str], wanted: Mapping[str, str] | None) -> LazyTable:
+    table = with_exact_keys(table, by, "aggregate")
     keys = [field.name for field in table.fields(by)]
     columns, notes = summaries(table, keys, wanted)
     account = f"Summed up the rows for each {listing(keys)}."
@@ -125,6 +127,7 @@ def pivot(
     table: LazyTable, by: list[str], names: str, values: list[str] | None, function: Function | None, prefix: str
 ) -> LazyTable:
     refuse_weights(table, "pivot")
+    table = with_exact_keys(table, [*by, names], "pivot")
     keys, spread = [field.name for field in table.fields(by)], table.field(names)
     fields = table.fields(values or [])
     if spread.name in keys:

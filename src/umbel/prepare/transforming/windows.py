@@ -5,6 +5,7 @@ from umbel.prepare.cleaning import cells
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.operations import Compute, Filter, Window
 from umbel.prepare.plans.plan import Operation, Stage, repeated_key
+from umbel.prepare.reshaping.keys import with_exact_keys
 from umbel.prepare.reshaping.rows import refuse_weights
 from umbel.prepare.reshaping.summaries import MOST_NEW_COLUMNS
 from umbel.prepare.statistics import counts_where, quantiles
@@ -25,6 +26,7 @@ def windows(
     table: LazyTable, names: list[str], width: int, order: str | None, by: list[str] | None, stride: int
 ) -> LazyTable:
     refuse_weights(table, "windows")
+    table = with_exact_keys(table, by or [], "windows")
     lags = lag_names([one.name for one in table.fields(names)], width)
     if taken := [name for name in lags if table.free_name(name) != name]:
         raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Rename it with select.", "columns")

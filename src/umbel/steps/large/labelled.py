@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,10 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.kinds import RESULTS
 from umbel.core.output import write_together
+from umbel.core.provenance import files_behind
 from umbel.methods.compiling import serial_blas
 from umbel.methods.discovery.model import ClusterModel
-from umbel.prepare.fetching import as_shown, check_fits, like
+from umbel.prepare.fetching import check_fits, columns_of, like
 from umbel.prepare.lazy_table import LazyTable
 from umbel.pushdown.cells import data_of
 from umbel.pushdown.labelling import labelled_sql
@@ -27,10 +27,12 @@ from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.results.assignment import Assignment, format_for, result_columns
 from umbel.steps.results.model import Labels
 from umbel.tables import writers
-from umbel.tables.arrow_types import standard_values
+from umbel.tables.cell_forms import ColumnForms, Destination, with_pandas_types
+from umbel.tables.lazy.opening import query_of_remote
+from umbel.tables.lazy.output import Output
 from umbel.tables.lazy.query import Query
 from umbel.tables.lazy.remote import Remote
-from umbel.tables.table import Column, Table
+from umbel.tables.table import Table
 
 
 class LabelledRows:
@@ -77,7 +79,7 @@ class LabelledRows:
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""
         check_fits(self.lazy)
-        return pa.concat_tables(self.batches())
+        return pa.concat_tables(self.batches(None, "Arrow")[0])
 
     def to_pandas(self) -> Any:
         return self.to_arrow().to_pandas().astype({"cluster": "Int64"})
@@ -90,11 +92,12 @@ class LabelledRows:
         return server.frame(self.select(*self._own_columns))
 
     def as_table(self) -> Table:
-        *own, cluster, probability, note = (rows := self.to_arrow().combine_chunks()).columns
+        check_fits(self.lazy)
+        query = self._own_query
         columns = [
-            Column(name, standard_values(array.chunk(0)), array.chunk(0))
-            for name, array in zip(rows.column_names, own, strict=False)
+            column.unscaled or column for column in columns_of(query, Output(query, "Umbel", in_own_units=True))[0]
         ]
+        cluster, probability, note = self._results.columns
         notes = np.asarray(note.fill_null(""))
         noted: dict[str, Ints] = {text: np.flatnonzero(notes == text) for text in set(notes.tolist()) - {""}}
         labels = Labels(np.asarray(cluster.fill_null(0)), np.asarray(probability.fill_null(np.nan)), noted)
@@ -103,20 +106,17 @@ class LabelledRows:
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet or .xlsx."""
         path = Path(file).expanduser()
-        inputs = [*self.lazy.paths, *filter(None, [self.model.path])]
+        inputs = [*self.lazy.paths, *filter(None, [self.model.path]), *files_behind(self)]
         write_together(path.parent, {path.name: partial(self.write_rows, file_format=format_for(path))}, inputs)
         self.written = [path]
 
     def write_rows(self, path: Path, file_format: str) -> None:
         progress.stage("Writing the rows")
-        if file_format in ("csv", "parquet"):
-            self.lazy.query.announce(len(self))
-            writers.write_batches(self.batches(), file_format, path)
-        elif file_format == "xlsx":
-            writers.check_size(len(self), len(self.lazy.columns) + len(RESULTS), file_format)
-            writers.write_rows(self.as_table(), {}, file_format, path)
-        else:
+        if file_format not in writers.DESTINATIONS:
             raise UmbelError(f"Cannot write GeoJSON: {self.lazy.name} is not a map.")
+        writers.check_size(len(self), len(self.lazy.columns) + len(RESULTS), file_format)
+        self.lazy.query.announce(len(self))
+        writers.write_batches(*self.batches(None, writers.DESTINATIONS[file_format]), file_format, path)
 
     def count(self) -> None:
         """Works out the sizes."""
@@ -138,38 +138,66 @@ class LabelledRows:
             return list(held.fields), True
         return self.lazy.columns, False
 
+    @cached_property
+    def _own_query(self) -> Query:
+        """The rows that get the labels: new rows as they were before their preparation, or else the prepared ones."""
+        held, query = self.lazy.held, self.lazy.query
+        if not (self._votes and query.carried and isinstance(held, Remote)):
+            return query
+        return self._start or query_of_remote(held)
+
     def select(self, names: Sequence[str], as_stored: bool = False, in_order: bool = False) -> str:
         """The SELECT of these columns and the results."""
-        held, work, new_names = self.lazy.held, self._work, _kept_apart(names)
-        originals = held.stored_names if as_stored and isinstance(held, Remote) and self.lazy.query.carried else {}
-        stored = {new_names[one]: originals[one] for one in names if one in originals}
-        fields = {new_names[one]: one for one in names if one not in originals}
-        return labelled_sql(
-            work.cells, self.model.clusters, work.census, fields, stored, self._votes, in_order, self._start
-        )
+        new_names, stored = _kept_apart(names), self._stored_names(names) if as_stored else {}
+        terms = Output(self.lazy.query, "PostgreSQL", [name for name in names if name not in stored], True).in_place()
+        fields = {new_names[name]: term for name, term in terms.items()}
+        return self._sql(fields, {new_names[name]: old for name, old in stored.items()}, in_order)
 
-    def batches(self, names: Sequence[str] | None = None) -> Iterator[Any]:
-        """These columns, by default all, and the results, in the rows' order."""
-        query, cells = self.lazy.query, self._work.cells
-        if names is None:
-            names = self._own_columns[0] if self._votes else self.lazy.columns
+    def _stored_names(self, names: Sequence[str]) -> dict[str, str]:
+        held = self.lazy.held
+        originals = held.stored_names if isinstance(held, Remote) and self.lazy.query.carried else {}
+        return {name: originals[name] for name in names if name in originals}
+
+    def _sql(self, fields: dict[str, str], stored: dict[str, str], in_order: bool, as_text: bool = False) -> str:
+        work, model = self._work, self.model.clusters
+        return labelled_sql(work.cells, model, work.census, fields, stored, self._votes, in_order, self._start, as_text)
+
+    def batches(self, names: Sequence[str] | None, destination: Destination) -> tuple[Iterator[Any], ColumnForms]:
+        """These columns, by default all, and the results, in batches in the rows' order."""
+        query = self._own_query
+        names = list(query.fields) if names is None else names
+        output = Output(query, destination, names, in_own_units=True)
         if self._votes or (isinstance(self._work, InSql | OnExecutors) and not names):
-            yield from query.engine.batches(self.select(names, self._votes, in_order=True), query.relations)
-            return
-        shown = as_shown(replace(query, fields={name: query.fields[name] for name in names}))
-        own = {f"\0{name}": query.fields[name].unscaled or shown[name] for name in names}
+            parts = self._labelled_there(output, self._stored_names(names) if self._votes else {})
+        else:
+            parts = self._labelled_here(output)
+        new_names = _kept_apart(names)
+        forms = output.forms.renamed(new_names)
+        batches = (pa.table([*own.columns, *added.values()], [*new_names.values(), *added]) for own, added in parts)
+        return (with_pandas_types(batch, forms) for batch in batches), forms
+
+    def _labelled_there(self, output: Output, stored: dict[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
+        query = self.lazy.query
+        numbered = {f"umbel_own_{place}": term for place, term in enumerate((stored or output.terms).values())}
+        text = self._sql(*(({}, numbered) if stored else (numbered, {})), True, query.engine.dialect.has_exact_text)
+        for batch in query.engine.batches(text, query.relations):
+            own = batch.columns[: len(numbered)]
+            rows = output.rows_of_cells(own) if stored else output.rows(dict(zip(output.terms, own, strict=True)))
+            yield rows, {name: batch[name] for name in RESULTS}
+
+    def _labelled_here(self, output: Output) -> Iterator[tuple[Any, dict[str, Any]]]:
+        query, cells = self.lazy.query, self._work.cells
         remarks = {f"umbel_r{place}": test for place, test in enumerate(cells.remarks.values())}
-        for batch in query.batches(cells.terms | remarks | own):
+        for batch in query.batches(cells.terms | remarks | output.terms):
             noted: dict[str, Ints] = {
                 note: np.flatnonzero(batch[name].fill_null(False))
                 for note, name in zip(cells.remarks, remarks, strict=True)
             }
-            added = _results(self.model.clusters, cells.levels, batch, noted)
-            yield pa.table([*batch.select(list(own)).columns, *added.values()], [*_kept_apart(names).values(), *added])
+            yield output.rows(batch), _results(self.model.clusters, cells.levels, batch, noted)
 
     @cached_property
     def _results(self) -> Any:
-        return pa.concat_tables(self.batches([]))
+        return pa.concat_tables(self.batches([], "Arrow")[0])
 
     def __len__(self) -> int:
         return sum(self._sizes)

@@ -11,6 +11,7 @@ from umbel.core.step import step
 from umbel.steps.options import Related, Resembles, Rows, Shared, Text, Texts
 from umbel.steps.preparing.opening import Prepared, lazy
 from umbel.steps.preparing.reshaping import Summaries, summed_up
+from umbel.steps.side_files import side_options
 
 _GROUP = "Combining"
 Relation = Literal["1:1", "n:1", "1:n", "n:m"]
@@ -145,8 +146,8 @@ def join(
     )
     table = lazy(source, options)
     if through is None:
-        return joins.join(table, lazy(other), on, how)
-    return joins.join_through(table, lazy(through), lazy(other), on, through_on, how)
+        return joins.join(table, lazy(other, side_options(other, options)), on, how)
+    return joins.join_through(table, lazy(through, side_options(through, options)), lazy(other), on, through_on, how)
 
 
 @step(group=_GROUP, outline=lambda given: given.like.adding(given.source.names, given.source.stems))

@@ -15,6 +15,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.output import write_together
+from umbel.core.provenance import files_behind
 from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.plan import Plan, Source
 from umbel.report import terminal
@@ -143,7 +144,7 @@ class Assignment:
         else:
             from umbel.tables.maps import write_geojson
 
-            write_geojson(self.table, self._added(), path)
+            write_geojson(self.table, self.to_arrow(), path)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet, .xlsx or .geojson."""
@@ -151,7 +152,9 @@ class Assignment:
         file_format = format_for(path)
         progress.stage("Writing the rows")
         inputs = [place for place in (self.table.path, *self.table.other_paths, self.model.path) if place]
-        write_together(path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, inputs)
+        write_together(
+            path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, [*inputs, *files_behind(self)]
+        )
         self.written = [path]
 
     def _added(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Writes keys and labels to a table of the database that the rows came from."""
 
+import dataclasses
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +11,14 @@ from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import RESULTS
 from umbel.core.output import check_database
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.writing import refuse_own_source, write_batches_into
+from umbel.prepare.reshaping.keys import with_exact_keys
+from umbel.prepare.writing import refuse_own_source
 from umbel.steps.large.labelled import LabelledRows
-from umbel.tables.database_writers import ENDINGS, check_free
+from umbel.tables.cell_forms import ColumnForms, Destination
+from umbel.tables.database_writers import ENDINGS, check_free, system_of, write_into
 from umbel.tables.lazy.remote import Remote
 from umbel.tables.table import Table
+from umbel.tables.writers import rows_for
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,9 @@ class Into:
             refuse_own_source(source, Path(str(held.path)), name)
             if not replace:
                 check_free(Path(str(held.path)), kind, name)
-        key = source.query.fields[keys[0]].sql if id else ""
-        if (
-            id
-            and source.query.spread == 1
-            and (faults := source.query.totals([f"COUNT(*) - COUNT(DISTINCT {key})"])[0])
-        ):
+        exact = with_exact_keys(source, keys, "into").query if id else source.query
+        key = exact.fields[keys[0]].sql if id else ""
+        if id and source.query.spread == 1 and (faults := exact.totals([f"COUNT(*) - COUNT(DISTINCT {key})"])[0]):
             raise UmbelError(
                 f"'{shorten(keys[0])}' is no key: it is blank or repeated in {counted(faults, 'row')}.", "id"
             )
@@ -63,16 +65,21 @@ class Into:
         """`rows` are labelled, in memory or not. Returns words for the table."""
         progress.stage("Writing the labels")
         held = self.source.held
-        if isinstance(rows, LabelledRows) and isinstance(held, Remote):
+        if not isinstance(held, Remote):
+            path = Path(str(held.path))
+            batches, forms = self._batches(rows, system_of(path))
+            write_into(batches, forms, path, self.name, self.replace)
+        elif isinstance(rows, LabelledRows):
             held.server.create(self.name, rows.select(self.keys, as_stored=True), self.replace)
         else:
-            every = None if isinstance(rows, LabelledRows) else rows.to_arrow()
-            batches = (
-                rows.batches(self.keys)
-                if every is None
-                else [every.select([one for one in (*self.keys, *rows.model.results) if one in every.column_names])]
-            )
-            write_batches_into(
-                batches, held.server if isinstance(held, Remote) else Path(str(held.path)), self.name, self.replace
-            )
+            batches, forms = self._batches(rows, "PostgreSQL")
+            held.server.upload(self.name, batches, forms, self.replace)
         return f"the table {self.name}"
+
+    def _batches(self, rows: Any, destination: Destination) -> tuple[Iterable[Any], ColumnForms]:
+        if isinstance(rows, LabelledRows):
+            return rows.batches(self.keys, destination)
+        table = rows.as_table()
+        columns = [table.by_name[name] for name in (*self.keys, *rows.model.results) if name in table.by_name]
+        labels, forms = rows_for(dataclasses.replace(table, columns=columns), {}, destination)
+        return [labels], forms

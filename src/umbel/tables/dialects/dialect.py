@@ -29,12 +29,16 @@ class Dialect:
     row_number: str = "ROW_NUMBER() OVER () - 1"
     whole_row: str = "{0}"  # a table's row as one value
     parts_of: str = "{0}"  # such a value, ready for a dot
+    has_exact_text: bool = False  # a cell of any type can be cast to text and back
     collated: str = "{0}"  # text that compares by its characters' numbers
     no_nan: str = "NULLIF({0}, CAST('NaN' AS DOUBLE))"
     in_turn: str = "UNNEST([{0}])"  # in a select list: a row for each of these
     listed: str = "ARRAY_AGG({0})"
     # How a stored column becomes a date in UTC or a number, where a plain cast would not do for every type.
     of_any_type: Mapping[str, str] = field(default_factory=dict)
+
+    def cell_of(self, whole_row: str, name: str) -> str:
+        return f"{self.parts_of.format(whole_row)}.{self.quote(name)}"
 
 
 DUCKDB = Dialect(

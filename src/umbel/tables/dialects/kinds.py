@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
+from umbel.tables.lazy.origins import AS_DECLARED, CELL_OF_ROW
+
 _BY_CLASS = {
     name: kind
     for kind, names in {
@@ -53,6 +55,8 @@ def _kind(node: exp.Expr, columns: Mapping[str, str]) -> str:
         return columns.get(node.name, "number")
     if isinstance(node, exp.Literal):
         return "text" if node.is_string else "integer" if node.name.isdecimal() else "number"
+    if isinstance(node, exp.Anonymous) and node.name in (CELL_OF_ROW, AS_DECLARED):
+        return "text"  # So that no rule for numbers applies.
     if isinstance(node, exp.Cast):
         return _OF_CASTS.get(node.to.this.name, "date")
     if isinstance(node, exp.Null | exp.Predicate):

@@ -163,6 +163,7 @@ POSTGRESQL = Dialect(
     series="GENERATE_SERIES(CAST(0 AS BIGINT), {0} - 1) AS {1}({2})",
     in_turn="UNNEST(ARRAY[{0}])",
     parts_of="({0})",
+    has_exact_text=True,
     collated='{0} COLLATE "C"',
     of_any_type={
         "date": "TO_TIMESTAMP(EXTRACT(EPOCH FROM CASE WHEN ISFINITE({0}) THEN {0} END)) AT TIME ZONE 'UTC'",

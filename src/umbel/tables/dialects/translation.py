@@ -14,6 +14,7 @@ from umbel.core.errors import UmbelError
 from umbel.tables.dialects.dialect import Dialect, Rule
 from umbel.tables.dialects.kinds import kind_of, mark_kinds
 from umbel.tables.lazy import sql
+from umbel.tables.lazy.origins import AS_DECLARED, CELL_OF_ROW
 
 MOST_CELLS_SENT = 2_000_000
 _FRAMES = 100_000
@@ -84,7 +85,12 @@ def _written(node: exp.Expr, dialect: Dialect, relations: Mapping[str, Relation]
         return f"({relations[node.name].sql}) AS {node.alias_or_name}"
     if isinstance(node, exp.Subquery) and dialect.fence and _computes(node.this):
         return f"({node.this.sql(dialect.name, copy=False)}{dialect.fence}) AS {node.alias}"
+    if isinstance(node, exp.Anonymous) and node.name in (CELL_OF_ROW, AS_DECLARED):
+        value, word = node.expressions[0].sql(dialect.name, copy=False), node.expressions[1].name
+        return f"CAST({value} AS {word})" if node.name == AS_DECLARED else dialect.cell_of(value, word)
     if isinstance(node, exp.Literal):
+        if isinstance(node.parent, exp.Anonymous) and node.parent.name in (CELL_OF_ROW, AS_DECLARED):
+            return None
         if node.is_string:
             return dialect.text(node.name) if {"\\", "$"} & set(node.name) and node.arg_key != "format" else None
         return dialect.number(float(node.name)) if kind_of(node) == "number" and dialect.name != "duckdb" else None

@@ -4,7 +4,6 @@ import atexit
 import glob
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.scratch import scratch_folder
 from umbel.core.threads import thread_count
 from umbel.tables import engine
 from umbel.tables.dialects.dialect import DUCKDB
@@ -39,7 +39,7 @@ class OnDisk(BaseModel):
     path: Path
     table: tuple[str, str] | None = None  # its schema and name
     names: tuple[str, ...]  # of the columns, as Umbel calls them
-    text: tuple[str, int] | None = None  # the separator, and how many lines come before the rows
+    text: tuple[str, int] | None = None  # the separator, and the header's line
 
     @property
     def name(self) -> str:
@@ -135,13 +135,13 @@ def _shared(process_id: int, threads: int) -> Any:
 
 @contextmanager
 def _sealed(files: Mapping[str, OnDisk]) -> Iterator[Any]:
-    with tempfile.TemporaryDirectory(prefix="umbel-") as spill, engine.connect() as connection:
+    with scratch_folder() as spill, engine.connect() as connection:
         allowed = _add_views(connection, files)
         if files:
             connection.execute(f"SET memory_limit = '{_MEGABYTES + _MEGABYTES_FOR_A_THREAD * thread_count()}MB'")
         connection.execute(
             f"""{_UNIFORM};
-            SET temp_directory = {engine.literal(spill)};
+            SET temp_directory = {engine.literal(str(spill))};
             SET allowed_paths = [{", ".join(allowed)}];
             SET enable_external_access = false"""
         )

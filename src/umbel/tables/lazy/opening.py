@@ -11,14 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umbel.tables import databases
+from umbel.tables.arrow_types import PER_SECOND, as_text, restored, standard_values
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.lazy import embedded, sql
 from umbel.tables.lazy.embedded import OnDisk
+from umbel.tables.lazy.origins import Carriers, Origin
 from umbel.tables.lazy.query import SQL_TYPES, Field, FieldType, Query, standard
 from umbel.tables.lazy.remote import WHOLE_ROW, Remote
 from umbel.tables.lazy.sql import ROW
 from umbel.tables.spelling import BLANKS, rough_number
-from umbel.tables.table import Cells, Column, Reading, Table
+from umbel.tables.table import Cells, Column, Declared, Reading, Table
+from umbel.tables.text_arrays import in_one_piece, is_text
 
 _MOST_VALUES_TYPED = 200_000
 
@@ -38,12 +42,28 @@ def _new_name() -> str:
 
 def query_of_table(table: Table) -> Query:
     arrays = {one.name: one.cells if pa.types.is_boolean(one.cells.type) else one.values for one in table.columns}
+    name, relation = relation_of(arrays)
+    carriers = Carriers(name)
     fields = {
-        one.name: Field(one.name, sql.kind_of_array(arrays[one.name]), one.doubt, one.remark, one.aside, one.describes)
+        one.name: Field(
+            one.name,
+            sql.kind_of_array(arrays[one.name]),
+            one.doubt,
+            one.remark,
+            one.aside,
+            one.describes,
+            origin=None if _is_its_values(one, arrays[one.name]) else Origin(carriers.add(ROW), "place", (one,)),
+        )
         for one in table.columns
     }
-    name, relation = relation_of(arrays)
-    return Query(f"SELECT * FROM {name}", fields, len(table), {name: relation}, weight=table.weight)
+    selected = ", ".join(["*", *(f"{ROW} AS {carrier}" for carrier in carriers)])
+    return Query(f"SELECT {selected} FROM {name}", fields, len(table), {name: relation}, weight=table.weight)
+
+
+def _is_its_values(column: Column, values: Any) -> bool:
+    """A scaled column's cells are from before the scaling."""
+    is_plain = column.declared in (None, Declared("Arrow")) and not column.is_date
+    return bool(column.unscaled or (is_plain and column.cells.type == values.type and column.cells.equals(values)))
 
 
 def query_of_remote(remote: Remote) -> Query:
@@ -57,29 +77,65 @@ def query_of_file(file: OnDisk, told: Spelling) -> Query:
     raw = Query(f"SELECT * FROM {name}", {}, 0, {name: file})
     (last,) = raw.totals([f"MAX({ROW})"])
     terms, fields, relations, joins = [ROW], {}, dict(raw.relations), []
-    for column, engine_type in zip(file.names, embedded.types(raw.sql, raw.relations)[1:], strict=True):
-        term, field = sql.column(column), Field(column, "text")
-        if engine_type != "VARCHAR":
-            term, kind = _declared(raw, term, engine_type, told)
-            field = Field(column, kind)
+    carriers = Carriers(name)
+    engine_types = embedded.types(raw.sql, raw.relations)[1:]
+    for column, engine_type, example in zip(file.names, engine_types, _examples(file, raw, engine_types), strict=True):
+        term = cell = sql.column(column)
+        field, kind = Field(column, "text"), example.cells.type
+        if file.table and databases.is_read_as_text(engine_type):
+            term = cell = f"CAST({term} AS TEXT)"
+        elif pa.types.is_duration(kind):
+            term, field = f"{term} / {sql.value(float(PER_SECOND[kind.unit]))}", Field(column, "number")
+        elif getattr(kind, "extension_name", "") == "pandas.period":
+            counts = raw.arrow(f"SELECT DISTINCT {term} FROM {raw.table}").column(0).combine_chunks()
+            periods = _typed(column, as_text(restored(counts, example.cells)), told).values
+            lookup, relations[lookup] = relation_of({"umbel_from": counts, "umbel_to": periods}, False)
+            joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
+            term, field = f"{lookup}.umbel_to", Field(column, sql.kind_of_array(periods))
+        elif engine_type != "VARCHAR":
+            term, field_type = _declared(raw, term, engine_type, told)
+            field = Field(column, field_type)
         elif len(written := _values(raw, term)) > _MOST_VALUES_TYPED:
-            term, field = _by_sample(raw, _typed(column, written, told), told)
+            term, field = _by_sample(raw, typed := _typed(column, written, told), told)
+            example = replace(typed, declared=example.declared) if is_text(example.cells) else example
         else:
             typed = _typed(column, written, told)
             field = Field(
                 column, sql.kind_of_array(typed.values), typed.doubt, re.sub(r" \(row [\d,]+\)", "", typed.remark)
             )
+            example = replace(typed, declared=example.declared) if is_text(example.cells) else example
             if not typed.values.equals(typed.cells):
                 lookup, relations[lookup] = relation_of({"umbel_from": typed.cells, "umbel_to": typed.values}, False)
                 joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
                 term = f"{lookup}.umbel_to"
         terms.append(f"{term} AS {sql.column(column)}")
-        fields[column] = field
+        fields[column] = replace(field, origin=Origin(carriers.add(cell), "cell", (example,)))
+    terms += [f"{cell} AS {carrier}" for carrier, cell in carriers.items()]
     return Query(f"SELECT {', '.join(terms)} FROM {name}{''.join(joins)}", fields, (last or 0) + 1, relations)
 
 
+def _examples(file: OnDisk, raw: Query, engine_types: list[str]) -> list[Column]:
+    """Columns with the file's own types, and hardly any cells."""
+    if file.text:
+        arrays, declared = [pa.array([], pa.large_string())] * len(file.names), {}
+    elif file.table:
+        terms = [
+            databases.losslessly(sql.column(name), kind) for name, kind in zip(file.names, engine_types, strict=True)
+        ]
+        arrays = raw.arrow(f"SELECT {', '.join(terms)} FROM {raw.table} LIMIT 1").columns
+        declared = {name: Declared("DuckDB", kind) for name, kind in zip(file.names, engine_types, strict=True)}
+    else:
+        first = databases.read_parquet(file.path, only_first_row=True)
+        arrays = [first.originals.get(name, array) for name, array in zip(first.names, first.arrays, strict=True)]
+        declared = {name: first.declared.get(name, Declared("Arrow")) for name in file.names}
+    return [
+        Column(name, standard_values(cells), cells, declared=declared.get(name))
+        for name, cells in zip(file.names, map(in_one_piece, arrays), strict=True)
+    ]
+
+
 def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[str, FieldType]:
-    if engine_type in ("UBIGINT", "HUGEINT", "UHUGEINT") or engine_type.endswith(",0)"):
+    if engine_type in ("UBIGINT", "HUGEINT") or engine_type.endswith(",0)"):
         if (largest := raw.totals([f"MAX(ABS({term}))"])[0] or 0) >= 2**63:
             return f"CAST({term} AS TEXT)", "text"
         term, engine_type = (f"CAST({term} AS BIGINT)", "BIGINT") if largest >= 2**53 else (term, engine_type)
@@ -87,6 +143,8 @@ def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[
         return f"EPOCH({term})", "number"
     # Through text, so that a float32 39.1 does not become 39.099998.
     term, kind = standard(f"CAST({term} AS TEXT)" if engine_type == "FLOAT" else term, engine_type)
+    if kind == "date":
+        return f"CASE WHEN {term} BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999' THEN {term} END", kind
     if kind not in ("integer", "number"):
         return term, kind
     blanks = [sql.value(number) for word in told.missing if (number := rough_number(word)) is not None]

@@ -5,7 +5,7 @@ import math
 import re
 import weakref
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted
 from umbel.tables.lazy import embedded, sql
+from umbel.tables.lazy.origins import Origin
 from umbel.tables.lazy.remote import Remote, Server, server_of
 from umbel.tables.lazy.sql import ROW
 from umbel.tables.lazy.sql import FieldType as FieldType
@@ -49,6 +50,7 @@ class Field:
     aside: str = ""  # why it is no input to a model
     describes: bool = False  # though set aside, it may say what a cluster is
     unscaled: str = ""  # SQL that takes it back to the user's units
+    origin: Origin | None = field(default=None, compare=False)  # if its cells are not simply its values
 
     @property
     def sql(self) -> str:
@@ -84,6 +86,11 @@ class Query:
         """To put after FROM."""
         return f"({self.sql}) AS umbel_rows"
 
+    def selected(self, fields: Iterable[Field] | None = None) -> list[str]:
+        """The bare columns that must be selected along with these fields, by default all."""
+        origins = (field.origin for field in (self.fields.values() if fields is None else fields))
+        return list(dict.fromkeys([*self.carried, *(origin.carrier for origin in origins if origin)]))
+
     def as_new_rows(self) -> "Query":
         return replace(self, spread=1, regrouped=self.regrouped + 1, carried=())
 
@@ -94,7 +101,9 @@ class Query:
     def held(self) -> "Query":
         """Its rows are worked out once. On a server they must be few, and last only as long as the session."""
         name = f"umbel_kept_{hashlib.sha256(self.sql.encode(errors='replace')).hexdigest()[:24]}"
-        text = f"SELECT {', '.join([ROW, *(one.sql for one in self.fields.values())])} FROM {self.table}"
+        fields = {name: replace(one, origin=None) for name, one in self.fields.items()} if self.server else self.fields
+        bare = replace(self, carried=()).selected(fields.values())
+        text = f"SELECT {', '.join([ROW, *bare, *(one.sql for one in fields.values())])} FROM {self.table}"
         if self.server:
             from umbel.tables.dialects.translation import Relation
 
@@ -102,12 +111,12 @@ class Query:
                 sql.engine_name(one.name): one.type for one in self.fields.values()
             }
             relation = self.server.held(Relation(self.native(text), kinds))
-            rows: Any = Remote(self.server, name, relation, self.fields, self.key_limit, "")
+            rows: Any = Remote(self.server, name, relation, fields, self.key_limit, "")
         else:
             rows = _kept.setdefault(
                 name, embedded.Kept(self.native(text), self.relations, _CELLS_KEPT // len(self.fields))
             )
-        return replace(self, sql=f"SELECT * FROM {name}", relations={name: rows}, carried=())
+        return replace(self, sql=f"SELECT * FROM {name}", fields=fields, relations={name: rows}, carried=())
 
     def unweighted(self) -> "Query":
         return replace(self, weight=None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from umbel.core.errors import UmbelError
+from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.dialects.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Server(ABC):
         """Makes a table of the query's rows, whole or not at all."""
         self.check_target(table, replace)
 
-    def upload(self, table: str, batches: Iterable[Any], replace: bool) -> None:
+    def upload(self, table: str, batches: Iterable[Any], forms: ColumnForms, replace: bool) -> None:
         """Makes one of rows from here, likewise."""
         raise UmbelError(f"Cannot send these rows to {self.title}. Write them to a file.", "into")
 

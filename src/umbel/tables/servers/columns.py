@@ -2,18 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import pyarrow as pa
 
 from umbel.tables import limits
 from umbel.tables.column_types import usual_spellings
 from umbel.tables.dialects.dialect import Dialect
 from umbel.tables.dialects.translation import Relation
 from umbel.tables.lazy import sql
+from umbel.tables.lazy.origins import Origin
 from umbel.tables.lazy.query import Field, FieldType
 from umbel.tables.lazy.remote import WHOLE_ROW, Server
 from umbel.tables.lazy.sql import ROW
 from umbel.tables.spelling import rough_number
-from umbel.tables.table import distinct_names
+from umbel.tables.table import Column, Declared, distinct_names
 
 _CELLS_LOOKED_AT, _MOST_LEVELS, _LONGEST_LEVEL = 500_000, 1000, 100
 
@@ -25,6 +29,7 @@ class Stored:
     kind: FieldType
     aside: str = ""
     is_decimal: bool = False  # `sql` is then the cell itself, which may be a key too long for a double
+    example: Column | None = field(default=None, compare=False)  # with no cells, but of its type
 
 
 def settled(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
@@ -45,7 +50,9 @@ def _with_exact_keys(server: Server, table: str, columns: Sequence[Stored]) -> l
         for one, size in zip(decimals, found, strict=True)
     }
     return [
-        Stored(one.name, f"CAST({one.sql} AS {types[kinds[one]]})", kinds[one], one.aside) if one in kinds else one
+        replace(one, sql=f"CAST({one.sql} AS {types[kinds[one]]})", kind=kinds[one], is_decimal=False)
+        if one in kinds
+        else one
         for one in columns
     ]
 
@@ -88,8 +95,18 @@ def relation_of(
     whole = f"{dialect.whole_row.format('umbel_stored')} AS {WHOLE_ROW}"
     kinds: dict[str, str] = {ROW: "integer"} | {sql.engine_name(name): one.kind for name, one in named.items()}
     relation = Relation(f"SELECT {key} AS {ROW}, {whole}, {', '.join(terms)} FROM {table}{dialect.fence}", kinds)
-    fields = {name: Field(name, one.kind, aside=one.aside) for name, one in named.items()}
+    fields = {name: Field(name, one.kind, aside=one.aside, origin=_origin(dialect, one)) for name, one in named.items()}
     return relation, fields, {name: one.name for name, one in named.items()}
+
+
+def example_of(name: str, arrow_type: Any, declared: Declared) -> Column:
+    cells = pa.array([], arrow_type)
+    return Column(name, cells, cells, declared=declared)
+
+
+def _origin(dialect: Dialect, column: Stored) -> Origin | None:
+    carries: Literal["text", "cell"] = "text" if dialect.has_exact_text else "cell"
+    return Origin(WHOLE_ROW, carries, (column.example,), column.name) if column.example else None
 
 
 def _blanked(dialect: Dialect, column: Stored, missing: Sequence[str]) -> str:

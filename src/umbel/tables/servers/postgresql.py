@@ -17,6 +17,8 @@ from psycopg import errors
 from umbel.core import sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.secrets import without_passwords
+from umbel.tables.arrow_types import as_text, is_binary, is_date, python_cells
+from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.dialects.postgresql import POSTGRESQL
 from umbel.tables.dialects.translation import Relation
 from umbel.tables.engine import identifier
@@ -27,7 +29,8 @@ _CELLS_IN_A_BATCH, _LONGEST_NAME = 500_000, 63
 # Compiling a long expression just in time takes seconds for each query. Ours are worth workers on small tables.
 _SETTINGS = """SET LOCAL jit = off; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
     SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on;
-    SET LOCAL min_parallel_table_scan_size = '512kB'"""
+    SET LOCAL IntervalStyle = 'postgres'; SET LOCAL bytea_output = 'hex';
+    SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL min_parallel_table_scan_size = '512kB'"""
 _USUAL: dict[str, object] = {"application_name": "umbel", "client_encoding": "utf8", "connect_timeout": 15}
 _USUAL |= {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 _ARROW_TYPES = {16: pa.bool_(), 25: pa.large_string(), 701: pa.float64(), 1082: pa.date32(), 1114: pa.timestamp("us")}
@@ -35,6 +38,7 @@ _ARROW_TYPES |= dict.fromkeys((20, 21, 23), pa.int64())
 _NUMERIC = 1700
 
 _numbers = itertools.count()
+_readers: set[int] = set()  # the servers' processes that hold this one's reading sessions
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,13 @@ class PostgreSQL(Server):
         with self._cursor() as cursor:
             return list(cursor.execute(native, values).fetchall())
 
-    def described(self, native: str) -> list[Any]:
-        """The columns that a query would give."""
+    def described(self, native: str) -> tuple[list[Any], list[str]]:
+        """The columns that a query would give, and their types as SQL names them."""
         with self._cursor() as cursor:
-            return list(cursor.execute(f"{native} LIMIT 0").description)
+            columns = list(cursor.execute(f"{native} LIMIT 0").description)
+            types = [column.type_code for column in columns], list(map(cursor.pgresult.fmod, range(len(columns))))
+        named = "SELECT FORMAT_TYPE(type, modifier) FROM UNNEST(%s::OID[], %s::INTEGER[]) AS types(type, modifier)"
+        return columns, [name for (name,) in self.ask(named, types)]
 
     def arrow(self, native: str, relations: Mapping[str, Any]) -> Any:
         with self._cursor() as cursor:
@@ -83,44 +90,89 @@ class PostgreSQL(Server):
 
     def check_target(self, table: str, replace: bool) -> None:
         target = self._target(table)
-        (exists, is_read, is_ready), *_ = self.ask(
+        # A table that a query or a view has read stays locked, whichever address and role reached it.
+        (exists, is_read, is_replica, may_create), *_ = self.ask(
             """SELECT TO_REGCLASS(%(whole)s) IS NOT NULL,
-                EXISTS (SELECT FROM pg_locks WHERE pid = PG_BACKEND_PID() AND TO_REGCLASS(%(whole)s) IN (
-                    SELECT relation UNION SELECT PG_PARTITION_ANCESTORS(relation)::OID)),
-                HAS_SCHEMA_PRIVILEGE((PARSE_IDENT(%(whole)s))[1], 'CREATE') AND NOT PG_IS_IN_RECOVERY()""",
-            {"whole": target},  # type: ignore[arg-type]
+                EXISTS (SELECT FROM pg_locks JOIN pg_database ON oid = database AND datname = CURRENT_DATABASE()
+                    WHERE pid = ANY(%(readers)s::INTEGER[]) AND TO_REGCLASS(%(whole)s) IN (
+                        SELECT relation UNION SELECT PG_PARTITION_ANCESTORS(relation)::OID)),
+                PG_IS_IN_RECOVERY(), HAS_SCHEMA_PRIVILEGE((PARSE_IDENT(%(whole)s))[1], 'CREATE')""",
+            {"whole": target, "readers": sorted(_readers)},  # type: ignore[arg-type]
         )
+        if is_replica:
+            raise UmbelError(f"{self.title} is a read-only replica. Use the primary server, or write a file.", "into")
         if is_read:
             raise UmbelError(
                 f"Writing the table {shorten(table)} would replace the input. Choose another --into.", "into"
             )
         if exists and not replace:
             raise UmbelError(f"There is already a table {shorten(table)}. To replace it, give --replace.", "replace")
-        if not is_ready:
+        if not may_create:
             raise UmbelError(f"This role has no permission to create {target} on {self.title}.", "into")
+        if exists:
+            self._check_replaceable(table, target)
+        try:
+            with self._connected(read_only=False):
+                pass
+        except UmbelError as error:
+            raise UmbelError(
+                f"Writing a table takes a second connection, beside the one that reads. {error}", "into"
+            ) from None
+
+    def _check_replaceable(self, table: str, target: str) -> None:
+        ((is_table, is_owner, has_views),) = self.ask(
+            """SELECT relkind IN ('r', 'p'), PG_HAS_ROLE(relowner, 'USAGE') OR PG_HAS_ROLE(nspowner, 'USAGE'),
+                EXISTS (SELECT FROM pg_depend WHERE refobjid = c.oid AND classid = 'pg_rewrite'::REGCLASS
+                    AND deptype = 'n')
+            FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = TO_REGCLASS(%s)""",
+            [target],
+        )
+        if not is_table or not is_owner or has_views:
+            cause = "it is no table" if not is_table else "a view depends on it" if is_owner else "another role owns it"
+            raise UmbelError(f"Cannot replace {shorten(table)}: {cause}. Choose another --into.", "into")
 
     def create(self, table: str, native: str, replace: bool) -> None:
-        with self._replacing(table, replace) as (connection, target):
-            connection.execute(f"CREATE TABLE {target} AS {native}", binary=True)
+        with sessions.shared():
+            self.ask(f"SELECT FROM ({native}) AS umbel_rows LIMIT 0")  # This locks the tables that it reads.
+            with self._replacing(table, replace) as (connection, target):
+                connection.execute(f"CREATE TABLE {target} AS {native}", binary=True)
 
     def check_names(self, names: Iterable[str]) -> None:
         if too_long := [name for name in names if len(name.encode()) > _LONGEST_NAME]:
             raise UmbelError(f"PostgreSQL would cut the name '{shorten(too_long[0])}' short. Rename it with select.")
 
-    def upload(self, table: str, batches: Iterable[Any], replace: bool) -> None:
-        first = next(pieces := iter(batches))
-        self.check_names(first.column_names)
-        types = (
-            "DATE" if pa.types.is_date(one.type) else self.dialect.types[sql.kind_of_array(one)]
-            for one in first.columns
-        )
-        columns = ", ".join(f"{identifier(name)} {kind}" for name, kind in zip(first.column_names, types, strict=True))
-        with self._replacing(table, replace) as (connection, target):
-            connection.execute(f"CREATE TABLE {target} ({columns})", binary=True)
-            with connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
-                for batch in itertools.chain([first], pieces):
-                    for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                        copy.write_row(row)
+    def upload(self, table: str, batches: Iterable[Any], forms: ColumnForms, replace: bool) -> None:
+        with sessions.shared():
+            first = next(pieces := iter(batches))
+            self.check_names(first.column_names)
+            columns = ", ".join(f"{identifier(field.name)} {self._type_for(field, forms)}" for field in first.schema)
+            with self._replacing(table, replace) as (connection, target):
+                connection.execute(f"CREATE TABLE {target} ({columns})", binary=True)
+                with connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+                    for batch in itertools.chain([first], pieces):
+                        arrays = (as_text(array) if is_date(array.type) else array for array in batch.columns)
+                        for row in zip(*map(python_cells, arrays), strict=True):
+                            copy.write_row(row)
+
+    def _type_for(self, field: Any, forms: ColumnForms) -> str:
+        """The column's own type, if it came from PostgreSQL and this server knows the type."""
+        declared, kind = forms.type_in("PostgreSQL", field.name), field.type
+        if declared and self.ask("SELECT TO_REGTYPE(%s) IS NOT NULL", [declared])[0][0]:
+            return declared
+        if pa.types.is_decimal(kind):
+            return f"NUMERIC({kind.precision}, {kind.scale})"
+        if pa.types.is_timestamp(kind):
+            return "TIMESTAMPTZ" if kind.tz else "TIMESTAMP"
+        tests = {
+            "NUMERIC(20)": pa.types.is_uint64,
+            "BIGINT": pa.types.is_integer,
+            "FLOAT8": pa.types.is_floating,
+            "BOOLEAN": pa.types.is_boolean,
+            "DATE": pa.types.is_date,
+            "INTERVAL": lambda kind: pa.types.is_duration(kind) or pa.types.is_interval(kind),
+            "BYTEA": is_binary,
+        }
+        return next((name for name, test in tests.items() if test(kind)), "TEXT")
 
     @contextmanager
     def writing(self) -> Iterator[Any]:
@@ -155,7 +207,12 @@ class PostgreSQL(Server):
         @contextmanager
         def opened() -> Iterator[tuple[Any, Any, str]]:
             with self._connected(read_only=True) as connection:
-                yield connection, threading.RLock(), connection.execute("SELECT PG_EXPORT_SNAPSHOT()").fetchone()[0]
+                snapshot, process = connection.execute("SELECT PG_EXPORT_SNAPSHOT(), PG_BACKEND_PID()").fetchone()
+                _readers.add(process)
+                try:
+                    yield connection, threading.RLock(), snapshot
+                finally:
+                    _readers.discard(process)
 
         return sessions.session(self, opened)
 
@@ -177,7 +234,9 @@ class PostgreSQL(Server):
         # follows any @ for the host.
         setting = re.search(r"(?<=[?&])password=([^&]*)&?", self._place)
         place = self._place.replace(setting[0], "").rstrip("?&") if setting else self._place
-        user, _, rest = place.rpartition("@") if "@" in self.title.partition("?")[0] else ("", "", place)
+        front, _, settings = self.title.partition("?")
+        user, *behind = place.rsplit("@", settings.count("@") + 1) if "@" in front else ("", place)
+        rest = "@".join(behind)
         name, _, password = user.partition(":")
         told = {"user": name, "password": setting[1] if setting else password}
         try:

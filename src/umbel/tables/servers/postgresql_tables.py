@@ -1,14 +1,18 @@
 """Opens a table or a query on PostgreSQL. No row is read."""
 
 import re
+from dataclasses import replace
 from typing import Any
+
+import pyarrow as pa
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.tables.engine import identifier
 from umbel.tables.lazy.remote import Remote
-from umbel.tables.servers.columns import Stored, relation_of, settled
+from umbel.tables.servers.columns import Stored, example_of, relation_of, settled
 from umbel.tables.servers.postgresql import PostgreSQL, without_quotes
 from umbel.tables.sources import Request, spelling_of
+from umbel.tables.table import Column, Declared
 
 _TABLES = """SELECT c.oid, n.nspname::TEXT, c.relname::TEXT, PG_TABLE_IS_VISIBLE(c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -19,6 +23,10 @@ _FACTS = """SELECT c.relkind IN ('r', 'm') AND NOT c.relhassubclass, ARRAY(
     FROM pg_class c WHERE c.oid = %s"""
 _WHOLE_NUMBERS, _BOOLEAN, _REAL, _DOUBLE, _NUMERIC, _MONEY, _INTERVAL = (20, 21, 23), 16, 700, 701, 1700, 790, 1186
 _DATES = (1082, 1114, 1184)
+_ARROW_TYPES = {16: pa.bool_(), 17: pa.large_binary(), 20: pa.int64(), 21: pa.int16(), 23: pa.int32()}
+_ARROW_TYPES |= {700: pa.float64(), 701: pa.float64()}
+_ARROW_TYPES |= {1082: pa.date32(), 1114: pa.timestamp("us"), 1184: pa.timestamp("us", "UTC")}
+_DIGITS_OF_A_DECIMAL = 38
 _LAST_SEMICOLON = re.compile(r";[\s;]*(?:--[^\n']*\s*)*\Z")
 _LARGEST_KEY, _EXACT_DIGITS = 2**40, 18
 _PLACE_ON_DISK = "(umbel_stored.ctid::TEXT::POINT)[0]::BIGINT * 2048 + (umbel_stored.ctid::TEXT::POINT)[1]::BIGINT"
@@ -32,13 +40,17 @@ def open_table(server: PostgreSQL, request: Request) -> Remote:
         name, (oid, schema, table) = _chosen(server, request.table)
         stored = f"{identifier(schema)}.{identifier(table)} AS umbel_stored"
         ((is_plain, primary_key, is_partitioned),) = server.ask(_FACTS, [oid])
-    described = server.described(f"SELECT * FROM {stored}")
+    described, types = server.described(f"SELECT * FROM {stored}")
     names = [one.name for one in described]
     if repeated := [one for place, one in enumerate(names) if one in names[:place]]:
         raise UmbelError(f"The query has two columns named '{shorten(repeated[0])}'. Rename one with AS.", "query")
     if not described:
         raise UmbelError(f"{name} has no columns.")
-    columns = settled(server, stored, [_stored(one, [one.name] == primary_key) for one in described])
+    columns = [
+        replace(_stored(column, [column.name] == primary_key), example=_example(column, declared))
+        for column, declared in zip(described, types, strict=True)
+    ]
+    columns = settled(server, stored, columns)
     key, limit = _key(server, stored, columns, is_plain, is_partitioned)
     relation, fields, stored_names = relation_of(server.dialect, stored, key, columns, spelling_of(request).missing)
     keys = tuple(name for name, own in stored_names.items() if own in primary_key)
@@ -80,12 +92,25 @@ def _stored(column: Any, is_key: bool) -> Stored:
     if number := steps.get(code, cell if code == _NUMERIC and not is_key else None):
         return Stored(column.name, f"{number}::FLOAT8", "number", aside)
     if code in _DATES:
-        return Stored(column.name, f"CASE WHEN ISFINITE({cell}) THEN {cell}::TIMESTAMP END", "date", aside)
+        return Stored(
+            column.name,
+            f"CASE WHEN {cell} >= '0001-01-01' AND {cell} < '10000-01-01' THEN {cell}::TIMESTAMP END",
+            "date",
+            aside,
+        )
     return (
         Stored(column.name, cell, "boolean", aside)
         if code == _BOOLEAN
         else Stored(column.name, f"{cell}::TEXT", "text", aside)
     )
+
+
+def _example(column: Any, declared: str) -> Column:
+    arrow_type = _ARROW_TYPES.get(column.type_code, pa.large_string())
+    if column.type_code == _NUMERIC:
+        has_decimal = 0 <= (column.scale or 0) <= (column.precision or 99) <= _DIGITS_OF_A_DECIMAL
+        arrow_type = pa.decimal128(column.precision, column.scale) if has_decimal else arrow_type
+    return example_of(column.name, arrow_type, Declared("PostgreSQL", declared))
 
 
 def _key(

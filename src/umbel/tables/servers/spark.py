@@ -129,8 +129,8 @@ def _packed(batch: Any) -> bytes:
 
 def _standard(rows: Any) -> Any:
     def wanted(kind: Any) -> Any:
-        if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-            return pa.float64() if getattr(kind, "scale", 0) else pa.int64()
+        if pa.types.is_integer(kind):
+            return pa.int64()
         return pa.large_string() if pa.types.is_string(kind) else kind
 
     return pa.table([column.cast(wanted(column.type)) for column in rows.columns], rows.column_names)

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path, PurePath
 from typing import Any
@@ -14,10 +15,21 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.tables.lazy.remote import Remote
 from umbel.tables.servers.addresses import is_spark_frame
-from umbel.tables.servers.columns import Stored, relation_of, settled
+from umbel.tables.servers.columns import Stored, example_of, relation_of, settled
 from umbel.tables.servers.spark import Spark, blaming
 from umbel.tables.sources import Request, spelling_of
+from umbel.tables.table import Column, Declared
 
+_ARROW_TYPES = (
+    types.NumericType,
+    types.StringType,
+    types.BinaryType,
+    types.BooleanType,
+    types.DateType,
+    types.TimestampType,
+    types.TimestampNTZType,
+    types.DayTimeIntervalType,
+)
 _PARTITION_BITS = 33  # in monotonically_increasing_id
 # Spark gives up on a query that takes over 100 rounds to resolve, and each step nests one.
 _ROUNDS, _ROUNDS_NEEDED = "spark.sql.analyzer.maxIterations", 5000
@@ -37,7 +49,9 @@ def open_frame(source: Any, request: Request) -> Remote:
     starts = list(accumulate((sizes.get(part, 0) for part in range(max(sizes, default=0) + 1)), initial=0))
     shifts = ", ".join(f"{start - (part << _PARTITION_BITS)}L" for part, start in enumerate(starts[:-1]))
     key = f"MONOTONICALLY_INCREASING_ID() + ARRAY({shifts})[SPARK_PARTITION_ID()]"
-    columns = settled(server, f"{view} AS umbel_stored", [_stored(one, server) for one in frame.schema.fields])
+    examples = _examples(server, view, frame.schema.fields)
+    columns = [replace(_stored(field, server), example=examples.get(field.name)) for field in frame.schema.fields]
+    columns = settled(server, f"{view} AS umbel_stored", columns)
     relation, fields, names = relation_of(
         server.dialect, f"{view} AS umbel_stored", key, columns, spelling_of(request).missing
     )
@@ -81,6 +95,26 @@ def _in_one_order(frame: Any) -> Any:
     content = frame.selectExpr("*", "XXHASH64(TO_JSON(STRUCT(*))) AS umbel_hash")
     parts = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
     return content.repartition(min(parts, 16), "umbel_hash").sortWithinPartitions("umbel_hash").drop("umbel_hash")
+
+
+def _examples(server: Spark, view: str, columns: list[Any]) -> dict[str, Column]:
+    """Of a type that Arrow lacks, only the text can leave."""
+    names = [column.name for column in columns if _fits_arrow(column.dataType)]
+    with blaming():
+        terms = ", ".join(map(server.dialect.quote, names)) or "1"
+        schema = server.frame(f"SELECT {terms} FROM {view} LIMIT 0").toArrow().schema
+    return {name: example_of(name, kind, Declared("Arrow")) for name, kind in zip(names, schema.types, strict=False)}
+
+
+def _fits_arrow(kind: Any) -> bool:
+    match kind:
+        case types.ArrayType():
+            return _fits_arrow(kind.elementType)
+        case types.MapType():
+            return _fits_arrow(kind.keyType) and _fits_arrow(kind.valueType)
+        case types.StructType():
+            return all(_fits_arrow(field.dataType) for field in kind.fields)
+    return isinstance(kind, _ARROW_TYPES)
 
 
 def _stored(column: Any, server: Spark) -> Stored:
