@@ -127,10 +127,9 @@ def test_preparation_leaves_the_target_alone(penguins):
 
 
 def test_a_column_made_from_the_target_is_left_out(noise):
-    rows = noise.iloc[:, -4:].assign(x149=noise.x149.mask(noise.index % 4 > 0))
-    filled = umbel.derive(umbel.impute(rows, by="y", columns="x149"), columns={"tell": "y = 'a'"})
-    found = umbel.classify(filled, target="y", method="tree").summary
-    assert [name for name, role in found["columns"].items() if role == "used"] == ["x147", "x148"]
+    told = umbel.derive(noise.iloc[:, -3:], columns={"tell": "y = 'a'"})
+    found = umbel.classify(told, target="y", method="tree").summary
+    assert [name for name, role in found["columns"].items() if role == "used"] == ["x148", "x149"]
 
 
 def test_classes_that_a_step_made(penguins):

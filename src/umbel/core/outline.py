@@ -9,6 +9,7 @@ from typing import Any
 from umbel.core.errors import pick_name
 
 _MOST_COMMAS_IN_A_NAME = 8
+NO_GROUP = "none"  # given as --group, it leaves every row on its own
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def pairs_in(given: Iterable[str]) -> list[tuple[str, str]]:
 
 
 ONE_COLUMN = NamesColumns(Outline.pick)
+GROUP_COLUMN = NamesColumns(lambda outline, given: given.casefold() == NO_GROUP or outline.pick(given))
 COLUMNS = NamesColumns(Outline.pick_all)
 OF_ANY_SOURCE = NamesColumns(lambda outlines, given: None)  # of several tables, so it is offered and not checked
 COLUMN_KEYS = NamesColumns(lambda outline, given: [outline.pick(name) for name in given])

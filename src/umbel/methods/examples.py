@@ -19,7 +19,7 @@ class Examples:
     classes: Ints  # from 0; all 0 where there is no class
     weights: Floats  # above 0
     amounts: Floats | None = None  # a target that is a number, in place of classes
-    origins: Ints | None = None  # rows that are parts or copies of one row have the same
+    origins: Ints | None = None  # the same for rows that stay in one fold: parts, copies, and those of one subject
 
     @classmethod
     def of_data(cls, data: Data, classes: Ints) -> "Examples":
@@ -52,10 +52,13 @@ class Examples:
         return self.rows(np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False)))
 
     def folds(self, count: int, seed: int) -> Ints:
-        """Each row's fold. Classes are dealt evenly, and the parts of a row stay together."""
+        """Each row's fold. Classes are dealt evenly, and rows of one origin stay together, under their rarest class."""
         origins = np.arange(len(self)) if self.origins is None else self.origins
-        _, firsts, places = np.unique(origins, return_index=True, return_inverse=True)
-        order = np.lexsort((np.random.default_rng(seed).permutation(len(firsts)), self.classes[firsts]))
+        sizes = np.bincount(self.classes)
+        rarest_first = np.argsort(sizes[self.classes], kind="stable")
+        _, firsts = np.unique(origins[rarest_first], return_index=True)
+        classes, places = self.classes[rarest_first[firsts]], np.unique(origins, return_inverse=True)[1]
+        order = np.lexsort((np.random.default_rng(seed).permutation(len(firsts)), classes))
         return np.asarray((np.argsort(order) % count)[places])
 
 

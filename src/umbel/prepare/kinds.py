@@ -40,7 +40,7 @@ def kind_of(column: Column) -> Verdict:
 
 def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
     whole = bool(np.abs(distinct).max() < 2.0**63 and (distinct == np.floor(distinct)).all())
-    words = _words_of(name)
+    words = words_of(name)
     if whole and distinct[0] >= _FIRST_YEAR and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
         return Kind.YEAR
     if len(distinct) <= _MOST_CODES and len(known) >= 4 * len(distinct):
@@ -62,15 +62,15 @@ def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
 
 
 def is_named_as_code(name: str) -> bool:
-    words = _words_of(name)
+    words = words_of(name)
     return _is_named_as_id(name) or words == ["index"] or any(word in _ID_WORDS for word in words[-1:])
 
 
 def _is_named_as_id(name: str) -> bool:
-    return any(word in _ID_NAMES for word in _words_of(name)[-1:]) or "fips" in name.lower()
+    return any(word in _ID_NAMES for word in words_of(name)[-1:]) or "fips" in name.lower()
 
 
-def _words_of(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)]
 
 

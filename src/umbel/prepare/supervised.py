@@ -35,6 +35,7 @@ class Fetched:
     levels: list[list[Any]]  # of each column; none for amounts
     classes: list[Any]  # with None last, if rows with no class were kept
     notes: list[str]
+    origins: Ints  # of each row: the key that its parts and copies share
 
 
 def candidates(
@@ -112,8 +113,10 @@ def fetch(
     elif target and len(names) < 2:
         only = f"one class, '{shorten(name_of(names[0]))}'" if names else "no value"
         raise UmbelError(f"'{shorten(target.name)}' has {only}, so there is nothing to tell apart.", "target")
-    origins = np.asarray(keys) // query.spread if query.spread > 1 else None
-    examples = Examples(values, np.array(is_category, bool), classes, as_counts(np.array(weights)), amounts, origins)
+    origins, counts = np.asarray(keys) // query.spread, as_counts(np.array(weights))
+    examples = Examples(
+        values, np.array(is_category, bool), classes, counts, amounts, origins if query.spread > 1 else None
+    )
     if weight and examples.weights.mean() > HEAVY:
         notes.append(
             f"Each weight counts as so many rows, {examples.weights.sum():,.0f} in all. "
@@ -121,7 +124,7 @@ def fetch(
         )
     if allows_amounts and amounts is None and len(names) > 2:
         notes.append(f"The target's {len(names)} values were taken as classes.")
-    return Fetched(list(fields), examples, levels, [*names, *[None] * bool(targets.null_count)], notes)
+    return Fetched(list(fields), examples, levels, [*names, *[None] * bool(targets.null_count)], notes, origins)
 
 
 def _holds_amounts(target: Field, classes: list[Any], rows: int, for_correlation: bool) -> bool:

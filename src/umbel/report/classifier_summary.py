@@ -65,6 +65,7 @@ class ClassifierSummary:
     accuracy: float
     baseline: float
     folds: int
+    group: str | None  # the column whose values stay in one fold
     cross_validated: Scores
     held_out: Scores
     has_test_rows: bool
@@ -85,8 +86,9 @@ class ClassifierSummary:
         held = (
             f"the {self.held_out.rows:,} test rows" if self.has_test_rows else f"{self.held_out.rows:,} held-out rows"
         )
+        grouped = f", with each {shorten(self.group, 40)} in one fold" if self.group else ""
         return (
-            f"That is by {self.folds}-fold cross-validation. "
+            f"That is by {self.folds}-fold cross-validation{grouped}. "
             f"Always naming the commonest class gives {self.baseline:.1%}. "
             f"On {held} it gets {self.held_out.accuracy:.1%}."
         )

@@ -14,7 +14,7 @@ _MOST_LINES = 60
 
 
 def bins_text(summary: BinsSummary) -> RenderableType:
-    figures = ("best accuracy", "after") if summary.loss else ()
+    figures = ("ceiling", "after") if summary.loss else ()
     table = plain_table("column", "bins", *figures, left=("column", "bins"))
 
     def shown(loss: Loss | None) -> list[str]:
@@ -26,7 +26,8 @@ def bins_text(summary: BinsSummary) -> RenderableType:
         table.add_row(text(shorten(one.name, 30)), text(bins), *shown(one.loss))
     if summary.loss:
         table.add_row(text("whole table", "bold"), "", *shown(summary.loss))
-    return Group(text(summary.answer, "bold"), "", table, *_more(len(summary.columns)))
+    meaning = [text("The ceiling is the most that a classifier could get right by learning these rows by heart.")]
+    return Group(text(summary.answer, "bold"), *(meaning if figures else []), "", table, *_more(len(summary.columns)))
 
 
 def selection_text(summary: SelectionSummary) -> RenderableType:

@@ -81,6 +81,7 @@ class SelectionSummary:
     kept: list[str]
     ranking: list[RankedColumn]
     subsets: list[Subset]  # the best that the search met of each size
+    accuracy: float | None  # of a search by accuracy, on rows that took no part in it
     baseline: float | None
     not_considered: dict[str, str]
     notes: list[str]

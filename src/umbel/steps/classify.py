@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import Field
 
+from umbel.core.errors import UmbelError
 from umbel.core.ports import CLASSIFIER, TABLE, Takes
 from umbel.core.step import step
 from umbel.steps.options import (
@@ -18,11 +19,25 @@ from umbel.steps.options import (
     Shared,
     Weight,
 )
+from umbel.steps.preparing.sampling import Group
 
 if TYPE_CHECKING:
     from umbel.steps.results.analysis import Analysis
 
 _Single: TypeAlias = Literal["bayes", "tree", "network", "genetic", "ripper", "mixture"]
+_USUAL_MEMBER: _Single = "tree"
+_USUAL_PARTS = 5
+
+
+def _refuse_unused(method: str, leaves: int | None, member: str, parts: int) -> None:
+    grows_trees = (member if method == "vote" else method) in ("auto", "tree")
+    for option, is_unused, partner in (
+        ("leaves", leaves is not None and not grows_trees, "a tree"),
+        ("member", member != _USUAL_MEMBER and method != "vote", "--method vote"),
+        ("parts", parts != _USUAL_PARTS and method != "vote", "--method vote"),
+    ):
+        if is_unused:
+            raise UmbelError(f"--{option} would do nothing here. It goes with {partner}.", option)
 
 
 @step(out_name="{}-classified", group="Mining")
@@ -34,14 +49,15 @@ def classify(
     columns: Columns | None = None,
     ignore: Ignore = None,
     id: Id = None,
+    group: Group = None,
     weight: Weight = None,
     class_weights: Pairs | None = None,
     costs: Pairs | None = None,
     folds: Annotated[int, Field(ge=2, le=100)] = 10,
     test: Annotated[Any, Takes(TABLE)] = None,
     leaves: Annotated[int, Field(ge=2, le=100_000)] | None = None,
-    member: _Single = "tree",
-    parts: Annotated[int, Field(ge=2, le=1000)] = 5,
+    member: _Single = _USUAL_MEMBER,
+    parts: Annotated[int, Field(ge=2, le=1000)] = _USUAL_PARTS,
     out: Place | None = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
@@ -75,9 +91,10 @@ def classify(
     seed
         Sets the folds, the samples and the starts.
     """
+    _refuse_unused(method, leaves, member, parts)
     from umbel.methods.classifying.learners import Learner
     from umbel.steps.mining.classifying import Asked, classified
     from umbel.steps.preparing.opening import lazy
 
-    asked = Asked(Learner(method, seed, leaves, member, parts), folds, test, class_weights, costs)
+    asked = Asked(Learner(method, seed, leaves, member, parts), folds, test, class_weights, costs, group)
     return classified(lazy(source, options), target, columns, ignore or [], id, weight, asked).saved_to(out)

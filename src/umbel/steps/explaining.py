@@ -8,13 +8,16 @@ import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.core.errors import UmbelError, counted
+from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import RESULTS, Role
 from umbel.methods.explain.contributions import Predictor
-from umbel.prepare.notes import source_of
+from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.roles import assign_parts
+from umbel.prepare.sampling.subjects import find_subjects
 from umbel.report.explanation_summary import ExplanationSummary
 from umbel.report.pages import render
+from umbel.steps.mining.subjects import grouping_of
 from umbel.steps.options import Shared, column_names, read
 from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.describing import Description, Feature, features_of
@@ -61,7 +64,7 @@ def explained(
         table, named or None, [one for one in left_out if one not in results or one not in named], id, None
     )
     features = features_of(part for part in parts.values() if part.role == Role.USED)
-    order, notes = np.random.default_rng(asked.seed).permutation(np.flatnonzero(labels >= 0)), []
+    order, notes = np.random.default_rng(asked.seed).permutation(np.flatnonzero(labels >= 0)), reading_notes(table)
     if is_cut := len(features) > _MOST_COLUMNS:
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
         features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
@@ -70,8 +73,9 @@ def explained(
     notes += [f"The figures are of a sample of {counted(_ROWS, 'row')}."] * (len(order) > _ROWS)
     progress.stage("Explaining")
     predict = None if is_cut else _predictor(model, table, features, rows)
+    groups = _groups(table, labels, id, [*results, *filter(None, [target])], notes)
     found = explanation_of(
-        examples_of(features, rows, labels[rows]),
+        replace(examples_of(features, rows, labels[rows]), origins=None if groups is None else groups[rows]),
         features,
         names,
         predict,
@@ -83,6 +87,16 @@ def explained(
     pulls = [{noun: group, **vars(one)} for group, own in found.groups.items() for one in own]
     tables = {"contributions": table_of("contributions", pa.Table.from_pylist(pulls))}
     return Analysis(summary, lambda: render("explanation.html", summary=summary), table.paths, tables)
+
+
+def _groups(table: Table, labels: Ints, id: str | None, labelling: list[str], notes: list[str]) -> Ints | None:
+    """The rules' fidelity is tested on other subjects than those that they were learned from."""
+    rows, places = LazyTable.opened(table, "table", {}), np.flatnonzero(labels >= 0)
+    but = [table.column(name).name for name in labelling]
+    grouping = grouping_of(rows, find_subjects(rows, None, id, but), places, labels[places], but, table)
+    if grouping.column:
+        notes.append(f"The rules' fidelity is tested on other values of '{shorten(grouping.column)}'.")
+    return grouping.of(np.arange(len(table)))
 
 
 def _labelled(

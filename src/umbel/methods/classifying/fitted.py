@@ -19,6 +19,19 @@ class _Fitted(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
+class _Classifier(_Fitted):
+    def has_no_evidence(self, data: Data) -> Bools:
+        """For each row, whether it lacks all that the classifier goes by."""
+        return np.asarray(np.isnan(data.values).all(axis=1) & (data.codes < 0).all(axis=1))
+
+
+def _lacks_all(data: Data, conditions: list[Condition]) -> Bools:
+    """Whether a row lacks every measurement that these test, or if they test none, every category."""
+    columns = sorted({one.column for one in conditions})
+    measurements = [column for column in columns if column < data.values.shape[1]]
+    return np.asarray(np.isnan(data.cells()[:, measurements or columns]).all(axis=1) & bool(columns))
+
+
 def scaled(data: Data, scales: list[Scale]) -> Data:
     return Data(Space(tuple(scales)).scaled(data.values), data.codes, data.levels)
 
@@ -35,7 +48,7 @@ def decided(chances: Floats, costs: Floats) -> Ints:
     return np.asarray((chances @ costs).argmin(axis=1))
 
 
-class Densities(_Fitted):
+class Densities(_Classifier):
     """Components of a mixture, each of one class."""
 
     kind: Literal["densities"] = "densities"
@@ -62,11 +75,11 @@ class Densities(_Fitted):
 class Node(_Fitted):
     tally: list[NonNegativeFloat]  # of each class
     condition: Condition | None = None
-    blank_meets: bool = False
+    blank_meets: bool | None = False  # None if too few blanks came here to tell, so a blank goes both ways
     children: tuple[int, int] = (0, 0)  # for the rows that meet the condition, and for the others
 
 
-class Tree(_Fitted):
+class Tree(_Classifier):
     kind: Literal["tree"] = "tree"
     nodes: Annotated[list[Node], Field(min_length=1)]
 
@@ -79,23 +92,32 @@ class Tree(_Fitted):
             raise ValueError("its branches do not lead down")
         return self
 
-    def leaves(self, cells: Floats) -> Ints:
-        places, reached = np.zeros(len(cells), np.intp), {0: np.arange(len(cells))}
-        for place, node in enumerate(self.nodes):
-            rows = reached.pop(place)
-            if node.condition:
-                own = cells[rows, node.condition.column]
-                meets: Bools = node.condition.holds(own) | (np.isnan(own) & node.blank_meets)
-                reached |= zip(node.children, (rows[meets], rows[~meets]), strict=True)
-            else:
-                places[rows] = place
-        return places
-
     def chances(self, data: Data, classes: int) -> Floats:
-        return np.asarray(shares_of([one.tally for one in self.nodes])[self.leaves(data.cells())])
+        """A row that goes both ways is shared as the training rows were (Quinlan 1993)."""
+        cells, shares = data.cells(), shares_of([one.tally for one in self.nodes])
+        chances, reached = np.zeros((len(cells), shares.shape[1])), {0: (np.arange(len(cells)), np.ones(len(cells)))}
+        for place, node in enumerate(self.nodes):
+            rows, parts = reached.pop(place)
+            if not node.condition:
+                chances[rows] += parts[:, None] * shares[place]
+                continue
+            own, sizes = cells[rows, node.condition.column], [sum(self.nodes[child].tally) for child in node.children]
+            of_a_blank = sizes[0] / (sum(sizes) or 1) if node.blank_meets is None else float(node.blank_meets)
+            meeting = np.where(np.isnan(own), of_a_blank, node.condition.holds(own))
+            for child, share in zip(node.children, (meeting, 1 - meeting), strict=True):
+                reached[child] = rows[share > 0], (parts * share)[share > 0]
+        return chances
+
+    def has_no_evidence(self, data: Data) -> Bools:
+        """Such as a row that cannot answer the first question, nor any about a measurement."""
+        first, lacks = self.nodes[0], super().has_no_evidence(data)
+        if not first.condition or first.blank_meets is not None:
+            return lacks
+        conditions = [node.condition for node in self.nodes if node.condition]
+        return np.asarray(lacks | (_lacks_all(data, [first.condition]) & _lacks_all(data, conditions)))
 
 
-class Network(_Fitted):
+class Network(_Classifier):
     """One hidden layer of rectified units."""
 
     kind: Literal["network"] = "network"
@@ -114,7 +136,7 @@ class Network(_Fitted):
         return np.asarray(softmax(units @ output[:-1] + output[-1], axis=1))
 
 
-class Rules(_Fitted):
+class Rules(_Classifier):
     kind: Literal["rules"] = "rules"
     rules: RuleList
     tallies: list[list[NonNegativeFloat]]  # of the rows that each rule takes, and last of the rest
@@ -126,11 +148,17 @@ class Rules(_Fitted):
     def chances(self, data: Data, classes: int) -> Floats:
         return np.asarray(shares_of(self.tallies)[self.rules.first_met(data.cells())])
 
+    def has_no_evidence(self, data: Data) -> Bools:
+        """A row that meets no rule for want of values is not like the rest."""
+        meets_none = self.rules.first_met(data.cells()) == len(self.rules.rules)
+        conditions = [one for rule, _ in self.rules.rules for one in rule]
+        return np.asarray(super().has_no_evidence(data) | (meets_none & _lacks_all(data, conditions)))
+
 
 Member: TypeAlias = Densities | Tree | Network | Rules
 
 
-class Vote(_Fitted):
+class Vote(_Classifier):
     """The mean chance counts as half a vote, to settle ties."""
 
     kind: Literal["vote"] = "vote"
@@ -141,6 +169,9 @@ class Vote(_Fitted):
         return np.asarray(
             (np.eye(classes)[each.argmax(axis=2)].sum(axis=0) + each.mean(axis=0) / 2) / (len(each) + 0.5)
         )
+
+    def has_no_evidence(self, data: Data) -> Bools:
+        return np.asarray(np.all([member.has_no_evidence(data) for member in self.members], axis=0))
 
 
 Classifier: TypeAlias = Annotated[Member | Vote, Field(discriminator="kind")]

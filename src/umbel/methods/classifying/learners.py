@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Bools, Floats
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.classifying.fitted import Densities, Member, Network, Rules, Vote, scaled
 from umbel.methods.classifying.genetic import bred_rules
 from umbel.methods.classifying.lessons import Lesson
 from umbel.methods.classifying.tree import grown_tree
-from umbel.methods.explain.ripper import ripper
+from umbel.methods.explain.conditions import meeting
+from umbel.methods.explain.ripper import RuleList, ripper
 from umbel.methods.features.ties import tie_floors
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
@@ -40,10 +42,11 @@ class Learner:
         if self.method != "vote":
             return self._member(lesson)
         parts, single = lesson.folds(self.parts, self.seed), replace(self, method=self.member)
-        return Vote(members=[single._member(lesson.rows(parts == part)) for part in np.unique(parts)])
+        large = [own for part in np.unique(parts) if (own := lesson.rows(parts == part)).support() >= MIN_GROUP_SIZE]
+        return Vote(members=[single._member(own) for own in large or [lesson]])
 
     def _member(self, lesson: Lesson) -> Member:
-        lesson = lesson.sample(MOST_ROWS[self.method], self.seed)
+        lesson = lesson.sample(MOST_ROWS[self.method], self.seed).without_sparse_cells()
         lesson = replace(lesson, weights=lesson.weights / lesson.weights.mean())
         if self.method == "tree" or len(np.unique(lesson.classes)) < 2:
             return grown_tree(lesson, self.seed, self.leaves)
@@ -52,9 +55,19 @@ class Learner:
         if self.method in ("bayes", "mixture"):
             return _densities(lesson, self.seed, self.method == "bayes")
         examples = lesson.examples
-        rules = (ripper if self.method == "ripper" else bred_rules)(examples, self.seed)
+        rules = _supported((ripper if self.method == "ripper" else bred_rules)(examples, self.seed), lesson)
         places = rules.first_met(examples.values)
         return Rules(rules=rules, tallies=[lesson.tally(places == one) for one in range(len(rules.rules) + 1)])
+
+
+def _supported(rules: RuleList, lesson: Lesson) -> RuleList:
+    """Without the rules that would describe a few rows. Those rows go on to the later rules."""
+    cells, left, kept = lesson.data.cells(), np.ones(len(lesson), bool), []
+    for rule, label in rules.rules:
+        if lesson.support(taken := left & meeting(rule, cells)) >= MIN_GROUP_SIZE:
+            kept.append((rule, label))
+            left &= ~taken
+    return RuleList(kept, rules.default)
 
 
 def _densities(lesson: Lesson, seed: int, is_naive: bool) -> Densities:
@@ -63,8 +76,13 @@ def _densities(lesson: Lesson, seed: int, is_naive: bool) -> Densities:
     floors = np.maximum(tie_floors(data.values[:20_000]), _LEAST_VARIANCE)
     fits = []
     for own in (lesson.classes == label for label in labels):
-        naive = _independent(data.take(own), lesson.weights[own], floors)
-        fits.append(naive if is_naive else _mixture(data.take(own), lesson.weights[own], floors, naive, seed))
+        # A class of a few rows would show them, so it is taken to be like all the rows.
+        rows = replace(lesson, data=data).rows(
+            slice(None) if (is_small := lesson.support(own) < MIN_GROUP_SIZE) else own
+        )
+        rows = rows.without_sparse_cells()
+        naive = _independent(rows.data, rows.weights, floors)
+        fits.append(naive if is_naive or is_small else _mixture(rows, floors, naive, seed))
     priors, is_full = np.array(lesson.tally())[labels] / lesson.weights.sum(), not all(one.diagonal for one in fits)
     return Densities(
         scales=scales,
@@ -90,9 +108,9 @@ def _independent(data: Data, weights: Floats, floors: Floats) -> Mixture:
     )
 
 
-def _mixture(data: Data, weights: Floats, floors: Floats, naive: Mixture, seed: int) -> Mixture:
+def _mixture(lesson: Lesson, floors: Floats, naive: Mixture, seed: int) -> Mixture:
     """The family and the size with the best BIC."""
-    width, weights = data.values.shape[1], weights / weights.mean()
+    data, width, weights = lesson.data, lesson.data.values.shape[1], lesson.weights / lesson.weights.mean()
     rows, starts, fits = Rows(data, weights), Starts(data, None, np.random.default_rng(seed), scale=False), []
     if len(data) < 10 or np.isnan(data.values).all(axis=0).any():
         return naive
@@ -104,7 +122,15 @@ def _mixture(data: Data, weights: Floats, floors: Floats, naive: Mixture, seed: 
             if size > 1 and own[-1].bic > own[-2].bic:
                 break
         fits += own
-    return min(fits, key=lambda one: (one.collapsed, one.bic)).mixture
+    ranked = (one.mixture for one in sorted(fits, key=lambda one: (one.collapsed, one.bic)))
+    return next((mixture for mixture in ranked if _is_supported(mixture, rows, lesson)), naive)
+
+
+def _is_supported(mixture: Mixture, rows: Rows, lesson: Lesson) -> bool:
+    """Whether every component has enough rows, with enough values of every measurement."""
+    owners, known = rows.scores(mixture).posteriors.argmax(axis=1), ~np.isnan(lesson.data.values.T)
+    members: list[Bools] = [owners == component for component in range(mixture.size)]
+    return all(lesson.support(own & cells) >= MIN_GROUP_SIZE for own in members for cells in (own, *known))
 
 
 def _network(lesson: Lesson, seed: int) -> Network:

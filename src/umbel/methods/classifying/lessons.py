@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from umbel.core.arrays import Floats, Ints
-from umbel.methods.examples import Examples, combined
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.examples import Examples
 from umbel.methods.features.scales import Scale, fit_scale
 from umbel.methods.mixture.model import Data
 
-_ROWS_FOR_SCALES, _LEAST_ORIGINALS = 5000, 8
+_ROWS_FOR_SCALES = 5000
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Lesson:
     classes: Ints
     weights: Floats
     class_count: int  # some may have no row here
-    origins: Ints | None = None  # copies of one row have the same
+    origins: Ints | None = None  # the same for rows that stay in one fold
+    is_original: Bools | None = None  # false for the further parts and copies of a row
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -29,21 +31,21 @@ class Lesson:
         return replace(Examples.of_data(self.data, self.classes), weights=self.weights, origins=self.origins)
 
     def rows(self, chosen: Any) -> "Lesson":
-        origins = None if self.origins is None else self.origins[chosen]
-        return Lesson(self.data.take(chosen), self.classes[chosen], self.weights[chosen], self.class_count, origins)
-
-    def with_copies_marked(self) -> "Lesson":
-        """Only if the columns are so fine that two rows would hardly agree in all of them by chance."""
-        origins: Ints
-        origins, chance = np.zeros(len(self), np.int64), float(len(self))
-        for column in self.data.values.T:
-            _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-            origins, chance = combined(origins, codes), chance * float(((counts / len(self)) ** 2).sum()) ** 0.5
-        for levels in (*self.data.codes.T, self.classes):
-            origins = combined(origins, levels + 1)
-        return (
-            replace(self, origins=origins) if chance < 1 and _LEAST_ORIGINALS < origins.max() < len(self) - 1 else self
+        origins, is_original = (None if one is None else one[chosen] for one in (self.origins, self.is_original))
+        return Lesson(
+            self.data.take(chosen), self.classes[chosen], self.weights[chosen], self.class_count, origins, is_original
         )
+
+    def support(self, chosen: Any = slice(None)) -> int:
+        """How many of the user's rows these are."""
+        return len(self.classes[chosen]) if self.is_original is None else int(self.is_original[chosen].sum())
+
+    def without_sparse_cells(self) -> "Lesson":
+        """A measurement that too few rows have becomes blank, since any figure of it would tell their values."""
+        sparse = [0 < self.support(~np.isnan(column)) < MIN_GROUP_SIZE for column in self.data.values.T]
+        if not any(sparse):
+            return self
+        return replace(self, data=Data(np.where(sparse, np.nan, self.data.values), self.data.codes, self.data.levels))
 
     def sample(self, most: int, seed: int) -> "Lesson":
         """Small classes are kept whole, and the weights make up for it."""
@@ -62,6 +64,13 @@ class Lesson:
     def tally(self, chosen: Any = slice(None)) -> list[float]:
         return [float(one) for one in np.bincount(self.classes[chosen], self.weights[chosen], self.class_count)]
 
+    def shares(self) -> list[float]:
+        return [count / float(self.weights.sum()) for count in self.tally()]
+
     def scales(self) -> list[Scale]:
         rows = np.random.default_rng(0).permutation(len(self))[:_ROWS_FOR_SCALES]
-        return [fit_scale(column) for column in self.data.values[rows].T]
+        sampled, whole = self.data.values[rows].T, self.data.values.T
+        return [
+            fit_scale(some if np.count_nonzero(~np.isnan(some)) >= MIN_GROUP_SIZE else every)
+            for some, every in zip(sampled, whole, strict=True)
+        ]

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from umbel.core.arrays import Floats
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.classifying.fitted import Node, Tree
 from umbel.methods.classifying.lessons import Lesson
 from umbel.methods.explain.rules import Condition, roundest
@@ -34,26 +35,31 @@ def grown_tree(lesson: Lesson, seed: int, leaves: int | None = None) -> Tree:
     grown, reached, nodes = model.tree_, model.decision_path(points).tocsc(), []
     for place, (column, cut) in enumerate(zip(grown.feature.tolist(), grown.threshold.tolist(), strict=True)):
         rows = reached.indices[reached.indptr[place] : reached.indptr[place + 1]]
-        children, blank_meets = (int(grown.children_left[place]), int(grown.children_right[place])), False
+        children, blank_meets = (int(grown.children_left[place]), int(grown.children_right[place])), None
         if column < 0:
             nodes.append(Node(tally=lesson.tally(rows)))
             continue
         if column < len(ranks):
             own, cells = points[rows, column], data.values[rows, column]
             low, high = float(cells[own <= cut].max()), float(cells[own > cut].min(initial=np.inf))
-            condition = Condition(column, "<=", roundest(low, high) if high < np.inf else float(distinct[column][-1]))
-            blank_meets = bool(grown.missing_go_to_left[place])
+            if is_of_blanks := high == np.inf:  # It parts blanks from values, so the cut lies well past every value.
+                span = float(np.ptp(distinct[column])) or abs(low) or 1.0
+                low, high = (float(distinct[column][-1]) + span * times for times in (1, 10))
+            condition = Condition(column, "<=", roundest(low, high))
+            if is_of_blanks or np.isnan(cells).sum() >= MIN_GROUP_SIZE:
+                blank_meets = bool(grown.missing_go_to_left[place])
         else:
             column, level = levels[column - len(ranks)]
             condition = Condition(column, "in", levels=(level,))
+            if (data.codes[rows, column - len(ranks)] < 0).sum() >= MIN_GROUP_SIZE:
+                blank_meets = False
         nodes.append(Node(tally=lesson.tally(rows), condition=condition, blank_meets=blank_meets, children=children))
     return Tree(nodes=nodes)
 
 
 def _grown(points: Floats, lesson: Lesson, leaves: int, seed: int) -> Any:
-    least = int(np.clip(len(lesson) // 50, 1, 5))
     model = DecisionTreeClassifier(
-        criterion="entropy", max_leaf_nodes=leaves, min_samples_leaf=least, random_state=seed % 2**32
+        criterion="entropy", max_leaf_nodes=leaves, min_samples_leaf=MIN_GROUP_SIZE, random_state=seed % 2**32
     )
     return model.fit(points, lesson.classes, lesson.weights)
 

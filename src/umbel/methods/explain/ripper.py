@@ -37,7 +37,9 @@ def ripper(examples: Examples, seed: int) -> RuleList:
     *order, default = np.argsort(np.bincount(examples.classes, examples.weights), kind="stable").tolist()
     left, rules = np.ones(len(examples), bool), list[tuple[Rule, int]]()
     for label in order:
-        for rule in _Learner(steps, examples.classes == label, examples.weights * left, random).rules():
+        for rule in _Learner(
+            steps, examples.classes == label, examples.weights * left, random, examples.origins
+        ).rules():
             rules.append((rule, label))
             left &= ~meeting(rule, steps.values)
     return RuleList(rules, default)
@@ -60,7 +62,10 @@ def _bits(count: float, chosen: float) -> float:
 class _Learner:
     """For one class, among the rows that have weight."""
 
-    def __init__(self, steps: Steps, wanted: Bools, weights: Floats, random: np.random.Generator) -> None:
+    def __init__(
+        self, steps: Steps, wanted: Bools, weights: Floats, random: np.random.Generator, origins: Ints | None
+    ) -> None:
+        self._origins = origins
         self._steps, self._wanted, self._random = steps, wanted, random
         self._weights = weights / (weights[weights > 0].mean() if weights.any() else 1.0)
         self._positive, self._negative = self._weights * wanted, self._weights * ~wanted
@@ -112,8 +117,12 @@ class _Learner:
         """Two thirds of each class to grow on, and a third to prune on."""
         pruning = np.zeros(len(rows), bool)
         for weights in (self._positive, self._negative):
-            own = self._random.permutation(np.flatnonzero(rows & (weights > 0)))
-            pruning[own[: len(own) // 3]] = True
+            own = np.flatnonzero(rows & (weights > 0))
+            if self._origins is None:
+                pruning[self._random.permutation(own)[: len(own) // 3]] = True
+            else:
+                origins = self._random.permutation(np.unique(self._origins[own]))
+                pruning |= rows & np.isin(self._origins, origins[: len(origins) // 3])
         return rows & (self._weights > 0) & ~pruning, pruning
 
     def _grown(self, rule: Rule, growing: Bools) -> Rule:

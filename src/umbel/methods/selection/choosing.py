@@ -20,7 +20,7 @@ from umbel.methods.selection.wrappers import Accuracy
 MOST_COLUMNS_CLUSTERED = 300
 _FALSE_ALARMS = 0.05
 _CHEAP_TRIALS, _CHEAP_FITS = 1000, 250
-_PATIENCE, _LARGEST_AT_RANDOM = 4, 12
+_PATIENCE, _LARGEST_AT_RANDOM, _OUTER_FOLDS = 4, 12, 3
 _ROWS_FOR_BAYES, _ROWS_FOR_MODELS, _ROWS_FOR_CLUSTERS = 20_000, 3000, 1000
 _ROWS_FOR_TABLES, _ROWS_FOR_RELIEF, _RELIEF_QUERIES = 100_000, 50_000, 5000
 
@@ -46,13 +46,33 @@ def choose(examples: Examples, how: Selecting) -> Choice:
         if how.criterion in UNSUPERVISED:
             return _for_clusters(examples.sample(_ROWS_FOR_CLUSTERS, how.seed), how)
         if how.criterion == "accuracy":
-            rows = _ROWS_FOR_BAYES if how.model == "bayes" else _ROWS_FOR_MODELS
-            return _by_accuracy(examples.sample(rows, how.seed), how)
+            return _by_accuracy(_sample_for_accuracy(examples, how), how)
         if how.criterion == "relief":
             examples = examples.sample(_ROWS_FOR_RELIEF, how.seed)
             scores = relief_weights(examples, how.neighbours, _RELIEF_QUERIES, how.seed)
             return _ranked(scores, above_noise(scores), how, len(examples))
         return _by_filter(examples if how.search == "rank" else examples.sample(_ROWS_FOR_TABLES, how.seed), how)
+
+
+def _sample_for_accuracy(examples: Examples, how: Selecting) -> Examples:
+    return examples.sample(_ROWS_FOR_BAYES if how.model == "bayes" else _ROWS_FOR_MODELS, how.seed)
+
+
+def nested_accuracy(examples: Examples, how: Selecting) -> float | None:
+    """Each third of the rows is scored by the columns that the search chooses without it. None if they are too few.
+
+    The search's own best score is the luckiest of many, and is high even on noise.
+    """
+    examples = _sample_for_accuracy(examples, how)
+    folds = examples.folds(_OUTER_FOLDS, how.seed + 1)
+    if len(np.unique(folds)) < _OUTER_FOLDS:
+        return None
+    with serial_blas():
+        outer = Accuracy(examples, how.model, _OUTER_FOLDS, how.seed, how.balance, folds)
+        inner, total = replace(how, balance="yes" if outer.is_balanced else "no"), 0.0
+        for is_held in (folds == fold for fold in range(_OUTER_FOLDS)):
+            total += outer.hits(_by_accuracy(examples.rows(~is_held), inner).kept, is_held)
+    return total
 
 
 def above_noise(weights: Floats) -> Bools:

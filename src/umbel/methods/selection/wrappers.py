@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.methods.examples import LOPSIDED, Examples, cross_table
 from umbel.methods.selection.filters import coded
@@ -24,11 +24,14 @@ _FEWEST_ROWS_BALANCED = 10
 class Accuracy:
     """Bins, fills and scales are learned inside each fold."""
 
-    def __init__(self, examples: Examples, model: Any, fold_count: int, seed: int, balance: str) -> None:
+    def __init__(
+        self, examples: Examples, model: Any, fold_count: int, seed: int, balance: str, folds: Ints | None = None
+    ) -> None:
+        """`folds` has each row's fold, if they are not to be dealt here."""
         if len(examples) * examples.width * examples.class_count > _MOST_CELLS:
             shape = f"{examples.width:,} columns in {examples.class_count:,} classes"
             raise UmbelError(f"{shape} are too many for a wrapper. Rank them with a filter first.", "criterion")
-        folds = examples.folds(fold_count, seed)
+        folds = examples.folds(fold_count, seed) if folds is None else folds
         if not folds.any():
             raise UmbelError("Cross-validation needs more than 1 sample.")
         sizes = np.bincount(examples.classes, examples.weights)
@@ -50,6 +53,13 @@ class Accuracy:
 
     def __call__(self, subset: Subset) -> float:
         return float(np.average(self._predicted(subset) == self._examples.classes, weights=self._examples.weights))
+
+    def hits(self, subset: Subset, rows: Bools) -> float:
+        """The part of the accuracy that comes from these rows."""
+        examples = self._examples
+        commonest = np.bincount(examples.classes[~rows], examples.weights[~rows]).argmax()
+        predicted = self._predicted(subset)[rows] if subset else commonest
+        return float(examples.weights[rows] @ (predicted == examples.classes[rows]) / examples.weights.sum())
 
     @property
     def baseline(self) -> float:

@@ -46,6 +46,11 @@ def impute(table: LazyTable, how: Imputing) -> LazyTable:
         for one, choice in chosen.items()
         if blanks[one.name] or one.name in how.named
     ]
+    if by and any(blanks[one.name] for one, choice in chosen.items() if choice.action in FIGURES):
+        fills.notes.append(
+            f"The filled cells give '{shorten(by.name)}' away. Do not predict it from these rows: "
+            "the score would be far better than on new rows. For that, impute without --by."
+        )
     if not any(blanks.values()):
         fills.notes.append("No cell was blank. New rows may have blanks, and those will be treated.")
     return table.then(

@@ -8,6 +8,7 @@ import numpy as np
 
 from umbel.core.errors import UmbelError, listing
 from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.sampling.row_sets import origin_sql
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Query
 
@@ -51,7 +52,7 @@ class Lottery:
 def lottery(table: LazyTable, by: Sequence[str] | None, group: str | None, seed: int) -> Lottery:
     """The parts and copies of one row share a ticket, as do the rows of a group."""
     query, keys = table.query, [field.sql for field in table.fields(by or [])]
-    unit = f"{sql.ROW} // {query.spread}" if query.spread > 1 else sql.ROW
+    unit = origin_sql(query)
     if group:  # A row with no group is a group of its own.
         unit = f"COALESCE('g' || CAST({table.field(group).sql} AS TEXT), CAST({unit} AS TEXT))"
     # A second draw with the same seed must not follow the first.

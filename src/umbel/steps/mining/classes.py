@@ -1,11 +1,13 @@
 """A table's rows with their classes, and what the user says that classes and errors weigh."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.outline import pairs_in
 from umbel.methods.classifying.lessons import Lesson
 from umbel.methods.examples import FEW_CLASSES
@@ -31,13 +33,28 @@ class Task:
         ignored = [name for name in (*self.ignore, self.target.name) if name in table.by_name]
         return assign_parts(table, named or None, ignored, self.id, self.weight or table.weight, uses_years=True)
 
-    def lesson(self, table: Table, inputs: list[Input]) -> Lesson:
-        """Of the rows that have a class and weigh something."""
+    def lesson(self, table: Table, inputs: list[Input], origins: Ints) -> Lesson:
+        """Of the rows that have a class and weigh something. The parts and copies of a row have one origin."""
         classes, weight = encode(table, [self.target]).data.codes[:, 0], self.weight or table.weight
         has_weights = weight is not None and weight.casefold() in map(str.casefold, table.by_name)
         weights = weights_of(table, table.column(str(weight))) if has_weights else np.ones(len(table))
         rows = np.flatnonzero((classes >= 0) & (weights > 0))
-        return Lesson(encode(table, inputs).data, classes, weights, len(self.target.levels)).rows(rows)
+        lesson = Lesson(encode(table, inputs).data, classes, weights, len(self.target.levels), origins).rows(rows)
+        return replace(lesson, is_original=np.diff(origins[rows], prepend=-1) != 0)
+
+    def training_set(self, table: Table, inputs: list[Input], origins: Ints) -> tuple[list[Input], Lesson]:
+        """With the inputs that a model may hold: no category's value that only a few rows have."""
+        lesson, kept = self.lesson(table, inputs, origins), []
+        codes = iter(lesson.data.codes[lesson.is_original].T)
+        for column in inputs:
+            if column.type == "category":
+                counts = np.bincount(next(codes) + 1, minlength=len(column.levels) + 1)[1:]
+                column = replace(column, levels=tuple(compress(column.levels, counts >= MIN_GROUP_SIZE)))
+            kept += [column] if column.type != "category" or column.levels else []
+        if not kept:
+            names = listing(column.name for column in inputs)
+            raise UmbelError(f"Every value of {names} has under {MIN_GROUP_SIZE} rows, too few to learn from.")
+        return kept, lesson if kept == inputs else self.lesson(table, kept, origins)
 
 
 def task_of(

@@ -18,10 +18,14 @@ from umbel.tables.table import Table
 _BATCH = 50_000
 
 
-def chances_of(classifier: Classifier, data: Data, classes: int) -> Floats:
+def chances_of(classifier: Classifier, data: Data, classes: int, shares: list[float] | None) -> Floats:
+    """A row with no evidence gets the classes' shares."""
     batches = (data.take(slice(start, start + _BATCH)) for start in range(0, len(data), _BATCH))
     with serial_blas():
-        return np.vstack([classifier.chances(batch, classes) for batch in batches])
+        chances = np.vstack([classifier.chances(batch, classes) for batch in batches])
+    if shares is not None:
+        chances[classifier.has_no_evidence(data)] = shares
+    return chances
 
 
 class _File(Stored):
@@ -29,6 +33,7 @@ class _File(Stored):
     inputs: Annotated[list[Input], Field(min_length=1)]
     costs: list[list[NonNegativeFloat]]
     classifier: Classifier
+    shares: list[NonNegativeFloat] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class ClassifierModel(Model):
     inputs: list[Input]  # the measurements, and then the categories
     costs: Floats
     classifier: Classifier
+    shares: list[float] | None  # of the classes; a file of Umbel 0.1.0 has none
     has_chances = True
 
     @property
@@ -50,16 +56,22 @@ class ClassifierModel(Model):
         return [one.name for one in self.inputs]
 
     def chances(self, table: Table) -> Floats:
-        return chances_of(self.classifier, encode(table, self.inputs).data, len(self.costs))
+        return chances_of(self.classifier, encode(table, self.inputs).data, len(self.costs), self.shares)
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
-        labels = decided(chances := chances_of(self.classifier, data, len(self.costs)), self.costs)
-        unknown = {NO_EVIDENCE: np.flatnonzero(np.isnan(data.cells()).all(axis=1))}
+        labels = decided(chances := chances_of(self.classifier, data, len(self.costs), self.shares), self.costs)
+        unknown = {NO_EVIDENCE: np.flatnonzero(self.classifier.has_no_evidence(data))}
         return Labels(labels + 1, chances[np.arange(len(labels)), labels], unknown | remarks)
 
     def stored(self) -> Stored:
-        return _File(target=self.target, inputs=self.inputs, costs=self.costs.tolist(), classifier=self.classifier)
+        return _File(
+            target=self.target,
+            inputs=self.inputs,
+            costs=self.costs.tolist(),
+            classifier=self.classifier,
+            shares=self.shares,
+        )
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
@@ -72,4 +84,6 @@ class ClassifierModel(Model):
             raise ValueError("the classifier does not match the columns") from None
         if (np.shape(file.costs), chances.shape) != ((clusters, clusters), (1, clusters)):
             raise ValueError("the classifier does not match the classes")
-        return cls(file.target, file.inputs, np.array(file.costs), file.classifier)
+        if file.shares is not None and len(file.shares) != clusters:
+            raise ValueError("the shares do not match the classes")
+        return cls(file.target, file.inputs, np.array(file.costs), file.classifier, file.shares)

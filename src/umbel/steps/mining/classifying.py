@@ -10,6 +10,8 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.core.outline import NO_GROUP
 from umbel.methods.classifying.fitted import Rules, Tree, decided, shares_of
 from umbel.methods.classifying.learners import MOST_ROWS, Learner
 from umbel.methods.classifying.lessons import Lesson
@@ -18,13 +20,17 @@ from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.notes import reading_notes, source_of
 from umbel.prepare.recipe import Input
 from umbel.prepare.roles import unused_notes, used_inputs
+from umbel.prepare.sampling.partitions import mixes_subjects
+from umbel.prepare.sampling.subjects import Subjects, find_subjects, is_off
 from umbel.report.classifier_summary import Branch, ClassifierSummary
 from umbel.report.classifiers import classifier_page
 from umbel.steps.mining.classes import Task, class_weights, error_costs, task_of
 from umbel.steps.mining.classifier_model import ClassifierModel
-from umbel.steps.mining.refitting import Refitting
-from umbel.steps.mining.target import made_from, with_target_spared
+from umbel.steps.mining.folding import Folding, rows_to_deal
+from umbel.steps.mining.subjects import Grouping, grouping_of, origins_of, subject_names
+from umbel.steps.mining.target import fills_from_target, made_from, with_target_spared
 from umbel.steps.mining.validating import Judge, Trial, best_by_other_folds
+from umbel.steps.preparing.opening import lazy
 from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Feature, rule_text
@@ -33,7 +39,7 @@ from umbel.steps.results.model import origins
 from umbel.steps.results.replaying import NewRows, replayed
 from umbel.tables.table import Table
 
-_TRIED_BY_DEFAULT, _HELD_OUT, _MOST_VALIDATED, _LEAST_ROWS = ("bayes", "tree", "network", "mixture"), 0.25, 10_000, 8
+_TRIED_BY_DEFAULT, _LEAST_ROWS = ("bayes", "tree", "network", "mixture"), 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Asked:
     test: Any
     class_weights: list[str] | None
     costs: list[str] | None
+    group: str | None
 
 
 def classified(
@@ -56,33 +63,53 @@ def classified(
 ) -> Analysis:
     source, notes = with_target_spared(source, target := source.outline.pick(target))
     table = source.as_table(in_own_units=False)
-    task = task_of(table, target, columns, ignore, id, weight)
-    if telling := made_from(source, target):
-        named = listing(f"{shorten(name, 30)} ({step})" for name, step in telling.items())
-        if {*telling} & {*(task.columns or ())} or {*source.columns} <= {*telling, target}:
-            raise UmbelError(f"These were computed from the target, so they cannot predict it: {named}.", "columns")
-        notes.append(
-            f"Left out, since a step computed them from the target: {named}. Name other columns for that step."
-        )
-        task = replace(task, ignore=[*task.ignore, *telling])
-    return _fitted(source, table, task, asked, [*reading_notes(table), *notes])
+    task = _without_telling_columns(source, task_of(table, target, columns, ignore, id, weight), notes)
+    subjects = find_subjects(rows_to_deal(source), asked.group, id, but=[target])
+    if subjects and subjects.name in source.columns and subjects.name not in (task.columns or ()):
+        task = replace(task, ignore=[*task.ignore, subjects.name]) if id else replace(task, id=subjects.name)
+    return _fitted(source, table, task, subjects, asked, [*reading_notes(table), *notes])
 
 
-def _fitted(source: LazyTable, table: Table, task: Task, asked: Asked, notes: list[str]) -> Analysis:
-    names, seed, parts = list(task.target.levels), asked.learner.seed, task.parts(table)
-    lesson = task.lesson(table, inputs := used_inputs(parts))
-    if len(lesson) < _LEAST_ROWS:
+def _without_telling_columns(source: LazyTable, task: Task, notes: list[str]) -> Task:
+    target = task.target.name
+    telling = {
+        name: step
+        for name, step in made_from(source, target).items()
+        if name not in task.ignore and name in (task.columns or [name])
+    }
+    if not telling:
+        return task
+    if filled := fills_from_target(telling):
         raise UmbelError(
-            f"{counted(len(lesson), 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}."
+            f"{telling[filled[0]]} used the target '{shorten(target)}' to fill {listing(filled, 6)}, "
+            "so those cells give the class away, as they cannot for new rows. "
+            "Leave the target out of that step's --by, --using or --on.",
+            "target",
         )
+    named = listing(f"{shorten(name, 30)} ({step})" for name, step in telling.items())
+    if task.columns or {*source.columns} <= {*telling, target}:
+        raise UmbelError(f"These were computed from the target, so they cannot predict it: {named}.", "columns")
+    notes.append(f"Left out, since a step computed them from the target: {named}. Name other columns for that step.")
+    return replace(task, ignore=[*task.ignore, *telling])
+
+
+def _fitted(
+    source: LazyTable, table: Table, task: Task, subjects: Subjects | None, asked: Asked, notes: list[str]
+) -> Analysis:
+    names, parts, row_origins = list(task.target.levels), task.parts(table), origins_of(source)
+    if (labelled := len(task.lesson(table, [], row_origins))) < _LEAST_ROWS:
+        raise UmbelError(f"{counted(labelled, 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}.")
+    inputs, lesson = task.training_set(table, used_inputs(parts), row_origins)
     judge = Judge(names, class_weights(asked.class_weights, names, lesson.tally()), error_costs(asked.costs, names))
-    refitting = Refitting(source, task.target.name, seed)
     notes += unused_notes(parts, but=task.target.name)
+    notes += _rarity_notes(used_inputs(parts), inputs, lesson, names)
     if len(lesson) < len(table):
         notes.append(f"{counted(len(table) - len(lesson), 'row')} with no class or no weight got a prediction only.")
-    *trials, held = _trials(lesson, task, refitting, asked, notes)
-    if asked.test is not None:
-        held = Trial(lesson, _test_lesson(source, task, inputs, asked.test, notes))
+    test = None if asked.test is None else _test_lesson(source, task, inputs, subjects, asked.test, notes)
+    folding, dealt = _folding(source, table, task, lesson, subjects, asked)
+    notes += folding.grouping.notes
+    trials, lesson = folding.trials(dealt, asked.folds, test is None, notes), folding.grouped(lesson)
+    held = trials.pop() if test is None else Trial(lesson, test)
     methods = _TRIED_BY_DEFAULT if asked.learner.method == "auto" else (asked.learner.method,)
     learners, chances = [replace(asked.learner, method=one) for one in methods], []
     for learner in learners:
@@ -96,7 +123,9 @@ def _fitted(source: LazyTable, table: Table, task: Task, asked: Asked, notes: li
         fitted = learner.fit(judge.weighted(lesson))
     if len(lesson) > (most := MOST_ROWS.get(learner.method, len(lesson))):
         notes.append(f"This method learns from a sample of about {counted(most, 'row')}.")
-    model = ClassifierModel(task.target.name, inputs, judge.costs, fitted, rules=names, **origins(table, []))
+    model = ClassifierModel(
+        task.target.name, inputs, judge.costs, fitted, lesson.shares(), rules=names, **origins(table, [])
+    )
     if (said := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
         notes.append(
             f"It always predicts '{shorten(names[said[0]])}'. --class-weights balanced or --costs can change that."
@@ -110,6 +139,7 @@ def _fitted(source: LazyTable, table: Table, task: Task, asked: Asked, notes: li
         scores.accuracy,
         scores.baseline,
         len(trials),
+        folding.grouping.column,
         scores,
         judge.scores([held], judge.chances(learner, [held])),
         asked.test is not None,
@@ -127,42 +157,38 @@ def _fitted(source: LazyTable, table: Table, task: Task, asked: Asked, notes: li
     return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)
 
 
-def _trials(lesson: Lesson, task: Task, refitting: Refitting, asked: Asked, notes: list[str]) -> list[Trial]:
-    """One for each fold, and last one with a quarter of the rows held out."""
-    seed, count = asked.learner.seed, min(asked.folds, len(lesson) // 2)
-    if refitting.leaking:
-        notes.append(
-            f"The scores may be too good: {listing(refitting.leaking)} saw the test rows, and cannot be refitted."
-        )
-    if len(lesson) > _MOST_VALIDATED:
-        notes.append(
-            f"Each fold learns from about {counted(_MOST_VALIDATED, 'row')}, so the model may be a little better."
-        )
-    if (copied := lesson.with_copies_marked()).origins is not None:
-        copies = len(lesson) - len(np.unique(copied.origins))
-        if not refitting.refitted:
-            lesson, count = copied, min(count, (len(lesson) - copies) // 2)
-            notes.append(f"{counted(copies, 'row')} repeat another. Each stays in the fold of its original.")
-        elif "sample" not in refitting.refitted:
-            notes.append(f"The scores may be too good: {counted(copies, 'row')} repeat another. Use deduplicate first.")
-    if not refitting.refitted:
-        folds = lesson.folds(count, seed)
-        tests = [*(folds == fold for fold in range(count)), lesson.folds(round(1 / _HELD_OUT), seed + 1) == 0]
-        return [Trial(lesson.rows(~one).sample(_MOST_VALIDATED, seed), lesson.rows(one)) for one in tests]
-    notes.append(f"In each fold, {listing(refitting.refitted)} learned from the training rows alone.")
-    trials, count = [], min(count, max(len(lesson) // 20, 2))
-    for low, high in [*((fold / count, (fold + 1) / count) for fold in range(count)), (0.0, _HELD_OUT)]:
-        progress.stage("Preparing each fold")
-        with progress.speaking(False):
-            train, test = (one.as_table(in_own_units=False) for one in refitting.parted(low, high))
-        inputs = used_inputs(task.parts(train))
-        trials.append(Trial(task.lesson(train, inputs).sample(_MOST_VALIDATED, seed), task.lesson(test, inputs)))
-    return trials
+def _rarity_notes(offered: list[Input], kept: list[Input], lesson: Lesson, classes: list[str]) -> list[str]:
+    notes, reason = [], f"under {MIN_GROUP_SIZE} rows, since the model would show those rows"
+    if thinned := [column.name for column in offered if column not in kept]:
+        notes.append(f"In {listing(thinned, 6)}, a value counts as unseen if it has {reason}.")
+    sizes = {name: lesson.support(lesson.classes == label) for label, name in enumerate(classes)}
+    if small := [name for name, size in sizes.items() if size < MIN_GROUP_SIZE]:
+        notes.append(f"Little or nothing is learned of a class with {reason}: {listing(small, 6)}.")
+    return notes
 
 
-def _test_lesson(source: LazyTable, task: Task, inputs: list[Input], test: Any, notes: list[str]) -> Lesson:
-    table = replayed(source.plan, source.sources, NewRows(test, {}, None, {})).table.as_table(in_own_units=False)
-    lesson = task.lesson(table, inputs)
+def _folding(
+    source: LazyTable, table: Table, task: Task, lesson: Lesson, subjects: Subjects | None, asked: Asked
+) -> tuple[Folding, Lesson]:
+    """And the rows that it deals into folds."""
+    if (rows := rows_to_deal(source)) is not source:
+        table = rows.as_table(in_own_units=False)
+        lesson = task.lesson(table, [], origins_of(rows))
+    assert lesson.origins is not None
+    grouping = Grouping(lesson.origins)
+    if not is_off(asked.group, source.columns):
+        unused = [name for name in table.by_name if task.columns and name not in task.columns]
+        ignore = [task.target.name, *task.ignore, *unused]
+        grouping = grouping_of(rows, subjects, lesson.origins, lesson.classes, ignore, table)
+    return Folding(source, task, grouping, asked.learner.seed), lesson
+
+
+def _test_lesson(
+    source: LazyTable, task: Task, inputs: list[Input], subjects: Subjects | None, test: Any, notes: list[str]
+) -> Lesson:
+    given = with_target_spared(lazy(test), task.target.name)[0] if hasattr(type(test), "as_table") else test
+    rows = replayed(source.plan, source.sources, NewRows(given, {}, None, {})).table
+    lesson = task.lesson(table := rows.as_table(in_own_units=False), inputs, origins_of(rows))
     if source.accounts and not hasattr(type(test), "as_table"):
         notes.append("The test rows were taken as raw, and prepared as the others were.")
     if not len(lesson):
@@ -171,7 +197,20 @@ def _test_lesson(source: LazyTable, task: Task, inputs: list[Input], test: Any, 
         notes.append(
             f"{counted(len(table) - len(lesson), 'test row')} had no class that was learned, and took no part."
         )
-    return lesson
+    if not subjects or (subjects.is_guess and mixes_subjects(source)) or not (theirs := subjects.of_other(rows)):
+        return lesson
+    assert lesson.origins is not None
+    seen = set(subject_names(subjects, origins_of(source))) - {None}
+    is_seen, name = np.array([one in seen for one in subject_names(theirs, lesson.origins)]), shorten(subjects.name)
+    if is_seen.all():
+        raise UmbelError(
+            f"Every test row has a value of '{name}' that the training rows have too, so the score would not be of new "
+            f"subjects. Split by '{name}', or give --group {NO_GROUP} if new rows will be of these same subjects.",
+            "test",
+        )
+    if is_seen.any():
+        notes.append(f"{counted(int(is_seen.sum()), 'test row')} took no part, since their '{name}' was trained on.")
+    return lesson.rows(~is_seen)
 
 
 def _branches(tree: Tree, features: Sequence[Feature], lesson: Lesson, costs: Floats) -> list[Branch]:
@@ -186,8 +225,11 @@ def _branches(tree: Tree, features: Sequence[Feature], lesson: Lesson, costs: Fl
             is_blank = np.isnan(own := cells[rows, met.column])
             rest = tuple(set(range(len(features[met.column].input.levels))) - set(met.levels))
             other = replace(met, levels=rest) if met.test == "in" else replace(met, test=">")
-            meets = met.holds(own) | (is_blank & node.blank_meets)
+            first, second = (sum(tree.nodes[child].tally) for child in node.children)
+            # A blank that goes both ways is counted where most of it goes.
+            meets = met.holds(own) | (is_blank & (first >= second if node.blank_meets is None else node.blank_meets))
             for child, condition, side in ((node.children[1], other, ~meets), (node.children[0], met, meets)):
-                words = rule_text([condition], features) + " or blank" * bool((is_blank & side).any())
+                takes_blanks = node.blank_meets is not None and (is_blank & side).any()
+                words = rule_text([condition], features) + (" or blank" if takes_blanks else "")
                 stack.append((child, depth + 1, words, rows[side]))
     return branches

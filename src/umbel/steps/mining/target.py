@@ -1,16 +1,14 @@
 """Keeps the target and the preparation apart: the one is not filled or scaled, and the other does not tell of it."""
 
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.plans.operations import Compute, Lookup
-from umbel.prepare.plans.plan import Plan, Stage
+from umbel.prepare.plans.grouping import Aggregate
+from umbel.prepare.plans.operations import Compute, Lookup, Select
+from umbel.prepare.plans.plan import Operation, Plan, Stage
+from umbel.prepare.sampling.row_sets import writes
 from umbel.tables.lazy import sql
 
 # These take every column unless they are told otherwise.
 _SWEEPING = ("impute", "scale", "smooth")
-
-
-def writes(stage: Stage, target: str) -> bool:
-    return any(isinstance(one, Compute | Lookup) and target in one.columns for one in stage.operations)
 
 
 def sparing(stage: Stage, target: str) -> Stage:
@@ -33,14 +31,61 @@ def with_target_spared(table: LazyTable, target: str) -> tuple[LazyTable, list[s
     return LazyTable(Plan(source=table.plan.source, stages=stages), table.sources), [note]
 
 
+def with_target_as_before(refitted: Stage, original: Stage, target: str) -> Stage:
+    """A step that makes the classes must make the same in every fold."""
+    if not writes(original, target):
+        return sparing(refitted, target)
+    match original.operations, refitted.operations:
+        case [Compute() as old], [Compute() as new] if target in new.columns:
+            pinned = new.model_copy(update={"columns": new.columns | {target: old.columns[target]}})
+            return refitted.model_copy(update={"operations": [pinned]})
+    return original
+
+
 def made_from(table: LazyTable, target: str) -> dict[str, str]:
-    """The columns that a step computed from the target, and that step."""
-    made = {target: ""}
-    for stage in table.plan.stages:
-        for one in stage.operations:
-            if isinstance(one, Compute | Lookup):
-                texts = one.columns if isinstance(one, Compute) else dict.fromkeys(one.columns, one.on)
-                tells = {name: bool(made.keys() & set(sql.columns_in(text))) for name, text in texts.items()}
-                made = {name: step for name, step in made.items() if tells.get(name, True) or name == target}
-                made |= {name: made.get(name, stage.step) for name in tells if tells[name]}
-    return {name: step for name, step in made.items() if name != target and name in table.columns}
+    """The columns that a step computed from the target, and that step.
+
+    The target may have had another name, or have been recoded from one column, which then counts as the target too.
+    """
+    names, made, recoded = _earlier_names(table.plan, target), dict[str, str](), set[str]()
+    operations = [(stage.step, one) for stage in table.plan.stages for one in stage.operations]
+    for (step, operation), name, next_name in zip(operations, names, names[1:], strict=False):
+        before = dict(made)
+        for column, read in _sources(operation).items():
+            # What the target was recoded from is the user's to predict from, but no guide to filling other columns.
+            guides = {name, *(recoded if step in _SWEEPING else ())} - {column}
+            steps = [before[one] for one in read if one in before] + [step for one in read if one in guides]
+            if steps and column != next_name:
+                made[column] = steps[0]
+            else:
+                made.pop(column, None)
+        recoded |= {name} - {next_name}
+    return {column: step for column, step in made.items() if column in table.columns}
+
+
+def _sources(operation: Operation) -> dict[str, list[str]]:
+    """Each column that it makes, and those that it is made from."""
+    match operation:
+        case Compute(columns=columns):
+            return {name: sql.columns_in(text) for name, text in columns.items()}
+        case Lookup(columns=looked_up, on=key):
+            return {name: sql.columns_in(key) for name in looked_up}
+        case Select(columns=renamed):
+            return {new: [old] for new, old in renamed.items()}
+        case Aggregate(columns=summaries):
+            return {name: sql.columns_in(text) for name, (_, text) in summaries.items()}
+    return {}
+
+
+def _earlier_names(plan: Plan, target: str) -> list[str]:
+    """The column that the target comes from, before each operation, and last the target."""
+    names = [target]
+    for operation in reversed([one for stage in plan.stages for one in stage.operations]):
+        read = _sources(operation).get(names[-1], [])
+        names.append(read[0] if len(read) == 1 else names[-1])
+    return names[::-1]
+
+
+def fills_from_target(made: dict[str, str]) -> list[str]:
+    """Of `made_from`'s columns, the user's own ones, whose cells now tell the class."""
+    return [name for name, step in made.items() if step in _SWEEPING]

@@ -37,7 +37,8 @@ class Judge:
 
     def chances(self, learner: Learner, trials: Sequence[Trial]) -> list[Floats]:
         def of(trial: Trial) -> Floats:
-            return chances_of(learner.fit(self.weighted(trial.train)), trial.test.data, len(self.names))
+            fitted = learner.fit(self.weighted(trial.train))
+            return chances_of(fitted, trial.test.data, len(self.names), trial.train.shares())
 
         # Filters are shared by the threads, so one that a fit sets for itself may be gone too soon.
         with serial_blas(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -194,7 +194,8 @@ def impute(
     columns
         The columns to fill: a,b. By default all but identifiers and free text, or only those that method names.
     by
-        Take the mean, median, min, max or mode within each class of this column.
+        Take the mean, median, min, max or mode within each class of this column. The fills give the class away, so
+        it cannot then be the target of a classifier.
     using
         The columns that a model may predict from: a,b. By default all but identifiers and free text.
     indicators

@@ -12,6 +12,7 @@ from umbel.core.selecting import Classifier, Criterion, SearchName, Selecting
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Definitions, Place, Rows, Seed, Shared, Weight
 from umbel.steps.preparing.opening import lazy
+from umbel.steps.preparing.sampling import Group
 
 if TYPE_CHECKING:
     from umbel.steps.results.reported import ReportedTable
@@ -108,6 +109,8 @@ def discretise(
 def _selecting(given: Any) -> Selecting:
     how = Selecting(**{name: getattr(given, name) for name in Selecting.__annotations__}).settled(bool(given.target))
     how.refuse_unused()
+    if given.group and how.criterion != "accuracy":
+        raise UmbelError("--group would do nothing here. It goes with --criterion accuracy.", "group")
     return how
 
 
@@ -131,6 +134,7 @@ def features(
     model: Classifier = "bayes",
     balance: Literal["auto", "yes", "no"] = "auto",
     folds: Annotated[int, Field(ge=2, le=100)] = 5,
+    group: Group = None,
     add: Annotated[int, Field(ge=0)] = 2,
     drop: Annotated[int, Field(ge=0)] = 1,
     trials: Annotated[int, Field(ge=1, le=100_000)] = 1000,
@@ -182,4 +186,4 @@ def features(
     from umbel.steps.results.reported import saved_to
 
     table = lazy(source, options)
-    return saved_to(out, table, lambda: select_columns(table, how, target, columns, ignore or [], weight))
+    return saved_to(out, table, lambda: select_columns(table, how, target, columns, ignore or [], weight, group))

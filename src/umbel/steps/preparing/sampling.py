@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
-from umbel.core.outline import Outline
+from umbel.core.outline import GROUP_COLUMN, Outline
 from umbel.core.ports import SPLIT
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Rows, Seed, Shared, Text, at_most_one
@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 _GROUP = "Sampling"
 
 Strata = Annotated[Columns | None, "Keep the shares of these columns' values: a,b."]
-Group = Annotated[Column | None, "Keep the rows that agree in this column together."]
+Group = Annotated[
+    Annotated[Text, GROUP_COLUMN] | None,
+    "The column whose values name subjects, such as patients, whose rows are never tested on each other. "
+    "By default an identifier that repeats; none turns that off.",
+]
 DrawSeed = Annotated[Seed, "Sets which rows are drawn."]
 
 
@@ -67,8 +71,13 @@ def sample(
     return samples.sample(lazy(source, options), samples.Sampling(rows, share, replace, by, balance, seed))
 
 
+def _check_split(by: object, group: object, order: object) -> None:
+    at_most_one(by=by, order=order)
+    at_most_one(group=group, order=order)
+
+
 def _split(given: Any) -> Outline:
-    at_most_one(by=given.by, group=given.group, order=given.order)
+    _check_split(given.by, given.group, given.order)
     return same_columns(given)
 
 
@@ -83,7 +92,7 @@ def split(
     seed: DrawSeed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Split", SPLIT]:
-    """Divide the rows into two tables, train and test.
+    """Divide the rows into two tables, train and test. The steps before it are fitted on the training rows.
 
     Parameters
     ----------
@@ -92,14 +101,14 @@ def split(
     order
         Hold out the last rows by this column, in place of random ones.
     """
-    at_most_one(by=by, group=group, order=order)
-    from umbel.prepare.sampling import partitions
+    _check_split(by, group, order)
+    from umbel.prepare.sampling.partitions import Dealing
+    from umbel.steps.preparing.partitioning import split_and_refit
 
-    return partitions.split(lazy(source, options), test, by, group, order, seed)
+    return split_and_refit(lazy(source, options), test, Dealing(by, group, seed), order)
 
 
 def _folded(given: Any) -> Outline:
-    at_most_one(by=given.by, group=given.group)
     source: Outline = given.source
     return source.adding([given.name])
 
@@ -124,7 +133,6 @@ def folds(
     name
         The new column.
     """
-    at_most_one(by=by, group=group)
     from umbel.prepare.sampling import partitions
 
-    return partitions.folds(lazy(source, options), k, by, group, name, seed)
+    return partitions.folds(lazy(source, options), k, partitions.Dealing(by, group, seed), name)

@@ -1,9 +1,11 @@
 """Chooses a table's columns, and says why."""
 
+from dataclasses import replace
+
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.selecting import TITLES, UNSUPERVISED, Selecting
 from umbel.methods.examples import Examples
-from umbel.methods.selection.choosing import Choice, choose, tables_of
+from umbel.methods.selection.choosing import Choice, choose, nested_accuracy, tables_of
 from umbel.methods.selection.filters import OF_TABLES, Correlations
 from umbel.methods.selection.relief import relief_weights
 from umbel.prepare import supervised
@@ -12,8 +14,11 @@ from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.notes import lazy_notes, lazy_source
 from umbel.prepare.plans.operations import Compute
 from umbel.prepare.plans.plan import Stage
+from umbel.prepare.sampling.subjects import find_subjects, is_off
 from umbel.report.relevance import selection_page
 from umbel.report.relevance_summary import RankedColumn, SelectionSummary, Subset
+from umbel.steps.mining.subjects import grouping_of
+from umbel.steps.preparing.refitting import is_refitting
 from umbel.steps.results.reported import ReportedTable
 
 _ROWS_FOR_OTHER_FILTERS, _ROWS_FOR_RELIEF = 100_000, 2000
@@ -41,10 +46,15 @@ def select_columns(
     columns: list[str] | None,
     ignore: list[str],
     weight: str | None,
+    group: str | None,
 ) -> ReportedTable:
     aim, mass = (table.field(name) if name else None for name in (target, weight))
     ignored, for_clusters = table.outline.pick_all(ignore), how.criterion in UNSUPERVISED
     fields, left = supervised.candidates(table, columns, [*ignored, *(one.name for one in (aim, mass) if one)])
+    is_grouped = how.criterion == "accuracy" and not is_off(group, table.columns)
+    subjects = find_subjects(table, group, but=[aim.name]) if aim and is_grouped else None
+    if subjects and columns is None and subjects.name in (one.name for one in fields):
+        fields, left[subjects.name] = [one for one in fields if one.name != subjects.name], "names the subjects"
     left |= dict.fromkeys(ignored, "in --ignore")
     if for_clusters and columns is None:
         left |= {one.name: f"a {kind}" for one in fields if (kind := table.kinds[one.name]) != "measurement"}
@@ -57,7 +67,14 @@ def select_columns(
     fetched = supervised.fetch(
         table, fields, categories, None if for_clusters else aim, mass, how.seed, False, allows_amounts
     )
-    choice, names, notes = choose(fetched.examples, how), [one.name for one in fields], fetched.notes
+    examples, names, notes = fetched.examples, [one.name for one in fields], fetched.notes
+    if aim and is_grouped:
+        grouping = grouping_of(table, subjects, fetched.origins, examples.classes, [aim.name, *ignored])
+        examples = replace(examples, origins=grouping.of(fetched.origins))
+        notes += grouping.notes
+    choice, is_reported = choose(examples, how), not is_refitting.get()
+    is_scored = how.criterion == "accuracy" and how.search != "rank" and choice.kept and is_reported
+    accuracy = nested_accuracy(examples, how) if is_scored else None
     if choice.rows < len(fetched.examples):
         notes.append(f"The columns were scored on a random sample of {choice.rows:,} rows.")
     kept = [names[place] for place in choice.ranking if place in choice.kept]
@@ -69,10 +86,10 @@ def select_columns(
     stage = Stage(
         step="features", account=answer, operations=[Compute(columns={}, drop=dropped)], learned=True, notes=notes
     )
-    chosen, filters = table.then(stage), _other_filters(fetched.examples, how)
+    chosen, filters = table.then(stage), _other_filters(examples, how) if is_reported else {}
     summary = SelectionSummary(
         answer=answer,
-        how=_how(how, choice),
+        how=_how(how, choice, accuracy),
         rows=len(table),
         target=aim.name if aim else None,
         criterion=str(how.criterion),
@@ -87,6 +104,7 @@ def select_columns(
         subsets=[
             Subset(len(subset), [names[one] for one in subset], score) for subset, score in choice.records.items()
         ],
+        accuracy=accuracy,
         baseline=choice.baseline,
         not_considered=left,
         notes=lazy_notes(chosen),
@@ -106,7 +124,7 @@ def _other_filters(examples: Examples, how: Selecting) -> dict[str, list[float]]
     return {name: found for name, found in scores.items() if name != how.criterion}
 
 
-def _how(how: Selecting, choice: Choice) -> str:
+def _how(how: Selecting, choice: Choice, accuracy: float | None) -> str:
     measure = TITLES[str(how.criterion)]
     if how.criterion == "accuracy":
         measure = f"the accuracy of {_MODELS[how.model]} over {how.folds} folds"
@@ -116,7 +134,9 @@ def _how(how: Selecting, choice: Choice) -> str:
             not how.keep
         )
     words = f"{_SEARCHES[str(how.search)]} tried {counted(choice.trials, 'subset')}, by {measure}."
-    if choice.baseline is not None and choice.kept:
-        words += f" The choice scores {choice.records[choice.kept]:.1%}, against {choice.baseline:.1%} with no column"
-        words += "." if how.keep else "; it is the smallest within a standard error of the best."
+    if choice.baseline is not None and choice.kept and not how.keep:
+        words += " The choice is the smallest within a standard error of the best."
+    if accuracy is not None:
+        words += f" On rows that took no part in it, the search scores {accuracy:.1%}"
+        words += f", against {choice.baseline:.1%} with no column."
     return words + (f" The chosen columns hold {counted(choice.clusters, 'cluster')}." if choice.clusters else "")
