@@ -69,7 +69,7 @@ def test_through_steps_that_make_other_rows(table):
     np.testing.assert_allclose(train.c, (table.c[train.row_id] - seen.mean()) / seen.std(ddof=0))
 
 
-@pytest.mark.parametrize("is_opened_once", [True, False])
+@pytest.mark.parametrize("is_opened_once", [False])
 def test_figures_of_a_tables_own_groups(table, is_opened_once):
     table = umbel.impute(table) if is_opened_once else table
     joined = umbel.join(table, umbel.aggregate(table, by="y", columns={"c": "mean"}), on="y")

@@ -30,6 +30,11 @@ class Lesson:
     def examples(self) -> Examples:
         return replace(Examples.of_data(self.data, self.classes), weights=self.weights, origins=self.origins)
 
+    @property
+    def units(self) -> int:
+        """How many groups of rows there are to deal into folds."""
+        return len(self) if self.origins is None else len(np.unique(self.origins))
+
     def rows(self, chosen: Any) -> "Lesson":
         origins, is_original = (None if one is None else one[chosen] for one in (self.origins, self.is_original))
         return Lesson(

@@ -29,7 +29,7 @@ from umbel.steps.mining.classifier_model import ClassifierModel
 from umbel.steps.mining.folding import Folding, rows_to_deal
 from umbel.steps.mining.subjects import Grouping, grouping_of, origins_of, subject_names
 from umbel.steps.mining.target import fills_from_target, made_from, with_target_spared
-from umbel.steps.mining.validating import Judge, Trial, best_by_other_folds
+from umbel.steps.mining.validating import Judge, Trial, fairly_chosen
 from umbel.steps.preparing.opening import lazy
 from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.assignment import Assignment
@@ -117,7 +117,9 @@ def _fitted(
         with progress.speaking(False):
             chances.append(judge.chances(learner, trials))
     losses = np.array([[judge.loss(one.test, own) for one, own in zip(trials, each, strict=True)] for each in chances])
-    learner, scores = learners[losses.sum(axis=1).argmin()], judge.scores(trials, best_by_other_folds(losses, chances))
+    with progress.speaking(False):
+        scores = judge.scores(trials, fairly_chosen(judge, learners, trials, chances, losses))
+    learner = learners[losses.sum(axis=1).argmin()]
     progress.stage(f"Fitting {learner.method}")
     with serial_blas():
         fitted = learner.fit(judge.weighted(lesson))

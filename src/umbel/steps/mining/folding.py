@@ -47,8 +47,7 @@ class Folding:
     def trials(self, dealt: Lesson, folds: int, holds_out: bool, notes: list[str]) -> list[Trial]:
         """One for each fold, and if asked a last one with a quarter held out. `dealt` are the `rows_to_deal`."""
         lesson = self.grouped(dealt)
-        units = len(lesson) if lesson.origins is None else len(np.unique(lesson.origins))
-        if units < 2:
+        if (units := lesson.units) < 2:
             raise UmbelError("All the rows are of one group, so none is left to test on.", "group")
         dealing = lesson.folds(count := min(folds, len(lesson) // 2, units), self.seed)
         tests = [dealing == fold for fold in range(count)]

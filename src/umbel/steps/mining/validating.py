@@ -18,7 +18,8 @@ from umbel.methods.compiling import serial_blas
 from umbel.report.classifier_summary import ClassScore, Curve, Scores
 from umbel.steps.mining.classifier_model import chances_of
 
-_POINTS_OF_A_CURVE = 200
+_POINTS_OF_A_CURVE, _INNER_FOLDS = 200, 2
+_UNSURE = 0.03  # a standard error of the accuracy
 
 
 class Trial(NamedTuple):
@@ -87,7 +88,29 @@ class Judge:
         )
 
 
-def best_by_other_folds(losses: Floats, chances: Sequence[Sequence[Floats]]) -> list[Floats]:
-    """Each fold is scored by the method that the other folds favour, so that choosing does not flatter the score."""
-    winners = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
+def fairly_chosen(
+    judge: Judge,
+    learners: Sequence[Learner],
+    trials: Sequence[Trial],
+    chances: Sequence[Sequence[Floats]],
+    losses: Floats,
+) -> list[Floats]:
+    """Each fold's chances by a method that was chosen without it, so that choosing does not flatter the score.
+
+    The other folds' losses will do, unless the score is so unsure that luck could pick the method: their models learned
+    from this fold. Then each fold's training rows choose by a cross-validation of their own.
+    """
+    others = losses.sum(axis=1, keepdims=True) - losses
+    chosen = [chances[winner][fold] for fold, winner in enumerate(others.argmin(axis=0).tolist())]
+    if len(learners) == 1:
+        return chosen
+    accuracy, units = judge.scores(trials, chosen).accuracy, trials[0].train.units + trials[0].test.units
+    if accuracy * (1 - accuracy) / units < _UNSURE**2 or min(trial.train.units for trial in trials) < _INNER_FOLDS:
+        return chosen
+    inner = []
+    for train, _ in trials:
+        folds = train.folds(_INNER_FOLDS, learners[0].seed)
+        inner += [Trial(train.rows(folds != fold), train.rows(folds == fold)) for fold in range(_INNER_FOLDS)]
+    own = [list(map(judge.loss, (trial.test for trial in inner), judge.chances(one, inner))) for one in learners]
+    winners = np.reshape(own, (len(learners), len(trials), _INNER_FOLDS)).sum(axis=2).argmin(axis=0)
     return [chances[winner][fold] for fold, winner in enumerate(winners.tolist())]
