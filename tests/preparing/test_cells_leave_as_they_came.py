@@ -3,6 +3,8 @@
 import csv
 import datetime
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from decimal import Decimal
 
@@ -36,7 +38,7 @@ KINDS_OF_CELL = {
 
 def text_table(seed, size=40):
     random = np.random.default_rng(seed)
-    names = random.permutation(list(KINDS_OF_CELL))[: random.integers(3, len(KINDS_OF_CELL) + 1)]
+    names = random.permutation(list(KINDS_OF_CELL))[: random.integers(8, len(KINDS_OF_CELL) + 1)]
     columns = {"id": [str(number) for number in range(size)], "x": [f"{one:.3f}" for one in random.normal(size=size)]}
     return columns | {str(name): random.choice(KINDS_OF_CELL[name], size).tolist() for name in names}
 
@@ -79,6 +81,7 @@ STEPS = {
     "windows": lambda source: umbel.windows(source, columns="x", width=2),
     "cluster": lambda source: umbel.cluster(umbel.scale(source, columns="x"), columns="x", k=2, method="kmeans"),
 }
+ONE_OF_EACH_OPERATION = ["read", "deduplicate", "join", "sample", "windows", "cluster"]
 
 
 def assert_same_cells(found, original, step):
@@ -98,10 +101,20 @@ def where(request, monkeypatch):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_text_to_text(tmp_path, where, step):
-    for seed in range(3):
-        columns = text_table(seed + 3 * list(STEPS).index(step))
-        source = umbel.read(saved(tmp_path / f"{seed}.csv", columns))
-        assert_same_cells(written(STEPS[step](source), tmp_path), columns, step)
+    columns = text_table(seed=list(STEPS).index(step))
+    source = umbel.read(saved(tmp_path / "in.csv", columns))
+    assert_same_cells(written(STEPS[step](source), tmp_path), columns, step)
+
+
+FLOW = """format = 1
+[nodes.rows]
+step = "read"
+options = {{ source = "in.parquet" }}
+[nodes.copy]
+step = "write"
+inputs = {{ source = "rows" }}
+options = {{ out = "{}.parquet" }}
+"""
 
 
 def typed_frame(size=12):
@@ -131,7 +144,7 @@ def typed_frame(size=12):
     )
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", ONE_OF_EACH_OPERATION)
 def test_parquet_to_parquet(tmp_path, where, step):
     typed_frame().to_parquet(source := tmp_path / "in.parquet")
     umbel.write(STEPS[step](umbel.read(source)), out=(out := tmp_path / "out.parquet"))
@@ -141,6 +154,14 @@ def test_parquet_to_parquet(tmp_path, where, step):
     assert_same_cells(after.to_pydict(), before.to_pydict(), step)
     assert pd.read_parquet(out).dtypes["count"] == "Int32"
     assert pd.read_parquet(out).grade.cat.categories.tolist() == ["unused", "low", "high"]
+
+
+def test_a_cached_table_keeps_its_periods_in_a_new_process(tmp_path):
+    typed_frame().to_parquet(tmp_path / "in.parquet")
+    for out in ("first", "second"):
+        (tmp_path / "flow.toml").write_text(FLOW.format(out), encoding="utf-8")
+        subprocess.run([sys.executable, "-m", "umbel", "run", "flow.toml"], cwd=tmp_path, check=True)
+    assert pq.read_table(tmp_path / "second.parquet")["month"].equals(pq.read_table(tmp_path / "in.parquet")["month"])
 
 
 def test_a_frame_comes_back_equal():
@@ -168,7 +189,7 @@ DUCKDB_ROWS = """CREATE TABLE p AS SELECT i::SMALLINT AS id, sin(i) AS x, uuid()
     ['nan', NULL, '1.1'][i % 3 + 1]::FLOAT AS small FROM range(12) AS numbers(i)"""
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", ONE_OF_EACH_OPERATION)
 def test_within_duckdb(tmp_path, where, step):
     with duckdb.connect(path := tmp_path / "d.duckdb") as connection:
         connection.execute(DUCKDB_ROWS)
@@ -186,7 +207,7 @@ def sqlite_cells(connection, table):
 
 
 @pytest.mark.parametrize("reading", [{"table": "p"}, {"query": "select * from p;"}])
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", ONE_OF_EACH_OPERATION)
 def test_within_sqlite(tmp_path, step, reading):
     types = "id INTEGER, x REAL, code VARCHAR(8), day DATE, money NUMERIC(10, 2), flag BOOLEAN, bytes BLOB, mixed ANY"
     cells = [

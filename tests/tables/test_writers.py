@@ -1,6 +1,7 @@
 import csv
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import PurePosixPath, PureWindowsPath
 
 import numpy as np
 import openpyxl
@@ -11,6 +12,7 @@ import pytest
 
 from umbel.core.errors import UmbelError
 from umbel.core.threads import using_threads
+from umbel.tables.databases import sqlite_uri
 from umbel.tables.sources import Request, open_table
 from umbel.tables.writers import check_fits, renamed, typed_rows, write_rows
 
@@ -126,6 +128,24 @@ def test_what_a_sheet_cannot_hold_is_refused(write):
         check_fits(tall, "xlsx")
     with pytest.raises(UmbelError, match="row 1 is too long"):
         write({"a": ["x" * 40_000]}, "xlsx")
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (PureWindowsPath(r"\\server\share\a b.db"), "file:////server/share/a%20b.db"),
+        (PureWindowsPath(r"C:\data\a.db"), "file:///C:/data/a.db"),
+        (PurePosixPath("/data/a?b.db"), "file:///data/a%3Fb.db"),
+    ],
+)
+def test_sqlite_gets_a_uri_with_no_host(path, uri):
+    assert sqlite_uri(path) == uri
+
+
+def test_zoned_times_are_written_on_their_own_clock(write):
+    times = pd.to_datetime(["2024-01-01 00:00", "2024-07-01 00:00", None]).tz_localize("America/St_Johns")
+    assert [row[0] for row in csv_rows(write({"at": times}, "csv"))[1:3]] == list(map(str, times[:2]))
+    assert openpyxl.load_workbook(write({"at": times}, "xlsx")).active["A3"].value == datetime(2024, 7, 1)
 
 
 def test_users_columns_are_never_replaced_by_results(read):

@@ -29,6 +29,14 @@ def is_opaque(kind: Any) -> bool:
     return isinstance(kind, pa.BaseExtensionType) or pa.types.is_union(kind) or is_binary(kind)
 
 
+def register_types_in(schema: Any) -> None:
+    """Arrow reads a period as a bare count until pandas has told it of the type. Open the data again after this."""
+    if any((field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas.") for field in schema):
+        import pandas
+
+        pa.array(pandas.PeriodIndex([], freq="D"))
+
+
 def standard_values(array: Any) -> Any:
     """A typed source's column as one of the four types that the rest of Umbel knows."""
     kind = array.type
@@ -56,15 +64,14 @@ def as_text(array: Any) -> Any:
     array = in_one_piece(array)
     kind = array.type
     if pa.types.is_dictionary(kind):
-        if is_opaque(kind):
-            return as_text(array.dictionary.take(array.indices))
         return as_text(array.dictionary).take(array.indices.cast(pa.int64()))
     if is_date(kind):
         return _dates_as_text(array)
     if pa.types.is_duration(kind):
         return standard_values(array).cast(pa.large_string())
     if getattr(kind, "extension_name", "").startswith("pandas."):
-        return pc.if_else(array.is_null(), None, pa.array(map(str, array.to_pandas()), pa.large_string()))
+        known = pa.array(map(str, array.drop_null().to_pandas()), pa.large_string())
+        return pc.replace_with_mask(pa.nulls(len(array), pa.large_string()), array.is_valid(), known)
     if pa.types.is_interval(kind):
         return pa.array([span and _iso_duration(*span) for span in array.to_pylist()], pa.large_string())
     if is_opaque(kind) or pa.types.is_nested(kind):

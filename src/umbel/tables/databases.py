@@ -3,7 +3,7 @@
 import glob
 import re
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -15,6 +15,7 @@ import pyarrow as pa
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.core.threads import thread_count
 from umbel.tables import engine, limits
+from umbel.tables.arrow_types import register_types_in
 from umbel.tables.frames import cells_of_arrays, cells_of_arrow
 from umbel.tables.table import Cells, Declared, Reading, distinct_names
 
@@ -44,10 +45,7 @@ def read_parquet(path: Path, only_first_row: bool = False) -> Cells:
     import pyarrow.parquet
 
     try:
-        if b"pandas." in b"".join(_extension_names(pyarrow.parquet.read_schema(path))):
-            import pandas
-
-            pa.array(pandas.PeriodIndex([], freq="D"))  # This tells Arrow about the types of pandas.
+        register_types_in(pyarrow.parquet.read_schema(path))
         with pyarrow.parquet.ParquetFile(path) as file:
             if only_first_row:
                 rows = pa.Table.from_batches([next(file.iter_batches(1))])
@@ -62,10 +60,6 @@ def read_parquet(path: Path, only_first_row: bool = False) -> Cells:
     except (pa.ArrowException, *_DUCKDB_ERRORS) as error:
         raise UmbelError(f"It is not a Parquet file that can be read ({engine.first_line(error)}).") from error
     return cells_of_arrow(rows, Reading("Parquet"))
-
-
-def _extension_names(schema: Any) -> Iterator[bytes]:
-    return ((field.metadata or {}).get(b"ARROW:extension:name", b"") for field in schema)
 
 
 def is_read_as_text(duckdb_type: str) -> bool:

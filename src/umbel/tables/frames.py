@@ -108,7 +108,14 @@ def _cells_of_pandas(frame: Any) -> Cells:
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     cells = cells_of_arrays(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
-    return replace(cells, declared=_pandas_types(cells.names, frame.dtypes))
+    # Stored models have intervals as pandas spells them: with a blank among them, (0, 2] is (0.0, 2.0].
+    arrays = [
+        pa.array(map(_text, column), pa.large_string())
+        if name in cells.originals and column.dtype == "category"
+        else array
+        for name, array, (_, column) in zip(cells.names, cells.arrays, frame.items(), strict=True)
+    ]
+    return replace(cells, arrays=arrays, declared=_pandas_types(cells.names, frame.dtypes))
 
 
 def _cells_of_geopandas(source: Any, frame: Any) -> Cells:

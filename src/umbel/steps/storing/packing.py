@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.steps.storing.kinds import KINDS, VIEWS, CannotStore, kind_of
+from umbel.tables.arrow_types import register_types_in
 from umbel.tables.table import Table
 
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
@@ -143,6 +144,7 @@ def _bytes_of(array: Any) -> Any:
 
 
 def _array_in(data: bytes) -> Any:
+    register_types_in(pa.ipc.open_stream(data).schema)
     array = pa.ipc.open_stream(data).read_next_batch().column(0)
     array.validate(full=True)
     return array
