@@ -101,7 +101,8 @@ def _regular_body(text: str, start: int, lines: range, dialect: Dialect, width: 
     if separator == WHITESPACE or width > _WIDEST_FOR_DUCKDB or not separator.isascii():
         return None
     has_quotes = quote in text
-    if (has_quotes and f"{separator} {quote}" in text) or (dialect.single_quotes and '"' in text):
+    is_padded = has_quotes and any(f"{before} {quote}" in text for before in (separator, " "))
+    if is_padded or (dialect.single_quotes and '"' in text):
         return None
     try:
         found = _read_by_duckdb(text, start, separator, quote, width)

@@ -41,16 +41,17 @@ class _Head:
         self._below: dict[int, RowSample] = {}
 
     @cached_property
-    def filled(self) -> list[int]:
-        """How many cells each record has. A sentence with commas counts as one."""
-        return [
-            sum(map(bool, map(str.strip, self.rows.unspaced(written)))) or int(any(record))
-            for written, record in zip(self.written, self.records, strict=True)
-        ]
+    def usual(self) -> float:
+        return median(sum(map(bool, self.records[place])) for place in self.later)
 
     @cached_property
-    def usual(self) -> float:
-        return median(self.filled[place] for place in self.later)
+    def filled(self) -> list[int]:
+        """How many cells each record has. A short sentence with commas counts as one."""
+        counts = [sum(map(bool, record)) for record in self.records]
+        return [
+            max(1, sum(bool(cell.strip()) for cell in self.rows.unspaced(written))) if 1 < count < self.usual else count
+            for written, count in zip(self.written, counts, strict=True)
+        ]
 
     @cached_property
     def is_ragged(self) -> bool:
@@ -90,6 +91,9 @@ class _Head:
     def follows_gap(self, place: int) -> bool:
         return place > 0 and not any(self.records[place - 1])
 
+    def is_sentence(self, place: int) -> bool:
+        return self.rows.unspaced(self.written[place]) != self.written[place]
+
     def words_over_values(self, place: int) -> list[str]:
         record = self.records[place]
         cells = (record[column] for column in self.valued if column < len(record))
@@ -125,7 +129,7 @@ def _candidates_above_values(head: _Head) -> list[int]:
         if is_apart and _has_numeric_names(head, place):
             candidates.append(place)
         elif _names_columns(head.records[place], head.valued):
-            may_be_row = candidates or _rows_above(head, place)
+            may_be_row = not all(map(head.is_sentence, candidates)) or _rows_above(head, place)
             if not may_be_row or _is_unlike_rows(head, place):
                 candidates.append(place)
         elif head.filled[place] >= head.usual:
@@ -185,7 +189,8 @@ def _is_unlike_rows(head: _Head, place: int) -> bool:
     texts = [column.rejects(cell) for cell, column in cells if not column.holds_values]
     words = set(head.words_over_values(place))
     if not head.valued:
-        return len(texts) > 2 and all(texts)
+        follows_notes = any(opens_a_note(head.records[other][0]) for other in head.present if other < place)
+        return (len(texts) > 2 and all(texts)) or (follows_notes and 2 * sum(texts) >= len(texts))
     if any(map(_CENSORED.match, words)):
         return False
     return len(words) > 2 or head.follows_gap(place) or (all(texts) and len(words) > (0 if len(texts) > 1 else 1))
@@ -207,9 +212,10 @@ def _best_header(head: _Head, candidates: list[int]) -> int:
         candidates = [place for place in candidates if head.filled[place] <= width]
     fullest = max(head.filled[place] for place in candidates)
     rivals = [place for place in candidates if head.filled[place] >= fullest - 1]
-    rivals = [place for place in rivals if place - 1 not in rivals or not head.has_units(place)]
     scores = {place: _name_score(head, place) for place in rivals}
-    best = [place for place in rivals if scores[place] == max(scores.values())]
+    under_names = {place + 1 for place in rivals if scores[place] >= head.filled[place]}
+    scores = {place: score for place, score in scores.items() if place not in under_names or not head.has_units(place)}
+    best = [place for place in scores if scores[place] == max(scores.values())]
     # Among words, a later candidate is there because of its evidence.
     return best[0] if best[-1] - best[0] == 1 and head.valued else best[-1]
 
@@ -222,7 +228,7 @@ def _name_score(head: _Head, place: int) -> float:
     for cell in set(record) - {""}:
         is_phrase = len(cell.split()) > 3 or cell.endswith((":", ".", "}"))
         score += number if is_value(cell) else 0.5 if is_phrase else 1
-    return round(score - 0.05 * opens_a_note(record[0]), 2)
+    return round(score - 0.05 if opens_a_note(record[0]) or head.is_sentence(place) else score, 2)
 
 
 def _continues_header(head: _Head, header: int, place: int) -> bool:
@@ -267,7 +273,8 @@ def _is_tier(head: _Head, place: int, header: int) -> bool:
     record = head.records[place]
     if not any(record[1:]) or place not in head.uncommented or len(record) < min(3, len(head.records[header])):
         return False
-    return (head.filled[place] > 1 or not record[0]) and not any(cell.endswith(":") for cell in record)
+    is_note = any(cell.endswith(":") for cell in record) or opens_a_note(record[0]) or len(record[0].split()) > 4
+    return (head.filled[place] > 1 or not record[0]) and not is_note
 
 
 def _rows_above(head: _Head, header: int) -> tuple[int, ...]:

@@ -10,7 +10,8 @@ _NAMES = (
 _COMMON_NAME = re.compile(f"(?i)(?:{_NAMES})|.*_(?:id|name|code)")
 _NOTE = re.compile(r"(?i)(?:sources?|notes?|report|table|author|prepared|created|exported|generated)\b")
 _UNIT = re.compile(
-    r"(?i)[(\[<].*[)\]>]|.*[%°²³$€£].*|[a-zµμ]{1,4}[0-9]?(?:/[a-zµμ]{1,4}[0-9]?)+|[kcmnµμdh]?(?:[gmlsvw]|pa|hz|mol)[23]?"
+    r"(?i)[(\[<].*[)\]>]|.*[%°²³$€£].*|[a-zµμ]{1,4}[0-9]?(?:/[a-zµμ]{1,4}[0-9]?)+|[kcm]?m[23]|[dc]l|hpa"
+    r"|[kmnµμ]?(?:[gmlsvw]|pa|hz|mol)|cm"
     r"|h|hrs?|min|secs?|(?:second|minute|hour|day|week|month|year)s|yrs?|lbs?|oz|ft|in|mi|mph|kwh|ppm|ppb|bar|psi|rpm"
     r"|deg(?:rees)? ?[cf]?|kcal|bpm|mmhg|usd|eur|gbp|percent"
     r"|u?int(?:eger)?[0-9]*|float[0-9]*|double|real|numeric|number|decimal|continuous|discrete|string"

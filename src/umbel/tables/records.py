@@ -1,13 +1,14 @@
 """Cuts delimited text into records.
 
-The csv module cannot do this job: it drops stray quotes from a cell, and joins the lines between two of them.
+The csv module only gets well-formed lines: it would drop stray quotes, and join the lines between two of them.
 """
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
@@ -16,7 +17,7 @@ from umbel.tables.bad_lines import OPEN_QUOTE
 WHITESPACE = " "
 # No cell holds this mark, so a file read with it has one column.
 NO_SEPARATOR = "\x1f"
-LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _TERMINATOR = re.compile(r";+ *(?![^\r\n])")
 # A quoted cell that holds so many separators, each just where a row would have it, is rows.
@@ -52,14 +53,16 @@ def line_count(text: str) -> int:
 def records_in(text: str, dialect: Dialect, first_line: int = 1, position: int = 0) -> Iterator[Record]:
     """A cell keeps its spaces, and any quotes that do not enclose it."""
     separator, number = dialect.separator, first_line
-    while line := LINE.match(text, position):
+    for line in LINE.finditer(text, position):
+        if line.start() < position:  # It is part of the record before.
+            continue
         content, position, breaks = line[0].rstrip("\r\n"), line.end(), 0
         cells: list[str] | None
         if '"' not in content and not (dialect.single_quotes and "'" in content):
             cells = content.split() if separator == WHITESPACE else content.split(separator) if content else []
         elif separator == WHITESPACE:
             cells = list(map(_unquoted, _spaced_cell(_quotes(dialect)).findall(content)))
-        else:
+        elif (cells := _well_formed(content, dialect)) is None:
             cells, end = _quoted_record(text, line.start(), dialect)
             if cells and end > position:
                 if _takes_in_rows(cells, separator):
@@ -74,6 +77,20 @@ def records_in(text: str, dialect: Dialect, first_line: int = 1, position: int =
 
 def _quotes(dialect: Dialect) -> str:
     return "\"'" if dialect.single_quotes else '"'
+
+
+def _well_formed(line: str, dialect: Dialect) -> list[str] | None:
+    if dialect.single_quotes or ' "' in line:
+        return None
+    try:
+        return next(csv.reader((line,), _strict(dialect.separator)))
+    except csv.Error:
+        return None
+
+
+@cache
+def _strict(separator: str) -> Any:
+    return csv.reader((), delimiter=separator, strict=True).dialect
 
 
 def _quoted_record(text: str, position: int, dialect: Dialect) -> tuple[list[str] | None, int]:

@@ -34,11 +34,6 @@ class ColumnSample:
         return bool(self.cells) and values >= 0.7 * len(self._written)
 
     @cached_property
-    def is_spaced(self) -> bool:
-        """Whether a space often follows the separator, as it does a comma in a sentence."""
-        return 3 * sum(cell.startswith(" ") for cell in self._written) > len(self._written)
-
-    @cached_property
     def is_categorical(self) -> bool:
         return _is_closed(self.cells)
 
@@ -98,7 +93,13 @@ class RowSample:
     def unspaced(self, record: Sequence[str]) -> list[str]:
         """The record without the pieces of a sentence that its own commas cut off."""
         cells = enumerate(record[:COLUMNS_LOOKED_AT])
-        return ["" if place and cell[:1] == " " and not self[place].is_spaced else cell for place, cell in cells]
+        return ["" if place and cell[:1] == " " and not self._is_spaced else cell for place, cell in cells]
+
+    @cached_property
+    def _is_spaced(self) -> bool:
+        """Whether the rows too have a space after a separator."""
+        spaced = sum(any(cell[:1] == " " for cell in row[1:COLUMNS_LOOKED_AT]) for row in self._rows)
+        return 3 * spaced > len(self._rows)
 
     def is_shifted(self, record: Sequence[str]) -> bool:
         """Whether a separator inside a cell seems to have pushed the later cells along."""

@@ -29,7 +29,7 @@ def on_disk(path: Path | None, request: Request) -> OnDisk | None:
         return None
     if found := database_format(magic):
         return _large_table(path, found, request) if found in ("Parquet", "DuckDB") else None
-    return _large_text(path, request) if size > TEXT_BYTES_IN_MEMORY and not magic.startswith(b"\x1f\x8b") else None
+    return _large_text(path, request) if size > TEXT_BYTES_IN_MEMORY else None
 
 
 def _large_table(path: Path, found: str, request: Request) -> OnDisk | None:

@@ -4,12 +4,15 @@ It is read a piece at a time, by the code that reads a small file.
 """
 
 import atexit
+import gzip
+import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from io import BufferedIOBase
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import pyarrow as pa
 
@@ -22,6 +25,7 @@ from umbel.tables.delimited import body_of_text, choices_of, dialect_of, text_la
 from umbel.tables.grid import Layout, list_head, real_columns, rows_in
 from umbel.tables.records import Dialect, line_count, normalised
 from umbel.tables.table import Cells, Reading, distinct_names
+from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.totals import without_summaries
 
 FIND_HEADER = -1
@@ -58,22 +62,19 @@ def _copied(path: Path, separator: str, header: int, stamp: tuple[int, int]) -> 
 
     progress.stage("Copying the rows to a temporary file")
     reading = Reading("text", {"encoding": "utf-8"}, lines=0)
-    with ExitStack() as folder, path.open("rb") as file:
+    with ExitStack() as folder, _opened(path) as file:
         target = folder.enter_context(scratch_folder()) / "rows.parquet"
         pieces = _cells(file, separator, None if header == FIND_HEADER else header, reading)
-        cells: Cells | None = next(pieces)
-        assert cells
-        names = cells.names
+        names = (cells := next(pieces)).names
         schema = pa.schema([(f"c{place}", pa.large_string()) for place in range(len(names))])
         with pyarrow.parquet.ParquetWriter(target, schema, use_dictionary=False, write_statistics=False) as writer:
-            while cells:
-                writer.write_table(pa.table(cells.arrays, schema=schema), _ROWS_IN_A_GROUP)
-                cells = next(pieces, None)
+            for piece in chain([cells], pieces):
+                writer.write_table(pa.table(piece.arrays, schema=schema), _ROWS_IN_A_GROUP)
         _folders.enter_context(folder.pop_all())
     return TextCopy(target, names, reading)
 
 
-def _cells(file: BinaryIO, separator: str, header: int | None, reading: Reading) -> Iterator[Cells]:
+def _cells(file: BufferedIOBase, separator: str, header: int | None, reading: Reading) -> Iterator[Cells]:
     layout: Layout | None = None
     dialect, real = Dialect(separator), list[int]()
     for written, is_last in _pieces(file):
@@ -103,25 +104,37 @@ def _cells(file: BinaryIO, separator: str, header: int | None, reading: Reading)
 
 def _sliced(cells: Cells, rows: slice) -> Cells:
     assert cells.line_numbers is not None
-    arrays = [pa.chunked_array(array[rows]).combine_chunks() for array in cells.arrays]
+    arrays = [in_one_piece(array[rows]) for array in cells.arrays]
     return replace(cells, arrays=arrays, line_numbers=cells.line_numbers[rows])
 
 
-def _pieces(file: BinaryIO) -> Iterator[tuple[str, bool]]:
+def _pieces(file: BufferedIOBase) -> Iterator[tuple[str, bool]]:
     """Whole records, and whether they are the last."""
-    size = file.seek(0, 2)
-    file.seek(0)
-    while (start := file.tell()) < size:
-        # The last piece is a long one, so that it has the rows to judge a footnote by.
-        parts = [file.read(_BYTES_IN_A_PIECE if size - start > 1.1 * _BYTES_IN_A_PIECE else -1), file.readline()]
-        quotes, end = sum(part.count(b'"') for part in parts), file.tell()
-        while quotes % 2 and file.tell() < min(end + limits.CELL_LENGTH, size):
+    ahead, start, is_last = b"", 0, False
+    while not is_last:
+        parts = [ahead, file.read(_BYTES_IN_A_PIECE), file.readline()]
+        quotes, limit = sum(part.count(b'"') for part in parts), file.tell() + limits.CELL_LENGTH
+        while quotes % 2 and parts[-1] and file.tell() < limit:
             parts.append(file.readline())
             quotes += parts[-1].count(b'"')
+        # A short remainder joins this piece, so that a footnote has rows to be judged by.
+        ahead = file.read(_BYTES_IN_A_PIECE // 10)
+        is_last = len(ahead) < _BYTES_IN_A_PIECE // 10
+        data = b"".join([*parts, ahead] if is_last else parts)
         try:
-            yield b"".join(parts).decode("utf-8" if start else "utf-8-sig"), file.tell() == size
+            yield data.decode("utf-8" if start else "utf-8-sig"), is_last
         except UnicodeDecodeError as error:
             raise UmbelError(
                 f"A file this large must be UTF-8 throughout, and byte {start + error.start + 1:,} is not. "
                 "With its --encoding named, it is read into memory."
             ) from None
+        start += len(data)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
+    with path.open("rb") as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise UmbelError(f"Its gzip data is damaged ({error}).") from error
