@@ -76,7 +76,7 @@ def test_holidays_in_the_past_do_not_move_the_future():
     assert next_times(table(fridays[1:].insert(0, pd.Timestamp("2024-03-28")))) == future.tolist()
 
 
-@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Pacific/Auckland"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Pacific/Auckland", "Asia/Kolkata"])
 @pytest.mark.parametrize(("frequency", "last"), [("MS", "2024-12-01"), ("D", "2024-10-20"), ("B", "2024-10-21")])
 def test_local_midnights(zone, frequency, last, tmp_path):
     past = pd.date_range(end=last, periods=48 if frequency == "MS" else 250, freq=frequency, tz=zone)

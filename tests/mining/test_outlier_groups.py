@@ -66,3 +66,11 @@ def test_rows_like_it_are_of_its_own_cluster(method, small, wild, columns):
     assert len(reasons) == 1
     low, high = re.fullmatch(rf"c{columns - 1} is {wild}; rows like it have (\S+) to (\S+)", reasons[0]).groups()
     assert 7 < float(low) < 10 < float(high) < 13
+
+
+def test_units_do_not_matter(method):
+    rows = np.random.default_rng(0).normal(size=(500, 3))
+    rows[:10], rows[10, 0] = rows[:10] / 3 + 9, -12
+    usual = flagged(rows, method)
+    assert (usual[:10].any(), usual[10]) == (False, True)
+    assert flagged(rows * 1e-300, method).tolist() == usual.tolist()

@@ -66,9 +66,10 @@ def pair_columns(
 def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: bool) -> list[Column]:
     if is_one_of_two and any(map(_has_fractions, free)):
         return []
-    free = [column for column in free if not _has_fractions(column) and (is_one_of_two or not column.is_date)]
-    free = sorted(free, key=lambda column: (not _is_in_runs(column), not _is_code(column), -len(column.categories[1])))
-    for column in free:
+    candidates = [column for column in free if is_one_of_two or (len(column.categories[1]) > 3 and not column.is_date)]
+    candidates = [column for column in candidates if not _has_fractions(column)]
+    candidates.sort(key=lambda column: (not _is_in_runs(column), not _is_code(column), -len(column.categories[1])))
+    for column in candidates:
         rows, count = len(column.values), len(column.categories[1])
         if is_one_of_two and (item or count > min(_FEWEST_BASKETS, rows / 8)):
             if _is_code(column) or _is_in_runs(column) or any(_never_repeats(own, column) for own in (*free, item)):

@@ -151,4 +151,7 @@ def _of_rows(table: Table, told: Layout) -> Baskets:
 
 def _is_label(column: Column) -> bool:
     """A column that names or dates the rows says nothing of whether the others are ticks."""
-    return bool(not column.is_number or (column.numbers == 0).sum() <= 1) and kind_of(column).kind in (Kind.ID, Kind.DATE)
+    return bool(not column.is_number or (column.numbers == 0).sum() <= 1) and kind_of(column).kind in (
+        Kind.ID,
+        Kind.DATE,
+    )
