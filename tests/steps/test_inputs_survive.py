@@ -110,3 +110,15 @@ def test_a_file_on_standard_input():
         words = [sys.executable, "-m", "umbel", "filter", "-", "--where", "item = 'milk'", "--out", "h.csv"]
         assert subprocess.run(words, stdin=file, capture_output=True).returncode == 2
     assert Path("h.csv").read_text() == HIERARCHY
+
+
+def test_saving_later_spares_side_files():
+    table = umbel.generalise("sales.csv", column="item", hierarchy="h.csv")
+    assert_refused(lambda: umbel.filter(table, where="price > 1").save("h.csv"))
+    umbel.cluster("sales.csv", k=2, columns=["price"], out="m")
+    assert_refused(lambda: umbel.assign("m", table).save("h.csv"))
+    shutil.copy("m/model.json", "copy.json")
+    assert_refused(lambda: umbel.assign("copy.json", sql="duckdb").save("copy.json"))
+    Path("parts").mkdir()
+    side = shutil.copy("h.csv", "parts/test.csv")
+    assert_refused(lambda: umbel.split(umbel.generalise("sales.csv", column="item", hierarchy=side)).save("parts"))

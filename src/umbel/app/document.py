@@ -13,7 +13,7 @@ from typing import NamedTuple
 from umbel.app.layout import laid_out
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
-from umbel.core.output import real_path, write_together
+from umbel.core.output import real_path, text_writer, write_together
 from umbel.workflow.file import FORMAT, from_text, read_text
 from umbel.workflow.graph import Workflow
 from umbel.workflow.rewriting import rewritten
@@ -151,4 +151,4 @@ class Document:
 
 
 def _write(path: Path, text: str) -> None:
-    write_together(path.parent, {path.name: lambda to: to.write_bytes(text.encode())})
+    write_together(path.parent, {path.name: text_writer(text)})

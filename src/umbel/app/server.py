@@ -26,6 +26,7 @@ from umbel.app.canvas import Canvas
 from umbel.app.handlers import Benches, Export, Outputs, Start, Upload, canvas_address
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
+from umbel.core.moving import STOP_SIGNALS
 
 MOST_UPLOADED = 1024**3
 _ONLY_ITSELF = (
@@ -102,9 +103,10 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
     BaseServer(IOLoop.current(), application, listener).start()
     ended = asyncio.Event()
     asyncio.get_running_loop().set_exception_handler(_unless_a_page_closed)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):
-            asyncio.get_running_loop().add_signal_handler(number, ended.set)
+    for number in STOP_SIGNALS:
+        with suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task instead.
+            if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
+                asyncio.get_running_loop().add_signal_handler(number, ended.set)
     try:
         announce(f"http://{hosts[0]}{application.prefix}/{first}")
         await ended.wait()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from umbel.app.layout import laid_out
 from umbel.app.project import Project
-from umbel.core.output import write_together
+from umbel.core.output import text_writer, write_together
 from umbel.workflow.file import text_of
 from umbel.workflow.graph import Node, Workflow
 
@@ -49,5 +49,5 @@ def _saved(project: Project, stem: str, source: Path, step: str, options: dict[s
         nodes = {"data": Node("read", {}, {"source": name}), "groups": Node(step, {"source": "data"}, options)}
     nodes["report"] = Node("report", {"result": "groups"}, {"out": project.free(path.stem + "-umbel").name})
     text = text_of(laid_out(Workflow(nodes, path)))
-    write_together(project.folder, {path.name: lambda to: to.write_text(text, encoding="utf-8")})
+    write_together(project.folder, {path.name: text_writer(text)})
     return path

@@ -15,6 +15,7 @@ from umbel.cli.console import say, show, watching
 from umbel.core import sessions
 from umbel.core.manifest import PROFILE_STEP
 from umbel.core.output import Run, guarded
+from umbel.core.paths import expanded
 from umbel.core.ports import TABLE
 from umbel.core.results_folder import analysis_in
 from umbel.core.secrets import without_passwords
@@ -73,7 +74,7 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
 
 def _saving_run(step: Step[..., Any], given: dict[str, Any], out: str, replace: bool = False) -> Run:
     run = step.run_of(step.checked(given))
-    run.replace, place = replace, Path(out).expanduser()
+    run.replace, place = replace, expanded(out)
     if step.gives.parts:
         run.folders.append(place)
     else:

@@ -6,10 +6,20 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from umbel.core.errors import UmbelError
+
 MOST_FILES_IN_A_FOLDER = 20_000
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _JOURNALS = ("-wal", "-journal", ".wal")
+
+
+def expanded(name: str | os.PathLike[str]) -> Path:
+    """With the home folder in place of a leading ~."""
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        raise UmbelError(f"Cannot find the home folder that {name} starts from. Give the whole path.") from None
 
 
 def real_path(path: Path) -> Path:

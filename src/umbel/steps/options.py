@@ -12,6 +12,7 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import COLUMN_PAIRS, COLUMNS, OF_ANY_SOURCE, ONE_COLUMN, Outline, pairs_in
 from umbel.core.output import add_inputs
+from umbel.core.paths import expanded
 from umbel.core.ports import TABLE, Access, Takes
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _as_word(given: Any) -> str:
 
 def _as_path(given: Any) -> Any:
     is_path = isinstance(given, os.PathLike) or (isinstance(given, str) and "://" not in given)
-    return Path(given).expanduser() if is_path else given
+    return expanded(given) if is_path else given
 
 
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]

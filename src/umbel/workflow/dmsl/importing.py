@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from umbel.core.errors import UmbelError, listing
-from umbel.core.output import write_together
+from umbel.core.output import text_writer, write_together
 from umbel.workflow.dmsl.document import parsed
 from umbel.workflow.dmsl.drafting import Draft
 from umbel.workflow.dmsl.elements import one_line, quoted
@@ -47,7 +47,7 @@ def import_dmsl(file: Path, out: Path) -> Imported:
     text = text_of(Workflow(nodes, out, workflow.positions, workflow.knowledge))
     writers: dict[str, Callable[[Path], object]] = {
         out.name: partial(_write_workflow, _comments(notes, _command(draft, Path(out.name))) + text, file),
-        **{name: partial(Path.write_text, data=content, encoding="utf-8") for name, content in beside.items()},
+        **{name: text_writer(content) for name, content in beside.items()},
     }
     if _holds_another(out, nodes):
         writers[f"{out.name}.bak"] = partial(shutil.copyfile, out)
