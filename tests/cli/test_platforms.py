@@ -85,6 +85,12 @@ def test_streams_as_windows_opens_them(is_terminal, shown, monkeypatch):
         assert stream.buffer.getvalue() == shown
 
 
+def test_a_script_prints_a_result_in_a_code_page(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    print(umbel.profile(pd.DataFrame({"Łódź": [1.5, 2.5, 4.0]})), flush=True)
+    assert b"\\u0141\xf3d\\u017a" in sys.stdout.buffer.getvalue()
+
+
 @on_posix
 @pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM", "SIGKILL"])
 def test_no_partial_copy_outlives_the_next_run(name, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from umbel.core.ports import MODEL, TABLE, Access
 from umbel.core.secrets import without_passwords
 from umbel.core.step import Option, Step
 from umbel.workflow.graph import Node
+from umbel.workflow.tasks import is_idle
 
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
@@ -32,11 +33,7 @@ def fields_of(
 ) -> Iterator[Field]:
     for name, option in step.options.items():
         given = node.options.get(name)
-        if (
-            option.is_shared
-            and given is None
-            and (name == "quiet" or (step.main_port in node.inputs and name != "threads"))
-        ):
+        if option.is_shared and given is None and (name == "quiet" or is_idle(step, node, name)):
             continue
         kind, value, choices = _control(option, given, columns_at, files)
         if option.port and (name in node.inputs or option.port.type not in (TABLE, MODEL)):

@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 from typing import Any
 
 from rich import box
@@ -33,9 +34,12 @@ def plain_table(*headers: str, left: tuple[str, ...] = ()) -> Table:
 
 
 def as_text(renderable: Any) -> str:
-    console = Console(file=(file := io.StringIO()), width=100, color_system=None, force_jupyter=False)
-    console.print(renderable)
-    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
+    """In characters that `print` can write: on Windows, a script's redirected output has only a code page."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    file = io.TextIOWrapper(io.BytesIO(), encoding, errors="backslashreplace")
+    Console(file=file, width=100, color_system=None, force_jupyter=False, legacy_windows=False).print(renderable)
+    file.seek(0)
+    return "\n".join(line.rstrip() for line in file.read().splitlines())
 
 
 def clusters(summary: Summary) -> RenderableType:

@@ -137,7 +137,7 @@ class Shared(TypedDict, total=False):
     sheet
         The sheet of a workbook, by name or from 1.
     separator
-        The character between cells, or 'tab' or 'space'.
+        The character between cells, or 'tab', 'space' or 'none'.
     header
         The line that names the columns; 0 if there is none.
     encoding
@@ -183,7 +183,7 @@ def request_of(options: Shared) -> "Request":
 def refuse_reading_options(options: Shared, but: Collection[str] = ()) -> None:
     """For rows that are already read. An option that does nothing would leave its user believing that it had."""
     for name in options:
-        if name not in ("threads", "quiet", *but):
+        if name not in ("threads", "quiet", "skip_bad_lines", *but):  # The last also holds for a side file.
             raise UmbelError(f"--{name} says how to read a file, and these rows are read. Give it to read.", name)
 
 

@@ -169,9 +169,8 @@ def regions(
     parts = assign_parts(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
     joined_on = None if map is None else (on or "").partition("=")[0].strip()
     progress.stage("Finding neighbours")
-    geography = Geography(
-        places, find_neighbours(table, places, neighbours, ids, islands, tolerance), joined_on, long_form
-    )
+    graph = find_neighbours(table, places, neighbours, ids, islands, tolerance, options.get("skip_bad_lines", False))
+    geography = Geography(places, graph, joined_on, long_form)
     result = find_hierarchy(table, parts, ids, options.get("missing", []), settings, geography)
     result.other_inputs = inputs
     if out is not None:

@@ -30,6 +30,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
     problem: Problem | None = None
+    upstream_notes: frozenset[str] = frozenset()  # of the nodes that it needs, however indirectly
     # These three are None unless the run was asked for them.
     summary: Any = None
     view: Any = None  # what Rich prints for an analysis
@@ -52,7 +53,6 @@ class Printer(Listener):
 
     def __init__(self) -> None:
         self._stages, self._node = progress.Printer(), ""
-        self._told: set[str] = set()
 
     def started(self, node: str) -> None:
         self._node = node
@@ -67,9 +67,8 @@ class Printer(Listener):
         took = f", {outcome.seconds:.1f} s" if outcome.seconds >= _LEAST_SECONDS_SHOWN else ""
         self.say(f"{outcome.status:8}{shorten(outcome.node)} ({outcome.step}{took})")
         for note in outcome.notes:
-            if note not in self._told:
+            if note not in outcome.upstream_notes:
                 self.note(f"Note: {note}")
-        self._told.update(outcome.notes)
         if outcome.written:
             verb = "Wrote" if outcome.status is Status.RAN else "Up to date:"
             self.note(f"{verb} {', '.join(map(nearby, outcome.written))}")

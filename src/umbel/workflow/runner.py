@@ -89,7 +89,9 @@ class _Run:
                 self._users.update(task.needs)
         for name, task in self._tasks.items():
             was_recalled = name in self._recalled
-            outcome = self._outcome(task)
+            upstream = [self._outcomes[needed] for needed in task.needs]
+            told = frozenset(note for earlier in upstream for note in (*earlier.notes, *earlier.upstream_notes))
+            outcome = replace(self._outcome(task), upstream_notes=told)
             self._results[name] = outcome.result
             self._outcomes[name] = outcome if self._wants_result(task) else replace(outcome, result=None)
             self._users.subtract([] if was_recalled else task.needs)

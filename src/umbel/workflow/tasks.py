@@ -191,7 +191,7 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
         return
     if option.port:
         value = _port_value(option, node, value, may_be_rows=name in task.set_by_user)
-    elif option.is_shared and name in READING_OPTIONS and task.step.main_port in node.inputs:
+    elif option.is_shared and is_idle(task.step, node, name):
         raise UmbelError("It would do nothing, since the table comes from another node. Set it where the file is read.")
     elif isinstance(value, bool) and option.plain_type in (int, float):
         raise UmbelError(f"{name} cannot be {str(value).lower()}: it should be a number.")
@@ -206,6 +206,14 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
     if isinstance(value, Location) and value.prefix and isinstance(_checked(task, name, value), Path):
         value = replace(value, text=str(value.path), prefix="")  # As a Path, an address would lead elsewhere.
     task.arguments[name], task.options[name] = _checked(task, name, value), value
+
+
+def is_idle(step: Step[..., Any], node: Node, name: str) -> bool:
+    """Whether it is an option for reading, and the node reads no file to which it applies."""
+    readers = (key for key, option in step.options.items() if option.access in (Access.READS, Access.MAY_READ))
+    if name == "skip_bad_lines" and any(key not in node.inputs for key in readers):
+        return False
+    return name in READING_OPTIONS and step.main_port in node.inputs
 
 
 def _checked(task: Task, name: str, value: Any) -> Any:

@@ -16,7 +16,7 @@ from umbel.core.output import MODEL_NAME
 from umbel.methods.metrics.agreement import cross_table
 from umbel.methods.metrics.indices import MOST_ROWS_FOR_PAIRS, external_indices, internal_indices
 from umbel.prepare.lazy_table import free_name
-from umbel.prepare.notes import source_of
+from umbel.prepare.notes import reading_notes, side_notes, source_of
 from umbel.prepare.roles import assign_parts
 from umbel.report.comparison_summary import Compared, ComparisonSummary, Pairing
 from umbel.report.pages import comparison_page
@@ -88,6 +88,8 @@ def compare_sources(
     _check_same_rows(tables, ignore)
     wanted = columns or (list(dict.fromkeys(one for own in used for one in own if one in tables[0].by_name)) or None)
     result = compared(tables[0], found, truth, wanted, ignore, scale, seed)
+    for note in dict.fromkeys(note for other in tables[1:] if other is not tables[0] for note in side_notes(other)):
+        result.add_note(note)
     if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
         result.add_note(f"A clustering used '{truth}' itself, so its agreement with that says little. Use --ignore.")
     return result
@@ -145,7 +147,7 @@ def compared(
     known = labelling_of(table.column(truth), False) if truth else None
     left_out = [*column_names(table, ignore), *filter(None, [truth])]
     named = columns and [name for name in column_names(table, columns) if name not in left_out]
-    notes, own = list[str](), None
+    notes, own = reading_notes(table), None
     try:
         parts = assign_parts(table, named or None, left_out, None, None, for_distances=True)
         own = measured(
