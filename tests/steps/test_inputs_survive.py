@@ -80,6 +80,8 @@ def test_a_file_in_a_folder_that_is_read():
     for number in range(4):
         Path("texts", f"{number}.txt").write_text("Milk and cheese are sold with bread.")
     assert_refused(lambda: umbel.write(umbel.words("texts"), out="texts/0.txt"))
+    for _ in range(2):
+        assert run(["words", "texts", "--out", "texts/words.csv"]) == 0
 
 
 def test_a_feed_that_a_list_names():

@@ -12,7 +12,7 @@ def test_two_files_with_the_same_note_are_both_told(tmp_path, capsys):
         b = { step = "read", options = { source = "b.csv" } }
     """)
     umbel.run(flow)
-    assert capsys.readouterr().err.count("set aside") == 2
+    assert capsys.readouterr().err.count("above the table") == 2
 
 
 def test_a_side_file_may_skip_its_bad_lines(tmp_path):

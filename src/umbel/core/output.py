@@ -19,7 +19,6 @@ from umbel.core.manifest import PROFILE_NAME as PROFILE_NAME
 from umbel.core.manifest import REPORT_NAME as REPORT_NAME
 from umbel.core.manifest import ROWS_NAME as ROWS_NAME
 from umbel.core.moving import check_unlocked, move_in
-from umbel.core.paths import files_at
 from umbel.core.paths import is_one_of as is_one_of
 from umbel.core.paths import real_path as real_path
 from umbel.core.provenance import provenance_of
@@ -37,7 +36,6 @@ class Run:
 
     step: str
     inputs: set[Path] = field(default_factory=set)
-    input_folders: list[Path] = field(default_factory=list)  # which of their files are read is not yet known
     folders: list[Path] = field(default_factory=list)  # for results
     files: list[Path] = field(default_factory=list)
     replace: bool = False
@@ -73,10 +71,11 @@ def guarded(run: Run) -> Iterator[None]:
     replaced = run.check()
     with ExitStack() as stack:
         for folder in (*run.folders, *(file.parent for file in run.files)):
-            clear_abandoned()
-            clear_abandoned(folder)
+            nearest = _nearest(folder)
+            for place in (None, nearest, nearest.parent):  # The last was the fallback, before the folder was made.
+                clear_abandoned(place)
             # Only trying tells, since `os.access` ignores the permissions of Windows.
-            with _blaming(folder), locked_folder(nearest := _nearest(folder)):
+            with _blaming(folder), locked_folder(nearest):
                 stack.enter_context(scratch_fallback(nearest))
         check_unlocked(replaced)
         stack.callback(_run.reset, _run.set(run))
@@ -128,7 +127,6 @@ def write_together(
     run = Run(
         running.step if is_out else origin.step or step_that_writes(list(writers)),
         {*inputs, *origin.files, *running.inputs},
-        running.input_folders,
         replace=replace or (running.replace and (is_out or bool(running.files))),
         written=running.written,
     )
@@ -177,11 +175,7 @@ def _update(folder: Path, names: Iterable[str], run: Run) -> Update:
 
 def _check_file(file: Path, run: Run) -> None:
     """For one that goes to no results folder."""
-    if not os.path.lexists(real := real_path(file.parent) / file.name):
-        return
-    if any(is_one_of(real, files_at(folder)) for folder in run.input_folders):
-        raise _replaces_input(file)
-    if run.replace:
+    if run.replace or not os.path.lexists(real := real_path(file.parent) / file.name):
         return
     for step in results_with(real):
         raise UmbelError(f"{file} is part of the results of {step}. Choose another --out.", "out")
@@ -210,11 +204,7 @@ def _check_place(folder: Path, names: Collection[str], inputs: Collection[Path])
             if (real / name).is_dir():
                 raise UmbelError(f"Cannot write {folder / name}: it is a folder. Choose another --out.")
             if is_one_of(real / name, inputs):
-                raise _replaces_input(folder / name)
-
-
-def _replaces_input(file: Path) -> UmbelError:
-    return UmbelError(f"Writing {file} would replace the input. Choose another --out.")
+                raise UmbelError(f"Writing {folder / name} would replace the input. Choose another --out.")
 
 
 def _nearest(folder: Path) -> Path:

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from umbel.core.paths import MOST_FILES_IN_A_FOLDER, files_at
+from umbel.core.paths import files_at
 
 _FILE_ADDRESS = re.compile(r"^(?:sqlite|duckdb):///?")
+_MOST_ITEMS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,19 @@ def set_provenance(result: object, provenance: Provenance) -> None:
 
 def files_behind(value: object) -> Iterator[Path]:
     """The files that an argument names, or that it was made from."""
-    if isinstance(value, Mapping | list | tuple):
-        for item in islice(value.values() if isinstance(value, Mapping) else value, MOST_FILES_IN_A_FOLDER):
-            if not isinstance(item, int | float):
-                yield from files_behind(item)
-    elif isinstance(value, str | os.PathLike):
-        name = os.path.expanduser(_FILE_ADDRESS.sub("", os.fsdecode(value)))  # noqa: PTH111 (it never raises)
-        if os.path.isfile(name):  # noqa: PTH113 (nor does this)
-            yield from files_at(Path(name).absolute())
-    else:
-        yield from provenance_of(value).files
-        if isinstance(getattr(type(value), "paths", None), property):  # A data frame may have a column of that name.
-            yield from files_behind(value.paths)  # type: ignore[attr-defined]
+    for item in items_of(value):
+        if isinstance(item, str | os.PathLike):
+            name = os.path.expanduser(_FILE_ADDRESS.sub("", os.fsdecode(item)))  # noqa: PTH111 (it never raises)
+            if os.path.isfile(name):  # noqa: PTH113 (nor does this)
+                yield from files_at(Path(name).absolute())
+            continue
+        yield from provenance_of(item).files
+        if isinstance(getattr(type(item), "paths", None), property):  # A data frame may have a column of that name.
+            yield from (file for path in item.paths for file in files_at(Path(path).absolute()))
+
+
+def items_of(value: Any) -> list[Any]:
+    """The first of a list or a mapping, which may be the rows themselves; or else the value alone."""
+    if not isinstance(value, Mapping | list | tuple):
+        return [value]
+    return list(islice(value.values() if isinstance(value, Mapping) else value, _MOST_ITEMS))

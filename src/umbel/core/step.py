@@ -14,9 +14,9 @@ from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.manifest import MODEL_NAME, usual_names
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
 from umbel.core.output import Run, guarded
-from umbel.core.paths import MOST_FILES_IN_A_FOLDER
+from umbel.core.paths import files_at
 from umbel.core.ports import ASSIGNMENT, MODEL, RESULT, TABLE, Access, PortType, Takes
-from umbel.core.provenance import Provenance, files_behind, provenance_of, set_provenance
+from umbel.core.provenance import Provenance, files_behind, items_of, provenance_of, set_provenance
 from umbel.core.threads import using_threads
 
 Parameters = ParamSpec("Parameters")
@@ -143,8 +143,8 @@ class Step(Generic[Parameters, Result]):
                     run.inputs.add(Path("/dev/stdin"))  # The shell may have pointed it at a file.
                 elif option.port and option.port.type == MODEL:
                     run.inputs.update(files_behind(path / MODEL_NAME))
-                elif os.path.isdir(path):  # noqa: PTH112
-                    run.input_folders.append(path)
+                elif given.get("spark"):  # It reads a folder as one table.
+                    run.inputs.update(files_at(path.absolute()))
         for place in places:
             # A plug-in's `out` may be either. One that does not exist yet serves as a folder only if it is used as one.
             is_file = self.gives == ASSIGNMENT or self.name == "write" or os.path.isfile(place)  # noqa: PTH113
@@ -238,8 +238,7 @@ def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:
 
 
 def _paths_in(value: Any) -> list[Path]:
-    values = value if isinstance(value, list | tuple) else [value]
-    names = [os.fspath(item) for item in values[:MOST_FILES_IN_A_FOLDER] if isinstance(item, str | os.PathLike)]
+    names = [os.fspath(item) for item in items_of(value) if isinstance(item, str | os.PathLike)]
     return [Path(os.path.expanduser(name)) for name in names if "://" not in name]  # noqa: PTH111 (it never raises)
 
 
