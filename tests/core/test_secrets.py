@@ -45,6 +45,7 @@ def test_a_password_is_taken_out(address, shown):
         "https://host/a:b@c",
         "Cannot connect to postgresql://host:5432: ask admin@corp.",
         "postgresql://host:5432/db has no table a@b.",
+        "https://host: write to a@b.org",
         "sqlite:///C:/me@work/a.db",
     ],
 )

@@ -111,9 +111,12 @@ def test_every_type_of_column(url):
     cells = """39.1::real a, 2.50::numeric(5, 2) b, 7::numeric(9) c, 'NaN'::float8 d, 3::money e, interval '1 hour' f,
         timestamptz '2024-01-01 09:00+09' g, date 'infinity' h, ARRAY[1] i,
         '{}'::jsonb j, ''::varchar k, 'a'::char(3) l"""
-    row = umbel.read(url, query=f"SELECT {cells};").to_arrow().to_pylist()[0]
-    day = pd.Timestamp("2024-01-01").date()
-    assert list(row.values()) == [39.1, 2.5, 7, None, 3, 3600, day, None, "{1}", "{}", None, "a"]
+    table = umbel.read(url, query=f"SELECT {cells};")
+    midnight, values = pd.Timestamp("2024-01-01"), table.query.fetch().to_pylist()[0]
+    assert list(values.values()) == [39.1, 2.5, 7, None, 3, 3600, midnight, None, "{1}", "{}", None, "a"]
+    *numbers, nan, money, span, zoned, day, _, _, empty, _ = table.to_arrow().to_pylist()[0].values()
+    assert (numbers, str(nan), money, span) == ([39.1, 2.5, 7], "nan", "$3.00", "01:00:00")
+    assert (zoned, day, empty) == (midnight.tz_localize("UTC"), "infinity", "")
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,10 @@ def _is_secret(name: str) -> bool:
 
 def _length_of_password(rest: str, scheme: str, is_whole: bool) -> int:
     """`rest` starts at a colon, which leads a password or a port. A password may hold an unescaped @, / or ?."""
+    if rest[1:2].isspace():  # The colon is the sentence's.
+        return 0
     is_web, port = scheme.startswith("http"), _PORT.match(rest)
-    if is_whole and re.match(r":\d+\s[^@/]*@[^\s@]+$", rest):
+    if is_whole and re.match(r":\d+\s[^@/]*@[^\s@]+$", rest):  # Digits, a space, and then more of the password.
         port = None
     word = rest if is_whole and not port else re.split(r"\s", rest, maxsplit=1)[0]
     if "@" not in word and not (port or is_web):
