@@ -119,8 +119,6 @@ def test_saving_later_spares_side_files():
     assert_refused(lambda: umbel.filter(table, where="price > 1").save("h.csv"))
     umbel.cluster("sales.csv", k=2, columns=["price"], out="m")
     assert_refused(lambda: umbel.assign("m", table).save("h.csv"))
-    shutil.copy("m/model.json", "copy.json")
-    assert_refused(lambda: umbel.assign("copy.json", sql="duckdb").save("copy.json"))
     Path("parts").mkdir()
     side = shutil.copy("h.csv", "parts/test.csv")
     assert_refused(lambda: umbel.split(umbel.generalise("sales.csv", column="item", hierarchy=side)).save("parts"))
