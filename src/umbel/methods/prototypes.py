@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.explain.rules import roundest
 from umbel.methods.metrics.nearest import flattened, nearest_rows
 from umbel.methods.metrics.sampling import stratified_sample
@@ -22,11 +22,16 @@ class Prototypes:
     clusters: Ints  # from 1; 0 for noise
     # Added to each one's distance, or to its square unless the metric is Manhattan. Empty for none.
     offsets: Floats = field(default_factory=lambda: np.empty(0))
-    # How far from each a row may lie and not be noise. Empty where one limit serves them all.
+    # A row outside all these is noise. Empty where one limit serves them all.
     radii: Floats = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.clusters)
+
+    def covers(self, rows: Floats) -> Bools:
+        """Whether each row is within the radius of any, by Euclidean distance."""
+        nearest, distances = nearest_rows(self.points, rows, "euclidean", offsets=-np.square(self.radii))
+        return distances <= self.radii[nearest]
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,8 @@ def fit_prototypes(points: Floats, labels: Ints, metric: str, noise_reach: float
     nearest, distances = nearest_rows(means, points, metric, offsets=offsets)
     given, radii = clusters[nearest], np.empty(0)
     if noise_reach is not None:
-        radii = _radii(nearest, distances, labels > 0, len(means), noise_reach)
-        given = given * (distances <= radii[nearest])
+        radii = _radii(means, points, labels > 0, noise_reach)
+        given = given * Prototypes(means, clusters, offsets, radii).covers(points)
     reach = rough_limit(2 * float(distances[labels > 0].max()))
     return PrototypeFit(Prototypes(means, clusters, offsets, radii), reach, float((given == labels).mean()))
 
@@ -91,14 +96,17 @@ def fit_offsets(means: Floats, clusters: Ints, points: Floats, labels: Ints, met
     return best if best.any() else np.empty(0)
 
 
-def _radii(nearest: Ints, distances: Floats, is_member: np.ndarray, size: int, reach: float) -> Floats:
-    """For each prototype, a round number between its members and its noise."""
-    order = np.lexsort((distances, nearest))
-    usual, radii = float(np.median(distances[is_member])), np.empty(size)
-    for place, rows in enumerate(np.split(order, np.bincount(nearest, minlength=size).cumsum()[:-1])):
-        kept = int(np.append(0, np.where(is_member[rows], 1, -1).cumsum()).argmax())
-        inner = float(distances[rows[kept - 1]]) if kept else 0.0
-        room = reach if is_member.all() else min(reach, max(inner, usual))
-        room = min(room, float(distances[rows[kept]]) - inner) if kept < len(rows) else room
-        radii[place] = roundest(inner + 0.4 * room, inner + 0.9 * room) if room else inner
-    return radii
+def _radii(means: Floats, points: Floats, is_member: Bools, reach: float) -> Floats:
+    """Round radii of balls about the means that hold no noise, and between them all the members that they can."""
+    limits = np.full(len(means), np.inf)
+    if not is_member.all():
+        limits = NearestNeighbors(n_neighbors=1).fit(points[~is_member]).kneighbors(means)[0][:, 0]
+    distances, near = NearestNeighbors(n_neighbors=min(_RIVALS, len(means))).fit(means).kneighbors(points[is_member])
+    fits = distances < limits[near]
+    rows, needed = np.flatnonzero(fits.any(axis=1)), np.zeros(len(means))
+    chosen = rows, fits[rows].argmax(axis=1)
+    np.maximum.at(needed, near[chosen], distances[chosen])
+    rooms = reach if is_member.all() else np.minimum(reach, np.maximum(needed, np.median(distances[:, 0])))
+    rooms = np.minimum(rooms, limits - needed)
+    ends = zip((needed + 0.4 * rooms).tolist(), (needed + 0.9 * rooms).tolist(), strict=True)
+    return np.array([roundest(low, high) if high else 0.0 for low, high in ends])

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.features.magnitudes import LARGEST, squarable_unit
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field, Query
@@ -138,6 +139,13 @@ def counts_of_values(query: Query, fields: Sequence[Field]) -> list[list[tuple[A
         for place, value, count in sorted(query.ask(counted)):
             found[place].append((value, count))
     return found
+
+
+def common_values(query: Query, expression: str, where: str = "TRUE") -> set[Any]:
+    """Those that enough rows have for a model to name them, whatever the rows weigh."""
+    rows = f"(SELECT {expression} AS umbel_value FROM {query.table} WHERE {where}) AS umbel_cells"
+    counted = f"SELECT umbel_value FROM {rows} GROUP BY umbel_value HAVING COUNT(*) >= {MIN_GROUP_SIZE}"
+    return {value for (value,) in query.ask(counted)}
 
 
 def counts_where(query: Query, conditions: Sequence[str]) -> list[int]:

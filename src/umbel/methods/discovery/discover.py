@@ -17,6 +17,7 @@ from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.merge import Grouping
 from umbel.methods.mixture.model import Data, Mixture, Source
+from umbel.methods.mixture.pooling import pool_small_components
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.starts import Starts
 
@@ -117,6 +118,15 @@ def refitted(
     if not (sizes := sizes_of(model)).all() and settings.k:  # The start gave every cluster some rows.
         fit, model, sizes = run_em(source, start.mixture, constraints, Stopping(iterations=0)), start, sizes_of(start)
     return replace(found, fit=fit, model=_numbered(model, sizes))
+
+
+def with_small_components_pooled(found: Discovery, data: Data, sizes_of: Callable[[ClusterModel], Floats]) -> Discovery:
+    """For a model that both labels the rows and is stored."""
+    mixture, kept = pool_small_components(found.model.mixture, found.model.space.place(data)[0])
+    if mixture is found.model.mixture:
+        return found
+    model = replace(found.model, mixture=mixture, owners=np.unique(found.model.owners[kept], return_inverse=True)[1])
+    return replace(found, model=_numbered(model, sizes_of(model)))
 
 
 def _around_centres(data: Data, constraints: Constraints, settings: Settings) -> tuple[Mixture, Constraints]:

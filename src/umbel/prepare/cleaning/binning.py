@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.prepare.cleaning import cells
 from umbel.prepare.cleaning.figures import Values, figures
-from umbel.prepare.statistics import quantiles
+from umbel.prepare.statistics import counts_where, quantiles
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field, Query
 
@@ -17,9 +18,34 @@ _NUDGE = 1e-13
 
 def by_bins(
     query: Query, columns: Sequence[Field], method: str, count: int, equal_widths: bool
-) -> dict[str, tuple[str, int]]:
-    """SQL for each column that has values, and the number of its bins that hold some. A bin includes its top."""
+) -> tuple[dict[str, tuple[str, int]], dict[str, str]]:
+    """SQL for each column that has values, and the number of its bins that hold some. A bin includes its top.
+
+    Also the redactions, which join small bins for a model.
+    """
     tops = _tops(query, columns, count, equal_widths)
+    found = _by_tops(query, tops, method, equal_widths)
+    joined = {column: kept for column, each in tops.items() if (kept := _of_full_bins(query, column, each)) != each}
+    shared = _by_tops(query, joined, method, equal_widths)
+    return found, {found[name][0]: text for name, (text, _) in shared.items()}
+
+
+def _of_full_bins(query: Query, column: Field, tops: list[float]) -> list[float]:
+    tests = [f"{column.sql} <= {sql.value(top)}" for top in tops]
+    *below, total = counts_where(query, [*tests, f"{column.sql} IS NOT NULL"])
+    if not any(0 < size < MIN_GROUP_SIZE for size in np.diff([0, *below, total])):
+        return tops
+    kept, passed = [], 0
+    for top, rows in zip(tops, below, strict=True):
+        if min(rows - passed, total - rows) >= MIN_GROUP_SIZE:
+            kept.append(top)
+            passed = rows
+    return kept
+
+
+def _by_tops(
+    query: Query, tops: Mapping[Field, list[float]], method: str, equal_widths: bool
+) -> dict[str, tuple[str, int]]:
     binned = [
         Values(one.sql, one.type, cells.by_interval(one.sql, each, [str(place) for place in range(len(each) + 1)]))
         for one, each in tops.items()

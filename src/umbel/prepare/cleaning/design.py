@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from umbel.core.arrays import Floats
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.explain.rules import roundest
 from umbel.methods.features.magnitudes import magnitude
 from umbel.prepare.cleaning import cells
 from umbel.prepare.statistics import weight_of
@@ -51,6 +54,16 @@ class Amount:
             value = f"LEAST(GREATEST(COALESCE({value}, {mean}), {sql.value(self.least)}), {sql.value(self.most)})"
         return f"{sql.value(float(coefficients[0] / self.sd))} * ({value} - {mean})"
 
+    @property
+    def redactions(self) -> dict[str, str]:
+        """The bounds are single rows' values, so a model has round ones a little further out."""
+        margin = (self.most - self.least) / 10
+        low, high = (
+            -roundest(margin / 10 - self.least, margin - self.least),
+            roundest(self.most + margin / 10, self.most + margin),
+        )
+        return {f", {sql.value(self.least)}), {sql.value(self.most)})": f", {sql.value(low)}), {sql.value(high)})"}
+
 
 @dataclass(frozen=True)
 class Category:
@@ -59,6 +72,7 @@ class Category:
     field: Field
     levels: list[Any]
     shares: Floats
+    rare: list[Any]  # the levels that a model must not name
 
     def features(self, cells_of_column: Any) -> Floats:
         places = cells_of_column[:, None]
@@ -69,6 +83,10 @@ class Category:
         effects = (coefficients - coefficients @ self.shares).tolist()
         branches = zip((sql.equals(self.field.sql, one) for one in self.levels), map(sql.value, effects), strict=True)
         return sql.cases(branches, sql.value(0.0) if bounded else "NULL")
+
+    @property
+    def redactions(self) -> dict[str, str]:
+        return {f"WHEN {sql.equals(self.field.sql, level)} THEN": "WHEN FALSE THEN" for level in self.rare}
 
 
 def sample_of(query: Query, amounts: Sequence[Field], categories: Sequence[Field], seed: int) -> Sample:
@@ -96,7 +114,8 @@ def input_of(sample: Sample, field: Field, most_levels: int) -> Amount | Categor
         levels = sample.levels[field.name][:most_levels]
         known = (column >= 0) & (column < len(levels))
         masses = np.bincount(column[known], sample.weights[known], len(levels))
-        return Category(field, levels, masses / masses.sum()) if len(levels) > 1 else None
+        rare = list(compress(levels, np.bincount(column[known], minlength=len(levels)) < MIN_GROUP_SIZE))
+        return Category(field, levels, masses / masses.sum(), rare) if len(levels) > 1 else None
     known = ~np.isnan(column)
     values, weights = column[known], sample.weights[known]
     if not len(values) or values.min() == values.max():

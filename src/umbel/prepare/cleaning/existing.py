@@ -3,13 +3,17 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
+
+import numpy as np
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.prepare.cleaning import cells
 from umbel.prepare.cleaning.figures import Values, distributions
-from umbel.prepare.cleaning.fills import Fills
+from umbel.prepare.cleaning.fills import Fills, is_category
 from umbel.prepare.plans.operations import Cell, Compute, Lookup
-from umbel.prepare.statistics import settled
+from umbel.prepare.statistics import common_values, settled
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
@@ -29,10 +33,26 @@ def fill_at_random(fills: Fills, columns: Sequence[Field], seed: int) -> None:
         tops = [settled(top) for top in accumulate(share for _, share in shares[:-1])]
         fills.values[column.name] = cells.by_interval(sql.column(name), tops, [sql.value(one) for one, _ in shares])
         fills.shown[column.name] = f"one of {counted(len(shares), 'value')}"
+        if (shared := _shared_values(fills, column, [one for one, _ in shares])) != [one for one, _ in shares]:
+            fills.redact(column, cells.by_interval(sql.column(name), tops, list(map(sql.value, shared))))
         thinned += [column.name] * (count > most)
     fills.operations += [Compute(columns=draws)] * bool(draws)
     if thinned:
         fills.notes.append(f"The draws are among {most:,} values at evenly spaced ranks for {listing(thinned, 8)}.")
+
+
+def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
+    """What a model draws in place of each: itself if it is common, and else the mean of some rare neighbours."""
+    common = common_values(fills.table.query, column.sql)
+    rare = [value for value in values if value not in common]
+    means: dict[Any, Any] = {}
+    if len(rare) >= MIN_GROUP_SIZE and not is_category(fills.table, column):
+        for places in np.array_split(np.arange(len(rare)), len(rare) // MIN_GROUP_SIZE):
+            first, *others = run = [rare[place] for place in places]
+            mean = first + sum((value - first for value in others), first - first) / len(run)
+            means |= dict.fromkeys(run, round(mean) if column.type == "integer" else mean)
+    usual = next((value for value in values if value in common), None)
+    return [value if value in common else means.get(value, usual) for value in values]
 
 
 def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
@@ -70,9 +90,15 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
         value, share = fills.working_column(), fills.working_column()
         parts: dict[str, list[Cell]] = {value: [cells.stored(one) for one, _ in shares]}
         parts[share] = [one for _, one in shares]
-        fills.operations.append(Lookup(on=sql.column(splits[column]), keys=[1] * len(shares), columns=parts))
+        common = common_values(query, column.sql)
+        rare = [place for place, (level, _) in enumerate(shares) if level not in common]
+        fills.operations.append(
+            Lookup(on=sql.column(splits[column]), keys=[1] * len(shares), columns=parts, withheld=rare)
+        )
         commonest, _ = max(shares, key=lambda pair: pair[1])
         fills.values[column.name] = f"{cells.restored(sql.column(value), column.type)}, {sql.value(commonest)}"
+        if commonest not in common:
+            fills.redact(column, cells.restored(sql.column(value), column.type))
         fills.shown[column.name] = f"each of {counted(len(shares), 'value')}"
         fills.weight_factors.append(f"COALESCE({sql.column(share)}, 1)")
 

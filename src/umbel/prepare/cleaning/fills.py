@@ -23,6 +23,11 @@ class Fills:
     weight_factors: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    redactions: dict[str, str] = field(default_factory=dict)  # as a `Stage` has them
+
+    def redact(self, column: Field, shared: str) -> None:
+        """A model fills the column's blanks with this SQL instead."""
+        self.redactions[f"{column.sql}, {self.values[column.name]})"] = f"{column.sql}, {shared})"
 
     def working_column(self) -> str:
         self.working.append(self.table.free_name(f"working {len(self.working)}"))

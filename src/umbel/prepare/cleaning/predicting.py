@@ -71,6 +71,10 @@ def fill_by_model(fills: Fills, columns: Sequence[Field], offered: Sequence[Fiel
                 own = {fills.working_column(): score for score in _scores(target, inputs, *rows)}
                 fills.values[column.name] = _likeliest(target, list(own))
                 scores |= own
+                if target.rare:
+                    fills.redact(column, _likeliest(target, list(own), target.rare))
+            for one in (target, *inputs):
+                fills.redactions |= one.redactions
             fills.shown[column.name] = f"from {counted(len(inputs), 'column')}"
             read |= dict.fromkeys(one.field.name for one in inputs)
     fills.operations += [Compute(columns=scores, may_lack=list(read))] * bool(scores)
@@ -99,8 +103,8 @@ def _scores(target: Category, inputs: Sequence[Amount | Category], X: Floats, y:
     return [sql.cases([(blank, linear(inputs, line[:-1], line[-1], bounded=True))]) for line in lines]
 
 
-def _likeliest(target: Category, names: Sequence[str]) -> str:
+def _likeliest(target: Category, names: Sequence[str], withheld: Sequence[Any] = ()) -> str:
     scores = [sql.value(0.0), *map(sql.column, names)]
     ranked = sorted(zip(target.levels, scores, strict=True))
-    whens = " ".join(f"WHEN {score} THEN {sql.value(level)}" for level, score in ranked)
+    whens = " ".join(f"WHEN {score} THEN {sql.value(None if level in withheld else level)}" for level, score in ranked)
     return f"CASE GREATEST({', '.join(scores)}) {whens} END"

@@ -23,14 +23,14 @@ _LEAST_SPREAD = 1e-9
 
 def smooth_by_bins(table: LazyTable, names: list[str] | None, method: str, count: int, equal: str) -> LazyTable:
     columns, notes = table.numbers(names), table.passed_over(names)
-    found = by_bins(table.query, columns, method, count, equal == "width")
+    found, redactions = by_bins(table.query, columns, method, count, equal == "width")
     if blank := [one.name for one in columns if one.name not in found]:
         notes.append(f"Left alone, having no value: {listing(blank, 8)}.")
     if equal == "frequency" and (fewer := [name for name, (_, bins) in found.items() if bins < count]):
         notes.append(f"Equal values share a bin, so there are fewer than {count} in {listing(fewer, 8)}.")
     account = f"Smoothed {counted(len(found), 'column')} by the {method} of {count} bins of equal {equal}."
     facts: list[dict[str, Cell]] = [{"column": name, "bins with values": bins} for name, (_, bins) in found.items()]
-    return _smoothed(table, {name: value for name, (value, _) in found.items()}, account, notes, facts, {})
+    return _smoothed(table, {name: value for name, (value, _) in found.items()}, account, notes, facts, {}, redactions)
 
 
 def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str], seed: int) -> LazyTable:
@@ -48,7 +48,7 @@ def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str
     if not sample.is_whole:
         notes.append(f"The regression was fitted on a random sample of {counted(len(sample.weights), 'row')}.")
     # An infinite input gives no usable prediction either.
-    usable = {one: cells.finite(line, "number") for one, (line, _) in lines.items()}
+    usable = {one: cells.finite(line, "number") for one, (line, _, _) in lines.items()}
     kept = {one.name: f"{one.sql} IS NOT NULL AND {line} IS NULL" for one, line in usable.items()}
     counts = counts_where(table.query, list(kept.values()))
     if total := sum(counts):
@@ -58,14 +58,16 @@ def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str
         for one, line in usable.items()
     }
     facts: list[dict[str, Cell]] = [
-        {"column": one.name, "share of variance kept": share} for one, (_, share) in lines.items()
+        {"column": one.name, "share of variance kept": share} for one, (_, share, _) in lines.items()
     ]
     account = f"Smoothed {counted(len(columns), 'column')} by regression on {listing((one.name for one in given), 6)}."
-    return _smoothed(table, values, account, notes, facts, {f"{name} was not smoothed": kept[name] for name in kept})
+    flags = {f"{name} was not smoothed": kept[name] for name in kept}
+    redactions = {private: shared for _, _, own in lines.values() for private, shared in own.items()}
+    return _smoothed(table, values, account, notes, facts, flags, redactions)
 
 
-def _line(sample: Sample, column: Field, given: Sequence[Field]) -> tuple[str, float]:
-    """Least squares on the rows that have every value, and its R squared."""
+def _line(sample: Sample, column: Field, given: Sequence[Field]) -> tuple[str, float, dict[str, str]]:
+    """Least squares on the rows that have every value, its R squared, and its redactions."""
     known = np.ones(len(sample.weights), bool)
     for name in (one.name for one in (column, *given)):
         known &= sample.columns[name] >= 0 if name in sample.levels else ~np.isnan(sample.columns[name])
@@ -86,7 +88,8 @@ def _line(sample: Sample, column: Field, given: Sequence[Field]) -> tuple[str, f
     deviations = (y - mean) * roots
     coefficients = np.linalg.lstsq(X, deviations, rcond=_LEAST_SPREAD)[0]
     share = np.sum((X @ coefficients) ** 2) / np.sum(deviations**2) if y.min() < y.max() else 1.0
-    return linear(inputs, coefficients, mean, bounded=False), round(float(share), 6)
+    redactions = {private: shared for one in inputs for private, shared in one.redactions.items()}
+    return linear(inputs, coefficients, mean, bounded=False), round(float(share), 6), redactions
 
 
 def _smoothed(
@@ -96,6 +99,7 @@ def _smoothed(
     notes: list[str],
     facts: list[dict[str, Cell]],
     flags: dict[str, str],
+    redactions: dict[str, str],
 ) -> LazyTable:
     return table.then(
         Stage(
@@ -104,6 +108,7 @@ def _smoothed(
             operations=[Compute(columns=values, units={name: sql.column(name) for name in values})],
             learned=True,
             flags=flags,
+            redactions=redactions,
             notes=notes,
             facts={"Smoothed": facts} if facts else {},
         )

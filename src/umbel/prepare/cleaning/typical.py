@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.prepare.cleaning import cells
 from umbel.prepare.cleaning.figures import Values, figures, overall
 from umbel.prepare.cleaning.fills import Fills
 from umbel.prepare.plans.operations import Cell, Compute, Lookup
+from umbel.prepare.statistics import counts_where
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
@@ -16,13 +18,18 @@ _MOST_FIGURES = 1_000_000
 
 def fill_with_figures(fills: Fills, wanted: Mapping[str, Sequence[Field]], by: Field | None) -> None:
     """`wanted` has the columns for each function."""
+    supports = {}  # for each column, the rows that its figure rests on
     for function, columns in wanted.items():
         found = overall(fills.table.query, function, [Values(one.sql, one.type) for one in columns])
         for column, figure in zip(columns, found, strict=True):
             if figure is not None:
                 fills.values[column.name], fills.shown[column.name] = sql.value(figure), cells.stored(figure)
+                supports[column] = sql.equals(column.sql, figure) if function == "mode" else f"{column.sql} IS NOT NULL"
     if by:
         _prefer_classes(fills, {name: [one for one in each if one != by] for name, each in wanted.items()}, by)
+    for column, count in zip(supports, counts_where(fills.table.query, list(supports.values())), strict=True):
+        if count < MIN_GROUP_SIZE:
+            fills.redact(column, "NULL")
 
 
 def _prefer_classes(fills: Fills, wanted: Mapping[str, Sequence[Field]], by: Field) -> None:
@@ -50,7 +57,15 @@ def _prefer_classes(fills: Fills, wanted: Mapping[str, Sequence[Field]], by: Fie
         if any(isinstance(cell, float) for cell in looked_up[name]):
             looked_up[name] = [cell if cell is None else float(cell) for cell in looked_up[name]]
         fills.values[column.name] = f"{cells.restored(sql.column(name), column.type)}, {fills.values[column.name]}"
+    counts = ", ".join(f"COUNT({column.sql})" for column in found)
+    rows = f"(SELECT *, {key} AS umbel_class FROM {query.table}) AS umbel_rows"
+    small = {
+        level
+        for level, *known in query.ask(f"SELECT umbel_class, {counts} FROM {rows} GROUP BY umbel_class")
+        if any(0 < count < MIN_GROUP_SIZE for count in known)
+    }
+    withheld = [place for place, level in enumerate(classes) if level in small]
     fills.operations += [
         Compute(columns={own_class: key}, may_lack=[by.name]),
-        Lookup(on=sql.column(own_class), keys=classes, columns=looked_up),
+        Lookup(on=sql.column(own_class), keys=classes, columns=looked_up, withheld=withheld),
     ]

@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.conforming import conforming, spellings_in
 from umbel.prepare.plans.grouping import Aggregate
 from umbel.prepare.plans.operations import Compute, Filter, Window
-from umbel.prepare.plans.plan import Join, Operation, Plan, Source, Stage, Union, applied, others_of
+from umbel.prepare.plans.plan import Join, Operation, Plan, Source, Stage, Union, others_of
+from umbel.prepare.plans.redaction import redacted
+from umbel.prepare.plans.schemas import schema_of
 from umbel.prepare.statistics import counts_where
-from umbel.tables.lazy.opening import relation_of
-from umbel.tables.lazy.query import ARROW_TYPES, Field, Query
+from umbel.tables.lazy.query import Query
 
 CONFORMING = "conform"
 
@@ -38,27 +37,14 @@ def replay(plan: Plan, rows: LazyTable, related: Callable[[Source], LazyTable]) 
     return _Replay(plan, rows, related).through(plan, done)
 
 
-def schema_of(plan: Plan) -> Query:
-    """The plan on tables with no rows. This opens no file."""
-    name, relation = relation_of({name: pa.array([], ARROW_TYPES[kind]) for name, kind in plan.source.types.items()})
-    query = Query(
-        f"SELECT * FROM {name}",
-        {name: Field(name, kind) for name, kind in plan.source.types.items()},
-        1,
-        {name: relation},
-    )
-    for operation in (one for stage in plan.stages for one in stage.operations):
-        query = applied(operation, query, schema_of)
-    return query
-
-
 def _stages_done(plan: Plan, theirs: Plan) -> int:
     """How many of the plan's stages the rows have been through, as a test set split off midway has."""
+    plan, theirs = redacted(plan), redacted(theirs)  # A model's own stages are.
     done, own = 0, [stage for stage in theirs.stages if not _is_passed_by(stage)]
     for place, stage in enumerate(plan.stages):
         if _is_passed_by(stage):
             continue
-        same = next((number for number, one in enumerate(own) if signature(one) == signature(stage)), None)
+        same = next((number for number, one in enumerate(own) if _covers(one, stage)), None)
         if same is None:
             break
         done, own = place + 1, own[same + 1 :]
@@ -70,6 +56,19 @@ def _stages_done(plan: Plan, theirs: Plan) -> int:
             "Give it the rows from before that step."
         )
     return done
+
+
+def _covers(done: Stage, wanted: Stage) -> bool:
+    """A classifier's stage leaves out the target, which the rows may have had treated too."""
+    if done.step == wanted.step and len(done.operations) == len(wanted.operations):
+        operations = [
+            own.model_copy(update={"columns": {name: own.columns.get(name) for name in other.columns}})
+            if isinstance(own, Compute) and isinstance(other, Compute) and done.learned
+            else own
+            for own, other in zip(done.operations, wanted.operations, strict=True)
+        ]
+        done = done.model_copy(update={"operations": operations})
+    return signature(done) == signature(wanted)
 
 
 def _is_passed_by(stage: Stage) -> bool:

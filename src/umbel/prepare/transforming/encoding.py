@@ -10,7 +10,7 @@ from umbel.prepare.lazy_table import LazyTable, free_name
 from umbel.prepare.plans.operations import Cell, Compute, Lookup
 from umbel.prepare.plans.plan import Operation, Stage
 from umbel.prepare.reshaping.summaries import MOST_NEW_COLUMNS, name_of, unseen
-from umbel.prepare.statistics import frequencies
+from umbel.prepare.statistics import common_values, frequencies
 from umbel.tables.column_types import folded
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
@@ -58,7 +58,7 @@ def coded(table: LazyTable, names: list[str] | None, method: str, orders: Mappin
     """Each value becomes its place in an order, from 0, or its share of the rows."""
     orders = {table.field(name).name: order for name, order in orders.items()}
     fields = _categories(table, [*(names or []), *orders] or None)
-    operations, flags, facts = list[Operation](), {}, list[dict[str, Cell]]()
+    operations, flags, facts, redactions = list[Operation](), {}, list[dict[str, Cell]](), {}
     for field in fields:
         counts = frequencies(table.query, field.sql, MOST_CODES + 1)
         if not 0 < len(counts) <= MOST_CODES:
@@ -72,7 +72,11 @@ def coded(table: LazyTable, names: list[str] | None, method: str, orders: Mappin
             codes = _places(field, sorted(level for level, _ in counts), orders.get(field.name))
         key, levels = _as_keys(field, list(codes))
         flags[f"unseen value of {field.name}"] = unseen(field, codes)
-        operations.append(Lookup(on=key, keys=levels, columns={field.name: list(codes.values())}))
+        # The values of an order that the user gave did not come from the rows.
+        common = set(codes) if field.name in orders else common_values(table.query, field.sql)
+        rare = [place for place, level in enumerate(codes) if level not in common]
+        redactions[unseen(field, codes)] = unseen(field, (level for level in codes if level in common))
+        operations.append(Lookup(on=key, keys=levels, columns={field.name: list(codes.values())}, withheld=rare))
         facts.extend(
             {"column": field.name, "value": name_of(level), "code": codes[level]} for level in islice(codes, 50)
         )
@@ -87,6 +91,7 @@ def coded(table: LazyTable, names: list[str] | None, method: str, orders: Mappin
             flags=flags,
             notes=[f"The order is alphabetical in {listing(unordered, 8)}. --order gives another."] * bool(unordered),
             facts={"Codes": facts},
+            redactions=redactions,
         )
     )
 

@@ -24,7 +24,7 @@ NOISE = "noise"
 class FlatModel(Model):
     attributes: Attributes
     prototypes: Prototypes
-    reach: float  # a row further from its prototype is noise, or unlike any cluster; unless that has a radius
+    reach: float  # a row further from its prototype is noise, or unlike any cluster; radii replace it
     has_noise: bool
     scoring: Scoring | None
 
@@ -45,7 +45,7 @@ class FlatModel(Model):
             labels = (chances.argmax(axis=1) + 1) % chances.shape[1]
             return labels, chances.max(axis=1), np.abs(points).max(axis=1, initial=0) > self.reach
         nearest, distances = self.nearest(points)
-        is_far = distances > (self.prototypes.radii[nearest] if len(self.prototypes.radii) else self.reach)
+        is_far = ~self.prototypes.covers(points) if len(self.prototypes.radii) else distances > self.reach
         labels = np.where(self.has_noise & is_far, 0, self.prototypes.clusters[nearest])
         return labels, None if chances is None else chances[np.arange(len(labels)), labels - 1], is_far
 

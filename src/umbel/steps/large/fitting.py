@@ -8,8 +8,9 @@ import numpy as np
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.compiling import serial_blas
-from umbel.methods.discovery.discover import Discovery, refitted
+from umbel.methods.discovery.discover import Discovery, refitted, with_small_components_pooled
 from umbel.methods.discovery.trial import Settings
 from umbel.methods.mixture.families import Family
 from umbel.prepare import fetching
@@ -32,7 +33,7 @@ from umbel.steps.mixture.scatters import Plots
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Description, features_of
 from umbel.steps.results.figures import RowFigures
-from umbel.steps.results.model import origins
+from umbel.steps.results.sharing import model_fields
 from umbel.tables.table import Table
 
 
@@ -74,6 +75,8 @@ def find_clusters_in_place(
         settings = replace(settings, plan=replace(settings.plan, families=simpler))
     with serial_blas():
         found = refitted(found, work.source(found.model.space, patterns), partial(sizes_of, work), settings)
+        if len(sample) == len(table) or found.model.mixture.weights.min() * len(table) < MIN_GROUP_SIZE:
+            found = with_small_components_pooled(found, encode(sample, inputs).data, partial(sizes_of, work))
         return _described(table, sample, parts, inputs, found, work, weights, settings, notes, where)
 
 
@@ -126,7 +129,7 @@ def _described(
     where: Where,
 ) -> LargeClustering:
     progress.stage("Describing the clusters")
-    model = MixtureModel(inputs, found.model, **origins(sample, []))
+    model = MixtureModel(inputs, found.model)
     data = encode(sample, inputs).data
     labelling = found.model.label(data)
     figures = RowFigures(labelling.labels, weights, found.shuffled, found.model.size)
@@ -147,7 +150,7 @@ def _described(
         notes=[*notes, *findings.fitting_notes(found, settings), *findings.suspect_zeros(inputs, data, found.shuffled)],
         evidence=replace(summary.evidence, sampled=where.no_fetch or summary.evidence.searched_rows < len(table)),
     )
-    model = replace(model, rules=[one.rule for one in summary.clusters])
+    model = replace(model, **model_fields(sample, [], summary.clusters, {}))
     labelled = LabelledRows(table, model, work, summary.notes, [survey.unassigned, *survey.sizes])
     keeps_rows = where.no_fetch or (table.query.server and not isinstance(work, OnExecutors))
     return LargeClustering(

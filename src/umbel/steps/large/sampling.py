@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core import progress
+from umbel.core.errors import UmbelError
+from umbel.core.kinds import MIN_GROUP_SIZE, Role
 from umbel.prepare import fetching
 from umbel.prepare.cleaning.cells import SECONDS_IN_A_DAY
 from umbel.prepare.lazy_table import LazyTable
@@ -80,13 +82,19 @@ def _with_keys_aside(query: Query, columns: list[Column]) -> list[Column]:
 
 
 def _with_every_level(query: Query, parts: Parts) -> Parts:
-    """A value that the sample missed is still one of the model's."""
+    """A value that the sample missed is still one of the model's, and one that few rows have is not."""
     inputs = [part.input for part in parts.values() if part.input and part.input.type == "category"]
     fields, changed = [query.fields[one.name] for one in inputs], {}
     for one, field, counts in zip(inputs, fields, counts_of_values(query, fields), strict=True):
-        commonest = [level for level, _ in sorted(counts, key=lambda pair: -pair[1])[:MOST_NAMED_LEVELS]]
+        fewest = MIN_GROUP_SIZE if parts[one.name].role == Role.USED else 1
+        ranked = [level for level, count in sorted(counts, key=lambda pair: -pair[1]) if count >= fewest]
+        if not (commonest := ranked[:MOST_NAMED_LEVELS]):
+            changed[one.name] = replace(parts[one.name], role=Role.IGNORED, reason="only rare values", input=None)
+            continue
         array = standard_values(pa.array(commonest, ARROW_TYPES[field.type]))
         changed[one.name] = replace(
             parts[one.name], input=replace(one, levels=tuple(Column("", array, array).categories[1]))
         )
+    if all(part.role != Role.USED for part in (parts | changed).values()):
+        raise UmbelError(f"No column has a value that {MIN_GROUP_SIZE} rows share. Name others.", "columns")
     return parts | changed

@@ -28,7 +28,6 @@ from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.results.assignment import Assignment
 from umbel.steps.results.describing import Description, features_of
 from umbel.steps.results.figures import RowFigures
-from umbel.steps.results.model import origins
 from umbel.steps.results.result import Clustering
 from umbel.steps.results.sharing import agreement_notes, model_fields, without_rare_levels
 from umbel.steps.results.summarising import common_facts
@@ -61,7 +60,7 @@ def find_clusters(
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
     found, parts, inputs = chosen_mixture(table, parts, weights, settings)
-    model = MixtureModel(inputs, found.model, **origins(table, missing))
+    model = MixtureModel(inputs, found.model)
     data, remarks = encode(table, inputs)
     with serial_blas():
         labelling = found.model.label(data)

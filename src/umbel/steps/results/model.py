@@ -13,6 +13,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import RESULTS
 from umbel.methods.features.scales import Scale
 from umbel.prepare.plans.plan import Plan
+from umbel.prepare.plans.redaction import redacted
 from umbel.prepare.recipe import Input
 from umbel.steps.options import Shared, read
 from umbel.steps.preparing.opening import lazy, with_blanks
@@ -136,7 +137,7 @@ def origins(table: Table, missing: list[str]) -> dict[str, Any]:
     """What a model keeps about how its rows were read and prepared."""
     plan: Plan | None = table.preparation
     if plan and (plan.stages or plan.source.made_by):
-        return {"preparation": plan, "related_tables": table.related}
+        return {"preparation": redacted(plan), "related_tables": table.related}
     name = table.reading.choices.get("table") or (table.path.name.partition(".")[0] if table.path else None)
     name = name or (plan.source.name if plan and plan.source.reading.get("table") else None)
     return {"missing": list(plan.source.reading.get("missing", ())) if plan else missing, "source_name": name}

@@ -13,7 +13,7 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.output import MODEL_NAME
 from umbel.prepare.plans.plan import Plan
-from umbel.prepare.plans.replay import schema_of
+from umbel.prepare.plans.schemas import schema_of
 from umbel.steps.results.model import Model, Stored
 
 # Format 1 lacks some keys of format 2, whose defaults give its meaning.
