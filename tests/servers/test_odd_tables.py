@@ -70,7 +70,7 @@ def test_bytes_on_spark(spark):
 def test_no_fetch_knows_a_code_for_a_blank(placed, blobs):
     frame = blobs[0].assign(a=blobs[0].a.mask(np.arange(600) % 20 == 0, -999))
     result = umbel.cluster(placed("postgresql", frame), no_fetch=True, family=["diag", "full"])
-    assert (result.k, result.model.inputs[0].placeholders) == (3, (-999,))
+    assert (result.k, {one.name: one.placeholders for one in result.model.inputs}["a"]) == (3, (-999,))
 
 
 def test_doubtful_targets_are_refused(postgres, rows):

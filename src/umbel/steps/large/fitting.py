@@ -24,7 +24,7 @@ from umbel.report.pages import mixture_page
 from umbel.report.summary import Exhibits
 from umbel.steps.large.labelled import LabelledRows
 from umbel.steps.large.result import LargeClustering
-from umbel.steps.large.sampling import Parts, fetched_sample, simulated_sample
+from umbel.steps.large.sampling import Parts, fetched_sample, summed_up_sample
 from umbel.steps.large.survey import Survey, sizes_of
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.fitting import chosen_mixture, mixture_summary
@@ -50,7 +50,7 @@ def find_clusters_in_place(
     query, kind = table.query, workplace_for(table, where.compute)
     mass = checked_weight(query, table.field(weight).name) if weight else None
     if where.no_fetch:
-        (sample, offered), weights = simulated_sample(table, settings.seed, parts_of, mass), None
+        (sample, offered), weights = summed_up_sample(table, settings.seed, parts_of, mass), None
     else:
         sample, offered = fetched_sample(table, settings.seed, parts_of)
         weights = weights_of(sample, sample.column(weight)) if weight else None
@@ -105,8 +105,8 @@ def _about_the_sample(table: LazyTable, sample: Table, where: Where, kind: type[
     place = {InSql: "by aggregate queries", Streamed: "a batch at a time", OnExecutors: "on the executors"}[kind]
     if where.no_fetch:
         return (
-            "No row was fetched. The columns, the number of clusters, the start and the rules were chosen on rows that "
-            f"were simulated from aggregates over a sample. The fit and its figures are of every row, {place}."
+            "No row was fetched. The columns, the number of clusters, the start and the rules were chosen from the "
+            f"moments of small parts of a sample. The fit and its figures are of every row, {place}."
         )
     rows = f"a sample of {counted(len(sample), 'row')}" if len(sample) < len(table) else f"all {len(sample):,} rows"
     how = f"Fetched {rows}" if table.query.server else f"Took {rows}"

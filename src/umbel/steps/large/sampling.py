@@ -9,6 +9,8 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.kinds import MIN_GROUP_SIZE, Role
+from umbel.methods.discovery.model import Space
+from umbel.methods.features.scales import fit_scale
 from umbel.prepare import fetching
 from umbel.prepare.cleaning.cells import SECONDS_IN_A_DAY
 from umbel.prepare.lazy_table import LazyTable
@@ -16,13 +18,13 @@ from umbel.prepare.roles import MOST_NAMED_LEVELS, Part, used_inputs
 from umbel.prepare.stand_ins import stand_ins
 from umbel.prepare.statistics import counts_of_values
 from umbel.pushdown.cells import Cells
-from umbel.pushdown.simulation import simulated
+from umbel.pushdown.partition import rows_with_the_same_moments
 from umbel.tables.arrow_types import standard_values
 from umbel.tables.lazy.opening import query_of_table
 from umbel.tables.lazy.query import ARROW_TYPES, Query
 from umbel.tables.table import Column, Table
 
-ROWS_FETCHED, ROWS_HELD = 10_000, 20_000
+ROWS_FETCHED, ROWS_HELD = 10_000, 4000
 _MOST_CELLS, _FEWEST_ROWS, _CELLS_HELD = 5_000_000, 2000, 400_000
 
 Parts = dict[str, Part]
@@ -39,23 +41,24 @@ def fetched_sample(table: LazyTable, seed: int, parts_of: Callable[[Table], Part
     return sample, parts | {name: replace(parts[name], reason=f"{parts[name].reason} of the sample") for name in even}
 
 
-def simulated_sample(
+def summed_up_sample(
     table: LazyTable, seed: int, parts_of: Callable[[Table], Parts], weight: str | None
 ) -> tuple[Table, Parts]:
-    """The columns that may form clusters go together as the real ones do. The others only have their distributions."""
+    """Stand-ins. The columns that may form clusters have the server's moments, and the others its distributions."""
     query = table.query
     held = query.thinned(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).held()
     columns = {column.name: column for column in stand_ins(query, held)}
     parts = _with_every_level(query, parts_of(fetching.like(table, list(columns.values()))))
     inputs = used_inputs(parts)
     cells = Cells.of(held, inputs, weight)
-    marginals = [one.numbers(columns[one.name]) for one in inputs if one.type != "category"]
-    data = simulated(cells, cells.census([one.name for one in inputs]), marginals, seed)
+    space = Space(tuple(fit_scale(one.numbers(columns[one.name])) for one in inputs if one.type != "category"))
+    data = rows_with_the_same_moments(cells, cells.census([one.name for one in inputs]), space, seed)
     picks = pa.array(np.random.default_rng(seed).permutation(held.size)[: len(data)])
     arrays = {name: column.cells.take(picks) for name, column in columns.items()}
     for one, cells_of_column in zip(inputs, (*data.values.T, *data.codes.T), strict=True):
         if one.type == "category":
-            arrays[one.name] = pa.array(one.levels).take(cells_of_column).cast(ARROW_TYPES[query.fields[one.name].type])
+            codes = pa.array(cells_of_column, mask=cells_of_column < 0)
+            arrays[one.name] = pa.array(one.levels).take(codes).cast(ARROW_TYPES[query.fields[one.name].type])
         elif one.type == "date":
             arrays[one.name] = pa.array(
                 (cells_of_column * SECONDS_IN_A_DAY * 1e6).round().astype(np.int64), ARROW_TYPES["date"]
