@@ -64,7 +64,7 @@ def test_long_decimal_keys_stay_exact(request, tmp_path, engine, first):
 
 
 def test_bytes_on_spark(spark):
-    assert umbel.read(spark.sql("SELECT X'FF00' AS hash")).to_pandas().hash.tolist() == ["FF00"]
+    assert umbel.read(spark.sql("SELECT X'FF00' AS hash")).to_pandas().hash.tolist() == [b"\xff\x00"]
 
 
 def test_no_fetch_knows_a_code_for_a_blank(placed, blobs):

@@ -25,7 +25,7 @@ def test_a_saved_model_gives_the_training_rows_their_labels(family, tmp_path):
     assert [result.assign(frame.iloc[[row]])[0] for row in range(5)] == list(result.labels[:5])
 
 
-@pytest.mark.parametrize("name", [path.name.partition(".")[0] for path in sorted(STORED.glob("*.json"))])
+@pytest.mark.parametrize("name", [path.name.partition(".")[0] for path in sorted(STORED.glob("*.format-1.json"))])
 def test_models_of_format_1_still_open(name, penguins):
     assigned = umbel.assign(STORED / f"{name}.format-1.json", penguins)
     assert "".join(map(str, assigned)) == (STORED / f"{name}.labels.txt").read_text().strip()

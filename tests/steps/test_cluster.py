@@ -53,7 +53,7 @@ def test_a_rerun_replaces_its_own_files_and_no_others(penguin_clusters, tmp_path
     penguin_clusters.save(tmp_path)
     penguin_clusters.save(tmp_path, format="parquet")
     names = {path.name for path in tmp_path.iterdir()}
-    assert names == {"clusters.csv", "clusters.xlsx", "clusters.parquet", "model.json", "report.html"}
+    assert names == {".umbel.json", "clusters.xlsx", "clusters.parquet", "model.json", "report.html"}
     assert pd.read_parquet(tmp_path / "clusters.parquet").bill_length_mm[0] == 39.1
 
 

@@ -11,7 +11,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.methods.features.magnitudes import LARGEST
 from umbel.methods.mixture.model import Data
-from umbel.tables.column_types import folded
+from umbel.tables.column_types import folded, kept_as_text
 from umbel.tables.table import Column, Table
 
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -40,6 +40,9 @@ class Encoded(NamedTuple):
 def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
     """The measurements, and then the categories, each in the order given."""
     columns = dict(zip(inputs, _columns(table, inputs), strict=True))
+    # Times are read as seconds, but a model may know them as categories, by their text.
+    if timed := [column.name for one, column in columns.items() if column.is_number and ":" in "".join(one.levels)]:
+        columns = dict(zip(inputs, _columns(kept_as_text(table, timed), inputs), strict=True))
     measurements = [one for one in inputs if one.type != "category"]
     categories = [one for one in inputs if one.type == "category"]
     values, codes = np.empty((len(table), len(measurements))), np.empty((len(table), len(categories)), np.int32)

@@ -24,7 +24,8 @@ def redacted(plan: Plan, main: str | None = None) -> Plan:
 def _columns_added(plan: Plan, place: int) -> Compute:
     """New rows pass a draw by, so the model needs none of its strata: only the columns that later stages may name."""
     before, after = (schema_of(Plan(source=plan.source, stages=plan.stages[:end])) for end in (place, place + 1))
-    added = {name: field for name, field in after.fields.items() if name not in before.fields}
+    types = {name: field.type for name, field in before.fields.items()}
+    added = {name: field for name, field in after.fields.items() if types.get(name) != field.type}
     return Compute(
         columns={name: f"CAST(NULL AS {SQL_TYPES[field.type]})" for name, field in added.items()},
         aside={name: field.aside for name, field in added.items() if field.aside},

@@ -24,6 +24,7 @@ from umbel.tables.table import Column, Table
 
 WITHHELD_RULE = f"withheld, as it tells of fewer than {MIN_GROUP_SIZE} rows"
 _GOOD_AGREEMENT = 0.99
+_FOR_BLANKS = ("blank", "unknown")  # levels that steps make, which are nobody's value
 
 
 def model_fields(
@@ -54,7 +55,8 @@ def without_rare_levels(table: Table, inputs: Sequence[Input]) -> tuple[list[Inp
 def _levels(column: Column) -> dict[str, bool]:
     """Whether each is common enough to be named."""
     codes, levels = column.categories
-    return dict(zip(levels, np.bincount(codes[codes >= 0], minlength=len(levels)) >= MIN_GROUP_SIZE, strict=True))
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    return {level: count >= MIN_GROUP_SIZE or level in _FOR_BLANKS for level, count in zip(levels, counts, strict=True)}
 
 
 def agreement_notes(agreement: float) -> list[str]:
