@@ -46,7 +46,7 @@ def choose(examples: Examples, how: Selecting) -> Choice:
         if how.criterion in UNSUPERVISED:
             return _for_clusters(examples.sample(_ROWS_FOR_CLUSTERS, how.seed), how)
         if how.criterion == "accuracy":
-            return _by_accuracy(_sample_for_accuracy(examples, how), how)
+            return _by_accuracy(sample_for_accuracy(examples, how), how)
         if how.criterion == "relief":
             examples = examples.sample(_ROWS_FOR_RELIEF, how.seed)
             scores = relief_weights(examples, how.neighbours, _RELIEF_QUERIES, how.seed)
@@ -54,7 +54,7 @@ def choose(examples: Examples, how: Selecting) -> Choice:
         return _by_filter(examples if how.search == "rank" else examples.sample(_ROWS_FOR_TABLES, how.seed), how)
 
 
-def _sample_for_accuracy(examples: Examples, how: Selecting) -> Examples:
+def sample_for_accuracy(examples: Examples, how: Selecting) -> Examples:
     return examples.sample(_ROWS_FOR_BAYES if how.model == "bayes" else _ROWS_FOR_MODELS, how.seed)
 
 
@@ -63,7 +63,7 @@ def nested_accuracy(examples: Examples, how: Selecting) -> float | None:
 
     The search's own best score is the luckiest of many, and is high even on noise.
     """
-    examples = _sample_for_accuracy(examples, how)
+    examples = sample_for_accuracy(examples, how)
     folds = examples.folds(_OUTER_FOLDS, how.seed + 1)
     if len(np.unique(folds)) < _OUTER_FOLDS:
         return None

@@ -14,7 +14,7 @@ from umbel.methods.grouping import codes_of, copies_in, gives_class_away, merged
 from umbel.prepare.fetching import keys_of
 from umbel.prepare.kinds import kind_of
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.sampling.row_sets import origin_sql, stage_inputs
+from umbel.prepare.sampling.row_sets import RowSet, origin_sql, stage_inputs
 from umbel.prepare.sampling.subjects import Subjects, grouping_note
 from umbel.steps.preparing.refitting import fitted_places
 from umbel.tables.lazy import sql
@@ -39,9 +39,14 @@ class Grouping:
 
 
 def origins_of(table: LazyTable) -> Ints:
-    return (
-        keys_of(table.query) // table.query.spread if table.plan.stages or table.query.server else np.arange(len(table))
-    )
+    if isinstance(table.held, Table) and not table.plan.stages:
+        return np.arange(len(table.held))
+    return keys_of(table.query) // table.query.spread
+
+
+def _narrowed(table: LazyTable, origins: Ints) -> LazyTable:
+    """So that a sample of a large table does not fetch it all."""
+    return RowSet.of_origins(np.unique(origins).tolist()).within(table) if len(table) > 2 * len(origins) else table
 
 
 def subject_names(subjects: Subjects, origins: Ints) -> np.ndarray:
@@ -51,7 +56,7 @@ def subject_names(subjects: Subjects, origins: Ints) -> np.ndarray:
 
 
 def _fetched(subjects: Subjects, origins: Ints) -> tuple[Any, Ints]:
-    query = subjects.table.query
+    query = _narrowed(subjects.table, origins).query
     keys, names = query.fetch({"key": origin_sql(query), "name": f"CAST({sql.column(subjects.name)} AS TEXT)"}).columns
     return names.combine_chunks(), _found_in(np.asarray(keys), origins)[0]
 
@@ -72,7 +77,8 @@ def grouping_of(
     """For the rows with these origins and classes. `ignore` are no inputs; `table` is the source, if it was fetched."""
     origins, firsts = np.unique(origins, return_index=True)
     classes, raw = classes[firsts], _before_fitting(source)
-    table = table if table is not None and raw is source else raw.as_table(in_own_units=False)
+    if table is None or raw is not source:
+        table = (raw := _narrowed(raw, origins)).as_table(in_own_units=False)
     rows = _found_in(origins_of(raw), origins)[0]
     name, codes, notes = None, None, list[str]()
     if subjects:

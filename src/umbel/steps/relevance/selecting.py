@@ -5,7 +5,7 @@ from dataclasses import replace
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.selecting import TITLES, UNSUPERVISED, Selecting
 from umbel.methods.examples import Examples
-from umbel.methods.selection.choosing import Choice, choose, nested_accuracy, tables_of
+from umbel.methods.selection.choosing import Choice, choose, nested_accuracy, sample_for_accuracy, tables_of
 from umbel.methods.selection.filters import OF_TABLES, Correlations
 from umbel.methods.selection.relief import relief_weights
 from umbel.prepare import supervised
@@ -69,8 +69,10 @@ def select_columns(
     )
     examples, names, notes = fetched.examples, [one.name for one in fields], fetched.notes
     if aim and is_grouped:
-        grouping = grouping_of(table, subjects, fetched.origins, examples.classes, [aim.name, *ignored])
-        examples = replace(examples, origins=grouping.of(fetched.origins))
+        examples = sample_for_accuracy(replace(examples, origins=fetched.origins), how)
+        assert examples.origins is not None
+        grouping = grouping_of(table, subjects, examples.origins, examples.classes, [aim.name, *ignored])
+        examples = replace(examples, origins=grouping.of(examples.origins))
         notes += grouping.notes
     choice, is_reported = choose(examples, how), not is_refitting.get()
     is_scored = how.criterion == "accuracy" and how.search != "rank" and choice.kept and is_reported
