@@ -88,6 +88,8 @@ def test_impute_says_that_its_fills_give_the_class_away():
     filled = umbel.impute(rows, by="y", columns="x0")
     assert any("give 'y' away" in note for note in filled.notes)
     assert umbel.classify(filled, target="y", ignore="x0", method="bayes", folds=2).summary["accuracy"] < 0.65
+    parted = umbel.impute(rows.assign(y=rows.y.mask(rows.index < 6)), method="y=partial")
+    assert umbel.classify(parted, target="y", method="bayes", folds=2).summary["rows"] == 154
     made = umbel.scale(umbel.impute(umbel.derive(rows, columns={"high": "x1 > 0"}), by="town"))
     assert umbel.classify(made, target="high", method="tree", folds=2).summary["accuracy"] > 0.9
 

@@ -75,7 +75,7 @@ def _without_telling_columns(source: LazyTable, task: Task, notes: list[str]) ->
     telling = {
         name: step
         for name, step in made_from(source, target).items()
-        if name not in task.ignore and name in (task.columns or [name])
+        if name not in (*task.ignore, source.query.weight) and name in (task.columns or [name])
     }
     if not telling:
         return task
