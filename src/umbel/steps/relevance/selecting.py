@@ -11,7 +11,7 @@ from umbel.methods.selection.relief import relief_weights
 from umbel.prepare import supervised
 from umbel.prepare.cleaning.fills import is_category
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.notes import lazy_notes, lazy_source
+from umbel.prepare.notes import lazy_source
 from umbel.prepare.plans.operations import Compute
 from umbel.prepare.plans.plan import Stage
 from umbel.prepare.sampling.subjects import find_subjects, is_off
@@ -109,7 +109,7 @@ def select_columns(
         accuracy=accuracy,
         baseline=choice.baseline,
         not_considered=left,
-        notes=lazy_notes(chosen),
+        notes=chosen.notes,
         source=lazy_source(table),
     )
     return ReportedTable(chosen, summary, lambda: selection_page(summary))
