@@ -50,6 +50,13 @@ def test_noise_scores_at_chance_through_any_chain():
     assert max(validated) < 0.7
 
 
+def test_the_means_of_a_tables_own_groups_are_worked_out_in_each_fold():
+    rows = noise(0, columns=2).assign(y=lambda rows: (rows.y == "a") * 1, lot=np.arange(160) // 2 * 1.5)
+    table = umbel.impute(rows)
+    joined = umbel.join(table, umbel.aggregate(table, by="lot", columns={"y": "mean"}), on="lot")
+    assert umbel.classify(joined, target="y", method="tree", folds=4).summary["accuracy"] < 0.62
+
+
 def test_a_search_reports_its_score_on_other_rows():
     options = {"target": "y", "keep": 4, "search": "forward", "model": "tree", "folds": 2}
     found = [umbel.features(noise(seed, 90, 10), **options).summary for seed in range(4)]

@@ -69,7 +69,7 @@ def test_through_steps_that_make_other_rows(table):
     np.testing.assert_allclose(train.c, (table.c[train.row_id] - seen.mean()) / seen.std(ddof=0))
 
 
-@pytest.mark.parametrize("is_opened_once", [False])
+@pytest.mark.parametrize("is_opened_once", [True, False])
 def test_figures_of_a_tables_own_groups(table, is_opened_once):
     table = umbel.impute(table) if is_opened_once else table
     joined = umbel.join(table, umbel.aggregate(table, by="y", columns={"c": "mean"}), on="y")
@@ -82,6 +82,7 @@ def test_the_model_takes_raw_rows_as_the_test_rows_were(table, tmp_path):
     found = umbel.classify(train, target="y", test=test, method="bayes", folds=2, out=tmp_path).summary
     right = umbel.assign(tmp_path, table.loc[test.to_pandas().row_id]).to_pandas().eval("prediction == y")
     assert found["held_out"]["accuracy"] == pytest.approx(right.mean())
+    assert umbel.assign(tmp_path, test).to_pandas().eval("prediction == y").mean() == pytest.approx(right.mean())
 
 
 def test_replayed_rows_are_not_fitted_again(table):

@@ -60,6 +60,7 @@ def impute(table: LazyTable, how: Imputing) -> LazyTable:
             operations=fills.operations,
             learned=any(choice.action not in ("drop", "unknown", "constant") for choice in chosen.values()),
             flags={f"{name} was filled in": f"{sql.column(name)} IS NULL" for name in fills.values} | fills.flags,
+            redactions=fills.redactions,
             notes=fills.notes,
             facts={"Blanks": facts} if facts else {},
         )
