@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
+from benchmarks import generated
 from umbel.methods.discovery.model import Space
 from umbel.methods.features.scales import Scale
 from umbel.prepare.recipe import Input
@@ -19,9 +20,16 @@ def test_two_far_blobs_are_two(placed, rows, columns):
     assert adjusted_rand_score(truth, result.assign(frame).labels) == 1
 
 
-def test_thirty_penguins_are_as_with_fetching(placed, penguins):
-    table = placed("postgresql", penguins.iloc[:, 2:6].dropna().sample(30, random_state=0))
-    assert umbel.cluster(table, no_fetch=True).k == umbel.cluster(table).k > 1
+@pytest.mark.parametrize("seed", range(3))
+def test_thirty_penguins_part_the_gentoos_from_the_rest(placed, penguins, seed):
+    frame = penguins.dropna().sample(30, random_state=seed)
+    labels = umbel.cluster(placed("postgresql", frame.iloc[:, 2:6]), no_fetch=True).assign(frame).labels
+    assert not set(labels[frame.species == "Gentoo"]) & set(labels[frame.species != "Gentoo"])
+
+
+def test_clusters_behind_one_strong_factor_are_found(placed):
+    frame, truth = generated.correlated(np.random.default_rng(0))
+    assert umbel.cluster(placed("postgresql", frame), no_fetch=True).k == len(set(truth))
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql", "spark"])

@@ -22,6 +22,7 @@ from umbel.tables.lazy import sql
 MOST_MEASUREMENTS, MOST_LEVELS = 45, 400
 _MOST_PARTS, _MOST_ROUNDS, _MOST_FEATURES, _FENCE, _INDICATOR = 64, 9, 46, 6.0, 0.5
 _FEWEST_ROWS_FOR_QUANTILES, _SHARES = 100, np.arange(1, 25) / 25
+_WHITENING, _LEAST_VARIANCE = 0.5, 1e-3
 _FLAT = 2.4  # halfway between the kurtosis of a uniform and of a normal
 
 
@@ -92,6 +93,19 @@ def _codes(part: _Part, count: int, levels: tuple[int, ...], random: np.random.G
     return codes
 
 
+def _partial_whitener(covariance: Floats, measured: int) -> Floats:
+    """Shrinks the measurements' longer axes, or one factor behind them all would take every cut."""
+    whitener = np.eye(len(covariance))
+    variances, axes = np.linalg.eigh(covariance[:measured, :measured])
+    whitener[:measured, :measured] = axes * np.maximum(variances, _LEAST_VARIANCE) ** (-_WHITENING / 2) @ axes.T
+    return whitener
+
+
+def _longest_axis(covariance: Floats, whitener: Floats) -> Floats:
+    axis = whitener @ np.linalg.eigh(whitener @ covariance @ whitener)[1][:, -1]
+    return np.asarray(axis / np.linalg.norm(axis)).round(9)
+
+
 class _Partition:
     """Cuts parts across their longest axes, where that leaves the least variance. Part n becomes 2n and 2n + 1."""
 
@@ -114,11 +128,14 @@ class _Partition:
 
     def parts(self) -> dict[int, _Part]:
         parts = self._moments({1})
+        whitener = _partial_whitener(parts[1].covariance, len(self._cells.values))
         for _ in range(_MOST_ROUNDS):
-            spreads = {name: part.weight * np.trace(part.covariance) for name, part in parts.items()}
+            spreads = {
+                name: part.weight * np.trace(whitener @ part.covariance @ whitener) for name, part in parts.items()
+            }
             large = [name for name, part in parts.items() if part.rows >= 2 * MIN_GROUP_SIZE and spreads[name] > 0]
             chosen = sorted(large, key=lambda name: -spreads[name])[: _MOST_PARTS - len(parts)]
-            if not chosen or not (cuts := self._best_cuts({name: parts[name] for name in chosen})):
+            if not chosen or not (cuts := self._best_cuts({name: parts[name] for name in chosen}, whitener)):
                 break
             self._cuts |= cuts
             halves = self._moments({2 * name + half for name in cuts for half in (0, 1)})
@@ -142,10 +159,10 @@ class _Partition:
         answer = self._cells.query.engine.arrow(text, self._cells.query.relations)
         return np.nan_to_num(np.column_stack([column.to_numpy().astype(float) for column in answer.columns]))
 
-    def _best_cuts(self, parts: dict[int, _Part]) -> dict[int, tuple[str, float]]:
+    def _best_cuts(self, parts: dict[int, _Part], whitener: Floats) -> dict[int, tuple[str, float]]:
         """Each is halfway between two rows, and leaves enough on both sides."""
         (stages, part), positions = self._rows_of(set(parts)), {}
-        axes = {name: np.linalg.eigh(own.covariance)[1][:, -1].round(9) for name, own in parts.items()}
+        axes = {name: _longest_axis(own.covariance, whitener) for name, own in parts.items()}
         for name, own in parts.items():
             gaps = [
                 f"COALESCE({x} - {stages.number(mean)}, 0)" for x, mean in zip(self._features, own.mean, strict=True)
