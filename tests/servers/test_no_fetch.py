@@ -22,7 +22,7 @@ def test_two_far_blobs_are_two(placed, rows, columns):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_thirty_penguins_part_the_gentoos_from_the_rest(placed, penguins, seed):
-    frame = penguins.dropna().sample(30, random_state=seed)
+    frame = penguins.dropna().sample(30, random_state=seed, ignore_index=True)
     labels = umbel.cluster(placed("postgresql", frame.iloc[:, 2:6]), no_fetch=True).assign(frame).labels
     assert not set(labels[frame.species == "Gentoo"]) & set(labels[frame.species != "Gentoo"])
 

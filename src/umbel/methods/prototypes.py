@@ -56,7 +56,8 @@ def fit_prototypes(points: Floats, labels: Ints, metric: str, noise_reach: float
     means, clusters = groups.means(flat), groups.clusters + 1
     offsets = fit_offsets(flattened(means, metric), clusters, flat, labels, metric)
     nearest, distances = nearest_rows(means, points, metric, offsets=offsets)
-    given, radii = clusters[nearest], np.empty(0)
+    given = clusters[nearest]
+    radii: Floats = np.empty(0)
     if noise_reach is not None:
         radii = _radii(means, points, labels > 0, noise_reach)
         given = given * Prototypes(means, clusters, offsets, radii).covers(points)

@@ -157,7 +157,8 @@ class _Partition:
 
     def _answer(self, text: str) -> Floats:
         answer = self._cells.query.engine.arrow(text, self._cells.query.relations)
-        return np.nan_to_num(np.column_stack([column.to_numpy().astype(float) for column in answer.columns]))
+        table: Floats = np.column_stack([column.to_numpy().astype(float) for column in answer.columns])
+        return np.asarray(np.nan_to_num(table))
 
     def _best_cuts(self, parts: dict[int, _Part], whitener: Floats) -> dict[int, tuple[str, float]]:
         """Each is halfway between two rows, and leaves enough on both sides."""
