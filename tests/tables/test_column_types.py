@@ -180,3 +180,12 @@ def test_spellings_of_a_category_become_the_commonest(column):
     codes, levels = column(["male", "Male", " male ", "café", "café", "cafe\u0301", ""]).categories
     assert (codes.tolist(), levels) == ([1, 1, 1, 0, 0, 0, -1], ["café", "male"])
     assert folded("Y") == folded("y")
+
+
+def test_long_whole_numbers_beside_a_zero_fraction_are_exact(column):
+    assert column(["9007199254740993", "5.0", ""]).values.to_pylist() == [9007199254740993, 5, None]
+    assert column(["9007199254740993", "5.5"]).values.to_pylist() == [9007199254740992.0, 5.5]
+
+
+def test_null_is_a_surname(column):
+    assert column(["Null", "NULL", "Lee"]).values.to_pylist() == ["Null", None, "Lee"]

@@ -334,3 +334,9 @@ def test_what_only_pandas_has(values):
 def test_objects_that_are_no_table(source):
     with pytest.raises(UmbelError):
         open_table(source, Request())
+
+
+def test_json_numbers_keep_their_spelling(read, values):
+    table = read('[{"x": 250.10, "y": [1.50, {"z": "é"}]}, {"x": 1e3}, {"x": 1.500}]')
+    assert table.column("x").cells.to_pylist() == ["250.10", "1e3", "1.500"]
+    assert values(table) == {"x": [250.1, 1000, 1.5], "y": ['[1.50, {"z": "é"}]', None, None]}

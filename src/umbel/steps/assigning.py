@@ -5,7 +5,8 @@ from pathlib import Path, PurePath
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError
-from umbel.core.output import write_together
+from umbel.core.output import text_writer, write_together
+from umbel.core.provenance import provenance_of
 from umbel.steps.large.assigning import labelled_in_place, select_for
 from umbel.steps.large.sources import lazy_if_elsewhere, stays_in_place
 from umbel.steps.mixture.model import MixtureModel
@@ -16,6 +17,7 @@ from umbel.steps.results.into import Into
 from umbel.steps.results.model import Model
 from umbel.steps.results.prepared_rows import assign_raw
 from umbel.steps.results.replaying import NewRows, replayed
+from umbel.steps.side_files import side_options
 from umbel.tables.servers.addresses import is_postgresql
 
 
@@ -30,7 +32,7 @@ class Select(str):
 
     def save(self, file: str | os.PathLike[str]) -> None:
         path = Path(file).expanduser()
-        write_together(path.parent, {path.name: lambda to: to.write_text(f"{self}\n", encoding="utf-8")})
+        write_together(path.parent, {path.name: text_writer(f"{self}\n")}, provenance_of(self).files)
         self.written = [path]
 
 
@@ -59,7 +61,8 @@ def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, repla
     )
     if start is not None and can_stay and isinstance(model, MixtureModel) and stays_in_place(start):
         if plan:
-            done = replayed(plan, model.related_tables, NewRows(start, new.related, new.resembles, {}))
+            for_related = side_options(None, new.options)
+            done = replayed(plan, model.related_tables, NewRows(start, new.related, new.resembles, for_related))
             result = labelled_in_place(model, done.table, done.notes, done.start if done.narrowed else None)
         else:
             result = labelled_in_place(model, with_blanks(start, missing), [])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,11 @@ _TOO_DEEP = f"It is nested more than {limits.NESTING} levels deep."
 _FILLER = r"(?:[\s\x1e]|(?://|#|```)[^\r\n]*+)*+"
 _BETWEEN = re.compile(rf"{_FILLER},?{_FILLER}")
 _START = re.compile(rf'{_FILLER}(?:\{{\s*["}}]|\[\s*(?:[-{{\["0-9\]]|null\b))')
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class _Literal(str):
+    """A number as it is written."""
 
 
 class _Document(NamedTuple):
@@ -38,7 +43,7 @@ def is_json(text: str) -> bool:
 
 def read_json(text: str, table: str | None, header: int | None) -> Cells:
     invalid: list[int] = []
-    documents = list(_documents(text, invalid if _has_a_row_a_line(text) else None))
+    documents = list(_documents(text, _Literal, invalid if _has_a_row_a_line(text) else None))
     if len(documents) == 1 and not invalid:
         rows, reading, lines = _rows(documents[0].value, table), Reading("JSON"), None
     else:
@@ -53,7 +58,7 @@ def read_json(text: str, table: str | None, header: int | None) -> Cells:
 
 
 def documents_in(text: str) -> list[Any]:
-    return [document.value for document in _documents(text)]
+    return [document.value for document in _documents(text, float)]
 
 
 def _reading_of_lines(text: str, documents: list[_Document]) -> Reading:
@@ -82,7 +87,7 @@ def _cells_of_objects(rows: list[Any], reading: Reading, lines: Ints | None) -> 
                 limits.check_shape(len(rows), len(columns) + 1)
                 columns[keys] = {}
             columns[keys][number] = _text(value, len(keys))
-            if may_be_thousands(value):
+            if type(value) is str and may_be_thousands(value):
                 typed_as_text.add(value.strip())
     # A null where other rows have an object is a blank in that object's columns.
     parents = {keys[:length] for keys in columns for length in range(1, len(keys))}
@@ -99,9 +104,9 @@ def _has_a_row_a_line(text: str) -> bool:
     return len(lines) > 1 and 2 * whole >= len(lines) and not any(line.endswith("[") for line in lines[:2])
 
 
-def _documents(text: str, invalid: list[int] | None = None) -> Iterator[_Document]:
+def _documents(text: str, parse_float: Callable[[str], Any], invalid: list[int] | None = None) -> Iterator[_Document]:
     """Given a list, it adds to it the lines that start no valid document, and goes on from the next."""
-    decoder, line, end = json.JSONDecoder(), 1, 0
+    decoder, line, end = json.JSONDecoder(parse_float=parse_float), 1, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         first_line = line + gap[0].count("\n")
         try:
@@ -192,14 +197,22 @@ def _flattened(row: dict[str, Any], parents: tuple[str, ...]) -> Iterator[tuple[
 
 
 def _text(value: Any, depth: int) -> str | None:
-    if value is None or type(value) in (int, float):
-        return None if value is None else repr(value)
+    if value is None or type(value) in (int, float, _Literal):
+        return None if value is None else str(value)
     if not isinstance(value, str) and _depth(value) + depth > limits.NESTING:
         raise UmbelError(_TOO_DEEP)
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else _as_json(value)
     if len(text) > limits.CELL_LENGTH:
         raise UmbelError(f"A value is longer than {limits.CELL_LENGTH:,} characters.")
     return _whole_characters(text)
+
+
+def _as_json(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(inner)}" for key, inner in value.items()) + "}"
+    return value if isinstance(value, _Literal) else _encode(value)
 
 
 def _whole_characters(text: str) -> str:

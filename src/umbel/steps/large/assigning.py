@@ -107,7 +107,7 @@ def select_for(
 
     query = replay(plan, opened(plan.source, table), opened).table.query
     cells = Cells.of(query, mixture.inputs, query.weight and query.fields[query.weight].sql)
-    fields = {} if query.carried else {name: name for name in query.fields}
+    fields = {} if query.carried else {name: field.sql for name, field in query.fields.items()}
     stored = {"*": "*"} if query.carried else None
     return labelled_sql(cells, mixture.clusters, Census.unknown(len(cells.values)), fields, stored, votes=True)
 

@@ -38,7 +38,7 @@ def write(
     into
         The table to make in the database.
     replace
-        Replace that table if it exists.
+        Replace that table if it exists. On the canvas, also a file that the workflow did not write.
     """
     from umbel.prepare.notes import source_notes
     from umbel.prepare.writing import write_table

@@ -10,7 +10,7 @@ from umbel.methods.discretising.loss import best_accuracy
 from umbel.methods.examples import Examples, cross_table
 from umbel.prepare.cleaning.cells import SECONDS_IN_A_DAY
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.notes import lazy_notes, lazy_source
+from umbel.prepare.notes import lazy_source
 from umbel.prepare.reshaping.summaries import name_of
 from umbel.prepare.supervised import Fetched
 from umbel.prepare.transforming.bins import cut_text
@@ -34,7 +34,7 @@ def reported(table: LazyTable, fitted: list[Fitted], fetched: Fetched, target: s
         baseline=best_accuracy([], examples.classes, examples.weights)[0] if target else None,
         columns=columns,
         loss=loss,
-        notes=lazy_notes(table),
+        notes=table.notes,
         source=lazy_source(table),
     )
 

@@ -9,7 +9,6 @@ from typing import Any, cast
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.prepare.freezing import thawed
 from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.operations import Compute
 from umbel.prepare.plans.plan import Plan, Source, Stage
 from umbel.prepare.plans.replay import CONFORMING, Replayed, flag_counts, replay
@@ -19,7 +18,6 @@ from umbel.steps.preparing.opening import lazy, with_blanks
 from umbel.steps.results.reported import ReportedTable
 from umbel.steps.side_files import side_options
 from umbel.tables.sources import path_of
-from umbel.tables.table import Table
 
 # What says where the values are holds for a file of the same kind.
 _LAYOUT = ("table", "sheet", "separator", "header")
@@ -68,8 +66,7 @@ def replayed_table(like: Any, new: NewRows) -> LazyTable:
         raise UmbelError(wrong)
     if len(lacking) == len(result.table.columns):
         raise UmbelError(next(iter(lacking.values())))
-    first = result.start.sources[result.start.plan.source.name]
-    notes = [*(reading_notes(first) if isinstance(first, Table) else []), *result.notes, *flag_counts(result)]
+    notes = [*result.notes, *flag_counts(result)]
     notes += [f"{result.start.name} lacks what these columns need: {listing(lacking)}."] * bool(lacking)
     ending = Stage(
         step=CONFORMING,
