@@ -49,6 +49,10 @@ def test_a_slip_among_durations_is_named(read):
     )
 
 
+def test_a_note_shows_the_unit(read):
+    assert read(file_of(["", "5:04"])).reading.notes == ["Times and durations are read as seconds: x (5:04 is 304)."]
+
+
 def test_times_can_name_columns(read):
     assert list(read("day,08:00,09:00\nMon,1,5\nTue,2,9\nWed,7,3\n").by_name) == ["day", "08:00", "09:00"]
 

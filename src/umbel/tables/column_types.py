@@ -65,8 +65,13 @@ def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
 
 def _notes(guesses: list[_Guess], columns: list[Column]) -> Iterator[str]:
     """What was assumed about a unit or a century."""
-    if durations := [guess.column.name for guess in guesses if guess.is_duration]:
-        yield f"Times and durations are read as seconds: {listing(durations, 8)}."
+    if durations := [guess.column for guess in guesses if guess.is_duration]:
+        examples = (
+            f"{shorten(column.name, 30)} ({column.cells[row].as_py().strip()} is {column.values[row].as_py():,})"
+            for column in durations
+            for row in rows_where(column.values.is_valid())[:1].tolist()
+        )
+        yield f"Times and durations are read as seconds: {listing(examples, 8)}."
     spans = [
         f"{shorten(column.name, 30)} {' to '.join(str(end.year) for end in pc.min_max(column.values).as_py().values())}"
         for guess, column in zip(guesses, columns, strict=True)
