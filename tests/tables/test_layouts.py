@@ -35,6 +35,7 @@ LAYOUTS = {
     "settings above": ("Site,North\nYear,2024\n\n" + HEADER + BODY, [1, 2, 3]),
     "comments": ("# made by a, b, c, d and e, f\n# in May\n" + HEADER + BODY, [1, 2]),
     "comment as wide as the table": ("# made by a, b, c, d\n" + HEADER + BODY, [1]),
+    "comments under the header": (HEADER + "#\n# made in May\n#\n" + BODY, [2, 3, 4]),
     "comment among rows": (HEADER + TOP + "# second visit\n" + BOTTOM, [5]),
     "Excel's hint": ("sep=,\n" + HEADER + BODY, [1]),
     "group names": (",,Size,\n" + HEADER + BODY, [1]),

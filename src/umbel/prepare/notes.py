@@ -60,11 +60,6 @@ def source_of(table: Table) -> Source:
     return described(table.name, table.reading, stages)
 
 
-def lazy_notes(table: "LazyTable") -> list[str]:
-    """Those of the last step, after those of reading."""
-    return list(dict.fromkeys([*source_notes(table), *table.notes]))
-
-
 def lazy_source(table: "LazyTable") -> Source:
     return described(table.name, reading_of(table.held), table.accounts)
 

@@ -264,7 +264,8 @@ def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
 
 def _comments(arrays: list[Any]) -> Bools:
     """The rows with nothing but a remark after a hash sign, unless most rows that start so have other cells."""
-    marked: Bools = np.asarray(pc.starts_with(arrays[0], "# ").fill_null(False)) & (len(arrays) > 1)
+    has_hash = pc.or_(pc.starts_with(arrays[0], "# "), pc.equal(arrays[0], "#"))
+    marked: Bools = np.asarray(has_hash.fill_null(False)) & (len(arrays) > 1)
     found = marked
     for array in arrays[1:]:
         if not found.any():

@@ -69,10 +69,6 @@ def is_value(cell: str) -> bool:
     return len(cell) < 50 and bool(_amount.match(cell) or _date.match(cell) or _clock.fullmatch(cell))
 
 
-def is_duration(cell: str) -> bool:
-    return bool(cell and re.match(DURATION, cell) and re.search("[0-9]", cell))
-
-
 def is_clock(cell: str) -> bool:
     return bool(_clock.fullmatch(cell))
 
