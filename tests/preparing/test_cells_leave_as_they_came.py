@@ -236,6 +236,8 @@ def test_within_sqlite(tmp_path, step, reading):
         (["$2.50", "?", "$2.50", "$9"], "$2.5"),
         (["12 kg", "", "12 kg", "7 kg"], "12 kg"),
         (["25/12/2024", "", "25/12/2024", "01/02/2023"], "2024-12-25"),
+        (["1h 30m", "", "1h 30m", "45m"], "01:30:00"),
+        (["08:30", "", "08:30", "59:10"], "00:08:30"),
         (["SMITH", "N/A", "Smith", "Smith"], "Smith"),
     ],
 )
@@ -275,6 +277,23 @@ def test_a_new_word_joins_a_category():
     frame = pd.DataFrame({"grade": pd.Categorical(["low", None], ["low", "high"], ordered=True)})
     found = umbel.impute(frame, columns="grade", method="unknown").to_pandas().grade
     assert (found.tolist(), found.cat.categories.tolist()) == (["low", "unknown"], ["low", "high", "unknown"])
+
+
+@pytest.mark.parametrize("times", [["08:30", "12:00", "17:45"], ["08:30:10", "12:00:00", "17:45:00"]])
+def test_times_are_compared_with_times(tmp_path, times):
+    source = saved(tmp_path / "in.csv", {"id": list("abc"), "slot": times})
+    for where, wanted in {
+        "slot > '12:00'": "c",
+        "slot = '12:00'": "b",
+        "slot between '08:00' and '12:00'": "ab",
+    }.items():
+        assert written(umbel.filter(source, where=where), tmp_path)["id"] == list(wanted)
+
+
+def test_durations_near_2000_seconds_are_no_years(tmp_path):
+    source = saved(tmp_path / "in.csv", {"lap": [f"0:33:{second}" for second in range(20, 50)]})
+    for table in (source, {"lap": pd.to_timedelta(range(2000, 2030), "s")}):
+        assert umbel.scale(table).to_pandas().lap.mean() == pytest.approx(0)
 
 
 def test_derive_changes_only_the_cells_that_it_computes(tmp_path):

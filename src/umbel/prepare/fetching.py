@@ -106,7 +106,12 @@ def keys_of(query: Query, where: str = "TRUE") -> Ints:
 
 
 def kinds_of(query: Query) -> dict[str, Kind]:
-    return {column.name: kind_of(column).kind for column in spread_sample(query)}
+    kinds = {column.name: kind_of(column).kind for column in spread_sample(query)}
+    # The sample has only values, and as seconds a duration can pass for something else.
+    doubtful = (query.fields[name] for name, kind in kinds.items() if kind in (Kind.YEAR, Kind.ID, Kind.DATE))
+    return kinds | {
+        field.name: Kind.MEASUREMENT for field in doubtful if field.origin and field.origin.style.is_duration
+    }
 
 
 def spread_sample(query: Query) -> list[Column]:

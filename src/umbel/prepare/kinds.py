@@ -7,9 +7,8 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import Kind
-from umbel.tables.spelling import SPELLED_DURATION, is_clock
+from umbel.tables.cell_styles import style_of
 from umbel.tables.table import Column
-from umbel.tables.text_arrays import is_text
 
 MOST_LEVELS = 60
 # So few values, each repeated, are codes or answers and not amounts.
@@ -34,20 +33,13 @@ def kind_of(column: Column) -> Verdict:
         distinct = known[np.append(True, known[1:] != known[:-1])] if len(known) else known
         count = len(distinct)
         kind = Kind.DATE if column.is_date or count < 2 else _kind_of_numbers(column.name, known, distinct)
-        if kind in (Kind.YEAR, Kind.ID, Kind.DATE) and _holds_durations(column):
+        # As seconds, race times can pass for years or serial numbers.
+        if kind in (Kind.YEAR, Kind.ID, Kind.DATE) and style_of(column).is_duration:
             kind = Kind.MEASUREMENT
     else:
         count = len(column.values.drop_null().unique())
         kind = _kind_of_text(column, count)
     return Verdict(kind if count > 1 else Kind.CONSTANT if count else Kind.EMPTY, count)
-
-
-def _holds_durations(column: Column) -> bool:
-    """As seconds, race times can pass for years or serial numbers."""
-    if not column.is_number or not is_text(column.cells) or np.isnan(column.numbers).all():
-        return False
-    first = column.cells[int(np.argmax(~np.isnan(column.numbers)))].as_py().strip()
-    return is_clock(first) or bool(re.fullmatch(SPELLED_DURATION, first))
 
 
 def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:

@@ -16,6 +16,7 @@ from umbel.prepare.plans.plan import Operation, Plan, Source, Stage, applied
 from umbel.prepare.statistics import frequencies
 from umbel.report import rows as shown
 from umbel.tables.arrow_types import python_cells
+from umbel.tables.cell_styles import seconds_beside
 from umbel.tables.column_types import folded
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.embedded import OnDisk
@@ -175,11 +176,19 @@ class LazyTable:
         found = [cell for cell, _ in frequencies(self.query, alike, 10) if folded(cell) == folded(text)]
         return found[0] if len(found) == 1 else text
 
+    def _compared_with(self, name: str, text: str, is_equality: bool) -> str | float:
+        """What a text in an expression means beside this column. Beside times or durations it is one more of them."""
+        origin = self.query.fields[name].origin
+        if origin and origin.style.is_duration and self.query.fields[name].is_number:
+            seconds = seconds_beside(origin.example, text)
+            return text if seconds is None else seconds
+        return self.spelling_of(name, text) if is_equality else text
+
     def expression(self, text: str) -> str:
         """A user's expression, checked and in Umbel's form."""
         from umbel.tables.lazy import expressions
 
-        written = expressions.from_user(text, lambda name: self.field(name).name, self.spelling_of)
+        written = expressions.from_user(text, lambda name: self.field(name).name, self._compared_with)
         try:
             self.query.types_of([written])
         except UmbelError as error:

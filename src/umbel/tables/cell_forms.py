@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.tables.arrow_types import as_text, dates_if_whole_days
-from umbel.tables.cell_styles import has_decimal_commas
+from umbel.tables.cell_styles import has_decimal_commas, style_of
 from umbel.tables.table import Column, Declared
 from umbel.tables.text_arrays import any_match, is_text
 
 Destination: TypeAlias = Literal["Umbel", "csv", "xlsx", "Arrow", "SQLite", "DuckDB", "PostgreSQL"]
 
-# A telephone number or a duration; a code that only looks like an exponent, or more digits than a double holds.
-_NO_NUMBER = r"^\s*\+\d{7,}\s*$|:"
+# A telephone number, a code that only looks like an exponent, and more digits than a double holds.
+_TELEPHONE = r"^\s*\+\d{7,}\s*$"
 _NO_DOUBLE = r"^\s*\d{3,}[Ee]\d+\s*$|^[^\d.,]*(?:\d{16}|\d{14,}[.,]\d\d)"
 _OFFSET_FROM_UTC = r":\d\d(?:\.\d+)? ?[-+](?:0[1-9]|1\d|00:?[1-9])"
 
@@ -67,7 +67,9 @@ def loses_in_typing(column: Column, destination: Destination) -> bool:
     cells = as_text(column.cells)
     if column.is_date:  # A sheet has no zones, and in UTC a time may fall on another day.
         return destination == "xlsx" and any_match(cells, _OFFSET_FROM_UTC)
-    return any_match(cells, _NO_NUMBER if pa.types.is_integer(column.values.type) else f"{_NO_NUMBER}|{_NO_DOUBLE}")
+    if style_of(column).is_duration:
+        return True
+    return any_match(cells, _TELEPHONE if pa.types.is_integer(column.values.type) else f"{_TELEPHONE}|{_NO_DOUBLE}")
 
 
 def with_pandas_types(rows: Any, forms: ColumnForms) -> Any:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.tables.arrow_types import as_text
+from umbel.tables.durations import read_durations
 from umbel.tables.table import Column
 from umbel.tables.text_arrays import any_match, is_text, rows_where, text_scalar
 
@@ -44,13 +45,13 @@ class CellStyle:
 
 def style_of(column: Column) -> CellStyle:
     if not is_text(column.cells):
-        return CellStyle()
+        return CellStyle(is_duration=pa.types.is_duration(column.cells.type))
     if column.is_date:
         return CellStyle(is_day_first=_is_day_first(column))
     if not column.is_number:
         return CellStyle()
     examples = _examples(column, r"\d")
-    if any(":" in cell for cell, _ in examples):
+    if read_durations(pa.array([cell.strip() for cell, _ in examples], pa.large_string())) is not None:
         return CellStyle(is_duration=True)
     amounts = [amount for cell, _ in examples if (amount := _AMOUNT.fullmatch(_SIGNS.sub("", cell).strip()))]
     prefix, suffix = (max((amount[end] for amount in amounts), key=len, default="") for end in ("prefix", "suffix"))
@@ -60,6 +61,13 @@ def style_of(column: Column) -> CellStyle:
 def has_decimal_commas(column: Column) -> bool:
     """Also true where only a point between thousands shows it."""
     return is_text(column.cells) and column.is_number and _decimal_mark(column) == ","
+
+
+def seconds_beside(column: Column, text: str) -> float | None:
+    """The text as a duration. The column's cells settle whether 12:00 has hours or minutes."""
+    cells = [cell.strip() for cell, _ in _examples(column, r"\d")] if is_text(column.cells) else []
+    seconds = read_durations(pa.array([*cells, text.strip()], pa.large_string()))
+    return None if seconds is None else float(seconds[-1].as_py())
 
 
 def _examples(column: Column, pattern: str) -> list[tuple[str, Any]]:
@@ -97,5 +105,5 @@ def _is_day_first(column: Column) -> bool | None:
 
 def _clock(seconds: float) -> str:
     minutes, rest = divmod(round(abs(seconds), 6), 60)
-    clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:09.6f}".rstrip("0").removesuffix(".")
+    clock = f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{rest:09.6f}".rstrip("0").removesuffix(".")
     return f"-{clock}" if seconds < 0 else clock

@@ -147,7 +147,14 @@ def join(
     table = lazy(source, options)
     if through is None:
         return joins.join(table, lazy(other, side_options(other, options)), on, how)
-    return joins.join_through(table, lazy(through, side_options(through, options)), lazy(other), on, through_on, how)
+    return joins.join_through(
+        table,
+        lazy(through, side_options(through, options)),
+        lazy(other, side_options(other, options)),
+        on,
+        through_on,
+        how,
+    )
 
 
 @step(group=_GROUP, outline=lambda given: given.like.adding(given.source.names, given.source.stems))

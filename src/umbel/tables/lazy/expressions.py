@@ -30,6 +30,8 @@ _ALLOWED = _classes(
     Year Quarter Month Week Day DayOfWeek DayOfWeekIso DayOfYear Hour Minute Second Extract
     DateDiff DateFromParts DateTrunc TimestampTrunc StrToTime TimeToStr TimeToUnix"""
 )
+_TESTS_OF_EQUALITY = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif)
+_TESTS_OF_ORDER = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _UNIFORM = "UMBEL_UNIFORM"
 _WIDER = dict.fromkeys(("TINYINT", "SMALLINT", "INT", "BIGINT"), "BIGINT") | {"FLOAT": "DOUBLE", "VARCHAR": "TEXT"}
 _TYPES = {*_WIDER, "DOUBLE", "DECIMAL", "TEXT", "BOOLEAN", "DATE", "TIMESTAMP", "TIMESTAMPNTZ"}
@@ -39,10 +41,13 @@ _BACKTICKS = re.compile(r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`((?:[^`]|``)*+)`"""
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
-def from_user(text: str, pick: Callable[[str], str], spell: Callable[[str, str], str] = lambda _, text: text) -> str:
+def from_user(
+    text: str, pick: Callable[[str], str], spell: Callable[[str, str, bool], str | float] = lambda _, text, __: text
+) -> str:
     """The expression in Umbel's form, in which what has no value becomes a blank.
 
-    `pick` gives the column that a name means, and `spell` the way that a column spells a text it is compared with.
+    `pick` gives the column that a name means, and `spell` what a text means beside a column,
+    in a test of equality or of order.
     """
     if len(text) > LONGEST:
         raise UmbelError(f"An expression may have {LONGEST:,} characters, and this one has {len(text):,}.")
@@ -55,8 +60,9 @@ def from_user(text: str, pick: Callable[[str], str], spell: Callable[[str, str],
         raise UmbelError(
             f"'{shorten(text)}' needs brackets, as in -(x ** 2) or (-x) ** 2: SQL and algebra differ here."
         )
-    for column, literal in _compared(root):
-        literal.set("this", spell(_picked(column, pick), literal.name))
+    for column, literal, is_equality in list(_compared(root)):
+        meant = spell(_picked(column, pick), literal.name, is_equality)
+        literal.replace(exp.Literal.string(meant) if isinstance(meant, str) else exp.Literal.number(meant))
     for node in reversed(list(root.this.walk())):
         if isinstance(node, exp.Column):
             node.replace(exp.column(_picked(node, pick), quoted=True))
@@ -74,15 +80,15 @@ def from_file(text: str) -> str:
     return _written(tree, text)
 
 
-def _compared(root: exp.Expr) -> Iterator[tuple[exp.Column, exp.Literal]]:
+def _compared(root: exp.Expr) -> Iterator[tuple[exp.Column, exp.Literal, bool]]:
     for literal in (one for one in root.find_all(exp.Literal) if one.is_string):
         test = literal.parent
         if isinstance(test, exp.If) and literal.arg_key == "this" and isinstance(test.parent, exp.Case):
             test = test.parent
-        elif not isinstance(test, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.In | exp.Nullif):
+        elif not isinstance(test, (*_TESTS_OF_EQUALITY, *_TESTS_OF_ORDER)):
             continue
         if isinstance(other := test.expression if test.this is literal else test.this, exp.Column):
-            yield other, literal
+            yield other, literal, not isinstance(test, _TESTS_OF_ORDER)
 
 
 def _in_list(found: re.Match[str]) -> str:
