@@ -345,6 +345,26 @@ def test_typed_formats_keep_as_text_what_a_number_would_lose(tmp_path):
     assert first == ("+441234567890", "2310009E13", 250.1, "2024-03-31T01:30:00+01:00", "9007199254740993")
 
 
+def test_codes_stay_text_in_typed_formats(tmp_path):
+    columns = {"version": ["1.10", "1.1"], "host": ["192.168.100.200", "172.217.160.142"], "price": ["1.10", "2.00"]}
+    source = saved(tmp_path / "in.csv", columns)
+    assert umbel.read(source).to_arrow().to_pydict() == columns | {"price": [1.1, 2.0]}
+    sheet = [["code", "n"], ["1001", 1], ["NA", 2], ["-", 3]]
+    pd.DataFrame(sheet[1:], columns=sheet[0]).to_excel(tmp_path / "in.xlsx", index=False)
+    umbel.write(umbel.filter(tmp_path / "in.xlsx", where="n > 0"), out=tmp_path / "out.xlsx")
+    assert list(map(list, openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)) == sheet
+
+
+def test_an_index_of_ids_in_parquet_is_a_column(tmp_path, where):
+    pd.DataFrame({"x": [1.5, 2.5, 3.5]}, pd.RangeIndex(1001, 1004, name="id")).to_parquet(tmp_path / "in.parquet")
+    assert written(tmp_path / "in.parquet", tmp_path)["id"] == ["1001", "1002", "1003"]
+
+
+def test_an_apostrophe_before_a_number_is_the_cells_own(tmp_path):
+    columns = {"id": ["a", "b", "c"], "cell": ["'-5", "'+44", "-infinity"]}
+    assert written(saved(tmp_path / "in.csv", columns), tmp_path) == columns
+
+
 def test_dates_past_the_calendar_pass_through(tmp_path, where):
     with duckdb.connect(path := tmp_path / "d.duckdb") as connection:
         connection.execute(DUCKDB_ROWS)
@@ -396,7 +416,13 @@ def test_a_model_replays_keys_as_they_are_written(tmp_path):
 @pytest.mark.parametrize("ending", ["sqlite", "duckdb"])
 @pytest.mark.parametrize(
     "reading",
-    [{"query": "select * from P"}, {"table": "v"}, {"query": "select * from other where id in (select id from v)"}],
+    [
+        {"query": "select * from P"},
+        {"table": "v"},
+        {"query": "select * from other join (select id from other) using (id) natural join p"},
+        {"query": "select other.* from other join p using (id)"},
+        {"query": "select * from other where id in (select id from v)"},
+    ],
 )
 def test_a_table_under_a_query_or_a_view_is_not_replaced(tmp_path, ending, reading):
     connect = sqlite3.connect if ending == "sqlite" else duckdb.connect

@@ -44,7 +44,7 @@ def test_numbers_with_a_stray_word_are_not_ordered_as_text():
     frame = {"g": [1, 2] * 6, "x": [*map(str, range(95, 106)), "refused"], "y": np.arange(12) / 7}
     with pytest.raises(UmbelError, match="alphabetical"):
         umbel.aggregate(frame, by="g", columns="x=min")
-    assert "x (mixed with text)" in umbel.scale(frame).notes[0]
+    assert "x (mixed with text)" in umbel.scale(frame).notes[-1]
 
 
 @pytest.mark.parametrize("text", ["exp(-amount ** 2)", "2 ^ 3 ^ 2"])

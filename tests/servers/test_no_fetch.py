@@ -12,7 +12,7 @@ from umbel.pushdown.cells import Cells
 from umbel.pushdown.partition import rows_with_the_same_moments
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(40, 2), (160, 2), (160, 3), (320, 1)])
+@pytest.mark.parametrize(("rows", "columns"), [(100, 2), (160, 2), (160, 3), (320, 1)])
 def test_two_far_blobs_are_two(placed, rows, columns):
     truth = np.arange(rows) % 2
     frame = pd.DataFrame(np.random.default_rng(rows).normal(12 * truth[:, None], size=(rows, columns))).add_prefix("c")
@@ -21,9 +21,12 @@ def test_two_far_blobs_are_two(placed, rows, columns):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_thirty_penguins_part_the_gentoos_from_the_rest(placed, penguins, seed):
+def test_thirty_penguins_need_k(placed, penguins, seed):
     frame = penguins.dropna().sample(30, random_state=seed, ignore_index=True)
-    labels = umbel.cluster(placed("postgresql", frame.iloc[:, 2:6]), no_fetch=True).assign(frame).labels
+    table = placed("postgresql", frame.iloc[:, 2:6])
+    with pytest.raises(umbel.UmbelError, match=r"30 rows.*Give -k"):
+        umbel.cluster(table, no_fetch=True)
+    labels = umbel.cluster(table, no_fetch=True, k=2).assign(frame).labels
     assert not set(labels[frame.species == "Gentoo"]) & set(labels[frame.species != "Gentoo"])
 
 

@@ -176,7 +176,7 @@ class LazyTable:
         found = [cell for cell, _ in frequencies(self.query, alike, 10) if folded(cell) == folded(text)]
         return found[0] if len(found) == 1 else text
 
-    def _compared_with(self, name: str, text: str, is_equality: bool) -> str | float:
+    def literal_for(self, name: str, text: str, is_equality: bool) -> str | float:
         """What a text in an expression means beside this column. Beside times or durations it is one more of them."""
         origin = self.query.fields[name].origin
         if origin and origin.style.is_duration and self.query.fields[name].is_number:
@@ -188,7 +188,7 @@ class LazyTable:
         """A user's expression, checked and in Umbel's form."""
         from umbel.tables.lazy import expressions
 
-        written = expressions.from_user(text, lambda name: self.field(name).name, self._compared_with)
+        written = expressions.from_user(text, lambda name: self.field(name).name, self.literal_for)
         try:
             self.query.types_of([written])
         except UmbelError as error:

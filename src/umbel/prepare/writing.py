@@ -25,14 +25,14 @@ def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) ->
     """Raises for a place and options that do not go together."""
     if is_postgresql(place):
         if not into:
-            raise UmbelError("Name the table to make on the server, with --into.", "into")
+            raise UmbelError("A table on a server needs a name. The step write takes it as --into.", "into")
         return "PostgreSQL"
     path = path_of(place) or Path(place)
     found = (_FORMATS | ENDINGS).get(path.suffix.lower())
     if not found:
         raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(_FORMATS | ENDINGS)}.", "out")
     if found in ENDINGS.values() and not into:
-        raise UmbelError(f"Name the table to make in {path.name}, with --into.", "into")
+        raise UmbelError(f"A table in {path.name} needs a name. The step write takes it as --into.", "into")
     if found not in ENDINGS.values() and into:
         raise UmbelError("--into applies only to a database.", "into")
     return found

@@ -18,6 +18,7 @@ Destination: TypeAlias = Literal["Umbel", "csv", "xlsx", "Arrow", "SQLite", "Duc
 # A telephone number, a code that only looks like an exponent, and more digits than a double holds.
 _TELEPHONE = r"^\s*\+\d{7,}\s*$"
 _NO_DOUBLE = r"^\s*\d{3,}[Ee]\d+\s*$|^[^\d.,]*(?:\d{16}|\d{14,}[.,]\d\d)"
+_PADDED_FRACTION = r"^\s*\d+\.\d*[1-9]0+\s*$"
 _OFFSET_FROM_UTC = r":\d\d(?:\.\d+)? ?[-+](?:0[1-9]|1\d|00:?[1-9])"
 
 
@@ -59,7 +60,7 @@ def cells_for(column: Column, destination: Destination) -> Any:
 def is_recognised(column: Column, destination: Destination) -> bool:
     """Whether the cells have no type of their own to take there. SQLite has none for dates, and mixes the others."""
     system = column.declared and column.declared.system
-    is_untyped = (is_text(column.cells) and system in (None, "SQLite")) or pa.types.is_union(column.cells.type)
+    is_untyped = (is_text(column.cells) and system in (None, "SQLite", "xlsx")) or pa.types.is_union(column.cells.type)
     return is_untyped and destination not in ("Umbel", "csv", system)
 
 
@@ -69,7 +70,17 @@ def loses_in_typing(column: Column, destination: Destination) -> bool:
         return destination == "xlsx" and any_match(cells, _OFFSET_FROM_UTC)
     if style_of(column).is_duration:
         return True
-    return any_match(cells, _TELEPHONE if pa.types.is_integer(column.values.type) else f"{_TELEPHONE}|{_NO_DOUBLE}")
+    if pa.types.is_integer(column.values.type):
+        return any_match(cells, _TELEPHONE)
+    return any_match(cells, f"{_TELEPHONE}|{_NO_DOUBLE}") or _has_codes_in_fractions(cells, column.values)
+
+
+def _has_codes_in_fractions(cells: Any, values: Any) -> bool:
+    """As with 1.10 beside 1.1. A program that writes numbers pads all of them or none."""
+    is_padded = pc.match_substring_regex(cells, _PADDED_FRACTION)
+    if not pc.any(is_padded).as_py():
+        return False
+    return bool(pc.any(pc.is_in(values.filter(pc.invert(is_padded)), values.filter(is_padded))).as_py())
 
 
 def with_pandas_types(rows: Any, forms: ColumnForms) -> Any:

@@ -1,10 +1,11 @@
 """Reads Parquet, DuckDB and SQLite files. None of them is ever changed."""
 
 import glob
+import json
 import re
 import sqlite3
 from collections.abc import Collection, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -59,7 +60,18 @@ def read_parquet(path: Path, only_first_row: bool = False) -> Cells:
                 rows = rows.set_column(rows.column_names.index(name), name, spans.to_arrow_table()[0])
     except (pa.ArrowException, *_DUCKDB_ERRORS) as error:
         raise UmbelError(f"It is not a Parquet file that can be read ({engine.first_line(error)}).") from error
+    if index := None if only_first_row else range_index(rows.schema):
+        rows = rows.add_column(0, index[0], pa.array(index[1], pa.int64())) if len(index[1]) == len(rows) else rows
     return cells_of_arrow(rows, Reading("Parquet"))
+
+
+def range_index(schema: Any) -> tuple[str, range] | None:
+    """pandas stores a named index of evenly spaced numbers, such as ids, as its ends alone."""
+    with suppress(ValueError, KeyError, TypeError):
+        for index in schema.pandas_metadata["index_columns"]:
+            if isinstance(index, dict) and index["name"] is not None:
+                return str(index["name"]), range(index["start"], index["stop"], index["step"])
+    return None
 
 
 def is_read_as_text(duckdb_type: str) -> bool:
@@ -81,7 +93,7 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
             sql = _query(tables, table, query, reading)
             if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise UmbelError("--query takes one SELECT statement.")
-            reading.tables += [(path.absolute(), name) for name in sorted(connection.get_table_names(sql))]
+            reading.tables += [(path.absolute(), name) for name in _duckdb_tables_under(connection, sql)]
             rows = connection.sql(sql)
             types = list(map(str, rows.types))
             exact = rows.project(", ".join(losslessly(f"#{place}", kind) for place, kind in enumerate(types, 1)))
@@ -91,6 +103,18 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
             )
     except _DUCKDB_ERRORS as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
+
+
+def _duckdb_tables_under(connection: Any, sql: str) -> list[str]:
+    """Those that the query's plan scans, before any scan is optimised away."""
+    connection.execute("PRAGMA disable_optimizer")
+    try:
+        plan = connection.sql(sql).explain(format="json")
+    finally:
+        connection.execute("PRAGMA enable_optimizer")
+    scanned = [json.loads(name) for name in re.findall(r'"Table": ("(?:[^"\\]|\\.)*")', plan)]
+    names = {name for _, name, _ in duckdb_tables(connection).values()}
+    return sorted(name for name in names for full in scanned if full.endswith((f".{name}", engine.identifier(name))))
 
 
 def sqlite_at(path: Path) -> sqlite3.Connection:
@@ -125,12 +149,23 @@ def read_sqlite(path: Path, table: str | None, query: str | None) -> Cells:
                 raise UmbelError("--query takes one SELECT statement.")
             names = distinct_names(column[0] for column in cursor.description)
             columns = list(zip(*cursor, strict=True)) or [() for _ in names]
+            tables_read |= _sqlite_tables_opened(connection, sql)
             reading.tables += [(path.absolute(), name) for name in sorted(tables_read)]
             types = _sqlite_types(connection, sql, reading.choices.get("table")) or [""] * len(names)
     except (sqlite3.Error, UnicodeError) as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
     cells = cells_of_arrays(names, list(map(_sqlite_array, columns)), reading)
     return replace(cells, declared={name: Declared("SQLite", kind) for name, kind in zip(names, types, strict=True)})
+
+
+def _sqlite_tables_opened(connection: sqlite3.Connection, sql: str) -> set[str]:
+    """The authorizer hears nothing of a table that only gives the column of a USING."""
+    try:
+        program = connection.execute(f"EXPLAIN {sql}").fetchall()
+    except sqlite3.Error:  # It is an EXPLAIN itself.
+        return set()
+    pages = {page for _, opcode, _, page, *_ in program if opcode == "OpenRead"}
+    return {name for name, page in connection.execute("SELECT tbl_name, rootpage FROM sqlite_master") if page in pages}
 
 
 def _sqlite_types(connection: sqlite3.Connection, sql: str, table: str | None) -> list[str]:

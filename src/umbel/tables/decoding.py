@@ -15,6 +15,7 @@ _CHARACTERS_SEARCHED, _WORDS_SHOWN = 10_000, 3
 
 def decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding."""
+    data = data.removesuffix(b"\x1a")  # DOS marks the end of a file.
     if not encoding:
         # An accent may come on the last line. With none anywhere, the start says all, and ASCII decodes fastest.
         accented = not data.isascii()

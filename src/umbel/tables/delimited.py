@@ -32,7 +32,7 @@ _WIDEST_FOR_DUCKDB = 1000
 
 def read_delimited(text: str, separator: str | None, header: int | None) -> Cells:
     dialect = dialect_of(text, separator)
-    text = normalised(text.removesuffix("\x1a"), dialect)  # DOS marks the end of a file.
+    text = normalised(text, dialect)
     reading = Reading("text", choices_of(dialect), lines := line_count(text))
     layout = text_layout(text, dialect, header)
     limits.check_shape(lines, len(layout.names))
@@ -67,7 +67,7 @@ def text_layout(text: str, dialect: Dialect, header: int | None) -> Layout:
     head = head_of(records_in(text, dialect), header)
     if _EXCEL_HINT.match(text):
         head[0] = Record(1, [])
-    return layout_of(head, header)
+    return layout_of(head, header, dialect.separator == ",")
 
 
 def body_of_text(text: str, lines: range, passed: int, dialect: Dialect, layout: Layout) -> Body:

@@ -9,8 +9,11 @@ from umbel.tables.table import Cells
 
 _MOST_FOOTNOTES = 50
 _ROWS_COMPARED = 50
+# A colon alone marks no note, since titles have them: Dune: Part Two.
 _MARKED_AS_NOTE = re.compile(
-    r"(?i)^(?:[#*†©(]|```|[-=_]{4}|(?:sources?|notes?|n\.b\.|end of|generated|exported|printed|page \d+)\b)|\w:(?: |$)"
+    r"(?i)^(?:[#*†©(]|```|[-=_]{4}|(?:sources?|notes?)\s*(?:[-:.(\d]|$)|n\.b\.|(?:end of|generated|exported|printed|page \d+)\b)"
+    r"|^[^:]{0,40}\b(?:source|note|data|date|updated?|created|prepared|contact|copyright|licen[cs]e|author|report"
+    r"|row|record|legend|key|unit|quelle|stand|fuente|fonte|bron)s?(?: by| on| at)?:|\w:$"
 )
 
 
@@ -73,7 +76,7 @@ def _is_marked(lead: str, leads: ColumnSample) -> bool:
 def _reads_as_note(row: list[str], leads: ColumnSample) -> bool:
     """Whether a narrow row is unlike those above it, whose first cells are `leads`."""
     lead, others = row[0].strip(), [cell for cell in row[1:] if cell.strip()]
-    if _is_marked(lead, leads):
+    if _is_marked(lead, leads) or (leads.holds_values and ": " in lead):
         return len(others) <= 2  # Its own commas may have cut it.
     # One word below a single column of numbers, or a code such as 17b, is a faulty cell that a remark will name.
     among_values = leads.holds_values and (" " in lead or (len(row) > 1 and not re.search(r"\d", lead)))

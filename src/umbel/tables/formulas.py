@@ -6,15 +6,19 @@ import pyarrow.compute as pc
 
 # Text that already has apostrophes in front gets one more, so that reading is the exact reverse.
 _RISKY = r"'*(?:[\t\r]|\s*[-=+@])"
-_HARMLESS = r"^\s*(?:[-+]+|[-+][$€£¥]?[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)\s*$"
+_HARMLESS = r"^'*\s*(?:[-+]+|-inf(?:inity)?|[-+][$€£¥]?[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)\s*$"
 
 
 def escaped(text: Any) -> Any:
-    risky = pc.and_not(pc.match_substring_regex(text, f"^{_RISKY}"), pc.match_substring_regex(text, _HARMLESS))
+    risky = _is_risky(text)
     return pc.if_else(risky, pc.binary_replace_slice(text, 0, 0, "'"), text) if pc.any(risky).as_py() else text
 
 
 def unescaped(text: Any) -> Any:
-    if not pc.any(pc.starts_with(text, "'")).as_py():
+    if not pc.any(is_marked := pc.starts_with(text, "'")).as_py():
         return text
-    return pc.replace_substring_regex(text, f"^'({_RISKY})", r"\1")
+    return pc.if_else(pc.and_(is_marked, _is_risky(text)), pc.utf8_slice_codeunits(text, 1), text)
+
+
+def _is_risky(text: Any) -> Any:
+    return pc.and_not(pc.match_substring_regex(text, f"^{_RISKY}"), pc.match_substring_regex(text, _HARMLESS))

@@ -1,5 +1,6 @@
 """From a grid of text, as a text file or a sheet gives it, to the table inside it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core.arrays import Bools, Ints
-from umbel.core.errors import UmbelError
+from umbel.core.errors import UmbelError, counted
 from umbel.tables import limits
 from umbel.tables.bad_lines import ROW_ABOVE_HEADER, TOO_MANY_CELLS
 from umbel.tables.footers import reads_as_footnote
@@ -21,6 +22,7 @@ from umbel.tables.resemblance import RowSample
 from umbel.tables.spelling import is_value
 from umbel.tables.table import Cells, Reading, distinct_names
 
+_END_OF_A_NUMBER = re.compile(r"\d\d|\d{3}(?:\.\d\d)?")
 _BATCH = 500  # More records at once only give the garbage collector more to walk.
 # With fewer rows than this of one length, a file with no header is taken to have rows of any length.
 _REGULAR_SHARE = 0.75
@@ -66,7 +68,7 @@ def head_of(records: Iterator[Record], header: int | None) -> list[Record]:
     return head
 
 
-def layout_of(head: list[Record], header: int | None) -> Layout:
+def layout_of(head: list[Record], header: int | None, has_commas: bool = False) -> Layout:
     """`header` is the line that the user named, 0 for none, or None to find it."""
     start = _chosen_start(head, header)
     rows = [record.cells for record in head[start.body :] if any(record.cells)]
@@ -78,7 +80,8 @@ def layout_of(head: list[Record], header: int | None) -> Layout:
         ragged = not is_regular and not (2 * count > len(rows) and any(map(sample.is_shifted, longer)))
         return Layout(head, start, [""] * (max(map(len, rows)) if ragged else usual or 1), range(0), sample, ragged)
     names, name_lines = _names(head, start.header, start.tiers)
-    names = _fitted(names, rows, usual if is_regular else None)
+    if not (has_commas and usual > len(names) and _has_cut_cells(rows, usual)):
+        names = _fitted(names, rows, usual if is_regular else None)
     return Layout(head, start, names, name_lines, RowSample([row for row in rows if len(row) <= len(names)]), False)
 
 
@@ -108,6 +111,18 @@ def _names(head: list[Record], header: int, tiers: Sequence[int]) -> tuple[list[
                 spanning.discard(column)
                 used.append(place)
     return names, range(min(used), max(used) + 1)
+
+
+def _has_cut_cells(rows: list[list[str]], width: int) -> bool:
+    """Whether a comma seems to stand inside a cell of every row, as in 1,200 or 3,50 or `Smith, John`."""
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    is_spaced = [all(cell.startswith(" ") for cell in column) for column in columns[1:]]
+    return (any(is_spaced) and not all(is_spaced)) or any(
+        all(map(_END_OF_A_NUMBER.fullmatch, right))
+        and len(set(map(len, right))) == 1
+        and all(cell[-1:].isdigit() and "." not in cell for cell in left)
+        for left, right in pairwise(columns)
+    )
 
 
 def _fitted(names: list[str], rows: list[list[str]], usual: int | None) -> list[str]:
@@ -160,7 +175,9 @@ def table_in(layout: Layout, body: Body, reading: Reading) -> Cells:
     arrays, lines = rows_in(layout, body, reading)
     names = layout.names + [""] * (len(arrays) - len(layout.names))
     real = real_columns(names, arrays)
-    return Cells(distinct_names(names[place] for place in real), [arrays[place] for place in real], reading, lines)
+    return Cells(
+        distinct_names(names[place] for place in real), [arrays[place] for place in real], reading, lines, places=real
+    )
 
 
 def real_columns(names: list[str], arrays: list[Any]) -> list[int]:
@@ -181,6 +198,11 @@ def list_head(layout: Layout, reading: Reading) -> None:
         where = ROW_ABOVE_HEADER if place in start.stray_rows else where
         reason = record.fault or (where if any(map(str.strip, record.cells)) else "blank")
         reading.set_aside.update(dict.fromkeys(range(record.line, ends[place]), reason))
+    if start.header is not None and layout.names == ["", *(names := head[start.header].cells)]:
+        reading.notes.append(
+            f"The header has {counted(len(names), 'name')} and the rows have one cell more, "
+            "so the first cell was taken for the row's name, as R writes it."
+        )
     reading.choices["header"] = "none" if start.header is None else f"line {head[start.header].line}"
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from statistics import median
 
 from umbel.tables.header_words import are_orange_lines, is_common_name, is_unit, opens_a_note
@@ -16,6 +16,7 @@ HEAD_RECORDS = 200
 _MOST_TITLE_RECORDS, _MOST_NOTES_ABOVE_WORDS, _MOST_LINES_UNDER = 100, 12, 3
 _MOST_WORDS_IN_A_ROW = 4  # different ones, in place of numbers
 _CENSORED = re.compile(r"[<>≤≥~]=? ?[0-9.]")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _RULE = re.compile(r"[-=:+ ]+")
 
 
@@ -72,8 +73,16 @@ class _Head:
     def wide(self) -> list[int]:
         """A title is narrower than the table."""
         least = min(self.usual, max(2, 0.6 * self.usual))
-        found = [place for place in self.uncommented[:_MOST_TITLE_RECORDS] if self.filled[place] >= least]
+        found = [place for place in self.uncommented[:_MOST_TITLE_RECORDS] if self._width_with_tiers(place) >= least]
         return [place for place in found if not self._is_label(place)] or self.uncommented
+
+    def _width_with_tiers(self, place: int) -> int:
+        """A line of names that starts with blanks may leave the first columns to the lines above it."""
+        record = self.records[place]
+        if record[0] or self.filled[place] < 2 or any(map(is_value, record)):
+            return self.filled[place]
+        tiers = zip_longest(*self.records[max(place - 2, 0) : place + 1])
+        return sum(map(any, tiers))
 
     def _is_label(self, place: int) -> bool:
         """As in `Source:,ONS`, which is neither a header nor a row."""
@@ -111,6 +120,8 @@ def find_start(records: list[list[str]]) -> Start:
     if len(records) > 3 and any(head.records[0]) and are_orange_lines(*head.records[1:3]):
         return Start(0, 3)
     candidates = _candidates_above_values(head) if head.valued else _candidates_above_words(head)
+    if not candidates and len(first := head.records[0]) == head.usual - 1 and sum(map(is_common_name, first)) > 1:
+        candidates = [0]  # One name short, so that none stands over the last column.
     if not candidates:
         return Start(None, next((place for place in head.uncommented if not _is_title(head, place)), head.present[0]))
     header = _best_header(head, candidates)
@@ -236,6 +247,8 @@ def _continues_header(head: _Head, header: int, place: int) -> bool:
     record = head.records[place]
     if any(record) and all(_RULE.fullmatch(cell) for cell in record if cell) and max(map(len, record)) > 2:
         return True
+    if _is_line_of_years(head, place):
+        return True
     words = head.words_over_values(place)
     if _names_the_rest(head, header, place) and (len(words) > 1 or _has_numeric_names(head, place)):
         return not head.below(place).recognises(record)
@@ -251,6 +264,16 @@ def _continues_header(head: _Head, header: int, place: int) -> bool:
         return _is_unlike_rows(head, place) or (has_text_columns and is_tier)
     is_named_unlike_rows = head.below(place).rejections(record) > len(words)
     return _is_unlike_rows(head, place) and (is_named_unlike_rows or len(set(words)) > _MOST_WORDS_IN_A_ROW)
+
+
+def _is_line_of_years(head: _Head, place: int) -> bool:
+    """Years over the amounts, and nothing in the columns of text that every row fills."""
+    record, rows = head.records[place], head.below(place)
+    years = [column for column, cell in enumerate(record) if _YEAR.fullmatch(cell)]
+    if len(years) < 2 or len(years) < head.filled[place] or record[0] or rows[0].holds_values:
+        return False
+    has_years = all(_YEAR.fullmatch(cell) for column in years for cell in rows[column].cells)
+    return not has_years and all(head.records[other][0] for other in head.present if other > place)
 
 
 def _names_the_rest(head: _Head, header: int, place: int) -> bool:

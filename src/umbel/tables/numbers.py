@@ -16,6 +16,7 @@ from umbel.tables.text_arrays import all_match, any_match, bytes_and_offsets, ro
 _LEADING_ZERO = r"^[-+]?0[0-9]+$"
 # A point that no grouping by thousands explains.
 _DECIMAL_POINT = r"^[-+]?(?:0|[0-9]{4,}|)\.|\.(?:[0-9]{0,2}|[0-9]{4,})$"
+_IP_ADDRESS = r"^{0}\.{0}\.{0}\.{0}$".format(r"(?:[01]?\d\d?|2[0-4]\d|25[0-5])")
 _LONGEST_EXACT = 2.0**53
 _FULL_WIDTH = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,%"}
 
@@ -73,7 +74,7 @@ def comma_numbers(text: Any) -> Numbers | None:
 def written_numbers(text: Any) -> Numbers | None:
     """Numbers with signs, marks, a currency or a unit, all the cells in one style."""
     text = _narrowed(text)
-    if not all_match(text, spelling.AMOUNT):
+    if not all_match(text, spelling.AMOUNT) or all_match(text, _IP_ADDRESS):
         return None
     part = _parts(text)
     digits, units = part["digits"], _units(part)

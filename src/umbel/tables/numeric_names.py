@@ -50,7 +50,7 @@ def _counts_columns(record: list[str], rows: list[list[str]], below: dict[int, l
     if not run or sum(_even_run(row) is not None for row in rows) > len(rows) / 4:
         return False
     first, length = run
-    if length >= 6 or (1800 <= first <= 2100 and not 1500 <= size <= 2500):
+    if length >= 6 or (1800 <= first <= 2100 and (length > 2 or not 1500 <= size <= 2500)):
         return True
     # A short run from 0 or 1 could be a row, unless the columns below it hold fractions or far greater numbers.
     with_fractions = sum(any(number % 1 for number in numbers) for numbers in below.values())

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from umbel.tables.records import NO_SEPARATOR, WHITESPACE, Dialect
-from umbel.tables.spelling import digits_pattern, is_blank, is_value
+from umbel.tables.spelling import digits_pattern, is_blank, is_date, is_value
 
 _USUAL = "\t;|,"
 # These are more often part of a cell, so they must cut nearly every line alike.
@@ -68,7 +68,7 @@ def _commonest_length(rows: list[list[str]]) -> tuple[int, int]:
 
 def _best_separator(lines: list[str]) -> str:
     """The mark that cuts the lines most evenly and leaves fewest other marks in cells."""
-    if not lines or (len(lines) > 1 and _one_column_of_numbers(lines)):
+    if not lines or (len(lines) > 1 and (_one_column_of_numbers(lines) or _one_column_of_spaced_values(lines))):
         return NO_SEPARATOR
     marks = [*_USUAL, *(mark for mark in _UNUSUAL if _may_separate(mark, lines))]
     cuts = {mark: [line.split(mark) for line in lines] for mark in marks}
@@ -135,6 +135,15 @@ def _one_column_of_numbers(lines: list[str]) -> bool:
         and not _may_be_spaced([name.split(), cells[-1].split()])
         and all(map(_COMMA_NUMBER.match, numbers))
     )
+
+
+def _one_column_of_spaced_values(lines: list[str]) -> bool:
+    """A name above values that have spaces in them, such as 15 March 2024 or 70 kg."""
+    name, *cells = (line.strip() for line in lines)
+    if re.search("[\t;|,]", name) or any(map(is_value, name.split())) or not all(map(is_value, cells)):
+        return False
+    units = {cell.split()[-1] for cell in cells}
+    return all(map(is_date, cells)) or (len(units) == 1 and not is_value(min(units)))
 
 
 def _score(rows: list[list[str]], mark: str, marks: list[str]) -> float:

@@ -1,6 +1,6 @@
 """A table in memory: typed columns that remember their cells as written, and a record of how they were read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,7 @@ _TYPED_FORMATS = ("Parquet", "table", "array", "GeoJSON", "GeoPackage", "shapefi
 class Declared:
     """The type that a source gave to a column. Text with none, as in a CSV file, only has the type that it shows."""
 
-    system: str  # SQLite, DuckDB, PostgreSQL, or Arrow for files and frames
+    system: str  # SQLite, DuckDB, PostgreSQL, xlsx, or Arrow for files and frames
     name: str = ""  # in that system's words; for Arrow, any pandas dtype that Arrow's own type does not imply
 
 
@@ -128,6 +128,7 @@ class Cells:
     separator: str | None = None  # of a text file, which hints at how it writes numbers
     typed_as_text: frozenset[str] = frozenset()  # cells like 1.234 that a source with numbers of its own held as text
     geometry: Geometry | None = None
+    places: Sequence[int] = ()  # of the columns in their grid, if they are from one
     declared: dict[str, Declared] = field(default_factory=dict)
     originals: dict[str, Any] = field(default_factory=dict)  # the arrays for which `arrays` has text to be typed
 

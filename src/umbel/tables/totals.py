@@ -18,6 +18,7 @@ _LABEL_COLUMNS = 3
 _MOST_SUMMARIES = 8
 _SEVERAL_ROWS, _MORE_THAN_RATINGS = 5, 10
 _SUMS = ("sum", "subtotal", "all")
+_HELD_BY_A_ROW = ("min", "max", "median", "count")
 _WORDS = {
     "sum": "totals?|sum|summe|gesamt(?:ergebnis)?|insgesamt|somme|totale|totaal|suma|celkem|razem|итого|всего|合[计計]",
     "all": "all|overall",
@@ -96,7 +97,9 @@ def _confirmed_totals(claims: dict[int, str], suspects: list[Column], others: li
             confirmed.append(row)
         elif len(matches) > 0.7 * len(given):
             agreeing.append(row)
-            confirmed += [row] if misfit or _is_beyond_chance(figure, matches) else []
+            # Max may be a person who left a cell blank and has the best score.
+            is_odd = misfit and (figure not in _HELD_BY_A_ROW or len(matches) > 1)
+            confirmed += [row] if is_odd or _is_beyond_chance(figure, matches) else []
     # Several summaries together bear each other out, unless the rows are few enough to be a scale of ratings.
     together = sorted({*confirmed, *agreeing})
     return together if len(together) > 1 and (confirmed or len(others[0].values) > 3) else confirmed
@@ -114,7 +117,9 @@ def _adds_up(given: list[tuple[float, Floats]]) -> bool:
 
 def _exceeds_the_rows(given: list[tuple[float, Floats]]) -> bool:
     """As a total does if some of its rows are not in the file."""
-    return 2 * sum(abs(number) > np.abs(rest).max(initial=0) for number, rest in given) >= len(given)
+    return 2 * sum(
+        abs(number) > min(np.abs(rest).sum(), 2 * np.abs(rest).max(initial=0)) for number, rest in given
+    ) >= len(given)
 
 
 def _is_beyond_chance(figure: str, matches: list[tuple[float, Floats]]) -> bool:
@@ -123,7 +128,7 @@ def _is_beyond_chance(figure: str, matches: list[tuple[float, Floats]]) -> bool:
     columns = len({number for number, _ in matches})
     if figure in _SUMS and figure != "all":
         return False
-    if figure in ("min", "max", "median", "count"):
+    if figure in _HELD_BY_A_ROW:
         return rows >= _SEVERAL_ROWS and columns > 2
     is_computed = any(_decimals(number) > max(map(_decimals, rest[:100])) for number, rest in matches)
     return rows >= _MORE_THAN_RATINGS or (rows >= _SEVERAL_ROWS and columns > 2) or (rows > 2 and is_computed)

@@ -8,6 +8,7 @@ import zlib
 from dataclasses import replace
 from typing import IO, Any
 
+import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from umbel.core.errors import UmbelError, listing, pick_name
@@ -15,7 +16,7 @@ from umbel.tables import limits
 from umbel.tables.grid import cells_of_records
 from umbel.tables.records import Record
 from umbel.tables.spelling import may_be_thousands
-from umbel.tables.table import Cells, Reading
+from umbel.tables.table import Cells, Declared, Reading
 
 # Cells that hold something. One that only has a format closes at once, and takes no room.
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*+(?<!/)>')
@@ -47,7 +48,14 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
         reading.notes.append(f"Read the sheet '{name}'. --sheet chooses another: {listing(others)}.")
     cells = cells_of_records(records, header, reading)
     texts = (cell.strip() for row in rows for cell in filter(None, row) if may_be_thousands(cell))
-    return replace(cells, typed_as_text=frozenset(texts))
+    body = [rows[line - 1] for line in np.asarray(cells.line_numbers).tolist()]
+    # Such a column is typed for computing, and goes back to a sheet as text.
+    declared = {
+        name: Declared("xlsx")
+        for name, place in zip(cells.names, cells.places, strict=True)
+        if all(type(row[place]) is str for row in body)
+    }
+    return replace(cells, typed_as_text=frozenset(texts), declared=declared)
 
 
 def _opened(data: bytes) -> Any:

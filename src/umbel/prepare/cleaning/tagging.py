@@ -147,7 +147,7 @@ def _add_conditions(table: LazyTable, columns: Sequence[Tagged]) -> None:
     ]
     written = [
         strays.with_numbers(
-            expressions.from_user(text, lambda name: table.field(name).name, table.spelling_of), numeric
+            expressions.from_user(text, lambda name: table.field(name).name, table.literal_for), numeric
         )
         for _, _, text in given
     ]

@@ -36,6 +36,8 @@ from umbel.steps.results.figures import RowFigures
 from umbel.steps.results.sharing import model_fields
 from umbel.tables.table import Table
 
+_FEWEST_ROWS_WITHOUT_FETCHING = 100
+
 
 @dataclass(frozen=True)
 class Where:
@@ -49,6 +51,12 @@ def find_clusters_in_place(
     fetching.check_has_rows(table)
     query, kind = table.query, workplace_for(table, where.compute)
     mass = checked_weight(query, table.field(weight).name) if weight else None
+    if where.no_fetch and settings.k is None and len(table) < _FEWEST_ROWS_WITHOUT_FETCHING:
+        raise UmbelError(
+            f"Summaries of {counted(len(table), 'row')} are too coarse to show how many clusters there are. "
+            "Give -k, or leave out --no-fetch.",
+            "k",
+        )
     if where.no_fetch:
         (sample, offered), weights = summed_up_sample(table, settings.seed, parts_of, mass), None
     else:

@@ -48,6 +48,10 @@ def _large_table(path: Path, found: str, request: Request) -> OnDisk | None:
     hides_key = ("rowid" if table else "file_row_number") in map(str.lower, names)
     if size * len(names) <= CELLS_IN_MEMORY or len(names) > limits.COLUMNS or hides_key:
         return None
+    import pyarrow.parquet
+
+    if not table and databases.range_index(pyarrow.parquet.read_schema(path)):  # DuckDB would miss it.
+        return None
     return OnDisk(path=path.absolute(), table=table, names=tuple(names))
 
 
