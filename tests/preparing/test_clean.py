@@ -160,13 +160,13 @@ class TestStrays:
     def test_one_that_is_kept_keeps_the_column_text(self, file):
         table = umbel.clean(file, empty_if="pay='refused'", on_invalid="blank")
         assert rows(table).pay.dropna().tolist()[-2:] == ["29.5", "refused"]
-        assert "stays text while it keeps 'refused'" in table.notes[0]
+        assert "stays text while it keeps 'refused'" in " ".join(table.notes)
 
     def test_numbers_with_marks_are_not_taken_for_strays(self, file):
         file.write_text(file.read_text() + '"1,200.5",a\n')
         table = umbel.clean(file, on_invalid="blank")
         assert rows(table).pay.tolist()[-1] == "1,200.5"
-        assert "1,200.5" in table.notes[0]
+        assert "1,200.5" in " ".join(table.notes)
 
     def test_any_text_can_be_declared_numeric(self):
         table = umbel.clean(pd.DataFrame({"x": ["1", "two", "three"]}), invalid_if="x=not a number", on_invalid="drop")

@@ -139,3 +139,58 @@ def test_rows_in_equal_rows_out_plus_rows_reported(tmp_path, seed):
     ends = [list(map(int, span.split("-"))) for span in spans]
     reported = sorted(line for end in ends for line in range(end[0], end[-1] + 1))
     assert reported == sorted(numbers["bad"] + numbers["other"])
+
+
+def _numbered(template, count=60):
+    return "".join(template.format(n=number, small=number * 7 % 50 + 1) + "\n" for number in range(count))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "last"),
+    [
+        ("title,genre,studio", "Film {n},genre {small},Studio {n}", "Dune: Part Two,scifi,"),
+        ("title,genre,studio", "Film {n},genre {small},Studio {n}", "Source Code,scifi,"),
+        ("title,year,rating", "Film {n},19{small:02},{small}", "Alien: Romulus,,"),
+        ("name,city,score", "Name {n},Town {n},{small}", "Max,,50"),
+        ("brand,country,sales", "Brand {n},Land {n},{small}", "Total,,55"),
+    ],
+)
+def test_a_last_row_with_blanks_is_no_note_or_total(read, header, row, last):
+    assert len(read(f"{header}\n{_numbered(row)}{last}\n")) == 61
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,amount\n" + _numbered("Name {n},{small},200"),
+        "id,price\n" + _numbered("{n},{small},50"),
+        "name,city,amount\n" + _numbered("Smith{n}, John,Leeds,{small}"),
+    ],
+)
+def test_a_comma_inside_a_cell_of_every_row_stops_the_run(read, text):
+    with pytest.raises(UmbelError, match="more cells than"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("top", "row", "names"),
+    [
+        ("Created at", "2024-01-01 10:00:{small:02}", ["Created at"]),
+        ("Order date", "15 March 19{small:02}", ["Order date"]),
+        ("Body weight", "{small} kg", ["Body weight"]),
+        ("id,name,,\n,,Height,Height\n,,min,max", "{n},Name {n},{small},9{small}", ["id", "name", "min", "max"]),
+        (
+            "Region,Town,People,\n,,Men,Women\n,,2020,2021",
+            "R{n},T{n},{n}00,{small}0",
+            ["Region", "Town", "2020", "2021"],
+        ),
+        ("country,2019,2020,2021", "C{n},19{small:02},20{n:02},18{small:02}", ["country", "2019", "2020", "2021"]),
+    ],
+)
+def test_a_header_is_neither_cut_up_nor_taken_for_rows(read, top, row, names):
+    table = read(f"{top}\n{_numbered(row)}")
+    assert (list(table.by_name), len(table)) == (names, 60)
+
+
+def test_a_short_file_may_end_as_in_dos(read):
+    assert len(read("name,n\nA,1\nB,2\nC,5\n\x1a")) == 3

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from umbel.core.errors import counted, listing, shorten
@@ -45,7 +46,11 @@ def side_notes(held: "Held") -> list[str]:
 def source_notes(table: "LazyTable") -> list[str]:
     """About the reading of every file that the rows come from."""
     main = table.held
-    notes = reading_notes(main) if isinstance(main, Table) else notes_on(reading_of(main))
+    if isinstance(main, Table):  # A step may have mended or dropped a column that was remarked on.
+        remarks = {field.remark for field in table.query.fields.values()}
+        notes = reading_notes(replace(main, columns=[column for column in main.columns if column.remark in remarks]))
+    else:
+        notes = notes_on(reading_of(main))
     return notes + [note for held in table.sources.values() if held is not main for note in side_notes(held)]
 
 

@@ -11,7 +11,8 @@ _MOST_FOOTNOTES = 50
 _ROWS_COMPARED = 50
 # A colon alone marks no note, since titles have them: Dune: Part Two.
 _MARKED_AS_NOTE = re.compile(
-    r"(?i)^(?:[#*†©(]|```|[-=_]{4}|(?:sources?|notes?)\s*(?:[-:.(\d]|$)|n\.b\.|(?:end of|generated|exported|printed|page \d+)\b)"
+    r"(?i)^(?:[#*†©(]|```|[-=_]{4}|(?:sources?|notes?)\s*(?:[-:.(\d]|$)|n\.b\."
+    r"|(?:end of|generated|exported|printed|page \d+)\b)"
     r"|^[^:]{0,40}\b(?:source|note|data|date|updated?|created|prepared|contact|copyright|licen[cs]e|author|report"
     r"|row|record|legend|key|unit|quelle|stand|fuente|fonte|bron)s?(?: by| on| at)?:|\w:$"
 )
