@@ -83,7 +83,7 @@ def baskets(
         For pairs: the column of items. A cell may list several.
     quantity
         For pairs: the column of quantities. An item is bought if they sum to more than 0 in its basket.
-        By default one with a name such as quantity or qty.
+        By default one with a name such as quantity or qty, less a column of returned quantities.
     columns
         For a table: take the items from these columns.
     max_size

@@ -18,7 +18,7 @@ from umbel.tables.table import Column
 
 BASKET_WORDS = "basket|transaction|trans|txn|tid|order|invoice|receipt|ticket|cart|session|bill"
 COMMENT_NAME = re.compile(r"(?i)(comment|note|remark|memo|feedback)s?")
-_YES, _NO = {"1", "true", "yes", "y", "t", "x"}, {"0", "false", "no", "n", "f"}
+YES_WORDS, NO_WORDS = {"1", "true", "yes", "y", "t", "x"}, {"0", "false", "no", "n", "f"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _is_tally(column: Column) -> bool:
     """Ticks, or quantities that are mostly nothing. A few returns or halves do not change that."""
     if column.is_number:
         return _share_of(column, 0) >= 0.5 or _share_of(column, -1, 0, 1) >= 0.8
-    return {level.lower() for level in column.categories[1]} <= _YES | _NO
+    return {level.lower() for level in column.categories[1]} <= YES_WORDS | NO_WORDS
 
 
 def of_table(rows: int, tallies: Sequence[Column], categories: Sequence[Column], notes: Sequence[str]) -> Baskets:
@@ -81,7 +81,7 @@ def of_table(rows: int, tallies: Sequence[Column], categories: Sequence[Column],
     for column in (*tallies, *categories):
         codes, levels = column.categories
         if any(column is one for one in tallies):
-            is_ticked = [float(level) > 0 if column.is_number else level.lower() not in _NO for level in levels]
+            is_ticked = [float(level) > 0 if column.is_number else level.lower() not in NO_WORDS for level in levels]
             codes, names = np.where(np.array([*is_ticked, False])[codes], 0, -1), [column.name]
         else:
             names = [f"{column.name}={level}" for level in levels]

@@ -45,6 +45,13 @@ def are_lines(records: Sequence[Sequence[str]]) -> bool:
     return wander and not repeat and not ((is_even or has_gaps) and (is_named or has_amounts))
 
 
+def _are_items(records: Sequence[Sequence[str]]) -> bool:
+    """Whether the cells take any place and hardly ever come twice in a line, as answers on one scale would."""
+    lines = [[cell for cell in record if cell] for record in records]
+    repeats = sum(len(set(line)) < len(line) for line in lines)
+    return wandering_share(lines) > 0.7 and repeats <= len(lines) / 20
+
+
 def _commonest_share(values: Iterable[int]) -> float:
     counts = Counter(values)
     return max(counts.values()) / counts.total()
@@ -60,6 +67,7 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
         if cells and COMMENT_NAME.fullmatch(cells[-1]):
             sizes = [sum(map(bool, line)) for line in records[place:LINES_LOOKED_AT]]
             is_heading = _commonest_share(sizes) <= 0.8 or max(set(sizes), key=sizes.count) > len(record)
+            is_heading = is_heading or _are_items([line[:-1] for line in records[place + 1 : LINES_LOOKED_AT]])
         later = {cell for one in records[place + 1 : LINES_LOOKED_AT] for cell in one[not "".join(record[:1]) :]}
         if cells and is_heading and len(later & set(cells)) <= len(cells) // 2:
             return place + 1

@@ -17,10 +17,9 @@ from umbel.tables.text_arrays import all_match
 _BASKET = re.compile(rf"(?i)({BASKET_WORDS})[\W_]*(id|no\.?|nr|num|number|key)?")
 _ITEMS = [re.compile(rf"(?i)(item|product|article|goods|sku|stock|description)s?[\W_]*{end}") for end in
           ("(name|description|title)?", "(id|no|code|number)")]  # fmt: skip
-_QUANTITY = re.compile(
-    r"(?i)(order|ordered|item|product|line|sales?|net)?[\W_]*"
-    r"(quantity|quantities|qty|qnty|units|pieces|pcs|count|menge|anzahl|quantit[éeà]|cantidad|quantidade|aantal)"
-    r"[\W_]*(sold|ordered|bought|purchased|kg)?\W*"
+ISSUER_NAME = re.compile(
+    r"(?i)(store|shop|branch|outlet|site|location|till|register|terminal|pos|filiale|customer|year)"
+    r"[\W_]*(id|no\.?|nr|num|number|key|code|name)?"
 )
 _FEWEST_BASKETS, _LARGEST_MEAN_SIZE = 20, 50
 
@@ -46,14 +45,16 @@ def pair_columns(
     free = [column for column in free if column is not keys[0]]
     if len(columns) == 2 and free:
         return keys, free[0]
-    baskets = _basket_numbers(keys)
+    baskets = basket_numbers(keys)
     if baskets.max() + 1 >= 0.9 * len(baskets):
         return keys, None
-    varying = [column for column in free if not column.is_number and not column.is_date and _varies(column, baskets)]
+    varying = [
+        column for column in free if not column.is_number and not column.is_date and varies_within(column, baskets)
+    ]
     # A table of many categories may well have one with many values.
     if is_guessed and (not varying or (len(varying) > 3 and not _is_in_runs(keys[0]))):
         return [], None
-    if len(varying) != 1 or (is_guessed and not _varies(varying[0], baskets, 0.5)):
+    if len(varying) != 1 or (is_guessed and not varies_within(varying[0], baskets, 0.5)):
         raise UmbelError(
             f"Several rows share each {listing(key.name for key in keys)}. If they make a basket, give "
             f"--basket and --item; if each row is one, give --form table. "
@@ -122,8 +123,10 @@ def _never_repeats(item: Column | None, key: Column) -> bool:
     return expected > 10 and _equal_pairs(keys, items) < expected / 4
 
 
-def _varies(column: Column, baskets: Ints, most_alike: float = 0.9) -> bool:
-    return _equal_pairs(baskets, column.categories[0]) < most_alike * _equal_pairs(baskets)
+def varies_within(column: Column, baskets: Ints, most_alike: float = 0.9, least_alike: float = 0) -> bool:
+    """By the share of the pairs of rows in one basket that have the same value."""
+    pairs = _equal_pairs(baskets)
+    return least_alike * pairs <= _equal_pairs(baskets, column.categories[0]) < most_alike * pairs
 
 
 def _list_mark(column: Column) -> str | None:
@@ -146,7 +149,7 @@ def _lists_items(column: Column) -> bool:
     return wandering_share([[part.strip(" '\"[]{}") for part in cell.split(mark)] for cell in cells]) > 0.3
 
 
-def _basket_numbers(keys: Sequence[Column], notes: list[str] | None = None) -> Ints:
+def basket_numbers(keys: Sequence[Column], notes: list[str] | None = None) -> Ints:
     """-1 for a row that names no basket."""
     codes, notes = np.column_stack([key.categories[0] for key in keys]), [] if notes is None else notes
     named, rows = np.flatnonzero((codes >= 0).all(axis=1)), len(codes)
@@ -160,40 +163,48 @@ def _basket_numbers(keys: Sequence[Column], notes: list[str] | None = None) -> I
     return baskets
 
 
-def quantity_column(others: Sequence[Column], keys: Sequence[Column]) -> Column | None:
-    """The one that is named so. With none, a column that seems to record returns must not be passed over."""
-    named = [column for column in others if _QUANTITY.fullmatch(column.name)]
-    named = named or [
-        column for column in others if column.name.lower() == "amount" and pa.types.is_integer(column.values.type)
-    ]
-    if len(named) == 1:
-        return named[0]
-    unclear = named or [
-        column for column in others if _has_returns(column) and (not keys or _varies(column, _basket_numbers(keys)))
-    ]
-    if unclear:
+def check_key_is_whole(keys: Sequence[Column], item: Column, others: Sequence[Column]) -> None:
+    """Receipt numbers may restart in each store or on each day. One order may also span stores, so the user decides."""
+    baskets = basket_numbers(keys)
+    if parts := [column for column in others if _splits_baskets(column, baskets, item.categories[0])]:
+        key, whole = (",".join(shorten(column.name) for column in own) for own in (keys, (*parts, *keys)))
         raise UmbelError(
-            f"{listing(column.name for column in unclear)} may say how much was bought or returned. "
-            "Name the column that does with --quantity, or leave those that do not out with --ignore.",
-            "quantity",
+            f"The same {key} comes with more than one {listing(column.name for column in parts)}. "
+            f"If those are different baskets, give --basket '{whole}'; if they are one, give --basket '{key}'.",
+            "basket",
         )
-    return None
 
 
-def _has_returns(column: Column) -> bool:
-    """Mostly above 0, but now and then below it, or 0 among counts. A flag or a row's place in its basket is not."""
-    if not column.is_number:
+def _splits_baskets(column: Column, baskets: Ints, items: Ints) -> bool:
+    if _has_fractions(column) or (column.is_number and (column.numbers < 0).any()):
         return False
-    numbers = column.numbers[~np.isnan(column.numbers)]
-    if not 0 < (nothing := int((numbers <= 0).sum())) < len(numbers) / 3:
+    codes, levels = column.categories
+    known = (codes >= 0) & (baskets >= 0)
+    if len(levels) < 2 or not known.any():
         return False
-    return bool(numbers.min() < 0 or (numbers.max() > 1 and (numbers == 1).sum() > 1.5 * nothing))
+    codes, baskets, items = codes[known], baskets[known], items[known]
+    alike = _equal_pairs(baskets, codes) / pairs if (pairs := _equal_pairs(baskets)) else 1
+    # An aisle or a price goes with the item.
+    if alike == 1 or 0 < 0.9 * _equal_pairs(items) <= _equal_pairs(items, codes):
+        return False
+    if ISSUER_NAME.fullmatch(column.name):
+        return True
+    if alike > 0.7:
+        return False
+    parts = np.unique(baskets * len(levels) + codes, return_inverse=True)[1]
+    runs = np.count_nonzero(np.diff(parts)) + 1
+    is_apart = np.count_nonzero(np.diff(baskets)) + 1 > 1.3 * len(np.unique(baskets))
+    if is_apart and runs == parts.max() + 1 < 0.7 * len(parts):
+        return True
+    # Merged baskets repeat their items, and the true ones hardly do.
+    expected = alike * _equal_pairs(baskets, items)
+    return expected > 10 and _equal_pairs(parts, items) < expected / 4
 
 
 def of_pairs(table: Table, keys: Sequence[Column], item: Column, quantities: Floats | None) -> Baskets:
     """With no keys each row is a basket. A cell may list several items."""
     notes: list[str] = []
-    baskets = _basket_numbers(keys, notes) if keys else np.arange(len(table))
+    baskets = basket_numbers(keys, notes) if keys else np.arange(len(table))
     cells, count = item.values.cast(pa.large_string()), int(baskets.max()) + 1
     if cells.null_count:
         notes.append(f"{counted(cells.null_count, 'row')} named no item.")

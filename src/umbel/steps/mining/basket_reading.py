@@ -1,7 +1,7 @@
 """Opens a source of baskets, in whichever layout it has."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import kind_of
 from umbel.prepare.notes import described, notes_on, reading_notes, source_of
-from umbel.prepare.recipe import Input, encode, weights_of
+from umbel.prepare.recipe import weights_of
 from umbel.report.summary import Source
+from umbel.steps.mining.basket_quantities import names_an_amount, net_quantities, quantities_in
 from umbel.steps.options import Shared, column_names, read, request_of
 from umbel.tables.basket_layouts import COMMENT_NAME, Baskets, of_table, tallies_among
 from umbel.tables.basket_lines import LINES_LOOKED_AT, are_lines, of_lines
-from umbel.tables.basket_pairs import of_pairs, pair_columns, quantity_column
+from umbel.tables.basket_pairs import basket_numbers, check_key_is_whole, of_pairs, pair_columns
 from umbel.tables.column_types import kept_as_text
 from umbel.tables.sources import check_options_apply, lines_of, path_of, spelling_of
 from umbel.tables.table import Column, Table
@@ -76,11 +77,25 @@ def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, S
             notes = [*notes_on(lines.reading), *found.notes]
             return replace(found, notes=notes), described(path.name, lines.reading), [path]
     table = read(source, options)
-    if may_be_lines and (told.form or are_lines(_records(table, LINES_LOOKED_AT))):
+    if may_be_lines and (told.form or _holds_lines(table)):
         found = of_lines(_records(table, len(table)), None if table.reading.header_lines else 0, not told.form)
     else:
         found = _of_columns(table, told)
     return replace(found, notes=[*reading_notes(table), *found.notes]), source_of(table), table.paths
+
+
+def _holds_lines(table: Table) -> bool:
+    """Small numbers, such as an invoice's and a quantity, share values by chance. Words beside them must wander too."""
+    words = [
+        column.values[:LINES_LOOKED_AT].cast(pa.large_string()).drop_null().to_pylist()
+        for column in table.columns
+        if not column.is_number and not COMMENT_NAME.fullmatch(column.name)
+    ]
+    repeated = [cells for cells in words if 2 * len(set(cells)) < len(cells)]
+    keeps_words = repeated and not any(set(first) & set(second) for first, second in combinations(words, 2))
+    if keeps_words and all(column.values.null_count < len(table) / 5 for column in table.columns if column.is_number):
+        return False
+    return are_lines(_records(table, LINES_LOOKED_AT))
 
 
 def _records(table: Table, count: int) -> list[list[str]]:
@@ -117,15 +132,18 @@ def _of_pairs(table: Table, told: Layout) -> Baskets | None:
     names = [column.name for column in (*keys, item)]
     if len(set(names)) < len(names):
         raise UmbelError(f"--basket and --item both name '{shorten(item.name)}'.", "item")
-    quantity = quantity or quantity_column([column for column in columns if column.name not in names], keys)
-    quantities = None
-    if quantity:
-        # A line with no quantity still records a sale.
-        quantities = np.nan_to_num(encode(table, [Input(quantity.name, "number")]).data.values[:, 0], nan=1.0)
+    others = [column for column in columns if column.name not in names]
+    if keys and not named_keys:
+        check_key_is_whole(keys, item, [column for column in others if not names_an_amount(column)])
+    quantities, source = (
+        (quantities_in(table, quantity), shorten(quantity.name))
+        if quantity
+        else net_quantities(table, others, basket_numbers(keys) if keys else None)
+    )
     # The codes 1.10 and 1.1 are two.
     *keys, item = map(kept_as_text(table, names).column, names)
     found = of_pairs(table, keys, item, quantities)
-    return replace(found, layout=f"{found.layout} and how many in {shorten(quantity.name)}") if quantity else found
+    return replace(found, layout=f"{found.layout} and how many in {source}") if source else found
 
 
 def _of_rows(table: Table, told: Layout) -> Baskets:
