@@ -9,11 +9,14 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.outline import Outline
 from umbel.prepare.recipe import Input, encode
-from umbel.prepare.time_column import check_row_order, joined, time_columns
+from umbel.prepare.row_order import newest_first_column
+from umbel.prepare.time_column import joined, time_columns
 from umbel.prepare.timelines import Timeline, Times, on_closed_days, time_texts, timeline_of
 from umbel.prepare.times import times_in
 from umbel.tables.table import Column, Table
 from umbel.tables.text_arrays import any_match, is_text
+
+_FOUR_WEEKS = 28 * 86_400
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,10 @@ def series_of(
         names = listing(part.name for part in parts)
         raise UmbelError(f"'{names}' holds no dates. {when and when.remark}".strip(), "date")
     if when is None:
-        check_row_order(table, column)
-        notes.append("No column of dates was found, so the rows were taken in order. --period gives a season's length.")
+        taken = "in order"
+        if backwards := newest_first_column(table, column):
+            times, taken = Times(times.local[::-1]), f"from the last up, as '{shorten(backwards.name)}' runs backwards"
+        notes.append(f"No column of dates was found, so the rows were taken {taken}. --period gives a season's length.")
     elif undated := int((pd.isna(times.local) & ~np.isnan(numbers)).sum()):
         notes.append(f"{counted(undated, 'row')} had no {shorten(when.name)}, and took no part.")
     if times.note:
@@ -88,11 +93,24 @@ def _check_evenness(timeline: Timeline, times: Times, when: Column | None) -> No
             f"The dates are too uneven for a series of {timeline.unit}s. "
             "Sum the rows by week or by month first, with generalise and aggregate."
         )
+    elif len(crowded := _crowded_steps(timeline, times)):
+        ends = " and ".join(time_texts(times.local[crowded[0] : crowded[0] + 2]))
+        cause = (
+            f"The dates are uneven: {ends} are a usual step apart, but fall in one {timeline.unit}. "
+            "Number the periods in a column and name it with --date, with --period for a season's length."
+        )
     else:
         return
     if when and is_text(when.cells) and any_match(when.cells, r"^\d\d[-/.]\d\d[-/.]\d\d\b"):
         cause += " If the year comes first, give --dates ymd."
     raise UmbelError(cause, "date")
+
+
+def _crowded_steps(timeline: Timeline, times: Times) -> Ints:
+    """Where two periods share a place on the calendar. They are no repeats, so their sum would be wrong."""
+    shared, gaps = np.diff(timeline.places) == 0, np.diff(times.ordering).astype(float)
+    is_crowded = shared & (gaps > 0.75 * np.median(gaps)) & (times.is_dated and np.median(gaps) > _FOUR_WEEKS - 1)
+    return np.flatnonzero(is_crowded & (shared.mean() < 0.3))
 
 
 def _named(timeline: Timeline, places: Ints) -> str:

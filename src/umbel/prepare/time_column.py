@@ -1,11 +1,10 @@
 """Finds the column that gives a series its times."""
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.errors import UmbelError, listing
 from umbel.core.kinds import Kind
 from umbel.prepare.kinds import is_named_as_code, kind_of
 from umbel.prepare.timelines import Times
@@ -45,20 +44,6 @@ def joined(parts: list[Column]) -> Column | None:
     return Column(", ".join(part.name for part in parts), texts, texts)
 
 
-def check_row_order(table: Table, value: Column) -> None:
-    """With no times the rows are taken in order, which another column may show to be wrong."""
-    for column in (column for column in table.columns if column is not value):
-        name = shorten(column.name)
-        if column.remark.startswith("It holds dates"):
-            raise UmbelError(f"The dates in '{name}' cannot be read. {column.remark}", "date")
-        if _counts_down(column):
-            remedy = f"Give --date '{name}'" if column.is_number else "Write its dates as 2024-03-31"
-            raise UmbelError(
-                f"'{name}' counts down, so the newest row seems to come first. {remedy}, or put the oldest row first.",
-                "date",
-            )
-
-
 def _holds_dates(column: Column, times: Times | None) -> bool:
     if times is None or not times.is_dated:
         return False
@@ -71,15 +56,3 @@ def _holds_dates(column: Column, times: Times | None) -> bool:
 
 def _is_of_years(column: Column) -> bool:
     return kind_of(column).kind == Kind.YEAR or column.name.lower() == "year"
-
-
-def _counts_down(column: Column) -> bool:
-    if column.is_number:
-        numbers, is_time = column.numbers, is_named_as_time(column.name)
-    else:
-        texts = column.values.cast(pa.large_string()).to_pandas()
-        years = pd.to_numeric(texts.str.extract(r"\b((?:19|20)\d\d)\b")[0])
-        is_time = is_named_as_time(column.name) or years.notna().all()
-        numbers = np.asarray(years.fillna(pd.to_numeric(texts.str.extract(r"^\D*(\d{1,9})\D*$")[0])), float)
-    steps = np.diff(numbers[~np.isnan(numbers)])
-    return bool(len(steps) > 1 and steps.max() <= 0 > steps.min() and (is_time or steps.min() == steps.max()))

@@ -18,6 +18,7 @@ _BY_SECONDS = {1: "second", 60: "minute", _HOUR: "hour", _DAY: "day", 7 * _DAY: 
 _PARTS_OF_A_MONTH = {2: "half-month", 3: "ten-day period"}
 # A holiday beside a weekend moves a date by this many days at most.
 _LONGEST_SHIFT = 4
+_LARGEST_OFFSET = 14 * _HOUR
 _ROUND_MINUTES = (1, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720)
 
 
@@ -74,7 +75,7 @@ def timeline_of(times: Times) -> Timeline:
         timeline = _of_dates(times.utc)
         zone = times.zone or timezone((times.local[-1] - times.utc[-1]).item())
         return replace(timeline, times=lambda at: pd.DatetimeIndex(timeline.times(at), tz="UTC").tz_convert(zone))
-    timeline = _of_dates(times.local)
+    timeline = _of_utc_dates(times.local) if (times.local == times.utc).all() else _of_dates(times.local)
     if times.zone is None:  # Offsets do not say when the clocks will next change.
         return timeline
 
@@ -128,9 +129,52 @@ def _of_dates(dates: Any) -> Timeline:
     if not _is_daily_or_slower(seconds):
         return _in_opening_hours(dates) or _in_fixed_steps(dates, _clock_step(seconds))
     step = int(_usual_step(days.astype(np.int64)))
-    timeline = _in_months(days) or (step < 7 and _on_open_days(days)) or _in_fixed_steps(days, step * _DAY)
+    timeline = _in_months(days)
+    if not timeline or _share_on_calendar(timeline, days) < 1:
+        timeline = _in_retail_months(days) or timeline
+    timeline = timeline or (step < 7 and _on_open_days(days)) or _in_fixed_steps(days, step * _DAY)
     time_of_day = _commonest((dates - days)[-5:])
     return replace(timeline, times=lambda places: timeline.times(places) + time_of_day)
+
+
+def _share_on_calendar(timeline: Timeline, dates: Any) -> float:
+    return float(np.mean(timeline.times(timeline.places) == dates))
+
+
+def _of_utc_dates(dates: Any) -> Timeline:
+    """A midnight east of Greenwich is on the day before in UTC, so its calendar may be that of the next day."""
+    timeline, day = _of_dates(dates), np.timedelta64(1, "D")
+    clock = np.unique(dates.astype(np.int64) % _DAY)
+    if len(clock) > 1 or clock[0] < _DAY - _LARGEST_OFFSET:
+        return timeline
+    eastern = _of_dates(dates + day)
+    shifted = replace(eastern, times=lambda places: eastern.times(places) - day)
+    return max(timeline, shifted, key=lambda option: _share_on_calendar(option, dates))
+
+
+def _in_retail_months(days: Any) -> Timeline | None:
+    """For quarters of 4, 4 and 5 weeks in any order. Every five or six years a month has a week more."""
+    weeks, odd_days = np.divmod(np.diff(days).astype(np.int64), 7)
+    months = np.round(weeks * 3 / 13).astype(np.int64)
+    if odd_days.any() or len(weeks) < 3 or months.min() < 1 or np.median(months) > 1:
+        return None
+    places = np.append(0, np.cumsum(months))
+
+    def usual_weeks(at: Ints, phase: int) -> Ints:
+        return 4 * at + (at + phase) // 3
+
+    for phase in range(3):
+        extra = weeks - np.diff(usual_weeks(places, phase))
+        if np.isin(extra, (0, 1)).all() and extra.sum() <= (places[-1] >= 6) + places[-1] // 60:
+            break
+    else:
+        return None
+
+    def times(at: Ints) -> Any:
+        added = np.append(0, np.cumsum(extra))[np.searchsorted(places, at, "right") - 1]
+        return days[0] + 7 * (usual_weeks(at, phase) + added)
+
+    return Timeline("month", 12, places, times)
 
 
 def _clock_step(seconds: Ints) -> int:
