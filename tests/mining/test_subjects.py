@@ -83,7 +83,7 @@ def test_categories_and_measurements_are_no_identifiers():
 
 def test_named_groups():
     rows = visits(patients=16, each=20).rename(columns={"patient_id": "cage"})
-    assert scored(rows)["group"] is None
+    assert scored(rows)["group"] == "cage"
     for options in ({"group": "cage"}, {"id": "cage"}):
         assert scored(rows, **options)["group"] == "cage"
     for group, words in (("y", "is the class"), ("cgae", "cage"), ("one", "one group")):

@@ -68,6 +68,7 @@ def like(table: "LazyTable", columns: list[Column]) -> Table:
         path=source.path,
         weight=table.query.weight,
         preparation=table.plan,
+        fetched_from=None if table.query.server else type(table)(table.plan, table.sources),
         other_paths=tuple(table.paths),
         related={name: one for name, one in table.sources.items() if one is not source and not one.path},
     )

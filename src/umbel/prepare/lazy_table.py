@@ -259,6 +259,8 @@ class LazyTable:
         source = Source(
             name=name, types=types, path=path, reading=dict(reading), made_by=made_by, spelled=spelled, rows=rows
         )
+        if made_by and (plan := getattr(held, "preparation", None)) and plan.source.earlier:
+            source = source.model_copy(update={"earlier": plan.source.earlier, "subjects": plan.source.subjects})
         table = cls(Plan(source=source), {name: held})
         table._opened[name] = query
         return table

@@ -18,6 +18,7 @@ from umbel.prepare.sampling.subjects import find_subjects
 from umbel.report.explanation_summary import ExplanationSummary
 from umbel.report.pages import render
 from umbel.steps.mining.subjects import grouping_of
+from umbel.steps.mining.target import refuse_leaks
 from umbel.steps.options import Shared, column_names, read
 from umbel.steps.results.analysis import Analysis
 from umbel.steps.results.describing import Description, Feature, features_of
@@ -64,6 +65,9 @@ def explained(
         table, named or None, [one for one in left_out if one not in results or one not in named], id, None
     )
     features = features_of(part for part in parts.values() if part.role == Role.USED)
+    if target:
+        used = {name for name, part in parts.items() if part.role == Role.USED}
+        refuse_leaks(table.preparation, table.column(target).name, used)
     order, notes = np.random.default_rng(asked.seed).permutation(np.flatnonzero(labels >= 0)), reading_notes(table)
     if is_cut := len(features) > _MOST_COLUMNS:
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
@@ -91,7 +95,8 @@ def explained(
 
 def _groups(table: Table, labels: Ints, id: str | None, labelling: list[str], notes: list[str]) -> Ints | None:
     """The rules' fidelity is tested on other subjects than those that they were learned from."""
-    rows, places = LazyTable.opened(table, "table", {}), np.flatnonzero(labels >= 0)
+    rows = LazyTable.opened(table, "table", {}, table.preparation and table.preparation.source.made_by)
+    places = np.flatnonzero(labels >= 0)
     but = [table.column(name).name for name in labelling]
     grouping = grouping_of(rows, find_subjects(rows, None, id, but), places, labels[places], but, table)
     if grouping.column:

@@ -94,6 +94,7 @@ class Table:
     index: Any = None  # a pandas frame's row labels, to give back with its rows
     weight: str | None = None  # the column that says how much each row counts
     preparation: Any = None  # the plan by which it was made from raw tables, for a model to keep
+    fetched_from: Any = field(default=None, repr=False)  # the lazy table that has that plan
     other_paths: tuple[Path, ...] = ()  # of the related tables that went into it
     related: dict[str, Any] = field(default_factory=dict)  # those of them that no file holds, by name
 

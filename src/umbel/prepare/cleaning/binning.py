@@ -25,9 +25,36 @@ def by_bins(
     """
     tops = _tops(query, columns, count, equal_widths)
     found = _by_tops(query, tops, method, equal_widths)
+    if method == "boundary":
+        columns = [one for one in tops if one.name in found]
+        return found, {
+            found[one.name][0]: _by_mean_ends(query, one, _of_full_bins(query, one, tops[one])) for one in columns
+        }
     joined = {column: kept for column, each in tops.items() if (kept := _of_full_bins(query, column, each)) != each}
     shared = _by_tops(query, joined, method, equal_widths)
     return found, {found[name][0]: text for name, (text, _) in shared.items()}
+
+
+def _by_mean_ends(query: Query, column: Field, tops: list[float]) -> str:
+    """A bin's ends are single rows' cells, so a model gets the means of the few values nearest to them."""
+    value = cells.as_number(cells.finite(column.sql, column.type), column.type)
+    place = cells.by_interval(column.sql, tops, [str(one) for one in range(len(tops) + 1)])
+    ranks = [f"ROW_NUMBER() OVER (PARTITION BY umbel_bin ORDER BY umbel_value {way})" for way in ("ASC", "DESC")]
+    means = [f"AVG(CASE WHEN umbel_{end} <= {MIN_GROUP_SIZE} THEN umbel_value END)" for end in ("up", "down")]
+    bins = query.ask(
+        f"SELECT MIN(umbel_value), MAX(umbel_value), {', '.join(means)} "
+        f"FROM (SELECT umbel_bin, umbel_value, {ranks[0]} AS umbel_up, {ranks[1]} AS umbel_down "
+        f"FROM (SELECT {place} AS umbel_bin, {value} AS umbel_value FROM {query.table}) AS umbel_binned "
+        "WHERE umbel_value IS NOT NULL) AS umbel_ranked GROUP BY umbel_bin ORDER BY umbel_bin"
+    )
+    if not bins:
+        return column.sql
+    least, most, lows, highs = np.array(bins, float).T.tolist()
+    if column.type == "integer":
+        lows, highs = list(map(round, lows)), list(map(round, highs))
+    # An edge of equal frequency is a cell too.
+    edges = [_middle(below, above) for below, above in zip(most, least[1:], strict=False)]
+    return _smoothed(column, edges, dict(enumerate(lows)), dict(enumerate(highs)), "boundary", False)
 
 
 def _of_full_bins(query: Query, column: Field, tops: list[float]) -> list[float]:

@@ -38,6 +38,8 @@ class Source(Data):
     path: str | None = None
     reading: dict[str, Any] = {}  # the options that it was read with
     made_by: str | None = None  # a step that worked on the rows in a way that cannot be replayed
+    earlier: "Plan | None" = None  # what the rows went through before that step; no model keeps it
+    subjects: tuple[str, list[Cell]] | None = None  # a column that `earlier` dropped, and its cells; nor this
     spelled: dict[str, str] = {}  # its separator, and the decimal mark and order of dates that its cells proved
     rows: dict[str, list[Cell]] | None = None  # if the plan holds them itself
     withheld: list[int] = []  # places of those rows that rest on too few for a model to keep

@@ -55,6 +55,8 @@ def _lookup(lookup: Lookup) -> Lookup:
 
 
 def _source(source: Source) -> Source:
+    if source.earlier:
+        source = Source(**{name: getattr(source, name) for name in source.model_fields_set - {"earlier", "subjects"}})
     if not (source.rows and source.withheld):
         return source
     rows = {name: _without(cells, source.withheld) for name, cells in source.rows.items()}

@@ -5,15 +5,30 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
+
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import Kind
 from umbel.core.outline import NO_GROUP
-from umbel.prepare.kinds import MOST_LEVELS, words_of
+from umbel.methods.grouping import filled_down, lie_close
+from umbel.prepare.fetching import keys_of, spread_sample
+from umbel.prepare.kinds import MOST_LEVELS, kind_of, words_of
 from umbel.prepare.lazy_table import LazyTable
+from umbel.prepare.plans.operations import Cell, Lookup
 from umbel.prepare.plans.plan import Operation
-from umbel.prepare.sampling.row_sets import joint_key, least_by, leaves_alone, makes_new_rows, origin_sql, stage_inputs
+from umbel.prepare.sampling.row_sets import (
+    extended,
+    joint_key,
+    least_by,
+    leaves_alone,
+    makes_new_rows,
+    origin_sql,
+    stage_inputs,
+)
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field, Query
+from umbel.tables.table import Column
 
 _PEOPLE = {"patient", "subject", "subj", "participant", "respondent", "person", "individual", "customer", "cust"}
 _PEOPLE |= {"client", "user", "member", "student", "pupil", "employee", "speaker", "author", "donor", "applicant"}
@@ -21,12 +36,13 @@ _PEOPLE |= {"borrower", "visitor", "player", "household", "family", "animal", "m
 _KEYS = {"id", "uuid", "guid", "uid", "pid", "identifier", "key", "account", "acct"}
 _LABELS = {"no", "nr", "num", "nbr", "number", "code", "ref", "name", "hash"}  # a key only after one of _PEOPLE
 _CLASSES = {"type", "category", "class", "status", "kind", "level", "segment", "code"}
+_LABELLING = _CLASSES - {"code"} | {"label", "cluster", "target", "species", "group", "y"}
 _NUMBERED = r"^[A-Za-z_#-]+ ?[0-9]+$"
 _TOKEN = r"^([0-9a-fA-F-]{16,}|[^@ ]+@[^@ ]+)$"  # a UUID, a hash or an email address
 
 # The fewest values that make a column an identifier, and not a category, by how plainly its name says so.
 _FEWEST_OF_A_PERSONS_KEY, _FEWEST_PEOPLE, _FEWEST_VALUES = 3, 10, 20
-_MOST_ROWS_OF_A_CODE, _ROWS_FOR_CODES = 20, 2000
+_MOST_ROWS_OF_A_CODE, _ROWS_FOR_CODES, _MOST_COMPARED = 20, 2000, 20
 
 
 @dataclass(frozen=True)
@@ -36,14 +52,19 @@ class Subjects:
     name: str
     table: LazyTable  # has the column as it came, which a later step may have dropped or changed
     is_guess: bool
+    may_be_input: bool = False  # it is a number that only behaves like an identifier
+    is_restored: bool = False  # its cells were filled down, or kept from before a step that cannot be replayed
 
     def is_intact_in(self, table: LazyTable) -> bool:
-        return all(leaves_alone(stage, self.name) for stage in table.plan.stages[len(self.table.plan.stages) :])
+        later = table.plan.stages[len(self.table.plan.stages) :]
+        return not self.is_restored and all(leaves_alone(stage, self.name) for stage in later)
 
     def of_other(self, table: LazyTable) -> "Subjects | None":
         """The same column of other rows, if they have it."""
         holder = _holders(table).get(self.name)
-        return None if holder is None else Subjects(self.name, holder, self.is_guess)
+        if holder is None:
+            return _inherited(table, self.name)
+        return _filled_down(holder, self.name) if self.is_restored else Subjects(self.name, holder, self.is_guess)
 
     def brought(self, table: LazyTable, name: str) -> Operation:
         """Adds the column, under this name, to a table that was made from the same rows."""
@@ -75,6 +96,8 @@ def find_subjects(
         return Subjects(name, holders[name], False)
     if id and (name := table.outline.pick(id)) not in but and _repeated_values(holders[name].query, name) > 1:
         return Subjects(name, holders[name], True)
+    if (inherited := _inherited(table)) and inherited.name not in but:
+        return inherited
     found = [
         (rank, Subjects(name, holder, True))
         for holder in dict.fromkeys(holders.values())
@@ -82,13 +105,93 @@ def find_subjects(
         if name not in but
     ]
     if not found:
-        return None
+        guesses = (_by_evidence(holder, holders, but) for holder in dict.fromkeys(holders.values()))
+        return next(filter(None, guesses), None)
     # The finest of the most plainly named, and then whatever holds it whole, as a family does its members.
     best, *others = (one for rank, one in sorted(found, key=lambda pair: pair[0], reverse=True))
     plainest = max(rank for rank, _ in found)[:2]
     for other in others[: sum(rank[:2] == plainest for rank, _ in found) - 1]:
         best = other if other.table is best.table and _nests(best.table.query, best.name, other.name) else best
     return best
+
+
+def _by_evidence(table: LazyTable, holders: dict[str, LazyTable], but: Collection[str]) -> Subjects | None:
+    """A column whose rows lie close in the measurements, or else one that is set aside as an identifier and repeats."""
+    if table.query.spread > 1 or not len(table):
+        return None
+    sample = [(one, kind_of(one)) for one in spread_sample(table.query) if not one.aside and one.name not in but]
+    measured = [one for one, verdict in sample if verdict.kind == Kind.MEASUREMENT][:_MOST_COMPARED]
+    found: list[tuple[bool, int, str, bool, bool]] = []
+    for column, (kind, count) in ((one, (verdict.kind, verdict.distinct)) for one, verdict in sample):
+        if holders.get(column.name) is not table or column.doubt or column.is_date or count < _FEWEST_PEOPLE:
+            continue
+        cells, is_amount = cells_of(column), column.is_number and kind != Kind.ID
+        if kind in (Kind.YEAR, Kind.DATE) or (cells % 1 > 0).any() or _LABELLING & {*words_of(column.name)[-1:]}:
+            continue
+        share, others = len(cells) / len(table), [one.numbers for one in measured if one is not column]
+        runs = filled_down(cells) if share == 1 else None
+        # A server's sample only stands in for its rows, a column at a time.
+        if len(others) > 1 and not table.query.server:
+            is_ordered = is_amount or runs is not None
+            if lie_close(cells if runs is None else runs, np.column_stack(others), is_ordered, share):
+                found.append((True, count, column.name, is_amount and runs is None, runs is not None))
+                continue
+        is_key = kind == Kind.ID and not _LABELLING & {*words_of(column.name)} and np.isnan(cells).mean() < 0.5
+        if is_key and _repeated_values(table.query, column.name):
+            found.append((False, count, column.name, False, False))
+    if not found:
+        return None
+    *_, name, is_amount, is_merged = max(found, key=lambda one: (not one[3], one[0], one[1]))
+    return _filled_down(table, name) if is_merged else Subjects(name, table, True, is_amount)
+
+
+def cells_of(column: Column) -> Floats:
+    """Numbers, or codes for other values, with NaN for a blank."""
+    if column.is_number or column.is_date:
+        return column.numbers
+    codes = column.categories[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _names_by_origin(table: LazyTable, name: str) -> dict[int, Cell]:
+    terms = {"key": origin_sql(table.query), "name": f"CAST({sql.column(name)} AS TEXT)"}
+    keys, names = table.query.fetch(terms).columns
+    return dict(sorted(zip(keys.to_pylist(), names.to_pylist(), strict=True), key=lambda pair: pair[0]))
+
+
+def _restored(table: LazyTable, name: str, cells: dict[int, Cell]) -> Subjects:
+    lookup = Lookup(on=origin_sql(table.query), keys=list(cells), columns={name: list(cells.values())})
+    return Subjects(name, extended(table, lookup), True, is_restored=True)
+
+
+def _filled_down(table: LazyTable, name: str) -> Subjects:
+    cells, last = _names_by_origin(table, name), None
+    for key, cell in cells.items():
+        cells[key] = last = last if cell is None else cell
+    return _restored(table, name, cells)
+
+
+def dropped_subjects(table: LazyTable) -> tuple[str, list[Cell]] | None:
+    """The name of the subjects' column and each row's cell, if the table does not show them any more."""
+    if not (table.plan.source.subjects or _has_lost_cells(table)):
+        return None
+    if not (subjects := find_subjects(table, None)) or subjects.is_intact_in(table):
+        return None
+    names = _names_by_origin(subjects.table, subjects.name)
+    return subjects.name, [names.get(key) for key in (keys_of(table.query) // table.query.spread).tolist()]
+
+
+def _has_lost_cells(table: LazyTable) -> bool:
+    return not all(leaves_alone(stage, name) for stage in table.plan.stages for name in table.plan.source.types)
+
+
+def _inherited(table: LazyTable, name: str | None = None) -> Subjects | None:
+    """The subjects that `dropped_subjects` kept."""
+    if not (kept := table.plan.source.subjects) or name not in (None, kept[0]):
+        return None
+    if any(makes_new_rows(one) for stage in table.plan.stages for one in stage.operations):
+        return None
+    return _restored(stage_inputs(table)[0], kept[0], dict(enumerate(kept[1])))
 
 
 def _holders(table: LazyTable) -> dict[str, LazyTable]:

@@ -28,7 +28,7 @@ from umbel.steps.mining.classes import Task, class_weights, error_costs, task_of
 from umbel.steps.mining.classifier_model import ClassifierModel
 from umbel.steps.mining.folding import Folding, rows_to_deal
 from umbel.steps.mining.subjects import Grouping, grouping_of, origins_of, subject_names
-from umbel.steps.mining.target import fills_from_target, made_from, with_target_spared
+from umbel.steps.mining.target import earlier_stages, made_from, refuse_earlier_use, refuse_fills, with_target_spared
 from umbel.steps.mining.validating import Judge, Trial, fairly_chosen
 from umbel.steps.preparing.opening import lazy
 from umbel.steps.results.analysis import Analysis
@@ -62,10 +62,20 @@ def classified(
     asked: Asked,
 ) -> Analysis:
     source, notes = with_target_spared(source, target := source.outline.pick(target))
+    refuse_earlier_use(source.plan, target)
+    if fixed := dict.fromkeys(stage.step for stage in earlier_stages(source.plan) if stage.learned):
+        notes.append(
+            f"Fitted once on all the rows, without the target: {listing([*fixed, str(source.plan.source.made_by)])}."
+        )
     table = source.as_table(in_own_units=False)
     task = _without_telling_columns(source, task_of(table, target, columns, ignore, id, weight), notes)
     subjects = find_subjects(rows_to_deal(source), asked.group, id, but=[target])
-    if subjects and subjects.name in source.columns and subjects.name not in (task.columns or ()):
+    if (
+        subjects
+        and not subjects.may_be_input
+        and subjects.name in source.columns
+        and subjects.name not in (task.columns or ())
+    ):
         task = replace(task, ignore=[*task.ignore, subjects.name]) if id else replace(task, id=subjects.name)
     return _fitted(source, table, task, subjects, asked, [*reading_notes(table), *notes])
 
@@ -74,18 +84,14 @@ def _without_telling_columns(source: LazyTable, task: Task, notes: list[str]) ->
     target = task.target.name
     telling = {
         name: step
-        for name, step in made_from(source, target).items()
-        if name not in (*task.ignore, source.query.weight) and name in (task.columns or [name])
+        for name, step in made_from(source.plan, target).items()
+        if name in source.columns
+        and name not in (*task.ignore, source.query.weight)
+        and name in (task.columns or [name])
     }
     if not telling:
         return task
-    if filled := fills_from_target(telling):
-        raise UmbelError(
-            f"{telling[filled[0]]} used the target '{shorten(target)}' to fill {listing(filled, 6)}, "
-            "so those cells give the class away, as they cannot for new rows. "
-            "Leave the target out of that step's --by, --using or --on.",
-            "target",
-        )
+    refuse_fills(telling, target)
     named = listing(f"{shorten(name, 30)} ({step})" for name, step in telling.items())
     if task.columns or {*source.columns} <= {*telling, target}:
         raise UmbelError(f"These were computed from the target, so they cannot predict it: {named}.", "columns")
@@ -105,8 +111,10 @@ def _fitted(
     notes += _rarity_notes(used_inputs(parts), inputs, lesson, names)
     if len(lesson) < len(table):
         notes.append(f"{counted(len(table) - len(lesson), 'row')} with no class or no weight got a prediction only.")
-    test = None if asked.test is None else _test_lesson(source, task, inputs, subjects, asked.test, notes)
     folding, dealt = _folding(source, table, task, lesson, subjects, asked)
+    if (found := folding.grouping.column) and not (subjects and subjects.name == found):
+        subjects = Subjects(found, source, True).of_other(source)
+    test = None if asked.test is None else _test_lesson(source, task, inputs, subjects, asked.test, notes)
     notes += folding.grouping.notes
     trials, lesson = folding.trials(dealt, asked.folds, test is None, notes), folding.grouped(lesson)
     held = trials.pop() if test is None else Trial(lesson, test)

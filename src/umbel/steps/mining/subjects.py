@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import counted
 from umbel.core.kinds import Kind
 from umbel.methods.examples import Examples
-from umbel.methods.grouping import codes_of, copies_in, gives_class_away, merged_groups, shares_class
+from umbel.methods.grouping import codes_of, copies_in, filled_down, gives_class_away, merged_groups, shares_class
 from umbel.prepare.fetching import keys_of
 from umbel.prepare.kinds import kind_of
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.sampling.row_sets import RowSet, origin_sql, stage_inputs
-from umbel.prepare.sampling.subjects import Subjects, grouping_note
+from umbel.prepare.sampling.subjects import Subjects, cells_of, grouping_note
 from umbel.steps.preparing.refitting import fitted_places
 from umbel.tables.lazy import sql
 from umbel.tables.table import Column, Table
@@ -89,8 +89,10 @@ def grouping_of(
     copies = _copies(columns, rows, classes)
     if codes is None or (subjects and subjects.is_guess and not shares_class(codes, classes)):
         originals = slice(None) if copies is None else np.sort(np.unique(copies, return_index=True)[1])
-        for column in (column for column, kind in columns if kind != Kind.CATEGORY):
-            if gives_class_away((cells := _cells(column)[rows])[originals], classes[originals]):
+        for column, kind in columns:
+            runs = filled_down(cells := cells_of(column))
+            cells = (cells if runs is None else runs)[rows]
+            if gives_class_away(cells[originals], classes[originals], kind == Kind.CATEGORY, column.is_date):
                 if codes is None or _count(merged_groups([codes, codes_of(cells)])) < _count(codes):
                     name, codes, notes = column.name, codes_of(cells), [grouping_note(column.name)]
                 break
@@ -104,7 +106,7 @@ def grouping_of(
 def _copies(columns: list[tuple[Column, Kind]], rows: Ints, classes: Ints) -> Ints | None:
     if not (compared := [(column, kind) for column, kind in columns if kind in _COMPARED]):
         return None
-    values = np.column_stack([_cells(column)[rows] for column, _ in compared])
+    values = np.column_stack([cells_of(column)[rows] for column, _ in compared])
     is_category = np.array([kind == Kind.CATEGORY for _, kind in compared])
     return copies_in(Examples(values, is_category, classes, np.ones(len(classes))))
 
@@ -119,10 +121,3 @@ def _before_fitting(source: LazyTable) -> LazyTable:
         return source
     tables = stage_inputs(source)
     return next(table for table in tables[places[0] :] if table.query.regrouped == source.query.regrouped)
-
-
-def _cells(column: Column) -> Floats:
-    if column.is_number or column.is_date:
-        return column.numbers
-    codes = column.categories[0]
-    return np.where(codes < 0, np.nan, codes)

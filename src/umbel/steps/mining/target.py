@@ -1,5 +1,9 @@
 """Keeps the target and the preparation apart: the one is not filled or scaled, and the other does not tell of it."""
 
+from collections.abc import Collection
+
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.selecting import UNSUPERVISED
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.plans.grouping import Aggregate
 from umbel.prepare.plans.operations import Compute, Lookup, Select
@@ -42,13 +46,13 @@ def with_target_as_before(refitted: Stage, original: Stage, target: str) -> Stag
     return original
 
 
-def made_from(table: LazyTable, target: str) -> dict[str, str]:
+def made_from(plan: Plan, target: str) -> dict[str, str]:
     """The columns that a step computed from the target, and that step.
 
     The target may have had another name, or have been recoded from one column, which then counts as the target too.
     """
-    names, made, recoded = _earlier_names(table.plan, target), dict[str, str](), set[str]()
-    operations = [(stage.step, one) for stage in table.plan.stages for one in stage.operations]
+    names, made, recoded = _earlier_names(plan, target), dict[str, str](), set[str]()
+    operations = [(stage.step, one) for stage in plan.stages for one in stage.operations]
     for (step, operation), name, next_name in zip(operations, names, names[1:], strict=False):
         before = dict(made)
         for column, read in _sources(operation).items():
@@ -60,7 +64,7 @@ def made_from(table: LazyTable, target: str) -> dict[str, str]:
             else:
                 made.pop(column, None)
         recoded |= {name} - {next_name}
-    return {column: step for column, step in made.items() if column in table.columns}
+    return made
 
 
 def _sources(operation: Operation) -> dict[str, list[str]]:
@@ -89,3 +93,71 @@ def _earlier_names(plan: Plan, target: str) -> list[str]:
 def fills_from_target(made: dict[str, str]) -> list[str]:
     """Of `made_from`'s columns, the user's own ones, whose cells now tell the class."""
     return [name for name, step in made.items() if step in _SWEEPING]
+
+
+def refuse_fills(made: dict[str, str], target: str) -> None:
+    if filled := fills_from_target(made):
+        raise UmbelError(
+            f"{made[filled[0]]} used the target '{shorten(target)}' to fill {listing(filled, 6)}, "
+            "so those cells give the class away, as they cannot for new rows. "
+            "Leave the target out of that step's --by, --using or --on.",
+            "target",
+        )
+
+
+def earlier_stages(plan: Plan) -> list[Stage]:
+    """Those before a step that cannot be replayed, such as `cluster`. They cannot be fitted again."""
+    earlier = plan.source.earlier
+    return [*earlier_stages(earlier), *earlier.stages] if earlier else []
+
+
+def guide_of(stage: Stage) -> str | None:
+    """The column by whose classes the stage chose its bins or its columns."""
+    options = stage.options or {}
+    if not stage.learned or stage.step not in ("discretise", "features"):
+        return None
+    is_blind = options.get("method") in ("width", "frequency") and not options.get("group")
+    return None if is_blind or options.get("criterion") in UNSUPERVISED else options.get("target")
+
+
+def steps_guided_by(plan: Plan, target: str) -> list[str]:
+    names = {name.casefold() for name in _earlier_names(plan, target)}
+    return [stage.step for stage in plan.stages if (guide_of(stage) or "").casefold() in names]
+
+
+def refuse_earlier_use(plan: Plan, target: str) -> None:
+    """Stops if the target went into a step that cannot be fitted again without the rows that are to be scored."""
+    if not (stages := earlier_stages(plan)):
+        return
+    before, name = Plan(source=plan.source, stages=stages), _earlier_names(plan, target)[0]
+    if steps := [*steps_guided_by(before, name), *made_from(before, name).values()]:
+        maker = plan.source.made_by
+        raise UmbelError(
+            f"{steps[0]} used the target '{shorten(target)}', and cannot be fitted again in each fold because {maker} "
+            f"came after it. The score would be far better than on new rows. Run {maker} before {steps[0]}.",
+            "target",
+        )
+
+
+def refuse_leaks(plan: Plan | None, target: str, inputs: Collection[str]) -> None:
+    """For a step that scores how well these columns predict the target."""
+    if plan:
+        refuse_earlier_use(plan, target)
+        refuse_fills({name: step for name, step in made_from(plan, target).items() if name in inputs}, target)
+
+
+def refuse_split(plan: Plan) -> None:
+    """Stops if the test rows' cells would keep what a step learned from all the rows."""
+    for stage in earlier_stages(plan):
+        if guide_of(stage) or (stage.learned and stage.step in ("impute", "smooth")):
+            raise UmbelError(
+                f"{stage.step} learned from all the rows, and cannot be fitted again on the training rows because "
+                f"{plan.source.made_by} came after it. Split before {plan.source.made_by}, and assign the test rows."
+            )
+
+
+def guidance_note(what: str, target: str) -> str:
+    return (
+        f"The {what} were chosen by '{shorten(target)}'. Do not predict it from a file of these rows: the score would "
+        "be far better than on new rows. Chain classify after this step, in Python or a workflow."
+    )

@@ -74,7 +74,8 @@ def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
     cells = held.path or {column.name: column.cells for column in cast("Table", held).columns}
     reading = {name: value for name, value in source.reading.items() if held.path or name in ("decimal", "dates")}
     anew = lazy(cells, cast(Shared, reading | {"missing": [*source.reading.get("missing", ()), *more]}))
-    renamed = anew.plan.source.model_copy(update={"name": source.name, "made_by": source.made_by})
+    kept = ("name", "made_by", *(("earlier", "subjects") if source.earlier else ()))
+    renamed = anew.plan.source.model_copy(update={name: getattr(source, name) for name in kept})
     plan = table.plan.changed(lambda one: renamed if one.name == source.name else one)
     return LazyTable(plan, table.sources | {source.name: anew.sources[anew.plan.source.name]})
 

@@ -3,6 +3,7 @@
 from umbel.core.errors import listing
 from umbel.prepare.lazy_table import LazyTable
 from umbel.prepare.sampling import partitions
+from umbel.steps.mining.target import refuse_split
 from umbel.steps.preparing.refitting import Refitting, fitted_steps, is_fitted_filter, without_operations
 
 
@@ -10,4 +11,5 @@ def split_and_refit(table: LazyTable, share: float, how: partitions.Dealing, ord
     steps = fitted_steps(table)
     held = partitions.held_out(without_operations(table, is_fitted_filter), share, how, order, bool(steps))
     notes = [f"Fitted again, on the training rows alone: {listing(steps)}."] if steps else []
+    refuse_split(table.plan)
     return partitions.split(Refitting(table).without([held.rows]), held, notes)

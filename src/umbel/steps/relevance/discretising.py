@@ -22,6 +22,7 @@ from umbel.prepare.plans.plan import Operation, Stage
 from umbel.prepare.reshaping.summaries import unseen
 from umbel.prepare.supervised import Fetched
 from umbel.prepare.transforming.bins import bin_names, bin_sql, group_names, group_sql, split_on_ramps
+from umbel.steps.mining.target import guidance_note
 from umbel.tables.lazy import sql
 from umbel.tables.lazy.query import Field
 
@@ -173,6 +174,8 @@ def staged(table: LazyTable, fitted: list[Fitted], fetched: Fetched, how: Discre
             columns=columns, drop=working, weight=weight, aside=aside, may_lack=[*working, *(one.name for one in fuzzy)]
         )
     )
+    if how.target and any(one.method in (*SUPERVISED, "group") for one in fitted):
+        notes.append(guidance_note("bins", table.field(how.target).name))
     methods = listing(dict.fromkeys(TITLES[one.method] for one in fitted))
     if how.columns is None and not how.cuts and not how.group:
         notes += table.passed_over(None, [how.target, how.weight])

@@ -18,6 +18,7 @@ from umbel.prepare.sampling.subjects import find_subjects, is_off
 from umbel.report.relevance import selection_page
 from umbel.report.relevance_summary import RankedColumn, SelectionSummary, Subset
 from umbel.steps.mining.subjects import grouping_of
+from umbel.steps.mining.target import guidance_note, refuse_leaks, steps_guided_by
 from umbel.steps.preparing.refitting import is_refitting
 from umbel.steps.results.reported import ReportedTable
 
@@ -53,7 +54,7 @@ def select_columns(
     fields, left = supervised.candidates(table, columns, [*ignored, *(one.name for one in (aim, mass) if one)])
     is_grouped = how.criterion == "accuracy" and not is_off(group, table.columns)
     subjects = find_subjects(table, group, but=[aim.name]) if aim and is_grouped else None
-    if subjects and columns is None and subjects.name in (one.name for one in fields):
+    if subjects and not subjects.may_be_input and columns is None and subjects.name in (one.name for one in fields):
         fields, left[subjects.name] = [one for one in fields if one.name != subjects.name], "names the subjects"
     left |= dict.fromkeys(ignored, "in --ignore")
     if for_clusters and columns is None:
@@ -62,6 +63,8 @@ def select_columns(
     if not fields:
         causes = listing((f"{shorten(name, 24)} is {why}" for name, why in left.items()), 6)
         raise UmbelError(f"There is no column to choose from{f': {causes}' * bool(left)}.", "columns")
+    if aim and not for_clusters:
+        refuse_leaks(table.plan, aim.name, {one.name for one in fields})
     categories = [one for one in fields if is_category(table, one) and not (for_clusters and one.is_number)]
     allows_amounts = how.criterion == "correlation" and bool(aim and aim.is_number)
     fetched = supervised.fetch(
@@ -76,11 +79,16 @@ def select_columns(
         notes += grouping.notes
     choice, is_reported = choose(examples, how), not is_refitting.get()
     is_scored = how.criterion == "accuracy" and how.search != "rank" and choice.kept and is_reported
+    if aim and is_scored and (guided := steps_guided_by(table.plan, aim.name)):
+        is_scored = False
+        notes.append(f"No accuracy is given, since {guided[0]} has seen every row's class. classify gives a fair one.")
     accuracy = nested_accuracy(examples, how) if is_scored else None
     if choice.rows < len(fetched.examples):
         notes.append(f"The columns were scored on a random sample of {choice.rows:,} rows.")
     kept = [names[place] for place in choice.ranking if place in choice.kept]
     dropped = [name for name in names if kept and name not in kept]
+    if aim and dropped and not for_clusters:
+        notes.append(guidance_note("columns", aim.name))
     purpose = "for clustering" if for_clusters or not aim else f"for {shorten(aim.name)}"
     answer = f"Kept {len(kept):,} of {counted(len(names), 'column')} {purpose}: {listing(kept, 8)}."
     if not kept:

@@ -18,6 +18,7 @@ from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
 from umbel.prepare.notes import reading_notes
 from umbel.prepare.plans.plan import Plan, Source
+from umbel.prepare.sampling.subjects import dropped_subjects
 from umbel.report import terminal
 from umbel.steps.results.model import Labels, Model
 from umbel.tables import writers
@@ -63,8 +64,12 @@ def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
     ]
     # Raw rows do not get these columns by any plan.
     plan = table.preparation
-    origin = Plan(source=Source(name="table", types={}, made_by=step)) if plan and plan.stages else plan
-    return replace(table, columns=columns, preparation=origin, path=None, other_paths=tuple(table.paths))
+    if plan and plan.stages:
+        subjects = None if table.fetched_from is None else dropped_subjects(table.fetched_from)
+        plan = Plan(source=Source(name="table", types={}, made_by=step, earlier=plan, subjects=subjects))
+    return replace(
+        table, columns=columns, preparation=plan, fetched_from=None, path=None, other_paths=tuple(table.paths)
+    )
 
 
 class Assignment:
