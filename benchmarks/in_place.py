@@ -14,15 +14,15 @@ from sklearn.mixture import GaussianMixture
 import umbel
 from benchmarks.servers import temporary_postgresql, temporary_spark
 from benchmarks.timing import best_of, peak_bytes, planted, verdict
+from umbel.columns.encoding import Input
 from umbel.core import sessions
-from umbel.methods.discovery.model import Space
-from umbel.methods.features.scales import fit_scale
+from umbel.methods.auto.model import Space
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
-from umbel.prepare.recipe import Input
-from umbel.pushdown.cells import Cells
-from umbel.pushdown.workplaces import InSql, OnExecutors
+from umbel.methods.screening.scales import fit_scale
+from umbel.steps.mixture.in_place.backends import InSql, OnExecutors
+from umbel.steps.mixture.in_place.inputs import Cells
 
 FEW, MANY = 1, 6
 

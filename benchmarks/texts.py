@@ -16,7 +16,7 @@ import umbel
 from benchmarks.feeds import rss, serving
 from benchmarks.real import DATA
 from benchmarks.timing import best_of, peak_bytes, verdict
-from umbel.tables.documents.gathering import gathered
+from umbel.steps.texts.documents.gathering import gathered
 
 PEER = """
 import sys

@@ -6,31 +6,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from umbel.core.errors import UmbelError as UmbelError
+    from umbel.estimators.discretizer import CategoryGrouper as CategoryGrouper
+    from umbel.estimators.discretizer import Discretizer as Discretizer
+    from umbel.estimators.gaussian_mixture import GaussianMixture as GaussianMixture
+    from umbel.estimators.multi_view import MultiViewReliefF as MultiViewReliefF
+    from umbel.estimators.selectors import FeatureSelector as FeatureSelector
+    from umbel.estimators.selectors import ReliefF as ReliefF
+    from umbel.lazy.table import LazyTable as LazyTable
     from umbel.methods.hierarchy.linkage import linkage as linkage
     from umbel.methods.hierarchy.silhouette import silhouette_curve as silhouette_curve
-    from umbel.methods.mixture.estimator import GaussianMixture as GaussianMixture
-    from umbel.prepare.estimators.discretizer import CategoryGrouper as CategoryGrouper
-    from umbel.prepare.estimators.discretizer import Discretizer as Discretizer
-    from umbel.prepare.estimators.multi_view import MultiViewReliefF as MultiViewReliefF
-    from umbel.prepare.estimators.selectors import FeatureSelector as FeatureSelector
-    from umbel.prepare.estimators.selectors import ReliefF as ReliefF
-    from umbel.prepare.lazy_table import LazyTable as LazyTable
     from umbel.steps.assign import assign as assign
     from umbel.steps.baskets import baskets as baskets
     from umbel.steps.classify import classify as classify
     from umbel.steps.cluster import cluster as cluster
+    from umbel.steps.cluster.method_steps import *  # noqa: F403
     from umbel.steps.compare import compare as compare
     from umbel.steps.explain import explain as explain
     from umbel.steps.forecast import forecast as forecast
-    from umbel.steps.methods import *  # noqa: F403
     from umbel.steps.outliers import outliers as outliers
     from umbel.steps.preparing.cleaning import *  # noqa: F403
     from umbel.steps.preparing.combining import *  # noqa: F403
+    from umbel.steps.preparing.files import read as read
+    from umbel.steps.preparing.files import write as write
     from umbel.steps.preparing.relevance import *  # noqa: F403
     from umbel.steps.preparing.reshaping import *  # noqa: F403
     from umbel.steps.preparing.sampling import *  # noqa: F403
-    from umbel.steps.preparing.tables import read as read
-    from umbel.steps.preparing.tables import write as write
     from umbel.steps.preparing.transforming import *  # noqa: F403
     from umbel.steps.profile import profile as profile
     from umbel.steps.regions import regions as regions
@@ -42,13 +42,13 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `umbel --help` imports no numerical library. Steps are found by their entry points.
 _HOMES = {
-    "CategoryGrouper": "umbel.prepare.estimators.discretizer",
-    "Discretizer": "umbel.prepare.estimators.discretizer",
-    "FeatureSelector": "umbel.prepare.estimators.selectors",
-    "GaussianMixture": "umbel.methods.mixture.estimator",
-    "LazyTable": "umbel.prepare.lazy_table",
-    "MultiViewReliefF": "umbel.prepare.estimators.multi_view",
-    "ReliefF": "umbel.prepare.estimators.selectors",
+    "CategoryGrouper": "umbel.estimators.discretizer",
+    "Discretizer": "umbel.estimators.discretizer",
+    "FeatureSelector": "umbel.estimators.selectors",
+    "GaussianMixture": "umbel.estimators.gaussian_mixture",
+    "LazyTable": "umbel.lazy.table",
+    "MultiViewReliefF": "umbel.estimators.multi_view",
+    "ReliefF": "umbel.estimators.selectors",
     "UmbelError": "umbel.core.errors",
     "export": "umbel.workflow",
     "linkage": "umbel.methods.hierarchy.linkage",

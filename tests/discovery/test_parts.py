@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from umbel.methods.features.axes import fit_axes
-from umbel.methods.features.dependence import pairwise_correlations, rank_shares, shares_structure
-from umbel.methods.features.scales import fit_scale
-from umbel.methods.features.valleys import has_valley
 from umbel.methods.metrics.agreement import best_overlaps
 from umbel.methods.mixture.model import Data
+from umbel.methods.screening.axes import fit_axes
+from umbel.methods.screening.dependence import pairwise_correlations, rank_shares, shares_structure
+from umbel.methods.screening.scales import fit_scale
+from umbel.methods.screening.valleys import has_valley
 
 
 def test_correlations_and_ranks_match_pandas():

@@ -3,7 +3,7 @@ import pytest
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
-from umbel.methods.explain.layout import layout_of
+from umbel.methods.hierarchy.leaf_order import layout_of
 
 
 @pytest.mark.parametrize("method", ["single", "ward"])

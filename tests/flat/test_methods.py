@@ -12,8 +12,8 @@ import umbel
 from benchmarks.flat import blobs_in_noise
 from umbel import UmbelError
 from umbel.methods.flat import denclue, density
-from umbel.methods.flat.centres import by_medoids
-from umbel.methods.flat.found import Tuning
+from umbel.methods.flat.kmeans import by_medoids
+from umbel.methods.flat.types import Tuning
 
 METHODS = ["kmeans", "kmeans-tree", "kmedoids", "dbscan", "optics", "hdbscan", "spectral", "denclue", "ocluster"]
 

@@ -4,7 +4,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import umbel
 from umbel.methods.metrics import indices
-from umbel.steps.flat import fitting
+from umbel.steps.cluster import fit
 
 
 def with_a_small_cluster(seed, size):
@@ -24,7 +24,7 @@ def test_sampled_indices_are_near_those_of_every_row(monkeypatch, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_results_silhouette_sees_a_small_cluster(monkeypatch, seed):
-    monkeypatch.setattr(fitting, "_ROWS_FOR_THE_SILHOUETTE", 100)
+    monkeypatch.setattr(fit, "_ROWS_FOR_THE_SILHOUETTE", 100)
     points, truth = with_a_small_cluster(seed, 2000)
     summary = umbel.cluster(points, method="kmeans", k=2, scale="none", seed=seed).summary
     assert summary["silhouette"] == pytest.approx(silhouette_score(points, truth), abs=0.005)

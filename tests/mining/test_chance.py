@@ -65,7 +65,7 @@ def test_a_search_reports_its_score_on_other_rows():
 
 
 def test_refitted_folds_are_stratified(monkeypatch):
-    from umbel.steps.mining.validating import Judge
+    from umbel.steps.classify.validation import Judge
 
     tested, chances = [], Judge.chances
     monkeypatch.setattr(Judge, "chances", lambda *given: tested.append(given[2]) or chances(*given))
@@ -103,6 +103,6 @@ def test_impute_says_that_its_fills_give_the_class_away():
 
 @pytest.mark.parametrize("options", [{"method": "bayes", "leaves": 4}, {"parts": 3}, {"test": "absent.csv"}])
 def test_options_are_checked_before_any_fit(options, monkeypatch):
-    monkeypatch.setattr("umbel.methods.classifying.learners.Learner.fit", None)
+    monkeypatch.setattr("umbel.methods.classification.fit.Learner.fit", None)
     with pytest.raises(UmbelError):
         umbel.classify(noise(0, columns=2), target="y", **options)

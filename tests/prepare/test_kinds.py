@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from umbel.prepare.kinds import kind_of
+from umbel.columns.kinds import kind_of
 from umbel.tables.sources import Request, open_table
 
 RANDOM = np.random.default_rng(0)

@@ -1,7 +1,7 @@
 import pandas as pd
 
-from umbel.prepare.lazy_table import LazyTable
-from umbel.prepare.plans.plan import Plan
+from umbel.lazy.plans.plan import Plan
+from umbel.lazy.table import LazyTable
 
 
 def rows(table):

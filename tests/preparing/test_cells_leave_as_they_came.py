@@ -18,7 +18,7 @@ import pytest
 
 import umbel
 from umbel import UmbelError
-from umbel.tables.lazy import in_place
+from umbel.lazy import on_disk
 
 KINDS_OF_CELL = {
     "price": ["250.10", "3.50", "7", "1e3", "0.000", "NA", "-0.0", ""],
@@ -95,8 +95,8 @@ def assert_same_cells(found, original, step):
 @pytest.fixture(params=["in memory", "in place"])
 def where(request, monkeypatch):
     if request.param == "in place":
-        monkeypatch.setattr(in_place, "CELLS_IN_MEMORY", 0)
-        monkeypatch.setattr(in_place, "TEXT_BYTES_IN_MEMORY", 0)
+        monkeypatch.setattr(on_disk, "CELLS_IN_MEMORY", 0)
+        monkeypatch.setattr(on_disk, "TEXT_BYTES_IN_MEMORY", 0)
 
 
 @pytest.mark.parametrize("step", STEPS)

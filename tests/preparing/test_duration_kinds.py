@@ -1,8 +1,8 @@
 import pytest
 
+from umbel.columns.kinds import kind_of
 from umbel.core.kinds import Kind
-from umbel.prepare.kinds import kind_of
-from umbel.steps.preparing.opening import lazy
+from umbel.lazy.opening import lazy
 
 
 @pytest.mark.parametrize("minutes", [range(31, 35), range(5, 50)])

@@ -9,7 +9,7 @@ import umbel
 from tests.preparing.checks import rows
 from umbel import UmbelError
 from umbel.core.outline import Outline
-from umbel.prepare.cleaning import design, existing, figures
+from umbel.steps.preparing.cleaning import design_matrix, figures, impute_by_drawing
 
 nan = np.nan
 
@@ -161,7 +161,7 @@ class TestPartialRows:
         table = umbel.impute(frame, method="partial")
         new = umbel.replay(frame.reindex([0, 99]), table).to_pandas()
         assert new.iloc[1].tolist() == [*"uuuuuu", 1]
-        monkeypatch.setattr(existing, "MOST_ADDED_ROWS", 3)
+        monkeypatch.setattr(impute_by_drawing, "MOST_ADDED_ROWS", 3)
         with pytest.raises(UmbelError, match="would add 4 rows"):
             umbel.impute(frame.reindex(range(21)), method="a=partial")
 
@@ -209,7 +209,7 @@ class TestModel:
         assert rows(table).level[:100].tolist() == expected.tolist()
 
     def test_it_beats_the_mean_with_blank_and_collinear_inputs(self, truth, monkeypatch):
-        monkeypatch.setattr(design, "_MOST_ROWS", 400)
+        monkeypatch.setattr(design_matrix, "_MOST_ROWS", 400)
         full = truth.assign(twice=2 * truth.a, total=truth.a + truth.b, same=1.0)
         frame = full.mask(np.random.default_rng(1).random(full.shape) < 0.15)
         table = umbel.impute(frame, method="model")

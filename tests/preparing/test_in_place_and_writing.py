@@ -9,8 +9,8 @@ import pytest
 import umbel
 from tests.preparing.checks import plain, rows, same
 from umbel import UmbelError
-from umbel.tables.lazy import in_place, query
-from umbel.tables.lazy.embedded import OnDisk
+from umbel.lazy import on_disk, query
+from umbel.lazy.embedded import OnDisk
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_a_file_scanned_in_place_equals_one_in_memory(awkward, tmp_path, monkeyp
         with duckdb.connect(path := tmp_path / "rows.duckdb") as connection:
             connection.from_df(awkward).create("t")
     expected = rows(umbel.impute(umbel.read(path, missing="-99")))
-    monkeypatch.setattr(in_place, "CELLS_IN_MEMORY", 0)
+    monkeypatch.setattr(on_disk, "CELLS_IN_MEMORY", 0)
     table = umbel.impute(umbel.read(path, missing="-99"))
     assert all(isinstance(source, OnDisk) for source in table.sources.values())
     same(table, expected)

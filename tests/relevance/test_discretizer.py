@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.relevance import reference
 from umbel import CategoryGrouper, Discretizer, UmbelError
-from umbel.methods.discretising.ordering import ordered
+from umbel.methods.discretisation.ordering import ordered
 
 METHODS = ["width", "frequency", "mdl", "hellinger", "kex", "fuzzy"]
 

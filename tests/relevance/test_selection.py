@@ -14,7 +14,7 @@ from tests.relevance import reference
 from umbel import FeatureSelector, ReliefF, UmbelError
 from umbel.core.threads import using_threads
 from umbel.methods.examples import Examples
-from umbel.methods.selection.searches import Search
+from umbel.methods.feature_selection.searches import Search
 
 
 def kept(X, y=None, *arguments, **options):

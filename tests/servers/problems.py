@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from umbel.methods.discovery.model import Space
-from umbel.methods.features.scales import Scale
-from umbel.prepare.recipe import Input
-from umbel.pushdown.cells import Cells
+from umbel.columns.encoding import Input
+from umbel.methods.auto.model import Space
+from umbel.methods.screening.scales import Scale
+from umbel.steps.mixture.in_place.inputs import Cells
 
 
 def frame_of(data, weights=None):

@@ -13,9 +13,9 @@ from sklearn.metrics import adjusted_rand_score
 import umbel
 from umbel import UmbelError
 from umbel.cli.main import run
-from umbel.steps.large import sampling, sources
-from umbel.tables.lazy import embedded, in_place
-from umbel.tables.servers import postgresql
+from umbel.lazy import embedded, on_disk, placement
+from umbel.lazy.servers import postgresql
+from umbel.steps.mixture.in_place import sampling
 
 SIZES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 WAYS = [("duckdb", "sql"), ("duckdb", "local"), ("postgresql", "auto"), ("postgresql", "local"), ("spark", "auto")]
@@ -120,9 +120,9 @@ def test_a_large_file_is_streamed(tmp_path, monkeypatch, capsys, ending):
     frame.to_parquet(tmp_path / "rows.parquet")
     frame.to_csv(tmp_path / "rows.csv", index=False, sep=";", decimal=",")
     for module, name in (
-        (in_place, "CELLS_IN_MEMORY"),
-        (in_place, "TEXT_BYTES_IN_MEMORY"),
-        (sources, "CELLS_IN_MEMORY"),
+        (on_disk, "CELLS_IN_MEMORY"),
+        (on_disk, "TEXT_BYTES_IN_MEMORY"),
+        (placement, "CELLS_IN_MEMORY"),
     ):
         monkeypatch.setattr(module, name, 0)
     monkeypatch.setattr(embedded, "_ROWS_IN_A_BATCH", 500)
@@ -152,7 +152,7 @@ def test_labels_go_into_an_embedded_database(tmp_path, penguins, penguin_cluster
 
 @pytest.mark.parametrize("engine", ["postgresql", "spark"])
 def test_a_profile_is_of_every_row(placed, monkeypatch, engine):
-    monkeypatch.setattr("umbel.steps.profiling.overall._ROWS", 200)
+    monkeypatch.setattr("umbel.steps.profile.in_place._ROWS", 200)
     frame = groups(1500)[0].round(0)
     found, expected = umbel.profile(placed(engine, frame)).summary, umbel.profile(frame).summary
     assert (found["rows"], found["duplicate_rows"]) == (expected["rows"], expected["duplicate_rows"])

@@ -8,7 +8,7 @@ import umbel
 from tests.preparing.checks import plain
 from umbel.core.ports import TABLE
 from umbel.core.registry import registry
-from umbel.prepare.lazy_table import LazyTable
+from umbel.lazy.table import LazyTable
 
 ENGINES = ["postgresql", "spark"]
 ODD = 'it\'s "odd"; -- %s `x` \\'

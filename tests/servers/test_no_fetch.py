@@ -5,11 +5,11 @@ from sklearn.metrics import adjusted_rand_score
 
 import umbel
 from benchmarks import generated
-from umbel.methods.discovery.model import Space
-from umbel.methods.features.scales import Scale
-from umbel.prepare.recipe import Input
-from umbel.pushdown.cells import Cells
-from umbel.pushdown.partition import rows_with_the_same_moments
+from umbel.columns.encoding import Input
+from umbel.methods.auto.model import Space
+from umbel.methods.screening.scales import Scale
+from umbel.steps.mixture.in_place.inputs import Cells
+from umbel.steps.mixture.in_place.partition import rows_with_the_same_moments
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(100, 2), (160, 2), (160, 3), (320, 1)])

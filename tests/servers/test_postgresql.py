@@ -15,7 +15,7 @@ from benchmarks.servers import PASSWORD
 from tests.workflow.flows import node, saved
 from umbel import UmbelError
 from umbel.cli.main import run
-from umbel.pushdown.sql_statistics import SqlSource
+from umbel.steps.mixture.in_place.sql_statistics import SqlSource
 
 ODD = 'x"; DROP TABLE birds; -- %s'
 SLOW = "SELECT n, pg_sleep(60)::text AS rest FROM generate_series(1, 9) n"

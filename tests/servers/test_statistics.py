@@ -8,12 +8,12 @@ import pytest
 from tests.mixture.reference import expectations, random_problem
 from tests.servers.problems import assert_alike, frame_of, source_in
 from umbel.core.families import FAMILIES
+from umbel.lazy import embedded
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.rows import Rows
-from umbel.pushdown import workplaces
-from umbel.pushdown.workplaces import InSql, OnExecutors, Streamed
-from umbel.tables.lazy import embedded
+from umbel.steps.mixture.in_place import backends
+from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Streamed
 
 PLACES = {
     "streamed": ("duckdb", Streamed),
@@ -36,7 +36,7 @@ PROBLEMS = {
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(embedded, "_ROWS_IN_A_BATCH", 64)
-    monkeypatch.setattr(workplaces, "_CELLS_KEPT", 0)
+    monkeypatch.setattr(backends, "_CELLS_KEPT", 0)
 
 
 def _with_evidence(data):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from umbel.core.errors import UmbelError
-from umbel.prepare.places import locate
-from umbel.prepare.relational import wide_table
+from umbel.steps.regions.locations import locate
+from umbel.steps.regions.long_form import wide_table
 from umbel.tables.sources import Request
 
 LONG = ["country", "partner", "flow", "value"]

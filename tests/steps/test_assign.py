@@ -8,8 +8,8 @@ from scipy import stats
 
 import umbel
 from benchmarks import generated
-from umbel.prepare.recipe import encode
-from umbel.steps.results.model_file import KINDS
+from umbel.columns.encoding import encode
+from umbel.results.model_file import KINDS
 from umbel.tables.sources import Request, open_table
 
 STORED = Path(__file__).parent / "stored"

@@ -6,7 +6,7 @@ import pytest
 
 import umbel
 from umbel.core.errors import UmbelError
-from umbel.tables.lazy import in_place, large_text
+from umbel.lazy import large_text, on_disk
 
 HEADER = "id,note,x,\n"
 NOTES = ["plain", '"a, b"', '"two\nlines"', "Zoë"]
@@ -19,7 +19,7 @@ TEXT = "".join(
 @pytest.fixture
 def in_pieces(monkeypatch):
     def start():
-        monkeypatch.setattr(in_place, "TEXT_BYTES_IN_MEMORY", 0)
+        monkeypatch.setattr(on_disk, "TEXT_BYTES_IN_MEMORY", 0)
         monkeypatch.setattr(large_text, "_BYTES_IN_A_PIECE", 8000)
 
     return start

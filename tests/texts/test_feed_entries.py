@@ -8,8 +8,8 @@ import pytest
 
 import umbel
 from benchmarks.feeds import serving
-from umbel.tables.documents.feeds import feed_of
-from umbel.tables.documents.gathering import gathered
+from umbel.steps.texts.documents.feeds import feed_of
+from umbel.steps.texts.documents.gathering import gathered
 
 
 def rss(*items, head=""):

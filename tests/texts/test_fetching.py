@@ -12,8 +12,8 @@ import pytest
 import umbel
 from benchmarks.feeds import rss, serving
 from umbel import UmbelError
-from umbel.tables.documents import web
-from umbel.tables.documents.gathering import gathered
+from umbel.steps.texts.documents import web
+from umbel.steps.texts.documents.gathering import gathered
 
 FEED = rss("Bread", ["Bake the dough", "Knead the dough"])
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))

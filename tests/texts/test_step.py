@@ -13,7 +13,7 @@ from benchmarks.texts import made_up, real_scores
 from tests.workflow.flows import node, saved
 from umbel import UmbelError
 from umbel.cli.main import run
-from umbel.tables.documents.lists import listed_in
+from umbel.steps.texts.documents.lists import listed_in
 
 TOPICS = [0, 1, 1, 2, 1, 0, 0, 2, 2]  # of the example feeds, by name
 

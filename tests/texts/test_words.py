@@ -7,12 +7,12 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import umbel
 from umbel import UmbelError
-from umbel.methods.text import reassigning, weighting
+from umbel.methods.text import reassignment, weighting
 from umbel.methods.text.vocabulary import Band, fit_vocabulary
 from umbel.methods.text.words import count_words, words_in
-from umbel.tables.documents.gathering import gathered
-from umbel.tables.documents.lists import listed_in
-from umbel.tables.documents.markup import page_of, plain, without_boilerplate
+from umbel.steps.texts.documents.gathering import gathered
+from umbel.steps.texts.documents.lists import listed_in
+from umbel.steps.texts.documents.markup import page_of, plain, without_boilerplate
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_text_is_scored_without_itself():
         chances = sums + rows.sum(axis=0) * 2 / 3
         likelihoods = np.log(chances / chances.sum(axis=1, keepdims=True)) @ row
         expected.append([likelihoods.argmax(), (weighting.unit_rows(sums) @ row).argmax()])
-    found = [way(vectors, labels, 1) for way in (reassigning.by_likelihood, reassigning.by_cosine)]
+    found = [way(vectors, labels, 1) for way in (reassignment.by_likelihood, reassignment.by_cosine)]
     assert np.transpose(found).tolist() == np.array(expected).tolist()
 
 

@@ -13,8 +13,8 @@ from umbel.methods.explain.conditions import Steps
 from umbel.methods.graphs import spectrum
 from umbel.methods.multiview import multilayer
 from umbel.methods.multiview.consensus import consensus
+from umbel.methods.multiview.cotraining import shared_axes
 from umbel.methods.multiview.redescriptions import Agreement, met_by, redescribe
-from umbel.methods.multiview.together import shared_axes
 
 
 def variability(similarity, members):

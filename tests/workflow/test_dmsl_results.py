@@ -6,11 +6,11 @@ import pytest
 from sklearn.mixture import GaussianMixture
 
 import umbel
+from umbel.columns.encoding import Input
 from umbel.core.errors import UmbelError
-from umbel.methods.discovery.model import ClusterModel, Space
-from umbel.methods.features.scales import Scale
+from umbel.methods.auto.model import ClusterModel, Space
 from umbel.methods.mixture.model import Mixture
-from umbel.prepare.recipe import Input
+from umbel.methods.screening.scales import Scale
 from umbel.steps.mixture.model import MixtureModel
 from umbel.workflow.dmsl import result_sections
 from umbel.workflow.dmsl.exporting import dmsl_text

@@ -40,9 +40,9 @@ class Output:
 
 def stored(result: Any, gives: PortType, folder: Path, home: Path) -> Output:
     """`home` is the workflow's folder, from which a model's related tables are found."""
-    from umbel.steps.results.analysis import Analysis
-    from umbel.steps.results.model import Model
-    from umbel.steps.results.model_file import model_text
+    from umbel.results.analysis import Analysis
+    from umbel.results.model import Model
+    from umbel.results.model_file import model_text
 
     folder.mkdir()
     if has_report := callable(getattr(result, "report", None)):
@@ -71,9 +71,9 @@ def stored(result: Any, gives: PortType, folder: Path, home: Path) -> Output:
 def _stored_table(given: Any, stem: Path, remarks: list[str]) -> Shown:
     import pyarrow as pa
 
-    from umbel.prepare.fetching import rows_of
-    from umbel.steps.large.labelled import LabelledRows
-    from umbel.steps.preparing.opening import lazy
+    from umbel.lazy.fetching import rows_of
+    from umbel.lazy.opening import lazy
+    from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
     from umbel.steps.profile import profile
 
     if isinstance(getattr(given, "rows", given), LabelledRows):

@@ -36,7 +36,7 @@ def for_example(project: Project, name: str) -> Path:
 
 
 def for_data(project: Project, source: Path) -> Path:
-    from umbel.tables.documents.gathering import is_documents
+    from umbel.steps.texts.documents.gathering import is_documents
 
     return _saved(project, source.name.partition(".")[0], source, "texts" if is_documents(source) else "cluster", {})
 

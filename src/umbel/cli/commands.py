@@ -21,8 +21,8 @@ from umbel.core.results_folder import analysis_in
 from umbel.core.secrets import without_passwords
 from umbel.core.step import REPLACE, Option, Step, parameter_for
 from umbel.core.threads import using_threads
-from umbel.steps.preparing.opening import lazy
-from umbel.tables.servers.addresses import is_postgresql
+from umbel.lazy.opening import lazy
+from umbel.lazy.servers.addresses import is_postgresql
 
 _INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
 _JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True, is_input=False)
@@ -78,7 +78,7 @@ def _saving_run(step: Step[..., Any], given: dict[str, Any], out: str, replace: 
     if step.gives.parts:
         run.folders.append(place)
     else:
-        from umbel.prepare.writing import format_of
+        from umbel.lazy.writing import format_of
 
         format_of(out, None, False)
         run.files.append(place)

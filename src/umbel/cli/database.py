@@ -18,7 +18,7 @@ def install(url: str, /, *, schema: str | None = None) -> None:
     schema
         Where the functions go. By default the first schema in the role's search path.
     """
-    from umbel.pushdown.stored import install
+    from umbel.steps.mixture.in_place.stored import install
 
     say(f"Installed {', '.join(install(url, schema))}.")
     print("SELECT cluster, weight, means FROM umbel_em('my_table', ARRAY['a', 'b'], 3);")

@@ -9,13 +9,13 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import OneClassSVM
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.features.scales import Scale, fit_scale
-from umbel.methods.features.ties import loosened, tie_floors
 from umbel.methods.mixture.em import Constraints
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Data, Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.search import Plan, Search
+from umbel.methods.screening.scales import Scale, fit_scale
+from umbel.methods.screening.ties import loosened, tie_floors
 
 RARE = 0.001
 _SAMPLE, _BATCH, _MOST_COMPONENTS, _MOST_FULL_COLUMNS = 4000, 10_000, 8, 60

@@ -5,11 +5,11 @@ from typing import Any
 from bokeh.embed import json_item
 from bokeh.models import ColumnDataSource, HoverTool
 
-from umbel.report.classifier_summary import Curve
 from umbel.report.colours import colour
 from umbel.report.mining_summary import ForecastSummary, Stretch
 from umbel.report.plots import INK, styled_figure
 from umbel.report.summary import Axis
+from umbel.steps.classify.summary import Curve
 
 
 def rules(listed: list[dict[str, Any]]) -> Any:

@@ -10,13 +10,13 @@ from umbel.core import wording
 from umbel.core.errors import counted, listing, shorten
 from umbel.core.families import FAMILIES
 from umbel.report.colours import COLOURS, colour
-from umbel.report.comparison_summary import INDICES, ComparisonSummary
-from umbel.report.flat_summary import FlatSummary, Reachability
-from umbel.report.profile_summary import ProfileSummary
 from umbel.report.summary import Exhibits, MixtureSummary, RowSample, Scatter, Summary
-from umbel.report.text_summary import Dendrogram, TextSummary
-from umbel.report.tree_summary import Explorer, TreeSummary
-from umbel.report.view_summary import ViewSummary
+from umbel.steps.cluster.summary import FlatSummary, Reachability
+from umbel.steps.compare.summary import INDICES, ComparisonSummary
+from umbel.steps.profile.summary import ProfileSummary
+from umbel.steps.regions.summary import Explorer, TreeSummary
+from umbel.steps.texts.summary import Dendrogram, TextSummary
+from umbel.steps.views.summary import ViewSummary
 
 
 @cache
@@ -46,7 +46,7 @@ def mixture_page(summary: MixtureSummary, exhibits: Exhibits) -> str:
 
 
 def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
-    from umbel.report import tree_plots
+    from umbel.steps.regions import plots as tree_plots
 
     noun = "Region" if summary.tree.neighbours else "Cluster"
     return _clustering_page(

@@ -12,8 +12,8 @@ from bokeh.plotting import figure
 from bokeh.resources import Resources
 
 from umbel.report.colours import colour
-from umbel.report.flat_summary import Reachability
 from umbel.report.summary import Axis, Evidence, Scatter
+from umbel.steps.cluster.summary import Reachability
 
 INK, _FAINT = "#4a5560", "#e6e9ec"
 _NAMED_FAMILIES = 4

@@ -12,8 +12,8 @@ from rich.text import Text
 
 from umbel.core.errors import counted, shorten
 from umbel.core.wording import number, percent, printable
-from umbel.report.profile_summary import ProfileSummary
 from umbel.report.summary import Summary
+from umbel.steps.profile.summary import ProfileSummary
 
 _MOST_LINES = 100
 _MOST_CLUSTERS = 50

@@ -1,1 +1,1 @@
-"""What a user asks for, one typed function each."""
+"""One folder a feature. Its `__init__.py` declares the step, and imports no numerical library."""

@@ -194,11 +194,11 @@ def at_most_one(**given: object) -> None:
 
 
 def read(source: Any, options: Shared) -> "Table":
-    from umbel.tables.servers.addresses import is_remote
+    from umbel.lazy.servers.addresses import is_remote
     from umbel.tables.sources import open_table
 
     if hasattr(type(source), "as_table") or is_remote(source, options.get("spark")):
-        from umbel.steps.preparing.opening import lazy
+        from umbel.lazy.opening import lazy
 
         table = lazy(source, options).as_table()
     else:

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 from umbel.core.errors import UmbelError
 from umbel.core.scratch import scratch_folder
+from umbel.lazy.servers.addresses import is_postgresql
 from umbel.tables import databases, limits, map_files
 from umbel.tables.arff import is_arff, read_arff
 from umbel.tables.bad_lines import check_lines
@@ -23,7 +24,6 @@ from umbel.tables.delimited import delimited_lines, read_delimited
 from umbel.tables.frames import cells_of_object
 from umbel.tables.json_rows import is_json, read_json
 from umbel.tables.records import line_count
-from umbel.tables.servers.addresses import is_postgresql
 from umbel.tables.table import Cells, Column, Reading, Table
 from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.totals import without_summaries

@@ -162,7 +162,7 @@ def _peeked(task: Task, port: str, value: object, problems: Problems) -> Outline
     is_main = port == task.step.main_port
     if (task.replays and not is_main) or task.reads_documents:  # The file may be a model, or a feed.
         return UNKNOWN
-    from umbel.tables.peek import outline_of
+    from umbel.lazy.peek import outline_of
 
     shared = {name for name, option in task.step.options.items() if option.is_shared and is_main}
     reading = {name: task.arguments[name] for name in READING_OPTIONS if name in shared and name in task.arguments}

@@ -8,11 +8,11 @@ from typing import Any
 
 from umbel.core import progress
 from umbel.core.paths import files_at
-from umbel.steps.storing.packing import Packer
 from umbel.workflow.cache import Cache, Entry
 from umbel.workflow.fingerprints import Keys, content_of
 from umbel.workflow.outcomes import Outcome
 from umbel.workflow.safety import adds_a_table
+from umbel.workflow.storage.packing import Packer
 from umbel.workflow.tasks import Task
 
 

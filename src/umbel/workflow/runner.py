@@ -17,7 +17,7 @@ from umbel.core.ports import NOTHING, TABLE
 from umbel.core.provenance import Provenance, set_provenance
 from umbel.core.registry import registry
 from umbel.core.threads import using_threads
-from umbel.steps.preparing.opening import made_by
+from umbel.lazy.opening import made_by
 from umbel.workflow.cache import Cache, Entry
 from umbel.workflow.checks import Checked
 from umbel.workflow.memory import Memory, is_written, outs_of

@@ -71,7 +71,7 @@ class Task:
         ports = [name for name, one in self.step.options.items() if one.port and one.port.documents]
         if not (places := [location for name, location in self.reads() if name in ports]):
             return False
-        from umbel.tables.documents.gathering import is_documents
+        from umbel.steps.texts.documents.gathering import is_documents
 
         return len(places) > 1 or any(
             one.path.suffix.lower() == ".txt" or is_documents(one.path)

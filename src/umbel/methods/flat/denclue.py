@@ -10,7 +10,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.flat.density import reach_of, without_small
-from umbel.methods.flat.found import Found, Tuning
+from umbel.methods.flat.types import Found, Tuning
 
 _SAMPLE, _ROWS_IN_A_TASK = 3000, 100
 _GAIN, _FEWEST_STEPS, _MOST_STEPS, _LEAST_RADIUS, _FURTHER_CLIMBS = 1e-6, 3, 300, 0.01, 2

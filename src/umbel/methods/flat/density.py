@@ -10,7 +10,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.methods.compiling import compiled
-from umbel.methods.flat.found import Found, Tuning
+from umbel.methods.flat.types import Found, Tuning
 from umbel.methods.hierarchy.limits import require_memory
 
 _SAMPLE, _LEVELS, _LEAST_PLATEAU, _HIGH_ON_THE_PLATEAU = 10_000, 120, 0.14, 0.6

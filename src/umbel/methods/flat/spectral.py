@@ -3,7 +3,7 @@
 import numpy as np
 
 from umbel.core.arrays import Floats
-from umbel.methods.flat.found import Found, Tuning
+from umbel.methods.flat.types import Found, Tuning
 from umbel.methods.graphs import affinities, nearest_others, spectral_labels, spectrum
 
 _SAMPLE, _MOST_TRIED, _SMALL = 5000, 15, 0.0001

@@ -11,9 +11,9 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.model import Data
-from umbel.methods.multiview import multilayer, pipeline, together
-from umbel.methods.multiview.selecting import View, select
-from umbel.methods.multiview.spaces import ViewSpace, completed, fit_space, has, scales_of
+from umbel.methods.multiview import cotraining, ensemble, multilayer
+from umbel.methods.multiview.embedding import ViewSpace, completed, fit_space, has, scales_of
+from umbel.methods.multiview.selection import View, select
 
 _SUBJECTS = {"pipeline": 4000, "co-em": 4000, "co-spectral": 2000, "multilayer": 1000}
 _FEWEST_SUBJECTS, _MOST_CLUSTERS, _LEAST_CLUSTER = 5, 100, 3
@@ -98,14 +98,14 @@ def _fit(data: Sequence[Data], settings: Settings) -> Fit:
     progress.stage("Clustering each view alone")
     k, whole = int(labels.max()) + 1, [view.points() for view in views]
     alone = [
-        pipeline.by_neighbours(one, k, settings.seed) if has(one).sum() > k else np.full(len(one), -1) for one in whole
+        ensemble.by_neighbours(one, k, settings.seed) if has(one).sum() > k else np.full(len(one), -1) for one in whole
     ]
     fits = [
         ViewFit(kept, weights, space if kept.any() else None, own.round(4), its)
         for kept, weights, space, own, its in zip(chosen.kept, chosen.weights, spaces, complete, alone, strict=True)
     ]
     return Fit(
-        fits, sample, labels, pipeline.by_neighbours(np.hstack(completed(whole)), k, settings.seed), chosen.are_linked
+        fits, sample, labels, ensemble.by_neighbours(np.hstack(completed(whole)), k, settings.seed), chosen.are_linked
     )
 
 
@@ -117,13 +117,13 @@ def _clusters(views: list[View], points: list[Floats], complete: list[Floats], s
         labels = multilayer.merge_layers(multilayer.layers_of(list(tables), seed))
         is_kept = np.bincount(labels) >= max(_LEAST_CLUSTER, size / 200)
         return np.where(is_kept, is_kept.cumsum() - 1, -1)[labels] if is_kept.any() else np.zeros(size, np.intp)
-    if (k := settings.k or pipeline.number_of_clusters(points, complete, seed)) == 1:
+    if (k := settings.k or ensemble.number_of_clusters(points, complete, seed)) == 1:
         return np.zeros(size, np.intp)
     if settings.method == "pipeline":
-        labels = pipeline.combined_clusters(points, complete, k, seed)
+        labels = ensemble.combined_clusters(points, complete, k, seed)
     else:
         progress.stage("Clustering the views")
-        labels = (together.co_em if settings.method == "co-em" else together.co_regularised)(complete, k, seed)
+        labels = (cotraining.co_em if settings.method == "co-em" else cotraining.co_regularised)(complete, k, seed)
     if settings.k and labels.max() + 1 < k:
         raise UmbelError(f"Cannot form {k} clusters: the columns used tell only {labels.max() + 1} apart.", "k")
     return labels

@@ -11,7 +11,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.compiling import compiled
 from umbel.methods.examples import Examples, combined
-from umbel.methods.selection.relief import Differences, differences, distances_from, gap_between
+from umbel.methods.feature_selection.relief import Differences, differences, distances_from, gap_between
 
 VARIANTS = ("base", "md", "mh", "mdmh")
 _ROWS_IN_A_TASK = 64

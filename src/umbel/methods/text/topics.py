@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.graphs import modularity
-from umbel.methods.text.reassigning import Likelihoods, by_cosine, by_likelihood, term_sums
+from umbel.methods.text.reassignment import Likelihoods, by_cosine, by_likelihood, term_sums
 from umbel.methods.text.weighting import membership, unit_rows
 
 FEW_TEXTS = 200

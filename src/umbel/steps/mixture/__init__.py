@@ -1,1 +1,1 @@
-"""Clustering by a mixture: the work of the `cluster` step with no method named."""
+"""The default method of `cluster`, and the textbook mixture."""

@@ -3,14 +3,14 @@
 import numpy as np
 
 from umbel.core.arrays import Ints
+from umbel.methods.auto.model import Labelling
 from umbel.methods.compiling import serial_blas
-from umbel.methods.discovery.model import Labelling
 from umbel.methods.mixture.model import Data
 from umbel.report.summary import Exhibits
+from umbel.results.assignment import Assignment
+from umbel.results.row_listing import cell_texts, listed_rows
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.mixture.scatters import Plots
-from umbel.steps.results.assignment import Assignment
-from umbel.steps.results.listing import cell_texts, listed_rows
 from umbel.tables.table import Column
 
 _PLOTTED_ROWS = 5000

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted, listing
-from umbel.methods.discovery.discover import Discovery
-from umbel.methods.discovery.model import Labelling
-from umbel.methods.discovery.trial import Settings
-from umbel.methods.discovery.trust import RESAMPLES, Alternative, RunnerUp
-from umbel.methods.features.magnitudes import squarable_unit
-from umbel.methods.features.placeholders import stranded_zeros
-from umbel.methods.mixture.merge import WIDE_GAP
+from umbel.methods.auto.discover import Discovery
+from umbel.methods.auto.merge import WIDE_GAP
+from umbel.methods.auto.model import Labelling
+from umbel.methods.auto.trial import Settings
+from umbel.methods.auto.trust import RESAMPLES, Alternative, RunnerUp
 from umbel.methods.mixture.model import Data
-from umbel.prepare.recipe import Input
+from umbel.methods.screening.magnitudes import squarable_unit
+from umbel.methods.screening.placeholders import stranded_zeros
 from umbel.report.summary import Candidate, Cluster, Component, Evidence, ModelFacts, OtherK
 
 _ROWS_FOR_ZEROS = 5000

@@ -7,22 +7,16 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
+from umbel.methods.auto.merge import cluster_posteriors
+from umbel.methods.auto.model import ClusterModel, Labelling, Space
 from umbel.methods.compiling import serial_blas
-from umbel.methods.discovery.model import ClusterModel, Labelling, Space
-from umbel.methods.features.axes import Axes
-from umbel.methods.mixture.merge import cluster_posteriors
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
-from umbel.prepare.recipe import Input, encode
-from umbel.steps.results.model import (
-    Labels,
-    Model,
-    Positive,
-    Stored,
-    StoredColumns,
-)
+from umbel.methods.screening.axes import Axes
+from umbel.results.model import Labels, Model, Positive, Stored, StoredColumns
 from umbel.tables.table import Table
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from umbel.core import wording
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import shorten
+from umbel.methods.explain.projections import ellipse, separating_plane
 from umbel.methods.explain.rules import roundest
-from umbel.methods.explain.views import ellipse, separating_plane
 from umbel.methods.mixture.model import Data
 from umbel.report.summary import Axis, Scatter
 from umbel.steps.mixture.model import MixtureModel

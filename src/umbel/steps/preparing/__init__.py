@@ -1,1 +1,1 @@
-"""The preparation steps. These are declarations; the work is in `umbel.prepare`."""
+"""The steps that prepare tables. Each folder declares its steps, beside their work."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError
+from umbel.results.model_file import FORMAT, model_text
 from umbel.steps.mixture.model import MixtureModel
-from umbel.steps.results.model_file import FORMAT, model_text
 from umbel.workflow.dmsl.em_model import EmModel
 
 # Files hold rounded figures.

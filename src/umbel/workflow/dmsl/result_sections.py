@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from umbel.columns.encoding import encode
 from umbel.core.errors import UmbelError, listing
-from umbel.prepare.recipe import encode
+from umbel.results.clustering import Clustering
+from umbel.results.model_file import model_text
 from umbel.steps.mixture.model import MixtureModel
-from umbel.steps.results.model_file import model_text
-from umbel.steps.results.result import Clustering
 from umbel.workflow.dmsl import moments
 from umbel.workflow.dmsl.elements import add
 from umbel.workflow.dmsl.em_model import EmModel, add_model

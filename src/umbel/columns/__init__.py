@@ -1,0 +1,1 @@
+"""What each column holds, its role in an analysis, and columns as arrays."""

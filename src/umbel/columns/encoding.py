@@ -1,0 +1,124 @@
+"""Turns a table's columns into the arrays that a model takes, the same way in fitting and ever after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.methods.mixture.model import Data
+from umbel.methods.screening.magnitudes import LARGEST
+from umbel.tables.column_types import folded, kept_as_text
+from umbel.tables.table import Column, Table
+
+_SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column as a model knows it."""
+
+    name: str
+    type: Literal["number", "date", "category"]
+    levels: tuple[str, ...] = ()
+    placeholders: tuple[float, ...] = ()  # numbers that count as blanks
+
+    def numbers(self, column: Column) -> Floats:
+        if not self.placeholders:
+            return column.numbers
+        return np.where(np.isin(column.numbers, self.placeholders), np.nan, column.numbers)
+
+
+class Encoded(NamedTuple):
+    data: Data
+    remarks: dict[str, Ints]  # a note, and the rows that it is for
+
+
+def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
+    """The measurements, and then the categories, each in the order given."""
+    columns = dict(zip(inputs, _columns(table, inputs), strict=True))
+    # Times are read as seconds, but a model may know them as categories, by their text.
+    if timed := [column.name for one, column in columns.items() if column.is_number and ":" in "".join(one.levels)]:
+        columns = dict(zip(inputs, _columns(kept_as_text(table, timed), inputs), strict=True))
+    measurements = [one for one in inputs if one.type != "category"]
+    categories = [one for one in inputs if one.type == "category"]
+    values, codes = np.empty((len(table), len(measurements))), np.empty((len(table), len(categories)), np.int32)
+    remarks = {}
+    for place, one in enumerate(measurements):
+        values[:, place] = one.numbers(column := _checked(table, columns[one], one))
+        for number in one.placeholders:
+            remarks[f"{one.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
+    for place, one in enumerate(categories):
+        found, levels = columns[one].categories
+        known = {plain_level(level): code for code, level in enumerate(one.levels)}
+        known |= {level: code for code, level in enumerate(one.levels)}
+        codes[:, place] = np.array([*(known.get(level, known.get(plain_level(level), -1)) for level in levels), -1])[
+            found
+        ]
+        remarks[f"unseen value of {one.name}"] = np.flatnonzero((found >= 0) & (codes[:, place] < 0))
+    data = Data(values, codes, tuple(len(one.levels) for one in categories))
+    return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
+
+
+def plain_level(level: str) -> str:
+    """What stays the same when a table is saved in another format."""
+    level = folded(level)
+    return _SYNONYMS.get(level, level.removesuffix(".0"))
+
+
+def _columns(table: Table, inputs: Sequence[Input]) -> list[Column]:
+    present = {name.casefold() for name in table.by_name}
+    absent = [one.name for one in inputs if one.name.casefold() not in present]
+    if len(absent) > 1:
+        raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
+    if absent:
+        wanted = {one.name.casefold() for one in inputs}
+        nearest = get_close_matches(absent[0], [name for name in table.by_name if name.casefold() not in wanted], 1)
+        hint = f" If '{shorten(nearest[0])}' is the same, rename it." if nearest else ""
+        raise UmbelError(f"The model needs the column '{shorten(absent[0])}', which {table.name} lacks.{hint}")
+    return [table.column(one.name) for one in inputs]
+
+
+def _checked(table: Table, column: Column, wanted: Input) -> Column:
+    name = shorten(column.name)
+    if column.values.null_count == len(column.values):
+        return column
+    if column.doubt:
+        raise UmbelError(column.doubt)
+    if not (column.is_date if wanted.type == "date" else column.is_number):
+        row = int(np.argmax(np.asarray(column.values.is_valid())))
+        cause = column.remark or f"It has '{shorten(str(column.values[row].as_py()), 30)}' ({table.place(row)})."
+        raise UmbelError(f"Column '{name}' must hold {wanted.type}s. {cause}")
+    if (wild := np.abs(column.numbers) > LARGEST).any():
+        row = int(wild.argmax())
+        what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {LARGEST:g}"
+        raise UmbelError(
+            f"Column '{name}' has {what} ({table.place(row)}). Correct it, "
+            f"or take it as a blank with --missing={column.numbers[row]}."
+        )
+    return column
+
+
+def weights_of(table: Table, column: Column) -> Floats:
+    weights = _checked(table, column, Input(column.name, "number")).numbers
+    if (bad := ~(weights >= 0)).any():
+        row = int(bad.argmax())
+        what = "blank" if np.isnan(weights[row]) else "negative"
+        raise UmbelError(
+            f"The weight '{shorten(column.name)}' is {what} ({table.place(row)}). Weights must be 0 or more."
+        )
+    if not weights.any():
+        raise UmbelError(f"The weight '{shorten(column.name)}' is 0 in every row.")
+    return weights
+
+
+def amounts_of(table: Table, column: Column) -> Floats:
+    """A column to be summed, in which a blank counts as nothing."""
+    amounts = np.nan_to_num(_checked(table, column, Input(column.name, "number")).numbers)
+    if (amounts < 0).any():
+        where = table.place(int(np.argmax(amounts < 0)))
+        raise UmbelError(f"'{shorten(column.name)}' is negative ({where}), so it cannot be a floor's column.")
+    return amounts

@@ -1,0 +1,158 @@
+"""What part each column can play, from its kind and the user's options. Evidence then chooses among the candidates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.columns.amounts import as_amounts
+from umbel.columns.encoding import Input
+from umbel.columns.kinds import Verdict, kind_of
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.kinds import RESULTS, Kind, Role
+from umbel.core.threads import map_columns
+from umbel.methods.screening.placeholders import coded_blanks
+from umbel.tables.table import Column, Table
+
+MOST_NAMED_LEVELS = 1000
+# Fewer are outliers, and are flagged as that.
+_LEAST_PLACEHOLDERS = 3
+_BY_KIND = {
+    Kind.MEASUREMENT: (Role.USED, ""),
+    Kind.CATEGORY: (Role.USED, ""),
+    Kind.YEAR: (Role.DESCRIBED, "a year"),
+    Kind.DATE: (Role.DESCRIBED, "a date"),
+    Kind.ID: (Role.IGNORED, "an identifier"),
+    Kind.TEXT: (Role.IGNORED, "free text or codes"),
+    Kind.CONSTANT: (Role.IGNORED, "the same in every row"),
+    Kind.EMPTY: (Role.IGNORED, "blank in every row"),
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    column: Column
+    kind: Kind
+    role: Role
+    reason: str = ""
+    input: Input | None = None  # None for an ignored column
+
+
+def assign_parts(
+    table: Table,
+    columns: Sequence[str] | None,
+    ignore: Sequence[str],
+    id: str | None,
+    weight: str | None,
+    coordinates: Sequence[str] = (),
+    for_distances: bool = False,
+    uses_years: bool = False,
+) -> dict[str, Part]:
+    """A part for each column, in the table's order. `Role.USED` marks the candidates."""
+    set_aside = {table.column(name).name: "left out as asked" for name in ignore}
+    set_aside |= {table.column(name).name: why for name, why in ((id, "the id"), (weight, "the weight")) if name}
+    named = None if columns is None else {table.column(name).name for name in columns}
+    if clash := sorted((named or set()) & set_aside.keys()):
+        raise UmbelError(f"'{shorten(clash[0])}' is in --columns, but is also {set_aside[clash[0]]}.")
+    verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
+    earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
+    if for_distances:
+        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *RESULTS[: 3 * earlier_result]})
+    roles = {}
+    for name, verdict in verdicts.items():
+        role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and verdict.kind == Kind.YEAR else verdict.kind]
+        if name in set_aside:
+            role, reason = Role.IGNORED, set_aside[name]
+        elif name in coordinates and verdict.kind == Kind.MEASUREMENT:
+            role, reason = Role.DESCRIBED, "a coordinate"
+        elif name in coordinates:
+            role, reason = Role.IGNORED, "a coordinate"
+        elif named is not None and name in named and verdict.distinct > 1:
+            role, reason = Role.USED, ""
+        elif table.by_name[name].aside:
+            describes = table.by_name[name].describes and role != Role.IGNORED
+            role, reason = Role.DESCRIBED if describes else Role.IGNORED, table.by_name[name].aside
+        elif earlier_result and name in RESULTS and role == Role.USED:
+            role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
+        elif named is not None and role == Role.USED:
+            role, reason = Role.DESCRIBED, "not in --columns"
+        elif table.by_name[name].remark:
+            reason = "numbers mixed with text"
+        roles[name] = role, reason
+    if named is None and all(role != Role.USED for role, _ in roles.values()):
+        times = [
+            name for name, (role, _) in roles.items() if role == Role.DESCRIBED and name not in (*RESULTS, *coordinates)
+        ]
+        roles |= dict.fromkeys(times, (Role.USED, ""))
+    parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
+    if all(part.role != Role.USED for part in parts.values()):
+        raise UmbelError(
+            _nothing_usable(table, [part for name, part in parts.items() if named is None or name in named])
+        )
+    return parts
+
+
+def used_inputs(parts: Mapping[str, Part]) -> list[Input]:
+    """The measurements and then the categories, as `encode` orders them."""
+    used = (part.input for part in parts.values() if part.role == Role.USED and part.input)
+    return sorted(used, key=lambda one: one.type == "category")
+
+
+def unused_notes(parts: Mapping[str, Part], but: str | None = None) -> list[str]:
+    unused = [
+        f"{shorten(name, 30)} ({one.reason})" for name, one in parts.items() if one.role != Role.USED and name != but
+    ]
+    return [f"Not used: {listing(unused)}."] if unused else []
+
+
+def describing_parts(table: Table, used: Mapping[str, Kind]) -> dict[str, Part]:
+    """For a method that takes the used columns in a way of its own. The others describe its clusters if they can."""
+
+    def part(column: Column) -> Part:
+        if column.name in used:
+            return Part(column, used[column.name], Role.USED)
+        role, reason = _BY_KIND[(verdict := kind_of(column)).kind]
+        is_ignored = role == Role.IGNORED or (column.aside and not column.describes)
+        return _part(column, verdict, Role.IGNORED if is_ignored else Role.DESCRIBED, column.aside or reason)
+
+    return {column.name: part(column) for column in table.columns}
+
+
+def _part(column: Column, verdict: Verdict, role: Role, reason: str) -> Part:
+    if role == Role.IGNORED:
+        return Part(column, verdict.kind, role, reason)
+    if column.doubt and verdict.kind == Kind.DATE and role == Role.DESCRIBED:
+        return Part(column, verdict.kind, Role.IGNORED, "a date that could be day first or month first (--dates)")
+    if role == Role.USED and (column.doubt or column.remark):
+        raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. {column.remark}")
+    if column.doubt:
+        return Part(column, verdict.kind, Role.IGNORED, "numbers with an unclear decimal mark (--decimal)")
+    if column.is_date:
+        return Part(column, verdict.kind, role, reason, Input(column.name, "date"))
+    if column.is_number and verdict.kind != Kind.CATEGORY:
+        return Part(column, verdict.kind, role, reason, Input(column.name, "number", (), _placeholders(column)))
+    if verdict.distinct > MOST_NAMED_LEVELS:
+        raise UmbelError(
+            f"Column '{shorten(column.name)}' is text with {verdict.distinct:,} different values; "
+            f"a category may have {MOST_NAMED_LEVELS:,}. Leave it out of --columns."
+        )
+    return Part(column, verdict.kind, role, reason, Input(column.name, "category", tuple(column.categories[1])))
+
+
+def _placeholders(column: Column) -> tuple[float, ...]:
+    numbers = column.numbers
+    repeated = [
+        end for end in (np.nanmin(numbers), np.nanmax(numbers)) if (numbers == end).sum() >= _LEAST_PLACEHOLDERS
+    ]
+    if not repeated:
+        return ()
+    return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)
+
+
+def _nothing_usable(table: Table, parts: list[Part]) -> str:
+    if len(table) == 1:
+        return f"Cannot cluster {table.name}: it has only one row."
+    causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
+    hint = " --columns can name one all the same." * any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
+    remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
+    return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1]) or hint}"

@@ -1,0 +1,330 @@
+"""The mixture as a scikit-learn estimator."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError
+from umbel.estimators.mixed_inputs import Features
+from umbel.methods.compiling import serial_blas
+from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
+from umbel.methods.mixture.families import Family
+from umbel.methods.mixture.floors import variance_floors
+from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.rows import Rows, Scores, inverse_factors, score_in_batches
+from umbel.methods.mixture.starts import KINDS, Starts, best_start, kinds_of_start
+
+_START_ROWS = 4096
+_START_ROWS_PER_COMPONENT = 100
+# Squares of the values, their sums and their reciprocals must all fit in a double.
+_LARGEST_VALUE = 1e100
+_LEAST_FLOOR = 1e-220
+_SCIKIT_LEARN_STARTS = {"kmeans": "k-means++", "random_from_data": "random"}
+
+
+class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
+    """A Gaussian mixture with row weights, blanks and categories, under scikit-learn's names.
+
+    Parameters
+    ----------
+    n_components
+        The number of components.
+    covariance_type
+        "full", "tied", "diag", "spherical", or one of mclust's 14 codes, "EII" to "VVV". With a code,
+        `covariances_` has a whole matrix for each component, or a row of variances if the code ends in I.
+    tol, stop
+        EM stops when the mean log-likelihood changes by less than `tol` ("absolute"), or by less than `tol` percent
+        of itself ("percent"). With `tol=0` it runs `max_iter` iterations.
+    reg_covar
+        "auto" keeps each variance above a floor set by the column's own spread and rounding step. A number is added
+        to each variance instead, as in scikit-learn.
+    max_iter
+        The most iterations over all rows. The runs that choose among several starts use a sample and do not count.
+    n_init, init_params
+        How many starts to try, and of what kind: "k-means++", "whitened", "hierarchical", "random", or "mixed".
+    weights_init, means_init, precisions_init
+        A start of your own. The parts left out come from the rows nearest to each mean.
+    categorical_features
+        Columns to model as multinomials: positions, names or a mask. "from_dtype" takes a data frame's columns of
+        text, categories and booleans. `means_` and `covariances_` cover the other columns.
+    degrees_of_freedom
+        A number makes each component a Student's t, which outliers pull less; `covariances_` are then scale matrices.
+    random_state, warm_start, verbose
+        As in scikit-learn.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_, converged_, n_iter_, lower_bound_, lower_bounds_
+        As in scikit-learn.
+    categories_, category_probabilities_
+        For each categorical column, its levels, and their probabilities in each component.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "covariance_type": [str],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "stop": [StrOptions({"absolute", "percent"})],
+        "reg_covar": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "init_params": [StrOptions({"mixed", *KINDS, *_SCIKIT_LEARN_STARTS})],
+        "weights_init": ["array-like", None],
+        "means_init": ["array-like", None],
+        "precisions_init": ["array-like", None],
+        "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+        "degrees_of_freedom": [Interval(Real, 0, None, closed="neither"), None],
+        "random_state": ["random_state"],
+        "warm_start": ["boolean"],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        stop: str = "absolute",
+        reg_covar: float | str = "auto",
+        max_iter: int = 100,
+        n_init: int = 10,
+        init_params: str = "mixed",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        categorical_features: Any = "from_dtype",
+        degrees_of_freedom: float | None = None,
+        random_state: Any = 0,
+        warm_start: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.stop = stop
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.categorical_features = categorical_features
+        self.degrees_of_freedom = degrees_of_freedom
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit by EM. NaN is a blank, and a row of weight w counts as w copies of itself."""
+        self._validate_params()
+        family = Family.named(self.covariance_type)
+        resumed = self.warm_start and hasattr(self, "_mixture")
+        if not resumed:
+            self._features: Features = Features.learn(X, self.categorical_features)
+        data, weights = self._weighted(X, sample_weight, reset=not resumed, least_rows=2)
+        family.check_width(data.values.shape[1])
+        if len(data) < self.n_components and (weights is None or weights.sum() < self.n_components):
+            raise UmbelError(f"n_components={self.n_components} needs as many rows, but n_samples={len(data)}.")
+        automatic = self.reg_covar == "auto"
+        constraints = Constraints(
+            family,
+            _checked_floors(data.values, weights, rounding=automatic),
+            data.levels,
+            self.degrees_of_freedom or math.inf,
+            ridge=0.0 if automatic else float(self.reg_covar),
+            row_weight=1.0 if weights is None else min(1.0, float(weights.min())),
+        )
+        stopping = Stopping(self.max_iter, self.tol, self.stop == "percent")
+        with serial_blas():
+            start = self._last_fit(constraints) if resumed else self._start(data, weights, constraints)
+            fit = run_em(Rows(data, weights), start, constraints, stopping, _print_progress if self.verbose else None)
+            self._publish(fit)
+        if not fit.converged and self.tol and self.max_iter:
+            warnings.warn("EM did not converge. Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: Any) -> Ints:
+        """Each row's likeliest component, from 0."""
+        return np.concatenate([scores.posteriors.argmax(axis=1) for scores in self._scores(X)])
+
+    def predict_proba(self, X: Any) -> Floats:
+        return np.concatenate([scores.posteriors for scores in self._scores(X)])
+
+    def score_samples(self, X: Any) -> Floats:
+        """The log-density of each row's known cells."""
+        return np.concatenate([scores.log_likelihoods for scores in self._scores(X)])
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood of a row."""
+        return self._evaluated(X, sample_weight).history[-1]
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion; smaller is better."""
+        return self._evaluated(X, sample_weight).bic
+
+    def icl(self, X: Any, sample_weight: Any = None) -> float:
+        """BIC plus a charge for overlap between the components (Biernacki, Celeux and Govaert 2000)."""
+        return self._evaluated(X, sample_weight).icl
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        fit = self._evaluated(X, sample_weight)
+        return 2 * (fit.constraints.parameters(fit.mixture.size) - fit.log_likelihood)
+
+    def sample(self, n_samples: int = 1) -> tuple[Any, Ints]:
+        """Draw rows from the fitted mixture. Returns them with their components."""
+        check_is_fitted(self)
+        if n_samples < 1:
+            raise UmbelError(f"n_samples must be at least 1, not {n_samples}.")
+        data, labels = self._mixture.draw(n_samples, self._constraints.levels, self._random())
+        return self._features.decode(data), labels
+
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _data(self, X: Any, reset: bool, least_rows: int = 1) -> Data:
+        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "ensure_min_samples": least_rows}
+        if not self._features.levels:
+            return Data.of_values(validate_data(self, X, reset=reset, **checks))
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return self._features.encode(X, **checks)
+
+    def _weighted(self, X: Any, sample_weight: Any, reset: bool, least_rows: int = 1) -> tuple[Data, Floats | None]:
+        data = self._data(X, reset, least_rows)
+        if sample_weight is None:
+            return data, None
+        weights = _check_sample_weight(sample_weight, data.values, dtype=np.float64, ensure_non_negative=True)
+        kept = slice(None) if weights.all() else np.flatnonzero(weights)
+        return data.take(kept), weights[kept]
+
+    def _scores(self, X: Any) -> Iterator[Scores]:
+        check_is_fitted(self)
+        return (scores for _, scores in score_in_batches(self._data(X, reset=False), self._mixture))
+
+    def _evaluated(self, X: Any, sample_weight: Any) -> Fit:
+        check_is_fitted(self)
+        origin = self._mixture.means[self._mixture.weights.argmax()]
+        rows = Rows(*self._weighted(X, sample_weight, reset=False), origin)
+        return run_em(rows, self._mixture, self._constraints, Stopping(iterations=0))
+
+    def _last_fit(self, constraints: Constraints) -> Mixture:
+        if (self._mixture.size, self._constraints.family) != (self.n_components, constraints.family):
+            raise UmbelError("With warm_start, n_components and covariance_type must stay as in the last fit.")
+        return replace(self._mixture, degrees=constraints.degrees)
+
+    def _start(self, data: Data, weights: Floats | None, constraints: Constraints) -> Mixture:
+        size, random = self.n_components, self._random()
+        given = self._given_start(data.values.shape[1], constraints.family)
+        if len(given) == 3 and not data.levels:
+            return Mixture(**given, shares=np.empty((size, 0)), degrees=constraints.degrees)
+        sample, counts = _distinct_sample(data, weights, max(_START_ROWS, _START_ROWS_PER_COMPONENT * size), random)
+        starts = Starts(sample, counts, random)
+        if "means" in given:
+            found = starts.mixture(starts.around(given["means"]), size, constraints)
+        else:
+            kinds = kinds_of_start(_SCIKIT_LEARN_STARTS.get(self.init_params, self.init_params), self.n_init)
+            found = best_start(Rows(sample, counts), starts, kinds, size, constraints)
+        if "covariances" in given:
+            found = replace(found, axes=None, made_under=None)
+        return replace(found, **given)
+
+    def _given_start(self, columns: int, family: Family) -> dict[str, Any]:
+        size = self.n_components
+        given: dict[str, Floats] = {}
+        if self.weights_init is not None:
+            weights = _shaped("weights_init", self.weights_init, (size,))
+            if weights.min() < 0 or not math.isclose(weights.sum(), 1.0, abs_tol=1e-6):
+                raise UmbelError("weights_init must be non-negative and sum to 1.")
+            given["weights"] = np.maximum(weights, np.finfo(float).tiny)
+        if self.means_init is not None:
+            given["means"] = _shaped("means_init", self.means_init, (size, columns))
+        if self.precisions_init is not None:
+            whole = (size, columns) if family.diagonal else (size, columns, columns)
+            shape = {"tied": whole[1:], "spherical": (size,)}.get(self.covariance_type.lower(), whole)
+            precisions = _shaped("precisions_init", self.precisions_init, shape)
+            precisions = np.broadcast_to(precisions[:, None] if precisions.ndim == 1 else precisions, whole)
+            if not _positive_definite(precisions):
+                raise UmbelError("precisions_init must be symmetric and positive definite.")
+            given["covariances"] = 1 / precisions if family.diagonal else np.linalg.inv(precisions)
+        return given
+
+    def _publish(self, fit: Fit) -> None:
+        mixture, columns = fit.mixture, fit.mixture.means.shape[1]
+        self._mixture: Mixture = mixture
+        self._constraints: Constraints = fit.constraints
+        if mixture.diagonal:
+            precisions: Floats = 1 / mixture.covariances
+            factors = np.sqrt(precisions)
+        else:
+            factors = inverse_factors(mixture.covariances)[0][:, :columns, :columns].transpose(0, 2, 1)
+            precisions = factors @ factors.transpose(0, 2, 1)
+        parts: dict[str, Any] = {"tied": np.s_[0], "spherical": np.s_[:, 0]}
+        part = parts.get(self.covariance_type.lower(), np.s_[:]) if columns else np.s_[:]
+        self.weights_, self.means_, self.covariances_ = mixture.weights, mixture.means, mixture.covariances[part]
+        self.precisions_, self.precisions_cholesky_ = precisions[part], factors[part]
+        self.categories_ = list(self._features.levels.values())
+        self.category_probabilities_ = np.split(mixture.shares, np.cumsum(fit.constraints.levels, dtype=int), 1)[:-1]
+        self.converged_, self.n_iter_ = fit.converged, len(fit.history) if self.max_iter else 0
+        self.lower_bound_, self.lower_bounds_ = fit.history[-1], list(fit.history)
+
+
+def _print_progress(iteration: int, log_likelihood: float) -> None:
+    print(f"Iteration {iteration}: mean log-likelihood {log_likelihood:.6f}")
+
+
+def _checked_floors(values: Floats, weights: Floats | None, rounding: bool) -> Floats:
+    largest = max(np.fmax.reduce(values, axis=None, initial=0.0), -np.fmin.reduce(values, axis=None, initial=0.0))
+    if largest > _LARGEST_VALUE:
+        raise UmbelError(f"A value of size {largest:.3g} is too large to model. Rescale its column.")
+    floors = variance_floors(values, weights, rounding)
+    if (floors < _LEAST_FLOOR).any():
+        raise UmbelError(f"The values of measurement {floors.argmin()} (from 0) are too small to model. Rescale them.")
+    return floors
+
+
+def _positive_definite(matrices: Floats) -> bool:
+    if matrices.ndim == 2:
+        return bool((matrices > 0).all())
+    if np.isnan(inverse_factors(matrices)[1]).any():
+        return False
+    units = np.sqrt(np.einsum("kii->ki", matrices))
+    scaled = matrices / units[:, :, None] / units[:, None, :]
+    return np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-6)
+
+
+def _shaped(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
+    array = np.array(given, dtype=np.float64)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise UmbelError(f"{name} must hold finite numbers in the shape {shape}; its shape is {array.shape}.")
+    return array
+
+
+def _distinct_sample(data: Data, weights: Floats | None, most: int, random: np.random.Generator) -> tuple[Data, Floats]:
+    """Sorted distinct rows with their counts, so that weighted rows and repeated rows get the same start."""
+    if len(data) > most:
+        odds = None if weights is None else weights / weights.sum()
+        rows = random.choice(len(data), most, replace=weights is not None, p=odds)
+        data, weights = data.take(rows), None
+    keys = np.hstack([np.nan_to_num(data.values, nan=np.inf), data.codes])
+    _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return data.take(firsts), np.bincount(groups, weights).astype(np.float64)

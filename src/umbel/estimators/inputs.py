@@ -1,0 +1,98 @@
+"""What the transformers share: reading X and y as scikit-learn does, and writing a SELECT."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import (
+    _check_feature_names_in,
+    _check_sample_weight,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from umbel.core.arrays import Bools, Floats
+from umbel.core.errors import UmbelError
+from umbel.estimators.mixed_inputs import Features
+from umbel.lazy import sql
+from umbel.methods.examples import Examples, are_amounts, as_counts
+
+_CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class TableEstimator(BaseEstimator):  # type: ignore[misc]
+    """NaN is a blank. A row with no class, or of weight 0, takes no part."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _values(self, X: Any, categorical: Any, reset: bool) -> tuple[Floats, Bools]:
+        """With categories as their codes, and which columns those are."""
+        if reset:
+            self._features: Features = Features.learn(X, categorical)
+        for place, (name, kind) in enumerate(X.dtypes.items() if isinstance(X, pd.DataFrame) else ()):
+            is_text = kind.kind == "O" and any(isinstance(cell, str) for cell in X.iloc[:, place].unique())
+            if place not in self._features.levels and (kind.kind in "Mm" or is_text):
+                what = "text" if is_text else "dates"
+                raise UmbelError(f"Column '{name}' holds {what}. Pass numbers, or use the step, which takes any table.")
+        if not self._features.levels:
+            values = validate_data(self, X, reset=reset, **_CHECKS)
+            return values, np.zeros(values.shape[1], bool)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        data = self._features.encode(X, **_CHECKS)
+        is_category = np.isin(np.arange(self.n_features_in_), list(self._features.levels))
+        values = np.empty((len(data), len(is_category)))
+        values[:, ~is_category], values[:, is_category] = data.values, np.where(data.codes < 0, np.nan, data.codes)
+        return values, is_category
+
+    def _examples(
+        self, values: Floats, is_category: Bools, y: Any, sample_weight: Any, allows_amounts: bool = False
+    ) -> Examples:
+        weights = np.broadcast_to(1.0, len(values))
+        if sample_weight is not None:
+            weights = as_counts(_check_sample_weight(sample_weight, values, dtype=np.float64, ensure_non_negative=True))
+        examples = Examples(values, is_category, np.zeros(len(values), np.int64), weights)
+        if y is None:
+            return examples if sample_weight is None else examples.rows(weights > 0)
+        check_consistent_length(values, y := column_or_1d(y, warn=True))
+        classes, names = _coded(y)
+        if sample_weight is not None or classes.min() < 0:
+            kept = (weights > 0) & (classes >= 0)
+            examples, (classes, names) = examples.rows(kept), _coded(y := y[kept])
+        if len(names) < 2:
+            raise UmbelError(f"y has {'one class' if len(names) else 'no value'}, so there is nothing to tell apart.")
+        if y.dtype.kind in "iuf" and are_amounts(len(names), len(y), bool((names % 1).any()), allows_amounts):
+            if not allows_amounts:
+                raise UmbelError("Unknown label type: y looks like a measurement, and classes are needed.")
+            return Examples(examples.values, is_category, examples.classes, examples.weights, y.astype(float))
+        self.classes_ = names
+        return Examples(examples.values, is_category, classes, examples.weights)
+
+    def _require_classes(self, y: Any, why: str) -> None:
+        if y is None:
+            raise UmbelError(f"{why} requires y to be passed, but the target y is None. It needs each row's class.")
+
+    def _column_names(self, given: Sequence[str] | None) -> list[str]:
+        check_is_fitted(self)
+        return [str(name) for name in _check_feature_names_in(self, given)]
+
+
+def _coded(y: Any) -> tuple[Any, Any]:
+    """Sorted classes. Small whole numbers need no hashing."""
+    if y.dtype.kind in "iub" and len(y) and y.min() >= 0 and y.max() < 2**16:
+        present = np.bincount(y := y.astype(np.int64, copy=False)) > 0
+        return y if present.all() else (np.cumsum(present) - 1)[y], np.flatnonzero(present)
+    codes, names = pd.factorize(y, sort=True)
+    return codes, np.asarray(names)
+
+
+def select_from(table: str, columns: Sequence[tuple[str, str]]) -> str:
+    """`columns` has each name and its SQL."""
+    terms = [term if term == sql.column(name) else f"{term} AS {sql.column(name)}" for name, term in columns]
+    return f"SELECT {', '.join(terms)} FROM {'.'.join(map(sql.column, table.split('.')))}"

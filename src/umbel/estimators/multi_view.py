@@ -1,0 +1,106 @@
+"""mvReliefF as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from umbel.columns.encoding import Input, encode
+from umbel.core.errors import UmbelError, pick_name
+from umbel.methods.compiling import serial_blas
+from umbel.methods.examples import Examples
+from umbel.methods.mixture.model import Data
+from umbel.methods.multiview.embedding import scales_of
+from umbel.methods.multiview.relief import VARIANTS, view_weights
+from umbel.methods.multiview.selection import View, labels_alone
+from umbel.tables.sources import Request, open_table
+
+
+class MultiViewReliefF(BaseEstimator):  # type: ignore[misc]
+    """Weighs each view's columns by how well they tell apart the k-means clusters of the other views.
+
+    It is a reconstruction: only the names of the variants are published. Blanks and text columns are accepted.
+
+    Parameters
+    ----------
+    n_clusters
+        How many clusters each view is cut into.
+    variant
+        'base'; 'md' finds neighbours by the mean distance in all views; with 'mh' a hit shares its cluster in every
+        view; 'mdmh' is both.
+    n_neighbors
+        How many hits, and how many misses of each class.
+    max_samples
+        Past this many rows, a sample of them look for their neighbours.
+    random_state
+        Sets the starts of k-means and the sample.
+
+    Attributes
+    ----------
+    feature_importances_
+        An array for each view.
+    view_labels_
+        Each view's own clusters.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        variant: str = "base",
+        n_neighbors: int = 10,
+        max_samples: int = 2000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_clusters, self.variant, self.n_neighbors = n_clusters, variant, n_neighbors
+        self.max_samples, self.random_state = max_samples, random_state
+
+    def fit(self, X: Sequence[Any], y: None = None) -> Self:
+        """`X` is a list of views with the same rows."""
+        if not isinstance(X, list | tuple) or len(X) < 2 or len({len(view) for view in X}) > 1:
+            raise UmbelError("Give a list of two views or more, with the same rows.")
+        if self.n_clusters < 2 or min(self.n_neighbors, self.max_samples) < 1:
+            raise UmbelError("n_clusters must be 2 or more, and n_neighbors and max_samples 1 or more.")
+        random, variant = np.random.default_rng(self.random_state), pick_name(self.variant, VARIANTS, "variant")
+        (data, orders), seed = zip(*map(_data_of, X), strict=True), int(random.integers(2**32))
+        with serial_blas():
+            labels = [labels_alone(View(one, scales_of(one)).points(), self.n_clusters, seed) for one in data]
+        views = [Examples.of_data(one, own) for one, own in zip(data, labels, strict=True)]
+        others = [[*labels[:place], *labels[place + 1 :]] for place in range(len(X))]
+        found = view_weights(
+            views, others, variant, self.n_neighbors, random.permutation(len(X[0]))[: self.max_samples]
+        )
+        self.feature_importances_ = [
+            own.mean(axis=0)[np.argsort(order)] for own, order in zip(found, orders, strict=True)
+        ]
+        self.view_labels_ = labels
+        return self
+
+    def transform(self, X: Sequence[Any]) -> list[Any]:
+        """Each view's columns that weigh more than its mean, and at least one."""
+        check_is_fitted(self)
+        kept = [np.flatnonzero((own > own.mean()) | (own == own.max())) for own in self.feature_importances_]
+        return [_safe_indexing(view, own, axis=1) for view, own in zip(X, kept, strict=True)]
+
+    def fit_transform(self, X: Sequence[Any], y: None = None) -> list[Any]:
+        return self.fit(X).transform(X)
+
+
+def _data_of(view: Any) -> tuple[Data, list[int]]:
+    """And the place in the view of each of its columns."""
+    if not hasattr(view, "columns"):
+        values = check_array(view, dtype=np.float64, ensure_all_finite="allow-nan")
+        return Data.of_values(values), list(range(values.shape[1]))
+    table = open_table(view.reset_index(drop=True) if hasattr(view, "iloc") else view, Request())
+    inputs = [
+        Input(one.name, "number")
+        if one.is_number
+        else Input(one.name, "date")
+        if one.is_date
+        else Input(one.name, "category", tuple(one.categories[1]) or ("",))
+        for one in table.columns
+    ]
+    order = sorted(range(len(inputs)), key=lambda place: inputs[place].type == "category")
+    return encode(table, [inputs[place] for place in order]).data, order

@@ -1,0 +1,1 @@
+"""Tables as queries, and the engines that run them."""

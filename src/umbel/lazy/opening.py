@@ -1,0 +1,76 @@
+"""Makes a lazy table of whatever a preparation step was given."""
+
+from collections.abc import Collection, Iterable
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, cast
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError
+from umbel.steps.options import Shared, refuse_reading_options, request_of
+
+if TYPE_CHECKING:
+    from umbel.lazy.table import LazyTable
+    from umbel.tables.table import Table
+
+
+def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()) -> "LazyTable":
+    """`texts` are columns to keep as they are written, even if they look like numbers."""
+    from umbel.lazy.on_disk import on_disk
+    from umbel.lazy.servers.addresses import is_remote, open_remote
+    from umbel.lazy.table import LazyTable
+    from umbel.results.reported_table import ReportedTable
+    from umbel.tables.column_types import kept_as_text
+    from umbel.tables.sources import open_table, path_of
+
+    options, source = options or {}, source.table if isinstance(source, ReportedTable) else source
+    if isinstance(source, LazyTable):
+        refuse_reading_options(options, but=() if source.plan.stages else ("missing",))
+        return with_blanks(source, options.get("missing", []))
+    if hasattr(type(source), "as_table"):
+        refuse_reading_options(options)
+    progress.stage("Reading")
+    request = request_of(options)
+    if is_remote(source, request.spark):
+        remote = open_remote(source, request)
+        told = {"table": request.table, "query": request.query, "missing": list(request.missing)}
+        return LazyTable.opened(remote, remote.name, {name: value for name, value in told.items() if value})
+    path = path_of(source)
+    held = on_disk(path, request) or kept_as_text(open_table(source, request), texts)
+    reading = {name: value for name, value in vars(request).items() if value not in (None, (), [])}
+    name = request.table or (PurePath(path.name.removesuffix(".gz")).stem if path else "table")
+    plan = getattr(held, "preparation", None)
+    return LazyTable.opened(held, name, reading, plan and plan.source.made_by)
+
+
+def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
+    """As if its source had been read with these words for a blank too."""
+    from umbel.lazy.table import LazyTable
+
+    source = table.plan.source
+    if not (more := [word for word in missing if word not in source.reading.get("missing", ())]):
+        return table
+    held = table.sources[source.name]
+    if table.query.server:
+        raise UmbelError("A server's blanks are named where it is read. Give --missing to read.", "missing")
+    cells = held.path or {column.name: column.cells for column in cast("Table", held).columns}
+    reading = {name: value for name, value in source.reading.items() if held.path or name in ("decimal", "dates")}
+    anew = lazy(cells, cast(Shared, reading | {"missing": [*source.reading.get("missing", ()), *more]}))
+    kept = ("name", "made_by", *(("earlier", "subjects") if source.earlier else ()))
+    renamed = anew.plan.source.model_copy(update={name: getattr(source, name) for name in kept})
+    plan = table.plan.changed(lambda one: renamed if one.name == source.name else one)
+    return LazyTable(plan, table.sources | {source.name: anew.sources[anew.plan.source.name]})
+
+
+def made_by(result: Any, step: str, inputs: Iterable[Any]) -> "LazyTable":
+    """A step's result as a lazy table. Unless it was built on the step's input, no model can replay it."""
+    from umbel.lazy.table import LazyTable
+
+    table, inputs = lazy(result), list(inputs)
+    root = table.sources[table.plan.source.name]
+    rows = [lazy(one) for one in inputs if hasattr(type(one), "as_table")]
+    built_on_them = any(root is one for given in rows for one in given.sources.values())
+    if not inputs or built_on_them or (isinstance(result, LazyTable) and not rows):
+        return table
+    name = table.plan.source.name
+    plan = table.plan.changed(lambda one: one.model_copy(update={"made_by": step}) if one.name == name else one)
+    return LazyTable(plan, table.sources)

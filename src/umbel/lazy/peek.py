@@ -1,0 +1,130 @@
+"""The names of a source's columns, for the cost of reading its head."""
+
+import gzip
+import sqlite3
+import zlib
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.outline import UNKNOWN, Outline
+from umbel.core.scratch import scratch_folder
+from umbel.lazy.servers.addresses import is_remote, open_remote
+from umbel.tables import databases, engine, map_files
+from umbel.tables.frames import names_of_arrow
+from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.sources import Request, database_format, open_table, path_of
+from umbel.tables.table import Table
+
+_SMALL_BYTES = 256 * 1024
+_HEAD_BYTES = 2 * 1024**2
+_HEAD_LINES = 5 * HEAD_RECORDS
+_DATABASE_ERRORS = (duckdb.Error, sqlite3.Error, OSError, RuntimeError, UnicodeError)
+
+
+def outline_of(source: str | Path, request: Request) -> Outline:
+    """`UNKNOWN` when only a full reading can tell. Raises only where a full reading would."""
+    if is_remote(source, request.spark):
+        return UNKNOWN if request.spark else Outline(tuple(open_remote(source, request).fields))
+    path = path_of(source)
+    if path is None or not path.is_file():
+        return UNKNOWN
+    try:
+        with path.open("rb") as file:
+            magic = file.read(map_files.MAGIC_LENGTH)
+    except OSError as error:
+        raise UmbelError(f"Cannot read {path}. {error.strerror}.") from error
+    if map_files.is_shapefile(magic) or map_files.is_geopackage(magic):
+        return UNKNOWN
+    try:
+        match database_format(magic):
+            case "SQLite":
+                return _of_sqlite(path, request)
+            case "DuckDB":
+                return _of_duckdb(path, request)
+            case "Parquet":
+                return _of_parquet(path)
+    except _DATABASE_ERRORS:
+        return UNKNOWN
+    except UmbelError as error:
+        raise UmbelError(f"Cannot read {path}. {error}", "table") from None
+    return _of_head(path, request)
+
+
+def _of_parquet(path: Path) -> Outline:
+    with engine.connect() as connection:
+        return _named(connection.sql(f"FROM {databases.scan_of(path)}").columns)
+
+
+def _of_duckdb(path: Path, request: Request) -> Outline:
+    with engine.connect(path) as connection:
+        if request.query is not None:
+            kinds = [statement.type for statement in connection.extract_statements(request.query)]
+            return _named(connection.sql(request.query).columns) if kinds == [duckdb.StatementType.SELECT] else UNKNOWN
+        found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables").fetchall()
+        tables = {name if schema == "main" else f"{schema}.{name}": (schema, name) for schema, name in found}
+        chosen = tables[_chosen(list(tables), request.table)]
+        return _named(connection.sql(f"FROM {'.'.join(map(engine.identifier, chosen))}").columns)
+
+
+def _of_sqlite(path: Path, request: Request) -> Outline:
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        if request.query is not None:
+            # As a subquery it can only be a SELECT. A repeated name comes back numbered in SQLite's own way.
+            cursor = connection.execute(f"SELECT * FROM ({request.query.strip().rstrip(';')}\n) LIMIT 0")
+            names = [column[0] for column in cursor.description]
+            return UNKNOWN if any(":" in name for name in names) else _named(names)
+        found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        table = _chosen([name for (name,) in found if not name.startswith("sqlite_")], request.table)
+        cursor = connection.execute(f"SELECT * FROM {engine.identifier(table)} LIMIT 0")
+        return _named([column[0] for column in cursor.description])
+
+
+def _chosen(tables: list[str], wanted: str | None) -> str:
+    if not tables:
+        raise UmbelError("It has no tables.")
+    if wanted is None and len(tables) > 1:
+        raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
+    return tables[0] if wanted is None else pick_name(wanted, tables, "table")
+
+
+def _named(names: list[str]) -> Outline:
+    return Outline(tuple(names_of_arrow(names)))
+
+
+def head_of(path: Path, request: Request) -> Table | None:
+    """The first lines of a text file as a table, if they make one."""
+    if (head := _first_bytes(path)) is None:
+        return None
+    lines = head.splitlines(keepends=True)[:-1][: _HEAD_LINES + (request.header or 0)]
+    with scratch_folder() as folder:
+        (copy := folder / "head").write_bytes(b"".join(lines))
+        try:
+            return open_table(copy, replace(request, missing=(), skip_bad_lines=True))
+        except UmbelError:
+            return None
+
+
+def _first_bytes(path: Path) -> bytes | None:
+    try:
+        with path.open("rb") as file:
+            return (gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file).read(_HEAD_BYTES)
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
+def _of_head(path: Path, request: Request) -> Outline:
+    if (head := _first_bytes(path)) is not None and len(head) <= _SMALL_BYTES:
+        return Outline(tuple(open_table(path, request).by_name))
+    if (table := head_of(path, request)) is None:
+        return UNKNOWN
+    # Later rows can bring new keys to JSON, and can change the guess at any encoding but UTF-8.
+    is_guessed = request.encoding is None and not table.reading.choices.get("encoding", "").lower().startswith("utf-8")
+    if table.reading.format not in ("text", "ARFF") or len(table) < HEAD_RECORDS:
+        return UNKNOWN
+    if is_guessed and not all(name.isascii() for name in table.by_name):
+        return UNKNOWN
+    return Outline(tuple(table.by_name), ("column_",))  # A column with no name may have its first cell further down.

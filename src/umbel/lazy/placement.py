@@ -1,0 +1,26 @@
+"""Decides whether a step leaves its rows where they are."""
+
+from typing import Any
+
+from umbel.lazy.embedded import OnDisk
+from umbel.lazy.on_disk import on_disk
+from umbel.lazy.opening import lazy
+from umbel.lazy.servers.addresses import is_remote
+from umbel.lazy.table import LazyTable
+from umbel.steps.options import Shared, request_of
+from umbel.tables.sources import path_of
+
+CELLS_IN_MEMORY = 20_000_000
+
+
+def lazy_if_elsewhere(source: Any, options: Shared, always: bool = False) -> LazyTable | None:
+    """None for a source that is simply read."""
+    is_lazy = always or hasattr(type(source), "as_table") or is_remote(source, options.get("spark"))
+    return lazy(source, options) if is_lazy or on_disk(path_of(source), request_of(options)) else None
+
+
+def stays_in_place(table: LazyTable) -> bool:
+    if table.query.server:
+        return True
+    is_on_disk = any(isinstance(one, OnDisk) for one in table.sources.values())
+    return is_on_disk and len(table) * len(table.columns) > CELLS_IN_MEMORY

@@ -1,0 +1,128 @@
+"""The operation that makes one row of each group."""
+
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.lazy import sql
+from umbel.lazy.origins import Carriers, Origin
+from umbel.lazy.plans.operations import Data, Expression, require
+from umbel.lazy.plans.tracing import traced
+from umbel.lazy.query import Field, Query, standard
+from umbel.lazy.sql import ROW
+
+Function: TypeAlias = Literal[
+    "count", "distinct", "sum", "mean", "median", "sd", "min", "max", "mode", "first", "last", "only"
+]
+
+# Compensated sums come out the same in whatever order the threads add them.
+_TEMPLATES = {
+    "count": "COUNT({})",
+    "distinct": "COUNT(DISTINCT {})",
+    "sum": "FSUM({})",
+    "mean": "FAVG({})",
+    "median": "MEDIAN({})",
+    "sd": "STDDEV_SAMP({})",
+    "min": "MIN({})",
+    "max": "MAX({})",
+    "mode": "MODE({})",  # DuckDB's breaks ties at random, so a join stands in for it there.
+    "only": "MAX({})",
+    "first": f"ARG_MIN({{}}, {ROW})",
+    "last": f"ARG_MAX({{}}, {ROW})",
+}
+_FOR_A_TYPE = {("sum", "integer"): "CAST(SUM({}) AS BIGINT)", ("mean", "date"): "AVG({})"}
+
+
+class Aggregate(Data):
+    """Groups come in the order of their first rows, and blank keys form one too. Functions pass over blanks."""
+
+    op: Literal["aggregate"] = "aggregate"
+    by: list[str]
+    columns: dict[str, tuple[Function, Expression]]
+
+    def apply(self, query: Query) -> Query:
+        keys = [sql.column(name) for name in self.by]
+        require(query, *keys)
+        carriers = Carriers(query.sql)
+        fields = {name: replace(key, origin=_of_key(key, carriers)) for name in self.by for key in [query.fields[name]]}
+        texts = [f"({of})" for _, of in self.columns.values()]
+        inner, outer, joins = [f"MIN({ROW}) AS {ROW}", *keys], [ROW, *keys], []
+        types = query.types_of(texts) if texts else []
+        for place, (name, (function, _)) in enumerate(self.columns.items()):
+            of, kind = standard(texts[place], types[place])
+            if kind == "boolean" and function in ("sum", "mean", "median", "sd"):
+                of, kind = sql.cases([(of, "1"), (f"NOT {of}", "0")]), "integer"
+            if function == "mode" and not (query.server and query.server.dialect.name != "duckdb"):
+                joins.append(self._commonest(query, of, place))
+            else:
+                template = _FOR_A_TYPE.get((function, kind), _TEMPLATES[function])
+                inner.append(f"{template.format(_argument(function, of, kind))} AS umbel_{place}")
+            if function in ("count", "distinct"):
+                kind = "integer"
+            elif function in ("mean", "median", "sd") and kind != "date":
+                kind = "number"
+            outer.append(f"umbel_{place} AS {sql.column(name)}")
+            origin = _of_pick(query, function, texts[place], kind == "text", carriers)
+            fields[name] = Field(name, kind, query.doubt_in(of), origin=origin)
+        inner += [f"{term} AS {name}" for name, term in carriers.items()]
+        outer += carriers
+        grouped = f"SELECT {', '.join(inner)} FROM {query.table} GROUP BY {', '.join(keys)}"
+        text = f"SELECT {', '.join(outer)} FROM ({grouped}) AS umbel_groups{''.join(joins)}"
+        return replace(query, sql=text, fields=fields, weight=None).as_new_rows().kept()
+
+    def verify(self, query: Query) -> None:
+        """'only' takes a group's one value, and must not pick one of several."""
+        if not (counts := [f"COUNT({of}) > 1" for function, of in self.columns.values() if function == "only"]):
+            return
+        keys = ", ".join(map(sql.column, self.by))
+        having = f"HAVING {sql.chained('OR', counts)} ORDER BY MIN({ROW}) LIMIT 1"
+        for row in query.ask(f"SELECT {keys} FROM {query.table} GROUP BY {keys} {having}"):
+            where = ", ".join(
+                f"{shorten(name)} {shorten(str(cell), 30)}" for name, cell in zip(self.by, row, strict=True)
+            )
+            raise UmbelError(
+                f"Several rows give a value for one cell of the pivot, as for {where}. "
+                "Say how to combine them, such as with --function sum.",
+                "function",
+            )
+
+    def _commonest(self, query: Query, of: str, place: int) -> str:
+        """A join that brings each group's commonest value, and the least of several."""
+        keys = [f"umbel_key_{number}" for number in range(len(self.by))]
+        named = ", ".join(f"{sql.column(name)} AS {key}" for name, key in zip(self.by, keys, strict=True))
+        listed, value, alias = ", ".join(keys), f"umbel_{place}", f"umbel_modes_{place}"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY COUNT(*) DESC, {value})"
+        ranked = (
+            f"SELECT {listed}, {value}, {rank} AS umbel_rank "
+            f"FROM (SELECT {named}, {of} AS {value} FROM {query.table}) AS umbel_cells "
+            f"WHERE {value} IS NOT NULL GROUP BY {listed}, {value}"
+        )
+        alike = " AND ".join(
+            f"{sql.column(name)} IS NOT DISTINCT FROM {alias}.{key}" for name, key in zip(self.by, keys, strict=True)
+        )
+        return f" LEFT JOIN (SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_rank = 1) AS {alias} ON {alike}"
+
+
+def _of_key(key: Field, carriers: Carriers) -> Origin | None:
+    """A key is spelled as in one of its rows. Of several spellings of a word, the usual one names the group."""
+    origin = key.origin
+    if origin is None or (key.type == "text" and origin.has_text and origin.carries == "place"):
+        return None
+    cell = f"MIN({origin.sql})"
+    if key.type == "text" and origin.has_text:
+        cell = f"COALESCE(MIN(CASE WHEN CAST({origin.sql} AS TEXT) = {key.sql} THEN {origin.sql} END), {cell})"
+    return carriers.origin(origin, cell)
+
+
+def _of_pick(query: Query, function: str, of: str, is_text: bool, carriers: Carriers) -> Origin | None:
+    """Some functions only pick one of the group's cells."""
+    found = traced(query, of, is_text) if function in ("first", "last", "only") else None
+    if not found or found[0].is_edited:
+        return None
+    origin, cell = found
+    template = _TEMPLATES["last" if function == "last" else "first"]
+    return carriers.origin(origin, template.format(sql.cases([(f"{of} IS NOT NULL", cell)])))
+
+
+def _argument(function: str, of: str, kind: str) -> str:
+    return f"CAST({of} AS DOUBLE)" if function in ("mean", "median", "sd") and kind == "integer" else of

@@ -1,0 +1,251 @@
+"""How a table is made: a source, and the stages that follow. Joins and unions hold the plans of their other tables."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import pydantic
+
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.lazy import sql
+from umbel.lazy.origins import Carriers, merged
+from umbel.lazy.plans.grouping import Aggregate
+from umbel.lazy.plans.operations import (
+    Cell,
+    Compute,
+    Data,
+    Draw,
+    Expression,
+    Filter,
+    Lookup,
+    Select,
+    Transcribe,
+    Window,
+    selecting,
+    with_room_for,
+)
+from umbel.lazy.query import SQL_TYPES, Field, FieldType, Query
+from umbel.lazy.sql import ROW
+
+Compiler: TypeAlias = Callable[["Plan"], Query]
+
+
+class Source(Data):
+    name: str  # tells it from the plan's other sources
+    types: dict[str, FieldType]
+    path: str | None = None
+    reading: dict[str, Any] = {}  # the options that it was read with
+    made_by: str | None = None  # a step that worked on the rows in a way that cannot be replayed
+    earlier: "Plan | None" = None  # what the rows went through before that step; no model keeps it
+    subjects: tuple[str, list[Cell]] | None = None  # a column that `earlier` dropped, and its cells; nor this
+    spelled: dict[str, str] = {}  # its separator, and the decimal mark and order of dates that its cells proved
+    rows: dict[str, list[Cell]] | None = None  # if the plan holds them itself
+    withheld: list[int] = []  # places of those rows that rest on too few for a model to keep
+
+    @pydantic.model_validator(mode="after")
+    def _has_whole_rows(self) -> Self:
+        if self.rows and (list(self.rows) != list(self.types) or len(set(map(len, self.rows.values()))) != 1):
+            raise ValueError("a stored table's columns do not agree")
+        return self
+
+
+class Join(Data):
+    """A blank key matches nothing."""
+
+    op: Literal["join"] = "join"
+    other: "Plan"
+    on: list[tuple[Expression, Expression]]  # this table's side, and the other's
+    columns: dict[str, str]  # each new column, and its name in the other table
+    fills: dict[str, Cell] = {}  # what a new column has, in place of a blank, for a row with no partner
+    keeps_unmatched: bool = True
+    expands: bool = False  # a row is repeated for each of its partners
+
+    def apply(self, query: Query, other: Query) -> Query:
+        doubt = query.doubt_in(*(own for own, _ in self.on)) or other.doubt_in(*(theirs for _, theirs in self.on))
+        if doubt and (self.expands or not self.keeps_unmatched):
+            raise UmbelError(doubt)
+        brought, terms, fields = [f"{ROW} AS umbel_partner"], {}, {}
+        brought += [f"{theirs} AS umbel_key_{place}" for place, (_, theirs) in enumerate(self.on)]
+        carriers = Carriers(query.sql)
+        for place, (name, theirs) in enumerate(self.columns.items()):
+            field, terms[name] = other.fields[theirs], f"umbel_{place}"
+            brought.append(f"{field.sql} AS {terms[name]}")
+            origin = None if name in self.fills else field.origin
+            origin = origin and replace(origin, carrier=carriers.add(origin.carrier))
+            fields[name] = replace(field.named(name), doubt=doubt or field.doubt, origin=origin)
+            if name in self.fills:
+                terms[name] = sql.cases([("umbel_partner IS NULL", sql.value(self.fills[name]))], terms[name])
+        brought += [f"{theirs} AS {name}" for name, theirs in carriers.items()]
+        alike = " AND ".join(f"({own}) = umbel_key_{place}" for place, (own, _) in enumerate(self.on))
+        partners = f"(SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other"
+        join = f" {'LEFT ' * self.keeps_unmatched}JOIN {partners} ON {alike}"
+        relations = {**query.relations, **other.relations}
+        if not self.expands:
+            return replace(selecting(query, query.fields | fields, terms, join=join), relations=relations)
+        query = with_room_for(query, other.key_limit)
+        key = f"{ROW} * {other.key_limit} + COALESCE(umbel_partner, 0)"
+        joined = selecting(query, query.fields | fields, terms, key, join)
+        return replace(joined, relations=relations, key_limit=query.key_limit * other.key_limit).as_new_rows()
+
+    def verify(self, other: Query) -> None:
+        if not self.expands and (repeat := repeated_key(other, [theirs for _, theirs in self.on])):
+            raise UmbelError(f"The join takes one row of {self.other.source.name} for each key, but {repeat}.")
+
+
+class Union(Data):
+    """Stacks rows by column name. A column that a table lacks is blank there."""
+
+    op: Literal["union"] = "union"
+    others: list["Plan"]
+
+    def apply(self, queries: list[Query]) -> Query:
+        queries = [replace(with_room_for(query, len(queries)), carried=()) for query in queries]
+        fields: dict[str, Field] = {}
+        for name, field in (pair for query in queries for pair in query.fields.items()):
+            first = fields.setdefault(name, field)
+            kind = (
+                first.type if first.type == field.type else "number" if first.is_number and field.is_number else "text"
+            )
+            unscaled = first.unscaled if first.unscaled == field.unscaled else ""
+            fields[name] = replace(first, type=kind, doubt=first.doubt or field.doubt, unscaled=unscaled)
+        carriers = _stacked_origins(queries, fields)
+        parts, offset = [], 0
+        for query, own_carriers in zip(queries, carriers, strict=True):
+            terms = {
+                name: f"CAST({field.sql if name in query.fields else 'NULL'} AS {SQL_TYPES[field.type]})"
+                for name, field in fields.items()
+            }
+            parts.append(selecting(query, fields, terms, f"{ROW} + {offset}", carriers=own_carriers).sql)
+            offset += query.key_limit
+        relations = {name: relation for query in queries for name, relation in query.relations.items()}
+        stacked = replace(
+            queries[0], sql=" UNION ALL ".join(parts), fields=fields, key_limit=offset, relations=relations
+        )
+        return stacked.as_new_rows()
+
+
+def _stacked_origins(queries: list[Query], fields: dict[str, Field]) -> list[dict[str, str]]:
+    """Gives the fields their common origins, and returns each query's SQL for the carriers."""
+    names, carriers = Carriers(queries[0].sql), [dict[str, str]() for _ in queries]
+    for name, field in fields.items():
+        own = {place: query.fields[name] for place, query in enumerate(queries) if name in query.fields}
+        is_alike = all(
+            other.unscaled == field.unscaled
+            and (other.type == field.type or other.is_number == field.is_number is True or _has_text(other))
+            for other in own.values()
+        )
+        found = merged([other.origin for other in own.values()], field.type == "text") if is_alike else None
+        if found:
+            origin, by_place = found[0], dict(zip(own, found[1], strict=True))
+            terms = [by_place.get(place, origin.blank_sql) for place in range(len(queries))]
+            carrier = names.add(", ".join(terms))
+            for own_carriers, term in zip(carriers, terms, strict=True):
+                own_carriers[carrier] = term
+        fields[name] = replace(field, origin=found and replace(origin, carrier=carrier, part=None))
+    return carriers
+
+
+def _has_text(field: Field) -> bool:
+    return field.origin is None or field.origin.has_text
+
+
+Operation: TypeAlias = Annotated[
+    Compute | Select | Filter | Lookup | Window | Transcribe | Draw | Aggregate | Join | Union,
+    pydantic.Field(discriminator="op"),
+]
+
+
+class Stage(Data):
+    """What one step does."""
+
+    step: str
+    account: str  # one sentence, with no row's values in it
+    operations: list[Operation]
+    learned: bool = False  # its operations hold something that came from the rows
+    picks_rows: bool = False  # it only drops rows, so new rows pass it by where that changes no value
+    draws: bool = False  # it chooses the rows to fit on, so new rows pass it by; a related table's do not
+    fitting_only: bool = False  # new rows always pass it by
+    flags: dict[str, Expression] = {}  # a note for a new row, and the condition on its input that earns it
+    # The rest is about the rows that it was fitted on, and stays out of a model.
+    options: dict[str, Any] | None = None  # that the step was called with, so that it can be fitted again
+    notes: list[str] = []
+    facts: dict[str, list[dict[str, Cell]]] = {}  # small tables, by title
+    redactions: dict[str, str] = {}  # SQL that holds single rows' values, and what a model keeps in its place
+
+
+class Plan(Data):
+    source: Source
+    stages: list[Stage] = []
+
+    def branches(self) -> Iterator["Plan"]:
+        """This plan, and every plan within it."""
+        yield self
+        for operation in (one for stage in self.stages for one in stage.operations):
+            for other in others_of(operation):
+                yield from other.branches()
+
+    def changed(self, source: Callable[[Source], Source], stage: Callable[[Stage], Stage] = lambda one: one) -> "Plan":
+        """With these applied throughout."""
+
+        def within(operation: Operation) -> Operation:
+            others = [other.changed(source, stage) for other in others_of(operation)]
+            key = {"other": others[0]} if isinstance(operation, Join) else {"others": others} if others else {}
+            return operation.model_copy(update=key)
+
+        stages = [
+            stage(one).model_copy(update={"operations": list(map(within, one.operations))}) for one in self.stages
+        ]
+        return Plan(source=source(self.source), stages=stages)
+
+    def stored(self, folder: Path) -> "Plan":
+        """For a model file in `folder`: with nothing about the rows that it was fitted on, and no absolute path."""
+
+        def source(one: Source) -> Source:
+            is_main = one.name == self.source.name
+            path = one.path and (Path(one.path).name if is_main else _relative(one.path, folder))
+            left_out = ("skip_bad_lines", "query") if is_main else ("skip_bad_lines",)
+            reading = {name: value for name, value in one.reading.items() if name not in left_out}
+            return one.model_copy(update={"path": path, "reading": reading})
+
+        return self.changed(source, lambda stage: stage.model_copy(update={"notes": [], "facts": {}, "options": None}))
+
+    def loaded(self, folder: Path) -> "Plan":
+        return self.changed(
+            lambda one: one.model_copy(update={"path": one.path and os.path.normpath(folder / one.path)})
+        )
+
+
+def _relative(path: str, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # It is on another drive.
+        return Path(path).name
+
+
+def others_of(operation: Operation) -> list[Plan]:
+    return (
+        [operation.other] if isinstance(operation, Join) else operation.others if isinstance(operation, Union) else []
+    )
+
+
+def applied(operation: Operation, query: Query, compiled: Compiler) -> Query:
+    if isinstance(operation, Join):
+        return operation.apply(query, compiled(operation.other))
+    if isinstance(operation, Union):
+        return operation.apply([query, *map(compiled, operation.others)])
+    return operation.apply(query)
+
+
+def repeated_key(query: Query, keys: list[str]) -> str:
+    """Words for the first key that several rows have, if there is one."""
+    named = ", ".join(f"{key} AS umbel_{place}" for place, key in enumerate(keys))
+    listed = ", ".join(f"umbel_{place}" for place in range(len(keys)))
+    known = " AND ".join(f"umbel_{place} IS NOT NULL" for place in range(len(keys)))
+    rows = f"(SELECT {ROW}, {named} FROM {query.table}) AS umbel_keys WHERE {known}"
+    for *key, count in query.ask(
+        f"SELECT {listed}, COUNT(*) FROM {rows} GROUP BY {listed} HAVING COUNT(*) > 1 ORDER BY MIN({ROW}) LIMIT 1"
+    ):
+        return f"{count:,} rows have the key {listing(shorten(str(cell), 30) for cell in key)}"
+    return ""

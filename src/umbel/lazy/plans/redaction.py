@@ -1,0 +1,78 @@
+"""Takes out of a plan what rests on too few rows for a model to keep. The steps mark that as they learn it."""
+
+from collections.abc import Mapping, Sequence
+
+from umbel.lazy.plans.operations import Cell, Compute, Lookup
+from umbel.lazy.plans.plan import Join, Operation, Plan, Source, Stage, Union, others_of
+from umbel.lazy.plans.schemas import schema_of
+from umbel.lazy.query import SQL_TYPES
+
+
+def redacted(plan: Plan, main: str | None = None) -> Plan:
+    """To new rows, a key that was taken out is one that fitting never saw. `main` names the table that they replace."""
+    main, stages = main or plan.source.name, list[Stage]()
+    for place, stage in enumerate(plan.stages):
+        if stage.draws and plan.source.name == main:
+            operations: list[Operation] = [_columns_added(plan, place)]
+        else:
+            operations = [_operation(operation, stage.redactions, main) for operation in stage.operations]
+        flags = {note: _replaced(condition, stage.redactions) for note, condition in stage.flags.items()}
+        stages.append(stage.model_copy(update={"operations": operations, "flags": flags, "redactions": {}}))
+    return Plan(source=_source(plan.source), stages=stages)
+
+
+def _columns_added(plan: Plan, place: int) -> Compute:
+    """New rows pass a draw by, so the model needs none of its strata: only the columns that later stages may name."""
+    before, after = (schema_of(Plan(source=plan.source, stages=plan.stages[:end])) for end in (place, place + 1))
+    types = {name: field.type for name, field in before.fields.items()}
+    added = {name: field for name, field in after.fields.items() if types.get(name) != field.type}
+    return Compute(
+        columns={name: f"CAST(NULL AS {SQL_TYPES[field.type]})" for name, field in added.items()},
+        aside={name: field.aside for name, field in added.items() if field.aside},
+        weight=after.weight,
+    )
+
+
+def _operation(operation: Operation, redactions: Mapping[str, str], main: str) -> Operation:
+    if isinstance(operation, Compute) and redactions:
+        columns = {name: _replaced(text, redactions) for name, text in operation.columns.items()}
+        return operation.model_copy(update={"columns": columns})
+    if isinstance(operation, Lookup) and operation.withheld:
+        return _lookup(operation)
+    others = [redacted(other, main) for other in others_of(operation)]
+    if isinstance(operation, Join):
+        return operation.model_copy(update={"other": others[0]})
+    return operation.model_copy(update={"others": others}) if isinstance(operation, Union) else operation
+
+
+def _lookup(lookup: Lookup) -> Lookup:
+    """A lookup's types are those of its cells, so it ends with a row that has them and that nothing matches."""
+    columns = {name: [*_without(cells, lookup.withheld), _zero(cells)] for name, cells in lookup.columns.items()}
+    if keys := _without(lookup.keys, lookup.withheld):
+        return lookup.model_copy(update={"keys": [*keys, None], "columns": columns, "withheld": []})
+    never = f"CASE WHEN FALSE THEN {lookup.on} END"
+    return lookup.model_copy(update={"on": never, "keys": [_zero(lookup.keys)], "columns": columns, "withheld": []})
+
+
+def _source(source: Source) -> Source:
+    if source.earlier:
+        source = Source(**{name: getattr(source, name) for name in source.model_fields_set - {"earlier", "subjects"}})
+    if not (source.rows and source.withheld):
+        return source
+    rows = {name: _without(cells, source.withheld) for name, cells in source.rows.items()}
+    return source.model_copy(update={"rows": rows, "withheld": []})
+
+
+def _without(cells: Sequence[Cell], places: Sequence[int]) -> list[Cell]:
+    withheld = set(places)
+    return [cell for place, cell in enumerate(cells) if place not in withheld]
+
+
+def _zero(cells: Sequence[Cell]) -> Cell:
+    return next((type(cell)() for cell in cells if cell is not None), None)
+
+
+def _replaced(text: str, redactions: Mapping[str, str]) -> str:
+    for private, shared in redactions.items():
+        text = text.replace(private, shared)
+    return text

@@ -1,0 +1,61 @@
+"""Tells which sources lie on a server, and opens them."""
+
+import os
+import re
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from umbel.core.errors import UmbelError
+
+if TYPE_CHECKING:
+    from umbel.lazy.remote import Remote
+    from umbel.lazy.servers.postgresql import PostgreSQL
+    from umbel.tables.sources import Request
+
+_POSTGRESQL = re.compile(r"(?i)postgres(?:ql)?(?:\+\w+)?:/")
+
+
+def is_postgresql(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and bool(_POSTGRESQL.match(os.fspath(source)))
+
+
+def is_spark_frame(source: Any) -> bool:
+    spark = sys.modules.get("pyspark.sql")
+    return spark is not None and isinstance(source, spark.DataFrame)
+
+
+def is_remote(source: Any, spark: str | None = None) -> bool:
+    return bool(spark) or is_postgresql(source) or is_spark_frame(source)
+
+
+def postgresql_at(address: Any) -> "PostgreSQL":
+    if not is_postgresql(address):
+        raise UmbelError("The address should look like postgresql://user@host/database.")
+    _require("psycopg", "PostgreSQL", "postgres")
+    from umbel.lazy.servers.postgresql import PostgreSQL
+
+    return PostgreSQL(re.sub(r"^[^/]*//?", "", os.fspath(address)))
+
+
+def open_remote(source: Any, request: "Request") -> "Remote":
+    unused = ("sheet", "separator", "header", "encoding", "decimal", "dates")
+    for option in (*unused, *(("spark",) if is_postgresql(source) else ("query",))):
+        if getattr(request, option) is not None:
+            raise UmbelError(f"--{option} does not apply to a table on this server.", option)
+    if request.table is not None and request.query is not None:
+        raise UmbelError("Give --table or --query, not both.")
+    if is_postgresql(source):
+        server = postgresql_at(source)
+        from umbel.lazy.servers.postgresql_tables import open_table
+
+        return open_table(server, request)
+    _require("pyspark", "Spark", "spark")
+    from umbel.lazy.servers.spark_tables import open_frame
+
+    return open_frame(source, request)
+
+
+def _require(module: str, what: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise UmbelError(f'{what} needs the {extra} extra. In the clone, run: pip install ".[{extra}]"')

@@ -1,0 +1,121 @@
+"""Gives a server's columns the five types, and their blanks."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from umbel.lazy import sql
+from umbel.lazy.dialects.dialect import Dialect
+from umbel.lazy.dialects.translation import Relation
+from umbel.lazy.origins import Origin
+from umbel.lazy.query import Field, FieldType
+from umbel.lazy.remote import WHOLE_ROW, Server
+from umbel.lazy.sql import ROW
+from umbel.tables import limits
+from umbel.tables.column_types import usual_spellings
+from umbel.tables.spelling import rough_number
+from umbel.tables.table import Column, Declared, distinct_names
+
+_CELLS_LOOKED_AT, _MOST_LEVELS, _LONGEST_LEVEL = 500_000, 1000, 100
+
+
+@dataclass(frozen=True)
+class Stored:
+    name: str
+    sql: str  # gives its value as the kind's type
+    kind: FieldType
+    aside: str = ""
+    is_decimal: bool = False  # `sql` is then the cell itself, which may be a key too long for a double
+    example: Column | None = field(default=None, compare=False)  # with no cells, but of its type
+
+
+def settled(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
+    """As a file's columns are: long whole numbers stay exact, and a value has one spelling."""
+    return _with_one_spelling(server, table, _with_exact_keys(server, table, columns))
+
+
+def _with_exact_keys(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
+    decimals, types = [one for one in columns if one.is_decimal], server.dialect.types
+    if not decimals:
+        return list(columns)
+    # 0 for amounts, 1 if a double would lose digits, 2 if a 64-bit integer would, and 3 for a fraction or NaN.
+    cases = "WHEN {0} <> FLOOR({0}) OR ABS({0}) >= 1e40 THEN 3 WHEN ABS({0}) > 9e18 THEN 2 WHEN ABS({0}) > 9e15 THEN 1"
+    terms = ", ".join(f"MAX(CASE {cases.format(one.sql)} ELSE 0 END) AS c{n}" for n, one in enumerate(decimals))
+    found = server.arrow(f"SELECT {terms} FROM {table}", {}).to_pylist()[0].values()
+    kinds: dict[Stored, FieldType] = {
+        one: "integer" if size == 1 else "text" if size == 2 else "number"
+        for one, size in zip(decimals, found, strict=True)
+    }
+    return [
+        replace(one, sql=f"CAST({one.sql} AS {types[kinds[one]]})", kind=kinds[one], is_decimal=False)
+        if one in kinds
+        else one
+        for one in columns
+    ]
+
+
+def _with_one_spelling(server: Server, table: str, columns: list[Stored]) -> list[Stored]:
+    """The first rows decide. Only the values of columns with few, and with several spellings, leave the server."""
+    dialect, places = (
+        server.dialect,
+        [place for place, one in enumerate(columns) if one.kind == "text" and not one.aside],
+    )
+    if not places:
+        return columns
+    cells = ", ".join(f"'{place:05}' || LEFT(TRIM({columns[place].sql}), {_LONGEST_LEVEL + 1})" for place in places)
+    head = f"(SELECT * FROM {table} LIMIT {max(_CELLS_LOOKED_AT // len(places), 5000)}) AS umbel_stored"
+    counts = f"""SELECT cell, COUNT(*) AS uses FROM (SELECT {dialect.in_turn.format(cells)} AS cell FROM {head}) AS c
+        WHERE LENGTH(cell) BETWEEN 6 AND {_LONGEST_LEVEL + 5} GROUP BY cell"""
+    peers = "COUNT(*) OVER (PARTITION BY LEFT(cell, 5)) AS levels, COUNT(*) OVER (PARTITION BY LOWER(cell)) AS ways"
+    found = f"""SELECT cell, uses FROM (SELECT *, {peers} FROM ({counts}) AS counts) AS peers
+        WHERE ways > 1 AND levels <= {_MOST_LEVELS}"""
+    by_place = defaultdict[int, dict[str, int]](dict)
+    for cell, uses in zip(*(column.to_pylist() for column in server.arrow(found, {}).columns), strict=True):
+        by_place[int(cell[:5])][cell[5:]] = uses
+    for place, own in by_place.items():
+        changed = {level: usual for level, usual in usual_spellings(own).items() if level != usual}
+        whens = " ".join(f"WHEN {dialect.text(level)} THEN {dialect.text(usual)}" for level, usual in changed.items())
+        text = f"TRIM({columns[place].sql})"
+        columns[place] = replace(columns[place], sql=f"CASE {text} {whens} ELSE {text} END" if whens else text)
+    return columns
+
+
+def relation_of(
+    dialect: Dialect, table: str, key: str, columns: Sequence[Stored], missing: Sequence[str]
+) -> tuple[Relation, dict[str, Field], dict[str, str]]:
+    """`table` is called umbel_stored. Returns the relation, the fields, and the stored name of each."""
+    limits.check_shape(0, len(columns))
+    named = dict(zip(distinct_names(one.name for one in columns), columns, strict=True))
+    terms = [
+        f"{_blanked(dialect, one, missing)} AS {dialect.quote(sql.engine_name(name))}" for name, one in named.items()
+    ]
+    whole = f"{dialect.whole_row.format('umbel_stored')} AS {WHOLE_ROW}"
+    kinds: dict[str, str] = {ROW: "integer"} | {sql.engine_name(name): one.kind for name, one in named.items()}
+    relation = Relation(f"SELECT {key} AS {ROW}, {whole}, {', '.join(terms)} FROM {table}{dialect.fence}", kinds)
+    fields = {name: Field(name, one.kind, aside=one.aside, origin=_origin(dialect, one)) for name, one in named.items()}
+    return relation, fields, {name: one.name for name, one in named.items()}
+
+
+def example_of(name: str, arrow_type: Any, declared: Declared) -> Column:
+    cells = pa.array([], arrow_type)
+    return Column(name, cells, cells, declared=declared)
+
+
+def _origin(dialect: Dialect, column: Stored) -> Origin | None:
+    carries: Literal["text", "cell"] = "text" if dialect.has_exact_text else "cell"
+    return Origin(WHOLE_ROW, carries, (column.example,), column.name) if column.example else None
+
+
+def _blanked(dialect: Dialect, column: Stored, missing: Sequence[str]) -> str:
+    """A database has NULL for its blanks, so only empty text, NaN and what the user names become one."""
+    value = dialect.no_nan.format(column.sql) if column.kind == "number" else column.sql
+    if column.kind == "text":
+        words = ", ".join(map(dialect.text, sorted({"", *(word.strip().lower() for word in missing)})))
+        return dialect.collated.format(f"(CASE WHEN LOWER(TRIM({value})) NOT IN ({words}) THEN TRIM({value}) END)")
+    numbers = [dialect.number(number) for word in missing if (number := rough_number(word)) is not None]
+    if numbers and column.kind in ("integer", "number"):
+        return f"CASE WHEN {value} NOT IN ({', '.join(numbers)}) THEN {value} END"
+    return value

@@ -1,0 +1,141 @@
+"""Opens a data frame, a Parquet path or a table on Spark."""
+
+import io
+import os
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path, PurePath
+from typing import Any
+
+from pyspark.sql import SparkSession, types
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError
+from umbel.lazy.remote import Remote
+from umbel.lazy.servers.addresses import is_spark_frame
+from umbel.lazy.servers.columns import Stored, example_of, relation_of, settled
+from umbel.lazy.servers.spark import Spark, blaming
+from umbel.tables.sources import Request, spelling_of
+from umbel.tables.table import Column, Declared
+
+_ARROW_TYPES = (
+    types.NumericType,
+    types.StringType,
+    types.BinaryType,
+    types.BooleanType,
+    types.DateType,
+    types.TimestampType,
+    types.TimestampNTZType,
+    types.DayTimeIntervalType,
+)
+_PARTITION_BITS = 33  # in monotonically_increasing_id
+# Spark gives up on a query that takes over 100 rounds to resolve, and each step nests one.
+_ROUNDS, _ROUNDS_NEEDED = "spark.sql.analyzer.maxIterations", 5000
+
+
+def open_frame(source: Any, request: Request) -> Remote:
+    with blaming():
+        name, frame = ("the data frame", source) if is_spark_frame(source) else _read(source, request)
+        server = Spark(frame.sparkSession)
+        settings = server.session.conf
+        settings.set(_ROUNDS, str(max(int(settings.get(_ROUNDS)), _ROUNDS_NEEDED)))
+        if len({one.lower() for one in frame.columns}) < len(frame.columns) or "${" in "".join(frame.columns):
+            raise UmbelError("Spark cannot tell these columns apart by name. Rename them.")
+        frame = _in_one_order(frame)
+        view = server.view_of(frame, server)
+        sizes = dict(server.frame(f"SELECT SPARK_PARTITION_ID(), COUNT(*) FROM {view} GROUP BY 1").collect())
+    starts = list(accumulate((sizes.get(part, 0) for part in range(max(sizes, default=0) + 1)), initial=0))
+    shifts = ", ".join(f"{start - (part << _PARTITION_BITS)}L" for part, start in enumerate(starts[:-1]))
+    key = f"MONOTONICALLY_INCREASING_ID() + ARRAY({shifts})[SPARK_PARTITION_ID()]"
+    examples = _examples(server, view, frame.schema.fields)
+    columns = [replace(_stored(field, server), example=examples.get(field.name)) for field in frame.schema.fields]
+    columns = settled(server, f"{view} AS umbel_stored", columns)
+    relation, fields, names = relation_of(
+        server.dialect, f"{view} AS umbel_stored", key, columns, spelling_of(request).missing
+    )
+    return Remote(server, name, relation, fields, max(starts[-1], 1), "Spark", names)
+
+
+def _read(source: Any, request: Request) -> tuple[str, Any]:
+    if not isinstance(source, str | os.PathLike):
+        raise UmbelError("--spark takes the path of Parquet files, or the name of a table.", "spark")
+    session, text = _session(str(request.spark)), request.table or os.fspath(source)
+    if not request.table and "://" in text:
+        return PurePath(text).name, session.read.parquet(text)
+    if not request.table and (path := Path(text).expanduser()).exists():
+        return path.name, session.read.parquet(str(path.absolute()))
+    if not request.table and ("/" in text or text.endswith(".parquet")):
+        raise UmbelError(f"Cannot read {text}. There is no such file.")
+    return text, session.table(text)
+
+
+def _session(master: str) -> Any:
+    if not (session := SparkSession.getActiveSession()):
+        progress.stage("Starting Spark")
+        if master.startswith("local"):
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = SparkSession.builder.appName("umbel").config("spark.ui.showConsoleProgress", "false")
+        builder = (
+            builder.remote(master)
+            if master.startswith("sc://")
+            else builder.master(master).config("spark.log.level", "OFF")
+        )
+        session = builder.getOrCreate()
+    return session
+
+
+def _in_one_order(frame: Any) -> Any:
+    """A row's key is its place, and after a shuffle the rows of a partition come in any order."""
+    with redirect_stdout(plan := io.StringIO()):
+        frame.explain()
+    if "Exchange" not in plan.getvalue() or "Sort [" in plan.getvalue().partition("Exchange")[0].partition("Join")[0]:
+        return frame
+    content = frame.selectExpr("*", "XXHASH64(TO_JSON(STRUCT(*))) AS umbel_hash")
+    parts = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
+    return content.repartition(min(parts, 16), "umbel_hash").sortWithinPartitions("umbel_hash").drop("umbel_hash")
+
+
+def _examples(server: Spark, view: str, columns: list[Any]) -> dict[str, Column]:
+    """Of a type that Arrow lacks, only the text can leave."""
+    names = [column.name for column in columns if _fits_arrow(column.dataType)]
+    with blaming():
+        terms = ", ".join(map(server.dialect.quote, names)) or "1"
+        schema = server.frame(f"SELECT {terms} FROM {view} LIMIT 0").toArrow().schema
+    return {name: example_of(name, kind, Declared("Arrow")) for name, kind in zip(names, schema.types, strict=False)}
+
+
+def _fits_arrow(kind: Any) -> bool:
+    match kind:
+        case types.ArrayType():
+            return _fits_arrow(kind.elementType)
+        case types.MapType():
+            return _fits_arrow(kind.keyType) and _fits_arrow(kind.valueType)
+        case types.StructType():
+            return all(_fits_arrow(field.dataType) for field in kind.fields)
+    return isinstance(kind, _ARROW_TYPES)
+
+
+def _stored(column: Any, server: Spark) -> Stored:
+    cell, kind = f"umbel_stored.{server.dialect.quote(column.name)}", column.dataType
+    if isinstance(kind, types.IntegralType) or (
+        isinstance(kind, types.DecimalType) and not kind.scale and kind.precision <= 18
+    ):
+        return Stored(column.name, f"CAST({cell} AS BIGINT)", "integer")
+    if isinstance(kind, types.DecimalType) and not kind.scale:
+        return Stored(column.name, cell, "number", is_decimal=True)
+    if isinstance(kind, types.BinaryType):
+        return Stored(column.name, f"HEX({cell})", "text")
+    if isinstance(kind, types.NumericType):
+        # A float goes through text, so that 39.1 does not become 39.099998.
+        return Stored(
+            column.name,
+            f"CAST({f'CAST({cell} AS STRING)' if isinstance(kind, types.FloatType) else cell} AS DOUBLE)",
+            "number",
+        )
+    if isinstance(kind, types.DateType | types.TimestampType | types.TimestampNTZType):
+        return Stored(column.name, server.dialect.of_any_type["date"].format(cell), "date")
+    if isinstance(kind, types.BooleanType):
+        return Stored(column.name, cell, "boolean")
+    return Stored(column.name, f"CAST({cell} AS STRING)", "text")

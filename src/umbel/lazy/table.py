@@ -1,0 +1,307 @@
+"""What the preparation steps take and give."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.kinds import Kind
+from umbel.core.outline import Outline
+from umbel.lazy import fetching, sql
+from umbel.lazy.embedded import OnDisk
+from umbel.lazy.plans.plan import Operation, Plan, Source, Stage, applied
+from umbel.lazy.query import Field, Query
+from umbel.lazy.remote import Remote
+from umbel.lazy.source_queries import query_of_file, query_of_remote, query_of_table
+from umbel.lazy.statistics import frequencies
+from umbel.report import rows as shown
+from umbel.tables.arrow_types import python_cells
+from umbel.tables.cell_styles import seconds_beside
+from umbel.tables.column_types import folded
+from umbel.tables.sources import Request, spelling_of
+from umbel.tables.table import Table
+
+Held: TypeAlias = Table | OnDisk | Remote
+
+_ROWS_SHOWN = 5
+
+
+class LazyTable:
+    """Rows that are computed when something asks for them, and the plan that a model needs to do the same again."""
+
+    def __init__(self, plan: Plan, sources: Mapping[str, Held]) -> None:
+        self.plan, self.sources = plan, dict(sources)
+        self.written: list[Path | str] = []
+        self._opened: dict[str, Query] = {}
+
+    @property
+    def name(self) -> str:
+        return self.held.name
+
+    @property
+    def held(self) -> Held:
+        """What the rows start from."""
+        return self.sources[self.plan.source.name]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.query.fields)
+
+    def __len__(self) -> int:
+        return self.query.size
+
+    def to_arrow(self) -> Any:
+        return fetching.rows_of(self)
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def head(self, rows: int = 10) -> Any:
+        """The first rows, in a pandas data frame."""
+        return fetching.rows_of(self, max(rows, 1)).slice(0, rows).to_pandas()
+
+    def save(self, file: str | os.PathLike[str], table: str | None = None, replace: bool = False) -> None:
+        """Write the rows to a file, or to a table of a database."""
+        from umbel.lazy.writing import write_table
+
+        self.written = [write_table(self, file, table, replace)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the reading of the sources, and about the last step."""
+        from umbel.lazy.notes import source_notes
+
+        return list(dict.fromkeys([*source_notes(self), *(self.plan.stages[-1].notes if self.plan.stages else ())]))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "rows": len(self),
+            "columns": {name: field.type for name, field in self.query.fields.items()},
+            "preparation": self.accounts,
+            "facts": self.plan.stages[-1].facts if self.plan.stages else {},
+            "notes": self.notes,
+        }
+
+    @property
+    def accounts(self) -> list[str]:
+        return [stage.account for stage in self.plan.stages if stage.account]
+
+    def as_table(self, in_own_units: bool = True) -> Table:
+        """The rows in memory, as an analysis takes them: a scaled column also has its values from before that."""
+        return fetching.table_of(self, in_own_units)
+
+    # The rest is for the steps.
+
+    @cached_property
+    def query(self) -> Query:
+        return self._compiled(self.plan)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(tuple(self.query.fields))
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """As `cluster` would judge them; from a sample if the table is large."""
+        return fetching.kinds_of(self.query)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that the rows come from."""
+        return [path for one in self.sources.values() for path in (one.path, *getattr(one, "other_paths", ())) if path]
+
+    @property
+    def stored_tables(self) -> list[tuple[Path, str]]:
+        """The tables that the rows come from, each with its database file."""
+        sources = self.sources.values()
+        in_memory = [pair for source in sources if isinstance(source, Table) for pair in source.reading.tables]
+        return in_memory + [(file.path, file.table[1]) for file in sources if isinstance(file, OnDisk) and file.table]
+
+    def field(self, name: str) -> Field:
+        """The column that a user means, whose values are about to be used."""
+        field = self.query.fields[self.outline.pick(name)]
+        if field.doubt:
+            raise UmbelError(field.doubt)
+        return field
+
+    def fields(self, names: Iterable[str]) -> list[Field]:
+        return [self.field(name) for name in self.outline.pick_all(names)]
+
+    def numbers(self, names: Sequence[str] | None) -> list[Field]:
+        """The named columns, which must hold numbers; by default, the measurements."""
+        if names is None:
+            fields = [
+                one for one in self.query.fields.values() if not one.aside and self.kinds[one.name] == Kind.MEASUREMENT
+            ]
+            if not fields:
+                raise UmbelError(f"{self.name} has no measurements. Name the columns with --columns.", "columns")
+            return fields
+        fields = self.fields(names)
+        for field in fields:
+            if not field.is_number and self.query.totals([f"COUNT({field.sql})"])[0]:
+                cause = field.remark or f"It holds {field.type}{'s' * (field.type != 'text')}."
+                raise UmbelError(f"Column '{shorten(field.name)}' must hold numbers. {cause}", "columns")
+            if not field.is_number:
+                raise UmbelError(f"Column '{shorten(field.name)}' is blank in every row.", "columns")
+        return fields
+
+    def passed_over(self, names: Sequence[str] | None, but: Iterable[str | None] = ()) -> list[str]:
+        """A note on the numbers that are no measurements, if no columns were named."""
+        reasons = {
+            one.name: "mixed with text" if one.remark else "unclear" if one.doubt else self.kinds[one.name].value
+            for one in self.query.fields.values()
+            if names is None and not one.aside and (one.is_number or "numbers" in one.remark or "decimal" in one.doubt)
+        }
+        known = {self.outline.pick(name) for name in but if name}
+        left = [
+            f"{shorten(name, 30)} ({why})"
+            for name, why in reasons.items()
+            if why != Kind.MEASUREMENT and name not in known
+        ]
+        return [f"Not taken as measurements: {listing(left, 8)}. --columns can name them."] * bool(left)
+
+    def spelling_of(self, name: str, text: str) -> str:
+        """The text as the column spells it, since reading gave one spelling to values that differ in letter case."""
+        field = self.query.fields[name]
+        if field.type != "text":
+            return text
+        alike = f"CASE WHEN LOWER({field.sql}) = LOWER({sql.value(text)}) THEN {field.sql} END"
+        found = [cell for cell, _ in frequencies(self.query, alike, 10) if folded(cell) == folded(text)]
+        return found[0] if len(found) == 1 else text
+
+    def literal_for(self, name: str, text: str, is_equality: bool) -> str | float:
+        """What a text in an expression means beside this column. Beside times or durations it is one more of them."""
+        origin = self.query.fields[name].origin
+        if origin and origin.style.is_duration and self.query.fields[name].is_number:
+            seconds = seconds_beside(origin.example, text)
+            return text if seconds is None else seconds
+        return self.spelling_of(name, text) if is_equality else text
+
+    def expression(self, text: str) -> str:
+        """A user's expression, checked and in Umbel's form."""
+        from umbel.lazy import expressions
+
+        written = expressions.from_user(text, lambda name: self.field(name).name, self.literal_for)
+        try:
+            self.query.types_of([written])
+        except UmbelError as error:
+            remarks = [
+                f" '{shorten(name)}': {remark}"
+                for name in sql.columns_in(written)
+                if (remark := self.field(name).remark)
+            ]
+            raise UmbelError(f"Cannot compute '{shorten(text)}'. {error}{''.join(remarks[:1])}") from None
+        return written
+
+    def condition(self, text: str) -> str:
+        """As `expression`, for one that is true or false."""
+        written = self.expression(text)
+        kind = self.query.types_of([written])[0]
+        if kind != "BOOLEAN" and not (kind == "VARCHAR" and written.startswith('"') and written.endswith('"')):
+            raise UmbelError(f"'{shorten(text)}' is not a condition: it is neither true nor false.")
+        return f"({written})" if kind == "BOOLEAN" else f"CAST({written} AS BOOLEAN)"
+
+    def free_name(self, name: str, taken: Iterable[str] = ()) -> str:
+        """A name for a new column."""
+        return free_name(name, [*self.query.fields, *taken])
+
+    def preview(self, operations: Iterable[Operation]) -> Query:
+        """The query that these would give."""
+        query = self.query
+        for operation in operations:
+            query = applied(operation, query, self._compiled)
+        return query
+
+    def then(self, stage: Stage) -> "LazyTable":
+        following = LazyTable(Plan(source=self.plan.source, stages=[*self.plan.stages, stage]), self.sources)
+        following._opened, following.query = self._opened, self.preview(stage.operations)
+        return following
+
+    def record_call(self, step: str, options: Mapping[str, Any]) -> None:
+        """Keeps the options of the step that made the last stage, if they are plain data."""
+        if self.plan.stages and (last := self.plan.stages[-1]).step == step and last.options is None:
+            with suppress(TypeError):
+                plain = json.loads(json.dumps(dict(options), default=os.fspath))
+                self.plan = Plan(
+                    source=self.plan.source, stages=[*self.plan.stages[:-1], last.model_copy(update={"options": plain})]
+                )
+
+    def beside(self, other: "LazyTable") -> tuple["LazyTable", "LazyTable"]:
+        """Both tables with the sources of both, so that this one's next stage can hold the other's plan."""
+        sources, opened, names = dict(self.sources), dict(self._opened), {}
+        for name, source in other.sources.items():
+            names[name] = next((own for own, one in sources.items() if one is source), None) or free_name(name, sources)
+            sources[names[name]] = source
+            if name in other._opened:
+                opened.setdefault(names[name], other._opened[name])
+        first = LazyTable(self.plan, sources)
+        second = LazyTable(other.plan.changed(lambda one: one.model_copy(update={"name": names[one.name]})), sources)
+        first._opened = second._opened = opened
+        first.query, second.query = self.query, other.query
+        return first, second
+
+    @classmethod
+    def opened(
+        cls, held: Held, name: str, reading: Mapping[str, Any], made_by: str | None = None, rows: Any = None
+    ) -> "LazyTable":
+        query = _query_of(held, reading)
+        types = {field.name: field.type for field in query.fields.values()}
+        path = str(held.path) if held.path else None
+        choices = held.reading.choices if isinstance(held, Table) else {}
+        spelled: dict[str, str] = {key: choices[key] for key in ("separator", "decimal", "dates") if key in choices}
+        source = Source(
+            name=name, types=types, path=path, reading=dict(reading), made_by=made_by, spelled=spelled, rows=rows
+        )
+        if made_by and (plan := getattr(held, "preparation", None)) and plan.source.earlier:
+            source = source.model_copy(update={"earlier": plan.source.earlier, "subjects": plan.source.subjects})
+        table = cls(Plan(source=source), {name: held})
+        table._opened[name] = query
+        return table
+
+    def _compiled(self, plan: Plan) -> Query:
+        if (name := plan.source.name) not in self._opened:
+            self._opened[name] = _query_of(self.sources[name], plan.source.reading)
+        query = self._opened[name]
+        for operation in (one for stage in plan.stages for one in stage.operations):
+            query = applied(operation, query, self._compiled)
+        return query
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def __rich__(self) -> Any:
+        return shown.in_terminal(self.summary, self._first_cells())
+
+    def __repr__(self) -> str:
+        from umbel.report.terminal import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return shown.in_notebook(self.summary, self._first_cells())
+
+    def _first_cells(self) -> dict[str, list[Any]]:
+        rows = fetching.rows_of(self, _ROWS_SHOWN)
+        return {name: python_cells(rows[name]) for name in rows.column_names}
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """The name, or else the first of name_2, name_3... that differs from every taken one by more than letter case."""
+    folded = {one.casefold() for one in taken}
+    return next(
+        one
+        for one in (name, *(f"{name}_{number}" for number in range(2, len(folded) + 2)))
+        if one.casefold() not in folded
+    )
+
+
+def _query_of(held: Held, reading: Mapping[str, Any]) -> Query:
+    if isinstance(held, Remote):
+        return query_of_remote(held)
+    return query_of_table(held) if isinstance(held, Table) else query_of_file(held, spelling_of(Request(**reading)))

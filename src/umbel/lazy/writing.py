@@ -1,0 +1,90 @@
+"""Writes a lazy table to a file or a database, a batch at a time."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError
+from umbel.core.output import check_database, check_targets, is_one_of, write_together
+from umbel.core.provenance import files_behind
+from umbel.lazy.output import Output
+from umbel.lazy.servers.addresses import is_postgresql, postgresql_at
+from umbel.tables import writers
+from umbel.tables.cell_forms import Destination
+from umbel.tables.database_writers import ENDINGS, system_of, write_into
+from umbel.tables.sources import path_of
+
+if TYPE_CHECKING:
+    from umbel.lazy.table import LazyTable
+
+_FORMATS = {".csv": "csv", ".txt": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
+
+
+def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) -> str:
+    """Raises for a place and options that do not go together."""
+    if is_postgresql(place):
+        if not into:
+            raise UmbelError("A table on a server needs a name. The step write takes it as --into.", "into")
+        return "PostgreSQL"
+    path = path_of(place) or Path(place)
+    found = (_FORMATS | ENDINGS).get(path.suffix.lower())
+    if not found:
+        raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(_FORMATS | ENDINGS)}.", "out")
+    if found in ENDINGS.values() and not into:
+        raise UmbelError(f"A table in {path.name} needs a name. The step write takes it as --into.", "into")
+    if found not in ENDINGS.values() and into:
+        raise UmbelError("--into applies only to a database.", "into")
+    return found
+
+
+def write_table(table: "LazyTable", file: str | os.PathLike[str], into: str | None, replace: bool) -> Path | str:
+    file_format, query = format_of(file, into, replace), table.query
+    progress.stage("Writing the rows")
+    if into and file_format == "PostgreSQL":
+        server = postgresql_at(file)
+        check_database(server.title)
+        server.check_names(table.columns)
+        if query.server and query.server.title == server.title:
+            terms = Output(query, "PostgreSQL").in_place()
+            columns = ", ".join(f"umbel_{place} AS {server.dialect.quote(name)}" for place, name in enumerate(terms))
+            query.server.create(
+                into, f"SELECT {columns} FROM ({query.native(query.ordered(terms))}) AS umbel_rows", replace
+            )
+        else:
+            output = _output(table, "PostgreSQL")
+            server.upload(into, output.batches(), output.forms, replace)
+        return f"the table {into}"
+    path = path_of(file) or Path(file)
+    if into:
+        check_targets(path.parent, [path.name], ())
+        refuse_own_source(table, path, into)
+        output = _output(table, system_of(path))
+        write_into(output.batches(), output.forms, path, into, replace)
+    else:
+        write_together(path.parent, {path.name: lambda to: write_file(table, file_format, to)}, files_behind(table))
+    return path
+
+
+def _output(table: "LazyTable", destination: Destination) -> Output:
+    if table.query.server:
+        table.query.announce(len(table))
+    return Output(table.query, destination)
+
+
+def write_file(table: "LazyTable", file_format: str, path: Path) -> None:
+    if file_format == "geojson":
+        from umbel.tables.maps import write_geojson
+
+        write_geojson(table.as_table(in_own_units=False), table.to_arrow(), path)
+        return
+    if file_format == "xlsx":
+        writers.check_size(len(table), len(table.columns), file_format)
+    output = _output(table, writers.DESTINATIONS[file_format])
+    writers.write_batches(output.batches(), output.forms, file_format, path)
+
+
+def refuse_own_source(table: "LazyTable", path: Path, into: str) -> None:
+    """The tables under a query or a view count too."""
+    if is_one_of(path, [file for file, name in table.stored_tables if name.casefold() == into.casefold()]):
+        raise UmbelError(f"Writing the table {into} would replace the input. Choose another --into.", "into")

@@ -1,0 +1,177 @@
+"""The fitted forms of the classifiers. Each is plain data, and gives every row's chance of every class."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from scipy.special import softmax
+
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.auto.model import Space
+from umbel.methods.explain.ripper import RuleList
+from umbel.methods.explain.rules import Condition
+from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.rows import Rows
+from umbel.methods.screening.scales import Scale
+
+
+class _Fitted(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class _Classifier(_Fitted):
+    def has_no_evidence(self, data: Data) -> Bools:
+        """For each row, whether it lacks all that the classifier goes by."""
+        return np.asarray(np.isnan(data.values).all(axis=1) & (data.codes < 0).all(axis=1))
+
+
+def _lacks_all(data: Data, conditions: list[Condition]) -> Bools:
+    """Whether a row lacks every measurement that these test, or if they test none, every category."""
+    columns = sorted({one.column for one in conditions})
+    measurements = [column for column in columns if column < data.values.shape[1]]
+    return np.asarray(np.isnan(data.cells()[:, measurements or columns]).all(axis=1) & bool(columns))
+
+
+def scaled(data: Data, scales: list[Scale]) -> Data:
+    return Data(Space(tuple(scales)).scaled(data.values), data.codes, data.levels)
+
+
+def shares_of(tallies: list[list[float]]) -> Floats:
+    """As if each had one more row, shared as all the rows are."""
+    counts = np.array(tallies)
+    counts = counts + counts.sum(axis=0) / counts.sum()
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def decided(chances: Floats, costs: Floats) -> Ints:
+    """The class of least expected cost. `costs` has a row for each true class."""
+    return np.asarray((chances @ costs).argmin(axis=1))
+
+
+class Densities(_Classifier):
+    """Components of a mixture, each of one class."""
+
+    kind: Literal["densities"] = "densities"
+    scales: list[Scale]
+    weights: list[PositiveFloat]
+    means: list[list[float]]
+    covariances: list[list[PositiveFloat]] | list[list[list[float]]]
+    shares: list[list[PositiveFloat]]
+    degrees: Annotated[float, Field(gt=2)] | None
+    owners: list[NonNegativeInt]
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        weights, means, covariances, shares = map(np.array, (self.weights, self.means, self.covariances, self.shares))
+        size, width = len(weights), data.values.shape[1]
+        # The kernel checks no bounds.
+        if (means.shape, shares.shape, len(self.scales)) != ((size, width), (size, sum(data.levels)), width) or (
+            covariances.shape not in ((size, width), (size, width, width))
+        ):
+            raise ValueError("the components do not match the columns")
+        mixture = Mixture(weights, means, covariances, shares, self.degrees or np.inf)
+        return np.asarray(Rows(scaled(data, self.scales)).scores(mixture).posteriors @ np.eye(classes)[self.owners])
+
+
+class Node(_Fitted):
+    tally: list[NonNegativeFloat]  # of each class
+    condition: Condition | None = None
+    blank_meets: bool | None = False  # None if too few blanks came here to tell, so a blank goes both ways
+    children: tuple[int, int] = (0, 0)  # for the rows that meet the condition, and for the others
+
+
+class Tree(_Classifier):
+    kind: Literal["tree"] = "tree"
+    nodes: Annotated[list[Node], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _leads_down(self) -> Self:
+        if any(
+            one.condition and not at < min(one.children) <= max(one.children) < len(self.nodes)
+            for at, one in enumerate(self.nodes)
+        ):
+            raise ValueError("its branches do not lead down")
+        return self
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        """A row that goes both ways is shared as the training rows were (Quinlan 1993)."""
+        cells, shares = data.cells(), shares_of([one.tally for one in self.nodes])
+        chances, reached = np.zeros((len(cells), shares.shape[1])), {0: (np.arange(len(cells)), np.ones(len(cells)))}
+        for place, node in enumerate(self.nodes):
+            rows, parts = reached.pop(place)
+            if not node.condition:
+                chances[rows] += parts[:, None] * shares[place]
+                continue
+            own, sizes = cells[rows, node.condition.column], [sum(self.nodes[child].tally) for child in node.children]
+            of_a_blank = sizes[0] / (sum(sizes) or 1) if node.blank_meets is None else float(node.blank_meets)
+            meeting = np.where(np.isnan(own), of_a_blank, node.condition.holds(own))
+            for child, share in zip(node.children, (meeting, 1 - meeting), strict=True):
+                reached[child] = rows[share > 0], (parts * share)[share > 0]
+        return chances
+
+    def has_no_evidence(self, data: Data) -> Bools:
+        """Such as a row that cannot answer the first question, nor any about a measurement."""
+        first, lacks = self.nodes[0], super().has_no_evidence(data)
+        if not first.condition or first.blank_meets is not None:
+            return lacks
+        conditions = [node.condition for node in self.nodes if node.condition]
+        return np.asarray(lacks | (_lacks_all(data, [first.condition]) & _lacks_all(data, conditions)))
+
+
+class Network(_Classifier):
+    """One hidden layer of rectified units."""
+
+    kind: Literal["network"] = "network"
+    scales: list[Scale]
+    hidden: list[list[float]]  # a row for each input, and last the biases
+    output: list[list[float]]  # likewise; a column for each class
+
+    @staticmethod
+    def inputs(data: Data, scales: list[Scale]) -> Floats:
+        values = scaled(data, scales).values
+        return np.hstack([np.clip(np.nan_to_num(values), -6, 6), np.isnan(values), data.indicators()])
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        hidden, output = np.array(self.hidden), np.array(self.output)
+        units = np.maximum(self.inputs(data, self.scales) @ hidden[:-1] + hidden[-1], 0)
+        return np.asarray(softmax(units @ output[:-1] + output[-1], axis=1))
+
+
+class Rules(_Classifier):
+    kind: Literal["rules"] = "rules"
+    rules: RuleList
+    tallies: list[list[NonNegativeFloat]]  # of the rows that each rule takes, and last of the rest
+
+    def as_decided(self, costs: Floats) -> RuleList:
+        *labels, default = decided(shares_of(self.tallies), costs).tolist()
+        return RuleList([(rule, label) for (rule, _), label in zip(self.rules.rules, labels, strict=True)], default)
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        return np.asarray(shares_of(self.tallies)[self.rules.first_met(data.cells())])
+
+    def has_no_evidence(self, data: Data) -> Bools:
+        """A row that meets no rule for want of values is not like the rest."""
+        meets_none = self.rules.first_met(data.cells()) == len(self.rules.rules)
+        conditions = [one for rule, _ in self.rules.rules for one in rule]
+        return np.asarray(super().has_no_evidence(data) | (meets_none & _lacks_all(data, conditions)))
+
+
+Member: TypeAlias = Densities | Tree | Network | Rules
+
+
+class Vote(_Classifier):
+    """The mean chance counts as half a vote, to settle ties."""
+
+    kind: Literal["vote"] = "vote"
+    members: Annotated[list[Annotated[Member, Field(discriminator="kind")]], Field(min_length=1)]
+
+    def chances(self, data: Data, classes: int) -> Floats:
+        each = np.array([one.chances(data, classes) for one in self.members])
+        return np.asarray(
+            (np.eye(classes)[each.argmax(axis=2)].sum(axis=0) + each.mean(axis=0) / 2) / (len(each) + 0.5)
+        )
+
+    def has_no_evidence(self, data: Data) -> Bools:
+        return np.asarray(np.all([member.has_no_evidence(data) for member in self.members], axis=0))
+
+
+Classifier: TypeAlias = Annotated[Member | Vote, Field(discriminator="kind")]

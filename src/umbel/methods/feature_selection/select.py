@@ -1,0 +1,210 @@
+"""Chooses columns: by their ranks, or by a search. Unless it is given, the evidence sets their number."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from umbel.core.arrays import Bools, Floats
+from umbel.core.errors import UmbelError, counted
+from umbel.core.selecting import UNSUPERVISED, Selecting
+from umbel.methods.compiling import serial_blas
+from umbel.methods.examples import Examples
+from umbel.methods.feature_selection import searches
+from umbel.methods.feature_selection.filters import OF_TABLES, Contingency, Correlations, JointTables, coded
+from umbel.methods.feature_selection.relief import relief_weights
+from umbel.methods.feature_selection.searches import Search, Subset
+from umbel.methods.feature_selection.unsupervised import ClusterWrapper
+from umbel.methods.feature_selection.wrappers import Accuracy
+
+MOST_COLUMNS_CLUSTERED = 300
+_FALSE_ALARMS = 0.05
+_CHEAP_TRIALS, _CHEAP_FITS = 1000, 250
+_PATIENCE, _LARGEST_AT_RANDOM, _OUTER_FOLDS = 4, 12, 3
+_ROWS_FOR_BAYES, _ROWS_FOR_MODELS, _ROWS_FOR_CLUSTERS = 20_000, 3000, 1000
+_ROWS_FOR_TABLES, _ROWS_FOR_RELIEF, _RELIEF_QUERIES = 100_000, 50_000, 5000
+
+
+@dataclass(frozen=True)
+class Choice:
+    kept: Subset  # empty if no column is of use
+    scores: Floats  # of each column alone
+    ranking: list[int]
+    rows: int  # that the criterion saw
+    records: dict[Subset, float] = field(default_factory=dict)  # the best subset of each size, the smallest first
+    trials: int = 0
+    baseline: float | None = None  # the accuracy with no column
+    is_balanced: bool = False  # in the accuracy, each class counted alike
+    clusters: int | None = None
+
+
+def choose(examples: Examples, how: Selecting) -> Choice:
+    """`how` is settled."""
+    if how.keep and how.keep > examples.width:
+        raise UmbelError(f"Cannot keep {how.keep:,} of {counted(examples.width, 'column')}.", "keep")
+    with serial_blas():
+        if how.criterion in UNSUPERVISED:
+            return _for_clusters(examples.sample(_ROWS_FOR_CLUSTERS, how.seed), how)
+        if how.criterion == "accuracy":
+            return _by_accuracy(sample_for_accuracy(examples, how), how)
+        if how.criterion == "relief":
+            examples = examples.sample(_ROWS_FOR_RELIEF, how.seed)
+            scores = relief_weights(examples, how.neighbours, _RELIEF_QUERIES, how.seed)
+            return _ranked(scores, above_noise(scores), how, len(examples))
+        return _by_filter(examples if how.search == "rank" else examples.sample(_ROWS_FOR_TABLES, how.seed), how)
+
+
+def sample_for_accuracy(examples: Examples, how: Selecting) -> Examples:
+    return examples.sample(_ROWS_FOR_BAYES if how.model == "bayes" else _ROWS_FOR_MODELS, how.seed)
+
+
+def nested_accuracy(examples: Examples, how: Selecting) -> float | None:
+    """Each third of the rows is scored by the columns that the search chooses without it. None if they are too few.
+
+    The search's own best score is the luckiest of many, and is high even on noise.
+    """
+    examples = sample_for_accuracy(examples, how)
+    folds = examples.folds(_OUTER_FOLDS, how.seed + 1)
+    if len(np.unique(folds)) < _OUTER_FOLDS:
+        return None
+    with serial_blas():
+        outer = Accuracy(examples, how.model, _OUTER_FOLDS, how.seed, how.balance, folds)
+        inner, total = replace(how, balance="yes" if outer.is_balanced else "no"), 0.0
+        for is_held in (folds == fold for fold in range(_OUTER_FOLDS)):
+            total += outer.hits(_by_accuracy(examples.rows(~is_held), inner).kept, is_held)
+    return total
+
+
+def above_noise(weights: Floats) -> Bools:
+    """Useless columns scatter around 0, so the lowest ReliefF weight shows how high they can get."""
+    return np.asarray(weights > max(-weights.min(), weights.max() / 10, 1e-12))
+
+
+def tables_of(examples: Examples) -> list[Contingency]:
+    return [Contingency.of(coded(examples, one), examples.classes, examples.weights) for one in range(examples.width)]
+
+
+def _ranked(scores: Floats, useful: Bools, how: Selecting, rows: int) -> Choice:
+    ranking = np.argsort(_sign(how) * -np.round(scores, 12), kind="stable").tolist()
+    kept = ranking[: how.keep] if how.keep else np.flatnonzero(useful).tolist()
+    return Choice(tuple(sorted(kept)), scores, ranking, rows)
+
+
+def _sign(how: Selecting) -> int:
+    return -1 if how.criterion == "entropy" else 1
+
+
+def _by_filter(examples: Examples, how: Selecting) -> Choice:
+    criterion = str(how.criterion)
+    if criterion in OF_TABLES:
+        scores, p = np.array([(getattr(table, criterion), table.p) for table in tables_of(examples)]).T
+    else:
+        scores, p = (correlations := Correlations(examples)).with_target.T
+    alone = _ranked(scores, p < _FALSE_ALARMS / len(p), how, len(examples))
+    if how.search == "rank":
+        return alone
+    # A category with nearly a value for each row fits any classes, and would be in every subset.
+    usable = np.flatnonzero([not _is_too_fine(examples, place, p[place]) for place in range(examples.width)])
+    if (how.keep or 1) <= len(usable) < examples.width:
+        found = _by_filter(examples.columns(usable), how)
+        records = {tuple(usable[list(subset)].tolist()): score for subset, score in found.records.items()}
+        return replace(alone, kept=tuple(usable[list(found.kept)].tolist()), records=records, trials=found.trials)
+    if criterion not in OF_TABLES:
+        return _searched(alone, how, correlations.merit, correlations.merit, 0.0 if alone.kept else np.inf)
+    joint = JointTables(examples)
+    # These scores only grow with each column, so the size comes from the evidence that a subset's table holds.
+    # Each column was picked from many, which has a price too.
+    return _searched(
+        alone,
+        how,
+        lambda subset: _sign(how) * getattr(joint.table(subset), criterion),
+        lambda one: joint.table(one).evidence - len(one) * (1 + np.log(examples.width)),
+        0.0,
+    )
+
+
+def _is_too_fine(examples: Examples, place: int, p: float) -> bool:
+    if not examples.is_category[place]:
+        return False
+    levels = len(np.unique(examples.values[:, place]))
+    return bool(levels > max(len(examples) / 10, 20) or (levels > 20 and p > _FALSE_ALARMS))
+
+
+def _by_accuracy(examples: Examples, how: Selecting) -> Choice:
+    accuracy = Accuracy(examples, how.model, how.folds, how.seed, how.balance)
+    scores, bar = np.array([accuracy((one,)) for one in range(examples.width)]), accuracy.baseline
+    luck = accuracy.error_of(bar) * (
+        0.5 + np.sqrt(2 * np.log(examples.width))
+    )  # The best of many noise columns has this.
+    alone = _ranked(scores, scores > bar + luck, how, len(examples))
+    found = (
+        alone
+        if how.search == "rank"
+        else _searched(alone, how, accuracy, None, bar + luck - accuracy.error_of(bar), accuracy.error_of)
+    )
+    return replace(found, baseline=bar, is_balanced=accuracy.is_balanced)
+
+
+def _searched(
+    alone: Choice,
+    how: Selecting,
+    criterion: Callable[[Subset], float],
+    worth: Callable[[Subset], float] | None,
+    worth_of_none: float,
+    slack: Callable[[float], float] = lambda _: 0.0,
+) -> Choice:
+    """The fewest columns whose worth, by default their score, is within the slack of the best."""
+    width = len(alone.scores)
+    search, worths = Search(criterion, width), dict[Subset, float]({(): worth_of_none})
+
+    def chosen() -> Subset:
+        subsets = [(), *(search.records[size] for size in sorted(search.records))]
+        worths.update({one: (worth or search.score)(one) for one in subsets if one not in worths})
+        best = max(worths[one] for one in subsets)
+        return next(one for one in subsets if worths[one] >= best - slack(best))
+
+    def is_enough() -> bool:
+        is_cheap = len(search.scores) < (_CHEAP_TRIALS if how.model == "bayes" else _CHEAP_FITS)
+        return not how.keep and not is_cheap and len(search.records) >= len(chosen()) + _PATIENCE
+
+    _run(search, how, width, is_enough, chosen)
+    records = {one: _sign(how) * search.scores[one] for _, one in sorted(search.records.items())}
+    kept = search.records[how.keep] if how.keep else chosen()
+    return Choice(kept, alone.scores, alone.ranking, alone.rows, records, len(search.scores))
+
+
+def _run(
+    search: Search, how: Selecting, width: int, is_enough: Callable[[], bool], chosen: Callable[[], Subset]
+) -> None:
+    add, drop = {"forward": (1, 0), "backward": (0, 1), "floating-backward": (0, 1)}.get(
+        str(how.search), (how.add, how.drop)
+    )
+    size = how.keep or (width if add > drop else 1)
+    if (width * size if how.keep and add > drop else (add < drop) * (width**2 - size**2) // 2) > searches.MOST_TRIALS:
+        raise searches.too_many_trials()
+    if how.search == "random":
+        sizes = range(size, size + 1) if how.keep else range(1, min(width, _LARGEST_AT_RANDOM) + 1)
+        search.at_random(sizes, how.trials, how.seed)
+    elif how.search in ("floating", "floating-backward", "adaptive"):
+        search.floating(size, add > drop, is_enough)
+        if how.search == "adaptive":
+            search.adaptive(how.keep or len(chosen()) or 1)
+    else:
+        search.stepwise(size, add, drop, is_enough)
+
+
+def _for_clusters(examples: Examples, how: Selecting) -> Choice:
+    if examples.width > MOST_COLUMNS_CLUSTERED or examples.is_category.any():
+        raise UmbelError(
+            f"Selecting for clusters takes up to {MOST_COLUMNS_CLUSTERED} columns, all numbers.", "columns"
+        )
+    wrapper = ClusterWrapper(examples, str(how.criterion), how.k, how.seed)
+    singles, path, worthy = wrapper.forward(1 if how.search == "rank" else how.keep)
+    scores = np.array([one.score for one in singles])
+    alone = _ranked(scores, scores > 0, how, len(examples))
+    if how.search == "rank":
+        return alone
+    best = path[size - 1] if (size := how.keep or worthy) else None
+    records, trials = {one.subset: one.score for one in path}, wrapper.trials
+    kept, clusters = (best.subset, best.memberships.shape[1]) if best else ((), None)
+    return Choice(kept, scores, alone.ranking, len(examples), records, trials, clusters=clusters)

@@ -1,0 +1,108 @@
+"""Dy and Brodley's wrapper: add the column whose mixture scores best, while the clusters get better."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from umbel.core import progress
+from umbel.core.arrays import Floats
+from umbel.estimators.gaussian_mixture import GaussianMixture
+from umbel.methods.examples import Examples
+from umbel.methods.feature_selection.searches import Subset
+from umbel.methods.screening.scales import fit_scale
+
+_MOST_CLUSTERS, _PATIENCE, _MOST_OFFERED, _LARGEST, _STARTS = 10, 2, 12, 10, 4
+_RIDGE = 0.01  # on z-scores; without it a rounded value would make a perfect cluster
+_LEAST_GAIN = {"separability": 0.01, "likelihood": 0.002}  # a share; nats for each row
+
+
+@dataclass(frozen=True)
+class Found:
+    subset: Subset
+    memberships: Floats  # row, cluster
+    score: float
+
+
+class ClusterWrapper:
+    def __init__(self, examples: Examples, criterion: str, k: int | None, seed: int) -> None:
+        columns = [np.where(np.isfinite(column), column, np.nan) for column in examples.values.T]
+        self._values = np.column_stack([fit_scale(column).apply(column) for column in columns])
+        self._weights, self._criterion, self._k, self._seed = examples.weights, criterion, k, seed
+        self.trials = 0
+
+    def clustered(self, subset: Subset, fewest: int, starts: int = 1) -> Found:
+        self.trials += 1
+        values, least, worse = self._values[:, subset], np.inf, 0
+        best: Floats = np.ones((len(values), 1))
+        usable = ~np.isnan(values).all(axis=0) & (np.nan_to_num(values) != 0).any(axis=0)
+        sizes = [self._k] if self._k else range(fewest, _MOST_CLUSTERS + 1)
+        for k in (one for one in sizes if usable.any() and one <= len(values)):
+            mixture = GaussianMixture(k, reg_covar=_RIDGE, n_init=starts, max_iter=30, random_state=self._seed)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                mixture.fit(values[:, usable], sample_weight=self._weights)
+            if (bic := mixture.bic(values[:, usable], sample_weight=self._weights)) < least:
+                best, least, worse = mixture.predict_proba(values[:, usable]), bic, 0
+            elif (worse := worse + 1) == _PATIENCE:
+                break
+        return Found(subset, best, self._score(subset, best))
+
+    def forward(self, size: int | None) -> tuple[list[Found], list[Found], int]:
+        """Each column alone; the best subset of each size; and how many of those were worth their last column."""
+        width, path, worthy = self._values.shape[1], list[Found](), 0
+        alone: list[Found] = []
+        offered = list(range(width))
+        while len(path) < (size or min(width, _LARGEST)) and (size or len(path) < worthy + 2):
+            progress.stage(f"Clustering subsets of {len(path) + 1} columns")
+            subset = path[-1].subset if path else ()
+            fewest = max(path[-1].memberships.shape[1] - 1, 1) if path else 1
+            tried = {one: self.clustered(tuple(sorted((*subset, one))), fewest) for one in offered}
+            alone = alone or list(tried.values())
+            best, *offered = sorted(tried, key=lambda one: -round(tried[one].score, 9))
+            # One start can rank the columns, but a poor one would add a cluster and pass for a gain.
+            path.append(self.clustered(tried[best].subset, fewest, _STARTS))
+            # Once every column has been tried beside the first, only the more promising stay in the race.
+            offered = offered[: max(_MOST_OFFERED, (size or 0) - len(path)) if len(path) > 1 else None]
+            if self._is_better(path[-1], path[worthy - 1] if worthy else None):
+                worthy = len(path)
+        return alone, path, worthy
+
+    def _is_better(self, new: Found, old: Found | None) -> bool:
+        """More columns always score otherwise, so each clustering is scored in both subsets."""
+        if old is None or new.memberships.shape[1] == 1:
+            return bool(new.memberships.shape[1] > 1)
+        crossed = self._score(old.subset, new.memberships), self._score(new.subset, old.memberships)
+        if self._criterion == "separability":
+            return new.score * crossed[0] > old.score * crossed[1] * (1 + _LEAST_GAIN[self._criterion])
+        return new.score + crossed[0] > old.score + crossed[1] + _LEAST_GAIN[self._criterion]
+
+    def _score(self, subset: Subset, memberships: Floats) -> float:
+        """trace(Sw⁻¹ Sb), or what the mixture gains over one Gaussian in BIC's likelihood for each row."""
+        values, masses = np.nan_to_num(self._values[:, subset]), memberships * self._weights[:, None]
+        masses = masses[:, masses.sum(axis=0) > 1e-9 * masses.sum()]
+        if masses.shape[1] == 1:
+            return 0.0
+        total, shares, ridge = masses.sum(), masses.sum(axis=0) / masses.sum(), _RIDGE * np.eye(len(subset))
+        means = masses.T @ values / masses.sum(axis=0)[:, None]
+        covariances = np.array([_covariance(values, mass) + ridge for mass in masses.T])
+        if self._criterion == "separability":
+            return float(np.trace(np.linalg.solve(np.tensordot(shares, covariances, 1), _covariance(means, shares))))
+        parts = zip(shares, means, covariances, strict=True)
+        mixed = np.logaddexp.reduce([np.log(share) + _log_density(values, mean, one) for share, mean, one in parts])
+        single = _log_density(values, shares @ means, _covariance(values, self._weights) + ridge)
+        parameters = (len(shares) - 1) * (len(subset) + 1) * (len(subset) + 2) / 2
+        return float((self._weights @ (mixed - single) - parameters * np.log(total) / 2) / total)
+
+
+def _covariance(values: Floats, weights: Floats) -> Floats:
+    return np.atleast_2d(np.cov(values.T, aweights=weights, ddof=0))
+
+
+def _log_density(values: Floats, mean: Floats, covariance: Floats) -> Floats:
+    """Less its constant."""
+    factor = np.linalg.cholesky(covariance)
+    return np.asarray(
+        -(np.linalg.solve(factor, (values - mean).T) ** 2).sum(axis=0) / 2 - np.log(np.diag(factor)).sum()
+    )

@@ -1,0 +1,101 @@
+"""O-Cluster (Milenova and Campos 2002): cuts along the columns, at valleys of their histograms."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import chdtri
+
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.flat.density import without_small
+from umbel.methods.flat.scoring import with_background
+from umbel.methods.flat.types import Found, Node, Tuning
+
+_BATCH, _MOST_LEAVES, _FEWEST_BINS, _MOST_BINS, _LEVEL = 50_000, 20, 4, 200, 0.05
+
+
+@dataclass
+class _Branch:
+    rows: Ints
+    cut: tuple[int, str, float | tuple[int, ...]] | None = None
+    children: list["_Branch"] = field(default_factory=list)
+    is_final: bool = False
+
+
+def valley(cells: Floats, sensitivity: float, columns: int) -> tuple[float, float] | None:
+    """The density and the centre of the lowest valley that differs from the peaks on both its sides.
+
+    The published test is of one valley. Here it allows for all that are looked at, or noise would be cut.
+    """
+    distinct = np.unique(cells)
+    if len(distinct) < 2:
+        return None
+    # A bin holds a whole number of the steps in which the values are rounded, or some would be empty for that alone.
+    unit, scott = float(np.diff(distinct).min()), 3.49 * cells.std() * len(cells) ** (-1 / 3)
+    width = unit * math.ceil(np.clip(scott, np.ptp(cells) / _MOST_BINS, np.ptp(cells) / _FEWEST_BINS) / unit)
+    start = distinct[0] - unit / 2
+    counts = np.bincount(((cells - start) / width).astype(np.intp)).astype(float)
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    statistics = np.square(peaks - counts) / np.maximum(peaks + counts, 1)
+    looked_at = columns * max(int(((counts[1:-1] < counts[:-2]) & (counts[1:-1] <= counts[2:])).sum()), 1)
+    is_real = (statistics >= chdtri(1, _LEVEL / looked_at)) & (peaks > (1 - sensitivity) * counts.mean() / 2)
+    if not is_real.any():
+        return None
+    lowest = np.flatnonzero(is_real & (counts == counts[is_real].min()))
+    run = max(np.split(lowest, np.flatnonzero(np.diff(lowest) > 1) + 1), key=len)
+    return float(counts[run[0]] / peaks[run[0]]), float(start + width * (run.mean() + 0.5))
+
+
+def _halves(
+    rows: Floats, measured: int, sensitivity: float, random: np.random.Generator
+) -> tuple[Bools, list[tuple[int, str, float | tuple[int, ...]]]] | None:
+    valleys = [
+        (found, column) for column in range(measured) if (found := valley(rows[:, column], sensitivity, measured))
+    ]
+    if valleys:
+        (_, centre), column = min(valleys)
+        return rows[:, column] <= centre, [(column, "<=", centre), (column, ">", centre)]
+    tallies = [np.bincount(codes.astype(np.intp)) for codes in rows[:, measured:].T]
+    common = [int((own > (1 - sensitivity) * len(rows) / np.count_nonzero(own)).sum()) for own in tallies]
+    if max(common, default=0) < 2:
+        return None
+    place = int(np.argmax(common))
+    first, second, *others = np.argsort(-tallies[place], kind="stable")[: np.count_nonzero(tallies[place])].tolist()
+    sides = random.integers(2, size=len(others))
+    levels = [
+        tuple(sorted([own, *np.compress(sides == side, others).tolist()])) for side, own in enumerate((first, second))
+    ]
+    return np.isin(rows[:, measured + place], levels[0]), [(measured + place, "in", own) for own in levels]
+
+
+def by_cuts(points: Floats, levels: tuple[int, ...], tuning: Tuning, seed: int) -> Found:
+    """The last columns are the codes of categories with so many levels. k is the most leaves."""
+    rows, random = points[:_BATCH], np.random.default_rng(seed)
+    leaves = [root := _Branch(np.arange(len(rows)))]
+    while len(leaves) < (tuning.k or _MOST_LEAVES) and (open_ones := [one for one in leaves if not one.is_final]):
+        leaf = max(open_ones, key=lambda one: len(one.rows))
+        leaf.is_final = True
+        if found := _halves(rows[leaf.rows], rows.shape[1] - len(levels), tuning.sensitivity, random):
+            leaf.children = [
+                _Branch(leaf.rows[side], cut) for side, cut in zip((found[0], ~found[0]), found[1], strict=True)
+            ]
+            leaves = [*(one for one in leaves if one is not leaf), *leaf.children]
+    labels: Ints = np.zeros(len(rows), np.intp)
+    for label, leaf in enumerate(leaves):
+        labels[leaf.rows] = label
+    scoring = with_background(rows, levels, labels)
+    wins = np.bincount(scoring.logs(rows).argmax(axis=1), minlength=len(leaves) + 1)[:-1]
+    scoring = scoring.only(
+        np.flatnonzero(wins >= (min(tuning.least_cluster(len(rows)), wins.max()) if scoring.background else 1))
+    )
+    scored = scoring.logs(rows).argmax(axis=1)
+
+    def nodes(branch: _Branch, depth: int) -> list[Node]:
+        below = (node for child in branch.children for node in nodes(child, depth + 1))
+        return [Node(depth, branch.rows, branch.cut, not branch.children), *below]
+
+    labels = without_small(np.where(scored < len(scoring.weights), scored, -1), 0)
+    parameters = {"sensitivity": tuning.sensitivity, "leaves": len(leaves)}
+    return Found(
+        labels, parameters, np.empty((0, rows.shape[1])), np.empty(0, np.intp), scoring=scoring, tree=nodes(root, 0)
+    )

@@ -1,0 +1,56 @@
+"""The ensemble that follows selection, and the choice of k."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.methods.graphs import affinities, k_means, nearest_others, spectral_labels
+from umbel.methods.metrics.agreement import normalised_information
+from umbel.methods.mixture.model import Data
+from umbel.methods.multiview.consensus import consensus
+from umbel.methods.multiview.embedding import evening, has
+from umbel.methods.multiview.selection import quick_discovery
+
+_POWERS, _NEIGHBOURS, _MOST_AXES, _BLUR = (0.25, 0.5), (6, 10, 25), 12, 0.4
+
+
+def joined(views: Sequence[Floats], power: float) -> Floats:
+    return np.hstack([view * evening(view, power) for view in views])
+
+
+def by_neighbours(points: Floats, k: int, seed: int, count: int = 10) -> Ints:
+    """Spectral clustering; -1 for a subject that has no point."""
+    labels, known = np.full(len(points), -1), points[has(points)]
+    count = min(count, max(len(known) // k - 1, 3))
+    distinct = len(np.unique(known, axis=0))
+    is_spread = distinct > max(len(known) / 3, k)  # Copies of a few rows are each other's only neighbours.
+    labels[has(points)] = (
+        spectral_labels(affinities(*nearest_others(known, count)), k, seed) if is_spread else k_means(known, k, seed)
+    )
+    return labels
+
+
+def combined_clusters(views: Sequence[Floats], complete: Sequence[Floats], k: int, seed: int) -> Ints:
+    """CSPA of each view's clustering and of several of the views side by side. A member counts by its agreement."""
+    progress.stage("Clustering the views")
+    members = [by_neighbours(view, k, seed) for view in views] if len(views) > 1 else []
+    for points in (joined(complete, power) for power in _POWERS):
+        members += [k_means(points, k, seed, 10), *(by_neighbours(points, k, seed, count) for count in _NEIGHBOURS)]
+    likeness = np.array([[normalised_information(one, other) for other in members] for one in members])
+    weights = np.ones(len(members))
+    for _ in range(3):
+        weights = (likeness @ weights / weights.sum() + 1e-3) ** 8
+    return consensus(members, k, seed, weights / weights.max())
+
+
+def number_of_clusters(views: Sequence[Floats], complete: Sequence[Floats], seed: int) -> int:
+    """As `cluster` finds it on the main axes of all the views together."""
+    progress.stage("Choosing the number of clusters")
+    random = np.random.default_rng(seed)  # Subjects whose missing view is one mean would be a spike, and no cluster.
+    blurs = (_BLUR * np.nanstd(view, axis=0) * random.standard_normal(view.shape) * np.isnan(view) for view in views)
+    points = joined([own + blur for own, blur in zip(complete, blurs, strict=True)], _POWERS[0])
+    left, strengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    axes = min(_MOST_AXES, max(len(points) // 12, 2), int((strengths > 1e-6 * strengths[0]).sum()))
+    return quick_discovery(Data.of_values((left * strengths)[:, :axes]), seed, False).model.size

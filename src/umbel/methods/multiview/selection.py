@@ -1,0 +1,176 @@
+"""Decides which views and columns count: those that support groups which another view sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special, stats
+
+from umbel.core import progress
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.auto.discover import Discovery, discover
+from umbel.methods.auto.model import Space
+from umbel.methods.auto.trial import Settings, columns_of
+from umbel.methods.examples import Examples, cross_table
+from umbel.methods.graphs import k_means
+from umbel.methods.mixture.model import Data
+from umbel.methods.mixture.search import Plan
+from umbel.methods.multiview.embedding import fit_space, has
+from umbel.methods.multiview.relief import view_weights
+from umbel.methods.screening.scales import Scale
+
+_ROWS, _ROWS_THAT_LOOK, _NEIGHBOURS = 1500, 400, 10
+_LEVEL, _SHARE_OF_THE_BEST, _LEAST_EFFECT = 0.01, 0.1, 0.02
+_QUICK = Plan(("EII", "VII", "VVI", "EEE", "VVV"), starts=2)
+
+
+@dataclass(frozen=True)
+class View:
+    data: Data
+    scales: list[Scale]
+
+    def only(self, kept: Bools) -> "View":
+        scales = [scale for scale, is_kept in zip(self.scales, kept, strict=False) if is_kept]
+        return View(columns_of(self.data, np.flatnonzero(kept).tolist()), scales)
+
+    def take(self, rows: Ints | slice) -> "View":
+        return replace(self, data=self.data.take(rows))
+
+    @property
+    def width(self) -> int:
+        return len(self.scales) + len(self.data.levels)
+
+    def points(self) -> Floats:
+        return fit_space(self.data, self.scales).place(self.data)
+
+    def examples(self, classes: Ints) -> Examples:
+        scaled = np.clip(Space(tuple(self.scales)).scaled(self.data.values), -5, 5)
+        return Examples.of_data(replace(self.data, values=scaled), classes)
+
+
+@dataclass(frozen=True)
+class Selection:
+    kept: list[Bools]  # none for a view that is left out
+    weights: list[Floats]
+    are_linked: bool  # some views share structure
+
+
+def labels_alone(points: Floats, k: int, seed: int) -> Ints:
+    """-1 for a subject that the view lacks."""
+    labels = np.full(len(points), -1)
+    labels[has(points)] = k_means(points[has(points)], k, seed)
+    return labels
+
+
+def select(views: Sequence[View], k: int | None, variant: str, keeps_all: bool, seed: int) -> Selection:
+    """The second round lets a view whose groups were hidden by noise speak for the others."""
+    views = [view.take(_covering(views)) for view in views]
+    parts = max(k or 0, int(np.clip(len(views[0].data) // 8, 2, 6)))
+    every = [np.ones(view.width, bool) for view in views]
+    # A link that is there by chance would steer the second round astray, so the first asks for more.
+    weights, kept = _round(views, every, parts, variant, _LEVEL * (1 if keeps_all else 1e-3), seed)
+    if keeps_all:
+        return Selection(every, weights, _any(kept))
+    start = kept if _any(kept) else _by_own_structure(views, k, seed)
+    if not all(own.all() for own in start):
+        weights, kept = _round(views, start, parts, variant, _LEVEL, seed)
+    return Selection(kept if _any(kept) else start if _any(start) else every, weights, _any(kept))
+
+
+def _any(kept: Sequence[Bools]) -> bool:
+    return any(own.any() for own in kept)
+
+
+def _round(
+    views: Sequence[View], start: Sequence[Bools], parts: int, variant: str, level: float, seed: int
+) -> tuple[list[Floats], list[Bools]]:
+    progress.stage("Weighing the columns")
+    narrowed = [view.only(own) if own.any() else view for view, own in zip(views, start, strict=True)]
+    labels = [labels_alone(view.points(), parts, seed) for view in narrowed]
+    examples = [view.examples(own) for view, own in zip(views, labels, strict=True)]
+    others = [[one for one in range(len(views)) if one != place] for place in range(len(views))]
+    # Being absent from a view is a group of its own, as controls may be who were never scanned.
+    theirs = [[np.where(labels[one] < 0, labels[one].max() + 1, labels[one]) for one in own] for own in others]
+    found = view_weights(examples, theirs, variant, _NEIGHBOURS, np.arange(min(len(labels[0]), _ROWS_THAT_LOOK)))
+    level /= len(views) * (len(views) - 1)
+    weights, kept, related = zip(
+        *(_supported(*one, level) for one in zip(examples, theirs, found, strict=True)), strict=True
+    )
+    # A link goes both ways, though the test may see only one.
+    witnesses = {one for own, marks in zip(others, related, strict=True) for one in np.compress(marks, own)}
+    whole = [own if own.any() else np.ones(len(own), bool) for own in start]
+    return list(weights), [
+        whole[place] if place in witnesses and not own.any() else own for place, own in enumerate(kept)
+    ]
+
+
+def _covering(views: Sequence[View]) -> Ints:
+    """The first subjects, and enough of those that each view has."""
+    present = [~np.isnan(view.data.values).all(axis=1) | (view.data.codes >= 0).any(axis=1) for view in views]
+    return np.unique(
+        np.concatenate([np.flatnonzero(own)[: _ROWS if own.mean() > 0.5 else _ROWS // 3] for own in present])
+    )
+
+
+def _chances(examples: Examples, classes: Ints) -> tuple[Floats, Floats]:
+    """Each column's p-value and effect: by analysis of variance on ranks, or chi-square for a category."""
+    chances, effects = np.ones(examples.width), np.zeros(examples.width)
+    for place, cells in enumerate(examples.values.T):
+        known = ~np.isnan(cells) & (classes >= 0)
+        own, cells = np.unique(classes[known], return_inverse=True)[1], cells[known]
+        if len(cells) < 4 or not own.any() or not np.ptp(cells):
+            continue
+        sizes = np.bincount(own)
+        if examples.is_category[place]:
+            common = np.bincount(codes := cells.astype(np.intp))[codes] >= 5 * len(sizes)
+            table = cross_table(
+                np.unique(np.where(common, codes, -1), return_inverse=True)[1], own, np.ones(len(own)), len(sizes)
+            )
+            expected = np.outer(table.sum(axis=1), sizes) / len(own)
+            value, freedom = (np.square(table - expected) / expected).sum(), (len(table) - 1) * (len(sizes) - 1)
+            chances[place] = special.chdtrc(freedom, value) if freedom else 1.0
+        else:
+            ranks = stats.rankdata(cells) - (len(cells) + 1) / 2
+            value, freedom = (np.bincount(own, ranks) ** 2 / sizes).sum() / ranks.var(ddof=1), len(sizes) - 1
+            rest = len(own) - len(sizes)
+            chances[place] = (
+                special.fdtrc(freedom, rest, value * rest / freedom / max(len(own) - 1 - value, 1e-9)) if rest else 1.0
+            )
+        effects[place] = (value - freedom) / len(own)
+    return chances, effects
+
+
+def _supported(examples: Examples, others: list[Ints], weights: Floats, level: float) -> tuple[Floats, Bools, Bools]:
+    """The mean weight under the views that are related to this one, the columns to keep, and those views."""
+    chances, effects = map(np.array, zip(*(_chances(examples, classes) for classes in others), strict=True))
+    related = np.asarray(((chances < level / examples.width) & (effects > _LEAST_EFFECT)).any(axis=1))
+    if not related.any():
+        return weights.mean(axis=0), np.zeros(examples.width, bool), related
+    mean, least = weights[related].mean(axis=0), chances[related].min(axis=0) * related.sum()
+    is_real = (stats.false_discovery_control(np.minimum(least, 1)) < _LEVEL) & (
+        effects[related].max(axis=0) > _LEAST_EFFECT
+    )
+    # Few-valued columns have far larger weights than measurements, and must not set the bar for those.
+    is_coarse = np.array([len(np.unique(cells)) <= 4 for cells in examples.values.T]) | examples.is_category
+    bars = np.where(is_coarse, *(mean[own & is_real].max(initial=0) for own in (is_coarse, ~is_coarse)))
+    kept = is_real & (mean >= _SHARE_OF_THE_BEST * bars)
+    return mean, kept if kept.any() else least == least.min(), related
+
+
+def quick_discovery(data: Data, seed: int, chooses_columns: bool) -> Discovery:
+    return discover(data.take(slice(_ROWS)), None, Settings(None, False, chooses_columns, _QUICK, seed=seed))
+
+
+def _by_own_structure(views: Sequence[View], k: int | None, seed: int) -> list[Bools]:
+    """The views share nothing, so the one with the clearest clusters of its own decides."""
+    progress.stage("Clustering each view alone")
+    found = [quick_discovery(view.data, seed, True) for view in views]
+    merits = [
+        (one.model.size > 1, one.model.size == k, one.chosen[1].least_gap * bool(one.model.space.scales))
+        for one in found
+    ]
+    best = max(range(len(views)), key=merits.__getitem__)
+    return [
+        np.isin(np.arange(view.width), found[best].columns) & (place == best and merits[best][0])
+        for place, view in enumerate(views)
+    ]

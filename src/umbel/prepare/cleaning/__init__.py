@@ -1,1 +1,0 @@
-"""Steps that tag faulty cells, fill blanks and smooth noise."""

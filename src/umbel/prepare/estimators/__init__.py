@@ -1,1 +1,0 @@
-"""Preparation as scikit-learn transformers."""

@@ -1,1 +1,0 @@
-"""Steps that choose, combine and reshape rows and columns."""

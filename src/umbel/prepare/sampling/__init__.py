@@ -1,1 +1,0 @@
-"""Samples and partitions."""

@@ -1,1 +1,0 @@
-"""Steps that put columns on another scale or in other terms."""

@@ -1,0 +1,1 @@
+"""What steps return: results, models and descriptions."""

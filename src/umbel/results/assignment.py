@@ -1,0 +1,184 @@
+"""Rows with the clusters that a model gives them."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.core.output import write_together
+from umbel.core.provenance import files_behind
+from umbel.lazy.notes import reading_notes
+from umbel.lazy.plans.plan import Plan, Source
+from umbel.report import terminal
+from umbel.results.evaluation.subjects import dropped_subjects
+from umbel.results.model import Labels, Model
+from umbel.tables import writers
+from umbel.tables.table import Table, table_of
+
+_FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
+
+
+def format_for(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS or not path.name:
+        raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet, .xlsx or .geojson.")
+    return _FORMATS[path.suffix.lower()]
+
+
+def result_columns(found: Labels, classes: Sequence[str] = ()) -> dict[str, Any]:
+    nowhere = found.labels == 0
+    added = {"cluster": pa.array(found.labels, pa.int64(), mask=nowhere)}
+    if classes:
+        added = {"prediction": _typed(pa.array([None, *classes], pa.large_string())).take(found.labels)}
+    if found.probability is not None:
+        added["probability"] = pa.array(np.round(found.probability, 4), mask=nowhere)
+    places, texts = np.full(len(nowhere), -1), list[str]()
+    for text, rows in found.noted_rows.items():
+        earlier, own = np.unique(places[rows], return_inverse=True)
+        places[rows] = own + len(texts)
+        texts += [text if one < 0 else f"{texts[one]}; {text}" for one in earlier.tolist()]
+    return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))}
+
+
+def _typed(names: Any) -> Any:
+    """Classes such as 0 and 1 are given back as numbers."""
+    is_whole = pc.all(pc.match_substring_regex(names, r"^(0|-?[1-9]\d{0,17})$")).as_py()
+    return names.cast(pa.int64()) if is_whole else names
+
+
+def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
+    """The rows for further steps, which take no result but a cluster as an input."""
+    renamed = writers.renamed(table.by_name, added)
+    columns = [replace(one.unscaled or one, name=renamed.get(one.name, one.name)) for one in table.columns]
+    columns += [
+        replace(one, aside="an earlier result" * (one.name != "cluster"))
+        for one in table_of(step, pa.table(dict(added))).columns
+    ]
+    # Raw rows do not get these columns by any plan.
+    plan = table.preparation
+    if plan and plan.stages:
+        subjects = None if table.fetched_from is None else dropped_subjects(table.fetched_from)
+        plan = Plan(source=Source(name="table", types={}, made_by=step, earlier=plan, subjects=subjects))
+    return replace(
+        table, columns=columns, preparation=plan, fetched_from=None, path=None, other_paths=tuple(table.paths)
+    )
+
+
+class Assignment:
+    """Also acts as the array of its labels."""
+
+    def __init__(self, model: Model, table: Table, found: Labels) -> None:
+        self.model, self.table = model, table
+        self.labels: Ints = found.labels
+        """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
+        self.probability: Floats | None = found.probability
+        self.noted_rows = {note: rows for note, rows in found.noted_rows.items() if len(rows)}
+        self.written: list[Path | str] = []
+        self._own_notes = found.notes
+
+    @property
+    def k(self) -> int:
+        return len(self.model.rules)
+
+    @cached_property
+    def note(self) -> np.ndarray:
+        """Each row's note, or the empty string."""
+        return np.asarray(self._added()["note"].fill_null(""))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the results should know."""
+        added = [name for name in self.model.results if name != "probability" or self.probability is not None]
+        renamed = writers.renamed(self.table.by_name, added)
+        return [
+            *reading_notes(self.table),
+            *self._own_notes,
+            *(f"Your column '{name}' is kept as '{new_name}'." for name, new_name in renamed.items()),
+            *(
+                f"{counted(len(rows), 'row')} noted '{text}', the first at {self.table.place(rows[0])}."
+                for text, rows in self.noted_rows.items()
+            ),
+        ]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        sizes = np.bincount(self.labels, minlength=self.k + 1).tolist()
+        if names := self.model.classes:
+            return {
+                "rows": len(self),
+                "predictions": dict(zip(names, sizes[1:], strict=True)),
+                "unassigned": sizes[0],
+                "notes": self.notes,
+            }
+        clusters = [
+            {"cluster": number, "size": sizes[number], "rule": rule} for number, rule in enumerate(self.model.rules, 1)
+        ]
+        return {"k": self.k, "rows": len(self), "clusters": clusters, "unassigned": sizes[0], "notes": self.notes}
+
+    def to_arrow(self) -> Any:
+        """Every row with its own columns, and `cluster`, `probability` and `note`."""
+        return writers.typed_rows(self.table, self._added())
+
+    def to_pandas(self) -> Any:
+        """As `to_arrow`, in a pandas data frame."""
+        frame, index = self.to_arrow().to_pandas(), self.table.index
+        frame = frame if self.model.classes else frame.astype({"cluster": "Int64"})
+        return frame if index is None else frame.drop(columns=index.names, errors="ignore").set_axis(index)
+
+    def as_table(self) -> Table:
+        """The labelled rows, for further steps."""
+        return self._labelled
+
+    @cached_property
+    def _labelled(self) -> Table:
+        return with_results(self.table, self._added(), "classify" if self.model.classes else "cluster")
+
+    def write_rows(self, path: Path, file_format: str) -> None:
+        if file_format != "geojson":
+            writers.write_rows(self.table, self._added(), file_format, path)
+        elif self.table.geometry is None:
+            raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
+        else:
+            from umbel.tables.maps import write_geojson
+
+            write_geojson(self.table, self.to_arrow(), path)
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the labelled rows, as .csv, .parquet, .xlsx or .geojson."""
+        path = Path(file).expanduser()
+        file_format = format_for(path)
+        progress.stage("Writing the rows")
+        inputs = [place for place in (self.table.path, *self.table.other_paths, self.model.path) if place]
+        write_together(
+            path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, [*inputs, *files_behind(self)]
+        )
+        self.written = [path]
+
+    def _added(self) -> dict[str, Any]:
+        return result_columns(Labels(self.labels, self.probability, self.noted_rows), self.model.classes)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[int]:
+        return map(int, self.labels)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.labels[rows]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.labels, dtype, copy=copy)
+
+    def __rich__(self) -> Any:
+        return terminal.assigned(self.summary)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self)

@@ -1,0 +1,177 @@
+"""Says what each cluster is, in the user's columns and units."""
+
+import keyword
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from umbel.columns.encoding import Input
+from umbel.columns.roles import Part
+from umbel.core import wording
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import shorten
+from umbel.core.kinds import Role
+from umbel.core.threads import map_in_threads
+from umbel.methods.explain.contrasts import Contrast
+from umbel.methods.explain.rules import Condition
+from umbel.report.summary import Cluster, Profile, Trait
+
+MOST_RULES = 200
+_MOST_PROFILES = 40
+_MOST_COLUMNS_FOR_RULES = 200
+_MOST_TRAITS = 4
+_LEAST_EFFECT = 0.2
+_MOST_LEVELS = 6
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that is used or describes."""
+
+    part: Part
+    input: Input
+
+    @property
+    def cells(self) -> Floats | Ints:
+        return self.codes if self.input.type == "category" else self.input.numbers(self.part.column)
+
+    @property
+    def codes(self) -> Ints:
+        """Places among the input's levels, of which a sample may have only some."""
+        codes, levels = self.part.column.categories
+        if tuple(levels) == self.input.levels:
+            return codes
+        places = {level: place for place, level in enumerate(self.input.levels)}
+        return np.array([*(places.get(level, -1) for level in levels), -1], np.int32)[codes]
+
+
+class Rule(NamedTuple):
+    text: str
+    precision: float
+    recall: float
+
+
+class Figures(Protocol):
+    """What is known of all the clustered rows, each list or table by cluster."""
+
+    sizes: list[int]
+    masses: list[float]
+
+    def contrast(self, feature: Feature) -> Contrast: ...
+
+    def quantiles(self, feature: Feature) -> list[list[float] | None]:
+        """With those of all the rows last."""
+
+    def level_counts(self, feature: Feature) -> Floats: ...
+
+    def rules(self, used: Sequence[Feature]) -> list[Rule]:
+        """For the first `MOST_RULES` clusters."""
+
+
+def features_of(parts: Iterable[Part]) -> list[Feature]:
+    return [_in_own_units(part, part.input) for part in parts if part.input]
+
+
+def _in_own_units(part: Part, input: Input) -> Feature:
+    """A column that a step has scaled is described as it was before."""
+    if (unscaled := part.column.unscaled) is None:
+        return Feature(part, input)
+    blanks = np.unique(unscaled.numbers[np.isin(part.column.numbers, input.placeholders)])
+    levels = tuple(unscaled.categories[1]) if input.type == "category" else ()
+    return Feature(replace(part, column=unscaled), Input(input.name, input.type, levels, tuple(blanks.tolist())))
+
+
+class Description:
+    def __init__(self, features: Sequence[Feature], figures: Figures) -> None:
+        self._figures, features = figures, sorted(features, key=lambda one: one.input.name)
+        self._contrasts = {feature.input.name: figures.contrast(feature) for feature in features}
+        self.features = sorted(features, key=lambda one: -round(self._strength(one), 9))
+        self.ranked = [feature.input.name for feature in self.features]
+        shown = [one for one in self.features if one.part.role == Role.USED][: _MOST_PROFILES * 3 // 4]
+        shown += [one for one in self.features if one.part.role != Role.USED][: _MOST_PROFILES - len(shown)]
+        self.profiles = map_in_threads(self._profile, shown)
+        self._quantiles = {one.name: one.quantiles for one in self.profiles}
+
+    def clusters(self, stability: Sequence[float | None]) -> list[Cluster]:
+        rules = self._figures.rules(
+            [one for one in self.features if one.part.role == Role.USED][:_MOST_COLUMNS_FOR_RULES]
+        )
+        total = sum(self._figures.masses)
+        return [
+            Cluster(label + 1, size, mass / total, *rules[label], stability[label], self.traits(label))
+            if label < len(rules)
+            else Cluster(label + 1, size, mass / total, "", 0.0, 0.0, None, [])
+            for label, (size, mass) in enumerate(zip(self._figures.sizes, self._figures.masses, strict=True))
+        ]
+
+    def _strength(self, feature: Feature) -> float:
+        return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._figures.sizes))
+
+    def _profile(self, feature: Feature) -> Profile:
+        name, role, kind = feature.input.name, feature.part.role.value, feature.input.type
+        if kind != "category":
+            return Profile(name, role, kind, self._figures.quantiles(feature), [], [])
+        table = self._level_shares(feature)
+        common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
+        return Profile(
+            name, role, kind, [], [feature.input.levels[level] for level in common], table[:, common].tolist()
+        )
+
+    def _level_shares(self, feature: Feature) -> Floats:
+        """In each cluster, and last in all of them."""
+        table = self._figures.level_counts(feature)
+        table = np.vstack([table, table.sum(axis=0)])
+        return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1e-300))
+
+    def traits(self, label: int) -> list[Trait]:
+        effects = [(float(self._contrasts[one.input.name].effects[label]), one) for one in self.features]
+        effects.sort(key=lambda pair: -round(abs(pair[0]), 9))
+        traits = (self._trait(label, *pair) for pair in effects[:_MOST_TRAITS] if abs(pair[0]) >= _LEAST_EFFECT)
+        return [trait for trait in traits if trait]
+
+    def _trait(self, label: int, effect: float, feature: Feature) -> Trait | None:
+        name = feature.input.name
+        if feature.input.type == "category":
+            level = self._contrasts[name].levels[label]
+            inside, overall = (wording.percent(share) for share in self._level_shares(feature)[[label, -1], level])
+            headline = f"{shorten(name)} {shorten(feature.input.levels[level], 30)}"
+            return Trait(name, effect, headline, f"{inside}, against {overall} overall")
+        if name not in self._quantiles:
+            self._quantiles[name] = self._figures.quantiles(feature)
+        own, every = self._quantiles[name][label], self._quantiles[name][-1]
+        if not own or not every:
+            return None
+        is_date = feature.input.type == "date"
+        direction = ("early", "late") if is_date else ("low", "high")
+        # Where most rows share one value the medians agree, and the difference shows further out.
+        place = next((place for place in ((2, 3, 4) if effect > 0 else (2, 1, 0)) if own[place] != every[place]), 2)
+        measure = ("5th percentile", "lower quartile", "median", "upper quartile", "95th percentile")[place]
+        inside, overall = (wording.amount(one[place], is_date, every[4] - every[0]) for one in (own, every))
+        return Trait(
+            name, effect, f"{direction[effect > 0]} {shorten(name)}", f"{measure} {inside}, against {overall} overall"
+        )
+
+
+def rule_text(conditions: Sequence[Condition], used: Sequence[Feature]) -> str:
+    return " and ".join(_condition_text(one, used[one.column]) for one in conditions) or "all rows"
+
+
+def _condition_text(condition: Condition, feature: Feature) -> str:
+    """As pandas' `query` takes it."""
+    name = feature.input.name
+    name = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name.replace('`', '``')}`"
+    if condition.test != "in":
+        if feature.input.type == "date":
+            return f"{name} {condition.test} '{wording.date(condition.threshold, with_time=True)}'"
+        return f"{name} {condition.test} {repr(condition.threshold).removesuffix('.0')}"
+    column, levels = feature.part.column, feature.input.levels
+    others = [level for level in range(len(levels)) if level not in condition.levels]
+    negated = 0 < len(others) < len(condition.levels) and not column.values.null_count
+    chosen = [levels[level] for level in (others if negated else condition.levels)]
+    is_boolean = {level.lower() for level in levels} <= {"true", "false"}
+    texts = [level.capitalize() if is_boolean else level if column.is_number else repr(level) for level in chosen]
+    if len(texts) == 1:
+        return f"{name} {'!=' if negated else '=='} {texts[0]}"
+    return f"{name} {'not in' if negated else 'in'} [{', '.join(texts)}]"

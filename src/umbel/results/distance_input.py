@@ -1,0 +1,108 @@
+"""A table as the matrix between whose rows a method measures distances, and its part of model.json."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from umbel.columns.distance_matrix import METRICS_OF_CODES, Attributes, fit_attributes
+from umbel.columns.encoding import Input, encode
+from umbel.columns.roles import Part, used_inputs
+from umbel.core.arrays import Bools, Ints
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import NO_EVIDENCE, Role
+from umbel.methods.mixture.model import Data
+from umbel.methods.prototypes import Prototypes
+from umbel.results.model import Positive, StoredColumns
+from umbel.steps.options import Metric
+from umbel.steps.regions.options import TreeSettings
+from umbel.tables.table import Column, Table
+
+
+@dataclass(frozen=True)
+class Measured:
+    parts: dict[str, Part]
+    attributes: Attributes
+    rows: Ints  # of the table, that take part
+    data: Data  # theirs
+    blank: Bools  # row, input
+    noted: dict[str, Ints]
+
+
+def measured(table: Table, parts: dict[str, Part], settings: TreeSettings, rows: Ints | None = None) -> Measured:
+    """By default the rows are those with anything known."""
+    parts = _decided(parts, np.arange(len(table)) if rows is None else rows, settings)
+    inputs = used_inputs(parts)
+    data, noted = encode(table, inputs)
+    blank = np.hstack([np.isnan(data.values), data.codes < 0])
+    if rows is None:
+        rows, noted[NO_EVIDENCE] = np.flatnonzero(~blank.all(axis=1)), np.flatnonzero(blank.all(axis=1))
+    if len(rows) < 2:
+        raise UmbelError(f"Cannot cluster {counted(len(rows), 'row')}.")
+    data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
+    attributes = fit_attributes(data, inputs, settings.metric, settings.scale, settings.blanks, settings.column_weights)
+    return Measured(parts, attributes, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
+
+
+def _decided(parts: dict[str, Part], rows: Ints, settings: TreeSettings) -> dict[str, Part]:
+    """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
+    decided = dict(parts)
+    used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
+    has_amounts = any(one.type != "category" for one in used.values())
+    takes_categories = settings.columns_named or (
+        settings.metric in METRICS_OF_CODES and settings.linkage != "ocluster"
+    )
+    for name, one in used.items():
+        blanks = _blank(parts[name].column, one)[rows]
+        if one.type == "category" and has_amounts and not takes_categories:
+            reason = "a category; name it in --columns to use it"
+        elif name in settings.floors and not settings.columns_named and len(used) > len(settings.floors):
+            reason = "the floor's column"
+        elif blanks.all() or (settings.blanks == "drop" and blanks.any()):
+            reason = "dropped for its blanks"
+        else:
+            continue
+        decided[name] = replace(parts[name], role=Role.DESCRIBED, reason=reason)
+    left = [name for name in used if decided[name].role == Role.USED]
+    if not left:
+        raise UmbelError(f"No column is left to use: {listing(used)} had blanks. Fill them with --blanks mean.")
+    if unused := [name for name in settings.column_weights if name not in left]:
+        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {decided[unused[0]].reason}.")
+    return decided
+
+
+def _blank(column: Column, one: Input) -> np.ndarray:
+    return column.categories[0] < 0 if one.type == "category" else np.isnan(one.numbers(column))
+
+
+class StoredAttributes(StoredColumns):
+    fills: list[float]
+    weights: list[Positive]
+    metric: Metric
+    examples: list[list[float]]  # the prototypes, column by column
+    example_clusters: list[int]
+    offsets: list[float] = Field(default_factory=list)
+    radii: list[Annotated[float, Field(ge=0)]] = Field(default_factory=list)
+
+    @classmethod
+    def keys_of(cls, own: Attributes, prototypes: Prototypes) -> dict[str, Any]:
+        return (
+            cls.keys_for(own.inputs, own.scales)
+            | {"fills": own.fills, "weights": own.weights, "metric": own.metric}
+            | {"examples": prototypes.points.T.tolist(), "example_clusters": prototypes.clusters.tolist()}
+            | {"offsets": prototypes.offsets.tolist(), "radii": prototypes.radii.tolist()}
+        )
+
+    def parts(self, clusters: range) -> tuple[Attributes, Prototypes]:
+        attributes = Attributes(inputs := self.inputs(), self.scales(), self.fills, self.weights, self.metric)
+        if not len(inputs) == len(self.fills) == len(self.weights) > 0:
+            raise ValueError("the fills and weights do not match the columns")
+        if [len(column) for column in self.examples] != [len(self.example_clusters)] * attributes.width:
+            raise ValueError("the examples do not match the columns")
+        if not set(self.example_clusters) <= set(clusters):
+            raise ValueError("an example has no cluster")
+        if not {len(self.offsets), len(self.radii)} <= {0, len(self.example_clusters)}:
+            raise ValueError("the offsets or radii do not match the examples")
+        points, labels = np.array(self.examples).T, np.array(self.example_clusters, np.intp)
+        return attributes, Prototypes(points, labels, np.array(self.offsets), np.array(self.radii))

@@ -1,0 +1,85 @@
+"""Writes keys and labels to a table of the database that the rows came from."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.kinds import RESULTS
+from umbel.core.output import check_database
+from umbel.lazy.exact_keys import with_exact_keys
+from umbel.lazy.remote import Remote
+from umbel.lazy.table import LazyTable
+from umbel.lazy.writing import refuse_own_source
+from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
+from umbel.tables.cell_forms import ColumnForms, Destination
+from umbel.tables.database_writers import ENDINGS, check_free, system_of, write_into
+from umbel.tables.table import Table
+from umbel.tables.writers import rows_for
+
+
+@dataclass(frozen=True)
+class Into:
+    source: LazyTable
+    name: str
+    replace: bool
+    keys: list[str]
+
+    @classmethod
+    def checked(cls, source: LazyTable, name: str, replace: bool, id: str | None) -> "Into":
+        """Raises before any long work."""
+        held = source.held
+        kind = held.reading.format if isinstance(held, Table) else held.format
+        if not isinstance(held, Remote) and kind not in ENDINGS.values():
+            raise UmbelError("--into makes a table in the source's own database, and this source is none.", "into")
+        keys = (
+            [source.outline.pick(id)]
+            if id
+            else list(held.primary_key if isinstance(held, Remote) and source.query.carried else ())
+        )
+        if not keys:
+            raise UmbelError(
+                f"{source.name} has no primary key. Name the column that tells its rows apart, with --id.", "id"
+            )
+        if clash := [key for key in keys if key.casefold() in RESULTS]:
+            raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result. Rename it.", "id")
+        check_database(held.server.title if isinstance(held, Remote) else Path(str(held.path)))
+        if isinstance(held, Remote):
+            held.server.check_target(name, replace)
+        else:
+            refuse_own_source(source, Path(str(held.path)), name)
+            if not replace:
+                check_free(Path(str(held.path)), kind, name)
+        exact = with_exact_keys(source, keys, "into").query if id else source.query
+        key = exact.fields[keys[0]].sql if id else ""
+        if id and source.query.spread == 1 and (faults := exact.totals([f"COUNT(*) - COUNT(DISTINCT {key})"])[0]):
+            raise UmbelError(
+                f"'{shorten(keys[0])}' is no key: it is blank or repeated in {counted(faults, 'row')}.", "id"
+            )
+        return cls(source, name, replace, keys)
+
+    def write(self, rows: Any) -> str:
+        """`rows` are labelled, in memory or not. Returns words for the table."""
+        progress.stage("Writing the labels")
+        held = self.source.held
+        if not isinstance(held, Remote):
+            path = Path(str(held.path))
+            batches, forms = self._batches(rows, system_of(path))
+            write_into(batches, forms, path, self.name, self.replace)
+        elif isinstance(rows, LabelledRows):
+            held.server.create(self.name, rows.select(self.keys, as_stored=True), self.replace)
+        else:
+            batches, forms = self._batches(rows, "PostgreSQL")
+            held.server.upload(self.name, batches, forms, self.replace)
+        return f"the table {self.name}"
+
+    def _batches(self, rows: Any, destination: Destination) -> tuple[Iterable[Any], ColumnForms]:
+        if isinstance(rows, LabelledRows):
+            return rows.batches(self.keys, destination)
+        table = rows.as_table()
+        columns = [table.by_name[name] for name in (*self.keys, *rows.model.results) if name in table.by_name]
+        labels, forms = rows_for(dataclasses.replace(table, columns=columns), {}, destination)
+        return [labels], forms

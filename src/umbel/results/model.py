@@ -1,0 +1,143 @@
+"""What every kind of model offers, and the parts of model.json that they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from umbel.columns.encoding import Input
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.kinds import RESULTS
+from umbel.lazy.opening import lazy, with_blanks
+from umbel.lazy.plans.plan import Plan
+from umbel.lazy.plans.redaction import redacted
+from umbel.methods.screening.scales import Scale
+from umbel.steps.options import Shared, read
+from umbel.tables.table import Table
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+@dataclass(frozen=True)
+class Labels:
+    labels: Ints  # from 1; 0 for a row that belongs nowhere
+    probability: Floats | None
+    noted_rows: dict[str, Ints]
+    notes: list[str] = field(default_factory=list)
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class StoredScale(Stored):
+    centre: float
+    spread: Positive
+    anchor: float
+    width: float
+
+
+class StoredMeasurement(Stored):
+    name: str
+    type: Literal["number", "date"]
+    placeholders: list[float]
+    scale: StoredScale
+
+
+class StoredCategory(Stored):
+    name: str
+    levels: Annotated[list[str], Field(min_length=1)]
+
+
+class StoredColumns(Stored):
+    measurements: list[StoredMeasurement]
+    categories: list[StoredCategory]
+
+    @staticmethod
+    def keys_for(inputs: Sequence[Input], scales: Sequence[Scale]) -> dict[str, object]:
+        return {
+            "measurements": [
+                asdict(one) | {"scale": asdict(scale)} for one, scale in zip(inputs, scales, strict=False)
+            ],
+            "categories": [asdict(one) for one in inputs[len(scales) :]],
+        }
+
+    def inputs(self) -> list[Input]:
+        measurements = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in self.measurements]
+        return measurements + [Input(one.name, "category", tuple(one.levels)) for one in self.categories]
+
+    def scales(self) -> list[Scale]:
+        return [Scale(**one.scale.model_dump()) for one in self.measurements]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(ABC):
+    rules: list[str] = field(default_factory=list)  # one for each cluster
+    missing: list[str] = field(default_factory=list)  # what the user named as blanks
+    path: Path | None = None
+    source_name: str | None = None  # of the table that it was fitted on
+    preparation: Plan | None = None  # takes raw rows to the columns that the model knows
+    related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
+    is_withheld: bool = False  # it rests on too few rows to be summed up, so its file holds none of it
+
+    has_chances: ClassVar[bool] = False
+    takes_several: ClassVar[bool] = False  # tables at once, by their names
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of its labels, if they are not just clusters."""
+        return []
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        """The columns that it may add."""
+        return ("prediction", *RESULTS[1:]) if self.classes else RESULTS
+
+    def chances(self, table: Table) -> Floats:
+        """Each row's probability of each label, if it `has_chances`."""
+        raise NotImplementedError
+
+    @property
+    @abstractmethod
+    def needs(self) -> list[str]:
+        """The columns that it labels by."""
+
+    @abstractmethod
+    def label(self, table: Table) -> Labels: ...
+
+    @abstractmethod
+    def stored(self) -> Stored:
+        """The keys of model.json that are this kind's own."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        """Raises a `ValueError`, such as pydantic's, if the keys are damaged."""
+
+    def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
+        table = self.read(source, given)
+        progress.stage("Labelling the rows")
+        return table, self.label(table)
+
+    def read(self, source: Any, given: Shared) -> Table:
+        """Read new rows as the old ones were: what meant a blank in fitting still does."""
+        if hasattr(type(source), "as_table"):
+            return with_blanks(lazy(source, given), self.missing).as_table()
+        return read(source, self._reading_options(given))
+
+    def _reading_options(self, given: Shared) -> Shared:
+        return {**given, "missing": [*self.missing, *given.get("missing", ())]}
+
+
+def origins(table: Table, missing: list[str]) -> dict[str, Any]:
+    """What a model keeps about how its rows were read and prepared."""
+    plan: Plan | None = table.preparation
+    if plan and (plan.stages or plan.source.made_by):
+        return {"preparation": redacted(plan), "related_tables": table.related}
+    name = table.reading.choices.get("table") or (table.path.name.partition(".")[0] if table.path else None)
+    name = name or (plan.source.name if plan and plan.source.reading.get("table") else None)
+    return {"missing": list(plan.source.reading.get("missing", ())) if plan else missing, "source_name": name}

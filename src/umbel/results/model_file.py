@@ -1,0 +1,126 @@
+"""model.json. The file holds plain numbers and text, and is checked in full on loading."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import Field, ValidationError
+
+from umbel.core.errors import UmbelError, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.core.output import MODEL_NAME
+from umbel.lazy.plans.plan import Plan
+from umbel.lazy.plans.schemas import schema_of
+from umbel.results.model import Model, Stored
+
+# Format 1 lacks some keys of format 2, whose defaults give its meaning.
+FORMAT = 2
+
+# Each is imported when a file names it.
+KINDS = {
+    "mixture": "umbel.steps.mixture.model:MixtureModel",
+    "tree": "umbel.steps.regions.model:TreeModel",
+    "texts": "umbel.steps.texts.model:TextModel",
+    "views": "umbel.steps.views.model:ViewModel",
+    "classifier": "umbel.steps.classify.model:ClassifierModel",
+    "flat": "umbel.steps.cluster.model:FlatModel",
+}
+
+
+class _Envelope(Stored):
+    format: Literal[1, 2]
+    method: str
+    missing: list[str]
+    source: str | None = None
+    rules: Annotated[list[str], Field(min_length=1)]
+    withheld: bool = False
+
+
+def method_of(model: Model) -> str:
+    return next(name for name, home in KINDS.items() if home.endswith(f":{type(model).__name__}"))
+
+
+def kind_named(method: str) -> type[Model]:
+    if method not in KINDS:
+        raise ValueError(f"this Umbel knows no method '{shorten(method)}'")
+    return cast(type[Model], resolve_name(KINDS[method]))
+
+
+def model_text(model: Model, folder: Path) -> str:
+    """A line for each key. The paths of related tables are relative to the folder that the file will be in."""
+    keys = {"format": FORMAT, "method": method_of(model), "missing": model.missing, "rules": model.rules}
+    if model.source_name:
+        keys["source"] = model.source_name
+    if model.preparation and not model.is_withheld:
+        keys["preparation"] = model.preparation.stored(Path(os.path.realpath(folder))).model_dump(exclude_unset=True)
+    keys |= {"withheld": True} if model.is_withheld else model.stored().model_dump()
+    return (
+        "{\n" + ",\n".join(f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items()) + "\n}\n"
+    )
+
+
+def model_of(given: Any) -> Model:
+    """From a file, or from a result that has one."""
+    return given.model if isinstance(getattr(given, "model", None), Model) else load_model(given)
+
+
+def load_model(place: Any) -> Model:
+    if not isinstance(place, str | os.PathLike):
+        raise UmbelError(
+            f"Give the path of a {MODEL_NAME} or the result of a clustering or a classifier, "
+            f"not {type(place).__name__}."
+        )
+    path = Path(place).expanduser()
+    path = path / MODEL_NAME if os.path.isdir(path) else path  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+    stored = _parsed(path)
+    try:
+        envelope = _Envelope.model_validate(stored)
+        if envelope.withheld:
+            raise UmbelError(
+                f"The model {path} cannot label rows. A model holds only summaries of at least {MIN_GROUP_SIZE} rows, "
+                "and its table had too few rows, or too few that share a value. Fit it on more rows."
+            )
+        model = kind_named(envelope.method).restored(stored, len(envelope.rules))
+        plan = _preparation(stored, Path(os.path.realpath(path)).parent)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = f" at {'.'.join(map(str, first['loc'][:6]))}" if first["loc"] else ""
+        raise UmbelError(f"The model {path} is damaged{where}: {first['msg'].removeprefix('Value error, ')}.") from None
+    except ValueError as error:
+        raise UmbelError(f"The model {path} is damaged: {error}.") from None
+    return replace(
+        model,
+        rules=envelope.rules,
+        missing=envelope.missing,
+        path=path.absolute(),
+        preparation=plan,
+        source_name=envelope.source,
+    )
+
+
+def _preparation(stored: Any, folder: Path) -> Plan | None:
+    if stored.get("preparation") is None:
+        return None
+    plan = Plan.model_validate_json(json.dumps(stored["preparation"]))
+    try:
+        schema_of(plan)
+    except KeyError as error:
+        raise ValueError(f"its preparation uses a column {error} that it does not have") from None
+    return plan.loaded(folder)
+
+
+def _parsed(path: Path) -> object:
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise UmbelError(f"Cannot read the model {path}. {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise UmbelError(f"{path} is not a model: it is not whole, valid JSON ({error}).") from error
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise UmbelError(f"{path} is not an Umbel model: it has no format number.")
+    if stored["format"] > FORMAT:
+        raise UmbelError(f"{path} has format {stored['format']}, and this Umbel reads up to {FORMAT}. Upgrade Umbel.")
+    return stored

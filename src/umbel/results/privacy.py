@@ -1,0 +1,143 @@
+"""What a clustering's model may keep of its rows: only summaries of several, since the file is sent to other people."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from umbel.columns.distance_matrix import METRICS_OF_CODES, Attributes
+from umbel.columns.encoding import Input, encode
+from umbel.columns.roles import Part
+from umbel.core.arrays import Bools, Ints
+from umbel.core.kinds import MIN_GROUP_SIZE, Role
+from umbel.core.wording import percent
+from umbel.methods.compiling import serial_blas
+from umbel.methods.prototypes import PrototypeFit, fit_prototypes, rows_to_summarise
+from umbel.methods.screening.scales import Scale
+from umbel.report.summary import Cluster
+from umbel.results.distance_input import Measured
+from umbel.results.model import origins
+from umbel.steps.regions.options import TreeSettings
+from umbel.tables.table import Column, Table
+
+WITHHELD_RULE = f"withheld, as it tells of fewer than {MIN_GROUP_SIZE} rows"
+_GOOD_AGREEMENT = 0.99
+_FOR_BLANKS = ("blank", "unknown")  # levels that steps make, which are nobody's value
+
+
+def model_fields(
+    table: Table, missing: list[str], clusters: Sequence[Cluster], parts: Mapping[str, Part]
+) -> dict[str, Any]:
+    """The fields that every `Model` has. A rule is left out if its cluster is small or it names a rare value."""
+    used = [part for part in parts.values() if part.role == Role.USED and part.input and part.input.levels]
+    rare = [repr(level) for part in used for level, is_common in _levels(part.column).items() if not is_common]
+    rules = [
+        WITHHELD_RULE if cluster.size < MIN_GROUP_SIZE or any(level in cluster.rule for level in rare) else cluster.rule
+        for cluster in clusters
+    ]
+    return origins(table, missing) | {"rules": rules, "is_withheld": sum(c.size for c in clusters) < MIN_GROUP_SIZE}
+
+
+def without_rare_levels(table: Table, inputs: Sequence[Input]) -> tuple[list[Input], Bools]:
+    """The inputs that are left, and which of all their levels are. To the model a rare value is then an unseen one."""
+    kept, is_kept = [], []
+    for column in inputs:
+        is_common = _levels(table.column(column.name)) if column.levels else {}
+        levels = tuple(level for level in column.levels if is_common.get(level))
+        is_kept += [level in levels for level in column.levels]
+        if levels or not column.levels:
+            kept.append(replace(column, levels=levels))
+    return kept, np.array(is_kept, bool)
+
+
+def _levels(column: Column) -> dict[str, bool]:
+    """Whether each is common enough to be named."""
+    codes, levels = column.categories
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    return {level: count >= MIN_GROUP_SIZE or level in _FOR_BLANKS for level, count in zip(levels, counts, strict=True)}
+
+
+def agreement_notes(agreement: float) -> list[str]:
+    if agreement >= _GOOD_AGREEMENT:
+        return []
+    return [
+        f"The model holds only summaries of at least {MIN_GROUP_SIZE} rows, so assign would give "
+        f"{percent(math.floor(100 * agreement) / 100)} of these rows the same label."
+    ]
+
+
+@dataclass(frozen=True)
+class Summarised:
+    attributes: Attributes
+    fit: PrototypeFit
+
+    @property
+    def notes(self) -> list[str]:
+        return agreement_notes(self.fit.agreement)
+
+
+def summarised(
+    table: Table, own: Measured, labels: Ints, settings: TreeSettings, noise_reach: float | None = None
+) -> Summarised | None:
+    """The clusters as prototypes. None if there are too few rows, or no column may be kept."""
+    attributes = _averageable(_shareable_attributes(table, own, settings), own)
+    if not attributes.inputs:
+        return None
+    rows = rows_to_summarise(labels, attributes.width)
+    data = own.data.take(rows)
+    if attributes.inputs != own.attributes.inputs:
+        data = encode(table, attributes.inputs).data.take(own.rows[rows])
+    with serial_blas():
+        fit = fit_prototypes(attributes.matrix(data), labels[rows], attributes.metric, noise_reach)
+    return Summarised(attributes, fit) if fit else None
+
+
+def holds_only_summaries(table: Table, own: Measured, settings: TreeSettings) -> bool:
+    """Whether the attributes may be kept as they are."""
+    return _shareable_attributes(table, own, settings) == own.attributes
+
+
+def _shareable_attributes(table: Table, own: Measured, settings: TreeSettings) -> Attributes:
+    """Without rare levels, nearly blank columns, or the exact extremes of a column."""
+    old, inputs, scales, fills = own.attributes, list[Input](), list[Scale](), list[float]()
+    for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, own.data.values.T, strict=False):
+        if len(known := cells[~np.isnan(cells)]) < MIN_GROUP_SIZE:
+            continue
+        if settings.blanks in ("min", "max"):
+            ends = np.sort(known)[:: 1 if settings.blanks == "min" else -1][:MIN_GROUP_SIZE]
+            fill = float(scale.apply(ends).mean())
+        if settings.scale == "range":
+            digits = 1 - math.floor(math.log10(scale.spread))
+            rough = Scale(round(scale.centre, digits), round(scale.spread, digits))
+            scale, fill = rough, float(rough.apply(scale.undo(np.array(fill))))
+        inputs.append(column)
+        scales.append(scale)
+        fills.append(fill)
+    commonest = {
+        column.name: column.levels[int(fill)]
+        for column, fill in zip(old.inputs, old.fills, strict=True)
+        if column.levels
+    }
+    for column in without_rare_levels(table, old.inputs[len(old.scales) :])[0]:
+        inputs.append(column)
+        fills.append(float(column.levels.index(level)) if (level := commonest[column.name]) in column.levels else 0.0)
+    weights = dict(zip((column.name for column in old.inputs), old.weights, strict=True))
+    return Attributes(inputs, scales, fills, [weights[column.name] for column in inputs], old.metric)
+
+
+def _averageable(attributes: Attributes, own: Measured) -> Attributes:
+    """Codes have no mean. Gower's distance is Manhattan's over ranges and 0/1 columns, which have."""
+    if attributes.metric not in METRICS_OF_CODES:
+        return attributes
+    cells = dict(zip((column.name for column in own.attributes.inputs), own.data.values.T, strict=False))
+    ranges = [
+        float(f"{np.nanmax(scaled) - np.nanmin(scaled):.2g}") or 1.0
+        for scaled in (
+            scale.apply(cells[column.name]) for column, scale in zip(attributes.inputs, attributes.scales, strict=False)
+        )
+    ]
+    ranges += [2.0] * (len(attributes.inputs) - len(ranges))
+    weights = [weight / extent for weight, extent in zip(attributes.weights, ranges, strict=True)]
+    return replace(attributes, weights=weights, metric="manhattan")

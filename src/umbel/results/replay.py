@@ -1,0 +1,152 @@
+"""Finds and reads the tables that a plan needs for new rows."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, cast
+
+from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.lazy.frozen_tables import thawed
+from umbel.lazy.opening import lazy, with_blanks
+from umbel.lazy.plans.operations import Compute
+from umbel.lazy.plans.plan import Plan, Source, Stage
+from umbel.lazy.plans.replay import CONFORMING, Replayed, flag_counts, replay
+from umbel.lazy.plans.stacking import way_for
+from umbel.lazy.side_files import side_options
+from umbel.lazy.table import LazyTable
+from umbel.results.reported_table import ReportedTable
+from umbel.steps.options import Shared
+from umbel.tables.sources import path_of
+
+# What says where the values are holds for a file of the same kind.
+_LAYOUT = ("table", "sheet", "separator", "header")
+
+
+@dataclass(frozen=True)
+class NewRows:
+    source: Any
+    related: Mapping[str, Any]  # new rows for the tables that are joined, by name
+    resembles: str | None
+    options: Shared
+
+
+def replayed(plan: Plan, held: Mapping[str, Any], new: NewRows) -> Replayed:
+    """`held` has the original tables that are still in memory, by name."""
+    rows, given = _opened(new.source, plan.source, new.options, _LAYOUT), new.related
+    if (way := way_for(plan, rows.plan.source.types, new.resembles)) is not plan:
+        plan, rows = (
+            way,
+            rows if rows.plan.stages or not rows.paths else _opened(new.source, way.source, new.options, _LAYOUT),
+        )
+    names = list(related_sources(plan))
+    if given and not names:
+        raise UmbelError("--related does not apply: the preparation joins no other table.", "related")
+    given = {pick_name(name, names, "related table"): table for name, table in given.items()}
+    opened, notes = dict[str, LazyTable](), list[str]()
+
+    def related(wanted: Source) -> LazyTable:
+        if wanted.name not in opened:
+            table = opened[wanted.name] = _related(wanted, plan.source, rows, given, held, new.options)
+            notes.extend([f"Joined {wanted.name} from {table.paths[0]}."] if table.paths else [])
+            notes.extend(f"{table.name}: {note}" for note in ([] if table.plan.stages else table.notes))
+        return opened[wanted.name]
+
+    result = replay(plan, rows, related)
+    result.notes[:0] = notes
+    return result
+
+
+def replayed_table(like: Any, new: NewRows) -> LazyTable:
+    """Without the columns that the new rows give no way to compute."""
+    plan, held = _plan_of(like)
+    result = replayed(plan, held, new)
+    lacking = {name: field.doubt for name, field in result.table.query.fields.items() if field.doubt}
+    if wrong := next((doubt for doubt in lacking.values() if not doubt.startswith("The model needs")), ""):
+        raise UmbelError(wrong)
+    if len(lacking) == len(result.table.columns):
+        raise UmbelError(next(iter(lacking.values())))
+    notes = [*result.notes, *flag_counts(result)]
+    notes += [f"{result.start.name} lacks what these columns need: {listing(lacking)}."] * bool(lacking)
+    ending = Stage(
+        step=CONFORMING,
+        account="Prepared as the other table was.",
+        operations=[Compute(columns={}, drop=list(lacking))],
+        notes=notes,
+    )
+    return result.table.then(ending)
+
+
+def related_sources(plan: Plan) -> dict[str, Source]:
+    return {branch.source.name: branch.source for branch in plan.branches() if branch.source.name != plan.source.name}
+
+
+def places_for(wanted: Source, main: Source, new_rows: Path | None) -> list[Path]:
+    """Where a related table is looked for, in order."""
+    if not wanted.path:
+        return []
+    name = PurePath(wanted.path).name
+    if new_rows is None:
+        return [Path(wanted.path)]
+    # Another table of the source's own database is in the new rows' database, whatever that is called.
+    in_one_file = main.path and PurePath(main.path).name == name and new_rows.suffix == PurePath(name).suffix
+    return [new_rows if in_one_file else new_rows.with_name(name), Path(wanted.path)]
+
+
+def _related(
+    wanted: Source, main: Source, rows: LazyTable, given: Mapping[str, Any], held: Mapping[str, Any], options: Shared
+) -> LazyTable:
+    if wanted.name in given:
+        return _opened(given[wanted.name], wanted, side_options(given[wanted.name], options), (*_LAYOUT, "query"))
+    if wanted.rows:
+        return thawed(wanted)
+    if not wanted.made_by:
+        first = rows.sources[rows.plan.source.name].path
+        for path in filter(os.path.isfile, places_for(wanted, main, first)):
+            layout = (*_LAYOUT, "query", *["encoding"] * (str(path) == wanted.path))
+            return _opened(path, wanted, side_options(path, options), layout)
+    if wanted.name in held:
+        return LazyTable.opened(held[wanted.name], wanted.name, wanted.reading)
+    where = f", which is no longer at {wanted.path}" if wanted.path and not wanted.made_by else ""
+    raise UmbelError(
+        f"The preparation joins the table {wanted.name}{where}. Give it with --related {wanted.name}=FILE.", "related"
+    )
+
+
+def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, ...]) -> LazyTable:
+    if hasattr(type(source), "as_table"):
+        return with_blanks(lazy(source, options), original.reading.get("missing", ()))
+    path = path_of(source)
+    alike = (
+        path
+        and original.path
+        and path.suffix.lower() == PurePath(original.path).suffix.lower()
+        and "query" not in options
+    )
+    missing = [*original.reading.get("missing", ()), *options.get("missing", ())]
+    texts = [name for name, kind in original.types.items() if kind == "text"]
+
+    def read_with(earlier: Mapping[str, Any]) -> LazyTable:
+        return lazy(source, cast(Shared, dict(earlier) | dict(options) | {"missing": missing}), texts)
+
+    told = {name: value for name, value in original.reading.items() if name == "dates" or (alike and name in layout)}
+    table = read_with(told)
+    # A decimal mark holds for a file that was saved in the same way. What the old cells proved settles only a doubt.
+    saved_alike = table.plan.source.spelled.get("separator") == original.spelled.get("separator")
+    in_doubt = any(field.doubt for field in table.query.fields.values())
+    known = (original.spelled if in_doubt else {}) | original.reading
+    more = {name: known[name] for name in ("dates", *["decimal"] * saved_alike) if name in known and name not in told}
+    return read_with(told | more) if more and not (isinstance(source, str) and source == "-") else table
+
+
+def _plan_of(like: Any) -> tuple[Plan, Mapping[str, Any]]:
+    from umbel.results.model_file import model_of
+
+    if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in (".csv", ".parquet", ".xlsx"):
+        raise UmbelError(f"{like} has rows, but not how they were made. Give a model.json, or use a workflow.", "like")
+    if isinstance(like, LazyTable | ReportedTable):
+        return lazy(like).plan, lazy(like).sources
+    model = model_of(like)
+    if model.preparation is None:
+        raise UmbelError("That model has no preparation to replay.", "like")
+    return model.preparation, model.related_tables

@@ -1,0 +1,74 @@
+"""The rows that the report lists."""
+
+import json
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import wording
+from umbel.core.arrays import Ints
+from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.report.summary import RowSample
+from umbel.results.assignment import Assignment
+from umbel.tables.table import Column, Table
+
+_LISTED_ROWS = 5000
+_LISTED_COLUMNS = 40
+_LISTED_BYTES = 4_000_000
+_LONGEST_CELL = 80
+
+
+def listed_rows(
+    rows: Assignment,
+    shuffled: Ints,
+    ranked: list[str],
+    id: Column | None,
+    extra: Callable[[Ints], dict[str, list[str]]] | None = None,
+) -> RowSample:
+    """`extra` gives the method's own columns for the chosen rows."""
+    table = rows.table
+    noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
+    chosen = np.array(list(dict.fromkeys([*noted.tolist(), *shuffled[:_LISTED_ROWS].tolist()]))[:_LISTED_ROWS])
+    chosen = np.arange(len(table)) if len(table) <= _LISTED_ROWS else chosen
+    wanted = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
+    kept = set(list(wanted)[:_LISTED_COLUMNS])
+    columns = sorted((column for column in table.columns if column.name in kept), key=lambda column: column is not id)
+    results = {
+        "row": [str(row + 1) for row in chosen.tolist()],
+        "cluster": [str(one or "") for one in rows.labels[chosen]],
+    }
+    results |= (extra(chosen) if extra else {}) | {"note": [shorten(note, _LONGEST_CELL) for note in rows.note[chosen]]}
+    cells = [
+        list(record)
+        for record in zip(*results.values(), *(cell_texts(column, chosen) for column in columns), strict=True)
+    ]
+    sizes = np.cumsum([len(json.dumps(record)) + 5 * sum(map("".join(record).count, "<>&'")) for record in cells])
+    cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
+    names = [*results, *(shorten(column.name) for column in columns)]
+    return RowSample(names, cells, len(table.columns) - len(columns))
+
+
+def row_named(table: Table, id: Column | None, wanted: str | None, labels: Ints) -> tuple[int, str]:
+    """The place and the name of the row that a user means; by default the first that has a label of 0 or more."""
+    if wanted is None:
+        place = int(np.argmax(labels >= 0))
+    elif id:
+        names = [str(name) for name in id.values.cast(pa.large_string()).to_pylist()]
+        place = names.index(pick_name(wanted, names if wanted in names else names[:5000], "id"))
+    elif not wanted.isdecimal() or not 0 <= (place := int(wanted) - 1) < len(table):
+        raise UmbelError(f"--row takes a number from 1 to {len(table):,}, or with --id an id.", "row")
+    if labels[place] < 0:
+        raise UmbelError(f"Row {shorten(str(wanted))} is in no group, so there is nothing to explain.", "row")
+    return place, cell_texts(id, np.array([place]))[0] if id else f"Row {place + 1:,}"
+
+
+def cell_texts(column: Column, rows: Ints) -> list[str]:
+    column = column.unscaled or column
+    if column.is_date:
+        return ["" if np.isnan(days) else wording.date(days, with_time=True) for days in column.numbers[rows].tolist()]
+    cells = column.values.take(pa.array(rows)).to_pylist()
+    return [
+        "" if cell is None else f"{cell:.10g}" if isinstance(cell, float) else shorten(str(cell), _LONGEST_CELL)
+        for cell in cells
+    ]

@@ -1,0 +1,78 @@
+"""The declaration of the `assign` step."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from umbel.core.errors import UmbelError
+from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Takes
+from umbel.core.step import step
+from umbel.steps.options import Into, Place, Related, Resembles, Shared, Text, at_most_one
+
+if TYPE_CHECKING:
+    from umbel.results.assignment import Assignment
+
+
+@step(out_name="{}-assigned.csv", group="Analysis", writes_unless=("sql", "into"))
+def assign(
+    model: Annotated[Any, Takes(MODEL)],
+    source: Annotated[Any, Takes(TABLE, documents=True)] = None,
+    *,
+    out: Place | None = None,
+    into: Into = None,
+    replace: bool = False,
+    id: Text | None = None,
+    sql: Literal["duckdb", "postgresql", "postgres", "spark"] | None = None,
+    related: Related = None,
+    resembles: Resembles = None,
+    prepared: bool = False,
+    **options: Unpack[Shared],
+) -> Annotated["Assignment", ASSIGNMENT]:
+    """Label new rows with a saved model.
+
+    Parameters
+    ----------
+    model
+        A model.json, or the folder that holds it. In Python also the result of a clustering.
+    source
+        The rows to label. They are raw: the model takes them through the preparation that it was fitted after.
+    out
+        The file for the labelled rows: .csv, .parquet, .xlsx or, for a map, .geojson.
+    replace
+        Replace the table that into names, if it exists. On the canvas, also a file that the workflow did not write.
+    id
+        The key for into. By default the table's primary key.
+    sql
+        Label nothing, and give one SELECT in this dialect that does. The source or table then names its table.
+    related
+        NAME=FILE: new rows for a table that the preparation joins, or for a further view. May be repeated. By default a
+        joined table is a file of the same name beside the source, or else the original.
+    prepared
+        The rows have been through that preparation already.
+    """
+    at_most_one(sql=sql, into=into)
+    if id and not into:
+        raise UmbelError("--id goes with --into.", "id")
+    if source is None and not sql and not related:
+        raise UmbelError("Name the rows to label, or ask for a SELECT with --sql.", "source")
+    from umbel.results.assignment import format_for
+    from umbel.results.model_file import model_of
+    from umbel.results.replay import NewRows
+    from umbel.steps.assign.dispatch import assigned, written_as_sql
+
+    if out is not None and not sql:
+        format_for(Path(out))
+    if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
+        source, related = [*[source] * (source is not None), related], None
+    new = NewRows(source, related or {}, resembles, options)
+    if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
+        raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)
+    if source is None and not sql:
+        raise UmbelError("Name the rows to label.", "source")
+    result: Any = (
+        written_as_sql(loaded, new, sql, prepared) if sql else assigned(loaded, new, prepared, into, replace, id)
+    )
+    if out is not None:
+        written = result.written
+        result.save(out)
+        result.written += written
+    return result  # type: ignore[no-any-return]

@@ -1,0 +1,75 @@
+"""Runs the `assign` step: in memory, where the rows are, or as SQL."""
+
+import os
+from pathlib import Path, PurePath
+from typing import Any, cast
+
+from umbel.core.errors import UmbelError
+from umbel.core.output import text_writer, write_together
+from umbel.core.provenance import provenance_of
+from umbel.lazy.opening import with_blanks
+from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
+from umbel.lazy.servers.addresses import is_postgresql
+from umbel.lazy.side_files import side_options
+from umbel.results.assignment import Assignment
+from umbel.results.into import Into
+from umbel.results.model import Model
+from umbel.results.raw_rows import assign_raw
+from umbel.results.replay import NewRows, replayed
+from umbel.steps.mixture.in_place.assign import labelled_in_place, select_for
+from umbel.steps.mixture.model import MixtureModel
+from umbel.steps.options import Shared
+
+
+class Select(str):
+    """The text of a query."""
+
+    written: list[Path]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"sql": str(self)}
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        path = Path(file).expanduser()
+        write_together(path.parent, {path.name: text_writer(f"{self}\n")}, provenance_of(self).files)
+        self.written = [path]
+
+
+def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> Select:
+    if unused := [name for name in new.options if name not in ("table", "quiet", "threads")]:
+        raise UmbelError(f"--{unused[0]} does not apply to --sql.", unused[0])
+    if not isinstance(new.source, str | os.PathLike | None):
+        raise UmbelError("With --sql, the source is the name of a table.", "source")
+    name = None if new.source is None or is_postgresql(new.source) else PurePath(new.source).name
+    select = Select(select_for(model, dialect, new.options.get("table", name), new.related, new.resembles, prepared))
+    select.written = []
+    return select
+
+
+def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, replace: bool, id: str | None) -> Any:
+    plan = None if prepared else model.preparation
+    missing = [*(plan.source.reading.get("missing", ()) if plan else model.missing), *new.options.get("missing", ())]
+    is_read = hasattr(type(new.source), "as_table")
+    reading = new.options if is_read else cast(Shared, {**new.options, "missing": missing})
+    start = lazy_if_elsewhere(new.source, reading, bool(into)) if into or isinstance(model, MixtureModel) else None
+    target = Into.checked(start, into, replace, id) if start is not None and into else None
+    result: Any
+    # PostgreSQL's rows have to come here to be written here. A file's raw columns do not survive its preparation.
+    can_stay = start is not None and (
+        (into or start.query.server.dialect.name == "spark") if start.query.server else not plan
+    )
+    if start is not None and can_stay and isinstance(model, MixtureModel) and stays_in_place(start):
+        if plan:
+            for_related = side_options(None, new.options)
+            done = replayed(plan, model.related_tables, NewRows(start, new.related, new.resembles, for_related))
+            result = labelled_in_place(model, done.table, done.notes, done.start if done.narrowed else None)
+        else:
+            result = labelled_in_place(model, with_blanks(start, missing), [])
+    elif plan:
+        result = assign_raw(model, new)
+    else:
+        result = Assignment(model, *model.labelled(new.source, new.options))
+    if target:
+        result.written = [target.write(result)]
+    return result

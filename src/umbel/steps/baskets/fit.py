@@ -1,0 +1,149 @@
+"""Runs the `baskets` step. With a hierarchy it is ML-T2L1 (Han and Fu 1995): each level looks under frequent items."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError, counted, listing
+from umbel.lazy.concepts import Concepts, concepts_of
+from umbel.lazy.notes import side_notes
+from umbel.lazy.side_files import side_options
+from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, least_count
+from umbel.methods.baskets.rules import association_rules
+from umbel.report.mining import baskets_page
+from umbel.report.mining_summary import BasketLevel, BasketsSummary
+from umbel.results.analysis import Analysis
+from umbel.steps.baskets.reading import Layout, read_baskets
+from umbel.steps.options import Shared, read
+from umbel.tables.column_types import folded
+from umbel.tables.table import table_of
+
+MOST_ITEMSETS, _READABLE, _USUAL_SUPPORT, _SHOWN = 1_000_000, 20_000, 0.01, 200
+_SUPPORTS = [step / 10**power for power in range(7, 1, -1) for step in (1, 2, 5)] + [one / 20 for one in range(2, 21)]
+
+
+def mined(
+    source: Any,
+    layout: Layout,
+    supports: Sequence[float] | None,
+    confidences: Sequence[float],
+    hierarchy: Any,
+    largest: int | None,
+    consequents: int,
+    options: Shared,
+) -> Analysis:
+    tree = None if hierarchy is None else read(hierarchy, side_options(hierarchy, options))
+    concepts = None if tree is None else concepts_of(tree)
+    if tree is None:
+        _for_each(supports, [""], "support")
+        _for_each(confidences, [""], "confidence")
+    baskets, origin, paths = read_baskets(source, layout, options)
+    count, notes, lines = baskets.matrix.shape[0], list(baskets.notes), [(item,) for item in baskets.items]
+    if not lines:
+        raise UmbelError(f"{origin.name} has no items. {' '.join(notes)}".strip())
+    titles = [""]
+    if tree is not None and concepts is not None:
+        notes += side_notes(tree)
+        paths, (lines, titles) = [*paths, *tree.paths], _lineages(baskets.items, concepts, tree.name, notes)
+    progress.stage("Counting the itemsets")
+    alive, levels, itemset_rows, rule_rows = np.arange(len(lines)), [], list[Any](), list[Any]()
+    asked = zip(
+        titles, _for_each(supports, titles, "support"), _for_each(confidences, titles, "confidence"), strict=True
+    )
+    for depth, (title, support, confidence) in enumerate(asked):
+        names, codes = np.unique(np.array([lines[item][depth] for item in alive], object), return_inverse=True)
+        under = sparse.csr_array((np.ones(len(alive), bool), (alive, codes)), (len(lines), len(names)))
+        itemsets, support = _itemsets(baskets.matrix @ under, support, largest, notes)
+        alive = alive[np.isin(codes, itemsets.last_items)]
+        sets, rules = _tables(itemsets, names.tolist(), count, confidence or 0.0, consequents)
+        singles, several = (sets.filter(test(sets["size"], 1))[:_SHOWN] for test in (pc.equal, pc.greater))
+        shown = (one.to_pylist() for one in (singles, several, rules[:_SHOWN]))
+        levels.append(BasketLevel(title, support, confidence or 0.0, len(sets), len(rules), *shown))
+        for rows, own in ((itemset_rows, sets), (rule_rows, rules)):
+            rows.append(own.add_column(0, "level", pa.repeat(depth + 1, len(own))) if title else own)
+    summary = BasketsSummary(
+        count, len(baskets.items), baskets.matrix.nnz / count, baskets.layout, sum(map(len, itemset_rows)),
+        sum(map(len, rule_rows)), levels, notes, origin,
+    )  # fmt: skip
+    tables = {"rules": rule_rows, "itemsets": itemset_rows}
+    made = {name: table_of(name, pa.concat_tables(rows)) for name, rows in tables.items()}
+    return Analysis(summary, partial(baskets_page, summary), paths, made)
+
+
+def _for_each(given: Sequence[float] | None, levels: list[str], what: str) -> Sequence[float | None]:
+    if given and len(given) not in (1, len(levels)):
+        wanted = f"one for each level from the top: {listing(levels)}" if levels[0] else "several with --hierarchy"
+        raise UmbelError(f"--min-{what} takes one value, or {wanted}.", f"min_{what}")
+    return list(given) * (len(levels) // len(given)) if given else [None] * len(levels)
+
+
+def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str]) -> tuple[list[Any], list[str]]:
+    """Each item's names from the top level down to its own, and the levels' titles."""
+    above = {folded(value.strip()): ancestors for value, ancestors in concepts.ancestors.items()}
+    if len(absent := [item for item in items if folded(item) not in above]) == len(items):
+        raise UmbelError(f"{name} has none of the items, such as {listing(items, 3)}.", "hierarchy")
+    if absent:
+        notes.append(
+            f"{name} lacks {counted(len(absent), 'item')}, each its own group at every level: {listing(absent)}."
+        )
+    height = max(len(above.get(folded(item), ())) for item in items)
+    lines = [(*reversed(above.get(folded(item), ())), *[item] * (height + 1))[: height + 1] for item in items]
+    return lines, [*(concepts.levels[::-1] or (f"level {depth + 1}" for depth in range(height))), "items"]
+
+
+def _itemsets(matrix: Any, asked: float | None, largest: int | None, notes: list[str]) -> tuple[Itemsets, float]:
+    """A support above 1 is a count."""
+    count = matrix.shape[0]
+    support = min(max(_USUAL_SUPPORT, 2 / count), 1.0) if asked is None else asked / count if asked > 1 else asked
+    most = _READABLE if asked is None else MOST_ITEMSETS
+    if (found := frequent_itemsets(matrix, least_count(support, count), most, largest)) is not None:
+        return found, support
+    for higher in (one for one in _SUPPORTS if one > support):
+        if (found := frequent_itemsets(matrix, least_count(higher, count), _READABLE, largest)) is None:
+            continue
+        if asked is None:
+            notes.append(f"The least support is {higher:g}, since {support:g} gives over {most:,} itemsets.")
+            return found, higher
+        raise UmbelError(
+            f"A support of {asked:g} gives over {most:,} itemsets. "
+            f"Try --min-support {higher:g}, which gives {len(found):,}, or limit them with --max-size 3.",
+            "min_support",
+        )
+    raise UmbelError("So many items are in every basket that any support gives too many itemsets. Set --max-size 2.")
+
+
+def _tables(itemsets: Itemsets, names: list[str], baskets: int, confidence: float, consequents: int) -> tuple[Any, Any]:
+    """Itemsets from the commonest, and rules from the highest lift."""
+    words = pa.array([f'"{name}"' if "," in name else name for name in names], pa.string())
+    parts, places = [words[:0]], [itemsets.sizes[:0]]
+    for size in np.unique(itemsets.sizes).tolist():
+        own, items = itemsets.members(size)
+        parts.append(pc.binary_join_element_wise(*(words.take(column) for column in np.sort(items).T.copy()), ", "))
+        places.append(own)
+    texts = pa.concat_arrays(parts).cast(pa.large_string()).take(np.argsort(np.concatenate(places)))
+    counts, shares = itemsets.counts, itemsets.counts / baskets
+    sets = pa.table({"items": texts, "size": itemsets.sizes, "count": counts, "support": shares})
+    given, then, whole = association_rules(itemsets, confidence, consequents)
+    rules = pa.table(
+        {
+            "antecedent": texts.take(given),
+            "consequent": texts.take(then),
+            "count": counts[whole],
+            "support": shares[whole],
+            "confidence": counts[whole] / counts[given],
+            "lift": counts[whole] * baskets / (counts[given] * counts[then]),
+        }
+    )
+    by_lift = [
+        ("lift", "descending"),
+        ("count", "descending"),
+        ("antecedent", "ascending"),
+        ("consequent", "ascending"),
+    ]
+    return sets.sort_by([("count", "descending"), ("items", "ascending")]), rules.sort_by(by_lift)

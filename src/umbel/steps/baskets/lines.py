@@ -1,0 +1,136 @@
+"""Baskets that are written one to a line."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core.errors import UmbelError, counted, shorten
+from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, gathered
+from umbel.tables.spelling import is_value
+
+LINES_LOOKED_AT, _LINES_ABOVE = 2000, 6
+_HEADING = re.compile(rf"(?i)(({BASKET_WORDS}|item|product|article)(s|\(s\))?)?[\W_]*(id|no)?")
+_NUMBERED = re.compile(r"(.*?)(\d+)")
+
+
+def wandering_share(lines: Sequence[Sequence[str]]) -> float:
+    """The share of the cells whose text also stands at another place in some line."""
+    places = defaultdict(set)
+    for line in lines:
+        for place, cell in enumerate(line):
+            places[cell].add(place)
+    return float(np.mean([len(places[cell]) > 1 for line in lines for cell in line] or [False]))
+
+
+def are_lines(records: Sequence[Sequence[str]]) -> bool:
+    """In a table a value keeps to its column, or many columns share a few. Items wander, and come once in a line."""
+    records = [record for record in records[:LINES_LOOKED_AT] if any(record)]
+    body = records[_heading_lines(records) :]
+    filled = [[cell for cell in record if cell] for record in body]
+    if not body:
+        return False
+    has_gaps = sum(list(one[: len(own)]) != own for one, own in zip(body, filled, strict=True)) > len(body) / 5
+    if _commonest_share(map(len, body)) < 0.6 and len(body) > 20 and not has_gaps:
+        return True
+    cells = [cell for own in filled for cell in own]
+    wander = wandering_share(filled) > 0.3
+    repeat = sum(len(set(own)) < len(own) for own in filled) > len(filled) / 2
+    is_even = _commonest_share(map(len, filled)) > 0.8
+    is_named = len(body) == len(records) and not set(filled[0]) & set(cells[len(filled[0]) :])
+    has_amounts = all(map(is_value, filled[-1])) or sum("." in cell and is_value(cell) for cell in filled[-1]) > 1
+    return wander and not repeat and not ((is_even or has_gaps) and (is_named or has_amounts))
+
+
+def _are_items(records: Sequence[Sequence[str]]) -> bool:
+    """Whether the cells take any place and hardly ever come twice in a line, as answers on one scale would."""
+    lines = [[cell for cell in record if cell] for record in records]
+    repeats = sum(len(set(line)) < len(line) for line in lines)
+    return wandering_share(lines) > 0.7 and repeats <= len(lines) / 20
+
+
+def _commonest_share(values: Iterable[int]) -> float:
+    counts = Counter(values)
+    return max(counts.values()) / counts.total()
+
+
+def _heading_lines(records: Sequence[Sequence[str]]) -> int:
+    """A heading such as `Item 1, Item 2` or `items`, and any title above it."""
+    for place, record in enumerate(records[:_LINES_ABOVE]):
+        cells = [cell for cell in record if cell]
+        numbered = [found for cell in cells if (found := _NUMBERED.fullmatch(cell))]
+        counts_up = len(numbered) > 1 and set(np.diff([int(one[2][:9]) for one in numbered])) == {1}
+        is_heading = all(_HEADING.fullmatch(cell) or (counts_up and _NUMBERED.fullmatch(cell)) for cell in cells)
+        if cells and COMMENT_NAME.fullmatch(cells[-1]):
+            sizes = [sum(map(bool, line)) for line in records[place:LINES_LOOKED_AT]]
+            is_heading = _commonest_share(sizes) <= 0.8 or max(set(sizes), key=sizes.count) > len(record)
+            is_heading = is_heading or _are_items([line[:-1] for line in records[place + 1 : LINES_LOOKED_AT]])
+        later = {cell for one in records[place + 1 : LINES_LOOKED_AT] for cell in one[not "".join(record[:1]) :]}
+        if cells and is_heading and len(later & set(cells)) <= len(cells) // 2:
+            return place + 1
+        if later & set(cells):
+            # Lines whose every item is seen once are titles, where baskets like that are rare.
+            counts = Counter(cell for one in records[:LINES_LOOKED_AT] for cell in one)
+            lone = sum(
+                any(one) and all(counts[cell] == 1 for cell in one if cell) for one in records[place:LINES_LOOKED_AT]
+            )
+            above = [one for one in records[:place] if any(one)]
+            is_set_off = place and not any(records[place - 1])
+            are_sentences = all(" " in one[0] and not any(one[1:]) for one in above) and len(records) > 30
+            return place if above and (is_set_off or are_sentences) and lone < len(records) / 50 else 0
+    return 0
+
+
+def of_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comments: bool) -> Baskets:
+    skipped = _heading_lines(records) if header is None else header
+    lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
+    notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] * bool(skipped)
+    if fences := sum(map(any, records[skipped:])) - len(lines):
+        notes.append(f"{counted(fences, 'line')} set aside (a Markdown fence).")
+    firsts = {line[0] for line in lines}
+    has_index = skipped and not "".join(records[skipped - 1][:1])
+    if len(firsts) == len(lines) > 3 and (has_index or not any(cell in firsts for line in lines for cell in line[1:])):
+        lines = [line[1:] for line in lines]
+        notes.append("The first cell of each line was taken as the basket's name, since none comes twice.")
+    if may_have_comments and (comments := _comments(lines[:LINES_LOOKED_AT]) and _comments(lines)):
+        example = next(cell for line in lines for cell in line if cell in comments)
+        lines = [[cell for cell in line if cell not in comments] for line in lines]
+        notes.append(
+            f"Free text at the ends of lines, such as '{shorten(example, 40)}', was not taken as items. "
+            "--form lines keeps it."
+        )
+    cells = pa.array([cell for line in lines for cell in line], pa.large_string())
+    baskets = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
+    return gathered(baskets, cells, len(lines), "one basket a line", notes)
+
+
+def _comments(records: Sequence[Sequence[str]]) -> set[str]:
+    """Cells that come once or are wordy, if such cells are common at the ends of lines and rare elsewhere."""
+    lines = [line for record in records if (line := [cell for cell in record if cell])]
+    if not lines:
+        return set()
+    counts, usual_words = (
+        Counter(cell for line in lines for cell in line),
+        median(len(line[0].split()) for line in lines),
+    )
+    odd = {cell for cell, count in counts.items() if count == 1 or len(cell.split()) >= usual_words + 2}
+    ends = [max((place + 1 for place, cell in enumerate(line) if cell not in odd), default=0) for line in lines]
+    inner = [cell for line, end in zip(lines, ends, strict=True) for cell in line[:end] if cell in odd]
+    tails = [line[end:] for line, end in zip(lines, ends, strict=True) if 0 < end < len(line)]
+    if len({tuple(tail) for tail in tails}) < 4 or len(tails) < max(len(lines) / 20, 10 * len(inner)):
+        return set()
+    comments = {cell for line, end in zip(lines, ends, strict=True) for cell in line[end:]} - set(inner)
+    items = counts.keys() - odd
+    joined = [tail[0] for tail in tails if any(tail[0][: gap.start()] in items for gap in re.finditer(r"\W", tail[0]))]
+    if len(joined) > 0.6 * len(tails):
+        raise UmbelError(
+            f"Lines end in an item with free text, such as '{shorten(joined[0], 40)}'. "
+            "Put a separator between them, or take such cells as items with --form lines.",
+            "form",
+        )
+    # Where every line has a comment, a short one such as "thanks" is told by its place alone.
+    last_only = {line[-1] for line in lines} - {cell for line in lines for cell in line[:-1]}
+    return comments | last_only if all(line[-1] in last_only for line in lines) else comments

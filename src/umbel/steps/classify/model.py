@@ -1,0 +1,89 @@
+"""A fitted classifier with its columns, and how it is stored."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from umbel.columns.encoding import Input, encode
+from umbel.core.arrays import Floats
+from umbel.core.kinds import NO_EVIDENCE
+from umbel.methods.classification.models import Classifier, decided
+from umbel.methods.compiling import serial_blas
+from umbel.methods.mixture.model import Data
+from umbel.results.model import Labels, Model, Stored
+from umbel.tables.table import Table
+
+_BATCH = 50_000
+
+
+def chances_of(classifier: Classifier, data: Data, classes: int, shares: list[float] | None) -> Floats:
+    """A row with no evidence gets the classes' shares."""
+    batches = (data.take(slice(start, start + _BATCH)) for start in range(0, len(data), _BATCH))
+    with serial_blas():
+        chances = np.vstack([classifier.chances(batch, classes) for batch in batches])
+    if shares is not None:
+        chances[classifier.has_no_evidence(data)] = shares
+    return chances
+
+
+class _File(Stored):
+    target: str
+    inputs: Annotated[list[Input], Field(min_length=1)]
+    costs: list[list[NonNegativeFloat]]
+    classifier: Classifier
+    shares: list[NonNegativeFloat] | None = None
+
+
+@dataclass(frozen=True)
+class ClassifierModel(Model):
+    """Its `rules` are the names of its classes."""
+
+    target: str
+    inputs: list[Input]  # the measurements, and then the categories
+    costs: Floats
+    classifier: Classifier
+    shares: list[float] | None  # of the classes; a file of Umbel 0.1.0 has none
+    has_chances = True
+
+    @property
+    def classes(self) -> list[str]:
+        return self.rules
+
+    @property
+    def needs(self) -> list[str]:
+        return [one.name for one in self.inputs]
+
+    def chances(self, table: Table) -> Floats:
+        return chances_of(self.classifier, encode(table, self.inputs).data, len(self.costs), self.shares)
+
+    def label(self, table: Table) -> Labels:
+        data, remarks = encode(table, self.inputs)
+        labels = decided(chances := chances_of(self.classifier, data, len(self.costs), self.shares), self.costs)
+        unknown = {NO_EVIDENCE: np.flatnonzero(self.classifier.has_no_evidence(data))}
+        return Labels(labels + 1, chances[np.arange(len(labels)), labels], unknown | remarks)
+
+    def stored(self) -> Stored:
+        return _File(
+            target=self.target,
+            inputs=self.inputs,
+            costs=self.costs.tolist(),
+            classifier=self.classifier,
+            shares=self.shares,
+        )
+
+    @classmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        file = _File.model_validate(stored)
+        levels = tuple(len(one.levels) for one in file.inputs if one.type == "category")
+        row = Data(np.zeros((1, len(file.inputs) - len(levels))), np.zeros((1, len(levels)), np.int32), levels)
+        try:
+            chances = file.classifier.chances(row, clusters)
+        except (LookupError, np.linalg.LinAlgError):
+            raise ValueError("the classifier does not match the columns") from None
+        if (np.shape(file.costs), chances.shape) != ((clusters, clusters), (1, clusters)):
+            raise ValueError("the classifier does not match the classes")
+        if file.shares is not None and len(file.shares) != clusters:
+            raise ValueError("the shares do not match the classes")
+        return cls(file.target, file.inputs, np.array(file.costs), file.classifier, file.shares)

@@ -1,0 +1,49 @@
+"""The declaration of the `compare` step."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
+
+from pydantic import BeforeValidator, Field
+
+from umbel.core.ports import REPORTED_TABLE, TABLE, Takes
+from umbel.core.step import step
+from umbel.steps.options import AnyColumn, AnyColumns, Place, Scaling, Seed, Shared, as_list
+
+if TYPE_CHECKING:
+    from umbel.results.analysis import Analysis
+
+
+@step(out_name="{}-compared", group="Analysis")
+def compare(
+    source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Takes(TABLE, many=True)],
+    *,
+    labels: AnyColumns | None = None,
+    truth: AnyColumn | None = None,
+    columns: AnyColumns | None = None,
+    ignore: AnyColumns | None = None,
+    scale: Scaling = "z",
+    out: Place | None = None,
+    seed: Seed = 0,
+    **options: Unpack[Shared],
+) -> Annotated["Analysis", REPORTED_TABLE]:
+    """Compare clusterings of the same rows, with each other and with known classes.
+
+    Parameters
+    ----------
+    source
+        Clusterings: their folders or files, or in Python or a workflow the results. Or a table with columns of labels.
+    labels
+        The columns of labels: a,b. By default cluster, or those that start with cluster_. A blank or -1 is noise.
+    truth
+        A column of known classes.
+    columns
+        Measure distances in these columns: a,b. By default all that any of the results used, or a table's measurements.
+    ignore
+        Leave these columns out of the distances.
+    out
+        The folder for report.html, indices.csv and clusters.csv.
+    seed
+        Sets the samples.
+    """
+    from umbel.steps.compare.fit import compare_sources
+
+    return compare_sources(source, labels or [], truth, columns, ignore or [], scale, seed, options).saved_to(out)

@@ -1,0 +1,53 @@
+"""The declaration of the `explain` step."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from umbel.core.ports import MODEL, REPORTED_TABLE, Takes
+from umbel.core.step import step
+from umbel.steps.options import Column, Columns, Contributions, Id, Ignore, Place, Row, Rows, Seed, Shared, at_most_one
+
+if TYPE_CHECKING:
+    from umbel.results.analysis import Analysis
+
+
+@step(out_name="{}-explained", group="Analysis")
+def explain(
+    source: Rows,
+    *,
+    model: Annotated[Any, Takes(MODEL)] = None,
+    target: Column | None = None,
+    columns: Columns | None = None,
+    ignore: Ignore = None,
+    id: Id = None,
+    row: Row = None,
+    method: Contributions = "ime",
+    measure: Literal["odds", "information", "difference"] = "odds",
+    out: Place | None = None,
+    seed: Seed = 0,
+    **options: Unpack[Shared],
+) -> Annotated["Analysis", REPORTED_TABLE]:
+    """Explain a clustering or a classifier: a set of rules, and what each column contributes.
+
+    Parameters
+    ----------
+    source
+        Rows; or in Python or a workflow the result of a clustering or a classifier, which brings its model.
+    model
+        The model.json to explain on these rows.
+    target
+        A column of labels to explain instead. By default `cluster`.
+    columns
+        Explain by these columns: a,b. By default those that the model uses.
+    measure
+        What EXPLAIN's contributions are in.
+    out
+        The folder for report.html and contributions.csv.
+    seed
+        Sets the samples.
+    """
+    at_most_one(model=model, target=target)
+    from umbel.results.explanation import Asked
+    from umbel.steps.explain.fit import explained
+
+    asked = Asked(method, measure, seed)
+    return explained(source, model, target, columns, ignore or [], id, row, asked, options).saved_to(out)

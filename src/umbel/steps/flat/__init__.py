@@ -1,1 +1,0 @@
-"""The work of the flat methods of `cluster`, and of `compare`."""

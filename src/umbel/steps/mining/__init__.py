@@ -1,1 +1,0 @@
-"""Runs the mining steps: baskets, classify, forecast and outliers."""

@@ -1,0 +1,1 @@
+"""The default method on rows that stay in a database, on Spark or in a large file."""

@@ -1,0 +1,134 @@
+"""Labels new rows where they are, or writes the SELECT that does."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.lazy.dialects.dialect import DUCKDB, Dialect
+from umbel.lazy.dialects.postgresql import POSTGRESQL
+from umbel.lazy.dialects.spark import SPARK
+from umbel.lazy.frozen_tables import thawed
+from umbel.lazy.notes import source_notes
+from umbel.lazy.plans.conforming import conforming, spellings_in
+from umbel.lazy.plans.plan import Plan, Source, Stage
+from umbel.lazy.plans.replay import CONFORMING, replay
+from umbel.lazy.plans.stacking import way_for
+from umbel.lazy.query import FieldType
+from umbel.lazy.remote import Remote, Server
+from umbel.lazy.servers.columns import Stored, relation_of
+from umbel.lazy.table import LazyTable
+from umbel.results.model import Model
+from umbel.steps.mixture.in_place.backends import InSql, Streamed
+from umbel.steps.mixture.in_place.inputs import Cells, Census
+from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
+from umbel.steps.mixture.in_place.labelling import labelled_sql
+from umbel.steps.mixture.model import MixtureModel
+from umbel.tables.column_types import folded
+
+DIALECTS = {"duckdb": DUCKDB, "postgresql": POSTGRESQL, "postgres": POSTGRESQL, "spark": SPARK}
+_TYPES: dict[str, FieldType] = {"number": "number", "date": "date", "category": "text"}
+_MOST_SPELLINGS, _ROWS_ALLOWED_FOR = 500, 2**40
+
+
+def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: LazyTable | None = None) -> LabelledRows:
+    """`table` has been through the model's preparation. `start` has the rows from before, if it may drop some."""
+    mixture = _mixture(model)
+    wanted = {one.name: _TYPES[one.type] for one in mixture.inputs if one.type != "category"}
+    names = {name.casefold(): name for name in table.columns}
+    if absent := [name for name in mixture.needs if name.casefold() not in names]:
+        raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
+    inputs = [replace(one, name=names[one.name.casefold()]) for one in mixture.inputs]
+    wanted = {
+        names[name.casefold()]: kind
+        for name, kind in wanted.items()
+        if not table.field(name).is_number or kind == "date"
+    }
+    if operations := conforming(table.query, wanted, set(), table.name):
+        table = table.then(Stage(step=CONFORMING, account="", operations=operations))
+    query = table.query
+    used = [table.field(one.name).name for one in inputs]  # A column that is in doubt raises here.
+    cells = Cells.of(query, inputs, query.weight and query.fields[query.weight].sql)
+    work = (InSql if query.server else Streamed)(cells, cells.census(used))
+    rows = LabelledRows(
+        table,
+        mixture,
+        work,
+        [*source_notes(table), *notes],
+        [],
+        bool(query.server),
+        start.query if start is not None and query.carried else None,
+    )
+    rows.count()
+    return rows
+
+
+def _mixture(model: Model) -> MixtureModel:
+    if not isinstance(model, MixtureModel):
+        raise UmbelError(
+            "Only a mixture from `umbel cluster` can label rows in SQL, and this model is of another kind.", "sql"
+        )
+    return model
+
+
+@dataclass(frozen=True, eq=False)
+class _Absent(Server):
+    """Stands for the engine that will run the SELECT."""
+
+    dialect: Dialect
+    title = "an engine that is not here"
+    is_reachable = False
+
+    def arrow(self, native: str, relations: Mapping[str, Any]) -> Any:
+        raise UmbelError("This model's preparation splits rows into too many parts to be written as SQL.", "sql")
+
+    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[Any]:
+        yield self.arrow(native, relations)
+
+
+def select_for(
+    model: Model, dialect: str, table: str | None, related: Mapping[str, Any], resembles: str | None, prepared: bool
+) -> str:
+    mixture, server = _mixture(model), _Absent(DIALECTS[pick_name(dialect, DIALECTS, "dialect")])
+    if (plan := model.preparation) is None or prepared:
+        types = {one.name: _TYPES[one.type] for one in mixture.inputs}
+        plan = Plan(source=Source(name=model.source_name or "data", types=types, reading={"missing": model.missing}))
+    plan = way_for(plan, plan.source.types, resembles)
+    others = {branch.source.name for branch in plan.branches()} - {plan.source.name}
+    names = {pick_name(name, others, "related table"): str(given) for name, given in related.items()}
+    spellings = spellings_in(plan)
+
+    def opened(source: Source, name: str | None = None) -> LazyTable:
+        return (
+            thawed(source)
+            if source.rows
+            else _declared(server, source, name or names.get(source.name, source.name), spellings)
+        )
+
+    query = replay(plan, opened(plan.source, table), opened).table.query
+    cells = Cells.of(query, mixture.inputs, query.weight and query.fields[query.weight].sql)
+    fields = {} if query.carried else {name: field.sql for name, field in query.fields.items()}
+    stored = {"*": "*"} if query.carried else None
+    return labelled_sql(cells, mixture.clusters, Census.unknown(len(cells.values)), fields, stored, votes=True)
+
+
+def _declared(server: Server, source: Source, name: str, spellings: set[str]) -> LazyTable:
+    """A table that is taken to have the columns which the source had."""
+    dialect, columns = server.dialect, []
+    if "${" in "".join([name, *source.types]) and dialect is SPARK:
+        raise UmbelError("Spark would put a setting's value in place of ${...} in a name. Rename the column.", "sql")
+    usual = {folded(text): text for text in sorted(spellings, reverse=True) if text and folded(text) == text.lower()}
+    whens = " ".join(f"WHEN {dialect.text(key)} THEN {dialect.text(text)}" for key, text in usual.items())
+    for column, kind in source.types.items():
+        template = dialect.of_any_type.get(kind, f"CAST({{0}} AS {dialect.types[kind]})")
+        cell = template.format(f"umbel_stored.{dialect.quote(column)}")
+        if kind == "integer":
+            cell = f"umbel_stored.{dialect.quote(column)} * CAST(1 AS BIGINT)"
+        elif kind == "text" and 0 < len(usual) <= _MOST_SPELLINGS:
+            cell = f"CASE LOWER(TRIM({cell})) {whens} ELSE {cell} END"
+        columns.append(Stored(column, cell, kind))
+    stored = f"{'.'.join(map(dialect.quote, name.split('.')))} AS umbel_stored"
+    relation, fields, names = relation_of(
+        dialect, stored, dialect.row_number, columns, source.reading.get("missing", ())
+    )
+    return LazyTable.opened(Remote(server, name, relation, fields, _ROWS_ALLOWED_FOR, "", names), source.name, {})

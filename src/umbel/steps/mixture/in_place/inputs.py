@@ -1,0 +1,183 @@
+"""A model's columns as SQL over a lazy table, and what one scan can tell about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from umbel.columns.encoding import Input, plain_level
+from umbel.core.arrays import Bools, Floats
+from umbel.core.errors import UmbelError, counted, shorten
+from umbel.lazy import sql
+from umbel.lazy.cells import SECONDS_IN_A_DAY
+from umbel.lazy.query import Query
+from umbel.methods.mixture.model import Data
+from umbel.methods.screening.magnitudes import LARGEST
+from umbel.methods.screening.scales import Scale
+from umbel.steps.mixture.in_place.query_chain import Stages
+
+MOST_PATTERNS = 64
+_SPELLINGS = {"1": ("true", "yes"), "0": ("false", "no")}
+
+
+@dataclass(frozen=True)
+class Census:
+    blank: Bools  # whether each measurement has any
+    ranges: Floats  # its least and greatest value
+
+    @classmethod
+    def unknown(cls, width: int) -> "Census":
+        return cls(np.ones(width, bool), np.tile([-np.inf, np.inf], (width, 1)))
+
+
+@dataclass(frozen=True)
+class Cells:
+    query: Query
+    values: list[str]  # doubles
+    codes: list[str]  # from 0; NULL for a blank or an unseen value
+    levels: tuple[int, ...]
+    remarks: dict[str, str]  # a note, and the condition that earns it
+    weight: str | None = None
+
+    @classmethod
+    def of(cls, query: Query, inputs: Sequence[Input], weight: str | None = None) -> "Cells":
+        values, codes, remarks = [], [], {}
+        for one in inputs:
+            field = query.fields[one.name]
+            if one.type == "category":
+                codes.append(code_of(field.sql, field.type, one.levels))
+                remarks[f"unseen value of {one.name}"] = f"{field.sql} IS NOT NULL AND {codes[-1]} IS NULL"
+                continue
+            values.append(number_of(field.sql, one))
+            remarks |= {f"{one.name} of {x:g} taken as blank": sql.equals(field.sql, x) for x in one.placeholders}
+        levels = tuple(len(one.levels) for one in inputs if one.type == "category")
+        return cls(query, values, codes, levels, remarks, weight)
+
+    @property
+    def counts(self) -> str:
+        """The condition for a row to take part in a fit."""
+        known = sql.chained("OR", [f"{term} IS NOT NULL" for term in (*self.values, *self.codes)])
+        return f"{known} AND {self.weight} > 0" if self.weight else known
+
+    @property
+    def terms(self) -> dict[str, str]:
+        named = {f"umbel_x{place}": term for place, term in enumerate(self.values)}
+        named |= {f"umbel_c{place}": term for place, term in enumerate(self.codes)}
+        return named | ({"umbel_w": f"CAST({self.weight} AS DOUBLE)"} if self.weight else {})
+
+    def selected(self, more: Mapping[str, str] | None = None, where: str = "") -> str:
+        """The native SELECT of `terms`, and more."""
+        terms = ", ".join(
+            term if name == term else f"{term} AS {name}" for name, term in (self.terms | dict(more or {})).items()
+        )
+        return self.query.native(f"SELECT {terms} FROM {self.query.table}" + f" WHERE {where}" * bool(where))
+
+    def stages(self, more: Mapping[str, str] | None = None, where: str = "") -> tuple[Stages, list[str], list[str]]:
+        """And the names of the values and of the codes."""
+        names, width = list(self.terms), len(self.values)
+        return (
+            Stages(self.query.engine.dialect, self.selected(more, where)),
+            names[:width],
+            names[width : width + len(self.codes)],
+        )
+
+    def census(self, names: Sequence[str]) -> Census:
+        found = self.query.totals(
+            [part for x in self.values for part in (f"COUNT(*) - COUNT({x})", f"MIN({x})", f"MAX({x})")]
+        )
+        blanks, *ends = np.array(found, float).reshape(-1, 3).T
+        ranges = np.nan_to_num(np.column_stack(ends), posinf=np.inf, neginf=-np.inf)
+        if len(wild := np.flatnonzero(np.abs(ranges).max(axis=1, initial=0) > LARGEST)):
+            name = shorten(names[wild[0]])
+            raise UmbelError(f"Column '{name}' has an infinite or enormous value. Correct it, or blank it with clean.")
+        return Census(blanks > 0, ranges)
+
+    def patterns(self, blank: Bools) -> list[int]:
+        """The commonest patterns of blanks, up to one more than the most. A bit stands for each column."""
+        if not blank.any():
+            return [0]
+        each = f"SELECT {pattern_of(self.values, blank)} AS umbel_pattern FROM {self.query.table} WHERE {self.counts}"
+        rows = f"({each}) AS umbel_patterns"
+        found = self.query.ask(
+            f"SELECT umbel_pattern FROM {rows} GROUP BY 1 ORDER BY COUNT(*) DESC, 1 LIMIT {MOST_PATTERNS + 1}"
+        )
+        return [int(pattern) for (pattern,) in found]
+
+    def stretch(self, scales: Sequence[Scale]) -> float:
+        """What the scales add to the log-likelihood."""
+        parts = []
+        for x, scale in zip(self.values, scales, strict=True):
+            beyond = f"GREATEST(({x} - {sql.value(scale.anchor)}) * {sql.value(float(np.sign(scale.width)))}, 0)"
+            bend = f" - LN({sql.value(abs(scale.width))} + {beyond})" * bool(scale.width)
+            parts.append(sql.cases([(f"{x} IS NOT NULL", sql.value(-float(np.log(scale.spread))) + bend)], "0"))
+        return float(self.query.totals([f"FSUM({self.weight or 1} * {sql.chained('+', parts)})"])[0]) if parts else 0.0
+
+
+def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floats | None]:
+    """From a batch that starts with the `terms`; and the weights, if it has them."""
+    values, codes = np.empty((len(batch), width)), np.empty((len(batch), len(levels)), np.int32)
+    for place in range(width):
+        values[:, place] = batch.column(place).to_numpy(zero_copy_only=False)
+    for place in range(len(levels)):
+        codes[:, place] = batch.column(width + place).cast("int32").fill_null(-1)
+    return Data(values, codes, levels), np.asarray(batch["umbel_w"]) if "umbel_w" in batch.schema.names else None
+
+
+def number_of(column: str, one: Input) -> str:
+    number = f"(EPOCH({column}) / {SECONDS_IN_A_DAY})" if one.type == "date" else f"CAST({column} AS DOUBLE)"
+    listed = ", ".join(map(sql.value, one.placeholders))
+    return sql.cases([(f"{number} NOT IN ({listed})", number)]) if listed else number
+
+
+def code_of(column: str, kind: str, levels: Sequence[str]) -> str:
+    """As `encode` matches them: exactly, or else in another letter case or another format's spelling."""
+
+    def whens(pairs: Mapping[str, int]) -> str:
+        return " ".join(f"WHEN {value} THEN {code}" for value, code in pairs.items())
+
+    plain = {plain_level(level): code for code, level in enumerate(levels)}
+    if kind in ("integer", "number", "boolean"):
+        numbers = {sql.value(float(word)): code for word, code in plain.items() if _is_number(word)}
+        number = sql.cases([(column, "1"), (f"NOT {column}", "0")]) if kind == "boolean" else column
+        return f"CASE {number} {whens(numbers)} END" if numbers else "CAST(NULL AS BIGINT)"
+    text = f"TRIM(CAST({column} AS TEXT))"
+    others = {
+        sql.value(spelling): code
+        for word, code in plain.items()
+        for spelling in (word, *[f"{word}.0"] * _is_number(word), *_SPELLINGS.get(word, ()))
+        if len(word) > 2 or _is_number(word) or plain_level(word.upper()) == word
+    }
+    exact = whens({sql.value(level): code for code, level in enumerate(levels)})
+    return f"CASE {text} {exact} ELSE {f'CASE LOWER({text}) {whens(others)} END' if others else 'NULL'} END"
+
+
+def _is_number(word: str) -> bool:
+    try:
+        return bool(np.isfinite(float(word)))
+    except ValueError:
+        return False
+
+
+def pattern_of(values: Sequence[str], blank: Bools) -> str:
+    bits = [sql.cases([(f"{values[place]} IS NULL", str(1 << place))], "0") for place in np.flatnonzero(blank).tolist()]
+    return sql.chained("+", ["CAST(0 AS BIGINT)", *bits])
+
+
+def checked_weight(query: Query, name: str) -> str:
+    """Weights that are not counts have no natural unit, and get a mean of 1."""
+    field = query.fields[name]
+    if not field.is_number:
+        raise UmbelError(f"Column '{shorten(name)}' must hold numbers.", "weight")
+    sound, fraction = f"{field.sql} >= 0 AND {field.sql} < 1e150", f"{field.sql} <> FLOOR({field.sql})"
+    bad, fractions, mean = query.totals(
+        [
+            f"COUNT(*) - COUNT(CASE WHEN {sound} THEN 1 END)",
+            f"COUNT(CASE WHEN {fraction} THEN 1 END)",
+            f"FAVG(NULLIF({field.sql}, 0))",
+        ]
+    )
+    if bad or not mean:
+        fault = f"blank, negative or infinite in {counted(bad, 'row')}" if bad else "0 in every row"
+        raise UmbelError(f"The weight '{shorten(name)}' is {fault}. Weights must be 0 or more.", "weight")
+    return f"({field.sql} / {sql.value(mean)})" if fractions else field.sql

@@ -1,0 +1,223 @@
+"""Rows with their clusters, worked out when something asks for them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError
+from umbel.core.kinds import RESULTS
+from umbel.core.output import write_together
+from umbel.core.provenance import files_behind
+from umbel.lazy.fetching import check_fits, columns_of, like
+from umbel.lazy.output import Output
+from umbel.lazy.query import Query
+from umbel.lazy.remote import Remote
+from umbel.lazy.source_queries import query_of_remote
+from umbel.lazy.table import LazyTable
+from umbel.methods.auto.model import ClusterModel
+from umbel.methods.compiling import serial_blas
+from umbel.report import terminal
+from umbel.results.assignment import Assignment, format_for, result_columns
+from umbel.results.model import Labels
+from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Workplace
+from umbel.steps.mixture.in_place.inputs import data_of
+from umbel.steps.mixture.in_place.labelling import labelled_sql
+from umbel.steps.mixture.model import MixtureModel, as_labels
+from umbel.tables import writers
+from umbel.tables.cell_forms import ColumnForms, Destination, with_pandas_types
+from umbel.tables.table import Table
+
+
+class LabelledRows:
+    """`sizes` counts the rows with no cluster, and then each cluster's. With `votes`, a row's parts give one label."""
+
+    def __init__(
+        self,
+        table: LazyTable,
+        model: MixtureModel,
+        work: Workplace,
+        notes: list[str],
+        sizes: list[int],
+        votes: bool = False,
+        start: Query | None = None,
+    ) -> None:
+        self.lazy, self.model, self.notes = table, model, notes
+        self._work, self._sizes, self._votes, self._start = work, sizes, votes, start
+        self.written: list[Path | str] = []
+
+    @property
+    def k(self) -> int:
+        return len(self.model.rules)
+
+    @property
+    def labels(self) -> Ints:
+        """Each row's cluster, from 1; 0 for a row that belongs nowhere. This brings them into memory."""
+        return np.asarray(self._results["cluster"].fill_null(0))
+
+    @property
+    def probability(self) -> Floats:
+        return np.asarray(self._results["probability"].fill_null(np.nan))
+
+    @property
+    def note(self) -> Any:
+        return np.asarray(self._results["note"].fill_null(""))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        clusters = [
+            {"cluster": one, "size": self._sizes[one], "rule": rule} for one, rule in enumerate(self.model.rules, 1)
+        ]
+        return {"k": self.k, "rows": len(self), "clusters": clusters, "unassigned": self._sizes[0], "notes": self.notes}
+
+    def to_arrow(self) -> Any:
+        """Every row with its own columns, and `cluster`, `probability` and `note`."""
+        check_fits(self.lazy)
+        return pa.concat_tables(self.batches(None, "Arrow")[0])
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas().astype({"cluster": "Int64"})
+
+    def to_spark(self) -> Any:
+        """As `to_arrow`, in a Spark data frame."""
+        server: Any = self.lazy.query.server
+        if not server or server.dialect.name != "spark":
+            raise UmbelError("These rows are not on Spark.")
+        return server.frame(self.select(*self._own_columns))
+
+    def as_table(self) -> Table:
+        check_fits(self.lazy)
+        query = self._own_query
+        columns = [
+            column.unscaled or column for column in columns_of(query, Output(query, "Umbel", in_own_units=True))[0]
+        ]
+        cluster, probability, note = self._results.columns
+        notes = np.asarray(note.fill_null(""))
+        noted: dict[str, Ints] = {text: np.flatnonzero(notes == text) for text in set(notes.tolist()) - {""}}
+        labels = Labels(np.asarray(cluster.fill_null(0)), np.asarray(probability.fill_null(np.nan)), noted)
+        return Assignment(self.model, like(self.lazy, columns), labels).as_table()
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the labelled rows, as .csv, .parquet or .xlsx."""
+        path = Path(file).expanduser()
+        inputs = [*self.lazy.paths, *filter(None, [self.model.path]), *files_behind(self)]
+        write_together(path.parent, {path.name: partial(self.write_rows, file_format=format_for(path))}, inputs)
+        self.written = [path]
+
+    def write_rows(self, path: Path, file_format: str) -> None:
+        progress.stage("Writing the rows")
+        if file_format not in writers.DESTINATIONS:
+            raise UmbelError(f"Cannot write GeoJSON: {self.lazy.name} is not a map.")
+        writers.check_size(len(self), len(self.lazy.columns) + len(RESULTS), file_format)
+        self.lazy.query.announce(len(self))
+        writers.write_batches(*self.batches(None, writers.DESTINATIONS[file_format]), file_format, path)
+
+    def count(self) -> None:
+        """Works out the sizes."""
+        query, cluster = self.lazy.query, self.lazy.query.engine.dialect.quote(RESULTS[0])
+        if not query.server:
+            self._sizes = self._work.tallies(self.model.clusters, [])[0][0].sum(axis=1).astype(int).tolist()
+            return
+        found = query.engine.arrow(
+            f"SELECT {cluster}, COUNT(*) FROM ({self.select([])}) AS labels GROUP BY 1", query.relations
+        )
+        counts = dict(zip(*(column.to_pylist() for column in found.columns), strict=True))
+        self._sizes = [counts.get(one or None, 0) for one in range(self.k + 1)]
+
+    @property
+    def _own_columns(self) -> tuple[list[str], bool]:
+        """New rows come back as their server stores them, and a clustering's as they were prepared."""
+        held = self.lazy.held
+        if isinstance(held, Remote) and self.lazy.query.carried and (self._votes or not self.lazy.plan.stages):
+            return list(held.fields), True
+        return self.lazy.columns, False
+
+    @cached_property
+    def _own_query(self) -> Query:
+        """The rows that get the labels: new rows as they were before their preparation, or else the prepared ones."""
+        held, query = self.lazy.held, self.lazy.query
+        if not (self._votes and query.carried and isinstance(held, Remote)):
+            return query
+        return self._start or query_of_remote(held)
+
+    def select(self, names: Sequence[str], as_stored: bool = False, in_order: bool = False) -> str:
+        """The SELECT of these columns and the results."""
+        new_names, stored = _kept_apart(names), self._stored_names(names) if as_stored else {}
+        terms = Output(self.lazy.query, "PostgreSQL", [name for name in names if name not in stored], True).in_place()
+        fields = {new_names[name]: term for name, term in terms.items()}
+        return self._sql(fields, {new_names[name]: old for name, old in stored.items()}, in_order)
+
+    def _stored_names(self, names: Sequence[str]) -> dict[str, str]:
+        held = self.lazy.held
+        originals = held.stored_names if isinstance(held, Remote) and self.lazy.query.carried else {}
+        return {name: originals[name] for name in names if name in originals}
+
+    def _sql(self, fields: dict[str, str], stored: dict[str, str], in_order: bool, as_text: bool = False) -> str:
+        work, model = self._work, self.model.clusters
+        return labelled_sql(work.cells, model, work.census, fields, stored, self._votes, in_order, self._start, as_text)
+
+    def batches(self, names: Sequence[str] | None, destination: Destination) -> tuple[Iterator[Any], ColumnForms]:
+        """These columns, by default all, and the results, in batches in the rows' order."""
+        query = self._own_query
+        names = list(query.fields) if names is None else names
+        output = Output(query, destination, names, in_own_units=True)
+        if self._votes or (isinstance(self._work, InSql | OnExecutors) and not names):
+            parts = self._labelled_there(output, self._stored_names(names) if self._votes else {})
+        else:
+            parts = self._labelled_here(output)
+        new_names = _kept_apart(names)
+        forms = output.forms.renamed(new_names)
+        batches = (pa.table([*own.columns, *added.values()], [*new_names.values(), *added]) for own, added in parts)
+        return (with_pandas_types(batch, forms) for batch in batches), forms
+
+    def _labelled_there(self, output: Output, stored: dict[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
+        query = self.lazy.query
+        numbered = {f"umbel_own_{place}": term for place, term in enumerate((stored or output.terms).values())}
+        text = self._sql(*(({}, numbered) if stored else (numbered, {})), True, query.engine.dialect.has_exact_text)
+        for batch in query.engine.batches(text, query.relations):
+            own = batch.columns[: len(numbered)]
+            rows = output.rows_of_cells(own) if stored else output.rows(dict(zip(output.terms, own, strict=True)))
+            yield rows, {name: batch[name] for name in RESULTS}
+
+    def _labelled_here(self, output: Output) -> Iterator[tuple[Any, dict[str, Any]]]:
+        query, cells = self.lazy.query, self._work.cells
+        remarks = {f"umbel_r{place}": test for place, test in enumerate(cells.remarks.values())}
+        for batch in query.batches(cells.terms | remarks | output.terms):
+            noted: dict[str, Ints] = {
+                note: np.flatnonzero(batch[name].fill_null(False))
+                for note, name in zip(cells.remarks, remarks, strict=True)
+            }
+            yield output.rows(batch), _results(self.model.clusters, cells.levels, batch, noted)
+
+    @cached_property
+    def _results(self) -> Any:
+        return pa.concat_tables(self.batches([], "Arrow")[0])
+
+    def __len__(self) -> int:
+        return sum(self._sizes)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.labels, dtype, copy=copy)
+
+    def __rich__(self) -> Any:
+        return terminal.assigned(self.summary)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self)
+
+
+def _kept_apart(names: Sequence[str]) -> dict[str, str]:
+    return {name: name for name in names} | writers.renamed(names, RESULTS)
+
+
+def _results(model: ClusterModel, levels: tuple[int, ...], batch: Any, noted: dict[str, Ints]) -> dict[str, Any]:
+    if not len(batch):
+        return result_columns(Labels(np.zeros(0, int), np.zeros(0), {}))
+    with serial_blas():
+        return result_columns(as_labels(model.label(data_of(batch, len(model.space.scales), levels)[0]), noted))

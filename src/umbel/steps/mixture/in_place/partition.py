@@ -1,0 +1,221 @@
+"""Sums a sample up where it lies, as the moments of small parts, and gives rows that have those moments.
+
+A Gaussian's likelihood depends on rows only through their moments. So a mixture whose components each hold whole parts
+scores the same on these rows as on the server's, and the parts are cut at the gaps where components end.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.core import progress
+from umbel.core.arrays import Floats
+from umbel.core.errors import UmbelError
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.lazy import sql
+from umbel.methods.auto.model import Space
+from umbel.methods.mixture.model import Data
+from umbel.steps.mixture.in_place.inputs import Cells, Census
+from umbel.steps.mixture.in_place.query_chain import Stages
+from umbel.steps.mixture.in_place.transform import placed
+
+MOST_MEASUREMENTS, MOST_LEVELS = 45, 400
+_MOST_PARTS, _MOST_ROUNDS, _MOST_FEATURES, _FENCE, _INDICATOR = 64, 9, 46, 6.0, 0.5
+_FEWEST_ROWS_FOR_QUANTILES, _SHARES = 100, np.arange(1, 25) / 25
+_WHITENING, _LEAST_VARIANCE = 0.5, 1e-3
+_FLAT = 2.4  # halfway between the kurtosis of a uniform and of a normal
+
+
+@dataclass(frozen=True)
+class _Part:
+    rows: int
+    weight: float
+    mean: Floats
+    covariance: Floats
+    kurtosis: float  # the mean over the measurements
+    tallies: Floats
+
+
+@dataclass(frozen=True)
+class _Section:
+    """How a large part's rows lie along the axis across which it was cut."""
+
+    mean: Floats
+    axis: Floats
+    quantiles: Floats
+
+    def shifts(self, values: Floats, marks: Floats) -> Floats:
+        """What gives stand-ins those quantiles. Without it they thin out along the cut, which passes for a valley."""
+        positions = (np.hstack([values, marks])[:, : len(self.axis)] - self.mean) @ self.axis
+        found, along = np.quantile(positions, _SHARES, method="inverted_cdf"), self.axis[: values.shape[1]]
+        if along @ along < 0.5:  # The cut is mostly by categories.
+            return np.zeros(values.shape)
+        return np.outer(np.interp(positions, found, self.quantiles - found), along / (along @ along))
+
+
+def rows_with_the_same_moments(cells: Cells, census: Census, space: Space, seed: int) -> Data:
+    if len(cells.values) > MOST_MEASUREMENTS or sum(cells.levels) > MOST_LEVELS:
+        raise UmbelError(
+            f"--no-fetch chooses among up to {MOST_MEASUREMENTS} measurements and {MOST_LEVELS} values of categories. "
+            "Name fewer with --columns.",
+            "no_fetch",
+        )
+    progress.stage("Summing up a sample on the server")
+    partition, random = _Partition(cells, census, space), np.random.default_rng(seed)
+    named = partition.parts()
+    parts = list(named.values())
+    edges = np.cumsum([0.0, *(part.weight for part in parts)])
+    counts = np.diff(np.round(edges / edges[-1] * sum(part.rows for part in parts))).astype(int)
+    sized = [(part, count) for part, count in zip(parts, counts, strict=True) if count]
+    values = np.vstack([_values(part, count, len(cells.values), random) for part, count in sized])
+    codes = np.vstack([_codes(part, count, cells.levels, random) for part, count in sized])
+    names, marks = np.repeat(list(named), counts), _INDICATOR * Data(values, codes, cells.levels).indicators()
+    for name, section in sorted(partition.sections.items(), reverse=True):
+        depths = np.maximum(np.frexp(names)[1] - name.bit_length(), 0)
+        rows = np.flatnonzero(names >> depths == name)
+        values[rows] += section.shifts(values[rows], marks[rows])
+    return Data(space.in_units(values), codes, cells.levels).take(random.permutation(len(values)))
+
+
+def _values(part: _Part, count: int, width: int, random: np.random.Generator) -> Floats:
+    variances, axes = (own[..., ::-1][..., : count - 1] for own in np.linalg.eigh(part.covariance[:width, :width]))
+    # In an evenly filled part a bell would thin out towards each cut, and make a valley of it.
+    draws = (random.random if part.kurtosis < _FLAT else random.standard_normal)((count, len(variances)))
+    scores = np.linalg.qr(np.column_stack([np.ones(count), draws]))[0][:, 1:]  # The constant column fixes the mean.
+    return np.asarray(part.mean[:width] + scores * np.sqrt(count * np.maximum(variances, 0)) @ axes.T)
+
+
+def _codes(part: _Part, count: int, levels: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    codes = np.empty((count, len(levels)), np.int32)
+    for column, shares in enumerate(np.split(part.tallies, np.cumsum(levels, dtype=int))[:-1]):
+        places = np.searchsorted(shares.cumsum(), (random.permutation(count) + 0.5) / count)
+        codes[:, column] = np.where(places < len(shares), places, -1)
+    return codes
+
+
+def _partial_whitener(covariance: Floats, measured: int) -> Floats:
+    """Shrinks the measurements' longer axes, or one factor behind them all would take every cut."""
+    whitener = np.eye(len(covariance))
+    variances, axes = np.linalg.eigh(covariance[:measured, :measured])
+    whitener[:measured, :measured] = axes * np.maximum(variances, _LEAST_VARIANCE) ** (-_WHITENING / 2) @ axes.T
+    return whitener
+
+
+def _longest_axis(covariance: Floats, whitener: Floats) -> Floats:
+    axis = whitener @ np.linalg.eigh(whitener @ covariance @ whitener)[1][:, -1]
+    return np.asarray(axis / np.linalg.norm(axis)).round(9)
+
+
+class _Partition:
+    """Cuts parts across their longest axes, where that leaves the least variance. Part n becomes 2n and 2n + 1."""
+
+    def __init__(self, cells: Cells, census: Census, space: Space) -> None:
+        self._cells, self._weight = cells, "umbel_w" if cells.weight else "1"
+        self._stages, values, codes = cells.stages(where=cells.counts)
+        self._indicators = [
+            f"CASE WHEN {code} = {level} THEN 1 ELSE 0 END"
+            for code, count in zip(codes, cells.levels, strict=True)
+            for level in range(count)
+        ]
+        fenced = [
+            f"CASE WHEN {x} IS NOT NULL THEN LEAST(GREATEST({x}, {-_FENCE}), {_FENCE}) END"
+            for x in placed(self._stages, values, space, census).values
+        ]
+        marks = [f"{self._stages.number(_INDICATOR)} * {one}" for one in self._indicators]
+        self._features = self._stages.add([*fenced, *marks][:_MOST_FEATURES])
+        self._cuts: dict[int, tuple[str, float]] = {}  # a part's position along its axis, and where that is cut
+        self.sections: dict[int, _Section] = {}
+
+    def parts(self) -> dict[int, _Part]:
+        parts = self._moments({1})
+        whitener = _partial_whitener(parts[1].covariance, len(self._cells.values))
+        for _ in range(_MOST_ROUNDS):
+            spreads = {
+                name: part.weight * np.trace(whitener @ part.covariance @ whitener) for name, part in parts.items()
+            }
+            large = [name for name, part in parts.items() if part.rows >= 2 * MIN_GROUP_SIZE and spreads[name] > 0]
+            chosen = sorted(large, key=lambda name: -spreads[name])[: _MOST_PARTS - len(parts)]
+            if not chosen or not (cuts := self._best_cuts({name: parts[name] for name in chosen}, whitener)):
+                break
+            self._cuts |= cuts
+            halves = self._moments({2 * name + half for name in cuts for half in (0, 1)})
+            parts = {name: part for name, part in parts.items() if name not in cuts} | halves
+        return parts
+
+    def _part_of(self, name: int = 1) -> str:
+        if name not in self._cuts:
+            return str(name)
+        position, threshold = self._cuts[name]
+        below = f"{position} < {self._stages.number(threshold)}"
+        return sql.cases([(below, self._part_of(2 * name))], self._part_of(2 * name + 1))
+
+    def _rows_of(self, names: set[int]) -> tuple[Stages, str]:
+        stages = self._stages.copy()
+        (part,) = stages.add([self._part_of()])
+        stages.add([], f"WHERE {part} IN ({', '.join(map(str, sorted(names)))})")
+        return stages, part
+
+    def _answer(self, text: str) -> Floats:
+        answer = self._cells.query.engine.arrow(text, self._cells.query.relations)
+        table: Floats = np.column_stack([column.to_numpy().astype(float) for column in answer.columns])
+        return np.asarray(np.nan_to_num(table))
+
+    def _best_cuts(self, parts: dict[int, _Part], whitener: Floats) -> dict[int, tuple[str, float]]:
+        """Each is halfway between two rows, and leaves enough on both sides."""
+        (stages, part), positions = self._rows_of(set(parts)), {}
+        axes = {name: _longest_axis(own.covariance, whitener) for name, own in parts.items()}
+        for name, own in parts.items():
+            gaps = [
+                f"COALESCE({x} - {stages.number(mean)}, 0)" for x, mean in zip(self._features, own.mean, strict=True)
+            ]
+            positions[name] = f"({stages.linear(axes[name], gaps)})"
+        (x,) = stages.add([f"CASE {part} {' '.join(f'WHEN {name} THEN {x}' for name, x in positions.items())} END"])
+        whole = f"PARTITION BY {part}"
+        so_far = f"{whole} ORDER BY {x} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
+        left, size, total, mean, following = stages.add(
+            [
+                f"COUNT(*) OVER ({so_far})",
+                f"COUNT(*) OVER ({whole})",
+                f"SUM({x}) OVER ({so_far})",
+                f"AVG({x}) OVER ({whole})",
+                f"LEAD({x}) OVER ({whole} ORDER BY {x})",
+            ]
+        )
+        if not self._cells.weight and max(own.rows for own in parts.values()) >= _FEWEST_ROWS_FOR_QUANTILES:
+            terms = [f"MIN(CASE WHEN {left} >= {stages.number(share)} * {size} THEN {x} END)" for share in _SHARES]
+            ending = f"WHERE {size} >= {_FEWEST_ROWS_FOR_QUANTILES} GROUP BY {part}"
+            for name, *quantiles in self._answer(stages.select([part, *terms], ending)):
+                self.sections[int(name)] = _Section(parts[int(name)].mean, axes[int(name)], np.array(quantiles))
+        gain = f"ABS({total} - {left} * {mean}) / SQRT({left} * ({size} - {left}))"
+        (rank,) = stages.add(
+            [f"ROW_NUMBER() OVER ({whole} ORDER BY {gain} DESC, {x})"],
+            f"WHERE {left} >= {MIN_GROUP_SIZE} AND {size} - {left} >= {MIN_GROUP_SIZE} AND {following} - {x} > 1e-9",
+        )
+        found = self._answer(stages.select([part, f"({x} + {following}) / 2"], f"WHERE {rank} = 1 ORDER BY {part}"))
+        return {int(name): (positions[int(name)], threshold) for name, threshold in found}
+
+    def _moments(self, names: set[int]) -> dict[int, _Part]:
+        """A blank stands at its part's mean."""
+        (stages, part), weight, width = self._rows_of(names), self._weight, len(self._features)
+        means = stages.add(
+            f"SUM({weight} * {x}) OVER (PARTITION BY {part}) / "
+            f"SUM(CASE WHEN {x} IS NOT NULL THEN {weight} END) OVER (PARTITION BY {part})"
+            for x in self._features
+        )
+        gaps = stages.add(f"COALESCE({x} - {mean}, 0)" for x, mean in zip(self._features, means, strict=True))
+        products = [f"{one} * {other}" for place, one in enumerate(gaps) for other in gaps[: place + 1]]
+        measured = len(self._cells.values)
+        fourths = [f"CASE WHEN ABS({gap}) > 1e-9 THEN POWER({gap}, 4) ELSE 0 END" for gap in gaps[:measured]]
+        sums = [f"SUM({weight} * {term})" for term in ("1", *means, *products, *fourths, *self._indicators)]
+        parts = {}
+        for name, rows, mass, *rest in self._answer(
+            stages.select([part, "COUNT(*)", *sums], f"GROUP BY {part} ORDER BY {part}")
+        ):
+            mean, squares, powers, tallies = np.split(
+                np.array(rest) / mass, np.cumsum([width, len(products), measured])
+            )
+            lower = np.zeros((width, width))
+            lower[np.tril_indices(width)] = squares
+            kurtosis = float((powers / np.maximum(np.diag(lower)[:measured] ** 2, 1e-36)).sum() / max(measured, 1))
+            parts[int(name)] = _Part(int(rows), mass, mean, lower + np.tril(lower, -1).T, kurtosis, tallies)
+        return parts

@@ -1,0 +1,136 @@
+"""Runs the `outliers` step."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.columns.encoding import Input, encode
+from umbel.columns.roles import Part, unused_notes
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import Role
+from umbel.lazy.notes import reading_notes, source_of
+from umbel.methods.auto.model import Space
+from umbel.methods.compiling import serial_blas
+from umbel.methods.outlier_context import context_of, peculiarities
+from umbel.methods.outliers import one_class, robust_scale, typicality
+from umbel.report.mining import outliers_page
+from umbel.report.mining_summary import Outlier, OutliersSummary
+from umbel.report.summary import Axis, Scatter
+from umbel.results.analysis import Analysis
+from umbel.results.assignment import with_results
+from umbel.results.description import Feature, features_of
+from umbel.results.explanation import cell_text, values_of
+from umbel.results.row_listing import cell_texts
+from umbel.tables.table import Column, Table
+
+_WILD = 20
+_LEAST_ROWS, _MOST_EXPLAINED, _SHOWN, _DRAWN, _ROWS_FOR_SCALES = 10, 20_000, 200, 3000, 20_000
+
+
+def found_outliers(
+    table: Table, parts: dict[str, Part], id: Column | None, method: str, share: float | None, seed: int
+) -> Analysis:
+    if len(table) < _LEAST_ROWS:
+        raise UmbelError(f"{counted(len(table), 'row')} are too few to say what is ordinary. It takes {_LEAST_ROWS}.")
+    used = [
+        (part, _as_judged(part.column, part.input)) for part in parts.values() if part.role == Role.USED and part.input
+    ]
+    # A placeholder such as 999 is just what a search for outliers should show.
+    used = sorted(((part, replace(one, placeholders=())) for part, one in used), key=lambda one: bool(one[1].levels))
+    features, raw = (
+        features_of(replace(part, input=one) for part, one in used),
+        encode(table, [one for _, one in used]).data,
+    )
+    shuffled = np.random.default_rng(seed).permutation(len(table))
+    scales = tuple(robust_scale(column) for column in raw.values[shuffled[:_ROWS_FOR_SCALES]].T)
+    data = replace(raw, values=Space(scales).scaled(raw.values))
+    progress.stage("Scoring the rows")
+    with serial_blas():
+        scored = (typicality if method == "mixture" else one_class)(data, seed)
+        context = context_of(data, scored, seed)
+        scores, limit = context.scores, scored.limit
+        ranked = np.argsort(-scores, kind="stable")
+        flagged = ranked[: int((scores > limit).sum()) if share is None else round(share * len(table))]
+        is_outlier, listed = np.isin(np.arange(len(table)), flagged), flagged[:_MOST_EXPLAINED]
+        away, near = peculiarities(context, listed)
+    unusual = [_unusual(one) for one in away]
+    texts = np.full(len(table), None, object)
+    texts[listed] = [", ".join(features[place].input.name for place in places) for places in unusual]
+    names = cell_texts(id, listed[:_SHOWN]) if id else [_place(table, row) for row in listed[:_SHOWN].tolist()]
+    shown = [
+        Outlier(name, int(row) + 1, float(scores[row]), [_reason(features[one], row, others) for one in places])
+        for name, row, places, others in zip(names, listed, unusual, near, strict=False)
+    ]
+    blamed = np.bincount([one for places in unusual for one in places], minlength=len(features))
+    by_column = {
+        features[one].input.name: int(blamed[one]) for one in np.argsort(-blamed, kind="stable") if blamed[one]
+    }
+    notes = [*reading_notes(table), *unused_notes(parts)]
+    notes += [_group_note(table, rows) for rows in context.groups]
+    notes += [f"Only the {len(listed):,} most unusual rows have their columns named."] * (len(listed) < len(flagged))
+    limit = limit if share is None else float(scores[ranked[len(flagged)]])
+    summary = OutliersSummary(len(table), len(flagged), method, limit, by_column, shown, notes, source_of(table))
+    drawn = np.union1d(shuffled[:_DRAWN], flagged[:_DRAWN])
+    amounts = [features[one] for one in np.argsort(-blamed[: len(scales)], kind="stable")]
+    picture = _scatter(table, [one for one in amounts if one.input.type == "number"], drawn, is_outlier[drawn])
+    curve = np.unique(np.geomspace(1, len(table), 300).astype(int))
+    page = partial(
+        outliers_page, summary, dict(zip(curve.tolist(), scores[ranked[curve - 1]].tolist(), strict=True)), picture
+    )
+    added = {"score": np.round(scores, 4), "outlier": is_outlier, "unusual": pa.array(texts, pa.large_string())}
+    rows = with_results(table, {name: pa.array(cells) for name, cells in added.items()}, "outliers")
+    return Analysis(summary, page, table.paths, {"outliers": rows})
+
+
+def _as_judged(column: Column, input: Input) -> Input:
+    """Numbers with few values are a category, unless one of them is far from all the others."""
+    if input.type != "category" or not column.is_number:
+        return input
+    *others, farthest = sorted(map(float, input.levels), key=lambda one: abs(one - np.nanmedian(column.numbers)))
+    return Input(input.name, "number") if abs(farthest) > _WILD * max(1.0, *map(abs, others)) else input
+
+
+def _place(table: Table, row: int) -> str:
+    return f"row {row + 1:,}" + f" ({table.place(row)})" * (table.line_numbers is not None)
+
+
+def _group_note(table: Table, rows: Ints) -> str:
+    first = listing(map(table.place, rows[:3].tolist()))
+    return f"{counted(len(rows), 'row')} stand apart together, so they are a group and no outliers. The first: {first}."
+
+
+def _unusual(away: Floats) -> list[int]:
+    return [place for place in np.argsort(-away, kind="stable")[:3].tolist() if away[place] >= 0.6 * away.max()]
+
+
+def _reason(feature: Feature, row: int, near: Ints) -> str:
+    own, *others = values_of([feature], np.append(row, near))[:, 0]
+    known, cell = np.array(others)[~np.isnan(others)], f"{shorten(feature.input.name, 40)} is {cell_text(feature, own)}"
+    if not len(known):
+        return cell
+    if feature.input.type == "category":
+        return f"{cell}; rows like it have {cell_text(feature, int(np.bincount(known.astype(int)).argmax()))}"
+    low, high = (cell_text(feature, one) for one in np.quantile(known, [0.1, 0.9], method="nearest"))
+    return f"{cell}; rows like it have {low}{f' to {high}' * (high != low)}"
+
+
+def _scatter(table: Table, features: list[Feature], rows: Ints, is_outlier: np.ndarray) -> Scatter | None:
+    if len(features) < 2:
+        return None
+    known = ~np.isnan(points := values_of(features[:2], rows)).any(axis=1)
+    flags, (x, y) = is_outlier[known].tolist(), points[known].T.tolist()
+    return Scatter(
+        caption="",
+        x_axis=Axis(features[0].input.name),
+        y_axis=Axis(features[1].input.name),
+        x=x,
+        y=y,
+        clusters=[6 * flag for flag in flags],
+        unlike=flags,
+        places=[table.place(row) for row in rows[known].tolist()],
+        ellipses=[],
+    )

@@ -1,0 +1,139 @@
+"""A bounded sample of a table as a matrix for linear models, and such a model as SQL."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from umbel.core.arrays import Floats
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.lazy import cells, sql
+from umbel.lazy.query import Field, Query
+from umbel.lazy.statistics import weight_of
+from umbel.methods.explain.rules import roundest
+from umbel.methods.screening.magnitudes import magnitude
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 50_000, 2000, 4_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    columns: dict[str, Any]  # floats with NaN for amounts; for categories, places in `levels` with -1 for a blank
+    levels: dict[str, list[Any]]  # the commonest first
+    weights: Floats
+    is_whole: bool
+
+    def of_rows(self, rows: Any, names: Sequence[str]) -> "Sample":
+        """Levels that none of these rows has are left out. The rows must have no blank."""
+        columns, levels = {name: self.columns[name][rows] for name in names}, {}
+        for name in columns.keys() & self.levels.keys():
+            places, columns[name] = np.unique(columns[name], return_inverse=True)
+            levels[name] = [self.levels[name][place] for place in places]
+        return Sample(columns, levels, self.weights[rows], self.is_whole)
+
+
+@dataclass(frozen=True)
+class Amount:
+    """An input of one standardised feature."""
+
+    field: Field
+    mean: float
+    sd: float
+    least: float
+    most: float
+
+    def features(self, cells_of_column: Any) -> Floats:
+        return np.asarray(np.nan_to_num((cells_of_column - self.mean) / self.sd)[:, None])
+
+    def term(self, coefficients: Floats, bounded: bool) -> str:
+        value, mean = cells.as_number(self.field.sql, self.field.type), sql.value(self.mean)
+        if bounded:
+            value = f"LEAST(GREATEST(COALESCE({value}, {mean}), {sql.value(self.least)}), {sql.value(self.most)})"
+        return f"{sql.value(float(coefficients[0] / self.sd))} * ({value} - {mean})"
+
+    @property
+    def redactions(self) -> dict[str, str]:
+        """The bounds are single rows' values, so a model has round ones a little further out."""
+        margin = (self.most - self.least) / 10
+        low, high = (
+            -roundest(margin / 10 - self.least, margin - self.least),
+            roundest(self.most + margin / 10, self.most + margin),
+        )
+        return {f", {sql.value(self.least)}), {sql.value(self.most)})": f", {sql.value(low)}), {sql.value(high)})"}
+
+
+@dataclass(frozen=True)
+class Category:
+    """An input with a centred feature for each level, so that a blank or another value is the average."""
+
+    field: Field
+    levels: list[Any]
+    shares: Floats
+    rare: list[Any]  # the levels that a model must not name
+
+    def features(self, cells_of_column: Any) -> Floats:
+        places = cells_of_column[:, None]
+        centred = (places == np.arange(len(self.levels))) - self.shares
+        return np.where((places >= 0) & (places < len(self.levels)), centred, 0.0)
+
+    def term(self, coefficients: Floats, bounded: bool) -> str:
+        effects = (coefficients - coefficients @ self.shares).tolist()
+        branches = zip((sql.equals(self.field.sql, one) for one in self.levels), map(sql.value, effects), strict=True)
+        return sql.cases(branches, sql.value(0.0) if bounded else "NULL")
+
+    @property
+    def redactions(self) -> dict[str, str]:
+        return {f"WHEN {sql.equals(self.field.sql, level)} THEN": "WHEN FALSE THEN" for level in self.rare}
+
+
+def sample_of(query: Query, amounts: Sequence[Field], categories: Sequence[Field], seed: int) -> Sample:
+    share = min(max(_MOST_CELLS // (len(amounts) + len(categories)), _FEWEST_ROWS), _MOST_ROWS) / max(query.size, 1)
+    terms = [cells.as_number(cells.finite(one.sql, one.type), one.type) for one in amounts]
+    terms += [*(one.sql for one in categories), cells.as_number(weight_of(query), "number")]
+    drawn = f" AND {sql.uniform(f'{seed}:sample')} < {sql.value(share)}" * (share < 1)
+    query.announce(round(min(share, 1) * query.size))
+    named = {str(place): term for place, term in enumerate(terms)}
+    *arrays, weights = query.arrow(query.ordered(named, f"{weight_of(query)} > 0{drawn}")).columns
+    columns = {one.name: _floats(array) for one, array in zip(amounts, arrays, strict=False)}
+    levels = {}
+    for one, array in zip(categories, arrays[len(amounts) :], strict=True):
+        counts = sorted((-entry["counts"], entry["values"]) for entry in array.drop_null().value_counts().to_pylist())
+        levels[one.name] = [level for _, level in counts]
+        places = {level: place for place, level in enumerate(levels[one.name])}
+        columns[one.name] = np.array([places.get(cell, -1) for cell in array.to_pylist()], dtype=np.int64)
+    return Sample(columns, levels, _floats(weights), share >= 1)
+
+
+def input_of(sample: Sample, field: Field, most_levels: int) -> Amount | Category | None:
+    """None for a column that does not vary."""
+    column = sample.columns[field.name]
+    if field.name in sample.levels:
+        levels = sample.levels[field.name][:most_levels]
+        known = (column >= 0) & (column < len(levels))
+        masses = np.bincount(column[known], sample.weights[known], len(levels))
+        rare = list(compress(levels, np.bincount(column[known], minlength=len(levels)) < MIN_GROUP_SIZE))
+        return Category(field, levels, masses / masses.sum(), rare) if len(levels) > 1 else None
+    known = ~np.isnan(column)
+    values, weights = column[known], sample.weights[known]
+    if not len(values) or values.min() == values.max():
+        return None
+    mean = float(np.average(values, weights=weights))
+    unit = magnitude(values)
+    sd = float(unit * np.sqrt(np.average(((values - mean) / unit) ** 2, weights=weights)))
+    return Amount(field, mean, sd, float(values.min()), float(values.max())) if sd else None
+
+
+def linear(inputs: Sequence[Amount | Category], coefficients: Floats, intercept: float, bounded: bool) -> str:
+    """If `bounded`, inputs are held to their range and a blank is the average. Otherwise a blank gives a blank."""
+    terms, start = [sql.value(float(intercept))], 0
+    for one in inputs:
+        stop = start + (len(one.levels) if isinstance(one, Category) else 1)
+        terms.append(one.term(coefficients[start:stop], bounded))
+        start = stop
+    return sql.chained("+", terms)
+
+
+def _floats(array: Any) -> Floats:
+    return np.asarray(array.fill_null(np.nan), dtype=np.float64)

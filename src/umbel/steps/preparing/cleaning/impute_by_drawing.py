@@ -1,0 +1,116 @@
+"""Fills blanks with the column's own values, in proportion to their frequencies: one at random, or all in part."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.lazy import cells, sql
+from umbel.lazy.plans.operations import Cell, Compute, Lookup
+from umbel.lazy.query import Field
+from umbel.lazy.statistics import common_values, settled
+from umbel.steps.preparing.cleaning.figures import Values, distributions
+from umbel.steps.preparing.cleaning.fills import Fills, is_category
+
+MOST_PARTS_OF_A_CELL, MOST_PARTS_OF_A_ROW, MOST_ADDED_ROWS = 100, 10_000, 50_000_000
+_MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 1000, 60, 30_000
+
+
+def fill_at_random(fills: Fills, columns: Sequence[Field], seed: int) -> None:
+    most = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
+    found = distributions(fills.table.query, [Values(one.sql, one.type) for one in columns], most)
+    draws, thinned = {}, []
+    for column, (shares, count) in zip(columns, found, strict=True):
+        if not count:
+            continue
+        name = fills.working_column()
+        draws[name] = sql.cases([(f"{column.sql} IS NULL", sql.uniform(f"{seed}:{sql.engine_name(column.name)}"))])
+        tops = [settled(top) for top in accumulate(share for _, share in shares[:-1])]
+        fills.values[column.name] = cells.by_interval(sql.column(name), tops, [sql.value(one) for one, _ in shares])
+        fills.shown[column.name] = f"one of {counted(len(shares), 'value')}"
+        if (shared := _shared_values(fills, column, [one for one, _ in shares])) != [one for one, _ in shares]:
+            fills.redact(column, cells.by_interval(sql.column(name), tops, list(map(sql.value, shared))))
+        thinned += [column.name] * (count > most)
+    fills.operations += [Compute(columns=draws)] * bool(draws)
+    if thinned:
+        fills.notes.append(f"The draws are among {most:,} values at evenly spaced ranks for {listing(thinned, 8)}.")
+
+
+def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
+    """What a model draws in place of each: itself if it is common, and else the mean of some rare neighbours."""
+    common = common_values(fills.table.query, column.sql)
+    rare = [value for value in values if value not in common]
+    means: dict[Any, Any] = {}
+    if len(rare) >= MIN_GROUP_SIZE and not is_category(fills.table, column):
+        for places in np.array_split(np.arange(len(rare)), len(rare) // MIN_GROUP_SIZE):
+            first, *others = run = [rare[place] for place in places]
+            mean = first + sum((value - first for value in others), first - first) / len(run)
+            means |= dict.fromkeys(run, round(mean) if column.type == "integer" else mean)
+    usual = next((value for value in values if value in common), None)
+    return [value if value in common else means.get(value, usual) for value in values]
+
+
+def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
+    query = fills.table.query
+    found = distributions(query, [Values(one.sql, one.type) for one in columns], MOST_PARTS_OF_A_CELL)
+    for column, (_, count) in zip(columns, found, strict=True):
+        if count > MOST_PARTS_OF_A_CELL:
+            raise UmbelError(
+                f"'{shorten(column.name)}' has {count:,} values, and a blank can be split among at most "
+                f"{MOST_PARTS_OF_A_CELL}. Put its values into bins first, or use random.",
+                "method",
+            )
+    if not (spread := {column: shares for column, (shares, count) in zip(columns, found, strict=True) if count}):
+        return
+    # In logarithms, since the product could overflow.
+    log_parts = sql.chained(
+        "+",
+        [sql.cases([(f"{one.sql} IS NULL", sql.value(math.log(len(each))))], "0") for one, each in spread.items()],
+    )
+    too_many = f"{log_parts} > {sql.value(math.log(MOST_PARTS_OF_A_ROW + 0.5))}"
+    _check_size(fills, log_parts, too_many)
+    # New rows cannot be refused one by one, so one with too many blanks stays whole and gets the commonest values.
+    stays_whole, names = fills.working_column(), [one.name for one in spread]
+    splits = {column: fills.working_column() for column in spread}
+    keys = {
+        name: sql.cases([(f"{one.sql} IS NULL AND NOT {sql.column(stays_whole)}", "1")], "0")
+        for one, name in splits.items()
+    }
+    fills.operations += [
+        Compute(columns={stays_whole: too_many}, may_lack=names),
+        Compute(columns=keys, may_lack=names),
+    ]
+    fills.flags["too many blanks for partial rows"] = too_many
+    for column, shares in spread.items():
+        value, share = fills.working_column(), fills.working_column()
+        parts: dict[str, list[Cell]] = {value: [cells.stored(one) for one, _ in shares]}
+        parts[share] = [one for _, one in shares]
+        common = common_values(query, column.sql)
+        rare = [place for place, (level, _) in enumerate(shares) if level not in common]
+        fills.operations.append(
+            Lookup(on=sql.column(splits[column]), keys=[1] * len(shares), columns=parts, withheld=rare)
+        )
+        commonest, _ = max(shares, key=lambda pair: pair[1])
+        fills.values[column.name] = f"{cells.restored(sql.column(value), column.type)}, {sql.value(commonest)}"
+        if commonest not in common:
+            fills.redact(column, cells.restored(sql.column(value), column.type))
+        fills.shown[column.name] = f"each of {counted(len(shares), 'value')}"
+        fills.weight_factors.append(f"COALESCE({sql.column(share)}, 1)")
+
+
+def _check_size(fills: Fills, log_parts: str, too_many: str) -> None:
+    query = fills.table.preview(fills.operations)
+    oversized, added = query.totals(
+        [f"COUNT(CASE WHEN {too_many} THEN 1 END)", f"SUM(ROUND(EXP(LEAST({log_parts}, 50))) - 1)"]
+    )
+    remedy = "Use partial for fewer columns, or use random."
+    if oversized:
+        raise UmbelError(
+            f"{counted(oversized, 'row')} would be split into over {MOST_PARTS_OF_A_ROW:,} parts. {remedy}", "method"
+        )
+    if (added or 0) > MOST_ADDED_ROWS:
+        raise UmbelError(f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}. {remedy}", "method")

@@ -1,0 +1,198 @@
+"""The `clean` step: counts each column's tags, and treats the cells that have them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.lazy import cells, sql
+from umbel.lazy.plans.operations import Cell, Compute, Filter
+from umbel.lazy.plans.plan import Operation, Stage
+from umbel.lazy.query import Query
+from umbel.lazy.statistics import counts_where, frequencies
+from umbel.lazy.table import LazyTable
+from umbel.steps.preparing.cleaning import strays
+from umbel.steps.preparing.cleaning.choices import FIGURES, Choice, Unsuited
+from umbel.steps.preparing.cleaning.figures import Values, overall
+from umbel.steps.preparing.cleaning.rules import NO_BOUNDS, TAGS, Fence, Orders, have_bounds
+from umbel.steps.preparing.cleaning.tags import Tagged, tagged
+
+_STRAYS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _Treated:
+    tagged: Tagged
+    choices: dict[str, Choice]  # by tag, for those that are not kept
+
+    @property
+    def name(self) -> str:
+        return self.tagged.column.name
+
+    def tags(self, action: str) -> list[str]:
+        return [tag for tag, choice in self.choices.items() if choice.action == action]
+
+
+def clean(table: LazyTable, orders: Orders, with_tags: bool) -> LazyTable:
+    query, notes = table.query, list[str]()
+    columns = _with_treatments(tagged(table, orders, notes), orders, notes)
+    counts = _counts(query, columns)
+    figures = _figures(query, columns, notes)
+    dropping = [column.tagged.has(*tags) for column in columns if (tags := column.tags("drop"))]
+    operations: list[Operation] = [Filter(where=f"NOT ({one})") for one in dropping if one != "FALSE"]
+    values = {column.name: _value(query, column, figures, notes) for column in columns}
+    changed = {name: value for name, value in values.items() if value != sql.column(name)}
+    marks, aside = dict[str, str](), {}
+    for column in columns if with_tags else ():
+        name = table.free_name(f"{column.name}_tag", marks)
+        marks[name] = column.tagged.by_tag({tag: sql.value(tag) for tag in TAGS}, sql.value("valid"))
+        aside[name] = f"the tag of {column.name}"
+    if changed or marks:
+        units = {one: sql.column(one) for one in changed}
+        operations.append(Compute(columns=changed | marks, units=units, aside=aside))
+    if dropping and (dropped := counts_where(query, [sql.chained("OR", dropping)])[0]):
+        notes.append(f"Dropped {dropped:,} of {counted(query.size, 'row')}.")
+    if not any(column.choices for column in columns):
+        notes.append("No cell was changed. Choose treatments with --on-missing, --on-invalid and --on-outlier.")
+    has_fences = any(isinstance(rule, Fence) for column in columns for rule in column.tagged.rules["outlier"])
+    return table.then(
+        Stage(
+            step="clean",
+            account=_account(columns),
+            operations=operations,
+            learned=bool(operations) and (has_fences or bool(figures)),
+            flags={
+                f"{column.name} is {'an outlier' if tag == 'outlier' else tag}": column.tagged.has(tag)
+                for column in columns
+                for tag in TAGS
+                if column.tagged.conditions[tag] and (tag in column.choices or tag == "invalid")
+            },
+            notes=notes,
+            facts=_facts(columns, counts),
+        )
+    )
+
+
+def _with_treatments(columns: Sequence[Tagged], orders: Orders, notes: list[str]) -> list[_Treated]:
+    treated = [_Treated(column, {}) for column in columns]
+    for tag, choices in orders.treatments.items():
+        unsuited: dict[str, Unsuited] = {}
+        for column in treated:
+            choice = choices.of(column.name, "keep")
+            can_have_tag = tag == "missing" or column.tagged.rules[tag]
+            if choice.action == "keep" or (choice.is_general and not can_have_tag):
+                continue
+            try:
+                _check(column.tagged, tag, choice)
+                column.choices[tag] = choice
+            except Unsuited as error:
+                if not choice.is_general:
+                    raise UmbelError(str(error), f"on_{tag}") from None
+                unsuited[column.name] = error
+        if not (general := choices.general) or general.action == "keep":
+            continue
+        # With no rules, the same options must serve a table that has nothing to treat.
+        is_used = any(column.choices.get(tag) == general for column in treated)
+        if not is_used and (unsuited or orders.has_own_rules):
+            reason = next(iter(unsuited.values()), f"No column is left that has a rule in --{tag}-if.")
+            raise UmbelError(f"--on-{tag} {general.action} would do nothing. {reason}", f"on_{tag}")
+        if unsuited:
+            notes.append(f"The {tag} cells were kept where {general.action} does not apply: {listing([*unsuited], 8)}.")
+        elif not is_used:
+            notes.append(f"--on-{tag} did nothing, since no column has a rule for that tag.")
+    return treated
+
+
+def _check(column: Tagged, tag: str, choice: Choice) -> None:
+    name = column.column.name
+    if tag != "missing" and not column.rules[tag]:
+        raise Unsuited(f"No rule tags a cell of '{shorten(name)}' as {tag}. Give one with --{tag}-if.")
+    if choice.action == "constant":
+        cells.parsed(choice.constant, column.type, name)
+    if choice.action in ("mean", "median") and not cells.has_amounts(column.type):
+        raise Unsuited(f"'{shorten(name)}' has no {choice.action}: it holds {cells.HOLDINGS[column.type]}.")
+    if choice.action == "clip" and not have_bounds(column.rules[tag]):
+        raise Unsuited(f"'{shorten(name)}' has a rule with no bounds. {NO_BOUNDS}")
+
+
+def _counts(query: Query, columns: Sequence[_Treated]) -> list[dict[str, int]]:
+    try:
+        found = iter(
+            counts_where(query, [one.tagged.has(tag) for one in columns for tag in TAGS if one.tagged.conditions[tag]])
+        )
+    except UmbelError as error:
+        raise UmbelError(f"A rule cannot be applied to these rows. {error}") from None
+    counts = [{tag: next(found) if one.tagged.conditions[tag] else 0 for tag in TAGS} for one in columns]
+    return [{"valid": query.size - sum(one.values())} | one for one in counts]
+
+
+def _figures(query: Query, columns: Sequence[_Treated], notes: list[str]) -> dict[tuple[str, str], str]:
+    """SQL for each column and function that a treatment asks for."""
+    found, lacking = {}, []
+    for function in FIGURES:
+        asking = [column for column in columns if column.tags(function)]
+        wanted = [Values(column.tagged.valid_value, column.tagged.type) for column in asking]
+        for column, figure in zip(asking, overall(query, function, wanted), strict=True):
+            found[column.name, function] = sql.value(figure)
+            lacking += [column.name] * (figure is None)
+    if lacking:
+        notes.append(f"With no valid cell to learn from, treated cells are blank in {listing(lacking, 8)}.")
+    return found
+
+
+def _value(query: Query, column: _Treated, figures: Mapping[tuple[str, str], str], notes: list[str]) -> str:
+    cleaned, results = column.tagged, {}
+    for tag, choice in column.choices.items():
+        if choice.action == "blank":
+            results[tag] = "NULL"
+        elif choice.action == "constant":
+            results[tag] = sql.value(cells.parsed(choice.constant, cleaned.type, column.name))
+        elif choice.action == "clip":
+            results[tag] = _clipped(cleaned, tag)
+        elif choice.action != "drop":
+            results[tag] = figures[column.name, choice.action]
+    if cleaned.stray_tag and not _loses_its_strays(query, column, notes):
+        return cleaned.by_tag({tag: f"CAST({one} AS TEXT)" for tag, one in results.items()}, cleaned.column.sql)
+    return cleaned.by_tag(results, cleaned.value)
+
+
+def _clipped(column: Tagged, tag: str) -> str:
+    ends = zip("<>", column.bounds.get(tag, (None, None)), strict=True)
+    return sql.cases(
+        (f"{column.value} {sign} {sql.value(end)}", sql.value(end)) for sign, end in ends if end is not None
+    )
+
+
+def _loses_its_strays(query: Query, column: _Treated, notes: list[str]) -> bool:
+    """Text becomes numbers only if no word that is to be kept would be lost."""
+    cleaned, text = column.tagged, column.tagged.column.sql
+    is_stray = strays.is_stray(text)
+    kept = [tag for tag in TAGS if tag not in column.choices]
+    staying = f"{is_stray} AND {cleaned.has(*kept)}"
+    stays_text = cleaned.stray_tag in kept or counts_where(query, [staying])[0]
+    found = frequencies(query, sql.cases([(staying if stays_text else is_stray, text)]), _STRAYS_NAMED + 1)
+    words = ", ".join(f"'{shorten(word, 30)}'" for word, _ in found[:_STRAYS_NAMED])
+    words += " and others" * (len(found) > _STRAYS_NAMED)
+    if found and stays_text:
+        notes.append(f"'{shorten(column.name)}' stays text while it keeps {words}. Blank them to make it numeric.")
+    elif found:
+        notes.append(f"'{shorten(column.name)}' now holds numbers, without {words}.")
+    return not stays_text
+
+
+def _account(columns: Sequence[_Treated]) -> str:
+    actions = {tag: dict.fromkeys(one.choices[tag].action for one in columns if tag in one.choices) for tag in TAGS}
+    treated = "; ".join(f"{tag}: {', '.join(found)}" for tag, found in actions.items() if found)
+    size = counted(len(columns), "column")
+    return f"Cleaned {size} ({treated})." if treated else f"Tagged the cells of {size}."
+
+
+def _facts(columns: Sequence[_Treated], counts: Sequence[Mapping[str, int]]) -> dict[str, list[dict[str, Cell]]]:
+    cells_by_tag: list[dict[str, Cell]] = [
+        {"column": column.name, **count} for column, count in zip(columns, counts, strict=True)
+    ]
+    bounds: list[dict[str, Cell]] = [
+        {"column": column.name, "tag": tag, "below": cells.stored(low), "above": cells.stored(high)}
+        for column in columns
+        for tag, (low, high) in column.tagged.bounds.items()
+    ]
+    return {title: rows for title, rows in (("Cells", cells_by_tag), ("Bounds", bounds)) if rows}

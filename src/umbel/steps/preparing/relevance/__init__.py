@@ -1,0 +1,189 @@
+"""Declares the steps that keep what matters for a class."""
+
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from pydantic import Field
+
+from umbel.core.errors import UmbelError
+from umbel.core.outline import COLUMN_KEYS, Outline
+from umbel.core.ports import REPORTED_TABLE
+from umbel.core.selecting import Classifier, Criterion, SearchName, Selecting
+from umbel.core.step import step
+from umbel.lazy.opening import lazy
+from umbel.steps.options import Column, Columns, Count, Definitions, Place, Rows, Seed, Shared, Weight
+from umbel.steps.preparing.sampling import Group
+
+if TYPE_CHECKING:
+    from umbel.results.reported_table import ReportedTable
+
+_GROUP = "Transforming"
+_USUAL_BINS, _USUAL_ALPHA = 5, 0.05
+
+Folder = Annotated[Place | None, "The folder for report.html and rows.csv."]
+
+
+def _method(given: Any) -> str:
+    method: str = given.method or ("mdl" if given.target and not given.bins else "frequency")
+    is_kex, cuts_any = method in ("kex", "fuzzy"), given.columns is not None or not (given.cuts or given.group)
+    if not given.target and (given.group or method not in ("width", "frequency")):
+        what = "Grouping" if given.group else f"The method {method}"
+        raise UmbelError(f"{what} needs a class. Name its column with --target.", "target")
+    unused = {
+        "method": (not cuts_any, "--columns, once --cuts or --group names some"),
+        "bins": (not cuts_any or is_kex or method == "mdl", "width, frequency or hellinger"),
+        "min_rows": (not (cuts_any and is_kex), "kex or fuzzy"),
+        "alpha": (not (cuts_any and is_kex) and not given.group, "kex, fuzzy or --group"),
+    }
+    for option, (is_unused, partner) in unused.items():
+        if is_unused and getattr(given, option) is not None:
+            raise UmbelError(f"--{option.replace('_', '-')} would do nothing here. It goes with {partner}.", option)
+    return method
+
+
+def _discretised(given: Any) -> Outline:
+    source: Outline = given.source
+    return source.adding(stems=["weight"] * (_method(given) == "fuzzy"))
+
+
+@step(out_name="{}-bins", group=_GROUP, outline=_discretised)
+def discretise(
+    source: Rows,
+    *,
+    target: Column | None = None,
+    method: Literal["mdl", "width", "frequency", "hellinger", "kex", "fuzzy"] | None = None,
+    columns: Columns | None = None,
+    bins: Annotated[int, Field(ge=2, le=1000)] | None = None,
+    cuts: Annotated[Definitions, COLUMN_KEYS] | None = None,
+    group: Columns | None = None,
+    alpha: Annotated[float, Field(gt=0, lt=1)] | None = None,
+    min_rows: Count | None = None,
+    weight: Weight = None,
+    codes: bool = False,
+    out: Folder = None,
+    seed: Seed = 0,
+    **options: Unpack[Shared],
+) -> Annotated["ReportedTable", REPORTED_TABLE]:
+    """Cut numbers into named bins, and group the values of categories.
+
+    Parameters
+    ----------
+    target
+        The class, which the bins should tell apart.
+    method
+        Fayyad-Irani MDL, equal width, equal frequency, Lee-Shin, KEX, or fuzzy KEX with partial rows. By default mdl;
+        frequency with no target, or with bins.
+    columns
+        The numbers or dates to cut by the method: a,b. By default the measurements, unless cuts or group is given.
+    bins
+        How many, for width, frequency and hellinger. By default 5.
+    cuts
+        COLUMN=CUTS of your own: age=18,65. A bin includes its upper cut. May be repeated.
+    group
+        Categories whose values to group by the class that they point to: a,b.
+    alpha
+        The level of KEX's chi-square test. By default 0.05.
+    min_rows
+        The fewest rows in an interval of KEX. By default more than chance would put in a run.
+    codes
+        Give each bin's number, from 0, in place of its name.
+    seed
+        Sets the sample, if the table is too large to fit on.
+    """
+    chosen = _method(SimpleNamespace(**locals()))
+    from umbel.methods.discretisation.bins import Binning
+    from umbel.results.reported_table import saved_to
+    from umbel.steps.preparing.relevance import bin_findings, discretisation
+
+    table, binning = lazy(source, options), Binning(chosen, bins or _USUAL_BINS, alpha or _USUAL_ALPHA, min_rows)
+    how = discretisation.Discretising(binning, target, columns, cuts or {}, group or [], weight, codes, seed)
+
+    def work() -> "ReportedTable":
+        fitted, fetched = discretisation.fit(table, how)
+        cut = discretisation.staged(table, fitted, fetched, how)
+        return bin_findings.reported(cut, fitted, fetched, target and table.field(target).name)
+
+    return saved_to(out, table, work)
+
+
+def _selecting(given: Any) -> Selecting:
+    how = Selecting(**{name: getattr(given, name) for name in Selecting.__annotations__}).settled(bool(given.target))
+    how.refuse_unused()
+    if given.group and how.criterion != "accuracy":
+        raise UmbelError("--group would do nothing here. It goes with --criterion accuracy.", "group")
+    return how
+
+
+def _selected(given: Any) -> Outline:
+    """The rows decide which columns stay."""
+    _selecting(given)
+    source: Outline = given.source
+    return source
+
+
+@step(out_name="{}-features", group=_GROUP, outline=_selected)
+def features(
+    source: Rows,
+    *,
+    target: Column | None = None,
+    criterion: Criterion | None = None,
+    search: SearchName | None = None,
+    keep: Count | None = None,
+    columns: Columns | None = None,
+    ignore: Columns | None = None,
+    model: Classifier = "bayes",
+    balance: Literal["auto", "yes", "no"] = "auto",
+    folds: Annotated[int, Field(ge=2, le=100)] = 5,
+    group: Group = None,
+    add: Annotated[int, Field(ge=0)] = 2,
+    drop: Annotated[int, Field(ge=0)] = 1,
+    trials: Annotated[int, Field(ge=1, le=100_000)] = 1000,
+    neighbours: Count = 10,
+    k: Annotated[int, Field(ge=2, le=100)] | None = None,
+    weight: Weight = None,
+    out: Folder = None,
+    seed: Seed = 0,
+    **options: Unpack[Shared],
+) -> Annotated["ReportedTable", REPORTED_TABLE]:
+    """Rank the columns, and keep those that matter for a class or for clustering.
+
+    Parameters
+    ----------
+    target
+        The class. For correlation it may be a measurement.
+    criterion
+        A wrapper (accuracy), a filter, or a wrapper for clustering (separability, likelihood). By default accuracy, or
+        with no target separability.
+    search
+        rank scores each column alone. By default floating for accuracy, forward for clustering, and rank for a filter.
+    keep
+        How many columns. By default the evidence decides.
+    columns
+        Choose among these: a,b. By default all but identifiers and free text. The rest stay in the table.
+    ignore
+        Do not choose among these: a,b.
+    model
+        The classifier whose accuracy counts.
+    balance
+        Whether each class counts alike in it. auto does so if one class has over three quarters of the rows.
+    folds
+        How many folds its cross-validation has.
+    add
+        How many columns a round of stepwise adds.
+    drop
+        How many it drops. If that is more, it starts from all the columns.
+    trials
+        How many subsets random tries.
+    neighbours
+        How many rows of each class relief compares a row with.
+    k
+        The number of clusters, in selecting for clustering. By default BIC chooses it for each subset.
+    seed
+        Sets the folds, the samples and the random subsets.
+    """
+    how = _selecting(SimpleNamespace(**locals()))
+    from umbel.results.reported_table import saved_to
+    from umbel.steps.preparing.relevance.selection import select_columns
+
+    table = lazy(source, options)
+    return saved_to(out, table, lambda: select_columns(table, how, target, columns, ignore or [], weight, group))

@@ -1,0 +1,130 @@
+"""What the bins hold, and what cutting has lost."""
+
+import numpy as np
+
+from umbel.core import wording
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import counted
+from umbel.lazy.cells import SECONDS_IN_A_DAY
+from umbel.lazy.notes import lazy_source
+from umbel.lazy.table import LazyTable
+from umbel.methods.discretisation.bins import Bins, partial_rows
+from umbel.methods.discretisation.loss import best_accuracy
+from umbel.methods.examples import Examples, cross_table
+from umbel.results.reported_table import ReportedTable
+from umbel.steps.preparing.relevance.discretisation import TITLES, Fitted
+from umbel.steps.preparing.relevance.page import bins_page
+from umbel.steps.preparing.relevance.summary import Bin, BinnedColumn, BinsSummary, Histogram, Loss
+from umbel.steps.preparing.relevance.training_data import Fetched
+from umbel.steps.preparing.reshaping.summaries import name_of
+from umbel.steps.preparing.transforming.bins import cut_text
+
+_BARS, _TICKS, _MOST_DRAWN = 48, 5, 200
+
+
+def reported(table: LazyTable, fitted: list[Fitted], fetched: Fetched, target: str | None) -> ReportedTable:
+    examples = fetched.examples
+    columns = [_column(one, fetched, bool(target)) for one in fitted]
+    loss = _loss(fitted, examples, list(range(examples.width))) if target else None
+    summary = BinsSummary(
+        answer=table.accounts[-1],
+        rows=len(table),
+        target=target,
+        classes=list(map(name_of, fetched.classes)) if target else [],
+        baseline=best_accuracy([], examples.classes, examples.weights)[0] if target else None,
+        columns=columns,
+        loss=loss,
+        notes=table.notes,
+        source=lazy_source(table),
+    )
+
+    def page() -> str:
+        drawn = {one.field.name: _histogram(one, one.bins, examples) for one in fitted[:_MOST_DRAWN] if one.bins}
+        return bins_page(summary, {name: histogram for name, histogram in drawn.items() if histogram})
+
+    return ReportedTable(table, summary, page)
+
+
+def _parts(fitted: list[Fitted], examples: Examples, places: list[int]) -> tuple[list[Floats | Ints], Ints, Floats]:
+    """The columns after cutting, and the classes and weights of the rows or their parts."""
+    fuzzy = {one.place: one.bins for one in fitted if one.bins and one.bins.is_fuzzy and one.place in places}
+    columns: dict[int, Floats | Ints] = {place: examples.values[:, place] for place in places}
+    columns |= {one.place: one.codes(examples.values[:, one.place]) for one in fitted if one.place in places}
+    if not fuzzy:
+        return list(columns.values()), examples.classes, examples.weights
+    codes, shares, rows = partial_rows(list(fuzzy.values()), examples.values[:, list(fuzzy)])
+    whole = [column[rows] for place, column in columns.items() if place not in fuzzy]
+    return [*codes.T, *whole], examples.classes[rows], examples.weights[rows] * shares
+
+
+def _loss(fitted: list[Fitted], examples: Examples, places: list[int]) -> Loss:
+    before = best_accuracy((examples.values[:, place] for place in places), examples.classes, examples.weights)
+    after = best_accuracy(*_parts(fitted, examples, places))
+    return Loss(before[0], after[0], before[1], after[1])
+
+
+def _column(one: Fitted, fetched: Fetched, has_target: bool) -> BinnedColumn:
+    examples, members = (
+        fetched.examples,
+        zip(fetched.levels[one.place], () if one.groups is None else one.groups, strict=False),
+    )
+    (codes,), classes, weights = _parts([one], examples, [one.place])
+    counts = cross_table(codes.astype(np.int64), classes, weights, examples.class_count)
+    counts = np.pad(counts, ((0, len(one.names) - len(counts)), (0, 0)))
+    always = len(one.names) - (1 if one.bins else 2)
+    bins = [
+        Bin(name, counts[code].tolist()) for code, name in enumerate(one.names) if code < always or counts[code].any()
+    ]
+    cuts = one.bins.cuts.tolist() if one.bins else []
+    ramps = one.bins.gaps.tolist() if one.bins and one.bins.is_fuzzy else []
+    if one.field.type == "date":
+        cuts, *ramps = ([cut_text(end, end, end, True) for end in ends] for ends in (cuts, *ramps))
+    loss = _loss([one], examples, [one.place]) if has_target else None
+    return BinnedColumn(
+        one.field.name,
+        TITLES[one.method],
+        cuts,
+        ramps,
+        {name_of(value): one.names[group] for value, group in members},
+        bins,
+        loss,
+    )
+
+
+def _histogram(one: Fitted, bins: Bins, examples: Examples) -> Histogram | None:
+    """A long tail is left off, so that the cuts do not crowd at one end."""
+    known = np.isfinite(examples.values[:, one.place])
+    values = examples.values[known, one.place]
+    if not len(values) or values.min() == values.max():
+        return None
+    borders = bins.gaps if bins.is_fuzzy else np.column_stack([bins.cuts, bins.cuts])
+    first, last = np.quantile(values, (0.1, 0.9))
+    reach = (last - first) or np.inf
+    low = max(values.min(), min(first - reach, borders.min(initial=np.inf) - reach / 10))
+    high = min(values.max(), max(last + reach, borders.max(initial=-np.inf) + reach / 10))
+    bars, step = _BARS, np.diff(np.unique(values[:100_000])).min(initial=high - low)
+    # Bars that held now one value and now two would show a pattern that is not there.
+    if (high - low) / step < 20 * _BARS:
+        width = step * np.ceil((high - low) / step / _BARS)
+        low = values[values >= low].min() - step / 2
+        bars = int((high - low) // width) + 1
+        high = low + bars * width
+    shown = (values >= low) & (values <= high)
+    places = np.minimum((values[shown] - low) / (high - low) * bars, bars - 1).astype(int)
+    counts = cross_table(places, examples.classes[known][shown], examples.weights[known][shown], examples.class_count)
+    beyond = f"{counted(int((~shown).sum()), 'far value')} not drawn." * (not shown.all())
+    return Histogram(
+        np.pad(counts, ((0, bars - len(counts)), (0, 0))).tolist(),
+        [((tick - low) / (high - low), label) for tick, label in _ticks(low, high, one.field.type == "date")],
+        [(start, stop) for start, stop in np.clip((borders - low) / (high - low), 0, 1).tolist()],
+        beyond,
+    )
+
+
+def _ticks(low: float, high: float, is_date: bool) -> list[tuple[float, str]]:
+    if is_date:
+        return [(tick, wording.date(tick / SECONDS_IN_A_DAY)) for tick in np.linspace(low, high, _TICKS + 2)[1:-1:2]]
+    unit = 10 ** np.floor(np.log10((high - low) / _TICKS))
+    step = next(unit * size for size in (1, 2, 5, 10) if (high - low) / (unit * size) <= _TICKS + 2)
+    ticks = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
+    return [(tick, wording.amount(tick, False, step)) for tick in ticks.tolist()]

@@ -1,0 +1,139 @@
+"""Declares the steps that sample and divide rows."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from pydantic import Field
+
+from umbel.core.errors import UmbelError
+from umbel.core.outline import GROUP_COLUMN, Outline
+from umbel.core.ports import SPLIT
+from umbel.core.step import step
+from umbel.lazy.opening import lazy
+from umbel.steps.options import Column, Columns, Count, Rows, Seed, Shared, Text, at_most_one
+from umbel.steps.preparing.opening import Prepared, same_columns
+
+if TYPE_CHECKING:
+    from umbel.steps.preparing.sampling.partitions import Split
+
+_GROUP = "Sampling"
+
+Strata = Annotated[Columns | None, "Keep the shares of these columns' values: a,b."]
+Group = Annotated[
+    Annotated[Text, GROUP_COLUMN] | None,
+    "The column whose values name subjects, such as patients, whose rows are never tested on each other. "
+    "By default an identifier that repeats; none turns that off.",
+]
+DrawSeed = Annotated[Seed, "Sets which rows are drawn."]
+
+
+def _check_sample(rows: object, share: object, replace: bool, by: object, balance: object) -> None:
+    at_most_one(rows=rows, share=share)
+    if balance and by is None:
+        raise UmbelError("Name the class to balance, with --by.", "by")
+    if rows is None and share is None and not replace and not balance:
+        raise UmbelError("Say how large the sample is, with --rows or --share.", "rows")
+
+
+def _sampled(given: Any) -> Outline:
+    _check_sample(given.rows, given.share, given.replace, given.by, given.balance)
+    source: Outline = given.source
+    return source.adding(["weight"], ["weight_"]) if given.balance == "weights" else source
+
+
+@step(group=_GROUP, outline=_sampled)
+def sample(
+    source: Rows,
+    *,
+    rows: Count | None = None,
+    share: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None,
+    replace: bool = False,
+    by: Strata = None,
+    balance: Literal["rows", "weights"] | None = None,
+    seed: DrawSeed = 0,
+    **options: Unpack[Shared],
+) -> Prepared:
+    """Draw a random sample, and check how well it matches the whole.
+
+    Parameters
+    ----------
+    rows
+        The size of the sample.
+    share
+        Its size as a share of the rows, such as 0.1.
+    replace
+        A row may be drawn again. With no size, as many are drawn as there are rows.
+    balance
+        Make the classes in `by` equal, in rows or by a weight column. With no size, each gets as many rows as the
+        smallest has, or with replace the largest.
+    """
+    _check_sample(rows, share, replace, by, balance)
+    from umbel.steps.preparing.sampling import samples
+
+    return samples.sample(lazy(source, options), samples.Sampling(rows, share, replace, by, balance, seed))
+
+
+def _check_split(by: object, group: object, order: object) -> None:
+    at_most_one(by=by, order=order)
+    at_most_one(group=group, order=order)
+
+
+def _split(given: Any) -> Outline:
+    _check_split(given.by, given.group, given.order)
+    return same_columns(given)
+
+
+@step(out_name="{}-split", group=_GROUP, outline=_split)
+def split(
+    source: Rows,
+    *,
+    test: Annotated[float, Field(gt=0, lt=1)] = 0.25,
+    by: Strata = None,
+    group: Group = None,
+    order: Column | None = None,
+    seed: DrawSeed = 0,
+    **options: Unpack[Shared],
+) -> Annotated["Split", SPLIT]:
+    """Divide the rows into two tables, train and test. The steps before it are fitted on the training rows.
+
+    Parameters
+    ----------
+    test
+        The share to hold out.
+    order
+        Hold out the last rows by this column, in place of random ones.
+    """
+    _check_split(by, group, order)
+    from umbel.steps.preparing.sampling.partitions import Dealing
+    from umbel.steps.preparing.sampling.refitted_split import split_and_refit
+
+    return split_and_refit(lazy(source, options), test, Dealing(by, group, seed), order)
+
+
+def _folded(given: Any) -> Outline:
+    source: Outline = given.source
+    return source.adding([given.name])
+
+
+@step(group=_GROUP, outline=_folded)
+def folds(
+    source: Rows,
+    *,
+    k: Annotated[int, Field(ge=2, le=100)] = 5,
+    by: Strata = None,
+    group: Group = None,
+    name: Text = "fold",
+    seed: DrawSeed = 0,
+    **options: Unpack[Shared],
+) -> Prepared:
+    """Deal the rows into k folds, and number each row's fold in a new column.
+
+    Parameters
+    ----------
+    k
+        The number of folds.
+    name
+        The new column.
+    """
+    from umbel.steps.preparing.sampling import partitions
+
+    return partitions.folds(lazy(source, options), k, partitions.Dealing(by, group, seed), name)

@@ -1,0 +1,79 @@
+"""How well a sample matches the rows that it was drawn from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from umbel.core import wording
+from umbel.core.errors import listing, shorten
+from umbel.core.kinds import Kind
+from umbel.lazy.fetching import spread_sample
+from umbel.lazy.plans.operations import Cell, Select
+from umbel.lazy.query import Query
+from umbel.lazy.table import LazyTable
+from umbel.tables.table import Column
+
+TITLE = "The sample against the whole"
+
+_MOST_COLUMNS = 200
+_FALSE_ALARMS = 0.01
+
+
+def likeness(whole: LazyTable, part: Query, changed: Sequence[str] | None) -> tuple[list[dict[str, Cell]], list[str]]:
+    """A record for each column, the least alike first, and notes. `changed` are columns that were meant to differ."""
+    compared = (Kind.MEASUREMENT, Kind.CATEGORY, Kind.YEAR, Kind.DATE)
+    names = [name for name, kind in whole.kinds.items() if kind in compared][:_MOST_COLUMNS]
+    if not names:
+        return [], []
+    chosen = Select(columns={name: name for name in names})
+    pairs = zip(spread_sample(chosen.apply(whole.query)), spread_sample(chosen.apply(part)), strict=True)
+    found = [_categories(*pair) if whole.kinds[pair[0].name] == Kind.CATEGORY else _numbers(*pair) for pair in pairs]
+    found.sort(key=lambda one: one[1])
+    meant = whole.outline.pick_all(changed or [])
+    odd = [
+        str(record["column"]) for record, p in found if p < _FALSE_ALARMS / len(found) and record["column"] not in meant
+    ]
+    note = f"The sample differs from the whole, beyond chance, in {listing(odd, 6)}."
+    return [record | {"p": round(p, 4)} for record, p in found], [note] * bool(odd)
+
+
+def _numbers(whole: Column, part: Column) -> tuple[dict[str, Cell], float]:
+    """Kolmogorov and Smirnov's distance from the whole's distribution."""
+    every, drawn = (np.sort(one.numbers[~np.isnan(one.numbers)]) for one in (whole, part))
+    if not len(drawn) or not len(every):
+        return {"column": whole.name, "figure": "mean", "whole": None, "sample": None, "distance": 1.0}, 1.0
+    gaps = np.searchsorted(every, every, "right") / len(every) - np.searchsorted(drawn, every, "right") / len(drawn)
+    distance, means = (
+        float(np.abs(gaps).max()),
+        [wording.amount(float(one.mean()), whole.is_date) for one in (every, drawn)],
+    )
+    record: dict[str, Cell] = {
+        "column": whole.name,
+        "figure": "mean",
+        "whole": means[0],
+        "sample": means[1],
+        "distance": distance,
+    }
+    # Past the size at which the whole is sampled too, both sides have noise.
+    size = len(drawn) if len(drawn) < len(every) / 2 else len(drawn) * len(every) / (len(drawn) + len(every))
+    return record, float(special.kolmogorov(distance * size**0.5))
+
+
+def _categories(whole: Column, part: Column) -> tuple[dict[str, Cell], float]:
+    """The total variation distance, with a chi-square test. Blanks are a category."""
+    (codes, levels), (own_codes, own_levels) = whole.categories, part.categories
+    places = {level: place + 1 for place, level in enumerate(levels)}
+    every = np.bincount(codes + 1, minlength=len(levels) + 1) / len(codes)
+    counts = np.bincount(np.array([*(places.get(one, 0) for one in own_levels), 0])[own_codes], minlength=len(every))
+    drawn, seen, commonest = counts / counts.sum(), every > 0, int(every[1:].argmax()) + 1
+    size = counts.sum() if counts.sum() < len(codes) / 2 else counts.sum() * len(codes) / (counts.sum() + len(codes))
+    statistic = size * ((drawn - every)[seen] ** 2 / every[seen]).sum()
+    record: dict[str, Cell] = {
+        "column": whole.name,
+        "figure": f"share of {shorten(levels[commonest - 1], 20)}",
+        "whole": f"{every[commonest]:.1%}",
+        "sample": f"{drawn[commonest]:.1%}",
+        "distance": float(np.abs(drawn - every).sum() / 2),
+    }
+    return record, float(special.chdtrc(max(int(seen.sum()) - 1, 1), statistic))

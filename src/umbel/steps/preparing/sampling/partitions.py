@@ -1,0 +1,193 @@
+"""Divides rows for training and testing."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.outline import NO_GROUP
+from umbel.core.output import write_together
+from umbel.lazy import sql
+from umbel.lazy.plans.operations import Compute, Filter
+from umbel.lazy.plans.plan import Operation, Stage
+from umbel.lazy.statistics import counts_where
+from umbel.lazy.table import LazyTable
+from umbel.lazy.writing import write_file
+from umbel.results.evaluation.row_sets import RowSet, extended, least_by
+from umbel.results.evaluation.subjects import find_subjects, first_copy, grouping_note, is_off
+from umbel.steps.preparing.sampling.likeness import likeness
+from umbel.steps.preparing.sampling.lottery import Lottery, apportioned, lottery
+
+_MIXES_SUBJECTS = "mixes_subjects"
+
+
+@dataclass
+class Split:
+    """Also unpacks as `train, test`."""
+
+    train: LazyTable
+    test: LazyTable
+    written: list[Path] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[LazyTable]:
+        return iter((self.train, self.test))
+
+    @property
+    def notes(self) -> list[str]:
+        return self.test.notes
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "train": len(self.train),
+            "test": len(self.test),
+            "facts": self.test.summary["facts"],
+            "notes": self.notes,
+        }
+
+    def save(self, dir: str | os.PathLike[str], replace: bool = False) -> None:
+        """Write train.csv and test.csv to a folder. `replace` overwrites files that Umbel did not write."""
+        parts = {"train.csv": self.train, "test.csv": self.test}
+        writers = {name: partial(write_file, part, "csv") for name, part in parts.items()}
+        self.written = write_together(Path(dir).expanduser(), writers, self.train.paths, result=self, replace=replace)
+
+    def __rich__(self) -> Any:
+        return self.test.__rich__()
+
+    def __repr__(self) -> str:
+        return repr(self.test)
+
+
+@dataclass(frozen=True)
+class Dealing:
+    """How rows are dealt out at random."""
+
+    by: list[str] | None
+    group: str | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    rows: RowSet
+    manner: str
+    notes: list[str]
+    keeps_subjects: bool
+    mixes_subjects: bool  # as asked, so a subject's rows may be on both sides
+
+
+@dataclass(frozen=True)
+class _Deal:
+    lottery: Lottery
+    preparing: list[Operation]  # these add the columns that the lottery needs
+    working: list[str]
+    manner: str
+    notes: list[str]
+    keeps_subjects: bool
+
+
+def _deal(table: LazyTable, how: Dealing) -> _Deal:
+    """A subject's rows share a ticket, and so do copies of a row."""
+    by = table.outline.pick_all(how.by or [])
+    subjects = find_subjects(table, how.group, but=() if how.group else by)
+    key, stratum = table.free_name("umbel: subject"), table.free_name("umbel: stratum")
+    group, preparing, notes = None, list[Operation](), []
+    manner = f", stratified by {listing(by)}" if by else ""
+    if subjects:
+        manner += f", keeping each {shorten(subjects.name)} whole"
+        notes += [grouping_note(subjects.name)] if subjects.is_guess else []
+        group = subjects.name if subjects.is_intact_in(table) else key
+        preparing += [subjects.brought(table, key)] if group == key else []
+    elif not how.group and (copies := first_copy(table, key)):
+        group, preparing = key, [copies]
+        notes.append(f"Some rows repeat another. Each stays with its original, unless you give --group {NO_GROUP}.")
+    ready = extended(table, *preparing) if preparing else table
+    draw = lottery(ready, by, group, how.seed)
+    if group and by and sum(draw.sizes) > sum(lottery(ready, None, group, how.seed).sizes):
+        # A subject with rows in several strata counts in the rarest of them.
+        rank, column = draw.for_each(np.argsort(np.argsort(draw.sizes, kind="stable")).tolist()), sql.column(group)
+        rarest = Compute(columns={stratum: f"COALESCE({sql.column(stratum)}, {rank})"})
+        preparing += [least_by(ready, column, rank, stratum), rarest]
+        draw = lottery(extended(table, *preparing), [stratum], group, how.seed)
+    return _Deal(
+        draw, preparing, [name for name in (key, stratum) if name in draw.query.fields], manner, notes, bool(subjects)
+    )
+
+
+def held_out(table: LazyTable, share: float, how: Dealing, order: str | None, will_be_refitted: bool) -> HeldOut:
+    def rows_where(is_test: str, preparing: Sequence[Operation] = ()) -> RowSet:
+        # A refitted step may change any column, and only the keys stay as they are.
+        if preparing or (will_be_refitted and sql.columns_in(is_test)):
+            return RowSet.of_table(extended(table, *preparing, Filter(where=is_test)))
+        return RowSet(is_test)
+
+    if order:
+        manner = f", the last by {shorten(table.field(order).name)}"
+        return HeldOut(rows_where(_latest(table, order, share)), manner, [], keeps_subjects=False, mixes_subjects=True)
+    deal = _deal(table, how)
+    whole = sum(deal.lottery.sizes)
+    (is_test,) = deal.lottery.below([apportioned(min(max(round(share * whole), 1), whole - 1), deal.lottery.sizes)])
+    rows = rows_where(is_test, deal.preparing)
+    return HeldOut(rows, deal.manner, deal.notes, deal.keeps_subjects, is_off(how.group, table.columns))
+
+
+def split(table: LazyTable, held: HeldOut, notes: list[str]) -> Split:
+    sides = held.rows.complement().operations(table.query), held.rows.operations(table.query)
+    if not 0 < (tested := table.preview(sides[1]).size) < len(table):
+        raise UmbelError(f"Cannot split {table.name}: one side would have no rows.")
+    checks, differences = likeness(table, table.preview(sides[1]), None)
+    if held.keeps_subjects:  # The significance tests take each row as a separate draw.
+        checks, differences = [{key: check[key] for key in check if key != "p"} for check in checks], []
+    account = f"Held out {tested:,} of {counted(len(table), 'row')} for testing{held.manner}."
+    options = {_MIXES_SUBJECTS: held.mixes_subjects}
+    train, test = (Stage(step="split", account=account, operations=one, draws=True, options=options) for one in sides)
+    findings = {
+        "facts": {"The test rows against the whole": checks},
+        "notes": [*held.notes, *notes, *(one.replace("sample", "test set", 1) for one in differences)],
+    }
+    return Split(table.then(train), table.then(test.model_copy(update=findings)))
+
+
+def mixes_subjects(table: LazyTable) -> bool:
+    """Whether it comes from a split that was asked to put a subject's rows on both sides, as one in time is."""
+    return any(stage.step == "split" and (stage.options or {}).get(_MIXES_SUBJECTS) for stage in table.plan.stages)
+
+
+def _latest(table: LazyTable, order: str, share: float) -> str:
+    """Rows of one time stay together, so that no test row is as early as a training row."""
+    field = table.field(order)
+    if field.type == "text":
+        raise UmbelError(
+            f"'{shorten(field.name)}' is text, which does not order rows in time. {field.remark}".strip(), "order"
+        )
+    if blanks := counts_where(table.query, [f"{field.sql} IS NULL"])[0]:
+        raise UmbelError(
+            f"'{shorten(field.name)}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order"
+        )
+    last = min(max(len(table) - round(share * len(table)), 1), len(table)) - 1
+    ((cut,),) = table.query.ask(
+        f"SELECT {field.sql} FROM {table.query.table} ORDER BY {field.sql} LIMIT 1 OFFSET {last}"
+    )
+    is_latest = table.query.totals([f"MAX({field.sql})"])[0] == cut
+    return f"{field.sql} {'>=' if is_latest else '>'} {sql.value(cut)}"
+
+
+def folds(table: LazyTable, k: int, how: Dealing, name: str) -> LazyTable:
+    if name.casefold() in map(str.casefold, table.columns):
+        raise UmbelError(f"There is already a column '{shorten(name)}'. Choose another --name.", "name")
+    draw = (deal := _deal(table, how)).lottery
+    if k > (count := sum(draw.sizes)):
+        units = counted(count, "group" if count < len(table) else "row")
+        raise UmbelError(" ".join([f"Cannot make {k:,} folds of {units}.", *deal.notes]), "k")
+    # Dealt like cards, the deal going on from one stratum to the next, so that all sizes differ by one at most.
+    dealt = (np.cumsum([0, *draw.sizes])[:, None] + k - 1 - np.arange(k)) // k
+    ends = np.diff(dealt, axis=0).cumsum(axis=1).T[:-1].tolist()
+    fold = sql.cases(((condition, str(number)) for number, condition in enumerate(draw.below(ends), 1)), str(k))
+    operations = [*deal.preparing, Compute(columns={name: fold}, aside={name: "the fold"}, drop=deal.working)]
+    account = f"Dealt the rows into {k} folds{deal.manner}."
+    return table.then(Stage(step="folds", account=account, operations=operations, draws=True, notes=deal.notes))

@@ -1,0 +1,138 @@
+"""Replaces related measurements with a few principal components or common factors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from umbel.core.arrays import Floats
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.lazy import sql
+from umbel.lazy.plans.operations import Cell, Compute
+from umbel.lazy.plans.plan import Stage
+from umbel.lazy.query import Field
+from umbel.lazy.statistics import counts_where, mean_products, moments
+from umbel.lazy.table import LazyTable
+from umbel.methods.screening import factors
+
+MOST_COLUMNS = {"pca": 5000, "factors": 500}
+MOST_WEIGHTS = 200_000
+
+
+@dataclass(frozen=True)
+class _Centred:
+    fields: list[Field]
+    terms: list[str]  # in which a blank is 0
+    covariance: Floats
+    notes: list[str]
+
+
+def pca(
+    table: LazyTable, names: list[str] | None, count: int | None, share: float, scaled: bool, prefix: str, keep: bool
+) -> LazyTable:
+    centred = _centred(table, names, scaled, "pca")
+    with threadpool_limits(1):
+        found = factors.principal_components(centred.covariance)
+    if count and count > len(found.weights):
+        raise UmbelError(f"These columns have only {counted(len(found.weights), 'component')}.", "components")
+    enough = int(np.searchsorted(found.variances.cumsum() / found.variances.sum(), share - 1e-12)) + 1
+    return _scored(table, centred, found, count or enough, prefix, keep, "pca", "principal component")
+
+
+def factor_analysis(
+    table: LazyTable, names: list[str] | None, count: int | None, rotate: bool, prefix: str, keep: bool
+) -> LazyTable:
+    centred = _centred(table, names, True, "factors")
+    width = len(centred.fields)
+    if (count or 1) > (most := factors.most_factors(width)):
+        cause = f"determine at most {counted(most, 'factor')}" if most else "are too few for a factor, which takes 3"
+        raise UmbelError(f"{width} columns {cause}. Use pca, or more columns.", "factors" if count else "columns")
+    correlation = centred.covariance / np.sqrt(np.outer(*[np.diag(centred.covariance)] * 2))
+    with threadpool_limits(1):
+        if not (count := count or min(factors.factor_count(correlation, len(table)), most)):
+            raise UmbelError("These columns are no more related than by chance. To fit anyway, give --factors.")
+        found = factors.common_factors(correlation, count, rotate)
+    unique = 1 - (found.loadings**2).sum(axis=0)
+    if whole := [one.name for one, share in zip(centred.fields, unique, strict=True) if share < 0.005]:
+        centred.notes.append(f"The factors leave no variance of its own to {listing(whole, 6)}. There may be too many.")
+    elif not found.converged:
+        centred.notes.append("The fit had not quite settled when it was stopped.")
+    return _scored(table, centred, found, count, prefix, keep, "factors", "factor")
+
+
+def _centred(table: LazyTable, names: list[str] | None, scaled: bool, step: str) -> _Centred:
+    given, notes = table.numbers(names), table.passed_over(names)
+    if len(given) > MOST_COLUMNS[step]:
+        raise UmbelError(f"{step} takes up to {MOST_COLUMNS[step]:,} columns, and these are {len(given):,}.", "columns")
+    found = dict(zip(given, moments(table.query, [one.sql for one in given]), strict=True))
+    fields = [one for one in given if found[one].sd]
+    if len(fields) < 2:
+        raise UmbelError(f"{step} needs two columns of numbers that vary, and there are {len(fields)}.", "columns")
+    if constant := [one.name for one in given if not found[one].sd]:
+        notes.append(f"Left alone, having one value or none: {listing(constant)}.")
+    lines = {one: (float(found[one].mean), found[one].sd if scaled else 1.0) for one in fields}
+    terms = [f"COALESCE(({one.sql} - {sql.value(mean)}) / {sql.value(sd)}, 0)" for one, (mean, sd) in lines.items()]
+    if blanks := counts_where(table.query, [sql.chained("OR", [f"{one.sql} IS NULL" for one in fields])])[0]:
+        notes.append(f"A blank counts as its column's mean, in {counted(blanks, 'row')}. impute has other ways.")
+    return _Centred(fields, terms, mean_products(table.query, terms), notes)
+
+
+def _scored(
+    table: LazyTable,
+    centred: _Centred,
+    found: factors.Components,
+    count: int,
+    prefix: str,
+    keep: bool,
+    step: str,
+    noun: str,
+) -> LazyTable:
+    names, inputs = [f"{prefix}{number}" for number in range(1, count + 1)], [one.name for one in centred.fields]
+    others = {name.casefold() for name in table.columns if keep or name not in inputs}
+    if taken := [name for name in names if name.casefold() in others or name in inputs]:
+        raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Choose another --prefix.", "prefix")
+    if count * len(inputs) > MOST_WEIGHTS:
+        most = MOST_WEIGHTS // len(inputs)
+        raise UmbelError(f"{count:,} {noun}s of {len(inputs):,} columns are too many. Ask for {most:,} or fewer.")
+    # Each column is centred once, and a row with no value at all gets no scores.
+    working = {table.free_name(f"centred {place}"): term for place, term in enumerate(centred.terms)}
+    is_known = table.free_name("known")
+    known = sql.chained("OR", [f"{one.sql} IS NOT NULL" for one in centred.fields])
+    scores = {
+        name: sql.cases([(sql.column(is_known), _weighted_sum(list(working), weights))])
+        for name, weights in zip(names, found.weights, strict=False)
+    }
+    operations = [
+        Compute(columns=working | {is_known: known}),
+        Compute(
+            columns=scores,
+            drop=[*working, is_known, *inputs * (not keep)],
+            describing=dict.fromkeys(inputs * keep, f"summed up in the {noun}s"),
+        ),
+    ]
+    shares = found.variances[:count] / np.trace(centred.covariance)
+    correlations = np.round(found.loadings[:count] / np.sqrt(np.diag(centred.covariance)), 3).T.tolist()
+    variance: list[dict[str, Cell]] = [
+        {noun: name, "share": round(share, 4), "so far": round(total, 4)}
+        for name, share, total in zip(names, shares.tolist(), shares.cumsum().tolist(), strict=True)
+    ]
+    loadings: list[dict[str, Cell]] = [
+        {"column": name, **dict(zip(names[:20], row, strict=False))}
+        for name, row in zip(inputs, correlations, strict=True)
+    ]
+    account = f"Summed up {len(inputs):,} columns in {counted(count, noun)}, with {shares.sum():.0%} of their variance."
+    return table.then(
+        Stage(
+            step=step,
+            account=account,
+            operations=list(operations),
+            learned=True,
+            notes=centred.notes,
+            facts={"Variance": variance, "Loadings": loadings},
+        )
+    )
+
+
+def _weighted_sum(names: list[str], weights: Floats) -> str:
+    pairs = zip(names, weights.tolist(), strict=True)
+    return sql.chained("+", [f"{sql.value(weight)} * {sql.column(name)}" for name, weight in pairs])

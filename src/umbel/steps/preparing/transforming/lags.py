@@ -1,0 +1,70 @@
+"""Slides a window along a series, so that each row holds its own past."""
+
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.lazy import cells, sql
+from umbel.lazy.exact_keys import with_exact_keys
+from umbel.lazy.plans.operations import Compute, Filter, Window
+from umbel.lazy.plans.plan import Operation, Stage, repeated_key
+from umbel.lazy.query import Field
+from umbel.lazy.statistics import counts_where, quantiles
+from umbel.lazy.table import LazyTable
+from umbel.steps.preparing.reshaping.rows import refuse_weights
+from umbel.steps.preparing.reshaping.summaries import MOST_NEW_COLUMNS
+
+# Months and quarters differ in length by a tenth.
+_LONGEST_USUAL_STEP = 1.5
+
+
+def lag_names(columns: list[str], width: int) -> dict[str, tuple[str, int]]:
+    if len(columns) * (width - 1) > MOST_NEW_COLUMNS:
+        raise UmbelError(f"The windows would add over {MOST_NEW_COLUMNS:,} columns.", "width")
+    return {f"{name}_lag{back}": (name, back) for name in columns for back in range(width - 1, 0, -1)}
+
+
+def windows(
+    table: LazyTable, names: list[str], width: int, order: str | None, by: list[str] | None, stride: int
+) -> LazyTable:
+    refuse_weights(table, "windows")
+    table = with_exact_keys(table, by or [], "windows")
+    lags = lag_names([one.name for one in table.fields(names)], width)
+    if taken := [name for name in lags if table.free_name(name) != name]:
+        raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Rename it with select.", "columns")
+    groups, times, notes = [one.sql for one in table.fields(by or [])], [], []
+    if order:
+        times = [(field := table.field(order)).sql]
+        _check_order(table, field, groups)
+        notes += _gaps(table, field, groups)
+    place = table.free_name("place", lags)
+    is_whole = f"{sql.column(place)} >= {width}" + f" AND ({sql.column(place)} - {width}) % {stride} = 0" * (stride > 1)
+    operations: list[Operation] = [
+        Window(by=groups, order=times, place=place, lags=lags),
+        Filter(where=is_whole),
+        Compute(columns={}, drop=[place]),
+    ]
+    if not (left := table.preview(operations).size):
+        raise UmbelError(f"No series has {width:,} rows, which a window needs.", "width")
+    notes.append(f"The {counted(len(table), 'row')} gave {counted(left, 'whole window')}.")
+    along = f"by {shorten(table.field(order).name)}" if order else "in the rows' order"
+    account = f"Slid a window of {width} along {listing(names, 6)}, {along}."
+    return table.then(Stage(step="windows", account=account, operations=operations, notes=notes))
+
+
+def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
+    name = shorten(field.name)
+    if not cells.has_amounts(field.type):
+        raise UmbelError(f"'{name}' holds neither dates nor numbers. {field.remark or 'Cast it with derive.'}", "order")
+    if blanks := counts_where(table.query, [f"{field.sql} IS NULL"])[0]:
+        raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order")
+    if repeat := repeated_key(table.query, [*groups, field.sql]):
+        raise UmbelError(
+            f"'{name}' does not order the rows: {repeat}. Name each series with --by, or aggregate first.", "order"
+        )
+
+
+def _gaps(table: LazyTable, field: Field, groups: list[str]) -> list[str]:
+    before = table.free_name("before")
+    query = table.preview([Window(by=groups, order=[field.sql], lags={before: (field.name, 1)})])
+    step = f"{cells.as_number(field.sql, field.type)} - {cells.as_number(sql.column(before), field.type)}"
+    ((usual,),) = quantiles(query, [step], [0.5])
+    (gaps,) = counts_where(query, [f"{step} > {sql.value(_LONGEST_USUAL_STEP * (usual or 0.0))}"])
+    return [f"'{shorten(field.name)}' has {counted(gaps, 'gap')}; a window counts rows, not time."] * bool(gaps)

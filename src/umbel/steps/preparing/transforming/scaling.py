@@ -1,0 +1,110 @@
+"""Linear and logarithmic scales. Each records its inverse, so that results can be told in the user's units."""
+
+import math
+from decimal import Decimal
+
+from umbel.core import wording
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.lazy import sql
+from umbel.lazy.plans.operations import Cell, Compute
+from umbel.lazy.plans.plan import Stage
+from umbel.lazy.query import Field
+from umbel.lazy.statistics import Moments, mean_of, moments, quantiles
+from umbel.lazy.table import LazyTable
+
+_LEAST_SKEW = 1.0
+_TITLES = {
+    "z": "to z-scores",
+    "minmax": "by their least and greatest values",
+    "decimal": "by powers of ten",
+    "robust": "by their medians and quartiles",
+}
+
+
+def scale(table: LazyTable, names: list[str] | None, method: str, low: float, high: float) -> LazyTable:
+    """`low` and `high` are the ends of a min-max scale."""
+    fields = table.numbers(names)
+    found = moments(table.query, [one.sql for one in fields])
+    if method == "robust":
+        quartiles = quantiles(table.query, [one.sql for one in fields], (0.25, 0.5, 0.75))
+        # Where most rows share one value the quartiles meet, and say nothing of the rest.
+        lines = [
+            (middle or 0.0, (top or 0.0) - (bottom or 0.0) or one.sd)
+            for (bottom, middle, top), one in zip(quartiles, found, strict=True)
+        ]
+    else:
+        lines = [_line(method, one, high - low) for one in found]
+    columns, units, facts = {}, {}, list[dict[str, Cell]]()
+    start = sql.value(float(low))
+    for field, (centre, spread) in zip(fields, lines, strict=True):
+        shift, factor = sql.value(float(centre)), sql.value(float(spread or 1.0))
+        columns[field.name] = f"({field.sql} - {shift}) / {factor}" + f" + {start}" * bool(low)
+        units[field.name] = f"({field.sql} - {start}) * {factor} + {shift}"
+        facts.append({"column": field.name, "subtracted": float(centre), "divided by": float(spread or 1.0)})
+    constant = [field.name for field, (_, spread) in zip(fields, lines, strict=True) if not spread]
+    return table.then(
+        Stage(
+            step="scale",
+            account=f"Scaled {counted(len(fields), 'column')} {_TITLES[method]}.",
+            operations=[Compute(columns=columns, units=units)],
+            learned=True,
+            notes=[f"Only shifted, having one value or none: {listing(constant, 8)}."] * bool(constant)
+            + table.passed_over(names),
+            facts={"Scales": facts},
+        )
+    )
+
+
+def _line(method: str, found: Moments, length: float) -> tuple[float, float]:
+    if method == "z":
+        return found.mean, found.sd
+    if method == "minmax":
+        return found.least, (found.most - found.least) / length
+    largest = max(-found.least, found.most)
+    return 0.0, 10.0 ** (Decimal(repr(largest)).adjusted() + 1) if largest >= 1 else 1.0
+
+
+def log(table: LazyTable, names: list[str] | None, base: str, shift: float | None) -> LazyTable:
+    fields = table.numbers(names)
+    found = dict(zip(fields, moments(table.query, [one.sql for one in fields]), strict=True))
+    if names is None and not (fields := _skewed(table, found)):
+        raise UmbelError("No measurement is skewed and never negative. Name the columns with --columns.", "columns")
+    divisor = sql.value(1.0 if base == "e" else math.log(int(base)))
+    columns, units, flags, facts = {}, {}, {}, list[dict[str, Cell]]()
+    for field in fields:
+        added = _shift(field, found[field], shift)
+        moved = f"({field.sql} + {sql.value(added)})"
+        columns[field.name] = sql.cases([(f"{moved} > 0", f"LN({moved}) / {divisor}")])
+        units[field.name] = f"EXP({field.sql} * {divisor}) - {sql.value(added)}"
+        flags[f"{field.name} has no logarithm"] = f"{moved} <= 0"
+        facts.append({"column": field.name, "added": added})
+    shifted = [str(one["column"]) for one in facts if one["added"] and shift is None]
+    return table.then(
+        Stage(
+            step="log",
+            account=f"Took the logarithm to base {base} of {listing((one.name for one in fields), 6)}.",
+            operations=[Compute(columns=columns, units=units)],
+            learned=True,
+            flags=flags,
+            notes=[f"1 was added first to the columns that have zeros: {listing(shifted, 8)}."] * bool(shifted),
+            facts={"Logarithms": facts},
+        )
+    )
+
+
+def _skewed(table: LazyTable, found: dict[Field, Moments]) -> list[Field]:
+    amounts = {field: one for field, one in found.items() if one.least >= 0 and one.sd}
+    cubes = [f"POWER(({field.sql} - {sql.value(one.mean)}) / {sql.value(one.sd)}, 3)" for field, one in amounts.items()]
+    skews = table.query.totals([mean_of(table.query, cube) for cube in cubes])
+    return [field for field, skew in zip(amounts, skews, strict=True) if skew > _LEAST_SKEW]
+
+
+def _shift(field: Field, found: Moments, given: float | None) -> float:
+    added = given if given is not None else float(found.count > 0 and found.least == 0)
+    if found.count and found.least + added <= 0:
+        raise UmbelError(
+            f"'{shorten(field.name)}' goes down to {wording.number(found.least)}, which has no logarithm. "
+            f"Give a --shift above {wording.number(-found.least)}, or treat such cells with clean.",
+            "shift",
+        )
+    return added

@@ -1,0 +1,151 @@
+"""What `profile` returns."""
+
+import os
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from umbel.core import progress
+from umbel.core.arrays import Floats
+from umbel.core.kinds import Kind
+from umbel.core.output import REPORT_NAME, text_writer, write_together
+from umbel.core.threads import map_columns
+from umbel.core.wording import percent
+from umbel.lazy.notes import reading_notes, source_of
+from umbel.lazy.query import Query
+from umbel.methods.screening.dependence import pairwise_correlations, rank_shares
+from umbel.methods.screening.magnitudes import LARGEST
+from umbel.report import terminal
+from umbel.steps.profile import in_place
+from umbel.steps.profile.columns import examine
+from umbel.steps.profile.summary import ColumnFacts, Correlation, ProfileSummary
+from umbel.tables.table import Table
+
+_CORRELATED_COLUMNS = 1000
+_CORRELATED_CELLS = 10_000_000
+_STRONGEST_PAIRS = 50
+_MATRIX_COLUMNS = 20
+
+
+class TableProfile:
+    def __init__(self, table: Table, seed: int, whole: Query | None = None) -> None:
+        """`whole` has the rows of which `table` is a sample."""
+        progress.stage("Profiling the columns")
+        examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
+        columns, rows, notes = (
+            [facts for facts, _ in examined],
+            whole.size if whole else len(table),
+            reading_notes(table),
+        )
+        if whole and rows > len(table):
+            columns, duplicates = in_place.of_every_row(whole, columns), in_place.duplicate_rows(whole)
+            notes.append(
+                f"What is worth a look, and the correlations, are of a sample of {len(table):,} rows. "
+                "The rest is of all."
+            )
+        else:
+            duplicates = _duplicate_rows(table)
+        self._paths = table.paths
+        self._summary = ProfileSummary(
+            rows=rows,
+            duplicate_rows=duplicates,
+            overview=_overview(columns, rows, duplicates),
+            columns=columns,
+            findings=[finding for _, findings in examined for finding in findings],
+            **_correlations(table, columns, seed),
+            notes=notes,
+            source=source_of(table),
+        )
+        self.written: list[Path] = []
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self._summary)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._summary.notes
+
+    def report(self) -> str:
+        """The text of report.html."""
+        from umbel.report.pages import profile_page
+
+        return profile_page(self._summary)
+
+    def save(self, dir: str | os.PathLike[str], replace: bool = False) -> None:
+        """Write report.html to a folder, or profile.html if an analysis is there. `replace` is as for the step."""
+        writers = {REPORT_NAME: text_writer(self.report)}
+        self.written = write_together(Path(dir).expanduser(), writers, self._paths, result=self, replace=replace)
+
+    def __rich__(self) -> Any:
+        return terminal.profile(self._summary)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from umbel.report.pages import framed
+
+        return framed(self.report())
+
+
+def _duplicate_rows(table: Table) -> int:
+    """Each column is read only for the rows that those before it left tied."""
+    rows, groups = np.arange(len(table)), np.zeros(len(table), np.int64)
+    for column in table.columns:
+        cells = column.values.take(pa.array(rows))
+        cells = pc.add(cells, 0.0) if pa.types.is_floating(cells.type) else cells  # Then -0.0 is 0.0.
+        codes = np.asarray(cells.dictionary_encode().indices.fill_null(-1)) + 1
+        _, groups, counts = np.unique(groups * (len(table) + 1) + codes, return_inverse=True, return_counts=True)
+        rows, groups = rows[counts[groups] > 1], groups[counts[groups] > 1]
+        if not len(rows):
+            break
+    return len(rows) - len(np.unique(groups))
+
+
+def _overview(columns: list[ColumnFacts], rows: int, duplicates: int) -> str:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(one.kind for one in columns).most_common())
+    blanks = sum(one.blanks for one in columns)
+    cells = f"{percent(blanks / rows / len(columns))} of the cells are blank" if blanks else "No cell is blank"
+    repeats = f"{duplicates:,} rows repeat" if duplicates > 1 else f"{'one' if duplicates else 'no'} row repeats"
+    return f"Columns by kind: {kinds}. {cells}, and {repeats} another."
+
+
+def _correlations(table: Table, columns: list[ColumnFacts], seed: int) -> dict[str, Any]:
+    every = [one.name for one in columns if one.kind in (Kind.MEASUREMENT, Kind.YEAR) and one.histogram]
+    names = every[:_CORRELATED_COLUMNS]
+    rows = np.random.default_rng(seed).permutation(len(table))[: _CORRELATED_CELLS // max(len(names), 1)]
+    values = np.reshape([table.by_name[name].numbers[rows] for name in names], (len(names), len(rows))).T
+    values[np.abs(values) > LARGEST] = np.nan
+    pearson, spearman = pairwise_correlations(values), pairwise_correlations(rank_shares(values))
+    strengths = np.triu(np.nan_to_num(np.abs(pearson) + np.abs(spearman) + 1, nan=0.0), 1)
+    pairs = [
+        divmod(int(cell), len(names)) for cell in np.argsort(-strengths, axis=None, kind="stable")[:_STRONGEST_PAIRS]
+    ]
+    pairs = [pair for pair in pairs if strengths[pair]]
+    shown = sorted(
+        list(dict.fromkeys([*(column for pair in pairs for column in pair), *range(len(names))]))[:_MATRIX_COLUMNS]
+    )
+    limits = (
+        (len(rows) < len(table), f"They come from a sample of {len(rows):,} rows."),
+        (len(names) < len(every), f"They cover the first {len(names):,} measurements."),
+        (len(shown) < len(names), f"The matrix shows {len(shown)} measurements, from the strongest pairs."),
+    )
+    return {
+        "correlations": [
+            Correlation(names[a], names[b], float(pearson[a, b]), float(spearman[a, b])) for a, b in pairs
+        ],
+        "correlations_cover": " ".join(words for applies, words in limits if applies),
+        "matrix_names": [names[column] for column in shown],
+        "matrix": _with_nones(pearson[np.ix_(shown, shown)]),
+    }
+
+
+def _with_nones(matrix: Floats) -> list[list[float | None]]:
+    return [[None if np.isnan(cell) else cell for cell in row] for row in matrix.tolist()]

@@ -1,0 +1,75 @@
+"""Profiles a table that stays where it is: a sample says what to look for, and aggregates give the figures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from umbel.lazy import cells, fetching, sql
+from umbel.lazy.query import Field, Query
+from umbel.lazy.statistics import counts_where, frequencies, moments, quantiles
+from umbel.lazy.table import LazyTable
+from umbel.steps.preparing.reshaping.summaries import name_of
+from umbel.steps.profile.columns import COMMONEST, edges_for
+from umbel.steps.profile.summary import ColumnFacts
+from umbel.tables.table import Table
+
+_ROWS, _CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 2000
+
+
+def sample_of(table: LazyTable, seed: int) -> Table:
+    fetching.check_has_rows(table)
+    query = table.query.thinned(min(_ROWS, max(_CELLS // len(table.columns), _FEWEST_ROWS)), seed)
+    query.announce(query.size)
+    return fetching.like(table, fetching.columns_of(query)[0])
+
+
+def duplicate_rows(query: Query) -> int:
+    columns = ", ".join(one.sql for one in query.fields.values())
+    return query.size - int(
+        query.ask(f"SELECT COUNT(*) FROM (SELECT DISTINCT {columns} FROM {query.table}) AS umbel_distinct")[0][0]
+    )
+
+
+def of_every_row(query: Query, sampled: list[ColumnFacts]) -> list[ColumnFacts]:
+    query, fields = query.unweighted(), list(query.fields.values())
+    found = query.totals(
+        [part for one in fields for part in (f"COUNT(*) - COUNT({one.sql})", f"COUNT(DISTINCT {one.sql})")]
+    )
+    counted = [
+        replace(facts, blanks=blanks, distinct=distinct)
+        for facts, blanks, distinct in zip(sampled, found[::2], found[1::2], strict=True)
+    ]
+    return [
+        _with_spread(query, one, _with_levels(query, one, facts)) for one, facts in zip(fields, counted, strict=True)
+    ]
+
+
+def _with_levels(query: Query, field: Field, facts: ColumnFacts) -> ColumnFacts:
+    if not facts.commonest:
+        return facts
+    commonest = {name_of(level): int(count) for level, count in frequencies(query, field.sql, COMMONEST)}
+    return replace(facts, commonest=commonest, mode=next(iter(commonest)) if max(commonest.values()) > 1 else None)
+
+
+def _with_spread(query: Query, field: Field, facts: ColumnFacts) -> ColumnFacts:
+    if not facts.histogram:
+        return facts
+    x = cells.as_number(cells.finite(field.sql, field.type), field.type)
+    x = f"({x} / {cells.SECONDS_IN_A_DAY})" if facts.is_date else x
+    (found,), ((lower, median, upper),) = moments(query, [x]), quantiles(query, [x], (0.25, 0.5, 0.75))
+    ((mode, repeats),) = frequencies(query, x, 1)
+    edges = edges_for(found.least, found.most, field.type == "integer").tolist()
+    from_each = counts_where(query, [f"{x} >= {sql.value(edge)}" for edge in edges[:-1]])
+    return replace(
+        facts,
+        mode=mode if repeats > 1 else None,
+        minimum=found.least,
+        lower_quartile=lower,
+        median=median,
+        upper_quartile=upper,
+        maximum=found.most,
+        mean=found.mean,
+        deviation=found.sd * (found.count / (found.count - 1)) ** 0.5 if found.count > 1 else None,
+        histogram=(-np.diff([*from_each, 0])).tolist(),
+        edges=edges,
+    )

@@ -1,1 +1,0 @@
-"""What the `profile` step does, and the result that it returns."""

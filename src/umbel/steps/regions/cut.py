@@ -1,0 +1,120 @@
+"""Chooses a hierarchy's level, and turns it into numbered clusters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from umbel.core import progress
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, counted
+from umbel.methods.hierarchy.floors import Floor, cut_with_floors
+from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refine
+from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
+from umbel.methods.hierarchy.tree import Tree
+from umbel.report.summary import OtherK
+from umbel.steps.regions.options import TreeSettings
+
+# More clusters than this are not chosen unasked: nobody could read them.
+_MOST_UNASKED = 50
+_LEVELS_TRIED_WITH_FLOORS = 4
+
+
+@dataclass(frozen=True)
+class Cutting:
+    labels: Ints  # from 0, largest first
+    way: str
+    curve: Floats
+    silhouette: float | None
+    explained: float
+    explained_by_cut: float
+    other_k: list[OtherK]
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+def cut_tree(
+    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], settings: TreeSettings
+) -> Cutting:
+    """`points` are the `values` with no codes among them, for sums of squares."""
+    if graph is None and (settings.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
+        raise UmbelError(f"Cannot form {settings.k:,} clusters from {counted(distinct, 'distinct row')}.")
+    progress.stage("Scoring every level")
+    curve = silhouette_curve(values, tree, seed=settings.seed)
+    ranked = _ranked_levels(curve, tree, floors)
+    way, levels = _levels(tree, ranked, settings)
+    if floors:
+        progress.stage("Meeting the floors")
+    labels = (
+        _best_with_floors(values, points, graph, tree, floors, levels, settings.seed) if floors else tree.cut(levels[0])
+    )
+    if settings.refine:
+        progress.stage("Refining the borders")
+        labels = refine(points, graph, labels, floors)
+    if graph is not None and not is_contiguous(graph, labels):
+        raise RuntimeError("A region came out in more than one piece. This is a fault in Umbel.")
+    k = len(np.unique(labels))
+    plain = tree.cut(k)
+    changed = 1 < k < tree.size and not np.array_equal(plain, labels)
+    score = silhouette(values, labels, tree, seed=settings.seed) if changed else curve[k]
+    shares = explained_share(points, labels), explained_share(points, plain)
+    return Cutting(
+        numbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, _others(curve, ranked, k)
+    )
+
+
+def numbered(labels: Ints) -> Ints:
+    """Largest first, and then by first row."""
+    _, firsts, places, counts = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    return np.asarray(np.argsort(np.lexsort((firsts, -counts)))[places])
+
+
+def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[int]:
+    """The levels that may be chosen unasked, the best silhouette first."""
+    room = min((int(floor.amounts.sum() // floor.least) for floor in floors), default=tree.size)
+    # A lone row scores 0, so where every score is negative the best level would be nearly all lone rows.
+    room = min(room, max(tree.size // 2, tree.pieces + 2))
+    levels = np.arange(max(2, tree.pieces), min(tree.pieces + _MOST_UNASKED, tree.size, room + 1))
+    levels = levels[~np.isnan(curve[levels])]
+    return list(levels[np.argsort(-curve[levels].round(12), kind="stable")].tolist())
+
+
+def _levels(tree: Tree, ranked: list[int], settings: TreeSettings) -> tuple[str, list[int]]:
+    if settings.k is not None:
+        if settings.k > tree.size:
+            raise UmbelError(f"Cannot form {settings.k:,} clusters from {counted(tree.size, 'row')}.")
+        return "k", [settings.k]
+    if settings.height is not None:
+        return "height", [tree.k_at_height(settings.height)]
+    if settings.cut == "gap":
+        return "gap", [tree.k_at_largest_gap()]
+    return "silhouette", ranked[:_LEVELS_TRIED_WITH_FLOORS] or [tree.pieces]
+
+
+def _best_with_floors(
+    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], levels: list[int], seed: int
+) -> Ints:
+    """Floors change a cut, so each level is scored again once it meets them."""
+    found, refusals = [], []
+    for k in levels:
+        try:
+            found.append(cut_with_floors(points, graph, tree, k, floors))
+        except UmbelError as refusal:
+            refusals.append(refusal)
+    if not found and len(levels) > 1 and min(levels) > max(2, tree.pieces):
+        return cut_with_floors(points, graph, tree, max(2, tree.pieces), floors)
+    if not found:
+        raise refusals[0]
+    return max(found, key=lambda labels: silhouette(values, labels, tree, seed=seed)) if len(found) > 1 else found[0]
+
+
+def _others(curve: Floats, ranked: list[int], chosen: int) -> list[OtherK]:
+    """The curve's other peaks."""
+    known = np.append(np.nan_to_num(curve, nan=-1.0), -1.0)
+    peaks = [k for k in ranked if k != chosen and known[k] > max(known[k - 1], known[k + 1], 0.0)][:3]
+    if ranked and (best := int(known.argmax())) > max(ranked) and best != chosen and known[best] > 0:
+        peaks.append(best)
+    return [OtherK(k, f"silhouette {curve[k]:.3f}") for k in sorted(peaks)]

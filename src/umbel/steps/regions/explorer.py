@@ -1,0 +1,110 @@
+"""What the page needs to draw a hierarchy at any level."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from umbel.core.arrays import Floats, Ints
+from umbel.methods.explain.projections import separating_plane
+from umbel.methods.hierarchy.leaf_order import Layout, layout_of
+from umbel.steps.regions.geography import Geography
+from umbel.steps.regions.outlines import Canvas
+from umbel.steps.regions.scored_tree import Grown
+from umbel.steps.regions.summary import Dendrogram, Explorer, Levels
+
+_MOST_PLACES = 25_000
+_DENDROGRAM_LEAVES = 120
+_MOST_DIMENSIONS = 300
+
+
+def explorer_of(
+    values: Floats,
+    rows: Ints,
+    own: Grown,
+    rival: Grown | None,
+    geography: Geography | None,
+    wanted: Ints,
+    names_of: Callable[[Ints], list[str]],
+) -> Explorer:
+    """`wanted` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
+    firsts = np.sort(np.unique(wanted, return_index=True)[1])
+    places = np.union1d(wanted[firsts[:_MOST_PLACES]], rival.places if rival else wanted[:1])
+    layout, located = layout_of(own.tree.matrix), geography.places if geography else None
+    if located and geography:
+        canvas = Canvas(located.points[places], located.spherical)
+        views = canvas.views(None if located.shapes is None else located.shapes[places], len(places) == len(rows))
+        links = canvas.links(located.points, located.shapes, geography.neighbours.links)
+    else:
+        points = values[places, :_MOST_DIMENSIONS]
+        if points.shape[1] == 1:
+            points = np.column_stack([points, np.random.default_rng(0).uniform(-1, 1, len(points)) * points.std()])
+        elif points.shape[1] > 2:
+            points = points @ separating_plane(points, own.labels[places])
+        canvas, views, links = Canvas(points, spherical=False), [], []
+    x, y = canvas.on_grid(canvas.points).T.tolist()
+    chosen = int(own.labels.max()) + 1
+    most = max(min(len(rows), _MOST_PLACES), chosen)
+    levels = _levels(own, layout, places, most)
+    # Like clusters get the same colour on both maps.
+    if rival and len(np.unique(own.labels[rival.places])) == chosen:
+        rival = replace(rival, labels=own.labels[rival.places])
+    others = _levels(rival, layout_of(rival.tree.matrix), places, most) if rival and located else None
+    return Explorer(
+        least=own.tree.pieces,
+        most=most,
+        chosen=chosen,
+        rows=rows[places].tolist(),
+        names=names_of(places),
+        clusters=(own.labels[places] + 1).tolist(),
+        x=x,
+        y=y,
+        drawn=located is not None,
+        views=views,
+        links=links,
+        levels=levels,
+        rival=others,
+        dendrogram=_dendrogram(own.tree.matrix, layout, most),
+    )
+
+
+def _levels(grown: Grown, layout: Layout, places: Ints, most: int) -> Levels:
+    _, leaves, positions = np.intersect1d(grown.places, places, return_indices=True)
+    order, splits = layout.among(leaves)
+    scores = [None if np.isnan(score) else round(score, 3) for score in grown.curve[: most + 1].tolist()]
+    return Levels(positions[order].tolist(), splits.tolist(), _numbers(layout, grown.labels), scores)
+
+
+def _numbers(layout: Layout, labels: Ints) -> list[int]:
+    """Each branch of the chosen level takes the number of the cluster that it overlaps most."""
+    k = int(labels.max()) + 1
+    pairs, counts = np.unique(layout.branches(k) * k + labels, return_counts=True)
+    numbers, free = [0] * (k + 1), set(range(1, k + 1))
+    for branch, label in (divmod(pair, k) for pair in pairs[np.argsort(-counts, kind="stable")].tolist()):
+        if not numbers[branch] and label + 1 in free:
+            numbers[branch] = label + 1
+            free.remove(label + 1)
+    return [0, *(number or free.pop() for number in numbers[1:])]
+
+
+def _dendrogram(matrix: Floats, layout: Layout, most: int) -> Dendrogram:
+    count = len(matrix) + 1
+    finite = np.isfinite(matrix[:, 2])
+    heights = np.maximum.accumulate(np.where(finite, matrix[:, 2], 1.15 * matrix[finite, 2].max(initial=1e-9)))
+    shown = min(count, _DENDROGRAM_LEAVES)
+    beginnings = np.flatnonzero(layout.splits <= shown)
+    tops: dict[int, tuple[float, float]] = {}
+    xs, ys, levels, first_leaves = [], [], [], []
+    for merge in range(count - shown, count - 1):
+        children = matrix[merge, :2].astype(int).tolist()
+        leaves = np.searchsorted(beginnings, layout.starts[children]).tolist()
+        ends = [tops.get(child, (leaf, 0.0)) for child, leaf in zip(children, leaves, strict=True)]
+        middle, height = tops[count + merge] = (ends[0][0] + ends[1][0]) / 2, float(heights[merge])
+        xs += [[x, x, middle] for x, _ in ends]
+        ys += [[y, height, height] for _, y in ends]
+        levels += [2 * count - child if child >= count else count + 1 for child in children]
+        first_leaves += leaves
+    # Level k lies between the heights of the k-th and the (k-1)-th merge from the top.
+    from_the_top = np.concatenate([[1.05 * heights[-1]], heights[::-1], [0.0]])[: most + 1]
+    cuts = [0.0, *(float(f"{height:.5g}") for height in (from_the_top[:-1] + from_the_top[1:]) / 2)]
+    return Dendrogram(layout.splits[beginnings].tolist(), xs, ys, levels, first_leaves, cuts)

@@ -1,0 +1,139 @@
+"""Puts a hierarchy and how it was made into the summary's terms."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import counted, listing
+from umbel.core.wording import number, percent
+from umbel.methods.hierarchy.refine import explained_share
+from umbel.methods.hierarchy.silhouette import sampled_rows
+from umbel.steps.regions.cut import Cutting
+from umbel.steps.regions.geography import Geography
+from umbel.steps.regions.options import TreeSettings
+from umbel.steps.regions.scored_tree import Grown
+from umbel.steps.regions.summary import Rival, TreeFacts
+
+# Kaufman and Rousseeuw's (1990) mark for "no substantial structure".
+_WEAK = 0.25
+_NEARLY_ALL = 0.95
+_SCALES = {
+    "z": "as z-scores",
+    "range": "scaled from 0 to 1",
+    "log": "as z-scores, after a log if skewed",
+    "none": "as they are",
+}
+_FILLS = {"mean": "mean", "min": "minimum", "max": "maximum", "drop": "mean"}
+_CUTS = {
+    "k": "the k that was asked for",
+    "height": "the height that was asked for",
+    "gap": "its largest gap",
+    "silhouette": "its best silhouette",
+}
+
+
+def is_weak(cutting: Cutting) -> bool:
+    return cutting.silhouette is not None and (cutting.silhouette < _WEAK or _is_lopsided(cutting))
+
+
+def _is_lopsided(cutting: Cutting) -> bool:
+    """A few outliers split off score a high silhouette, and say nothing about the rest."""
+    return bool(cutting.k > 1 and (cutting.labels == 0).mean() > _NEARLY_ALL)
+
+
+def answer(rows: int, cutting: Cutting, on_a_map: bool) -> str:
+    subjects, groups = ("places", "contiguous region") if on_a_map else ("rows", "cluster")
+    opening = f"The {rows:,} {subjects} form {counted(cutting.k, groups)}."
+    if cutting.silhouette is None:
+        return opening
+    if _is_lopsided(cutting):
+        remedies = "--min-size, --scale log or a larger -k" if on_a_map else "--scale log or a larger -k"
+        return f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try {remedies}."
+    strength = (
+        "the split is weak"
+        if is_weak(cutting)
+        else "they are well apart"
+        if cutting.silhouette > 0.5
+        else "they overlap"
+    )
+    explained = f"They explain {percent(cutting.explained)} of the variation"
+    return f"{opening} {explained}; {strength} (silhouette {cutting.silhouette:.2f})."
+
+
+def tree_facts(
+    values: Floats,
+    rows: Ints,
+    cutting: Cutting,
+    rival: Grown | None,
+    filled: dict[str, int],
+    settings: TreeSettings,
+    geography: Geography | None,
+) -> TreeFacts:
+    neighbours = geography.neighbours if geography else None
+    return TreeFacts(
+        linkage=settings.linkage,
+        metric=settings.metric,
+        scale=settings.scale,
+        column_weights=settings.column_weights,
+        filled=filled,
+        cut=cutting.way,
+        silhouette=cutting.silhouette,
+        silhouette_rows=sampled_rows(len(rows)),
+        explained=cutting.explained,
+        explained_by_cut=cutting.explained_by_cut,
+        neighbours=neighbours.how if neighbours else None,
+        coordinates=geography.places.how if geography and geography.places else None,
+        pieces=neighbours.pieces if neighbours else 1,
+        links=(rows[neighbours.links] + 1).tolist() if neighbours else [],
+        unconstrained=_rival(values, rival, neighbours.graph) if rival and neighbours else None,
+        how=_how(len(rows), cutting, filled, settings, geography),
+    )
+
+
+def _rival(values: Floats, rival: Grown, graph: Any) -> Rival:
+    score, pieces = rival.curve[rival.labels.max() + 1], None
+    if len(rival.places) == len(values):
+        one, other = graph.nonzero()
+        same = rival.labels[one] == rival.labels[other]
+        pieces = int(connected_components(coo_array((np.ones(same.sum()), (one[same], other[same])), graph.shape))[0])
+    return Rival(
+        len(rival.places),
+        None if np.isnan(score) else float(score),
+        explained_share(values[rival.places], rival.labels),
+        pieces,
+    )
+
+
+def _how(
+    rows: int, cutting: Cutting, filled: dict[str, int], settings: TreeSettings, geography: Geography | None
+) -> list[str]:
+    lines = [
+        f"{settings.linkage.capitalize()} linkage by {settings.metric} distance, "
+        f"with the measurements {_SCALES[settings.scale]}."
+    ]
+    if settings.column_weights:
+        lines.append(
+            f"Column weights: {listing(f'{name} {weight:g}' for name, weight in settings.column_weights.items())}."
+        )
+    if filled:
+        counts = listing((f"{count:,} in {name}" for name, count in filled.items()), most=8)
+        lines.append(
+            f"Blanks were filled with the column's {_FILLS[settings.blanks]} (a category's commonest): {counts}."
+        )
+    if geography:
+        lines += [geography.places.how] if geography.places else []
+        lines.append(f"Neighbours: {geography.neighbours.how}.")
+    sample = f", scored on a sample of {sampled_rows(rows):,} rows" if sampled_rows(rows) < rows else ""
+    lines.append(f"The tree was cut at {_CUTS[cutting.way]}{sample if cutting.way == 'silhouette' else ''}.")
+    floors = [f"{counted(settings.min_size, 'row')}"] if settings.min_size else []
+    if floors := floors + [f"{number(least)} of {name}" for name, least in settings.floors.items()]:
+        lines.append(f"Every region has at least {' and '.join(floors)}.")
+    if settings.refine:
+        lines.append(
+            f"After refining the borders, {cutting.explained:.1%} of the variation is explained; "
+            f"the plain cut{', without the floors,' * bool(floors)} has {cutting.explained_by_cut:.1%}."
+        )
+    return lines

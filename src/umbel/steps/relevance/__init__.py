@@ -1,1 +1,0 @@
-"""The work of `discretise` and `features`, which keep what matters for a class."""

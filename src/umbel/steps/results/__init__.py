@@ -1,1 +1,0 @@
-"""What every clustering shares: its rows, descriptions, result and files."""

@@ -1,0 +1,89 @@
+"""Says what each cluster of texts is about, and lays the texts out in a tree."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from umbel.core.arrays import Ints
+from umbel.methods.compiling import serial_blas
+from umbel.methods.hierarchy.tree import Tree
+from umbel.methods.text import keywords
+from umbel.methods.text.trees import around_clusters
+from umbel.methods.text.weighting import unit_rows
+from umbel.results.description import MOST_RULES
+from umbel.steps.texts.corpus import Corpus
+from umbel.steps.texts.summary import Dendrogram, Example, Topic, Word
+
+_WORDS_SHOWN, _WORDS_TRIED, _EXAMPLES = 10, 200, 3
+_MOST_LEAVES, _AXES, _WORDS_OF_A_BRANCH = 5000, 60, 4
+
+
+def topics_of(
+    corpus: Corpus, words: list[str], counts: sparse.csr_array, vectors: sparse.csr_array, copies: Ints, labels: Ints
+) -> list[Topic]:
+    """`copies` gives each row's place among the `counts`, `vectors` and `labels`. The figures count every row."""
+    clustered, firsts = copies[copies >= 0], _first_rows(copies)
+    present, of_rows = sparse.csc_array((counts[clustered] > 0).astype(np.float32)), labels[clustered]
+    everywhere, total, sizes = present.sum(axis=0), vectors.sum(axis=0), np.bincount(of_rows).tolist()
+    topics = [
+        Topic(one + 1, size, size / len(of_rows), "", 0.0, 0.0, None, [], [], []) for one, size in enumerate(sizes)
+    ]
+    for label, size in enumerate(sizes[:MOST_RULES]):
+        own, members = np.flatnonzero(labels == label), of_rows == label
+        summed = vectors[own].sum(axis=0)
+        telling = keywords.distinguishing(
+            summed / len(own), (total - summed) / max(len(labels) - len(own), 1), _WORDS_TRIED
+        )
+        rule = keywords.rule_for(present, members, telling) if len(sizes) > 1 else keywords.WordRule()
+        met, shown = rule.met_by(present), telling[:_WORDS_SHOWN]
+        inside, right = members.astype(np.float32) @ present[:, shown], int((met & members).sum())
+        outside = (everywhere[shown] - inside) / max(len(of_rows) - size, 1)
+        typical = firsts[own[np.argsort(-(vectors[own] @ summed), kind="stable")[:_EXAMPLES]]].tolist()
+        topics[label] = Topic(
+            *(label + 1, size, size / len(of_rows), rule.text(words), right / max(int(met.sum()), 1), right / size),
+            stability=None,
+            traits=[],
+            words=[
+                Word(words[one], *shares)
+                for one, *shares in zip(shown, (inside / size).tolist(), outside.tolist(), strict=True)
+            ],
+            typical=[Example(row + 1, corpus.title(row), corpus.link(row)) for row in typical],
+        )
+    return topics
+
+
+def _first_rows(copies: Ints) -> Ints:
+    places, rows = np.unique(copies, return_index=True)
+    return rows[places >= 0]
+
+
+def dendrogram_of(
+    corpus: Corpus,
+    words: list[str],
+    vectors: sparse.csr_array,
+    copies: Ints,
+    labels: Ints,
+    tree: Tree | None,
+    seed: int,
+) -> Dendrogram:
+    leaves, has_axis = np.arange(len(labels)), tree is not None
+    if tree is None:
+        some = np.random.default_rng(seed).permutation(len(labels))[:_MOST_LEAVES]
+        leaves = np.union1d(some, np.unique(labels, return_index=True)[1])
+        shown = vectors[leaves][:, np.unique(vectors[leaves].indices)]
+        with serial_blas():
+            left, strengths, _ = randomized_svd(shown, min(_AXES, *shown.shape), n_iter=2, random_state=0)
+        tree = around_clusters(unit_rows(left * strengths), labels[leaves])
+    rows = _first_rows(copies)[leaves].tolist()
+    return Dendrogram(
+        titles=[corpus.title(row) for row in rows],
+        links=[corpus.link(row) for row in rows],
+        clusters=(labels[leaves] + 1).tolist(),
+        merges=[(int(one), int(other), round(height, 4)) for one, other, height, _ in tree.matrix.tolist()],
+        words=[
+            ", ".join(words[one] for one in own)
+            for own in keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
+        ],
+        is_similarity=has_axis,
+        is_sample=len(leaves) < len(labels),
+    )

@@ -1,0 +1,232 @@
+"""Finds out what each source is, and reads the feeds and files that it leads to."""
+
+import email
+import email.policy
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from umbel.core import progress
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.output import real_path
+from umbel.core.secrets import without_passwords
+from umbel.steps.texts.documents import web
+from umbel.steps.texts.documents.feeds import Feed, feed_of, markup_kind
+from umbel.steps.texts.documents.lists import file_named, is_address, listed_in
+from umbel.steps.texts.documents.markup import page_of, plain
+from umbel.tables.decoding import decoded, encoding_notes
+
+MOST_FEEDS, MOST_FILES = 20_000, 500_000
+_OF_TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".htm", ".html", ".xhtml", ".eml", ".tex")
+_OF_FEEDS = (".xml", ".rss", ".atom", ".rdf")
+_HEAD_BYTES, _MOST_NOTES = 16_384, 10
+
+
+@dataclass(frozen=True)
+class Page:
+    source: str
+    title: str
+    text: str
+    problem: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Gathered:
+    """Feeds, or else pages."""
+
+    feeds: list[Feed] = field(default_factory=list)
+    pages: list[Page] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Named:
+    name: str
+    place: Path | str | None  # a file or an address; None if it must not be read
+    is_feed: bool
+    refusal: str = ""
+
+
+def is_documents(path: Path) -> bool:
+    """Whether a source that stands alone is to be gathered, and is no table."""
+    if not path.is_file():
+        return path.is_dir()
+    try:
+        kind = markup_kind(_head(path))
+        return bool(
+            (kind and (kind, path.suffix.lower()) != ("page", ".txt"))
+            or path.suffix.lower() in _OF_FEEDS
+            or _list_in(path) is not None
+        )
+    except UmbelError:
+        return False
+
+
+def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encoding: str | None) -> Gathered:
+    found, answers = Gathered(), dict[str, web.Fetched]()
+
+    def fetch(places: Sequence[object]) -> None:
+        wanted = list(dict.fromkeys(one for one in places if isinstance(one, str) and one not in answers))
+        if len(wanted) > MOST_FEEDS:
+            raise UmbelError(f"There are {len(wanted):,} feeds to fetch; the limit is {MOST_FEEDS:,}.")
+        answers.update(zip(wanted, web.fetch_all(wanted, seconds, offline), strict=True))
+
+    fetch(sources)
+    named = _told_apart([one for source in sources for one in _within(source, answers, found)])
+    if not named:
+        raise UmbelError(f"There is no feed or text in {listing(map(str, sources), 3)}.")
+    fetch([one.place for one in named])
+    found.paths += [one.place for one in named if isinstance(one.place, Path)]
+    is_of_feeds = 2 * sum(one.is_feed for one in named) >= len(named)
+    for count, one in enumerate(named):
+        progress.stage(f"Reading {count + 1:,} of {len(named):,}")
+        if is_of_feeds:
+            found.feeds.append(_feed(one, answers, encoding))
+        else:
+            found.pages.append(_page(one, answers, encoding))
+    if answers:
+        web.forget_old()
+    notes = [note for feed in found.feeds for note in _feed_notes(feed)]
+    notes += [note for page in found.pages for note in page.notes]
+    found.notes += notes[:_MOST_NOTES]
+    if rest := notes[_MOST_NOTES:]:
+        names = (note.partition(": ")[0] for note in rest)
+        found.notes.append(f"Something was likewise lost or guessed in {listing(names, 20)}.")
+    return found
+
+
+def _feed_notes(feed: Feed) -> list[str]:
+    remarks = [feed.status, *feed.notes] if feed.entries and feed.status != "read" else feed.notes
+    return [f"{shorten(feed.source, 100)}: {'; '.join(remarks)}."] if remarks else []
+
+
+def _within(source: Path | str, answers: dict[str, web.Fetched], found: Gathered) -> Iterator[_Named]:
+    if isinstance(source, str):
+        body = answers[source].body or b""
+        if markup_kind(body) != "list":
+            yield _Named(without_passwords(source), source, True)
+            return
+        web.keep(source, answers[source])
+        yield from (_listed(name, None) for name in listed_in(body) or ())
+    elif source.is_dir():
+        yield from _in_folder(source, found.notes)
+    elif not source.is_file():
+        raise UmbelError(f"Cannot read {source}. There is no such file.")
+    elif (names := _list_in(source)) is not None:
+        found.paths.append(source)
+        yield from (_listed(name, source.parent) for name in names)
+    else:
+        yield _Named(source.name, source, _is_feed(source))
+
+
+def _listed(name: str, folder: Path | None) -> _Named:
+    place = name if is_address(name) else file_named(name, folder)
+    is_refused = isinstance(place, str) and not is_address(name)
+    return _Named(without_passwords(name), None if is_refused else place, True, str(place) * is_refused)
+
+
+def _in_folder(folder: Path, notes: list[str]) -> list[_Named]:
+    named, others, home = list[_Named](), list[str](), real_path(folder)
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(one for one in folders if not one.startswith(".") and not _holds_results(Path(parent, one)))
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            name, ending = path.relative_to(folder).as_posix(), path.suffix.lower()
+            is_readable = path.is_file() and (not path.is_symlink() or real_path(path).is_relative_to(home))
+            if is_readable and ((is_feed := _is_feed(path)) or ending in _OF_TEXTS or ending[1:].isdecimal()):
+                named.append(_Named(name, path, is_feed))
+            else:
+                others.append(name)
+        if len(named) > MOST_FILES:
+            raise UmbelError(f"{folder} has over {MOST_FILES:,} files. Put their texts in a table.")
+    if others:
+        notes.append(f"Passed over {counted(len(others), 'file')} with no text or feed: {listing(others, 4)}.")
+    return named
+
+
+def _holds_results(folder: Path) -> bool:
+    return (folder / "model.json").exists() and (folder / "report.html").exists()
+
+
+def _told_apart(named: list[_Named]) -> list[_Named]:
+    """Each once, and with its path where two files have one name."""
+    once = {real_path(one.place) if isinstance(one.place, Path) else one.place or one.name: one for one in named}
+    uses = Counter(one.name for one in once.values())
+    return [
+        replace(one, name=one.place.as_posix()) if uses[one.name] > 1 and isinstance(one.place, Path) else one
+        for one in once.values()
+    ]
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b""
+
+
+def _is_feed(path: Path) -> bool:
+    kind = markup_kind(_head(path))
+    return kind == "feed" or (path.suffix.lower() in _OF_FEEDS and kind != "list")
+
+
+def _list_in(path: Path) -> list[str] | None:
+    try:
+        return listed_in(_bytes_of(path))
+    except UmbelError:
+        return None
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise UmbelError("there is no such file")
+        if path.stat().st_size > web.MOST_BYTES:
+            raise UmbelError(f"larger than {web.MOST_BYTES // 1024**2} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UmbelError(f"cannot be read: {error.strerror}") from None
+
+
+def _feed(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Feed:
+    if not isinstance(one.place, str):
+        try:
+            return feed_of(one.name, _bytes_of(one.place), None, encoding) if one.place else Feed(one.name, one.refusal)
+        except UmbelError as error:
+            return Feed(one.name, str(error))
+    if (answer := answers[one.place]).body is None:
+        return Feed(one.name, answer.remark, address=one.name)
+    if (feed := feed_of(one.name, answer.body, answer.headers, encoding)).entries:
+        web.keep(one.place, answer)
+    return replace(feed, address=one.name, status=" ".join(filter(None, [feed.status, answer.remark])))
+
+
+def _letter(name: str, data: bytes) -> Page:
+    message = email.message_from_bytes(data, policy=email.policy.default)
+    body, subject = message.get_body(("plain", "html")), str(message.get("subject", ""))
+    try:
+        return Page(name, subject, f"{subject}\n{plain(body.get_content()) if body else ''}")
+    except LookupError as error:
+        return Page(name, subject, "", f"cannot be decoded: {error}")
+
+
+def _page(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Page:
+    if one.is_feed or not isinstance(one.place, Path):
+        feed = _feed(one, answers, encoding)
+        text = "\n".join(f"{entry.title}\n{entry.body}" for entry in feed.entries)
+        return Page(one.name, feed.title, text, "" if text else feed.status, _feed_notes(feed))
+    try:
+        if one.place.suffix.lower() == ".eml":
+            return _letter(one.name, _bytes_of(one.place))
+        text, used = decoded(data, encoding) if (data := _bytes_of(one.place)) else ("", "ASCII")
+    except UmbelError as error:
+        return Page(one.name, "", "", str(error))
+    notes = [f"{shorten(one.name, 100)}: {note}" for note in encoding_notes(text, used, encoding)]
+    if markup_kind(data) or one.place.suffix.lower() in (".htm", ".html"):
+        title, text = page_of(text)
+        return Page(one.name, title, f"{title}\n{text}", notes=notes)
+    return Page(one.name, "", text, notes=notes)

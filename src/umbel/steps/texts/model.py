@@ -1,0 +1,137 @@
+"""What a clustering of texts keeps for placing new ones: its terms, and a centre for each cluster."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from umbel.core.arrays import Floats, Ints
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.text import weighting
+from umbel.methods.text.reassignment import Likelihoods, blocks_of
+from umbel.methods.text.vocabulary import Vocabulary
+from umbel.methods.text.words import texts_with
+from umbel.results.model import Labels, Model, Positive, Stored
+from umbel.steps.options import Shared, as_list
+from umbel.steps.texts.corpus import Corpus, Wanted, corpus_of
+from umbel.tables.table import Table
+
+NO_WORDS = "no known word"
+_NEVER = 1e30  # the cost of a cluster that is too small to have a centre
+_WEIGHTS_KEPT, _FEWEST_KEPT = 400_000, 200
+
+
+@dataclass(frozen=True)
+class TextModel(Model):
+    recipe: str
+    by: str | None
+    columns: list[str]  # that held the text, if a table did
+    vocabulary: Vocabulary
+    rarities: Floats
+    centres: sparse.csr_array  # the clusters' counts, or the weights of their `Likelihoods`
+    costs: Floats
+
+    @property
+    def needs(self) -> list[str]:
+        return self.columns
+
+    def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
+        corpus = corpus_of(as_list(source), Wanted(self.recipe, self.by, self.columns or None, is_asked=False), given)
+        found, copies = corpus.counted(self.recipe)
+        return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(found))[copies] + 1)
+
+    def label(self, table: Table) -> Labels:
+        return self.labelled(table, {})[1]
+
+    def nearest(self, counts: sparse.csr_array) -> Ints:
+        """-1 for a text with no known word."""
+        if self.recipe == "counts":
+            blocks = (counts[rows] for rows in blocks_of(counts.shape[0], self.centres.shape[0]))
+            likeness = (np.nan_to_num(weighting.correlations(one, self.centres), nan=-2) for one in blocks)
+            labels = np.concatenate([one.argmax(axis=1) for one in likeness])
+        else:
+            costs = np.where(np.diff(self.centres.indptr) > 0, self.costs, _NEVER)
+            labels = Likelihoods(self.centres, costs).likeliest(weighting.tf_idf(counts, self.rarities))
+        return np.where(np.diff(counts.indptr) > 0, labels, -1)
+
+    def stored(self) -> Stored:
+        cuts = self.centres.indptr[1:-1]
+        centres = zip(np.split(self.centres.indices, cuts), np.split(self.centres.data, cuts), strict=True)
+        return _File.model_validate(
+            vars(self.vocabulary)
+            | {"recipe": self.recipe, "by": self.by, "columns": self.columns, "rarities": self.rarities.tolist()}
+            | {"costs": self.costs.tolist()}
+            | {"centres": [{"terms": terms.tolist(), "weights": weights.tolist()} for terms, weights in centres]}
+        )
+
+    @classmethod
+    def restored(cls, stored: object, clusters: int) -> Self:
+        file = _File.model_validate(stored)
+        terms, width = [term for centre in file.centres for term in centre.terms], len(file.stems)
+        if not width == len(file.words) == len(file.rarities) or max([0, *terms, *file.forms.values()]) >= width:
+            raise ValueError("the terms do not match")
+        if not len(file.centres) == len(file.costs) == clusters or any(
+            len(one.terms) != len(one.weights) for one in file.centres
+        ):
+            raise ValueError("the centres do not match the clusters")
+        weights, starts = (
+            [one for centre in file.centres for one in centre.weights],
+            [len(one.terms) for one in file.centres],
+        )
+        centres = sparse.csr_array((weights, np.array(terms, np.int32), np.cumsum([0, *starts])), (clusters, width))
+        vocabulary = Vocabulary(file.languages, file.stems, file.words, file.forms)
+        return cls(
+            file.recipe, file.by, file.columns, vocabulary, np.array(file.rarities), centres, np.array(file.costs)
+        )
+
+    def summarised(self, counts: sparse.csr_array, labels: Ints) -> tuple[Self, Ints]:
+        """Fitted again without the small clusters' texts and the rare terms; and the labels that it gives."""
+        rows = np.flatnonzero(np.bincount(labels)[labels] >= MIN_GROUP_SIZE)
+        terms = np.flatnonzero(texts_with(counts[rows]) >= MIN_GROUP_SIZE)
+        if not len(terms):
+            return replace(self, is_withheld=True), np.full(len(labels), -1)
+        counts = sparse.csr_array(counts[:, terms])
+        rarities = weighting.rarities(counts[rows])
+        vectors = counts[rows] if self.recipe == "counts" else weighting.tf_idf(counts[rows], rarities)
+        centres, costs = centres_of(weighting.membership(labels[rows], len(self.costs)) @ vectors, self.recipe)
+        model = replace(self, vocabulary=self.vocabulary.only(terms), rarities=rarities, centres=centres, costs=costs)
+        return model, model.nearest(counts)
+
+    def renumbered(self, order: Ints) -> Self:
+        return replace(self, centres=self.centres[order], costs=self.costs[order])
+
+
+def centres_of(sums: sparse.csr_array, recipe: str) -> tuple[sparse.csr_array, Floats]:
+    """With only their weightier terms, so that the file stays small; and their costs."""
+    found = Likelihoods(sums.astype(float), np.zeros(sums.shape[0])) if recipe == "counts" else Likelihoods.of(sums)
+    centres, most, cuts = found.weights, max(_WEIGHTS_KEPT // sums.shape[0], _FEWEST_KEPT), sums.indptr[1:-1]
+    for weights, masses in zip(np.split(centres.data, cuts), np.split(sums.data, cuts), strict=True):
+        weights[np.argsort(-weights * masses, kind="stable")[most:]] = 0
+    centres.data = centres.data.round(4)
+    centres.eliminate_zeros()
+    return centres, found.costs.astype(float)
+
+
+def labels_of(corpus: Corpus, labels: Ints) -> Labels:
+    explained = np.concatenate([np.empty(0, np.intp), *corpus.problems.values()])
+    return Labels(labels, None, corpus.problems | {NO_WORDS: np.setdiff1d(np.flatnonzero(labels == 0), explained)})
+
+
+class _Centre(Stored):
+    terms: list[Annotated[int, Field(ge=0)]]
+    weights: list[float]
+
+
+class _File(Stored):
+    recipe: Literal["tfidf", "counts"]
+    by: Literal["feed", "entry", "file"] | None
+    columns: list[str]
+    languages: Annotated[list[Annotated[str, Field(pattern="^[a-z]{2,4}$")]], Field(min_length=1, max_length=100)]
+    stems: list[str]
+    words: list[str]
+    forms: dict[str, Annotated[int, Field(ge=-1)]]
+    rarities: list[Positive]
+    centres: list[_Centre]
+    costs: list[float]

@@ -1,0 +1,157 @@
+"""Finds the texts in a table, or takes it for counts of words."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from umbel.columns.kinds import is_named_as_code
+from umbel.core.errors import UmbelError, listing, shorten
+from umbel.methods.text.words import WordCounts
+from umbel.steps.options import Shared, column_names, read
+from umbel.steps.texts.corpus import Corpus, Wanted
+from umbel.steps.texts.documents.markup import plain, without_boilerplate
+from umbel.tables.decoding import decoded, encoding_notes
+from umbel.tables.records import line_count
+from umbel.tables.sources import path_of
+from umbel.tables.table import Column, Reading, Table
+
+_TITLES, _LINKS = ("title", "headline", "subject", "name"), ("link", "url", "address")
+_OPTIONS_OF_LINES = {"threads", "quiet", "encoding", "missing", "skip_bad_lines"}
+_FEWEST_COUNTS, _LONG_TEXT, _ROWS_LOOKED_AT = 5, 400, 2000
+
+
+def corpus_of_table(source: Any, wanted: Wanted, options: Shared) -> Corpus:
+    if wanted.by and wanted.is_asked:
+        raise UmbelError("--by applies only to feeds.", "by")
+    table = _lines(path_of(source), wanted, options)
+    if table is None:
+        is_series = getattr(source, "ndim", None) == 1 or type(source).__name__ == "Series"
+        table = read({"text": source} if is_series else source, options)
+        if (
+            len(table.columns) == 1
+            and len(table.columns[0].name.split()) > 4
+            and table.path
+            and "header" not in options
+        ):
+            table = read(source, {**options, "header": 0})  # That was a text, and no header.
+    if not wanted.is_asked and not {name.casefold() for name in wanted.text or ()} <= set(
+        map(str.casefold, table.by_name)
+    ):
+        wanted = replace(
+            wanted,
+            text=[name for name in wanted.text or () if name in table.by_name and name.casefold() not in _TITLES],
+        )
+    texts = [one for one in table.columns if not one.is_number and not one.is_date and not one.aside]
+    named = table.column(wanted.id) if wanted.id else _named(texts, _TITLES)
+    if not wanted.text and (counts := _counts(table, texts, named)):
+        named = named or next(iter(texts), table.columns[0] if _is_key(table.columns[0]) else None)
+        return Corpus(table, counts, "text", counts.words, _cells(named))
+    used = (
+        column_names(table, wanted.text)
+        if wanted.text
+        else _wordiest(table, [one for one in texts if one is not named or not wanted.id])
+    )
+    for name in used:
+        if (column := table.column(name)).is_number or column.is_date:
+            raise UmbelError(
+                f"Column '{shorten(name)}' holds {'dates' if column.is_date else 'numbers'}, not text.", "text"
+            )
+    content = [
+        plain("\n".join(filter(None, row))) for row in zip(*(_cells(table.column(one)) for one in used), strict=True)
+    ]
+    if wanted.recipe != "counts" and sum(map(len, content)) > _LONG_TEXT * len(content):
+        content = without_boilerplate(content)
+    return Corpus(table, content, "text", used, _cells(named), _cells(_named(texts, _LINKS)))
+
+
+def _lines(path: Path | None, wanted: Wanted, options: Shared) -> Table | None:
+    """A .txt file has a text on each line, unless it has tabs or the options say that it is a table."""
+    if not path or path.suffix.lower() != ".txt" or not path.is_file() or wanted.id:
+        return None
+    if (wanted.is_asked and (wanted.text or ["text"]) != ["text"]) or options.keys() - _OPTIONS_OF_LINES:
+        return None
+    text, encoding = decoded(path.read_bytes(), options.get("encoding"))
+    lines = {
+        number: line.strip()
+        for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
+        if line.strip()
+    }
+    head = list(lines.values())[:20]
+    if (
+        not head
+        or all("\t" in line for line in head)
+        or (wanted.text and "text" in head[0].lower().replace(";", ",").split(","))
+    ):
+        return None
+    cells = pa.array(lines.values(), pa.large_string())
+    count, notes = line_count(text), encoding_notes(text, encoding, options.get("encoding"))
+    blank = {number: "blank" for number in range(1, count + 1) if number not in lines}
+    reading = Reading("lines of text", {"encoding": encoding}, count, set_aside=blank, notes=notes)
+    return Table(path.name, [Column("text", cells, cells)], reading, np.array(list(lines)), path.absolute())
+
+
+def _named(columns: list[Column], names: tuple[str, ...]) -> Column | None:
+    return next((one for name in names for one in columns if one.name.casefold() == name), None)
+
+
+def _cells(column: Column | None) -> list[str | None]:
+    return list(column.values.cast(pa.large_string()).to_pylist()) if column else []
+
+
+def _length(column: Column) -> float:
+    """The mean number of words in its different values. Chinese has no spaces, and neither has an address."""
+    some = pc.unique(column.values.drop_null()[:_ROWS_LOOKED_AT]).to_pylist()
+    words = [len(text.split()) if text.isascii() else max(len(text.split()), len(text) / 4) for text in some]
+    return float(np.mean(words)) * (1 if len(some) > 2 else 0.5) if some else 0.0
+
+
+def _wordiest(table: Table, columns: list[Column]) -> list[str]:
+    if not columns or (_length(best := max(columns, key=_length)) <= 1 and len(table.columns) > 1):
+        raise UmbelError(
+            f"{table.name} has no column of texts, and is not a table of word counts. "
+            f"Name the column with --text: {listing(table.by_name)}.",
+            "text",
+        )
+    title = _named(columns, _TITLES[:-1])
+    return list(dict.fromkeys(one.name for one in (title, best) if one))
+
+
+def _counts(table: Table, texts: list[Column], named: Column | None) -> WordCounts | None:
+    """Most columns are numbers, none is negative, some are 0 or blank, and no column has long texts."""
+    columns = [one for one in table.columns if (one.is_number or one.values.null_count == len(table)) and not one.aside]
+    columns = [one for one in columns if one is not named and not (one is table.columns[0] and _is_key(one))]
+    others = [one for one in texts if one.values.null_count < len(table)]
+    # Only a first column can name the texts, so words in a later one are the texts themselves.
+    has_texts = any(_length(one) > (6 if one is table.columns[0] else 2) for one in others)
+    if len(columns) < max(_FEWEST_COUNTS, 4 * len(others)) or (len(columns) < 50 and has_texts):
+        return None
+    if stray := next((one for one in others[1:] if one.remark), None):
+        raise UmbelError(f"Column '{shorten(stray.name)}' must hold counts. {stray.remark}")
+    parts = []
+    for column in columns:
+        numbers = np.nan_to_num(replace(column).numbers if column.is_number else np.zeros(len(table)), posinf=-1)
+        if numbers.min() < 0:
+            raise UmbelError(f"{table.name} has no texts, and '{shorten(column.name)}' is no count of a word.", "text")
+        parts.append((rows := np.flatnonzero(numbers), numbers[rows]))
+    starts, (rows, values) = (
+        np.cumsum([0, *(len(own) for own, _ in parts)]),
+        map(np.concatenate, zip(*parts, strict=True)),
+    )
+    if starts[-1] > 0.95 * len(table) * len(columns):
+        return None
+    counts = sparse.csc_array((values, rows, starts), (len(table), len(columns)))
+    return WordCounts(sparse.csr_array(counts), [one.name for one in columns])
+
+
+def _is_key(column: Column) -> bool:
+    """A count repeats, or is sometimes 0."""
+    is_unique = len(column.values.unique()) == len(column.values) > 5
+    return column.is_number and (
+        is_named_as_code(column.name)
+        or (is_unique and bool(np.nanmin(column.numbers) > 0 or (np.diff(column.numbers) == 1).all()))
+    )

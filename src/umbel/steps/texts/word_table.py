@@ -1,0 +1,43 @@
+"""The texts' words as a table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.core.errors import UmbelError
+from umbel.lazy.notes import notes_on
+from umbel.lazy.table import LazyTable, free_name
+from umbel.methods.text import weighting
+from umbel.methods.text.words import texts_with
+from umbel.steps.texts.corpus import Corpus
+from umbel.steps.texts.fit import terms_of
+from umbel.steps.texts.topics import Settings
+from umbel.tables.table import Column, Reading, Table
+
+_MOST_CELLS = 200_000_000
+
+
+def word_table(corpus: Corpus, settings: Settings, values: str, most: int, id: str | None) -> LazyTable:
+    vocabulary, counts, copies = terms_of(corpus, settings)
+    terms, source = np.argsort(-texts_with(counts), kind="stable")[:most], corpus.table
+    if len(terms) * len(source) > _MOST_CELLS:
+        raise UmbelError(
+            f"The table would have over {_MOST_CELLS:,} cells. Give --most {_MOST_CELLS // len(source)}.", "most"
+        )
+    matrix = (weighting.tf_idf(counts, weighting.rarities(counts)) if values == "tfidf" else counts)[:, terms].tocsc()
+    is_whole = values != "tfidf" and not (matrix.data % 1).any()
+    first = source.column(id) if id else source.by_name["source"] if corpus.noun in ("feed", "file") else None
+    titles = first.values if first else pa.array(map(corpus.title, range(len(source))), pa.large_string())
+    words = [vocabulary.words[term] for term in terms]
+    columns = [Column(key := first.name if first else "title", titles, titles)]
+    for place, word in enumerate(words):
+        cells = matrix[:, [place]].toarray().ravel().astype(float)[copies]
+        array = pa.array(cells.astype(np.int64) if is_whole else cells.round(6), mask=copies < 0)
+        columns.append(Column(free_name(word, [key]) if word.casefold() == key.casefold() else word, array, array))
+    notes = [
+        *notes_on(source.reading),
+        *[f"Kept the {most:,} commonest of {counts.shape[1]:,} words."] * (counts.shape[1] > most),
+    ]
+    table = Table(source.name, columns, replace(Reading("table"), notes=notes), other_paths=tuple(source.paths))
+    return LazyTable.opened(table, "words", {}, made_by="words")

@@ -1,1 +1,0 @@
-"""The work of the `texts` and `words` steps."""

@@ -1,1 +1,0 @@
-"""Clustering by a hierarchy, with or without a map."""

@@ -1,0 +1,89 @@
+"""The declaration of the `views` step."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from pydantic import BeforeValidator, Field
+
+from umbel.core.errors import UmbelError
+from umbel.core.ports import CLUSTERING, TABLE, Takes
+from umbel.core.step import step
+from umbel.steps.options import (
+    AnyColumn,
+    AnyColumns,
+    Contributions,
+    Count,
+    Definitions,
+    Format,
+    Place,
+    Row,
+    Seed,
+    Shared,
+    as_list,
+)
+
+if TYPE_CHECKING:
+    from umbel.results.clustering import Clustering
+
+
+@step(group="Analysis")
+def views(
+    source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Takes(TABLE, many=True)],
+    *,
+    k: Count | None = None,
+    id: AnyColumn | None = None,
+    view: Definitions | None = None,
+    ignore: AnyColumns | None = None,
+    row: Row = None,
+    out: Place | None = None,
+    format: Format = None,
+    method: Literal["pipeline", "multilayer", "co-spectral", "co-em"] = "pipeline",
+    variant: Literal["base", "md", "mh", "mdmh"] = "base",
+    all_columns: bool = False,
+    contributions: Contributions = "ime",
+    depth: Annotated[int, Field(ge=1, le=6)] = 2,
+    seed: Seed = 0,
+    **options: Unpack[Shared],
+) -> Annotated["Clustering", CLUSTERING]:
+    """Find the groups that several views of the same subjects agree on, and describe each group in each view.
+
+    Parameters
+    ----------
+    source
+        A table for each view, or one table with --view. In Python also a dictionary of tables by name.
+    k
+        The number of clusters. By default the evidence decides.
+    id
+        The column that joins the tables. By default one that they share and that looks like an id; else position.
+    view
+        NAME=a,b: a view's columns. A name may hold * for any letters. May be repeated.
+    ignore
+        Leave these columns out, in whichever table has them: a,b.
+    out
+        The folder for report.html, clusters.csv and model.json.
+    method
+        What forms the clusters from the columns that are kept. Multilayer clustering finds its own k.
+    variant
+        Of mvReliefF: 'md' finds neighbours in all views at once, and with 'mh' a hit must agree in every view.
+    all_columns
+        Keep every column, whatever its weight.
+    depth
+        How many conditions deep a redescription's trees may be.
+    seed
+        Sets the sample and the starts.
+    """
+    if k and method == "multilayer":
+        raise UmbelError("-k does not apply to --method multilayer, which finds its own.", "k")
+    from umbel.methods.multiview.fit import Settings
+    from umbel.results.files import check_folder
+    from umbel.steps.views.fit import Shown, find_shared_clusters
+    from umbel.steps.views.subjects import subjects_of
+
+    subjects = subjects_of(source, id, view or {}, ignore or [], options)
+    if out is not None:
+        check_folder(Path(out), subjects.table, format)
+    settings = Settings(method, k, variant, not all_columns, seed)
+    result = find_shared_clusters(subjects, settings, Shown(row, contributions, depth), options.get("missing", []))
+    if out is not None:
+        result.save(out, format)
+    return result

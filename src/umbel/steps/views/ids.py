@@ -1,0 +1,118 @@
+"""Finds the column that names the subjects in each table."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from umbel.columns.kinds import is_named_as_code, kind_of
+from umbel.core.errors import UmbelError, listing
+from umbel.core.kinds import Kind
+from umbel.tables.table import Column, Table
+from umbel.tables.text_arrays import is_text
+
+_SUBJECTS = ("subject", "patient", "sample", "participant", "name", "key")
+
+
+def ids_as_text(column: Column, as_numbers: bool = False) -> list[str | None]:
+    """As they are written, where reading would lose something. 007 is the number 7 if another view holds numbers."""
+    values = column.values
+    is_written = is_text(column.cells) and (values.null_count or (column.is_number and (column.numbers % 1).any()))
+    cells = (column.cells if is_written else values).to_pylist()
+    wholes = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells)
+    texts = [None if cell is None else unicodedata.normalize("NFC", str(cell)).strip() or None for cell in wholes]
+    return [text.lstrip("0") or "0" if text and as_numbers and text.isdecimal() else text for text in texts]
+
+
+def named_ids(tables: Mapping[str, Table], id: str) -> dict[str, Column]:
+    found = {}
+    for name, table in tables.items():
+        try:
+            found[name] = next((one for one in table.columns if _plain(one.name) == _plain(id)), None) or table.column(
+                id
+            )
+        except UmbelError as error:
+            raise UmbelError(f"In {name}: {error}", "id") from None
+    return found
+
+
+def shared_ids(tables: Mapping[str, Table]) -> dict[str, Column]:
+    """By its name, or else by its values. One that only counts the rows comes last."""
+    first, *others = tables.values()
+    possible = [[one for one in table.columns if _may_be_id(one)] for table in others]
+    found = []
+    for column in first.columns:
+        namesakes = [[one for one in table.columns if _plain(one.name) == _plain(column.name)] for table in others]
+        group = [column, *(own[0] for own in namesakes if own)]
+        if len(group) == len(tables) and not _is_nameless(column):
+            is_known = any(map(_is_surely_id, group))
+            found += [group] * (
+                is_known or (all(map(_may_be_id, group)) and all(_overlap(column, one) for one in group))
+            )
+        elif _may_be_id(column):
+            partners = ([one for one in own if _are_twins(column, one)][:1] for own in possible)
+            group = [column, *(one for own in partners for one in own)]
+            found += [group] * (len(group) == len(tables))
+    found.sort(
+        key=lambda group: (
+            all(map(_counts_rows, group)),
+            not all(map(_may_be_id, group)),
+            not is_named_as_code(group[0].name),
+        )
+    )
+    rivals = [group for group in found if all(map(_may_be_id, group)) and not all(map(_counts_rows, group))]
+    if len(rivals) > 1 and _disagree(*rivals[:2]):
+        raise UmbelError(
+            (
+                f"{listing(group[0].name for group in rivals[:2])} would match the rows differently. "
+                f"Name the id with --id."
+            ),
+            "id",
+        )
+    return dict(zip(tables, found[0], strict=True)) if found else {}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def _is_nameless(column: Column) -> bool:
+    return column.name.isdecimal() or column.name.startswith("column_")
+
+
+def _may_be_id(column: Column) -> bool:
+    is_amount = pa.types.is_floating(column.values.type) and not is_named_as_code(column.name)
+    return not is_amount and len(column.values.drop_null().unique()) == len(column.values)
+
+
+def _is_surely_id(column: Column) -> bool:
+    is_named = column.name.casefold() in _SUBJECTS or (is_named_as_code(column.name) and _may_be_id(column))
+    return is_named or kind_of(column).kind == Kind.ID or (_may_be_id(column) and is_text(column.values))
+
+
+def _overlap(one: Column, other: Column) -> bool:
+    ours, theirs = (set(ids_as_text(column, True)) for column in (one, other))
+    return 2 * len(ours & theirs) > min(len(ours), len(theirs))
+
+
+def _are_twins(one: Column, other: Column) -> bool:
+    """Two columns of ranks have the same values too, so numbers must be named as ids."""
+    is_id = all(
+        is_text(own.values) or is_named_as_code(own.name) or own.name.casefold() in _SUBJECTS for own in (one, other)
+    )
+    return is_id and _overlap(one, other)
+
+
+def _counts_rows(column: Column) -> bool:
+    return column.is_number and column.numbers[0] in (0, 1) and bool((np.diff(column.numbers) == 1).all())
+
+
+def _disagree(one: list[Column], other: list[Column]) -> bool:
+    pairs = [
+        dict(zip(ids_as_text(key, True), ids_as_text(rival, True), strict=True))
+        for key, rival in zip(one, other, strict=True)
+    ]
+    clashes = [pairs[0][key] != own[key] for own in pairs[1:] for key in own.keys() & pairs[0].keys()]
+    return 2 * sum(clashes) > len(clashes)

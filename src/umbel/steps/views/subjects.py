@@ -1,0 +1,125 @@
+"""One row for each subject, and which of its columns make each view."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from umbel.columns.roles import Part, assign_parts, describing_parts, used_inputs
+from umbel.core.arrays import Ints
+from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.kinds import Role
+from umbel.steps.options import Shared
+from umbel.steps.views.align import joined, named_tables
+from umbel.tables.table import Column, Table
+
+MOST_VIEWS = 30
+
+
+@dataclass(frozen=True)
+class Subjects:
+    table: Table
+    parts: dict[str, Part]
+    views: dict[str, list[str]]  # each one's usable columns, the categories last
+    own_names: dict[str, str]  # of each column, in the table that it came from
+    id: str | None
+    order: Ints
+
+
+def subjects_of(
+    sources: Sequence[Any], id: str | None, groups: Mapping[str, str], ignore: list[str], options: Shared
+) -> Subjects:
+    tables = named_tables(sources, options)
+    if len(tables) > 1:
+        found = joined(tables, id)
+        table, id, order, names = found.table, found.id, found.order, found.columns
+    else:
+        (table,) = tables.values()
+        id, names = id and table.column(id).name, {"": {one: one for one in table.by_name}}
+        order = joined(tables, id).order if id else np.arange(len(table))
+    own_names = {new: old for own in names.values() for old, new in own.items()}
+    ignored = _matching(ignore, own_names)
+    wanted = {name: _matching([columns], own_names) for name, columns in groups.items()}
+    wanted = wanted or {name: list(own.values()) for name, own in names.items()}
+    if not 2 <= len(wanted) <= MOST_VIEWS:
+        raise UmbelError(f"Give 2 to {MOST_VIEWS} views: several tables, or one with --view NAME=a,b for each.", "view")
+    if table.weight:
+        raise UmbelError(f"These rows have weights, in '{table.weight}', and views take none.")
+    parts, views, owners = describing_parts(table, {}), dict[str, list[str]](), dict[str, str]()
+    parts |= {
+        name: Part(parts[name].column, parts[name].kind, Role.IGNORED, why)
+        for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items()
+    }
+    copies, notes, unusable = _copies(table, own_names), table.reading.notes, list[str]()
+    parts |= {
+        name: replace(parts[name], reason="in several views") for name in copies if parts[name].role == Role.DESCRIBED
+    }
+    if copies := [name for name in copies if name not in ignored]:
+        shared = listing(dict.fromkeys(own_names[name] for name in copies))
+        notes = [
+            *notes,
+            f"A column that several tables repeat would pass for agreement, so these only describe: {shared}.",
+        ]
+    for view, columns in wanted.items():
+        columns = [name for name in columns if name != id and name not in (*ignored, *copies)]
+        if twice := next((name for name in columns if owners.setdefault(name, view) != view), None):
+            raise UmbelError(f"'{shorten(twice)}' is in both {owners[twice]} and {view}.", "view")
+        try:
+            if not columns:
+                raise UmbelError(f"The view {shorten(view)} has no columns of its own.", "view")
+            own = assign_parts(
+                Table(view, [table.by_name[name] for name in columns], table.reading), None, (), None, None
+            )
+        except UmbelError as error:
+            if len(wanted) - len(unusable := [*unusable, view]) < 2 or not str(error).startswith(
+                ("There is no usable", "The view")
+            ):
+                raise
+            notes = [*notes, f"Left out {shorten(view)}. {error}"]
+            continue
+        parts |= own
+        views[view] = [one.name for one in used_inputs(own)]
+    parts |= {
+        name: replace(part, reason="in no view")
+        for name, part in parts.items()
+        if part.role == Role.DESCRIBED and name not in (*owners, *copies)
+    }
+    return Subjects(replace(table, reading=replace(table.reading, notes=notes)), parts, views, own_names, id, order)
+
+
+def _copies(table: Table, own_names: Mapping[str, str]) -> list[str]:
+    """Columns of one name in two tables, that agree for nearly every subject."""
+    namesakes: dict[str, list[Column]] = {}
+    for new, old in own_names.items():
+        namesakes.setdefault(old.casefold(), []).append(table.by_name[new])
+
+    def agree(one: Column, other: Column) -> bool:
+        if one.is_number != other.is_number or one.is_date != other.is_date:
+            return False
+        return bool((pc.mean(pc.equal(one.values, other.values)).as_py() or 0) > 0.99)
+
+    pairs = (pair for own in namesakes.values() for pair in itertools.combinations(own, 2) if agree(*pair))
+    return list(dict.fromkeys(one.name for pair in pairs for one in pair))
+
+
+def _matching(given: Sequence[str], own_names: Mapping[str, str]) -> list[str]:
+    """A column answers to its name in the joined table and in its own."""
+    found, every = [], {*own_names, *own_names.values()}
+    for word in (
+        part.strip() for words in given for part in ([words] if words in every else words.split(",")) if part.strip()
+    ):
+        is_pattern = "*" in word and word not in every
+        wanted = word.casefold().replace("[", "[[]") if is_pattern else pick_name(word, sorted(every), "column")
+        own = [
+            new
+            for new, old in own_names.items()
+            if any(fnmatchcase(one.casefold(), wanted) if is_pattern else one == wanted for one in (new, old))
+        ]
+        if not own:
+            raise UmbelError(f"No column is named like '{shorten(word)}'.")
+        found += own
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""Packs results for the cache."""

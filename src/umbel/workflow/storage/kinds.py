@@ -1,0 +1,130 @@
+"""The types that can be stored. An entry can name no other, so it can make Umbel run nothing."""
+
+import json
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from umbel import report
+from umbel.lazy.embedded import OnDisk
+from umbel.lazy.plans.plan import Plan
+from umbel.lazy.table import LazyTable
+from umbel.report import terminal
+from umbel.results.analysis import Analysis
+from umbel.results.assignment import Assignment
+from umbel.results.clustering import Clustering
+from umbel.results.model import Model
+from umbel.results.model_file import kind_named, method_of
+from umbel.results.reported_table import ReportedTable
+from umbel.results.written import Written
+from umbel.steps.preparing.sampling.partitions import Split
+from umbel.steps.profile.fit import TableProfile
+from umbel.tables.table import Column, Declared, Geometry, Reading, Table
+
+
+class CannotStore(Exception):
+    """The value has a part of no listed type."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    type: type[Any]
+    parts: Callable[[Any], list[Any]]  # plain data, paths, arrays, or values of other kinds
+    build: Callable[..., Any]  # from the parts
+
+
+def _of_dataclass(kind: type[Any]) -> Kind:
+    return Kind(kind, lambda value: [_fields(value, kind)], lambda values: kind(**values))
+
+
+def _fields(value: Any, kind: type[Any]) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(kind)}
+
+
+def _of_attributes(kind: type[Any]) -> Kind:
+    """For a class whose `__getstate__` gives attributes that can be stored. What it can work out again is left out."""
+
+    def parts(value: Any) -> list[Any]:
+        state = value.__getstate__()
+        return [
+            {name: one for name, one in state.items() if not isinstance(getattr(kind, name, None), cached_property)}
+        ]
+
+    def build(state: dict[str, Any]) -> Any:
+        vars(value := object.__new__(kind)).update(state)
+        return value
+
+    return Kind(kind, parts, build)
+
+
+def _of_pydantic(kind: type[BaseModel]) -> Kind:
+    def parts(value: BaseModel) -> list[Any]:
+        if kind.model_validate_json(text := value.model_dump_json()) != value:
+            raise CannotStore
+        return [text]
+
+    return Kind(kind, parts, kind.model_validate_json)
+
+
+def _model_parts(model: Model) -> list[Any]:
+    return [method_of(model), json.dumps(model.stored().model_dump()), _fields(model, Model)]
+
+
+def _model(method: str, own: str, common: dict[str, Any]) -> Model:
+    return replace(kind_named(method).restored(json.loads(own), len(common["rules"])), **common)
+
+
+def _geometry_parts(geometry: Geometry) -> list[Any]:
+    import shapely
+
+    return [_fields(geometry, Geometry) | {"shapes": pa.array(shapely.to_wkb(geometry.shapes), pa.large_binary())}]
+
+
+def _geometry(values: dict[str, Any]) -> Geometry:
+    import shapely
+
+    return Geometry(**values | {"shapes": shapely.from_wkb(np.array(values["shapes"].to_pylist(), object))})
+
+
+def _summaries() -> list[type[Any]]:
+    names = (one.name for one in pkgutil.iter_modules(report.__path__) if one.name.endswith("summary"))
+    modules = (import_module(f"umbel.report.{name}") for name in names)
+    return [one for module in modules for one in vars(module).values() if hasattr(one, "__dataclass_fields__")]
+
+
+KINDS = {
+    kind.type.__name__: kind
+    for kind in (
+        *map(_of_dataclass, _summaries()),
+        *map(_of_dataclass, (Table, Column, Declared, Reading, Split, Written)),
+        _of_pydantic(Plan),
+        _of_pydantic(OnDisk),
+        Kind(Model, _model_parts, _model),
+        Kind(Geometry, _geometry_parts, _geometry),
+        Kind(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
+        *map(_of_attributes, (Analysis, Assignment, Clustering, ReportedTable, TableProfile)),
+    )
+}
+
+# A result is printed from a small part of it, so a rerun that only prints loads no rows: that part, and how to draw it.
+VIEWS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "Clustering": (lambda one: one._summary, terminal.clusters),
+    "Assignment": (lambda one: one.summary, terminal.assigned),
+}
+
+
+def kind_of(value: object) -> Kind:
+    """A subclass may hold more than its parent's parts, so only the very type will do."""
+    if isinstance(value, Model) and type(value).__module__.startswith("umbel."):
+        return KINDS["Model"]
+    kind = KINDS.get(type(value).__name__)
+    if kind is None or kind.type is not type(value):
+        raise CannotStore
+    return kind
