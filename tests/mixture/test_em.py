@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose
 from tests.mixture.reference import blobs, random_problem
 from umbel import GaussianMixture
 from umbel.core.families import FAMILIES
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.starts import Starts
 

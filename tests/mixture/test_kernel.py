@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.mixture.reference import expectations, random_problem
 from umbel import UmbelError
 from umbel.core.threads import using_threads
+from umbel.methods.data import Data
 from umbel.methods.mixture.kernel import BLOCK
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows, score_in_batches
 
 either_shape = pytest.mark.parametrize("diagonal", [False, True], ids=["full", "diagonal"])

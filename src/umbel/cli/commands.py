@@ -22,7 +22,7 @@ from umbel.core.secrets import without_passwords
 from umbel.core.step import REPLACE, Option, Step, parameter_for
 from umbel.core.threads import using_threads
 from umbel.lazy.opening import lazy
-from umbel.lazy.servers.addresses import is_postgresql
+from umbel.tables.addresses import is_postgresql
 
 _INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
 _JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True, is_input=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from umbel.columns.kinds import Verdict, is_named_as_code
 from umbel.core.kinds import Kind
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.dependence import shares_structure
 from umbel.tables.table import Column, Table
 

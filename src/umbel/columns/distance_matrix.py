@@ -8,7 +8,7 @@ import numpy as np
 
 from umbel.columns.encoding import Input
 from umbel.core.arrays import Bools, Floats
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST_TO_SQUARE, magnitude, mean_and_deviation, squarable_unit
 from umbel.methods.screening.scales import Scale, fit_scale
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.tables.column_types import folded, kept_as_text
 from umbel.tables.table import Column, Table

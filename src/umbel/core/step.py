@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from umbel.core import progress, sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
@@ -16,6 +16,7 @@ from umbel.core.outline import UNKNOWN, NamesColumns, Outline
 from umbel.core.output import Run, guarded
 from umbel.core.paths import files_at
 from umbel.core.ports import ASSIGNMENT, MODEL, RESULT, TABLE, Access, PortType, Takes
+from umbel.core.protocols import RecordsCall
 from umbel.core.provenance import Provenance, files_behind, items_of, provenance_of, set_provenance
 from umbel.core.threads import using_threads
 
@@ -120,9 +121,11 @@ class Step(Generic[Parameters, Result]):
         provenance = Provenance(self.analysis, frozenset(run.inputs))
         for made in (result, *(getattr(result, part, None) for part in self.gives.parts)):
             set_provenance(made, provenance)
-        if hasattr(type(result), "record_call"):
+        if issubclass(type(result), RecordsCall):
             own = [name for name, one in self.options.items() if not (one.is_shared or one.is_input or name == "out")]
-            result.record_call(self.name, {name: value for name, value in given.items() if name in own})  # type: ignore[attr-defined]
+            cast(RecordsCall, result).record_call(
+                self.name, {name: value for name, value in given.items() if name in own}
+            )
         return result
 
     def run_of(self, given: Mapping[str, Any]) -> Run:

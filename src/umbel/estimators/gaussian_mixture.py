@@ -18,10 +18,11 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.estimators.mixed_inputs import Features
 from umbel.methods.compiling import serial_blas
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows, Scores, inverse_factors, score_in_batches
 from umbel.methods.mixture.starts import KINDS, Starts, best_start, kinds_of_start
 

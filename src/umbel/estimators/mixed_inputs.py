@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from umbel.core.errors import UmbelError, pick_name
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from umbel.columns.encoding import Input, encode
 from umbel.core.errors import UmbelError, pick_name
 from umbel.methods.compiling import serial_blas
+from umbel.methods.data import Data
 from umbel.methods.examples import Examples
-from umbel.methods.mixture.model import Data
 from umbel.methods.multiview.embedding import scales_of
 from umbel.methods.multiview.relief import VARIANTS, view_weights
 from umbel.methods.multiview.selection import View, labels_alone

@@ -7,8 +7,9 @@ import duckdb
 
 from umbel.core import sessions
 from umbel.core.errors import UmbelError
-from umbel.lazy.servers.addresses import is_postgresql, postgresql_at
+from umbel.lazy.servers.addresses import postgresql_at
 from umbel.tables import databases, engine
+from umbel.tables.addresses import is_postgresql
 from umbel.tables.sources import database_format, path_of
 
 

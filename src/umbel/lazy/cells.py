@@ -5,12 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from umbel.core.errors import shorten
+from umbel.core.errors import UmbelError, shorten
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Cell
 from umbel.lazy.query import FieldType
 from umbel.methods.screening.magnitudes import LARGEST
-from umbel.steps.preparing.cleaning.choices import Unsuited
 
 SECONDS_IN_A_DAY = 86_400
 HOLDINGS: dict[FieldType, str] = {
@@ -93,3 +92,21 @@ def by_interval(expression: str, tops: Sequence[float], results: Sequence[str]) 
     lower = by_interval(expression, tops[:middle], results[: middle + 1])
     upper = by_interval(expression, tops[middle + 1 :], results[middle + 1 :])
     return sql.cases([(f"{expression} <= {sql.value(tops[middle])}", lower)], upper)
+
+
+def name_of(level: Any) -> str:
+    """A value as part of a column's name."""
+    if isinstance(level, bool):
+        return str(level).lower()
+    text = (
+        "blank"
+        if level is None
+        else str(level)
+        if isinstance(level, str)
+        else str(level).removesuffix(" 00:00:00").removesuffix(".0")
+    )
+    return " ".join(text.split()) or "blank"
+
+
+class Unsuited(UmbelError):
+    """A choice makes no sense for a column's type. That is an error only where the user meant that very column."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from umbel.core.errors import counted, listing, shorten
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.large_text import text_copy
-from umbel.report.summary import Source
+from umbel.report.summary import SourceFacts
 from umbel.tables.table import Reading, Table
 
 if TYPE_CHECKING:
@@ -60,17 +60,17 @@ def reading_of(held: "Held") -> Reading:
     return text_copy(held.path, *held.text).reading if isinstance(held, OnDisk) and held.text else Reading(held.format)
 
 
-def source_of(table: Table) -> Source:
+def source_of(table: Table) -> SourceFacts:
     stages = [stage.account for stage in table.preparation.stages if stage.account] if table.preparation else []
     return described(table.name, table.reading, stages)
 
 
-def lazy_source(table: "LazyTable") -> Source:
+def lazy_source(table: "LazyTable") -> SourceFacts:
     return described(table.name, reading_of(table.held), table.accounts)
 
 
-def described(name: str, reading: Reading, stages: Sequence[str] = ()) -> Source:
-    return Source(name, reading.format, reading.choices, reading.lines, _lines_set_aside(reading), list(stages))
+def described(name: str, reading: Reading, stages: Sequence[str] = ()) -> SourceFacts:
+    return SourceFacts(name, reading.format, reading.choices, reading.lines, _lines_set_aside(reading), list(stages))
 
 
 def _lines_set_aside(reading: Reading) -> dict[str, list[int]]:

@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
-from umbel.steps.options import Shared, refuse_reading_options, request_of
+from umbel.core.output import add_inputs
+from umbel.core.protocols import HasLazyTable, has_table
+from umbel.core.shared_options import Shared, refuse_reading_options
+
+if TYPE_CHECKING:
+    from umbel.tables.table import Table
 
 if TYPE_CHECKING:
     from umbel.lazy.table import LazyTable
@@ -18,15 +23,14 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     from umbel.lazy.on_disk import on_disk
     from umbel.lazy.servers.addresses import is_remote, open_remote
     from umbel.lazy.table import LazyTable
-    from umbel.results.reported_table import ReportedTable
     from umbel.tables.column_types import kept_as_text
-    from umbel.tables.sources import open_table, path_of
+    from umbel.tables.sources import open_table, path_of, request_of
 
-    options, source = options or {}, source.table if isinstance(source, ReportedTable) else source
+    options, source = options or {}, source.as_lazy_table() if issubclass(type(source), HasLazyTable) else source
     if isinstance(source, LazyTable):
         refuse_reading_options(options, but=() if source.plan.stages else ("missing",))
         return with_blanks(source, options.get("missing", []))
-    if hasattr(type(source), "as_table"):
+    if has_table(source):
         refuse_reading_options(options)
     progress.stage("Reading")
     request = request_of(options)
@@ -67,10 +71,23 @@ def made_by(result: Any, step: str, inputs: Iterable[Any]) -> "LazyTable":
 
     table, inputs = lazy(result), list(inputs)
     root = table.sources[table.plan.source.name]
-    rows = [lazy(one) for one in inputs if hasattr(type(one), "as_table")]
+    rows = [lazy(one) for one in inputs if has_table(one)]
     built_on_them = any(root is one for given in rows for one in given.sources.values())
     if not inputs or built_on_them or (isinstance(result, LazyTable) and not rows):
         return table
     name = table.plan.source.name
     plan = table.plan.changed(lambda one: one.model_copy(update={"made_by": step}) if one.name == name else one)
     return LazyTable(plan, table.sources)
+
+
+def read(source: Any, options: Shared) -> "Table":
+    from umbel.lazy.servers.addresses import is_remote
+    from umbel.tables.sources import open_table, request_of
+
+    if has_table(source) or is_remote(source, options.get("spark")):
+        table = lazy(source, options).as_table()
+    else:
+        progress.stage("Reading")
+        table = open_table(source, request_of(options))
+    add_inputs(table.paths)
+    return table

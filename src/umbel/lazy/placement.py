@@ -2,20 +2,21 @@
 
 from typing import Any
 
+from umbel.core.protocols import has_table
+from umbel.core.shared_options import Shared
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.on_disk import on_disk
 from umbel.lazy.opening import lazy
 from umbel.lazy.servers.addresses import is_remote
 from umbel.lazy.table import LazyTable
-from umbel.steps.options import Shared, request_of
-from umbel.tables.sources import path_of
+from umbel.tables.sources import path_of, request_of
 
 CELLS_IN_MEMORY = 20_000_000
 
 
 def lazy_if_elsewhere(source: Any, options: Shared, always: bool = False) -> LazyTable | None:
     """None for a source that is simply read."""
-    is_lazy = always or hasattr(type(source), "as_table") or is_remote(source, options.get("spark"))
+    is_lazy = always or has_table(source) or is_remote(source, options.get("spark"))
     return lazy(source, options) if is_lazy or on_disk(path_of(source), request_of(options)) else None
 
 

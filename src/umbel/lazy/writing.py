@@ -9,8 +9,9 @@ from umbel.core.errors import UmbelError
 from umbel.core.output import check_database, check_targets, is_one_of, write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.output import Output
-from umbel.lazy.servers.addresses import is_postgresql, postgresql_at
+from umbel.lazy.servers.addresses import postgresql_at
 from umbel.tables import writers
+from umbel.tables.addresses import is_postgresql
 from umbel.tables.cell_forms import Destination
 from umbel.tables.database_writers import ENDINGS, system_of, write_into
 from umbel.tables.sources import path_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 
 LOPSIDED = 0.75  # the share past which one class drowns the others
 FEW_CLASSES, HEAVY = 20, 10

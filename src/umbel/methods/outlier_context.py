@@ -9,7 +9,7 @@ from scipy.special import chdtri, fdtrc
 from sklearn.neighbors import NearestNeighbors
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.outliers import RARE, Scored
 
 # A group needs this share of the rows, but never fewer or more than these. Past the last share it is a cluster.

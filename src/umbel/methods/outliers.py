@@ -9,9 +9,10 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import OneClassSVM
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.search import Plan, Search
 from umbel.methods.screening.scales import Scale, fit_scale

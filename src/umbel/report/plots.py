@@ -1,27 +1,17 @@
 """The report's Bokeh plots. Users' text goes in as data or `PlainText`, which Bokeh reads as neither HTML nor TeX."""
 
 import math
-from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
 from bokeh.embed import json_item
 from bokeh.models import BasicTickFormatter, ColumnDataSource, FixedTicker, HoverTool, PlainText
-from bokeh.models.annotations.legends import Legend, LegendItem
 from bokeh.plotting import figure
-from bokeh.resources import Resources
 
 from umbel.report.colours import colour
-from umbel.report.summary import Axis, Evidence, Scatter
-from umbel.steps.cluster.summary import Reachability
+from umbel.report.plot_data import Axis, Scatter
 
 INK, _FAINT = "#4a5560", "#e6e9ec"
-_NAMED_FAMILIES = 4
-
-
-def script() -> str:
-    """BokehJS, to go in the page."""
-    return "\n".join(Resources("inline", components=["bokeh"], log_level="warn").js_raw)
 
 
 def scatter(shown: Scatter, height: int = 400, noun: str | None = "cluster") -> Any:
@@ -65,47 +55,6 @@ def _sizes(shown: Scatter) -> list[float]:
     return [9 if unlike else 6 if len(shown.x) < 1000 else 4 for unlike in shown.unlike]
 
 
-def criterion_curves(evidence: Evidence) -> Any:
-    y_axis = Axis(f"{evidence.criterion} behind the best (lower is better)")
-    plot = styled_figure(Axis("components"), y_axis, height=300, tools="")
-    by_family = defaultdict(list)
-    for one in evidence.tried:
-        by_family[one.family].append(one)
-    ranked = sorted(by_family, key=lambda family: min(one.behind for one in by_family[family]))
-    named = [ranked[0], *sorted(ranked[1:], key=lambda family: -len(by_family[family]))[:_NAMED_FAMILIES]]
-    dots, items = [], []
-    for family in reversed(ranked):
-        own = by_family[family]
-        tried = {one.components: one.behind for one in own}
-        sizes = list(range(min(tried), max(tried) + 1))
-        source = ColumnDataSource(
-            {"x": [one.components for one in own], "y": [one.behind for one in own], "family": [family] * len(own)}
-        )
-        tint = (
-            "#c3c9cf"
-            if family not in named
-            else ("#1c2733", "#5f8f9f", "#b08968", "#8a7fb5", "#7f9c6c")[named.index(family)]
-        )
-        if family in named:
-            items.append(
-                LegendItem(
-                    label=family,
-                    renderers=[
-                        plot.line(sizes, [tried.get(size, math.nan) for size in sizes], color=tint, line_width=2)
-                    ],
-                )
-            )
-        dots.append(plot.scatter("x", "y", source=source, color=tint, size=6 if family in named else 4))
-    plot.add_tools(
-        HoverTool(renderers=dots, tooltips=[("family", "@family"), ("components", "@x"), ("behind", "@y{0.0}")])
-    )
-    plot.add_layout(Legend(items=items[::-1], border_line_color=None, label_text_color=INK), "right")
-    most = max(one.components for one in evidence.tried)
-    plot.xaxis.ticker = FixedTicker(ticks=list(range(1, most + 1, 1 + most // 16)))
-    plot.toolbar_location = None
-    return json_item(plot)
-
-
 def marked_curve(
     points: list[tuple[int, float, str]], x_axis: Axis, y_axis: Axis, chosen: int, level: float | None
 ) -> Any:
@@ -126,17 +75,6 @@ def marked_curve(
 def scores_of_k(scores: dict[int, float], name: str, k: int) -> dict[str, Any]:
     points = [(one, score, f"{one} clusters") for one, score in scores.items()]
     return {"scores": marked_curve(points, Axis("clusters"), Axis(name), k, None)} if points else {}
-
-
-def reachability(shown: Reachability) -> Any:
-    plot = styled_figure(Axis("rows, in OPTICS' order"), Axis("reachability"), height=300, tools="xpan,box_zoom,reset")
-    step = shown.rows / len(shown.heights)
-    places, colours = [step * (one + 0.5) for one in range(len(shown.heights))], list(map(colour, shown.clusters))
-    plot.vbar(places, step, top=shown.heights, color=colours)
-    plot.y_range.start = 0
-    if shown.cut:
-        plot.hspan([shown.cut], line_color=INK, line_dash="dashed")
-    return json_item(plot)
 
 
 def styled_figure(x_axis: Axis, y_axis: Axis, **options: Any) -> Any:

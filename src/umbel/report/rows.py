@@ -32,7 +32,7 @@ def in_notebook(summary: Mapping[str, Any], first_rows: Mapping[str, Sequence[ob
         title: {name: list(map(_text, cells)) for name, cells in list(table.items())[:_COLUMNS_IN_A_NOTEBOOK]}
         for title, table in tables.items()
     }
-    return render("rows.html", heading=_heading(summary), tables=texts, notes=summary["notes"])
+    return render("report/templates/rows.html", heading=_heading(summary), tables=texts, notes=summary["notes"])
 
 
 def _heading(summary: Mapping[str, Any]) -> str:

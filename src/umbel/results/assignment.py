@@ -1,7 +1,7 @@
 """Rows with the clusters that a model gives them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from rich.console import Group, RenderableType
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
@@ -19,9 +20,11 @@ from umbel.core.provenance import files_behind
 from umbel.lazy.notes import reading_notes
 from umbel.lazy.plans.plan import Plan, Source
 from umbel.report import terminal
+from umbel.report.terminal import plain_table, text
 from umbel.results.evaluation.subjects import dropped_subjects
 from umbel.results.model import Labels, Model
 from umbel.tables import writers
+from umbel.tables.cell_forms import ColumnForms, Destination
 from umbel.tables.table import Table, table_of
 
 _FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
@@ -41,10 +44,10 @@ def result_columns(found: Labels, classes: Sequence[str] = ()) -> dict[str, Any]
     if found.probability is not None:
         added["probability"] = pa.array(np.round(found.probability, 4), mask=nowhere)
     places, texts = np.full(len(nowhere), -1), list[str]()
-    for text, rows in found.noted_rows.items():
+    for note, rows in found.noted_rows.items():
         earlier, own = np.unique(places[rows], return_inverse=True)
         places[rows] = own + len(texts)
-        texts += [text if one < 0 else f"{texts[one]}; {text}" for one in earlier.tolist()]
+        texts += [note if one < 0 else f"{texts[one]}; {note}" for one in earlier.tolist()]
     return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))}
 
 
@@ -141,6 +144,19 @@ class Assignment:
     def _labelled(self) -> Table:
         return with_results(self.table, self._added(), "classify" if self.model.classes else "cluster")
 
+    @property
+    def paths(self) -> list[Path]:
+        return self.table.paths
+
+    def batches(self, names: Sequence[str], destination: Destination) -> tuple[Iterable[Any], ColumnForms]:
+        table = self.as_table()
+        columns = [table.by_name[name] for name in (*names, *self.model.results) if name in table.by_name]
+        rows, forms = writers.rows_for(replace(table, columns=columns), {}, destination)
+        return [rows], forms
+
+    def select_on_server(self, keys: Sequence[str]) -> None:
+        return None
+
     def write_rows(self, path: Path, file_format: str) -> None:
         if file_format != "geojson":
             writers.write_rows(self.table, self._added(), file_format, path)
@@ -178,7 +194,21 @@ class Assignment:
         return np.array(self.labels, dtype, copy=copy)
 
     def __rich__(self) -> Any:
-        return terminal.assigned(self.summary)
+        return assignment_text(self.summary)
 
     def __repr__(self) -> str:
         return terminal.as_text(self)
+
+
+def assignment_text(summary: dict[str, Any]) -> RenderableType:
+    if "predictions" in summary:
+        table = plain_table("prediction", "rows", left=("prediction",))
+        for name, count in summary["predictions"].items():
+            table.add_row(text(name), f"{count:,}")
+        return Group(text(f"Predicted {counted(summary['rows'] - summary['unassigned'], 'row')}.", "bold"), "", table)
+    table = plain_table("#", "rows", "rule", left=("rule",))
+    for one in summary["clusters"]:
+        table.add_row(str(one["cluster"]), f"{one['size']:,}", text(one["rule"]))
+    if summary["unassigned"]:
+        table.add_row("", f"{summary['unassigned']:,}", "no cluster")
+    return Group(text(f"Labelled {counted(summary['rows'], 'row')}.", "bold"), "", table)

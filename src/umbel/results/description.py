@@ -16,7 +16,7 @@ from umbel.core.kinds import Role
 from umbel.core.threads import map_in_threads
 from umbel.methods.explain.contrasts import Contrast
 from umbel.methods.explain.rules import Condition
-from umbel.report.summary import Cluster, Profile, Trait
+from umbel.results.summary import Cluster, Profile, Trait
 
 MOST_RULES = 200
 _MOST_PROFILES = 40

@@ -12,10 +12,10 @@ from umbel.columns.roles import Part, used_inputs
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import NO_EVIDENCE, Role
-from umbel.methods.mixture.model import Data
+from umbel.core.shared_options import Metric
+from umbel.methods.data import Data
 from umbel.methods.prototypes import Prototypes
 from umbel.results.model import Positive, StoredColumns
-from umbel.steps.options import Metric
 from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Column, Table
 

@@ -1,11 +1,9 @@
 """Rule sets and contributions, in plain numbers and words."""
 
-from dataclasses import dataclass
-
-from umbel.report.summary import Source
+from umbel.report.summary import summary_data
 
 
-@dataclass(frozen=True)
+@summary_data
 class ListedRule:
     rule: str  # "otherwise" for the last
     gives: str
@@ -13,14 +11,14 @@ class ListedRule:
     precision: float
 
 
-@dataclass(frozen=True)
+@summary_data
 class RuleSet:
     rules: list[ListedRule]
     fidelity: float  # cross-validated
     baseline: float  # the share of the commonest class
 
 
-@dataclass(frozen=True)
+@summary_data
 class Pull:
     """A column's mean contributions for a group's rows."""
 
@@ -30,7 +28,7 @@ class Pull:
     typical: str  # its median or commonest value among them
 
 
-@dataclass(frozen=True)
+@summary_data
 class Contribution:
     column: str
     value: str
@@ -38,7 +36,7 @@ class Contribution:
     error: float
 
 
-@dataclass(frozen=True)
+@summary_data
 class RowExplanation:
     name: str
     group: str
@@ -46,7 +44,7 @@ class RowExplanation:
     contributions: list[Contribution]
 
 
-@dataclass(frozen=True)
+@summary_data
 class Explanation:
     method: str
     unit: str
@@ -54,12 +52,3 @@ class Explanation:
     rule_set: RuleSet
     groups: dict[str, list[Pull]]
     row: RowExplanation | None
-
-
-@dataclass(frozen=True)
-class ExplanationSummary:
-    rows: int
-    noun: str  # cluster or class
-    explanation: Explanation
-    notes: list[str]
-    source: Source

@@ -1,12 +1,12 @@
 """The files of a clustering."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from umbel.core.errors import pick_name
 from umbel.core.output import MODEL_NAME, REPORT_NAME, Writers, check_targets, text_writer
+from umbel.results.labelled import Labelled
 from umbel.results.model_file import model_text
 from umbel.tables.table import Table
 from umbel.tables.writers import check_fits
@@ -20,13 +20,9 @@ def check_folder(folder: Path, table: Table, file_format: str | None, others: Se
     check_targets(folder, (REPORT_NAME, *names, MODEL_NAME), [*table.paths, *others])
 
 
-def clustering_writers(
-    folder: Path, rows: Any, report: Callable[[], str], formats: Sequence[str], texts: Mapping[str, str]
-) -> Writers:
-    """`rows` has the `model`, and `write_rows`."""
+def clustering_writers(folder: Path, rows: Labelled, formats: Sequence[str], texts: Mapping[str, str]) -> Writers:
     endings = [pick_name(ending, (*_FORMATS, "geojson"), "format") for ending in formats]
     return {
-        REPORT_NAME: text_writer(report),
         **{f"clusters.{ending}": partial(rows.write_rows, file_format=ending) for ending in endings},
         MODEL_NAME: text_writer(partial(model_text, rows.model, folder)),
         **{name: text_writer(text) for name, text in texts.items()},

@@ -1,10 +1,7 @@
 """Writes keys and labels to a table of the database that the rows came from."""
 
-import dataclasses
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
@@ -14,11 +11,9 @@ from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.remote import Remote
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import refuse_own_source
-from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
-from umbel.tables.cell_forms import ColumnForms, Destination
+from umbel.results.labelled import Labelled
 from umbel.tables.database_writers import ENDINGS, check_free, system_of, write_into
 from umbel.tables.table import Table
-from umbel.tables.writers import rows_for
 
 
 @dataclass(frozen=True)
@@ -61,25 +56,17 @@ class Into:
             )
         return cls(source, name, replace, keys)
 
-    def write(self, rows: Any) -> str:
-        """`rows` are labelled, in memory or not. Returns words for the table."""
+    def write(self, rows: Labelled) -> str:
+        """Returns words for the table."""
         progress.stage("Writing the labels")
         held = self.source.held
         if not isinstance(held, Remote):
             path = Path(str(held.path))
-            batches, forms = self._batches(rows, system_of(path))
+            batches, forms = rows.batches(self.keys, system_of(path))
             write_into(batches, forms, path, self.name, self.replace)
-        elif isinstance(rows, LabelledRows):
-            held.server.create(self.name, rows.select(self.keys, as_stored=True), self.replace)
+        elif select := rows.select_on_server(self.keys):
+            held.server.create(self.name, select, self.replace)
         else:
-            batches, forms = self._batches(rows, "PostgreSQL")
+            batches, forms = rows.batches(self.keys, "PostgreSQL")
             held.server.upload(self.name, batches, forms, self.replace)
         return f"the table {self.name}"
-
-    def _batches(self, rows: Any, destination: Destination) -> tuple[Iterable[Any], ColumnForms]:
-        if isinstance(rows, LabelledRows):
-            return rows.batches(self.keys, destination)
-        table = rows.as_table()
-        columns = [table.by_name[name] for name in (*self.keys, *rows.model.results) if name in table.by_name]
-        labels, forms = rows_for(dataclasses.replace(table, columns=columns), {}, destination)
-        return [labels], forms

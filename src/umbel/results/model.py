@@ -12,11 +12,12 @@ from umbel.columns.encoding import Input
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import RESULTS
-from umbel.lazy.opening import lazy, with_blanks
+from umbel.core.protocols import has_table
+from umbel.core.shared_options import Shared
+from umbel.lazy.opening import lazy, read, with_blanks
 from umbel.lazy.plans.plan import Plan
 from umbel.lazy.plans.redaction import redacted
 from umbel.methods.screening.scales import Scale
-from umbel.steps.options import Shared, read
 from umbel.tables.table import Table
 
 Positive = Annotated[float, Field(gt=0)]
@@ -125,7 +126,7 @@ class Model(ABC):
 
     def read(self, source: Any, given: Shared) -> Table:
         """Read new rows as the old ones were: what meant a blank in fitting still does."""
-        if hasattr(type(source), "as_table"):
+        if has_table(source):
             return with_blanks(lazy(source, given), self.missing).as_table()
         return read(source, self._reading_options(given))
 

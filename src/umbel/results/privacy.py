@@ -16,9 +16,9 @@ from umbel.core.wording import percent
 from umbel.methods.compiling import serial_blas
 from umbel.methods.prototypes import PrototypeFit, fit_prototypes, rows_to_summarise
 from umbel.methods.screening.scales import Scale
-from umbel.report.summary import Cluster
 from umbel.results.distance_input import Measured
 from umbel.results.model import origins
+from umbel.results.summary import Cluster
 from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Column, Table
 

@@ -7,6 +7,8 @@ from pathlib import Path, PurePath
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.protocols import has_table
+from umbel.core.shared_options import Shared
 from umbel.lazy.frozen_tables import thawed
 from umbel.lazy.opening import lazy, with_blanks
 from umbel.lazy.plans.operations import Compute
@@ -16,7 +18,6 @@ from umbel.lazy.plans.stacking import way_for
 from umbel.lazy.side_files import side_options
 from umbel.lazy.table import LazyTable
 from umbel.results.reported_table import ReportedTable
-from umbel.steps.options import Shared
 from umbel.tables.sources import path_of
 
 # What says where the values are holds for a file of the same kind.
@@ -114,7 +115,7 @@ def _related(
 
 
 def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, ...]) -> LazyTable:
-    if hasattr(type(source), "as_table"):
+    if has_table(source):
         return with_blanks(lazy(source, options), original.reading.get("missing", ()))
     path = path_of(source)
     alike = (

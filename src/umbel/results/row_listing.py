@@ -9,8 +9,8 @@ import pyarrow as pa
 from umbel.core import wording
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, pick_name, shorten
-from umbel.report.summary import RowSample
 from umbel.results.assignment import Assignment
+from umbel.results.summary import RowSample
 from umbel.tables.table import Column, Table
 
 _LISTED_ROWS = 5000

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
 from umbel.core.wording import percent
-from umbel.report.summary import Axis, Scatter
+from umbel.report.plot_data import Axis, Scatter
 from umbel.results.description import features_of
 from umbel.results.distance_input import Measured
 from umbel.results.row_listing import cell_texts

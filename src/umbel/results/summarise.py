@@ -8,8 +8,8 @@ from umbel.columns.roles import Part
 from umbel.core.arrays import Ints
 from umbel.core.kinds import UNLIKE
 from umbel.lazy.notes import source_of
-from umbel.report.summary import Cluster, ColumnRole, Profile
 from umbel.results.assignment import Assignment
+from umbel.results.summary import Cluster, ColumnRole, Profile
 
 
 def largest_first(labels: Ints, size: int) -> Ints:

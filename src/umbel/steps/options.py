@@ -2,27 +2,43 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core import progress
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.outline import COLUMN_PAIRS, COLUMNS, OF_ANY_SOURCE, ONE_COLUMN, Outline, pairs_in
-from umbel.core.output import add_inputs
+from umbel.core.outline import (
+    COLUMN_PAIRS,
+    COLUMNS,
+    GROUP_COLUMN,
+    OF_ANY_SOURCE,
+    ONE_COLUMN,
+    Outline,
+    pairs_in,
+)
 from umbel.core.paths import expanded
 from umbel.core.ports import TABLE, Access, Takes
+from umbel.core.shared_options import Count as Count
+from umbel.core.shared_options import Metric as Metric
+from umbel.core.shared_options import Shared as Shared
+from umbel.core.shared_options import Text as Text
+from umbel.core.shared_options import Texts as Texts
+from umbel.core.shared_options import as_texts
+from umbel.lazy.opening import read as read
 
 if TYPE_CHECKING:
-    from umbel.tables.sources import Request
+    from umbel.lazy.table import LazyTable
+
+if TYPE_CHECKING:
+    pass
+
+if TYPE_CHECKING:
     from umbel.tables.table import Table
 
 
-def _as_texts(given: Any) -> list[str]:
-    several = hasattr(given, "__iter__") and not isinstance(given, str)
-    return [str(one) for one in given] if several else [str(given)]
+Prepared: TypeAlias = Annotated["LazyTable", TABLE]
 
 
 def as_list(given: Any) -> list[Any]:
@@ -30,13 +46,13 @@ def as_list(given: Any) -> list[Any]:
 
 
 def _as_pairs(given: Any) -> list[str]:
-    return [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else _as_texts(given)
+    return [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else as_texts(given)
 
 
 def _as_definitions(given: Any) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {str(name): _as_word(value) for name, value in given.items()}
-    parts = [text.partition("=") for text in _as_texts(given)]
+    parts = [text.partition("=") for text in as_texts(given)]
     if not all(name.strip() and value.strip() for name, _, value in parts):
         raise ValueError("it should be NAME=VALUE")
     if len(defined := {name.strip(): value.strip() for name, _, value in parts}) < len(parts):
@@ -59,9 +75,7 @@ def _as_path(given: Any) -> Any:
     return expanded(given) if is_path else given
 
 
-Text: TypeAlias = Annotated[str, BeforeValidator(str)]
 Words: TypeAlias = Annotated[str, BeforeValidator(_as_word)]  # several are joined by commas
-Texts: TypeAlias = Annotated[list[str], BeforeValidator(_as_texts)]
 Pairs: TypeAlias = Annotated[list[str], BeforeValidator(_as_pairs)]
 Definitions: TypeAlias = Annotated[dict[str, str], BeforeValidator(_as_definitions)]  # a mapping, or NAME=VALUE words
 Place: TypeAlias = Annotated[Path | str, BeforeValidator(_as_path), Access.WRITES]
@@ -75,7 +89,6 @@ Rows: TypeAlias = Annotated[
     "A file, a database address, or - for standard input. In Python also a data frame (pandas, Polars or Spark), an "
     "Arrow table or an array.",
 ]
-Count: TypeAlias = Annotated[int, Field(ge=1)]
 Seed: TypeAlias = Annotated[int, Field(ge=0)]
 RowFormat: TypeAlias = Literal["csv", "parquet", "xlsx"]
 
@@ -88,11 +101,12 @@ Format: TypeAlias = Annotated[
 Into: TypeAlias = Annotated[Text | None, "Make this table of keys and labels, in the source's database."]
 Ignore: TypeAlias = Annotated[Columns | None, "Leave these columns out: a,b."]
 Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
-Weight: TypeAlias = Annotated[Column | None, "A column that says how much each row counts."]
-Metric: TypeAlias = Annotated[
-    Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
-    "The distance between rows, in a hierarchy or k-medoids.",
+Group: TypeAlias = Annotated[
+    Annotated[Text, GROUP_COLUMN] | None,
+    "The column whose values name subjects, such as patients, whose rows are never tested on each other. "
+    "By default an identifier that repeats; none turns that off.",
 ]
+Weight: TypeAlias = Annotated[Column | None, "A column that says how much each row counts."]
 Scaling: TypeAlias = Annotated[
     Literal["z", "range", "log", "none"],
     "The scale for distances: z-scores, 0 to 1, or z-scores after a log of skewed columns.",
@@ -125,87 +139,10 @@ Resembles: TypeAlias = Annotated[
 ]
 
 
-class Shared(TypedDict, total=False):
-    """Options of every step that reads a source.
-
-    Parameters
-    ----------
-    table
-        The table to read from a database or a JSON file.
-    query
-        A SQL query whose result to read from a database.
-    sheet
-        The sheet of a workbook, by name or from 1.
-    separator
-        The character between cells, or 'tab', 'space' or 'none'.
-    header
-        The line that names the columns; 0 if there is none.
-    encoding
-        The text encoding, such as utf-8 or cp1252.
-    decimal
-        The decimal mark.
-    dates
-        Whether dates give the day, the month or the year first.
-    missing
-        A further word or number that means a blank. May be repeated.
-    skip_bad_lines
-        Leave out the lines of a text file that cannot be read as rows, and list them. Without it they stop the run.
-    spark
-        Work on Spark, with this master. The source is then a Parquet path or a table's name.
-    threads
-        How many threads to use. The answer is the same with any number.
-    quiet
-        Show no progress and no notes.
-    """
-
-    table: Text
-    query: str
-    sheet: Text
-    separator: str
-    header: Annotated[int, Field(ge=0)]
-    encoding: str
-    decimal: Literal[".", ","]
-    dates: Literal["dmy", "mdy", "ymd"]
-    missing: Texts
-    skip_bad_lines: bool
-    spark: str
-    threads: Count
-    quiet: bool
-
-
-def request_of(options: Shared) -> "Request":
-    from umbel.tables.sources import Request
-
-    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in ("threads", "quiet")}
-    return Request(**reading)
-
-
-def refuse_reading_options(options: Shared, but: Collection[str] = ()) -> None:
-    """For rows that are already read. An option that does nothing would leave its user believing that it had."""
-    for name in options:
-        if name not in ("threads", "quiet", "skip_bad_lines", *but):  # The last also holds for a side file.
-            raise UmbelError(f"--{name} says how to read a file, and these rows are read. Give it to read.", name)
-
-
 def at_most_one(**given: object) -> None:
     if len(named := [name for name, value in given.items() if value is not None]) > 1:
         first, second = (name.replace("_", "-") for name in named[:2])
         raise UmbelError(f"Give --{first} or --{second}, not both.", named[1])
-
-
-def read(source: Any, options: Shared) -> "Table":
-    from umbel.lazy.servers.addresses import is_remote
-    from umbel.tables.sources import open_table
-
-    if hasattr(type(source), "as_table") or is_remote(source, options.get("spark")):
-        from umbel.lazy.opening import lazy
-
-        table = lazy(source, options).as_table()
-    else:
-        progress.stage("Reading")
-        table = open_table(source, request_of(options))
-    add_inputs(table.paths)
-    return table
 
 
 def column_names(table: "Table", given: list[str]) -> list[str]:

@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError
+from umbel.core.protocols import has_table
 from umbel.core.scratch import scratch_folder
-from umbel.lazy.servers.addresses import is_postgresql
+from umbel.core.shared_options import Shared
 from umbel.tables import databases, limits, map_files
+from umbel.tables.addresses import is_postgresql
 from umbel.tables.arff import is_arff, read_arff
 from umbel.tables.bad_lines import check_lines
 from umbel.tables.column_types import Spelling, typed_columns
@@ -65,7 +67,7 @@ def path_of(source: Any) -> Path | None:
 def open_table(source: Any, request: Request) -> Table:
     if isinstance(source, Table):
         return source
-    if hasattr(type(source), "as_table"):  # A prepared table, or labelled rows.
+    if has_table(source):  # A prepared table, or labelled rows.
         return cast(Table, source.as_table())
     _check_request(request)
     path = path_of(source)
@@ -259,3 +261,8 @@ def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
     if cells.reading.format in ("text", "workbook"):
         return without_summaries(cells, spelling)
     return cells, typed_columns(cells, spelling)
+
+
+def request_of(options: Shared) -> Request:
+    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in ("threads", "quiet")}
+    return Request(**reading)

@@ -10,7 +10,8 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import TABLE
 from umbel.core.registry import registry
-from umbel.steps.options import Shared, request_of
+from umbel.core.shared_options import Shared
+from umbel.tables.sources import request_of
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
 from umbel.workflow.overrides import Overrides, overridden

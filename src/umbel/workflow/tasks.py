@@ -10,8 +10,8 @@ from typing import Any
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.ports import MODEL, NOTHING, TABLE, Access, PortType
 from umbel.core.registry import registry
+from umbel.core.shared_options import Shared
 from umbel.core.step import Option, Step
-from umbel.steps.options import Shared
 from umbel.workflow.graph import Node, Workflow
 from umbel.workflow.locations import Location, as_given_to_a_step, leaves, located, locations_in
 from umbel.workflow.overrides import Field

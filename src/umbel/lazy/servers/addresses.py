@@ -7,17 +7,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from umbel.core.errors import UmbelError
+from umbel.tables.addresses import is_postgresql
 
 if TYPE_CHECKING:
     from umbel.lazy.remote import Remote
     from umbel.lazy.servers.postgresql import PostgreSQL
     from umbel.tables.sources import Request
-
-_POSTGRESQL = re.compile(r"(?i)postgres(?:ql)?(?:\+\w+)?:/")
-
-
-def is_postgresql(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and bool(_POSTGRESQL.match(os.fspath(source)))
 
 
 def is_spark_frame(source: Any) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from umbel.core.arrays import Floats
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.data import Data
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.screening.valleys import valley_score
 
 _LEAST_MEMBERSHIP = 0.02

@@ -7,7 +7,7 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.threads import map_columns
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 
 _ENOUGH_COLUMNS = 1000
 _PILE = 0.02

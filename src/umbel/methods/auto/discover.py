@@ -14,9 +14,10 @@ from umbel.methods.auto.model import ClusterModel
 from umbel.methods.auto.selection import LeftOut, select
 from umbel.methods.auto.trial import Settings, Trial, columns_of
 from umbel.methods.compiling import serial_blas
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Data, Mixture, Source
+from umbel.methods.mixture.model import Mixture, Source
 from umbel.methods.mixture.pooling import pool_small_components
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.starts import Starts

@@ -11,8 +11,8 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.auto.borders import Border, Side, border_between
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Fit
-from umbel.methods.mixture.model import Data
 from umbel.methods.mixture.rows import Rows
 
 Group: TypeAlias = tuple[int, ...]

@@ -10,7 +10,8 @@ from scipy.special import chdtrc, chdtri, fdtri
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.auto.merge import cluster_posteriors
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.data import Data
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.screening.axes import Axes
 from umbel.methods.screening.scales import Scale

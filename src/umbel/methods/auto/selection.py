@@ -11,7 +11,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.methods.auto.redundancy import same_in_all, tells_more
 from umbel.methods.auto.trial import Settings, Trial, columns_of
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.dependence import shares_structure
 from umbel.methods.screening.drift import drifting_column
 from umbel.methods.screening.repeats import restatements

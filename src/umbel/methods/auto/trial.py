@@ -11,10 +11,11 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.auto.merge import Grouping, cluster_posteriors, groupings
 from umbel.methods.auto.model import Space
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Fit, Stopping
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.search import Plan, Search
 from umbel.methods.screening.axes import MOST_AXES, fit_axes, too_wide

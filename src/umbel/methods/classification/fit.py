@@ -14,11 +14,12 @@ from umbel.methods.classification.genetic import bred_rules
 from umbel.methods.classification.models import Densities, Member, Network, Rules, Vote, scaled
 from umbel.methods.classification.training_set import Lesson
 from umbel.methods.classification.tree import grown_tree
+from umbel.methods.data import Data
 from umbel.methods.explain.conditions import meeting
 from umbel.methods.explain.ripper import RuleList, ripper
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.starts import Starts
 from umbel.methods.screening.ties import tie_floors

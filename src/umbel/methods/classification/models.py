@@ -8,9 +8,10 @@ from scipy.special import softmax
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.auto.model import Space
+from umbel.methods.data import Data
 from umbel.methods.explain.ripper import RuleList
 from umbel.methods.explain.rules import Condition
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.screening.scales import Scale
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.data import Data
 from umbel.methods.examples import Examples
-from umbel.methods.mixture.model import Data
 from umbel.methods.screening.scales import Scale, fit_scale
 
 _ROWS_FOR_SCALES = 5000

@@ -7,34 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-
-
-@dataclass(frozen=True)
-class Data:
-    """Rows to fit or score. A blank is NaN among the values and -1 among the codes."""
-
-    values: Floats  # row, measurement
-    codes: Ints  # row, category column
-    levels: tuple[int, ...] = ()  # how many levels each category column has
-
-    @classmethod
-    def of_values(cls, values: Floats) -> "Data":
-        return cls(values, np.empty((len(values), 0), np.int32))
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def take(self, rows: Ints | slice) -> "Data":
-        return Data(self.values[rows], self.codes[rows], self.levels)
-
-    def cells(self) -> Floats:
-        """The measurements and then the categories' codes, with NaN for any blank."""
-        return np.hstack([self.values, np.where(self.codes < 0, np.nan, self.codes)])
-
-    def indicators(self) -> Floats:
-        """The categories as 0/1 columns, a column for each level; a blank is all zeros."""
-        columns = [self.codes[:, [index]] == np.arange(count) for index, count in enumerate(self.levels)]
-        return np.hstack([np.empty((len(self), 0)), *columns])
+from umbel.methods.data import Data
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.data import Data
 from umbel.methods.microaggregation import pool_small_clusters
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 
 

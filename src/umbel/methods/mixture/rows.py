@@ -10,8 +10,9 @@ import numpy as np
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.threads import run_in_shares
+from umbel.methods.data import Data
 from umbel.methods.mixture import kernel
-from umbel.methods.mixture.model import Data, Mixture, Statistics
+from umbel.methods.mixture.model import Mixture, Statistics
 
 # Below this many multiplications, waking another thread costs more than it saves.
 _WORK_FOR_A_CHUNK = 2_000_000

@@ -10,9 +10,10 @@ from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.families import FAMILIES
 from umbel.core.threads import map_in_threads, using_threads
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, maximise, run_em, split
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Data, Mixture
+from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import Rows
 from umbel.methods.mixture.starts import Starts, best_fits, kinds_of_start
 

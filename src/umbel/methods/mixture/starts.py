@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, maximise, run_em
-from umbel.methods.mixture.model import Data, Mixture, Source, Statistics
+from umbel.methods.mixture.model import Mixture, Source, Statistics
 
 KINDS = ("k-means++", "hierarchical", "whitened", "random")
 

@@ -8,8 +8,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.data import Data
 from umbel.methods.metrics.nearest import nearest_rows
-from umbel.methods.mixture.model import Data
 from umbel.methods.screening.scales import Scale, fit_scale
 
 _AXES, _FENCE, _FILLING_ROUNDS, _VOTERS = 60, 5.0, 6, 10

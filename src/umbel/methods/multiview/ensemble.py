@@ -6,9 +6,9 @@ import numpy as np
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.data import Data
 from umbel.methods.graphs import affinities, k_means, nearest_others, spectral_labels
 from umbel.methods.metrics.agreement import normalised_information
-from umbel.methods.mixture.model import Data
 from umbel.methods.multiview.consensus import consensus
 from umbel.methods.multiview.embedding import evening, has
 from umbel.methods.multiview.selection import quick_discovery

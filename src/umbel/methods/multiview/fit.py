@@ -10,7 +10,7 @@ from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import serial_blas
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.multiview import cotraining, ensemble, multilayer
 from umbel.methods.multiview.embedding import ViewSpace, completed, fit_space, has, scales_of
 from umbel.methods.multiview.selection import View, select

@@ -11,9 +11,9 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.auto.discover import Discovery, discover
 from umbel.methods.auto.model import Space
 from umbel.methods.auto.trial import Settings, columns_of
+from umbel.methods.data import Data
 from umbel.methods.examples import Examples, cross_table
 from umbel.methods.graphs import k_means
-from umbel.methods.mixture.model import Data
 from umbel.methods.mixture.search import Plan
 from umbel.methods.multiview.embedding import fit_space, has
 from umbel.methods.multiview.relief import view_weights

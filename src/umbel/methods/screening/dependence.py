@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import magnitude
 
 # The chance that a column of pure noise passes each test.

@@ -45,6 +45,9 @@ _FEWEST_OF_A_PERSONS_KEY, _FEWEST_PEOPLE, _FEWEST_VALUES = 3, 10, 20
 _MOST_ROWS_OF_A_CODE, _ROWS_FOR_CODES, _MOST_COMPARED = 20, 2000, 20
 
 
+MIXES_SUBJECTS = "mixes_subjects"
+
+
 @dataclass(frozen=True)
 class Subjects:
     """A column that says whose each row is. A row that is blank there is a subject of its own."""
@@ -294,3 +297,8 @@ def first_copy(table: LazyTable, name: str) -> Operation | None:
     if sum(math.log(count or 1) for count in counts) < 2 * math.log(distinct) or max(counts) < _FEWEST_PEOPLE:
         return None
     return least_by(table, joint_key(keys), origin, name)
+
+
+def mixes_subjects(table: LazyTable) -> bool:
+    """Whether it comes from a split that was asked to put a subject's rows on both sides, as one in time is."""
+    return any(stage.step == "split" and (stage.options or {}).get(MIXES_SUBJECTS) for stage in table.plan.stages)

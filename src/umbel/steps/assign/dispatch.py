@@ -6,10 +6,11 @@ from typing import Any, cast
 
 from umbel.core.errors import UmbelError
 from umbel.core.output import text_writer, write_together
+from umbel.core.protocols import has_table
 from umbel.core.provenance import provenance_of
+from umbel.core.shared_options import Shared
 from umbel.lazy.opening import with_blanks
 from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
-from umbel.lazy.servers.addresses import is_postgresql
 from umbel.lazy.side_files import side_options
 from umbel.results.assignment import Assignment
 from umbel.results.into import Into
@@ -18,7 +19,7 @@ from umbel.results.raw_rows import assign_raw
 from umbel.results.replay import NewRows, replayed
 from umbel.steps.mixture.in_place.assign import labelled_in_place, select_for
 from umbel.steps.mixture.model import MixtureModel
-from umbel.steps.options import Shared
+from umbel.tables.addresses import is_postgresql
 
 
 class Select(str):
@@ -50,7 +51,7 @@ def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> 
 def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, replace: bool, id: str | None) -> Any:
     plan = None if prepared else model.preparation
     missing = [*(plan.source.reading.get("missing", ()) if plan else model.missing), *new.options.get("missing", ())]
-    is_read = hasattr(type(new.source), "as_table")
+    is_read = has_table(new.source)
     reading = new.options if is_read else cast(Shared, {**new.options, "missing": missing})
     start = lazy_if_elsewhere(new.source, reading, bool(into)) if into or isinstance(model, MixtureModel) else None
     target = Into.checked(start, into, replace, id) if start is not None and into else None

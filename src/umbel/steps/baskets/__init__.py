@@ -6,18 +6,7 @@ from pydantic import AfterValidator
 
 from umbel.core.ports import REPORTED_TABLE, TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import (
-    Column,
-    Columns,
-    Count,
-    Ignore,
-    Place,
-    Rows,
-    Seed,
-    Shared,
-    Weight,
-    Words,
-)
+from umbel.steps.options import Column, Columns, Count, Ignore, Place, Rows, Seed, Shared, Weight, Words
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis

@@ -11,16 +11,17 @@ from scipy import sparse
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing
+from umbel.core.shared_options import Shared
 from umbel.lazy.concepts import Concepts, concepts_of
 from umbel.lazy.notes import side_notes
+from umbel.lazy.opening import read
 from umbel.lazy.side_files import side_options
 from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, least_count
 from umbel.methods.baskets.rules import association_rules
-from umbel.report.mining import baskets_page
-from umbel.report.mining_summary import BasketLevel, BasketsSummary
 from umbel.results.analysis import Analysis
+from umbel.steps.baskets.page import baskets_page
 from umbel.steps.baskets.reading import Layout, read_baskets
-from umbel.steps.options import Shared, read
+from umbel.steps.baskets.summary import BasketLevel, BasketsSummary
 from umbel.tables.column_types import folded
 from umbel.tables.table import table_of
 

@@ -12,15 +12,17 @@ from umbel.columns.encoding import weights_of
 from umbel.columns.kinds import kind_of
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
+from umbel.core.shared_options import Shared
 from umbel.lazy.notes import described, notes_on, reading_notes, source_of
-from umbel.report.summary import Source
+from umbel.lazy.opening import read
+from umbel.report.summary import SourceFacts
 from umbel.steps.baskets.layouts import COMMENT_NAME, Baskets, of_table, tallies_among
 from umbel.steps.baskets.lines import LINES_LOOKED_AT, are_lines, of_lines
 from umbel.steps.baskets.pairs import basket_numbers, check_key_is_whole, of_pairs, pair_columns
 from umbel.steps.baskets.quantities import names_an_amount, net_quantities, quantities_in
-from umbel.steps.options import Shared, column_names, read, request_of
+from umbel.steps.options import column_names
 from umbel.tables.column_types import kept_as_text
-from umbel.tables.sources import check_options_apply, lines_of, path_of, spelling_of
+from umbel.tables.sources import check_options_apply, lines_of, path_of, request_of, spelling_of
 from umbel.tables.table import Column, Table
 
 _MOST_BASKETS = 50_000_000
@@ -57,14 +59,14 @@ class Layout:
             )
 
 
-def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, Source, list[Path]]:
+def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, SourceFacts, list[Path]]:
     may_be_lines = told.form in (None, "lines") and not told.names_columns
     if may_be_lines and isinstance(source, list | tuple) and all(isinstance(one, list | tuple | set) for one in source):
         records = [[str(item) for item in one if item is not None] for one in source]
         found = of_lines(records, 0, False)
         if empty := len(records) - found.matrix.shape[0]:
             found.notes.append(f"{counted(empty, 'empty basket')} took no part.")
-        return found, Source("the baskets", "list", {}, None, {}, []), []
+        return found, SourceFacts("the baskets", "list", {}, None, {}, []), []
     path = None if options.get("spark") else path_of(source)
     if may_be_lines and path and (lines := lines_of(path, request_of(options))):
         head = list(islice(lines, LINES_LOOKED_AT))

@@ -7,19 +7,7 @@ from pydantic import Field
 from umbel.core.errors import UmbelError
 from umbel.core.ports import CLASSIFIER, TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import (
-    Column,
-    Columns,
-    Id,
-    Ignore,
-    Pairs,
-    Place,
-    Rows,
-    Seed,
-    Shared,
-    Weight,
-)
-from umbel.steps.preparing.sampling import Group
+from umbel.steps.options import Column, Columns, Group, Id, Ignore, Pairs, Place, Rows, Seed, Shared, Weight
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis

@@ -14,6 +14,7 @@ from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.outline import NO_GROUP
+from umbel.core.protocols import has_table
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.opening import lazy
 from umbel.lazy.table import LazyTable
@@ -42,7 +43,6 @@ from umbel.steps.classify.model import ClassifierModel
 from umbel.steps.classify.page import classifier_page
 from umbel.steps.classify.summary import Branch, ClassifierSummary
 from umbel.steps.classify.validation import Judge, Trial, fairly_chosen
-from umbel.steps.preparing.sampling.partitions import mixes_subjects
 from umbel.tables.table import Table
 
 _TRIED_BY_DEFAULT, _LEAST_ROWS = ("bayes", "tree", "network", "mixture"), 8
@@ -202,10 +202,10 @@ def _folding(
 def _test_lesson(
     source: LazyTable, task: Task, inputs: list[Input], subjects: Subjects | None, test: Any, notes: list[str]
 ) -> Lesson:
-    given = with_target_spared(lazy(test), task.target.name)[0] if hasattr(type(test), "as_table") else test
+    given = with_target_spared(lazy(test), task.target.name)[0] if has_table(test) else test
     rows = replayed(source.plan, source.sources, NewRows(given, {}, None, {})).table
     lesson = task.lesson(table := rows.as_table(in_own_units=False), inputs, origins_of(rows))
-    if source.accounts and not hasattr(type(test), "as_table"):
+    if source.accounts and not has_table(test):
         notes.append("The test rows were taken as raw, and prepared as the others were.")
     if not len(lesson):
         raise UmbelError(f"No test row has one of the classes: {listing(task.target.levels)}.", "test")

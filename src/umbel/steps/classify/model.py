@@ -11,7 +11,7 @@ from umbel.core.arrays import Floats
 from umbel.core.kinds import NO_EVIDENCE
 from umbel.methods.classification.models import Classifier, decided
 from umbel.methods.compiling import serial_blas
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.results.model import Labels, Model, Stored
 from umbel.tables.table import Table
 

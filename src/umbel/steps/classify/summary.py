@@ -1,9 +1,10 @@
 """How well a classifier predicts, in plain numbers and words."""
 
-from dataclasses import dataclass
+from rich.console import Group, RenderableType
 
 from umbel.core.errors import shorten
-from umbel.report.summary import Source
+from umbel.report.summary import Summary, summary_data
+from umbel.report.terminal import plain_table, text
 from umbel.results.explanation_summary import ListedRule
 
 TITLES = {
@@ -17,7 +18,10 @@ TITLES = {
 }
 
 
-@dataclass(frozen=True)
+_MOST_LINES, _MOST_CONFUSED = 31, 6
+
+
+@summary_data
 class ClassScore:
     name: str
     rows: int
@@ -26,7 +30,7 @@ class ClassScore:
     auc: float | None
 
 
-@dataclass(frozen=True)
+@summary_data
 class Curve:
     name: str
     number: int
@@ -34,7 +38,7 @@ class Curve:
     true_rates: list[float]
 
 
-@dataclass(frozen=True)
+@summary_data
 class Scores:
     rows: int
     accuracy: float
@@ -47,7 +51,7 @@ class Scores:
     roc: list[Curve]
 
 
-@dataclass(frozen=True)
+@summary_data
 class Branch:
     depth: int
     condition: str
@@ -56,8 +60,8 @@ class Branch:
     is_leaf: bool
 
 
-@dataclass(frozen=True)
-class ClassifierSummary:
+@summary_data
+class ClassifierSummary(Summary):
     rows: int
     target: str
     classes: list[str]
@@ -74,8 +78,6 @@ class ClassifierSummary:
     costs: list[list[float]] | None
     rules: list[ListedRule]
     tree: list[Branch]
-    notes: list[str]
-    source: Source
 
     @property
     def answer(self) -> str:
@@ -92,3 +94,23 @@ class ClassifierSummary:
             f"Always naming the commonest class gives {self.baseline:.1%}. "
             f"On {held} it gets {self.held_out.accuracy:.1%}."
         )
+
+    def __rich__(self) -> RenderableType:
+        scores, names = self.cross_validated, self.classes
+        table = plain_table("class", "rows", "precision", "recall", "AUC", left=("class",))
+        for name in names * (len(names) <= _MOST_CONFUSED):
+            table.add_column(text(f"as {shorten(name, 10)}"), justify="right")
+        for one in scores.classes:
+            figures = ["" if figure is None else f"{figure:.2f}" for figure in (one.precision, one.recall, one.auc)]
+            counts = scores.confusion[names.index(one.name)] * (len(names) <= _MOST_CONFUSED)
+            table.add_row(text(shorten(one.name, 30)), f"{one.rows:,}", *figures, *(f"{count:,}" for count in counts))
+        lines = [f"{one.rule} → {shorten(one.gives, 30)}" for one in self.rules]
+        lines += [
+            f"{'  ' * (one.depth - 1)}{one.condition}" + f" → {shorten(names[one.label], 30)}" * one.is_leaf
+            for one in self.tree[1:]
+        ]
+        lines = ["", *lines] if 0 < len(lines) <= _MOST_LINES else []
+        lines += ["", f"Errors cost {scores.mean_cost:.3g} a row on average."] * bool(self.costs)
+        tried = ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in self.tried.items())
+        lines += ["", f"Tried: {tried}."] * (len(self.tried) > 1)
+        return Group(text(self.answer, "bold"), text(self.account), "", table, *map(text, lines))

@@ -10,6 +10,8 @@ from typing import Any, get_args
 from umbel.columns.roles import Part, assign_parts
 from umbel.core.errors import UmbelError
 from umbel.core.output import MODEL_NAME, REPORT_NAME, check_targets
+from umbel.core.shared_options import Shared
+from umbel.lazy.opening import read
 from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
 from umbel.lazy.table import LazyTable
 from umbel.methods.auto.trial import Settings
@@ -19,7 +21,7 @@ from umbel.methods.mixture.search import Plan
 from umbel.results.clustering import Clustering
 from umbel.results.files import check_folder
 from umbel.results.into import Into
-from umbel.steps.options import Linkage, Shared, column_names, column_numbers, read
+from umbel.steps.options import Linkage, column_names, column_numbers
 from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Table
 

@@ -23,8 +23,6 @@ from umbel.methods.metrics.sampling import stratified_sample
 from umbel.methods.microaggregation import has_small_cluster
 from umbel.methods.prototypes import Prototypes, rough_limit
 from umbel.methods.screening.magnitudes import LARGEST
-from umbel.report.pages import flat_page
-from umbel.report.summary import OtherK
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, Feature, features_of, rule_text
@@ -34,7 +32,9 @@ from umbel.results.privacy import holds_only_summaries, model_fields, summarised
 from umbel.results.row_listing import listed_rows
 from umbel.results.scatter_plots import Canvas
 from umbel.results.summarise import common_facts, largest_first
+from umbel.results.summary import OtherK
 from umbel.steps.cluster.model import FlatModel, spread_out
+from umbel.steps.cluster.page import flat_page
 from umbel.steps.cluster.summary import Branch, FlatSummary, Reachability
 from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Column, Table

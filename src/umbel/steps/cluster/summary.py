@@ -1,16 +1,15 @@
 """What a flat method adds to the summary."""
 
-from dataclasses import dataclass
-
 from umbel.core.wording import number
-from umbel.report.summary import Summary
+from umbel.report.summary import summary_data
+from umbel.results.summary import ClusteringSummary
 
 _NAMES = {"kmeans": "k-means", "kmeans-tree": "enhanced k-means", "kmedoids": "k-medoids"}
 _NAMES |= {"spectral": "spectral clustering", "denclue": "DENCLUE 2.0", "ocluster": "O-Cluster"}
 SCALES = {"z": "z-scores", "range": "ranges of 0 to 1", "log": "z-scores, after logs", "none": "the values as they are"}
 
 
-@dataclass(frozen=True)
+@summary_data
 class Branch:
     depth: int
     size: int
@@ -18,7 +17,7 @@ class Branch:
     cluster: int | None  # that most of a leaf is in
 
 
-@dataclass(frozen=True)
+@summary_data
 class Reachability:
     heights: list[float]
     clusters: list[int]
@@ -26,8 +25,8 @@ class Reachability:
     cut: float | None
 
 
-@dataclass(frozen=True)
-class FlatSummary(Summary):
+@summary_data
+class FlatSummary(ClusteringSummary):
     method: str
     parameters: dict[str, float]
     distance: str
@@ -47,3 +46,7 @@ class FlatSummary(Summary):
     def facts(self) -> dict[str, list[str]]:
         score = [] if self.silhouette is None else [f"a silhouette of {self.silhouette:.2f}"]
         return super().facts | {"Method": [self.how, *score]}
+
+    @property
+    def method_name(self) -> str:
+        return self.method

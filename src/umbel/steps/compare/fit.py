@@ -14,11 +14,12 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing
 from umbel.core.kinds import RESULTS, Role
 from umbel.core.output import MODEL_NAME
+from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, side_notes, source_of
+from umbel.lazy.opening import read
 from umbel.lazy.table import free_name
 from umbel.methods.metrics.agreement import cross_table
 from umbel.methods.metrics.indices import MOST_ROWS_FOR_PAIRS, external_indices, internal_indices
-from umbel.report.pages import comparison_page
 from umbel.results.analysis import Analysis
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
@@ -26,8 +27,9 @@ from umbel.results.distance_input import measured
 from umbel.results.figures import RowFigures
 from umbel.results.model_file import load_model
 from umbel.results.scatter_plots import Canvas
+from umbel.steps.compare.page import comparison_page
 from umbel.steps.compare.summary import Compared, ComparisonSummary, Pairing
-from umbel.steps.options import Shared, column_names, read
+from umbel.steps.options import column_names
 from umbel.steps.regions.options import TreeSettings
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Table, table_of
@@ -89,9 +91,11 @@ def compare_sources(
     wanted = columns or (list(dict.fromkeys(one for own in used for one in own if one in tables[0].by_name)) or None)
     result = compared(tables[0], found, truth, wanted, ignore, scale, seed)
     for note in dict.fromkeys(note for other in tables[1:] if other is not tables[0] for note in side_notes(other)):
-        result.add_note(note)
+        result.notes.append(note)
     if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
-        result.add_note(f"A clustering used '{truth}' itself, so its agreement with that says little. Use --ignore.")
+        result.notes.append(
+            f"A clustering used '{truth}' itself, so its agreement with that says little. Use --ignore."
+        )
     return result
 
 
@@ -171,7 +175,9 @@ def compared(
         )
     pairs = [_pairing(one, found[one], other, found[other], False) for one, other in itertools.combinations(found, 2)]
     used = [one.name for one in own.attributes.inputs] if own else []
-    summary = ComparisonSummary(len(table), used, scale, truth, clusterings, pairs, notes, source_of(table))
+    summary = ComparisonSummary(
+        len(table), used, scale, truth, clusterings, pairs, notes=notes, source=source_of(table)
+    )
     every = {**found, **({free_name(truth, found): known} if truth and known else {})}
 
     def page() -> str:

@@ -1,8 +1,11 @@
 """Clusterings side by side, in plain numbers."""
 
-from dataclasses import dataclass
+from rich.console import Group, RenderableType
 
-from umbel.report.summary import Source
+from umbel.core.errors import listing, shorten
+from umbel.core.wording import percent
+from umbel.report.summary import Summary, summary_data
+from umbel.report.terminal import plain_table, text
 
 # Each index's name, and whether more of it is better.
 INDICES = {
@@ -23,7 +26,7 @@ INDICES = {
 }
 
 
-@dataclass(frozen=True)
+@summary_data
 class Pairing:
     one: str
     other: str
@@ -33,7 +36,7 @@ class Pairing:
     counts: list[list[int]]
 
 
-@dataclass(frozen=True)
+@summary_data
 class Compared:
     name: str
     k: int
@@ -42,16 +45,14 @@ class Compared:
     truth: Pairing | None
 
 
-@dataclass(frozen=True)
-class ComparisonSummary:
+@summary_data
+class ComparisonSummary(Summary):
     rows: int
     columns: list[str]
     scale: str
     truth: str | None
     clusterings: list[Compared]
     pairs: list[Pairing]
-    notes: list[str]
-    source: Source
 
     def line(self, index: str) -> list[tuple[str, bool]]:
         """Each clustering's value as it is shown, and whether it is the best."""
@@ -73,3 +74,19 @@ class ComparisonSummary:
             if len(best) == 1
             else f"The indices of {self.rows:,} rows."
         )
+
+    def __rich__(self) -> RenderableType:
+        table, each = plain_table("", "better", left=("", "better")), self.clusterings
+        for one in each:
+            table.add_column(text(shorten(one.name, 16)), justify="right")
+        table.add_row("Clusters", "", *(str(one.k) for one in each))
+        table.add_row("Noise", "", *(percent(one.noise) for one in each))
+        for index, (name, is_more) in INDICES.items():
+            line = self.line(index)
+            if any(value for value, _ in line):
+                cells = (text(f"{'* ' * is_best}{value}", "bold" * is_best) for value, is_best in line)
+                table.add_row(name, "higher" if is_more else "lower", *cells)
+        pairs = [f"{one.one} and {one.other} {one.indices['adjusted_rand']:.2f}" for one in self.pairs]
+        lines = [f"Distances are in {listing(self.columns, 6)}, without the noise."] * bool(self.columns)
+        lines += [f"Adjusted Rand between them: {listing(pairs, 10)}."] * bool(pairs)
+        return Group(text(self.answer, "bold"), "", table, "", *map(text, lines))

@@ -11,7 +11,9 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import RESULTS, Role
+from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, source_of
+from umbel.lazy.opening import read
 from umbel.lazy.table import LazyTable
 from umbel.methods.explain.contributions import Predictor
 from umbel.report.pages import render
@@ -21,13 +23,13 @@ from umbel.results.evaluation.groups import grouping_of
 from umbel.results.evaluation.subjects import find_subjects
 from umbel.results.evaluation.target import refuse_leaks
 from umbel.results.explanation import Asked, examples_of, explanation_of, including
-from umbel.results.explanation_summary import ExplanationSummary
 from umbel.results.figures import RowFigures
 from umbel.results.model import Model
 from umbel.results.model_file import method_of, model_of
 from umbel.results.replay import NewRows, replayed
 from umbel.results.row_listing import row_named
-from umbel.steps.options import Shared, column_names, read
+from umbel.steps.explain.summary import ExplanationSummary
+from umbel.steps.options import column_names
 from umbel.tables.table import Table, table_of
 
 _ROWS, _MOST_COLUMNS, _MOST_CLASSES = 5000, 40, 100
@@ -87,10 +89,12 @@ def explained(
         asked,
     )
     noun = "class" if target or (model and model.classes) else "cluster"
-    summary = ExplanationSummary(len(table), noun, found, notes, source_of(table))
+    summary = ExplanationSummary(len(table), noun, found, notes=notes, source=source_of(table))
     pulls = [{noun: group, **vars(one)} for group, own in found.groups.items() for one in own]
     tables = {"contributions": table_of("contributions", pa.Table.from_pylist(pulls))}
-    return Analysis(summary, lambda: render("explanation.html", summary=summary), table.paths, tables)
+    return Analysis(
+        summary, lambda: render("steps/explain/templates/explanation.html", summary=summary), table.paths, tables
+    )
 
 
 def _groups(table: Table, labels: Ints, id: str | None, labelling: list[str], notes: list[str]) -> Ints | None:

@@ -6,15 +6,7 @@ from pydantic import Field
 
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.step import step
-from umbel.steps.options import (
-    Column,
-    Columns,
-    Place,
-    Rows,
-    Seed,
-    Shared,
-    read,
-)
+from umbel.steps.options import Column, Columns, Place, Rows, Seed, Shared, read
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis

@@ -11,11 +11,11 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.methods.forecasting import METHODS, Trial, back_test, possible, smoothed
-from umbel.report.mining import forecast_page
-from umbel.report.mining_summary import BackTest, ForecastSummary, Stretch
 from umbel.results.analysis import Analysis
 from umbel.steps.forecast.calendars import on_local_clock, time_texts
+from umbel.steps.forecast.page import forecast_page
 from umbel.steps.forecast.series import Series
+from umbel.steps.forecast.summary import BackTest, ForecastSummary, Stretch
 from umbel.tables.table import Table, table_of
 
 _MOST_POINTS, _LEAST_SEASONS, _FAR_WORSE = 2000, 4, 1.5

@@ -5,12 +5,12 @@ import numpy as np
 from umbel.core.arrays import Ints
 from umbel.methods.auto.model import Labelling
 from umbel.methods.compiling import serial_blas
-from umbel.methods.mixture.model import Data
-from umbel.report.summary import Exhibits
+from umbel.methods.data import Data
 from umbel.results.assignment import Assignment
 from umbel.results.row_listing import cell_texts, listed_rows
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.mixture.scatters import Plots
+from umbel.steps.mixture.summary import Exhibits
 from umbel.tables.table import Column
 
 _PLOTTED_ROWS = 5000

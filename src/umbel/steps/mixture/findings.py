@@ -13,10 +13,11 @@ from umbel.methods.auto.merge import WIDE_GAP
 from umbel.methods.auto.model import Labelling
 from umbel.methods.auto.trial import Settings
 from umbel.methods.auto.trust import RESAMPLES, Alternative, RunnerUp
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import squarable_unit
 from umbel.methods.screening.placeholders import stranded_zeros
-from umbel.report.summary import Candidate, Cluster, Component, Evidence, ModelFacts, OtherK
+from umbel.results.summary import Cluster, OtherK
+from umbel.steps.mixture.summary import Candidate, Component, Evidence, ModelFacts
 
 _ROWS_FOR_ZEROS = 5000
 _MOST_FOR_MATRICES = 20

@@ -17,11 +17,9 @@ from umbel.methods.auto.discover import Discovery, discover
 from umbel.methods.auto.selection import LeftOut
 from umbel.methods.auto.trial import Settings
 from umbel.methods.compiling import serial_blas
+from umbel.methods.data import Data
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Data
 from umbel.methods.mixture.pooling import pool_small_components
-from umbel.report.pages import mixture_page
-from umbel.report.summary import MixtureSummary
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
@@ -31,6 +29,8 @@ from umbel.results.summarise import common_facts
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.exhibits import exhibits
 from umbel.steps.mixture.model import MixtureModel, as_labels
+from umbel.steps.mixture.page import mixture_page
+from umbel.steps.mixture.summary import MixtureSummary
 from umbel.tables.table import Column, Table
 
 _SURELY_ENOUGH_ROWS = 100

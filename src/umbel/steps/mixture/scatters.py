@@ -8,10 +8,10 @@ import numpy as np
 from umbel.core import wording
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import shorten
+from umbel.methods.data import Data
 from umbel.methods.explain.projections import ellipse, separating_plane
 from umbel.methods.explain.rules import roundest
-from umbel.methods.mixture.model import Data
-from umbel.report.summary import Axis, Scatter
+from umbel.report.plot_data import Axis, Scatter
 from umbel.steps.mixture.model import MixtureModel
 
 _MOST_DIMENSIONS = 300

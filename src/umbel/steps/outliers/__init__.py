@@ -6,17 +6,7 @@ from pydantic import Field
 
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.step import step
-from umbel.steps.options import (
-    Columns,
-    Id,
-    Ignore,
-    Place,
-    Rows,
-    Seed,
-    Shared,
-    column_names,
-    read,
-)
+from umbel.steps.options import Columns, Id, Ignore, Place, Rows, Seed, Shared, column_names, read
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis

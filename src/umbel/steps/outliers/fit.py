@@ -17,14 +17,14 @@ from umbel.methods.auto.model import Space
 from umbel.methods.compiling import serial_blas
 from umbel.methods.outlier_context import context_of, peculiarities
 from umbel.methods.outliers import one_class, robust_scale, typicality
-from umbel.report.mining import outliers_page
-from umbel.report.mining_summary import Outlier, OutliersSummary
-from umbel.report.summary import Axis, Scatter
+from umbel.report.plot_data import Axis, Scatter
 from umbel.results.analysis import Analysis
 from umbel.results.assignment import with_results
 from umbel.results.description import Feature, features_of
 from umbel.results.explanation import cell_text, values_of
 from umbel.results.row_listing import cell_texts
+from umbel.steps.outliers.page import outliers_page
+from umbel.steps.outliers.summary import Outlier, OutliersSummary
 from umbel.tables.table import Column, Table
 
 _WILD = 20
@@ -73,7 +73,9 @@ def found_outliers(
     notes += [_group_note(table, rows) for rows in context.groups]
     notes += [f"Only the {len(listed):,} most unusual rows have their columns named."] * (len(listed) < len(flagged))
     limit = limit if share is None else float(scores[ranked[len(flagged)]])
-    summary = OutliersSummary(len(table), len(flagged), method, limit, by_column, shown, notes, source_of(table))
+    summary = OutliersSummary(
+        len(table), len(flagged), method, limit, by_column, shown, notes=notes, source=source_of(table)
+    )
     drawn = np.union1d(shuffled[:_DRAWN], flagged[:_DRAWN])
     amounts = [features[one] for one in np.argsort(-blamed[: len(scales)], kind="stable")]
     picture = _scatter(table, [one for one in amounts if one.input.type == "number"], drawn, is_outlier[drawn])

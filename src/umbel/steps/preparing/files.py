@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import NOTHING, RESULT, Takes
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
-from umbel.steps.options import Place, RowFormat, Rows, Shared, Text
-from umbel.steps.preparing.opening import Prepared, same_columns
+from umbel.steps.options import Place, Prepared, RowFormat, Rows, Shared, Text
+from umbel.steps.preparing.opening import lazy, same_columns
 
 if TYPE_CHECKING:
     from umbel.results.written import Written

@@ -1,16 +1,13 @@
 """What a preparation step declares with, and how it opens its source."""
 
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from umbel.core.outline import NamesColumns, Outline
-from umbel.core.ports import TABLE
 from umbel.lazy.opening import lazy as lazy
+from umbel.steps.options import Prepared as Prepared
 
 if TYPE_CHECKING:
-    from umbel.lazy.table import LazyTable
-
-Prepared: TypeAlias = Annotated["LazyTable", TABLE]
-EXPRESSION = NamesColumns(check_expression)
+    pass
 
 
 def check_expression(outline: Outline, text: str) -> str:
@@ -23,3 +20,6 @@ def same_columns(given: Any) -> Outline:
     """The outline of a step that adds and drops no column."""
     source: Outline = given.source
     return source
+
+
+EXPRESSION = NamesColumns(check_expression)

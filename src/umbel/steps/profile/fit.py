@@ -1,9 +1,7 @@
-"""What `profile` returns."""
+"""Runs the `profile` step."""
 
-import os
 from collections import Counter
-from dataclasses import asdict
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +11,16 @@ import pyarrow.compute as pc
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.kinds import Kind
-from umbel.core.output import REPORT_NAME, text_writer, write_together
 from umbel.core.threads import map_columns
 from umbel.core.wording import percent
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.query import Query
 from umbel.methods.screening.dependence import pairwise_correlations, rank_shares
 from umbel.methods.screening.magnitudes import LARGEST
-from umbel.report import terminal
+from umbel.results.result import Result
 from umbel.steps.profile import in_place
 from umbel.steps.profile.columns import examine
+from umbel.steps.profile.page import profile_page
 from umbel.steps.profile.summary import ColumnFacts, Correlation, ProfileSummary
 from umbel.tables.table import Table
 
@@ -32,67 +30,33 @@ _STRONGEST_PAIRS = 50
 _MATRIX_COLUMNS = 20
 
 
-class TableProfile:
-    def __init__(self, table: Table, seed: int, whole: Query | None = None) -> None:
-        """`whole` has the rows of which `table` is a sample."""
-        progress.stage("Profiling the columns")
-        examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
-        columns, rows, notes = (
-            [facts for facts, _ in examined],
-            whole.size if whole else len(table),
-            reading_notes(table),
+def profile_table(table: Table, seed: int, whole: Query | None = None) -> Result[ProfileSummary]:
+    """`whole` has the rows of which `table` is a sample."""
+    progress.stage("Profiling the columns")
+    examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
+    columns, rows, notes = (
+        [facts for facts, _ in examined],
+        whole.size if whole else len(table),
+        reading_notes(table),
+    )
+    if whole and rows > len(table):
+        columns, duplicates = in_place.of_every_row(whole, columns), in_place.duplicate_rows(whole)
+        notes.append(
+            f"What is worth a look, and the correlations, are of a sample of {len(table):,} rows. The rest is of all."
         )
-        if whole and rows > len(table):
-            columns, duplicates = in_place.of_every_row(whole, columns), in_place.duplicate_rows(whole)
-            notes.append(
-                f"What is worth a look, and the correlations, are of a sample of {len(table):,} rows. "
-                "The rest is of all."
-            )
-        else:
-            duplicates = _duplicate_rows(table)
-        self._paths = table.paths
-        self._summary = ProfileSummary(
-            rows=rows,
-            duplicate_rows=duplicates,
-            overview=_overview(columns, rows, duplicates),
-            columns=columns,
-            findings=[finding for _, findings in examined for finding in findings],
-            **_correlations(table, columns, seed),
-            notes=notes,
-            source=source_of(table),
-        )
-        self.written: list[Path] = []
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        return asdict(self._summary)
-
-    @property
-    def notes(self) -> list[str]:
-        return self._summary.notes
-
-    def report(self) -> str:
-        """The text of report.html."""
-        from umbel.report.pages import profile_page
-
-        return profile_page(self._summary)
-
-    def save(self, dir: str | os.PathLike[str], replace: bool = False) -> None:
-        """Write report.html to a folder, or profile.html if an analysis is there. `replace` is as for the step."""
-        writers = {REPORT_NAME: text_writer(self.report)}
-        self.written = write_together(Path(dir).expanduser(), writers, self._paths, result=self, replace=replace)
-
-    def __rich__(self) -> Any:
-        return terminal.profile(self._summary)
-
-    def __repr__(self) -> str:
-        return terminal.as_text(self)
-
-    def _repr_html_(self) -> str:
-        from umbel.report.pages import framed
-
-        return framed(self.report())
+    else:
+        duplicates = _duplicate_rows(table)
+    summary = ProfileSummary(
+        rows=rows,
+        duplicate_rows=duplicates,
+        overview=_overview(columns, rows, duplicates),
+        columns=columns,
+        findings=[finding for _, findings in examined for finding in findings],
+        **_correlations(table, columns, seed),
+        notes=notes,
+        source=source_of(table),
+    )
+    return Result(summary, partial(profile_page, summary), table.paths)
 
 
 def _duplicate_rows(table: Table) -> int:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from umbel.lazy import cells, fetching, sql
+from umbel.lazy.cells import name_of
 from umbel.lazy.query import Field, Query
 from umbel.lazy.statistics import counts_where, frequencies, moments, quantiles
 from umbel.lazy.table import LazyTable
-from umbel.steps.preparing.reshaping.summaries import name_of
 from umbel.steps.profile.columns import COMMONEST, edges_for
 from umbel.steps.profile.summary import ColumnFacts
 from umbel.tables.table import Table

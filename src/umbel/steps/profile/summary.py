@@ -1,12 +1,21 @@
 """A table's profile in plain numbers and words: what `--json` prints."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import field
+
+from rich.console import Group, RenderableType
 
 from umbel.core import wording
-from umbel.report.summary import Source
+from umbel.core.errors import counted, shorten
+from umbel.core.wording import number
+from umbel.report.summary import Summary, summary_data
+from umbel.report.terminal import plain_table, text
+
+_MOST_LINES = 100
+_MOST_BARS = 10
 
 
-@dataclass(frozen=True)
+@summary_data
 class ColumnFacts:
     """Dates are days since 1970."""
 
@@ -35,7 +44,7 @@ class ColumnFacts:
         return wording.amount(value, self.is_date, (self.maximum or 0.0) - (self.minimum or 0.0))
 
 
-@dataclass(frozen=True)
+@summary_data
 class Correlation:
     one: str
     other: str
@@ -43,8 +52,8 @@ class Correlation:
     spearman: float
 
 
-@dataclass(frozen=True)
-class ProfileSummary:
+@summary_data
+class ProfileSummary(Summary):
     rows: int
     duplicate_rows: int
     overview: str
@@ -54,5 +63,46 @@ class ProfileSummary:
     correlations_cover: str  # says so when they come from a part of the table
     matrix_names: list[str]
     matrix: list[list[float | None]]
-    notes: list[str]
-    source: Source
+
+    def __rich__(self) -> RenderableType:
+        title = text(f"{counted(self.rows, 'row')} and {counted(len(self.columns), 'column')}.", "bold")
+        parts: list[RenderableType] = [title, text(self.overview)]
+        shown = self.columns[:_MOST_LINES]
+        kinds = plain_table(
+            "column", "kind", "blanks", "distinct", "mode", "commonest", left=("column", "kind", "mode", "commonest")
+        )
+        spreads = plain_table(
+            "column", "min", "q1", "median", "q3", "max", "deviation", "histogram", left=("column", "histogram")
+        )
+        for one in shown:
+            levels = ", ".join(
+                f"{shorten(level, 16)} {count:,}" for level, count in list(one.commonest.items())[:3] if count > 1
+            )
+            name = text(shorten(one.name, 30))
+            kinds.add_row(
+                name,
+                one.kind,
+                f"{one.blanks:,}",
+                f"{one.distinct:,}",
+                text(shorten(one.shown(one.mode), 16)),
+                text(levels),
+            )
+            if one.histogram and one.kind != "id" and one.distinct > 1:
+                figures = map(one.shown, (one.minimum, one.lower_quartile, one.median, one.upper_quartile, one.maximum))
+                spreads.add_row(name, *figures, number(one.deviation or 0.0), _bars(one.histogram))
+        parts += ("", kinds, "", spreads) if spreads.rows else ("", kinds)
+        if len(shown) < len(self.columns):
+            parts.append(f"The report lists more of the {len(self.columns):,} columns.")
+        pairs = [
+            f"{pair.pearson:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}" for pair in self.correlations[:5]
+        ]
+        for heading, lines in (("Strongest correlations", pairs), ("Worth a look", self.findings[:_MOST_LINES])):
+            if lines:
+                parts += ["", text(heading, "bold"), *map(text, lines)]
+        return Group(*parts)
+
+
+def _bars(counts: list[int]) -> str:
+    step = math.ceil(len(counts) / _MOST_BARS)
+    counts = [sum(counts[first : first + step]) for first in range(0, len(counts), step)]
+    return "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * count / max(counts))] for count in counts)

@@ -172,7 +172,5 @@ def regions(
     graph = find_neighbours(table, places, neighbours, ids, islands, tolerance, options.get("skip_bad_lines", False))
     geography = Geography(places, graph, joined_on, long_form)
     result = find_hierarchy(table, parts, ids, options.get("missing", []), settings, geography)
-    result.other_inputs = inputs
-    if out is not None:
-        result.save(out, format)
-    return result
+    result.inputs += inputs
+    return result.saved_to(out, format)

@@ -13,7 +13,7 @@ from umbel.methods.hierarchy.floors import Floor, cut_with_floors
 from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refine
 from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
 from umbel.methods.hierarchy.tree import Tree
-from umbel.report.summary import OtherK
+from umbel.results.summary import OtherK
 from umbel.steps.regions.options import TreeSettings
 
 # More clusters than this are not chosen unasked: nobody could read them.

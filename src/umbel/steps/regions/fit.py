@@ -12,7 +12,6 @@ from umbel.core.arrays import Ints
 from umbel.methods.hierarchy.floors import Floor
 from umbel.methods.hierarchy.linkage import linkage
 from umbel.methods.prototypes import Prototypes
-from umbel.report.pages import tree_page
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
@@ -28,6 +27,7 @@ from umbel.steps.regions.explorer import explorer_of
 from umbel.steps.regions.geography import Geography, naming_column
 from umbel.steps.regions.model import TreeModel
 from umbel.steps.regions.options import TreeSettings
+from umbel.steps.regions.page import tree_page
 from umbel.steps.regions.scored_tree import Grown, grow_unconstrained
 from umbel.steps.regions.summary import TreeSummary
 from umbel.steps.regions.territory import NO_LOCATION

@@ -11,11 +11,11 @@ from umbel.columns.encoding import encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
+from umbel.core.shared_options import Shared
 from umbel.methods.metrics.nearest import nearest_rows
 from umbel.methods.prototypes import Prototypes
 from umbel.results.distance_input import StoredAttributes
 from umbel.results.model import Labels, Model, Stored
-from umbel.steps.options import Shared
 from umbel.steps.regions.territory import NO_LOCATION, StoredTerritory, Territory
 from umbel.tables.sources import path_of
 from umbel.tables.table import Table

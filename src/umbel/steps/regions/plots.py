@@ -7,8 +7,8 @@ from bokeh.layouts import row
 from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, NumeralTickFormatter, WheelZoomTool
 from bokeh.models.annotations.geometry import Span
 
+from umbel.report.plot_data import Axis
 from umbel.report.plots import INK, styled_figure
-from umbel.report.summary import Axis
 from umbel.steps.regions.summary import Explorer, TreeSummary
 
 _MARK, _RIVAL = "#c0392b", "#9aa3ac"

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core.errors import UmbelError
+from umbel.core.shared_options import Shared
+from umbel.lazy.opening import read
 from umbel.lazy.side_files import side_options
-from umbel.steps.options import Shared, read, request_of
 from umbel.steps.regions.map_join import join_map
 from umbel.steps.regions.territory import LongForm
-from umbel.tables.sources import open_table, path_of
+from umbel.tables.sources import open_table, path_of, request_of
 from umbel.tables.table import Table
 
 

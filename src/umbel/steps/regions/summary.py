@@ -1,11 +1,10 @@
 """What a hierarchy adds to the summary, and what its page needs to show any level."""
 
-from dataclasses import dataclass
+from umbel.report.summary import summary_data
+from umbel.results.summary import ClusteringSummary
 
-from umbel.report.summary import Summary
 
-
-@dataclass(frozen=True)
+@summary_data
 class Rival:
     """The same hierarchy with no map, cut at the same k."""
 
@@ -15,7 +14,7 @@ class Rival:
     pieces: int | None  # into which its clusters fall on the map; None when it comes from a sample
 
 
-@dataclass(frozen=True)
+@summary_data
 class TreeFacts:
     linkage: str
     metric: str
@@ -35,16 +34,20 @@ class TreeFacts:
     how: list[str]
 
 
-@dataclass(frozen=True)
-class TreeSummary(Summary):
+@summary_data
+class TreeSummary(ClusteringSummary):
     tree: TreeFacts
 
     @property
     def facts(self) -> dict[str, list[str]]:
         return super().facts | {"Method": self.tree.how}
 
+    @property
+    def method_name(self) -> str:
+        return self.tree.linkage
 
-@dataclass(frozen=True)
+
+@summary_data
 class Levels:
     """Some places in the order of the tree's leaves. Cutting that order where `splits` <= k gives level k."""
 
@@ -54,7 +57,7 @@ class Levels:
     silhouettes: list[float | None]  # by level
 
 
-@dataclass(frozen=True)
+@summary_data
 class Dendrogram:
     """The top of the tree. Each link runs from a branch up to its parent."""
 
@@ -66,7 +69,7 @@ class Dendrogram:
     cut_heights: list[float]  # by level
 
 
-@dataclass(frozen=True)
+@summary_data
 class Outlines:
     """For each place its rings, each with x and y in turn, as steps from the point before."""
 
@@ -75,7 +78,7 @@ class Outlines:
     rings: list[list[list[int]]]
 
 
-@dataclass(frozen=True)
+@summary_data
 class Explorer:
     least: int
     most: int

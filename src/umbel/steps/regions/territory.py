@@ -9,9 +9,10 @@ from pydantic import Field
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.shared_options import Shared
 from umbel.methods.prototypes import Prototypes
 from umbel.results.model import Stored
-from umbel.steps.options import Shared, request_of
+from umbel.tables.sources import request_of
 from umbel.tables.table import Table
 
 if TYPE_CHECKING:

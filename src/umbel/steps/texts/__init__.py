@@ -7,18 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core.ports import CLUSTERING, TABLE, Takes
 from umbel.core.step import step
-from umbel.steps.options import (
-    Count,
-    Format,
-    Place,
-    Seed,
-    Shared,
-    Text,
-    Texts,
-    as_list,
-    at_most_one,
-)
-from umbel.steps.preparing.opening import Prepared
+from umbel.steps.options import Count, Format, Place, Prepared, Seed, Shared, Text, Texts, as_list, at_most_one
 
 if TYPE_CHECKING:
     from umbel.results.clustering import Clustering

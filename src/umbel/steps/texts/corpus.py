@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.lazy.servers.addresses import is_postgresql
+from umbel.core.shared_options import Shared
 from umbel.methods.text.words import WordCounts, count_words, letters_in, words_in
-from umbel.steps.options import Shared
 from umbel.steps.texts.documents.feeds import Entry, Feed
 from umbel.steps.texts.documents.gathering import Gathered, gathered, is_documents
 from umbel.steps.texts.documents.lists import is_address
 from umbel.steps.texts.documents.markup import without_boilerplate
+from umbel.tables.addresses import is_postgresql
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Reading, Table
 

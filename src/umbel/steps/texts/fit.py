@@ -16,8 +16,6 @@ from umbel.methods.text import weighting
 from umbel.methods.text.languages import NO_LANGUAGE, known_language
 from umbel.methods.text.vocabulary import Vocabulary, fit_vocabulary
 from umbel.methods.text.words import WordCounts
-from umbel.report.pages import texts_page
-from umbel.report.summary import OtherK
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
@@ -26,10 +24,12 @@ from umbel.results.model import origins
 from umbel.results.privacy import WITHHELD_RULE, agreement_notes
 from umbel.results.row_listing import listed_rows
 from umbel.results.summarise import common_facts, largest_first
+from umbel.results.summary import OtherK
 from umbel.steps.texts.corpus import Corpus, plural
 from umbel.steps.texts.description import dendrogram_of, topics_of
 from umbel.steps.texts.documents.lists import opml_of
 from umbel.steps.texts.model import TextModel, centres_of, labels_of
+from umbel.steps.texts.page import texts_page
 from umbel.steps.texts.summary import FeedStatus, TextSummary, Topic
 from umbel.steps.texts.topics import Grouping, Settings, comparable, grouped
 

@@ -9,12 +9,13 @@ from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.core.shared_options import Shared
 from umbel.methods.text import weighting
 from umbel.methods.text.reassignment import Likelihoods, blocks_of
 from umbel.methods.text.vocabulary import Vocabulary
 from umbel.methods.text.words import texts_with
 from umbel.results.model import Labels, Model, Positive, Stored
-from umbel.steps.options import Shared, as_list
+from umbel.steps.options import as_list
 from umbel.steps.texts.corpus import Corpus, Wanted, corpus_of
 from umbel.tables.table import Table
 

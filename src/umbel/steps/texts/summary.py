@@ -1,28 +1,27 @@
 """What a clustering of texts adds to the summary."""
 
-from dataclasses import dataclass
-
 from umbel.core.errors import shorten
-from umbel.report.summary import Cluster, Summary
+from umbel.report.summary import summary_data
+from umbel.results.summary import Cluster, ClusteringSummary
 
 _MOST_FEEDS_LISTED = 20
 
 
-@dataclass(frozen=True)
+@summary_data
 class Word:
     word: str
     inside: float  # the share of the cluster's texts that have it
     outside: float  # and of the others
 
 
-@dataclass(frozen=True)
+@summary_data
 class Example:
     row: int
     title: str
     link: str  # http or https, or empty
 
 
-@dataclass(frozen=True)
+@summary_data
 class Topic(Cluster):
     words: list[Word]
     typical: list[Example]
@@ -33,7 +32,7 @@ class Topic(Cluster):
         return [", ".join(one.word for one in self.words[:8]), f"such as {examples}"]
 
 
-@dataclass(frozen=True)
+@summary_data
 class FeedStatus:
     source: str
     title: str
@@ -41,8 +40,8 @@ class FeedStatus:
     entries: int
 
 
-@dataclass(frozen=True)
-class TextSummary(Summary):
+@summary_data
+class TextSummary(ClusteringSummary):
     noun: str
     how: list[str]
     scores: dict[int, float]  # of each k that was tried
@@ -56,8 +55,12 @@ class TextSummary(Summary):
         of_table = super().facts if self.noun == "text" else {}
         return of_table | {"Feeds": [*read, *odd[:_MOST_FEEDS_LISTED], *more], "Method": self.how}
 
+    @property
+    def method_name(self) -> str:
+        return "texts"
 
-@dataclass(frozen=True)
+
+@summary_data
 class Dendrogram:
     titles: list[str]
     links: list[str]

@@ -11,8 +11,10 @@ from scipy import sparse
 
 from umbel.columns.kinds import is_named_as_code
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.shared_options import Shared
+from umbel.lazy.opening import read
 from umbel.methods.text.words import WordCounts
-from umbel.steps.options import Shared, column_names, read
+from umbel.steps.options import column_names
 from umbel.steps.texts.corpus import Corpus, Wanted
 from umbel.steps.texts.documents.markup import plain, without_boilerplate
 from umbel.tables.decoding import decoded, encoding_notes

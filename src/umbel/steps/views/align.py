@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.protocols import has_table
+from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes
+from umbel.lazy.opening import read
 from umbel.lazy.plans.plan import Plan, Source
 from umbel.lazy.table import free_name
-from umbel.steps.options import Shared, read
 from umbel.steps.views.ids import ids_as_text, named_ids, shared_ids
 from umbel.tables.bad_lines import is_fault
 from umbel.tables.table import Column, Reading, Table
@@ -42,9 +44,7 @@ def named_tables(sources: Sequence[Any], options: Shared) -> dict[str, Table]:
 
 def _is_a_table(given: Any) -> bool:
     """And not a column."""
-    return (
-        isinstance(given, str | PurePath) or hasattr(type(given), "as_table") or len(getattr(given, "shape", ())) == 2
-    )
+    return isinstance(given, str | PurePath) or has_table(given) or len(getattr(given, "shape", ())) == 2
 
 
 def joined(tables: Mapping[str, Table], id: str | None) -> Joined:

@@ -16,8 +16,7 @@ from umbel.methods.metrics.agreement import normalised_information
 from umbel.methods.multiview.cotraining import shared_axes
 from umbel.methods.multiview.fit import Fit, Settings, ViewFit, fit_views
 from umbel.methods.multiview.redescriptions import Query, redescribe
-from umbel.report.pages import views_page
-from umbel.report.summary import Axis, Scatter
+from umbel.report.plot_data import Axis, Scatter
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, Feature, features_of, rule_text
@@ -27,6 +26,7 @@ from umbel.results.privacy import model_fields
 from umbel.results.row_listing import cell_texts, listed_rows, row_named
 from umbel.results.summarise import common_facts, largest_first
 from umbel.steps.views.model import KnownView, ViewModel
+from umbel.steps.views.page import views_page
 from umbel.steps.views.subjects import Subjects
 from umbel.steps.views.summary import InAView, Redescribed, Rival, ViewCluster, ViewFacts, ViewSummary
 

@@ -11,13 +11,14 @@ from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
+from umbel.core.shared_options import Shared
 from umbel.methods.compiling import serial_blas
 from umbel.methods.microaggregation import microaggregate
 from umbel.methods.multiview.embedding import ViewSpace, Voters, completed, evening, has
 from umbel.methods.prototypes import fit_offsets, rows_to_summarise
 from umbel.results.model import Labels, Model, Stored, StoredColumns
 from umbel.results.privacy import without_rare_levels
-from umbel.steps.options import Shared, as_list
+from umbel.steps.options import as_list
 from umbel.steps.views.align import joined, named_tables
 from umbel.tables.table import Table
 

@@ -13,7 +13,7 @@ from umbel.columns.roles import Part, assign_parts, describing_parts, used_input
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.core.kinds import Role
-from umbel.steps.options import Shared
+from umbel.core.shared_options import Shared
 from umbel.steps.views.align import joined, named_tables
 from umbel.tables.table import Column, Table
 

@@ -1,20 +1,19 @@
 """What a clustering of several views adds to the summary."""
 
-from dataclasses import dataclass
-
 from umbel.core.errors import listing, shorten
-from umbel.report.summary import Cluster, Summary
+from umbel.report.summary import summary_data
 from umbel.results.explanation_summary import Explanation
+from umbel.results.summary import Cluster, ClusteringSummary
 
 
-@dataclass(frozen=True)
+@summary_data
 class InAView:
     precision: float
     recall: float
     traits: list[str]
 
 
-@dataclass(frozen=True)
+@summary_data
 class ViewCluster(Cluster):
     rules: dict[str, str]
     in_views: dict[str, InAView]
@@ -27,7 +26,7 @@ class ViewCluster(Cluster):
         ]
 
 
-@dataclass(frozen=True)
+@summary_data
 class Rival:
     """Another clustering of the same subjects."""
 
@@ -35,7 +34,7 @@ class Rival:
     sizes: list[int]
 
 
-@dataclass(frozen=True)
+@summary_data
 class ViewFacts:
     name: str
     subjects: int
@@ -52,7 +51,7 @@ class ViewFacts:
         return f"kept {len(self.kept):,} of {self.columns:,}: {listing(self.kept, 5)}"
 
 
-@dataclass(frozen=True)
+@summary_data
 class Redescribed:
     views: list[str]
     queries: list[str]
@@ -64,8 +63,8 @@ class Redescribed:
     p_value: float
 
 
-@dataclass(frozen=True)
-class ViewSummary(Summary):
+@summary_data
+class ViewSummary(ClusteringSummary):
     method: str
     how: str
     views: list[ViewFacts]
@@ -84,3 +83,7 @@ class ViewSummary(Summary):
         links = [f"{' <=> '.join(one.queries)} (Jaccard {one.jaccard:.2f})" for one in self.redescriptions[:3]]
         others = {name: lines for name, lines in super().facts.items() if name == "Ignored"}
         return {"Views": views, **others, "Alone": [f"{alone} (NMI with these)"] * (self.k > 1), "Links": links}
+
+    @property
+    def method_name(self) -> str:
+        return self.method

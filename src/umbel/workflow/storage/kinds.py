@@ -1,8 +1,8 @@
 """The types that can be stored. An entry can name no other, so it can make Umbel run nothing."""
 
 import json
-import pkgutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from importlib import import_module
@@ -12,20 +12,19 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from umbel import report
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.plans.plan import Plan
 from umbel.lazy.table import LazyTable
-from umbel.report import terminal
+from umbel.report.summary import SUMMARY_TYPES
 from umbel.results.analysis import Analysis
-from umbel.results.assignment import Assignment
+from umbel.results.assignment import Assignment, assignment_text
 from umbel.results.clustering import Clustering
 from umbel.results.model import Model
 from umbel.results.model_file import kind_named, method_of
 from umbel.results.reported_table import ReportedTable
+from umbel.results.result import Result
 from umbel.results.written import Written
 from umbel.steps.preparing.sampling.partitions import Split
-from umbel.steps.profile.fit import TableProfile
 from umbel.tables.table import Column, Declared, Geometry, Reading, Table
 
 
@@ -93,38 +92,44 @@ def _geometry(values: dict[str, Any]) -> Geometry:
     return Geometry(**values | {"shapes": shapely.from_wkb(np.array(values["shapes"].to_pylist(), object))})
 
 
-def _summaries() -> list[type[Any]]:
-    names = (one.name for one in pkgutil.iter_modules(report.__path__) if one.name.endswith("summary"))
-    modules = (import_module(f"umbel.report.{name}") for name in names)
-    return [one for module in modules for one in vars(module).values() if hasattr(one, "__dataclass_fields__")]
-
-
-KINDS = {
+_KINDS = {
     kind.type.__name__: kind
     for kind in (
-        *map(_of_dataclass, _summaries()),
         *map(_of_dataclass, (Table, Column, Declared, Reading, Split, Written)),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
         Kind(Model, _model_parts, _model),
         Kind(Geometry, _geometry_parts, _geometry),
         Kind(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
-        *map(_of_attributes, (Analysis, Assignment, Clustering, ReportedTable, TableProfile)),
+        *map(_of_attributes, (Analysis, Assignment, Clustering, ReportedTable, Result)),
     )
 }
+_HOMES_OF_SUMMARIES = ("umbel.report.", "umbel.results.", "umbel.steps.")
 
 # A result is printed from a small part of it, so a rerun that only prints loads no rows: that part, and how to draw it.
 VIEWS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "Clustering": (lambda one: one._summary, terminal.clusters),
-    "Assignment": (lambda one: one.summary, terminal.assigned),
+    "Clustering": (lambda result: result.findings, lambda summary: summary.__rich__()),
+    "Assignment": (lambda result: result.summary, assignment_text),
 }
 
 
-def kind_of(value: object) -> Kind:
+def tag_of(value: object) -> str:
     """A subclass may hold more than its parent's parts, so only the very type will do."""
-    if isinstance(value, Model) and type(value).__module__.startswith("umbel."):
-        return KINDS["Model"]
-    kind = KINDS.get(type(value).__name__)
-    if kind is None or kind.type is not type(value):
+    cls = type(value)
+    if isinstance(value, Model) and cls.__module__.startswith("umbel."):
+        return "Model"
+    if cls in SUMMARY_TYPES and cls.__module__.startswith(_HOMES_OF_SUMMARIES):
+        return f"{cls.__module__}:{cls.__name__}"
+    if cls.__name__ not in _KINDS or _KINDS[cls.__name__].type is not cls:
         raise CannotStore
-    return kind
+    return cls.__name__
+
+
+def kind_tagged(tag: str) -> Kind:
+    """A summary's class registers when its module is imported. Raises `KeyError` for any other name."""
+    module, _, name = tag.partition(":")
+    if module.startswith(_HOMES_OF_SUMMARIES):
+        with suppress(ImportError):
+            if (cls := vars(import_module(module))[name]) in SUMMARY_TYPES:
+                return _of_dataclass(cls)
+    return _KINDS[tag]

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from umbel.tables.arrow_types import register_types_in
 from umbel.tables.table import Table
-from umbel.workflow.storage.kinds import KINDS, VIEWS, CannotStore, kind_of
+from umbel.workflow.storage.kinds import VIEWS, CannotStore, kind_tagged, tag_of
 
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
 
@@ -56,7 +56,7 @@ class Packer:
         return self._value(tree, arrays)
 
     def pack_view(self, result: object) -> list[str] | None:
-        name = next((name for name in VIEWS if isinstance(result, KINDS[name].type)), None)
+        name = next((name for name in VIEWS if isinstance(result, kind_tagged(name).type)), None)
         is_own = type(result).__module__.startswith("umbel.")
         return self.pack([name, VIEWS[name][0](result)], "") if name and is_own else None
 
@@ -93,8 +93,8 @@ class Packer:
         return self._tree_of_kind(value, packing)
 
     def _tree_of_kind(self, value: object, packing: _Packing) -> Any:
-        kind = kind_of(value)
-        return {kind.type.__name__: self._tree(kind.parts(value), packing)}
+        tag = tag_of(value)
+        return {tag: self._tree(kind_tagged(tag).parts(value), packing)}
 
     def _table_name(self, table: Table, packing: _Packing) -> tuple[str, ...]:
         name = next((name for name, known in self._tables.items() if known is table), None)
@@ -125,7 +125,7 @@ class Packer:
             case "table":
                 known = self._tables.get(tuple(content))
                 return self._tables.setdefault(tuple(content), self.unpack(content[1:])) if known is None else known
-        return KINDS[tag].build(*self._value(content, arrays))
+        return kind_tagged(tag).build(*self._value(content, arrays))
 
 
 def _place(array: Any, packing: _Packing) -> int:

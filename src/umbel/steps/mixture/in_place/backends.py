@@ -13,7 +13,8 @@ from umbel.core.arrays import Floats
 from umbel.core.threads import using_threads
 from umbel.methods.auto.model import ClusterModel, Space
 from umbel.methods.compiling import serial_blas
-from umbel.methods.mixture.model import Data, Mixture, Source, Statistics
+from umbel.methods.data import Data
+from umbel.methods.mixture.model import Mixture, Source, Statistics
 from umbel.methods.mixture.rows import Rows
 from umbel.steps.mixture.in_place.inputs import Cells, Census, data_of
 from umbel.steps.mixture.in_place.scoring import scored

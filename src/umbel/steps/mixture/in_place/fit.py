@@ -16,8 +16,6 @@ from umbel.methods.auto.discover import Discovery, refitted, with_small_componen
 from umbel.methods.auto.trial import Settings
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.families import Family
-from umbel.report.pages import mixture_page
-from umbel.report.summary import Exhibits
 from umbel.results.assignment import Assignment
 from umbel.results.description import Description, features_of
 from umbel.results.figures import RowFigures
@@ -33,7 +31,9 @@ from umbel.steps.mixture.in_place.sampling import Parts, fetched_sample, summed_
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
 from umbel.steps.mixture.in_place.survey import Survey, sizes_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
+from umbel.steps.mixture.page import mixture_page
 from umbel.steps.mixture.scatters import Plots
+from umbel.steps.mixture.summary import Exhibits
 from umbel.tables.table import Table
 
 _FEWEST_ROWS_WITHOUT_FETCHING = 100

@@ -12,7 +12,7 @@ from umbel.core.errors import UmbelError, counted, shorten
 from umbel.lazy import sql
 from umbel.lazy.cells import SECONDS_IN_A_DAY
 from umbel.lazy.query import Query
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.methods.screening.scales import Scale
 from umbel.steps.mixture.in_place.query_chain import Stages

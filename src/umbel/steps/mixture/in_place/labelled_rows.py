@@ -24,7 +24,7 @@ from umbel.lazy.table import LazyTable
 from umbel.methods.auto.model import ClusterModel
 from umbel.methods.compiling import serial_blas
 from umbel.report import terminal
-from umbel.results.assignment import Assignment, format_for, result_columns
+from umbel.results.assignment import Assignment, assignment_text, format_for, result_columns
 from umbel.results.model import Labels
 from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Workplace
 from umbel.steps.mixture.in_place.inputs import data_of
@@ -55,6 +55,14 @@ class LabelledRows:
     @property
     def k(self) -> int:
         return len(self.model.rules)
+
+    @property
+    def table(self) -> Table:
+        return self.lazy.as_table()
+
+    @property
+    def paths(self) -> list[Path]:
+        return self.lazy.paths
 
     @property
     def labels(self) -> Ints:
@@ -153,6 +161,9 @@ class LabelledRows:
         fields = {new_names[name]: term for name, term in terms.items()}
         return self._sql(fields, {new_names[name]: old for name, old in stored.items()}, in_order)
 
+    def select_on_server(self, keys: Sequence[str]) -> str:
+        return self.select(keys, as_stored=True)
+
     def _stored_names(self, names: Sequence[str]) -> dict[str, str]:
         held = self.lazy.held
         originals = held.stored_names if isinstance(held, Remote) and self.lazy.query.carried else {}
@@ -206,7 +217,7 @@ class LabelledRows:
         return np.array(self.labels, dtype, copy=copy)
 
     def __rich__(self) -> Any:
-        return terminal.assigned(self.summary)
+        return assignment_text(self.summary)
 
     def __repr__(self) -> str:
         return terminal.as_text(self)

@@ -14,7 +14,7 @@ from umbel.core.errors import UmbelError
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import sql
 from umbel.methods.auto.model import Space
-from umbel.methods.mixture.model import Data
+from umbel.methods.data import Data
 from umbel.steps.mixture.in_place.inputs import Cells, Census
 from umbel.steps.mixture.in_place.query_chain import Stages
 from umbel.steps.mixture.in_place.transform import placed

@@ -11,10 +11,10 @@ from umbel.core.kinds import Role
 from umbel.lazy import sql
 from umbel.lazy.cells import by_interval
 from umbel.methods.auto.model import ClusterModel
+from umbel.methods.data import Data
 from umbel.methods.explain.contrasts import QUANTILES, Contrast, contrast_of_counts, quantiles_of_counts
 from umbel.methods.explain.rules import Condition
-from umbel.methods.mixture.model import Data
-from umbel.report.summary import Scatter
+from umbel.report.plot_data import Scatter
 from umbel.results.description import MOST_RULES, Description, Feature, Rule, rule_text
 from umbel.results.figures import RowFigures
 from umbel.steps.mixture.in_place.backends import BOUND_BIT, UNLIKE_BIT, Question, Workplace

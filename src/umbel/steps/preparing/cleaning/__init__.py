@@ -9,11 +9,10 @@ from pydantic import BeforeValidator, Field
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import NamesColumns, Outline
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
-from umbel.steps.options import Column, Columns, Rows, Seed, Shared
+from umbel.steps.options import Column, Columns, Prepared, Rows, Seed, Shared
 from umbel.steps.preparing.cleaning.choices import EVERY, FIGURES, METHODS, Imputing, named_by, read_choices
 from umbel.steps.preparing.cleaning.rules import TAGS, read_orders
-from umbel.steps.preparing.opening import Prepared
+from umbel.steps.preparing.opening import lazy
 
 _GROUP = "Cleaning"
 _USUAL_BINS = 10

@@ -16,10 +16,6 @@ METHODS = ("auto", "keep", "drop", "unknown", "constant", *FIGURES, "partial", "
 _SYNONYMS = {"minimum": "min", "maximum": "max", "commonest": "mode", "average": "mean", "null": "blank"}
 
 
-class Unsuited(UmbelError):
-    """A choice makes no sense for a column's type. That is an error only where the user meant that very column."""
-
-
 @dataclass(frozen=True)
 class Choice:
     action: str

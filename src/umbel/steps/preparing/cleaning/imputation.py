@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
+from umbel.lazy.cells import Unsuited
 from umbel.lazy.plans.operations import Cell, Compute, Filter
 from umbel.lazy.plans.plan import Stage
 from umbel.lazy.query import Field
 from umbel.lazy.statistics import counts_where
 from umbel.lazy.table import LazyTable
-from umbel.steps.preparing.cleaning.choices import FIGURES, Choice, Imputing, Unsuited
+from umbel.steps.preparing.cleaning.choices import FIGURES, Choice, Imputing
 from umbel.steps.preparing.cleaning.fills import Fills, is_category, is_informative
 from umbel.steps.preparing.cleaning.impute_by_drawing import fill_at_random, fill_in_part
 from umbel.steps.preparing.cleaning.impute_by_figure import fill_with_figures

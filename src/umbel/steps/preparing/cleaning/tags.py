@@ -7,11 +7,11 @@ from typing import Any
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, expressions, sql
+from umbel.lazy.cells import Unsuited
 from umbel.lazy.query import Field, FieldType, Query
 from umbel.lazy.statistics import moments, quantiles
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning import strays
-from umbel.steps.preparing.cleaning.choices import Unsuited
 from umbel.steps.preparing.cleaning.rules import TAGS, Condition, Equal, Fence, Orders, Outside, Rule, Stray
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import cells, sql
+from umbel.lazy.cells import Unsuited
 from umbel.lazy.plans.operations import Cell, Compute, Filter
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Query
 from umbel.lazy.statistics import counts_where, frequencies
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning import strays
-from umbel.steps.preparing.cleaning.choices import FIGURES, Choice, Unsuited
+from umbel.steps.preparing.cleaning.choices import FIGURES, Choice
 from umbel.steps.preparing.cleaning.figures import Values, overall
 from umbel.steps.preparing.cleaning.rules import NO_BOUNDS, TAGS, Fence, Orders, have_bounds
 from umbel.steps.preparing.cleaning.tags import Tagged, tagged

@@ -8,10 +8,9 @@ from umbel.core.errors import UmbelError
 from umbel.core.outline import COLUMN_KEYS, COLUMNS, NamesColumns, Outline
 from umbel.core.ports import TABLE, Takes
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
 from umbel.lazy.side_files import side_options
-from umbel.steps.options import Related, Resembles, Rows, Shared, Text, Texts
-from umbel.steps.preparing.opening import Prepared
+from umbel.steps.options import Prepared, Related, Resembles, Rows, Shared, Text, Texts
+from umbel.steps.preparing.opening import lazy
 from umbel.steps.preparing.reshaping import Summaries, summed_up
 
 _GROUP = "Combining"

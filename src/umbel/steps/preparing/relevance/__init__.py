@@ -10,9 +10,8 @@ from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.selecting import Classifier, Criterion, SearchName, Selecting
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
-from umbel.steps.options import Column, Columns, Count, Definitions, Place, Rows, Seed, Shared, Weight
-from umbel.steps.preparing.sampling import Group
+from umbel.steps.options import Column, Columns, Count, Definitions, Group, Place, Rows, Seed, Shared, Weight
+from umbel.steps.preparing.opening import lazy
 
 if TYPE_CHECKING:
     from umbel.results.reported_table import ReportedTable
@@ -92,18 +91,13 @@ def discretise(
     """
     chosen = _method(SimpleNamespace(**locals()))
     from umbel.methods.discretisation.bins import Binning
-    from umbel.results.reported_table import saved_to
     from umbel.steps.preparing.relevance import bin_findings, discretisation
 
     table, binning = lazy(source, options), Binning(chosen, bins or _USUAL_BINS, alpha or _USUAL_ALPHA, min_rows)
     how = discretisation.Discretising(binning, target, columns, cuts or {}, group or [], weight, codes, seed)
-
-    def work() -> "ReportedTable":
-        fitted, fetched = discretisation.fit(table, how)
-        cut = discretisation.staged(table, fitted, fetched, how)
-        return bin_findings.reported(cut, fitted, fetched, target and table.field(target).name)
-
-    return saved_to(out, table, work)
+    fitted, fetched = discretisation.fit(table, how)
+    cut = discretisation.staged(table, fitted, fetched, how)
+    return bin_findings.reported(cut, fitted, fetched, target and table.field(target).name).saved_to(out)
 
 
 def _selecting(given: Any) -> Selecting:
@@ -182,8 +176,7 @@ def features(
         Sets the folds, the samples and the random subsets.
     """
     how = _selecting(SimpleNamespace(**locals()))
-    from umbel.results.reported_table import saved_to
     from umbel.steps.preparing.relevance.selection import select_columns
 
     table = lazy(source, options)
-    return saved_to(out, table, lambda: select_columns(table, how, target, columns, ignore or [], weight, group))
+    return select_columns(table, how, target, columns, ignore or [], weight, group).saved_to(out)

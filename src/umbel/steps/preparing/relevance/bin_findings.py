@@ -5,7 +5,7 @@ import numpy as np
 from umbel.core import wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted
-from umbel.lazy.cells import SECONDS_IN_A_DAY
+from umbel.lazy.cells import SECONDS_IN_A_DAY, name_of
 from umbel.lazy.notes import lazy_source
 from umbel.lazy.table import LazyTable
 from umbel.methods.discretisation.bins import Bins, partial_rows
@@ -16,7 +16,6 @@ from umbel.steps.preparing.relevance.discretisation import TITLES, Fitted
 from umbel.steps.preparing.relevance.page import bins_page
 from umbel.steps.preparing.relevance.summary import Bin, BinnedColumn, BinsSummary, Histogram, Loss
 from umbel.steps.preparing.relevance.training_data import Fetched
-from umbel.steps.preparing.reshaping.summaries import name_of
 from umbel.steps.preparing.transforming.bins import cut_text
 
 _BARS, _TICKS, _MOST_DRAWN = 48, 5, 200

@@ -1,11 +1,16 @@
 """What `discretise` and `features` found, in plain numbers and words."""
 
-from dataclasses import dataclass
+from rich.console import Group, RenderableType
 
-from umbel.report.summary import Source
+from umbel.core.errors import listing, shorten
+from umbel.core.wording import number
+from umbel.report.summary import Summary, summary_data
+from umbel.report.terminal import plain_table, text
+
+_MOST_LINES = 60
 
 
-@dataclass(frozen=True)
+@summary_data
 class Loss:
     """The best accuracy that a classifier could reach, and the number of distinct rows."""
 
@@ -15,13 +20,13 @@ class Loss:
     distinct_after: int
 
 
-@dataclass(frozen=True)
+@summary_data
 class Bin:
     name: str
     counts: list[float]  # in each class
 
 
-@dataclass(frozen=True)
+@summary_data
 class Histogram:
     """Places run from 0 to 1 across the picture."""
 
@@ -31,7 +36,7 @@ class Histogram:
     beyond: str  # about the values that are off the picture
 
 
-@dataclass(frozen=True)
+@summary_data
 class BinnedColumn:
     name: str
     method: str
@@ -42,8 +47,8 @@ class BinnedColumn:
     loss: Loss | None
 
 
-@dataclass(frozen=True)
-class BinsSummary:
+@summary_data
+class BinsSummary(Summary):
     answer: str
     rows: int
     target: str | None
@@ -51,11 +56,25 @@ class BinsSummary:
     baseline: float | None  # the share of the commonest class
     columns: list[BinnedColumn]
     loss: Loss | None
-    notes: list[str]
-    source: Source
+
+    def __rich__(self) -> RenderableType:
+        figures = ("ceiling", "after") if self.loss else ()
+        table = plain_table("column", "bins", *figures, left=("column", "bins"))
+
+        def shown(loss: Loss | None) -> list[str]:
+            return [f"{loss.before:.1%}", f"{loss.after:.1%}"] if loss else []
+
+        for one in self.columns[:_MOST_LINES]:
+            names = [part.name for part in one.bins]
+            bins = "   ".join([*names[:8], *[f"and {len(names) - 8:,} more"] * (len(names) > 8)])
+            table.add_row(text(shorten(one.name, 30)), text(bins), *shown(one.loss))
+        if self.loss:
+            table.add_row(text("whole table", "bold"), "", *shown(self.loss))
+        meaning = [text("The ceiling is the most that a classifier could get right by learning these rows by heart.")]
+        return Group(text(self.answer, "bold"), *(meaning if figures else []), "", table, *_more(len(self.columns)))
 
 
-@dataclass(frozen=True)
+@summary_data
 class RankedColumn:
     name: str
     kept: bool
@@ -63,15 +82,15 @@ class RankedColumn:
     filters: dict[str, float]  # by the other measures
 
 
-@dataclass(frozen=True)
+@summary_data
 class Subset:
     size: int
     columns: list[str]
     score: float
 
 
-@dataclass(frozen=True)
-class SelectionSummary:
+@summary_data
+class SelectionSummary(Summary):
     answer: str
     how: str
     rows: int
@@ -84,5 +103,23 @@ class SelectionSummary:
     accuracy: float | None  # of a search by accuracy, on rows that took no part in it
     baseline: float | None
     not_considered: dict[str, str]
-    notes: list[str]
-    source: Source
+
+    def __rich__(self) -> RenderableType:
+        table = plain_table("rank", "column", "alone", "", left=("column", ""))
+        for rank, one in enumerate(self.ranking, 1):
+            if rank <= _MOST_LINES or one.kept:
+                style = "" if one.kept else "dim"
+                table.add_row(
+                    str(rank), text(shorten(one.name, 40)), score_text(self, one.score), "kept" * one.kept, style=style
+                )
+        left = listing(f"{shorten(name, 24)} ({why})" for name, why in self.not_considered.items())
+        ending: list[RenderableType] = ["", text(f"Not considered, and left in: {left}.")] * bool(left)
+        return Group(text(self.answer, "bold"), text(self.how), "", table, *_more(len(self.ranking)), *ending)
+
+
+def _more(count: int) -> list[str]:
+    return [f"The report lists more of the {count:,} columns."] * (count > _MOST_LINES)
+
+
+def score_text(summary: SelectionSummary, score: float) -> str:
+    return f"{score:.1%}" if summary.criterion == "accuracy" else number(score) if score >= 10 else f"{score:.3f}"

@@ -11,11 +11,11 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
+from umbel.lazy.cells import name_of
 from umbel.lazy.query import Field
 from umbel.lazy.statistics import weight_of
 from umbel.lazy.table import LazyTable
 from umbel.methods.examples import FEW_CLASSES, HEAVY, Examples, are_amounts, as_counts
-from umbel.steps.preparing.reshaping.summaries import name_of
 
 _MOST_CELLS, _FEWEST_ROWS = 60_000_000, 5000
 _MOST_NUMBERED_CLASSES = 100

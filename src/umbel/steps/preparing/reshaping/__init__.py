@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Unpack
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
-from umbel.steps.options import Column, Columns, Definitions, Rows, Shared, Text
-from umbel.steps.preparing.opening import EXPRESSION, Prepared, check_expression, same_columns
+from umbel.steps.options import Column, Columns, Definitions, Prepared, Rows, Shared, Text
+from umbel.steps.preparing.opening import EXPRESSION, check_expression, lazy, same_columns
 
 _GROUP = "Reshaping"
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import sql
+from umbel.lazy.cells import name_of
 from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.plans.grouping import Aggregate, Function
 from umbel.lazy.plans.operations import Compute, Lookup
@@ -97,20 +98,6 @@ def levels_of(table: LazyTable, field: Field, blanks: bool = False) -> list[Any]
             f"'{shorten(field.name)}' has over {MOST_NEW_COLUMNS:,} different values, and each would become a column."
         )
     return sorted(levels, key=lambda cell: (cell is None, cell))
-
-
-def name_of(level: Any) -> str:
-    """A value as part of a column's name."""
-    if isinstance(level, bool):
-        return str(level).lower()
-    text = (
-        "blank"
-        if level is None
-        else str(level)
-        if isinstance(level, str)
-        else str(level).removesuffix(" 00:00:00").removesuffix(".0")
-    )
-    return " ".join(text.split()) or "blank"
 
 
 def aggregate(table: LazyTable, by: list[str], wanted: Mapping[str, str] | None) -> LazyTable:

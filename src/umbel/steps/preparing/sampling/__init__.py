@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
-from umbel.core.outline import GROUP_COLUMN, Outline
+from umbel.core.outline import Outline
 from umbel.core.ports import SPLIT
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
-from umbel.steps.options import Column, Columns, Count, Rows, Seed, Shared, Text, at_most_one
-from umbel.steps.preparing.opening import Prepared, same_columns
+from umbel.steps.options import Column, Columns, Count, Group, Prepared, Rows, Seed, Shared, Text, at_most_one
+from umbel.steps.preparing.opening import lazy, same_columns
 
 if TYPE_CHECKING:
     from umbel.steps.preparing.sampling.partitions import Split
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
 _GROUP = "Sampling"
 
 Strata = Annotated[Columns | None, "Keep the shares of these columns' values: a,b."]
-Group = Annotated[
-    Annotated[Text, GROUP_COLUMN] | None,
-    "The column whose values name subjects, such as patients, whose rows are never tested on each other. "
-    "By default an identifier that repeats; none turns that off.",
-]
 DrawSeed = Annotated[Seed, "Sets which rows are drawn."]
 
 

@@ -19,11 +19,15 @@ from umbel.lazy.statistics import counts_where
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import write_file
 from umbel.results.evaluation.row_sets import RowSet, extended, least_by
-from umbel.results.evaluation.subjects import find_subjects, first_copy, grouping_note, is_off
+from umbel.results.evaluation.subjects import (
+    MIXES_SUBJECTS,
+    find_subjects,
+    first_copy,
+    grouping_note,
+    is_off,
+)
 from umbel.steps.preparing.sampling.likeness import likeness
 from umbel.steps.preparing.sampling.lottery import Lottery, apportioned, lottery
-
-_MIXES_SUBJECTS = "mixes_subjects"
 
 
 @dataclass
@@ -144,18 +148,13 @@ def split(table: LazyTable, held: HeldOut, notes: list[str]) -> Split:
     if held.keeps_subjects:  # The significance tests take each row as a separate draw.
         checks, differences = [{key: check[key] for key in check if key != "p"} for check in checks], []
     account = f"Held out {tested:,} of {counted(len(table), 'row')} for testing{held.manner}."
-    options = {_MIXES_SUBJECTS: held.mixes_subjects}
+    options = {MIXES_SUBJECTS: held.mixes_subjects}
     train, test = (Stage(step="split", account=account, operations=one, draws=True, options=options) for one in sides)
     findings = {
         "facts": {"The test rows against the whole": checks},
         "notes": [*held.notes, *notes, *(one.replace("sample", "test set", 1) for one in differences)],
     }
     return Split(table.then(train), table.then(test.model_copy(update=findings)))
-
-
-def mixes_subjects(table: LazyTable) -> bool:
-    """Whether it comes from a split that was asked to put a subject's rows on both sides, as one in time is."""
-    return any(stage.step == "split" and (stage.options or {}).get(_MIXES_SUBJECTS) for stage in table.plan.stages)
 
 
 def _latest(table: LazyTable, order: str, share: float) -> str:

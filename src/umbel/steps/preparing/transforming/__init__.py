@@ -9,10 +9,9 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.ports import TABLE, Takes
 from umbel.core.step import step
-from umbel.lazy.opening import lazy
 from umbel.lazy.side_files import side_options
-from umbel.steps.options import Column, Columns, Count, Definitions, Rows, Shared, Text, at_most_one, read
-from umbel.steps.preparing.opening import Prepared, same_columns
+from umbel.steps.options import Column, Columns, Count, Definitions, Prepared, Rows, Shared, Text, at_most_one, read
+from umbel.steps.preparing.opening import lazy, same_columns
 
 _GROUP = "Transforming"
 

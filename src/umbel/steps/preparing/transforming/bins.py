@@ -11,12 +11,12 @@ from umbel.core import wording
 from umbel.core.arrays import Ints
 from umbel.core.errors import listing
 from umbel.lazy import cells, sql
+from umbel.lazy.cells import name_of
 from umbel.lazy.plans.operations import Cell, Compute, Lookup
 from umbel.lazy.plans.plan import Operation
 from umbel.lazy.query import Field
 from umbel.lazy.table import LazyTable, free_name
 from umbel.methods.discretisation.bins import MOST_PARTS_OF_A_ROW, Bins, check_parts
-from umbel.steps.preparing.reshaping.summaries import name_of
 
 BLANK, UNSEEN = "blank", "other"
 _DIGITS, _NAME_LENGTH = 6, 40

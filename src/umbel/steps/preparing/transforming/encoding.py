@@ -7,12 +7,13 @@ from typing import Any
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import sql
+from umbel.lazy.cells import name_of
 from umbel.lazy.plans.operations import Cell, Compute, Lookup
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Field
 from umbel.lazy.statistics import common_values, frequencies
 from umbel.lazy.table import LazyTable, free_name
-from umbel.steps.preparing.reshaping.summaries import MOST_NEW_COLUMNS, name_of, unseen
+from umbel.steps.preparing.reshaping.summaries import MOST_NEW_COLUMNS, unseen
 from umbel.tables.column_types import folded
 
 MOST_CODES = 100_000

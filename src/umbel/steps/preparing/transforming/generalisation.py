@@ -5,13 +5,13 @@ from typing import Any
 
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
 from umbel.lazy import sql
+from umbel.lazy.cells import name_of
 from umbel.lazy.concepts import MOST_CONCEPTS, Concepts
 from umbel.lazy.plans.operations import Cell, Compute, Lookup
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Field
 from umbel.lazy.statistics import frequencies
 from umbel.lazy.table import LazyTable
-from umbel.steps.preparing.reshaping.summaries import name_of
 from umbel.tables.column_types import folded
 
 _PERIODS = ("day", "week", "month", "quarter", "year")

@@ -1,0 +1,81 @@
+"""The options of every step that reads a source. Declaring them imports no numerical library."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
+
+from pydantic import BeforeValidator, Field
+
+from umbel.core.errors import UmbelError
+
+if TYPE_CHECKING:
+    pass
+
+Metric: TypeAlias = Annotated[
+    Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
+    "The distance between rows, in a hierarchy or k-medoids.",
+]
+
+
+def as_texts(given: Any) -> list[str]:
+    several = hasattr(given, "__iter__") and not isinstance(given, str)
+    return [str(one) for one in given] if several else [str(given)]
+
+
+Text: TypeAlias = Annotated[str, BeforeValidator(str)]
+Texts: TypeAlias = Annotated[list[str], BeforeValidator(as_texts)]
+Count: TypeAlias = Annotated[int, Field(ge=1)]
+
+
+class Shared(TypedDict, total=False):
+    """Options of every step that reads a source.
+
+    Parameters
+    ----------
+    table
+        The table to read from a database or a JSON file.
+    query
+        A SQL query whose result to read from a database.
+    sheet
+        The sheet of a workbook, by name or from 1.
+    separator
+        The character between cells, or 'tab', 'space' or 'none'.
+    header
+        The line that names the columns; 0 if there is none.
+    encoding
+        The text encoding, such as utf-8 or cp1252.
+    decimal
+        The decimal mark.
+    dates
+        Whether dates give the day, the month or the year first.
+    missing
+        A further word or number that means a blank. May be repeated.
+    skip_bad_lines
+        Leave out the lines of a text file that cannot be read as rows, and list them. Without it they stop the run.
+    spark
+        Work on Spark, with this master. The source is then a Parquet path or a table's name.
+    threads
+        How many threads to use. The answer is the same with any number.
+    quiet
+        Show no progress and no notes.
+    """
+
+    table: Text
+    query: str
+    sheet: Text
+    separator: str
+    header: Annotated[int, Field(ge=0)]
+    encoding: str
+    decimal: Literal[".", ","]
+    dates: Literal["dmy", "mdy", "ymd"]
+    missing: Texts
+    skip_bad_lines: bool
+    spark: str
+    threads: Count
+    quiet: bool
+
+
+def refuse_reading_options(options: Shared, but: Collection[str] = ()) -> None:
+    """For rows that are already read. An option that does nothing would leave its user believing that it had."""
+    for name in options:
+        if name not in ("threads", "quiet", "skip_bad_lines", *but):  # The last also holds for a side file.
+            raise UmbelError(f"--{name} says how to read a file, and these rows are read. Give it to read.", name)

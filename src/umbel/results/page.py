@@ -1,0 +1,16 @@
+"""What every clustering's page has."""
+
+from umbel.report.colours import COLOURS, colour
+from umbel.report.pages import render
+from umbel.results.summary import ClusteringSummary, RowSample
+
+
+def clustering_page(name: str, summary: ClusteringSummary, rows: RowSample | None, **own: object) -> str:
+
+    listed = rows and vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
+    return render(name, summary=summary, rows=listed, **own)
+
+
+def cluster_card(summary: ClusteringSummary) -> str:
+    """The short view for a notebook. It has no script, so it also shows where the notebook is only read."""
+    return render("results/templates/card.html", summary=summary)

@@ -1,0 +1,136 @@
+"""A clustering in plain numbers and words: what `--json` prints."""
+
+from abc import abstractmethod
+from collections import defaultdict
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from umbel.core.errors import listing
+from umbel.core.wording import percent
+from umbel.report.summary import Summary, summary_data
+from umbel.report.terminal import plain_table, text
+
+_MOST_CLUSTERS = 50
+
+
+@summary_data
+class Trait:
+    column: str
+    effect: float  # from -1 to 1
+    headline: str  # "high flipper_length_mm"
+    detail: str  # "median 216, against 197 overall"
+
+
+@summary_data
+class Cluster:
+    cluster: int
+    size: int
+    share: float  # of the rows, or of their weight
+    rule: str
+    precision: float
+    recall: float
+    stability: float | None
+    traits: list[Trait]
+
+    @property
+    def stable(self) -> bool:
+        """By Hennig's (2007) mark for a valid, stable cluster."""
+        return self.stability is None or self.stability >= 0.75
+
+    @property
+    def gist(self) -> list[str]:
+        """The lines under its rule in a terminal."""
+        return [", ".join(trait.headline for trait in self.traits[:3])] * bool(self.traits)
+
+
+@summary_data
+class ColumnRole:
+    name: str
+    kind: str
+    role: str
+    reason: str
+
+
+@summary_data
+class Profile:
+    """One column in each cluster, and last in all rows together."""
+
+    name: str
+    role: str
+    type: str  # number, date or category
+    quantiles: list[list[float] | None]  # at 5, 25, 50, 75 and 95 percent; dates in days since 1970
+    levels: list[str]
+    shares: list[list[float]]
+
+
+@summary_data
+class OtherK:
+    k: int
+    reason: str
+
+
+@summary_data
+class ClusteringSummary(Summary):
+    k: int
+    rows: int
+    answer: str
+    weak: bool
+    columns: dict[str, str]
+    clusters: list[Cluster]
+    unassigned: int
+    outliers: int
+    other_k: list[OtherK]
+    roles: list[ColumnRole]
+    profiles: list[Profile]
+    seed: int
+
+    @property
+    @abstractmethod
+    def method_name(self) -> str:
+        """Tells it from the others in a comparison."""
+
+    @property
+    def facts(self) -> dict[str, list[str]]:
+        """The lines under the clusters in a terminal, by their headings."""
+        by_role = {role: [one for one in self.roles if one.role == role] for role in ("used", "described", "ignored")}
+        used = [listing(one.name for one in by_role["used"])]
+        return {"Used": used, "Described": _by_reason(by_role["described"]), "Ignored": _by_reason(by_role["ignored"])}
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = [text(self.answer, "bold"), ""]
+        if self.k > 1:
+            about = "rule, and what sets it apart"
+            resampled = any(one.stability is not None for one in self.clusters)
+            table = plain_table("#", "rows", about, "precision", "recall", *["stability"] * resampled, left=(about,))
+            for one in self.clusters[:_MOST_CLUSTERS]:
+                words = Text("\n").join([text(one.rule), *(text(line, "dim") for line in one.gist)])
+                scores = (f"{score:.2f}" for score in (one.precision, one.recall, one.stability) if score is not None)
+                table.add_row(
+                    Text(str(one.cluster), "bold"), f"{one.size:,}\n[dim]{percent(one.share)}", words, *scores
+                )
+            parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if self.k > _MOST_CLUSTERS else ""]
+        facts = Table.grid(padding=(0, 2))
+        facts.add_column(style="bold", no_wrap=True)
+        facts.add_column(overflow="fold")
+        others = [f"{other.k}: {other.reason}" for other in self.other_k]
+        for heading, lines in (self.facts | {"Other k": others}).items():
+            if lines:
+                facts.add_row(heading, Group(*map(text, lines)))
+        return Group(*parts, facts)
+
+
+def _by_reason(roles: list[ColumnRole]) -> list[str]:
+    names = defaultdict(list)
+    for one in roles:
+        names[one.reason].append(one.name)
+    lines = [listing(own, most=10) + (f" ({reason})" if reason else "") for reason, own in names.items()]
+    return lines if len(lines) <= 8 else [*lines[:7], "and more, which the report lists"]
+
+
+@summary_data
+class RowSample:
+    names: list[str]
+    cells: list[list[str]]
+    hidden_columns: int

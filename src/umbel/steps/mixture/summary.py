@@ -1,0 +1,68 @@
+"""What a mixture adds to the summary, and what its page shows."""
+
+from umbel.report.plot_data import Scatter
+from umbel.report.summary import summary_data
+from umbel.results.summary import ClusteringSummary, RowSample
+
+
+@summary_data
+class Component:
+    cluster: int
+    weight: float
+    means: list[float]
+    covariance: list[list[float]]  # a single row of variances when there are many dimensions
+
+
+@summary_data
+class ModelFacts:
+    family: str
+    degrees_of_freedom: float | None
+    noise_weight: float | None
+    log_likelihood: float
+    bic: float
+    icl: float
+    parameters: int
+    iterations: int
+    converged: bool
+    quality: float  # the share of rows bound to exactly one cluster
+    measurements: list[str]  # what the means are of
+    logged: list[str]  # for these a mean is taken on the log scale and turned back, so it lies near the median
+    dates: list[str]  # the measurements that are days since 1970
+    dimensions: list[str]  # what the covariances are of
+    components: list[Component]
+
+
+@summary_data
+class Candidate:
+    family: str
+    components: int
+    behind: float  # the best, in the criterion
+    clusters: int | None = None  # once its components are joined
+
+
+@summary_data
+class Evidence:
+    criterion: str
+    searched_rows: int
+    sampled: bool
+    resamples: int
+    least_gap: float | None  # between two clusters, in their own deviations
+    runners_up: list[Candidate]
+    tried: list[Candidate]
+
+
+@summary_data
+class MixtureSummary(ClusteringSummary):
+    model: ModelFacts
+    evidence: Evidence
+
+    @property
+    def method_name(self) -> str:
+        return "mixture"
+
+
+@summary_data
+class Exhibits:
+    scatters: list[Scatter]
+    plotted_rows: int
+    rows: RowSample | None  # None if the rows stayed where they are

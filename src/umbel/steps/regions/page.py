@@ -1,0 +1,19 @@
+"""The page of a hierarchy, with its map if it has one."""
+
+from umbel.results.page import clustering_page
+from umbel.results.summary import RowSample
+from umbel.steps.regions.summary import Explorer, TreeSummary
+
+
+def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
+    from umbel.steps.regions import plots as tree_plots
+
+    noun = "Region" if summary.tree.neighbours else "Cluster"
+    return clustering_page(
+        "steps/regions/templates/tree.html",
+        summary,
+        rows,
+        explorer=explorer,
+        plots=tree_plots.plots(summary, explorer),
+        noun=noun,
+    )
