@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from umbel.steps.baskets import baskets as baskets
     from umbel.steps.classify import classify as classify
     from umbel.steps.cluster import cluster as cluster
-    from umbel.steps.cluster.method_steps import *  # noqa: F403
     from umbel.steps.compare import compare as compare
     from umbel.steps.explain import explain as explain
     from umbel.steps.forecast import forecast as forecast

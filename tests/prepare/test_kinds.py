@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from umbel.columns.kinds import kind_of
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 
 RANDOM = np.random.default_rng(0)
 CASES = [
@@ -31,4 +32,4 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "cells", "kind"), CASES, ids=[f"{case[0]} {case[2]}" for case in CASES])
 def test_kind(name, cells, kind):
-    assert kind_of(open_table({name: cells}, Request()).columns[0]).kind == kind
+    assert kind_of(open_table({name: cells}, ReadOptions()).columns[0]).kind == kind

@@ -5,7 +5,7 @@ import pytest
 from umbel.core.errors import UmbelError
 from umbel.steps.regions.locations import locate
 from umbel.steps.regions.long_form import wide_table
-from umbel.tables.sources import Request
+from umbel.tables.read_options import ReadOptions
 
 LONG = ["country", "partner", "flow", "value"]
 TRADE = """flow,country,partner,value,lat,lon,source
@@ -33,7 +33,7 @@ def values(table):
 def wide(tmp_path):
     def wide(text=TRADE, long=LONG, categories=(), attributes=()):
         (path := tmp_path / "long.csv").write_text(text)
-        return wide_table(path, Request(), long, categories, attributes)
+        return wide_table(path, ReadOptions(), long, categories, attributes)
 
     return wide
 
@@ -43,7 +43,7 @@ def folder(tmp_path):
     def folder(files, categories=(), attributes=()):
         for name, text in (FILES | files).items():
             (tmp_path / name).write_text(text)
-        return wide_table(tmp_path, Request(), None, categories, attributes)
+        return wide_table(tmp_path, ReadOptions(), None, categories, attributes)
 
     return folder
 
@@ -67,7 +67,7 @@ def test_it_equals_a_pivot(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"e": rng.integers(20, size=200), "a": rng.choice(list("pqrs"), 200), "v": rng.random(200)})
     frame = frame.drop_duplicates(["e", "a"])
-    found = pd.DataFrame(values(wide_table(frame, Request(), ["e", "a", "v"], (), ()))).set_index("e")
+    found = pd.DataFrame(values(wide_table(frame, ReadOptions(), ["e", "a", "v"], (), ()))).set_index("e")
     expected = frame.pivot(index="e", columns="a", values="v")
     pd.testing.assert_frame_equal(found, expected, check_like=True, check_names=False)
 

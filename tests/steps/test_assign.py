@@ -10,7 +10,8 @@ import umbel
 from benchmarks import generated
 from umbel.columns.encoding import encode
 from umbel.results.model_file import KINDS
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 
 STORED = Path(__file__).parent / "stored"
 
@@ -86,7 +87,7 @@ def test_bindings_and_quality_follow_the_chi_square_tail(penguins):
         tails.append(stats.chi2.sf((offsets @ np.linalg.inv(one["covariance"]) * offsets).sum(axis=1), 4))
     wanted = np.where(np.transpose(tails) < 0.001, 0, np.transpose(tails))
     np.testing.assert_allclose(
-        result.model.clusters.bindings(encode(open_table(frame, Request()), result.model.inputs).data),
+        result.model.clusters.bindings(encode(open_table(frame, ReadOptions()), result.model.inputs).data),
         wanted,
         atol=1e-9,
     )

@@ -3,7 +3,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -15,7 +16,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "input"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return open_table(path, Request(**options))
+        return open_table(path, ReadOptions(**options))
 
     return read
 

@@ -21,7 +21,8 @@ import pytest
 from scipy import sparse
 
 from umbel.core.errors import UmbelError
-from umbel.tables.sources import Request, open_table, path_of
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table, path_of
 
 
 def workbook(**sheets):
@@ -188,7 +189,7 @@ def test_arff_names_a_faulty_line(read, row):
 def test_parquet(read, values, penguins, penguin_values, tmp_path):
     (folder := tmp_path / "year=1 [it's]*").mkdir()
     penguins.to_parquet(path := folder / "a.parquet")
-    assert values(open_table(path, Request())) == values(read(gzip.compress(path.read_bytes()))) == penguin_values
+    assert values(open_table(path, ReadOptions())) == values(read(gzip.compress(path.read_bytes()))) == penguin_values
 
 
 TYPED = {
@@ -209,7 +210,7 @@ def test_typed_columns(values, tmp_path, through_parquet):
     source = pa.table({name: array for name, (array, _) in TYPED.items()})
     if through_parquet:
         pl.from_arrow(source).write_parquet(source := tmp_path / "typed.parquet")
-    assert values(open_table(source, Request())) == {name: expected for name, (_, expected) in TYPED.items()}
+    assert values(open_table(source, ReadOptions())) == {name: expected for name, (_, expected) in TYPED.items()}
 
 
 @pytest.fixture(params=["sqlite", "duckdb"])
@@ -228,13 +229,13 @@ def database(request, tmp_path, penguins):
 
 
 def test_database_table_and_query(values, database, penguin_values):
-    assert values(open_table(database, Request(table="The Birds"))) == penguin_values
+    assert values(open_table(database, ReadOptions(table="The Birds"))) == penguin_values
     query = 'SELECT count(*) AS n, max(year) AS n FROM "the birds";'
-    assert values(open_table(database, Request(query=query))) == {"n": [344], "n_2": [2009]}
+    assert values(open_table(database, ReadOptions(query=query))) == {"n": [344], "n_2": [2009]}
     with pytest.raises(UmbelError, match=r"few, the birds.*--table"):
-        open_table(database, Request())
+        open_table(database, ReadOptions())
     with pytest.raises(UmbelError, match="no rows"):
-        open_table(database, Request(query="SELECT * FROM few WHERE a = 2"))
+        open_table(database, ReadOptions(query="SELECT * FROM few WHERE a = 2"))
 
 
 @pytest.mark.parametrize(
@@ -252,7 +253,7 @@ def test_database_table_and_query(values, database, penguin_values):
 def test_a_query_only_reads(database, tmp_path, query):
     before = database.read_bytes()
     with pytest.raises(UmbelError):
-        open_table(database, Request(query=query.format(tmp_path / "other")))
+        open_table(database, ReadOptions(query=query.format(tmp_path / "other")))
     assert database.read_bytes() == before
     assert list(tmp_path.iterdir()) == [database]
 
@@ -261,7 +262,7 @@ def test_sqlite_column_of_mixed_types(values, tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "a.db")) as connection, connection:
         connection.execute("CREATE TABLE t (a, b)")
         connection.executemany("INSERT INTO t VALUES (?, ?)", [(1, b"\xff"), ("2.5", "x"), ("", None)])
-    assert values(open_table(f"sqlite:///{path}", Request())) == {"a": [1, 2.5, None], "b": ["\\xff", "x", None]}
+    assert values(open_table(f"sqlite:///{path}", ReadOptions())) == {"a": [1, 2.5, None], "b": ["\\xff", "x", None]}
 
 
 def test_standard_input_from_a_pipe():
@@ -294,14 +295,14 @@ OBJECTS = {
 
 @pytest.mark.parametrize("form", OBJECTS)
 def test_tables_in_python(values, penguins, penguin_values, form):
-    assert values(open_table(OBJECTS[form](penguins), Request())) == penguin_values
+    assert values(open_table(OBJECTS[form](penguins), ReadOptions())) == penguin_values
 
 
 @pytest.mark.parametrize(
     "form", [list, np.array, np.ma.array, sparse.csr_matrix, lambda x: sparse.csr_matrix(x).todense()]
 )
 def test_arrays(values, form):
-    assert values(open_table(form([[1, 2.5], [3, 0]]), Request())) == {"column_1": [1, 3], "column_2": [2.5, 0]}
+    assert values(open_table(form([[1, 2.5], [3, 0]]), ReadOptions())) == {"column_1": [1, 3], "column_2": [2.5, 0]}
 
 
 def test_what_only_pandas_has(values):
@@ -316,7 +317,7 @@ def test_what_only_pandas_has(values):
         },
         index=["p", "q", "r"],
     )
-    assert values(open_table(frame, Request(missing=["refused", "2"]))) == {
+    assert values(open_table(frame, ReadOptions(missing=["refused", "2"]))) == {
         "index": ["p", "q", "r"],
         "mixed": [1, 2.5, None],
         "bin": ["(0.0, 2.0]", "(2.0, 4.0]", None],
@@ -333,7 +334,7 @@ def test_what_only_pandas_has(values):
 )
 def test_objects_that_are_no_table(source):
     with pytest.raises(UmbelError):
-        open_table(source, Request())
+        open_table(source, ReadOptions())
 
 
 def test_json_numbers_keep_their_spelling(read, values):

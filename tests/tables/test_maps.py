@@ -16,7 +16,8 @@ from shapely import box
 
 from umbel.core.errors import UmbelError
 from umbel.tables.maps import write_geojson
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 from umbel.tables.writers import typed_rows
 
 SHAPES = [box(0, 0, 1, 1), box(1, 0, 2, 1), None]
@@ -52,9 +53,9 @@ def zipped(path, *stems):
 @pytest.mark.parametrize(("crs", "geographic"), [("EPSG:4326", True), ("EPSG:4269", True), ("EPSG:3857", False)])
 @pytest.mark.parametrize("suffix", ["geojson", "gpkg", "shp"])
 def test_each_format_there_and_back(tmp_path, values, suffix, crs, geographic):
-    table = open_table(save(tmp_path / f"map.{suffix}", crs), Request())
+    table = open_table(save(tmp_path / f"map.{suffix}", crs), ReadOptions())
     write_geojson(table, typed_rows(table, {"cluster": pa.array([1, 2, None])}), tmp_path / "out")
-    again = open_table(tmp_path / "out", Request())
+    again = open_table(tmp_path / "out", ReadOptions())
     assert values(table) == COLUMNS
     assert values(again) == COLUMNS | {"cluster": [1, 2, None]}
     for geometry in (table.geometry, again.geometry):
@@ -64,15 +65,15 @@ def test_each_format_there_and_back(tmp_path, values, suffix, crs, geographic):
 
 
 def test_a_crs_with_no_code_is_kept(tmp_path):
-    table = open_table(save(tmp_path / "map.shp", "+proj=laea +lat_0=12 +lon_0=34 +datum=WGS84"), Request())
+    table = open_table(save(tmp_path / "map.shp", "+proj=laea +lat_0=12 +lon_0=34 +datum=WGS84"), ReadOptions())
     write_geojson(table, typed_rows(table, {}), tmp_path / "out")
-    assert table.geometry.geographic is open_table(tmp_path / "out", Request()).geometry.geographic is False
+    assert table.geometry.geographic is open_table(tmp_path / "out", ReadOptions()).geometry.geographic is False
 
 
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")
 @pytest.mark.parametrize("suffix", ["gpkg", "shp"])
 def test_a_map_may_have_no_crs(tmp_path, suffix):
-    geometry = open_table(save(tmp_path / f"map.{suffix}", None), Request()).geometry
+    geometry = open_table(save(tmp_path / f"map.{suffix}", None), ReadOptions()).geometry
     assert (geometry.crs, geometry.geographic) == (None, None)
 
 
@@ -81,7 +82,7 @@ def test_packed_maps_and_odd_names(tmp_path, read, values):
     assert values(read(gzip.compress(save(tmp_path / "map.gpkg").read_bytes()))) == COLUMNS
     for part in list(tmp_path.glob("one.*")):
         part.rename(tmp_path / f"a!b.zip;c{part.suffix.upper()}")
-    assert values(open_table(tmp_path / "a!b.zip;c.SHP", Request())) == COLUMNS
+    assert values(open_table(tmp_path / "a!b.zip;c.SHP", ReadOptions())) == COLUMNS
 
 
 def test_table_chooses_the_layer(tmp_path):
@@ -89,26 +90,26 @@ def test_table_chooses_the_layer(tmp_path):
         save(tmp_path / "map.gpkg", layer=layer)
     for path in (tmp_path / "map.gpkg", zipped(tmp_path / "all.zip", "north", "south")):
         with pytest.raises(UmbelError, match=r"(?i)several layers: .*north.*--table"):
-            open_table(path, Request())
+            open_table(path, ReadOptions())
         with pytest.raises(UmbelError, match=r"(?i)Did you mean 'south'"):
-            open_table(path, Request(table="suoth"))
-        assert len(open_table(path, Request(table="South"))) == 3
-    assert open_table(tmp_path / "map.gpkg", Request(query="SELECT name FROM north")).geometry is None
+            open_table(path, ReadOptions(table="suoth"))
+        assert len(open_table(path, ReadOptions(table="South"))) == 3
+    assert open_table(tmp_path / "map.gpkg", ReadOptions(query="SELECT name FROM north")).geometry is None
 
 
 def test_edits_in_a_geopackages_journal_are_read(tmp_path, values):
     with closing(sqlite3.connect(save(tmp_path / "map.gpkg", SPATIAL_INDEX="NO"))) as editor:
         editor.executescript("PRAGMA journal_mode=WAL; UPDATE map SET size = 7;")
-        assert values(open_table(tmp_path / "map.gpkg", Request()))["size"] == [7, 7, 7]
+        assert values(open_table(tmp_path / "map.gpkg", ReadOptions()))["size"] == [7, 7, 7]
 
 
 def test_a_shapefile_in_a_code_page(tmp_path, values):
     path = save(tmp_path / "map.shp", encoding="cp1252")
-    assert values(open_table(path, Request())) == COLUMNS
+    assert values(open_table(path, ReadOptions())) == COLUMNS
     path.with_suffix(".cpg").unlink()
-    assert values(open_table(path, Request(encoding="cp1252"))) == COLUMNS
+    assert values(open_table(path, ReadOptions(encoding="cp1252"))) == COLUMNS
     try:
-        assert values(open_table(path, Request())) == COLUMNS
+        assert values(open_table(path, ReadOptions())) == COLUMNS
     except UmbelError as error:
         assert "--encoding" in str(error)
 
@@ -127,7 +128,7 @@ def test_a_damaged_shapefile(tmp_path, suffix, kept, message):
     part = save(tmp_path / "map.shp").with_suffix(suffix)
     part.write_bytes(part.read_bytes()[:kept]) if kept else part.unlink()
     with pytest.raises(UmbelError, match=message):
-        open_table(tmp_path / "map.shp", Request())
+        open_table(tmp_path / "map.shp", ReadOptions())
 
 
 def test_a_damaged_geopackage(tmp_path, read):
@@ -195,7 +196,7 @@ def test_the_missing_extra_is_named(read, monkeypatch):
 
 def test_written_geojson_is_strict_json_and_keeps_the_users_columns(tmp_path, read):
     rows = pd.DataFrame({"cluster": ["a", "b"], "day": pd.to_datetime(["2024-03-15", None]), "x": [np.inf, np.nan]})
-    plain, shapes = open_table(rows, Request()), read(collection(SQUARE, None)).geometry
+    plain, shapes = open_table(rows, ReadOptions()), read(collection(SQUARE, None)).geometry
     with pytest.raises(UmbelError, match="no shapes"):
         write_geojson(plain, typed_rows(plain, {}), tmp_path / "out")
     write_geojson(
@@ -210,13 +211,13 @@ def test_written_geojson_is_strict_json_and_keeps_the_users_columns(tmp_path, re
 
 def test_a_geodataframe(values):
     geopandas = pytest.importorskip("geopandas")
-    table = open_table(geopandas.GeoDataFrame(COLUMNS, geometry=SHAPES, crs=3857), Request())
+    table = open_table(geopandas.GeoDataFrame(COLUMNS, geometry=SHAPES, crs=3857), ReadOptions())
     assert values(table) == COLUMNS
     assert (list(table.geometry.shapes), table.geometry.crs, table.geometry.geographic) == (SHAPES, "EPSG:3857", False)
 
 
 def test_a_named_primary_key_is_a_column(tmp_path, values):
-    assert values(open_table(save(tmp_path / "map.gpkg", FID="geoid"), Request())) == {"geoid": [1, 2, 3]} | COLUMNS
+    assert values(open_table(save(tmp_path / "map.gpkg", FID="geoid"), ReadOptions())) == {"geoid": [1, 2, 3]} | COLUMNS
 
 
 def test_repeated_ids_keep_their_rows_and_order(read, values):

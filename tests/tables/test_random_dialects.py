@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 from umbel.tables.writers import write_rows
 
 WORDS = ["red", "dark blue", "Zoë", "a, b", "x;y", "p|q", 'say "hi"', "two\nlines", "it's", "=1+1", "tab\there", "東京"]
@@ -88,4 +89,4 @@ def test_random_table_reads_back_equal_and_survives_writing(read, values, tmp_pa
     assert len(table) + breaks + has_header + extra_lines == table.reading.lines
 
     write_rows(table, {}, file_format := chance.choice(["csv", "csv", "parquet", "xlsx"]), path := tmp_path / "rows")
-    assert values(open_table(path, Request())) == values(table), file_format
+    assert values(open_table(path, ReadOptions())) == values(table), file_format

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.real import DATA
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real data sets are not here")
 
@@ -48,7 +49,7 @@ FILES = {
 def test_shape_and_numbers(pattern):
     shape, options = FILES[pattern]
     [path] = DATA.glob(pattern)
-    table = open_table(path, Request())
+    table = open_table(path, ReadOptions())
     assert (len(table), len(table.columns)) == shape
     frame = pd.read_csv(path, na_values="?", low_memory=False, **options)
     for column, (_, expected) in zip(table.columns, frame.items(), strict=False):

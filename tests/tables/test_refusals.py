@@ -13,7 +13,8 @@ import pytest
 
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 
 LONG = "x" * (limits.CELL_LENGTH + 1)
 FAULTS = {
@@ -65,7 +66,7 @@ def test_refusal_names_the_cause(read, fault):
 @pytest.mark.parametrize(("name", "message"), [("absent.csv", "no such file"), ("", "directory"), ("a\0", "no such")])
 def test_path_that_is_no_file(tmp_path, name, message):
     with pytest.raises(UmbelError, match=message):
-        open_table(tmp_path / name, Request())
+        open_table(tmp_path / name, ReadOptions())
 
 
 def test_a_wide_table_within_the_limit_is_read(read):

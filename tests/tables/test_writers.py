@@ -13,7 +13,8 @@ import pytest
 from umbel.core.errors import UmbelError
 from umbel.core.threads import using_threads
 from umbel.tables.databases import sqlite_uri
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 from umbel.tables.writers import check_fits, renamed, typed_rows, write_rows
 
 FORMULAS = ["=1+1", "+A1", "-A1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", " =1", "\n=1", "'=1", "''=1", "{=1}", "a;=1"]
@@ -24,7 +25,7 @@ PEOPLE = "zip;born;height;age;cluster\n02134;15.03.2024;1,5;30;a\n10001;NA;1.234
 @pytest.fixture
 def write(tmp_path):
     def write(source, file_format):
-        table = open_table(source, Request())
+        table = open_table(source, ReadOptions())
         write_rows(table, {"cluster": pa.array(range(len(table)))}, file_format, path := tmp_path / f"o.{file_format}")
         return path
 
@@ -48,7 +49,7 @@ def test_csv_escapes_formulas_and_reads_back_unchanged(write):
     assert not any(row[0].lstrip().startswith(tuple("=+-@")) or row[0][0] in "\t\r" for row in rows)
     assert {row[1] for row in rows[1:]} == {"-1.5"}
     assert '"b;=1"' in path.read_text(encoding="utf-8")
-    back = open_table(path, Request())
+    back = open_table(path, ReadOptions())
     assert list(back.by_name) == ["=name", "b;=1", "cluster"]
     assert back.columns[0].cells.to_pylist() == AWKWARD
 
@@ -79,7 +80,7 @@ def test_csv_of_many_batches_is_whole_and_in_order(tmp_path, threads):
     frame = pd.DataFrame({"x": chance.normal(size=150_000), "word": chance.choice(["a", "b,c", None], 150_000)})
     added = {"cluster": np.arange(len(frame)), "probability": chance.random(len(frame))}
     with using_threads(threads):
-        write_rows(open_table(frame, Request()), added, "csv", path := tmp_path / "rows.csv")
+        write_rows(open_table(frame, ReadOptions()), added, "csv", path := tmp_path / "rows.csv")
     pd.testing.assert_frame_equal(pd.read_csv(path), frame.assign(**added), rtol=1e-12)
 
 
@@ -98,7 +99,7 @@ def test_parquet_is_typed(read, write):
 
 def test_typed_source_keeps_its_own_types():
     source = pa.table({"key": ["123", "NA"], "money": [Decimal("1.10"), None], "list": [[1], []], "flag": [True, None]})
-    assert typed_rows(open_table(source, Request()), {}).to_pydict() == source.to_pydict()
+    assert typed_rows(open_table(source, ReadOptions()), {}).to_pydict() == source.to_pydict()
 
 
 def test_xlsx_is_typed(read, write):
@@ -112,7 +113,7 @@ def test_xlsx_is_typed(read, write):
 def test_text_stays_text_in_xlsx(write):
     path = write({"=name": AWKWARD}, "xlsx")
     assert {(cell.data_type, cell.hyperlink) for cell in openpyxl.load_workbook(path).active["A"]} == {("s", None)}
-    assert open_table(path, Request()).column("=name").cells.to_pylist() == AWKWARD
+    assert open_table(path, ReadOptions()).column("=name").cells.to_pylist() == AWKWARD
 
 
 def test_xlsx_writes_as_text_what_a_sheet_would_change(write):
@@ -122,7 +123,7 @@ def test_xlsx_writes_as_text_what_a_sheet_would_change(write):
 
 
 def test_what_a_sheet_cannot_hold_is_refused(write):
-    tall = open_table(np.zeros(1_048_576), Request())
+    tall = open_table(np.zeros(1_048_576), ReadOptions())
     check_fits(tall, "csv")
     with pytest.raises(UmbelError, match="Use csv or parquet"):
         check_fits(tall, "xlsx")

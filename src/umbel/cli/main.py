@@ -15,9 +15,11 @@ from umbel.cli import canvas, database, workflows
 from umbel.cli.commands import command_for
 from umbel.cli.console import say, set_up_streams
 from umbel.core.errors import UmbelError
+from umbel.core.formats import FORMATS
 from umbel.core.moving import STOP_SIGNALS
 from umbel.core.registry import registry
 from umbel.core.wording import printable
+from umbel.steps.cluster.methods import METHODS
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -54,6 +56,8 @@ def steps() -> None:
             print(printable(f"  {name:13} {step.summary}"))
     for name, problem in registry().broken.items():
         say(f"Cannot use {name}: {problem}")
+    for problem in (*METHODS.broken(), *FORMATS.broken()):
+        say(problem)
 
 
 def run(words: Sequence[str]) -> int:

@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
+from umbel.core.formats import row_format_names
+
 REPORT_NAME, PROFILE_NAME, MODEL_NAME, ROWS_NAME = "report.html", "profile.html", "model.json", "rows.csv"
 MANIFEST_NAME = ".umbel.json"
 PROFILE_STEP = "profile"
@@ -122,7 +124,7 @@ def _beside_report(folder: Path, step: str) -> list[str]:
     """Of a table in several formats, the run wrote the one that is nearest to the report in time."""
     names, written = [REPORT_NAME], (folder / REPORT_NAME).stat().st_mtime
     for name in (*_USUAL_FILES.get(step, ()), *_OCCASIONAL_FILES.get(step, ())):
-        forms = [name] if "." in name else [f"{name}.{ending}" for ending in ("csv", "parquet", "xlsx")]
+        forms = [name] if "." in name else [f"{name}.{ending}" for ending in row_format_names()]
         gaps = {form: abs((folder / form).stat().st_mtime - written) for form in forms if (folder / form).is_file()}
         if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < _SECONDS_OF_ONE_RUN:
             names.append(nearest)

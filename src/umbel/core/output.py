@@ -13,6 +13,7 @@ from pathlib import Path
 from umbel.core import progress
 from umbel.core.confinement import current_confinement
 from umbel.core.errors import UmbelError
+from umbel.core.formats import row_format_names
 from umbel.core.manifest import MANIFEST_NAME, checksum, manifest_text, step_that_writes, usual_names
 from umbel.core.manifest import MODEL_NAME as MODEL_NAME
 from umbel.core.manifest import PROFILE_NAME as PROFILE_NAME
@@ -191,7 +192,7 @@ def _check_place(folder: Path, names: Collection[str], inputs: Collection[Path])
             for target in [folder / name for name in names] or [folder]:
                 confinement.check(target)
         real, nearest = real_path(folder), _nearest(folder)
-        if folder.suffix.lower() in (".csv", ".parquet", ".xlsx") and not real.exists() and names:
+        if folder.suffix.lower() in (f".{name}" for name in row_format_names()) and not real.exists() and names:
             raise UmbelError(f"{folder} looks like a file, and this writes several to a folder. Choose another --out.")
         if not nearest.is_dir():
             raise UmbelError(f"Cannot write to {folder}: {nearest} is a file, not a folder. Choose another --out.")

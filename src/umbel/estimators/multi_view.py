@@ -16,7 +16,8 @@ from umbel.methods.examples import Examples
 from umbel.methods.multiview.embedding import scales_of
 from umbel.methods.multiview.relief import VARIANTS, view_weights
 from umbel.methods.multiview.selection import View, labels_alone
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 
 
 class MultiViewReliefF(BaseEstimator):  # type: ignore[misc]
@@ -93,7 +94,7 @@ def _data_of(view: Any) -> tuple[Data, list[int]]:
     if not hasattr(view, "columns"):
         values = check_array(view, dtype=np.float64, ensure_all_finite="allow-nan")
         return Data.of_values(values), list(range(values.shape[1]))
-    table = open_table(view.reset_index(drop=True) if hasattr(view, "iloc") else view, Request())
+    table = open_table(view.reset_index(drop=True) if hasattr(view, "iloc") else view, ReadOptions())
     inputs = [
         Input(one.name, "number")
         if one.is_number

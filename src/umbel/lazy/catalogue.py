@@ -10,7 +10,8 @@ from umbel.core.errors import UmbelError
 from umbel.lazy.servers.addresses import postgresql_at
 from umbel.tables import databases, engine
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.sources import database_format, path_of
+from umbel.tables.databases import database_format
+from umbel.tables.sources import path_of
 
 
 def tables_in(source: str) -> list[str]:

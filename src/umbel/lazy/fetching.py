@@ -20,7 +20,8 @@ from umbel.lazy.sql import ROW
 from umbel.lazy.stand_ins import stand_ins
 from umbel.tables import limits
 from umbel.tables.arrow_types import standard_values
-from umbel.tables.sources import Request, open_table
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table
 from umbel.tables.table import Column, Table
 from umbel.tables.text_arrays import in_one_piece
 
@@ -42,7 +43,7 @@ def rows_of(table: "LazyTable", limit: int | None = None) -> Any:
 def table_of(table: "LazyTable", in_own_units: bool) -> Table:
     plan, source = table.plan, table.sources[table.plan.source.name]
     if not plan.stages and (isinstance(source, Table) or (isinstance(source, OnDisk) and not source.text)):
-        held = source if isinstance(source, Table) else open_table(source.path, Request(**plan.source.reading))
+        held = source if isinstance(source, Table) else open_table(source.path, ReadOptions(**plan.source.reading))
         return replace(held, preparation=plan)
     progress.stage("Preparing the rows")
     check_fits(table)

@@ -10,13 +10,15 @@ from umbel.lazy.large_text import FIND_HEADER, text_copy
 from umbel.lazy.peek import head_of
 from umbel.tables import databases, engine, limits
 from umbel.tables.bad_lines import check_lines
+from umbel.tables.databases import database_format
 from umbel.tables.frames import names_of_arrow
-from umbel.tables.sources import Request, check_options_apply, database_format, naming_source
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import check_options_apply, naming_source
 
 CELLS_IN_MEMORY, TEXT_BYTES_IN_MEMORY = 10_000_000, 1024**3
 
 
-def on_disk(path: Path | None, request: Request) -> OnDisk | None:
+def on_disk(path: Path | None, request: ReadOptions) -> OnDisk | None:
     """None for anything else, also a file with a fault: the ordinary reader has the words for that."""
     if not path or request.query is not None:
         return None
@@ -32,7 +34,7 @@ def on_disk(path: Path | None, request: Request) -> OnDisk | None:
     return _large_text(path, request) if size > TEXT_BYTES_IN_MEMORY else None
 
 
-def _large_table(path: Path, found: str, request: Request) -> OnDisk | None:
+def _large_table(path: Path, found: str, request: ReadOptions) -> OnDisk | None:
     try:
         check_options_apply(found, request)
         with engine.connect(path if found == "DuckDB" else None) as connection:
@@ -55,7 +57,7 @@ def _large_table(path: Path, found: str, request: Request) -> OnDisk | None:
     return OnDisk(path=path.absolute(), table=table, names=tuple(names))
 
 
-def _large_text(path: Path, request: Request) -> OnDisk | None:
+def _large_text(path: Path, request: ReadOptions) -> OnDisk | None:
     """Its first lines say whether it can be read in pieces."""
     head = head_of(path, request)
     if head is None or head.reading.format != "text":

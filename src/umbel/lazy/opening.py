@@ -24,7 +24,8 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     from umbel.lazy.servers.addresses import is_remote, open_remote
     from umbel.lazy.table import LazyTable
     from umbel.tables.column_types import kept_as_text
-    from umbel.tables.sources import open_table, path_of, request_of
+    from umbel.tables.read_options import read_options_of
+    from umbel.tables.sources import open_table, path_of
 
     options, source = options or {}, source.as_lazy_table() if issubclass(type(source), HasLazyTable) else source
     if isinstance(source, LazyTable):
@@ -33,7 +34,7 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     if has_table(source):
         refuse_reading_options(options)
     progress.stage("Reading")
-    request = request_of(options)
+    request = read_options_of(options)
     if is_remote(source, request.spark):
         remote = open_remote(source, request)
         told = {"table": request.table, "query": request.query, "missing": list(request.missing)}
@@ -82,12 +83,13 @@ def made_by(result: Any, step: str, inputs: Iterable[Any]) -> "LazyTable":
 
 def read(source: Any, options: Shared) -> "Table":
     from umbel.lazy.servers.addresses import is_remote
-    from umbel.tables.sources import open_table, request_of
+    from umbel.tables.read_options import read_options_of
+    from umbel.tables.sources import open_table
 
     if has_table(source) or is_remote(source, options.get("spark")):
         table = lazy(source, options).as_table()
     else:
         progress.stage("Reading")
-        table = open_table(source, request_of(options))
+        table = open_table(source, read_options_of(options))
     add_inputs(table.paths)
     return table

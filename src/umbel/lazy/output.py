@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umbel.core.formats import Destination
 from umbel.lazy import sql
 from umbel.lazy.origins import AS_DECLARED, Origin
 from umbel.lazy.query import Field, Query
 from umbel.tables.arrow_types import PER_SECOND, as_text, dates_if_whole_days, is_binary, is_date, restored
-from umbel.tables.cell_forms import ColumnForms, Destination, is_recognised, loses_in_typing, with_pandas_types
+from umbel.tables.cell_forms import ColumnForms, is_recognised, loses_in_typing, with_pandas_types
 from umbel.tables.table import Declared
 from umbel.tables.text_arrays import in_one_piece, is_text
 

@@ -14,9 +14,11 @@ from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.scratch import scratch_folder
 from umbel.lazy.servers.addresses import is_remote, open_remote
 from umbel.tables import databases, engine, map_files
+from umbel.tables.databases import database_format
 from umbel.tables.frames import names_of_arrow
 from umbel.tables.header import HEAD_RECORDS
-from umbel.tables.sources import Request, database_format, open_table, path_of
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import has_plug_in_format, open_table, path_of
 from umbel.tables.table import Table
 
 _SMALL_BYTES = 256 * 1024
@@ -25,7 +27,7 @@ _HEAD_LINES = 5 * HEAD_RECORDS
 _DATABASE_ERRORS = (duckdb.Error, sqlite3.Error, OSError, RuntimeError, UnicodeError)
 
 
-def outline_of(source: str | Path, request: Request) -> Outline:
+def outline_of(source: str | Path, request: ReadOptions) -> Outline:
     """`UNKNOWN` when only a full reading can tell. Raises only where a full reading would."""
     if is_remote(source, request.spark):
         return UNKNOWN if request.spark else Outline(tuple(open_remote(source, request).fields))
@@ -59,7 +61,7 @@ def _of_parquet(path: Path) -> Outline:
         return _named(connection.sql(f"FROM {databases.scan_of(path)}").columns)
 
 
-def _of_duckdb(path: Path, request: Request) -> Outline:
+def _of_duckdb(path: Path, request: ReadOptions) -> Outline:
     with engine.connect(path) as connection:
         if request.query is not None:
             kinds = [statement.type for statement in connection.extract_statements(request.query)]
@@ -70,7 +72,7 @@ def _of_duckdb(path: Path, request: Request) -> Outline:
         return _named(connection.sql(f"FROM {'.'.join(map(engine.identifier, chosen))}").columns)
 
 
-def _of_sqlite(path: Path, request: Request) -> Outline:
+def _of_sqlite(path: Path, request: ReadOptions) -> Outline:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
         if request.query is not None:
             # As a subquery it can only be a SELECT. A repeated name comes back numbered in SQLite's own way.
@@ -95,8 +97,10 @@ def _named(names: list[str]) -> Outline:
     return Outline(tuple(names_of_arrow(names)))
 
 
-def head_of(path: Path, request: Request) -> Table | None:
+def head_of(path: Path, request: ReadOptions) -> Table | None:
     """The first lines of a text file as a table, if they make one."""
+    if has_plug_in_format(path):
+        return None
     if (head := _first_bytes(path)) is None:
         return None
     lines = head.splitlines(keepends=True)[:-1][: _HEAD_LINES + (request.header or 0)]
@@ -116,7 +120,7 @@ def _first_bytes(path: Path) -> bytes | None:
         return None
 
 
-def _of_head(path: Path, request: Request) -> Outline:
+def _of_head(path: Path, request: ReadOptions) -> Outline:
     if (head := _first_bytes(path)) is not None and len(head) <= _SMALL_BYTES:
         return Outline(tuple(open_table(path, request).by_name))
     if (table := head_of(path, request)) is None:

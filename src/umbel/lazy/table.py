@@ -22,7 +22,8 @@ from umbel.report import rows as shown
 from umbel.tables.arrow_types import python_cells
 from umbel.tables.cell_styles import seconds_beside
 from umbel.tables.column_types import folded
-from umbel.tables.sources import Request, spelling_of
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import spelling_of
 from umbel.tables.table import Table
 
 Held: TypeAlias = Table | OnDisk | Remote
@@ -304,4 +305,4 @@ def free_name(name: str, taken: Iterable[str]) -> str:
 def _query_of(held: Held, reading: Mapping[str, Any]) -> Query:
     if isinstance(held, Remote):
         return query_of_remote(held)
-    return query_of_table(held) if isinstance(held, Table) else query_of_file(held, spelling_of(Request(**reading)))
+    return query_of_table(held) if isinstance(held, Table) else query_of_file(held, spelling_of(ReadOptions(**reading)))

@@ -6,20 +6,18 @@ from typing import TYPE_CHECKING
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
+from umbel.core.formats import FORMATS, Destination, format_for
 from umbel.core.output import check_database, check_targets, is_one_of, write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.output import Output
 from umbel.lazy.servers.addresses import postgresql_at
 from umbel.tables import writers
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.cell_forms import Destination
-from umbel.tables.database_writers import ENDINGS, system_of, write_into
+from umbel.tables.database_writers import system_of, write_into
 from umbel.tables.sources import path_of
 
 if TYPE_CHECKING:
     from umbel.lazy.table import LazyTable
-
-_FORMATS = {".csv": "csv", ".txt": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
 
 
 def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) -> str:
@@ -29,12 +27,10 @@ def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) ->
             raise UmbelError("A table on a server needs a name. The step write takes it as --into.", "into")
         return "PostgreSQL"
     path = path_of(place) or Path(place)
-    found = (_FORMATS | ENDINGS).get(path.suffix.lower())
-    if not found:
-        raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(_FORMATS | ENDINGS)}.", "out")
-    if found in ENDINGS.values() and not into:
+    found = format_for(path, "rows", "shapes", "tables")
+    if FORMATS[found].holds == "tables" and not into:
         raise UmbelError(f"A table in {path.name} needs a name. The step write takes it as --into.", "into")
-    if found not in ENDINGS.values() and into:
+    if FORMATS[found].holds != "tables" and into:
         raise UmbelError("--into applies only to a database.", "into")
     return found
 
@@ -74,14 +70,14 @@ def _output(table: "LazyTable", destination: Destination) -> Output:
 
 
 def write_file(table: "LazyTable", file_format: str, path: Path) -> None:
-    if file_format == "geojson":
+    if FORMATS[file_format].holds == "shapes":
         from umbel.tables.maps import write_geojson
 
         write_geojson(table.as_table(in_own_units=False), table.to_arrow(), path)
         return
-    if file_format == "xlsx":
+    if FORMATS[file_format].check_size:
         writers.check_size(len(table), len(table.columns), file_format)
-    output = _output(table, writers.DESTINATIONS[file_format])
+    output = _output(table, FORMATS[file_format].destination)
     writers.write_batches(output.batches(), output.forms, file_format, path)
 
 

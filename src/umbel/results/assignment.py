@@ -15,6 +15,7 @@ from rich.console import Group, RenderableType
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.formats import DEFAULT_FORMAT, FORMATS, Destination, format_for
 from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.notes import reading_notes
@@ -24,16 +25,12 @@ from umbel.report.terminal import plain_table, text
 from umbel.results.evaluation.subjects import dropped_subjects
 from umbel.results.model import Labels, Model
 from umbel.tables import writers
-from umbel.tables.cell_forms import ColumnForms, Destination
+from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.table import Table, table_of
 
-_FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".parquet": "parquet", ".xlsx": "xlsx", ".geojson": "geojson"}
 
-
-def format_for(path: Path) -> str:
-    if path.suffix.lower() not in _FORMATS or not path.name:
-        raise UmbelError(f"Cannot write {path}: name a file that ends in .csv, .parquet, .xlsx or .geojson.")
-    return _FORMATS[path.suffix.lower()]
+def row_format_for(path: Path) -> str:
+    return DEFAULT_FORMAT if path.name and not path.suffix else format_for(path, "rows", "shapes")
 
 
 def result_columns(found: Labels, classes: Sequence[str] = ()) -> dict[str, Any]:
@@ -158,7 +155,7 @@ class Assignment:
         return None
 
     def write_rows(self, path: Path, file_format: str) -> None:
-        if file_format != "geojson":
+        if FORMATS[file_format].holds != "shapes":
             writers.write_rows(self.table, self._added(), file_format, path)
         elif self.table.geometry is None:
             raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
@@ -170,7 +167,7 @@ class Assignment:
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet, .xlsx or .geojson."""
         path = Path(file).expanduser()
-        file_format = format_for(path)
+        file_format = row_format_for(path)
         progress.stage("Writing the rows")
         inputs = [place for place in (self.table.path, *self.table.other_paths, self.model.path) if place]
         write_together(

@@ -1,6 +1,6 @@
 """A table as the matrix between whose rows a method measures distances, and its part of model.json."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,8 +16,18 @@ from umbel.core.shared_options import Metric
 from umbel.methods.data import Data
 from umbel.methods.prototypes import Prototypes
 from umbel.results.model import Positive, StoredColumns
-from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Column, Table
+
+
+@dataclass(frozen=True)
+class DistanceOptions:
+    metric: str = "euclidean"
+    scale: str = "z"
+    blanks: str = "mean"
+    column_weights: dict[str, float] = field(default_factory=dict)
+    columns_named: bool = False
+    floor_columns: tuple[str, ...] = ()  # are no part of the distance, unless they are named
+    is_metric_implied: bool = False  # by the method, so it says nothing of which columns the user wants
 
 
 @dataclass(frozen=True)
@@ -30,9 +40,9 @@ class Measured:
     noted: dict[str, Ints]
 
 
-def measured(table: Table, parts: dict[str, Part], settings: TreeSettings, rows: Ints | None = None) -> Measured:
+def measured(table: Table, parts: dict[str, Part], options: DistanceOptions, rows: Ints | None = None) -> Measured:
     """By default the rows are those with anything known."""
-    parts = _decided(parts, np.arange(len(table)) if rows is None else rows, settings)
+    parts = _decided(parts, np.arange(len(table)) if rows is None else rows, options)
     inputs = used_inputs(parts)
     data, noted = encode(table, inputs)
     blank = np.hstack([np.isnan(data.values), data.codes < 0])
@@ -41,25 +51,23 @@ def measured(table: Table, parts: dict[str, Part], settings: TreeSettings, rows:
     if len(rows) < 2:
         raise UmbelError(f"Cannot cluster {counted(len(rows), 'row')}.")
     data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
-    attributes = fit_attributes(data, inputs, settings.metric, settings.scale, settings.blanks, settings.column_weights)
+    attributes = fit_attributes(data, inputs, options.metric, options.scale, options.blanks, options.column_weights)
     return Measured(parts, attributes, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
 
 
-def _decided(parts: dict[str, Part], rows: Ints, settings: TreeSettings) -> dict[str, Part]:
+def _decided(parts: dict[str, Part], rows: Ints, options: DistanceOptions) -> dict[str, Part]:
     """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
     decided = dict(parts)
     used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
     has_amounts = any(one.type != "category" for one in used.values())
-    takes_categories = settings.columns_named or (
-        settings.metric in METRICS_OF_CODES and settings.linkage != "ocluster"
-    )
+    takes_categories = options.columns_named or (options.metric in METRICS_OF_CODES and not options.is_metric_implied)
     for name, one in used.items():
         blanks = _blank(parts[name].column, one)[rows]
         if one.type == "category" and has_amounts and not takes_categories:
             reason = "a category; name it in --columns to use it"
-        elif name in settings.floors and not settings.columns_named and len(used) > len(settings.floors):
+        elif name in options.floor_columns and not options.columns_named and len(used) > len(options.floor_columns):
             reason = "the floor's column"
-        elif blanks.all() or (settings.blanks == "drop" and blanks.any()):
+        elif blanks.all() or (options.blanks == "drop" and blanks.any()):
             reason = "dropped for its blanks"
         else:
             continue
@@ -67,7 +75,7 @@ def _decided(parts: dict[str, Part], rows: Ints, settings: TreeSettings) -> dict
     left = [name for name in used if decided[name].role == Role.USED]
     if not left:
         raise UmbelError(f"No column is left to use: {listing(used)} had blanks. Fill them with --blanks mean.")
-    if unused := [name for name in settings.column_weights if name not in left]:
+    if unused := [name for name in options.column_weights if name not in left]:
         raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {decided[unused[0]].reason}.")
     return decided
 

@@ -5,23 +5,22 @@ from functools import partial
 from pathlib import Path
 
 from umbel.core.errors import pick_name
+from umbel.core.formats import row_format_names
 from umbel.core.output import MODEL_NAME, REPORT_NAME, Writers, check_targets, text_writer
 from umbel.results.labelled import Labelled
 from umbel.results.model_file import model_text
 from umbel.tables.table import Table
 from umbel.tables.writers import check_fits
 
-_FORMATS = ("csv", "parquet", "xlsx")
-
 
 def check_folder(folder: Path, table: Table, file_format: str | None, others: Sequence[Path] = ()) -> None:
-    check_fits(table, file_format or "csv")
     names = [f"clusters.{ending}" for ending in row_formats(table, file_format)]
+    check_fits(table, pick_name(file_format or "csv", row_format_names(), "format"))
     check_targets(folder, (REPORT_NAME, *names, MODEL_NAME), [*table.paths, *others])
 
 
 def clustering_writers(folder: Path, rows: Labelled, formats: Sequence[str], texts: Mapping[str, str]) -> Writers:
-    endings = [pick_name(ending, (*_FORMATS, "geojson"), "format") for ending in formats]
+    endings = [pick_name(ending, (*row_format_names(), "geojson"), "format") for ending in formats]
     return {
         **{f"clusters.{ending}": partial(rows.write_rows, file_format=ending) for ending in endings},
         MODEL_NAME: text_writer(partial(model_text, rows.model, folder)),
@@ -33,4 +32,4 @@ def row_formats(table: Table, given: str | None) -> list[str]:
     """A server's rows are written only on request."""
     if given is None and table.reading.format == "PostgreSQL":
         return []
-    return [pick_name(given or "csv", _FORMATS, "format"), *["geojson"] * (table.geometry is not None)]
+    return [pick_name(given or "csv", row_format_names(), "format"), *["geojson"] * (table.geometry is not None)]

@@ -12,7 +12,7 @@ from umbel.lazy.remote import Remote
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import refuse_own_source
 from umbel.results.labelled import Labelled
-from umbel.tables.database_writers import ENDINGS, check_free, system_of, write_into
+from umbel.tables.database_writers import check_free, system_of, write_into
 from umbel.tables.table import Table
 
 
@@ -28,7 +28,7 @@ class Into:
         """Raises before any long work."""
         held = source.held
         kind = held.reading.format if isinstance(held, Table) else held.format
-        if not isinstance(held, Remote) and kind not in ENDINGS.values():
+        if not isinstance(held, Remote) and kind not in ("SQLite", "DuckDB"):
             raise UmbelError("--into makes a table in the source's own database, and this source is none.", "into")
         keys = (
             [source.outline.pick(id)]

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from umbel.core.arrays import Floats, Ints
+from umbel.core.formats import Destination
 from umbel.results.model import Model
-from umbel.tables.cell_forms import ColumnForms, Destination
+from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.table import Table
 
 

@@ -16,10 +16,9 @@ from umbel.core.wording import percent
 from umbel.methods.compiling import serial_blas
 from umbel.methods.prototypes import PrototypeFit, fit_prototypes, rows_to_summarise
 from umbel.methods.screening.scales import Scale
-from umbel.results.distance_input import Measured
+from umbel.results.distance_input import DistanceOptions, Measured
 from umbel.results.model import origins
 from umbel.results.summary import Cluster
-from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Column, Table
 
 WITHHELD_RULE = f"withheld, as it tells of fewer than {MIN_GROUP_SIZE} rows"
@@ -79,10 +78,10 @@ class Summarised:
 
 
 def summarised(
-    table: Table, own: Measured, labels: Ints, settings: TreeSettings, noise_reach: float | None = None
+    table: Table, own: Measured, labels: Ints, options: DistanceOptions, noise_reach: float | None = None
 ) -> Summarised | None:
     """The clusters as prototypes. None if there are too few rows, or no column may be kept."""
-    attributes = _averageable(_shareable_attributes(table, own, settings), own)
+    attributes = _averageable(_shareable_attributes(table, own, options), own)
     if not attributes.inputs:
         return None
     rows = rows_to_summarise(labels, attributes.width)
@@ -94,21 +93,21 @@ def summarised(
     return Summarised(attributes, fit) if fit else None
 
 
-def holds_only_summaries(table: Table, own: Measured, settings: TreeSettings) -> bool:
+def holds_only_summaries(table: Table, own: Measured, options: DistanceOptions) -> bool:
     """Whether the attributes may be kept as they are."""
-    return _shareable_attributes(table, own, settings) == own.attributes
+    return _shareable_attributes(table, own, options) == own.attributes
 
 
-def _shareable_attributes(table: Table, own: Measured, settings: TreeSettings) -> Attributes:
+def _shareable_attributes(table: Table, own: Measured, options: DistanceOptions) -> Attributes:
     """Without rare levels, nearly blank columns, or the exact extremes of a column."""
     old, inputs, scales, fills = own.attributes, list[Input](), list[Scale](), list[float]()
     for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, own.data.values.T, strict=False):
         if len(known := cells[~np.isnan(cells)]) < MIN_GROUP_SIZE:
             continue
-        if settings.blanks in ("min", "max"):
-            ends = np.sort(known)[:: 1 if settings.blanks == "min" else -1][:MIN_GROUP_SIZE]
+        if options.blanks in ("min", "max"):
+            ends = np.sort(known)[:: 1 if options.blanks == "min" else -1][:MIN_GROUP_SIZE]
             fill = float(scale.apply(ends).mean())
-        if settings.scale == "range":
+        if options.scale == "range":
             digits = 1 - math.floor(math.log10(scale.spread))
             rough = Scale(round(scale.centre, digits), round(scale.spread, digits))
             scale, fill = rough, float(rough.apply(scale.undo(np.array(fill))))

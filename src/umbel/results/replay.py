@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.formats import suffixes
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.frozen_tables import thawed
@@ -143,7 +144,7 @@ def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, .
 def _plan_of(like: Any) -> tuple[Plan, Mapping[str, Any]]:
     from umbel.results.model_file import model_of
 
-    if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in (".csv", ".parquet", ".xlsx"):
+    if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in suffixes("rows"):
         raise UmbelError(f"{like} has rows, but not how they were made. Give a model.json, or use a workflow.", "like")
     if isinstance(like, LazyTable | ReportedTable):
         return lazy(like).plan, lazy(like).sources

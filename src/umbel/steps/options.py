@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.formats import row_format_names
 from umbel.core.outline import (
     COLUMN_PAIRS,
     COLUMNS,
@@ -90,7 +91,10 @@ Rows: TypeAlias = Annotated[
     "Arrow table or an array.",
 ]
 Seed: TypeAlias = Annotated[int, Field(ge=0)]
-RowFormat: TypeAlias = Literal["csv", "parquet", "xlsx"]
+if TYPE_CHECKING:
+    RowFormat: TypeAlias = str
+else:
+    RowFormat = Literal[tuple(row_format_names())]
 
 Linkage: TypeAlias = Literal["ward", "average", "complete", "single", "centroid", "midpoint"]
 
@@ -164,6 +168,8 @@ def column_numbers(table: "Table", given: list[str], option: str) -> dict[str, f
             number = math.nan
         if not name or not 0 < number < math.inf:
             pair = f"{name}={value}".removeprefix("=")
-            raise UmbelError(f"{option} takes COLUMN=NUMBER with a number above 0, not '{shorten(pair)}'.")
+            raise UmbelError(
+                f"--{option.replace('_', '-')} takes COLUMN=NUMBER with a number above 0, not '{shorten(pair)}'."
+            )
         numbers[table.column(name).name] = number
     return numbers

@@ -3,17 +3,16 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umbel.core.formats import Destination
 from umbel.tables.arrow_types import as_text, dates_if_whole_days
 from umbel.tables.cell_styles import has_decimal_commas, style_of
 from umbel.tables.table import Column, Declared
 from umbel.tables.text_arrays import any_match, is_text
-
-Destination: TypeAlias = Literal["Umbel", "csv", "xlsx", "Arrow", "SQLite", "DuckDB", "PostgreSQL"]
 
 # A telephone number, a code that only looks like an exponent, and more digits than a double holds.
 _TELEPHONE = r"^\s*\+\d{7,}\s*$"

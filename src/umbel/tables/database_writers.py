@@ -13,16 +13,14 @@ import duckdb
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.formats import FORMATS, Destination, format_for
 from umbel.core.output import write_together
 from umbel.core.scratch import scratch_folder
 from umbel.tables import engine
 from umbel.tables.arrow_types import as_text, is_binary, is_date, python_cells
-from umbel.tables.cell_forms import ColumnForms, Destination
+from umbel.tables.cell_forms import ColumnForms
+from umbel.tables.databases import database_format
 from umbel.tables.engine import identifier
-from umbel.tables.sources import database_format
-
-ENDINGS: dict[str, Destination] = dict.fromkeys((".sqlite", ".sqlite3", ".db"), "SQLite")
-ENDINGS |= dict.fromkeys((".duckdb", ".ddb"), "DuckDB")
 
 _PACKED, _ROWS_IN_A_BATCH = pa.ipc.IpcWriteOptions(compression="lz4"), 100_000
 _SQLITE_TYPE = re.compile(r"[A-Za-z0-9_ ]*(?:\([-+0-9, ]+\))?")
@@ -32,10 +30,10 @@ _SQLITE_CONSTRAINT = re.compile(r"(?i)\b(?:as|check|collate|constraint|default|n
 def system_of(path: Path) -> Destination:
     """A file that exists stays what it is, and a new one is what its name says."""
     if not _exists(path):
-        return ENDINGS[path.suffix.lower()]
+        return FORMATS[format_for(path, "tables")].destination
     with path.open("rb") as file:
         found = database_format(file.read(16))
-    if found not in ENDINGS.values():
+    if found not in ("SQLite", "DuckDB"):
         raise UmbelError(f"Cannot write to {path}: it is not a SQLite or DuckDB database.", "out")
     return "SQLite" if found == "SQLite" else "DuckDB"
 

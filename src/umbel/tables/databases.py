@@ -204,3 +204,11 @@ def _chosen(tables: Collection[str], table: str | None) -> str:
     if table is None and len(tables) > 1:
         raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
     return next(iter(tables)) if table is None else pick_name(table, tables, "table")
+
+
+def database_format(magic: bytes) -> str | None:
+    if magic.startswith(b"SQLite format 3\0"):
+        return "SQLite"
+    if magic[8:12] == b"DUCK" and b"\0" in magic[12:16]:
+        return "DuckDB"
+    return "Parquet" if magic.startswith(b"PAR1") and not magic[4:16].decode("latin-1").isprintable() else None

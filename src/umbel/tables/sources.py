@@ -1,56 +1,32 @@
 """Opens whatever a user points at. A file's format is told from its content."""
 
-import gzip
-import io
 import os
 import re
-import sys
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError
+from umbel.core.formats import FORMATS, FileFormat, in_reading_order
+from umbel.core.plugins import resolved
 from umbel.core.protocols import has_table
-from umbel.core.scratch import scratch_folder
-from umbel.core.shared_options import Shared
-from umbel.tables import databases, limits, map_files
+from umbel.tables import limits, readers
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.arff import is_arff, read_arff
 from umbel.tables.bad_lines import check_lines
 from umbel.tables.column_types import Spelling, typed_columns
-from umbel.tables.decoding import decoded, encoding_notes
-from umbel.tables.delimited import delimited_lines, read_delimited
+from umbel.tables.decoding import encoding_notes
+from umbel.tables.delimited import delimited_lines
 from umbel.tables.frames import cells_of_object
-from umbel.tables.json_rows import is_json, read_json
+from umbel.tables.read_options import ReadOptions
 from umbel.tables.records import line_count
-from umbel.tables.table import Cells, Column, Reading, Table
+from umbel.tables.source_file import SourceFile
+from umbel.tables.table import Cells, Column, Declared, Reading, Table
 from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.totals import without_summaries
-from umbel.tables.workbooks import read_workbook
 
-_MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user said about how to read the source."""
-
-    table: str | None = None
-    query: str | None = None
-    sheet: str | None = None
-    separator: str | None = None
-    header: int | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-    missing: Sequence[str] = ()
-    skip_bad_lines: bool | None = None
-    spark: str | None = None
 
 
 def path_of(source: Any) -> Path | None:
@@ -64,7 +40,7 @@ def path_of(source: Any) -> Path | None:
     return Path(source).expanduser()
 
 
-def open_table(source: Any, request: Request) -> Table:
+def open_table(source: Any, request: ReadOptions) -> Table:
     if isinstance(source, Table):
         return source
     if has_table(source):  # A prepared table, or labelled rows.
@@ -73,7 +49,7 @@ def open_table(source: Any, request: Request) -> Table:
     path = path_of(source)
     name = path.name if path else "standard input" if isinstance(source, str) else "the table"
     with naming_source(path or name):
-        cells = _read_stream(path, request) if path or isinstance(source, str) else cells_of_object(source)
+        cells = _read_file(path, request) if path or isinstance(source, str) else cells_of_object(source)
         check_options_apply(cells.reading.format, request)
         check_lines(cells.reading, request.skip_bad_lines)
         if not cells.arrays or not len(cells.arrays[0]):
@@ -88,13 +64,13 @@ def open_table(source: Any, request: Request) -> Table:
 
 def cells_of_file(path: Path) -> Cells:
     """A file's cells, untyped, and with no row taken off as a total or a footnote. The caller checks for bad lines."""
-    return _read_stream(path, Request())
+    return _read_file(path, ReadOptions())
 
 
 class Lines(Iterator[list[str]]):
     """The cells of each line of a text, however many it has. `reading` is complete after the last."""
 
-    def __init__(self, path: Path, text: str, encoding: str, request: Request) -> None:
+    def __init__(self, path: Path, text: str, encoding: str, request: ReadOptions) -> None:
         notes = encoding_notes(text, encoding, request.encoding)
         self.reading = Reading("text", {"encoding": encoding}, line_count(text), notes=notes)
         self._cells = self._read(path, text, request)
@@ -102,7 +78,7 @@ class Lines(Iterator[list[str]]):
     def __next__(self) -> list[str]:
         return next(self._cells)
 
-    def _read(self, path: Path, text: str, request: Request) -> Iterator[list[str]]:
+    def _read(self, path: Path, text: str, request: ReadOptions) -> Iterator[list[str]]:
         with naming_source(path):
             for line, written, fault in delimited_lines(text, request.separator):
                 if not any(cells := [cell.strip() for cell in written]):
@@ -111,14 +87,15 @@ class Lines(Iterator[list[str]]):
             check_lines(self.reading, request.skip_bad_lines)
 
 
-def lines_of(path: Path, request: Request) -> Lines | None:
+def lines_of(path: Path, request: ReadOptions) -> Lines | None:
     """If the file is plain text that need not be a table."""
-    with naming_source(path):
-        data = _text_bytes(path) if os.path.isfile(path) else None  # noqa: PTH113 (it never raises)
-        if data is None:
+    if not os.path.isfile(path):  # noqa: PTH113 (it never raises)
+        return None
+    with naming_source(path), SourceFile(path, request) as source:
+        found = next(_formats_of(source))
+        if found is not FORMATS["csv"] or readers.is_markup(source):
             return None
-        text, encoding = decoded(data, request.encoding)
-    return None if _MARKUP_START.match(text) or is_json(text) or is_arff(text) else Lines(path, text, encoding, request)
+        return Lines(path, source.text, source.encoding or "", request)
 
 
 @contextmanager
@@ -131,25 +108,16 @@ def naming_source(name: Path | str) -> Iterator[None]:
 
 def text_of(path: Path, encoding: str | None = None) -> str | None:
     """The text of a file that may not be a table, or None if it is not text."""
-    data = _text_bytes(path)
-    return None if data is None else decoded(data, encoding)[0]
+    with SourceFile(path, ReadOptions(encoding=encoding)) as source:
+        return source.text if readers.is_text(source) else None
 
 
-def _text_bytes(path: Path) -> bytes | None:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UmbelError(f"{error.strerror}.") from error
-    data = _unpacked(data) if data.startswith(b"\x1f\x8b") else data
-    return None if database_format(data[:16]) or data.startswith(_WORKBOOK_STARTS) else data
-
-
-def spelling_of(request: Request) -> Spelling:
+def spelling_of(request: ReadOptions) -> Spelling:
     missing = [request.missing] if isinstance(request.missing, str) else request.missing or ()
     return Spelling(request.decimal, request.dates, [str(word) for word in missing])
 
 
-def _check_request(request: Request) -> None:
+def _check_request(request: ReadOptions) -> None:
     if request.table is not None and request.query is not None:
         raise UmbelError("Give --table or --query, not both.")
     if request.decimal not in (None, ".", ","):
@@ -160,100 +128,43 @@ def _check_request(request: Request) -> None:
         raise UmbelError("--header takes the number of the header's line, or 0 for no header.")
 
 
-def _read_stream(path: Path | None, request: Request) -> Cells:
-    """Read a file, or standard input if there is no path."""
-    try:
-        if "\0" in str(path):
-            raise FileNotFoundError
-        if path and path.is_file():
-            with path.open("rb") as file:
-                magic = file.read(map_files.MAGIC_LENGTH)
-            if map_files.is_shapefile(magic):
-                return map_files.read_shapefile(path, request.table, request.encoding)
-            if cells := _read_database(path, magic, request):
-                return cells
-        data = path.read_bytes() if path else sys.stdin.buffer.read()
-    except FileNotFoundError:
-        raise UmbelError("There is no such file.") from None
-    except OSError as error:
-        raise UmbelError(f"{error.strerror}.") from error
-    if data.startswith(b"\x1f\x8b"):
-        data = _unpacked(data)
-    if cells := _read_binary(data, request):
+def _read_file(path: Path | None, request: ReadOptions) -> Cells:
+    """Standard input if there is no path."""
+    with SourceFile(path, request) as source:
+        for file_format in _formats_of(source):
+            if file_format.read and (found := resolved(file_format.read)(source)) is not None:
+                break
+        cells = found if isinstance(found, Cells) else _cells_of_frame(found, file_format)
+        if source.encoding:
+            cells.reading.choices["encoding"] = source.encoding
+            cells.reading.notes += encoding_notes(source.text, source.encoding, request.encoding)
         return cells
-    text, encoding = decoded(data, request.encoding)
-    del data  # A large file would otherwise stay in memory twice.
-    cells = _read_text(text, request)
-    cells.reading.choices["encoding"] = encoding
-    cells.reading.notes += encoding_notes(text, encoding, request.encoding)
-    return cells
 
 
-def database_format(magic: bytes) -> str | None:
-    if magic.startswith(b"SQLite format 3\0"):
-        return "SQLite"
-    if magic[8:12] == b"DUCK" and b"\0" in magic[12:16]:
-        return "DuckDB"
-    return "Parquet" if magic.startswith(b"PAR1") and not magic[4:16].decode("latin-1").isprintable() else None
+def _formats_of(source: SourceFile) -> Iterator[FileFormat]:
+    """Those that it may have. The last is plain text."""
+    return (entry for entry in in_reading_order() if entry.sniff and resolved(entry.sniff)(source))
 
 
-def _read_database(path: Path, magic: bytes, request: Request) -> Cells | None:
-    if map_files.is_geopackage(magic) and request.query is None:
-        return map_files.read_geopackage(path, request.table)
-    match database_format(magic):
-        case "SQLite":
-            return databases.read_sqlite(path, request.table, request.query)
-        case "DuckDB":
-            return databases.read_duckdb(path, request.table, request.query)
-        case "Parquet":
-            return databases.read_parquet(path)
-    return None
+def _cells_of_frame(frame: Any, file_format: FileFormat) -> Cells:
+    cells = cells_of_object(frame)
+    declared = dict.fromkeys(cells.names, Declared("Arrow")) | cells.declared
+    return replace(cells, reading=replace(cells.reading, format=file_format.name), declared=declared)
 
 
-def _read_binary(data: bytes, request: Request) -> Cells | None:
-    if database_format(data[:16]):
-        with scratch_folder() as folder:
-            (path := folder / "table").write_bytes(data)
-            return _read_database(path, data[: map_files.MAGIC_LENGTH], request)
-    if map_files.is_shapefile(data):
-        raise UmbelError("A shapefile is several files. Give the path of its .shp file, or a zip of them all.")
-    if data.startswith(b"PK\x03\x04") and (cells := map_files.read_zipped_map(data, request.table, request.encoding)):
-        return cells
-    if data.startswith(_WORKBOOK_STARTS):
-        return read_workbook(data, request.sheet, request.header)
-    return None
+def has_plug_in_format(path: Path) -> bool:
+    """Its reader may need the whole file."""
+    with SourceFile(path, ReadOptions()) as source:
+        return any(entry.sniff and resolved(entry.sniff)(source) for entry in FORMATS.plug_ins().values())
 
 
-def _read_text(text: str, request: Request) -> Cells:
-    if _MARKUP_START.match(text):
-        raise UmbelError("It is a web page or XML, not a table.")
-    if request.separator is None and is_json(text):
-        return map_files.read_geojson(text) or read_json(text, request.table, request.header)
-    return read_arff(text) if is_arff(text) else read_delimited(text, request.separator, request.header)
-
-
-def _unpacked(packed: bytes) -> bytes:
-    try:
-        with gzip.open(io.BytesIO(packed)) as file:
-            data = file.read(limits.unpacked_limit(len(packed)) + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise UmbelError(f"Its gzip data is damaged ({error}).") from error
-    limits.check_unpacked(len(data), len(packed))
-    return data
-
-
-def check_options_apply(found: str, request: Request) -> None:
+def check_options_apply(found: str, request: ReadOptions) -> None:
     """An option that does nothing would leave its user believing that it had."""
-    applies = {
-        "query": ("SQLite", "DuckDB"),
-        "table": ("SQLite", "DuckDB", "JSON", "GeoPackage", "shapefile"),
-        "sheet": ("workbook",),
-        "separator": ("text",),
-        "header": ("text", "workbook", "JSON", "JSON Lines"),
-    }
-    for option, formats in applies.items():
-        if getattr(request, option) is not None and found not in formats:
-            raise UmbelError(f"--{option} does not apply to its format ({found}), only to: {', '.join(formats)}.")
+    for option in ("query", "table", "sheet", "separator", "header"):
+        if getattr(request, option) is not None:
+            formats = [entry.name for entry in in_reading_order() if option in entry.options]
+            if found not in formats:
+                raise UmbelError(f"--{option} does not apply to its format ({found}), only to: {', '.join(formats)}.")
 
 
 def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
@@ -261,8 +172,3 @@ def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
     if cells.reading.format in ("text", "workbook"):
         return without_summaries(cells, spelling)
     return cells, typed_columns(cells, spelling)
-
-
-def request_of(options: Shared) -> Request:
-    reading: dict[str, Any] = {name: value for name, value in options.items() if name not in ("threads", "quiet")}
-    return Request(**reading)

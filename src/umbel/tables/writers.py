@@ -1,19 +1,16 @@
 """Writes a table's rows back, with columns of results added."""
 
-import itertools
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from umbel.tables.arrow_types import as_text
-from umbel.tables.cell_forms import ColumnForms, Destination, cells_for, with_pandas_types
-from umbel.tables.csv_writer import write_csv
+from umbel.core.errors import UmbelError
+from umbel.core.formats import FORMATS, Destination
+from umbel.core.plugins import resolved
+from umbel.tables.cell_forms import ColumnForms, cells_for, with_pandas_types
 from umbel.tables.table import Table
-from umbel.tables.xlsx_writer import check_sheet_size, write_xlsx
-
-DESTINATIONS: dict[str, Destination] = {"csv": "csv", "xlsx": "xlsx", "parquet": "Arrow"}
 
 
 def renamed(names: Collection[str], added: Collection[str]) -> dict[str, str]:
@@ -48,38 +45,18 @@ def check_fits(table: Table, file_format: str) -> None:
 
 
 def check_size(rows: int, columns: int, file_format: str) -> None:
-    if file_format == "xlsx":
-        check_sheet_size(rows, columns)
+    if check := FORMATS[file_format].check_size:
+        resolved(check)(rows, columns)
 
 
 def write_rows(table: Table, added: Mapping[str, Any], file_format: str, path: Path) -> None:
     check_fits(table, file_format)
-    rows, forms = rows_for(table, added, DESTINATIONS[file_format])
+    rows, forms = rows_for(table, added, FORMATS[file_format].destination)
     write_batches([rows], forms, file_format, path)
 
 
 def write_batches(batches: Iterable[Any], forms: ColumnForms, file_format: str, path: Path) -> None:
     """At least one Arrow table, all with one schema."""
-    if file_format == "csv":
-        write_csv(batches, forms, path)
-    elif file_format == "xlsx":
-        write_xlsx(batches, path)
-    else:
-        _write_parquet(batches, path)
-
-
-def _write_parquet(batches: Iterable[Any], path: Path) -> None:
-    import pyarrow.parquet
-
-    first = next(pieces := map(_fit_for_parquet, batches))
-    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
-    with pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=repeating) as writer:
-        for rows in itertools.chain([first], pieces):
-            writer.write_table(rows)
-
-
-def _fit_for_parquet(rows: Any) -> Any:
-    for place, field in enumerate(rows.schema):
-        if pa.types.is_union(field.type) or pa.types.is_interval(field.type):
-            rows = rows.set_column(place, field.name, as_text(rows.column(place)))
-    return rows
+    if not (write := FORMATS[file_format].write):
+        raise UmbelError(f"{FORMATS[file_format].name} files can be read, but not written.", "format")
+    resolved(write)(batches, forms, path)

@@ -12,6 +12,7 @@ from typing import Any
 from umbel.core.errors import UmbelError
 from umbel.core.scratch import scratch_folder
 from umbel.tables.arrow_types import python_cells
+from umbel.tables.cell_forms import ColumnForms
 
 _ROWS, _COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
 _EXACT_BELOW = 1e15
@@ -23,7 +24,7 @@ def check_sheet_size(rows: int, columns: int) -> None:
         raise UmbelError(f"A sheet holds {_ROWS:,} rows and {_COLUMNS:,} columns. Use csv or parquet.")
 
 
-def write_xlsx(tables: Iterable[Any], path: Path) -> None:
+def write_xlsx(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:
     import xlsxwriter
 
     # Packed in memory, since a zip file that meets a full disk complains again when it is collected.

@@ -11,7 +11,7 @@ from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import TABLE
 from umbel.core.registry import registry
 from umbel.core.shared_options import Shared
-from umbel.tables.sources import request_of
+from umbel.tables.read_options import read_options_of
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
 from umbel.workflow.overrides import Overrides, overridden
@@ -168,7 +168,7 @@ def _peeked(task: Task, port: str, value: object, problems: Problems) -> Outline
     shared = {name for name, option in task.step.options.items() if option.is_shared and is_main}
     reading = {name: task.arguments[name] for name in READING_OPTIONS if name in shared and name in task.arguments}
     try:
-        return outline_of(value.text, request_of(cast(Shared, reading)))
+        return outline_of(value.text, read_options_of(cast(Shared, reading)))
     except UmbelError as error:
         # Only then is it sure that the step reads the file in the same way.
         if is_main and task.is_built_in and shared:

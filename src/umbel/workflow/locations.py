@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core.errors import UmbelError
+from umbel.core.formats import suffixes
 from umbel.core.ports import Access
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
 _FILE_SCHEMES = ("sqlite", "duckdb")
-_DATABASE_ENDINGS = (".db", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Location:
 
     @property
     def is_database(self) -> bool:
-        return bool(self.prefix) or (self.path is not None and self.path.suffix.lower() in _DATABASE_ENDINGS)
+        return bool(self.prefix) or (self.path is not None and self.path.suffix.lower() in suffixes("tables"))
 
 
 def located(value: Any, access: Access, folders: list[Path]) -> Any:

@@ -12,7 +12,7 @@ from umbel.tables.addresses import is_postgresql
 if TYPE_CHECKING:
     from umbel.lazy.remote import Remote
     from umbel.lazy.servers.postgresql import PostgreSQL
-    from umbel.tables.sources import Request
+    from umbel.tables.read_options import ReadOptions
 
 
 def is_spark_frame(source: Any) -> bool:
@@ -33,7 +33,7 @@ def postgresql_at(address: Any) -> "PostgreSQL":
     return PostgreSQL(re.sub(r"^[^/]*//?", "", os.fspath(address)))
 
 
-def open_remote(source: Any, request: "Request") -> "Remote":
+def open_remote(source: Any, request: "ReadOptions") -> "Remote":
     unused = ("sheet", "separator", "header", "encoding", "decimal", "dates")
     for option in (*unused, *(("spark",) if is_postgresql(source) else ("query",))):
         if getattr(request, option) is not None:

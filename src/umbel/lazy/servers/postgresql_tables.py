@@ -11,7 +11,8 @@ from umbel.lazy.remote import Remote
 from umbel.lazy.servers.columns import Stored, example_of, relation_of, settled
 from umbel.lazy.servers.postgresql import PostgreSQL, without_quotes
 from umbel.tables.engine import identifier
-from umbel.tables.sources import Request, spelling_of
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import spelling_of
 from umbel.tables.table import Column, Declared
 
 _TABLES = """SELECT c.oid, n.nspname::TEXT, c.relname::TEXT, PG_TABLE_IS_VISIBLE(c.oid)
@@ -32,7 +33,7 @@ _LARGEST_KEY, _EXACT_DIGITS = 2**40, 18
 _PLACE_ON_DISK = "(umbel_stored.ctid::TEXT::POINT)[0]::BIGINT * 2048 + (umbel_stored.ctid::TEXT::POINT)[1]::BIGINT"
 
 
-def open_table(server: PostgreSQL, request: Request) -> Remote:
+def open_table(server: PostgreSQL, request: ReadOptions) -> Remote:
     is_plain, is_partitioned, primary_key = False, False, []
     if request.query is not None:
         name, stored = "query", f"({_LAST_SEMICOLON.sub('', request.query)}\n) AS umbel_stored"

@@ -17,7 +17,8 @@ from umbel.lazy.remote import Remote
 from umbel.lazy.servers.addresses import is_spark_frame
 from umbel.lazy.servers.columns import Stored, example_of, relation_of, settled
 from umbel.lazy.servers.spark import Spark, blaming
-from umbel.tables.sources import Request, spelling_of
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import spelling_of
 from umbel.tables.table import Column, Declared
 
 _ARROW_TYPES = (
@@ -35,7 +36,7 @@ _PARTITION_BITS = 33  # in monotonically_increasing_id
 _ROUNDS, _ROUNDS_NEEDED = "spark.sql.analyzer.maxIterations", 5000
 
 
-def open_frame(source: Any, request: Request) -> Remote:
+def open_frame(source: Any, request: ReadOptions) -> Remote:
     with blaming():
         name, frame = ("the data frame", source) if is_spark_frame(source) else _read(source, request)
         server = Spark(frame.sparkSession)
@@ -58,7 +59,7 @@ def open_frame(source: Any, request: Request) -> Remote:
     return Remote(server, name, relation, fields, max(starts[-1], 1), "Spark", names)
 
 
-def _read(source: Any, request: Request) -> tuple[str, Any]:
+def _read(source: Any, request: ReadOptions) -> tuple[str, Any]:
     if not isinstance(source, str | os.PathLike):
         raise UmbelError("--spark takes the path of Parquet files, or the name of a table.", "spark")
     session, text = _session(str(request.spark)), request.table or os.fspath(source)

@@ -10,7 +10,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.flat.density import reach_of, without_small
-from umbel.methods.flat.types import Found, Tuning
+from umbel.methods.flat.types import FlatFit, FlatOptions
 
 _SAMPLE, _ROWS_IN_A_TASK = 3000, 100
 _GAIN, _FEWEST_STEPS, _MOST_STEPS, _LEAST_RADIUS, _FURTHER_CLIMBS = 1e-6, 3, 300, 0.01, 2
@@ -59,7 +59,7 @@ def peaks(points: Floats) -> tuple[Ints, Floats, Floats]:
     return labels, ends[:, 0], ends[:, 1]
 
 
-def by_denclue(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_denclue(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     rows, (size, width) = points[:_SAMPLE], points[:_SAMPLE].shape
     progress.stage("Climbing the density")
     # In many columns Scott's rule would leave each row on a peak of its own.
@@ -75,6 +75,6 @@ def by_denclue(points: Floats, tuning: Tuning, seed: int) -> Found:
     labels = without_small(
         np.where(is_low, -1, labels), max(round(least * (size / len(points) if tuning.min_size else 1)), 1)
     )
-    return Found(
+    return FlatFit(
         labels, {"bandwidth": bandwidth, "min_density": share, "min_size": least}, rows, labels, reach_of(rows)
     )

@@ -10,14 +10,14 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.methods.compiling import compiled
-from umbel.methods.flat.types import Found, Tuning
+from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.hierarchy.limits import require_memory
 
 _SAMPLE, _LEVELS, _LEAST_PLATEAU, _HIGH_ON_THE_PLATEAU = 10_000, 120, 0.14, 0.6
 _MOST_FOR_OPTICS, _MOST_CELLS_FOR_HDBSCAN = 100_000, 1_000_000
 
 
-def _rows_for(points: Floats, tuning: Tuning) -> tuple[Floats, int]:
+def _rows_for(points: Floats, tuning: FlatOptions) -> tuple[Floats, int]:
     """And how many make a core. Parameters that were given are meant for all the rows."""
     rows = points if tuning.eps or tuning.min_samples or tuning.min_size or tuning.xi else points[:_SAMPLE]
     usual = max(min(2 * rows.shape[1], 20), round(math.sqrt(len(rows)) / 3), 5)
@@ -112,7 +112,7 @@ def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Int
     return without_small(labels, least), cores
 
 
-def by_dbscan(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_dbscan(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, tuning)
     least, radius = tuning.min_size or (1 if tuning.eps else max(tuning.least_cluster(len(rows)), count)), tuning.eps
     if not radius:
@@ -120,12 +120,12 @@ def by_dbscan(points: Floats, tuning: Tuning, seed: int) -> Found:
         order, reach, cores, _ = reachability(rows[:_SAMPLE], max(round(count * share), 2))
         radius = _steadiest_radius(reach[order], cores, round(least * share))[0]
     labels, core_rows = _at_radius(rows, radius, count, least)
-    return Found(
+    return FlatFit(
         labels, {"eps": radius, "min_samples": count, "min_size": least}, rows[core_rows], labels[core_rows], radius
     )
 
 
-def by_optics(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_optics(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, tuning)
     if len(rows) > _MOST_FOR_OPTICS:
         raise UmbelError(
@@ -148,16 +148,16 @@ def by_optics(points: Floats, tuning: Tuning, seed: int) -> Found:
                 xi=tuning.xi,
             )[0]
         parameters = {"xi": tuning.xi, "min_samples": count, "min_size": least}
-        return Found(
+        return FlatFit(
             without_small(labels, 1), parameters, rows, without_small(labels, 1), reach_of(rows), reachability=plot
         )
     radius = tuning.eps or _steadiest_radius(reach[order], cores, least)[0]
     labels, core_rows = _at_radius(rows, radius, count, least)
     parameters = {"eps": radius, "min_samples": count, "min_size": least}
-    return Found(labels, parameters, rows[core_rows], labels[core_rows], radius, reachability=plot)
+    return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius, reachability=plot)
 
 
-def by_hdbscan(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_hdbscan(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, tuning)
     if len(rows) > _SAMPLE and len(rows) * max(rows.shape[1], 10) > _MOST_CELLS_FOR_HDBSCAN:
         raise UmbelError(
@@ -174,4 +174,4 @@ def by_hdbscan(points: Floats, tuning: Tuning, seed: int) -> Found:
         order, reach, cores, _ = reachability(rows, count)
         if labels.max() < 0 or not _steadiest_radius(reach[order], cores, least)[1]:
             labels = np.zeros(len(rows), np.intp)
-    return Found(labels, {"min_samples": count, "min_size": least}, rows, labels, reach_of(rows))
+    return FlatFit(labels, {"min_samples": count, "min_size": least}, rows, labels, reach_of(rows))

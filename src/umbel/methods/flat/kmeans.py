@@ -11,7 +11,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
 from umbel.methods.flat.scoring import fit_scoring
-from umbel.methods.flat.types import Found, Node, Tuning
+from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
 from umbel.methods.graphs import k_means
 
 MOST_FOR_MEDOIDS = 3000
@@ -21,7 +21,7 @@ _TREE_ITERATIONS, _TREE_TOLERANCE, _MEDOID_STARTS = 20, 1e-3, 5
 
 
 def _chosen_k(
-    tuning: Tuning, distances: Callable[[], Floats], labels_for: Callable[[int], Ints]
+    tuning: FlatOptions, distances: Callable[[], Floats], labels_for: Callable[[int], Ints]
 ) -> tuple[int, dict[int, float]]:
     if tuning.k:
         return tuning.k, {}
@@ -60,18 +60,18 @@ def _lloyd(points: Floats, start: Floats, iterations: int, tolerance: float) -> 
     return fit.labels_.astype(np.intp), fit.cluster_centers_
 
 
-def _samples(points: Floats, tuning: Tuning, seed: int) -> tuple[Floats, Floats]:
+def _samples(points: Floats, tuning: FlatOptions, seed: int) -> tuple[Floats, Floats]:
     """The rows on which k is chosen, and those on which the start is."""
     few = np.arange(0) if tuning.k else covering_sample(points, _ROWS_FOR_K, seed)
     some = np.arange(min(len(points), max(_ROWS_FOR_A_START, 20 * (tuning.k or 0))))
     return points[few], points[np.union1d(some, few)]
 
 
-def by_means(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_means(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     few, some = _samples(points, tuning, seed)
     k, scores = _chosen_k(tuning, _euclidean(few), lambda k: k_means(few, k, seed))
     labels, centres = _lloyd(points, _centres(some, k_means(some, k, seed, 10 if k <= 50 else 1)), 300, 1e-6)
-    return Found(labels, {"k": k}, centres, np.arange(len(centres)), scores=scores)
+    return FlatFit(labels, {"k": k}, centres, np.arange(len(centres)), scores=scores)
 
 
 def _splits(points: Floats, by: str, seed: int) -> Iterator[tuple[Ints, int]]:
@@ -92,7 +92,7 @@ def _splits(points: Floats, by: str, seed: int) -> Iterator[tuple[Ints, int]]:
         yield labels.copy(), leaf
 
 
-def by_tree_of_means(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_tree_of_means(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     """Oracle's enhanced k-means: one leaf is split at a time, and then all are refined together."""
     few, some = _samples(points, tuning, seed)
     splits = zip(range((tuning.k or _MOST_TRIED) - 1), _splits(some, tuning.split_by, seed), strict=False)
@@ -105,20 +105,22 @@ def by_tree_of_means(points: Floats, tuning: Tuning, seed: int) -> Found:
     labels, centres = refined(points, k)
     parents = [leaf for _, leaf in levels[: len(centres)]]
 
-    def nodes(leaf: int, since: int, depth: int) -> list[Node]:
+    def nodes(leaf: int, since: int, depth: int) -> list[SplitNode]:
         if (child := next((one for one in range(since, len(parents)) if parents[one] == leaf), None)) is None:
-            return [Node(depth, np.flatnonzero(labels == leaf), is_leaf=True)]
+            return [SplitNode(depth, np.flatnonzero(labels == leaf), is_leaf=True)]
         halves = [nodes(one, child + 1, depth + 1) for one in (leaf, child)]
-        return [Node(depth, np.concatenate([half[0].rows for half in halves])), *halves[0], *halves[1]]
+        return [SplitNode(depth, np.concatenate([half[0].rows for half in halves])), *halves[0], *halves[1]]
 
     scoring = fit_scoring(points, (), labels, np.ones(len(points)))
-    return Found(
+    return FlatFit(
         labels, {"k": k}, centres, np.arange(len(centres)), scoring=scoring, scores=scores, tree=nodes(0, 1, 0)
     )
 
 
-def by_medoids(points: Floats, distances: Floats, tuning: Tuning, seed: int) -> Found:
-    """`distances` are among the `points`."""
+def by_medoids(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
+    """Only the first rows are clustered."""
+    assert tuning.pairwise
+    distances = tuning.pairwise(points[:MOST_FOR_MEDOIDS])
     random = np.random.default_rng(seed)
     different = np.flatnonzero((distances == 0).argmax(axis=1) == np.arange(len(distances)))
 
@@ -128,7 +130,7 @@ def by_medoids(points: Floats, distances: Floats, tuning: Tuning, seed: int) -> 
 
     k, scores = _chosen_k(tuning, lambda: distances, lambda k: distances[medoids_for(k, 2)].argmin(axis=0))
     medoids = medoids_for(k, _MEDOID_STARTS)
-    return Found(distances[medoids].argmin(axis=0), {"k": k}, points[medoids], np.arange(len(medoids)), scores=scores)
+    return FlatFit(distances[medoids].argmin(axis=0), {"k": k}, points[medoids], np.arange(len(medoids)), scores=scores)
 
 
 @compiled

@@ -3,18 +3,18 @@
 import numpy as np
 
 from umbel.core.arrays import Floats
-from umbel.methods.flat.types import Found, Tuning
+from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.graphs import affinities, nearest_others, spectral_labels, spectrum
 
 _SAMPLE, _MOST_TRIED, _SMALL = 5000, 15, 0.0001
 
 
-def by_spectrum(points: Floats, tuning: Tuning, seed: int) -> Found:
+def by_spectrum(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     firsts, copies = np.unique(points[:_SAMPLE], axis=0, return_index=True, return_inverse=True)[1:]
     rows, scores = points[firsts], dict[int, float]()  # Copies of a row would be each other's only neighbours.
     count = tuning.min_samples or int(np.clip(len(rows) ** 0.5 / 2, min(10, len(rows) // 3 + 1), 30))
     if len(rows) < 2:
-        return Found(np.zeros(len(copies), np.intp), {"k": 1}, rows, np.zeros(1, np.intp))
+        return FlatFit(np.zeros(len(copies), np.intp), {"k": 1}, rows, np.zeros(1, np.intp))
     graph = affinities(*nearest_others(rows, count))
     if not (k := tuning.k):
         values = 1 - spectrum(graph, min(_MOST_TRIED + 1, max(len(rows) // 3, 3), len(rows)))[0]
@@ -22,4 +22,4 @@ def by_spectrum(points: Floats, tuning: Tuning, seed: int) -> Found:
         scores = dict(enumerate(np.log1p(np.maximum(gaps, 0)).tolist(), 2))
         k = max(scores, key=scores.__getitem__, default=len(rows))
     labels = spectral_labels(graph, min(k, len(rows)), seed)
-    return Found(labels[copies.ravel()], {"k": k, "min_samples": count}, rows, labels, scores=scores)
+    return FlatFit(labels[copies.ravel()], {"k": k, "min_samples": count}, rows, labels, scores=scores)

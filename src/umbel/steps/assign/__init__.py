@@ -54,13 +54,13 @@ def assign(
         raise UmbelError("--id goes with --into.", "id")
     if source is None and not sql and not related:
         raise UmbelError("Name the rows to label, or ask for a SELECT with --sql.", "source")
-    from umbel.results.assignment import format_for
+    from umbel.results.assignment import row_format_for
     from umbel.results.model_file import model_of
     from umbel.results.replay import NewRows
     from umbel.steps.assign.dispatch import assigned, written_as_sql
 
     if out is not None and not sql:
-        format_for(Path(out))
+        row_format_for(Path(out))
     if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
         source, related = [*[source] * (source is not None), related], None
     new = NewRows(source, related or {}, resembles, options)

@@ -70,7 +70,7 @@ def mined(
             rows.append(own.add_column(0, "level", pa.repeat(depth + 1, len(own))) if title else own)
     summary = BasketsSummary(
         count, len(baskets.items), baskets.matrix.nnz / count, baskets.layout, sum(map(len, itemset_rows)),
-        sum(map(len, rule_rows)), levels, notes, origin,
+        sum(map(len, rule_rows)), levels, notes=notes, source=origin,
     )  # fmt: skip
     tables = {"rules": rule_rows, "itemsets": itemset_rows}
     made = {name: table_of(name, pa.concat_tables(rows)) for name, rows in tables.items()}

@@ -22,7 +22,8 @@ from umbel.steps.baskets.pairs import basket_numbers, check_key_is_whole, of_pai
 from umbel.steps.baskets.quantities import names_an_amount, net_quantities, quantities_in
 from umbel.steps.options import column_names
 from umbel.tables.column_types import kept_as_text
-from umbel.tables.sources import check_options_apply, lines_of, path_of, request_of, spelling_of
+from umbel.tables.read_options import read_options_of
+from umbel.tables.sources import check_options_apply, lines_of, path_of, spelling_of
 from umbel.tables.table import Column, Table
 
 _MOST_BASKETS = 50_000_000
@@ -68,12 +69,12 @@ def read_baskets(source: Any, told: Layout, options: Shared) -> tuple[Baskets, S
             found.notes.append(f"{counted(empty, 'empty basket')} took no part.")
         return found, SourceFacts("the baskets", "list", {}, None, {}, []), []
     path = None if options.get("spark") else path_of(source)
-    if may_be_lines and path and (lines := lines_of(path, request_of(options))):
+    if may_be_lines and path and (lines := lines_of(path, read_options_of(options))):
         head = list(islice(lines, LINES_LOOKED_AT))
         if told.form or are_lines(head):
-            check_options_apply(lines.reading.format, request_of(options))
+            check_options_apply(lines.reading.format, read_options_of(options))
             records = [*head, *lines]
-            if missing := {word.strip().lower() for word in spelling_of(request_of(options)).missing}:
+            if missing := {word.strip().lower() for word in spelling_of(read_options_of(options)).missing}:
                 records = [["NA" if cell.lower() in missing else cell for cell in record] for record in records]
             found = of_lines(records, options.get("header"), not told.form)
             notes = [*notes_on(lines.reading), *found.notes]

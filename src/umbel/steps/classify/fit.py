@@ -166,8 +166,8 @@ def _fitted(
         if isinstance(fitted, Rules)
         else [],
         _branches(fitted, features, lesson, judge.costs) if isinstance(fitted, Tree) else [],
-        notes,
-        source_of(table),
+        notes=notes,
+        source=source_of(table),
     )
     rows = Assignment(model, table, model.label(table)).as_table()
     return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)

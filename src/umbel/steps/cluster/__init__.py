@@ -1,14 +1,14 @@
 """The declaration of the `cluster` step."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.errors import UmbelError
 from umbel.core.outline import Outline
 from umbel.core.ports import CLUSTERING
 from umbel.core.step import step
+from umbel.steps.cluster.methods import METHODS
+from umbel.steps.cluster.options import ClusterOptions, MethodOptions, check_options
 from umbel.steps.options import (
     Blanks,
     Columns,
@@ -20,7 +20,6 @@ from umbel.steps.options import (
     Id,
     Ignore,
     Into,
-    Linkage,
     Metric,
     Place,
     Rows,
@@ -31,57 +30,17 @@ from umbel.steps.options import (
     Truth,
     Weight,
     as_list,
-    at_most_one,
     labelled,
 )
 
 if TYPE_CHECKING:
     from umbel.results.clustering import Clustering
 
-Method: TypeAlias = Literal[
-    "auto",
-    "gaussian",
-    Linkage,
-    "kmeans",
-    "kmeans-tree",
-    "kmedoids",
-    "dbscan",
-    "optics",
-    "hdbscan",
-    "spectral",
-    "denclue",
-    "ocluster",
-]
+if TYPE_CHECKING:
+    MethodName: TypeAlias = str
+else:
+    MethodName = Literal[tuple(METHODS)]
 Above0: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-_OF_MIXTURES = (
-    "k",
-    "weight",
-    "family",
-    "criterion",
-    "starts",
-    "start",
-    "max_iter",
-    "tol",
-    "stop",
-    "compute",
-    "no_fetch",
-)
-_OF_DISTANCES = ("scale", "column_weights", "blanks")
-OWN_OPTIONS = {
-    **dict.fromkeys(("auto", "gaussian"), _OF_MIXTURES),
-    **dict.fromkeys(get_args(Linkage), ("k", "metric", "cut", "height", *_OF_DISTANCES)),
-    "kmeans": ("k", *_OF_DISTANCES),
-    "kmeans-tree": ("k", "split_by", *_OF_DISTANCES),
-    "kmedoids": ("k", "metric", *_OF_DISTANCES),
-    "dbscan": ("eps", "min_samples", "min_size", *_OF_DISTANCES),
-    "optics": ("eps", "xi", "min_samples", "min_size", *_OF_DISTANCES),
-    "hdbscan": ("min_samples", "min_size", *_OF_DISTANCES),
-    "spectral": ("k", "min_samples", *_OF_DISTANCES),
-    "denclue": ("bandwidth", "min_density", "min_size", *_OF_DISTANCES),
-    "ocluster": ("k", "sensitivity", "scale", "blanks"),
-}
-OF_SOME_METHODS = tuple(dict.fromkeys(name for names in OWN_OPTIONS.values() for name in names))
 
 
 def _methods(given: Any) -> list[Any]:
@@ -89,7 +48,9 @@ def _methods(given: Any) -> list[Any]:
 
 
 def _outline(given: Any) -> Outline:
-    _refuse_unused(vars(given))
+    check_options(
+        MethodOptions.of(vars(given)), _DEFAULTS, given.method or ["auto"], given.format, given.into, given.truth
+    )
     return labelled(given.source)
 
 
@@ -109,7 +70,7 @@ def cluster(
     compute: Literal["auto", "sql", "local"] = "auto",
     no_fetch: bool = False,
     seed: Seed = 0,
-    method: Annotated[list[Method], BeforeValidator(_methods), Field(min_length=1)] | None = None,
+    method: Annotated[list[MethodName], BeforeValidator(_methods), Field(min_length=1)] | None = None,
     truth: Truth = None,
     family: Texts | None = None,
     criterion: Literal["bic", "icl"] = "bic",
@@ -188,32 +149,52 @@ def cluster(
     split_by
         Which leaf is split next.
     """
-    _refuse_unused(given := dict(locals()))
-    from umbel.steps.cluster.dispatch import Wanted, run_methods
-
-    wanted = Wanted(
-        columns, ignore or [], id, weight, column_weights or [], out, format, into, replace, compute, no_fetch, truth
+    methods = method or ["auto"]
+    given = MethodOptions(
+        k=k,
+        weight=weight,
+        family=family,
+        criterion=criterion,
+        starts=starts,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
+        stop=stop,
+        compute=compute,
+        no_fetch=no_fetch,
+        metric=metric,
+        cut=cut,
+        height=height,
+        scale=scale,
+        column_weights=column_weights,
+        blanks=blanks,
+        split_by=split_by,
+        eps=eps,
+        min_samples=min_samples,
+        min_size=min_size,
+        xi=xi,
+        bandwidth=bandwidth,
+        min_density=min_density,
+        sensitivity=sensitivity,
     )
-    settings = {name: value for name, value in given.items() if name in OF_SOME_METHODS}
-    defaults = {name: cluster.options[name].default for name in settings}
-    each: dict[str, Any] = {
-        one: defaults | {name: settings[name] for name in OWN_OPTIONS[one]} for one in method or ["auto"]
-    }
-    return run_methods(source, options, wanted, each, seed)  # type: ignore[no-any-return]
+    check_options(given, _DEFAULTS, methods, format, into, truth)
+    from umbel.steps.cluster.dispatch import run_methods
+
+    left_out = [*(ignore or []), *filter(None, [truth])]
+    common = ClusterOptions(
+        methods=methods,
+        columns=columns,
+        ignore=left_out,
+        id=id,
+        truth=truth,
+        out=out,
+        format=format,
+        into=into,
+        replace=replace,
+        seed=seed,
+    )
+    each = {name: given.for_method(METHODS[name], _DEFAULTS) for name in methods}
+    return run_methods(source, options, common, each)  # type: ignore[return-value]  # Several give a comparison.
 
 
-def _refuse_unused(given: Mapping[str, Any]) -> None:
-    """An option that does nothing would leave its user believing that it had."""
-    if given["no_fetch"] and (given["compute"] == "local" or given["format"]):
-        other = f"--format {given['format']}" if given["format"] else "--compute local"
-        raise UmbelError(f"{other} would fetch rows, and --no-fetch forbids that.", "no_fetch")
-    methods = given["method"] or ["auto"]
-    if given["into"] and len(methods) > 1:
-        raise UmbelError("--into takes the labels of one method.", "into")
-    if given["no_fetch"] and (given["truth"] or len(methods) > 1):
-        raise UmbelError("A comparison would fetch rows, and --no-fetch forbids that.", "no_fetch")
-    at_most_one(eps=given["eps"], xi=given["xi"])
-    for name in OF_SOME_METHODS:
-        if given[name] != cluster.options[name].default and not any(name in OWN_OPTIONS[one] for one in methods):
-            flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
-            raise UmbelError(f"{flag} does not apply to --method {', '.join(methods)}.", name)
+_DEFAULTS = MethodOptions.of({name: option.default for name, option in cluster.options.items()})

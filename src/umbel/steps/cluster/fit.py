@@ -1,7 +1,7 @@
 """From a table to its clustering by a flat method."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +10,11 @@ from umbel.columns.roles import Part
 from umbel.core import progress, wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.plugins import resolved
 from umbel.methods.compiling import serial_blas
 from umbel.methods.explain.rules import Condition, roundest
 from umbel.methods.flat import density, kmeans
-from umbel.methods.flat.denclue import by_denclue
-from umbel.methods.flat.ocluster import by_cuts
-from umbel.methods.flat.spectral import by_spectrum
-from umbel.methods.flat.types import Found, Node, Tuning
+from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
 from umbel.methods.metrics.indices import sampled_silhouette
 from umbel.methods.metrics.nearest import distances_between
 from umbel.methods.metrics.sampling import stratified_sample
@@ -26,67 +24,56 @@ from umbel.methods.screening.magnitudes import LARGEST
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, Feature, features_of, rule_text
-from umbel.results.distance_input import Measured, measured
+from umbel.results.distance_input import DistanceOptions, Measured, measured
 from umbel.results.figures import RowFigures
 from umbel.results.privacy import holds_only_summaries, model_fields, summarised
 from umbel.results.row_listing import listed_rows
 from umbel.results.scatter_plots import Canvas
 from umbel.results.summarise import common_facts, largest_first
 from umbel.results.summary import OtherK
+from umbel.steps.cluster.methods import METHODS, Method
 from umbel.steps.cluster.model import FlatModel, spread_out
 from umbel.steps.cluster.page import flat_page
 from umbel.steps.cluster.summary import Branch, FlatSummary, Reachability
-from umbel.steps.regions.options import TreeSettings
 from umbel.tables.table import Column, Table
 
-_OF_POINTS: dict[str, Callable[[Floats, Tuning, int], Found]] = {
-    "kmeans": kmeans.by_means,
-    "kmeans-tree": kmeans.by_tree_of_means,
-    "dbscan": density.by_dbscan,
-    "optics": density.by_optics,
-    "hdbscan": density.by_hdbscan,
-    "spectral": by_spectrum,
-    "denclue": by_denclue,
-}
-_REMEDIES = {
-    "dbscan": "Raise --eps, or lower --min-samples or --min-size.",
-    "optics": "Raise --eps, or lower --xi, --min-samples or --min-size.",
-    "hdbscan": "Lower --min-size or --min-samples.",
-    "denclue": "Raise --bandwidth, or lower --min-density or --min-size.",
-    "ocluster": "Raise --sensitivity.",
-}
-_OF_WHOLE_CLUSTERS = ("kmeans", "kmeans-tree", "ocluster")
 _MOST_CLUSTERS, _ROWS_FOR_THE_SILHOUETTE, _WEAK, _MOST_BARS = 1000, 3000, 0.25, 2000
 
 
 def find_flat(
-    table: Table, parts: dict[str, Part], id: Column | None, missing: list[str], settings: TreeSettings, tuning: Tuning
+    table: Table,
+    parts: dict[str, Part],
+    id: Column | None,
+    missing: list[str],
+    name: str,
+    distance: DistanceOptions,
+    tuning: FlatOptions,
+    seed: int,
 ) -> Clustering:
-    method = settings.linkage
-    own = measured(table, parts, _with_its_distance(settings))
+    method, scale = METHODS[name], distance.scale
+    distance = _with_its_distance(distance, method)
+    own = measured(table, parts, distance)
     points = own.attributes.matrix(own.data)
     # Sorted first, so that the rows' order does not matter.
-    order = np.lexsort(points.T[:8])[np.random.default_rng(settings.seed).permutation(len(points))]
-    if method == "kmedoids":  # It clusters only the first rows.
-        some = kmeans.covering_sample(points[order], kmeans.MOST_FOR_MEDOIDS, settings.seed)
+    order = np.lexsort(points.T[:8])[np.random.default_rng(seed).permutation(len(points))]
+    if method.is_pairwise:  # It clusters only the first rows.
+        some = kmeans.covering_sample(points[order], kmeans.MOST_FOR_MEDOIDS, seed)
         some = some[-kmeans.MOST_FOR_MEDOIDS :]
         order = np.append(order[some], np.delete(order, some))
     points, rows = points[order], own.rows[order]
     with serial_blas():
-        found = _found(method, points, own, tuning, settings.seed)
+        found = _fit(method, points, own, tuning, seed)
     if found.labels.max() < 0:
         given = ", ".join(
             f"{name.replace('_', '-')} {wording.number(value)}" for name, value in found.parameters.items()
         )
-        raise UmbelError(
-            f"Every row is noise with {given}. {_REMEDIES[method]} Distances are in {settings.scale}-scaled units."
-        )
-    if tuning.k and method != "ocluster" and len(np.unique(found.labels)) < tuning.k:
+        raise UmbelError(f"Every row is noise with {given}. {method.remedy} Distances are in {scale}-scaled units.")
+    if tuning.k and not method.cuts_columns and len(np.unique(found.labels)) < tuning.k:
         raise UmbelError(
             f"Cannot form {tuning.k:,} clusters: the columns used tell only {len(np.unique(found.labels))} apart.", "k"
         )
     progress.stage("Describing the clusters")
-    model, labels, sureness = _model(found, points, own.attributes, method in _REMEDIES)
+    model, labels, sureness = _model(found, points, own.attributes, method.finds_noise)
     whole, k = spread_out(len(table), rows, labels, sureness, own.noted), int(labels.max())
     shuffled = np.append(rows, np.setdiff1d(np.arange(len(table)), rows))
     description = Description(features_of(own.parts.values()), RowFigures(whole.labels - 1, None, shuffled))
@@ -94,9 +81,9 @@ def find_flat(
     whole = replace(whole, noted_rows={note: np.sort(noted) for note, noted in whole.noted_rows.items()})
     in_order = replace(own, rows=rows, data=own.data.take(order))
     model = replace(model, **model_fields(table, missing, clusters, own.parts))
-    model, model_notes = _shareable(model, table, in_order, points, labels, _with_its_distance(settings))
-    labelled, silhouette = Assignment(model, table, whole), _silhouette(in_order, labels, settings.seed)
-    is_weak = method not in (*_REMEDIES, "spectral") and silhouette is not None and silhouette < _WEAK
+    model, model_notes = _shareable(model, table, in_order, points, labels, distance, method.has_centres)
+    labelled, silhouette = Assignment(model, table, whole), _silhouette(in_order, labels, seed)
+    is_weak = not method.finds_any_shape and silhouette is not None and silhouette < _WEAK
     sampled = f"The clusters were formed on a sample of {len(found.labels):,} rows, and the rest were then assigned."
     features = features_of(own.parts[one.name] for one in own.attributes.inputs)
     summary = FlatSummary(
@@ -108,11 +95,11 @@ def find_flat(
             for one in sorted(found.scores, key=lambda one: -found.scores[one])[1:3]
         ],
         notes=[*labelled.notes, *[sampled] * (len(found.labels) < len(rows)), *model_notes],
-        seed=settings.seed,
-        method=method,
+        seed=seed,
+        method=name,
         parameters=found.parameters,
-        distance=f"{own.attributes.metric} distance" * (method != "ocluster"),
-        scale=settings.scale,
+        distance="" if method.cuts_columns else f"{own.attributes.metric} distance",
+        scale=scale,
         noise=float((labels == 0).mean()),
         silhouette=silhouette,
         scores=found.scores,
@@ -122,36 +109,40 @@ def find_flat(
 
     def page() -> str:
         scatters = Canvas(table, own, order, id, ranked).scatters(whole.labels)
-        return flat_page(summary, scatters, _bars(found, labels), listed_rows(labelled, shuffled, ranked, id))
+        return flat_page(
+            summary, method.score, scatters, _bars(found, labels), listed_rows(labelled, shuffled, ranked, id)
+        )
 
     return Clustering(labelled, summary, page)
 
 
-def _with_its_distance(settings: TreeSettings) -> TreeSettings:
-    """Gower's ranges become the scale, so that a model needs no rows for them. O-Cluster takes codes as they are."""
-    if settings.linkage == "ocluster":
-        return replace(settings, metric="hamming")
-    return replace(settings, scale="range") if settings.metric == "gower" else settings
+def _with_its_distance(options: DistanceOptions, method: Method) -> DistanceOptions:
+    """Gower's ranges become the scale, so that a model needs no rows for them. Hamming's leaves codes as they are."""
+    if method.cuts_columns:
+        return replace(options, metric="hamming", is_metric_implied=True)
+    return replace(options, scale="range") if options.metric == "gower" else options
 
 
-def _found(method: str, points: Floats, own: Measured, tuning: Tuning, seed: int) -> Found:
+def _fit(method: Method, points: Floats, own: Measured, tuning: FlatOptions, seed: int) -> FlatFit:
     if (tuning.k or 0) > min(len(points), _MOST_CLUSTERS):
         raise UmbelError(
             f"Cannot form {tuning.k:,} clusters from {counted(len(points), 'row')}; -k takes up to {_MOST_CLUSTERS:,}.",
             "k",
         )
-    if method == "ocluster":
-        return by_cuts(points, own.data.levels, tuning, seed)
-    if method != "kmedoids":
-        return _OF_POINTS[method](points, tuning, seed)
-    some, its = points[: kmeans.MOST_FOR_MEDOIDS], own.attributes
-    distances = distances_between(some, some, its.metric, its.categorical, its.matrix_weights, np.ones(its.width))
+    options = replace(tuning, levels=own.data.levels, pairwise=partial(_pairwise, own.attributes))
+    fit = resolved(method.fit)(points, options, seed)
+    return fit if isinstance(fit, FlatFit) else FlatFit.of_labels(points, fit)
+
+
+def _pairwise(columns: Attributes, points: Floats) -> Floats:
+    spreads = np.ones(columns.width)
+    distances = distances_between(points, points, columns.metric, columns.categorical, columns.matrix_weights, spreads)
     np.fill_diagonal(distances, 0)
-    return kmeans.by_medoids(points, distances, tuning, seed)
+    return distances
 
 
 def _model(
-    found: Found, points: Floats, attributes: Attributes, has_noise: bool
+    found: FlatFit, points: Floats, attributes: Attributes, has_noise: bool
 ) -> tuple[FlatModel, Ints, Floats | None]:
     """And the rows' labels from 1, the largest cluster first, and their probabilities."""
     reach = min(found.reach, 1e300)
@@ -175,16 +166,18 @@ def _model(
 
 
 def _shareable(
-    model: FlatModel, table: Table, own: Measured, points: Floats, labels: Ints, settings: TreeSettings
+    model: FlatModel,
+    table: Table,
+    own: Measured,
+    points: Floats,
+    labels: Ints,
+    distance: DistanceOptions,
+    has_centres: bool,
 ) -> tuple[FlatModel, list[str]]:
     """And notes on it. Means and formulas of whole clusters stay as they are, unless a cluster is too small."""
-    if (
-        settings.linkage in _OF_WHOLE_CLUSTERS
-        and holds_only_summaries(table, own, settings)
-        and not has_small_cluster(points, labels - 1)
-    ):
+    if has_centres and holds_only_summaries(table, own, distance) and not has_small_cluster(points, labels - 1):
         return replace(model, reach=rough_limit(model.reach)), []
-    if not (shared := summarised(table, own, labels, settings, model.reach if model.has_noise else None)):
+    if not (shared := summarised(table, own, labels, distance, model.reach if model.has_noise else None)):
         return replace(model, is_withheld=True), []
     fit = shared.fit
     model = replace(model, attributes=shared.attributes, prototypes=fit.prototypes, reach=fit.reach, scoring=None)
@@ -206,7 +199,7 @@ def _answer(rows: int, k: int, noise: int, is_weak: bool) -> str:
 
 
 def _branch(
-    node: Node, labels: Ints, rows: Ints, features: list[Feature], points: Floats, attributes: Attributes
+    node: SplitNode, labels: Ints, rows: Ints, features: list[Feature], points: Floats, attributes: Attributes
 ) -> Branch:
     """A cut in the column's own units; or else the box that holds most of the rows, in their most telling columns."""
     cluster, text = int(np.bincount(labels[node.rows], minlength=1).argmax()) if node.is_leaf else None, "all rows"
@@ -236,7 +229,7 @@ def _branch(
     return Branch(node.depth, len(node.rows), text, cluster)
 
 
-def _bars(found: Found, labels: Ints) -> Reachability | None:
+def _bars(found: FlatFit, labels: Ints) -> Reachability | None:
     """Of many rows, the highest of each few."""
     if not found.reachability:
         return None

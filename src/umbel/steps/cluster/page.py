@@ -6,11 +6,13 @@ from umbel.results.summary import RowSample
 from umbel.steps.cluster.summary import FlatSummary, Reachability
 
 
-def flat_page(summary: FlatSummary, scatters: list[Scatter], bars: Reachability | None, rows: RowSample) -> str:
+def flat_page(
+    summary: FlatSummary, score: str, scatters: list[Scatter], bars: Reachability | None, rows: RowSample
+) -> str:
     from umbel.report import plots
     from umbel.steps.cluster.plots import reachability
 
     drawn = {f"scatter-{place}": plots.scatter(one) for place, one in enumerate(scatters)}
-    drawn |= plots.scores_of_k(summary.scores, "eigengap" if summary.method == "spectral" else "silhouette", summary.k)
+    drawn |= plots.scores_of_k(summary.scores, score, summary.k)
     drawn |= {"reachability": reachability(bars)} if bars else {}
     return clustering_page("steps/cluster/templates/flat.html", summary, rows, scatters=scatters, plots=drawn)

@@ -3,9 +3,8 @@
 from umbel.core.wording import number
 from umbel.report.summary import summary_data
 from umbel.results.summary import ClusteringSummary
+from umbel.steps.cluster.methods import METHODS
 
-_NAMES = {"kmeans": "k-means", "kmeans-tree": "enhanced k-means", "kmedoids": "k-medoids"}
-_NAMES |= {"spectral": "spectral clustering", "denclue": "DENCLUE 2.0", "ocluster": "O-Cluster"}
 SCALES = {"z": "z-scores", "range": "ranges of 0 to 1", "log": "z-scores, after logs", "none": "the values as they are"}
 
 
@@ -40,7 +39,8 @@ class FlatSummary(ClusteringSummary):
     def how(self) -> str:
         given = ", ".join(f"{name.replace('_', '-')} {number(value)}" for name, value in self.parameters.items())
         by = f", by {self.distance} on {SCALES[self.scale]}" * bool(self.distance)
-        return f"{_NAMES.get(self.method, self.method.upper())} with {given}{by}"
+        name = METHODS[self.method].proper_name or self.method
+        return f"{name} with {given}{by}" if given else f"{name}{by}"
 
     @property
     def facts(self) -> dict[str, list[str]]:

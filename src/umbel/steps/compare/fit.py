@@ -23,14 +23,13 @@ from umbel.methods.metrics.indices import MOST_ROWS_FOR_PAIRS, external_indices,
 from umbel.results.analysis import Analysis
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
-from umbel.results.distance_input import measured
+from umbel.results.distance_input import DistanceOptions, measured
 from umbel.results.figures import RowFigures
 from umbel.results.model_file import load_model
 from umbel.results.scatter_plots import Canvas
 from umbel.steps.compare.page import comparison_page
 from umbel.steps.compare.summary import Compared, ComparisonSummary, Pairing
 from umbel.steps.options import column_names
-from umbel.steps.regions.options import TreeSettings
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Table, table_of
 
@@ -154,9 +153,7 @@ def compared(
     notes, own = reading_notes(table), None
     try:
         parts = assign_parts(table, named or None, left_out, None, None, for_distances=True)
-        own = measured(
-            table, parts, TreeSettings("", "euclidean", scale, {}, "mean", bool(named), None, None, "silhouette", seed)
-        )
+        own = measured(table, parts, DistanceOptions(scale=scale, columns_named=bool(named)))
     except UmbelError as error:
         notes.append(f"There are no indices of distance. {error}")
     points, rows = (own.attributes.matrix(own.data), own.rows) if own else (np.empty((0, 1)), np.empty(0, np.intp))

@@ -49,7 +49,7 @@ def forecasted(
     listed = pa.table({name: time_texts(future)} | columns).to_pylist()
     summary = ForecastSummary(
         series.name, name, timeline.unit, len(values), period, model.method, model.parameters, model.criteria, level,
-        listed, scored, notes, source_of(table),
+        listed, scored, notes=notes, source=source_of(table),
     )  # fmt: skip
     places = (on_local_clock(times).astype("M8[ms]") if is_dated else times).astype(float).tolist()
 

@@ -139,27 +139,27 @@ def regions(
         Sets the samples that a large table's silhouette and report come from.
     """
     from umbel.columns.roles import assign_parts
+    from umbel.results.distance_input import DistanceOptions
     from umbel.results.files import check_folder
     from umbel.steps.regions.fit import find_hierarchy
     from umbel.steps.regions.geography import Geography
     from umbel.steps.regions.locations import coordinate_columns, has_location, locate
     from umbel.steps.regions.neighbours import find_neighbours
-    from umbel.steps.regions.options import TreeSettings
+    from umbel.steps.regions.options import CutOptions, HierarchyOptions
     from umbel.steps.regions.sources import read_places
 
-    settings = TreeSettings(
-        linkage, metric, scale, {}, blanks, columns is not None, k, height, cut, seed, refine, min_size
-    )
+    cut_options = CutOptions(k, height, cut, refine, min_size)
     table, inputs, long_form = read_places(source, options, map, on, long, categories, attributes)
     from_a_file = isinstance(neighbours, str | os.PathLike) and os.path.lexists(neighbours)
     inputs += [Path(neighbours)] if from_a_file else []
     if out is not None:
         check_folder(Path(out), table, format, inputs)
-    settings = replace(
-        settings,
-        column_weights=column_numbers(table, column_weights or [], "--column-weights"),
-        floors=column_numbers(table, floor or [], "--floor"),
+    weights, floors = (
+        column_numbers(table, column_weights or [], "column_weights"),
+        column_numbers(table, floor or [], "floor"),
     )
+    distance = DistanceOptions(metric, scale, blanks, weights, columns is not None, tuple(floors))
+    hierarchy = HierarchyOptions(linkage, distance, replace(cut_options, floors=floors), seed)
     placeless = (from_a_file or hasattr(neighbours, "tocsr")) and not any((lat, lon, x, y)) and not has_location(table)
     places, ids = None if placeless else locate(table, lat, lon, x, y), table.column(id) if id else None
     named = None if columns is None else column_names(table, columns)
@@ -171,6 +171,6 @@ def regions(
     progress.stage("Finding neighbours")
     graph = find_neighbours(table, places, neighbours, ids, islands, tolerance, options.get("skip_bad_lines", False))
     geography = Geography(places, graph, joined_on, long_form)
-    result = find_hierarchy(table, parts, ids, options.get("missing", []), settings, geography)
+    result = find_hierarchy(table, parts, ids, options.get("missing", []), hierarchy, geography)
     result.inputs += inputs
     return result.saved_to(out, format)

@@ -14,7 +14,7 @@ from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refin
 from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
 from umbel.methods.hierarchy.tree import Tree
 from umbel.results.summary import OtherK
-from umbel.steps.regions.options import TreeSettings
+from umbel.steps.regions.options import HierarchyOptions
 
 # More clusters than this are not chosen unasked: nobody could read them.
 _MOST_UNASKED = 50
@@ -37,21 +37,21 @@ class Cutting:
 
 
 def cut_tree(
-    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], settings: TreeSettings
+    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], options: HierarchyOptions
 ) -> Cutting:
     """`points` are the `values` with no codes among them, for sums of squares."""
-    if graph is None and (settings.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
-        raise UmbelError(f"Cannot form {settings.k:,} clusters from {counted(distinct, 'distinct row')}.")
+    if graph is None and (options.cut.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
+        raise UmbelError(f"Cannot form {options.cut.k:,} clusters from {counted(distinct, 'distinct row')}.")
     progress.stage("Scoring every level")
-    curve = silhouette_curve(values, tree, seed=settings.seed)
+    curve = silhouette_curve(values, tree, seed=options.seed)
     ranked = _ranked_levels(curve, tree, floors)
-    way, levels = _levels(tree, ranked, settings)
+    way, levels = _levels(tree, ranked, options)
     if floors:
         progress.stage("Meeting the floors")
     labels = (
-        _best_with_floors(values, points, graph, tree, floors, levels, settings.seed) if floors else tree.cut(levels[0])
+        _best_with_floors(values, points, graph, tree, floors, levels, options.seed) if floors else tree.cut(levels[0])
     )
-    if settings.refine:
+    if options.cut.refine:
         progress.stage("Refining the borders")
         labels = refine(points, graph, labels, floors)
     if graph is not None and not is_contiguous(graph, labels):
@@ -59,7 +59,7 @@ def cut_tree(
     k = len(np.unique(labels))
     plain = tree.cut(k)
     changed = 1 < k < tree.size and not np.array_equal(plain, labels)
-    score = silhouette(values, labels, tree, seed=settings.seed) if changed else curve[k]
+    score = silhouette(values, labels, tree, seed=options.seed) if changed else curve[k]
     shares = explained_share(points, labels), explained_share(points, plain)
     return Cutting(
         numbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, _others(curve, ranked, k)
@@ -82,14 +82,14 @@ def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[i
     return list(levels[np.argsort(-curve[levels].round(12), kind="stable")].tolist())
 
 
-def _levels(tree: Tree, ranked: list[int], settings: TreeSettings) -> tuple[str, list[int]]:
-    if settings.k is not None:
-        if settings.k > tree.size:
-            raise UmbelError(f"Cannot form {settings.k:,} clusters from {counted(tree.size, 'row')}.")
-        return "k", [settings.k]
-    if settings.height is not None:
-        return "height", [tree.k_at_height(settings.height)]
-    if settings.cut == "gap":
+def _levels(tree: Tree, ranked: list[int], options: HierarchyOptions) -> tuple[str, list[int]]:
+    if options.cut.k is not None:
+        if options.cut.k > tree.size:
+            raise UmbelError(f"Cannot form {options.cut.k:,} clusters from {counted(tree.size, 'row')}.")
+        return "k", [options.cut.k]
+    if options.cut.height is not None:
+        return "height", [tree.k_at_height(options.cut.height)]
+    if options.cut.criterion == "gap":
         return "gap", [tree.k_at_largest_gap()]
     return "silhouette", ranked[:_LEVELS_TRIED_WITH_FLOORS] or [tree.pieces]
 

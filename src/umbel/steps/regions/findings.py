@@ -13,7 +13,7 @@ from umbel.methods.hierarchy.refine import explained_share
 from umbel.methods.hierarchy.silhouette import sampled_rows
 from umbel.steps.regions.cut import Cutting
 from umbel.steps.regions.geography import Geography
-from umbel.steps.regions.options import TreeSettings
+from umbel.steps.regions.options import HierarchyOptions
 from umbel.steps.regions.scored_tree import Grown
 from umbel.steps.regions.summary import Rival, TreeFacts
 
@@ -69,15 +69,15 @@ def tree_facts(
     cutting: Cutting,
     rival: Grown | None,
     filled: dict[str, int],
-    settings: TreeSettings,
+    options: HierarchyOptions,
     geography: Geography | None,
 ) -> TreeFacts:
     neighbours = geography.neighbours if geography else None
     return TreeFacts(
-        linkage=settings.linkage,
-        metric=settings.metric,
-        scale=settings.scale,
-        column_weights=settings.column_weights,
+        linkage=options.linkage,
+        metric=options.distance.metric,
+        scale=options.distance.scale,
+        column_weights=options.distance.column_weights,
         filled=filled,
         cut=cutting.way,
         silhouette=cutting.silhouette,
@@ -89,7 +89,7 @@ def tree_facts(
         pieces=neighbours.pieces if neighbours else 1,
         links=(rows[neighbours.links] + 1).tolist() if neighbours else [],
         unconstrained=_rival(values, rival, neighbours.graph) if rival and neighbours else None,
-        how=_how(len(rows), cutting, filled, settings, geography),
+        how=_how(len(rows), cutting, filled, options, geography),
     )
 
 
@@ -108,30 +108,29 @@ def _rival(values: Floats, rival: Grown, graph: Any) -> Rival:
 
 
 def _how(
-    rows: int, cutting: Cutting, filled: dict[str, int], settings: TreeSettings, geography: Geography | None
+    rows: int, cutting: Cutting, filled: dict[str, int], options: HierarchyOptions, geography: Geography | None
 ) -> list[str]:
     lines = [
-        f"{settings.linkage.capitalize()} linkage by {settings.metric} distance, "
-        f"with the measurements {_SCALES[settings.scale]}."
+        f"{options.linkage.capitalize()} linkage by {options.distance.metric} distance, "
+        f"with the measurements {_SCALES[options.distance.scale]}."
     ]
-    if settings.column_weights:
-        lines.append(
-            f"Column weights: {listing(f'{name} {weight:g}' for name, weight in settings.column_weights.items())}."
-        )
+    if weights := options.distance.column_weights:
+        lines.append(f"Column weights: {listing(f'{name} {weight:g}' for name, weight in weights.items())}.")
     if filled:
         counts = listing((f"{count:,} in {name}" for name, count in filled.items()), most=8)
         lines.append(
-            f"Blanks were filled with the column's {_FILLS[settings.blanks]} (a category's commonest): {counts}."
+            f"Blanks were filled with the column's {_FILLS[options.distance.blanks]} "
+            f"(a category's commonest): {counts}."
         )
     if geography:
         lines += [geography.places.how] if geography.places else []
         lines.append(f"Neighbours: {geography.neighbours.how}.")
     sample = f", scored on a sample of {sampled_rows(rows):,} rows" if sampled_rows(rows) < rows else ""
     lines.append(f"The tree was cut at {_CUTS[cutting.way]}{sample if cutting.way == 'silhouette' else ''}.")
-    floors = [f"{counted(settings.min_size, 'row')}"] if settings.min_size else []
-    if floors := floors + [f"{number(least)} of {name}" for name, least in settings.floors.items()]:
+    floors = [f"{counted(options.cut.min_size, 'row')}"] if options.cut.min_size else []
+    if floors := floors + [f"{number(least)} of {name}" for name, least in options.cut.floors.items()]:
         lines.append(f"Every region has at least {' and '.join(floors)}.")
-    if settings.refine:
+    if options.cut.refine:
         lines.append(
             f"After refining the borders, {cutting.explained:.1%} of the variation is explained; "
             f"the plain cut{', without the floors,' * bool(floors)} has {cutting.explained_by_cut:.1%}."

@@ -26,7 +26,7 @@ from umbel.steps.regions.cut import cut_tree
 from umbel.steps.regions.explorer import explorer_of
 from umbel.steps.regions.geography import Geography, naming_column
 from umbel.steps.regions.model import TreeModel
-from umbel.steps.regions.options import TreeSettings
+from umbel.steps.regions.options import HierarchyOptions
 from umbel.steps.regions.page import tree_page
 from umbel.steps.regions.scored_tree import Grown, grow_unconstrained
 from umbel.steps.regions.summary import TreeSummary
@@ -39,28 +39,30 @@ def find_hierarchy(
     parts: dict[str, Part],
     id: Column | None,
     missing: list[str],
-    settings: TreeSettings,
+    options: HierarchyOptions,
     geography: Geography | None = None,
 ) -> Clustering:
     # On a map even a row with nothing known must be in some region, or it would cut its neighbours apart.
-    own = measured(table, parts, settings, geography.rows(table) if geography else None)
+    own = measured(table, parts, options.distance, geography.rows(table) if geography else None)
     parts, attributes, rows, data = own.parts, own.attributes, own.rows, own.data
     values, graph = attributes.matrix(data), geography.neighbours.graph if geography else None
-    floors = _floors(table, rows, settings)
+    floors = _floors(table, rows, options)
     progress.stage("Building the hierarchy")
     tree = linkage(
         values,
-        settings.linkage,
-        settings.metric,
+        options.linkage,
+        options.distance.metric,
         graph,
         categorical=attributes.categorical,
         weights=attributes.matrix_weights,
     )
-    points = replace(attributes, metric="euclidean").matrix(data) if settings.metric in METRICS_OF_CODES else values
-    cutting = cut_tree(values, points, graph, tree, floors, settings)
+    points = (
+        replace(attributes, metric="euclidean").matrix(data) if options.distance.metric in METRICS_OF_CODES else values
+    )
+    cutting = cut_tree(values, points, graph, tree, floors, options)
     grown = Grown(tree, cutting.curve, cutting.labels, np.arange(len(rows)))
-    order = np.random.default_rng(settings.seed).permutation(len(rows))
-    rival = grow_unconstrained(values, attributes, order, cutting.k, settings) if geography else None
+    order = np.random.default_rng(options.seed).permutation(len(rows))
+    rival = grow_unconstrained(values, attributes, order, cutting.k, options) if geography else None
 
     progress.stage("Describing the clusters")
     labels = np.zeros(len(table), np.intp)
@@ -70,7 +72,7 @@ def find_hierarchy(
     clusters = description.clusters([None] * cutting.k)
     territory = geography.territory(table, cutting.labels + 1, id or geography.key(table, parts)) if geography else None
     common = model_fields(table, missing, clusters, parts)
-    if shared := summarised(table, own, labels[rows], settings):
+    if shared := summarised(table, own, labels[rows], options.distance):
         model = TreeModel(shared.attributes, shared.fit.prototypes, shared.fit.reach, territory, **common)
     else:
         common["is_withheld"] = True
@@ -80,14 +82,14 @@ def find_hierarchy(
     filled = {
         one.name: int(count) for one, count in zip(attributes.inputs, own.blank.sum(axis=0), strict=True) if count
     }
-    facts = findings.tree_facts(points, rows, cutting, rival, filled, settings, geography)
+    facts = findings.tree_facts(points, rows, cutting, rival, filled, options, geography)
     summary = TreeSummary(
         **common_facts(labelled, parts, clusters, description.profiles),
         answer=findings.answer(len(rows), cutting, geography is not None),
         weak=findings.is_weak(cutting),
         other_k=cutting.other_k,
         notes=[*labelled.notes, *(shared.notes if shared and not geography else [])],
-        seed=settings.seed,
+        seed=options.seed,
         tree=facts,
     )
     names, ranked = id or naming_column(parts), description.ranked
@@ -106,8 +108,8 @@ def find_hierarchy(
     return Clustering(labelled, summary, page)
 
 
-def _floors(table: Table, rows: Ints, settings: TreeSettings) -> list[Floor]:
+def _floors(table: Table, rows: Ints, options: HierarchyOptions) -> list[Floor]:
     floors = [
-        Floor(name, amounts_of(table, table.column(name))[rows], least) for name, least in settings.floors.items()
+        Floor(name, amounts_of(table, table.column(name))[rows], least) for name, least in options.cut.floors.items()
     ]
-    return [*floors, Floor("a size", np.ones(len(rows)), settings.min_size)] if settings.min_size else floors
+    return [*floors, Floor("a size", np.ones(len(rows)), options.cut.min_size)] if options.cut.min_size else floors

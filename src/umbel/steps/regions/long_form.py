@@ -15,7 +15,8 @@ from umbel.steps.regions.xml_relations import read_relations
 from umbel.tables import limits
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.keys import labels_of
-from umbel.tables.sources import Request, open_table, path_of, spelling_of
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import open_table, path_of, spelling_of
 from umbel.tables.table import Cells, Column, Reading, Table, distinct_names
 from umbel.tables.text_arrays import is_text
 
@@ -40,7 +41,7 @@ class _Links:
 
 def wide_table(
     source: Any,
-    request: Request,
+    request: ReadOptions,
     long: Sequence[str] | None = None,
     categories: Sequence[str] = (),
     attributes: Sequence[str] = (),

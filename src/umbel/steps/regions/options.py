@@ -3,24 +3,26 @@
 from dataclasses import dataclass, field
 
 from umbel.core.errors import UmbelError
+from umbel.results.distance_input import DistanceOptions
 
 
 @dataclass(frozen=True)
-class TreeSettings:
-    linkage: str
-    metric: str
-    scale: str
-    column_weights: dict[str, float]
-    blanks: str
-    columns_named: bool
+class CutOptions:
     k: int | None
     height: float | None
-    cut: str
-    seed: int
+    criterion: str  # silhouette or gap
     refine: bool = False
     min_size: int | None = None
     floors: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if (self.k is not None) + (self.height is not None) + (self.cut != "silhouette") > 1:
+        if (self.k is not None) + (self.height is not None) + (self.criterion != "silhouette") > 1:
             raise UmbelError("Give only one of -k, --height and --cut.")
+
+
+@dataclass(frozen=True)
+class HierarchyOptions:
+    linkage: str
+    distance: DistanceOptions
+    cut: CutOptions
+    seed: int

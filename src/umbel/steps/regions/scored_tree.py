@@ -11,7 +11,7 @@ from umbel.methods.hierarchy.linkage import linkage
 from umbel.methods.hierarchy.silhouette import silhouette_curve
 from umbel.methods.hierarchy.tree import Tree
 from umbel.steps.regions.cut import numbered
-from umbel.steps.regions.options import TreeSettings
+from umbel.steps.regions.options import HierarchyOptions
 
 _ROWS_FOR_COMPARISON = 5000
 
@@ -24,14 +24,14 @@ class Grown:
     places: Ints  # which of the clustered rows its leaves are
 
 
-def grow_unconstrained(values: Floats, attributes: Attributes, order: Ints, k: int, settings: TreeSettings) -> Grown:
+def grow_unconstrained(values: Floats, attributes: Attributes, order: Ints, k: int, options: HierarchyOptions) -> Grown:
     """The same hierarchy with no map, for comparison. It is quadratic, so a large table gives a sample."""
     progress.stage("Clustering without the map, for comparison")
     places = np.sort(order[:_ROWS_FOR_COMPARISON])
     tree = linkage(
         values[places],
-        settings.linkage,
-        settings.metric,
+        options.linkage,
+        options.distance.metric,
         categorical=attributes.categorical,
         weights=attributes.matrix_weights,
     )

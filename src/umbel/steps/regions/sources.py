@@ -9,7 +9,8 @@ from umbel.lazy.opening import read
 from umbel.lazy.side_files import side_options
 from umbel.steps.regions.map_join import join_map
 from umbel.steps.regions.territory import LongForm
-from umbel.tables.sources import open_table, path_of, request_of
+from umbel.tables.read_options import read_options_of
+from umbel.tables.sources import open_table, path_of
 from umbel.tables.table import Table
 
 
@@ -34,7 +35,7 @@ def read_places(
     else:
         table = read(source, options)
     if map is not None:
-        table = join_map(table, open_table(map, request_of(side_options(map, options))), on)
+        table = join_map(table, open_table(map, read_options_of(side_options(map, options))), on)
     return table, list(filter(None, (path, path_of(map)))), form
 
 

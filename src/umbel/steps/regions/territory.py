@@ -12,7 +12,7 @@ from umbel.core.errors import UmbelError, counted
 from umbel.core.shared_options import Shared
 from umbel.methods.prototypes import Prototypes
 from umbel.results.model import Stored
-from umbel.tables.sources import request_of
+from umbel.tables.read_options import read_options_of
 from umbel.tables.table import Table
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class LongForm(Stored):
         from umbel.steps.regions.long_form import wide_table
 
         progress.stage("Reading")
-        return wide_table(source, request_of(options), self.columns or None, self.categories, self.attributes)
+        return wide_table(source, read_options_of(options), self.columns or None, self.categories, self.attributes)
 
 
 class StoredTerritory(Stored):

@@ -12,6 +12,7 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
+from umbel.core.formats import FORMATS, Destination
 from umbel.core.kinds import RESULTS
 from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
@@ -24,14 +25,14 @@ from umbel.lazy.table import LazyTable
 from umbel.methods.auto.model import ClusterModel
 from umbel.methods.compiling import serial_blas
 from umbel.report import terminal
-from umbel.results.assignment import Assignment, assignment_text, format_for, result_columns
+from umbel.results.assignment import Assignment, assignment_text, result_columns, row_format_for
 from umbel.results.model import Labels
 from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Workplace
 from umbel.steps.mixture.in_place.inputs import data_of
 from umbel.steps.mixture.in_place.labelling import labelled_sql
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.tables import writers
-from umbel.tables.cell_forms import ColumnForms, Destination, with_pandas_types
+from umbel.tables.cell_forms import ColumnForms, with_pandas_types
 from umbel.tables.table import Table
 
 
@@ -115,16 +116,16 @@ class LabelledRows:
         """Write the labelled rows, as .csv, .parquet or .xlsx."""
         path = Path(file).expanduser()
         inputs = [*self.lazy.paths, *filter(None, [self.model.path]), *files_behind(self)]
-        write_together(path.parent, {path.name: partial(self.write_rows, file_format=format_for(path))}, inputs)
+        write_together(path.parent, {path.name: partial(self.write_rows, file_format=row_format_for(path))}, inputs)
         self.written = [path]
 
     def write_rows(self, path: Path, file_format: str) -> None:
         progress.stage("Writing the rows")
-        if file_format not in writers.DESTINATIONS:
+        if FORMATS[file_format].holds == "shapes":
             raise UmbelError(f"Cannot write GeoJSON: {self.lazy.name} is not a map.")
         writers.check_size(len(self), len(self.lazy.columns) + len(RESULTS), file_format)
         self.lazy.query.announce(len(self))
-        writers.write_batches(*self.batches(None, writers.DESTINATIONS[file_format]), file_format, path)
+        writers.write_batches(*self.batches(None, FORMATS[file_format].destination), file_format, path)
 
     def count(self) -> None:
         """Works out the sizes."""

@@ -1,0 +1,93 @@
+"""The options of `cluster` as records, and the checks that need no rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from umbel.core.errors import UmbelError
+from umbel.steps.cluster.methods import METHODS, Method
+from umbel.steps.options import at_most_one
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions:
+    """Those that apply to every method."""
+
+    methods: Sequence[str]
+    columns: list[str] | None
+    ignore: list[str]
+    id: str | None
+    truth: str | None
+    out: Path | str | None
+    format: str | None
+    into: str | None
+    replace: bool
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    """Those that apply to some. The method table says to which."""
+
+    k: int | None
+    weight: str | None
+    family: list[str] | None
+    criterion: str
+    starts: int
+    start: str
+    max_iter: int
+    tol: float
+    stop: str
+    compute: str
+    no_fetch: bool
+    metric: str
+    cut: str
+    height: float | None
+    scale: str
+    column_weights: list[str] | None
+    blanks: str
+    split_by: str
+    eps: float | None
+    min_samples: int | None
+    min_size: int | None
+    xi: float | None
+    bandwidth: float | None
+    min_density: float | None
+    sensitivity: float
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        return cls(**{name: values[name] for name in METHOD_OPTIONS})
+
+    def for_method(self, method: Method, defaults: Self) -> Self:
+        """In a comparison, each method takes only the options that apply to it."""
+        return replace(defaults, **{name: getattr(self, name) for name in method.options})
+
+
+METHOD_OPTIONS = tuple(field.name for field in fields(MethodOptions))
+
+
+def check_options(
+    given: MethodOptions,
+    defaults: MethodOptions,
+    methods: Sequence[str],
+    file_format: str | None,
+    into: str | None,
+    truth: str | None,
+) -> None:
+    """An option that does nothing would leave its user believing that it had."""
+    if given.no_fetch and file_format:
+        raise UmbelError(f"--format {file_format} would fetch rows, and --no-fetch forbids that.", "no_fetch")
+    if given.no_fetch and given.compute == "local":
+        raise UmbelError("--compute local would fetch rows, and --no-fetch forbids that.", "no_fetch")
+    if into and len(methods) > 1:
+        raise UmbelError("--into takes the labels of one method.", "into")
+    if given.no_fetch and (truth or len(methods) > 1):
+        raise UmbelError("A comparison would fetch rows, and --no-fetch forbids that.", "no_fetch")
+    at_most_one(eps=given.eps, xi=given.xi)
+    used = {name for method in methods for name in METHODS[method].options}
+    for name in METHOD_OPTIONS:
+        if name not in used and getattr(given, name) != getattr(defaults, name):
+            flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+            raise UmbelError(f"{flag} does not apply to --method {', '.join(methods)}.", name)
