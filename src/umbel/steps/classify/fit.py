@@ -26,7 +26,7 @@ from umbel.results.analysis import Analysis
 from umbel.results.assignment import Assignment
 from umbel.results.description import Feature, rule_text
 from umbel.results.evaluation.groups import Grouping, grouping_of, origins_of, subject_names
-from umbel.results.evaluation.subjects import Subjects, find_subjects, is_off
+from umbel.results.evaluation.subjects import Subjects, find_subjects, is_off, mixes_subjects
 from umbel.results.evaluation.target import (
     earlier_stages,
     made_from,
