@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import umbel
-from tests.mining.test_subjects import visits
+from tests.classify.test_subjects import visits
 from tests.servers.test_conformance import assert_same
 
 ROWS = visits(patients=24, each=3)[["patient_id", "x0", "x1", "y"]].round(4)
