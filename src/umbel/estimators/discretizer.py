@@ -1,18 +1,18 @@
 """Discretising and grouping as scikit-learn transformers."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, pick_name
 from umbel.core.threads import map_columns
+from umbel.estimators.base import BOOLEAN, NON_NEGATIVE, NONE, Count, OptionalArray, check_weights, number, one_of
 from umbel.estimators.inputs import TableEstimator, select_from
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Cell
@@ -22,8 +22,11 @@ from umbel.methods.discretisation.ordering import ordered
 from umbel.methods.examples import cross_table
 from umbel.steps.preparing.transforming.bins import bin_names, bin_sql, group_names, group_sql
 
+_Alpha: TypeAlias = Annotated[float, number("between 0 and 1", lambda value: 0 < value < 1)]
+_Encoding: TypeAlias = Annotated[str, one_of("ordinal", "names")]
 
-class _Coder(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # type: ignore[misc]
+
+class _BinEncoder(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # type: ignore[misc]
     encode: str
 
     def __sklearn_tags__(self) -> Any:
@@ -36,11 +39,12 @@ class _Coder(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # type: i
 
     def _encoded(self, codes: Sequence[Ints], names: Sequence[Sequence[str]]) -> Any:
         if self.encode == "names":
-            return np.column_stack([np.array(own, object)[column] for column, own in zip(codes, names, strict=True)])
+            return np.column_stack([np.array(labels, object)[code] for code, labels in zip(codes, names, strict=True)])
         return np.column_stack(codes)
 
 
-class Discretizer(_Coder):
+@dataclass(eq=False, repr=False)
+class Discretizer(_BinEncoder):
     """Cuts each column into bins. A bin includes its upper cut, and blanks have one more bin, after the others.
 
     Parameters
@@ -66,34 +70,14 @@ class Discretizer(_Coder):
         For each column of "fuzzy", the two ends of each ramp. Its cuts are their middles.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "method": [StrOptions({"width", "frequency", *SUPERVISED})],
-        "n_bins": [Interval(Integral, 1, None, closed="left")],
-        "cuts": ["array-like", Mapping, None],
-        "alpha": [Interval(Real, 0, 1, closed="neither")],
-        "min_rows": [Interval(Real, 0, None, closed="left"), None],
-        "by_lift": ["boolean"],
-        "encode": [StrOptions({"ordinal", "names"})],
-    }
-
-    def __init__(
-        self,
-        method: str = "mdl",
-        n_bins: int = 5,
-        *,
-        cuts: Any = None,
-        alpha: float = 0.05,
-        min_rows: float | None = None,
-        by_lift: bool = False,
-        encode: str = "ordinal",
-    ) -> None:
-        self.method = method
-        self.n_bins = n_bins
-        self.cuts = cuts
-        self.alpha = alpha
-        self.min_rows = min_rows
-        self.by_lift = by_lift
-        self.encode = encode
+    method: Annotated[str, one_of("width", "frequency", *SUPERVISED)] = "mdl"
+    n_bins: Count = 5
+    _: KW_ONLY
+    cuts: OptionalArray = None
+    alpha: _Alpha = 0.05
+    min_rows: Annotated[float | None, NON_NEGATIVE, NONE] = None
+    by_lift: Annotated[bool, BOOLEAN] = False
+    encode: _Encoding = "ordinal"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -102,21 +86,19 @@ class Discretizer(_Coder):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """A row of weight w counts as w copies of itself."""
-        self._validate_params()
+        self._check_parameters()
         values, is_category = self._values(X, None, reset=True)
         given = self._given_cuts()
         if needs_classes := self.method in SUPERVISED and len(given) < len(is_category):
             self._require_classes(y, f"The method {self.method}")
         examples = self._examples(values, is_category, y if needs_classes else None, sample_weight)
-        how, weights = (
-            Binning(self.method, self.n_bins, self.alpha, self.min_rows, self.by_lift),
-            None if sample_weight is None else examples.weights,
-        )
+        binning = Binning(self.method, self.n_bins, self.alpha, self.min_rows, self.by_lift)
+        weights = None if sample_weight is None else examples.weights
         class_count = len(self.classes_) if needs_classes else 1
 
-        def fitted(place: int) -> Bins:
-            column = ordered(examples.values[:, place], examples.classes, weights, class_count)
-            return at_cuts(given[place], column) if place in given else find_bins(column, how)
+        def fitted(index: int) -> Bins:
+            column = ordered(examples.values[:, index], examples.classes, weights, class_count)
+            return at_cuts(given[index], column) if index in given else find_bins(column, binning)
 
         self._bins = map_columns(fitted, range(examples.width), len(examples))
         self.cuts_ = [bins.cuts for bins in self._bins]
@@ -129,24 +111,22 @@ class Discretizer(_Coder):
         """A value on a ramp gets the bin that has more of it."""
         check_is_fitted(self)
         columns = self._values(X, None, reset=False)[0].T
-        return self._encoded(
-            [one.codes(column) for one, column in zip(self._bins, columns, strict=True)], self.bin_names_
-        )
+        codes = [bins.codes(column) for bins, column in zip(self._bins, columns, strict=True)]
+        return self._encoded(codes, self.bin_names_)
 
     def partial_rows(self, X: Any, sample_weight: Any = None) -> tuple[Any, Floats, Ints]:
         """Splits a row in two for each ramp that it is on. Returns the parts, their weights and their rows in X."""
         check_is_fitted(self)
         values = self._values(X, None, reset=False)[0]
         codes, shares, rows = partial_rows(self._bins, values)
-        weights = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
+        weights = check_weights(sample_weight, len(values))
         return self._encoded(list(codes.T), self.bin_names_), shares * weights[rows], rows
 
     def to_sql(self, table: str, columns: Sequence[str] | None = None) -> str:
         """A SELECT that does what `transform` does."""
         parts = zip(self._column_names(columns), self._bins, self.bin_names_, strict=True)
-        return select_from(
-            table, [(name, bin_sql(sql.column(name), bins, self._results(own))) for name, bins, own in parts]
-        )
+        terms = [(name, bin_sql(sql.column(name), bins, self._results(labels))) for name, bins, labels in parts]
+        return select_from(table, terms)
 
     def _given_cuts(self) -> dict[int, Floats]:
         given = {} if self.cuts is None else self.cuts
@@ -154,20 +134,17 @@ class Discretizer(_Coder):
             given = dict(enumerate([given] * self.n_features_in_ if all(map(np.isscalar, given)) else given))
             if len(given) != self.n_features_in_:
                 raise UmbelError(f"cuts has {len(given)} lists, for {self.n_features_in_} columns.")
-        names, found = list(getattr(self, "feature_names_in_", ())), {}
+        names, by_column = list(getattr(self, "feature_names_in_", ())), {}
         for key, cuts in given.items():
-            place = names.index(pick_name(key, names, "column")) if isinstance(key, str) else key
-            found[place] = np.array(cuts, float).ravel()
-            if (
-                place not in range(self.n_features_in_)
-                or not np.isfinite(found[place]).all()
-                or (np.diff(found[place]) <= 0).any()
-            ):
+            index = names.index(pick_name(key, names, "column")) if isinstance(key, str) else key
+            by_column[index] = cuts = np.array(cuts, float).ravel()
+            if index not in range(self.n_features_in_) or not np.isfinite(cuts).all() or (np.diff(cuts) <= 0).any():
                 raise UmbelError(f"The cuts for column {key!r} must be rising numbers, for a column that X has.")
-        return found
+        return by_column
 
 
-class CategoryGrouper(_Coder):
+@dataclass(eq=False, repr=False)
+class CategoryGrouper(_BinEncoder):
     """Groups each column's values by the class that they point to, as KEX does. Every column is a category.
 
     There is at most a group for each class, and one for the undecided. Unseen values and blanks get the next two codes.
@@ -187,14 +164,10 @@ class CategoryGrouper(_Coder):
         For each column: its values, the group of each, and the groups' names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        name: Discretizer._parameter_constraints[name] for name in ("alpha", "by_lift", "encode")
-    }
-
-    def __init__(self, alpha: float = 0.05, *, by_lift: bool = False, encode: str = "ordinal") -> None:
-        self.alpha = alpha
-        self.by_lift = by_lift
-        self.encode = encode
+    alpha: _Alpha = 0.05
+    _: KW_ONLY
+    by_lift: Annotated[bool, BOOLEAN] = False
+    encode: _Encoding = "ordinal"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -202,7 +175,7 @@ class CategoryGrouper(_Coder):
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._validate_params()
+        self._check_parameters()
         self._require_classes(y, "Grouping")
         cells = self._cells(X, reset=True)
         examples = self._examples(np.arange(len(cells), dtype=float)[:, None], np.ones(1, bool), y, sample_weight)
@@ -219,24 +192,21 @@ class CategoryGrouper(_Coder):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         parts = zip(self._cells(X, reset=False).T, self.categories_, self.groups_, self.group_names_, strict=True)
-        codes = [
-            np.where(
-                pd.isna(column), len(names) - 1, np.append(groups, len(names) - 2)[pd.Index(levels).get_indexer(column)]
-            )
-            for column, levels, groups, names in parts
-        ]
+        codes = []
+        for column, levels, groups, names in parts:
+            group_of_row = np.append(groups, len(names) - 2)[pd.Index(levels).get_indexer(column)]
+            codes.append(np.where(pd.isna(column), len(names) - 1, group_of_row))
         return self._encoded(codes, self.group_names_)
 
     def to_sql(self, table: str, columns: Sequence[str] | None = None) -> str:
         """A SELECT that does what `transform` does."""
         parts = zip(self._column_names(columns), self.categories_, self.groups_, self.group_names_, strict=True)
         terms = [
-            (name, group_sql(sql.column(name), own.tolist(), groups, self._results(names)))
-            for name, own, groups, names in parts
+            (name, group_sql(sql.column(name), levels.tolist(), groups, self._results(names)))
+            for name, levels, groups, names in parts
         ]
         return select_from(table, terms)
 
     def _cells(self, X: Any, reset: bool) -> Any:
-        return validate_data(
-            self, X, reset=reset, dtype=object if hasattr(X, "columns") else None, ensure_all_finite=False
-        )
+        dtype = object if hasattr(X, "columns") else None
+        return validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)

@@ -3,20 +3,30 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.estimators.mixed_inputs import Features
+from umbel.estimators import base
+from umbel.estimators.base import (
+    BOOLEAN,
+    NON_NEGATIVE,
+    NONE,
+    Accepts,
+    Count,
+    OptionalArray,
+    integer_from,
+    number,
+    one_of,
+)
+from umbel.estimators.mixed_inputs import CategoryEncoder
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
@@ -34,7 +44,8 @@ _LEAST_FLOOR = 1e-220
 _SCIKIT_LEARN_STARTS = {"kmeans": "k-means++", "random_from_data": "random"}
 
 
-class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
     """A Gaussian mixture with row weights, blanks and categories, under scikit-learn's names.
 
     Parameters
@@ -72,75 +83,32 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         For each categorical column, its levels, and their probabilities in each component.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left")],
-        "covariance_type": [str],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "stop": [StrOptions({"absolute", "percent"})],
-        "reg_covar": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
-        "init_params": [StrOptions({"mixed", *KINDS, *_SCIKIT_LEARN_STARTS})],
-        "weights_init": ["array-like", None],
-        "means_init": ["array-like", None],
-        "precisions_init": ["array-like", None],
-        "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
-        "degrees_of_freedom": [Interval(Real, 0, None, closed="neither"), None],
-        "random_state": ["random_state"],
-        "warm_start": ["boolean"],
-        "verbose": ["verbose"],
-    }
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        covariance_type: str = "full",
-        tol: float = 1e-3,
-        stop: str = "absolute",
-        reg_covar: float | str = "auto",
-        max_iter: int = 100,
-        n_init: int = 10,
-        init_params: str = "mixed",
-        weights_init: Any = None,
-        means_init: Any = None,
-        precisions_init: Any = None,
-        categorical_features: Any = "from_dtype",
-        degrees_of_freedom: float | None = None,
-        random_state: Any = 0,
-        warm_start: bool = False,
-        verbose: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.stop = stop
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.categorical_features = categorical_features
-        self.degrees_of_freedom = degrees_of_freedom
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+    n_components: Count = 1
+    _: KW_ONLY
+    covariance_type: Annotated[str, Accepts("a string", lambda value: isinstance(value, str))] = "full"
+    tol: Annotated[float, NON_NEGATIVE] = 1e-3
+    stop: Annotated[str, one_of("absolute", "percent")] = "absolute"
+    reg_covar: Annotated[float | str, one_of("auto"), NON_NEGATIVE] = "auto"
+    max_iter: Annotated[int, integer_from(0)] = 100
+    n_init: Count = 10
+    init_params: Annotated[str, one_of("mixed", *KINDS, *_SCIKIT_LEARN_STARTS)] = "mixed"
+    weights_init: OptionalArray = None
+    means_init: OptionalArray = None
+    precisions_init: OptionalArray = None
+    categorical_features: base.CategoricalFeatures = "from_dtype"
+    degrees_of_freedom: Annotated[float | None, number("above 0", lambda value: 0 < value < math.inf), NONE] = None
+    random_state: base.RandomState = 0
+    warm_start: Annotated[bool, BOOLEAN] = False
+    verbose: Annotated[int, integer_from(0), BOOLEAN] = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by EM. NaN is a blank, and a row of weight w counts as w copies of itself."""
-        self._validate_params()
+        self._check_parameters()
         family = Family.named(self.covariance_type)
         resumed = self.warm_start and hasattr(self, "_mixture")
         if not resumed:
-            self._features: Features = Features.learn(X, self.categorical_features)
-        data, weights = self._weighted(X, sample_weight, reset=not resumed, least_rows=2)
+            self._encoder: CategoryEncoder = CategoryEncoder.fit(X, self.categorical_features)
+        data, weights = self._weighted(X, sample_weight, reset=not resumed, min_rows=2)
         family.check_width(data.values.shape[1])
         if len(data) < self.n_components and (weights is None or weights.sum() < self.n_components):
             raise UmbelError(f"n_components={self.n_components} needs as many rows, but n_samples={len(data)}.")
@@ -157,7 +125,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         with serial_blas():
             start = self._last_fit(constraints) if resumed else self._start(data, weights, constraints)
             fit = run_em(Rows(data, weights), start, constraints, stopping, _print_progress if self.verbose else None)
-            self._publish(fit)
+            self._set_fitted_attributes(fit)
         if not fit.converged and self.tol and self.max_iter:
             warnings.warn("EM did not converge. Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
         return self
@@ -178,18 +146,18 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of a row."""
-        return self._evaluated(X, sample_weight).history[-1]
+        return self._evaluate(X, sample_weight).history[-1]
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; smaller is better."""
-        return self._evaluated(X, sample_weight).bic
+        return self._evaluate(X, sample_weight).bic
 
     def icl(self, X: Any, sample_weight: Any = None) -> float:
         """BIC plus a charge for overlap between the components (Biernacki, Celeux and Govaert 2000)."""
-        return self._evaluated(X, sample_weight).icl
+        return self._evaluate(X, sample_weight).icl
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
-        fit = self._evaluated(X, sample_weight)
+        fit = self._evaluate(X, sample_weight)
         return 2 * (fit.constraints.parameters(fit.mixture.size) - fit.log_likelihood)
 
     def sample(self, n_samples: int = 1) -> tuple[Any, Ints]:
@@ -198,23 +166,23 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if n_samples < 1:
             raise UmbelError(f"n_samples must be at least 1, not {n_samples}.")
         data, labels = self._mixture.draw(n_samples, self._constraints.levels, self._random())
-        return self._features.decode(data), labels
+        return self._encoder.decode(data), labels
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _data(self, X: Any, reset: bool, least_rows: int = 1) -> Data:
-        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "ensure_min_samples": least_rows}
-        if not self._features.levels:
+    def _data(self, X: Any, reset: bool, min_rows: int = 1) -> Data:
+        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "ensure_min_samples": min_rows}
+        if not self._encoder.levels:
             return Data.of_values(validate_data(self, X, reset=reset, **checks))
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return self._features.encode(X, **checks)
+        return self._encoder.encode(X, **checks)
 
-    def _weighted(self, X: Any, sample_weight: Any, reset: bool, least_rows: int = 1) -> tuple[Data, Floats | None]:
-        data = self._data(X, reset, least_rows)
+    def _weighted(self, X: Any, sample_weight: Any, reset: bool, min_rows: int = 1) -> tuple[Data, Floats | None]:
+        data = self._data(X, reset, min_rows)
         if sample_weight is None:
             return data, None
-        weights = _check_sample_weight(sample_weight, data.values, dtype=np.float64, ensure_non_negative=True)
+        weights = base.check_weights(sample_weight, len(data))
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         return data.take(kept), weights[kept]
 
@@ -222,7 +190,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return (scores for _, scores in score_in_batches(self._data(X, reset=False), self._mixture))
 
-    def _evaluated(self, X: Any, sample_weight: Any) -> Fit:
+    def _evaluate(self, X: Any, sample_weight: Any) -> Fit:
         check_is_fitted(self)
         origin = self._mixture.means[self._mixture.weights.argmax()]
         rows = Rows(*self._weighted(X, sample_weight, reset=False), origin)
@@ -241,35 +209,35 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         sample, counts = _distinct_sample(data, weights, max(_START_ROWS, _START_ROWS_PER_COMPONENT * size), random)
         starts = Starts(sample, counts, random)
         if "means" in given:
-            found = starts.mixture(starts.around(given["means"]), size, constraints)
+            start = starts.mixture(starts.around(given["means"]), size, constraints)
         else:
             kinds = kinds_of_start(_SCIKIT_LEARN_STARTS.get(self.init_params, self.init_params), self.n_init)
-            found = best_start(Rows(sample, counts), starts, kinds, size, constraints)
+            start = best_start(Rows(sample, counts), starts, kinds, size, constraints)
         if "covariances" in given:
-            found = replace(found, axes=None, made_under=None)
-        return replace(found, **given)
+            start = replace(start, axes=None, made_under=None)
+        return replace(start, **given)
 
     def _given_start(self, columns: int, family: Family) -> dict[str, Any]:
         size = self.n_components
         given: dict[str, Floats] = {}
         if self.weights_init is not None:
-            weights = _shaped("weights_init", self.weights_init, (size,))
+            weights = _check_shape("weights_init", self.weights_init, (size,))
             if weights.min() < 0 or not math.isclose(weights.sum(), 1.0, abs_tol=1e-6):
                 raise UmbelError("weights_init must be non-negative and sum to 1.")
             given["weights"] = np.maximum(weights, np.finfo(float).tiny)
         if self.means_init is not None:
-            given["means"] = _shaped("means_init", self.means_init, (size, columns))
+            given["means"] = _check_shape("means_init", self.means_init, (size, columns))
         if self.precisions_init is not None:
             whole = (size, columns) if family.diagonal else (size, columns, columns)
             shape = {"tied": whole[1:], "spherical": (size,)}.get(self.covariance_type.lower(), whole)
-            precisions = _shaped("precisions_init", self.precisions_init, shape)
+            precisions = _check_shape("precisions_init", self.precisions_init, shape)
             precisions = np.broadcast_to(precisions[:, None] if precisions.ndim == 1 else precisions, whole)
             if not _positive_definite(precisions):
                 raise UmbelError("precisions_init must be symmetric and positive definite.")
             given["covariances"] = 1 / precisions if family.diagonal else np.linalg.inv(precisions)
         return given
 
-    def _publish(self, fit: Fit) -> None:
+    def _set_fitted_attributes(self, fit: Fit) -> None:
         mixture, columns = fit.mixture, fit.mixture.means.shape[1]
         self._mixture: Mixture = mixture
         self._constraints: Constraints = fit.constraints
@@ -283,7 +251,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         part = parts.get(self.covariance_type.lower(), np.s_[:]) if columns else np.s_[:]
         self.weights_, self.means_, self.covariances_ = mixture.weights, mixture.means, mixture.covariances[part]
         self.precisions_, self.precisions_cholesky_ = precisions[part], factors[part]
-        self.categories_ = list(self._features.levels.values())
+        self.categories_ = list(self._encoder.levels.values())
         self.category_probabilities_ = np.split(mixture.shares, np.cumsum(fit.constraints.levels, dtype=int), 1)[:-1]
         self.converged_, self.n_iter_ = fit.converged, len(fit.history) if self.max_iter else 0
         self.lower_bound_, self.lower_bounds_ = fit.history[-1], list(fit.history)
@@ -313,18 +281,20 @@ def _positive_definite(matrices: Floats) -> bool:
     return np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-6)
 
 
-def _shaped(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
+def _check_shape(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     array = np.array(given, dtype=np.float64)
     if array.shape != shape or not np.isfinite(array).all():
         raise UmbelError(f"{name} must hold finite numbers in the shape {shape}; its shape is {array.shape}.")
     return array
 
 
-def _distinct_sample(data: Data, weights: Floats | None, most: int, random: np.random.Generator) -> tuple[Data, Floats]:
+def _distinct_sample(
+    data: Data, weights: Floats | None, max_rows: int, random: np.random.Generator
+) -> tuple[Data, Floats]:
     """Sorted distinct rows with their counts, so that weighted rows and repeated rows get the same start."""
-    if len(data) > most:
-        odds = None if weights is None else weights / weights.sum()
-        rows = random.choice(len(data), most, replace=weights is not None, p=odds)
+    if len(data) > max_rows:
+        probabilities = None if weights is None else weights / weights.sum()
+        rows = random.choice(len(data), max_rows, replace=weights is not None, p=probabilities)
         data, weights = data.take(rows), None
     keys = np.hstack([np.nan_to_num(data.values, nan=np.inf), data.codes])
     _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)

@@ -5,48 +5,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import (
-    _check_feature_names_in,
-    _check_sample_weight,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from umbel.core.arrays import Bools, Floats
 from umbel.core.errors import UmbelError
-from umbel.estimators.mixed_inputs import Features
+from umbel.estimators.base import Estimator, check_weights
+from umbel.estimators.mixed_inputs import CategoryEncoder
 from umbel.lazy import sql
 from umbel.methods.examples import Examples, are_amounts, as_counts
 
 _CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
-class TableEstimator(BaseEstimator):  # type: ignore[misc]
-    """NaN is a blank. A row with no class, or of weight 0, takes no part."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+class TableEstimator(Estimator):
+    """A row with no class, or of weight 0, takes no part."""
 
     def _values(self, X: Any, categorical: Any, reset: bool) -> tuple[Floats, Bools]:
         """With categories as their codes, and which columns those are."""
         if reset:
-            self._features: Features = Features.learn(X, categorical)
-        for place, (name, kind) in enumerate(X.dtypes.items() if isinstance(X, pd.DataFrame) else ()):
-            is_text = kind.kind == "O" and any(isinstance(cell, str) for cell in X.iloc[:, place].unique())
-            if place not in self._features.levels and (kind.kind in "Mm" or is_text):
+            self._encoder: CategoryEncoder = CategoryEncoder.fit(X, categorical)
+        for index, (name, dtype) in enumerate(X.dtypes.items() if isinstance(X, pd.DataFrame) else ()):
+            is_text = dtype.kind == "O" and any(isinstance(cell, str) for cell in X.iloc[:, index].unique())
+            if index not in self._encoder.levels and (dtype.kind in "Mm" or is_text):
                 what = "text" if is_text else "dates"
                 raise UmbelError(f"Column '{name}' holds {what}. Pass numbers, or use the step, which takes any table.")
-        if not self._features.levels:
+        if not self._encoder.levels:
             values = validate_data(self, X, reset=reset, **_CHECKS)
             return values, np.zeros(values.shape[1], bool)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        data = self._features.encode(X, **_CHECKS)
-        is_category = np.isin(np.arange(self.n_features_in_), list(self._features.levels))
+        data = self._encoder.encode(X, **_CHECKS)
+        is_category = np.isin(np.arange(self.n_features_in_), list(self._encoder.levels))
         values = np.empty((len(data), len(is_category)))
         values[:, ~is_category], values[:, is_category] = data.values, np.where(data.codes < 0, np.nan, data.codes)
         return values, is_category
@@ -56,15 +45,15 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Examples:
         weights = np.broadcast_to(1.0, len(values))
         if sample_weight is not None:
-            weights = as_counts(_check_sample_weight(sample_weight, values, dtype=np.float64, ensure_non_negative=True))
+            weights = as_counts(check_weights(sample_weight, len(values)))
         examples = Examples(values, is_category, np.zeros(len(values), np.int64), weights)
         if y is None:
             return examples if sample_weight is None else examples.rows(weights > 0)
         check_consistent_length(values, y := column_or_1d(y, warn=True))
-        classes, names = _coded(y)
+        classes, names = _encode_classes(y)
         if sample_weight is not None or classes.min() < 0:
             kept = (weights > 0) & (classes >= 0)
-            examples, (classes, names) = examples.rows(kept), _coded(y := y[kept])
+            examples, (classes, names) = examples.rows(kept), _encode_classes(y := y[kept])
         if len(names) < 2:
             raise UmbelError(f"y has {'one class' if len(names) else 'no value'}, so there is nothing to tell apart.")
         if y.dtype.kind in "iuf" and are_amounts(len(names), len(y), bool((names % 1).any()), allows_amounts):
@@ -80,10 +69,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _column_names(self, given: Sequence[str] | None) -> list[str]:
         check_is_fitted(self)
-        return [str(name) for name in _check_feature_names_in(self, given)]
+        return [str(name) for name in OneToOneFeatureMixin.get_feature_names_out(self, given)]
 
 
-def _coded(y: Any) -> tuple[Any, Any]:
+def _encode_classes(y: Any) -> tuple[Any, Any]:
     """Sorted classes. Small whole numbers need no hashing."""
     if y.dtype.kind in "iub" and len(y) and y.min() >= 0 and y.max() < 2**16:
         present = np.bincount(y := y.astype(np.int64, copy=False)) > 0

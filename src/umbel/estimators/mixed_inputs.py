@@ -12,25 +12,21 @@ from umbel.methods.data import Data
 
 
 @dataclass(frozen=True)
-class Features:
+class CategoryEncoder:
     levels: dict[int, np.ndarray]  # position of a categorical column to its sorted levels
 
     @classmethod
-    def learn(cls, X: Any, categorical: Any) -> "Features":
+    def fit(cls, X: Any, categorical: Any) -> "CategoryEncoder":
         by_dtype = isinstance(categorical, str)
         if categorical is None or (by_dtype and not hasattr(X, "columns")):
             return cls({})
         frame = _frame(X)
         if by_dtype:
-            positions = [
-                place
-                for place, dtype in enumerate(frame.dtypes)
-                if dtype.kind in "ObSU" and not _numbers(frame.iloc[:, place])
-            ]
+            positions = [index for index in range(frame.shape[1]) if _is_categorical(frame.iloc[:, index])]
         else:
             positions = _positions(np.asarray(categorical), [str(name) for name in frame.columns])
-        levels = {place: np.asarray(pd.factorize(frame.iloc[:, place], sort=True)[1]) for place in positions}
-        if empty := [place for place, found in levels.items() if not len(found)]:
+        levels = {index: np.asarray(pd.factorize(frame.iloc[:, index], sort=True)[1]) for index in positions}
+        if empty := [index for index, values in levels.items() if not len(values)]:
             raise UmbelError(f"The categorical column '{frame.columns[empty[0]]}' is blank in every row.")
         return cls(levels)
 
@@ -39,9 +35,9 @@ class Features:
         frame = _frame(X)
         if not len(frame):
             raise UmbelError("The table has no rows.")
-        measurements = frame.iloc[:, [place for place in range(frame.shape[1]) if place not in self.levels]]
+        measurements = frame.iloc[:, [index for index in range(frame.shape[1]) if index not in self.levels]]
         values = check_array(measurements, **checks) if measurements.shape[1] else np.empty((len(frame), 0))
-        codes = [pd.Index(levels).get_indexer(frame.iloc[:, place]) for place, levels in self.levels.items()]
+        codes = [pd.Index(levels).get_indexer(frame.iloc[:, index]) for index, levels in self.levels.items()]
         return Data(values, np.column_stack(codes), tuple(len(levels) for levels in self.levels.values()))
 
     def decode(self, data: Data) -> np.ndarray:
@@ -49,9 +45,9 @@ class Features:
             return data.values
         numeric = all(levels.dtype.kind in "iuf" for levels in self.levels.values())
         table = np.empty((len(data), data.values.shape[1] + len(self.levels)), float if numeric else object)
-        table[:, [place not in self.levels for place in range(table.shape[1])]] = data.values
-        for codes, (place, levels) in zip(data.codes.T, self.levels.items(), strict=True):
-            table[:, place] = levels[codes]
+        table[:, [index not in self.levels for index in range(table.shape[1])]] = data.values
+        for codes, (index, levels) in zip(data.codes.T, self.levels.items(), strict=True):
+            table[:, index] = levels[codes]
         return table
 
 
@@ -59,8 +55,9 @@ def _frame(X: Any) -> Any:
     return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
 
 
-def _numbers(column: Any) -> bool:
-    return pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal")
+def _is_categorical(column: Any) -> bool:
+    numeric = ("integer", "floating", "mixed-integer-float", "decimal")
+    return column.dtype.kind in "ObSU" and pd.api.types.infer_dtype(column) not in numeric
 
 
 def _positions(chosen: np.ndarray, names: list[str]) -> list[int]:

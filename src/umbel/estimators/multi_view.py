@@ -1,14 +1,18 @@
 """mvReliefF as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from umbel.columns.encoding import Input, encode
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, pick_name
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
@@ -18,8 +22,10 @@ from umbel.methods.multiview.relief import VARIANTS, view_weights
 from umbel.methods.multiview.selection import View, labels_alone
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import open_table
+from umbel.tables.table import Column
 
 
+@dataclass(eq=False, repr=False)
 class MultiViewReliefF(BaseEstimator):  # type: ignore[misc]
     """Weighs each view's columns by how well they tell apart the k-means clusters of the other views.
 
@@ -47,16 +53,11 @@ class MultiViewReliefF(BaseEstimator):  # type: ignore[misc]
         Each view's own clusters.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 3,
-        variant: str = "base",
-        n_neighbors: int = 10,
-        max_samples: int = 2000,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_clusters, self.variant, self.n_neighbors = n_clusters, variant, n_neighbors
-        self.max_samples, self.random_state = max_samples, random_state
+    n_clusters: int = 3
+    variant: str = "base"
+    n_neighbors: int = 10
+    max_samples: int = 2000
+    random_state: int | None = 0
 
     def fit(self, X: Sequence[Any], y: None = None) -> Self:
         """`X` is a list of views with the same rows."""
@@ -65,43 +66,45 @@ class MultiViewReliefF(BaseEstimator):  # type: ignore[misc]
         if self.n_clusters < 2 or min(self.n_neighbors, self.max_samples) < 1:
             raise UmbelError("n_clusters must be 2 or more, and n_neighbors and max_samples 1 or more.")
         random, variant = np.random.default_rng(self.random_state), pick_name(self.variant, VARIANTS, "variant")
-        (data, orders), seed = zip(*map(_data_of, X), strict=True), int(random.integers(2**32))
+        (encoded, orders), seed = zip(*map(_data_of, X), strict=True), int(random.integers(2**32))
         with serial_blas():
-            labels = [labels_alone(View(one, scales_of(one)).points(), self.n_clusters, seed) for one in data]
-        views = [Examples.of_data(one, own) for one, own in zip(data, labels, strict=True)]
-        others = [[*labels[:place], *labels[place + 1 :]] for place in range(len(X))]
-        found = view_weights(
-            views, others, variant, self.n_neighbors, random.permutation(len(X[0]))[: self.max_samples]
-        )
-        self.feature_importances_ = [
-            own.mean(axis=0)[np.argsort(order)] for own, order in zip(found, orders, strict=True)
-        ]
+            labels = [labels_alone(View(data, scales_of(data)).points(), self.n_clusters, seed) for data in encoded]
+        views = list(map(Examples.of_data, encoded, labels))
+        others = [[*labels[:index], *labels[index + 1 :]] for index in range(len(X))]
+        sample = random.permutation(len(X[0]))[: self.max_samples]
+        means = [weights.mean(axis=0) for weights in view_weights(views, others, variant, self.n_neighbors, sample)]
+        self.feature_importances_ = [mean[np.argsort(order)] for mean, order in zip(means, orders, strict=True)]
         self.view_labels_ = labels
         return self
 
     def transform(self, X: Sequence[Any]) -> list[Any]:
         """Each view's columns that weigh more than its mean, and at least one."""
         check_is_fitted(self)
-        kept = [np.flatnonzero((own > own.mean()) | (own == own.max())) for own in self.feature_importances_]
-        return [_safe_indexing(view, own, axis=1) for view, own in zip(X, kept, strict=True)]
+        return [_best_columns(view, weights) for view, weights in zip(X, self.feature_importances_, strict=True)]
 
     def fit_transform(self, X: Sequence[Any], y: None = None) -> list[Any]:
         return self.fit(X).transform(X)
 
 
+def _best_columns(view: Any, weights: Floats) -> Any:
+    kept = np.flatnonzero((weights > weights.mean()) | (weights == weights.max())).tolist()
+    if isinstance(view, pa.Table | pa.RecordBatch):
+        return view.select(kept)
+    return view.take(kept, axis=1) if isinstance(view, pd.DataFrame) else view[:, kept]
+
+
 def _data_of(view: Any) -> tuple[Data, list[int]]:
-    """And the place in the view of each of its columns."""
+    """And the position in the view of each of its columns."""
     if not hasattr(view, "columns"):
         values = check_array(view, dtype=np.float64, ensure_all_finite="allow-nan")
         return Data.of_values(values), list(range(values.shape[1]))
-    table = open_table(view.reset_index(drop=True) if hasattr(view, "iloc") else view, ReadOptions())
-    inputs = [
-        Input(one.name, "number")
-        if one.is_number
-        else Input(one.name, "date")
-        if one.is_date
-        else Input(one.name, "category", tuple(one.categories[1]) or ("",))
-        for one in table.columns
-    ]
-    order = sorted(range(len(inputs)), key=lambda place: inputs[place].type == "category")
-    return encode(table, [inputs[place] for place in order]).data, order
+    table = open_table(view.reset_index(drop=True) if isinstance(view, pd.DataFrame) else view, ReadOptions())
+    inputs = list(map(_input_for, table.columns))
+    order = sorted(range(len(inputs)), key=lambda index: inputs[index].type == "category")
+    return encode(table, [inputs[index] for index in order]).data, order
+
+
+def _input_for(column: Column) -> Input:
+    if column.is_number or column.is_date:
+        return Input(column.name, "number" if column.is_number else "date")
+    return Input(column.name, "category", tuple(column.categories[1]) or ("",))

@@ -1,33 +1,37 @@
 """Feature selection as scikit-learn transformers."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from umbel.core.arrays import Bools
 from umbel.core.errors import UmbelError
 from umbel.core.selecting import UNSUPERVISED, Classifier, Criterion, SearchName, Selecting
+from umbel.estimators.base import (
+    NONE,
+    Accepts,
+    CategoricalFeatures,
+    Count,
+    OptionalCount,
+    RandomState,
+    integer_from,
+    one_of,
+)
 from umbel.estimators.inputs import TableEstimator, select_from
 from umbel.lazy import sql
 from umbel.methods.feature_selection.relief import relief_weights
 from umbel.methods.feature_selection.select import above_noise, choose
 
-_COUNT = Interval(Integral, 1, None, closed="left")
-_SHARED: dict[str, list[Any]] = {
-    "n_features_to_select": [_COUNT, None],
-    "n_neighbors": [_COUNT],
-    "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
-    "random_state": ["random_state"],
-}
+_CLASSIFIER = Accepts("a classifier", lambda value: hasattr(value, "fit") and hasattr(value, "predict"))
 
 
-class _Selector(SelectorMixin, TableEstimator):  # type: ignore[misc]
+class _ColumnSelector(SelectorMixin, TableEstimator):  # type: ignore[misc]
     support_: Bools
     random_state: Any
 
@@ -35,9 +39,9 @@ class _Selector(SelectorMixin, TableEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.support_
 
-    def _keep(self, places: Sequence[int]) -> None:
+    def _keep(self, columns: Sequence[int]) -> None:
         """If no column stands out, none is dropped."""
-        self.support_ = np.isin(np.arange(self.n_features_in_), places) | (not len(places))
+        self.support_ = np.isin(np.arange(self.n_features_in_), columns) | (not len(columns))
 
     def _seed(self) -> int:
         state = self.random_state
@@ -49,7 +53,8 @@ class _Selector(SelectorMixin, TableEstimator):  # type: ignore[misc]
         return select_from(table, [(name, sql.column(name)) for name in names])
 
 
-class ReliefF(_Selector):
+@dataclass(eq=False, repr=False)
+class ReliefF(_ColumnSelector):
     """Weighs each column by how well it tells a row from its nearest rows of other classes. NaN is a blank.
 
     Parameters
@@ -69,22 +74,12 @@ class ReliefF(_Selector):
         Each column's weight, from -1 to 1.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _SHARED | {"max_samples": [_COUNT]}
-
-    def __init__(
-        self,
-        n_neighbors: int = 10,
-        *,
-        n_features_to_select: int | None = None,
-        max_samples: int = 20_000,
-        categorical_features: Any = "from_dtype",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_features_to_select = n_features_to_select
-        self.max_samples = max_samples
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    n_neighbors: Count = 10
+    _: KW_ONLY
+    n_features_to_select: OptionalCount = None
+    max_samples: Count = 20_000
+    categorical_features: CategoricalFeatures = "from_dtype"
+    random_state: RandomState = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,19 +88,19 @@ class ReliefF(_Selector):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """A weight says how much a row counts, as the row that is looked at and among its neighbours."""
-        self._validate_params()
+        self._check_parameters()
         self._require_classes(y, "ReliefF")
         examples = self._examples(*self._values(X, self.categorical_features, reset=True), y, sample_weight)
         if (count := self.n_features_to_select or 0) > examples.width:
             raise UmbelError(f"Cannot keep {count} of {examples.width} feature(s).")
         weights = self.feature_importances_ = relief_weights(examples, self.n_neighbors, self.max_samples, self._seed())
-        self._keep(
-            (np.argsort(-weights, kind="stable")[:count] if count else np.flatnonzero(above_noise(weights))).tolist()
-        )
+        kept = np.argsort(-weights, kind="stable")[:count] if count else np.flatnonzero(above_noise(weights))
+        self._keep(kept.tolist())
         return self
 
 
-class FeatureSelector(_Selector):
+@dataclass(eq=False, repr=False)
+class FeatureSelector(_ColumnSelector):
     """Keeps the columns that a filter or a wrapper finds best, alone or as a set. It is the `features` step.
 
     Parameters
@@ -132,61 +127,35 @@ class FeatureSelector(_Selector):
         The best subset that the search met of each size, with its score.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _SHARED | {
-        "criterion": [StrOptions(set(get_args(Criterion))), None],
-        "search": [StrOptions(set(get_args(SearchName))), None],
-        "estimator": [StrOptions(set(get_args(Classifier))), HasMethods(["fit", "predict"])],
-        "cv": [Interval(Integral, 2, None, closed="left")],
-        "balance": [StrOptions({"auto", "yes", "no"})],
-        "add": [Interval(Integral, 0, None, closed="left")],
-        "drop": [Interval(Integral, 0, None, closed="left")],
-        "n_trials": [_COUNT],
-        "n_clusters": [_COUNT, None],
-    }
-
-    def __init__(
-        self,
-        criterion: str | None = None,
-        search: str | None = None,
-        *,
-        n_features_to_select: int | None = None,
-        estimator: Any = "bayes",
-        cv: int = 5,
-        balance: str = "auto",
-        add: int = 2,
-        drop: int = 1,
-        n_trials: int = 1000,
-        n_neighbors: int = 10,
-        n_clusters: int | None = None,
-        categorical_features: Any = "from_dtype",
-        random_state: Any = 0,
-    ) -> None:
-        self.criterion = criterion
-        self.search = search
-        self.n_features_to_select = n_features_to_select
-        self.estimator = estimator
-        self.cv = cv
-        self.balance = balance
-        self.add = add
-        self.drop = drop
-        self.n_trials = n_trials
-        self.n_neighbors = n_neighbors
-        self.n_clusters = n_clusters
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    criterion: Annotated[str | None, one_of(*get_args(Criterion)), NONE] = None
+    search: Annotated[str | None, one_of(*get_args(SearchName)), NONE] = None
+    _: KW_ONLY
+    n_features_to_select: OptionalCount = None
+    estimator: Annotated[Any, one_of(*get_args(Classifier)), _CLASSIFIER] = "bayes"
+    cv: Annotated[int, integer_from(2)] = 5
+    balance: Annotated[str, one_of("auto", "yes", "no")] = "auto"
+    add: Annotated[int, integer_from(0)] = 2
+    drop: Annotated[int, integer_from(0)] = 1
+    n_trials: Count = 1000
+    n_neighbors: Count = 10
+    n_clusters: OptionalCount = None
+    categorical_features: CategoricalFeatures = "from_dtype"
+    random_state: RandomState = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._validate_params()
+        self._check_parameters()
         if self.criterion in UNSUPERVISED:
             y = None
         elif self.criterion:
             self._require_classes(y, f"The criterion {self.criterion}")
-        how = Selecting(
+        options = Selecting(
             self.criterion, self.search, self.n_features_to_select, self.estimator, self.cv, self.add, self.drop,
             self.n_trials, self.n_neighbors, self.n_clusters, self._seed(), self.balance,
         ).settled(y is not None)  # fmt: skip
         values, is_category = self._values(X, self.categorical_features, reset=True)
-        choice = choose(self._examples(values, is_category, y, sample_weight, how.criterion == "correlation"), how)
+        choice = choose(
+            self._examples(values, is_category, y, sample_weight, options.criterion == "correlation"), options
+        )
         self.scores_, self.ranking_, self.subsets_ = choice.scores, np.argsort(choice.ranking) + 1, choice.records
         self._keep(choice.kept)
         return self
