@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -16,33 +17,27 @@ _ROWS, _COLUMNS = 2000, 100
 
 
 def as_amounts(table: Table, verdicts: dict[str, Verdict], others: set[str]) -> dict[str, Verdict]:
-    """Scores, ranks and amounts near 2000 become measurements. `others` are the columns with another part to play."""
-    numbers = [
-        one for one in table.columns if one.is_number and one.name not in others and not is_named_as_code(one.name)
-    ]
-    kinds = {one.name: verdicts[one.name].kind for one in numbers}
+    """Scores, ranks and amounts near 2000 become measurements. `others` are the columns with another role."""
+    names = [name for name in table.by_name if name not in others and not is_named_as_code(name)]
+    numbers = [(table.by_name[name], verdicts[name].kind) for name in names if table.by_name[name].is_number]
     amounts = [
-        one
-        for one in numbers
-        if kinds[one.name] in (Kind.MEASUREMENT, Kind.CATEGORY)
-        or (kinds[one.name] == Kind.YEAR and not _ABOUT_TIME.search(one.name))
+        column
+        for column, kind in numbers
+        if kind in (Kind.MEASUREMENT, Kind.CATEGORY) or (kind == Kind.YEAR and not _ABOUT_TIME.search(column.name))
     ]
-    serial = [one for one in numbers if kinds[one.name] == Kind.ID]
-    found = {one.name for one in amounts + (_ranks(serial, amounts) if amounts else serial)}
-    return {
-        name: replace(verdict, kind=Kind.MEASUREMENT) if name in found else verdict
-        for name, verdict in verdicts.items()
-    }
+    serial = [column for column, kind in numbers if kind == Kind.ID]
+    measurements = amounts + (_ranks(serial, amounts) if amounts else serial)
+    return verdicts | {column.name: replace(verdicts[column.name], kind=Kind.MEASUREMENT) for column in measurements}
 
 
 def _ranks(serial: list[Column], amounts: list[Column]) -> list[Column]:
     """A rank runs from 1 like a row number, but not in the rows' order, and goes with some other column."""
     shuffled = [
-        one
-        for one in serial
-        if np.nanmax(one.numbers) <= 1.1 * len(one.numbers) and (np.diff(one.numbers) < 0).mean() > 0.25
+        column
+        for column in serial
+        if np.nanmax(column.numbers) <= 1.1 * len(column.numbers) and (np.diff(column.numbers) < 0).mean() > 0.25
     ]
     if not shuffled:
         return []
-    values = np.column_stack([one.numbers[:_ROWS] for one in shuffled + amounts[:_COLUMNS]])
-    return [one for one, related in zip(shuffled, shares_structure(Data.of_values(values)), strict=False) if related]
+    values = np.column_stack([column.numbers[:_ROWS] for column in shuffled + amounts[:_COLUMNS]])
+    return list(compress(shuffled, shares_structure(Data.of_values(values))))

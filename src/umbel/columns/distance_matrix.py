@@ -39,17 +39,17 @@ class Attributes:
         parts = [np.clip(cells, -LARGEST_TO_SQUARE, LARGEST_TO_SQUARE) for cells in parts]
         parts += [np.where(codes < 0, np.nan, codes) for codes in data.codes.T]
         columns = []
-        for place, (cells, fill) in enumerate(zip(parts, self.fills, strict=True)):
+        for index, (cells, fill) in enumerate(zip(parts, self.fills, strict=True)):
             cells = np.where(np.isnan(cells), fill, cells)
-            if place >= width and self.metric not in METRICS_OF_CODES:
-                cells = cells[:, None] == np.arange(len(self.inputs[place].levels))
-            columns.append(cells if self.metric in METRICS_OF_CODES else cells * self.weights[place])
+            if index >= width and self.metric not in METRICS_OF_CODES:
+                cells = cells[:, None] == np.arange(len(self.inputs[index].levels))
+            columns.append(cells if self.metric in METRICS_OF_CODES else cells * self.weights[index])
         return np.column_stack(columns).astype(np.float64, copy=False)
 
     @property
     def width(self) -> int:
         spread = self.metric not in METRICS_OF_CODES
-        return sum(len(one.levels) if spread and one.levels else 1 for one in self.inputs)
+        return sum(len(feature.levels) if spread and feature.levels else 1 for feature in self.inputs)
 
     @property
     def categorical(self) -> Bools | None:
@@ -72,7 +72,7 @@ def fit_attributes(
         scales.append(scale := _scale(known, scaling, unit))
         fills.append(float(scale.apply(_FILLS[blanks](known))))
     fills += [float(np.bincount(codes[codes >= 0], minlength=1).argmax()) for codes in data.codes.T]
-    return Attributes(list(inputs), scales, fills, [weights.get(one.name, 1.0) for one in inputs], metric)
+    return Attributes(list(inputs), scales, fills, [weights.get(feature.name, 1.0) for feature in inputs], metric)
 
 
 def _scale(known: Floats, scaling: str, unit: float) -> Scale:

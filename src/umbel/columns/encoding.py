@@ -41,25 +41,26 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
     """The measurements, and then the categories, each in the order given."""
     columns = dict(zip(inputs, _columns(table, inputs), strict=True))
     # Times are read as seconds, but a model may know them as categories, by their text.
-    if timed := [column.name for one, column in columns.items() if column.is_number and ":" in "".join(one.levels)]:
+    if timed := [
+        column.name for feature, column in columns.items() if column.is_number and ":" in "".join(feature.levels)
+    ]:
         columns = dict(zip(inputs, _columns(kept_as_text(table, timed), inputs), strict=True))
-    measurements = [one for one in inputs if one.type != "category"]
-    categories = [one for one in inputs if one.type == "category"]
+    measurements = [feature for feature in inputs if feature.type != "category"]
+    categories = [feature for feature in inputs if feature.type == "category"]
     values, codes = np.empty((len(table), len(measurements))), np.empty((len(table), len(categories)), np.int32)
     remarks = {}
-    for place, one in enumerate(measurements):
-        values[:, place] = one.numbers(column := _checked(table, columns[one], one))
-        for number in one.placeholders:
-            remarks[f"{one.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
-    for place, one in enumerate(categories):
-        found, levels = columns[one].categories
-        known = {plain_level(level): code for code, level in enumerate(one.levels)}
-        known |= {level: code for code, level in enumerate(one.levels)}
-        codes[:, place] = np.array([*(known.get(level, known.get(plain_level(level), -1)) for level in levels), -1])[
-            found
-        ]
-        remarks[f"unseen value of {one.name}"] = np.flatnonzero((found >= 0) & (codes[:, place] < 0))
-    data = Data(values, codes, tuple(len(one.levels) for one in categories))
+    for index, feature in enumerate(measurements):
+        values[:, index] = feature.numbers(column := _check_column(table, columns[feature], feature))
+        for number in feature.placeholders:
+            remarks[f"{feature.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
+    for index, feature in enumerate(categories):
+        row_codes, levels = columns[feature].categories
+        known = {plain_level(level): code for code, level in enumerate(feature.levels)}
+        known |= {level: code for code, level in enumerate(feature.levels)}
+        lookup = [known.get(level, known.get(plain_level(level), -1)) for level in levels]
+        codes[:, index] = np.array([*lookup, -1])[row_codes]
+        remarks[f"unseen value of {feature.name}"] = np.flatnonzero((row_codes >= 0) & (codes[:, index] < 0))
+    data = Data(values, codes, tuple(len(feature.levels) for feature in categories))
     return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
 
 
@@ -71,29 +72,29 @@ def plain_level(level: str) -> str:
 
 def _columns(table: Table, inputs: Sequence[Input]) -> list[Column]:
     present = {name.casefold() for name in table.by_name}
-    absent = [one.name for one in inputs if one.name.casefold() not in present]
+    absent = [feature.name for feature in inputs if feature.name.casefold() not in present]
     if len(absent) > 1:
         raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
     if absent:
-        wanted = {one.name.casefold() for one in inputs}
-        nearest = get_close_matches(absent[0], [name for name in table.by_name if name.casefold() not in wanted], 1)
+        needed = {feature.name.casefold() for feature in inputs}
+        nearest = get_close_matches(absent[0], [name for name in table.by_name if name.casefold() not in needed], 1)
         hint = f" If '{shorten(nearest[0])}' is the same, rename it." if nearest else ""
         raise UmbelError(f"The model needs the column '{shorten(absent[0])}', which {table.name} lacks.{hint}")
-    return [table.column(one.name) for one in inputs]
+    return [table.column(feature.name) for feature in inputs]
 
 
-def _checked(table: Table, column: Column, wanted: Input) -> Column:
+def _check_column(table: Table, column: Column, feature: Input) -> Column:
     name = shorten(column.name)
     if column.values.null_count == len(column.values):
         return column
     if column.doubt:
         raise UmbelError(column.doubt)
-    if not (column.is_date if wanted.type == "date" else column.is_number):
+    if not (column.is_date if feature.type == "date" else column.is_number):
         row = int(np.argmax(np.asarray(column.values.is_valid())))
         cause = column.remark or f"It has '{shorten(str(column.values[row].as_py()), 30)}' ({table.place(row)})."
-        raise UmbelError(f"Column '{name}' must hold {wanted.type}s. {cause}")
-    if (wild := np.abs(column.numbers) > LARGEST).any():
-        row = int(wild.argmax())
+        raise UmbelError(f"Column '{name}' must hold {feature.type}s. {cause}")
+    if (too_large := np.abs(column.numbers) > LARGEST).any():
+        row = int(too_large.argmax())
         what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {LARGEST:g}"
         raise UmbelError(
             f"Column '{name}' has {what} ({table.place(row)}). Correct it, "
@@ -103,7 +104,7 @@ def _checked(table: Table, column: Column, wanted: Input) -> Column:
 
 
 def weights_of(table: Table, column: Column) -> Floats:
-    weights = _checked(table, column, Input(column.name, "number")).numbers
+    weights = _check_column(table, column, Input(column.name, "number")).numbers
     if (bad := ~(weights >= 0)).any():
         row = int(bad.argmax())
         what = "blank" if np.isnan(weights[row]) else "negative"
@@ -117,7 +118,7 @@ def weights_of(table: Table, column: Column) -> Floats:
 
 def amounts_of(table: Table, column: Column) -> Floats:
     """A column to be summed, in which a blank counts as nothing."""
-    amounts = np.nan_to_num(_checked(table, column, Input(column.name, "number")).numbers)
+    amounts = np.nan_to_num(_check_column(table, column, Input(column.name, "number")).numbers)
     if (amounts < 0).any():
         where = table.place(int(np.argmax(amounts < 0)))
         raise UmbelError(f"'{shorten(column.name)}' is negative ({where}), so it cannot be a floor's column.")

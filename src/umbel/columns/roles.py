@@ -1,4 +1,4 @@
-"""What part each column can play, from its kind and the user's options. Evidence then chooses among the candidates."""
+"""Each column's possible role, from its kind and the user's options. Evidence then chooses among the candidates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def assign_parts(
     for_distances: bool = False,
     uses_years: bool = False,
 ) -> dict[str, Part]:
-    """A part for each column, in the table's order. `Role.USED` marks the candidates."""
+    """A role for each column, in the table's order. `Role.USED` marks the candidates."""
     set_aside = {table.column(name).name: "left out as asked" for name in ignore}
     set_aside |= {table.column(name).name: why for name, why in ((id, "the id"), (weight, "the weight")) if name}
     named = None if columns is None else {table.column(name).name for name in columns}
@@ -57,7 +57,7 @@ def assign_parts(
     verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     if for_distances:
-        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *RESULTS[: 3 * earlier_result]})
+        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *(RESULTS[:3] if earlier_result else ())})
     roles = {}
     for name, verdict in verdicts.items():
         role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and verdict.kind == Kind.YEAR else verdict.kind]
@@ -86,21 +86,20 @@ def assign_parts(
         roles |= dict.fromkeys(times, (Role.USED, ""))
     parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
     if all(part.role != Role.USED for part in parts.values()):
-        raise UmbelError(
-            _nothing_usable(table, [part for name, part in parts.items() if named is None or name in named])
-        )
+        candidates = [part for name, part in parts.items() if named is None or name in named]
+        raise UmbelError(_nothing_usable(table, candidates))
     return parts
 
 
 def used_inputs(parts: Mapping[str, Part]) -> list[Input]:
     """The measurements and then the categories, as `encode` orders them."""
     used = (part.input for part in parts.values() if part.role == Role.USED and part.input)
-    return sorted(used, key=lambda one: one.type == "category")
+    return sorted(used, key=lambda feature: feature.type == "category")
 
 
 def unused_notes(parts: Mapping[str, Part], but: str | None = None) -> list[str]:
     unused = [
-        f"{shorten(name, 30)} ({one.reason})" for name, one in parts.items() if one.role != Role.USED and name != but
+        f"{shorten(name, 30)} ({part.reason})" for name, part in parts.items() if part.role != Role.USED and name != but
     ]
     return [f"Not used: {listing(unused)}."] if unused else []
 
@@ -141,9 +140,8 @@ def _part(column: Column, verdict: Verdict, role: Role, reason: str) -> Part:
 
 def _placeholders(column: Column) -> tuple[float, ...]:
     numbers = column.numbers
-    repeated = [
-        end for end in (np.nanmin(numbers), np.nanmax(numbers)) if (numbers == end).sum() >= _LEAST_PLACEHOLDERS
-    ]
+    ends = np.nanmin(numbers), np.nanmax(numbers)
+    repeated = [end for end in ends if (numbers == end).sum() >= _LEAST_PLACEHOLDERS]
     if not repeated:
         return ()
     return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)
@@ -153,6 +151,7 @@ def _nothing_usable(table: Table, parts: list[Part]) -> str:
     if len(table) == 1:
         return f"Cannot cluster {table.name}: it has only one row."
     causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
-    hint = " --columns can name one all the same." * any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
+    has_codes = any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
+    hint = " --columns can name one all the same." if has_codes else ""
     remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
     return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1]) or hint}"

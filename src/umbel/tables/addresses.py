@@ -2,10 +2,9 @@
 
 import os
 import re
-from typing import Any
 
 _POSTGRESQL = re.compile(r"(?i)postgres(?:ql)?(?:\+\w+)?:/")
 
 
-def is_postgresql(source: Any) -> bool:
+def is_postgresql(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and bool(_POSTGRESQL.match(os.fspath(source)))

@@ -12,8 +12,7 @@ import pyarrow as pa
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
 from umbel.tables.bad_lines import INVALID_ARFF
-from umbel.tables.grid import body_of
-from umbel.tables.records import Record
+from umbel.tables.grid import Record, body_of
 from umbel.tables.table import Cells, Reading, distinct_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -98,10 +97,10 @@ def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -
 def _sparse(tokens: list[str], attributes: list[_Attribute]) -> list[str]:
     """No cells, unless the tokens are pairs of an attribute's number and a value."""
     cells = [attribute.omitted for attribute in attributes]
-    if len(tokens) % 2 or not all(place.isdecimal() and int(place) < len(cells) for place in tokens[::2]):
+    if len(tokens) % 2 or not all(index.isdecimal() and int(index) < len(cells) for index in tokens[::2]):
         return []
-    for place, token in zip(tokens[::2], tokens[1::2], strict=True):
-        cells[int(place)] = _value(token)
+    for index, token in zip(tokens[::2], tokens[1::2], strict=True):
+        cells[int(index)] = _value(token)
     return cells
 
 

@@ -83,7 +83,7 @@ def _iso_duration(months: int, days: int, nanoseconds: int) -> str:
     return f"P{months}M{days}DT{np.format_float_positional(nanoseconds / 1e9, trim='-')}S"
 
 
-def _cell_as_text(cell: Any) -> str | None:
+def _cell_as_text(cell: object) -> str | None:
     if isinstance(cell, list | dict):
         return json.dumps(cell, default=str, ensure_ascii=False)
     if isinstance(cell, bytes):

@@ -37,9 +37,8 @@ class ColumnForms:
 
     def renamed(self, names: Mapping[str, str]) -> "ColumnForms":
         declared = {names[name]: kind for name, kind in self.declared.items()}
-        return ColumnForms(
-            declared, *(frozenset(map(names.__getitem__, old)) for old in (self.numbers, self.decimal_commas))
-        )
+        numbers = frozenset(names[name] for name in self.numbers)
+        return ColumnForms(declared, numbers, frozenset(names[name] for name in self.decimal_commas))
 
     def type_in(self, system: str, name: str) -> str | None:
         """The column's declared type, if it came from this kind of database."""

@@ -17,7 +17,7 @@ _AMOUNT = re.compile(
     r"(?P<prefix>.*?)(?P<digits>[.,]?\d(?:[\d.,]|[\s'\u2019](?=\d))*)(?P<exponent>[eE][-+]?\d+)?(?P<suffix>.*)"
 )
 _SIGNS = re.compile(r"[-+\u2212()]")
-_CELLS_LOOKED_AT = 100
+_SAMPLE_SIZE = 100
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ def seconds_beside(column: Column, text: str) -> float | None:
 
 def _examples(column: Column, pattern: str) -> list[tuple[str, Any]]:
     """The first cells that match, with their values."""
-    for count in (_CELLS_LOOKED_AT, len(column.cells)):
+    for count in (_SAMPLE_SIZE, len(column.cells)):
         cells, values = column.cells[:count].cast(pa.large_string()), column.values[:count]
-        rows = rows_where(pc.and_(pc.match_substring_regex(cells, pattern), values.is_valid()))[:_CELLS_LOOKED_AT]
+        rows = rows_where(pc.and_(pc.match_substring_regex(cells, pattern), values.is_valid()))[:_SAMPLE_SIZE]
         if len(rows):
             return list(zip(cells.take(rows).to_pylist(), values.take(rows).to_pylist(), strict=True))
     return []

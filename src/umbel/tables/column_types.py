@@ -36,7 +36,7 @@ class Spelling:
 
 
 @dataclass(frozen=True)
-class _Guess:
+class _CandidateTypes:
     """A column's possible readings, before the other columns have had their say."""
 
     column: Column
@@ -45,25 +45,25 @@ class _Guess:
     is_duration: bool = False
 
 
-def typed_columns(cells: Cells, told: Spelling) -> list[Column]:
+def typed_columns(cells: Cells, options: Spelling) -> list[Column]:
     # Short columns spend their time in the interpreter, where threads only queue.
     with using_threads(1 if len(cells.arrays[0]) < 5000 else None):
-        guesses = map_in_threads(lambda place: _guess(cells, place, told), range(len(cells.names)))
-    marks = {told.decimal} if told.decimal else {mark for guess in guesses for mark in _proven_mark(guess)}
+        guesses = map_in_threads(lambda index: _guess(cells, index, options), range(len(cells.names)))
+    marks = {options.decimal} if options.decimal else {mark for guess in guesses for mark in _proven_mark(guess)}
     if marks == {","}:
         cells.reading.choices["decimal"] = ","
     orders = {order for guess in guesses for order in _proven_order(guess)}
     if len(orders) == 1:
         cells.reading.choices["dates"] = min(orders)
     columns = [
-        _settled_dates(guess, cells, orders) if guess.dates else _settled_numbers(guess, cells, told, marks)
+        _resolve_dates(guess, cells, orders) if guess.dates else _resolve_numbers(guess, cells, options, marks)
         for guess in guesses
     ]
     cells.reading.notes += [note for note in _notes(guesses, columns) if note not in cells.reading.notes]
     return columns
 
 
-def _notes(guesses: list[_Guess], columns: list[Column]) -> Iterator[str]:
+def _notes(guesses: list[_CandidateTypes], columns: list[Column]) -> Iterator[str]:
     """What was assumed about a unit or a century."""
     if durations := [guess.column for guess in guesses if guess.is_duration]:
         examples = (
@@ -88,54 +88,57 @@ def kept_as_text(table: Table, names: Collection[str]) -> Table:
         if column.name not in names or not is_text(column.cells) or (is_text(column.values) and not column.doubt):
             return column
         text = pc.utf8_trim_whitespace(column.cells.cast(pa.large_string()))
-        return Column(
-            column.name, pc.if_else(column.values.is_null(), None, text), column.cells, declared=column.declared
-        )
+        values = pc.if_else(column.values.is_null(), None, text)
+        return Column(column.name, values, column.cells, declared=column.declared)
 
     return replace(table, columns=list(map(as_text, table.columns))) if names else table
 
 
-def _guess(cells: Cells, place: int, told: Spelling) -> _Guess:
-    name, given = cells.names[place], cells.arrays[place]
-    missing = {"", *(word.strip().lower() for word in told.missing)}
+def _guess(cells: Cells, index: int, options: Spelling) -> _CandidateTypes:
+    name, given = cells.names[index], cells.arrays[index]
+    missing = {"", *(word.strip().lower() for word in options.missing)}
     if not is_text(given):
         values = standard_values(given)
-        return _Guess(Column(name, _blanked(values, missing) if is_text(values) else _without(values, told), given))
+        return _CandidateTypes(
+            Column(name, _blank_words(values, missing) if is_text(values) else _blank_numbers(values, options), given)
+        )
     text = given if given.type == pa.large_string() else given.cast(pa.large_string())
     column = Column(name, text, given)
-    if not told.missing and (numbers := plain_numbers(text) or comma_numbers(text)):
-        return _Guess(column, numbers)
+    if not options.missing and (numbers := plain_numbers(text) or comma_numbers(text)):
+        return _CandidateTypes(column, numbers)
     text = pc.utf8_trim_whitespace(pc.ascii_rtrim(text, "\0"))
-    values = _blanked(text, _BLANKS_AMONG_VALUES | missing)
+    values = _blank_words(text, _BLANKS_AMONG_VALUES | missing)
     if values.null_count < len(values):
         column = replace(column, values=values)
         if numbers := plain_numbers(values) or comma_numbers(values) or written_numbers(values):
-            return _Guess(column, numbers)
-        if dates := read_dates(values, told.dates, name):
-            return _Guess(column, dates=dates)
+            return _CandidateTypes(column, numbers)
+        if dates := read_dates(values, options.dates, name):
+            return _CandidateTypes(column, dates=dates)
         if (seconds := read_durations(values)) is not None:
-            return _Guess(replace(column, values=seconds), is_duration=True)
-    return _Guess(replace(column, values=_words(_blanked(text, missing)), remark=_why_text(values, cells, told)))
+            return _CandidateTypes(replace(column, values=seconds), is_duration=True)
+    return _CandidateTypes(
+        replace(column, values=_clean_text(_blank_words(text, missing)), remark=_why_text(values, cells, options))
+    )
 
 
-def _settled_dates(guess: _Guess, cells: Cells, orders: set[str]) -> Column:
+def _resolve_dates(guess: _CandidateTypes, cells: Cells, orders: set[str]) -> Column:
     readings = guess.dates or {}
     if len(readings) == 1 or len(orders) == 1:
         return replace(guess.column, values=readings[next(iter(readings if len(readings) == 1 else orders))])
     row = int(rows_where(pc.not_equal(*readings.values()))[0])
-    return _doubted(guess.column, row, cells, "day first or month first", "--dates dmy or --dates mdy")
+    return _mark_ambiguous(guess.column, row, cells, "day first or month first", "--dates dmy or --dates mdy")
 
 
-def _settled_numbers(guess: _Guess, cells: Cells, told: Spelling, marks: set[str]) -> Column:
+def _resolve_numbers(guess: _CandidateTypes, cells: Cells, options: Spelling, marks: set[str]) -> Column:
     column = guess.column
     if not (numbers := guess.numbers):
         return column
-    mark = numbers.vote or "."
-    if (row := numbers.witness) is not None:
-        if not (likely := told.decimal or _likely_mark(column.values[row].as_py(), cells, marks)):
-            return _doubted(column, row, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,")
+    mark = numbers.proven_mark or "."
+    if (row := numbers.ambiguous_row) is not None:
+        if not (likely := options.decimal or _likely_mark(column.values[row].as_py(), cells, marks)):
+            return _mark_ambiguous(column, row, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,")
         mark = likely
-    values = _without(numbers.by_decimal[mark], told)
+    values = _blank_numbers(numbers.by_decimal[mark], options)
     return Column(column.name, values, column.cells, local_numbers=numbers.marked and not numbers.has_unit)
 
 
@@ -149,18 +152,17 @@ def _likely_mark(cell: str, cells: Cells, proven: set[str]) -> str | None:
     return "." if cells.separator == "," or (has_point and not proven and cells.separator != ";") else None
 
 
-def _doubted(column: Column, row: int, cells: Cells, readings: str, options: str) -> Column:
+def _mark_ambiguous(column: Column, row: int, cells: Cells, readings: str, options: str) -> Column:
     cell = f"'{shorten(column.values[row].as_py())}' ({place_of(row, cells.line_numbers)})"
-    return replace(
-        column, doubt=f"In column '{shorten(column.name)}', {cell} could have {readings}. Say which with {options}."
-    )
+    doubt = f"In column '{shorten(column.name)}', {cell} could have {readings}. Say which with {options}."
+    return replace(column, doubt=doubt)
 
 
-def _proven_mark(guess: _Guess) -> list[str]:
-    return [guess.numbers.vote] if guess.numbers and guess.numbers.vote else []
+def _proven_mark(guess: _CandidateTypes) -> list[str]:
+    return [guess.numbers.proven_mark] if guess.numbers and guess.numbers.proven_mark else []
 
 
-def _proven_order(guess: _Guess) -> list[str]:
+def _proven_order(guess: _CandidateTypes) -> list[str]:
     """A day above 12 in one column settles the file's other dates."""
     if not guess.dates or len(guess.dates) > 1 or "ymd" in guess.dates:
         return []
@@ -168,36 +170,35 @@ def _proven_order(guess: _Guess) -> list[str]:
     return list(guess.dates) if proven else []
 
 
-def _without(values: Any, told: Spelling) -> Any:
+def _blank_numbers(values: Any, options: Spelling) -> Any:
     """Blank the numbers that the user named as missing, however the file spells them."""
     # 1,000 may be a thousand, and must not blank every 1.
-    words = [word for word in told.missing if not re.search(r",\d{3}$", word)]
+    words = [word for word in options.missing if not re.search(r",\d{3}$", word)]
     named = [number for word in words if (number := spelling.rough_number(word)) is not None]
     if not named or not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         return values
     return pc.if_else(pc.is_in(values.cast(pa.float64(), safe=False), pa.array(named)), None, values)
 
 
-def _blanked(text: Any, words: Set[str], spared: Sequence[str] = ()) -> Any:
-    lower = (
-        pc.ascii_lower(text) if all(word.upper() == word or word.isascii() for word in words) else pc.utf8_lower(text)
-    )
+def _blank_words(text: Any, words: Set[str], spared: Sequence[str] = ()) -> Any:
+    needs_unicode = any(word.upper() != word and not word.isascii() for word in words)
+    lower = pc.utf8_lower(text) if needs_unicode else pc.ascii_lower(text)
     blank = pc.is_in(lower, pa.array(sorted(words), pa.large_string()))
     if spared and blank.true_count:
         blank = pc.and_not(blank, pc.is_in(text, pa.array(spared, pa.large_string())))
     return pc.if_else(blank, None, text) if blank.true_count else text
 
 
-def _words(text: Any) -> Any:
+def _clean_text(text: Any) -> Any:
     """Text with its blanks as nulls, and one spelling for values that differ only in letter case."""
-    others = _blanked(text, spelling.BLANKS | spelling.BLANK_SYMBOLS)
+    others = _blank_words(text, spelling.BLANKS | spelling.BLANK_SYMBOLS)
     blanks = set(spelling.BLANKS)
     has_others = others.null_count < len(others)
     if not (has_others and all_match(others, r"^[^\pL\pN]{1,3}$")):
         blanks |= spelling.BLANK_SYMBOLS
     if has_others and all_match(others, "^[A-Z]{2}$"):
         blanks -= {"na"}  # Namibia, or North America.
-    text = _blanked(text, blanks, spared=_NAMES_LIKE_BLANKS)
+    text = _blank_words(text, blanks, spared=_NAMES_LIKE_BLANKS)
     counts = pc.value_counts(text.drop_null())
     if len(counts) > _MOST_LEVELS_TO_FOLD:
         return text
@@ -218,7 +219,7 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 def _are_keys(levels: list[str], cells: int) -> bool:
     """Machines make keys such as aB3x, in which case counts. People write a word in capitals, or with one, or none."""
     mixed = sum(
-        " " not in one and one not in (one.lower(), one.upper(), one.capitalize(), one.title()) for one in levels
+        " " not in key and key not in (key.lower(), key.upper(), key.capitalize(), key.title()) for key in levels
     )
     return 2 * mixed > len(levels) > min(_MOST_NAMES, cells / 2)
 
@@ -229,7 +230,7 @@ def folded(level: str) -> str:
     return level.casefold() if len(level) > 2 or level.lower() in _ONE_LETTER_WORDS else level
 
 
-def _why_text(values: Any, cells: Cells, told: Spelling) -> str:
+def _why_text(values: Any, cells: Cells, options: Spelling) -> str:
     known = len(values) - values.null_count
     spread = values.drop_null().take(np.linspace(0, known - 1, min(known, 50), dtype=int)).to_pylist()
     if known < 5 or sum(map(spelling.is_value, spread)) < len(spread) / 5:
@@ -237,7 +238,7 @@ def _why_text(values: Any, cells: Cells, told: Spelling) -> str:
     most = max(1, known // 10)
     kind, strays = "numbers", not_numbers(values)
     if not 0 < len(strays) <= most:
-        kind, strays = "dates", not_dates(values, told.dates)
+        kind, strays = "dates", not_dates(values, options.dates)
     if not 0 < len(strays) <= most:
         kind, strays = "durations", not_durations(values)
     if not 0 < len(strays) <= most:

@@ -12,7 +12,7 @@ from umbel.core.threads import map_in_threads, thread_count
 from umbel.tables.arrow_types import as_text
 from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.column_types import Spelling, typed_columns
-from umbel.tables.formulas import escaped
+from umbel.tables.formulas import escape_formulas
 from umbel.tables.table import Cells, Reading
 from umbel.tables.text_arrays import bytes_and_offsets, text_scalar
 
@@ -65,7 +65,7 @@ def _fields(cells: Any, is_number: bool) -> Any:
         return text
     # Most columns of text repeat a few values, and each needs only one look.
     encoded = text.dictionary_encode()
-    values, quote = escaped(encoded.dictionary), text_scalar('"')
+    values, quote = escape_formulas(encoded.dictionary), text_scalar('"')
     quoted = pc.binary_join_element_wise(quote, pc.replace_substring(values, '"', '""'), quote, text_scalar(""))
     # A spreadsheet set to another separator would otherwise split there, and run what follows.
     return pc.if_else(pc.match_substring_regex(values, '[,;|"\t\r\n]|^ '), quoted, values).take(encoded.indices)

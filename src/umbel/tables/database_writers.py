@@ -93,8 +93,8 @@ def _into_duckdb(rows: Any, forms: ColumnForms, path: Path, table: str, replace:
     with engine.connect() as connection:
         connection.register("umbel_rows", pa.RecordBatchReader.from_batches(schema, map(readable, rows)))
         terms = [
-            f"CAST(#{place} AS {connection.sqltype(kind)})" if (kind := forms.type_in("DuckDB", name)) else f"#{place}"
-            for place, name in enumerate(schema.names, 1)
+            f"CAST(#{index} AS {connection.sqltype(kind)})" if (kind := forms.type_in("DuckDB", name)) else f"#{index}"
+            for index, name in enumerate(schema.names, 1)
         ]
         columns = ", ".join(f"{term} AS {identifier(name)}" for term, name in zip(terms, schema.names, strict=True))
         connection.execute(f"ATTACH {engine.literal(str(path))} AS target (TYPE DUCKDB)")

@@ -29,14 +29,14 @@ def scan_of(parquet: Path) -> str:
     return f"read_parquet({engine.literal(glob.escape(str(parquet.absolute())))}, hive_partitioning = false)"
 
 
-def stored_table(connection: Any, table: str | None) -> tuple[str, str] | None:
+def stored_table(connection: duckdb.DuckDBPyConnection, table: str | None) -> tuple[str, str] | None:
     """The schema and name of the DuckDB table that a user means; None for a view."""
     tables = duckdb_tables(connection)
-    schema, name, kind = tables[_chosen(tables, table)]
+    schema, name, kind = tables[_choose_table(tables, table)]
     return (schema, name) if kind == "BASE TABLE" else None
 
 
-def duckdb_tables(connection: Any) -> dict[str, tuple[str, str, str]]:
+def duckdb_tables(connection: duckdb.DuckDBPyConnection) -> dict[str, tuple[str, str, str]]:
     found = connection.sql("SELECT table_schema, table_name, table_type FROM information_schema.tables").fetchall()
     return {row[1] if row[0] == "main" else f"{row[0]}.{row[1]}": row for row in found}
 
@@ -96,16 +96,15 @@ def read_duckdb(path: Path, table: str | None, query: str | None) -> Cells:
             reading.tables += [(path.absolute(), name) for name in _duckdb_tables_under(connection, sql)]
             rows = connection.sql(sql)
             types = list(map(str, rows.types))
-            exact = rows.project(", ".join(losslessly(f"#{place}", kind) for place, kind in enumerate(types, 1)))
+            exact = rows.project(", ".join(losslessly(f"#{index}", kind) for index, kind in enumerate(types, 1)))
             cells = cells_of_arrow(exact.to_arrow_table().rename_columns(rows.columns), reading)
-            return replace(
-                cells, declared={name: Declared("DuckDB", kind) for name, kind in zip(cells.names, types, strict=True)}
-            )
+            declared = {name: Declared("DuckDB", kind) for name, kind in zip(cells.names, types, strict=True)}
+            return replace(cells, declared=declared)
     except _DUCKDB_ERRORS as error:
         raise UmbelError(f"{engine.first_line(error)}.") from error
 
 
-def _duckdb_tables_under(connection: Any, sql: str) -> list[str]:
+def _duckdb_tables_under(connection: duckdb.DuckDBPyConnection, sql: str) -> list[str]:
     """Those that the query's plan scans, before any scan is optimised away."""
     connection.execute("PRAGMA disable_optimizer")
     try:
@@ -182,8 +181,8 @@ def _sqlite_types(connection: sqlite3.Connection, sql: str, table: str | None) -
 
 def _sqlite_array(cells: Sequence[Any]) -> Any:
     """Each cell of a SQLite column has its own type."""
-    found = set(map(type, cells))
-    kinds = [kind for kind in _SQLITE_TYPES if kind in found]
+    types = set(map(type, cells))
+    kinds = [kind for kind in _SQLITE_TYPES if kind in types]
     if len(kinds) < 2:
         return pa.array(cells, _SQLITE_TYPES[kinds[0]] if kinds else None)
     codes = pa.array([0 if cell is None else kinds.index(type(cell)) for cell in cells], pa.int8())
@@ -194,11 +193,11 @@ def _sqlite_array(cells: Sequence[Any]) -> Any:
 def _query(tables: dict[str, str], table: str | None, query: str | None, reading: Reading) -> str:
     if query is not None:
         return query
-    reading.choices["table"] = _chosen(tables, table)
+    reading.choices["table"] = _choose_table(tables, table)
     return f"SELECT * FROM {tables[reading.choices['table']]}"
 
 
-def _chosen(tables: Collection[str], table: str | None) -> str:
+def _choose_table(tables: Collection[str], table: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
     if table is None and len(tables) > 1:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from umbel.core.arrays import Ints
 from umbel.tables import engine, spelling
 from umbel.tables.centuries import full_years
-from umbel.tables.text_arrays import all_match, rows_where
+from umbel.tables.text_arrays import all_match, rows_unlike, rows_where
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f")
 _ZONED_TIMES = (" %H:%M:%S %z", " %H:%M:%S %Z")
@@ -42,7 +42,7 @@ def read_dates(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
 
 def not_dates(text: Any, order: str | None) -> Ints:
     """The rows that keep a column from being dates."""
-    if len(words := rows_where(pc.invert(pc.match_substring_regex(text, spelling.DATE)))):
+    if len(words := rows_unlike(text, spelling.DATE)):
         return words
     unread = (pc.and_(dates.is_null(), text.is_valid()) for dates in _attempts(text, order).values())
     return min(map(rows_where, unread), key=len)

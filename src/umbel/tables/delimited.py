@@ -14,9 +14,9 @@ import pyarrow as pa
 from umbel.core.errors import UmbelError
 from umbel.core.scratch import scratch_folder
 from umbel.tables import engine, limits
-from umbel.tables.formulas import unescaped
-from umbel.tables.grid import Body, Layout, body_of, head_of, layout_of, table_in
-from umbel.tables.records import LINE, NO_SEPARATOR, WHITESPACE, Dialect, Record, line_count, normalised, records_in
+from umbel.tables.formulas import unescape_formulas
+from umbel.tables.grid import Body, Layout, Record, body_of, head_of, layout_of, table_in
+from umbel.tables.records import LINE, NO_SEPARATOR, WHITESPACE, Dialect, line_count, normalised, records_in
 from umbel.tables.separator import find_dialect
 from umbel.tables.table import Cells, Reading, distinct_names
 from umbel.tables.text_arrays import bytes_and_offsets
@@ -38,12 +38,13 @@ def read_delimited(text: str, separator: str | None, header: int | None) -> Cell
     limits.check_shape(lines, len(layout.names))
     passed = layout.head[layout.start.body].line - 1 if layout.start.body < len(layout.head) else lines
     cells = table_in(layout, body_of_text(text, range(1, lines + 1), passed, dialect, layout), reading)
-    return replace(with_formulas_restored(cells) if "'" in text else cells, separator=dialect.separator)
+    cells = replace(cells, separator=dialect.separator, may_have_totals=True)
+    return with_formulas_restored(cells) if "'" in text else cells
 
 
 def with_formulas_restored(cells: Cells) -> Cells:
-    names = unescaped(pa.array(cells.names, pa.string())).to_pylist()
-    return replace(cells, names=distinct_names(names), arrays=list(map(unescaped, cells.arrays)))
+    names = unescape_formulas(pa.array(cells.names, pa.string())).to_pylist()
+    return replace(cells, names=distinct_names(names), arrays=list(map(unescape_formulas, cells.arrays)))
 
 
 def dialect_of(text: str, separator: str | None) -> Dialect:
@@ -120,12 +121,12 @@ def _regular_body(text: str, start: int, lines: range, dialect: Dialect, width: 
 
 
 def _read_by_duckdb(text: str, start: int, separator: str, quote: str, width: int) -> Any:
-    columns = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(width))
+    columns = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(width))
     with scratch_folder() as folder, engine.connect() as connection:
         path = folder / "body.csv"
         with path.open("w", encoding="utf-8", newline="") as file:
-            for place in range(start, len(text), _CHARACTERS_IN_A_WRITE):
-                file.write(text[place : place + _CHARACTERS_IN_A_WRITE])
+            for index in range(start, len(text), _CHARACTERS_IN_A_WRITE):
+                file.write(text[index : index + _CHARACTERS_IN_A_WRITE])
         return connection.sql(
             f"""FROM read_csv({engine.literal(glob.escape(str(path)))}, auto_detect = false, header = false,
             delim = {engine.literal(separator)}, quote = {engine.literal(quote)}, escape = {engine.literal(quote)},

@@ -8,16 +8,16 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.tables import spelling
-from umbel.tables.text_arrays import all_match, any_match, rows_where
+from umbel.tables.text_arrays import all_match, any_match, rows_unlike
 
 # A bare 5m may be metres, and 3d or P1D a code.
-_TELLING = "[0-9]:|^P.*T|[0-9] ?[dhm][a-z]* ?[0-9]"
+_SURELY_DURATION = "[0-9]:|^P.*T|[0-9] ?[dhm][a-z]* ?[0-9]"
 _SECONDS_IN = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
 def read_durations(text: Any) -> Any:
     """None if some cell is no duration."""
-    if not all_match(text, spelling.DURATION) or not all_match(text, "[0-9]") or not any_match(text, _TELLING):
+    if not all_match(text, spelling.DURATION) or not all_match(text, "[0-9]") or not any_match(text, _SURELY_DURATION):
         return None
     encoded = text.dictionary_encode()
     clocks, spelled = _clock_seconds(encoded.dictionary), _spelled_seconds(encoded.dictionary)
@@ -26,7 +26,7 @@ def read_durations(text: Any) -> Any:
 
 
 def not_durations(text: Any) -> Ints:
-    return rows_where(pc.invert(pc.match_substring_regex(text, f"^{spelling.CLOCK}$")))
+    return rows_unlike(text, f"^{spelling.CLOCK}$")
 
 
 def _clock_seconds(cells: Any) -> Floats:

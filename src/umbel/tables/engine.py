@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+from duckdb import DuckDBPyConnection
 
 from umbel.core.threads import thread_count
 
 
-def set_up(connection: Any) -> Any:
+def set_up(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     # In a notebook with no ipywidgets there is no bar, and DuckDB refuses even to turn it off.
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")
@@ -18,7 +19,7 @@ def set_up(connection: Any) -> Any:
 
 
 @contextmanager
-def connect(database: Path | None = None) -> Iterator[Any]:
+def connect(database: Path | None = None) -> Iterator[DuckDBPyConnection]:
     """A connection that never fetches an extension. A user's database opens read-only and reaches no other file."""
     config: dict[str, Any] = {
         "threads": thread_count(),

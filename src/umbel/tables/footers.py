@@ -3,7 +3,7 @@
 import re
 from statistics import median
 
-from umbel.tables.resemblance import COLUMNS_LOOKED_AT, ColumnSample, RowSample, shape_of
+from umbel.tables.resemblance import MAX_SAMPLED_COLUMNS, ColumnSample, RecordSample, shape_of
 from umbel.tables.spelling import is_blank, is_date, is_value
 from umbel.tables.table import Cells
 
@@ -23,13 +23,13 @@ def footnote_rows(cells: Cells) -> range:
     assert cells.line_numbers is not None
     count = len(cells.line_numbers)
     first = max(count - _MOST_FOOTNOTES - _ROWS_COMPARED, 0)
-    columns = [array[first:].to_pylist() for array in cells.arrays[:COLUMNS_LOOKED_AT]]
+    columns = [array[first:].to_pylist() for array in cells.arrays[:MAX_SAMPLED_COLUMNS]]
     rows = [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
     after_gap = [cells.reading.set_aside.get(line - 1) == "blank" for line in cells.line_numbers[first:].tolist()]
     return range(first + _end_of_table(rows, after_gap), count)
 
 
-def reads_as_footnote(record: list[str], rows: RowSample) -> bool:
+def reads_as_footnote(record: list[str], rows: RecordSample) -> bool:
     """For a line below the last row that its commas have cut into too many cells."""
     return _is_marked(record[0], rows[0]) and not _has_data(record, rows) and not any(rows.unspaced(record)[1:])
 
@@ -41,17 +41,17 @@ def _end_of_table(rows: list[list[str]], after_gap: list[bool]) -> int:
     narrow = len(rows)
     while narrow > 1 and (filled[narrow - 1] < usual or usual == 1) and _starts_with_words(rows[narrow - 1]):
         narrow -= 1
-    sample = RowSample(rows[:narrow])
+    sample = RecordSample(rows[:narrow])
     # In a file that has blank lines all through, one more means nothing.
     gaps_are_rare = sum(after_gap[1:narrow]) <= max(1, narrow / 10)
     stop = len(rows)
-    for place in reversed(range(narrow, len(rows))):
-        if _has_data(rows[place], sample) or (usual == 1 and not sample[0].holds_values):
+    for index in reversed(range(narrow, len(rows))):
+        if _has_data(rows[index], sample) or (usual == 1 and not sample[0].holds_values):
             break
-        apart = after_gap[place] and gaps_are_rare and max(filled[place:stop]) <= max(1, min(2, usual / 2))
-        is_unlike = any(shape_of(row[0].strip()) not in sample[0].shapes for row in rows[place:stop])
-        if (apart and is_unlike) or (stop == place + 1 and _reads_as_note(rows[place], sample[0])):
-            stop = place
+        apart = after_gap[index] and gaps_are_rare and max(filled[index:stop]) <= max(1, min(2, usual / 2))
+        is_unlike = any(shape_of(row[0].strip()) not in sample[0].shapes for row in rows[index:stop])
+        if (apart and is_unlike) or (stop == index + 1 and _reads_as_note(rows[index], sample[0])):
+            stop = index
     return stop
 
 
@@ -59,7 +59,7 @@ def _starts_with_words(row: list[str]) -> bool:
     return not is_blank(row[0]) and not is_value(row[0])
 
 
-def _has_data(record: list[str], rows: RowSample) -> bool:
+def _has_data(record: list[str], rows: RecordSample) -> bool:
     """Whether it has a cell that belongs in its column. A label that ends in a colon explains a number beside it."""
     if record[0].rstrip().endswith(":"):
         return False

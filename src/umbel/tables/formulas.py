@@ -9,12 +9,12 @@ _RISKY = r"'*(?:[\t\r]|\s*[-=+@])"
 _HARMLESS = r"^'*\s*(?:[-+]+|-inf(?:inity)?|[-+][$€£¥]?[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)\s*$"
 
 
-def escaped(text: Any) -> Any:
+def escape_formulas(text: Any) -> Any:
     risky = _is_risky(text)
     return pc.if_else(risky, pc.binary_replace_slice(text, 0, 0, "'"), text) if pc.any(risky).as_py() else text
 
 
-def unescaped(text: Any) -> Any:
+def unescape_formulas(text: Any) -> Any:
     if not pc.any(is_marked := pc.starts_with(text, "'")).as_py():
         return text
     return pc.if_else(pc.and_(is_marked, _is_risky(text)), pc.utf8_slice_codeunits(text, 1), text)

@@ -45,11 +45,8 @@ def _cells_of_mapping(source: Mapping[Any, Any]) -> Cells:
 
         return _cells_of_pandas(pandas.DataFrame(source))
     for name, cells in source.items():
-        if (
-            isinstance(cells, str | bytes | Mapping | Set)
-            or not isinstance(cells, Sized)
-            or getattr(cells, "ndim", 1) != 1
-        ):
+        is_list = isinstance(cells, Sized) and not isinstance(cells, str | bytes | Mapping | Set)
+        if not is_list or getattr(cells, "ndim", 1) != 1:
             raise UmbelError(f"Column '{shorten(str(name))}' is not a list of values.")
     if len(set(map(len, source.values()))) > 1:
         raise UmbelError("The columns differ in length.")
@@ -69,7 +66,7 @@ def cells_of_arrays(names: list[str], arrays: list[Any], reading: Reading) -> Ce
     """What only text can explain is typed as a file's cells would be."""
     originals = {name: in_one_piece(array) for name, array in zip(names, arrays, strict=True) if is_opaque(array.type)}
     arrays = [as_text(array) if name in originals else array for name, array in zip(names, arrays, strict=True)]
-    return Cells(names, arrays, reading, originals=originals)
+    return Cells(names, arrays, reading, originals=originals, has_arrow_types=True)
 
 
 def _pandas_types(names: list[str], dtypes: Iterable[object]) -> dict[str, Declared]:
@@ -92,7 +89,7 @@ def array_of(cells: Any) -> Any:
     return pa.array(map(_text, cells), pa.large_string())
 
 
-def _text(cell: Any) -> str | None:
+def _text(cell: object) -> str | None:
     pandas = sys.modules.get("pandas")
     blanks = (None, np.ma.masked, *((pandas.NA, pandas.NaT) if pandas else ()))
     if any(cell is blank for blank in blanks) or (isinstance(cell, float) and math.isnan(cell)):
@@ -102,9 +99,8 @@ def _text(cell: Any) -> str | None:
 
 
 def _cells_of_pandas(frame: Any) -> Cells:
-    if (
-        any(name is not None for name in frame.index.names) or frame.index.dtype.kind not in "iu"
-    ):  # The labels mean something.
+    has_row_labels = any(name is not None for name in frame.index.names) or frame.index.dtype.kind not in "iu"
+    if has_row_labels:
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     cells = cells_of_arrays(distinct_names(names), [array_of(column) for _, column in frame.items()], Reading("table"))
@@ -139,6 +135,4 @@ def _cells_of_array(source: Any) -> Cells:
             f"this {type(source).__name__} is none of them."
         )
     columns = (array[:, None] if array.ndim == 1 else array).T
-    return cells_of_arrays(
-        distinct_names([""] * len(columns)), [array_of(column) for column in columns], Reading("array")
-    )
+    return cells_of_arrays(distinct_names([""] * len(columns)), list(map(array_of, columns)), Reading("array"))

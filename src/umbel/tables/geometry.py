@@ -17,8 +17,8 @@ def checked_geometry(shapes: Any, crs: str | None, geographic: bool | None, read
 
     shapes = np.array(shapely.force_2d(shapes), object)
     shapes[shapely.is_empty(shapes)] = None
-    points, owners = shapely.get_coordinates(shapes, return_index=True)
-    unusable = np.unique(owners[~np.isfinite(points).all(axis=1)])
+    points, shape_of_point = shapely.get_coordinates(shapes, return_index=True)
+    unusable = np.unique(shape_of_point[~np.isfinite(points).all(axis=1)])
     shapes[unusable] = None
     if geographic and np.abs(points[:, 1]).max(initial=0, where=np.isfinite(points[:, 1])) < 90.001:
         polygons = is_polygon(shapes)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,8 @@ from umbel.core.errors import UmbelError, counted
 from umbel.tables import limits
 from umbel.tables.bad_lines import ROW_ABOVE_HEADER, TOO_MANY_CELLS
 from umbel.tables.footers import reads_as_footnote
-from umbel.tables.header import HEAD_RECORDS, Start, find_start
-from umbel.tables.records import Record
-from umbel.tables.resemblance import RowSample
+from umbel.tables.header import HEAD_RECORDS, TableStart, find_start
+from umbel.tables.resemblance import RecordSample
 from umbel.tables.spelling import is_value
 from umbel.tables.table import Cells, Reading, distinct_names
 
@@ -28,15 +27,21 @@ _BATCH = 500  # More records at once only give the garbage collector more to wal
 _REGULAR_SHARE = 0.75
 
 
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    fault: str = ""  # why it could not be cut into cells
+
+
 @dataclass(frozen=True)
 class Layout:
     """What the first records show."""
 
     head: list[Record]
-    start: Start
+    start: TableStart
     names: list[str]  # one, perhaps empty, for each column of the body
     name_lines: range  # the positions in `head` that the names come from
-    rows: RowSample
+    rows: RecordSample
     ragged: bool  # a long record adds columns
 
 
@@ -58,12 +63,12 @@ def cells_of_records(records: Iterable[Record], header: int | None, reading: Rea
 
 def head_of(records: Iterator[Record], header: int | None) -> list[Record]:
     """Takes enough records to judge the layout by. Blank ones do not count."""
-    head, wanted = [], HEAD_RECORDS + (header or 0)
+    head, remaining = [], HEAD_RECORDS + (header or 0)
     for record in records:
         limits.check_shape(1, len(record.cells))
         head.append(record)
-        wanted -= any(record.cells)
-        if not wanted:
+        remaining -= any(record.cells)
+        if not remaining:
             break
     return head
 
@@ -73,7 +78,7 @@ def layout_of(head: list[Record], header: int | None, has_commas: bool = False) 
     start = _chosen_start(head, header)
     rows = [record.cells for record in head[start.body :] if any(record.cells)]
     usual, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
-    sample = RowSample([row for row in rows if len(row) <= usual])
+    sample = RecordSample([row for row in rows if len(row) <= usual])
     is_regular = count >= _REGULAR_SHARE * len(rows)
     if start.header is None:
         longer = (row[:usual] for row in rows if len(row) > usual)
@@ -82,21 +87,21 @@ def layout_of(head: list[Record], header: int | None, has_commas: bool = False) 
     names, name_lines = _names(head, start.header, start.tiers)
     if not (has_commas and usual > len(names) and _has_cut_cells(rows, usual)):
         names = _fitted(names, rows, usual if is_regular else None)
-    return Layout(head, start, names, name_lines, RowSample([row for row in rows if len(row) <= len(names)]), False)
+    return Layout(head, start, names, name_lines, RecordSample([row for row in rows if len(row) <= len(names)]), False)
 
 
-def _chosen_start(head: list[Record], header: int | None) -> Start:
+def _chosen_start(head: list[Record], header: int | None) -> TableStart:
     if not any(cell.strip() for record in head for cell in record.cells):
         if any(record.fault for record in head):
-            return Start(None, 0)
+            return TableStart(None, 0)
         raise UmbelError("There is nothing in it.")
     if header is None:
         return find_start([record.cells for record in head])
     if header == 0:
-        return Start(None, 0)
-    for place, record in enumerate(head):
+        return TableStart(None, 0)
+    for index, record in enumerate(head):
         if record.line == header and (record.fault or any(map(str.strip, record.cells))):
-            return Start(None, place) if record.fault else Start(place, place + 1)
+            return TableStart(None, index) if record.fault else TableStart(index, index + 1)
     raise UmbelError(f"--header {header}: no row starts on that line.")
 
 
@@ -104,12 +109,12 @@ def _names(head: list[Record], header: int, tiers: Sequence[int]) -> tuple[list[
     """A column takes its name from another tier if it has none, or if its own heads a group of columns."""
     names, used = [cell if cell.strip() else "" for cell in head[header].cells], [header]
     spanning = {column for column, (_, following) in enumerate(pairwise(names)) if not following}
-    for place in sorted(tiers, reverse=True):
-        for column, cell in enumerate(head[place].cells[: len(names)]):
-            if cell.strip() and (not names[column] or (place > header and column in spanning)):
+    for index in sorted(tiers, reverse=True):
+        for column, cell in enumerate(head[index].cells[: len(names)]):
+            if cell.strip() and (not names[column] or (index > header and column in spanning)):
                 names[column] = cell
                 spanning.discard(column)
-                used.append(place)
+                used.append(index)
     return names, range(min(used), max(used) + 1)
 
 
@@ -133,7 +138,7 @@ def _fitted(names: list[str], rows: list[list[str]], usual: int | None) -> list[
     if usual is None or not rows:
         return names
     if usual <= len(names):
-        named = max((place + 1 for place, name in enumerate(names) if name), default=0)
+        named = max((index + 1 for index, name in enumerate(names) if name), default=0)
         return names[: max(named, usual)]
     is_padding = not any(cell.strip() for row in rows if len(row) == usual for cell in row[len(names) :])
     if not is_padding and lengths[len(names)] > len(rows) / 50:  # Some rows fit the header, so the others are at fault.
@@ -144,7 +149,7 @@ def _fitted(names: list[str], rows: list[list[str]], usual: int | None) -> list[
     return names + [""] * (usual - len(names))
 
 
-def body_of(records: Iterable[Record], width: int, sample: RowSample | None = None, ragged: bool = False) -> Body:
+def body_of(records: Iterable[Record], width: int, sample: RecordSample | None = None, ragged: bool = False) -> Body:
     """A long record is left unread, unless it only ends in spare separators and fits the `sample` of rows."""
     records = iter(records)
     chunks: list[list[Any]] = [[] for _ in range(width)]
@@ -175,29 +180,28 @@ def table_in(layout: Layout, body: Body, reading: Reading) -> Cells:
     arrays, lines = rows_in(layout, body, reading)
     names = layout.names + [""] * (len(arrays) - len(layout.names))
     real = real_columns(names, arrays)
-    return Cells(
-        distinct_names(names[place] for place in real), [arrays[place] for place in real], reading, lines, places=real
-    )
+    names = distinct_names(names[index] for index in real)
+    return Cells(names, [arrays[index] for index in real], reading, lines, places=real)
 
 
 def real_columns(names: list[str], arrays: list[Any]) -> list[int]:
     """Those that have a name or a cell."""
     columns = enumerate(zip_longest(names, arrays, fillvalue=""))
-    return [place for place, (name, array) in columns if name.strip() or not _is_empty(array)]
+    return [index for index, (name, array) in columns if name.strip() or not _is_empty(array)]
 
 
 def list_head(layout: Layout, reading: Reading) -> None:
     """Account for the lines that come before the rows."""
     head, start = layout.head, layout.start
     ends = [*(record.line for record in head[1:]), (reading.lines or 0) + 1]
-    for place, record in enumerate(head[: start.body]):
-        if place in layout.name_lines:
-            reading.header_lines += ends[place] - record.line
+    for index, record in enumerate(head[: start.body]):
+        if index in layout.name_lines:
+            reading.header_lines += ends[index] - record.line
             continue
-        where = "under the header" if start.header is not None and place > start.header else "above the table"
-        where = ROW_ABOVE_HEADER if place in start.stray_rows else where
+        where = "under the header" if start.header is not None and index > start.header else "above the table"
+        where = ROW_ABOVE_HEADER if index in start.stray_rows else where
         reason = record.fault or (where if any(map(str.strip, record.cells)) else "blank")
-        reading.set_aside.update(dict.fromkeys(range(record.line, ends[place]), reason))
+        reading.set_aside.update(dict.fromkeys(range(record.line, ends[index]), reason))
     if start.header is not None and layout.names == ["", *(names := head[start.header].cells)]:
         reading.notes.append(
             f"The header has {counted(len(names), 'name')} and the rows have one cell more, "
@@ -213,8 +217,8 @@ def rows_in(layout: Layout, body: Body, reading: Reading) -> tuple[list[Any], In
     blank = _rows_like([""] * len(arrays), arrays)
     repeated = _repeated_headers(layout, arrays) if any(layout.names) else blank
     comments = _comments(arrays)
-    for found, reason in ((repeated, "the header again"), (blank, "blank"), (comments, "a comment")):
-        reading.set_aside.update(dict.fromkeys(lines[found].tolist(), reason))
+    for matches, reason in ((repeated, "the header again"), (blank, "blank"), (comments, "a comment")):
+        reading.set_aside.update(dict.fromkeys(lines[matches].tolist(), reason))
     if not (kept := ~(blank | repeated | comments)).all():
         mask = pa.array(kept)
         arrays, lines = [array.filter(mask) for array in arrays], lines[kept]
@@ -226,17 +230,17 @@ def rows_in(layout: Layout, body: Body, reading: Reading) -> tuple[list[Any], In
 def _repeated_headers(layout: Layout, arrays: list[Any]) -> Bools:
     """A row can equal one name, names that are all numbers, or words that its columns hold anyway."""
     names = layout.names
-    found = _rows_like(names, arrays)
-    if found.any():
+    matches = _rows_like(names, arrays)
+    if matches.any():
         header = [name.strip() for name in names]
         others = [record.cells for record in layout.head[layout.start.body :]]
-        sample = RowSample([cells for cells in others if [cell.strip() for cell in cells[: len(names)]] != header])
+        sample = RecordSample([cells for cells in others if [cell.strip() for cell in cells[: len(names)]] != header])
         is_telling = any(not is_value(name) and column.rejects(name) for name, column in sample.paired(names))
-        found &= len(names) > 1 and is_telling
-    return found
+        matches &= len(names) > 1 and is_telling
+    return matches
 
 
-def _why_unread(record: Record, sample: RowSample, row_lines: Ints) -> str:
+def _why_unread(record: Record, sample: RecordSample, row_lines: Ints) -> str:
     """A remark can have more commas than a row, and is no data for that."""
     if record.fault != TOO_MANY_CELLS:
         return record.fault
@@ -279,21 +283,21 @@ def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
             break
         text = pc.utf8_trim_whitespace(array if len(rows) == count else array.take(rows))
         rows = rows[np.asarray(pc.equal(text.fill_null(""), cell.strip()))]
-    found = np.zeros(count, bool)
-    found[rows] = True
-    return found
+    matches = np.zeros(count, bool)
+    matches[rows] = True
+    return matches
 
 
 def _comments(arrays: list[Any]) -> Bools:
     """The rows with nothing but a remark after a hash sign, unless most rows that start so have other cells."""
     has_hash = pc.or_(pc.starts_with(arrays[0], "# "), pc.equal(arrays[0], "#"))
     marked: Bools = np.asarray(has_hash.fill_null(False)) & (len(arrays) > 1)
-    found = marked
+    matches = marked
     for array in arrays[1:]:
-        if not found.any():
+        if not matches.any():
             break
-        found = found & np.asarray(array.is_null())
-    return found if 2 * found.sum() >= marked.sum() else np.zeros_like(found)
+        matches = matches & np.asarray(array.is_null())
+    return matches if 2 * matches.sum() >= marked.sum() else np.zeros_like(matches)
 
 
 def _is_empty(array: Any) -> bool:

@@ -12,8 +12,7 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
 from umbel.tables.bad_lines import INVALID_JSON
-from umbel.tables.grid import cells_of_records
-from umbel.tables.records import Record
+from umbel.tables.grid import Record, cells_of_records
 from umbel.tables.spelling import may_be_thousands
 from umbel.tables.table import Cells, Reading, distinct_names
 
@@ -137,11 +136,11 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
         return _rows(document[pick_name(table, document, "key")], None, depth + 1)
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return _split_rows(document)
-    holders = [key for key, value in document.items() if _holds_rows(value)]
-    if len(holders) > 1:
-        raise UmbelError(f"It holds several lists of rows: {listing(holders)}. Choose one with --table.")
-    if holders:
-        return _rows(document[holders[0]], None, depth + 1)
+    containers = [key for key, value in document.items() if _holds_rows(value)]
+    if len(containers) > 1:
+        raise UmbelError(f"It holds several lists of rows: {listing(containers)}. Choose one with --table.")
+    if containers:
+        return _rows(document[containers[0]], None, depth + 1)
     if all(isinstance(value, list) for value in document.values()):
         if len(set(map(len, document.values()))) > 1:
             raise UmbelError("Its columns differ in length.")
@@ -151,7 +150,9 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
 
 def _split_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
     """The names in one list and the rows in another."""
-    names = distinct_names(str(one.get("name", "") if isinstance(one, dict) else one) for one in document["columns"])
+    names = distinct_names(
+        str(name.get("name", "") if isinstance(name, dict) else name) for name in document["columns"]
+    )
     rows = []
     for number, row in enumerate(document["data"], 1):
         if not isinstance(row, dict | list) or (isinstance(row, list) and len(row) > len(names)):
@@ -222,7 +223,7 @@ def _whole_characters(text: str) -> str:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while holders := [item for item in level if isinstance(item, list | dict)]:
-        level = [inner for item in holders for inner in (item.values() if isinstance(item, dict) else item)]
+    while containers := [item for item in level if isinstance(item, list | dict)]:
+        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
         depth += 1
     return depth

@@ -52,9 +52,9 @@ def may_be_key(column: Column) -> bool:
 def name_column(columns: list[Column]) -> Column | None:
     """The column of text that best tells the rows apart for a reader."""
     ranked = []
-    for place, column in enumerate(columns):
+    for index, column in enumerate(columns):
         if is_text(column.values):
             share = len(column.values.drop_null().unique()) / len(column.values)
             if share >= (0.5 if (named := bool(_NAME.search(column.name))) else 0.9):
-                ranked.append((column.name.casefold() != "name", not named, -round(share, 1), place))
+                ranked.append((column.name.casefold() != "name", not named, -round(share, 1), index))
     return columns[min(ranked)[-1]] if ranked else None

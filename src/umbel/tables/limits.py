@@ -1,5 +1,8 @@
 """Sizes past which a file is refused. docs/files.md lists them."""
 
+import zipfile
+import zlib
+
 from umbel.core.errors import UmbelError
 
 COLUMNS = 100_000
@@ -11,6 +14,10 @@ UNPACKED_BYTES = 4 * 1024**3
 FREELY_UNPACKED_BYTES = 256 * 1024**2
 PACKING_RATIO = 200
 SHEET_CELLS = 100_000_000
+
+
+# zipfile has no one error for a damaged archive.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def check_shape(rows: int, columns: int, cells: int = CELLS) -> None:

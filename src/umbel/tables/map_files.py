@@ -12,6 +12,7 @@ import struct
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -23,8 +24,8 @@ from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
 from umbel.tables.geometry import checked_geometry, note_unusable
 from umbel.tables.json_rows import documents_in
+from umbel.tables.limits import ZIP_ERRORS
 from umbel.tables.table import Cells, Reading, distinct_names
-from umbel.tables.workbooks import ZIP_ERRORS
 
 MAGIC_LENGTH = 100
 _FEATURE = re.compile(r'"type"\s*:\s*"(?:Feature|FeatureCollection|Topology)"')
@@ -42,7 +43,7 @@ def is_geopackage(magic: bytes) -> bool:
 
 
 def read_shapefile(path: Path, layer: str | None, encoding: str | None) -> Cells:
-    _chosen([path.stem], layer)
+    _choose_layer([path.stem], layer)
     beside = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem.lower() == path.stem.lower()}
     if beside.get(".shx") == path:
         raise UmbelError("It is the index of a shapefile. Give the .shp file.")
@@ -72,7 +73,7 @@ def read_zipped_map(data: bytes, layer: str | None, encoding: str | None) -> Cel
         limits.check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
         short = {PurePosixPath(stem).name: stem for stem in stems}
         layers = short if len(short) == len(stems) else {stem: stem for stem in stems}
-        stem = layers[_chosen(layers, layer)].lower()
+        stem = layers[_choose_layer(layers, layer)].lower()
         by_name = {name.lower(): name for name in names}
         parts = {suffix: by_name[stem + suffix] for suffix in (".shp", *_SIDE_FILES) if stem + suffix in by_name}
         try:
@@ -94,20 +95,20 @@ def read_geojson(text: str) -> Cells | None:
         raise UmbelError("It is TopoJSON. Save the map as GeoJSON, a GeoPackage or a shapefile.")
     if not kinds or not kinds <= {"Feature", "FeatureCollection"}:
         return None
-    if "FeatureCollection" not in kinds and not any("geometry" in one for one in documents):
+    if "FeatureCollection" not in kinds and not any("geometry" in document for document in documents):
         return None
-    lists = [[one] if one["type"] == "Feature" else one.get("features") for one in documents]
+    lists = [[item] if item["type"] == "Feature" else item.get("features") for item in documents]
     if not all(isinstance(features, list) for features in lists):
         raise UmbelError("Its FeatureCollection has no list of features.")
-    features = [_feature(one, row) for row, one in enumerate(one for features in lists for one in features)]
+    features = [_feature(feature, row) for row, feature in enumerate(chain.from_iterable(lists))]
     collection: dict[str, Any] = {"type": "FeatureCollection"}
     if name := _declared_crs(documents[0].get("crs")):
         collection["crs"] = {"type": "name", "properties": {"name": name}}
     with scratch_folder() as folder:
         (copy := Path(folder, "map.geojson")).write_text(json.dumps(collection | {"features": features}), "utf-8")
-        drawn = np.array([feature["geometry"] is not None for feature in features], bool)
+        has_shape = np.array([feature["geometry"] is not None for feature in features], bool)
         del documents, lists, features
-        return _read_layer(f"GeoJSON:{copy}", "GeoJSON", None, drawn=drawn)
+        return _read_layer(f"GeoJSON:{copy}", "GeoJSON", None, has_shape=has_shape)
 
 
 def _feature(feature: Any, row: int) -> dict[str, Any]:
@@ -117,15 +118,15 @@ def _feature(feature: Any, row: int) -> dict[str, Any]:
         raise UmbelError(f"Feature {row + 1:,} is not an object with properties.")
     if feature.get("id") is not None and "id" not in properties:
         properties = {"id": feature["id"]} | properties
-    return {"type": "Feature", "id": row, "properties": properties, "geometry": _bare(feature.get("geometry"))}
+    return {"type": "Feature", "id": row, "properties": properties, "geometry": _without_crs(feature.get("geometry"))}
 
 
-def _bare(geometry: Any) -> Any:
+def _without_crs(geometry: Any) -> Any:
     """Without a CRS of its own, which may be a link."""
     if not isinstance(geometry, dict):
         return geometry
     if isinstance(geometry.get("geometries"), list):
-        return {"type": geometry.get("type"), "geometries": [_bare(part) for part in geometry["geometries"]]}
+        return {"type": geometry.get("type"), "geometries": [_without_crs(part) for part in geometry["geometries"]]}
     return {"type": geometry.get("type"), "coordinates": geometry.get("coordinates")}
 
 
@@ -161,10 +162,10 @@ def _read_parts(parts: dict[str, Any], opened: Callable[[Any], IO[bytes]], encod
         return _read_layer(str(path), "shapefile", None, encoding)
 
 
-def _chosen(layers: Iterable[str], wanted: str | None) -> str:
+def _choose_layer(layers: Iterable[str], requested: str | None) -> str:
     names = list(layers)
-    if wanted is not None:
-        return pick_name(wanted, names, "layer")
+    if requested is not None:
+        return pick_name(requested, names, "layer")
     if len(names) != 1:
         raise UmbelError(
             f"It has several layers: {listing(names)}. Choose one with --table." if names else "It is empty."
@@ -173,7 +174,7 @@ def _chosen(layers: Iterable[str], wanted: str | None) -> str:
 
 
 def _read_layer(
-    path: str, file_format: str, layer: str | None, encoding: str | None = None, drawn: Any = None
+    path: str, file_format: str, layer: str | None, encoding: str | None = None, has_shape: Any = None
 ) -> Cells:
     try:
         import pyogrio
@@ -189,20 +190,20 @@ def _read_layer(
             if file_format == "GeoPackage":
                 kinds = dict(pyogrio.list_layers(path).tolist())
                 maps = [name for name, kind in kinds.items() if kind]
-                reading.choices["layer"] = layer = _chosen(maps if maps and layer is None else kinds, layer)
+                reading.choices["layer"] = layer = _choose_layer(maps if maps and layer is None else kinds, layer)
                 # A primary key with a name of its own is the user's column, and may be the key of a join.
                 key = pyogrio.read_info(path, layer=layer)["fid_column"]
                 options["return_fids"] = key.lower() not in ("", "fid", "ogc_fid")
-            about, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding, **options)
+            metadata, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding, **options)
     except UmbelError:
         raise
     except (RuntimeError, ValueError, OSError, LookupError, pa.ArrowException) as error:
         cause = shorten(str(error).replace(path, "map").split(";")[0].rstrip("."), 200)
         raise UmbelError(f"It is not a {file_format} that can be opened ({cause}).") from error
-    return _cells(rows, about, reading, drawn)
+    return _cells(rows, metadata, reading, has_shape)
 
 
-def _cells(rows: Any, about: dict[str, Any], reading: Reading, drawn: Any) -> Cells:
+def _cells(rows: Any, metadata: dict[str, Any], reading: Reading, has_shape: Any) -> Cells:
     import shapely
 
     geometry, names, arrays = None, [], []
@@ -215,12 +216,12 @@ def _cells(rows: Any, about: dict[str, Any], reading: Reading, drawn: Any) -> Ce
         encoded = array.to_numpy()
         with np.errstate(invalid="ignore"):
             shapes = shapely.from_wkb(encoded, on_invalid="fix")
-        drawn = np.asarray(array.is_valid()) if drawn is None else drawn
-        note_unusable(np.flatnonzero(drawn & shapely.is_missing(shapes)), "that could not be read", reading)
-        geometry = checked_geometry(shapes, *_crs(about["crs"], field), reading)
+        has_shape = np.asarray(array.is_valid()) if has_shape is None else has_shape
+        note_unusable(np.flatnonzero(has_shape & shapely.is_missing(shapes)), "that could not be read", reading)
+        geometry = checked_geometry(shapes, *_crs(metadata["crs"], field), reading)
     if not arrays:
         names, arrays = ["feature"], [pa.array(np.arange(1, len(rows) + 1))]
-    return Cells(distinct_names(names), arrays, reading, geometry=geometry)
+    return Cells(distinct_names(names), arrays, reading, geometry=geometry, has_arrow_types=True)
 
 
 def _readable(array: Any) -> Any:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def write_geojson(table: Table, rows: Any, path: Path) -> None:
             shapes = shapely.orient_polygons(table.geometry.shapes[start : start + _ROWS_IN_A_BATCH])
             records = rows.slice(start, _ROWS_IN_A_BATCH).to_pylist()
             for row, (record, shape) in enumerate(zip(records, shapely.to_geojson(shapes), strict=True), start):
-                properties = json.dumps(_plain(record), ensure_ascii=False, separators=(",", ":"))
+                properties = json.dumps(_json_value(record), ensure_ascii=False, separators=(",", ":"))
                 file.write(",\n" if row else "\n")
                 file.write(f'{{"type":"Feature","properties":{properties},"geometry":{shape or "null"}}}')
         file.write("\n]}\n")
@@ -41,7 +42,7 @@ def _crs_member(crs: str | None) -> str:
     return f'"crs":{json.dumps({"type": "name", "properties": {"name": name}})},'
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: object) -> object:
     """JSON has no NaN, infinity or dates."""
     if value is None or isinstance(value, str | int):
         return value
@@ -50,7 +51,7 @@ def _plain(value: Any) -> Any:
             return str(value)
         return float(value) if math.isfinite(value) else None if math.isnan(value) else str(value)
     if isinstance(value, dict):
-        return {name: _plain(inner) for name, inner in value.items()}
+        return {name: _json_value(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+        return [_json_value(inner) for inner in value]
+    return value.isoformat() if isinstance(value, date | time) else str(value)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats, Ints
 from umbel.tables import spelling
-from umbel.tables.text_arrays import all_match, any_match, bytes_and_offsets, rows_where, text_scalar
+from umbel.tables.text_arrays import all_match, any_match, bytes_and_offsets, rows_unlike, rows_where, text_scalar
 
 _LEADING_ZERO = r"^[-+]?0[0-9]+$"
 # A point that no grouping by thousands explains.
@@ -28,10 +28,10 @@ class Numbers:
     by_decimal: dict[str, Any]
     marked: bool = False  # some cell has a comma or a thousands mark
     has_unit: bool = False
-    witness: int | None = None  # the first row on which two readings differ
+    ambiguous_row: int | None = None  # the first row on which two readings differ
 
     @property
-    def vote(self) -> str | None:
+    def proven_mark(self) -> str | None:
         """The decimal mark that this column proves, if any."""
         return next(iter(self.by_decimal)) if len(self.by_decimal) == 1 else None
 
@@ -73,7 +73,7 @@ def comma_numbers(text: Any) -> Numbers | None:
 
 def written_numbers(text: Any) -> Numbers | None:
     """Numbers with signs, marks, a currency or a unit, all the cells in one style."""
-    text = _narrowed(text)
+    text = _ascii_digits(text)
     if not all_match(text, spelling.AMOUNT) or all_match(text, _IP_ADDRESS):
         return None
     part = _parts(text)
@@ -84,28 +84,28 @@ def written_numbers(text: Any) -> Numbers | None:
         return None
     signs = _joined(*(part[name] for name in ("open", "before", "after", "behind")))
     minus = pc.if_else(pc.match_substring_regex(signs, "[(\u2212-]"), text_scalar("-"), text_scalar(""))
-    readings = {mark: numbers for mark in ".," if (numbers := _reading(minus, digits, mark)) is not None}
+    readings = {mark: numbers for mark in ".," if (numbers := _parse_digits(minus, digits, mark)) is not None}
     if not readings:
         return None
-    witness = None
+    ambiguous_row = None
     if len(readings) == 2:
-        differing = rows_where(pc.not_equal(*(one.cast(pa.float64(), safe=False) for one in readings.values())))
-        witness = int(differing[0]) if len(differing) else None
-    marked = any_match(digits, f"[,{spelling.GROUP_SPACES}]") or witness is not None or "." not in readings
-    return Numbers(readings, marked, bool(pc.max(pc.binary_length(units)).as_py()), witness)
+        differing = rows_where(pc.not_equal(*(reading.cast(pa.float64(), safe=False) for reading in readings.values())))
+        ambiguous_row = int(differing[0]) if len(differing) else None
+    marked = any_match(digits, f"[,{spelling.GROUP_SPACES}]") or ambiguous_row is not None or "." not in readings
+    return Numbers(readings, marked, bool(pc.max(pc.binary_length(units)).as_py()), ambiguous_row)
 
 
 def not_numbers(text: Any) -> Ints:
     """The rows that keep a column from being numbers: words if there are any, or else numbers in another style."""
-    text = _narrowed(text)
-    if len(words := _rows_unlike(text, spelling.AMOUNT)):
+    text = _ascii_digits(text)
+    if len(words := rows_unlike(text, spelling.AMOUNT)):
         return words
     part = _parts(text)
     digits = part["digits"]
     faults = (
         _other_units(_units(part), digits),
         _unpaired(part),
-        min((_rows_unlike(digits, spelling.digits_pattern(mark)) for mark in ".,"), key=len),
+        min((rows_unlike(digits, spelling.digits_pattern(mark)) for mark in ".,"), key=len),
         rows_where(pc.match_substring_regex(digits, f"{_LEADING_ZERO}|^[0-9]{{19,}}$")),
     )
     return next((rows for rows in faults if len(rows)), words)
@@ -120,7 +120,7 @@ def _is_comma_number(cell: str) -> bool:
     return "," in cell and spelling.rough_number(cell) is not None
 
 
-def _narrowed(text: Any) -> Any:
+def _ascii_digits(text: Any) -> Any:
     """East Asian keyboards type full-width digits."""
     if pc.all(pc.string_is_ascii(text)).as_py() or not any_match(text, "^[\uff0b-\uff19]+$"):
         return text
@@ -154,11 +154,7 @@ def _unpaired(part: dict[str, Any]) -> Ints:
     return rows_where(pc.not_equal(pc.binary_length(part["open"]), pc.binary_length(part["close"])))
 
 
-def _rows_unlike(text: Any, pattern: str) -> Ints:
-    return rows_where(pc.invert(pc.match_substring_regex(text, pattern)))
-
-
-def _reading(minus: Any, digits: Any, decimal: str) -> Any:
+def _parse_digits(minus: Any, digits: Any, decimal: str) -> Any:
     """The numbers if `decimal` is the decimal mark, or None if some cell forbids it."""
     if not all_match(digits, spelling.digits_pattern(decimal)):
         return None

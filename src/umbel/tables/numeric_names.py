@@ -21,23 +21,23 @@ def labels_columns(record: list[str], rows: list[list[str]]) -> bool:
         is_date(cell) or is_clock(cell) or cell.endswith("%") for cell in cells
     ):
         return True
-    own = _numbers(record)
+    header = _numbers(record)
     size = median(abs(number) for numbers in below.values() for number in numbers)
-    return bool(own) and (_stands_out(own, below, size) or _counts_columns(record, rows, below, size))
+    return bool(header) and (_stands_out(header, below, size) or _counts_columns(record, rows, below, size))
 
 
 def _numbers(record: list[str]) -> dict[int, float]:
     return {column: number for column, cell in enumerate(record) if (number := rough_number(cell)) is not None}
 
 
-def _stands_out(own: dict[int, float], below: dict[int, list[float]], size: float) -> bool:
+def _stands_out(header: dict[int, float], below: dict[int, list[float]], size: float) -> bool:
     """Rising numbers that are years above other amounts, or each far from everything in its column."""
-    if not all(a < b for a, b in pairwise(own.values())):
+    if not all(a < b for a, b in pairwise(header.values())):
         return False
-    years = all(1800 <= number <= 2100 and number.is_integer() for number in own.values())
+    years = all(1800 <= number <= 2100 and number.is_integer() for number in header.values())
     years = years and not 1500 <= size <= 2500
-    far = all(_is_far(number, below.get(column, [])) for column, number in own.items())
-    return (years and (far or len(own) > 1)) or (far and len(own) > 2)
+    far = all(_is_far(number, below.get(column, [])) for column, number in header.items())
+    return (years and (far or len(header) > 1)) or (far and len(header) > 2)
 
 
 def _is_far(number: float, others: list[float]) -> bool:

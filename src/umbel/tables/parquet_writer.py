@@ -21,7 +21,7 @@ def write_parquet(batches: Iterable[Any], forms: ColumnForms, path: Path) -> Non
 
 
 def _fit_for_parquet(rows: Any) -> Any:
-    for place, field in enumerate(rows.schema):
+    for index, field in enumerate(rows.schema):
         if pa.types.is_union(field.type) or pa.types.is_interval(field.type):
-            rows = rows.set_column(place, field.name, as_text(rows.column(place)))
+            rows = rows.set_column(index, field.name, as_text(rows.column(index)))
     return rows

@@ -9,8 +9,6 @@ from umbel.core.shared_options import Shared
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user said about how to read the source."""
-
     table: str | None = None
     query: str | None = None
     sheet: str | None = None

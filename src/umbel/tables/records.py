@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.tables import limits
 from umbel.tables.bad_lines import OPEN_QUOTE
+from umbel.tables.grid import Record
 
 WHITESPACE = " "
 # No cell holds this mark, so a file read with it has one column.
@@ -21,13 +22,7 @@ LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _TERMINATOR = re.compile(r";+ *(?![^\r\n])")
 # A quoted cell that holds so many separators, each just where a row would have it, is rows.
-_TELLING_SEPARATORS = 8
-
-
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
-    fault: str = ""  # why it could not be cut into cells
+_SEPARATORS_PROVING_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -131,13 +126,13 @@ def _unquoted(cell: tuple[str, str]) -> str:
 def _takes_in_rows(cells: list[str], separator: str) -> bool:
     """Two stray quotes in a column would silently turn the rows between them into one cell."""
     width = len(cells)
-    for place, cell in enumerate(cells):
+    for index, cell in enumerate(cells):
         if width < 2 or separator not in cell:
             continue
         counts = [line.count(separator) for line in _LINE_BREAK.split(cell)]
-        if counts == [width - 1 - place, *[width - 1] * (len(counts) - 2), place]:
+        if counts == [width - 1 - index, *[width - 1] * (len(counts) - 2), index]:
             is_unlike_prose = sum(counts) > 1 and re.search(r"\d", cell) and f"{separator} " not in cell
-            if is_unlike_prose or sum(counts) >= _TELLING_SEPARATORS:
+            if is_unlike_prose or sum(counts) >= _SEPARATORS_PROVING_ROWS:
                 return True
     return False
 

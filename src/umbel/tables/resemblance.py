@@ -8,7 +8,7 @@ from functools import cached_property
 from umbel.tables.header_words import is_common_name
 from umbel.tables.spelling import is_blank, is_value, rough_number
 
-COLUMNS_LOOKED_AT = 200
+MAX_SAMPLED_COLUMNS = 200
 _FEWEST_TO_JUDGE = 4
 _CODED = re.compile(r"9|@|://")
 
@@ -68,7 +68,7 @@ class ColumnSample:
         return abs(number - others[0]) > 10 * (max(others) - min(others))
 
 
-class RowSample:
+class RecordSample:
     def __init__(self, rows: Sequence[Sequence[str]]) -> None:
         self._rows = rows
         self._columns: dict[int, ColumnSample] = {}
@@ -80,7 +80,7 @@ class RowSample:
 
     def paired(self, record: Sequence[str]) -> list[tuple[str, ColumnSample]]:
         """Each cell of a record that is not blank, with its column."""
-        cells = enumerate(record[:COLUMNS_LOOKED_AT])
+        cells = enumerate(record[:MAX_SAMPLED_COLUMNS])
         return [(cell.strip(), self[column]) for column, cell in cells if not is_blank(cell)]
 
     def recognises(self, record: Sequence[str]) -> bool:
@@ -92,18 +92,18 @@ class RowSample:
 
     def unspaced(self, record: Sequence[str]) -> list[str]:
         """The record without the pieces of a sentence that its own commas cut off."""
-        cells = enumerate(record[:COLUMNS_LOOKED_AT])
-        return ["" if place and cell[:1] == " " and not self._is_spaced else cell for place, cell in cells]
+        cells = enumerate(record[:MAX_SAMPLED_COLUMNS])
+        return ["" if index and cell[:1] == " " and not self._is_spaced else cell for index, cell in cells]
 
     @cached_property
     def _is_spaced(self) -> bool:
         """Whether the rows too have a space after a separator."""
-        spaced = sum(any(cell[:1] == " " for cell in row[1:COLUMNS_LOOKED_AT]) for row in self._rows)
+        spaced = sum(any(cell[:1] == " " for cell in row[1:MAX_SAMPLED_COLUMNS]) for row in self._rows)
         return 3 * spaced > len(self._rows)
 
     def is_shifted(self, record: Sequence[str]) -> bool:
         """Whether a separator inside a cell seems to have pushed the later cells along."""
-        if any(map(str.strip, set(record[:COLUMNS_LOOKED_AT]) - set(self.unspaced(record)))):
+        if any(map(str.strip, set(record[:MAX_SAMPLED_COLUMNS]) - set(self.unspaced(record)))):
             return True
         return any(
             not column.cells or (column.holds_values and not is_value(cell) and cell not in column.cells)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, FileFormat, in_reading_order
@@ -22,14 +22,14 @@ from umbel.tables.frames import cells_of_object
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.records import line_count
 from umbel.tables.source_file import SourceFile
-from umbel.tables.table import Cells, Column, Declared, Reading, Table
+from umbel.tables.table import Cells, Reading, Table
 from umbel.tables.text_arrays import in_one_piece
 from umbel.tables.totals import without_summaries
 
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
 
 
-def path_of(source: Any) -> Path | None:
+def path_of(source: object) -> Path | None:
     """The file that a source names, if it names one."""
     if not isinstance(source, str | os.PathLike) or source == "-" or is_postgresql(source):
         return None
@@ -40,23 +40,27 @@ def path_of(source: Any) -> Path | None:
     return Path(source).expanduser()
 
 
-def open_table(source: Any, request: ReadOptions) -> Table:
+def open_table(source: Any, options: ReadOptions) -> Table:
     if isinstance(source, Table):
         return source
     if has_table(source):  # A prepared table, or labelled rows.
-        return cast(Table, source.as_table())
-    _check_request(request)
+        table: Table = source.as_table()
+        return table
+    _check_options(options)
     path = path_of(source)
     name = path.name if path else "standard input" if isinstance(source, str) else "the table"
     with naming_source(path or name):
-        cells = _read_file(path, request) if path or isinstance(source, str) else cells_of_object(source)
-        check_options_apply(cells.reading.format, request)
-        check_lines(cells.reading, request.skip_bad_lines)
+        cells = _read_file(path, options) if path or isinstance(source, str) else cells_of_object(source)
+        check_options_apply(cells.reading.format, options)
+        check_lines(cells.reading, options.skip_bad_lines)
         if not cells.arrays or not len(cells.arrays[0]):
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
         cells = replace(cells, arrays=[in_one_piece(array) for array in cells.arrays])
-        cells, columns = _typed(cells, spelling_of(request))
+        if cells.may_have_totals:
+            cells, columns = without_summaries(cells, spelling_of(options))
+        else:
+            columns = typed_columns(cells, spelling_of(options))
     columns = cells.with_source_types(columns)
     index = source.index if hasattr(source, "iloc") else None
     return Table(name, columns, cells.reading, cells.line_numbers, path and path.absolute(), cells.geometry, index)
@@ -70,32 +74,31 @@ def cells_of_file(path: Path) -> Cells:
 class Lines(Iterator[list[str]]):
     """The cells of each line of a text, however many it has. `reading` is complete after the last."""
 
-    def __init__(self, path: Path, text: str, encoding: str, request: ReadOptions) -> None:
-        notes = encoding_notes(text, encoding, request.encoding)
+    def __init__(self, path: Path, text: str, encoding: str, options: ReadOptions) -> None:
+        notes = encoding_notes(text, encoding, options.encoding)
         self.reading = Reading("text", {"encoding": encoding}, line_count(text), notes=notes)
-        self._cells = self._read(path, text, request)
+        self._cells = self._read(path, text, options)
 
     def __next__(self) -> list[str]:
         return next(self._cells)
 
-    def _read(self, path: Path, text: str, request: ReadOptions) -> Iterator[list[str]]:
+    def _read(self, path: Path, text: str, options: ReadOptions) -> Iterator[list[str]]:
         with naming_source(path):
-            for line, written, fault in delimited_lines(text, request.separator):
+            for line, written, fault in delimited_lines(text, options.separator):
                 if not any(cells := [cell.strip() for cell in written]):
                     self.reading.set_aside[line] = fault or "blank"
                 yield cells
-            check_lines(self.reading, request.skip_bad_lines)
+            check_lines(self.reading, options.skip_bad_lines)
 
 
-def lines_of(path: Path, request: ReadOptions) -> Lines | None:
+def lines_of(path: Path, options: ReadOptions) -> Lines | None:
     """If the file is plain text that need not be a table."""
     if not os.path.isfile(path):  # noqa: PTH113 (it never raises)
         return None
-    with naming_source(path), SourceFile(path, request) as source:
-        found = next(_formats_of(source))
-        if found is not FORMATS["csv"] or readers.is_markup(source):
+    with naming_source(path), SourceFile(path, options) as source:
+        if next(_formats_of(source)) is not FORMATS["csv"] or readers.is_markup(source):
             return None
-        return Lines(path, source.text, source.encoding or "", request)
+        return Lines(path, source.text, source.encoding or "", options)
 
 
 @contextmanager
@@ -112,32 +115,34 @@ def text_of(path: Path, encoding: str | None = None) -> str | None:
         return source.text if readers.is_text(source) else None
 
 
-def spelling_of(request: ReadOptions) -> Spelling:
-    missing = [request.missing] if isinstance(request.missing, str) else request.missing or ()
-    return Spelling(request.decimal, request.dates, [str(word) for word in missing])
+def spelling_of(options: ReadOptions) -> Spelling:
+    missing = [options.missing] if isinstance(options.missing, str) else options.missing or ()
+    return Spelling(options.decimal, options.dates, [str(word) for word in missing])
 
 
-def _check_request(request: ReadOptions) -> None:
-    if request.table is not None and request.query is not None:
+def _check_options(options: ReadOptions) -> None:
+    if options.table is not None and options.query is not None:
         raise UmbelError("Give --table or --query, not both.")
-    if request.decimal not in (None, ".", ","):
+    if options.decimal not in (None, ".", ","):
         raise UmbelError("--decimal takes a point or a comma.")
-    if request.dates not in (None, "dmy", "mdy", "ymd"):
+    if options.dates not in (None, "dmy", "mdy", "ymd"):
         raise UmbelError("--dates takes dmy, mdy or ymd.")
-    if (request.header or 0) < 0:
+    if (options.header or 0) < 0:
         raise UmbelError("--header takes the number of the header's line, or 0 for no header.")
 
 
-def _read_file(path: Path | None, request: ReadOptions) -> Cells:
+def _read_file(path: Path | None, options: ReadOptions) -> Cells:
     """Standard input if there is no path."""
-    with SourceFile(path, request) as source:
+    with SourceFile(path, options) as source:
         for file_format in _formats_of(source):
-            if file_format.read and (found := resolved(file_format.read)(source)) is not None:
+            if file_format.read and (cells := resolved(file_format.read)(source)) is not None:
                 break
-        cells = found if isinstance(found, Cells) else _cells_of_frame(found, file_format)
+        if not isinstance(cells, Cells):  # A plug-in may give a data frame.
+            cells = cells_of_object(cells)
+            cells.reading.format = file_format.name
         if source.encoding:
             cells.reading.choices["encoding"] = source.encoding
-            cells.reading.notes += encoding_notes(source.text, source.encoding, request.encoding)
+            cells.reading.notes += encoding_notes(source.text, source.encoding, options.encoding)
         return cells
 
 
@@ -146,29 +151,18 @@ def _formats_of(source: SourceFile) -> Iterator[FileFormat]:
     return (entry for entry in in_reading_order() if entry.sniff and resolved(entry.sniff)(source))
 
 
-def _cells_of_frame(frame: Any, file_format: FileFormat) -> Cells:
-    cells = cells_of_object(frame)
-    declared = dict.fromkeys(cells.names, Declared("Arrow")) | cells.declared
-    return replace(cells, reading=replace(cells.reading, format=file_format.name), declared=declared)
-
-
 def has_plug_in_format(path: Path) -> bool:
     """Its reader may need the whole file."""
     with SourceFile(path, ReadOptions()) as source:
         return any(entry.sniff and resolved(entry.sniff)(source) for entry in FORMATS.plug_ins().values())
 
 
-def check_options_apply(found: str, request: ReadOptions) -> None:
+def check_options_apply(format_name: str, options: ReadOptions) -> None:
     """An option that does nothing would leave its user believing that it had."""
     for option in ("query", "table", "sheet", "separator", "header"):
-        if getattr(request, option) is not None:
+        if getattr(options, option) is not None:
             formats = [entry.name for entry in in_reading_order() if option in entry.options]
-            if found not in formats:
-                raise UmbelError(f"--{option} does not apply to its format ({found}), only to: {', '.join(formats)}.")
-
-
-def _typed(cells: Cells, spelling: Spelling) -> tuple[Cells, list[Column]]:
-    """In files that people lay out by eye, totals and footnotes are taken off first."""
-    if cells.reading.format in ("text", "workbook"):
-        return without_summaries(cells, spelling)
-    return cells, typed_columns(cells, spelling)
+            if format_name not in formats:
+                raise UmbelError(
+                    f"--{option} does not apply to its format ({format_name}), only to: {', '.join(formats)}."
+                )

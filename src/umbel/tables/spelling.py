@@ -16,15 +16,13 @@ BLANK_WORDS = frozenset(
 GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = "[A-Z]{0,2}[$€£¥₹₽₩]|USD|EUR|GBP|CHF"
 _UNIT = f"{CURRENCY}|%|‰|°[CF]?"
+_MINUS, _NO_BREAK_SPACE, _NARROW_SPACE = "\u2212", "\u00a0", "\u202f"  # RE2 has no \u escapes.
+_SIGN, _SPACE = f"[-+{_MINUS}]?", f"[ {_NO_BREAK_SPACE}]"
 AMOUNT = (
-    (
-        rf"^(?P<open>\(?)(?P<before>[-+\u2212]?)[ \u00a0]?(?P<prefix>(?:{CURRENCY})?)[ \u00a0]?(?P<after>[-+\u2212]?)"
-        rf"(?P<digits>[.,]?[0-9](?:[0-9.,{GROUP_SPACES}]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
-        rf"(?P<suffix>(?:[ \u00a0\u202f]?(?:{_UNIT})|[ \u00a0][A-Za-zµčł]{{1,3}})?)(?P<behind>-?)(?P<close>\)?)$"
-    )
-    .replace(r"\u2212", "\u2212")
-    .replace(r"\u00a0", "\u00a0")
-    .replace(r"\u202f", "\u202f")
+    rf"^(?P<open>\(?)(?P<before>{_SIGN}){_SPACE}?(?P<prefix>(?:{CURRENCY})?){_SPACE}?(?P<after>{_SIGN})"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,{GROUP_SPACES}]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    rf"(?P<suffix>(?:[ {_NO_BREAK_SPACE}{_NARROW_SPACE}]?(?:{_UNIT})|{_SPACE}[A-Za-zµčł]{{1,3}})?)"
+    r"(?P<behind>-?)(?P<close>\)?)$"
 )
 
 

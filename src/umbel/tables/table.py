@@ -14,7 +14,6 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import pick_name
 
 _MICROSECONDS_IN_A_DAY = 86_400e6
-_TYPED_FORMATS = ("Parquet", "table", "array", "GeoJSON", "GeoPackage", "shapefile")
 
 
 @dataclass(frozen=True)
@@ -132,32 +131,24 @@ class Cells:
     places: Sequence[int] = ()  # of the columns in their grid, if they are from one
     declared: dict[str, Declared] = field(default_factory=dict)
     originals: dict[str, Any] = field(default_factory=dict)  # the arrays for which `arrays` has text to be typed
+    has_arrow_types: bool = False  # they hold for each column that is not in `declared`
+    may_have_totals: bool = False  # or footnotes, as in a file that people lay out by eye
 
     def with_source_types(self, columns: list[Column]) -> list[Column]:
         """The typed columns, with what is needed to give them back as they came."""
-        usual = Declared("Arrow") if self.reading.format in _TYPED_FORMATS else None
+        usual = Declared("Arrow") if self.has_arrow_types else None
         return [
-            replace(
-                column,
-                cells=self.originals.get(column.name, column.cells),
-                declared=self.declared.get(column.name, usual),
-            )
-            for column in columns
+            replace(column, cells=self.originals.get(name, column.cells), declared=self.declared.get(name, usual))
+            for name, column in zip(self.names, columns, strict=True)
         ]
 
 
 def table_of(name: str, rows: Any) -> Table:
     """Of an Arrow table of results, whose columns are numbers, text, times or booleans."""
     arrays = [column.combine_chunks() for column in rows.columns]
-    values = [
-        one.cast(pa.large_string())
-        if pa.types.is_string(one.type) or pa.types.is_boolean(one.type) or pa.types.is_null(one.type)
-        else one
-        for one in arrays
-    ]
-    return Table(
-        name, [Column(*parts) for parts in zip(rows.column_names, values, arrays, strict=True)], Reading("table")
-    )
+    read_as_text = (pa.string(), pa.bool_(), pa.null())
+    values = [array.cast(pa.large_string()) if array.type in read_as_text else array for array in arrays]
+    return Table(name, list(map(Column, rows.column_names, values, arrays)), Reading("table"))
 
 
 def place_of(row: int, line_numbers: Ints | None) -> str:
@@ -169,12 +160,12 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     names = [" ".join(name.split()) for name in names]
     taken, result = set(names), {}
     tried: dict[str, int] = {}
-    for place, name in enumerate(names, 1):
+    for index, name in enumerate(names, 1):
         if not name or name in result:
-            stem = name = name or f"column_{place}"
+            stem = name = name or f"column_{index}"
             while name in taken:
                 tried[stem] = tried.get(stem, 1) + 1
                 name = f"{stem}_{tried[stem]}"
             taken.add(name)
-        result[name] = place
+        result[name] = index
     return list(result)

@@ -35,6 +35,10 @@ def rows_where(mask: Any) -> Ints:
     return np.asarray(pc.indices_nonzero(mask)).astype(np.intp)
 
 
+def rows_unlike(text: Any, pattern: str) -> Ints:
+    return rows_where(pc.invert(pc.match_substring_regex(text, pattern)))
+
+
 def bytes_and_offsets(text: Any) -> tuple[bytes, Ints]:
     """All the bytes of a `large_string` array, and where each cell starts and the last one ends.
 

@@ -10,7 +10,7 @@ from umbel.core.arrays import Floats
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.footers import footnote_rows
 from umbel.tables.grid import list_whole_records, without_rows
-from umbel.tables.resemblance import COLUMNS_LOOKED_AT
+from umbel.tables.resemblance import MAX_SAMPLED_COLUMNS
 from umbel.tables.table import Cells, Column, Reading
 from umbel.tables.text_arrays import rows_where
 
@@ -18,7 +18,7 @@ _LABEL_COLUMNS = 3
 _MOST_SUMMARIES = 8
 _SEVERAL_ROWS, _MORE_THAN_RATINGS = 5, 10
 _SUMS = ("sum", "subtotal", "all")
-_HELD_BY_A_ROW = ("min", "max", "median", "count")
+_MAY_EQUAL_A_ROW = ("min", "max", "median", "count")
 _WORDS = {
     "sum": "totals?|sum|summe|gesamt(?:ergebnis)?|insgesamt|somme|totale|totaal|suma|celkem|razem|итого|всего|合[计計]",
     "all": "all|overall",
@@ -83,22 +83,24 @@ def _claimed_figure(cells: Cells, row: int) -> str | None:
 
 def _confirmed_totals(claims: dict[int, str], suspects: list[Column], others: list[Column]) -> list[int]:
     """The suspects that are what they claim, on evidence that an ordinary row would not give by chance."""
-    pairs = list(zip(suspects[:COLUMNS_LOOKED_AT], others, strict=False))
+    pairs = list(zip(suspects[:MAX_SAMPLED_COLUMNS], others, strict=False))
     numeric = [(suspect.numbers, other.numbers) for suspect, other in pairs if suspect.is_number and other.is_number]
     # How many ordinary rows lie above each suspect; a subtotal covers those since the suspect before it.
-    cuts = [0, *(row - place for place, row in enumerate(claims))]
+    cuts = [0, *(row - index for index, row in enumerate(claims))]
     agreeing, confirmed = [], []
-    for place, (row, figure) in enumerate(claims.items()):
-        covered = slice(cuts[place], cuts[place + 1]) if figure == "subtotal" else slice(None)
-        given = [(float(own[place]), _known(rest[covered])) for own, rest in numeric if np.isfinite(own[place])]
-        misfit = any(_is_misfit(suspect, other, place) for suspect, other in pairs)
+    for index, (row, figure) in enumerate(claims.items()):
+        covered = slice(cuts[index], cuts[index + 1]) if figure == "subtotal" else slice(None)
+        given = [
+            (float(numbers[index]), _known(rest[covered])) for numbers, rest in numeric if np.isfinite(numbers[index])
+        ]
+        misfit = any(_is_misfit(suspect, other, index) for suspect, other in pairs)
         matches = [(number, rest) for number, rest in given if _is_figure(number, figure, rest)]
         if figure in _SUMS and (_adds_up(given) or (misfit and figure != "subtotal" and _exceeds_the_rows(given))):
             confirmed.append(row)
         elif len(matches) > 0.7 * len(given):
             agreeing.append(row)
             # Max may be a person who left a cell blank and has the best score.
-            is_odd = misfit and (figure not in _HELD_BY_A_ROW or len(matches) > 1)
+            is_odd = misfit and (figure not in _MAY_EQUAL_A_ROW or len(matches) > 1)
             confirmed += [row] if is_odd or _is_beyond_chance(figure, matches) else []
     # Several summaries together bear each other out, unless the rows are few enough to be a scale of ratings.
     together = sorted({*confirmed, *agreeing})
@@ -128,7 +130,7 @@ def _is_beyond_chance(figure: str, matches: list[tuple[float, Floats]]) -> bool:
     columns = len({number for number, _ in matches})
     if figure in _SUMS and figure != "all":
         return False
-    if figure in _HELD_BY_A_ROW:
+    if figure in _MAY_EQUAL_A_ROW:
         return rows >= _SEVERAL_ROWS and columns > 2
     is_computed = any(_decimals(number) > max(map(_decimals, rest[:100])) for number, rest in matches)
     return rows >= _MORE_THAN_RATINGS or (rows >= _SEVERAL_ROWS and columns > 2) or (rows > 2 and is_computed)
@@ -138,9 +140,9 @@ def _decimals(number: float) -> int:
     return len(np.format_float_positional(number).partition(".")[2])
 
 
-def _is_misfit(suspect: Column, other: Column, place: int) -> bool:
+def _is_misfit(suspect: Column, other: Column, index: int) -> bool:
     """Whether the row has a word among numbers or dates, or leaves blank what every other row fills."""
-    if not suspect.values[place].is_valid:
+    if not suspect.values[index].is_valid:
         return not other.is_number and not other.values.null_count
     return (other.is_number and not suspect.is_number) or (other.is_date and not suspect.is_date)
 
@@ -167,7 +169,7 @@ def _is_figure(number: float, figure: str, known: Floats) -> bool:
 
 def _ends_in_sums(columns: list[Column]) -> bool:
     """Whether the last row is a totals row with some other label, or none."""
-    numeric = [column.numbers for column in columns[:COLUMNS_LOOKED_AT] if column.is_number]
+    numeric = [column.numbers for column in columns[:MAX_SAMPLED_COLUMNS] if column.is_number]
     numeric = [numbers for numbers in numeric if np.isfinite(numbers[-1])]
     # In a series that doubles, every number is the sum of those before it.
     added_up = [_ends_in_sum(numbers) and not _ends_in_sum(numbers[:-1]) for numbers in numeric]

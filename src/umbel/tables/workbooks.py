@@ -4,7 +4,6 @@ import datetime
 import io
 import re
 import zipfile
-import zlib
 from dataclasses import replace
 from typing import IO, Any
 
@@ -13,8 +12,8 @@ from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSuppo
 
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.tables import limits
-from umbel.tables.grid import cells_of_records
-from umbel.tables.records import Record
+from umbel.tables.grid import Record, cells_of_records
+from umbel.tables.limits import ZIP_ERRORS
 from umbel.tables.spelling import may_be_thousands
 from umbel.tables.table import Cells, Declared, Reading
 
@@ -24,9 +23,7 @@ _BYTES_IN_A_SCAN = 1 << 22
 _ROWS_SAMPLED = 1000
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 # A sheet with this many times the cells of any other is the data, and the others are notes.
-_DWARFS = 10
-# zipfile has no one error for a damaged archive.
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_DATA_SHEET_RATIO = 10
 
 
 def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
@@ -41,7 +38,7 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
         raise
     except (CalamineError, *ZIP_ERRORS) as error:
         raise UmbelError(f"It is not a workbook that can be opened ({error}).") from error
-    _mend_long_times(rows)
+    _fix_long_times(rows)
     records = (Record(line, _texts(row)) for line, row in enumerate(rows, 1))
     reading = Reading("workbook", {"sheet": name}, lines=len(rows))
     if others and sheet is None:
@@ -52,13 +49,13 @@ def read_workbook(data: bytes, sheet: str | None, header: int | None) -> Cells:
     # Such a column is typed for computing, and goes back to a sheet as text.
     declared = {
         name: Declared("xlsx")
-        for name, place in zip(cells.names, cells.places, strict=True)
-        if all(type(row[place]) is str for row in body)
+        for name, index in zip(cells.names, cells.places, strict=True)
+        if all(type(row[index]) is str for row in body)
     }
-    return replace(cells, typed_as_text=frozenset(texts), declared=declared)
+    return replace(cells, typed_as_text=frozenset(texts), declared=declared, may_have_totals=True)
 
 
-def _opened(data: bytes) -> Any:
+def _opened(data: bytes) -> CalamineWorkbook:
     try:
         return CalamineWorkbook.from_filelike(io.BytesIO(data))
     except CalamineError:
@@ -99,29 +96,26 @@ def _extent(sheet: IO[bytes]) -> tuple[int, int]:
     return last_row, max(numbers, default=0)
 
 
-def _chosen_sheet(book: Any, wanted: str | None) -> str:
-    names: list[str] = book.sheet_names
-    if wanted is not None:
-        by_number = wanted not in names and wanted.isdecimal() and 1 <= int(wanted) <= len(names)
-        return names[int(wanted) - 1] if by_number else pick_name(wanted, names, "sheet")
-    shown = [
-        s.name
-        for s in book.sheets_metadata
-        if s.typ == SheetTypeEnum.WorkSheet and s.visible == SheetVisibleEnum.Visible
-    ]
+def _chosen_sheet(book: CalamineWorkbook, requested: str | None) -> str:
+    names = book.sheet_names
+    if requested is not None:
+        by_number = requested not in names and requested.isdecimal() and 1 <= int(requested) <= len(names)
+        return names[int(requested) - 1] if by_number else pick_name(requested, names, "sheet")
+    visible = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    shown = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == visible]
     if not names:
         raise UmbelError("It has no sheets.")
     if len(shown) < 2:
-        return str((shown or names)[0])
+        return (shown or names)[0]
     sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
     sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
-    rivals = [name for name in shown if sizes[name] * _DWARFS > max(sizes.values())]
-    if len(rivals) > 1:
-        raise UmbelError(f"It has several sheets of data: {listing(rivals)}. Choose one with --sheet.")
-    return str((rivals or shown)[0])
+    candidates = [name for name in shown if sizes[name] * _DATA_SHEET_RATIO > max(sizes.values())]
+    if len(candidates) > 1:
+        raise UmbelError(f"It has several sheets of data: {listing(candidates)}. Choose one with --sheet.")
+    return (candidates or shown)[0]
 
 
-def _rows(book: Any, name: str) -> list[list[Any]]:
+def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
     """A cell merged down a column holds for each of its rows."""
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
@@ -135,10 +129,10 @@ def _rows(book: Any, name: str) -> list[list[Any]]:
     return rows
 
 
-def _mend_long_times(rows: list[list[Any]]) -> None:
+def _fix_long_times(rows: list[list[Any]]) -> None:
     """In a column of times, one of 24 hours or more arrives as a day early in 1900."""
     sampled = rows[:: max(1, len(rows) // _ROWS_SAMPLED)]
-    for column in {place for row in sampled for place, cell in enumerate(row) if type(cell) is datetime.time}:
+    for column in {index for row in sampled for index, cell in enumerate(row) if type(cell) is datetime.time}:
         for row in rows:
             if isinstance(cell := row[column], datetime.date) and (cell.year, cell.month) == (1900, 1):
                 row[column] = datetime.datetime.fromisoformat(cell.isoformat()) - _DAY_ZERO
@@ -148,7 +142,7 @@ def _texts(row: list[Any]) -> list[str]:
     return [] if row.count("") == len(row) else list(map(_text, row))
 
 
-def _text(cell: Any) -> str:
+def _text(cell: object) -> str:
     match cell:
         case bool():
             return "TRUE" if cell else "FALSE"

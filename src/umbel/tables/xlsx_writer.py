@@ -47,20 +47,20 @@ def _fill(book: Any, tables: Iterable[Any]) -> None:
     }
     bold = book.add_format({"bold": True})
     sheet.freeze_panes(1, 0)
-    for place, name in enumerate(first.column_names):
-        sheet.set_column(place, place, min(max(len(name) + 2, 12), 40))
-        _write_text(sheet, 0, place, name, bold)
+    for index, name in enumerate(first.column_names):
+        sheet.set_column(index, index, min(max(len(name) + 2, 12), 40))
+        _write_text(sheet, 0, index, name, bold)
     length = _CELLS_IN_A_BATCH // first.num_columns
     batches = (batch for rows in itertools.chain([first], pieces) for batch in rows.to_batches(length))
     records = (record for batch in batches for record in zip(*map(python_cells, batch.columns), strict=True))
     for number, record in enumerate(records, 1):
-        for place, value in enumerate(record):
+        for index, value in enumerate(record):
             if value is None or value == b"" or value != value:  # The last is NaN.
                 continue
             if text := _sheet_text(value):
-                _write_text(sheet, number, place, text)
+                _write_text(sheet, number, index, text)
             else:
-                sheet.write(number, place, value, styles.get(type(value)))
+                sheet.write(number, index, value, styles.get(type(value)))
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
@@ -72,7 +72,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> No
         sheet.write_string(row, column, text, *style)
 
 
-def _sheet_text(value: Any) -> str | None:
+def _sheet_text(value: object) -> str | None:
     """The value as text, if it is text or a sheet would change it."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
