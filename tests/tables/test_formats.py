@@ -266,7 +266,7 @@ def test_sqlite_column_of_mixed_types(values, tmp_path):
 
 
 def test_standard_input_from_a_pipe():
-    code = "from umbel.tables.sources import *; t = open_table('-', Request()); print(t.name, t.columns[1].numbers)"
+    code = "from umbel.tables.sources import *; t = open_table('-', ReadOptions()); print(t.name, t.columns[1].numbers)"
     done = subprocess.run([sys.executable, "-c", code], input=gzip.compress(b"a;b\n1;2,5\n"), capture_output=True)
     assert done.stdout.strip() == b"standard input [2.5]"
 

@@ -41,9 +41,8 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
     """The measurements, and then the categories, each in the order given."""
     columns = dict(zip(inputs, _columns(table, inputs), strict=True))
     # Times are read as seconds, but a model may know them as categories, by their text.
-    if timed := [
-        column.name for feature, column in columns.items() if column.is_number and ":" in "".join(feature.levels)
-    ]:
+    clock_like = (column for feature, column in columns.items() if ":" in "".join(feature.levels))
+    if timed := [column.name for column in clock_like if column.is_number]:
         columns = dict(zip(inputs, _columns(kept_as_text(table, timed), inputs), strict=True))
     measurements = [feature for feature in inputs if feature.type != "category"]
     categories = [feature for feature in inputs if feature.type == "category"]

@@ -153,9 +153,8 @@ class FeatureSelector(_ColumnSelector):
             self.n_trials, self.n_neighbors, self.n_clusters, self._seed(), self.balance,
         ).settled(y is not None)  # fmt: skip
         values, is_category = self._values(X, self.categorical_features, reset=True)
-        choice = choose(
-            self._examples(values, is_category, y, sample_weight, options.criterion == "correlation"), options
-        )
+        allows_amounts = options.criterion == "correlation"
+        choice = choose(self._examples(values, is_category, y, sample_weight, allows_amounts), options)
         self.scores_, self.ranking_, self.subsets_ = choice.scores, np.argsort(choice.ranking) + 1, choice.records
         self._keep(choice.kept)
         return self

@@ -36,7 +36,7 @@ class Spelling:
 
 
 @dataclass(frozen=True)
-class _CandidateTypes:
+class _TypeGuess:
     """A column's possible readings, before the other columns have had their say."""
 
     column: Column
@@ -63,7 +63,7 @@ def typed_columns(cells: Cells, options: Spelling) -> list[Column]:
     return columns
 
 
-def _notes(guesses: list[_CandidateTypes], columns: list[Column]) -> Iterator[str]:
+def _notes(guesses: list[_TypeGuess], columns: list[Column]) -> Iterator[str]:
     """What was assumed about a unit or a century."""
     if durations := [guess.column for guess in guesses if guess.is_duration]:
         examples = (
@@ -94,34 +94,32 @@ def kept_as_text(table: Table, names: Collection[str]) -> Table:
     return replace(table, columns=list(map(as_text, table.columns))) if names else table
 
 
-def _guess(cells: Cells, index: int, options: Spelling) -> _CandidateTypes:
+def _guess(cells: Cells, index: int, options: Spelling) -> _TypeGuess:
     name, given = cells.names[index], cells.arrays[index]
     missing = {"", *(word.strip().lower() for word in options.missing)}
     if not is_text(given):
         values = standard_values(given)
-        return _CandidateTypes(
-            Column(name, _blank_words(values, missing) if is_text(values) else _blank_numbers(values, options), given)
-        )
+        values = _blank_words(values, missing) if is_text(values) else _blank_numbers(values, options)
+        return _TypeGuess(Column(name, values, given))
     text = given if given.type == pa.large_string() else given.cast(pa.large_string())
     column = Column(name, text, given)
     if not options.missing and (numbers := plain_numbers(text) or comma_numbers(text)):
-        return _CandidateTypes(column, numbers)
+        return _TypeGuess(column, numbers)
     text = pc.utf8_trim_whitespace(pc.ascii_rtrim(text, "\0"))
     values = _blank_words(text, _BLANKS_AMONG_VALUES | missing)
     if values.null_count < len(values):
         column = replace(column, values=values)
         if numbers := plain_numbers(values) or comma_numbers(values) or written_numbers(values):
-            return _CandidateTypes(column, numbers)
+            return _TypeGuess(column, numbers)
         if dates := read_dates(values, options.dates, name):
-            return _CandidateTypes(column, dates=dates)
+            return _TypeGuess(column, dates=dates)
         if (seconds := read_durations(values)) is not None:
-            return _CandidateTypes(replace(column, values=seconds), is_duration=True)
-    return _CandidateTypes(
-        replace(column, values=_clean_text(_blank_words(text, missing)), remark=_why_text(values, cells, options))
-    )
+            return _TypeGuess(replace(column, values=seconds), is_duration=True)
+    remark = _why_text(values, cells, options)
+    return _TypeGuess(replace(column, values=_clean_text(_blank_words(text, missing)), remark=remark))
 
 
-def _resolve_dates(guess: _CandidateTypes, cells: Cells, orders: set[str]) -> Column:
+def _resolve_dates(guess: _TypeGuess, cells: Cells, orders: set[str]) -> Column:
     readings = guess.dates or {}
     if len(readings) == 1 or len(orders) == 1:
         return replace(guess.column, values=readings[next(iter(readings if len(readings) == 1 else orders))])
@@ -129,7 +127,7 @@ def _resolve_dates(guess: _CandidateTypes, cells: Cells, orders: set[str]) -> Co
     return _mark_ambiguous(guess.column, row, cells, "day first or month first", "--dates dmy or --dates mdy")
 
 
-def _resolve_numbers(guess: _CandidateTypes, cells: Cells, options: Spelling, marks: set[str]) -> Column:
+def _resolve_numbers(guess: _TypeGuess, cells: Cells, options: Spelling, marks: set[str]) -> Column:
     column = guess.column
     if not (numbers := guess.numbers):
         return column
@@ -158,11 +156,11 @@ def _mark_ambiguous(column: Column, row: int, cells: Cells, readings: str, optio
     return replace(column, doubt=doubt)
 
 
-def _proven_mark(guess: _CandidateTypes) -> list[str]:
+def _proven_mark(guess: _TypeGuess) -> list[str]:
     return [guess.numbers.proven_mark] if guess.numbers and guess.numbers.proven_mark else []
 
 
-def _proven_order(guess: _CandidateTypes) -> list[str]:
+def _proven_order(guess: _TypeGuess) -> list[str]:
     """A day above 12 in one column settles the file's other dates."""
     if not guess.dates or len(guess.dates) > 1 or "ymd" in guess.dates:
         return []
@@ -218,9 +216,8 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 def _are_keys(levels: list[str], cells: int) -> bool:
     """Machines make keys such as aB3x, in which case counts. People write a word in capitals, or with one, or none."""
-    mixed = sum(
-        " " not in key and key not in (key.lower(), key.upper(), key.capitalize(), key.title()) for key in levels
-    )
+    words = (level for level in levels if " " not in level)
+    mixed = sum(word not in (word.lower(), word.upper(), word.capitalize(), word.title()) for word in words)
     return 2 * mixed > len(levels) > min(_MOST_NAMES, cells / 2)
 
 

@@ -87,7 +87,8 @@ def layout_of(head: list[Record], header: int | None, has_commas: bool = False) 
     names, name_lines = _names(head, start.header, start.tiers)
     if not (has_commas and usual > len(names) and _has_cut_cells(rows, usual)):
         names = _fitted(names, rows, usual if is_regular else None)
-    return Layout(head, start, names, name_lines, RecordSample([row for row in rows if len(row) <= len(names)]), False)
+    sample = RecordSample([row for row in rows if len(row) <= len(names)])
+    return Layout(head, start, names, name_lines, sample, ragged=False)
 
 
 def _chosen_start(head: list[Record], header: int | None) -> TableStart:

@@ -123,9 +123,8 @@ def find_start(records: list[list[str]]) -> TableStart:
     if not candidates and len(first := head.records[0]) == head.usual - 1 and sum(map(is_common_name, first)) > 1:
         candidates = [0]  # One name short, so that none stands over the last column.
     if not candidates:
-        return TableStart(
-            None, next((index for index in head.uncommented if not _is_title(head, index)), head.present[0])
-        )
+        untitled = (index for index in head.uncommented if not _is_title(head, index))
+        return TableStart(None, next(untitled, head.present[0]))
     header = _best_header(head, candidates)
     body = header + 1
     while body <= header + _MOST_LINES_UNDER and body < len(records) - 1 and _continues_header(head, header, body):

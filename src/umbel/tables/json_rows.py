@@ -150,9 +150,8 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
 
 def _split_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
     """The names in one list and the rows in another."""
-    names = distinct_names(
-        str(name.get("name", "") if isinstance(name, dict) else name) for name in document["columns"]
-    )
+    entries = document["columns"]
+    names = distinct_names(str(entry.get("name", "") if isinstance(entry, dict) else entry) for entry in entries)
     rows = []
     for number, row in enumerate(document["data"], 1):
         if not isinstance(row, dict | list) or (isinstance(row, list) and len(row) > len(names)):

@@ -17,9 +17,8 @@ def labels_columns(record: list[str], rows: list[list[str]]) -> bool:
         return False
     cells = [record[column] for column in below if column < len(record) and is_value(record[column])]
     # Dates, times or percentages above plain numbers.
-    if len(cells) > max(1, len(below) / 2) and all(
-        is_date(cell) or is_clock(cell) or cell.endswith("%") for cell in cells
-    ):
+    are_labels = all(is_date(cell) or is_clock(cell) or cell.endswith("%") for cell in cells)
+    if are_labels and len(cells) > max(1, len(below) / 2):
         return True
     header = _numbers(record)
     size = median(abs(number) for numbers in below.values() for number in numbers)

@@ -57,9 +57,8 @@ class ColumnSample:
         if is_common_name(cell) or (self.is_categorical and not self.recognises(cell)):
             return True
         shape, initials = shape_of(cell), Counter(shape[0] for shape in self.shapes.elements())
-        return (shape not in self.shapes and _is_closed(self.shapes)) or (
-            shape[0] not in initials and _is_closed(initials)
-        )
+        has_new_shape = shape not in self.shapes and _is_closed(self.shapes)
+        return has_new_shape or (shape[0] not in initials and _is_closed(initials))
 
     def _is_far(self, number: float | None) -> bool:
         others = [other for cell in self.cells if (other := rough_number(cell)) is not None]

@@ -90,9 +90,7 @@ def _confirmed_totals(claims: dict[int, str], suspects: list[Column], others: li
     agreeing, confirmed = [], []
     for index, (row, figure) in enumerate(claims.items()):
         covered = slice(cuts[index], cuts[index + 1]) if figure == "subtotal" else slice(None)
-        given = [
-            (float(numbers[index]), _known(rest[covered])) for numbers, rest in numeric if np.isfinite(numbers[index])
-        ]
+        given = [(float(cells[index]), _known(rest[covered])) for cells, rest in numeric if np.isfinite(cells[index])]
         misfit = any(_is_misfit(suspect, other, index) for suspect, other in pairs)
         matches = [(number, rest) for number, rest in given if _is_figure(number, figure, rest)]
         if figure in _SUMS and (_adds_up(given) or (misfit and figure != "subtotal" and _exceeds_the_rows(given))):
@@ -119,9 +117,8 @@ def _adds_up(given: list[tuple[float, Floats]]) -> bool:
 
 def _exceeds_the_rows(given: list[tuple[float, Floats]]) -> bool:
     """As a total does if some of its rows are not in the file."""
-    return 2 * sum(
-        abs(number) > min(np.abs(rest).sum(), 2 * np.abs(rest).max(initial=0)) for number, rest in given
-    ) >= len(given)
+    exceeding = sum(abs(number) > min(np.abs(rest).sum(), 2 * np.abs(rest).max(initial=0)) for number, rest in given)
+    return 2 * exceeding >= len(given)
 
 
 def _is_beyond_chance(figure: str, matches: list[tuple[float, Floats]]) -> bool:
