@@ -7,10 +7,10 @@ from selectolax.lexbor import LexborHTMLParser
 from tests.workflow.test_every_step import EXAMPLES
 from umbel.app import edits
 from umbel.app.document import ChangedOnDisk, Document
+from umbel.app.edges import Edge, edges_of
 from umbel.app.forms import fields_of, value_of
-from umbel.app.layout import laid_out
-from umbel.app.links import Link, links_of
-from umbel.app.pages import render
+from umbel.app.layout import auto_layout
+from umbel.app.panes import render
 from umbel.core.errors import UmbelError
 from umbel.core.registry import registry
 from umbel.workflow.file import from_text, load
@@ -100,29 +100,29 @@ def test_comments_stay_through_any_edits(document, seed):
         name = draw.choice(list(workflow.nodes))
         match draw.randrange(6):
             case 0:
-                document.edit(edits.added(workflow, "scale", None, name)[0])
+                document.edit(edits.add_node(workflow, "scale", None, name)[0])
             case 1 if len(workflow.nodes) > 1:
-                document.edit(edits.removed(workflow, name))
+                document.edit(edits.remove_node(workflow, name))
                 origins.pop(name, None)
             case 2:
-                document.edit(edits.renamed(workflow, name, new := f"née #{turn}"), renamed={name: new})
+                document.edit(edits.rename_node(workflow, name, new := f"née #{turn}"), renamed={name: new})
                 origins |= {new: origins.pop(name)} if name in origins else {}
             case 3:
-                document.edit(edits.moved(workflow, name, (turn, -turn)))
+                document.edit(edits.move_node(workflow, name, (turn, -turn)))
             case _:
                 document.edit(
-                    edits.with_option(workflow, name, draw.choice(["seed", "test"]), draw.choice([None, 3, {"a": "b"}]))
+                    edits.set_option(workflow, name, draw.choice(["seed", "test"]), draw.choice([None, 3, {"a": "b"}]))
                 )
     document.save()
     text = document.path.read_text()
-    assert laid_out(load(document.path)) == document.workflow
+    assert auto_layout(load(document.path)) == document.workflow
     assert text.startswith("# What this is for.\nformat = 1\n")
     for name in ("data", "parts", "groups"):
         assert (f"# About {name}.\n[nodes." in text, f"# Within {name}." in text) == (name in origins.values(),) * 2
 
 
 def test_undo_goes_back_to_the_very_text(document):
-    document.edit(edits.removed(document.workflow, "parts"))
+    document.edit(edits.remove_node(document.workflow, "parts"))
     assert document.workflow.nodes["groups"].inputs == {}
     document.undo()
     assert document.is_saved
@@ -131,7 +131,7 @@ def test_undo_goes_back_to_the_very_text(document):
 
 
 def test_a_file_that_changed_is_not_overwritten(document, project):
-    document.edit(edits.with_option(document.workflow, "groups", "k", 4))
+    document.edit(edits.set_option(document.workflow, "groups", "k", 4))
     document.path.write_text(theirs := WRITTEN + "# Theirs.\n")
     restarted = Document(project, document.path)
     restarted.follow_disk()
@@ -144,7 +144,7 @@ def test_a_file_that_changed_is_not_overwritten(document, project):
 
 
 def test_a_password_is_used_and_never_written(document, folder):
-    document.edit(edits.with_option(document.workflow, "data", "source", "postgresql://me:sesame@db/shop"))
+    document.edit(edits.set_option(document.workflow, "data", "source", "postgresql://me:sesame@db/shop"))
     assert "sesame" in document.workflow.nodes["data"].options["source"]
     assert "sesame" not in repr(
         list(fields_of(registry().steps["read"], document.workflow.nodes["data"], lambda _: [], []))
@@ -157,18 +157,18 @@ def test_a_password_is_used_and_never_written(document, folder):
 
 @pytest.mark.parametrize(
     ("link", "words"),
-    [(Link("groups", None, "data", "source"), "cycle"), (Link("data", None, "out", "result"), "takes a result")],
+    [(Edge("groups", None, "data", "source"), "cycle"), (Edge("data", None, "out", "result"), "takes a result")],
 )
 def test_wrong_connections(document, link, words):
     workflow = document.workflow
     workflow.nodes["out"] = Node("report")
     with pytest.raises(UmbelError, match=words):
-        edits.connected(workflow, link)
+        edits.connect(workflow, link)
 
 
 def test_a_file_with_no_positions_is_laid_out(penguins_path):
-    workflow = laid_out(from_text(penguins_path.with_suffix(".toml").read_text(), Path("flow.toml")))
+    workflow = auto_layout(from_text(penguins_path.with_suffix(".toml").read_text(), Path("flow.toml")))
     assert len(set(workflow.positions.values())) == len(workflow.nodes)
     assert all(
-        workflow.positions[one.source][::-1] < workflow.positions[one.target][::-1] for one in links_of(workflow)
+        workflow.positions[one.source][::-1] < workflow.positions[one.target][::-1] for one in edges_of(workflow)
     )

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from umbel.app.examining import examined
-from umbel.app.runs import Runs
+from umbel.app.validation import validate
+from umbel.app.worker_client import WorkerClient
 from umbel.workflow.graph import Node, Workflow
 
 
@@ -19,15 +19,15 @@ def write(project):
             "write": Node("write", {"source": "some"}, {"out": out, **options}),
         }
         workflow = Workflow(nodes, project.folder / file)
-        found = examined(project, workflow)
+        found = validate(project, workflow)
         assert not found.checked.problems
         runs.start(workflow, {"some": 1, "write": 2}, found, ["write"])
         while runs.is_busy:
             runs.listen()
             time.sleep(0.02)
-        return runs.news[2].problem
+        return runs.updates[2].problem
 
-    runs = Runs(project)
+    runs = WorkerClient(project)
     yield run
     runs.close()
 

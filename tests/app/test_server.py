@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from umbel.app.examining import examined
+from umbel.app.validation import validate
 from umbel.workflow.graph import Node, Workflow
 
 UPGRADE = {
@@ -65,7 +65,7 @@ def test_no_node_reads_or_writes_outside(project, folder, place):
         "in": Node("read", {}, {"source": place}),
         "out": Node("write", {}, {"source": "penguins.csv", "out": "../x.csv"}),
     }
-    found = examined(project, Workflow(nodes, folder / "flow.toml"))
+    found = validate(project, Workflow(nodes, folder / "flow.toml"))
     assert all("outside" in found.problems_of(name)[0].message for name in nodes)
     assert not found.runnable(list(nodes)).tasks
     assert "classified" not in repr(found.checked.outlines)
@@ -79,6 +79,6 @@ def test_checking_asks_no_server(project, folder):
             "table": Node("read", {}, {"source": f"postgresql://me@{place}/db?connect_timeout=2"}),
             "feed": Node("texts", {}, {"source": [f"http://{place}/feed.xml"]}),
         }
-        assert not examined(project, Workflow(nodes, folder / "flow.toml")).checked.problems
+        assert not validate(project, Workflow(nodes, folder / "flow.toml")).checked.problems
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -243,7 +243,7 @@ def test_a_failed_task_is_reported_and_can_still_be_run(take):
 
 
 def test_the_size_limit(take, monkeypatch):
-    monkeypatch.setattr(document, "MOST_BYTES", 1000)
+    monkeypatch.setattr(document, "MAX_BYTES", 1000)
     with pytest.raises(UmbelError, match="the limit for DMSL"):
         take(PROJECT)
 

@@ -163,7 +163,7 @@ def test_categories_have_no_mean_and_the_likelihood_is_withheld(flow, rows):
 
 
 def test_a_wide_table_has_no_variances_rather_than_half_of_them(flow, fitted, monkeypatch):
-    monkeypatch.setattr(result_sections, "MOST_COVARIANCE_CELLS", 10)
+    monkeypatch.setattr(result_sections, "MAX_COVARIANCE_CELLS", 10)
     section = knowledge(flow, fitted)
     assert [part.shape for part in figures(section)] == [(2,), (3, 2), (0,)]
     assert "Variances is empty" in caveats(section)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from umbel.core.errors import UmbelError
 from umbel.workflow.dmsl.exporting import dmsl_text
 from umbel.workflow.dmsl.importing import import_dmsl
-from umbel.workflow.dmsl.rebasing import rebased
+from umbel.workflow.dmsl.rebasing import rebase
 from umbel.workflow.file import load
 from umbel.workflow.graph import Node, Workflow
 
@@ -179,7 +179,7 @@ def test_a_damaged_export_is_refused(flow, edit, message):
 def test_inputs_are_found_from_another_folder_and_outputs_move_along(tmp_path):
     sources = ["rows.csv", "sqlite:///db/shop.db", str(tmp_path / "fixed.csv"), "-"]
     nodes = {f"n{place}": Node("cluster", options={"source": one, "out": "found"}) for place, one in enumerate(sources)}
-    moved = rebased(Workflow(nodes, tmp_path / "flow.toml"), tmp_path / "sent" / "flow.xml")
+    moved = rebase(Workflow(nodes, tmp_path / "flow.toml"), tmp_path / "sent" / "flow.xml")
     assert moved.nodes["n0"].options["source"] == "../rows.csv"
     moved.path.parent.mkdir()
     moved.path.write_text(dmsl_text(moved, {}), encoding="utf-8")

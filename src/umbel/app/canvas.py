@@ -10,11 +10,11 @@ from panel.custom import Child, JSComponent
 
 from umbel.app import edits, panes
 from umbel.app.document import ChangedOnDisk
+from umbel.app.edges import Edge
 from umbel.app.forms import value_of
-from umbel.app.graph import DRAGGED, Graph
+from umbel.app.graph_view import DRAGGED, GraphView
 from umbel.app.handlers import canvas_address
-from umbel.app.links import Link
-from umbel.app.pages import STATIC, render
+from umbel.app.panes import STATIC, render
 from umbel.app.workbench import Workbench
 from umbel.core.errors import UmbelError
 from umbel.core.registry import registry
@@ -33,12 +33,9 @@ class Shell(JSComponent):  # type: ignore[misc]
 
 class Canvas:
     def __init__(self, bench: Workbench, selected: str | None) -> None:
-        self._bench, self._view, self._seen = (
-            bench,
-            panes.Viewpoint(bench.document.keys.get(selected or ""), files=self._files(bench)),
-            -1,
-        )
-        self._graph, self._editing = Graph(self.act), bench.document
+        self._bench, self._seen = bench, -1
+        self._view = panes.ViewState(bench.document.keys.get(selected or ""), files=self._files())
+        self._graph, self._document = GraphView(self.act), bench.document
         self._is_opening = selected is not None
         frame = render("frame.html", groups={"Files": {}} | registry().groups, dragged=DRAGGED)
         self.shell = Shell(graph=self._graph.view, frame=frame, sizing_mode="stretch_both", margin=0)
@@ -46,24 +43,22 @@ class Canvas:
         self._tick()
         pn.state.add_periodic_callback(self._tick, _MILLISECONDS_BETWEEN_TICKS)
 
-    @staticmethod
-    def _files(bench: Workbench) -> list[str]:
+    def _files(self) -> list[str]:
         """As the workflow names them."""
-        home = bench.project.name_of(bench.workflow.path.parent)
+        project = self._bench.project
+        home = project.name_of(self._bench.workflow.path.parent)
         up = "" if home == "." else "../" * len(home.split("/"))
-        return [
-            name.removeprefix(f"{home}/") if name.startswith(f"{home}/") else up + name
-            for name in bench.project.data_files()
-        ]
+        inside = f"{home}/"
+        return [name.removeprefix(inside) if name.startswith(inside) else up + name for name in project.data_files()]
 
     @property
     def _selected(self) -> str | None:
-        return self._editing.named(self._view.key)
+        return self._document.named(self._view.key)
 
     def _from_the_page(self, sent: dict[str, Any]) -> None:
         """A form names its node by its key, since the name may have changed while the message was on its way."""
         if "nodeKey" in sent:
-            sent["node"] = self._editing.named(int(sent.pop("nodeKey"))) or ""
+            sent["node"] = self._document.named(int(sent.pop("nodeKey"))) or ""
         self.act(**sent)
 
     def act(self, action: str, **details: Any) -> None:
@@ -81,9 +76,11 @@ class Canvas:
         bench.tick()
         if self._seen == bench.version:
             return
-        if self._is_opening and bench.found:
+        if self._is_opening and bench.validation:
             self._is_opening = False
-            view.key = next((self._editing.keys.get(str(one.node)) for one in bench.found.checked.problems), view.key)
+            view.key = next(
+                (self._document.keys.get(str(problem.node)) for problem in bench.validation.checked.problems), view.key
+            )
         self._seen, states = bench.version, {name: bench.state_of(name) for name in bench.workflow.nodes}
         self._graph.show(bench.workflow, states, self._selected)
         self.shell.param.update(
@@ -92,42 +89,43 @@ class Canvas:
 
     def _on_select(self, node: str) -> None:
         if node != self._selected:
-            self._view.key, self._view.tab, self._view.page, self._is_opening = self._editing.keys[node], "", 0, False
+            self._view.key, self._view.tab, self._view.page, self._is_opening = self._document.keys[node], "", 0, False
             self._on_list_files()
 
     def _on_list_files(self) -> None:
-        self._view.files = self._files(self._bench)
+        self._view.files = self._files()
 
     def _on_add(self, step: str, position: tuple[float, float] | None = None) -> None:
         step_named(step)
-        workflow, name = edits.added(self._bench.workflow, step, position, self._selected)
-        self._editing.edit(workflow)
+        workflow, name = edits.add_node(self._bench.workflow, step, position, self._selected)
+        self._document.edit(workflow)
         self._graph.deselect(self._selected)
         self._on_select(name)
 
     def _on_move(self, node: str, position: tuple[float, float]) -> None:
-        self._editing.edit(edits.moved(self._bench.workflow, node, position), "move")
+        self._document.edit(edits.move_node(self._bench.workflow, node, position), "move")
 
     def _on_remove(self, node: str) -> None:
-        self._editing.edit(edits.removed(self._bench.workflow, node), "remove")
+        self._document.edit(edits.remove_node(self._bench.workflow, node), "remove")
 
-    def _on_connect(self, link: Link) -> None:
-        self._editing.edit(edits.connected(self._bench.workflow, link))
+    def _on_connect(self, link: Edge) -> None:
+        self._document.edit(edits.connect(self._bench.workflow, link))
 
-    def _on_disconnect(self, link: Link) -> None:
+    def _on_disconnect(self, link: Edge) -> None:
         if link.target in self._bench.workflow.nodes:
-            self._editing.edit(edits.disconnected(self._bench.workflow, link), "remove")
+            self._document.edit(edits.disconnect(self._bench.workflow, link), "remove")
 
     def _on_rename(self, node: str, value: str) -> None:
-        self._editing.edit(edits.renamed(self._bench.workflow, node, new := value.strip()), renamed={node: new})
+        self._document.edit(edits.rename_node(self._bench.workflow, node, new := value.strip()), renamed={node: new})
 
     def _on_set(self, node: str, option: str, value: Any = "") -> None:
         value = value_of(step_named(self._bench.workflow.nodes[node].step), option, value)
-        self._editing.edit(edits.with_option(self._bench.workflow, node, option, value))
+        self._document.edit(edits.set_option(self._bench.workflow, node, option, value))
 
     def _on_browse(self, node: str) -> None:
-        found, source = self._bench.found, self._bench.workflow.nodes[node].options.get("source")
-        place = found.checked.tasks[node].options.get("source") if found and node in found.checked.tasks else None
+        validation, source = self._bench.validation, self._bench.workflow.nodes[node].options.get("source")
+        task = validation.checked.tasks.get(node) if validation else None
+        place = task.options.get("source") if task else None
         if not isinstance(place, Location):
             raise UmbelError("Give the source first: a database file in the project folder, or an address.")
 
@@ -150,23 +148,23 @@ class Canvas:
         self._bench.cancel()
 
     def _on_undo(self) -> None:
-        self._editing.undo()
+        self._document.undo()
 
     def _on_redo(self) -> None:
-        self._editing.redo()
+        self._document.redo()
 
     def _on_save(self, value: str = "") -> None:
         self._bench.project.path(self._bench.name)
-        self._editing.save(over_changes=value == "mine")
+        self._document.save(over_changes=value == "mine")
 
     def _on_save_as(self, value: str) -> None:
         if not re.fullmatch(r"\w[\w .()-]{0,100}", name := value.strip().removesuffix(".toml")):
             raise UmbelError("A workflow's name takes letters, digits, spaces and hyphens.")
-        self._editing.save_as(path := self._editing.path.with_name(f"{name}.toml"))
+        self._document.save_as(path := self._document.path.with_name(f"{name}.toml"))
         self.shell.address = canvas_address(self._bench.project.name_of(path))
 
     def _on_revert(self) -> None:
-        self._editing.revert()
+        self._document.revert()
 
     def _on_dismiss(self) -> None:
         """Any action clears the message."""

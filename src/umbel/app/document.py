@@ -10,15 +10,15 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from umbel.app.layout import laid_out
+from umbel.app.layout import auto_layout
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
-from umbel.core.output import real_path, text_writer, write_together
+from umbel.core.output import real_path, write_text
 from umbel.workflow.file import FORMAT, from_text, read_text
 from umbel.workflow.graph import Workflow
-from umbel.workflow.rewriting import rewritten
+from umbel.workflow.toml_editing import update_toml
 
-_EMPTY, _MOST_UNDONE, _ONE_GESTURE = f"format = {FORMAT}\n", 200, 0.25
+_EMPTY, _MAX_UNDONE, _ONE_GESTURE = f"format = {FORMAT}\n", 200, 0.25
 
 
 class ChangedOnDisk(UmbelError):
@@ -34,7 +34,7 @@ class _Version(NamedTuple):
 class Document:
     def __init__(self, project: Project, path: Path) -> None:
         self.path, name = path, project.name_of(path)
-        self._draft = project.own("drafts") / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.json"
+        self._draft = project.app_folder("drafts") / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.json"
         self._base = self._on_disk()  # the text that the edits started from; None if there was no file
         self._done, self._undone = list[_Version](), list[_Version]()
         self._gesture, self._numbers = ("", 0.0), count(1)
@@ -50,7 +50,7 @@ class Document:
     def drafted(project: Project) -> list[str]:
         """The workflows with unsaved edits."""
         names = []
-        for file in sorted(project.own("drafts").glob("*.json")):
+        for file in sorted(project.app_folder("drafts").glob("*.json")):
             with suppress(OSError, ValueError, LookupError, TypeError):
                 names.append(project.name_of(file.parents[2] / json.loads(file.read_bytes())["name"]))
         return names
@@ -83,9 +83,9 @@ class Document:
         if workflow == self.workflow:
             return
         keys = self._keys_of(workflow, {renamed.get(name, name): key for name, key in self.keys.items()})
-        version, (last, when) = _Version(workflow, rewritten(self._now.text, workflow, renamed), keys), self._gesture
+        version, (last, when) = _Version(workflow, update_toml(self._now.text, workflow, renamed), keys), self._gesture
         if not gesture or gesture != last or time.monotonic() - when > _ONE_GESTURE:
-            self._done = [*self._done[-_MOST_UNDONE:], self._now]
+            self._done = [*self._done[-_MAX_UNDONE:], self._now]
         self._undone = []
         self._become(version)
         self._gesture = gesture, time.monotonic()
@@ -105,7 +105,7 @@ class Document:
             raise ChangedOnDisk(f"{self.path.name} has changed on disk since it was opened.")
         if not self.workflow.nodes:
             raise UmbelError("There is nothing to save yet. Add a step.")
-        _write(real_path(self.path), self._now.text)
+        write_text(real_path(self.path), self._now.text)
         self._base = self._now.text
         self._become(self._now)
 
@@ -113,7 +113,7 @@ class Document:
         """The edits go to a new file, and this one is left as it is on disk."""
         if os.path.lexists(path):
             raise UmbelError(f"There is already a {path.name}.")
-        _write(path, self._now.text)
+        write_text(path, self._now.text)
         self.revert()
 
     def revert(self) -> None:
@@ -136,7 +136,7 @@ class Document:
         return read_text(self.path) if self.path.exists() else None
 
     def _version(self, text: str, known: Mapping[str, int]) -> _Version:
-        return _Version(workflow := laid_out(from_text(text, self.path)), text, self._keys_of(workflow, known))
+        return _Version(workflow := auto_layout(from_text(text, self.path)), text, self._keys_of(workflow, known))
 
     def _keys_of(self, workflow: Workflow, known: Mapping[str, int]) -> dict[str, int]:
         return {name: known.get(name) or next(self._numbers) for name in workflow.nodes}
@@ -147,8 +147,4 @@ class Document:
             self._draft.unlink(missing_ok=True)
         else:
             name = self.path.relative_to(self._draft.parents[2]).as_posix()
-            _write(self._draft, json.dumps({"name": name, "base": self._base, "text": version.text}))
-
-
-def _write(path: Path, text: str) -> None:
-    write_together(path.parent, {path.name: text_writer(text)})
+            write_text(self._draft, json.dumps({"name": name, "base": self._base, "text": version.text}))

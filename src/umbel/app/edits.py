@@ -2,44 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
-from typing import Any
 
-from umbel.app.layout import ACROSS, free_spot
-from umbel.app.links import Link, upstream
+from umbel.app.edges import Edge, upstream
+from umbel.app.layout import COLUMN_WIDTH, free_spot
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.ports import NOTHING, TABLE
 from umbel.core.registry import registry
 from umbel.steps.options import as_list
 from umbel.workflow import tasks
-from umbel.workflow.graph import Node, Workflow
+from umbel.workflow.graph import Node, Workflow, unused_name, without_key
 
 
-def added(
+def add_node(
     workflow: Workflow, step: str, position: tuple[float, float] | None, after: str | None
 ) -> tuple[Workflow, str]:
     """With no position it goes after a node, and takes that one's output if it can."""
-    name = next(one for one in (step + f"_{number}" * (number > 1) for number in count(1)) if one not in workflow.nodes)
-    x, y = workflow.positions[after] if after else (-ACROSS, 0)
-    where = position or free_spot(workflow.positions, x + ACROSS, y)
-    workflow = moved(replace(workflow, nodes=workflow.nodes | {name: Node(step)}), name, where)
+    name = unused_name(step, workflow.nodes)
+    x, y = workflow.positions[after] if after else (-COLUMN_WIDTH, 0)
+    where = position or free_spot(workflow.positions, x + COLUMN_WIDTH, y)
+    workflow = move_node(replace(workflow, nodes=workflow.nodes | {name: Node(step)}), name, where)
     before = registry().steps.get(workflow.nodes[after].step) if after and not position and step != "read" else None
     for port, option in registry().steps[step].options.items() if before else ():
         if after and before and option.port and (TABLE if before.gives.parts else before.gives).fits(option.port.type):
-            return connected(workflow, Link(after, next(iter(before.gives.parts), None), name, port)), name
+            return connect(workflow, Edge(after, next(iter(before.gives.parts), None), name, port)), name
     return workflow, name
 
 
-def moved(workflow: Workflow, name: str, position: tuple[float, float]) -> Workflow:
+def move_node(workflow: Workflow, name: str, position: tuple[float, float]) -> Workflow:
     return replace(workflow, positions=workflow.positions | {name: (round(position[0]), round(position[1]))})
 
 
-def removed(workflow: Workflow, name: str) -> Workflow:
+def remove_node(workflow: Workflow, name: str) -> Workflow:
     nodes = _relinked(workflow, name, lambda _: None)
-    return replace(workflow, nodes=_without(nodes, name), positions=_without(workflow.positions, name))
+    return replace(workflow, nodes=without_key(nodes, name), positions=without_key(workflow.positions, name))
 
 
-def renamed(workflow: Workflow, name: str, new: str) -> Workflow:
+def rename_node(workflow: Workflow, name: str, new: str) -> Workflow:
     if not new.isprintable() or not new or "." in new:
         raise UmbelError("A node needs a name, with no full stop in it.")
     if new != name and new in workflow.nodes:
@@ -52,10 +50,10 @@ def renamed(workflow: Workflow, name: str, new: str) -> Workflow:
     )
 
 
-def connected(workflow: Workflow, link: Link) -> Workflow:
+def connect(workflow: Workflow, link: Edge) -> Workflow:
     """It replaces the port's file, and its connection unless it takes several."""
     node = workflow.nodes[link.target]
-    source, target = (tasks.step_named(one.step) for one in (workflow.nodes[link.source], node))
+    source, target = tasks.step_named(workflow.nodes[link.source].step), tasks.step_named(node.step)
     takes = target.options[link.port].port if link.port in target.options else None
     if takes is None or source.gives == NOTHING:
         raise UmbelError("Connect an output to an input.")
@@ -66,46 +64,37 @@ def connected(workflow: Workflow, link: Link) -> Workflow:
     if link.target in upstream(workflow, [link.source]):
         raise UmbelError(f"That would make a cycle: '{shorten(link.target)}' would need its own result.")
     given = [*dict.fromkeys([*as_list(node.inputs.get(link.port, [])), link.text])] if takes.many else link.text
-    return _with(
-        workflow, link.target, Node(node.step, node.inputs | {link.port: given}, _without(node.options, link.port))
-    )
+    inputs, options = node.inputs | {link.port: given}, without_key(node.options, link.port)
+    return _with_node(workflow, link.target, Node(node.step, inputs, options))
 
 
-def disconnected(workflow: Workflow, link: Link) -> Workflow:
+def disconnect(workflow: Workflow, link: Edge) -> Workflow:
     node = workflow.nodes[link.target]
-    left = [one for one in as_list(node.inputs.get(link.port, [])) if one != link.text]
-    return _with(
-        workflow,
-        link.target,
-        replace(node, inputs=node.inputs | {link.port: left} if left else _without(node.inputs, link.port)),
-    )
+    left = [text for text in as_list(node.inputs.get(link.port, [])) if text != link.text]
+    inputs = node.inputs | {link.port: left} if left else without_key(node.inputs, link.port)
+    return _with_node(workflow, link.target, replace(node, inputs=inputs))
 
 
-def with_option(workflow: Workflow, name: str, option: str, value: Any) -> Workflow:
+def set_option(workflow: Workflow, name: str, option: str, value: object) -> Workflow:
     """None clears it, and with it an input of that name that leads nowhere."""
     node = workflow.nodes[name]
-    options = _without(node.options, option) if value is None else node.options | {option: value}
-    return _with(workflow, name, Node(node.step, _without(node.inputs, option), options))
+    options = without_key(node.options, option) if value is None else node.options | {option: value}
+    return _with_node(workflow, name, Node(node.step, without_key(node.inputs, option), options))
 
 
-def _with(workflow: Workflow, name: str, node: Node) -> Workflow:
+def _with_node(workflow: Workflow, name: str, node: Node) -> Workflow:
     return replace(workflow, nodes=workflow.nodes | {name: node})
 
 
-def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name != key}
-
-
 def _relinked(workflow: Workflow, name: str, change: Callable[[str], str | None]) -> dict[str, Node]:
-    def of(text: str) -> str | None:
-        return (
-            change(text) if text == name or (text not in workflow.nodes and text.rpartition(".")[0] == name) else text
-        )
+    def relink(text: str) -> str | None:
+        is_named = text == name or (text not in workflow.nodes and text.rpartition(".")[0] == name)
+        return change(text) if is_named else text
 
-    def inputs(node: Node) -> dict[str, Any]:
+    def inputs(node: Node) -> dict[str, str | list[str]]:
         every = {
-            port: of(one) if isinstance(one, str) else [*filter(None, map(of, one))]
-            for port, one in node.inputs.items()
+            port: relink(given) if isinstance(given, str) else [*filter(None, map(relink, given))]
+            for port, given in node.inputs.items()
         }
         return {port: given for port, given in every.items() if given}
 

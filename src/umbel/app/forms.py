@@ -9,18 +9,20 @@ from umbel.core.errors import UmbelError
 from umbel.core.outline import COLUMNS, ONE_COLUMN
 from umbel.core.ports import MODEL, TABLE, Access
 from umbel.core.secrets import without_passwords
-from umbel.core.step import Option, Step
+from umbel.core.step import AnyStep, Option
 from umbel.workflow.graph import Node
 from umbel.workflow.tasks import is_idle
+
+Control = Literal["linked", "switch", "choice", "ticks", "lines", "text"]
 
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 
 @dataclass(frozen=True)
-class Field:
+class FormField:
     name: str
-    kind: Literal["linked", "switch", "choice", "ticks", "lines", "text"]
-    value: Any  # a switch's is true or false, and that of ticks a list; the others have text
+    kind: Control
+    value: bool | str | list[str]  # a switch's is true or false, and that of ticks a list; the others have text
     help: str
     hint: str = ""
     choices: list[str] = field(default_factory=list)
@@ -29,8 +31,8 @@ class Field:
 
 
 def fields_of(
-    step: Step[..., Any], node: Node, columns_at: Callable[[str], list[str]], files: list[str]
-) -> Iterator[Field]:
+    step: AnyStep, node: Node, columns_at: Callable[[str], list[str]], files: list[str]
+) -> Iterator[FormField]:
     for name, option in step.options.items():
         given = node.options.get(name)
         if option.is_shared and given is None and (name == "quiet" or is_idle(step, node, name)):
@@ -38,74 +40,67 @@ def fields_of(
         kind, value, choices = _control(option, given, columns_at, files)
         if option.port and (name in node.inputs or option.port.type not in (TABLE, MODEL)):
             kind, value = "linked", _text(node.inputs.get(name))
-        help_text = ". ".join(one for one in option.help.split(". ") if not one.startswith("In Python"))
+        help_text = ". ".join(sentence for sentence in option.help.split(". ") if not sentence.startswith("In Python"))
         help_text = help_text.replace(", or - for standard input", "").replace(": a,b", "").removesuffix(".") + "."
-        is_tucked = option.is_shared and given is None and name != _part_of(_text(node.options.get("source")))
-        yield Field(name, kind, value, help_text, _hint(option), choices, is_tucked, option.is_required)
+        is_collapsed = option.is_shared and given is None and name != _part_of(_text(node.options.get("source")))
+        yield FormField(name, kind, value, help_text, _hint(option), choices, is_collapsed, option.is_required)
 
 
 def _part_of(source: str) -> str:
     """The option that chooses among what such a source holds."""
     ending = source.lower().rpartition(".")[2]
-    return (
-        "sheet" if ending.startswith(("xls", "ods")) else "" if ending in ("csv", "tsv", "txt", "parquet") else "table"
-    )
+    if ending.startswith(("xls", "ods")):
+        return "sheet"
+    return "" if ending in ("csv", "tsv", "txt", "parquet") else "table"
 
 
 def _control(
-    option: Option, given: Any, columns_at: Callable[[str], list[str]], files: list[str]
-) -> tuple[Any, Any, list[str]]:
+    option: Option, given: object, columns_at: Callable[[str], list[str]], files: list[str]
+) -> tuple[Control, bool | str | list[str], list[str]]:
     kind, columns = option.plain_type, columns_at(option.columns.port) if option.columns else []
     if kind is bool:
         return "switch", bool(option.default if given is None else given), []
     if get_origin(kind) is Literal or (columns and option.columns and option.columns.find == ONE_COLUMN.find):
-        return (
-            "choice",
-            _text(given),
-            [*dict.fromkeys([*(columns or map(str, get_args(kind))), *filter(None, [_text(given)])])],
-        )
+        choices = [*(columns or map(str, get_args(kind))), *filter(None, [_text(given)])]
+        return "choice", _text(given), list(dict.fromkeys(choices))
     if get_origin(kind) is not list:
         return "text", _text(given), files if option.access in (Access.READS, Access.MAY_READ) else columns
     lines = _lines(given)
     if columns and option.columns and option.columns.find == COLUMNS.find:
-        lines = [one.strip() for line in lines for one in ([line] if line in columns else line.split(","))]
+        lines = [word.strip() for line in lines for word in ([line] if line in columns else line.split(","))]
         return "ticks", lines, [*dict.fromkeys([*columns, *lines])]
-    if words := [str(one) for one in get_args(get_args(kind)[0])]:
+    if words := [str(word) for word in get_args(get_args(kind)[0])]:
         return "ticks", lines, [*dict.fromkeys([*words, *lines])]
     return "lines", "\n".join(lines), files if option.port else columns
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(_text, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else without_passwords(str(value))
 
 
-def _lines(value: Any) -> list[str]:
+def _lines(value: object) -> list[str]:
     if isinstance(value, Mapping):
-        return [f"{name}={_text(one)}" for name, one in value.items()]
-    return [_text(one) for one in (value if isinstance(value, list) else [value]) if one is not None]
+        return [f"{name}={_text(item)}" for name, item in value.items()]
+    return [_text(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
 
 
 def _hint(option: Option) -> str:
     """The default and the bounds."""
-    bounds = [
-        f"{words} {getattr(mark, key):,}"
-        for mark in _marks(option.annotation)
-        for key, words in _BOUNDS.items()
-        if hasattr(mark, key)
-    ]
+    limits = [(words, getattr(mark, key, None)) for mark in _marks(option.annotation) for key, words in _BOUNDS.items()]
+    bounds = [f"{words} {limit:,}" for words, limit in limits if limit is not None]
     has_default = not option.is_required and option.default is not None and not isinstance(option.default, bool)
-    return ", ".join([*[f"default {_text(option.default)}"] * has_default, *bounds])
+    return ", ".join([f"default {_text(option.default)}", *bounds] if has_default else bounds)
 
 
-def _marks(annotation: Any) -> Iterator[Any]:
+def _marks(annotation: object) -> Iterator[object]:
     yield from getattr(annotation, "metadata", ())
-    for one in get_args(annotation):
-        yield from _marks(one)
+    for argument in get_args(annotation):
+        yield from _marks(argument)
 
 
-def value_of(step: Step[..., Any], name: str, typed: Any) -> Any:
+def value_of(step: AnyStep, name: str, typed: Any) -> Any:
     """What goes in the file; None for nothing. A wrong value is kept as it is, and the checks say what is wrong."""
     if name not in step.options or typed in ("", []):
         return None
@@ -119,7 +114,7 @@ def value_of(step: Step[..., Any], name: str, typed: Any) -> Any:
                 return checked
         return lines or None
     if get_origin(kind) is Literal:
-        return next((one for one in get_args(kind) if str(one) == typed), typed)
+        return next((choice for choice in get_args(kind) if str(choice) == typed), typed)
     for number in (int, float) if kind in (int, float) else ():
         with suppress(ValueError):
             return number(typed)

@@ -2,29 +2,29 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, urlencode
 
 from tornado.web import HTTPError, RequestHandler, StaticFileHandler
 
 from umbel.app import starters
 from umbel.app.document import Document
-from umbel.app.examining import examined
-from umbel.app.pages import render
+from umbel.app.panes import STATIC, render
 from umbel.app.project import Project
+from umbel.app.validation import validate
 from umbel.app.workbench import Workbench
 from umbel.core.errors import UmbelError, listing
-from umbel.workflow.exporting import exported_text
-from umbel.workflow.outcomes import Listener
+from umbel.workflow.api import exported_text
+from umbel.workflow.graph import unused_name
+from umbel.workflow.outcomes import NodeListener
 
 
-class Benches(dict[Path, Workbench]):
+class OpenWorkbenches(dict[Path, Workbench]):
     """The workflows that are open."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
 
-    def opened(self, name: str) -> Workbench:
+    def open(self, name: str) -> Workbench:
         if (path := self.project.path(name)).suffix != ".toml" or name.startswith("."):
             raise UmbelError(f"{path.name} is no workflow: its name should end in .toml, and not be hidden.")
         if path not in self:
@@ -37,7 +37,7 @@ def canvas_address(name: str, **more: str) -> str:
 
 
 class _Handler(RequestHandler):
-    def initialize(self, benches: Benches) -> None:
+    def initialize(self, benches: OpenWorkbenches) -> None:
         self.benches, self.project = benches, benches.project
 
     def start_screen(self, message: str = "") -> None:
@@ -46,11 +46,19 @@ class _Handler(RequestHandler):
         self.set_status(400 if message else 200)
         self.finish(
             render("start.html", folder=self.project.folder, workflows=workflows, drafts=drafts, files=files,
-                   examples=starters.EXAMPLES, message=message)
+                   examples=starters.EXAMPLES, message=message, style=(STATIC / "app.css").read_text("utf-8"))
         )  # fmt: skip
 
+    def finish_text(self, text: str) -> None:
+        self.set_header("Content-Type", "text/plain; charset=utf-8")
+        self.finish(text)
 
-class Start(_Handler):
+    def save_uploads(self) -> list[Path]:
+        files = self.request.files.get("upload", ())
+        return [self.project.save_upload(file["filename"], file["body"]) for file in files]
+
+
+class StartHandler(_Handler):
     def get(self) -> None:
         self.start_screen()
 
@@ -62,67 +70,58 @@ class Start(_Handler):
 
     def _chosen(self) -> str:
         if name := self.get_body_argument("workflow", ""):
-            return canvas_address(self.benches.opened(name).name)
+            return canvas_address(self.benches.open(name).name)
         if (name := self.get_body_argument("example", "")) in starters.EXAMPLES:
             path = starters.for_example(self.project, name)
         elif name := self.get_body_argument("data", ""):
             path = starters.for_data(self.project, self.project.path(name))
-        elif uploads := self.request.files.get("upload"):
-            paths = [self.project.uploaded(one["filename"], one["body"]) for one in uploads]
+        elif paths := self.save_uploads():
             # A shapefile comes with its other parts.
-            first = min(paths, key=lambda one: one.suffix.lower() != ".shp")
+            first = min(paths, key=lambda file: file.suffix.lower() != ".shp")
             if first.suffix == ".toml":
-                return canvas_address(self.benches.opened(first.name).name)
+                return canvas_address(self.benches.open(first.name).name)
             path = starters.for_data(self.project, first)
         else:
             taken = {*Document.drafted(self.project), *self.project.workflows()}
-            names = (f"workflow{f'-{number}' * (number > 1)}.toml" for number in range(1, len(taken) + 2))
-            return canvas_address(next(one for one in names if one not in taken))
-        (bench := self.benches.opened(path.name)).run(list(bench.workflow.nodes))
+            return canvas_address(unused_name("workflow", taken, "-", ".toml"))
+        (bench := self.benches.open(path.name)).run(list(bench.workflow.nodes))
         return canvas_address(bench.name, node="groups")
 
 
-class Upload(_Handler):
+class UploadHandler(_Handler):
     def post(self) -> None:
         try:
-            paths = [
-                self.project.uploaded(one["filename"], one["body"]) for one in self.request.files.get("upload", ())
-            ]
-            words = f"Uploaded {listing((path.name for path in paths), 3)}"
+            self.finish_text(f"Uploaded {listing((path.name for path in self.save_uploads()), 3)}")
         except UmbelError as error:
-            words = str(error)
-        self.set_header("Content-Type", "text/plain; charset=utf-8")
-        self.finish(words)
+            self.finish_text(str(error))
 
 
-class Export(_Handler):
+class ExportHandler(_Handler):
     async def get(self, language: str) -> None:
         try:
-            bench = self.benches.opened(self.get_argument("file"))
-            checked = (await asyncio.to_thread(examined, self.project, bench.workflow)).checked
+            bench = self.benches.open(self.get_argument("file"))
+            checked = (await asyncio.to_thread(validate, self.project, bench.workflow)).checked
             checked.problems.raise_any()
             # A fitted mixture goes in only if the cache has it, since nothing may run here.
-            is_cached = all(one.path for task in checked.tasks.values() for _, one in task.reads())
+            is_cached = all(location.path for task in checked.tasks.values() for _, location in task.reads())
             is_cached &= all(bench.state_of(name).status == "done" for name in checked.tasks)
-            listener, path = Listener() if is_cached else None, bench.workflow.path
+            listener, path = NodeListener() if is_cached else None, bench.workflow.path
             text = await asyncio.to_thread(exported_text, checked, language == "python", path.parent, listener)
         except UmbelError as error:
             self.set_status(400)
-            self.set_header("Content-Type", "text/plain; charset=utf-8")
-            self.finish(f"Cannot export the workflow. {error}")
+            self.finish_text(f"Cannot export the workflow. {error}")
             return
         name = f"{path.stem}{'_flow.py' if language == 'python' else '.xml'}"
-        self.set_header("Content-Type", "text/plain; charset=utf-8")
         self.set_header("Content-Disposition", f"attachment; filename*=UTF-8''{quote(name)}")
-        self.finish(text)
+        self.finish_text(text)
 
 
-class Outputs(StaticFileHandler):
+class OutputHandler(StaticFileHandler):
     def validate_absolute_path(self, root: str, absolute_path: str) -> str | None:
         if not Path(absolute_path).resolve().is_relative_to(root):
             raise HTTPError(403)
         return super().validate_absolute_path(root, absolute_path)
 
-    def set_extra_headers(self, path: Any) -> None:
+    def set_extra_headers(self, path: str) -> None:
         """A report gets an origin of its own, so nothing in it can act on the app."""
         self.set_header("Content-Security-Policy", "sandbox allow-scripts allow-downloads allow-popups")

@@ -9,11 +9,11 @@ from umbel.core.errors import UmbelError
 from umbel.core.output import MODEL_NAME, REPORT_NAME
 from umbel.core.ports import TABLE, PortType
 
-MOST_SHOWN, MOST_OFFERED, _MOST_FROM_A_SERVER = 50_000, 2_000_000, 1000
+MAX_SHOWN, MAX_OFFERED, _MAX_FROM_A_SERVER = 50_000, 2_000_000, 1000
 
 
 @dataclass(frozen=True)
-class Shown:
+class TablePreview:
     """A table, of which the first rows are in NAME.arrow and the profile in NAME.html."""
 
     rows: int
@@ -22,15 +22,15 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Output:
+class NodeOutput:
     folder: Path
-    tables: dict[str, Shown] = field(default_factory=dict)
+    tables: dict[str, TablePreview] = field(default_factory=dict)
     has_report: bool = False
     downloads: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     text: str = ""  # of a result that has neither a report nor a table
 
-    def page(self, table: str, first: int, count: int) -> list[list[Any]]:
+    def page(self, table: str, first: int, count: int) -> list[list[object]]:
         import pyarrow as pa
 
         with pa.memory_map(str(self.folder / f"{table}.arrow")) as file:
@@ -38,7 +38,7 @@ class Output:
             return list(map(list, zip(*(column.to_pylist() for column in rows.columns), strict=True)))
 
 
-def stored(result: Any, gives: PortType, folder: Path, home: Path) -> Output:
+def store_output(result: Any, gives: PortType, folder: Path, home: Path) -> NodeOutput:
     """`home` is the workflow's folder, from which a model's related tables are found."""
     from umbel.results.analysis import Analysis
     from umbel.results.model import Model
@@ -55,20 +55,19 @@ def stored(result: Any, gives: PortType, folder: Path, home: Path) -> Output:
     shown, remarks = {}, list[str]()
     for name, table in tables.items():
         try:
-            shown[name] = _stored_table(table, folder / name, remarks)
+            shown[name] = _store_table(table, folder / name, remarks)
         except UmbelError as error:
             if not has_report:
                 raise
             remarks.append(f"The rows are not shown. {error}")
-    downloads = [
-        name for name in (*(f"{one}.csv" for one in shown), MODEL_NAME, REPORT_NAME) if (folder / name).exists()
-    ]
+    offered = [*(f"{name}.csv" for name in shown), MODEL_NAME, REPORT_NAME]
+    downloads = [name for name in offered if (folder / name).exists()]
     is_bare = not (has_report or shown or getattr(result, "written", None))
     text = json.dumps(getattr(result, "summary", str(result)), indent=1, default=str) if is_bare else ""
-    return Output(folder, shown, has_report, downloads, remarks, text)
+    return NodeOutput(folder, shown, has_report, downloads, remarks, text)
 
 
-def _stored_table(given: Any, stem: Path, remarks: list[str]) -> Shown:
+def _store_table(given: Any, stem: Path, remarks: list[str]) -> TablePreview:
     import pyarrow as pa
 
     from umbel.lazy.fetching import rows_of
@@ -78,10 +77,10 @@ def _stored_table(given: Any, stem: Path, remarks: list[str]) -> Shown:
 
     if isinstance(getattr(given, "rows", given), LabelledRows):
         remarks.append("The rows stay where they are. To write them, set the node's out.")
-        return Shown(0, [], False)
+        return TablePreview(0, [], False)
     table = lazy(given)
-    is_near = len(table) <= MOST_OFFERED and not table.query.server
-    rows = rows_of(table, _MOST_FROM_A_SERVER if table.query.server else MOST_SHOWN)
+    is_near = len(table) <= MAX_OFFERED and not table.query.server
+    rows = rows_of(table, _MAX_FROM_A_SERVER if table.query.server else MAX_SHOWN)
     with pa.ipc.new_file(str(stem.with_suffix(".arrow")), rows.schema) as file:
         file.write_table(rows)
     if is_near:
@@ -90,4 +89,4 @@ def _stored_table(given: Any, stem: Path, remarks: list[str]) -> Shown:
         remarks.append("To get all of these rows, connect a write step.")
     if has_profile := len(table) > 0:
         stem.with_suffix(".html").write_text(profile(table, quiet=True).report(), "utf-8")
-    return Shown(len(table), table.columns, has_profile)
+    return TablePreview(len(table), table.columns, has_profile)

@@ -9,14 +9,14 @@ from pathlib import Path
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
 from umbel.core.manifest import checksum
-from umbel.core.output import text_writer, write_together
+from umbel.core.output import write_text
 from umbel.core.paths import real_path
 
 
 class OwnFiles:
     def __init__(self, project: Project, workflow: Path) -> None:
         name = hashlib.sha256(project.name_of(workflow).encode(errors="backslashreplace")).hexdigest()[:16]
-        self._project, self._record = project, project.own("written") / f"{name}.json"
+        self._project, self._record = project, project.app_folder("written") / f"{name}.json"
         self.checksums: dict[Path, str] = {}
         with suppress(OSError, ValueError, AttributeError):
             stored = json.loads(self._record.read_bytes())
@@ -28,4 +28,4 @@ class OwnFiles:
         self.checksums.update(found)
         text = json.dumps({self._project.name_of(file): value for file, value in self.checksums.items()})
         with suppress(UmbelError):  # With no record, the next run asks again.
-            write_together(self._record.parent, {self._record.name: text_writer(text)})
+            write_text(self._record, text)

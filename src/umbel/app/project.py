@@ -11,7 +11,7 @@ from pathlib import Path
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.output import real_path, write_together
 
-_OWN_FOLDER, _MOST_FILES, _DEEPEST = ".umbel-app", 1000, 3
+_OWN_FOLDER, _MAX_FILES, _DEEPEST = ".umbel-app", 1000, 3
 _DATA = re.compile(
     r"(?i).*\.(csv|tsv|txt|asc|data?|arff|xls[xmb]?|ods|(geo|nd)?jsonl?|parquet|sqlite3?|db|duckdb|gpkg|shp|zip|opml|gz)"
 )
@@ -22,19 +22,19 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = real_path(folder)
 
-    def holds(self, path: Path) -> bool:
+    def contains(self, path: Path) -> bool:
         """Links are followed."""
         return real_path(path).is_relative_to(self.folder)
 
     def path(self, name: str) -> Path:
-        if "\0" in name or not self.holds(path := self.folder / name):
+        if "\0" in name or not self.contains(path := self.folder / name):
             raise UmbelError(f"{shorten(name)} is outside the project folder, {self.folder}.")
         return Path(os.path.normpath(path))
 
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix() if path.is_relative_to(self.folder) else str(path)
 
-    def own(self, name: str) -> Path:
+    def app_folder(self, name: str) -> Path:
         """A folder for drafts or outputs."""
         (folder := self.path(f"{_OWN_FOLDER}/{name}")).mkdir(parents=True, exist_ok=True)
         if not os.path.lexists(marker := folder.parent / ".gitignore"):
@@ -42,39 +42,40 @@ class Project:
         return folder
 
     def workflows(self) -> list[str]:
-        return [self.name_of(one) for one in self._files() if one.suffix == ".toml" and one.name not in _NOT_WORKFLOWS]
+        return [
+            self.name_of(file) for file in self._files() if file.suffix == ".toml" and file.name not in _NOT_WORKFLOWS
+        ]
 
     def data_files(self) -> list[str]:
-        return [self.name_of(one) for one in self._files() if _DATA.fullmatch(one.name)]
+        return [self.name_of(file) for file in self._files() if _DATA.fullmatch(file.name)]
 
     def _files(self) -> list[Path]:
         def walked() -> Iterator[Path]:
             for parent, folders, names in os.walk(self.folder):
-                is_deepest = len(Path(parent).relative_to(self.folder).parts) == _DEEPEST
-                folders[:] = sorted(
-                    one for one in folders if not (is_deepest or one.startswith(".") or one in _NOT_DATA)
-                )
+                folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_DATA)
+                if len(Path(parent).relative_to(self.folder).parts) == _DEEPEST:
+                    folders.clear()
                 yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
-        return [one for one in islice(walked(), _MOST_FILES) if self.holds(one)]
+        return [file for file in islice(walked(), _MAX_FILES) if self.contains(file)]
 
-    def free(self, stem: str, ending: str = "") -> Path:
-        names = (f"{stem}{f'-{number}' * (number > 1)}{ending}" for number in count(1))
+    def unused_path(self, stem: str, ending: str = "") -> Path:
+        names = (f"{stem}-{number}{ending}" if number > 1 else stem + ending for number in count(1))
         return next(self.folder / name for name in names if not os.path.lexists(self.folder / name))
 
-    def uploaded(self, name: str, content: bytes) -> Path:
+    def save_upload(self, name: str, content: bytes) -> Path:
         """It never replaces a file."""
         stem, dot, ending = re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", name)[-1]).lstrip(". ")[-120:].partition(".")
-        path = self.free(stem or "upload", dot + ending)
+        path = self.unused_path(stem or "upload", dot + ending)
         write_together(self.folder, {path.name: lambda to: to.write_bytes(content)})
         return path
 
     def copy_of_example(self, name: str) -> Path:
         """A wheel has the examples in the package, and a checkout has them at its top."""
         here = Path(__file__).parent
-        source = next(one for one in (here / "examples" / name, here.parents[2] / "examples" / name) if one.exists())
+        source = next(file for file in (here / "examples" / name, here.parents[2] / "examples" / name) if file.exists())
         if source.is_file() and (there := self.folder / name).is_file() and filecmp.cmp(source, there, shallow=False):
             return there
-        copy = self.free(source.stem, source.suffix)
+        copy = self.unused_path(source.stem, source.suffix)
         (shutil.copytree if source.is_dir() else shutil.copyfile)(source, copy)
         return copy

@@ -23,18 +23,25 @@ from tornado.web import ErrorHandler, OutputTransform
 from tornado.websocket import WebSocketClosedError
 
 from umbel.app.canvas import Canvas
-from umbel.app.handlers import Benches, Export, Outputs, Start, Upload, canvas_address
+from umbel.app.handlers import (
+    ExportHandler,
+    OpenWorkbenches,
+    OutputHandler,
+    StartHandler,
+    UploadHandler,
+    canvas_address,
+)
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
 from umbel.core.moving import STOP_SIGNALS
 
-MOST_UPLOADED = 1024**3
+MAX_UPLOADED = 1024**3
 _ONLY_ITSELF = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'; form-action 'self'"
 )
 
 
-class _Guarded(BokehTornado):
+class _TokenApplication(BokehTornado):
     """The token is the first part of every path. A cookie would go to every other server on this host too."""
 
     hosts: list[str]
@@ -43,12 +50,12 @@ class _Guarded(BokehTornado):
         token, origin = request.path.split("/")[1:2], request.headers.get("Origin")
         has_token = secrets.compare_digest(f"/{''.join(token)}".encode(), self.prefix.encode())
         if has_token and request.headers.get("Host") in self.hosts and origin in (None, f"http://{request.host}"):
-            request.connection.set_max_body_size(MOST_UPLOADED)  # type: ignore[union-attr]
+            request.connection.set_max_body_size(MAX_UPLOADED)  # type: ignore[union-attr]
             return super().find_handler(request, **options)
         return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
 
 
-class _Headers(OutputTransform):
+class _SecurityHeaders(OutputTransform):
     def transform_first_chunk(self, status_code: int, headers: Any, chunk: bytes, finishing: bool) -> Any:
         headers.setdefault("Content-Security-Policy", _ONLY_ITSELF)
         headers.update({"Referrer-Policy": "same-origin", "X-Content-Type-Options": "nosniff"})
@@ -60,10 +67,10 @@ def _unless_a_page_closed(loop: asyncio.AbstractEventLoop, context: dict[str, An
         loop.default_exception_handler(context)
 
 
-def _page(benches: Benches) -> Any:
+def _page(benches: OpenWorkbenches) -> Any:
     asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
-        bench = benches.opened(asked.get("file", ""))
+        bench = benches.open(asked.get("file", ""))
     except UmbelError as error:
         return pn.pane.Str(str(error))
     document = pn.state.curdoc
@@ -75,8 +82,8 @@ def _page(benches: Benches) -> Any:
 
 async def serve(project: Project, workflow: str | None, port: int, announce: Callable[[str], None]) -> None:
     """Until the process is told to end."""
-    benches = Benches(project)
-    first = canvas_address(benches.opened(workflow).name) if workflow else ""
+    benches = OpenWorkbenches(project)
+    first = canvas_address(benches.open(workflow).name) if workflow else ""
     try:
         sockets = bind_sockets(port, "127.0.0.1")
     except OSError as error:
@@ -84,13 +91,13 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
     hosts = [f"{name}:{sockets[0].getsockname()[1]}" for name in ("127.0.0.1", "localhost")]
     logging.getLogger("tornado.access").disabled = True  # It would print the token.
     routes: Any = [
-        ("/", Start, {"benches": benches}),
-        ("/upload", Upload, {"benches": benches}),
-        ("/export/(python|dmsl)", Export, {"benches": benches}),
-        ("/output/(.*)", Outputs, {"path": str(project.own("outputs"))}),
+        ("/", StartHandler, {"benches": benches}),
+        ("/upload", UploadHandler, {"benches": benches}),
+        ("/export/(python|dmsl)", ExportHandler, {"benches": benches}),
+        ("/output/(.*)", OutputHandler, {"path": str(project.app_folder("outputs"))}),
         ("/components/(.*)", ComponentResourceHandler, {}),
     ]
-    application = _Guarded(
+    application = _TokenApplication(
         build_applications({"canvas": lambda: _page(benches)}, title="Umbel", location=False),
         prefix=f"/{secrets.token_urlsafe(24)}",
         extra_websocket_origins=hosts,
@@ -98,8 +105,8 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
         use_index=False,
     )
     application.hosts = hosts
-    application.add_transform(_Headers)
-    (listener := HTTPServer(application, max_body_size=1024**2, max_buffer_size=MOST_UPLOADED)).add_sockets(sockets)
+    application.add_transform(_SecurityHeaders)
+    (listener := HTTPServer(application, max_body_size=1024**2, max_buffer_size=MAX_UPLOADED)).add_sockets(sockets)
     BaseServer(IOLoop.current(), application, listener).start()
     ended = asyncio.Event()
     asyncio.get_running_loop().set_exception_handler(_unless_a_page_closed)

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from umbel.app.layout import laid_out
+from umbel.app.layout import auto_layout
 from umbel.app.project import Project
-from umbel.core.output import text_writer, write_together
+from umbel.core.output import write_text
 from umbel.workflow.file import text_of
 from umbel.workflow.graph import Node, Workflow
 
 
-class Example(NamedTuple):
+class StarterExample(NamedTuple):
     about: str
     file: str
     step: str
@@ -18,10 +18,10 @@ class Example(NamedTuple):
 
 
 EXAMPLES = {
-    "table": Example("Groups among 344 penguins", "penguins.csv", "cluster", {"ignore": ["species"]}),
-    "map": Example("Regions of alike US states", "us_states.geojson", "regions", {}),
-    "feeds": Example("Topics of nine made-up feeds", "feeds", "texts", {}),
-    "views": Example(
+    "table": StarterExample("Groups among 344 penguins", "penguins.csv", "cluster", {"ignore": ["species"]}),
+    "map": StarterExample("Regions of alike US states", "us_states.geojson", "regions", {}),
+    "feeds": StarterExample("Topics of nine made-up feeds", "feeds", "texts", {}),
+    "views": StarterExample(
         "What bills and bodies agree on",
         "penguins.csv",
         "views",
@@ -32,22 +32,21 @@ EXAMPLES = {
 
 def for_example(project: Project, name: str) -> Path:
     example = EXAMPLES[name]
-    return _saved(project, f"{name}-example", project.copy_of_example(example.file), example.step, example.options)
+    return _save(project, f"{name}-example", project.copy_of_example(example.file), example.step, example.options)
 
 
 def for_data(project: Project, source: Path) -> Path:
     from umbel.steps.texts.documents.gathering import is_documents
 
-    return _saved(project, source.name.partition(".")[0], source, "texts" if is_documents(source) else "cluster", {})
+    return _save(project, source.name.partition(".")[0], source, "texts" if is_documents(source) else "cluster", {})
 
 
-def _saved(project: Project, stem: str, source: Path, step: str, options: dict[str, Any]) -> Path:
-    path, name = project.free(stem, ".toml"), project.name_of(source)
+def _save(project: Project, stem: str, source: Path, step: str, options: dict[str, Any]) -> Path:
+    path, name = project.unused_path(stem, ".toml"), project.name_of(source)
     if step == "texts":
         nodes = {"groups": Node(step, {}, {"source": [name]})}
     else:
         nodes = {"data": Node("read", {}, {"source": name}), "groups": Node(step, {"source": "data"}, options)}
-    nodes["report"] = Node("report", {"result": "groups"}, {"out": project.free(path.stem + "-umbel").name})
-    text = text_of(laid_out(Workflow(nodes, path)))
-    write_together(project.folder, {path.name: text_writer(text)})
+    nodes["report"] = Node("report", {"result": "groups"}, {"out": project.unused_path(path.stem + "-umbel").name})
+    write_text(path, text_of(auto_layout(Workflow(nodes, path))))
     return path

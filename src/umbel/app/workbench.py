@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from umbel.app.document import Document
-from umbel.app.examining import Examined, examined
-from umbel.app.links import links_of, upstream
-from umbel.app.outputs import Output
+from umbel.app.edges import edges_of, upstream
+from umbel.app.outputs import NodeOutput
 from umbel.app.project import Project
-from umbel.app.runs import Runs
-from umbel.app.worker import News
+from umbel.app.validation import Validation, validate
+from umbel.app.worker import NodeUpdate
+from umbel.app.worker_client import WorkerClient
 from umbel.core.errors import shorten
 from umbel.workflow.graph import Workflow
 from umbel.workflow.problems import Problem
 
-_SECONDS_BETWEEN_LOOKS = 3.0
+_SECONDS_BETWEEN_CHECKS = 3.0
 _WORDS = {
     "idle": "not run",
     "stale": "changed since it ran",
@@ -27,7 +27,7 @@ _WORDS = {
 }
 
 
-class State(NamedTuple):
+class NodeState(NamedTuple):
     status: str
     words: str
     problems: list[Problem]
@@ -36,12 +36,12 @@ class State(NamedTuple):
 class Workbench:
     def __init__(self, project: Project, path: Path) -> None:
         self.project, self.name = project, project.name_of(path)
-        self.document, self.runs = Document(project, path), Runs(project)
-        self.found: Examined | None = None
-        self.wanted: list[str] | None = None  # nodes to run as soon as the checks are in
-        self.version, self.next_look, self.message = 0, 0.0, ""
+        self.document, self.runs = Document(project, path), WorkerClient(project)
+        self.validation: Validation | None = None
+        self.pending: list[str] | None = None  # nodes to run as soon as the checks are in
+        self.version, self.next_check, self.message = 0, 0.0, ""
         self._checker = ThreadPoolExecutor(1)
-        self._checking: Future[Examined] | None = None
+        self._checking: Future[Validation] | None = None
         self._checked: Workflow | None = None
 
     @property
@@ -50,83 +50,82 @@ class Workbench:
 
     @property
     def is_busy(self) -> bool:
-        return self.runs.is_busy or self.wanted is not None
+        return self.runs.is_busy or self.pending is not None
 
     def tick(self) -> None:
         """Never waits. `version` rises whenever there is something new to show."""
         self.version += self.runs.listen()
         if self._checking and self._checking.done():
             checking, self._checking = self._checking, None
-            self.found, self.version = checking.result(), self.version + 1
+            self.validation, self.version = checking.result(), self.version + 1
         if self._checking:
             return
         is_current = self._checked is not None and self._checked.nodes == self.workflow.nodes
-        if not is_current or time.monotonic() > self.next_look:
+        if not is_current or time.monotonic() > self.next_check:
             self.document.follow_disk()
-            self._checked, self.next_look = self.workflow, time.monotonic() + _SECONDS_BETWEEN_LOOKS
-            self._checking = self._checker.submit(self._examine, self.workflow)
-        elif self.wanted is not None and self.found and not self.runs.is_busy:
-            names, self.wanted, self.version = self.wanted, None, self.version + 1
-            self._start(self.found, [name for name in names if name in self.workflow.nodes])
+            self._checked, self.next_check = self.workflow, time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            self._checking = self._checker.submit(self._validate, self.workflow)
+        elif self.pending is not None and self.validation and not self.runs.is_busy:
+            names, self.pending, self.version = self.pending, None, self.version + 1
+            self._start(self.validation, [name for name in names if name in self.workflow.nodes])
 
-    def _start(self, found: Examined, names: list[str]) -> None:
+    def _start(self, validation: Validation, names: list[str]) -> None:
         needed = upstream(self.workflow, names)
-        if stops := self._nearby([one for one in found.checked.problems if one.node in needed]):
+        problems = validation.checked.problems
+        if stops := [self._with_short_paths(problem) for problem in problems if problem.node in needed]:
             self.message = f"'{shorten(str(stops[0].node))}' and what follows it cannot run. {stops[0].message}"
-        self.runs.start(self.workflow, self.document.keys, found, names)
+        self.runs.start(self.workflow, self.document.keys, validation, names)
 
-    def _examine(self, workflow: Workflow) -> Examined:
-        began, found = time.monotonic(), examined(self.project, workflow)
-        self.next_look = time.monotonic() + max(_SECONDS_BETWEEN_LOOKS, 20 * (time.monotonic() - began))
-        return found
+    def _validate(self, workflow: Workflow) -> Validation:
+        began, validation = time.monotonic(), validate(self.project, workflow)
+        self.next_check = time.monotonic() + max(_SECONDS_BETWEEN_CHECKS, 20 * (time.monotonic() - began))
+        return validation
 
     def run(self, names: list[str]) -> None:
-        self.wanted, self._checked = names, None
+        self.pending, self._checked = names, None
 
     def cancel(self) -> None:
-        self.wanted = None
+        self.pending = None
         self.runs.cancel()
 
     def close(self) -> None:
         self.runs.close()
 
-    def state_of(self, name: str) -> State:
-        news, problems = self.news_of(name), self._nearby(self.found.problems_of(name) if self.found else [])
-        if news and news.status in ("running", "queued"):
-            return State(news.status, news.stage or _WORDS.get(news.status, news.status), problems)
+    def state_of(self, name: str) -> NodeState:
+        update, found = self.update_of(name), self.validation.problems_of(name) if self.validation else []
+        problems = list(map(self._with_short_paths, found))
+        if update and update.status in ("running", "queued"):
+            return NodeState(update.status, update.stage or _WORDS.get(update.status, update.status), problems)
         if problems:
-            return State("unready", problems[0].message, problems)
-        if name in (self.wanted or ()):
-            return State("queued", _WORDS["queued"], [])
-        is_fresh = news and self.found and news.signature == self.found.signatures.get(name)
-        status = news.status if news and is_fresh else "stale" if self.output_of(name) else "idle"
-        if status == "failed" and news and news.problem:
-            problems = self._nearby([news.problem])
-            return State(status, problems[0].message, problems)
-        if status == "done" and news and any(one.is_absolute() and not one.exists() for one in news.written):
-            return State("stale", "its files are gone", [])
+            return NodeState("unready", problems[0].message, problems)
+        if name in (self.pending or ()):
+            return NodeState("queued", _WORDS["queued"], [])
+        is_fresh = update and self.validation and update.signature == self.validation.signatures.get(name)
+        status = update.status if update and is_fresh else "stale" if self.output_of(name) else "idle"
+        if status == "failed" and update and update.problem:
+            problems = [self._with_short_paths(update.problem)]
+            return NodeState(status, problems[0].message, problems)
+        if status == "done" and update and any(file.is_absolute() and not file.exists() for file in update.written):
+            return NodeState("stale", "its files are gone", [])
         tables = output.tables if status == "done" and (output := self.output_of(name)) else {}
-        sizes = ", ".join(f"{one.rows:,} {part}" for part, one in tables.items() if one.columns)
-        return State(status, f"done: {sizes}" if sizes else _WORDS.get(status, status), [])
+        sizes = ", ".join(f"{table.rows:,} {part}" for part, table in tables.items() if table.columns)
+        return NodeState(status, f"done: {sizes}" if sizes else _WORDS.get(status, status), [])
 
-    def _nearby(self, problems: list[Problem]) -> list[Problem]:
-        return [replace(one, message=one.message.replace(f"{self.project.folder}{os.sep}", "")) for one in problems]
+    def _with_short_paths(self, problem: Problem) -> Problem:
+        return replace(problem, message=problem.message.replace(f"{self.project.folder}{os.sep}", ""))
 
-    def output_of(self, name: str) -> Output | None:
+    def output_of(self, name: str) -> NodeOutput | None:
         return known[1] if (known := self.runs.outputs.get(self.document.keys[name])) else None
 
-    def news_of(self, name: str) -> News | None:
-        return self.runs.news.get(self.document.keys[name])
+    def update_of(self, name: str) -> NodeUpdate | None:
+        return self.runs.updates.get(self.document.keys[name])
 
     def columns_at(self, name: str, port: str) -> list[str]:
-        """Those that came out of the nodes before it, or else those that the checks foresee."""
+        """Those that came out of the nodes before it, or else those that the checks infer."""
         seen: list[str] = []
-        for link in (one for one in links_of(self.workflow) if (one.target, one.port) == (name, port)):
-            if (
-                (output := self.output_of(link.source))
-                and output.tables
-                and self.state_of(link.source).status == "done"
-            ):
+        for link in (link for link in edges_of(self.workflow) if (link.target, link.port) == (name, port)):
+            output = self.output_of(link.source)
+            if output and output.tables and self.state_of(link.source).status == "done":
                 seen += output.tables.get(link.part or "", next(iter(output.tables.values()))).columns
-        foreseen = self.found.checked.inputs.get(name, {}).get(port, []) if self.found else []
-        return list(dict.fromkeys(seen or (column for outline in foreseen for column in outline.names)))
+        inferred = self.validation.checked.inputs.get(name, {}).get(port, []) if self.validation else []
+        return list(dict.fromkeys(seen or (column for outline in inferred for column in outline.names)))

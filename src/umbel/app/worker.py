@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from umbel.app.examining import examined
-from umbel.app.outputs import Output, stored
+from umbel.app.outputs import NodeOutput, store_output
 from umbel.app.own_files import OwnFiles
 from umbel.app.project import Project
+from umbel.app.validation import validate
 from umbel.core.errors import UmbelError
-from umbel.workflow.checks import Checked
+from umbel.workflow.checks import CheckedWorkflow
 from umbel.workflow.graph import Workflow
-from umbel.workflow.outcomes import Listener, Outcome, Status
+from umbel.workflow.outcomes import NodeListener, Outcome, Status
 from umbel.workflow.problems import Problem
 
 
@@ -28,7 +28,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class News:
+class NodeUpdate:
     node: str
     signature: str
     status: str  # queued, running, done, failed or skipped
@@ -36,35 +36,35 @@ class News:
     problem: Problem | None = None
     notes: list[str] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
-    output: Output | None = None
+    output: NodeOutput | None = None
 
 
 def serve(pipe: Connection, folder: Path) -> None:
-    """Each job's news ends with None."""
+    """Each job's updates end with None."""
     if hasattr(os, "setsid"):
         os.setsid()  # So that Cancel reaches what a step starts, such as Spark.
     project = Project(folder)
     os.chdir(folder)
-    os.environ["UMBEL_CACHE"] = str(project.own("cache"))
+    os.environ["UMBEL_CACHE"] = str(project.app_folder("cache"))
     with suppress(EOFError, OSError, KeyboardInterrupt):
-        from umbel.workflow.runner import Want, execute
+        from umbel.workflow.runner import Include, execute
 
         while True:
             job: Job = pipe.recv()
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # A step then tidies up as after Ctrl-C.
-            found = examined(project, job.workflow)
-            checked = found.runnable(job.names)
+            validation = validate(project, job.workflow)
+            checked = validation.runnable(job.names)
             own_files = OwnFiles(project, job.workflow.path)
             checked.guard.own_files = own_files.checksums
-            execute(checked, Want.RESULTS, _Teller(pipe, job, checked, found.signatures, own_files))
+            execute(checked, Include.RESULTS, _PipeListener(pipe, job, checked, validation.signatures, own_files))
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             pipe.send(None)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-class _Teller(Listener):
+class _PipeListener(NodeListener):
     def __init__(
-        self, pipe: Connection, job: Job, checked: Checked, signatures: dict[str, str], own_files: OwnFiles
+        self, pipe: Connection, job: Job, checked: CheckedWorkflow, signatures: dict[str, str], own_files: OwnFiles
     ) -> None:
         self._own_files = own_files
         self._pipe, self._job, self._checked, self._signatures, self._node = pipe, job, checked, signatures, ""
@@ -75,7 +75,7 @@ class _Teller(Listener):
 
     def stage(self, text: str) -> None:
         if self._node:
-            self._pipe.send(News(self._node, self._signatures[self._node], "running", text))
+            self._pipe.send(NodeUpdate(self._node, self._signatures[self._node], "running", text))
 
     def note(self, text: str) -> None:
         self.stage(text)
@@ -84,14 +84,15 @@ class _Teller(Listener):
         name, is_done = outcome.node, outcome.status in (Status.RAN, Status.CACHED)
         status, signature = "done" if is_done else outcome.status.value, self._signatures[name]
         self._own_files.add(outcome.written)
-        news = News(name, signature, status, "", outcome.problem, outcome.notes, outcome.written)
+        update = NodeUpdate(name, signature, status, "", outcome.problem, outcome.notes, outcome.written)
         if is_done and (outcome.status is Status.RAN or self._job.known.get(name) != signature):
             self.started(name)
             folder, home = self._job.outputs / uuid.uuid4().hex, self._checked.guard.bounds.home
             try:
-                news = replace(news, output=stored(outcome.result, self._checked.tasks[name].step.gives, folder, home))
+                output = store_output(outcome.result, self._checked.tasks[name].step.gives, folder, home)
+                update = replace(update, output=output)
             except Exception as error:  # A lazy table fails only when its rows are asked for.
                 words = str(error) if isinstance(error, UmbelError) else f"{type(error).__name__}: {error}"
-                news = replace(news, status="failed", problem=Problem(words, name))
+                update = replace(update, status="failed", problem=Problem(words, name))
         self._node = ""
-        self._pipe.send(news)
+        self._pipe.send(update)

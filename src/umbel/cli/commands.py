@@ -1,9 +1,7 @@
 """Makes a command from a step's declaration."""
 
 import inspect
-import json
 import re
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path, PurePath
@@ -11,7 +9,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, Token
 
-from umbel.cli.console import say, show, watching
+from umbel.cli.console import print_json, say, show, spinning
 from umbel.core import sessions
 from umbel.core.manifest import PROFILE_STEP
 from umbel.core.output import Run, guarded
@@ -19,7 +17,7 @@ from umbel.core.paths import expanded
 from umbel.core.ports import TABLE
 from umbel.core.results_folder import analysis_in
 from umbel.core.secrets import without_passwords
-from umbel.core.step import REPLACE, Option, Step, parameter_for
+from umbel.core.step import REPLACE, AnyStep, Option, parameter_for
 from umbel.core.threads import using_threads
 from umbel.lazy.opening import lazy
 from umbel.tables.addresses import is_postgresql
@@ -31,33 +29,30 @@ _OUT_FILE = Option("out", str, None, "The file for the rows: .csv, .parquet, .xl
 _OUT_FOLDER = Option("out", str, None, "The folder for the tables.", False, False)
 
 
-def command_for(step: Step[..., Any]) -> Callable[..., None]:
+def command_for(step: AnyStep) -> Callable[..., None]:
     """A step that gives tables gets `--out` too, since a command has nothing else to hand them to."""
     saves = "out" not in step.options and (step.gives == TABLE or bool(step.gives.parts))
     added = [] if not saves else [_OUT_FOLDER, REPLACE] if step.gives.parts else [_OUT_FILE]
     added = [option for option in added if option.name not in step.options]
     options = [*step.options.values(), *added, _JSON]
+    has_out = saves or "out" in step.options
     signature = inspect.Signature([_parameter(option, step) for option in options])
 
     def command(*inputs: Any, **named: Any) -> None:
         given = dict(signature.bind(*inputs, **named).arguments)
         as_json = given.pop("json", False)
-        if (
-            (saves or "out" in step.options)
-            and given.get("out") is None
-            and not any(map(given.get, step.writes_unless))
-        ):
+        if has_out and given.get("out") is None and not any(map(given.get, step.writes_unless)):
             given["out"] = _default_out(step, given)
         saving = {option.name: given.pop(option.name, option.default) for option in added}
         guard = guarded(_saving_run(step, given, **saving)) if saves else nullcontext()
         with sessions.shared():
-            with watching(bool(given.get("quiet"))), using_threads(given.get("threads")), guard:
+            with spinning(bool(given.get("quiet"))), using_threads(given.get("threads")), guard:
                 result = step(**given)
                 if saves:
                     result = result if step.gives.parts else lazy(result)
                     result.save(saving["out"])
             if as_json:
-                sys.stdout.write(json.dumps(result.summary, indent=2, allow_nan=False) + "\n")
+                print_json(result.summary)
             else:
                 show(result)
         if not given.get("quiet"):
@@ -72,7 +67,7 @@ def command_for(step: Step[..., Any]) -> Callable[..., None]:
     return command
 
 
-def _saving_run(step: Step[..., Any], given: dict[str, Any], out: str, replace: bool = False) -> Run:
+def _saving_run(step: AnyStep, given: dict[str, Any], out: str, replace: bool = False) -> Run:
     run = step.run_of(step.checked(given))
     run.replace, place = replace, expanded(out)
     if step.gives.parts:
@@ -85,20 +80,17 @@ def _saving_run(step: Step[..., Any], given: dict[str, Any], out: str, replace: 
     return run
 
 
-def _default_out(step: Step[..., Any], given: dict[str, Any]) -> str:
+def _default_out(step: AnyStep, given: dict[str, Any]) -> str:
     """Several steps share a default folder. One that finds another's results there takes a folder of its own."""
     usual = step.out_name.format(stem := _stem(step, given))
     is_taken = step.analysis != PROFILE_STEP and analysis_in(Path(usual)) not in (None, step.analysis)
     return f"{stem}-{step.name}" if is_taken and usual == f"{stem}-umbel" else usual
 
 
-def _parameter(option: Option, step: Step[..., Any]) -> inspect.Parameter:
+def _parameter(option: Option, step: AnyStep) -> inspect.Parameter:
     kind = option.plain_type
-    default_out = (
-        f" By default {step.out_name.format('<source name>')}."
-        if option.name == "out" and not option.is_required
-        else ""
-    )
+    is_defaulted = option.name == "out" and not option.is_required
+    default_out = f" By default {step.out_name.format('<source name>')}." if is_defaulted else ""
     described = Parameter(
         name="-k" if option.name == "k" else f"--{option.name}" if len(option.name) == 1 else None,
         help=option.help + default_out,
@@ -118,7 +110,7 @@ def _share(_: type, tokens: Sequence[Token]) -> float:
     return float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
 
 
-def _stem(step: Step[..., Any], given: dict[str, Any]) -> str:
+def _stem(step: AnyStep, given: dict[str, Any]) -> str:
     source = given.get("source", next(iter(given.values()), "table"))
     if isinstance(source, list) and len(source) > 1 and step.gives != TABLE:
         return step.name

@@ -1,10 +1,10 @@
 """Results on standard output; progress, notes and errors on standard error."""
 
 import io
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.status import Status
@@ -28,7 +28,7 @@ def set_up_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
-def show(result: Any) -> None:
+def show(result: object) -> None:
     if isinstance(result, str):  # A query, which wrapping could break.
         if result.encode(encoding := sys.stdout.encoding or "utf-8", "replace").decode(encoding) != result:
             say(f"Note: This terminal, in {encoding}, cannot show the query as it is. Run it from a file: --out FILE.")
@@ -42,6 +42,10 @@ def show(result: Any) -> None:
         console.print(result)
     sys.stdout.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
     sys.stdout.flush()
+
+
+def print_json(data: object) -> None:
+    sys.stdout.write(json.dumps(data, indent=2, allow_nan=False) + "\n")
 
 
 def say(words: str) -> None:
@@ -60,10 +64,10 @@ class _Spinner(progress.Listener):
 
 
 @contextmanager
-def watching(quiet: bool) -> Iterator[None]:
-    """A spinner on a terminal. Elsewhere the steps print plain lines themselves."""
+def spinning(quiet: bool) -> Iterator[progress.Listener | None]:
+    """A spinner on a terminal. Elsewhere there is none, and the steps print plain lines themselves."""
     if quiet or not sys.stderr.isatty():
-        yield
+        yield None
         return
-    with Console(stderr=True).status("Starting…") as status, progress.listening(_Spinner(status)):
-        yield
+    with Console(stderr=True).status("Starting…") as status, progress.listening(spinner := _Spinner(status)):
+        yield spinner

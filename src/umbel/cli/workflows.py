@@ -1,24 +1,19 @@
 """The commands that take a workflow."""
 
-import json
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
-from rich.console import Console
-from rich.status import Status
 from rich.text import Text
 
-from umbel.cli.console import say, show
+from umbel.cli.console import print_json, say, show, spinning
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.wording import printable
-from umbel.workflow import checks, exporting, outcomes
+from umbel.workflow import api, checks, outcomes
 from umbel.workflow.problems import Problem, WorkflowError
-from umbel.workflow.running import opened
 
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 Words = Annotated[list[str] | None, Parameter(negative=(), json_list=False)]
@@ -61,7 +56,7 @@ def run(
         Print each node's status and summary as JSON.
     """
     with _each_problem_on_a_line(json):
-        checked = checks.check(opened(workflow), set or (), only=only or (), allow_write=allow_write or ())
+        checked = checks.check(api.open_workflow(workflow), set or (), only=only or (), allow_write=allow_write or ())
         checked.problems.raise_any()
     if check:
         if json:
@@ -69,11 +64,12 @@ def run(
         else:
             print(f"No problem found in {counted(len(checked.tasks), 'node')}.")
         return
-    from umbel.workflow.runner import Want, execute
+    from umbel.workflow.runner import Include, execute
 
-    with _listener(quiet) as listener:
-        want = Want.SUMMARIES if json else Want.VIEWS
-        finished = execute(checked, want, listener, cache=not no_cache, threads=threads)
+    with spinning(quiet) as spinner:
+        listener = outcomes.NodeListener() if quiet else outcomes.NodePrinter(spinner)
+        include = Include.SUMMARIES if json else Include.VIEWS
+        finished = execute(checked, include, listener, cache=not no_cache, threads=threads)
     problems = [outcome.problem for outcome in finished.values() if outcome.problem]
     if json:
         _print_json(finished, problems)
@@ -118,7 +114,7 @@ def export(
         Show no progress and no notes.
     """
     with _each_problem_on_a_line():
-        path = exporting.export(
+        path = api.export(
             workflow,
             to,
             out,
@@ -159,7 +155,7 @@ def _show_results(shown: list[outcomes.Outcome]) -> list[Problem]:
     problems = []
     for place, outcome in enumerate(shown):
         if len(shown) > 1:
-            show(Text("\n" * bool(place) + printable(f"[{shorten(outcome.node)}]"), "bold underline"))
+            show(Text(("\n" if place else "") + printable(f"[{shorten(outcome.node)}]"), "bold underline"))
         try:
             show(outcome.view)
         except OSError:
@@ -170,13 +166,12 @@ def _show_results(shown: list[outcomes.Outcome]) -> list[Problem]:
 
 
 def _print_json(finished: dict[str, outcomes.Outcome], problems: Iterable[Problem]) -> None:
-    def facts(outcome: outcomes.Outcome) -> dict[str, Any]:
-        written = list(map(str, outcome.written))
-        named = {"step": outcome.step, "status": outcome.status, "summary": outcome.summary}
-        return named | {"notes": outcome.notes, "written": written}
-
-    report = {"nodes": {name: facts(one) for name, one in finished.items()}, "problems": list(map(vars, problems))}
-    sys.stdout.write(json.dumps(report, indent=2, allow_nan=False) + "\n")
+    nodes = {
+        name: {key: getattr(outcome, key) for key in ("step", "status", "summary", "notes")}
+        | {"written": list(map(str, outcome.written))}
+        for name, outcome in finished.items()
+    }
+    print_json({"nodes": nodes, "problems": list(map(vars, problems))})
 
 
 @contextmanager
@@ -189,28 +184,3 @@ def _each_problem_on_a_line(as_json: bool = False) -> Iterator[None]:
         for problem in error.problems[:-1]:
             say(f"Error: {problem}")
         raise UmbelError(str(error.problems[-1])) from None
-
-
-class _Spinner(outcomes.Printer):
-    def __init__(self, status: Status) -> None:
-        super().__init__()
-        self._status = status
-
-    def started(self, node: str) -> None:
-        super().started(node)
-        self.stage("Starting")
-
-    def stage(self, text: str) -> None:
-        self._status.update(Text(printable(f"{shorten(self._node)}: {text}…")))
-
-    def say(self, line: str) -> None:
-        self._status.console.print(Text(printable(line)))
-
-
-@contextmanager
-def _listener(quiet: bool) -> Iterator[outcomes.Listener]:
-    if quiet or not sys.stderr.isatty():
-        yield outcomes.Listener() if quiet else outcomes.Printer()
-        return
-    with Console(stderr=True).status("Starting…") as status:
-        yield _Spinner(status)

@@ -1,12 +1,13 @@
 """Where a workflow's steps may write."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
 from umbel.core.manifest import checksum
 from umbel.core.paths import is_one_of, real_path
@@ -62,14 +63,9 @@ class Confinement:
 _confinement: ContextVar[Confinement | None] = ContextVar("confinement", default=None)
 
 
-@contextmanager
-def confined(confinement: Confinement) -> Iterator[None]:
+def confined(confinement: Confinement) -> AbstractContextManager[None]:
     """`check_targets`, and so `write_together`, hold to the confinement in this block."""
-    token = _confinement.set(confinement)
-    try:
-        yield
-    finally:
-        _confinement.reset(token)
+    return scoped(_confinement, confinement)
 
 
 def current_confinement() -> Confinement | None:

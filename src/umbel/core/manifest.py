@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from umbel.core.formats import row_format_names
+from umbel.core.paths import Stamp, stamp_of
 
 REPORT_NAME, PROFILE_NAME, MODEL_NAME, ROWS_NAME = "report.html", "profile.html", "model.json", "rows.csv"
 MANIFEST_NAME = ".umbel.json"
@@ -78,23 +79,19 @@ def read_manifest(folder: Path) -> Manifest:
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         steps = json.loads((folder / MANIFEST_NAME).read_bytes())["steps"]
         return {step: {name: files[name] for name in files if _INSIDE.fullmatch(name)} for step, files in steps.items()}
-    return _recognised(folder)
+    return _infer_manifest(folder)
 
 
 def checksum(file: Path) -> str | None:
     """None for anything but a regular file that can be read."""
-    try:
-        if not file.is_file():
-            return None
-        facts = file.stat()
-        stamp = (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
-        # A small file can change twice within one tick of the clock.
-        return (_remembered_checksum if facts.st_size > _BLOCK else _checksum)(file, stamp)
-    except OSError:
-        return None
+    with suppress(OSError):
+        if stamp := stamp_of(file):
+            # A small file can change twice within one tick of the clock.
+            return (_cached_checksum if stamp[0] > _BLOCK else _checksum)(file, stamp)
+    return None
 
 
-def _checksum(file: Path, stamp: tuple[int, ...]) -> str:
+def _checksum(file: Path, stamp: Stamp) -> str:
     crc = 0
     with file.open("rb") as stream:
         while block := stream.read(_BLOCK):
@@ -102,10 +99,10 @@ def _checksum(file: Path, stamp: tuple[int, ...]) -> str:
     return f"{stamp[0]}:{crc:08x}"
 
 
-_remembered_checksum = lru_cache(_checksum)
+_cached_checksum = lru_cache(_checksum)
 
 
-def _recognised(folder: Path) -> Manifest:
+def _infer_manifest(folder: Path) -> Manifest:
     names = {PROFILE_STEP: [PROFILE_NAME]} if _step_of_page(folder / PROFILE_NAME) == PROFILE_STEP else {}
     if step := _step_of_page(folder / REPORT_NAME):
         own = _beside_report(folder, step)

@@ -37,7 +37,7 @@ def move_in(folder: Path, new: Path, arriving: Sequence[str], leaving: Sequence[
         present = []  # One rename replaces it.
     moves = [(name, folder, old) for name in present] + [(name, new, folder) for name in arriving]
     done: list[tuple[str, Path, Path]] = []
-    with _signals_held():
+    with _deferring_signals():
         for name, source, target in moves:
             try:
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
@@ -66,13 +66,13 @@ def _refusal(file: Path, error: OSError) -> UmbelError:
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
+def _deferring_signals() -> Iterator[None]:
     received: list[int] = []
     try:
         with ExitStack() as stack:
             for number in STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
                 if (previous := signal.getsignal(number)) is not None:  # None is a handler that Python did not set.
-                    signal.signal(number, lambda heard, _: received.append(heard))
+                    signal.signal(number, lambda signal_number, _: received.append(signal_number))
                     stack.callback(signal.signal, number, previous)
             yield
     finally:

@@ -8,7 +8,7 @@ from typing import Any
 
 from umbel.core.errors import pick_name
 
-_MOST_COMMAS_IN_A_NAME = 8
+_MAX_COMMAS_IN_A_NAME = 8
 NO_GROUP = "none"  # given as --group, it leaves every row on its own
 
 
@@ -37,7 +37,7 @@ class Outline:
         for text in given:
             pieces = text.split(",")
             while pieces:
-                lengths = range(min(len(pieces), _MOST_COMMAS_IN_A_NAME), 1, -1)
+                lengths = range(min(len(pieces), _MAX_COMMAS_IN_A_NAME), 1, -1)
                 length = next((count for count in lengths if ",".join(pieces[:count]).strip().casefold() in known), 1)
                 names.append(" ".join(",".join(pieces[:length]).split()))
                 del pieces[:length]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from umbel.core import progress
 from umbel.core.confinement import current_confinement
+from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
 from umbel.core.formats import row_format_names
 from umbel.core.manifest import MANIFEST_NAME, checksum, manifest_text, step_that_writes, usual_names
@@ -23,7 +24,7 @@ from umbel.core.moving import check_unlocked, move_in
 from umbel.core.paths import is_one_of as is_one_of
 from umbel.core.paths import real_path as real_path
 from umbel.core.provenance import provenance_of
-from umbel.core.results_folder import Update, planned_update, results_with
+from umbel.core.results_folder import FolderUpdate, plan_update, results_with
 from umbel.core.scratch import clear_abandoned, locked_folder, scratch_fallback
 
 Writers = Mapping[str, Callable[[Path], object]]
@@ -76,10 +77,10 @@ def guarded(run: Run) -> Iterator[None]:
             for place in (None, nearest, nearest.parent):  # The last was the fallback, before the folder was made.
                 clear_abandoned(place)
             # Only trying tells, since `os.access` ignores the permissions of Windows.
-            with _blaming(folder), locked_folder(nearest):
+            with _reporting_os_errors(folder), locked_folder(nearest):
                 stack.enter_context(scratch_fallback(nearest))
         check_unlocked(replaced)
-        stack.callback(_run.reset, _run.set(run))
+        stack.enter_context(scoped(_run, run))
         yield
     if outer:
         outer.inputs |= run.inputs
@@ -94,6 +95,10 @@ def add_inputs(files: Iterable[Path]) -> None:
 def text_writer(text: str | Callable[[], str]) -> Callable[[Path], object]:
     """For `write_together`. The bytes are the same on every platform."""
     return lambda path: path.write_text(text if isinstance(text, str) else text(), "utf-8", newline="\n")
+
+
+def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
+    write_together(path.parent, {path.name: text_writer(text)}, inputs)
 
 
 def check_database(place: Path | str) -> None:
@@ -165,11 +170,11 @@ def _write_results(folder: Path, writers: Writers, run: Run) -> list[Path]:
     return [folder / name for name in names]
 
 
-def _update(folder: Path, names: Iterable[str], run: Run) -> Update:
+def _update(folder: Path, names: Iterable[str], run: Run) -> FolderUpdate:
     real = real_path(folder)
     fresh = [file.relative_to(real).as_posix() for file in run.written if file.is_relative_to(real)]
-    with _blaming(folder):
-        update = planned_update(folder, run.step, names, run.inputs, run.replace, fresh)
+    with _reporting_os_errors(folder):
+        update = plan_update(folder, run.step, names, run.inputs, run.replace, fresh)
     _check_place(folder, update.replaced, ())
     return update
 
@@ -187,7 +192,7 @@ def _check_file(file: Path, run: Run) -> None:
 def _check_place(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
     if "\0" in str(folder.joinpath(*names)):
         raise UmbelError("A file's name cannot hold a null character. Choose another --out.", "out")
-    with _blaming(folder):
+    with _reporting_os_errors(folder):
         if confinement := current_confinement():
             for target in [folder / name for name in names] or [folder]:
                 confinement.check(target)
@@ -222,7 +227,7 @@ def _staged(folder: Path, writers: Writers, replaced: Iterable[str]) -> Iterator
     real = real_path(folder)
     clear_abandoned(real)
     check_unlocked(folder / name for name in replaced)
-    with _blaming(folder), _made(real), locked_folder(real) as scratch:
+    with _reporting_os_errors(folder), _created(real), locked_folder(real) as scratch:
         (new := scratch / "new").mkdir()
         for name, write in writers.items():
             (new / name).parent.mkdir(parents=True, exist_ok=True)
@@ -231,7 +236,7 @@ def _staged(folder: Path, writers: Writers, replaced: Iterable[str]) -> Iterator
 
 
 @contextmanager
-def _blaming(folder: Path) -> Iterator[None]:
+def _reporting_os_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -239,7 +244,7 @@ def _blaming(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _made(folder: Path) -> Iterator[None]:
+def _created(folder: Path) -> Iterator[None]:
     """Make the folder and its parents, and take the new ones away again if the block fails."""
     new = [place for place in (folder, *folder.parents) if not place.exists()]
     try:

@@ -1,6 +1,7 @@
 """Where paths lead, and which files they stand for."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -8,10 +9,12 @@ from pathlib import Path
 
 from umbel.core.errors import UmbelError
 
-MOST_FILES_IN_A_FOLDER = 20_000
+MAX_FILES_IN_A_FOLDER = 20_000
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _JOURNALS = ("-wal", "-journal", ".wal")
+
+Stamp = tuple[int, ...]
 
 
 def expanded(name: str | os.PathLike[str]) -> Path:
@@ -20,6 +23,11 @@ def expanded(name: str | os.PathLike[str]) -> Path:
         return Path(name).expanduser()
     except RuntimeError:
         raise UmbelError(f"Cannot find the home folder that {name} starts from. Give the whole path.") from None
+
+
+def expand_user(name: str | os.PathLike[str]) -> Path:
+    """As `expanded`, but a ~ that leads nowhere is taken as part of the name."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def real_path(path: Path) -> Path:
@@ -49,7 +57,7 @@ def relative_path(path: Path, start: Path) -> Path:
 def files_at(path: Path) -> list[Path]:
     """A folder's files, or a file with those beside it that hold part of its content."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
-        return list(islice(_within(path), MOST_FILES_IN_A_FOLDER))
+        return list(islice(_within(path), MAX_FILES_IN_A_FOLDER))
     # A reader of a SQLite database leaves an empty journal behind.
     journals = [Path(f"{place}{ending}") for place in {path, real_path(path)} for ending in _JOURNALS]
     beside = [journal for journal in journals if os.path.lexists(journal) and journal.lstat().st_size]
@@ -63,3 +71,12 @@ def _within(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """Changes whenever the file is written. None for anything but a regular file."""
+    try:
+        facts = path.stat()
+    except (OSError, ValueError):
+        return None
+    return (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino) if stat.S_ISREG(facts.st_mode) else None

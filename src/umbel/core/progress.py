@@ -2,9 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+
+from umbel.core.context import scoped
 
 _SECONDS_BETWEEN_LINES = 3.0
 
@@ -37,13 +38,8 @@ class Printer(Listener):
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+def listening(listener: Listener) -> AbstractContextManager[None]:
+    return scoped(_listener, listener)
 
 
 def speaking(aloud: bool) -> AbstractContextManager[None]:

@@ -13,7 +13,7 @@ from typing import Any
 from umbel.core.paths import files_at
 
 _FILE_ADDRESS = re.compile(r"^(?:sqlite|duckdb):///?")
-_MOST_ITEMS = 1000
+_MAX_ITEMS = 1000
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def files_behind(value: object) -> Iterator[Path]:
             yield from (file for path in item.paths for file in files_at(Path(path).absolute()))
 
 
-def items_of(value: Any) -> list[Any]:
+def items_of(value: object) -> list[Any]:
     """The first of a list or a mapping, which may be the rows themselves; or else the value alone."""
     if not isinstance(value, Mapping | list | tuple):
         return [value]
-    return list(islice(value.values() if isinstance(value, Mapping) else value, _MOST_ITEMS))
+    return list(islice(value.values() if isinstance(value, Mapping) else value, _MAX_ITEMS))

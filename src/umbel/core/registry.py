@@ -3,22 +3,21 @@
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any
 
-from umbel.core.step import Step
+from umbel.core.step import AnyStep, Step
 
 _FIRST_GROUPS = ("Analysis", "Mining", "Files", "Reshaping", "Combining", "Cleaning", "Transforming", "Sampling")
 
 
 @dataclass(frozen=True)
 class Registry:
-    steps: dict[str, Step[..., Any]] = field(default_factory=dict)
+    steps: dict[str, AnyStep] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)  # an entry point, and why it cannot be used
 
     @property
-    def groups(self) -> dict[str, dict[str, Step[..., Any]]]:
+    def groups(self) -> dict[str, dict[str, AnyStep]]:
         """The steps under their headings, Umbel's own first."""
-        groups: dict[str, dict[str, Step[..., Any]]] = {name: {} for name in _FIRST_GROUPS}
+        groups: dict[str, dict[str, AnyStep]] = {name: {} for name in _FIRST_GROUPS}
         for name, step in self.steps.items():
             groups.setdefault(step.group, {})[name] = step
         return {name: members for name, members in groups.items() if members}

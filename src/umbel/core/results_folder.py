@@ -13,7 +13,7 @@ _REMEDY = "Choose another --out, or give --replace."
 
 
 @dataclass(frozen=True)
-class Update:
+class FolderUpdate:
     names: dict[str, str]  # for each of the run's files, the name that it gets
     stale: list[str]  # files of earlier runs that go, besides those that are overwritten
     edited: list[str]  # files of earlier runs that stay, because someone has changed them
@@ -25,9 +25,9 @@ class Update:
         return [*self.names.values(), *([PROFILE_NAME] if self.moves_profile else []), *self.stale]
 
 
-def planned_update(
+def plan_update(
     folder: Path, step: str, names: Iterable[str], inputs: Collection[Path], replace: bool, fresh: Collection[str] = ()
-) -> Update:
+) -> FolderUpdate:
     """Raises if something would be lost. `fresh` names what this same run has written there already."""
     real = real_path(folder)
     recorded = read_manifest(real)
@@ -65,7 +65,7 @@ def planned_update(
         if other not in kept and name not in targets and not _lists(intact, name) and os.path.lexists(real / name)
     ]
     kept[step] = {name: value for name, value in intact.get(step, {}).items() if name in fresh}
-    return Update(final, stale, edited, kept, moves_profile)
+    return FolderUpdate(final, stale, edited, kept, moves_profile)
 
 
 def analysis_in(folder: Path) -> str | None:

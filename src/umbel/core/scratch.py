@@ -9,11 +9,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
+from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
 
 if sys.platform != "win32":
@@ -47,14 +48,9 @@ def scratch_folder() -> Iterator[Path]:
             ) from error
 
 
-@contextmanager
-def scratch_fallback(folder: Path) -> Iterator[None]:
+def scratch_fallback(folder: Path) -> AbstractContextManager[None]:
     """In this block, temporary files go to the folder if the system has no writable place for them."""
-    token = _fallback.set(folder)
-    try:
-        yield
-    finally:
-        _fallback.reset(token)
+    return scoped(_fallback, folder)
 
 
 @contextmanager

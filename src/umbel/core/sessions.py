@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from umbel.core.context import scoped
+
 Session = TypeVar("Session")
 
 _scope: ContextVar[tuple[ExitStack, dict[Hashable, Any]] | None] = ContextVar("sessions", default=None)
@@ -13,22 +15,15 @@ _scope: ContextVar[tuple[ExitStack, dict[Hashable, Any]] | None] = ContextVar("s
 @contextmanager
 def shared() -> Iterator[None]:
     """Sessions stay open until the outermost such block ends."""
-    if _scope.get():
+    with ExitStack() as stack, scoped(_scope, _scope.get() or (stack, {})):
         yield
-        return
-    with ExitStack() as stack:
-        token = _scope.set((stack, {}))
-        try:
-            yield
-        finally:
-            _scope.reset(token)
 
 
 @contextmanager
 def session(key: Hashable, opener: Callable[[], AbstractContextManager[Session]]) -> Iterator[Session]:
     """The shared one, or else one for this block alone."""
     with ExitStack() as own:
-        stack, held = _scope.get() or (own, {})
-        if key not in held:
-            held[key] = stack.enter_context(opener())
-        yield held[key]
+        stack, sessions = _scope.get() or (own, {})
+        if key not in sessions:
+            sessions[key] = stack.enter_context(opener())
+        yield sessions[key]

@@ -1,14 +1,11 @@
 """The options of every step that reads a source. Declaring them imports no numerical library."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
+from collections.abc import Collection, Iterable
+from typing import Annotated, Literal, TypeAlias, TypedDict
 
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError
-
-if TYPE_CHECKING:
-    pass
 
 Metric: TypeAlias = Annotated[
     Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
@@ -16,9 +13,8 @@ Metric: TypeAlias = Annotated[
 ]
 
 
-def as_texts(given: Any) -> list[str]:
-    several = hasattr(given, "__iter__") and not isinstance(given, str)
-    return [str(one) for one in given] if several else [str(given)]
+def as_texts(given: object) -> list[str]:
+    return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
 
 
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]

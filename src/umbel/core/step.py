@@ -4,17 +4,28 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
-from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    ParamSpec,
+    TypeAlias,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from umbel.core import progress, sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.manifest import MODEL_NAME, usual_names
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
 from umbel.core.output import Run, guarded
-from umbel.core.paths import files_at
+from umbel.core.paths import expand_user, files_at
 from umbel.core.ports import ASSIGNMENT, MODEL, RESULT, TABLE, Access, PortType, Takes
 from umbel.core.protocols import RecordsCall
 from umbel.core.provenance import Provenance, files_behind, items_of, provenance_of, set_provenance
@@ -87,6 +98,7 @@ class Step(Generic[Parameters, Result]):
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._outline = function, outline
+        self._fixed: dict[str, object] = {}  # the options that a narrowed step no longer takes
         self.name = self.analysis = function.__name__  # A narrowed step's results count as this one's.
         self.group, self.is_command, self.writes_unless = group, is_command, writes_unless
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
@@ -98,7 +110,7 @@ class Step(Generic[Parameters, Result]):
     @property
     def main_port(self) -> str | None:
         """The table to which the reading options apply."""
-        return next((name for name, one in self.options.items() if one.port and one.port.type == TABLE), None)
+        return next((name for name, option in self.options.items() if option.port and option.port.type == TABLE), None)
 
     def __call__(self, *inputs: Parameters.args, **options: Parameters.kwargs) -> Result:
         for name in options:
@@ -106,9 +118,8 @@ class Step(Generic[Parameters, Result]):
                 raise UmbelError(f"There is no option '{name}'. Did you mean '{name.lower()}'?")
         ports = [option.port for option in self.options.values() if option.is_input]
         gathers = len(inputs) > len(ports) == 1 and ports[0] and ports[0].many
-        given = self.checked(
-            self.__signature__.bind_partial(*([list(inputs)] if gathers else inputs), **options).arguments
-        )
+        bound = self.__signature__.bind_partial(*([list(inputs)] if gathers else inputs), **options)
+        given = self.checked(bound.arguments)
         for option in self.options.values():
             if option.is_required and option.name not in given:
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
@@ -121,11 +132,9 @@ class Step(Generic[Parameters, Result]):
         provenance = Provenance(self.analysis, frozenset(run.inputs))
         for made in (result, *(getattr(result, part, None) for part in self.gives.parts)):
             set_provenance(made, provenance)
-        if issubclass(type(result), RecordsCall):
-            own = [name for name, one in self.options.items() if not (one.is_shared or one.is_input or name == "out")]
-            cast(RecordsCall, result).record_call(
-                self.name, {name: value for name, value in given.items() if name in own}
-            )
+        if isinstance(result, RecordsCall) and callable(result.record_call):  # A data frame's column is not.
+            own = {name for name, option in self.options.items() if not (option.is_shared or option.is_input)} - {"out"}
+            result.record_call(self.name, {name: value for name, value in given.items() if name in own})
         return result
 
     def run_of(self, given: Mapping[str, Any]) -> Run:
@@ -158,17 +167,16 @@ class Step(Generic[Parameters, Result]):
         return run
 
     def narrowed(
-        self, name: str, module: str, summary: str, without: Collection[str], **fixed: Any
+        self, name: str, module: str, summary: str, without: Collection[str], **fixed: object
     ) -> "Step[..., Result]":
         """A step of its own for some fixed options. It is no command, since this step's own does the job."""
-        new, foresee = object.__new__(type(self)), self._outline
+        new = object.__new__(type(self))
         vars(new).update(vars(self))
-        defaults = {one: self.options[one].default for one in without} | self.checked(fixed)
+        new._fixed = {key: self.options[key].default for key in without} | self.checked(fixed)
         new.name, new.summary, new.is_command = name, summary, False
         vars(new).update(__name__=name, __qualname__=name, __module__=module, __doc__=summary)
         new._function = functools.partial(self._function, **self.checked(fixed))
-        new._outline = foresee and (lambda given: foresee(SimpleNamespace(**defaults, **vars(given))))
-        new.options = {one: option for one, option in self.options.items() if one not in defaults}
+        new.options = {key: option for key, option in self.options.items() if key not in new._fixed}
         new.__signature__ = inspect.Signature([parameter_for(option) for option in new.options.values()])
         return new
 
@@ -203,7 +211,11 @@ class Step(Generic[Parameters, Result]):
                     option.columns.find(values[option.columns.port] or UNKNOWN, values[name])
                 except UmbelError as error:
                     raise UmbelError(str(error), name) from None
-        return self._outline(SimpleNamespace(**values)) if self._outline else UNKNOWN
+        values |= self._fixed
+        return self._outline(_arguments_record(tuple(values))(**values)) if self._outline else UNKNOWN
+
+
+AnyStep: TypeAlias = Step[..., Any]
 
 
 def step(
@@ -225,8 +237,8 @@ def step(
     group
         The heading under which it is listed.
     outline
-        Says which columns come out, before any row is read. It gets the options as attributes, with an `Outline` in
-        place of each table. Without it, later steps' column names are checked only when they run.
+        Says which columns come out, before any row is read. It gets a frozen record of the options, with an `Outline`
+        in place of each table. Without it, later steps' column names are checked only when they run.
     is_command
         False for a step whose input no file can give.
     writes_unless
@@ -240,9 +252,15 @@ def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:
     return inspect.Parameter(option.name, kind, default=option.default, annotation=annotation or option.annotation)
 
 
-def _paths_in(value: Any) -> list[Path]:
+@functools.cache
+def _arguments_record(names: tuple[str, ...]) -> type:
+    """What an outline function gets. It may annotate that with a protocol of the fields that it reads."""
+    return make_dataclass("Arguments", names, frozen=True)
+
+
+def _paths_in(value: object) -> list[Path]:
     names = [os.fspath(item) for item in items_of(value) if isinstance(item, str | os.PathLike)]
-    return [Path(os.path.expanduser(name)) for name in names if "://" not in name]  # noqa: PTH111 (it never raises)
+    return [expand_user(name) for name in names if "://" not in name]
 
 
 def _with_replace(options: list[Option]) -> list[Option]:
@@ -265,7 +283,7 @@ def _options(function: Callable[..., Any]) -> Iterator[Option]:
 
 
 @functools.cache
-def _shared_options(shared: Any) -> list[Option]:
+def _shared_options(shared: type) -> list[Option]:
     helps = _helps(shared)
     return [
         Option(key, annotation, False if annotation is bool else None, helps[key], True, False)
@@ -277,7 +295,7 @@ def _resolved(function: Callable[..., Any], hint: Any) -> Any:
     """A module that postpones its annotations has them as text."""
     if not isinstance(hint, str):
         return hint
-    holder = SimpleNamespace(__annotations__={"hint": hint})
+    holder = type("Holder", (), {"__annotations__": {"hint": hint}})
     return get_type_hints(holder, function.__globals__, include_extras=True)["hint"]
 
 
@@ -288,10 +306,10 @@ def _result_type(function: Callable[..., Any]) -> Any:
         return None
 
 
-def _mark(annotation: Any, kind: type[Mark]) -> Mark | None:
+def _mark(annotation: object, kind: type[Mark]) -> Mark | None:
     """The outermost mark of this kind in `Annotated[...]`, which may be one side of a union with None."""
     if get_origin(annotation) in (Union, UnionType):
-        return next(filter(None, (_mark(one, kind) for one in get_args(annotation))), None)
+        return next(filter(None, (_mark(argument, kind) for argument in get_args(annotation))), None)
     if get_origin(annotation) is not Annotated:
         return None
     inner, *marks = get_args(annotation)
@@ -303,14 +321,14 @@ def _plain_type(annotation: Any) -> Any:
     if origin is Annotated:
         return _plain_type(arguments[0])
     if origin in (Union, UnionType):
-        return _plain_type([one for one in arguments if one is not NoneType][-1])
+        return _plain_type([argument for argument in arguments if argument is not NoneType][-1])
     if origin is list:
         return list[_plain_type(arguments[0])]  # type: ignore[misc]
     return list[str] if origin is dict else str if annotation is Any else annotation
 
 
-def _helps(documented: Any) -> dict[str, str]:
+def _helps(documented: object) -> dict[str, str]:
     from docstring_parser import numpydoc
 
     parsed = numpydoc.parse(inspect.getdoc(documented))
-    return {one.arg_name: " ".join((one.description or "").split()) for one in parsed.params}
+    return {parameter.arg_name: " ".join((parameter.description or "").split()) for parameter in parsed.params}

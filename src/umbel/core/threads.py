@@ -2,13 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
+
+from umbel.core.context import scoped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,14 +29,9 @@ def thread_count() -> int:
     return _limit.get() or _cores()
 
 
-@contextmanager
-def using_threads(count: int | None) -> Iterator[None]:
+def using_threads(count: int | None) -> AbstractContextManager[None]:
     """Use `count` threads in this block; None keeps the present number."""
-    token = _limit.set(count or _limit.get())
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+    return scoped(_limit, count or _limit.get())
 
 
 @cache

@@ -31,9 +31,8 @@ def scatter(shown: Scatter, height: int = 400, noun: str | None = "cluster") -> 
     dots = plot.scatter(
         "x", "y", source=source, marker="marker", size="size", color="colour", fill_alpha=0.6, line_alpha="edge"
     )
-    plot.add_tools(
-        HoverTool(renderers=[dots], tooltips=[(noun or "", "@cluster")] * bool(noun) + [("at", "@place")], limit=3)
-    )
+    tooltips = [(noun, "@cluster")] if noun else []
+    plot.add_tools(HoverTool(renderers=[dots], tooltips=[*tooltips, ("at", "@place")], limit=3))
     if shown.ellipses:
         clusters, xs, ys = zip(*shown.ellipses, strict=True)
         plot.multi_line(list(xs), list(ys), color=[colour(cluster) for cluster in clusters], line_width=1.5)
@@ -73,7 +72,7 @@ def marked_curve(
 
 
 def scores_of_k(scores: dict[int, float], name: str, k: int) -> dict[str, Any]:
-    points = [(one, score, f"{one} clusters") for one, score in scores.items()]
+    points = [(count, score, f"{count} clusters") for count, score in scores.items()]
     return {"scores": marked_curve(points, Axis("clusters"), Axis(name), k, None)} if points else {}
 
 

@@ -4,33 +4,31 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from umbel.core import wording
 from umbel.core.errors import counted, shorten
 
-_WIDTH, _LONGEST_CELL, _MOST_FACTS, _COLUMNS_IN_A_NOTEBOOK = 110, 24, 40, 50
+_WIDTH, _LONGEST_CELL, _MAX_FACTS, _COLUMNS_IN_A_NOTEBOOK = 110, 24, 40, 50
 
 
 def in_terminal(summary: Mapping[str, Any], first_rows: Mapping[str, Sequence[object]]) -> Group:
-    parts: list[Any] = [Text(wording.printable(_heading(summary))), ""]
+    parts: list[RenderableType] = [Text(wording.printable(_heading(summary))), ""]
     for title, records in summary["facts"].items():
-        parts += [Text(wording.printable(title), "bold"), *_fitted(_by_column(records[:_MOST_FACTS]))]
-        parts += [Text(f"and {len(records) - _MOST_FACTS:,} more")] * (len(records) > _MOST_FACTS) + [""]
+        parts += [Text(wording.printable(title), "bold"), *_fitted(_by_column(records[:_MAX_FACTS]))]
+        parts += [Text(f"and {len(records) - _MAX_FACTS:,} more"), ""] if len(records) > _MAX_FACTS else [""]
     return Group(*parts, *_fitted(first_rows))
 
 
 def in_notebook(summary: Mapping[str, Any], first_rows: Mapping[str, Sequence[object]]) -> str:
     from umbel.report.pages import render
 
-    tables = {title: _by_column(records[:_MOST_FACTS]) for title, records in summary["facts"].items()} | {
-        "": first_rows
-    }
+    facts = {title: _by_column(records[:_MAX_FACTS]) for title, records in summary["facts"].items()}
     texts = {
         title: {name: list(map(_text, cells)) for name, cells in list(table.items())[:_COLUMNS_IN_A_NOTEBOOK]}
-        for title, table in tables.items()
+        for title, table in (facts | {"": first_rows}).items()
     }
     return render("report/templates/rows.html", heading=_heading(summary), tables=texts, notes=summary["notes"])
 
@@ -49,7 +47,7 @@ def _text(cell: object) -> str:
     return wording.printable(shorten(text, _LONGEST_CELL))
 
 
-def _fitted(columns: Mapping[str, Sequence[object]]) -> list[Any]:
+def _fitted(columns: Mapping[str, Sequence[object]]) -> list[RenderableType]:
     """As many columns as a line holds."""
     table, shown, width = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)), [], 0
     for name, cells in columns.items():
@@ -61,4 +59,5 @@ def _fitted(columns: Mapping[str, Sequence[object]]) -> list[Any]:
         shown.append(texts)
     for row in zip(*shown, strict=True):
         table.add_row(*map(Text, row))
-    return [table, *[Text(f"and {counted(len(columns) - len(shown), 'more column')}")] * (len(shown) < len(columns))]
+    hidden = len(columns) - len(shown)
+    return [table, Text(f"and {counted(hidden, 'more column')}")] if hidden else [table]

@@ -2,7 +2,6 @@
 
 import io
 import sys
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -25,7 +24,7 @@ def plain_table(*headers: str, left: tuple[str, ...] = ()) -> Table:
     return table
 
 
-def as_text(renderable: Any) -> str:
+def as_text(renderable: object) -> str:
     """In characters that `print` can write: on Windows, a script's redirected output has only a code page."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     file = io.TextIOWrapper(io.BytesIO(), encoding, errors="backslashreplace")

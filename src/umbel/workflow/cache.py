@@ -14,8 +14,8 @@ from typing import Annotated, BinaryIO
 from pydantic import BaseModel, Field
 
 from umbel.core.confinement import Confinement
+from umbel.core.paths import real_path, stamp_of
 from umbel.core.scratch import clear_abandoned, locked_folder
-from umbel.workflow.fingerprints import stamp_of
 
 FOLDER_NAME = ".umbel-cache"
 ENTRIES_FOR_A_NODE = 3
@@ -30,7 +30,7 @@ _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789
 Blobs = list[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]
 
 
-class Entry(BaseModel):
+class CacheEntry(BaseModel):
     key: str
     notes: list[str]
     summary: str | None  # in JSON; None until it is first asked for
@@ -56,17 +56,17 @@ class Cache:
         """Raises `UmbelError` if the folder is a link to a place where the workflow may not write."""
         folder = bounds.home / FOLDER_NAME
         if folder.is_symlink():
-            bounds.check_place(Path(os.path.realpath(folder)))
+            bounds.check_place(real_path(folder))
         return cls(folder, workflow.name)
 
-    def entry(self, node: str, key: str) -> Entry | None:
+    def entry(self, node: str, key: str) -> CacheEntry | None:
         """The node's own, or else that of any node with the same key, as after a renaming."""
         for name in filter(None, (self._name(node, key), self._by_key.get(key))):
             if (entry := self._read(name)) and entry.key == key:
                 return entry
         return None
 
-    def keep(self, node: str, entry: Entry) -> None:
+    def keep(self, node: str, entry: CacheEntry) -> None:
         name, text = self._name(node, entry.key), entry.model_dump_json().encode()
         if (before := self._read(name)) == entry:
             os.utime(self._folder / name)
@@ -120,12 +120,12 @@ class Cache:
     def _name(self, node: str, key: str) -> str:
         return f"{self._workflow}-{_short_hash(node)}-{key}.entry"
 
-    def _read(self, name: str) -> Entry | None:
+    def _read(self, name: str) -> CacheEntry | None:
         with suppress(OSError, ValueError):
             if (stamp := stamp_of(self._folder / name)) and stamp[0] <= _LARGEST_ENTRY:
                 checksum, _, text = (self._folder / name).read_bytes().partition(b"\n")
                 if hashlib.sha256(text).hexdigest().encode() == checksum:
-                    return Entry.model_validate_json(text)
+                    return CacheEntry.model_validate_json(text)
         return None
 
     def _age(self, name: str) -> float:
@@ -149,7 +149,7 @@ class Cache:
                 yield file, path
 
 
-def _blobs_of(entry: Entry | None) -> list[str]:
+def _blobs_of(entry: CacheEntry | None) -> list[str]:
     return [f"{name}.blob" for name in (*(entry.result or ()), *(entry.view or ()))] if entry else []
 
 

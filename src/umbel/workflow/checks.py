@@ -14,21 +14,21 @@ from umbel.core.shared_options import Shared
 from umbel.tables.read_options import read_options_of
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
-from umbel.workflow.overrides import Overrides, overridden
+from umbel.workflow.overrides import Overrides, apply_overrides
 from umbel.workflow.problems import Problem, Problems, exact_name
 from umbel.workflow.rewording import reworded
-from umbel.workflow.safety import Guard
+from umbel.workflow.safety import WriteGuard
 from umbel.workflow.tasks import READING_OPTIONS, Task, bind, needed_by
 
-_MOST_NAMES_IN_A_CYCLE = 12
+_MAX_NAMES_IN_A_CYCLE = 12
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedWorkflow:
     workflow: Workflow  # with the overrides applied
     tasks: dict[str, Task]  # each after those that it needs
     outlines: dict[str, Outline]  # the columns that each node will give
-    guard: Guard
+    guard: WriteGuard
     problems: Problems
     inputs: dict[str, dict[str, list[Outline]]]  # the columns that will come to each node, by port
 
@@ -41,7 +41,7 @@ def check(
     allow_write: Iterable[str | os.PathLike[str]] = (),
     needs_files: bool = True,
     asks_servers: bool = True,
-) -> Checked:
+) -> CheckedWorkflow:
     """Lists the problems and does not raise them, since a workflow that is being built always has some.
 
     Parameters
@@ -53,10 +53,10 @@ def check(
     asks_servers
         Whether a server is asked for its columns.
     """
-    workflow, set_by_user = overridden(workflow, overrides)
+    workflow, set_by_user = apply_overrides(workflow, overrides)
     problems = Problems()
     tasks = bind(workflow, set_by_user, problems)
-    guard = Guard(workflow, tasks, [os.fspath(one) for one in allow_write])
+    guard = WriteGuard(workflow, tasks, [os.fspath(place) for place in allow_write])
     guard.check(problems)
     wanted = needed_by([exact_name(name, workflow.nodes, "node") for name in only] or workflow.nodes, tasks)
     ordered = {name: tasks[name] for name in _in_order(tasks, problems) if name in wanted}
@@ -67,26 +67,22 @@ def check(
     inputs: dict[str, dict[str, list[Outline]]] = {}
     faulty = {problem.node for problem in problems}
     for name, task in ordered.items():
-        tables = _tables(task, outlines, problems if needs_files else Problems(), asks_servers)
+        tables = _input_outlines(task, outlines, problems if needs_files else Problems(), asks_servers)
         inputs[name] = {port: own if isinstance(own, list) else [own] for port, own in tables.items() if own}
         given = task.arguments | tables
-        outlines[name] = _foreseen(task, given, name not in faulty, problems)
+        outlines[name] = _output_outline(task, given, name not in faulty, problems)
     places = {name: place for place, name in enumerate(workflow.nodes)}
-    found = sorted((one for one in problems if one.node in wanted), key=lambda one: places[str(one.node)])
-    steps = registry().steps.values()
-    return Checked(
-        workflow,
-        ordered,
-        outlines,
-        guard,
-        Problems(replace(one, message=reworded(one.message, steps)) for one in found),
-        inputs,
+    found = sorted(
+        (problem for problem in problems if problem.node in wanted), key=lambda problem: places[str(problem.node)]
     )
+    steps = registry().steps.values()
+    problems = Problems(replace(problem, message=reworded(problem.message, steps)) for problem in found)
+    return CheckedWorkflow(workflow, ordered, outlines, guard, problems, inputs)
 
 
 def _in_order(tasks: Mapping[str, Task], problems: Problems) -> list[str]:
     """Each cycle is reported and cut, so that the other checks can go on."""
-    needs = {name: [one for one in task.needs if one in tasks] for name, task in tasks.items()}
+    needs = {name: [needed for needed in task.needs if needed in tasks] for name, task in tasks.items()}
     while True:
         try:
             TopologicalSorter(needs).prepare()
@@ -113,14 +109,14 @@ def _in_file_order(needs: Mapping[str, list[str]]) -> list[str]:
 
 
 def _cycle_problem(cycle: Sequence[str], tasks: Mapping[str, Task]) -> Problem:
-    port = next(port for port, links in tasks[cycle[1]].links.items() if any(one.node == cycle[0] for one in links))
+    port = next(port for port, links in tasks[cycle[1]].links.items() if any(link.node == cycle[0] for link in links))
     names = [shorten(name) for name in cycle]
-    if len(names) > _MOST_NAMES_IN_A_CYCLE:
-        names[_MOST_NAMES_IN_A_CYCLE - 2 : -1] = ["…"]
+    if len(names) > _MAX_NAMES_IN_A_CYCLE:
+        names[_MAX_NAMES_IN_A_CYCLE - 2 : -1] = ["…"]
     return Problem(f"The nodes form a cycle: {' -> '.join(names)}.", cycle[1], port)
 
 
-def _check_sources(tasks: Iterable[Task], workflow: Workflow, guard: Guard, problems: Problems) -> None:
+def _check_sources(tasks: Iterable[Task], workflow: Workflow, guard: WriteGuard, problems: Problems) -> None:
     reader_of_stdin = None
     for task in tasks:
         for name, location in task.reads():
@@ -136,7 +132,9 @@ def _check_sources(tasks: Iterable[Task], workflow: Workflow, guard: Guard, prob
                     raise UmbelError(f"Cannot read {location.path}. There is no such file.{hint}")
 
 
-def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems, asks_servers: bool) -> dict[str, Any]:
+def _input_outlines(
+    task: Task, outlines: Mapping[str, Outline], problems: Problems, asks_servers: bool
+) -> dict[str, Any]:
     """What stands in for each port's value: an outline for a table, and None for anything else."""
     given: dict[str, Any] = {}
     for name, option in task.step.options.items():
@@ -150,15 +148,17 @@ def _tables(task: Task, outlines: Mapping[str, Outline], problems: Problems, ask
         else:
             values = task.options.get(name, [None]) if option.port.many else [task.options.get(name)]
             found = [
-                _peeked(task, name, one, problems) if asks_servers or getattr(one, "path", None) else UNKNOWN
-                for one in values
+                _peek_outline(task, name, value, problems)
+                if isinstance(value, Location) and (asks_servers or value.path)
+                else UNKNOWN
+                for value in values
             ]
         given[name] = found if option.port.many else found[0]
     return given
 
 
-def _peeked(task: Task, port: str, value: object, problems: Problems) -> Outline:
-    if not isinstance(value, Location) or (value.path and not os.path.exists(value.path)):  # noqa: PTH110
+def _peek_outline(task: Task, port: str, value: Location, problems: Problems) -> Outline:
+    if value.path and not os.path.exists(value.path):  # noqa: PTH110
         return UNKNOWN
     is_main = port == task.step.main_port
     if (task.replays and not is_main) or task.reads_documents:  # The file may be a model, or a feed.
@@ -176,14 +176,14 @@ def _peeked(task: Task, port: str, value: object, problems: Problems) -> Outline
         return UNKNOWN
 
 
-def _foreseen(task: Task, given: dict[str, Any], is_sound: bool, problems: Problems) -> Outline:
+def _output_outline(task: Task, given: dict[str, Any], is_valid: bool, problems: Problems) -> Outline:
     before = len(problems)
     try:
         for name, option in task.step.options.items():
             if option.columns and name in task.arguments and isinstance(given.get(option.columns.port), Outline):
                 with problems.at(task.name, name):
                     option.columns.find(given[option.columns.port], given[name])
-        if is_sound and len(problems) == before:
+        if is_valid and len(problems) == before:
             with problems.at(task.name):
                 return task.step.foresee(given)
     except Exception as error:  # A plug-in's outline can fail in any way.

@@ -14,8 +14,8 @@ from umbel.workflow.graph import Node, Workflow
 from umbel.workflow.problems import Problem, Problems, exact_name
 
 FORMAT = 1
-MOST_BYTES = 2_000_000
-MOST_NODES = 2000
+MAX_BYTES = 2_000_000
+MAX_NODES = 2000
 
 _WIDEST_LINE = 110
 _FARTHEST = 1e15
@@ -36,8 +36,8 @@ def from_text(text: str, path: Path, may_be_empty: bool = True) -> Workflow:
     if not isinstance(tables, dict) or not (tables or may_be_empty):
         problems.append(Problem(f"{path} has no nodes. Each one is a table such as [nodes.data], with a step."))
         tables = {}
-    if len(tables) > MOST_NODES:
-        raise UmbelError(f"{path} has {len(tables):,} nodes; the limit is {MOST_NODES:,}.")
+    if len(tables) > MAX_NODES:
+        raise UmbelError(f"{path} has {len(tables):,} nodes; the limit is {MAX_NODES:,}.")
     nodes = {name: _node(name, table, problems) for name, table in tables.items()}
     positions = _positions(document.get("positions", {}), nodes, problems)
     knowledge = document.get("knowledge", {})
@@ -67,11 +67,11 @@ def text_of(workflow: Workflow) -> str:
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
+            data = file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         raise UmbelError(f"Cannot read the workflow {path}. {getattr(error, 'strerror', error)}.") from error
-    if len(data) > MOST_BYTES:
-        raise UmbelError(f"{path} is larger than {MOST_BYTES // 10**6} MB, the limit for a workflow.")
+    if len(data) > MAX_BYTES:
+        raise UmbelError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a workflow.")
     try:
         return data.decode("utf-8-sig")
     except UnicodeError:
@@ -115,7 +115,7 @@ def _node(name: str, table: object, problems: Problems) -> Node:
         refuse("inputs", 'It should be a table, as in inputs = { source = "data" }.')
         inputs = {}
     for port, given in inputs.items():
-        if not all(isinstance(one, str) for one in (given if isinstance(given, list) else [given])):
+        if not all(isinstance(source, str) for source in (given if isinstance(given, list) else [given])):
             refuse(port, "It should be the name of a node, or a list of names.")
     return Node(str(step), inputs, options)
 
@@ -131,7 +131,7 @@ def _positions(table: object, nodes: Mapping[str, Node], problems: Problems) -> 
 def _is_point(value: object) -> bool:
     if not isinstance(value, list) or len(value) != 2:
         return False
-    return all(type(one) in (int, float) and abs(one) < _FARTHEST for one in value)
+    return all(type(coordinate) in (int, float) and abs(coordinate) < _FARTHEST for coordinate in value)
 
 
 def _pairs(table: Mapping[str, Any], prefix: str = "") -> list[str]:

@@ -28,9 +28,8 @@ def _related(task: Task, tasks: Mapping[str, Task]) -> list[Path]:
     """A replay opens the tables that were joined in fitting, or their namesakes beside the new rows."""
 
     def behind(is_main: bool) -> list[Path]:
-        links = [
-            one.node for port, own in task.links.items() for one in own if (port == task.step.main_port) == is_main
-        ]
+        ports = [port for port in task.links if (port == task.step.main_port) == is_main]
+        links = [link.node for port in ports for link in task.links[port]]
         return [path for name in sorted(needed_by(links, tasks) & tasks.keys()) for path in _paths(tasks[name])]
 
     own = [location.path for name, location in task.reads() if name == task.step.main_port and location.path]

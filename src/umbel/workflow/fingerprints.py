@@ -4,32 +4,19 @@ import hashlib
 import inspect
 import json
 import os
-import stat
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points, version
 from pathlib import Path
-from typing import Any
 
 import umbel
-from umbel.core.paths import MOST_FILES_IN_A_FOLDER
+from umbel.core.paths import MAX_FILES_IN_A_FOLDER, Stamp, stamp_of
 from umbel.workflow.files_read import files_read
 from umbel.workflow.locations import Location, leaves
 from umbel.workflow.tasks import RUNNING_OPTIONS, Task
 
 # Past this size, reading a file to hash it would cost as much as the lazy scan that the cache is to spare.
 LARGEST_HASHED = 256 * 1024**2
-
-Stamp = tuple[int, ...]
-
-
-def stamp_of(path: Path) -> Stamp | None:
-    """Changes whenever the file is written. None for anything but a regular file."""
-    try:
-        facts = path.stat()
-    except OSError:
-        return None
-    return (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino) if stat.S_ISREG(facts.st_mode) else None
 
 
 def content_of(path: Path) -> str | None:
@@ -43,7 +30,7 @@ def content_of(path: Path) -> str | None:
         return None
 
 
-class Keys:
+class CacheKeys:
     """A key for each task as the files now are, or None where nothing can tell that its inputs are unchanged."""
 
     def __init__(self, tasks: Mapping[str, Task]) -> None:
@@ -62,11 +49,11 @@ class Keys:
     def __getitem__(self, node: str) -> str | None:
         return self._keys[node]
 
-    def still_holds(self, node: str) -> bool:
+    def is_current(self, node: str) -> bool:
         return all(stamp_of(file) == self._stamps[file] for file in self._files[node])
 
     def _key(self, task: Task, contents: Mapping[str, str | None]) -> str | None:
-        inputs = {port: [[self._keys[one.node], one.part] for one in links] for port, links in task.links.items()}
+        inputs = {port: [[self._keys[link.node], link.part] for link in links] for port, links in task.links.items()}
         left_out = (*RUNNING_OPTIONS, *(("out", "replace") if task.out_is_a_copy else ()))
         options = {name: value for name, value in task.options.items() if name not in left_out}
         if not all(self._keys[name] for name in task.needs) or not all(map(_is_stable, leaves(options))):
@@ -74,7 +61,7 @@ class Keys:
         # What lies there can change unseen.
         if "spark" in options or (task.is_analysis and "into" in options) or task.reads_documents:
             return None
-        if None in contents.values() or len(contents) >= MOST_FILES_IN_A_FOLDER:
+        if None in contents.values() or len(contents) >= MAX_FILES_IN_A_FOLDER:
             return None
         # The order of a mapping's keys can matter to a step, so only the options themselves are sorted.
         checked = {name: _plain(task.arguments[name], options[name]) for name in sorted(options)}
@@ -89,7 +76,7 @@ def _is_stable(leaf: object) -> bool:
     return leaf is None or isinstance(leaf, str | int | float) or type(leaf).__module__ == "datetime"
 
 
-def _plain(checked: Any, written: Any) -> Any:
+def _plain(checked: object, written: object) -> object:
     """A step may check a value into an object of its own, whose text need not tell it from another."""
     return checked if all(isinstance(leaf, str | int | float | Path) for leaf in leaves(checked)) else written
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.core.formats import suffixes
+from umbel.core.paths import expand_user, relative_path
 from umbel.core.ports import Access
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
@@ -26,43 +27,43 @@ class Location:
     def is_database(self) -> bool:
         return bool(self.prefix) or (self.path is not None and self.path.suffix.lower() in suffixes("tables"))
 
+    def relative_to(self, folder: Path) -> str | None:
+        """As a workflow in that folder would name it. None unless it was written as a relative path."""
+        return self.prefix + relative_path(self.path, folder).as_posix() if self.path and self.is_relative else None
 
-def located(value: Any, access: Access, folders: list[Path]) -> Any:
+
+def locate_paths(value: object, access: Access, folders: list[Path]) -> object:
     """The value with a `Location` for each path in it. A path starts from the first folder in which it exists."""
 
-    def locate(given: Any) -> Any:
+    def locate(given: object) -> object:
         if not isinstance(given, str | os.PathLike):
             return given
         text = os.fspath(given)
         if access is not Access.MAY_READ:
             return _location(text, folders, is_read=access is Access.READS)
         # The step would take a file of that name in the current folder, which is none of the workflow's business.
-        is_file = text and any(os.path.lexists(folder / _expanded(text)) for folder in (*folders, Path()))
+        is_file = text and any(os.path.lexists(folder / expand_user(text)) for folder in (*folders, Path()))
         return _location(text, folders, is_read=True) if is_file else given
 
     return map_leaves(value, locate)
 
 
-def locations_in(value: Any) -> Iterator[Location]:
-    return (leaf for leaf in leaves(value) if isinstance(leaf, Location))
-
-
-def as_given_to_a_step(value: Any) -> Any:
+def without_locations(value: object) -> object:
     return map_leaves(value, lambda leaf: leaf.text if isinstance(leaf, Location) else leaf)
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: object) -> Iterator[object]:
     if isinstance(value, list | dict):
-        for one in value.values() if isinstance(value, dict) else value:
-            yield from leaves(one)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
     else:
         yield value
 
 
-def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+def map_leaves(value: object, change: Callable[[object], object]) -> Any:
     if isinstance(value, dict):
-        return {key: map_leaves(one, change) for key, one in value.items()}
-    return [map_leaves(one, change) for one in value] if isinstance(value, list) else change(value)
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    return [map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
 
 
 def _location(text: str, folders: list[Path], is_read: bool) -> Location:
@@ -73,11 +74,7 @@ def _location(text: str, folders: list[Path], is_read: bool) -> Location:
         prefix, text = f"{address[1]}:///", address[2].removeprefix("/")
     if not text.strip() or "\0" in text:
         raise UmbelError("It should be the path of a file or a folder.")
-    written = _expanded(text)
+    written = expand_user(text)
     places = [folder / written for folder in folders]
     path = next((place for place in places if is_read and os.path.lexists(place)), places[0])
     return Location(f"{prefix}{path}", path, prefix, not written.is_absolute())
-
-
-def _expanded(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for an unknown user)

@@ -11,17 +11,17 @@ from tomlkit.exceptions import TOMLKitError
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.registry import registry
-from umbel.core.step import Option, Step
-from umbel.workflow.graph import Node, Workflow
+from umbel.core.step import AnyStep, Option
+from umbel.workflow.graph import Node, Workflow, without_key
 from umbel.workflow.problems import Problems, exact_name
 
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
-Field: TypeAlias = tuple[str, str]  # a node and an option
+NodeOption: TypeAlias = tuple[str, str]  # a node and an option
 
 _OF_ONE_TABLE = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".arff", ".jsonl", ".xlsx", ".xls", ".ods")
 
 
-def overridden(workflow: Workflow, overrides: Overrides) -> tuple[Workflow, set[Field]]:
+def apply_overrides(workflow: Workflow, overrides: Overrides) -> tuple[Workflow, set[NodeOption]]:
     """The changed workflow, and which fields were set. Text is read as the option's declaration wants it."""
     nodes, fields, problems = dict(workflow.nodes), set(), Problems()
     for target, value in _pairs(overrides, nodes):
@@ -43,7 +43,7 @@ def _without_stale_table(node: Node) -> Node:
     source = node.options.get("source")
     if isinstance(source, str | os.PathLike) and not os.fspath(source).lower().endswith(_OF_ONE_TABLE):
         return node
-    return replace(node, options={name: value for name, value in node.options.items() if name != "table"})
+    return replace(node, options=without_key(node.options, "table"))
 
 
 def _pairs(overrides: Overrides, nodes: Mapping[str, Node]) -> list[tuple[str, Any]]:
@@ -79,20 +79,20 @@ def _changed(node: Node, name: str, key: str | None, value: Any) -> Node:
     elif isinstance(value, str):
         value = _typed(step, option, value)
     options = {other: given for other, given in (node.options | {name: value}).items() if given is not None}
-    return Node(node.step, {port: link for port, link in node.inputs.items() if port != name}, options)
+    return Node(node.step, without_key(node.inputs, name), options)
 
 
-def _with_key(step: Step[..., Any], option: Option, present: Any, key: str, value: Any) -> dict[str, Any] | None:
+def _with_key(step: AnyStep, option: Option, present: Any, key: str, value: Any) -> dict[str, Any] | None:
     if not _takes_mapping(step, option):
         raise UmbelError(f"{option.name} has no keys. Set it whole, as {option.name}=VALUE.")
     if not isinstance(present, dict | None):
         texts = present if isinstance(present, list) else [present]
         present = _mapping([piece for text in texts for piece in _definitions(str(text))])
     changed = (present or {}) | {key: value}
-    return {name: one for name, one in changed.items() if not _is_nothing(one)} or None
+    return {name: item for name, item in changed.items() if not _is_nothing(item)} or None
 
 
-def _typed(step: Step[..., Any], option: Option, text: str) -> Any:
+def _typed(step: AnyStep, option: Option, text: str) -> Any:
     if _is_nothing(text):
         return None
     kind, parsed = option.plain_type, _as_toml(text)
@@ -110,7 +110,7 @@ def _typed(step: Step[..., Any], option: Option, text: str) -> Any:
     return _scalar(kind, text)
 
 
-def _scalar(kind: Any, text: str) -> Any:
+def _scalar(kind: object, text: str) -> object:
     parsed = _as_toml(text)
     if isinstance(parsed, str) and text.startswith('"'):  # Single quotes are left for SQL.
         return parsed
@@ -118,12 +118,12 @@ def _scalar(kind: Any, text: str) -> Any:
     return text if is_text or not isinstance(parsed, bool | int | float | list | dict) else parsed
 
 
-def _is_nothing(value: Any) -> bool:
+def _is_nothing(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value)
 
 
-def _takes_mapping(step: Step[..., Any], option: Option) -> bool:
-    def has_dict(annotation: Any) -> bool:
+def _takes_mapping(step: AnyStep, option: Option) -> bool:
+    def has_dict(annotation: object) -> bool:
         return (get_origin(annotation) or annotation) is dict or any(map(has_dict, get_args(annotation)))
 
     with suppress(UmbelError):

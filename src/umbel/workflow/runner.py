@@ -9,6 +9,8 @@ from enum import Flag, auto
 from pathlib import Path
 from typing import Any
 
+from rich.console import RichCast
+
 from umbel.core import progress, sessions
 from umbel.core.confinement import confined
 from umbel.core.errors import UmbelError, shorten
@@ -18,16 +20,16 @@ from umbel.core.provenance import Provenance, set_provenance
 from umbel.core.registry import registry
 from umbel.core.threads import using_threads
 from umbel.lazy.opening import made_by
-from umbel.workflow.cache import Cache, Entry
-from umbel.workflow.checks import Checked
-from umbel.workflow.memory import Memory, is_written, outs_of
-from umbel.workflow.outcomes import Listener, Outcome, Status
+from umbel.workflow.cache import Cache, CacheEntry
+from umbel.workflow.checks import CheckedWorkflow
+from umbel.workflow.outcomes import NodeListener, Outcome, Status
 from umbel.workflow.problems import Problem
 from umbel.workflow.rewording import reworded
+from umbel.workflow.run_cache import RunCache, is_written, outs_of
 from umbel.workflow.tasks import READING_OPTIONS, Link, Task
 
 
-class Want(Flag):
+class Include(Flag):
     """What the outcomes should hold. Each costs something, so a front end asks only for what it shows."""
 
     STATUSES = 0
@@ -38,118 +40,120 @@ class Want(Flag):
 
 
 @dataclass(frozen=True)
-class _Recalled:
-    entry: Entry
+class _CacheHit:
+    entry: CacheEntry
     result: Any = None
-    view: Any = None
+    view: object = None
     must_save: bool = False
 
 
 def execute(
-    checked: Checked,
-    want: Want = Want.STATUSES,
-    listener: Listener | None = None,
+    checked: CheckedWorkflow,
+    include: Include = Include.STATUSES,
+    listener: NodeListener | None = None,
     *,
     cache: bool = True,
     threads: int | None = None,
 ) -> dict[str, Outcome]:
     """Raises for a workflow with problems. A node that fails is an outcome, and stops only the nodes that need it."""
     checked.problems.raise_any()
-    listener = listener or Listener()
+    listener = listener or NodeListener()
     with progress.listening(listener), using_threads(threads), sessions.shared():
-        memory = _memory(checked) if cache else None
-        outcomes = _Run(checked, want, listener, memory).outcomes()
-        if memory:
-            memory.tidy(checked.workflow.nodes)
+        run_cache = _open_cache(checked) if cache else None
+        outcomes = _Runner(checked, include, listener, run_cache).outcomes()
+        if run_cache:
+            run_cache.cache.prune(checked.workflow.nodes)
     return outcomes
 
 
-def _memory(checked: Checked) -> Memory | None:
+def _open_cache(checked: CheckedWorkflow) -> RunCache | None:
     try:
-        return Memory(Cache.beside(checked.workflow.path, checked.guard.bounds), checked.tasks)
+        return RunCache(Cache.beside(checked.workflow.path, checked.guard.bounds), checked.tasks)
     except UmbelError as error:
         progress.note(f"Note: Nothing is cached, since the cache's folder is a link. {error}")
         return None
 
 
-class _Run:
-    def __init__(self, checked: Checked, want: Want, listener: Listener, memory: Memory | None) -> None:
+class _Runner:
+    def __init__(
+        self, checked: CheckedWorkflow, include: Include, listener: NodeListener, run_cache: RunCache | None
+    ) -> None:
         self._tasks, self._guard = checked.tasks, checked.guard
-        self._want, self._listener, self._memory = want, listener, memory
-        self._recalled: dict[str, _Recalled] = {}
+        self._include, self._listener, self._run_cache = include, listener, run_cache
+        self._hits: dict[str, _CacheHit] = {}
         self._users = Counter[str]()  # how many nodes that are yet to run need each result
         self._results: dict[str, Any] = {}
         self._outcomes: dict[str, Outcome] = {}
 
     def outcomes(self) -> dict[str, Outcome]:
         for task in reversed(self._tasks.values()):
-            if recalled := self._recall(task):
-                self._recalled[task.name] = recalled
+            if hit := self._look_up(task):
+                self._hits[task.name] = hit
             else:
                 self._users.update(task.needs)
         for name, task in self._tasks.items():
-            was_recalled = name in self._recalled
+            is_hit = name in self._hits
             upstream = [self._outcomes[needed] for needed in task.needs]
-            told = frozenset(note for earlier in upstream for note in (*earlier.notes, *earlier.upstream_notes))
-            outcome = replace(self._outcome(task), upstream_notes=told)
+            notes = frozenset(note for earlier in upstream for note in (*earlier.notes, *earlier.upstream_notes))
+            outcome = replace(self._outcome(task), upstream_notes=notes)
             self._results[name] = outcome.result
-            self._outcomes[name] = outcome if self._wants_result(task) else replace(outcome, result=None)
-            self._users.subtract([] if was_recalled else task.needs)
+            self._outcomes[name] = outcome if self._includes_result(task) else replace(outcome, result=None)
+            self._users.subtract([] if is_hit else task.needs)
             for done in (name, *task.needs):
                 if not self._users[done]:
                     self._results.pop(done, None)
             self._listener.finished(self._outcomes[name])
         return self._outcomes
 
-    def _wants_result(self, task: Task) -> bool:
-        return Want.RESULTS in self._want or (Want.ANALYSES in self._want and task.is_analysis)
+    def _includes_result(self, task: Task) -> bool:
+        return Include.RESULTS in self._include or (Include.ANALYSES in self._include and task.is_analysis)
 
-    def _wants_view(self, task: Task) -> bool:
-        return Want.VIEWS in self._want and task.is_analysis
+    def _includes_view(self, task: Task) -> bool:
+        return Include.VIEWS in self._include and task.is_analysis
 
-    def _recall(self, task: Task) -> _Recalled | None:
+    def _look_up(self, task: Task) -> _CacheHit | None:
         """All that this run needs of the node, if the cache has it."""
-        if not self._memory or not (entry := self._memory.entry(task)):
+        if not self._run_cache or not (entry := self._run_cache.entry(task)):
             return None
         must_save = not is_written(task, entry)
         if must_save and not task.out_is_a_copy:
             return None
-        needs_view = self._wants_view(task) and entry.is_printable
-        view = self._memory.view(entry) if needs_view else None
-        lacks_summary = Want.SUMMARIES in self._want and entry.summary is None
-        is_needed = self._users[task.name] or self._wants_result(task)
+        needs_view = self._includes_view(task) and entry.is_printable
+        view = self._run_cache.view(entry) if needs_view else None
+        lacks_summary = Include.SUMMARIES in self._include and entry.summary is None
+        is_needed = self._users[task.name] or self._includes_result(task)
         if not (must_save or is_needed or lacks_summary or (needs_view and view is None)):
-            return _Recalled(entry, view=view)
-        result = self._memory.result(entry)
+            return _CacheHit(entry, view=view)
+        result = self._run_cache.result(entry)
         is_void = task.step.gives == NOTHING and entry.result is None
-        return _Recalled(entry, result, view, must_save) if result is not None or is_void else None
+        return _CacheHit(entry, result, view, must_save) if result is not None or is_void else None
 
     def _outcome(self, task: Task) -> Outcome:
-        recalled = self._recalled.pop(task.name, None)
+        hit = self._hits.pop(task.name, None)
         if any(self._outcomes[name].status in (Status.FAILED, Status.SKIPPED) for name in task.needs):
             return Outcome(task.name, task.step_name, Status.SKIPPED)
         began = time.monotonic()
         written = [file for outcome in self._outcomes.values() for file in outcome.written]
         try:
-            following = self._memory.following(task) if self._memory and not recalled else nullcontext()
-            with following, confined(self._guard.confinement(task, written)):
-                outcome = self._resumed(task, recalled) if recalled else self._called(task)
-                has_summary = Want.SUMMARIES in self._want or not _counts_rows(task)
-                if recalled and recalled.entry.summary is not None:
-                    outcome = replace(outcome, summary=json.loads(recalled.entry.summary))
-                elif has_summary := has_summary and (not recalled or recalled.result is not None):
+            rekeying = self._run_cache.rekeying(task) if self._run_cache and not hit else nullcontext()
+            with rekeying, confined(self._guard.confinement(task, written)):
+                outcome = self._resume(task, hit) if hit else self._call(task)
+                has_summary = Include.SUMMARIES in self._include or not _counts_rows(task)
+                if hit and hit.entry.summary is not None:
+                    outcome = replace(outcome, summary=json.loads(hit.entry.summary))
+                elif has_summary := has_summary and (not hit or hit.result is not None):
                     outcome = replace(outcome, summary=_summary_of(outcome.result))
         except BrokenPipeError:
             raise
         except (Exception, SystemExit) as error:  # A step can fail in any way, and must not take the others with it.
             return Outcome(task.name, task.step_name, Status.FAILED, problem=_problem(task, error), error=error)
-        if self._memory:
-            self._memory.keep(task, outcome, has_summary, recalled.entry if recalled else None)
-        if outcome.view is None and self._wants_view(task) and hasattr(outcome.result, "__rich__"):
+        if self._run_cache:
+            self._run_cache.keep(task, outcome, has_summary, hit.entry if hit else None)
+        if outcome.view is None and self._includes_view(task) and isinstance(outcome.result, RichCast):
             outcome = replace(outcome, view=outcome.result)
         return replace(outcome, seconds=time.monotonic() - began)
 
-    def _called(self, task: Task) -> Outcome:
+    def _call(self, task: Task) -> Outcome:
         self._listener.started(task.name)
         given = dict(task.arguments)
         inputs: list[Any] = []
@@ -174,19 +178,19 @@ class _Run:
         result = self._results[link.node]
         return result if link.part is None else getattr(result, link.part)
 
-    def _resumed(self, task: Task, recalled: _Recalled) -> Outcome:
-        entry, result = recalled.entry, recalled.result
+    def _resume(self, task: Task, hit: _CacheHit) -> Outcome:
+        entry, result = hit.entry, hit.result
         written = list(map(Path, entry.written)) if outs_of(task) or not task.out_is_a_copy else []
         set_provenance(result, Provenance(task.step.analysis, frozenset(self._guard.inputs)))
-        if recalled.must_save:
+        if hit.must_save:
             self._listener.started(task.name)
             with guarded(task.step.run_of(task.arguments)):
                 result.save(task.arguments["out"], *([task.arguments["format"]] if "format" in task.arguments else []))
             written = result.written
         with suppress(AttributeError):
             result.written = written
-        status = Status.RAN if recalled.must_save else Status.CACHED
-        return Outcome(task.name, task.step_name, status, 0.0, entry.notes, written, view=recalled.view, result=result)
+        status = Status.RAN if hit.must_save else Status.CACHED
+        return Outcome(task.name, task.step_name, status, 0.0, entry.notes, written, view=hit.view, result=result)
 
 
 def _counts_rows(task: Task) -> bool:
@@ -194,13 +198,13 @@ def _counts_rows(task: Task) -> bool:
     return task.step.gives == TABLE or bool(task.step.gives.parts)
 
 
-def _summary_of(result: object) -> Any:
+def _summary_of(result: object) -> object:
     """As strict JSON has it, whatever a plug-in has put there."""
-    text = json.dumps(getattr(result, "summary", None), default=_plain)
+    text = json.dumps(getattr(result, "summary", None), default=_as_json)
     return json.loads(text, parse_constant=lambda _: None)
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 

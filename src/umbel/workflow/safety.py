@@ -8,32 +8,25 @@ from pathlib import Path
 
 from umbel.core.confinement import Confinement, confined
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.output import (
-    MODEL_NAME,
-    PROFILE_NAME,
-    REPORT_NAME,
-    ROWS_NAME,
-    check_database,
-    check_targets,
-    real_path,
-)
+from umbel.core.output import MODEL_NAME, PROFILE_NAME, REPORT_NAME, ROWS_NAME, check_database, check_targets
+from umbel.core.paths import expand_user, real_path
 from umbel.core.secrets import without_passwords
 from umbel.workflow.files_read import files_read
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
 from umbel.workflow.problems import Problems
-from umbel.workflow.tasks import Task, folder_of
+from umbel.workflow.tasks import Task
 
 _IN_A_REPORT_FOLDER = (REPORT_NAME, PROFILE_NAME, MODEL_NAME, ROWS_NAME, "clusters.*")
 
 
-class Guard:
+class WriteGuard:
     """Knows what every node reads and writes."""
 
     def __init__(self, workflow: Workflow, tasks: Mapping[str, Task], allowed: Sequence[str]) -> None:
         self._file, self._tasks = workflow.path, list(tasks.values())
-        folders = tuple(Path(os.path.expanduser(one)).absolute() for one in allowed if "://" not in one)  # noqa: PTH111
-        self.bounds = Confinement(folder_of(workflow), folders, databases=tuple(map(without_passwords, allowed)))
+        folders = tuple(expand_user(place).absolute() for place in allowed if "://" not in place)
+        self.bounds = Confinement(workflow.folder, folders, databases=tuple(map(without_passwords, allowed)))
         self.own_files: Mapping[Path, str] | None = None  # The canvas sets it, and so asks before replacing others.
         self._readers: dict[Path, list[Task]] = {}
         for task in self._tasks:
@@ -50,8 +43,8 @@ class Guard:
         named = [path for name, _, path in places if name in task.set_by_user]
         shared = {real_path(path) for _, location, path in places if adds_a_table(task, location)}
         kept = [file for file in (*self._readers, *map(real_path, written)) if file not in shared]
-        is_told = bool({"into" if task.is_analysis else "out"} & task.set_by_user)
-        databases = (*self.bounds.databases, *["*"] * is_told)
+        is_named_by_user = bool({"into" if task.is_analysis else "out"} & task.set_by_user)
+        databases = (*self.bounds.databases, "*") if is_named_by_user else self.bounds.databases
         allowed = (*self.bounds.allowed, *named)
         return Confinement(self.bounds.home, allowed, (self._file, *kept), databases, self.own_files)
 
@@ -87,7 +80,7 @@ class Guard:
 
     def writer_of(self, path: Path) -> str | None:
         real = real_path(path)
-        places = ((task, one.path) for task in self._tasks for _, one in task.writes() if one.path)
+        places = ((task, location.path) for task in self._tasks for _, location in task.writes() if location.path)
         return next((task.name for task, place in places if _covers(real_path(place), real)), None)
 
     def _check_spares_inputs(self, task: Task, location: Location, real: Path) -> None:
@@ -135,4 +128,6 @@ def _check_unclaimed(task: Task, location: Location, real: Path, claimed: list[t
 
 def _covers(place: Path, file: Path) -> bool:
     """Whether writing to the place, which may be a report's folder, would write the file."""
-    return place == file or (file.parent == place and any(fnmatchcase(file.name, one) for one in _IN_A_REPORT_FOLDER))
+    return place == file or (
+        file.parent == place and any(fnmatchcase(file.name, pattern) for pattern in _IN_A_REPORT_FOLDER)
+    )

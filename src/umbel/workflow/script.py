@@ -5,21 +5,21 @@ import datetime
 import inspect
 import keyword
 import math
-import os
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import umbel
 from umbel.core.errors import UmbelError
-from umbel.core.paths import relative_path
+from umbel.core.paths import real_path, relative_path
 from umbel.core.ports import NOTHING, TABLE
 from umbel.core.secrets import without_passwords
-from umbel.workflow.checks import Checked
+from umbel.workflow.checks import CheckedWorkflow
+from umbel.workflow.graph import unused_name
 from umbel.workflow.locations import Location
 from umbel.workflow.tasks import Task
 
@@ -39,7 +39,7 @@ class _Bracketed:
 _Code: TypeAlias = str | _Bracketed
 
 
-def script_text(checked: Checked, folder: Path) -> str:
+def script_text(checked: CheckedWorkflow, folder: Path) -> str:
     """`folder` is where the script will lie."""
     script = _Script(folder)
     for task in checked.tasks.values():
@@ -51,7 +51,7 @@ def script_text(checked: Checked, folder: Path) -> str:
         [f'""{title}""'],
         sorted(script.standard_imports, key=lambda line: line.startswith("from")),
         sorted(script.imports, key=lambda line: (line.startswith("from"), line)),
-        ["HERE = Path(__file__).resolve().parent"] * ("from pathlib import Path" in script.standard_imports),
+        ["HERE = Path(__file__).resolve().parent"] if "from pathlib import Path" in script.standard_imports else [],
         script.lines,
     ]
     return "\n\n".join("\n".join(lines).strip() for lines in groups if lines) + "\n"
@@ -78,14 +78,14 @@ class _Script:
         module = inspect.unwrap(step).__module__
         if getattr(sys.modules.get(module), step.name, None) is not step:
             raise UmbelError(f"A script cannot import the step {task.step_name}: it is not {module}.{step.name}.")
-        name = self._functions[task.step_name] = self._free(step.name)
-        self.imports.add(f"from {module} import {step.name}" + f" as {name}" * (name != step.name))
+        name = self._functions[task.step_name] = self._reserve(step.name)
+        self.imports.add(f"from {module} import {step.name}" + ("" if name == step.name else f" as {name}"))
 
     def call(self, task: Task) -> None:
         values = {name: self._value(task, name) for name in task.step.options if name in task.links | task.options}
         if _is_report(task):
             result = values.pop(next(iter(task.links)))
-            wanted = [values.pop("out"), *(_named(name, code) for name, code in values.items())]
+            wanted = [values.pop("out"), *(_prefixed(f"{name}=", code) for name, code in values.items())]
             self._add(_Bracketed(f"{result}.save(", wanted, ")"))
             return
         call = _Bracketed(f"{self._functions[task.step_name]}(", _arguments(task, values), ")")
@@ -94,39 +94,42 @@ class _Script:
             return
         if task.step.gives == TABLE and not task.is_built_in:
             call = self._as_lazy_table(call, task, values)
-        variable = self._variables[task.name] = self._free(_identifier(task.name) or _identifier(task.step_name))
-        self._add(_after(f"{variable} = ", call))
-        if task.is_analysis:
-            self.imports.update(["import rich"] * (not task.is_built_in))
-            self.lines.append(f"{'' if task.is_built_in else 'rich.'}print({variable})")
+        variable = self._variables[task.name] = self._reserve(_identifier(task.name) or _identifier(task.step_name))
+        self._add(_prefixed(f"{variable} = ", call))
+        if task.is_analysis and task.is_built_in:
+            self.lines.append(f"print({variable})")
+        elif task.is_analysis:
+            self.imports.add("import rich")
+            self.lines.append(f"rich.print({variable})")
 
     def _as_lazy_table(self, call: _Code, task: Task, values: dict[str, _Code]) -> _Bracketed:
         """As the runner does, so that a model knows whether it can do the same to new rows."""
         self.imports.add("from umbel.steps.preparing.opening import made_by")
         ports = {name: port for name in values if (port := task.step.options[name].port)}
-        inputs = [_after("*" * port.many, values[name]) for name, port in ports.items()]
+        inputs = [_prefixed("*" if port.many else "", values[name]) for name, port in ports.items()]
         return _Bracketed("made_by(", [call, _literal(task.step_name), _Bracketed("[", inputs, "]")], ")")
 
     def _add(self, code: _Code) -> None:
         self.lines += _lines(code, "", "")
 
-    def _free(self, stem: str) -> str:
-        names = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(self._taken) + 2))
-        self._taken.add(name := next(name for name in names if name not in self._taken))
+    def _reserve(self, stem: str) -> str:
+        self._taken.add(name := unused_name(stem, self._taken))
         return name
 
     def _value(self, task: Task, name: str) -> _Code:
         if name not in task.links:
             return self._code(task.options[name])
         links, port = task.links[name], task.step.options[name].port
-        named: list[_Code] = [".".join(filter(None, (self._variables[one.node], one.part))) for one in links]
+        named: list[_Code] = [".".join(filter(None, (self._variables[link.node], link.part))) for link in links]
         return _Bracketed("[", named, "]") if port and port.many else named[0]
 
-    def _code(self, value: Any) -> _Code:
+    def _code(self, value: object) -> _Code:
         if isinstance(value, list | tuple):
-            return _Bracketed("[", [self._code(one) for one in value], "]")
+            return _Bracketed("[", [self._code(item) for item in value], "]")
         if isinstance(value, dict):
-            return _Bracketed("{", [_after(f"{_literal(key)}: ", self._code(one)) for key, one in value.items()], "}")
+            return _Bracketed(
+                "{", [_prefixed(f"{_literal(key)}: ", self._code(item)) for key, item in value.items()], "}"
+            )
         if isinstance(value, Location):
             return self._path(value)
         if isinstance(value, datetime.date | datetime.time):
@@ -139,7 +142,7 @@ class _Script:
             return _literal(without_passwords(location.text))
         self.standard_imports.add("from pathlib import Path")
         # The folder's links are resolved first, since a '..' after one does not undo it.
-        real = Path(os.path.realpath(location.path.parent), location.path.name)
+        real = real_path(location.path.parent) / location.path.name
         relative = relative_path(real, self.folder).as_posix()
         path = "HERE" if relative == "." else f"HERE / {_literal(relative)}"
         return f"{_literal(location.prefix)} + str({path})" if location.prefix else path
@@ -156,15 +159,11 @@ def _arguments(task: Task, values: dict[str, _Code]) -> list[_Code]:
     for name, option in task.step.options.items():
         by_position = by_position and option.is_input and name in values
         if name in values:
-            arguments.append(values[name] if by_position else _named(name, values[name]))
+            arguments.append(values[name] if by_position else _prefixed(f"{name}=", values[name]))
     return arguments
 
 
-def _named(name: str, code: _Code) -> _Code:
-    return _after(f"{name}=", code)
-
-
-def _after(prefix: str, code: _Code) -> _Code:
+def _prefixed(prefix: str, code: _Code) -> _Code:
     return prefix + code if isinstance(code, str) else _Bracketed(prefix + code.opening, code.items, code.closing)
 
 

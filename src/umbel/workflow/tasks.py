@@ -11,10 +11,10 @@ from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.ports import MODEL, NOTHING, TABLE, Access, PortType
 from umbel.core.registry import registry
 from umbel.core.shared_options import Shared
-from umbel.core.step import Option, Step
-from umbel.workflow.graph import Node, Workflow
-from umbel.workflow.locations import Location, as_given_to_a_step, leaves, located, locations_in
-from umbel.workflow.overrides import Field
+from umbel.core.step import AnyStep, Option
+from umbel.workflow.graph import Node, Workflow, without_key
+from umbel.workflow.locations import Location, leaves, locate_paths, without_locations
+from umbel.workflow.overrides import NodeOption
 from umbel.workflow.problems import Problem, Problems, exact_name
 
 RUNNING_OPTIONS = ("threads", "quiet")
@@ -33,7 +33,7 @@ class Task:
 
     name: str
     step_name: str
-    step: Step[..., Any]
+    step: AnyStep
     links: dict[str, list[Link]] = field(default_factory=dict)  # by port
     options: dict[str, Any] = field(default_factory=dict)  # as written, with a `Location` for each path
     arguments: dict[str, Any] = field(default_factory=dict)  # the same, as the step has checked them
@@ -61,32 +61,26 @@ class Task:
     @property
     def replays(self) -> bool:
         """It applies a saved preparation, which may open the tables that it joins."""
-        return any(
-            name == "related" or (one.port and one.port.type == MODEL) for name, one in self.step.options.items()
-        )
+        ports = [option.port.type for option in self.step.options.values() if option.port]
+        return "related" in self.step.options or MODEL in ports
 
     @property
     def reads_documents(self) -> bool:
-        """Then it has no columns to foresee, and a list may lead to feeds that change unseen."""
-        ports = [name for name, one in self.step.options.items() if one.port and one.port.documents]
+        """Then it has no columns to infer, and a list may lead to feeds that change unseen."""
+        ports = [name for name, option in self.step.options.items() if option.port and option.port.documents]
         if not (places := [location for name, location in self.reads() if name in ports]):
             return False
         from umbel.steps.texts.documents.gathering import is_documents
 
-        return len(places) > 1 or any(
-            one.path.suffix.lower() == ".txt" or is_documents(one.path)
-            if one.path
-            else one.text.lower().startswith("http")
-            for one in places
-        )
+        if len(places) > 1:
+            return True
+        path, text = places[0].path, places[0].text
+        return path.suffix.lower() == ".txt" or is_documents(path) if path else text.lower().startswith("http")
 
     def without_out(self) -> "Task":
         if not self.out_is_a_copy:
             return self
-        options, arguments = (
-            {name: one for name, one in given.items() if name != "out"} for given in (self.options, self.arguments)
-        )
-        return replace(self, options=options, arguments=arguments)
+        return replace(self, options=without_key(self.options, "out"), arguments=without_key(self.arguments, "out"))
 
     def reads(self) -> Iterator[tuple[str, Location]]:
         return self._locations(is_written=False)
@@ -97,10 +91,10 @@ class Task:
     def _locations(self, is_written: bool) -> Iterator[tuple[str, Location]]:
         for name, value in self.options.items():
             if (self.step.options[name].access is Access.WRITES) == is_written:
-                yield from ((name, location) for location in locations_in(value))
+                yield from ((name, leaf) for leaf in leaves(value) if isinstance(leaf, Location))
 
 
-def bind(workflow: Workflow, set_by_user: Collection[Field], problems: Problems) -> dict[str, Task]:
+def bind(workflow: Workflow, set_by_user: Collection[NodeOption], problems: Problems) -> dict[str, Task]:
     """A task for each node whose step is installed."""
     tasks = {}
     for name, node in workflow.nodes.items():
@@ -114,7 +108,7 @@ def bind(workflow: Workflow, set_by_user: Collection[Field], problems: Problems)
                 task.links[port] = _links(task.step, port, given, workflow.nodes, tasks)
         for option, value in node.options.items():
             with problems.at(name, option):
-                _bind_option(task, node, option, value, folder_of(workflow))
+                _bind_option(task, node, option, value, workflow.folder)
         problems += _missing(task, node)
     return tasks
 
@@ -129,11 +123,7 @@ def needed_by(names: Iterable[str], tasks: Mapping[str, Task]) -> set[str]:
     return needed
 
 
-def folder_of(workflow: Workflow) -> Path:
-    return Path(os.path.realpath(workflow.path.parent))
-
-
-def step_named(name: str) -> Step[..., Any]:
+def step_named(name: str) -> AnyStep:
     found = registry()
     try:
         return found.steps[exact_name(name, found.steps, "step")]
@@ -143,7 +133,7 @@ def step_named(name: str) -> Step[..., Any]:
 
 
 def _links(
-    step: Step[..., Any], port: str, given: str | list[str], nodes: Mapping[str, Node], tasks: Mapping[str, Task]
+    step: AnyStep, port: str, given: str | list[str], nodes: Mapping[str, Node], tasks: Mapping[str, Task]
 ) -> list[Link]:
     ports = {name: option.port for name, option in step.options.items() if option.port}
     if port in step.options and port not in ports:
@@ -202,13 +192,13 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
             value = as_mapping if isinstance(as_mapping := _checked(task, name, value), dict) else value
     if option.access:
         access = Access.MAY_READ if option.port and "spark" in node.options else option.access  # It may name a table.
-        value = located(value, access, [Path.cwd(), home] if name in task.set_by_user else [home])
+        value = locate_paths(value, access, [Path.cwd(), home] if name in task.set_by_user else [home])
     if isinstance(value, Location) and value.prefix and isinstance(_checked(task, name, value), Path):
         value = replace(value, text=str(value.path), prefix="")  # As a Path, an address would lead elsewhere.
     task.arguments[name], task.options[name] = _checked(task, name, value), value
 
 
-def is_idle(step: Step[..., Any], node: Node, name: str) -> bool:
+def is_idle(step: AnyStep, node: Node, name: str) -> bool:
     """Whether it is an option for reading, and the node reads no file to which it applies."""
     readers = (key for key, option in step.options.items() if option.access in (Access.READS, Access.MAY_READ))
     if name == "skip_bad_lines" and any(key not in node.inputs for key in readers):
@@ -218,7 +208,7 @@ def is_idle(step: Step[..., Any], node: Node, name: str) -> bool:
 
 def _checked(task: Task, name: str, value: Any) -> Any:
     try:
-        return task.step.checked({name: as_given_to_a_step(value)})[name]
+        return task.step.checked({name: without_locations(value)})[name]
     except UmbelError:
         raise
     except Exception as error:  # A plug-in's validator can fail in any way.
@@ -232,7 +222,7 @@ def _port_value(option: Option, node: Node, value: Any, may_be_rows: bool) -> An
     if option.port.type not in (TABLE, MODEL):
         raise UmbelError(f"It takes {_noun(option.port.type)} from another node. Move it from options to inputs.")
     values = value if option.port.many and isinstance(value, list) else [value]
-    if not values or not (may_be_rows or all(isinstance(one, str | os.PathLike) for one in values)):
+    if not values or not (may_be_rows or all(isinstance(item, str | os.PathLike) for item in values)):
         raise UmbelError(f"It should be {'a list of paths' if option.port.many else 'one path'}, in quotes.")
     return values if option.port.many else value
 

@@ -10,8 +10,8 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from umbel.core.errors import UmbelError, shorten
 
-MOST_BYTES = 50_000_000
-MOST_NESTING = 150
+MAX_BYTES = 50_000_000
+MAX_NESTING = 150
 
 _DECLARATION = re.compile(r"\s*<\?xml\s[^>]*\?>")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
@@ -20,7 +20,7 @@ _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uff
 _ESCAPE = re.compile(r"_x(?!D[89A-F])([0-9A-F]{4})_")
 
 
-def parsed(file: Path) -> Element:
+def parse_xml(file: Path) -> Element:
     text = _decoded(_bytes_of(file))
     if not text.strip():
         raise UmbelError("It is empty.")
@@ -36,14 +36,14 @@ def parsed(file: Path) -> Element:
     except (ParseError, ValueError) as error:
         raise UmbelError(f"It is not well-formed XML ({shorten(str(error), 120)}).") from None
     level = [root]
-    for _ in range(MOST_NESTING):
+    for _ in range(MAX_NESTING):
         level = [child for element in level for child in element]
     if level:
-        raise UmbelError(f"Its elements are nested more than {MOST_NESTING} deep.")
+        raise UmbelError(f"Its elements are nested more than {MAX_NESTING} deep.")
     return root
 
 
-def serialised(root: Element) -> str:
+def serialise_xml(root: Element) -> str:
     """Changes the tree: it is indented, and its text is escaped."""
     for element in root.iter():
         element.text = element.text and _escaped(element.text)
@@ -68,11 +68,11 @@ def _escaped(text: str) -> str:
 def _bytes_of(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            data = stream.read(MOST_BYTES + 1)
+            data = stream.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         raise UmbelError(f"{getattr(error, 'strerror', error)}.") from error
-    if len(data) > MOST_BYTES:
-        raise UmbelError(f"It is larger than {MOST_BYTES // 10**6} MB, the limit for DMSL.")
+    if len(data) > MAX_BYTES:
+        raise UmbelError(f"It is larger than {MAX_BYTES // 10**6} MB, the limit for DMSL.")
     return data
 
 

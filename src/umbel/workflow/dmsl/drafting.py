@@ -1,19 +1,13 @@
 """The workflow that an import builds up, node by node."""
 
-from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
 
 from umbel.core.errors import UmbelError
 from umbel.workflow.dmsl.elements import quoted
 from umbel.workflow.dmsl.em_task import EmTask, task_of, with_changes
-from umbel.workflow.dmsl.free_form import Placed
-from umbel.workflow.file import MOST_NODES
-from umbel.workflow.graph import Node
-
-
-def unused(name: str, taken: Container[str], joint: str = "_") -> str:
-    return next(one for one in chain([name], (f"{name}{joint}{number}" for number in count(2))) if one not in taken)
+from umbel.workflow.dmsl.free_form import StepElement
+from umbel.workflow.file import MAX_NODES
+from umbel.workflow.graph import Node, unused_name
 
 
 @dataclass
@@ -26,13 +20,13 @@ class Draft:
     unsourced: dict[str, str] = field(default_factory=dict)  # a read node that was added, and its table
     notes: list[str] = field(default_factory=list)
 
-    def add_steps(self, steps: list[Placed]) -> None:
-        for one in sorted(steps, key=lambda one: one.order):
-            if one.name in self.nodes:
-                raise UmbelError(f"Two nodes have the name {quoted(one.name)}.")
-            self.exported.add(self._add(one.name, one.node))
-            if one.position is not None:
-                self.positions[one.name] = one.position
+    def add_steps(self, steps: list[StepElement]) -> None:
+        for step in sorted(steps, key=lambda step: step.order):
+            if step.name in self.nodes:
+                raise UmbelError(f"Two nodes have the name {quoted(step.name)}.")
+            self.exported.add(self._add(step.name, step.node))
+            if step.position is not None:
+                self.positions[step.name] = step.position
 
     def add_task(self, task: EmTask, title: str) -> None:
         options = with_changes({"method": "gaussian"}, EmTask(), task)
@@ -41,7 +35,7 @@ class Draft:
         self.notes.append(f"The EM task{f' {quoted(title)}' if title else ''} is the node '{name}'.")
 
     def add_assignment(self, model_file: str, table: str) -> None:
-        name = unused("assigned", self.nodes)
+        name = unused_name("assigned", self.nodes)
         options = {"model": model_file, "out": f"{self.stem}-{name}.csv"}
         self._add(name, Node("assign", {"source": self._source(table)}, options))
 
@@ -79,8 +73,8 @@ class Draft:
         return self.add_source(matrix)
 
     def _add(self, name: str, node: Node) -> str:
-        if len(self.nodes) >= MOST_NODES:
-            raise UmbelError(f"It makes more than {MOST_NODES:,} nodes, the limit for a workflow.")
-        name = unused(name, self.nodes)
+        if len(self.nodes) >= MAX_NODES:
+            raise UmbelError(f"It makes more than {MAX_NODES:,} nodes, the limit for a workflow.")
+        name = unused_name(name, self.nodes)
         self.nodes[name] = node
         return name

@@ -26,21 +26,22 @@ def local(name: str) -> str:
     return name.rpartition("}")[2]
 
 
-def key(name: str) -> str:
+def fold(name: str) -> str:
+    """The form in which two spellings of a name are compared."""
     return local(name).casefold().replace("_", "").replace("-", "")
 
 
 def children(parent: Element, name: str) -> list[Element]:
-    return [child for child in parent if key(child.tag) == key(name)]
+    return [child for child in parent if fold(child.tag) == fold(name)]
 
 
 def descendants(parent: Element, name: str) -> list[Element]:
-    wanted = key(name)
-    return [element for element in parent.iter() if key(element.tag) == wanted]
+    wanted = fold(name)
+    return [element for element in parent.iter() if fold(element.tag) == wanted]
 
 
 def attribute(element: Element, name: str) -> str:
-    return next((value.strip() for given, value in element.attrib.items() if key(given) == key(name)), "")
+    return next((value.strip() for given, value in element.attrib.items() if fold(given) == fold(name)), "")
 
 
 def value_of(element: Element) -> str:
@@ -52,7 +53,7 @@ def take_value(holders: Iterable[Element], name: str) -> str:
     """What any of the holders gives as an attribute or a child of this name, or the empty string."""
     found = []
     for holder in holders:
-        found += [holder.attrib.pop(given).strip() for given in list(holder.attrib) if key(given) == key(name)]
+        found += [holder.attrib.pop(given).strip() for given in list(holder.attrib) if fold(given) == fold(name)]
         for child in children(holder, name):
             found.append(value := value_of(child))
             if len(child) and not value:
@@ -67,7 +68,8 @@ def take_value(holders: Iterable[Element], name: str) -> str:
 
 
 def is_empty(element: Element, but_for: Collection[str] = ()) -> bool:
-    return not len(element) and not (element.text or "").strip() and all(key(one) in but_for for one in element.attrib)
+    has_content = len(element) or (element.text or "").strip()
+    return not has_content and all(fold(name) in but_for for name in element.attrib)
 
 
 def discard(parent: Element, child: Element) -> None:

@@ -45,7 +45,7 @@ def read_model(info: Element) -> EmModel:
         count(iterations, "Iterations", least=0) if iterations else None,
         [number(value_of(weight), "Weight") for weight in _members(info, "Weight")],
         [_values(mean) for mean in _members(info, "Mean")],
-        [[_values(row) for row in children(one, "Dim") or [one]] for one in _members(info, "Variance")],
+        [[_values(row) for row in children(variance, "Dim") or [variance]] for variance in _members(info, "Variance")],
     )
     _check_sizes(model)
     return model

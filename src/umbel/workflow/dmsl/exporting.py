@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element
 
 from umbel.core.ports import REPORTED_TABLE, TABLE
 from umbel.core.registry import registry
-from umbel.workflow.dmsl.document import serialised
+from umbel.workflow.dmsl.document import serialise_xml
 from umbel.workflow.dmsl.elements import add
 from umbel.workflow.dmsl.em_task import add_task, is_em, task_of
-from umbel.workflow.dmsl.free_form import NAMESPACE, PREFIX, Placed, add_notes, add_own, add_step
+from umbel.workflow.dmsl.free_form import NAMESPACE, PREFIX, StepElement, add_notes, add_own, add_step
 from umbel.workflow.graph import Node, Workflow
 
 _LANGUAGE = "XML"
@@ -39,7 +39,7 @@ def dmsl_text(workflow: Workflow, results: Mapping[str, object]) -> str:
             holder = add(section, tag, name=matrices[name])
             for field in fields.get(name, []):
                 add_own(holder, "Field", name=field["name"], kind=field["kind"])
-        add_step(holder, Placed(name, node, order, workflow.positions.get(name), is_em(node)))
+        add_step(holder, StepElement(name, node, order, workflow.positions.get(name), is_em(node)))
     found = {name: node for name, node in workflow.nodes.items() if name in results and node.step == "cluster"}
     for name, node in found.items():
         from umbel.workflow.dmsl.result_sections import add_result  # Only results need the numerical libraries.
@@ -49,7 +49,7 @@ def dmsl_text(workflow: Workflow, results: Mapping[str, object]) -> str:
         add_result(section, em_task, results[name], node.options.get("weight"), workflow.path.parent)
     if not found:
         add(root, "Knowledge", language=_LANGUAGE, name=title)
-    return serialised(root)
+    return serialise_xml(root)
 
 
 def _matrix_names(workflow: Workflow) -> dict[str, str]:
@@ -68,10 +68,8 @@ def _matrix_names(workflow: Workflow) -> dict[str, str]:
 
 
 def _prepares(node: Node) -> bool:
-    if (step := registry().steps.get(node.step)) is None:
-        return False
-    gives = step.gives
-    return gives in (TABLE, REPORTED_TABLE) or bool(gives.parts)
+    step = registry().steps.get(node.step)
+    return step is not None and (step.gives in (TABLE, REPORTED_TABLE) or bool(step.gives.parts))
 
 
 def _fields(workflow: Workflow, results: Mapping[str, object]) -> dict[str, list[dict[str, Any]]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from umbel.workflow.dmsl.elements import attribute, children, key, value_of
+from umbel.workflow.dmsl.elements import attribute, children, fold, value_of
 
 _FIELD_ENDINGS = ("field", "column", "attribute")
 _TYPE_ATTRIBUTES = ("kind", "dataType", "type", "opType")
@@ -13,17 +13,17 @@ _NUMERIC = re.compile(r"(?i)measurement|continuous|num|(?:tiny|small|big)?int|re
 
 
 @dataclass(frozen=True)
-class Field:
+class DmslField:
     name: str
     is_numeric: bool | None  # None if the file does not say
 
 
-def tables_in(sections: Iterable[Element]) -> list[tuple[str, list[Field]]]:
+def tables_in(sections: Iterable[Element]) -> list[tuple[str, list[DmslField]]]:
     """Each element that holds fields, with its name or that of the nearest element around it."""
     tables = []
 
     def search(element: Element, name: str) -> None:
-        name = _name(element) or name
+        name = _stated(element, "name") or name
         if fields := [_field(child) for child in element if _is_field(child)]:
             tables.append((name, fields))
         for child in element:
@@ -35,24 +35,20 @@ def tables_in(sections: Iterable[Element]) -> list[tuple[str, list[Field]]]:
     return tables
 
 
-def dimension_names(fields: list[Field], primary_key: str, width: int) -> list[str] | None:
+def dimension_names(fields: list[DmslField], primary_key: str, width: int) -> list[str] | None:
     """The fields other than the key, if there is just one for each dimension."""
-    others = [one for one in fields if one.name.casefold() != primary_key.casefold()]
-    not_text = [one.name for one in others if one.is_numeric is not False]
+    others = [field for field in fields if field.name.casefold() != primary_key.casefold()]
+    not_text = [field.name for field in others if field.is_numeric is not False]
     return not_text if len(not_text) == width else None
 
 
 def _is_field(element: Element) -> bool:
-    return key(element.tag).endswith(_FIELD_ENDINGS) and bool(_name(element) or value_of(element))
+    return fold(element.tag).endswith(_FIELD_ENDINGS) and bool(_stated(element, "name") or value_of(element))
 
 
-def _field(element: Element) -> Field:
+def _field(element: Element) -> DmslField:
     types = list(filter(None, (_stated(element, name) for name in _TYPE_ATTRIBUTES)))
-    return Field(_name(element) or value_of(element), any(map(_NUMERIC.match, types)) if types else None)
-
-
-def _name(element: Element) -> str:
-    return _stated(element, "name")
+    return DmslField(_stated(element, "name") or value_of(element), any(map(_NUMERIC.match, types)) if types else None)
 
 
 def _stated(element: Element, name: str) -> str:

@@ -18,7 +18,7 @@ NAMESPACE = f"{_ANY_FORMAT}1"
 
 # A bool is also an int, and a datetime also a date, so the order matters.
 _TYPE_NAMES = {bool: "boolean", int: "integer", float: "float", datetime: "datetime", date: "date", time: "time"}
-_READERS: dict[str, Callable[[str], Any]] = {
+_READERS: dict[str, Callable[[str], object]] = {
     "text": str,
     "boolean": {"true": True, "false": False}.__getitem__,
     "integer": int,
@@ -30,7 +30,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 
 
 @dataclass(frozen=True)
-class Placed:
+class StepElement:
     name: str
     node: Node
     order: float  # among the workflow's nodes, which the sections split up
@@ -52,7 +52,7 @@ def check_format(root: Element) -> None:
             raise UmbelError("A later Umbel wrote it. Upgrade Umbel.")
 
 
-def add_step(parent: Element, placed: Placed) -> None:
+def add_step(parent: Element, placed: StepElement) -> None:
     element = add_own(parent, "Step", node=placed.name, step=placed.node.step, order=str(placed.order))
     if placed.is_em_task:
         element.set("task", "em")
@@ -62,12 +62,12 @@ def add_step(parent: Element, placed: Placed) -> None:
     _add_pairs(element, "Option", placed.node.options)
 
 
-def take_steps(parent: Element) -> list[Placed]:
+def take_steps(parent: Element) -> list[StepElement]:
     steps = []
     for element in own_children(parent, "Step"):
         name = _required(element, "node")
         try:
-            steps.append(_placed(element, name))
+            steps.append(_read_step(element, name))
         except UmbelError as error:
             raise UmbelError(f"In the node {quoted(name)}: {error}") from None
         discard(parent, element)
@@ -87,13 +87,13 @@ def take_notes(parent: Element) -> list[tuple[str, str]]:
     return [(_required(note, "title"), unescaped(note.text or "")) for note in notes]
 
 
-def _add_pairs(parent: Element, tag: str, pairs: Mapping[str, Any]) -> None:
+def _add_pairs(parent: Element, tag: str, pairs: Mapping[str, object]) -> None:
     for name, value in pairs.items():
         if value is not None:  # As in the workflow file, None is an option that was not given.
             _fill(add_own(parent, tag, name=name), value)
 
 
-def _fill(element: Element, value: Any) -> None:
+def _fill(element: Element, value: object) -> None:
     """Values are attributes, whose spaces no XML formatter touches."""
     if isinstance(value, Mapping):
         element.set("type", "table")
@@ -109,14 +109,14 @@ def _fill(element: Element, value: Any) -> None:
         element.set("value", text.lower() if isinstance(value, bool) else text)
 
 
-def _placed(element: Element, name: str) -> Placed:
+def _read_step(element: Element, name: str) -> StepElement:
     _expect(element, "Input", "Option")
     node = Node(_required(element, "step"), _pairs(element, "Input"), _pairs(element, "Option"))
     order = _typed(element.attrib["order"], "float") if "order" in element.attrib else math.inf
     position = None
     if element.attrib.keys() & {"x", "y"}:
         position = _typed(_required(element, "x"), "float"), _typed(_required(element, "y"), "float")
-    return Placed(name, node, order, position, element.get("task") == "em")
+    return StepElement(name, node, order, position, element.get("task") == "em")
 
 
 def _pairs(parent: Element, tag: str) -> dict[str, Any]:

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from umbel.core.errors import UmbelError, listing
 from umbel.core.output import text_writer, write_together
-from umbel.workflow.dmsl.document import parsed
+from umbel.workflow.dmsl.document import parse_xml
 from umbel.workflow.dmsl.drafting import Draft
 from umbel.workflow.dmsl.elements import one_line, quoted
-from umbel.workflow.dmsl.reading import Project, read_project
-from umbel.workflow.dmsl.rebasing import rebased
+from umbel.workflow.dmsl.reading import DmslProject, read_project
+from umbel.workflow.dmsl.rebasing import rebase
 from umbel.workflow.file import load, text_of
 from umbel.workflow.graph import Node, Workflow
 
 # More would bury the nodes, and a workflow has a size limit.
-_MOST_KEPT_IN_THE_WORKFLOW = 100_000
+_MAX_KEPT_IN_THE_WORKFLOW = 100_000
 _COMMENT_WIDTH = 110
 
 
@@ -34,14 +34,14 @@ def import_dmsl(file: Path, out: Path) -> Imported:
     if out.name in ("", ".."):
         raise UmbelError(f"Cannot write {out}: name the workflow's file, such as flow.toml.", "out")
     try:
-        project = read_project(parsed(file), out.stem)
+        project = read_project(parse_xml(file), out.stem)
     except UmbelError as error:
         raise UmbelError(f"Cannot import {file}. {one_line(str(error))}") from None
     draft, beside = project.draft, dict(project.models)
     kept, remarks = _kept(project, beside)
     notes = [one_line(note) for note in (*draft.notes, *remarks, *_source_notes(draft))]
     command = _command(draft, out)
-    workflow = rebased(Workflow(draft.nodes, file, draft.positions, project.knowledge | kept), out)
+    workflow = rebase(Workflow(draft.nodes, file, draft.positions, project.knowledge | kept), out)
     # Nodes that the file had keep their paths to its folder, and new ones already name files beside the workflow.
     nodes = {name: workflow.nodes[name] if name in draft.exported else node for name, node in draft.nodes.items()}
     text = text_of(Workflow(nodes, out, workflow.positions, workflow.knowledge))
@@ -63,11 +63,11 @@ def _holds_another(path: Path, nodes: dict[str, Node]) -> bool:
         return False
 
 
-def _kept(project: Project, beside: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+def _kept(project: DmslProject, beside: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     """What goes into [knowledge], and a note about it. What is too long goes into a file `beside`."""
     if not (left := project.left_over):
         return {}, []
-    if sum(len(title) + len(text) for title, text in left.items()) <= _MOST_KEPT_IN_THE_WORKFLOW:
+    if sum(len(title) + len(text) for title, text in left.items()) <= _MAX_KEPT_IN_THE_WORKFLOW:
         return left, [f"Umbel does not run these parts, and keeps them under [knowledge]: {listing(left, 40)}."]
     name = f"{project.draft.stem}-kept.txt"
     beside[name] = "\n".join(f"{title}\n\n{text}\n" for title, text in left.items())
@@ -90,11 +90,11 @@ def _command(draft: Draft, workflow: Path) -> str:
 def _comments(notes: list[str], command: str) -> str:
     lines = [line for note in notes for line in textwrap.wrap(note, _COMMENT_WIDTH, break_on_hyphens=False)]
     lines += [f"  {command}"] if command else []
-    return "".join(f"# {line}\n" for line in lines) + "\n" * bool(lines)
+    return "".join(f"# {line}\n" for line in lines) + ("\n" if lines else "")
 
 
 def _write_workflow(text: str, source: Path, to: Path) -> None:
-    to.write_text(text, encoding="utf-8", newline="\n")
+    text_writer(text)(to)
     try:
         load(to)
     except UmbelError as error:

@@ -8,12 +8,12 @@ from umbel.core.arrays import Floats, Ints
 from umbel.steps.mixture.model import MixtureModel
 
 
-class Moments(NamedTuple):
+class ClusterMoments(NamedTuple):
     means: Floats  # cluster, measurement
     covariances: Floats | None  # cluster, measurement, measurement
 
 
-def of_components(model: MixtureModel, with_covariances: bool) -> Moments:
+def of_components(model: MixtureModel, with_covariances: bool) -> ClusterMoments:
     """For a model with no log scale and no axes. A cluster of several components has the moments of their mixture."""
     clusters, mixture = model.clusters, model.clusters.mixture
     shares = mixture.weights * (clusters.owners == np.arange(clusters.size)[:, None])
@@ -21,13 +21,13 @@ def of_components(model: MixtureModel, with_covariances: bool) -> Moments:
     centres = clusters.space.in_units(mixture.means)
     means = shares @ centres
     if not with_covariances:
-        return Moments(means, None)
+        return ClusterMoments(means, None)
     units, offsets = np.array([scale.spread for scale in clusters.space.scales]), centres - means[clusters.owners]
     within = mixture.full_covariances() * np.outer(units, units) * clusters.widening
-    return Moments(means, np.tensordot(shares, within + offsets[:, :, None] * offsets[:, None, :], 1))
+    return ClusterMoments(means, np.tensordot(shares, within + offsets[:, :, None] * offsets[:, None, :], 1))
 
 
-def of_rows(values: Floats, labels: Ints, weights: Floats, clusters: int, with_covariances: bool) -> Moments:
+def of_rows(values: Floats, labels: Ints, weights: Floats, clusters: int, with_covariances: bool) -> ClusterMoments:
     """For a model that is not in the columns' units. Undoing a logarithm instead would let a faint, wide component
     put the mean far beyond every row.
 
@@ -41,4 +41,4 @@ def of_rows(values: Floats, labels: Ints, weights: Floats, clusters: int, with_c
         if with_covariances:
             deviations = np.nan_to_num(rows - means[-1]) * np.sqrt(counts / totals)
             covariances.append(deviations.T @ deviations)
-    return Moments(np.array(means), np.array(covariances) if with_covariances else None)
+    return ClusterMoments(np.array(means), np.array(covariances) if with_covariances else None)

@@ -8,14 +8,15 @@ from xml.etree.ElementTree import Element, tostring
 
 from umbel.core.errors import UmbelError
 from umbel.workflow.dmsl.document import unescaped
-from umbel.workflow.dmsl.drafting import Draft, unused
-from umbel.workflow.dmsl.elements import attribute, discard, discard_if_empty, is_empty, key, local, quoted
+from umbel.workflow.dmsl.drafting import Draft
+from umbel.workflow.dmsl.elements import attribute, discard, discard_if_empty, fold, is_empty, local, quoted
 from umbel.workflow.dmsl.em_task import EmTask, is_em, take_task
 from umbel.workflow.dmsl.fields import tables_in
-from umbel.workflow.dmsl.found_models import Context, take_results
-from umbel.workflow.dmsl.free_form import Placed, check_format, own_children, take_notes, take_steps
+from umbel.workflow.dmsl.free_form import StepElement, check_format, own_children, take_notes, take_steps
+from umbel.workflow.dmsl.knowledge import MixtureContext, take_results
+from umbel.workflow.graph import unused_name
 
-MOST_SECTIONS = 5000
+MAX_SECTIONS = 5000
 
 _DATA = ("dataminingmodel", "datamodel")
 _TASKS = ("dataminingtask", "miningtask", "emclusteranalysis")
@@ -24,30 +25,30 @@ _LABELS = ("name", "language", "type", "datamodelref", "version", "schemalocatio
 
 
 @dataclass
-class Project:
+class DmslProject:
     draft: Draft
     knowledge: dict[str, str] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)  # a file's name, and its text
     left_over: dict[str, str] = field(default_factory=dict)  # by title: what Umbel cannot run
 
 
-def read_project(root: Element, stem: str) -> Project:
+def read_project(root: Element, stem: str) -> DmslProject:
     """Uses the tree up. `stem` starts the name of every file and folder."""
     check_format(root)
-    root, project = _as_whole_project(root), Project(Draft(stem))
+    root, project = _as_whole_project(root), DmslProject(Draft(stem))
     sections = list(_sections(root))
-    if max(len(sections), len(root)) > MOST_SECTIONS:
-        raise UmbelError(f"It has more than {MOST_SECTIONS:,} sections, the limit for DMSL.")
-    data = [section for kind in _DATA for _, section in sections if key(section.tag) == kind]
+    if max(len(sections), len(root)) > MAX_SECTIONS:
+        raise UmbelError(f"It has more than {MAX_SECTIONS:,} sections, the limit for DMSL.")
+    data = [section for kind in _DATA for _, section in sections if fold(section.tag) == kind]
     tables = tables_in(data)
-    tasks = _read_nodes(data, [section for _, section in sections if key(section.tag) in _TASKS], project.draft)
+    tasks = _read_nodes(data, [section for _, section in sections if fold(section.tag) in _TASKS], project.draft)
     can_run = bool(project.draft.nodes)
     for parent, section in sections:
         with _inside(section):
-            for title, text in take_notes(section) if key(section.tag) == "domainknowledge" else ():
-                project.knowledge[unused(title, project.knowledge, " ")] = text
-            if key(section.tag) == "knowledge":
-                context = Context(tables, _task_behind(section, tasks))
+            for title, text in take_notes(section) if fold(section.tag) == "domainknowledge" else ():
+                project.knowledge[unused_name(title, project.knowledge, " ")] = text
+            if fold(section.tag) == "knowledge":
+                context = MixtureContext(tables, _task_behind(section, tasks))
                 _read_results(section, context, project, should_assign=not can_run)
         discard(parent, section)
     others = list(root)
@@ -64,11 +65,11 @@ def read_project(root: Element, stem: str) -> Project:
 
 
 def _as_whole_project(root: Element) -> Element:
-    if key(root.tag) == "dmsl":
+    if fold(root.tag) == "dmsl":
         return root
     whole = Element("DMSL")
     whole.append(root)
-    if key(root.tag) not in _SECTIONS and not any(key(one.tag) == "emclusteranalysis" for one in root.iter()):
+    if fold(root.tag) not in _SECTIONS and not any(fold(element.tag) == "emclusteranalysis" for element in root.iter()):
         raise UmbelError(f"It is XML, but not DMSL: its root is {quoted(local(root.tag))}.")
     return whole
 
@@ -76,7 +77,7 @@ def _as_whole_project(root: Element) -> Element:
 def _sections(parent: Element) -> Iterator[tuple[Element, Element]]:
     """Each with its parent, since a file may gather them in elements of its own."""
     for child in parent:
-        if key(child.tag) in _SECTIONS:
+        if fold(child.tag) in _SECTIONS:
             yield parent, child
         else:
             yield from _sections(child)
@@ -106,7 +107,7 @@ def _read_nodes(data: list[Element], sections: list[Element], draft: Draft) -> l
     return [(title, task) for title, task, _ in found]
 
 
-def _take_matrices(section: Element, draft: Draft) -> list[Placed]:
+def _take_matrices(section: Element, draft: Draft) -> list[StepElement]:
     steps = take_steps(section)
     for matrix in list(section):
         if own := take_steps(matrix):
@@ -119,7 +120,7 @@ def _take_matrices(section: Element, draft: Draft) -> list[Placed]:
 
 
 def _take_tasks(element: Element) -> list[EmTask]:
-    if key(element.tag) == "emclusteranalysis":
+    if fold(element.tag) == "emclusteranalysis":
         return [take_task(element)]
     tasks = []
     for child in list(element):
@@ -135,7 +136,7 @@ def _task_behind(section: Element, tasks: list[tuple[str, EmTask]]) -> EmTask:
     return likely[0] if len({(task.matrix, task.primary_key) for task in likely}) == 1 else EmTask()
 
 
-def _read_results(section: Element, context: Context, project: Project, should_assign: bool) -> None:
+def _read_results(section: Element, context: MixtureContext, project: DmslProject, should_assign: bool) -> None:
     for found in take_results(section, context):
         note = f"{_title(section)} {found.remark}."
         if found.model_text is not None:
@@ -147,14 +148,14 @@ def _read_results(section: Element, context: Context, project: Project, should_a
         project.draft.notes.append(note)
 
 
-def _keep(element: Element, project: Project) -> None:
-    if is_empty(element, _LABELS if key(element.tag) in (*_SECTIONS, "dmsl") else ()):
+def _keep(element: Element, project: DmslProject) -> None:
+    if is_empty(element, _LABELS if fold(element.tag) in (*_SECTIONS, "dmsl") else ()):
         return
     element.tail = None  # `discard` has handed it to the parent.
     prose = (element.text or "").strip()
-    is_prose = prose and not len(element) and all(key(name) in ("name", "language") for name in element.attrib)
+    is_prose = prose and not len(element) and all(fold(name) in ("name", "language") for name in element.attrib)
     text = prose if is_prose else tostring(element, encoding="unicode")
-    project.left_over[unused(_title(element), ChainMap(project.knowledge, project.left_over), " ")] = text
+    project.left_over[unused_name(_title(element), ChainMap(project.knowledge, project.left_over), " ")] = text
 
 
 def _title(element: Element) -> str:

@@ -17,7 +17,7 @@ from umbel.workflow.dmsl.em_model import EmModel, add_model
 from umbel.workflow.dmsl.em_task import EmTask
 from umbel.workflow.dmsl.free_form import add_own
 
-MOST_COVARIANCE_CELLS = 250_000
+MAX_COVARIANCE_CELLS = 250_000
 
 
 def add_result(section: Element, task: EmTask | None, result: object, weight: object, folder: Path) -> None:
@@ -33,8 +33,8 @@ def add_result(section: Element, task: EmTask | None, result: object, weight: ob
     elif isinstance(result, Clustering):
         summary = result.summary
         details.set("rows", str(summary["rows"]))
-        for one in summary["clusters"]:
-            add_own(details, "Cluster", one["rule"], number=str(one["cluster"]), size=str(one["size"]))
+        for cluster in summary["clusters"]:
+            add_own(details, "Cluster", cluster["rule"], number=str(cluster["cluster"]), size=str(cluster["size"]))
         if isinstance(result.model, MixtureModel):
             _add_mixture(holder, details, result, result.model, weight)
             add_own(details, "ModelFile", f"\n{model_text(result.model, folder)}")
@@ -43,16 +43,16 @@ def add_result(section: Element, task: EmTask | None, result: object, weight: ob
 def _add_mixture(holder: Element, details: Element, result: Clustering, model: MixtureModel, weight: object) -> None:
     facts = result.summary["model"]
     names, caveats = facts["measurements"], _caveats(model, facts)
-    places = {one.name: place for place, one in enumerate(model.inputs)}
+    places = {column.name: place for place, column in enumerate(model.inputs)}
     order = np.array([places[name] for name in names], np.intp)
-    fits = model.clusters.size * len(names) ** 2 <= MOST_COVARIANCE_CELLS
+    fits = model.clusters.size * len(names) ** 2 <= MAX_COVARIANCE_CELLS
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         if facts["logged"] or model.clusters.space.axes:
             means, covariances = _row_moments(result, model, weight, fits)
         else:
             means, covariances = moments.of_components(model, fits)
     if not fits:
-        caveats.append(f"Variances is empty: it would hold more than {MOST_COVARIANCE_CELLS:,} numbers.")
+        caveats.append(f"Variances is empty: it would hold more than {MAX_COVARIANCE_CELLS:,} numbers.")
     if not all(np.isfinite(part).all() for part in (means, covariances) if part is not None):
         means, covariances, order = means[:, :0], None, order[:0]
         caveats.append("Means and Variances are empty: a column is blank throughout a cluster, or is too large.")
@@ -79,7 +79,9 @@ def _add_mixture(holder: Element, details: Element, result: Clustering, model: M
         add_own(details, "Caveat", caveat)
 
 
-def _row_moments(result: Clustering, model: MixtureModel, weight: object, with_covariances: bool) -> moments.Moments:
+def _row_moments(
+    result: Clustering, model: MixtureModel, weight: object, with_covariances: bool
+) -> moments.ClusterMoments:
     table = result.table
     column = weight or table.weight
     weights = table.column(str(column)).numbers if column else np.ones(len(table))
@@ -108,7 +110,7 @@ def _caveats(model: MixtureModel, facts: dict[str, Any]) -> list[str]:
         )
     if noise := facts["noise_weight"]:
         caveats.append(f"A noise component has {noise:.3g} of the weight. Weights shares out the rest.")
-    if categories := [one.name for one in model.inputs if one.type == "category"]:
+    if categories := [column.name for column in model.inputs if column.type == "category"]:
         caveats.append(
             f"Categories also form the clusters, and have no Mean: {listing(categories)}. "
             "Likelihood is empty, since it counts them."

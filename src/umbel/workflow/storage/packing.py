@@ -3,27 +3,19 @@
 import json
 import weakref
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from umbel.tables.arrow_types import register_types_in
 from umbel.tables.table import Table
-from umbel.workflow.storage.kinds import VIEWS, CannotStore, kind_tagged, tag_of
+from umbel.workflow.cache import Cache
+from umbel.workflow.storage.codecs import VIEWS, CannotStore, codec_for, tag_of
 
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
-
-
-class Blobs(Protocol):
-    """Bytes, named by their hash."""
-
-    def put(self, write: Callable[[BinaryIO], object]) -> str: ...
-
-    def open(self, name: str) -> AbstractContextManager[BinaryIO]: ...
 
 
 @dataclass
@@ -37,7 +29,7 @@ class _Packing:
 class Packer:
     """A table that several results share is packed once, and is one object again when they are unpacked."""
 
-    def __init__(self, blobs: Blobs) -> None:
+    def __init__(self, blobs: Cache) -> None:
         self._blobs = blobs
         self._tables: weakref.WeakValueDictionary[tuple[str, ...], Table] = weakref.WeakValueDictionary()
 
@@ -56,7 +48,7 @@ class Packer:
         return self._value(tree, arrays)
 
     def pack_view(self, result: object) -> list[str] | None:
-        name = next((name for name in VIEWS if isinstance(result, kind_tagged(name).type)), None)
+        name = next((name for name in VIEWS if isinstance(result, codec_for(name).type)), None)
         is_own = type(result).__module__.startswith("umbel.")
         return self.pack([name, VIEWS[name][0](result)], "") if name and is_own else None
 
@@ -68,7 +60,7 @@ class Packer:
     def _packed(self, origin: str, tree_of: Callable[[_Packing], Any]) -> list[str]:
         packing, sizes = _Packing(origin), list[int]()
         tree = tree_of(packing)
-        arrays = self._blobs.put(lambda file: sizes.extend(file.write(_bytes_of(one)) for one in packing.arrays))
+        arrays = self._blobs.put(lambda file: sizes.extend(file.write(_bytes_of(array)) for array in packing.arrays))
         return [self._blobs.put(lambda file: file.write(json.dumps([tree, sizes]).encode())), arrays, *packing.blobs]
 
     def _tree(self, value: Any, packing: _Packing) -> Any:
@@ -77,7 +69,7 @@ class Packer:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if type(value) is list:
-            return [self._tree(one, packing) for one in value]
+            return [self._tree(item, packing) for item in value]
         if type(value) is tuple:
             return {"tuple": self._tree(list(value), packing)}
         if type(value) is dict:
@@ -90,16 +82,16 @@ class Packer:
             return {"arrow": _place(value, packing)}
         if type(value) is Table:
             return {"table": self._table_name(value, packing)}
-        return self._tree_of_kind(value, packing)
+        return self._encoded(value, packing)
 
-    def _tree_of_kind(self, value: object, packing: _Packing) -> Any:
+    def _encoded(self, value: object, packing: _Packing) -> Any:
         tag = tag_of(value)
-        return {tag: self._tree(kind_tagged(tag).parts(value), packing)}
+        return {tag: self._tree(codec_for(tag).parts(value), packing)}
 
     def _table_name(self, table: Table, packing: _Packing) -> tuple[str, ...]:
         name = next((name for name, known in self._tables.items() if known is table), None)
         if name is None:
-            blobs = self._packed(packing.origin, lambda own: self._tree_of_kind(table, own))
+            blobs = self._packed(packing.origin, lambda own: self._encoded(table, own))
             name = (f"{packing.origin}:{len(packing.blobs)}", *blobs)
             self._tables[name] = table
         packing.blobs += name[1:]
@@ -107,7 +99,7 @@ class Packer:
 
     def _value(self, tree: Any, arrays: list[Any]) -> Any:
         if isinstance(tree, list):
-            return [self._value(one, arrays) for one in tree]
+            return [self._value(item, arrays) for item in tree]
         if not isinstance(tree, dict):
             return tree
         ((tag, content),) = tree.items()
@@ -125,7 +117,7 @@ class Packer:
             case "table":
                 known = self._tables.get(tuple(content))
                 return self._tables.setdefault(tuple(content), self.unpack(content[1:])) if known is None else known
-        return kind_tagged(tag).build(*self._value(content, arrays))
+        return codec_for(tag).build(*self._value(content, arrays))
 
 
 def _place(array: Any, packing: _Packing) -> int:

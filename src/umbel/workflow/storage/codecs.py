@@ -33,43 +33,42 @@ class CannotStore(Exception):
 
 
 @dataclass(frozen=True)
-class Kind:
+class Codec:
     type: type[Any]
-    parts: Callable[[Any], list[Any]]  # plain data, paths, arrays, or values of other kinds
+    parts: Callable[[Any], list[Any]]  # plain data, paths, arrays, or values that other codecs store
     build: Callable[..., Any]  # from the parts
 
 
-def _of_dataclass(kind: type[Any]) -> Kind:
-    return Kind(kind, lambda value: [_fields(value, kind)], lambda values: kind(**values))
+def _of_dataclass(kind: type[Any]) -> Codec:
+    return Codec(kind, lambda value: [_fields(value, kind)], lambda values: kind(**values))
 
 
-def _fields(value: Any, kind: type[Any]) -> dict[str, Any]:
+def _fields(value: object, kind: type[Any]) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in fields(kind)}
 
 
-def _of_attributes(kind: type[Any]) -> Kind:
+def _of_attributes(kind: type[Any]) -> Codec:
     """For a class whose `__getstate__` gives attributes that can be stored. What it can work out again is left out."""
 
     def parts(value: Any) -> list[Any]:
         state = value.__getstate__()
-        return [
-            {name: one for name, one in state.items() if not isinstance(getattr(kind, name, None), cached_property)}
-        ]
+        stored = [name for name in state if not isinstance(getattr(kind, name, None), cached_property)]
+        return [{name: state[name] for name in stored}]
 
     def build(state: dict[str, Any]) -> Any:
         vars(value := object.__new__(kind)).update(state)
         return value
 
-    return Kind(kind, parts, build)
+    return Codec(kind, parts, build)
 
 
-def _of_pydantic(kind: type[BaseModel]) -> Kind:
+def _of_pydantic(kind: type[BaseModel]) -> Codec:
     def parts(value: BaseModel) -> list[Any]:
         if kind.model_validate_json(text := value.model_dump_json()) != value:
             raise CannotStore
         return [text]
 
-    return Kind(kind, parts, kind.model_validate_json)
+    return Codec(kind, parts, kind.model_validate_json)
 
 
 def _model_parts(model: Model) -> list[Any]:
@@ -92,15 +91,15 @@ def _geometry(values: dict[str, Any]) -> Geometry:
     return Geometry(**values | {"shapes": shapely.from_wkb(np.array(values["shapes"].to_pylist(), object))})
 
 
-_KINDS = {
-    kind.type.__name__: kind
-    for kind in (
+_CODECS = {
+    codec.type.__name__: codec
+    for codec in (
         *map(_of_dataclass, (Table, Column, Declared, Reading, Split, Written)),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
-        Kind(Model, _model_parts, _model),
-        Kind(Geometry, _geometry_parts, _geometry),
-        Kind(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
+        Codec(Model, _model_parts, _model),
+        Codec(Geometry, _geometry_parts, _geometry),
+        Codec(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
         *map(_of_attributes, (Analysis, Assignment, Clustering, ReportedTable, Result)),
     )
 }
@@ -120,16 +119,16 @@ def tag_of(value: object) -> str:
         return "Model"
     if cls in SUMMARY_TYPES and cls.__module__.startswith(_HOMES_OF_SUMMARIES):
         return f"{cls.__module__}:{cls.__name__}"
-    if cls.__name__ not in _KINDS or _KINDS[cls.__name__].type is not cls:
+    if cls.__name__ not in _CODECS or _CODECS[cls.__name__].type is not cls:
         raise CannotStore
     return cls.__name__
 
 
-def kind_tagged(tag: str) -> Kind:
+def codec_for(tag: str) -> Codec:
     """A summary's class registers when its module is imported. Raises `KeyError` for any other name."""
     module, _, name = tag.partition(":")
     if module.startswith(_HOMES_OF_SUMMARIES):
         with suppress(ImportError):
             if (cls := vars(import_module(module))[name]) in SUMMARY_TYPES:
                 return _of_dataclass(cls)
-    return _KINDS[tag]
+    return _CODECS[tag]

@@ -6,7 +6,7 @@ from umbel.steps.options import as_list
 from umbel.workflow.graph import Workflow
 
 
-class Link(NamedTuple):
+class Edge(NamedTuple):
     source: str
     part: str | None
     target: str
@@ -18,20 +18,21 @@ class Link(NamedTuple):
         return f"{self.source}.{self.part}" if self.part else self.source
 
 
-def links_of(workflow: Workflow) -> list[Link]:
+def edges_of(workflow: Workflow) -> list[Edge]:
     """Those whose source exists."""
     links = []
     for target, node in workflow.nodes.items():
         for port, given in node.inputs.items():
             for text in as_list(given):
                 source, _, part = (text, "", "") if text in workflow.nodes else text.rpartition(".")
-                links += [Link(source, part or None, target, port)] * (source in workflow.nodes)
+                if source in workflow.nodes:
+                    links.append(Edge(source, part or None, target, port))
     return list(dict.fromkeys(links))
 
 
 def upstream(workflow: Workflow, names: list[str]) -> set[str]:
     """The nodes and all that they need."""
-    found, links = set(names), links_of(workflow)
-    while more := {one.source for one in links if one.target in found} - found:
+    found, links = set(names), edges_of(workflow)
+    while more := {link.source for link in links if link.target in found} - found:
         found |= more
     return found

@@ -4,30 +4,30 @@ import json
 import textwrap
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
 from panel_reactflow import NodeType, ReactFlow
 
-from umbel.app.layout import ACROSS
-from umbel.app.links import Link, links_of
-from umbel.app.workbench import State
+from umbel.app.edges import Edge, edges_of
+from umbel.app.layout import COLUMN_WIDTH
+from umbel.app.panes import STATIC
+from umbel.app.workbench import NodeState
 from umbel.core.errors import shorten
 from umbel.core.ports import NOTHING, PortType
 from umbel.core.registry import registry
-from umbel.core.step import Step
+from umbel.core.step import AnyStep
 from umbel.workflow.graph import Workflow
 
 DRAGGED, _HINT, _MIDDLE = "application/x-umbel-step", ".", (85, 30)
-_STYLE = (Path(__file__).parent / "static" / "graph.css").read_text("utf-8")
+_STYLE = (STATIC / "graph.css").read_text("utf-8")
 
 
-def _ports(step: Step[..., Any]) -> tuple[list[dict[str, str]], list[dict[str, str]]]:
+def _ports(step: AnyStep) -> tuple[list[dict[str, str]], list[dict[str, str]]]:
     def port(name: str, kind: str) -> dict[str, str]:
         return {"id": name, "label": name, "type": kind}
 
-    inputs = [port(name, one.port.type.name) for name, one in step.options.items() if one.port]
-    whole = [port(_output(step.gives), step.gives.name)] * (step.gives != NOTHING)
+    inputs = [port(name, option.port.type.name) for name, option in step.options.items() if option.port]
+    whole = [port(_output(step.gives), step.gives.name)] if step.gives != NOTHING else []
     return inputs, [port(part, "table") for part in step.gives.parts] or whole
 
 
@@ -35,7 +35,7 @@ def _output(gives: PortType) -> str:
     return gives.name.removeprefix("reported ")
 
 
-class Graph:
+class GraphView:
     """It only shows the workflow. Each gesture goes to `act`, and the next `show` confirms it or takes it back."""
 
     def __init__(self, act: Callable[..., None]) -> None:
@@ -49,12 +49,12 @@ class Graph:
             drop_types=[DRAGGED], min_zoom=0.2, max_zoom=1.0, popup_trigger="none", validate_on_add=False,
             display_side_bar=False, sizing_mode="stretch_both", margin=0, stylesheets=[_STYLE],
         )  # fmt: skip
-        self._act, self._is_showing, self._links = act, False, dict[str, Link]()
+        self._act, self._is_showing, self._links = act, False, dict[str, Edge]()
         self._shown: Any = None
         self._turn = 0
-        self.view.on("*", self._heard)
+        self.view.on("*", self._on_event)
 
-    def show(self, workflow: Workflow, states: Mapping[str, State], selected: str | None) -> None:
+    def show(self, workflow: Workflow, states: Mapping[str, NodeState], selected: str | None) -> None:
         steps, nodes, edges = registry().steps, list[dict[str, Any]](), []
         for name, node in workflow.nodes.items():
             (x, y), state = workflow.positions[name], states[name]
@@ -66,18 +66,18 @@ class Graph:
                     "type": f"step-{node.step}" if node.step in steps else "bare",
                     "position": {"x": x, "y": y},
                     "label": f"{shorten(title, 24)}\n{textwrap.shorten(state.words, 50, placeholder='…')}",
-                    "className": f"step {state.status}" + " current" * (name == selected),
+                    "className": f"step {state.status}" + (" current" if name == selected else ""),
                     "style": {"--rows": max(rows, 1)},
                 }
             )
-        self._links = {json.dumps(link): link for link in links_of(workflow)}
+        self._links = {json.dumps(link): link for link in edges_of(workflow)}
         for key, link in self._links.items():
             if step := steps.get(workflow.nodes[link.source].step):
                 ends: dict[str, Any] = {"sourceHandle": link.part or _output(step.gives), "targetHandle": link.port}
                 reach = workflow.positions[link.target][0] - workflow.positions[link.source][0]
                 if reach <= 0:
                     ends["type"] = "smoothstep"
-                elif reach > 1.5 * ACROSS:  # Behind the nodes in its way, it would seem to join them.
+                elif reach > 1.5 * COLUMN_WIDTH:  # Behind the nodes in its way, it would seem to join them.
                     ends |= {"zIndex": 1001, "interactionWidth": 4, "style": {"strokeDasharray": "5 4"}}
                 edges.append({"id": key, "source": link.source, "target": link.target, **ends})
         # The view is fitted to the first nodes that it gets. Without this one, it would jump at the first drop.
@@ -90,7 +90,7 @@ class Graph:
         self._turn += 1
         nodes[0]["style"] = nodes[0].get("style", {}) | {"--turn": self._turn}
         try:
-            self.view.param.update(nodes=[one | {"selected": one["id"] == selected} for one in nodes], edges=edges)
+            self.view.param.update(nodes=[node | {"selected": node["id"] == selected} for node in nodes], edges=edges)
         finally:
             self._is_showing = False
 
@@ -99,7 +99,7 @@ class Graph:
         for name in filter(None, {*self.view.selection["nodes"], current}):
             self.view._send_msg({"type": "patch_node_props", "node_id": name, "patch": {"selected": False}})
 
-    def _heard(self, event: dict[str, Any]) -> None:
+    def _on_event(self, event: dict[str, Any]) -> None:
         if self._is_showing:
             return
         if event["type"] != "selection_changed":
@@ -114,6 +114,6 @@ class Graph:
             case {"type": "edge_deleted", "edge_id": key} if key in self._links:
                 self._act("disconnect", link=self._links[key])
             case {"type": "edge_added", "edge": edge}:
-                kind = next(one["type"] for one in self.view.nodes if one["id"] == edge["source"])
+                kind = next(node["type"] for node in self.view.nodes if node["id"] == edge["source"])
                 part = edge["sourceHandle"] if registry().steps[kind.removeprefix("step-")].gives.parts else None
-                self._act("connect", link=Link(edge["source"], part, edge["target"], edge["targetHandle"]))
+                self._act("connect", link=Edge(edge["source"], part, edge["target"], edge["targetHandle"]))

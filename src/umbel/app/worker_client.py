@@ -1,4 +1,4 @@
-"""Starts, follows and stops the worker, and keeps the latest news of each node."""
+"""Starts, follows and stops the worker, and keeps the latest update of each node."""
 
 import multiprocessing
 import os
@@ -7,38 +7,39 @@ import signal
 import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any
+from multiprocessing.connection import Connection
+from multiprocessing.context import SpawnProcess
 
 from umbel.app import worker
-from umbel.app.examining import Examined
-from umbel.app.outputs import Output
+from umbel.app.outputs import NodeOutput
 from umbel.app.project import Project
-from umbel.app.worker import Job, News
+from umbel.app.validation import Validation
+from umbel.app.worker import Job, NodeUpdate
 from umbel.core.scratch import clear_abandoned, locked_folder
 from umbel.workflow.graph import Workflow
 from umbel.workflow.problems import Problem
 
 _SECONDS_TO_TIDY = 1.5
-_every: "set[Runs]" = set()
+_clients: "set[WorkerClient]" = set()
 
 
-class Runs:
+class WorkerClient:
     def __init__(self, project: Project) -> None:
         self._project, self._scratch = project, ExitStack()
-        clear_abandoned(project.own("outputs"))
-        self._folder = self._scratch.enter_context(locked_folder(project.own("outputs"), mode=0o700))
-        self._process: Any = None
-        self._pipe: Any = None
+        clear_abandoned(project.app_folder("outputs"))
+        self._folder = self._scratch.enter_context(locked_folder(project.app_folder("outputs"), mode=0o700))
+        self._process: SpawnProcess | None = None
+        self._pipe: Connection  # once there is a process
         self._keys: dict[str, int] = {}  # of the nodes, as they were named when the run began
-        self.news: dict[int, News] = {}
-        self.outputs: dict[int, tuple[str, Output]] = {}  # with the signature that each is of
+        self.updates: dict[int, NodeUpdate] = {}
+        self.outputs: dict[int, tuple[str, NodeOutput]] = {}  # with the signature that each is of
         self.is_busy = False
-        _every.add(self)
+        _clients.add(self)
 
-    def start(self, workflow: Workflow, keys: dict[str, int], found: Examined, names: list[str]) -> None:
-        if self.is_busy or not (queued := found.runnable(names).tasks):
+    def start(self, workflow: Workflow, keys: dict[str, int], validation: Validation, names: list[str]) -> None:
+        if self.is_busy or not (queued := validation.runnable(names).tasks):
             return
-        for other in _every - {self}:  # A worker holds a few hundred megabytes.
+        for other in _clients - {self}:  # A worker holds a few hundred megabytes.
             other.listen()
             if not other.is_busy:
                 other._stop()
@@ -48,31 +49,26 @@ class Runs:
             self._process = context.Process(target=worker.serve, args=(theirs, self._project.folder))
             self._process.start()
             theirs.close()
-        self.news |= {keys[name]: News(name, found.signatures[name], "queued") for name in queued}
-        job = Job(
-            workflow,
-            names,
-            self._folder,
-            {name: self.outputs[key][0] for name, key in keys.items() if key in self.outputs},
-        )
-        self._pipe.send(job)
+        self.updates |= {keys[name]: NodeUpdate(name, validation.signatures[name], "queued") for name in queued}
+        known = {name: self.outputs[key][0] for name, key in keys.items() if key in self.outputs}
+        self._pipe.send(Job(workflow, names, self._folder, known))
         self.is_busy, self._keys = True, keys
 
     def listen(self) -> bool:
         """Whether anything has happened."""
-        has_heard = False
+        has_changed = False
         try:
             while self.is_busy and self._pipe.poll():
-                has_heard = True
-                if (news := self._pipe.recv()) is None:
+                has_changed = True
+                if (update := self._pipe.recv()) is None:
                     self._end("skipped")
                 else:
-                    self._keep(self._keys[news.node], news)
+                    self._keep(self._keys[update.node], update)
         except (EOFError, OSError):
             self._stop()
             self._end("failed", "The worker stopped unexpectedly, perhaps for lack of memory. No edit is lost.")
             return True
-        return has_heard
+        return has_changed
 
     def cancel(self) -> None:
         self.listen()
@@ -85,32 +81,32 @@ class Runs:
             stopping.join()
         self._scratch.close()
 
-    def _keep(self, key: int, news: News) -> None:
-        self.news[key] = news
-        if news.output:
-            old, self.outputs[key] = self.outputs.get(key), (news.signature, news.output)
+    def _keep(self, key: int, update: NodeUpdate) -> None:
+        self.updates[key] = update
+        if update.output:
+            old, self.outputs[key] = self.outputs.get(key), (update.signature, update.output)
             if old:
                 shutil.rmtree(old[1].folder, ignore_errors=True)
 
     def _end(self, status: str, words: str = "") -> None:
         """The blame goes to the node that was running, or else to the next."""
-        unfinished = [key for state in ("running", "queued") for key, one in self.news.items() if one.status == state]
+        statuses = {key: update.status for key, update in self.updates.items()}
+        unfinished = [key for state in ("running", "queued") for key in statuses if statuses[key] == state]
         for place, key in enumerate(unfinished):
             problem = Problem(words) if words and not place else None
-            self.news[key] = replace(
-                self.news[key], status="skipped" if words and place else status, stage="", problem=problem
-            )
+            final = "skipped" if words and place else status
+            self.updates[key] = replace(self.updates[key], status=final, stage="", problem=problem)
         self.is_busy = False
 
     def _stop(self) -> threading.Thread | None:
         if (process := self._process) is None:
             return None
-
         process.terminate()
         self._pipe.close()
 
         def stop() -> None:
             process.join(_SECONDS_TO_TIDY)  # Compiled code hears no signal.
+            assert process.pid is not None
             with suppress(OSError, AttributeError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.kill()

@@ -18,7 +18,7 @@ _COMMENTS_ABOVE = re.compile(r"(?m)(?:^[ \t]*#.*\n)*\Z")
 _COMMENT = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|"(?:[^"\\]|\\.)*"|'[^']*'|(#[^\r\n]*)""")
 
 
-def rewritten(text: str, workflow: Workflow, renamed: Mapping[str, str] = {}) -> str:
+def update_toml(text: str, workflow: Workflow, renamed: Mapping[str, str] = {}) -> str:
     """Only a deleted node's comments go. A layout that cannot be edited is written anew, under its comments."""
     plain, is_crlf = text_of(workflow), "\r\n" in text
     wanted, text = from_text(plain, workflow.path), text.replace("\r\n", "\n")
@@ -54,7 +54,7 @@ def _with_nodes(text: str, wanted: Workflow, renamed: Mapping[str, str]) -> str:
     if not new:
         return before + after
     added = text_of(replace(wanted, nodes=new, positions={}, knowledge={})).partition("\n")[2]
-    return before.rstrip("\n") + "\n" + added + "\n" * bool(after) + after
+    return before.rstrip("\n") + "\n" + added + (f"\n{after}" if after else "")
 
 
 def _with_values(text: str, wanted: Workflow) -> str:
@@ -78,7 +78,7 @@ def _update(table: Any, values: Mapping[str, Any]) -> None:
         _set(table, key, values.get(key))
 
 
-def _set(table: Any, key: str, value: Any) -> None:
+def _set(table: Any, key: str, value: object) -> None:
     if value is None:
         table.pop(key, None)
     elif key not in table or table.unwrap()[key] != value:

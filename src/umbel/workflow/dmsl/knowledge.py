@@ -9,32 +9,32 @@ from umbel.workflow.dmsl.document import unescaped
 from umbel.workflow.dmsl.elements import children, descendants, discard, quoted, take_value, value_of
 from umbel.workflow.dmsl.em_model import EmModel, read_model
 from umbel.workflow.dmsl.em_task import EmTask
-from umbel.workflow.dmsl.fields import Field, dimension_names
+from umbel.workflow.dmsl.fields import DmslField, dimension_names
 from umbel.workflow.dmsl.free_form import own_children
 
 # Variances alone, for this many dimensions, would fill memory once they are matrices.
-_MOST_CELLS = 10_000_000
+_MAX_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
-class Found:
+class ImportedResult:
     remark: str  # ends a sentence about the section
     model_text: str | None = None
     table: str = ""  # that the model was fitted to
 
 
 @dataclass(frozen=True)
-class Context:
+class MixtureContext:
     """What the rest of the file tells about a mixture's columns."""
 
-    tables: list[tuple[str, list[Field]]]  # the prepared ones first
+    tables: list[tuple[str, list[DmslField]]]  # the prepared ones first
     task: EmTask  # the one that it probably came from
 
 
-def take_results(section: Element, context: Context) -> list[Found]:
+def take_results(section: Element, context: MixtureContext) -> list[ImportedResult]:
     """A result that Umbel wrote is taken out of the section. Anyone else's stays, for keeping."""
     errors = list(filter(None, map(value_of, descendants(section, "Error"))))
-    found = [Found(f"records a failure: {shorten(' '.join(errors), 300).rstrip('.')}")] if errors else []
+    found = [ImportedResult(f"records a failure: {shorten(' '.join(errors), 300).rstrip('.')}")] if errors else []
     details = next(iter(own_children(section, "Result")), None)
     is_own = details is not None
     for holder in section.iter():
@@ -51,21 +51,21 @@ def take_results(section: Element, context: Context) -> list[Found]:
     if is_own and details is not None:
         for part in (details, *section.findall("Model"), *section.findall("Errors")):
             discard(section, part)
-        found = found or [Found("lists a hierarchy's clusters, which running the workflow gives again")]
+        found = found or [ImportedResult("lists a hierarchy's clusters, which running the workflow gives again")]
     return found
 
 
-def _exported(details: Element) -> Found:
+def _exported(details: Element) -> ImportedResult:
     from umbel.workflow.dmsl.model_files import checked_model
 
     try:
-        text = checked_model("".join(unescaped(one.text or "") for one in own_children(details, "ModelFile")))
+        text = checked_model("".join(unescaped(element.text or "") for element in own_children(details, "ModelFile")))
     except UmbelError as error:
-        return Found(f"holds a mixture that cannot be used: {error}")
-    return Found("holds a fitted model", text)
+        return ImportedResult(f"holds a mixture that cannot be used: {error}")
+    return ImportedResult("holds a fitted model", text)
 
 
-def _foreign(model: EmModel, holder: Element, details: Element | None, context: Context) -> Found:
+def _foreign(model: EmModel, holder: Element, details: Element | None, context: MixtureContext) -> ImportedResult:
     from umbel.workflow.dmsl.model_files import model_from
 
     settings = [*descendants(holder, "ModelSettings"), holder]
@@ -75,26 +75,26 @@ def _foreign(model: EmModel, holder: Element, details: Element | None, context: 
         parts = {"Weights": model.weights, "Means": model.means, "Variances": model.variances}
         if absent := [name for name, part in parts.items() if not part]:
             raise UmbelError(f"it has no {' and no '.join(absent)}")
-        if len(model.weights) * len(model.means) ** 2 > _MOST_CELLS:
-            raise UmbelError(f"its covariances would have more than {_MOST_CELLS:,} cells")
+        if len(model.weights) * len(model.means) ** 2 > _MAX_CELLS:
+            raise UmbelError(f"its covariances would have more than {_MAX_CELLS:,} cells")
         if details is None:
             dimensions = [(name, "number") for name in _names(table, primary_key, len(model.means), context)]
         else:
             named = own_children(details, "Dimension")
-            dimensions = [(unescaped(one.get("name", "")), one.get("type", "number")) for one in named]
+            dimensions = [(unescaped(element.get("name", "")), element.get("type", "number")) for element in named]
         text = model_from(model, dimensions)
     except UmbelError as error:
-        return Found(f"holds a mixture that cannot be used: {error}")
+        return ImportedResult(f"holds a mixture that cannot be used: {error}")
     what = f"{counted(len(model.weights), 'Gaussian')} over {listing(name for name, _ in dimensions)}, in that order"
     edited = "" if details is None else ". Its figures were edited, so they stand in place of the exported model"
-    return Found(f"holds a mixture of {what}{edited}", text, table or context.task.matrix)
+    return ImportedResult(f"holds a mixture of {what}{edited}", text, table or context.task.matrix)
 
 
-def _names(table: str, primary_key: str, width: int, context: Context) -> list[str]:
+def _names(table: str, primary_key: str, width: int, context: MixtureContext) -> list[str]:
     if not context.tables:
         raise UmbelError("DMSL does not name a mixture's dimensions, and the file lists no fields")
     wanted = [name for name in (table, context.task.matrix) if name]
-    matches = [one for name in wanted for one in context.tables if one[0].casefold() == name.casefold()]
+    matches = [listed for name in wanted for listed in context.tables if listed[0].casefold() == name.casefold()]
     if len(context.tables) == 1 and not (wanted and context.tables[0][0]):
         matches = context.tables
     if not matches:
