@@ -28,7 +28,7 @@ HALTED = """
 import time
 from umbel.cli.main import main
 from umbel.core.scratch import scratch_folder
-from umbel.prepare import writing
+from umbel.lazy import writing
 
 def write_file(table, file_format, path):
     with scratch_folder() as folder:
