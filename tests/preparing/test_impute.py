@@ -9,7 +9,8 @@ import umbel
 from tests.preparing.checks import rows
 from umbel import UmbelError
 from umbel.core.outline import Outline
-from umbel.steps.preparing.cleaning import design_matrix, figures, impute_by_drawing
+from umbel.lazy import statistics
+from umbel.steps.preparing.cleaning import design_matrix, impute_by_drawing
 
 nan = np.nan
 
@@ -43,7 +44,7 @@ def test_figures_equal_pandas(classes, method, by):
 
 def test_columns_in_several_scans_get_the_same_figures(penguins, monkeypatch):
     expected = umbel.impute(penguins, by="species").to_pandas()
-    monkeypatch.setattr(figures, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(statistics, "_CELLS_STACKED_AT_ONCE", 1)
     pd.testing.assert_frame_equal(umbel.impute(penguins, by="species").to_pandas(), expected)
 
 

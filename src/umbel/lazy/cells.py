@@ -3,16 +3,17 @@
 import datetime
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.lazy import sql
-from umbel.lazy.plans.operations import Cell
 from umbel.lazy.query import FieldType
 from umbel.methods.screening.magnitudes import LARGEST
 
+Cell: TypeAlias = bool | int | float | str | None
+
 SECONDS_IN_A_DAY = 86_400
-HOLDINGS: dict[FieldType, str] = {
+TYPE_WORDS: dict[FieldType, str] = {
     "integer": "numbers",
     "number": "numbers",
     "text": "text",
@@ -43,8 +44,10 @@ def parsed(word: str, kind: FieldType, name: str) -> Any:
             return from_number(float(word), kind)
     except (KeyError, ValueError):
         pass
-    example = " Write a date as 2024-12-31." * (kind == "date")
-    raise Unsuited(f"'{shorten(word)}' is no value for '{shorten(name)}', which holds {HOLDINGS[kind]}.{example}")
+    example = " Write a date as 2024-12-31." if kind == "date" else ""
+    raise ColumnTypeError(
+        f"'{shorten(word)}' is no value for '{shorten(name)}', which holds {TYPE_WORDS[kind]}.{example}"
+    )
 
 
 def finite(expression: str, kind: FieldType) -> str:
@@ -57,6 +60,10 @@ def finite(expression: str, kind: FieldType) -> str:
 def as_number(expression: str, kind: FieldType) -> str:
     """A date is in seconds."""
     return f"EPOCH({expression})" if kind == "date" else f"CAST({expression} AS DOUBLE)"
+
+
+def finite_number(expression: str, kind: FieldType) -> str:
+    return as_number(finite(expression, kind), kind)
 
 
 def from_number(number: float, kind: FieldType, whole_days: bool = False) -> Any:
@@ -94,19 +101,15 @@ def by_interval(expression: str, tops: Sequence[float], results: Sequence[str]) 
     return sql.cases([(f"{expression} <= {sql.value(tops[middle])}", lower)], upper)
 
 
-def name_of(level: Any) -> str:
+def name_of(level: object) -> str:
     """A value as part of a column's name."""
     if isinstance(level, bool):
         return str(level).lower()
-    text = (
-        "blank"
-        if level is None
-        else str(level)
-        if isinstance(level, str)
-        else str(level).removesuffix(" 00:00:00").removesuffix(".0")
-    )
+    if level is None:
+        return "blank"
+    text = level if isinstance(level, str) else str(level).removesuffix(" 00:00:00").removesuffix(".0")
     return " ".join(text.split()) or "blank"
 
 
-class Unsuited(UmbelError):
+class ColumnTypeError(UmbelError):
     """A choice makes no sense for a column's type. That is an error only where the user meant that very column."""

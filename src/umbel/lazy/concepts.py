@@ -1,7 +1,6 @@
 """A concept hierarchy, read from a table: a column for each level, or a row for each child and its parent."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.tables.column_types import folded
@@ -41,7 +40,8 @@ def concepts_of(table: Table, lowest: str | None = None) -> Concepts:
     maps = [found for name in above if isinstance(found := parents[name], dict)]
     if len(cells) == 2 and _has_chains(maps[0]):
         return Concepts(_climbed(maps[0], table.name), ())
-    ancestors = {value: _without_gaps(value, [one.get(value) for one in maps]) for value in cells[lowest] if value}
+    values = filter(None, cells[lowest])
+    ancestors = {value: _without_gaps(value, [level.get(value) for level in maps]) for value in values}
     return Concepts(ancestors, tuple(above))
 
 
@@ -80,7 +80,7 @@ def _climbed(parents: dict[str, str], name: str) -> dict[str, tuple[str, ...]]:
 
 def _without_gaps(value: str, ancestors: list[str | None]) -> tuple[str, ...]:
     """Where a level is blank, the one beneath stands for it."""
-    path = [value, *ancestors]
-    for lower, upper in pairwise(range(len(path))):
-        path[upper] = path[upper] or path[lower]
-    return tuple(map(str, path[1:]))
+    path = [value]
+    for ancestor in ancestors:
+        path.append(ancestor or path[-1])
+    return tuple(path[1:])

@@ -28,6 +28,7 @@ _ROWS_IN_A_BATCH = 131_072
 _DEEPEST = 20_000
 _UNIFORM = f"CREATE MACRO umbel_uniform(key) AS {str(DUCKDB.rules['UMBEL_UNIFORM']).format('key')}"
 
+_TYPE_NAMES = {"VARCHAR": "text", "BIGINT|INT64|INT32|INTEGER(?:_LITERAL)?": "integer", "DOUBLE": "number"}
 dialect = DUCKDB
 
 
@@ -51,7 +52,7 @@ class OnDisk(BaseModel):
 
 
 @dataclass(eq=False)
-class Kept:
+class MaterialisedQuery:
     """A costly query that runs once, if its result is small enough to hold."""
 
     text: str
@@ -59,12 +60,12 @@ class Kept:
     most_rows: int
 
     @cached_property
-    def rows(self) -> Any:
+    def rows(self) -> pa.Table | None:
         rows = arrow(f"SELECT * FROM ({self.text}) LIMIT {self.most_rows + 1}", self.relations)
         return rows if len(rows) <= self.most_rows else None
 
 
-def arrow(text: str, relations: Mapping[str, Any]) -> Any:
+def arrow(text: str, relations: Mapping[str, Any]) -> pa.Table:
     with _connected(relations) as connection:
         try:
             return connection.sql(text).to_arrow_table()
@@ -72,7 +73,7 @@ def arrow(text: str, relations: Mapping[str, Any]) -> Any:
             return connection.execute("RESET memory_limit").sql(text).to_arrow_table()
 
 
-def batches(text: str, relations: Mapping[str, Any]) -> Iterator[Any]:
+def batches(text: str, relations: Mapping[str, Any]) -> Iterator[pa.Table]:
     with _connected(relations) as connection:
         try:
             reader = connection.sql(text).to_arrow_reader(_ROWS_IN_A_BATCH)
@@ -95,10 +96,10 @@ def native(text: str, relations: Mapping[str, Any]) -> str:
 
 
 @contextmanager
-def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
+def _connected(relations: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnection]:
     views: dict[str, str] = {}
     relations = _unpacked(relations, views)
-    files = {name: one for name, one in relations.items() if isinstance(one, OnDisk)}
+    files = {name: relation for name, relation in relations.items() if isinstance(relation, OnDisk)}
     try:
         opened = _sealed(files) if files else _shared(os.getpid(), thread_count()).cursor()
         with opened as connection, engine.interruptible():
@@ -117,24 +118,24 @@ def _connected(relations: Mapping[str, Any]) -> Iterator[Any]:
 def _unpacked(relations: Mapping[str, Any], views: dict[str, str]) -> dict[str, Any]:
     """Only files and Arrow tables. A kept query that is too large goes into `views`, after those that it reads."""
     plain: dict[str, Any] = {}
-    for name, one in relations.items():
-        if isinstance(one, Kept) and one.rows is None:
-            plain |= _unpacked(one.relations, views)
-            views[name] = one.text
+    for name, relation in relations.items():
+        if isinstance(relation, MaterialisedQuery) and relation.rows is None:
+            plain |= _unpacked(relation.relations, views)
+            views[name] = relation.text
         else:
-            plain[name] = one.rows if isinstance(one, Kept) else one
+            plain[name] = relation.rows if isinstance(relation, MaterialisedQuery) else relation
     return plain
 
 
 @cache
-def _shared(process_id: int, threads: int) -> Any:
+def _shared(process_id: int, threads: int) -> duckdb.DuckDBPyConnection:
     """Starting DuckDB takes ten times as long as a small query, so those that read no file share one."""
     atexit.register((stack := ExitStack()).close)
     return stack.enter_context(_sealed({}))
 
 
 @contextmanager
-def _sealed(files: Mapping[str, OnDisk]) -> Iterator[Any]:
+def _sealed(files: Mapping[str, OnDisk]) -> Iterator[duckdb.DuckDBPyConnection]:
     with scratch_folder() as spill, engine.connect() as connection:
         allowed = _add_views(connection, files)
         if files:
@@ -148,7 +149,7 @@ def _sealed(files: Mapping[str, OnDisk]) -> Iterator[Any]:
         yield connection
 
 
-def _add_views(connection: Any, files: Mapping[str, OnDisk]) -> list[str]:
+def _add_views(connection: duckdb.DuckDBPyConnection, files: Mapping[str, OnDisk]) -> list[str]:
     """Returns the paths that the views read."""
     paths, databases = [], dict[Path, str]()
     for name, file in files.items():
@@ -161,7 +162,7 @@ def _add_views(connection: Any, files: Mapping[str, OnDisk]) -> list[str]:
             path = str(as_parquet(file.path, *file.text, len(file.names)) if file.text else file.path)
             paths += [engine.literal(path), pattern := engine.literal(glob.escape(path))]
             rows = f"SELECT file_row_number, * FROM read_parquet({pattern}, hive_partitioning = false)"
-        names = ", ".join([sql.ROW, *(sql.column(sql.engine_name(one)) for one in file.names)])
+        names = ", ".join([sql.ROW, *(sql.column(sql.engine_name(column)) for column in file.names)])
         connection.execute(f"CREATE VIEW {name} ({names}) AS {rows}")
     return paths
 
@@ -169,10 +170,6 @@ def _add_views(connection: Any, files: Mapping[str, OnDisk]) -> list[str]:
 def _plainly(error: Exception) -> str:
     message = re.sub(r"^(?:[A-Za-z ]+ Error: )+", "", sql.without_tags(engine.first_line(error)))
     message = re.sub(r"\. (?:You might need|Use TRY).*| when casting from source column.*", "", message)
-    for theirs, ours in (
-        ("VARCHAR", "text"),
-        ("BIGINT|INT64|INT32|INTEGER(?:_LITERAL)?", "integer"),
-        ("DOUBLE", "number"),
-    ):
+    for theirs, ours in _TYPE_NAMES.items():
         message = re.sub(rf"\b(?:{theirs})\b", ours, message)
     return shorten(message, 300) + "."

@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Transcribe
-from umbel.lazy.plans.plan import Stage
 from umbel.lazy.query import Field, FieldType
 from umbel.lazy.table import LazyTable
 from umbel.tables.arrow_types import as_text
@@ -46,9 +45,8 @@ def are_codes(table: LazyTable, field: Field) -> bool:
 
 def are_codes_as(table: LazyTable, field: Field, other_type: FieldType) -> bool:
     """Whether its text would lose keys by being read as the other table's fractions."""
-    return (
-        field.type == "text" and other_type == "number" and confuses(table, field, f"TRY_CAST({field.sql} AS DOUBLE)")
-    )
+    as_number = f"TRY_CAST({field.sql} AS DOUBLE)"
+    return field.type == "text" and other_type == "number" and confuses(table, field, as_number)
 
 
 def confuses(table: LazyTable, field: Field, term: str) -> bool:
@@ -72,7 +70,7 @@ def without_point_zero(text: str) -> str:
 def as_written(table: LazyTable, fields: Iterable[Field], step: str) -> LazyTable:
     """With these columns as text."""
     columns = {field.name: field.name for field in fields if field.type != "text"}
-    return table.then(Stage(step=step, account="", operations=[Transcribe(columns=columns)])) if columns else table
+    return table.extended(step, Transcribe(columns=columns)) if columns else table
 
 
 def with_exact_keys(table: LazyTable, names: Iterable[str], step: str) -> LazyTable:

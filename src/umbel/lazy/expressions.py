@@ -56,7 +56,8 @@ def from_user(
         lambda found: found[0] if found[1] is None else '"' + found[1].replace("``", "`").replace('"', '""') + '"', text
     )
     root = exp.Paren(this=_parsed(re.sub(r"(?i)(\bin\s*)\[([^\[\]]*)\]|('(?:[^']|'')*+')", _in_list, quoted), False))
-    if re.search(r"\*\*|\^", text) and any(isinstance(one.this, exp.Neg | exp.Pow) for one in root.find_all(exp.Pow)):
+    bases = (power.this for power in root.find_all(exp.Pow))
+    if re.search(r"\*\*|\^", text) and any(isinstance(base, exp.Neg | exp.Pow) for base in bases):
         raise UmbelError(
             f"'{shorten(text)}' needs brackets, as in -(x ** 2) or (-x) ** 2: SQL and algebra differ here."
         )
@@ -81,7 +82,7 @@ def from_file(text: str) -> str:
 
 
 def _compared(root: exp.Expr) -> Iterator[tuple[exp.Column, exp.Literal, bool]]:
-    for literal in (one for one in root.find_all(exp.Literal) if one.is_string):
+    for literal in (node for node in root.find_all(exp.Literal) if node.is_string):
         test = literal.parent
         if isinstance(test, exp.If) and literal.arg_key == "this" and isinstance(test.parent, exp.Case):
             test = test.parent
@@ -99,14 +100,14 @@ def _picked(node: exp.Column, pick: Callable[[str], str]) -> str:
     try:
         return pick(node.name)
     except UmbelError as error:
-        raise UmbelError(f"{error}{' Text goes in single quotes.' * node.this.quoted}") from None
+        raise UmbelError(f"{error}{' Text goes in single quotes.' if node.this.quoted else ''}") from None
 
 
 def _parsed(text: str, stored: bool) -> exp.Expr:
     try:
-        statements = [one for one in sqlglot.parse(text, read="duckdb") if one]
+        statements = [statement for statement in sqlglot.parse(text, read="duckdb") if statement]
     except (sqlglot.errors.SqlglotError, RecursionError, ValueError, IndexError) as error:
-        near = next((one.get("highlight") for one in getattr(error, "errors", ())), None)
+        near = next((detail.get("highlight") for detail in getattr(error, "errors", ())), None)
         where = f" near '{shorten(near, 30)}'" if near else ""
         raise UmbelError(f"'{shorten(text)}' is not a SQL expression: it cannot be read{where}.") from None
     if len(statements) != 1:

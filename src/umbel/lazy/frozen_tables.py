@@ -22,12 +22,13 @@ def frozen(table: LazyTable, name: str) -> LazyTable:
     """Rows that a model file cannot hold must be given to `assign`, as those of a related table are."""
     fields = {name: replace(field, unscaled="") for name, field in table.query.fields.items()}
     columns = fetching.columns_of(replace(table.query, fields=fields))[0]
-    held, cells = Table(name, columns, Reading("Arrow"), preparation=table.plan), None
-    if len(held) * len(columns) <= MOST_CELLS:
-        cells = {one.name: (one.cells.cast(pa.string()) if one.is_date else one.cells).to_pylist() for one in columns}
+    rows, cells = Table(name, columns, Reading("Arrow"), preparation=table.plan), None
+    if len(rows) * len(columns) <= MOST_CELLS:
+        arrays = (column.cells.cast(pa.string()) if column.is_date else column.cells for column in columns)
+        cells = {column.name: array.to_pylist() for column, array in zip(columns, arrays, strict=True)}
         if any(cell in (math.inf, -math.inf) for column in cells.values() for cell in column):
             cells = None
-    opened = LazyTable.opened(held, name, {}, None if cells else "aggregate", cells)
+    opened = LazyTable.opened(rows, name, {}, None if cells else "aggregate", cells)
     source = opened.plan.source.model_copy(update={"withheld": _small_groups(table) if cells else []})
     return LazyTable(Plan(source=source), opened.sources)
 
@@ -43,7 +44,7 @@ def _small_groups(table: LazyTable) -> list[int]:
     )
     if any(function in ("first", "last") for function, _ in grouping.columns.values()):  # These are a row's cells.
         return list(range(len(table)))
-    before = LazyTable(Plan(source=table.plan.source, stages=stages[:stage]), table.sources)
+    before = LazyTable(table.plan.until(stage), table.sources)
     counting = Aggregate(by=grouping.by, columns={(name := before.free_name("rows")): ("count", "1")})
     counts = before.preview([*stages[stage].operations[:place], counting])
     size_of = dict(counts.ask(f"SELECT {sql.ROW}, {sql.column(name)} FROM {counts.table}"))
@@ -56,8 +57,7 @@ def _small_groups(table: LazyTable) -> list[int]:
 
 
 def thawed(source: Source) -> LazyTable:
-    arrays = {
-        name: pa.array(cells).cast(ARROW_TYPES[source.types[name]]) for name, cells in (source.rows or {}).items()
-    }
+    rows = source.rows or {}
+    arrays = {name: pa.array(cells).cast(ARROW_TYPES[source.types[name]]) for name, cells in rows.items()}
     columns = [Column(name, standard_values(array), array) for name, array in arrays.items()]
     return LazyTable.opened(Table(source.name, columns, Reading("Arrow")), source.name, {}, rows=source.rows)

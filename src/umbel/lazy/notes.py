@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from umbel.core.errors import counted, listing, shorten
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.large_text import text_copy
+from umbel.lazy.source_queries import TableSource
 from umbel.report.summary import SourceFacts
 from umbel.tables.table import Reading, Table
-
-if TYPE_CHECKING:
-    from umbel.lazy.table import Held, LazyTable
 
 _MOST_REMARKS = 10
 
@@ -38,35 +35,20 @@ def notes_on(reading: Reading) -> list[str]:
     ]
 
 
-def side_notes(held: "Held") -> list[str]:
+def side_notes(source: TableSource) -> list[str]:
     """For a file that is read beside the source, and so has to be named."""
-    return [f"{held.name}: {note}" for note in notes_on(reading_of(held))]
+    return [f"{source.name}: {note}" for note in notes_on(reading_of(source))]
 
 
-def source_notes(table: "LazyTable") -> list[str]:
-    """About the reading of every file that the rows come from."""
-    main = table.held
-    if isinstance(main, Table):  # A step may have mended or dropped a column that was remarked on.
-        remarks = {field.remark for field in table.query.fields.values()}
-        notes = reading_notes(replace(main, columns=[column for column in main.columns if column.remark in remarks]))
-    else:
-        notes = notes_on(reading_of(main))
-    return notes + [note for held in table.sources.values() if held is not main for note in side_notes(held)]
-
-
-def reading_of(held: "Held") -> Reading:
-    if isinstance(held, Table):
-        return held.reading
-    return text_copy(held.path, *held.text).reading if isinstance(held, OnDisk) and held.text else Reading(held.format)
+def reading_of(source: TableSource) -> Reading:
+    if isinstance(source, OnDisk) and source.text:
+        return text_copy(source.path, *source.text).reading
+    return source.reading if isinstance(source, Table) else Reading(source.format)
 
 
 def source_of(table: Table) -> SourceFacts:
     stages = [stage.account for stage in table.preparation.stages if stage.account] if table.preparation else []
     return described(table.name, table.reading, stages)
-
-
-def lazy_source(table: "LazyTable") -> SourceFacts:
-    return described(table.name, reading_of(table.held), table.accounts)
 
 
 def described(name: str, reading: Reading, stages: Sequence[str] = ()) -> SourceFacts:
@@ -88,3 +70,7 @@ def _spans(lines: list[int]) -> list[str]:
         else:
             runs.append([line, line])
     return [str(first) if first == last else f"{first}-{last}" for first, last in runs]
+
+
+def source_notes(table: Any) -> list[str]:
+    return list(table.source_notes())

@@ -29,21 +29,20 @@ def on_disk(path: Path | None, request: ReadOptions) -> OnDisk | None:
             magic, size = file.read(16), path.stat().st_size
     except (OSError, ValueError):
         return None
-    if found := database_format(magic):
-        return _large_table(path, found, request) if found in ("Parquet", "DuckDB") else None
+    if file_format := database_format(magic):
+        return _large_table(path, file_format, request) if file_format in ("Parquet", "DuckDB") else None
     return _large_text(path, request) if size > TEXT_BYTES_IN_MEMORY else None
 
 
-def _large_table(path: Path, found: str, request: ReadOptions) -> OnDisk | None:
+def _large_table(path: Path, file_format: str, request: ReadOptions) -> OnDisk | None:
     try:
-        check_options_apply(found, request)
-        with engine.connect(path if found == "DuckDB" else None) as connection:
-            table = databases.stored_table(connection, request.table) if found == "DuckDB" else None
-            if found == "DuckDB" and table is None:
+        check_options_apply(file_format, request)
+        with engine.connect(path if file_format == "DuckDB" else None) as connection:
+            table = databases.stored_table(connection, request.table) if file_format == "DuckDB" else None
+            if file_format == "DuckDB" and table is None:
                 return None
-            rows = connection.sql(
-                f"FROM {'.'.join(map(engine.identifier, table)) if table else databases.scan_of(path)}"
-            )
+            stored = ".".join(map(engine.identifier, table)) if table else databases.scan_of(path)
+            rows = connection.sql(f"FROM {stored}")
             names, size = names_of_arrow(rows.columns), rows.count("*").fetchall()[0][0]
     except (OSError, ValueError, duckdb.Error, UmbelError):
         return None
@@ -64,8 +63,8 @@ def _large_text(path: Path, request: ReadOptions) -> OnDisk | None:
         return None
     if not (request.encoding or head.reading.choices["encoding"]).lower().startswith(("ascii", "utf-8", "utf8")):
         return None
-    told = head.reading.choices["separator"], FIND_HEADER if request.header is None else request.header
+    layout = head.reading.choices["separator"], FIND_HEADER if request.header is None else request.header
     with naming_source(path):
-        copy = text_copy(path.absolute(), *told)
+        copy = text_copy(path.absolute(), *layout)
         check_lines(copy.reading, request.skip_bad_lines)
-    return OnDisk(path=path.absolute(), names=tuple(copy.names), text=told)
+    return OnDisk(path=path.absolute(), names=tuple(copy.names), text=layout)

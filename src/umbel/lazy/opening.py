@@ -11,9 +11,6 @@ from umbel.core.protocols import HasLazyTable, has_table
 from umbel.core.shared_options import Shared, refuse_reading_options
 
 if TYPE_CHECKING:
-    from umbel.tables.table import Table
-
-if TYPE_CHECKING:
     from umbel.lazy.table import LazyTable
     from umbel.tables.table import Table
 
@@ -26,6 +23,7 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     from umbel.tables.column_types import kept_as_text
     from umbel.tables.read_options import read_options_of
     from umbel.tables.sources import open_table, path_of
+    from umbel.tables.table import Table
 
     options, source = options or {}, source.as_lazy_table() if issubclass(type(source), HasLazyTable) else source
     if isinstance(source, LazyTable):
@@ -37,14 +35,14 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     request = read_options_of(options)
     if is_remote(source, request.spark):
         remote = open_remote(source, request)
-        told = {"table": request.table, "query": request.query, "missing": list(request.missing)}
-        return LazyTable.opened(remote, remote.name, {name: value for name, value in told.items() if value})
+        given = {"table": request.table, "query": request.query, "missing": list(request.missing)}
+        return LazyTable.opened(remote, remote.name, {name: value for name, value in given.items() if value})
     path = path_of(source)
-    held = on_disk(path, request) or kept_as_text(open_table(source, request), texts)
+    root = on_disk(path, request) or kept_as_text(open_table(source, request), texts)
     reading = {name: value for name, value in vars(request).items() if value not in (None, (), [])}
     name = request.table or (PurePath(path.name.removesuffix(".gz")).stem if path else "table")
-    plan = getattr(held, "preparation", None)
-    return LazyTable.opened(held, name, reading, plan and plan.source.made_by)
+    plan = root.preparation if isinstance(root, Table) else None
+    return LazyTable.opened(root, name, reading, plan and plan.source.made_by)
 
 
 def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
@@ -54,30 +52,30 @@ def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
     source = table.plan.source
     if not (more := [word for word in missing if word not in source.reading.get("missing", ())]):
         return table
-    held = table.sources[source.name]
+    root = table.held
     if table.query.server:
         raise UmbelError("A server's blanks are named where it is read. Give --missing to read.", "missing")
-    cells = held.path or {column.name: column.cells for column in cast("Table", held).columns}
-    reading = {name: value for name, value in source.reading.items() if held.path or name in ("decimal", "dates")}
+    cells = root.path or {column.name: column.cells for column in cast("Table", root).columns}
+    reading = {name: value for name, value in source.reading.items() if root.path or name in ("decimal", "dates")}
     anew = lazy(cells, cast(Shared, reading | {"missing": [*source.reading.get("missing", ()), *more]}))
     kept = ("name", "made_by", *(("earlier", "subjects") if source.earlier else ()))
     renamed = anew.plan.source.model_copy(update={name: getattr(source, name) for name in kept})
-    plan = table.plan.changed(lambda one: renamed if one.name == source.name else one)
-    return LazyTable(plan, table.sources | {source.name: anew.sources[anew.plan.source.name]})
+    plan = table.plan.changed(lambda other: renamed if other.name == source.name else other)
+    return LazyTable(plan, table.sources | {source.name: anew.held})
 
 
-def made_by(result: Any, step: str, inputs: Iterable[Any]) -> "LazyTable":
+def made_by(result: object, step: str, inputs: Iterable[object]) -> "LazyTable":
     """A step's result as a lazy table. Unless it was built on the step's input, no model can replay it."""
     from umbel.lazy.table import LazyTable
 
     table, inputs = lazy(result), list(inputs)
-    root = table.sources[table.plan.source.name]
-    rows = [lazy(one) for one in inputs if has_table(one)]
-    built_on_them = any(root is one for given in rows for one in given.sources.values())
+    root = table.held
+    rows = [lazy(given) for given in inputs if has_table(given)]
+    built_on_them = any(root is source for given in rows for source in given.sources.values())
     if not inputs or built_on_them or (isinstance(result, LazyTable) and not rows):
         return table
     name = table.plan.source.name
-    plan = table.plan.changed(lambda one: one.model_copy(update={"made_by": step}) if one.name == name else one)
+    plan = table.plan.changed(lambda other: other.model_copy(update={"made_by": step}) if other.name == name else other)
     return LazyTable(plan, table.sources)
 
 

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
 
@@ -56,7 +56,7 @@ class Origin:
         return replace(styles[0], decimal=next(filter(None, (style.decimal for style in styles)), None))
 
     @cached_property
-    def cells(self) -> Any:
+    def cells(self) -> pa.Array:
         """What the places point into."""
         if len(self.columns) == 1:
             return self.example.cells
@@ -123,6 +123,5 @@ def _go_together(first: Origin, second: Origin, is_text_column: bool) -> bool:
         return False
     if first.has_text and second.has_text and (is_text_column or first.carries != "text"):
         return True
-    return bool(
-        first.example.cells.type == second.example.cells.type and first.example.declared == second.example.declared
-    )
+    ours, theirs = first.example, second.example
+    return bool(ours.cells.type == theirs.cells.type and ours.declared == theirs.declared)

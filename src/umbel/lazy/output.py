@@ -1,9 +1,8 @@
 """A query's rows as they leave: each cell that no step changed as it came, and the others to match."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from umbel.core.formats import Destination
 from umbel.lazy import sql
 from umbel.lazy.origins import AS_DECLARED, Origin
 from umbel.lazy.query import Field, Query
+from umbel.lazy.statistics import counts_where
 from umbel.tables.arrow_types import PER_SECOND, as_text, dates_if_whole_days, is_binary, is_date, restored
 from umbel.tables.cell_forms import ColumnForms, is_recognised, loses_in_typing, with_pandas_types
 from umbel.tables.table import Declared
@@ -30,7 +30,7 @@ class Output:
         fields = [query.fields[name] for name in (query.fields if names is None else names)]
         columns = [_OutputColumn.of(field, destination, in_own_units) for field in fields]
         questions = [(column, *pair) for column in columns for pair in column.questions().items()]
-        counts = query.totals([f"COUNT(CASE WHEN {condition} THEN 1 END)" for _, _, condition in questions])
+        counts = counts_where(query, [condition for _, _, condition in questions])
         for (column, question, _), count in zip(questions, counts, strict=True):
             if count:
                 column.found.add(question)
@@ -54,23 +54,22 @@ class Output:
         """Whether the column is more than its values."""
         return self._columns[name].uses_cells
 
-    def rows(self, batch: Any) -> Any:
+    def rows(self, batch: pa.Table | Mapping[str, pa.Array]) -> pa.Table:
         arrays = {
             name: column.array(*(in_one_piece(batch[f"\0{term}"]) for term in column.terms))
             for name, column in self._columns.items()
         }
         return with_pandas_types(pa.table(arrays), self.forms)
 
-    def rows_of_cells(self, cells: Sequence[Any]) -> Any:
+    def rows_of_cells(self, cells: Sequence[pa.Array]) -> pa.Table:
         """As `rows`, from one array for each column of a server's table that no step has touched."""
-        return self.rows(
-            {f"\0{column.terms[0]}": array for column, array in zip(self._columns.values(), cells, strict=True)}
-        )
+        pairs = zip(self._columns.values(), cells, strict=True)
+        return self.rows({f"\0{column.terms[0]}": array for column, array in pairs})
 
-    def fetch(self, limit: int | None = None) -> Any:
+    def fetch(self, limit: int | None = None) -> pa.Table:
         return self.rows(self._query.fetch(self.terms, limit=limit))
 
-    def batches(self) -> Iterator[Any]:
+    def batches(self) -> Iterator[pa.Table]:
         return map(self.rows, self._query.batches(self.terms))
 
     def in_place(self) -> dict[str, str]:
@@ -94,26 +93,26 @@ class _OutputColumn:
 
     def questions(self) -> dict[str, str]:
         """Conditions that decide the column's type."""
-        origin, value, asked = self.origin, self.value, {}
+        origin, value, conditions = self.origin, self.value, {}
         if self.kind == "date":
-            asked["timed"] = f"{value} <> DATE_TRUNC('DAY', {value})"
+            conditions["timed"] = f"{value} <> DATE_TRUNC('DAY', {value})"
         if origin is None:
-            return asked
+            return conditions
         kind = origin.example.cells.type
         if origin.carries == "text" and is_date(kind):
-            asked["untyped"] = f"{origin.sql} IS NOT NULL AND {value} IS NULL"
+            conditions["untyped"] = f"{origin.sql} IS NOT NULL AND {value} IS NULL"
         if self.kind in ("integer", "number") and (pa.types.is_integer(kind) or pa.types.is_decimal(kind)):
             scale, is_decimal = getattr(kind, "scale", 0), pa.types.is_decimal(kind)
             if origin.is_edited or (is_decimal and origin.carries == "text"):
                 long = f"ABS({value}) >= {sql.value(10.0 ** (_DIGITS_OF_A_DOUBLE - scale))}"
-                asked["long"] = f"{origin.sql} IS NOT NULL AND {long}"
+                conditions["long"] = f"{origin.sql} IS NOT NULL AND {long}"
             if is_decimal and origin.carries == "text":
-                asked["untyped"] = f"{origin.sql} = 'NaN'"
+                conditions["untyped"] = f"{origin.sql} = 'NaN'"
             if origin.is_edited:
                 least, most = _range_of(kind)
-                asked["finer"] = f"{origin.sql} IS NULL AND {value} <> ROUND({value}, {scale})"
-                asked["larger"] = f"{origin.sql} IS NULL AND ({value} < {least} OR {value} > {most})"
-        return asked
+                conditions["finer"] = f"{origin.sql} IS NULL AND {value} <> ROUND({value}, {scale})"
+                conditions["larger"] = f"{origin.sql} IS NULL AND ({value} < {least} OR {value} > {most})"
+        return conditions
 
     @cached_property
     def _keeps_type(self) -> bool:
@@ -159,7 +158,7 @@ class _OutputColumn:
             return [self.value]
         return [self.origin.sql, self.value] if self.origin.is_edited or self._is_recognised else [self.origin.sql]
 
-    def array(self, first: Any, values: Any = None) -> Any:
+    def array(self, first: pa.Array, values: pa.Array | None = None) -> pa.Array:
         origin = self.origin
         if origin is None or not self.uses_cells:
             return self._shown(first)
@@ -167,15 +166,15 @@ class _OutputColumn:
         if values is not None and origin.is_edited:
             cells = self._with_changes(origin, cells, first.is_valid(), values)
         if self._is_recognised:
-            return pc.if_else(values.is_null(), None, as_text(cells))
+            return pc.if_else(pc.is_null(values), None, as_text(cells))
         shows_days = self.destination in ("csv", "xlsx") and self.kind == "date" and "timed" not in self.found
         return dates_if_whole_days(cells) if shows_days else cells
 
-    def _shown(self, values: Any) -> Any:
+    def _shown(self, values: pa.Array) -> pa.Array:
         """Dates that have no time of day get none."""
         return values.cast(pa.date32()) if self.kind == "date" and "timed" not in self.found else values
 
-    def _typed(self, origin: Origin, cells: Any) -> Any:
+    def _typed(self, origin: Origin, cells: pa.Array) -> pa.Array:
         example = origin.example
         if origin.carries == "cell":
             return restored(cells, example.cells)
@@ -189,7 +188,7 @@ class _OutputColumn:
             return cells.cast(pa.int64() if self.kind == "integer" and not origin.is_edited else pa.float64())
         return cells.cast(example.cells.type)
 
-    def _with_changes(self, origin: Origin, cells: Any, is_unchanged: Any, values: Any) -> Any:
+    def _with_changes(self, origin: Origin, cells: pa.Array, is_unchanged: pa.Array, values: pa.Array) -> pa.Array:
         changes, kind = pc.if_else(is_unchanged, None, values), cells.type
         if is_text(cells) or not self._keeps_type or self.kind == "text":
             text = pc.if_else(is_unchanged, as_text(cells), origin.style.spelled(self._shown(changes)))
@@ -220,7 +219,7 @@ class _OutputColumn:
         return f"{AS_DECLARED}({cell}, {sql.value(declared.name)})" if declared and declared.name else cell
 
 
-def _range_of(kind: Any) -> tuple[str, str]:
+def _range_of(kind: pa.DataType) -> tuple[str, str]:
     if pa.types.is_decimal(kind):
         most = 10.0 ** (kind.precision - kind.scale) - 1
         return sql.value(-most), sql.value(most)

@@ -66,31 +66,29 @@ def _of_duckdb(path: Path, request: ReadOptions) -> Outline:
         if request.query is not None:
             kinds = [statement.type for statement in connection.extract_statements(request.query)]
             return _named(connection.sql(request.query).columns) if kinds == [duckdb.StatementType.SELECT] else UNKNOWN
-        found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables").fetchall()
-        tables = {name if schema == "main" else f"{schema}.{name}": (schema, name) for schema, name in found}
-        chosen = tables[_chosen(list(tables), request.table)]
+        tables = databases.duckdb_tables(connection)
+        chosen = tables[_chosen(list(tables), request.table)][:2]
         return _named(connection.sql(f"FROM {'.'.join(map(engine.identifier, chosen))}").columns)
 
 
 def _of_sqlite(path: Path, request: ReadOptions) -> Outline:
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+    with closing(databases.sqlite_at(path)) as connection:
         if request.query is not None:
             # As a subquery it can only be a SELECT. A repeated name comes back numbered in SQLite's own way.
             cursor = connection.execute(f"SELECT * FROM ({request.query.strip().rstrip(';')}\n) LIMIT 0")
             names = [column[0] for column in cursor.description]
             return UNKNOWN if any(":" in name for name in names) else _named(names)
-        found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-        table = _chosen([name for (name,) in found if not name.startswith("sqlite_")], request.table)
+        table = _chosen(list(databases.sqlite_tables(connection)), request.table)
         cursor = connection.execute(f"SELECT * FROM {engine.identifier(table)} LIMIT 0")
         return _named([column[0] for column in cursor.description])
 
 
-def _chosen(tables: list[str], wanted: str | None) -> str:
+def _chosen(tables: list[str], requested: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
-    if wanted is None and len(tables) > 1:
+    if requested is None and len(tables) > 1:
         raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
-    return tables[0] if wanted is None else pick_name(wanted, tables, "table")
+    return tables[0] if requested is None else pick_name(requested, tables, "table")
 
 
 def _named(names: list[str]) -> Outline:

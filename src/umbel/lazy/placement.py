@@ -1,7 +1,5 @@
 """Decides whether a step leaves its rows where they are."""
 
-from typing import Any
-
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.embedded import OnDisk
@@ -15,7 +13,7 @@ from umbel.tables.sources import path_of
 CELLS_IN_MEMORY = 20_000_000
 
 
-def lazy_if_elsewhere(source: Any, options: Shared, always: bool = False) -> LazyTable | None:
+def lazy_if_elsewhere(source: object, options: Shared, always: bool = False) -> LazyTable | None:
     """None for a source that is simply read."""
     is_lazy = always or has_table(source) or is_remote(source, options.get("spark"))
     return lazy(source, options) if is_lazy or on_disk(path_of(source), read_options_of(options)) else None
@@ -24,5 +22,5 @@ def lazy_if_elsewhere(source: Any, options: Shared, always: bool = False) -> Laz
 def stays_in_place(table: LazyTable) -> bool:
     if table.query.server:
         return True
-    is_on_disk = any(isinstance(one, OnDisk) for one in table.sources.values())
+    is_on_disk = any(isinstance(source, OnDisk) for source in table.sources.values())
     return is_on_disk and len(table) * len(table.columns) > CELLS_IN_MEMORY

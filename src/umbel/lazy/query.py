@@ -15,10 +15,13 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted
 from umbel.lazy import embedded, sql
+from umbel.lazy.dialects.dialect import Relation
 from umbel.lazy.origins import Origin
 from umbel.lazy.remote import Remote, Server, server_of
 from umbel.lazy.sql import ROW
 from umbel.lazy.sql import FieldType as FieldType
+from umbel.tables.arrow_types import standard_values
+from umbel.tables.table import Column
 
 SQL_TYPES: dict[FieldType, str] = {
     "integer": "BIGINT",
@@ -38,7 +41,7 @@ _LONGEST_SQL = 50_000_000
 _PRIME, _GOLDEN = 2_147_483_647, 1_327_217_885
 _ROWS_WORTH_KEEPING, _CELLS_KEPT = 100_000, 20_000_000
 
-_kept = weakref.WeakValueDictionary[str, embedded.Kept]()
+_kept = weakref.WeakValueDictionary[str, embedded.MaterialisedQuery]()
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,11 @@ class Field:
         return self.type in ("integer", "number")
 
     def named(self, name: str) -> "Field":
-        return replace(self, name=name, unscaled=sql.substituted(self.unscaled, lambda _: sql.column(name)))
+        return replace(self, name=name, unscaled=sql.with_column(self.unscaled, sql.column(name)))
+
+    def column_of(self, cells: pa.Array) -> Column:
+        values = standard_values(cells)
+        return Column(self.name, values, cells, self.remark, self.doubt, aside=self.aside, describes=self.describes)
 
 
 @dataclass(frozen=True)
@@ -94,28 +101,26 @@ class Query:
     def as_new_rows(self) -> "Query":
         return replace(self, spread=1, regrouped=self.regrouped + 1, carried=())
 
-    def kept(self) -> "Query":
+    def materialise_if_large(self) -> "Query":
         """For one that sums up many rows, since each later step that learns something would run it again."""
         return self if self.server or self.key_limit < _ROWS_WORTH_KEEPING else self.held()
 
     def held(self) -> "Query":
         """Its rows are worked out once. On a server they must be few, and last only as long as the session."""
         name = f"umbel_kept_{hashlib.sha256(self.sql.encode(errors='replace')).hexdigest()[:24]}"
-        fields = {name: replace(one, origin=None) for name, one in self.fields.items()} if self.server else self.fields
-        bare = replace(self, carried=()).selected(fields.values())
-        text = f"SELECT {', '.join([ROW, *bare, *(one.sql for one in fields.values())])} FROM {self.table}"
+        fields = self.fields
         if self.server:
-            from umbel.lazy.dialects.translation import Relation
-
-            kinds: dict[str, str] = {ROW: "integer"} | {
-                sql.engine_name(one.name): one.type for one in self.fields.values()
-            }
-            relation = self.server.held(Relation(self.native(text), kinds))
+            fields = {name: replace(field, origin=None) for name, field in fields.items()}
+        bare = replace(self, carried=()).selected(fields.values())
+        text = f"SELECT {', '.join([ROW, *bare, *(field.sql for field in fields.values())])} FROM {self.table}"
+        if self.server:
+            kinds: dict[str, str] = {ROW: "integer"}
+            kinds |= {sql.engine_name(name): field.type for name, field in self.fields.items()}
+            relation = self.server.materialise(Relation(self.native(text), kinds))
             rows: Any = Remote(self.server, name, relation, fields, self.key_limit, "")
         else:
-            rows = _kept.setdefault(
-                name, embedded.Kept(self.native(text), self.relations, _CELLS_KEPT // len(self.fields))
-            )
+            most_rows = _CELLS_KEPT // len(self.fields)
+            rows = _kept.setdefault(name, embedded.MaterialisedQuery(self.native(text), self.relations, most_rows))
         return replace(self, sql=f"SELECT * FROM {name}", fields=fields, relations={name: rows}, carried=())
 
     def unweighted(self) -> "Query":
@@ -146,7 +151,7 @@ class Query:
     def native(self, text: str) -> str:
         return str(self.engine.native(text, self.relations))
 
-    def arrow(self, text: str) -> Any:
+    def arrow(self, text: str) -> pa.Table:
         return self.engine.arrow(self.native(text), self.relations)
 
     def ask(self, text: str) -> list[tuple[Any, ...]]:
@@ -168,18 +173,21 @@ class Query:
 
     def ordered(self, columns: Mapping[str, str] | None = None, where: str = "TRUE", limit: int | None = None) -> str:
         """The query for these expressions, by default every field, in the rows' order."""
-        terms = [one.sql for one in self.fields.values()] if columns is None else columns.values()
+        terms = [field.sql for field in self.fields.values()] if columns is None else columns.values()
         selected = ", ".join(f"{term} AS umbel_{place}" for place, term in enumerate(terms))
         # DuckDB keeps the order of a plain scan, and sorting a large one would take longer than all else.
-        is_scan = not self.server and not any(isinstance(one, embedded.Kept) for one in self.relations.values())
+        is_materialised = any(isinstance(relation, embedded.MaterialisedQuery) for relation in self.relations.values())
+        is_scan = not self.server and not is_materialised
         order = "" if is_scan and not re.search(r" (?:JOIN|OVER|GROUP BY|UNION) ", self.sql) else f" ORDER BY {ROW}"
-        return f"SELECT {selected} FROM {self.table} WHERE {where}{order}" + f" LIMIT {limit}" * bool(limit)
+        return f"SELECT {selected} FROM {self.table} WHERE {where}{order}" + (f" LIMIT {limit}" if limit else "")
 
-    def fetch(self, columns: Mapping[str, str] | None = None, where: str = "TRUE", limit: int | None = None) -> Any:
+    def fetch(
+        self, columns: Mapping[str, str] | None = None, where: str = "TRUE", limit: int | None = None
+    ) -> pa.Table:
         """An Arrow table of these named expressions."""
         return self.arrow(self.ordered(columns, where, limit)).rename_columns(list(columns or self.fields))
 
-    def batches(self, columns: Mapping[str, str] | None = None, where: str = "TRUE") -> Iterator[Any]:
+    def batches(self, columns: Mapping[str, str] | None = None, where: str = "TRUE") -> Iterator[pa.Table]:
         """As `fetch`, a piece at a time. There is at least one piece."""
         for batch in self.engine.batches(self.native(self.ordered(columns, where)), self.relations):
             yield pa.table(batch.columns, list(columns or self.fields))

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from umbel.core.errors import UmbelError
-from umbel.lazy.dialects.dialect import Dialect
+from umbel.lazy.dialects.dialect import Dialect, Relation
 from umbel.tables.cell_forms import ColumnForms
 
 if TYPE_CHECKING:
-    from umbel.lazy.dialects.translation import Relation
     from umbel.lazy.query import Field
 
 WHOLE_ROW = "umbel_source"
@@ -27,23 +28,26 @@ class Server(ABC):
     def native(self, text: str, relations: Mapping[str, Any]) -> str:
         from umbel.lazy.dialects.translation import translated
 
-        known = {name: one.relation if isinstance(one, Remote) else self.sent(one) for name, one in relations.items()}
+        known = {
+            name: relation.relation if isinstance(relation, Remote) else self.sent(relation)
+            for name, relation in relations.items()
+        }
         return translated(text, self.dialect, known)
 
-    def sent(self, rows: Any) -> "Relation":
+    def sent(self, rows: pa.Table) -> Relation:
         """An Arrow table, for a query to use."""
         from umbel.lazy.dialects.translation import listed_rows
 
         return listed_rows(rows, self.dialect)
 
     @abstractmethod
-    def arrow(self, native: str, relations: Mapping[str, Any]) -> Any: ...
+    def arrow(self, native: str, relations: Mapping[str, Any]) -> pa.Table: ...
 
     @abstractmethod
-    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[Any]:
+    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[pa.Table]:
         """There is at least one."""
 
-    def held(self, relation: "Relation") -> "Relation":
+    def materialise(self, relation: Relation) -> Relation:
         """A small result, worked out once if the server can, and left there until the session ends."""
         return relation
 
@@ -55,7 +59,7 @@ class Server(ABC):
         """Makes a table of the query's rows, whole or not at all."""
         self.check_target(table, replace)
 
-    def upload(self, table: str, batches: Iterable[Any], forms: ColumnForms, replace: bool) -> None:
+    def upload(self, table: str, batches: Iterable[pa.Table], forms: ColumnForms, replace: bool) -> None:
         """Makes one of rows from here, likewise."""
         raise UmbelError(f"Cannot send these rows to {self.title}. Write them to a file.", "into")
 
@@ -64,7 +68,7 @@ class Server(ABC):
 class Remote:
     server: Server
     name: str
-    relation: "Relation"  # gives the key, the fields and perhaps the whole row
+    relation: Relation  # gives the key, the fields and perhaps the whole row
     fields: dict[str, "Field"]
     key_limit: int
     format: str
@@ -75,10 +79,9 @@ class Remote:
 
 def server_of(relations: Mapping[str, Any]) -> Server | None:
     """The one that a query must run on, if it is not the embedded engine."""
-    servers = {one.server for one in relations.values() if isinstance(one, Remote)}
-    if len(servers) > 1 or (
-        servers and not all(isinstance(one, Remote) or hasattr(one, "schema") for one in relations.values())
-    ):
+    servers = {relation.server for relation in relations.values() if isinstance(relation, Remote)}
+    can_be_sent = all(isinstance(relation, Remote | pa.Table) for relation in relations.values())
+    if len(servers) > 1 or (servers and not can_be_sent):
         raise UmbelError(
             "These tables lie in different places, and are too large to send. Write one to the other's server first."
         )

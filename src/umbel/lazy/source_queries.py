@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,16 +20,20 @@ from umbel.lazy.sql import ROW
 from umbel.tables import databases
 from umbel.tables.arrow_types import PER_SECOND, as_text, restored, standard_values
 from umbel.tables.column_types import Spelling, typed_columns
+from umbel.tables.read_options import ReadOptions
+from umbel.tables.sources import spelling_of
 from umbel.tables.spelling import BLANKS, rough_number
 from umbel.tables.table import Cells, Column, Declared, Reading, Table
 from umbel.tables.text_arrays import in_one_piece, is_text
+
+TableSource: TypeAlias = Table | OnDisk | Remote
 
 _MOST_VALUES_TYPED = 200_000
 
 _relation_numbers = itertools.count()
 
 
-def relation_of(columns: Mapping[str, Any], keyed: bool = True) -> tuple[str, Any]:
+def relation_of(columns: Mapping[str, pa.Array], keyed: bool = True) -> tuple[str, pa.Table]:
     """A name for SQL, and the Arrow table to bind to it. Names that start with `umbel_` are bare unless `keyed`."""
     arrays = {sql.engine_name(name) if keyed else name: array for name, array in columns.items()}
     key = {ROW: pa.array(np.arange(len(next(iter(arrays.values())))))} if keyed else {}
@@ -40,27 +44,31 @@ def _new_name() -> str:
     return f"umbel_table_{next(_relation_numbers)}"
 
 
+def query_of(source: TableSource, reading: Mapping[str, Any]) -> Query:
+    if isinstance(source, OnDisk):
+        return query_of_file(source, spelling_of(ReadOptions(**reading)))
+    return query_of_table(source) if isinstance(source, Table) else query_of_remote(source)
+
+
 def query_of_table(table: Table) -> Query:
-    arrays = {one.name: one.cells if pa.types.is_boolean(one.cells.type) else one.values for one in table.columns}
+    arrays = {
+        column.name: column.cells if pa.types.is_boolean(column.cells.type) else column.values
+        for column in table.columns
+    }
     name, relation = relation_of(arrays)
     carriers = Carriers(name)
-    fields = {
-        one.name: Field(
-            one.name,
-            sql.kind_of_array(arrays[one.name]),
-            one.doubt,
-            one.remark,
-            one.aside,
-            one.describes,
-            origin=None if _is_its_values(one, arrays[one.name]) else Origin(carriers.add(ROW), "place", (one,)),
-        )
-        for one in table.columns
-    }
+    fields = {}
+    for column in table.columns:
+        values = arrays[column.name]
+        kind = sql.kind_of_array(values)
+        field = Field(column.name, kind, column.doubt, column.remark, column.aside, column.describes)
+        origin = None if _is_its_values(column, values) else Origin(carriers.add(ROW), "place", (column,))
+        fields[column.name] = replace(field, origin=origin)
     selected = ", ".join(["*", *(f"{ROW} AS {carrier}" for carrier in carriers)])
     return Query(f"SELECT {selected} FROM {name}", fields, len(table), {name: relation}, weight=table.weight)
 
 
-def _is_its_values(column: Column, values: Any) -> bool:
+def _is_its_values(column: Column, values: pa.Array) -> bool:
     """A scaled column's cells are from before the scaling."""
     is_plain = column.declared in (None, Declared("Arrow")) and not column.is_date
     return bool(column.unscaled or (is_plain and column.cells.type == values.type and column.cells.equals(values)))
@@ -71,7 +79,7 @@ def query_of_remote(remote: Remote) -> Query:
     return Query(f"SELECT * FROM {name}", remote.fields, remote.key_limit, {name: remote}, carried=(WHOLE_ROW,))
 
 
-def query_of_file(file: OnDisk, told: Spelling) -> Query:
+def query_of_file(file: OnDisk, spelling: Spelling) -> Query:
     """Its columns get the types and blanks that reading it into memory would give them."""
     name = _new_name()
     raw = Query(f"SELECT * FROM {name}", {}, 0, {name: file})
@@ -88,21 +96,20 @@ def query_of_file(file: OnDisk, told: Spelling) -> Query:
             term, field = f"{term} / {sql.value(float(PER_SECOND[kind.unit]))}", Field(column, "number")
         elif getattr(kind, "extension_name", "") == "pandas.period":
             counts = raw.arrow(f"SELECT DISTINCT {term} FROM {raw.table}").column(0).combine_chunks()
-            periods = _typed(column, as_text(restored(counts, example.cells)), told).values
+            periods = _typed(column, as_text(restored(counts, example.cells)), spelling).values
             lookup, relations[lookup] = relation_of({"umbel_from": counts, "umbel_to": periods}, False)
             joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
             term, field = f"{lookup}.umbel_to", Field(column, sql.kind_of_array(periods))
         elif engine_type != "VARCHAR":
-            term, field_type = _declared(raw, term, engine_type, told)
+            term, field_type = _declared(raw, term, engine_type, spelling)
             field = Field(column, field_type)
         elif len(written := _values(raw, term)) > _MOST_VALUES_TYPED:
-            term, field = _by_sample(raw, typed := _typed(column, written, told), told)
+            term, field = _by_sample(raw, typed := _typed(column, written, spelling), spelling)
             example = replace(typed, declared=example.declared) if is_text(example.cells) else example
         else:
-            typed = _typed(column, written, told)
-            field = Field(
-                column, sql.kind_of_array(typed.values), typed.doubt, re.sub(r" \(row [\d,]+\)", "", typed.remark)
-            )
+            typed = _typed(column, written, spelling)
+            remark = re.sub(r" \(row [\d,]+\)", "", typed.remark)
+            field = Field(column, sql.kind_of_array(typed.values), typed.doubt, remark)
             example = replace(typed, declared=example.declared) if is_text(example.cells) else example
             if not typed.values.equals(typed.cells):
                 lookup, relations[lookup] = relation_of({"umbel_from": typed.cells, "umbel_to": typed.values}, False)
@@ -119,9 +126,7 @@ def _examples(file: OnDisk, raw: Query, engine_types: list[str]) -> list[Column]
     if file.text:
         arrays, declared = [pa.array([], pa.large_string())] * len(file.names), {}
     elif file.table:
-        terms = [
-            databases.losslessly(sql.column(name), kind) for name, kind in zip(file.names, engine_types, strict=True)
-        ]
+        terms = map(databases.losslessly, map(sql.column, file.names), engine_types)
         arrays = raw.arrow(f"SELECT {', '.join(terms)} FROM {raw.table} LIMIT 1").columns
         declared = {name: Declared("DuckDB", kind) for name, kind in zip(file.names, engine_types, strict=True)}
     else:
@@ -134,7 +139,7 @@ def _examples(file: OnDisk, raw: Query, engine_types: list[str]) -> list[Column]
     ]
 
 
-def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[str, FieldType]:
+def _declared(raw: Query, term: str, engine_type: str, spelling: Spelling) -> tuple[str, FieldType]:
     if engine_type in ("UBIGINT", "HUGEINT") or engine_type.endswith(",0)"):
         if (largest := raw.totals([f"MAX(ABS({term}))"])[0] or 0) >= 2**63:
             return f"CAST({term} AS TEXT)", "text"
@@ -147,47 +152,45 @@ def _declared(raw: Query, term: str, engine_type: str, told: Spelling) -> tuple[
         return f"CASE WHEN {term} BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999' THEN {term} END", kind
     if kind not in ("integer", "number"):
         return term, kind
-    blanks = [sql.value(number) for word in told.missing if (number := rough_number(word)) is not None]
-    blanks += ["CAST('NaN' AS DOUBLE)"] * (kind == "number")
+    blanks = [sql.value(number) for word in spelling.missing if (number := rough_number(word)) is not None]
+    if kind == "number":
+        blanks.append("CAST('NaN' AS DOUBLE)")
     return (f"CASE WHEN {term} NOT IN ({', '.join(blanks)}) THEN {term} END" if blanks else term), kind
 
 
-def _values(raw: Query, term: str) -> Any:
+def _values(raw: Query, term: str) -> pa.Array:
     """A column's different values, the commonest first."""
     counted = f"SELECT {term} FROM {raw.table} WHERE {term} IS NOT NULL GROUP BY 1 ORDER BY COUNT(*) DESC, 1"
     return raw.arrow(f"{counted} LIMIT {_MOST_VALUES_TYPED + 1}").column(0).combine_chunks().cast(pa.large_string())
 
 
-def _typed(name: str, written: Any, told: Spelling) -> Column:
+def _typed(name: str, written: pa.Array, spelling: Spelling) -> Column:
     if not len(written):
         return Column(name, written, written)
-    (typed,) = typed_columns(Cells([name], [written], Reading("Parquet")), told)
+    (typed,) = typed_columns(Cells([name], [written], Reading("Parquet")), spelling)
     if sql.kind_of_array(typed.values) != "text":
         return typed
     # Of spellings that differ only in letter case, the commonest stands for all.
     commonest: dict[str, str] = {}
     pairs = zip(typed.values.to_pylist(), written.to_pylist(), strict=True)
-    values = [one and commonest.setdefault(one, cell.strip()) for one, cell in pairs]
+    values = [value and commonest.setdefault(value, cell.strip()) for value, cell in pairs]
     return replace(typed, values=pa.array(values, pa.large_string()))
 
 
-def _by_sample(raw: Query, sample: Column, told: Spelling) -> tuple[str, Field]:
+def _by_sample(raw: Query, sample: Column, spelling: Spelling) -> tuple[str, Field]:
     """For a column with too many values to type one by one."""
-    blanks = ", ".join(map(sql.value, sorted({"", *BLANKS, *(word.strip().lower() for word in told.missing)})))
+    blanks = ", ".join(map(sql.value, sorted({"", *BLANKS, *(word.strip().lower() for word in spelling.missing)})))
     column = sql.column(sample.name)
-    text, kind = (
-        f"CASE WHEN LOWER(TRIM({column})) NOT IN ({blanks}) THEN TRIM({column}) END",
-        sql.kind_of_array(sample.values),
-    )
+    text = f"CASE WHEN LOWER(TRIM({column})) NOT IN ({blanks}) THEN TRIM({column}) END"
+    kind = sql.kind_of_array(sample.values)
     if kind == "text":
         return text, Field(sample.name, "text")
     has_commas = sample.local_numbers and _differs_only_by_commas(sample)
     plain = f"REPLACE(REPLACE({text}, '.', '!'), ',', '.')" if has_commas else text
-    typed, number = (f"TRY_CAST({plain} AS {SQL_TYPES[one]})" for one in (kind, "number"))
+    typed, number = (f"TRY_CAST({plain} AS {SQL_TYPES[target]})" for target in (kind, "number"))
     unread = f"MIN(CASE WHEN {number if kind == 'integer' else typed} IS NULL THEN {text} END)"
-    stray, fractions = raw.totals(
-        [unread, f"COUNT(CASE WHEN {typed} <> {number} THEN 1 END)" if kind == "integer" else "0"]
-    )
+    inexact = f"COUNT(CASE WHEN {typed} <> {number} THEN 1 END)" if kind == "integer" else "0"
+    stray, fractions = raw.totals([unread, inexact])
     if stray is None and (has_commas or not sample.local_numbers):
         return (number, Field(sample.name, "number")) if fractions else (typed, Field(sample.name, kind))
     remark = f"It stays text because of the way that '{stray or sample.cells[0]}' is written. Convert it with derive."

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from umbel.tables.engine import identifier, literal
@@ -39,12 +40,12 @@ def value(given: Any) -> str:
         return f"CAST('{given}' AS TIMESTAMP)"
     if isinstance(given, int):
         text = str(given)
-    elif hasattr(given, "item"):
+    elif isinstance(given, np.generic | np.ndarray):
         return value(given.item())
     elif math.isinf(given):
-        return f"CAST('{'-' * (given < 0)}Infinity' AS DOUBLE)"
+        return f"CAST('{'-' if given < 0 else ''}Infinity' AS DOUBLE)"
     else:
-        text = repr(given) + "e0" * ("e" not in repr(given))  # With no exponent it would be a DECIMAL, and overflow.
+        text = repr(given) if "e" in repr(given) else f"{given!r}e0"  # With no exponent it is a DECIMAL, and overflows.
     return f"({text})" if text.startswith("-") else text
 
 
@@ -61,7 +62,7 @@ def cases(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
     return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
 
 
-def equals(expression: str, given: Any) -> str:
+def equals(expression: str, given: object) -> str:
     """Here a blank equals a blank."""
     return f"{expression} IS NULL" if given is None else f"{expression} = {value(given)}"
 
@@ -91,6 +92,11 @@ def substituted(text: str, sql_for: Callable[[str], str]) -> str:
     )
 
 
+def with_column(text: str, expression: str) -> str:
+    """For SQL about a single column: with this in its place."""
+    return substituted(text, lambda _: expression)
+
+
 def engine_name(name: str) -> str:
     """Engines ignore letter case, cut long names short, and refuse some characters. This name is safe from all that."""
     if _PLAIN.fullmatch(name):
@@ -102,8 +108,8 @@ def for_engines(text: str) -> str:
     return substituted(text, lambda name: column(engine_name(name)))
 
 
-def kind_of_array(array: Any) -> FieldType:
-    tests: dict[FieldType, Any] = {
+def kind_of_array(array: pa.Array) -> FieldType:
+    tests: dict[FieldType, Callable[[pa.DataType], bool]] = {
         "integer": pa.types.is_integer,
         "number": pa.types.is_floating,
         "date": pa.types.is_timestamp,

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from umbel.core.arrays import Floats
 from umbel.lazy import cells, sql
 from umbel.lazy.query import ARROW_TYPES, Field, Query
 from umbel.lazy.statistics import counts_of_values, quantiles
-from umbel.tables.arrow_types import standard_values
 from umbel.tables.table import Column
 
 _MOST_QUANTILES, _ROWS_FOR_A_QUANTILE = 256, 4
@@ -19,68 +19,60 @@ _SURE_COLLISIONS, _WIDE = 10, 100
 def stand_ins(whole: Query, sample: Query) -> list[Column]:
     """Each has as many rows as the sample."""
     fields, size = list(sample.fields.values()), sample.size
-    terms = [part for one in fields for part in (f"COUNT({one.sql})", f"COUNT(DISTINCT {one.sql})", _third(one))]
-    found = sample.totals(terms)
-    facts = {one: found[3 * place : 3 * place + 3] for place, one in enumerate(fields)}
+    found = sample.totals([term for field in fields for term in _aggregates(field)])
+    facts = {field: found[3 * place : 3 * place + 3] for place, field in enumerate(fields)}
     listed = [
-        one
-        for one, (known, distinct, _) in facts.items()
-        if distinct <= min(_MOST_NUMBERS if cells.has_amounts(one.type) else _MOST_WORDS, max(known / 2, _FEW))
+        field
+        for field, (known, distinct, _) in facts.items()
+        if distinct <= min(_MOST_NUMBERS if cells.has_amounts(field.type) else _MOST_WORDS, max(known / 2, _FEW))
     ]
-    amounts = [one for one in fields if one not in listed and cells.has_amounts(one.type)]
+    amounts = [field for field in fields if field not in listed and cells.has_amounts(field.type)]
     shares = np.linspace(0, 1, int(np.clip(size // _ROWS_FOR_A_QUANTILE, 2, _MOST_QUANTILES)) + 1)
-    numbers = [cells.as_number(cells.finite(one.sql, one.type), one.type) for one in amounts]
+    numbers = [cells.finite_number(field.sql, field.type) for field in amounts]
     grids = dict(zip(amounts, quantiles(sample.unweighted(), numbers, shares.tolist()), strict=True))
     levels = dict(zip(listed, counts_of_values(sample, listed), strict=True))
-    serial = _serial(
-        whole, [one for one in amounts if one.type == "integer" and facts[one][0] == facts[one][1]], grids, size
-    )
+    unique = [field for field in amounts if field.type == "integer" and facts[field][0] == facts[field][1]]
+    serial = _serial(whole, unique if size > _FEW else [], grids, size)
     columns = []
-    for field, (known, distinct, third) in facts.items():
+    for field, (known, distinct, texture) in facts.items():
         values: list[Any]
         if field in levels:
             values = [level for level, count in levels[field] for _ in range(count)]
         elif field in serial:
             values = list(range(1, known + 1))
         elif field in grids:
-            values = _spread(field, np.array(grids[field], float), known, distinct, bool(third))
+            values = _spread(field, np.array(grids[field], float), known, distinct, bool(texture))
         else:
-            values = [f"{'a ' * round(third)}{place % distinct}." for place in range(known)]
+            values = [f"{'a ' * round(texture)}{place % distinct}." for place in range(known)]
         array = pa.array([*values, *[None] * (size - len(values))], ARROW_TYPES[field.type])
-        columns.append(
-            Column(
-                field.name,
-                standard_values(array),
-                array,
-                field.remark,
-                field.doubt,
-                aside=field.aside,
-                describes=field.describes,
-            )
-        )
+        columns.append(field.column_of(array))
     return columns
 
 
-def _third(field: Field) -> str:
-    """Of a number, how many have a fraction; of text, the mean number of spaces."""
+def _aggregates(field: Field) -> tuple[str, str, str]:
+    """Counts of values and of distinct ones. Then of numbers with a fraction, or a text's mean count of spaces."""
+    x = field.sql
     if field.type == "text":
-        return f"FAVG(LEAST(LENGTH({field.sql}) - LENGTH(REPLACE({field.sql}, ' ', '')), 9))"
-    whole = {"number": f"FLOOR({field.sql})", "date": f"DATE_TRUNC('DAY', {field.sql})"}.get(field.type, field.sql)
-    return f"COUNT({sql.cases([(f'{field.sql} <> {whole}', '1')])})"
+        texture = f"FAVG(LEAST(LENGTH({x}) - LENGTH(REPLACE({x}, ' ', '')), 9))"
+    else:
+        whole = {"number": f"FLOOR({x})", "date": f"DATE_TRUNC('DAY', {x})"}.get(field.type, x)
+        texture = f"COUNT({sql.cases([(f'{x} <> {whole}', '1')])})"
+    return f"COUNT({x})", f"COUNT(DISTINCT {x})", texture
 
 
 def _serial(whole: Query, unique: list[Field], grids: dict[Field, Any], size: int) -> list[Field]:
     """Whole numbers that fill their range, or that do not repeat where amounts would have."""
-    unique = [one for one in unique if size > _FEW]
-    lacks = whole.totals([f"CAST(MAX({one.sql}) AS DOUBLE) - MIN({one.sql}) + 1 - COUNT({one.sql})" for one in unique])
+    lacks = whole.totals(
+        [f"CAST(MAX({x}) AS DOUBLE) - MIN({x}) + 1 - COUNT({x})" for x in (field.sql for field in unique)]
+    )
     return [
-        one
-        for one, lack in zip(unique, lacks, strict=True)
-        if not lack or size**2 / 2 > _SURE_COLLISIONS * (grids[one][-1] - grids[one][0])
+        field
+        for field, lack in zip(unique, lacks, strict=True)
+        if not lack or size**2 / 2 > _SURE_COLLISIONS * (grids[field][-1] - grids[field][0])
     ]
 
 
-def _spread(field: Field, grid: Any, known: int, distinct: int, has_fractions: bool) -> list[Any]:
+def _spread(field: Field, grid: Floats, known: int, distinct: int, has_fractions: bool) -> list[Any]:
     if np.isnan(grid).any():
         return []
     places = np.linspace(0, 1, known)
@@ -93,8 +85,5 @@ def _spread(field: Field, grid: Any, known: int, distinct: int, has_fractions: b
     values = np.where(is_gap, grid[before + (places * (len(grid) - 1) - before > 0.5)], values)
     unit = cells.SECONDS_IN_A_DAY if field.type == "date" else 1
     values = values if has_fractions else np.round(values / unit) * unit
-    return list(
-        (values * 1e6 if field.type == "date" else values)
-        .astype(float if field.type == "number" else np.int64)
-        .tolist()
-    )
+    values = values * 1e6 if field.type == "date" else values
+    return list(values.astype(float if field.type == "number" else np.int64).tolist())

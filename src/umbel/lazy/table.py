@@ -4,37 +4,47 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+import pyarrow as pa
+from rich.console import Group
+
+from umbel.core import progress
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.core.outline import Outline
 from umbel.lazy import fetching, sql
+from umbel.lazy.cells import Cell
 from umbel.lazy.embedded import OnDisk
+from umbel.lazy.notes import described, notes_on, reading_notes, reading_of, side_notes
+from umbel.lazy.output import Output
 from umbel.lazy.plans.plan import Operation, Plan, Source, Stage, applied
 from umbel.lazy.query import Field, Query
-from umbel.lazy.remote import Remote
-from umbel.lazy.source_queries import query_of_file, query_of_remote, query_of_table
+from umbel.lazy.source_queries import TableSource, query_of
 from umbel.lazy.statistics import frequencies
 from umbel.report import rows as shown
+from umbel.report.summary import SourceFacts
+from umbel.tables import limits
 from umbel.tables.arrow_types import python_cells
 from umbel.tables.cell_styles import seconds_beside
 from umbel.tables.column_types import folded
 from umbel.tables.read_options import ReadOptions
-from umbel.tables.sources import spelling_of
-from umbel.tables.table import Table
+from umbel.tables.sources import open_table
+from umbel.tables.table import Column, Table
 
-Held: TypeAlias = Table | OnDisk | Remote
-
+Held = TableSource
 _ROWS_SHOWN = 5
+_MOST_CELLS_FROM_A_SERVER = 50_000_000
 
 
 class LazyTable:
     """Rows that are computed when something asks for them, and the plan that a model needs to do the same again."""
 
-    def __init__(self, plan: Plan, sources: Mapping[str, Held]) -> None:
+    def __init__(self, plan: Plan, sources: Mapping[str, TableSource]) -> None:
         self.plan, self.sources = plan, dict(sources)
         self.written: list[Path | str] = []
         self._opened: dict[str, Query] = {}
@@ -44,7 +54,7 @@ class LazyTable:
         return self.held.name
 
     @property
-    def held(self) -> Held:
+    def held(self) -> TableSource:
         """What the rows start from."""
         return self.sources[self.plan.source.name]
 
@@ -55,15 +65,15 @@ class LazyTable:
     def __len__(self) -> int:
         return self.query.size
 
-    def to_arrow(self) -> Any:
-        return fetching.rows_of(self)
+    def to_arrow(self) -> pa.Table:
+        return self.fetch()
 
     def to_pandas(self) -> Any:
         return self.to_arrow().to_pandas()
 
     def head(self, rows: int = 10) -> Any:
         """The first rows, in a pandas data frame."""
-        return fetching.rows_of(self, max(rows, 1)).slice(0, rows).to_pandas()
+        return self.fetch(max(rows, 1)).slice(0, rows).to_pandas()
 
     def save(self, file: str | os.PathLike[str], table: str | None = None, replace: bool = False) -> None:
         """Write the rows to a file, or to a table of a database."""
@@ -74,9 +84,7 @@ class LazyTable:
     @property
     def notes(self) -> list[str]:
         """What a user should know about the reading of the sources, and about the last step."""
-        from umbel.lazy.notes import source_notes
-
-        return list(dict.fromkeys([*source_notes(self), *(self.plan.stages[-1].notes if self.plan.stages else ())]))
+        return list(dict.fromkeys([*self.source_notes(), *(self.plan.stages[-1].notes if self.plan.stages else ())]))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -95,9 +103,70 @@ class LazyTable:
 
     def as_table(self, in_own_units: bool = True) -> Table:
         """The rows in memory, as an analysis takes them: a scaled column also has its values from before that."""
-        return fetching.table_of(self, in_own_units)
+        plan, source = self.plan, self.held
+        if not plan.stages and isinstance(source, OnDisk) and not source.text:
+            source = open_table(source.path, ReadOptions(**plan.source.reading))
+        if not plan.stages and isinstance(source, Table):
+            return replace(source, preparation=plan)
+        progress.stage("Preparing the rows")
+        self.check_fits()
+        self.check_has_rows()
+        query = self.query if in_own_units else fetching.without_units(self.query)
+        columns, places = fetching.columns_of(query, Output(query, "Umbel", in_own_units=True))
+        table = self.table_of(columns)
+        return fetching.with_origins(table, source, places) if isinstance(source, Table) else table
 
     # The rest is for the steps.
+
+    def fetch(self, limit: int | None = None) -> pa.Table:
+        if not limit:
+            self.check_fits()
+        return Output(self.query, "Arrow").fetch(limit)
+
+    def check_fits(self) -> None:
+        shape = len(self), len(self.columns)
+        try:
+            limits.check_shape(*shape, _MOST_CELLS_FROM_A_SERVER if self.query.server else limits.CELLS)
+        except UmbelError as error:
+            raise UmbelError(
+                f"The rows will not fit in memory. {error} Sample them, or write them to a file."
+            ) from None
+        self.query.announce(len(self))
+
+    def check_has_rows(self) -> None:
+        if not len(self):
+            cause = "is left after its preparation" if self.plan.stages else "is there"
+            raise UmbelError(f"No row of {self.name} {cause}.")
+
+    def table_of(self, columns: list[Column]) -> Table:
+        """A table of these columns, which knows where this one came from."""
+        main = self.held
+        return Table(
+            self.name,
+            columns,
+            replace(reading_of(main), tables=self.stored_tables),
+            path=main.path,
+            weight=self.query.weight,
+            preparation=self.plan,
+            fetched_from=None if self.query.server else type(self)(self.plan, self.sources),
+            other_paths=tuple(self.paths),
+            related={name: source for name, source in self.sources.items() if source is not main and not source.path},
+        )
+
+    def source_notes(self) -> list[str]:
+        """About the reading of every file that the rows come from."""
+        main = self.held
+        if isinstance(main, Table):  # A step may have mended or dropped a column that was remarked on.
+            remarks = {field.remark for field in self.query.fields.values()}
+            notes = reading_notes(
+                replace(main, columns=[column for column in main.columns if column.remark in remarks])
+            )
+        else:
+            notes = notes_on(reading_of(main))
+        return notes + [note for source in self.sources.values() if source is not main for note in side_notes(source)]
+
+    def source_facts(self) -> SourceFacts:
+        return described(self.name, reading_of(self.held), self.accounts)
 
     @cached_property
     def query(self) -> Query:
@@ -115,7 +184,10 @@ class LazyTable:
     @property
     def paths(self) -> list[Path]:
         """The files that the rows come from."""
-        return [path for one in self.sources.values() for path in (one.path, *getattr(one, "other_paths", ())) if path]
+        paths: list[Path | None] = []
+        for source in self.sources.values():
+            paths += [source.path, *source.other_paths] if isinstance(source, Table) else [source.path]
+        return [path for path in paths if path]
 
     @property
     def stored_tables(self) -> list[tuple[Path, str]]:
@@ -137,16 +209,15 @@ class LazyTable:
     def numbers(self, names: Sequence[str] | None) -> list[Field]:
         """The named columns, which must hold numbers; by default, the measurements."""
         if names is None:
-            fields = [
-                one for one in self.query.fields.values() if not one.aside and self.kinds[one.name] == Kind.MEASUREMENT
-            ]
+            offered = [field for field in self.query.fields.values() if not field.aside]
+            fields = [field for field in offered if self.kinds[field.name] == Kind.MEASUREMENT]
             if not fields:
                 raise UmbelError(f"{self.name} has no measurements. Name the columns with --columns.", "columns")
             return fields
         fields = self.fields(names)
         for field in fields:
             if not field.is_number and self.query.totals([f"COUNT({field.sql})"])[0]:
-                cause = field.remark or f"It holds {field.type}{'s' * (field.type != 'text')}."
+                cause = field.remark or f"It holds {field.type}{'' if field.type == 'text' else 's'}."
                 raise UmbelError(f"Column '{shorten(field.name)}' must hold numbers. {cause}", "columns")
             if not field.is_number:
                 raise UmbelError(f"Column '{shorten(field.name)}' is blank in every row.", "columns")
@@ -154,18 +225,17 @@ class LazyTable:
 
     def passed_over(self, names: Sequence[str] | None, but: Iterable[str | None] = ()) -> list[str]:
         """A note on the numbers that are no measurements, if no columns were named."""
-        reasons = {
-            one.name: "mixed with text" if one.remark else "unclear" if one.doubt else self.kinds[one.name].value
-            for one in self.query.fields.values()
-            if names is None and not one.aside and (one.is_number or "numbers" in one.remark or "decimal" in one.doubt)
-        }
+        if names is not None:
+            return []
+        reasons = {}
+        for name, field in self.query.fields.items():
+            if not field.aside and (field.is_number or "numbers" in field.remark or "decimal" in field.doubt):
+                flaw = "mixed with text" if field.remark else "unclear" if field.doubt else ""
+                reasons[name] = flaw or self.kinds[name].value
         known = {self.outline.pick(name) for name in but if name}
-        left = [
-            f"{shorten(name, 30)} ({why})"
-            for name, why in reasons.items()
-            if why != Kind.MEASUREMENT and name not in known
-        ]
-        return [f"Not taken as measurements: {listing(left, 8)}. --columns can name them."] * bool(left)
+        known |= {name for name, why in reasons.items() if why == Kind.MEASUREMENT}
+        left = [f"{shorten(name, 30)} ({why})" for name, why in reasons.items() if name not in known]
+        return [f"Not taken as measurements: {listing(left, 8)}. --columns can name them."] if left else []
 
     def spelling_of(self, name: str, text: str) -> str:
         """The text as the column spells it, since reading gave one spelling to values that differ in letter case."""
@@ -192,12 +262,9 @@ class LazyTable:
         try:
             self.query.types_of([written])
         except UmbelError as error:
-            remarks = [
-                f" '{shorten(name)}': {remark}"
-                for name in sql.columns_in(written)
-                if (remark := self.field(name).remark)
-            ]
-            raise UmbelError(f"Cannot compute '{shorten(text)}'. {error}{''.join(remarks[:1])}") from None
+            remarked = (field for field in map(self.field, sql.columns_in(written)) if field.remark)
+            hint = next((f" '{shorten(field.name)}': {field.remark}" for field in remarked), "")
+            raise UmbelError(f"Cannot compute '{shorten(text)}'. {error}{hint}") from None
         return written
 
     def condition(self, text: str) -> str:
@@ -224,59 +291,68 @@ class LazyTable:
         following._opened, following.query = self._opened, self.preview(stage.operations)
         return following
 
+    def extended(self, step: str, *operations: Operation) -> "LazyTable":
+        """With a stage that is only a step's working, and has no account."""
+        return self.then(Stage(step=step, account="", operations=list(operations)))
+
     def record_call(self, step: str, options: Mapping[str, Any]) -> None:
         """Keeps the options of the step that made the last stage, if they are plain data."""
         if self.plan.stages and (last := self.plan.stages[-1]).step == step and last.options is None:
             with suppress(TypeError):
                 plain = json.loads(json.dumps(dict(options), default=os.fspath))
-                self.plan = Plan(
-                    source=self.plan.source, stages=[*self.plan.stages[:-1], last.model_copy(update={"options": plain})]
-                )
+                stages = [*self.plan.stages[:-1], last.model_copy(update={"options": plain})]
+                self.plan = Plan(source=self.plan.source, stages=stages)
 
     def beside(self, other: "LazyTable") -> tuple["LazyTable", "LazyTable"]:
         """Both tables with the sources of both, so that this one's next stage can hold the other's plan."""
         sources, opened, names = dict(self.sources), dict(self._opened), {}
         for name, source in other.sources.items():
-            names[name] = next((own for own, one in sources.items() if one is source), None) or free_name(name, sources)
+            same = (own for own, known in sources.items() if known is source)
+            names[name] = next(same, None) or free_name(name, sources)
             sources[names[name]] = source
             if name in other._opened:
                 opened.setdefault(names[name], other._opened[name])
-        first = LazyTable(self.plan, sources)
-        second = LazyTable(other.plan.changed(lambda one: one.model_copy(update={"name": names[one.name]})), sources)
+        renamed = other.plan.changed(lambda source: source.model_copy(update={"name": names[source.name]}))
+        first, second = LazyTable(self.plan, sources), LazyTable(renamed, sources)
         first._opened = second._opened = opened
         first.query, second.query = self.query, other.query
         return first, second
 
     @classmethod
     def opened(
-        cls, held: Held, name: str, reading: Mapping[str, Any], made_by: str | None = None, rows: Any = None
+        cls,
+        root: TableSource,
+        name: str,
+        reading: Mapping[str, Any],
+        made_by: str | None = None,
+        rows: dict[str, list[Cell]] | None = None,
     ) -> "LazyTable":
-        query = _query_of(held, reading)
+        query = query_of(root, reading)
         types = {field.name: field.type for field in query.fields.values()}
-        path = str(held.path) if held.path else None
-        choices = held.reading.choices if isinstance(held, Table) else {}
+        path = str(root.path) if root.path else None
+        choices = root.reading.choices if isinstance(root, Table) else {}
         spelled: dict[str, str] = {key: choices[key] for key in ("separator", "decimal", "dates") if key in choices}
         source = Source(
             name=name, types=types, path=path, reading=dict(reading), made_by=made_by, spelled=spelled, rows=rows
         )
-        if made_by and (plan := getattr(held, "preparation", None)) and plan.source.earlier:
+        if made_by and isinstance(root, Table) and (plan := root.preparation) and plan.source.earlier:
             source = source.model_copy(update={"earlier": plan.source.earlier, "subjects": plan.source.subjects})
-        table = cls(Plan(source=source), {name: held})
+        table = cls(Plan(source=source), {name: root})
         table._opened[name] = query
         return table
 
     def _compiled(self, plan: Plan) -> Query:
         if (name := plan.source.name) not in self._opened:
-            self._opened[name] = _query_of(self.sources[name], plan.source.reading)
+            self._opened[name] = query_of(self.sources[name], plan.source.reading)
         query = self._opened[name]
-        for operation in (one for stage in plan.stages for one in stage.operations):
+        for operation in plan.operations():
             query = applied(operation, query, self._compiled)
         return query
 
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> Group:
         return shown.in_terminal(self.summary, self._first_cells())
 
     def __repr__(self) -> str:
@@ -288,21 +364,12 @@ class LazyTable:
         return shown.in_notebook(self.summary, self._first_cells())
 
     def _first_cells(self) -> dict[str, list[Any]]:
-        rows = fetching.rows_of(self, _ROWS_SHOWN)
+        rows = self.fetch(_ROWS_SHOWN)
         return {name: python_cells(rows[name]) for name in rows.column_names}
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
     """The name, or else the first of name_2, name_3... that differs from every taken one by more than letter case."""
-    folded = {one.casefold() for one in taken}
-    return next(
-        one
-        for one in (name, *(f"{name}_{number}" for number in range(2, len(folded) + 2)))
-        if one.casefold() not in folded
-    )
-
-
-def _query_of(held: Held, reading: Mapping[str, Any]) -> Query:
-    if isinstance(held, Remote):
-        return query_of_remote(held)
-    return query_of_table(held) if isinstance(held, Table) else query_of_file(held, spelling_of(ReadOptions(**reading)))
+    used = set(map(str.casefold, taken))
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate.casefold() not in used)

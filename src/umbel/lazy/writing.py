@@ -2,7 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
@@ -10,14 +12,24 @@ from umbel.core.formats import FORMATS, Destination, format_for
 from umbel.core.output import check_database, check_targets, is_one_of, write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.output import Output
+from umbel.lazy.query import Query
 from umbel.lazy.servers.addresses import postgresql_at
 from umbel.tables import writers
 from umbel.tables.addresses import is_postgresql
 from umbel.tables.database_writers import system_of, write_into
 from umbel.tables.sources import path_of
+from umbel.tables.table import Table
 
-if TYPE_CHECKING:
-    from umbel.lazy.table import LazyTable
+
+class Writable(Protocol):
+    """What writing needs of a lazy table."""
+
+    @property
+    def query(self) -> Query: ...
+    @property
+    def stored_tables(self) -> list[tuple[Path, str]]: ...
+    def as_table(self, in_own_units: bool = True) -> Table: ...
+    def to_arrow(self) -> pa.Table: ...
 
 
 def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) -> str:
@@ -35,53 +47,52 @@ def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) ->
     return found
 
 
-def write_table(table: "LazyTable", file: str | os.PathLike[str], into: str | None, replace: bool) -> Path | str:
+def write_table(table: Writable, file: str | os.PathLike[str], into: str | None, replace: bool) -> Path | str:
     file_format, query = format_of(file, into, replace), table.query
     progress.stage("Writing the rows")
     if into and file_format == "PostgreSQL":
         server = postgresql_at(file)
         check_database(server.title)
-        server.check_names(table.columns)
+        server.check_names(query.fields)
         if query.server and query.server.title == server.title:
             terms = Output(query, "PostgreSQL").in_place()
             columns = ", ".join(f"umbel_{place} AS {server.dialect.quote(name)}" for place, name in enumerate(terms))
-            query.server.create(
-                into, f"SELECT {columns} FROM ({query.native(query.ordered(terms))}) AS umbel_rows", replace
-            )
+            rows = query.native(query.ordered(terms))
+            query.server.create(into, f"SELECT {columns} FROM ({rows}) AS umbel_rows", replace)
         else:
-            output = _output(table, "PostgreSQL")
+            output = _output(query, "PostgreSQL")
             server.upload(into, output.batches(), output.forms, replace)
         return f"the table {into}"
     path = path_of(file) or Path(file)
     if into:
         check_targets(path.parent, [path.name], ())
         refuse_own_source(table, path, into)
-        output = _output(table, system_of(path))
+        output = _output(query, system_of(path))
         write_into(output.batches(), output.forms, path, into, replace)
     else:
         write_together(path.parent, {path.name: lambda to: write_file(table, file_format, to)}, files_behind(table))
     return path
 
 
-def _output(table: "LazyTable", destination: Destination) -> Output:
-    if table.query.server:
-        table.query.announce(len(table))
-    return Output(table.query, destination)
+def _output(query: Query, destination: Destination) -> Output:
+    if query.server:
+        query.announce(query.size)
+    return Output(query, destination)
 
 
-def write_file(table: "LazyTable", file_format: str, path: Path) -> None:
+def write_file(table: Writable, file_format: str, path: Path) -> None:
     if FORMATS[file_format].holds == "shapes":
         from umbel.tables.maps import write_geojson
 
         write_geojson(table.as_table(in_own_units=False), table.to_arrow(), path)
         return
     if FORMATS[file_format].check_size:
-        writers.check_size(len(table), len(table.columns), file_format)
-    output = _output(table, FORMATS[file_format].destination)
+        writers.check_size(table.query.size, len(table.query.fields), file_format)
+    output = _output(table.query, FORMATS[file_format].destination)
     writers.write_batches(output.batches(), output.forms, file_format, path)
 
 
-def refuse_own_source(table: "LazyTable", path: Path, into: str) -> None:
+def refuse_own_source(table: Writable, path: Path, into: str) -> None:
     """The tables under a query or a view count too."""
     if is_one_of(path, [file for file, name in table.stored_tables if name.casefold() == into.casefold()]):
         raise UmbelError(f"Writing the table {into} would replace the input. Choose another --into.", "into")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -31,26 +31,21 @@ from umbel.lazy.opening import read as read
 
 if TYPE_CHECKING:
     from umbel.lazy.table import LazyTable
-
-if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from umbel.tables.table import Table
 
 
 Prepared: TypeAlias = Annotated["LazyTable", TABLE]
 
 
-def as_list(given: Any) -> list[Any]:
+def as_list(given: object) -> list[Any]:
     return list(given) if isinstance(given, list | tuple | Iterator) else [given]
 
 
-def _as_pairs(given: Any) -> list[str]:
+def _as_pairs(given: object) -> list[str]:
     return [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else as_texts(given)
 
 
-def _as_definitions(given: Any) -> dict[str, str]:
+def _as_definitions(given: object) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {str(name): _as_word(value) for name, value in given.items()}
     parts = [text.partition("=") for text in as_texts(given)]
@@ -61,12 +56,12 @@ def _as_definitions(given: Any) -> dict[str, str]:
     return defined
 
 
-def _as_tables(given: Any) -> Any:
+def _as_tables(given: object) -> object:
     return given if isinstance(given, Mapping) else _as_definitions(given)
 
 
-def _as_word(given: Any) -> str:
-    if hasattr(given, "__iter__") and not isinstance(given, str):
+def _as_word(given: object) -> str:
+    if isinstance(given, Iterable) and not isinstance(given, str):
         return ",".join(map(_as_word, given))
     return str(given).lower() if isinstance(given, bool) else str(given)
 

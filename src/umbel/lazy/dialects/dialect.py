@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from string import Formatter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from umbel.lazy import sql
 from umbel.tables.engine import identifier
 
 if TYPE_CHECKING:
-    from umbel.lazy.dialects.translation import Call
+    from sqlglot import exp
 
 # A template over the call's arguments, or a function that gives one. None leaves the call to SQLGlot.
 Rule: TypeAlias = str | Callable[["Call"], str | None]
@@ -22,7 +23,7 @@ class Dialect:
     text: Callable[[str], str] = sql.value
     quote: Callable[[str], str] = identifier
     rules: Mapping[str, Rule] = field(default_factory=dict)  # by SQLGlot's class, or by a function's name
-    finish_select: Callable[[Any], None] = lambda select: None
+    finish_select: Callable[["exp.Select"], None] = lambda select: None
     fence: str = ""  # ends a subquery whose expressions must not be copied into the next
     most_columns: int = 1600  # in a select list
     series: str = "RANGE({0}) AS {1}({2})"  # so many rows, as a table with one column that counts from 0
@@ -39,6 +40,49 @@ class Dialect:
 
     def cell_of(self, whole_row: str, name: str) -> str:
         return f"{self.parts_of.format(whole_row)}.{self.quote(name)}"
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table that a query names."""
+
+    sql: str  # a SELECT in the dialect
+    kinds: Mapping[str, str]  # by each column's name in it
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or an operator whose arguments have been translated."""
+
+    node: "exp.Expr"
+    dialect: Dialect
+
+    def argument(self, key: str) -> Any:
+        return self.node.expressions[int(key)] if key.isdecimal() else self.node.args.get(key)
+
+    def kind(self, key: str = "this") -> str:
+        return kind_of(self.argument(key))
+
+    def word(self, key: str) -> str:
+        """A unit or a flag, in capitals."""
+        return str(self.argument(key).name).upper() if self.argument(key) else ""
+
+    def sql(self, node: "exp.Expr") -> str:
+        return f"({node.sql(self.dialect.name, copy=False)})"
+
+    def filled(self, template: str) -> str:
+        """`{all}` is the call as SQLGlot writes it, `{each}` its list of arguments, and `{number}` a type's name."""
+        values = dict(self.dialect.types)
+        for _, key, _, _ in Formatter().parse(template):
+            if key == "each":
+                values[key] = ", ".join(map(self.sql, self.node.expressions))
+            elif key and key not in values:
+                values[key] = self.sql(self.node if key == "all" else self.argument(key))
+        return "".join(text + (values[key] if key else "") for text, key, _, _ in Formatter().parse(template))
+
+
+def kind_of(node: "exp.Expr") -> str:
+    return str(node.meta.get("kind", "number"))
 
 
 DUCKDB = Dialect(

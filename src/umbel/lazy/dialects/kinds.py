@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
+from umbel.lazy.dialects.dialect import kind_of
 from umbel.lazy.origins import AS_DECLARED, CELL_OF_ROW
 
 _BY_CLASS = {
@@ -40,14 +41,10 @@ def mark_kinds(query: exp.Expr, tables: Mapping[str, Mapping[str, str]]) -> dict
     columns: dict[str, str] = {}
     for source in filter(None, (query.args.get("from_"), *(query.args.get("joins") or ()))):
         columns |= mark_kinds(source.this, tables)
-    for node in reversed(list(query.walk(prune=lambda one: isinstance(one, exp.Subquery)))):
+    for node in reversed(list(query.walk(prune=lambda part: isinstance(part, exp.Subquery)))):
         node.meta["kind"] = _kind(node, columns)
-    given = {one.alias_or_name: kind_of(one) for one in query.expressions}
+    given = {child.alias_or_name: kind_of(child) for child in query.expressions}
     return columns | given if "*" in given else given
-
-
-def kind_of(node: exp.Expr) -> str:
-    return str(node.meta.get("kind", "number"))
 
 
 def _kind(node: exp.Expr, columns: Mapping[str, str]) -> str:
@@ -67,10 +64,9 @@ def _kind(node: exp.Expr, columns: Mapping[str, str]) -> str:
         return "date" if kind_of(next(node.iter_expressions())) == "date" else "number"
     if isinstance(node, exp.If | exp.Case):
         results = (*(node.args.get("ifs") or ()), *map(node.args.get, ("true", "false", "default")))
-        return min((kind_of(one) for one in results if one), key=_WIDEST_FIRST.index)
+        return min((kind_of(child) for child in results if child), key=_WIDEST_FIRST.index)
     if isinstance(node, _AS_THEIR_WIDEST):
-        kinds = [kind_of(one) for one in node.iter_expressions()]
-        return (
-            "interval" if isinstance(node, exp.Sub) and kinds == ["date"] * 2 else min(kinds, key=_WIDEST_FIRST.index)
-        )
+        kinds = [kind_of(child) for child in node.iter_expressions()]
+        is_interval = isinstance(node, exp.Sub) and kinds == ["date", "date"]
+        return "interval" if is_interval else min(kinds, key=_WIDEST_FIRST.index)
     return _BY_CLASS.get(type(node).__name__, "number")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from umbel.lazy.dialects.dialect import Dialect, Rule
-from umbel.lazy.dialects.translation import Call, between_dates, raw, rounded, without_escapes
+from umbel.lazy.dialects.dialect import Call, Dialect, Rule
+from umbel.lazy.dialects.translation import between_dates, raw, rounded, without_escapes
 from umbel.tables.engine import literal
 
 _EPOCH = "CAST(EXTRACT(EPOCH FROM @) AS FLOAT8)"
@@ -48,11 +48,10 @@ def _try_cast(call: Call) -> str:
     target = call.node.meta["kind"]
     cast = _cast(call) or f"CAST({{this}} AS {call.argument('to').sql('postgres')})"
     if call.kind() == "text" and target != "text":
-        unless = f" AND {{this}} !~ {_text(_NO_SUCH_DAY)}" * (target == "date")
+        unless = f" AND {{this}} !~ {_text(_NO_SUCH_DAY)}" if target == "date" else ""
         return f"CASE WHEN {{this}} ~* {_text(_READABLE[target])}{unless} THEN {cast} END"
-    return (
-        f"CASE WHEN ABS({{this}}) < 9.2e18 THEN {cast} END" if (call.kind(), target) == ("number", "integer") else cast
-    )
+    may_overflow = (call.kind(), target) == ("number", "integer")
+    return f"CASE WHEN ABS({{this}}) < 9.2e18 THEN {cast} END" if may_overflow else cast
 
 
 def _of_amounts(aggregate: str) -> Rule:
@@ -82,9 +81,8 @@ def _with_word_borders(rule: Callable[[Call], str | None]) -> Rule:
     def template(call: Call) -> str | None:
         if isinstance(pattern := call.argument("expression"), exp.Var) and pattern.name.startswith("E'"):
             borders = {"b": "y", "B": "Y"}
-            pattern.replace(
-                raw(re.sub(r"(\\\\)(\\\\|.)", lambda one: one[1] + borders.get(one[2], one[2]), pattern.name))
-            )
+            text = re.sub(r"(\\\\)(\\\\|.)", lambda match: match[1] + borders.get(match[2], match[2]), pattern.name)
+            pattern.replace(raw(text))
         return rule(call)
 
     return template

@@ -5,8 +5,8 @@ import re
 
 from sqlglot import exp
 
-from umbel.lazy.dialects.dialect import Dialect, Rule
-from umbel.lazy.dialects.translation import Call, between_dates, raw, rounded, without_escapes
+from umbel.lazy.dialects.dialect import Call, Dialect, Rule
+from umbel.lazy.dialects.translation import between_dates, raw, rounded, without_escapes
 
 _START = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 _EPOCH = f"(TIMESTAMPDIFF(MICROSECOND, {_START}, CAST(@ AS TIMESTAMP_NTZ)) / 1e6)"
@@ -50,9 +50,8 @@ def _formatted(call: Call) -> str | None:
     if "%j" not in call.argument("format").name:
         return None
     parts = call.argument("format").name.split("%j")
-    texts = [
-        call.sql(exp.TimeToStr(this=call.argument("this").copy(), format=exp.Literal.string(one))) for one in parts
-    ]
+    date = call.argument("this")
+    texts = [call.sql(exp.TimeToStr(this=date.copy(), format=exp.Literal.string(part))) for part in parts]
     return " || DATE_FORMAT({this}, 'DDD') || ".join(text.replace("{", "{{").replace("}", "}}") for text in texts)
 
 
@@ -70,10 +69,10 @@ def _replaced(call: Call) -> str:
 
 def _one_generator(select: exp.Select) -> None:
     """Several UNNESTs go through their lists in step, and Spark takes only one."""
-    lists = [one for one in select.expressions if isinstance(one.unalias(), exp.Explode)]
+    lists = [term for term in select.expressions if isinstance(term.unalias(), exp.Explode)]
     if len(lists) > 1:
-        zipped = ", ".join(one.unalias().this.sql("spark", copy=False) for one in lists)
-        lists[0].replace(raw(f"INLINE(ARRAYS_ZIP({zipped})) AS ({', '.join(one.alias for one in lists)})"))
+        zipped = ", ".join(term.unalias().this.sql("spark", copy=False) for term in lists)
+        lists[0].replace(raw(f"INLINE(ARRAYS_ZIP({zipped})) AS ({', '.join(term.alias for term in lists)})"))
         for other in lists[1:]:
             other.pop()
 

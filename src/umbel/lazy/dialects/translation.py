@@ -3,61 +3,21 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from string import Formatter
-from typing import Any
 
+import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
 from umbel.core.errors import UmbelError
 from umbel.lazy import sql
-from umbel.lazy.dialects.dialect import Dialect, Rule
-from umbel.lazy.dialects.kinds import kind_of, mark_kinds
+from umbel.lazy.dialects.dialect import Call, Dialect, Rule, kind_of
+from umbel.lazy.dialects.dialect import Relation as Relation
+from umbel.lazy.dialects.kinds import mark_kinds
 from umbel.lazy.origins import AS_DECLARED, CELL_OF_ROW
 
 MOST_CELLS_SENT = 2_000_000
 _FRAMES = 100_000
 _SECONDS = {"DAY": 86_400, "HOUR": 3600, "MINUTE": 60, "SECOND": 1}
-
-
-@dataclass(frozen=True)
-class Relation:
-    """A table that a query names."""
-
-    sql: str  # a SELECT in the dialect
-    kinds: Mapping[str, str]  # by each column's name in it
-
-
-@dataclass(frozen=True)
-class Call:
-    """A function or an operator whose arguments have been translated."""
-
-    node: exp.Expr
-    dialect: Dialect
-
-    def argument(self, key: str) -> Any:
-        return self.node.expressions[int(key)] if key.isdecimal() else self.node.args.get(key)
-
-    def kind(self, key: str = "this") -> str:
-        return kind_of(self.argument(key))
-
-    def word(self, key: str) -> str:
-        """A unit or a flag, in capitals."""
-        return str(self.argument(key).name).upper() if self.argument(key) else ""
-
-    def sql(self, node: exp.Expr) -> str:
-        return f"({node.sql(self.dialect.name, copy=False)})"
-
-    def filled(self, template: str) -> str:
-        """`{all}` is the call as SQLGlot writes it, `{each}` its list of arguments, and `{number}` a type's name."""
-        values = dict(self.dialect.types)
-        for _, key, _, _ in Formatter().parse(template):
-            if key == "each":
-                values[key] = ", ".join(map(self.sql, self.node.expressions))
-            elif key and key not in values:
-                values[key] = self.sql(self.node if key == "all" else self.argument(key))
-        return "".join(text + (values[key] if key else "") for text, key, _, _ in Formatter().parse(template))
 
 
 def translated(text: str, dialect: Dialect, relations: Mapping[str, Relation]) -> str:
@@ -102,7 +62,7 @@ def _written(node: exp.Expr, dialect: Dialect, relations: Mapping[str, Relation]
 
 def _computes(query: exp.Expr) -> bool:
     return isinstance(query, exp.Select) and any(
-        not isinstance(one.unalias(), exp.Column | exp.Star) for one in query.expressions
+        not isinstance(term.unalias(), exp.Column | exp.Star) for term in query.expressions
     )
 
 
@@ -129,9 +89,9 @@ def without_escapes(operator: str, collation: str = "") -> Rule:
     def template(call: Call) -> str | None:
         if call.node.parent and call.node.parent.key == "escape":
             return None
-        one, two = (call.dialect.text("\\" * count) for count in (1, 2))
-        test = "NOT " * bool(call.argument("negate")) + operator
-        return f"{{this}}{collation} {test} REPLACE({{expression}}, {one}, {two})"
+        single, double = (call.dialect.text("\\" * count) for count in (1, 2))
+        test = ("NOT " if call.argument("negate") else "") + operator
+        return f"{{this}}{collation} {test} REPLACE({{expression}}, {single}, {double})"
 
     return template
 
@@ -156,18 +116,18 @@ def rounded(lift: str) -> Rule:
     return template
 
 
-def kinds_of_arrow(table: Any) -> dict[str, str]:
+def kinds_of_arrow(table: pa.Table) -> dict[str, str]:
     return {name: sql.kind_of_array(table[name]) for name in table.column_names}
 
 
-def listed_rows(table: Any, dialect: Dialect) -> Relation:
+def listed_rows(table: pa.Table, dialect: Dialect) -> Relation:
     """Rows from memory, written out."""
     if len(table) * table.num_columns > MOST_CELLS_SENT:
         raise UmbelError(
             f"A table of {len(table):,} rows is too large to send along with a query. Write it to the server first."
         )
 
-    def cell(value: Any) -> str:
+    def cell(value: object) -> str:
         if isinstance(value, bool) or value is None:
             return sql.value(value)
         return dialect.text(repr(value) if isinstance(value, float) else str(value))
@@ -181,11 +141,8 @@ def listed_rows(table: Any, dialect: Dialect) -> Relation:
         for cast, (name, kind) in zip(casts, kinds.items(), strict=True)
     ]
     names = ", ".join(f"c{place}" for place in range(len(kinds)))
-    return Relation(
-        f"SELECT {', '.join(terms)} FROM (VALUES {values}) AS umbel_values({names})"
-        + " WHERE FALSE" * (not len(table)),
-        kinds,
-    )
+    where = "" if len(table) else " WHERE FALSE"
+    return Relation(f"SELECT {', '.join(terms)} FROM (VALUES {values}) AS umbel_values({names}){where}", kinds)
 
 
 @contextmanager

@@ -17,13 +17,13 @@ _MOST_LEVELS = 10_000
 
 def conforming(query: Query, types: Mapping[str, FieldType], spellings: set[str], title: str) -> list[Operation]:
     """A column that is absent or does not convert is only put in doubt, since the model may not need it."""
-    wanted = {name.casefold(): name for name in types if name not in query.fields}
-    names = {name if name in types else wanted.pop(name.casefold(), name): name for name in query.fields}
+    lacking = {name.casefold(): name for name in types if name not in query.fields}
+    names = {name if name in types else lacking.pop(name.casefold(), name): name for name in query.fields}
     operations: list[Operation] = [] if list(names) == list(query.fields) else [Select(columns=names)]
     columns, doubts = {}, {}
     for name, kind in types.items():
         if name not in names:
-            nearest = get_close_matches(name, [one for one in names if one not in types], 1)
+            nearest = get_close_matches(name, [other for other in names if other not in types], 1)
             hint = f" If '{shorten(nearest[0])}' is the same, rename it." if nearest else ""
             doubts[name] = f"The model needs the column '{shorten(name)}', which {title} lacks.{hint}"
         elif (field := query.fields[names[name]]).doubt:
@@ -34,7 +34,7 @@ def conforming(query: Query, types: Mapping[str, FieldType], spellings: set[str]
             if doubt:
                 doubts[name] = doubt
             elif term != field.sql:
-                columns[name] = sql.substituted(term, lambda _, name=name: sql.column(name))  # type: ignore[misc]
+                columns[name] = sql.with_column(term, sql.column(name))
     reread = list(columns)
     columns |= {name: f"CAST(NULL AS {SQL_TYPES[types[name]]})" for name in doubts}
     return [*operations, Compute(columns=columns, doubts=doubts, reread=reread)] if columns else operations
@@ -42,13 +42,7 @@ def conforming(query: Query, types: Mapping[str, FieldType], spellings: set[str]
 
 def spellings_in(plan: Plan) -> set[str]:
     """Every text that the plan compares values with."""
-    return {
-        text
-        for branch in plan.branches()
-        for stage in branch.stages
-        for one in stage.operations
-        for text in _texts(one)
-    }
+    return {text for branch in plan.branches() for operation in branch.operations() for text in _texts(operation)}
 
 
 def _texts(operation: Operation) -> Iterator[str]:
@@ -87,9 +81,6 @@ def _respelled(query: Query, term: str, spellings: set[str]) -> str:
     if not spellings:
         return term
     usual = {folded(text): text for text in sorted(spellings, reverse=True)}
-    levels = [
-        level
-        for level, _ in frequencies(query, term, _MOST_LEVELS)
-        if level not in spellings and folded(level) in usual
-    ]
+    counts = frequencies(query, term, _MOST_LEVELS)
+    levels = [level for level, _ in counts if level not in spellings and folded(level) in usual]
     return sql.cases(((sql.equals(term, level), sql.value(usual[folded(level)])) for level in levels), term)

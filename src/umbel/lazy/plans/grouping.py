@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from umbel.core.errors import UmbelError, shorten
 from umbel.lazy import sql
 from umbel.lazy.origins import Carriers, Origin
-from umbel.lazy.plans.operations import Data, Expression, require
+from umbel.lazy.plans.operations import Expression, PlanPart, require
 from umbel.lazy.plans.tracing import traced
 from umbel.lazy.query import Field, Query, standard
 from umbel.lazy.sql import ROW
@@ -33,7 +33,7 @@ _TEMPLATES = {
 _FOR_A_TYPE = {("sum", "integer"): "CAST(SUM({}) AS BIGINT)", ("mean", "date"): "AVG({})"}
 
 
-class Aggregate(Data):
+class Aggregate(PlanPart):
     """Groups come in the order of their first rows, and blank keys form one too. Functions pass over blanks."""
 
     op: Literal["aggregate"] = "aggregate"
@@ -68,7 +68,7 @@ class Aggregate(Data):
         outer += carriers
         grouped = f"SELECT {', '.join(inner)} FROM {query.table} GROUP BY {', '.join(keys)}"
         text = f"SELECT {', '.join(outer)} FROM ({grouped}) AS umbel_groups{''.join(joins)}"
-        return replace(query, sql=text, fields=fields, weight=None).as_new_rows().kept()
+        return replace(query, sql=text, fields=fields, weight=None).as_new_rows().materialise_if_large()
 
     def verify(self, query: Query) -> None:
         """'only' takes a group's one value, and must not pick one of several."""
@@ -77,9 +77,8 @@ class Aggregate(Data):
         keys = ", ".join(map(sql.column, self.by))
         having = f"HAVING {sql.chained('OR', counts)} ORDER BY MIN({ROW}) LIMIT 1"
         for row in query.ask(f"SELECT {keys} FROM {query.table} GROUP BY {keys} {having}"):
-            where = ", ".join(
-                f"{shorten(name)} {shorten(str(cell), 30)}" for name, cell in zip(self.by, row, strict=True)
-            )
+            cells = zip(self.by, row, strict=True)
+            where = ", ".join(f"{shorten(name)} {shorten(str(cell), 30)}" for name, cell in cells)
             raise UmbelError(
                 f"Several rows give a value for one cell of the pivot, as for {where}. "
                 "Say how to combine them, such as with --function sum.",

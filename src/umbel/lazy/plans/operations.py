@@ -1,7 +1,7 @@
 """The few operations that every fitted step comes down to. Each is plain data, and turns one query into the next."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, mode
 
 from umbel.core.errors import UmbelError
 from umbel.lazy import sql
+from umbel.lazy.cells import Cell as Cell
 from umbel.lazy.origins import Carriers, Origin
 from umbel.lazy.plans.tracing import traced
 from umbel.lazy.query import SQL_TYPES, Field, Query, standard
@@ -32,10 +33,9 @@ def _checked_if_loaded(text: str, info: ValidationInfo) -> str:
 
 
 Expression: TypeAlias = Annotated[str, AfterValidator(_checked_if_loaded)]
-Cell: TypeAlias = bool | int | float | str | None
 
 
-class Data(BaseModel):
+class PlanPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def model_post_init(self, _: object) -> None:
@@ -43,7 +43,7 @@ class Data(BaseModel):
         self.model_fields_set.update({"op"} & vars(self).keys())
 
 
-class Compute(Data):
+class Compute(PlanPart):
     """Adds columns at the end, or replaces them where they are. Every expression sees the columns as they were."""
 
     op: Literal["compute"] = "compute"
@@ -65,22 +65,20 @@ class Compute(Data):
             terms[name], kind = standard(text, engine_type)
             if query.server:  # It may choose another type for the expression than DuckDB does.
                 terms[name] = f"CAST({terms[name]} AS {SQL_TYPES[kind]})"
-            needed = [sql.column(one) for one in sql.columns_in(text) if one == name or one not in self.may_lack]
-            fields[name] = Field(
-                name, kind, self.doubts.get(name) or query.doubt_in(*needed), aside=self.aside.get(name, "")
-            )
-            fields[name] = replace(fields[name], origin=self._origin(query, fields[name], carriers))
+            needed = [sql.column(used) for used in sql.columns_in(text) if used == name or used not in self.may_lack]
+            doubt = self.doubts.get(name) or query.doubt_in(*needed)
+            field = Field(name, kind, doubt, aside=self.aside.get(name, ""))
+            fields[name] = replace(field, origin=self._origin(query, field, carriers))
             if name in self.units:
                 old, back = query.fields[name], self.units[name]
-                unscaled = sql.substituted(old.unscaled or old.sql, lambda _, back=back: f"({back})")  # type: ignore[misc]
-                is_scaled = old.unscaled or back != old.sql
-                fields[name] = replace(fields[name], unscaled=unscaled if is_scaled else "")
-                fields[name] = replace(fields[name], aside=old.aside, describes=old.describes)
-        fields |= {
-            name: replace(query.fields[name], aside=why, describes=True) for name, why in self.describing.items()
-        }
-        kept = {name: one for name, one in (query.fields | fields).items() if name not in self.drop}
-        return replace(selecting(query, kept, terms, carriers=carriers), weight=self.weight or _weight_in(query, kept))
+                unscaled = sql.with_column(old.unscaled or old.sql, f"({back})")
+                unscaled = unscaled if old.unscaled or back != old.sql else ""
+                fields[name] = replace(fields[name], unscaled=unscaled, aside=old.aside, describes=old.describes)
+        for name, why in self.describing.items():
+            fields[name] = replace(query.fields[name], aside=why, describes=True)
+        kept = {name: field for name, field in (query.fields | fields).items() if name not in self.drop}
+        weight = self.weight or (query.weight if query.weight in kept else None)
+        return replace(selecting(query, kept, terms, carriers=carriers), weight=weight)
 
     def _origin(self, query: Query, new: Field, carriers: Carriers) -> Origin | None:
         old = query.fields.get(new.name)
@@ -93,7 +91,7 @@ class Compute(Data):
         return found and carriers.origin(*found)
 
 
-class Select(Data):
+class Select(PlanPart):
     op: Literal["select"] = "select"
     columns: dict[str, str]  # each new name, and its old one
 
@@ -104,7 +102,7 @@ class Select(Data):
         return replace(selecting(query, fields, terms), weight=weight)
 
 
-class Filter(Data):
+class Filter(PlanPart):
     op: Literal["filter"] = "filter"
     where: Expression
 
@@ -113,7 +111,7 @@ class Filter(Data):
         return replace(query, sql=f"SELECT * FROM {query.table} WHERE {self.where}")
 
 
-class Lookup(Data):
+class Lookup(PlanPart):
     """Adds or replaces columns from a stored table; a row with no key there gets blanks.
 
     A key that is listed several times makes as many partial rows. Give those a weight.
@@ -141,23 +139,18 @@ class Lookup(Data):
         arrays |= {f"umbel_{place}": _array(cells) for place, cells in enumerate(self.columns.values())}
         table, relation = relation_of(arrays, keyed=False)
         terms = {name: f"umbel_{place}" for place, name in enumerate(self.columns)}
-        fields = {
-            name: Field(name, sql.kind_of_array(arrays[term]), query.doubt_in(self.on)) for name, term in terms.items()
-        }
+        doubt = query.doubt_in(self.on)
+        fields = {name: Field(name, sql.kind_of_array(arrays[term]), doubt) for name, term in terms.items()}
         most = max(seen.values())
         query = with_room_for(query, most)
         key = ROW if most == 1 else f"{ROW} * {most} + COALESCE(umbel_place, 0)"
         joined = selecting(query, query.fields | fields, terms, key, f" LEFT JOIN {table} ON ({self.on}) = umbel_key")
-        joined = replace(
-            joined,
-            relations={**query.relations, table: relation},
-            key_limit=query.key_limit * most,
-            spread=query.spread * most,
-        )
+        relations = {**query.relations, table: relation}
+        joined = replace(joined, relations=relations, key_limit=query.key_limit * most, spread=query.spread * most)
         return joined if self.makes_parts else joined.as_new_rows()
 
 
-class Window(Data):
+class Window(PlanPart):
     """Adds columns from other rows of the same group. Blanks sort last, and ties keep the rows' order."""
 
     op: Literal["window"] = "window"
@@ -174,10 +167,8 @@ class Window(Data):
         group = f"PARTITION BY {', '.join(self.by)}" if self.by else ""
         order = ", ".join(f"{term} {'DESC' if self.descending else 'ASC'} NULLS LAST" for term in (*self.order, ROW))
         terms, fields, carriers = {}, {}, Carriers(query.sql)
-        for name, term in (
-            (self.place, f"ROW_NUMBER() OVER ({group} ORDER BY {order})"),
-            (self.size, f"COUNT(*) OVER ({group})"),
-        ):
+        row_number, count = f"ROW_NUMBER() OVER ({group} ORDER BY {order})", f"COUNT(*) OVER ({group})"
+        for name, term in ((self.place, row_number), (self.size, count)):
             if name:
                 terms[name], fields[name] = term, Field(name, "integer", doubt)
         for name, (copied, rows) in self.lags.items():
@@ -189,7 +180,7 @@ class Window(Data):
         return selecting(query, query.fields | fields, terms, carriers=carriers)
 
 
-class Transcribe(Data):
+class Transcribe(PlanPart):
     """Makes text of numbers or dates as their source wrote them, for keys that their values would confuse."""
 
     op: Literal["transcribe"] = "transcribe"
@@ -203,11 +194,8 @@ class Transcribe(Data):
             if origin:
                 cell = f"CAST({origin.sql} AS TEXT)"
                 if origin.carries == "place":
-                    arrays = {
-                        "umbel_place": pa.array(np.arange(len(origin.cells))),
-                        "umbel_cell": as_text(origin.cells),
-                    }
-                    table, relations[table] = relation_of(arrays, keyed=False)
+                    places, cells = pa.array(np.arange(len(origin.cells))), as_text(origin.cells)
+                    table, relations[table] = relation_of({"umbel_place": places, "umbel_cell": cells}, keyed=False)
                     joins.append(f" LEFT JOIN {table} ON {origin.sql} = {table}.umbel_place")
                     cell = f"{table}.umbel_cell"
                 text = f"COALESCE(TRIM({cell}), {text})"
@@ -217,7 +205,7 @@ class Transcribe(Data):
         return replace(selecting(query, query.fields | fields, terms, join="".join(joins)), relations=relations)
 
 
-class Draw(Data):
+class Draw(PlanPart):
     """Draws rows with replacement from each stratum."""
 
     op: Literal["draw"] = "draw"
@@ -229,12 +217,8 @@ class Draw(Data):
         require(query, self.stratum)
         total = sum(self.draws)
         query = with_room_for(query, total)
-        stops = pc.cumulative_sum(pa.array(self.draws))
-        bounds = {
-            "umbel_stratum": pa.array(range(len(stops))),
-            "umbel_count": pa.array(self.draws),
-            "umbel_stop": stops,
-        }
+        counts, strata = pa.array(self.draws), pa.array(range(len(self.draws)))
+        bounds = {"umbel_stratum": strata, "umbel_count": counts, "umbel_stop": pc.cumulative_sum(counts)}
         table, relation = relation_of(bounds, keyed=False)
         placed = f"SELECT *, {self.stratum} AS umbel_stratum FROM {query.table}"
         ranked = (
@@ -249,7 +233,7 @@ class Draw(Data):
             f"JOIN {table} ON umbel_draw >= umbel_stop - umbel_count AND umbel_draw < umbel_stop "
             f"JOIN ({sizes}) AS umbel_sizes ON umbel_sizes.umbel_stratum = {table}.umbel_stratum"
         )
-        columns = ", ".join([*query.selected(), *(one.sql for one in query.fields.values())])
+        columns = ", ".join([*query.selected(), *(field.sql for field in query.fields.values())])
         text = (
             f"SELECT {ROW} * {total} + umbel_draw AS {ROW}, {columns} FROM ({ranked}) AS umbel_ranked "
             f"JOIN ({draws}) AS umbel_draws ON umbel_stratum = umbel_from AND umbel_place = umbel_drawn"
@@ -269,7 +253,7 @@ def selecting(
     """`terms` has the SQL of the fields, and `carriers` of the bare columns, that are not simply carried over."""
     new = carriers or {}
     bare = [f"{new[name]} AS {name}" if name in new else name for name in query.selected(fields.values())]
-    columns = [f"{terms[name]} AS {one.sql}" if name in terms else one.sql for name, one in fields.items()]
+    columns = [f"{terms[name]} AS {field.sql}" if name in terms else field.sql for name, field in fields.items()]
     selected = ", ".join([key if key == ROW else f"{key} AS {ROW}", *bare, *columns])
     return replace(query, sql=f"SELECT {selected} FROM {query.table}{join}", fields=fields)
 
@@ -286,10 +270,6 @@ def require(query: Query, *expressions: str) -> None:
     """These decide which rows there are, so none may be in doubt."""
     if doubt := query.doubt_in(*expressions):
         raise UmbelError(doubt)
-
-
-def _weight_in(query: Query, names: Collection[str]) -> str | None:
-    return query.weight if query.weight and query.weight in names else None
 
 
 def _array(cells: list[Cell]) -> pa.Array:

@@ -15,11 +15,11 @@ from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import (
     Cell,
     Compute,
-    Data,
     Draw,
     Expression,
     Filter,
     Lookup,
+    PlanPart,
     Select,
     Transcribe,
     Window,
@@ -32,7 +32,7 @@ from umbel.lazy.sql import ROW
 Compiler: TypeAlias = Callable[["Plan"], Query]
 
 
-class Source(Data):
+class Source(PlanPart):
     name: str  # tells it from the plan's other sources
     types: dict[str, FieldType]
     path: str | None = None
@@ -51,7 +51,7 @@ class Source(Data):
         return self
 
 
-class Join(Data):
+class Join(PlanPart):
     """A blank key matches nothing."""
 
     op: Literal["join"] = "join"
@@ -80,7 +80,7 @@ class Join(Data):
         brought += [f"{theirs} AS {name}" for name, theirs in carriers.items()]
         alike = " AND ".join(f"({own}) = umbel_key_{place}" for place, (own, _) in enumerate(self.on))
         partners = f"(SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other"
-        join = f" {'LEFT ' * self.keeps_unmatched}JOIN {partners} ON {alike}"
+        join = f" {'LEFT ' if self.keeps_unmatched else ''}JOIN {partners} ON {alike}"
         relations = {**query.relations, **other.relations}
         if not self.expands:
             return replace(selecting(query, query.fields | fields, terms, join=join), relations=relations)
@@ -94,7 +94,7 @@ class Join(Data):
             raise UmbelError(f"The join takes one row of {self.other.source.name} for each key, but {repeat}.")
 
 
-class Union(Data):
+class Union(PlanPart):
     """Stacks rows by column name. A column that a table lacks is blank there."""
 
     op: Literal["union"] = "union"
@@ -105,9 +105,8 @@ class Union(Data):
         fields: dict[str, Field] = {}
         for name, field in (pair for query in queries for pair in query.fields.items()):
             first = fields.setdefault(name, field)
-            kind = (
-                first.type if first.type == field.type else "number" if first.is_number and field.is_number else "text"
-            )
+            common: FieldType = "number" if first.is_number and field.is_number else "text"
+            kind = first.type if first.type == field.type else common
             unscaled = first.unscaled if first.unscaled == field.unscaled else ""
             fields[name] = replace(first, type=kind, doubt=first.doubt or field.doubt, unscaled=unscaled)
         carriers = _stacked_origins(queries, fields)
@@ -120,10 +119,8 @@ class Union(Data):
             parts.append(selecting(query, fields, terms, f"{ROW} + {offset}", carriers=own_carriers).sql)
             offset += query.key_limit
         relations = {name: relation for query in queries for name, relation in query.relations.items()}
-        stacked = replace(
-            queries[0], sql=" UNION ALL ".join(parts), fields=fields, key_limit=offset, relations=relations
-        )
-        return stacked.as_new_rows()
+        text = " UNION ALL ".join(parts)
+        return replace(queries[0], sql=text, fields=fields, key_limit=offset, relations=relations).as_new_rows()
 
 
 def _stacked_origins(queries: list[Query], fields: dict[str, Field]) -> list[dict[str, str]]:
@@ -157,7 +154,7 @@ Operation: TypeAlias = Annotated[
 ]
 
 
-class Stage(Data):
+class Stage(PlanPart):
     """What one step does."""
 
     step: str
@@ -175,45 +172,51 @@ class Stage(Data):
     redactions: dict[str, str] = {}  # SQL that holds single rows' values, and what a model keeps in its place
 
 
-class Plan(Data):
+class Plan(PlanPart):
     source: Source
     stages: list[Stage] = []
+
+    def operations(self) -> Iterator[Operation]:
+        return (operation for stage in self.stages for operation in stage.operations)
+
+    def until(self, stage: int) -> "Plan":
+        """With only the stages before this one."""
+        return Plan(source=self.source, stages=self.stages[:stage])
 
     def branches(self) -> Iterator["Plan"]:
         """This plan, and every plan within it."""
         yield self
-        for operation in (one for stage in self.stages for one in stage.operations):
+        for operation in self.operations():
             for other in others_of(operation):
                 yield from other.branches()
 
-    def changed(self, source: Callable[[Source], Source], stage: Callable[[Stage], Stage] = lambda one: one) -> "Plan":
-        """With these applied throughout."""
+    def changed(self, change: Callable[[Source], Source], **stage_fields: object) -> "Plan":
+        """With every source changed, and these fields set in every stage, those of the plans within it too."""
 
         def within(operation: Operation) -> Operation:
-            others = [other.changed(source, stage) for other in others_of(operation)]
-            key = {"other": others[0]} if isinstance(operation, Join) else {"others": others} if others else {}
-            return operation.model_copy(update=key)
+            return with_others(operation, [other.changed(change, **stage_fields) for other in others_of(operation)])
 
         stages = [
-            stage(one).model_copy(update={"operations": list(map(within, one.operations))}) for one in self.stages
+            stage.model_copy(update={**stage_fields, "operations": list(map(within, stage.operations))})
+            for stage in self.stages
         ]
-        return Plan(source=source(self.source), stages=stages)
+        return Plan(source=change(self.source), stages=stages)
 
     def stored(self, folder: Path) -> "Plan":
         """For a model file in `folder`: with nothing about the rows that it was fitted on, and no absolute path."""
 
-        def source(one: Source) -> Source:
-            is_main = one.name == self.source.name
-            path = one.path and (Path(one.path).name if is_main else _relative(one.path, folder))
+        def portable(source: Source) -> Source:
+            is_main = source.name == self.source.name
+            path = source.path and (Path(source.path).name if is_main else _relative(source.path, folder))
             left_out = ("skip_bad_lines", "query") if is_main else ("skip_bad_lines",)
-            reading = {name: value for name, value in one.reading.items() if name not in left_out}
-            return one.model_copy(update={"path": path, "reading": reading})
+            reading = {name: value for name, value in source.reading.items() if name not in left_out}
+            return source.model_copy(update={"path": path, "reading": reading})
 
-        return self.changed(source, lambda stage: stage.model_copy(update={"notes": [], "facts": {}, "options": None}))
+        return self.changed(portable, notes=[], facts={}, options=None)
 
     def loaded(self, folder: Path) -> "Plan":
         return self.changed(
-            lambda one: one.model_copy(update={"path": one.path and os.path.normpath(folder / one.path)})
+            lambda source: source.model_copy(update={"path": source.path and os.path.normpath(folder / source.path)})
         )
 
 
@@ -225,9 +228,15 @@ def _relative(path: str, folder: Path) -> str:
 
 
 def others_of(operation: Operation) -> list[Plan]:
-    return (
-        [operation.other] if isinstance(operation, Join) else operation.others if isinstance(operation, Union) else []
-    )
+    if isinstance(operation, Join):
+        return [operation.other]
+    return operation.others if isinstance(operation, Union) else []
+
+
+def with_others(operation: Operation, others: list[Plan]) -> Operation:
+    if isinstance(operation, Join):
+        return operation.model_copy(update={"other": others[0]})
+    return operation.model_copy(update={"others": others}) if isinstance(operation, Union) else operation
 
 
 def applied(operation: Operation, query: Query, compiled: Compiler) -> Query:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from umbel.lazy.plans.operations import Cell, Compute, Lookup
-from umbel.lazy.plans.plan import Join, Operation, Plan, Source, Stage, Union, others_of
+from umbel.lazy.plans.plan import Operation, Plan, Source, Stage, others_of, with_others
 from umbel.lazy.plans.schemas import schema_of
 from umbel.lazy.query import SQL_TYPES
 
@@ -23,7 +23,7 @@ def redacted(plan: Plan, main: str | None = None) -> Plan:
 
 def _columns_added(plan: Plan, place: int) -> Compute:
     """New rows pass a draw by, so the model needs none of its strata: only the columns that later stages may name."""
-    before, after = (schema_of(Plan(source=plan.source, stages=plan.stages[:end])) for end in (place, place + 1))
+    before, after = (schema_of(plan.until(end)) for end in (place, place + 1))
     types = {name: field.type for name, field in before.fields.items()}
     added = {name: field for name, field in after.fields.items() if types.get(name) != field.type}
     return Compute(
@@ -39,10 +39,7 @@ def _operation(operation: Operation, redactions: Mapping[str, str], main: str) -
         return operation.model_copy(update={"columns": columns})
     if isinstance(operation, Lookup) and operation.withheld:
         return _lookup(operation)
-    others = [redacted(other, main) for other in others_of(operation)]
-    if isinstance(operation, Join):
-        return operation.model_copy(update={"other": others[0]})
-    return operation.model_copy(update={"others": others}) if isinstance(operation, Union) else operation
+    return with_others(operation, [redacted(other, main) for other in others_of(operation)])
 
 
 def _lookup(lookup: Lookup) -> Lookup:

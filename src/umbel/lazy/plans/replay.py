@@ -7,11 +7,11 @@ from umbel.core.errors import UmbelError, counted, shorten
 from umbel.lazy.plans.conforming import conforming, spellings_in
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import Compute, Filter, Window
-from umbel.lazy.plans.plan import Join, Operation, Plan, Source, Stage, Union, others_of
+from umbel.lazy.plans.plan import Join, Operation, Plan, Source, Stage, Union, others_of, with_others
 from umbel.lazy.plans.redaction import redacted
 from umbel.lazy.plans.schemas import schema_of
 from umbel.lazy.query import Query
-from umbel.lazy.statistics import counts_where
+from umbel.lazy.statistics import count_where, counts_where
 from umbel.lazy.table import LazyTable
 
 CONFORMING = "conform"
@@ -44,13 +44,12 @@ def _stages_done(plan: Plan, theirs: Plan) -> int:
     for place, stage in enumerate(plan.stages):
         if _is_passed_by(stage):
             continue
-        same = next((number for number, one in enumerate(own) if _covers(one, stage)), None)
+        same = next((number for number, other in enumerate(own) if _covers(other, stage)), None)
         if same is None:
             break
         done, own = place + 1, own[same + 1 :]
-    if refitted := [
-        one.step for one in own if one.learned and any(stage.step == one.step for stage in plan.stages[done:])
-    ]:
+    steps_left = {stage.step for stage in plan.stages[done:]}
+    if refitted := [stage.step for stage in own if stage.learned and stage.step in steps_left]:
         raise UmbelError(
             f"These rows went through {refitted[0]} with figures of their own, and the model has others. "
             "Give it the rows from before that step."
@@ -58,17 +57,17 @@ def _stages_done(plan: Plan, theirs: Plan) -> int:
     return done
 
 
-def _covers(done: Stage, wanted: Stage) -> bool:
+def _covers(done: Stage, expected: Stage) -> bool:
     """A classifier's stage leaves out the target, which the rows may have had treated too."""
-    if done.step == wanted.step and len(done.operations) == len(wanted.operations):
+    if done.step == expected.step and len(done.operations) == len(expected.operations):
         operations = [
             own.model_copy(update={"columns": {name: own.columns.get(name) for name in other.columns}})
             if isinstance(own, Compute) and isinstance(other, Compute) and done.learned
             else own
-            for own, other in zip(done.operations, wanted.operations, strict=True)
+            for own, other in zip(done.operations, expected.operations, strict=True)
         ]
         done = done.model_copy(update={"operations": operations})
-    return signature(done) == signature(wanted)
+    return signature(done) == signature(expected)
 
 
 def _is_passed_by(stage: Stage) -> bool:
@@ -77,13 +76,11 @@ def _is_passed_by(stage: Stage) -> bool:
 
 def signature(stage: Stage) -> list[object]:
     """What it does, whichever files it joins."""
-    return [
-        [
-            one.model_dump(exclude={"other", "others"}),
-            [[signature(inner) for inner in other.stages if inner.step != CONFORMING] for other in others_of(one)],
-        ]
-        for one in stage.operations
-    ]
+
+    def within(plan: Plan) -> list[object]:
+        return [signature(inner) for inner in plan.stages if inner.step != CONFORMING]
+
+    return [[op.model_dump(exclude={"other", "others"}), list(map(within, others_of(op)))] for op in stage.operations]
 
 
 class _Replay:
@@ -98,12 +95,12 @@ class _Replay:
             done = _stages_done(plan, self._rows.plan)
         start = self._rows if is_new else self._related(plan.source)
         result = Replayed(start, start)
-        self._conform(result, schema_of(Plan(source=plan.source, stages=plan.stages[:done])))
+        self._conform(result, schema_of(plan.until(done)))
         alone = self._rows_stand_alone(plan)
         for place, stage in list(enumerate(plan.stages))[done:]:
-            gathers = is_new and (stage.draws or any(isinstance(one, Union) for one in stage.operations))
+            gathers = is_new and (stage.draws or any(isinstance(operation, Union) for operation in stage.operations))
             if gathers or stage.fitting_only or (stage.picks_rows and alone[place]):
-                self._pass_by(result, Plan(source=plan.source, stages=plan.stages[: place + 1]))
+                self._pass_by(result, plan.until(place + 1))
             else:
                 self._run(result, stage, alone[place])
         return result
@@ -114,39 +111,33 @@ class _Replay:
         for stage in reversed(plan.stages):
             found.append(alone)
             if not (stage.fitting_only or stage.draws or (stage.picks_rows and alone)):
-                alone = alone and not any(isinstance(one, Aggregate | Window) for one in stage.operations)
+                alone = alone and not any(isinstance(operation, Aggregate | Window) for operation in stage.operations)
         return found[::-1]
 
-    def _conform(self, result: Replayed, wanted: Query, among: set[str] | None = None) -> None:
-        types = {name: one.type for name, one in wanted.fields.items() if among is None or name in among}
+    def _conform(self, result: Replayed, expected: Query, among: set[str] | None = None) -> None:
+        types = {name: field.type for name, field in expected.fields.items() if among is None or name in among}
         if operations := conforming(result.table.query, types, self._spellings, result.start.name):
-            result.table = result.table.then(Stage(step=CONFORMING, account="", operations=operations))
+            result.table = result.table.extended(CONFORMING, *operations)
 
     def _pass_by(self, result: Replayed, so_far: Plan) -> None:
         """Later stages may still name the columns that this one added."""
         after, before = schema_of(so_far), result.table.query.fields
         if after.weight and after.weight != result.table.query.weight:
             ones = Compute(columns={after.weight: "1e0"}, weight=after.weight, aside={after.weight: "the weight"})
-            result.table = result.table.then(Stage(step=CONFORMING, account="", operations=[ones]))
-        changed = {name for name, one in after.fields.items() if name not in before or before[name].type != one.type}
+            result.table = result.table.extended(CONFORMING, ones)
+        types = {name: field.type for name, field in before.items()}
+        changed = {name for name, field in after.fields.items() if types.get(name) != field.type}
         self._conform(result, after, changed)
 
     def _run(self, result: Replayed, stage: Stage, alone: bool) -> None:
         before, table, operations = result.table.query, result.table, list[Operation]()
-        flags = {
-            note: condition
-            for note, condition in stage.flags.items()
-            if self._can_look and not before.doubt_in(condition)
-        }
+        flags = {note: test for note, test in stage.flags.items() if self._can_look and not before.doubt_in(test)}
         for (note, condition), count in zip(flags.items(), counts_where(before, list(flags.values())), strict=True):
             if count:
                 result.flagged.append((note, before, condition))
         for operation in stage.operations:
-            if (
-                alone
-                and isinstance(operation, Filter)
-                and (doubt := table.preview(operations).doubt_in(operation.where))
-            ):
+            condition = operation.where if alone and isinstance(operation, Filter) else ""
+            if condition and (doubt := table.preview(operations).doubt_in(condition)):
                 lacking = doubt.replace("The model needs", "It needs")
                 result.notes.append(f"A condition of {stage.step} was not applied. {lacking}")
                 continue
@@ -160,20 +151,17 @@ class _Replay:
                     operation.verify(inner.table.query)
                 table, joined = table.beside(inner.table)
                 plans.append(joined.plan)
-            if plans:
-                operation = operation.model_copy(
-                    update={"other": plans[0]} if isinstance(operation, Join) else {"others": plans}
-                )
-            if (
-                isinstance(operation, Join)
-                and self._can_look
-                and (unmatched := _unmatched(table, operations, operation))
-            ):
-                result.notes.append(f"{counted(unmatched, 'row')} had no partner in {operation.other.source.name}.")
+            operation = with_others(operation, plans)
+            if self._can_look and isinstance(operation, Join) and (lone := _unmatched(table, operations, operation)):
+                result.notes.append(f"{counted(lone, 'row')} had no partner in {operation.other.source.name}.")
             operations.append(operation)
         result.table = table.then(stage.model_copy(update={"operations": operations, "notes": [], "facts": {}}))
-        if any(isinstance(one, Filter) or (isinstance(one, Join) and not one.keeps_unmatched) for one in operations):
+        if any(map(_may_drop_rows, operations)):
             result.narrowed.append((stage.step, result.table.query))
+
+
+def _may_drop_rows(operation: Operation) -> bool:
+    return isinstance(operation, Filter) or (isinstance(operation, Join) and not operation.keeps_unmatched)
 
 
 def _unmatched(table: LazyTable, earlier: list[Operation], join: Join) -> int:
@@ -189,6 +177,6 @@ def _unmatched(table: LazyTable, earlier: list[Operation], join: Join) -> int:
 def flag_counts(result: Replayed) -> list[str]:
     """For where the flagged rows are not the ones that get labels."""
     return [
-        f"{counted(counts_where(query, [condition])[0], 'row')} of {result.start.name} noted '{note}'."
+        f"{counted(count_where(query, condition), 'row')} of {result.start.name} noted '{note}'."
         for note, query, condition in result.flagged
     ]

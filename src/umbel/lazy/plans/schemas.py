@@ -10,12 +10,8 @@ from umbel.lazy.source_queries import relation_of
 def schema_of(plan: Plan) -> Query:
     """The plan on tables with no rows. This opens no file."""
     name, relation = relation_of({name: pa.array([], ARROW_TYPES[kind]) for name, kind in plan.source.types.items()})
-    query = Query(
-        f"SELECT * FROM {name}",
-        {name: Field(name, kind) for name, kind in plan.source.types.items()},
-        1,
-        {name: relation},
-    )
-    for operation in (one for stage in plan.stages for one in stage.operations):
+    fields = {name: Field(name, kind) for name, kind in plan.source.types.items()}
+    query = Query(f"SELECT * FROM {name}", fields, 1, {name: relation})
+    for operation in plan.operations():
         query = applied(operation, query, schema_of)
     return query

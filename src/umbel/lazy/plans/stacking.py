@@ -11,8 +11,8 @@ def ways_in(plan: Plan) -> dict[str, Plan]:
     """For each table that was stacked, the plan that starts from it."""
     ways = {plan.source.name: plan}
     for place, stage in enumerate(plan.stages):
-        for union in (one for one in stage.operations if isinstance(one, Union)):
-            before = Plan(source=plan.source, stages=plan.stages[:place])
+        for union in (operation for operation in stage.operations if isinstance(operation, Union)):
+            before = plan.until(place)
             swapped = stage.model_copy(update={"operations": [Union(others=[before, *union.others])]})
             for name, way in (pair for other in union.others for pair in ways_in(other).items()):
                 stages = [*way.stages, swapped, *plan.stages[place + 1 :]]
@@ -40,4 +40,6 @@ def way_for(plan: Plan, columns: Collection[str], named: str | None) -> Plan:
 
 
 def _steps(plan: Plan) -> list[object]:
-    return [signature(one) for one in plan.stages if not (one.step == "union" or one.draws or one.fitting_only)]
+    return [
+        signature(stage) for stage in plan.stages if not (stage.step == "union" or stage.draws or stage.fitting_only)
+    ]

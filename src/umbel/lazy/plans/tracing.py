@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from umbel.lazy import sql
 from umbel.lazy.origins import Origin, merged
 from umbel.lazy.query import Query
+
+if TYPE_CHECKING:
+    from sqlglot.expressions import Expr
 
 _CHOICE = re.compile(r"\(*(?:CASE|COALESCE|IF|NULLIF)\b")
 _COLUMN_AS_RESULT = re.compile(r'(?:THEN|ELSE|COALESCE|NULLIF|,) ?\(*(?:CAST\()?"')
@@ -44,7 +47,7 @@ def traced(query: Query, expression: str, is_text: bool, scaled: str | None = No
     return replace(origin, is_edited=is_edited), _carrier(tree, dict(zip(names, terms, strict=True)))
 
 
-def _branches(node: Any) -> list[tuple[Any, Any]] | None:
+def _branches(node: "Expr") -> list[tuple[Any, Any]] | None:
     """Each condition and its result, if the node is a choice. The last condition may be None, for otherwise."""
     from sqlglot import exp
 
@@ -52,9 +55,8 @@ def _branches(node: Any) -> list[tuple[Any, Any]] | None:
         case exp.Paren():
             return [(None, node.this)]
         case exp.Case():
-            whens = [
-                (node.this.eq(when.this) if node.this else when.this, when.args["true"]) for when in node.args["ifs"]
-            ]
+            ifs = node.args["ifs"]
+            whens = [(node.this.eq(when.this) if node.this else when.this, when.args["true"]) for when in ifs]
             return [*whens, (None, node.args.get("default") or exp.Null())]
         case exp.If():
             return [(node.this, node.args["true"]), (None, node.args.get("false") or exp.Null())]
@@ -66,7 +68,7 @@ def _branches(node: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def _results(node: Any) -> Iterator[Any]:
+def _results(node: "Expr") -> Iterator[Any]:
     if (branches := _branches(node)) is None:
         yield node
     for _, result in branches or ():
@@ -80,7 +82,7 @@ def _column_of(result: Any) -> str | None:
     return result.name if result.key == "column" and result.this.quoted else None
 
 
-def _carrier(node: Any, terms: dict[str, str]) -> str:
+def _carrier(node: "Expr", terms: dict[str, str]) -> str:
     if (branches := _branches(node)) is None:
         name = _column_of(node)
         return "NULL" if name is None else terms[name]

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from umbel.tables.read_options import ReadOptions
 
 
-def is_spark_frame(source: Any) -> bool:
+def is_spark_frame(source: object) -> bool:
     spark = sys.modules.get("pyspark.sql")
     return spark is not None and isinstance(source, spark.DataFrame)
 
 
-def is_remote(source: Any, spark: str | None = None) -> bool:
+def is_remote(source: object, spark: str | None = None) -> bool:
     return bool(spark) or is_postgresql(source) or is_spark_frame(source)
 
 

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
 
 from umbel.lazy import sql
-from umbel.lazy.dialects.dialect import Dialect
-from umbel.lazy.dialects.translation import Relation
+from umbel.lazy.dialects.dialect import Dialect, Relation
 from umbel.lazy.origins import Origin
 from umbel.lazy.query import Field, FieldType
 from umbel.lazy.remote import WHOLE_ROW, Server
@@ -32,37 +31,35 @@ class Stored:
     example: Column | None = field(default=None, compare=False)  # with no cells, but of its type
 
 
-def settled(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
+def normalised_columns(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
     """As a file's columns are: long whole numbers stay exact, and a value has one spelling."""
     return _with_one_spelling(server, table, _with_exact_keys(server, table, columns))
 
 
 def _with_exact_keys(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
-    decimals, types = [one for one in columns if one.is_decimal], server.dialect.types
+    decimals, types = [column for column in columns if column.is_decimal], server.dialect.types
     if not decimals:
         return list(columns)
     # 0 for amounts, 1 if a double would lose digits, 2 if a 64-bit integer would, and 3 for a fraction or NaN.
     cases = "WHEN {0} <> FLOOR({0}) OR ABS({0}) >= 1e40 THEN 3 WHEN ABS({0}) > 9e18 THEN 2 WHEN ABS({0}) > 9e15 THEN 1"
-    terms = ", ".join(f"MAX(CASE {cases.format(one.sql)} ELSE 0 END) AS c{n}" for n, one in enumerate(decimals))
+    terms = ", ".join(f"MAX(CASE {cases.format(column.sql)} ELSE 0 END) AS c{n}" for n, column in enumerate(decimals))
     found = server.arrow(f"SELECT {terms} FROM {table}", {}).to_pylist()[0].values()
     kinds: dict[Stored, FieldType] = {
-        one: "integer" if size == 1 else "text" if size == 2 else "number"
-        for one, size in zip(decimals, found, strict=True)
+        column: "integer" if size == 1 else "text" if size == 2 else "number"
+        for column, size in zip(decimals, found, strict=True)
     }
     return [
-        replace(one, sql=f"CAST({one.sql} AS {types[kinds[one]]})", kind=kinds[one], is_decimal=False)
-        if one in kinds
-        else one
-        for one in columns
+        replace(column, sql=f"CAST({column.sql} AS {types[kinds[column]]})", kind=kinds[column], is_decimal=False)
+        if column in kinds
+        else column
+        for column in columns
     ]
 
 
 def _with_one_spelling(server: Server, table: str, columns: list[Stored]) -> list[Stored]:
     """The first rows decide. Only the values of columns with few, and with several spellings, leave the server."""
-    dialect, places = (
-        server.dialect,
-        [place for place, one in enumerate(columns) if one.kind == "text" and not one.aside],
-    )
+    dialect = server.dialect
+    places = [place for place, column in enumerate(columns) if column.kind == "text" and not column.aside]
     if not places:
         return columns
     cells = ", ".join(f"'{place:05}' || LEFT(TRIM({columns[place].sql}), {_LONGEST_LEVEL + 1})" for place in places)
@@ -88,18 +85,22 @@ def relation_of(
 ) -> tuple[Relation, dict[str, Field], dict[str, str]]:
     """`table` is called umbel_stored. Returns the relation, the fields, and the stored name of each."""
     limits.check_shape(0, len(columns))
-    named = dict(zip(distinct_names(one.name for one in columns), columns, strict=True))
+    named = dict(zip(distinct_names(column.name for column in columns), columns, strict=True))
     terms = [
-        f"{_blanked(dialect, one, missing)} AS {dialect.quote(sql.engine_name(name))}" for name, one in named.items()
+        f"{_blanked(dialect, column, missing)} AS {dialect.quote(sql.engine_name(name))}"
+        for name, column in named.items()
     ]
     whole = f"{dialect.whole_row.format('umbel_stored')} AS {WHOLE_ROW}"
-    kinds: dict[str, str] = {ROW: "integer"} | {sql.engine_name(name): one.kind for name, one in named.items()}
+    kinds: dict[str, str] = {ROW: "integer"} | {sql.engine_name(name): column.kind for name, column in named.items()}
     relation = Relation(f"SELECT {key} AS {ROW}, {whole}, {', '.join(terms)} FROM {table}{dialect.fence}", kinds)
-    fields = {name: Field(name, one.kind, aside=one.aside, origin=_origin(dialect, one)) for name, one in named.items()}
-    return relation, fields, {name: one.name for name, one in named.items()}
+    fields = {
+        name: Field(name, column.kind, aside=column.aside, origin=_origin(dialect, column))
+        for name, column in named.items()
+    }
+    return relation, fields, {name: column.name for name, column in named.items()}
 
 
-def example_of(name: str, arrow_type: Any, declared: Declared) -> Column:
+def example_of(name: str, arrow_type: pa.DataType, declared: Declared) -> Column:
     cells = pa.array([], arrow_type)
     return Column(name, cells, cells, declared=declared)
 

@@ -18,8 +18,8 @@ from umbel.core import sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.secrets import without_passwords
 from umbel.lazy import sql
+from umbel.lazy.dialects.dialect import Relation
 from umbel.lazy.dialects.postgresql import POSTGRESQL
-from umbel.lazy.dialects.translation import Relation
 from umbel.lazy.remote import Server
 from umbel.tables.arrow_types import as_text, is_binary, is_date, python_cells
 from umbel.tables.cell_forms import ColumnForms
@@ -51,7 +51,7 @@ class PostgreSQL(Server):
     def title(self) -> str:  # type: ignore[override]
         return without_passwords(f"postgresql://{self._place}")
 
-    def ask(self, native: str, values: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+    def ask(self, native: str, values: Sequence[object] | Mapping[str, object] | None = None) -> list[tuple[Any, ...]]:
         with self._cursor() as cursor:
             return list(cursor.execute(native, values).fetchall())
 
@@ -63,18 +63,18 @@ class PostgreSQL(Server):
         named = "SELECT FORMAT_TYPE(type, modifier) FROM UNNEST(%s::OID[], %s::INTEGER[]) AS types(type, modifier)"
         return columns, [name for (name,) in self.ask(named, types)]
 
-    def arrow(self, native: str, relations: Mapping[str, Any]) -> Any:
+    def arrow(self, native: str, relations: Mapping[str, Any]) -> pa.Table:
         with self._cursor() as cursor:
             return _as_arrow(cursor.execute(native).fetchall(), cursor.description)
 
-    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[Any]:
+    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[pa.Table]:
         with self._cursor(f"umbel_rows_{next(_numbers)}") as cursor:
             size = max(_CELLS_IN_A_BATCH // len(cursor.execute(native).description), 1)
             yield _as_arrow(rows := cursor.fetchmany(size), cursor.description)
             while len(rows) == size and (rows := cursor.fetchmany(size)):
                 yield _as_arrow(rows, cursor.description)
 
-    def held(self, relation: Relation) -> Relation:
+    def materialise(self, relation: Relation) -> Relation:
         """A read-only transaction can make no table, but it can keep each column as an array in a setting."""
         settings = {name: f"'umbel.held_{next(_numbers)}'" for name in relation.kinds}
         kept = [
@@ -97,7 +97,7 @@ class PostgreSQL(Server):
                     WHERE pid = ANY(%(readers)s::INTEGER[]) AND TO_REGCLASS(%(whole)s) IN (
                         SELECT relation UNION SELECT PG_PARTITION_ANCESTORS(relation)::OID)),
                 PG_IS_IN_RECOVERY(), HAS_SCHEMA_PRIVILEGE((PARSE_IDENT(%(whole)s))[1], 'CREATE')""",
-            {"whole": target, "readers": sorted(_readers)},  # type: ignore[arg-type]
+            {"whole": target, "readers": sorted(_readers)},
         )
         if is_replica:
             raise UmbelError(f"{self.title} is a read-only replica. Use the primary server, or write a file.", "into")
@@ -141,7 +141,7 @@ class PostgreSQL(Server):
         if too_long := [name for name in names if len(name.encode()) > _LONGEST_NAME]:
             raise UmbelError(f"PostgreSQL would cut the name '{shorten(too_long[0])}' short. Rename it with select.")
 
-    def upload(self, table: str, batches: Iterable[Any], forms: ColumnForms, replace: bool) -> None:
+    def upload(self, table: str, batches: Iterable[pa.Table], forms: ColumnForms, replace: bool) -> None:
         with sessions.shared():
             first = next(pieces := iter(batches))
             self.check_names(first.column_names)
@@ -154,7 +154,7 @@ class PostgreSQL(Server):
                         for row in zip(*map(python_cells, arrays), strict=True):
                             copy.write_row(row)
 
-    def _type_for(self, field: Any, forms: ColumnForms) -> str:
+    def _type_for(self, field: pa.Field, forms: ColumnForms) -> str:
         """The column's own type, if it came from PostgreSQL and this server knows the type."""
         declared, kind = forms.type_in("PostgreSQL", field.name), field.type
         if declared and self.ask("SELECT TO_REGTYPE(%s) IS NOT NULL", [declared])[0][0]:
@@ -196,7 +196,8 @@ class PostgreSQL(Server):
         """What comes before a dot is a schema."""
         schema, dot, name = without_quotes(table).partition(".")
         if dot:
-            schema = pick_name(schema, (one for (one,) in self.ask("SELECT nspname::TEXT FROM pg_namespace")), "schema")
+            schemas = (known for (known,) in self.ask("SELECT nspname::TEXT FROM pg_namespace"))
+            schema = pick_name(schema, schemas, "schema")
         else:
             schema, name = self.ask("SELECT CURRENT_SCHEMA()::TEXT")[0][0], schema
         if not schema or not 0 < len(name.encode()) <= _LONGEST_NAME:
@@ -238,23 +239,22 @@ class PostgreSQL(Server):
         user, *behind = place.rsplit("@", settings.count("@") + 1) if "@" in front else ("", place)
         rest = "@".join(behind)
         name, _, password = user.partition(":")
-        told = {"user": name, "password": setting[1] if setting else password}
+        credentials = {"user": name, "password": setting[1] if setting else password}
+        uri = f"postgresql://{rest.replace('@', '%40')}"
         try:
-            given: dict[str, Any] = _USUAL | psycopg.conninfo.conninfo_to_dict(
-                f"postgresql://{rest.replace('@', '%40')}"
-            )
-            given |= {key: unquote(text) for key, text in told.items() if text}
+            given: dict[str, Any] = _USUAL | psycopg.conninfo.conninfo_to_dict(uri)
+            given |= {key: unquote(text) for key, text in credentials.items() if text}
         except (psycopg.Error, UnicodeError):
             raise UmbelError(f"{self.title} is not an address that PostgreSQL can read.") from None
         try:
             connection: Any = psycopg.connect(prepare_threshold=None, **given)
         except psycopg.Error as error:
             cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-            hint = " Put the password in PGPASSWORD or .pgpass." * ("no password" in cause)
+            hint = " Put the password in PGPASSWORD or .pgpass." if "no password" in cause else ""
             raise UmbelError(f"Cannot connect to {self.title}: {cause.removeprefix('fe_sendauth: ')}.{hint}") from None
         try:
             connection.isolation_level, connection.read_only = psycopg.IsolationLevel.REPEATABLE_READ, read_only
-            connection.execute(f"SET TRANSACTION SNAPSHOT {sql.value(snapshot)}; " * bool(snapshot) + _SETTINGS)
+            connection.execute((f"SET TRANSACTION SNAPSHOT {sql.value(snapshot)}; " if snapshot else "") + _SETTINGS)
             # Then the server ends a query whose client has gone. Not every server can.
             with suppress(errors.InvalidParameterValue, errors.UndefinedObject), connection.transaction():
                 connection.execute("SET LOCAL client_connection_check_interval = '1s'")
@@ -268,9 +268,8 @@ class PostgreSQL(Server):
             yield
         except psycopg.Error as error:
             cause = sql.without_tags(error.diag.message_primary or str(error).partition("\n")[0]).rstrip(".")
-            if isinstance(error, errors.AdminShutdown) or (
-                isinstance(error, psycopg.OperationalError) and not error.sqlstate
-            ):
+            is_cut_off = isinstance(error, psycopg.OperationalError) and not error.sqlstate
+            if is_cut_off or isinstance(error, errors.AdminShutdown):
                 raise UmbelError(
                     f"Lost the connection to {self.title}: {cause}. No table was left half-written."
                 ) from None
@@ -282,7 +281,7 @@ def without_quotes(table: str) -> str:
     return table.replace('"', "") if re.fullmatch(r'(?:(?:"[^"]+"|\w+)\.)?(?:"[^"]+"|\w+)', table) else table
 
 
-def _as_arrow(rows: list[tuple[Any, ...]], description: Sequence[Any]) -> Any:
+def _as_arrow(rows: list[tuple[Any, ...]], description: Sequence[psycopg.Column]) -> pa.Table:
     arrays = []
     for cells, column in zip(zip(*rows, strict=True) if rows else [()] * len(description), description, strict=True):
         if column.type_code == _NUMERIC:
@@ -292,10 +291,6 @@ def _as_arrow(rows: list[tuple[Any, ...]], description: Sequence[Any]) -> Any:
 
 
 def _plain(number: Decimal | None) -> float | None:
-    return (
-        None
-        if number is None
-        else int(number)
-        if number == number.to_integral() and abs(number) < 2**63
-        else float(number)
-    )
+    if number is None:
+        return None
+    return int(number) if number == number.to_integral() and abs(number) < 2**63 else float(number)

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
+from psycopg import Column as Description
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.lazy.remote import Remote
-from umbel.lazy.servers.columns import Stored, example_of, relation_of, settled
+from umbel.lazy.servers.columns import Stored, example_of, normalised_columns, relation_of
 from umbel.lazy.servers.postgresql import PostgreSQL, without_quotes
 from umbel.tables.engine import identifier
 from umbel.tables.read_options import ReadOptions
@@ -42,8 +42,8 @@ def open_table(server: PostgreSQL, request: ReadOptions) -> Remote:
         stored = f"{identifier(schema)}.{identifier(table)} AS umbel_stored"
         ((is_plain, primary_key, is_partitioned),) = server.ask(_FACTS, [oid])
     described, types = server.described(f"SELECT * FROM {stored}")
-    names = [one.name for one in described]
-    if repeated := [one for place, one in enumerate(names) if one in names[:place]]:
+    names = [column.name for column in described]
+    if repeated := [column for place, column in enumerate(names) if column in names[:place]]:
         raise UmbelError(f"The query has two columns named '{shorten(repeated[0])}'. Rename one with AS.", "query")
     if not described:
         raise UmbelError(f"{name} has no columns.")
@@ -51,7 +51,7 @@ def open_table(server: PostgreSQL, request: ReadOptions) -> Remote:
         replace(_stored(column, [column.name] == primary_key), example=_example(column, declared))
         for column, declared in zip(described, types, strict=True)
     ]
-    columns = settled(server, stored, columns)
+    columns = normalised_columns(server, stored, columns)
     key, limit = _key(server, stored, columns, is_plain, is_partitioned)
     relation, fields, stored_names = relation_of(server.dialect, stored, key, columns, spelling_of(request).missing)
     keys = tuple(name for name, own in stored_names.items() if own in primary_key)
@@ -65,19 +65,19 @@ def tables_of(server: PostgreSQL) -> tuple[dict[str, tuple[int, str, str]], dict
     return tables, {f"{schema}.{name}": (oid, schema, name) for oid, schema, name, _ in rows}
 
 
-def _chosen(server: PostgreSQL, wanted: str | None) -> tuple[str, tuple[int, str, str]]:
+def _chosen(server: PostgreSQL, requested: str | None) -> tuple[str, tuple[int, str, str]]:
     tables, in_full = tables_of(server)
-    if wanted is None and len(tables) != 1:
+    if requested is None and len(tables) != 1:
         have = f"has several tables: {listing(tables)}" if tables else "has no tables"
         raise UmbelError(f"{server.title} {have}. Choose one with --table, or give --query.", "table")
-    wanted = wanted if not wanted or wanted in tables else without_quotes(wanted)
-    known = in_full | tables if "." in (wanted or "") else tables
-    name = next(iter(tables)) if wanted is None else pick_name(wanted, known, "table")
+    requested = requested if not requested or requested in tables else without_quotes(requested)
+    known = in_full | tables if "." in (requested or "") else tables
+    name = next(iter(tables)) if requested is None else pick_name(requested, known, "table")
     return name, known[name]
 
 
-def _stored(column: Any, is_key: bool) -> Stored:
-    cell, code, aside = f"umbel_stored.{identifier(column.name)}", column.type_code, "the primary key" * is_key
+def _stored(column: Description, is_key: bool) -> Stored:
+    cell, code, aside = f"umbel_stored.{identifier(column.name)}", column.type_code, "the primary key" if is_key else ""
     is_whole_decimal = code == _NUMERIC and column.scale == 0 and (column.precision or 99) <= _EXACT_DIGITS
     if code in _WHOLE_NUMBERS or is_whole_decimal:
         return Stored(column.name, f"{cell}::BIGINT", "integer", aside)
@@ -93,20 +93,14 @@ def _stored(column: Any, is_key: bool) -> Stored:
     if number := steps.get(code, cell if code == _NUMERIC and not is_key else None):
         return Stored(column.name, f"{number}::FLOAT8", "number", aside)
     if code in _DATES:
-        return Stored(
-            column.name,
-            f"CASE WHEN {cell} >= '0001-01-01' AND {cell} < '10000-01-01' THEN {cell}::TIMESTAMP END",
-            "date",
-            aside,
-        )
-    return (
-        Stored(column.name, cell, "boolean", aside)
-        if code == _BOOLEAN
-        else Stored(column.name, f"{cell}::TEXT", "text", aside)
-    )
+        in_range = f"{cell} >= '0001-01-01' AND {cell} < '10000-01-01'"
+        return Stored(column.name, f"CASE WHEN {in_range} THEN {cell}::TIMESTAMP END", "date", aside)
+    if code == _BOOLEAN:
+        return Stored(column.name, cell, "boolean", aside)
+    return Stored(column.name, f"{cell}::TEXT", "text", aside)
 
 
-def _example(column: Any, declared: str) -> Column:
+def _example(column: Description, declared: str) -> Column:
     arrow_type = _ARROW_TYPES.get(column.type_code, pa.large_string())
     if column.type_code == _NUMERIC:
         has_decimal = 0 <= (column.scale or 0) <= (column.precision or 99) <= _DIGITS_OF_A_DECIMAL
@@ -118,7 +112,7 @@ def _key(
     server: PostgreSQL, stored: str, columns: list[Stored], is_plain: bool, is_partitioned: bool
 ) -> tuple[str, int]:
     """A whole-number primary key; else the row's place on disk; else its rank, which costs a sort when it is used."""
-    primary = next((one.sql for one in columns if one.aside and one.kind == "integer"), None)
+    primary = next((column.sql for column in columns if column.aside and column.kind == "integer"), None)
     if primary and (is_plain or is_partitioned):
         uncast = primary.removesuffix("::BIGINT")  # So that the index answers.
         ((least, most),) = server.ask(f"SELECT MIN({uncast})::BIGINT, MAX({uncast})::BIGINT FROM {stored}")
@@ -126,4 +120,4 @@ def _key(
             return f"{primary} - ({least})", most - least + 1
     if is_plain:
         return _PLACE_ON_DISK, 2**43
-    return f"ROW_NUMBER() OVER (ORDER BY {', '.join(one.sql for one in columns)}) - 1", _LARGEST_KEY
+    return f"ROW_NUMBER() OVER (ORDER BY {', '.join(column.sql for column in columns)}) - 1", _LARGEST_KEY

@@ -14,8 +14,9 @@ from pyspark.errors import PySparkException
 from umbel.core import sessions
 from umbel.core.errors import UmbelError, shorten
 from umbel.lazy import sql
+from umbel.lazy.dialects.dialect import Relation
 from umbel.lazy.dialects.spark import SPARK
-from umbel.lazy.dialects.translation import Relation, kinds_of_arrow
+from umbel.lazy.dialects.translation import kinds_of_arrow
 from umbel.lazy.remote import Server
 
 _numbers = itertools.count()
@@ -40,14 +41,13 @@ class Spark(Server):
         with suppress(Exception):  # The session may have ended.
             self.session.catalog.dropTempView(view)
 
-    def sent(self, rows: Any) -> Relation:
+    def sent(self, rows: pa.Table) -> Relation:
         if (key := (id(self.session), id(rows))) not in _sent:
             kinds = kinds_of_arrow(rows)
             schema = ", ".join(f"{self.dialect.quote(name)} {self.dialect.types[kind]}" for name, kind in kinds.items())
             with blaming():
-                _sent[key] = Relation(
-                    f"SELECT * FROM {self.view_of(self.session.createDataFrame(rows, schema), rows)}", kinds
-                )
+                view = self.view_of(self.session.createDataFrame(rows, schema), rows)
+            _sent[key] = Relation(f"SELECT * FROM {view}", kinds)
             weakref.finalize(rows, _sent.pop, key)
         return _sent[key]
 
@@ -55,12 +55,12 @@ class Spark(Server):
         with blaming():
             return self.session.sql(native)
 
-    def arrow(self, native: str, relations: Mapping[str, Any]) -> Any:
+    def arrow(self, native: str, relations: Mapping[str, Any]) -> pa.Table:
         frame = self.frame(native)
         with blaming():
             return _standard(frame.toDF(*map(str, range(len(frame.columns)))).toArrow()).rename_columns(frame.columns)
 
-    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[Any]:
+    def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[pa.Table]:
         is_empty = True
         with blaming():
             for (packed,) in as_blobs(self.frame(native), lambda batches: map(_packed, batches)).toLocalIterator(True):
@@ -69,10 +69,9 @@ class Spark(Server):
         if is_empty:
             yield self.arrow(f"SELECT * FROM ({native}) LIMIT 0", relations)
 
-    def held(self, relation: Relation) -> Relation:
-        return Relation(
-            f"SELECT * FROM {self.view_of(self.cached(self.frame(relation.sql).coalesce(1)))}", relation.kinds
-        )
+    def materialise(self, relation: Relation) -> Relation:
+        view = self.view_of(self.cached(self.frame(relation.sql).coalesce(1)))
+        return Relation(f"SELECT * FROM {view}", relation.kinds)
 
     def cached(self, frame: Any) -> Any:
         """On the executors, until the step ends."""
@@ -121,19 +120,19 @@ def as_blobs(frame: Any, work: Callable[[Iterator[Any]], Iterable[bytes]]) -> An
     return frame.mapInArrow(in_partition, "blob binary")
 
 
-def _packed(batch: Any) -> bytes:
+def _packed(batch: pa.RecordBatch) -> bytes:
     with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
         writer.write_batch(batch)
     return bytes(sink.getvalue())
 
 
-def _standard(rows: Any) -> Any:
-    def wanted(kind: Any) -> Any:
+def _standard(rows: pa.Table) -> pa.Table:
+    def standard_type(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_integer(kind):
             return pa.int64()
         return pa.large_string() if pa.types.is_string(kind) else kind
 
-    return pa.table([column.cast(wanted(column.type)) for column in rows.columns], rows.column_names)
+    return pa.table([column.cast(standard_type(column.type)) for column in rows.columns], rows.column_names)
 
 
 @contextmanager

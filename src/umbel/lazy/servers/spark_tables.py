@@ -7,15 +7,13 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path, PurePath
-from typing import Any
 
-from pyspark.sql import SparkSession, types
+from pyspark.sql import DataFrame, SparkSession, types
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.lazy.remote import Remote
-from umbel.lazy.servers.addresses import is_spark_frame
-from umbel.lazy.servers.columns import Stored, example_of, relation_of, settled
+from umbel.lazy.servers.columns import Stored, example_of, normalised_columns, relation_of
 from umbel.lazy.servers.spark import Spark, blaming
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import spelling_of
@@ -36,13 +34,13 @@ _PARTITION_BITS = 33  # in monotonically_increasing_id
 _ROUNDS, _ROUNDS_NEEDED = "spark.sql.analyzer.maxIterations", 5000
 
 
-def open_frame(source: Any, request: ReadOptions) -> Remote:
+def open_frame(source: object, request: ReadOptions) -> Remote:
     with blaming():
-        name, frame = ("the data frame", source) if is_spark_frame(source) else _read(source, request)
+        name, frame = ("the data frame", source) if isinstance(source, DataFrame) else _read(source, request)
         server = Spark(frame.sparkSession)
         settings = server.session.conf
-        settings.set(_ROUNDS, str(max(int(settings.get(_ROUNDS)), _ROUNDS_NEEDED)))
-        if len({one.lower() for one in frame.columns}) < len(frame.columns) or "${" in "".join(frame.columns):
+        settings.set(_ROUNDS, str(max(int(settings.get(_ROUNDS) or 0), _ROUNDS_NEEDED)))
+        if len({column.lower() for column in frame.columns}) < len(frame.columns) or "${" in "".join(frame.columns):
             raise UmbelError("Spark cannot tell these columns apart by name. Rename them.")
         frame = _in_one_order(frame)
         view = server.view_of(frame, server)
@@ -52,14 +50,13 @@ def open_frame(source: Any, request: ReadOptions) -> Remote:
     key = f"MONOTONICALLY_INCREASING_ID() + ARRAY({shifts})[SPARK_PARTITION_ID()]"
     examples = _examples(server, view, frame.schema.fields)
     columns = [replace(_stored(field, server), example=examples.get(field.name)) for field in frame.schema.fields]
-    columns = settled(server, f"{view} AS umbel_stored", columns)
-    relation, fields, names = relation_of(
-        server.dialect, f"{view} AS umbel_stored", key, columns, spelling_of(request).missing
-    )
+    stored = f"{view} AS umbel_stored"
+    columns = normalised_columns(server, stored, columns)
+    relation, fields, names = relation_of(server.dialect, stored, key, columns, spelling_of(request).missing)
     return Remote(server, name, relation, fields, max(starts[-1], 1), "Spark", names)
 
 
-def _read(source: Any, request: ReadOptions) -> tuple[str, Any]:
+def _read(source: object, request: ReadOptions) -> tuple[str, DataFrame]:
     if not isinstance(source, str | os.PathLike):
         raise UmbelError("--spark takes the path of Parquet files, or the name of a table.", "spark")
     session, text = _session(str(request.spark)), request.table or os.fspath(source)
@@ -72,33 +69,30 @@ def _read(source: Any, request: ReadOptions) -> tuple[str, Any]:
     return text, session.table(text)
 
 
-def _session(master: str) -> Any:
+def _session(master: str) -> SparkSession:
     if not (session := SparkSession.getActiveSession()):
         progress.stage("Starting Spark")
         if master.startswith("local"):
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = SparkSession.builder.appName("umbel").config("spark.ui.showConsoleProgress", "false")
-        builder = (
-            builder.remote(master)
-            if master.startswith("sc://")
-            else builder.master(master).config("spark.log.level", "OFF")
-        )
-        session = builder.getOrCreate()
+        if master.startswith("sc://"):
+            return builder.remote(master).getOrCreate()
+        session = builder.master(master).config("spark.log.level", "OFF").getOrCreate()
     return session
 
 
-def _in_one_order(frame: Any) -> Any:
+def _in_one_order(frame: DataFrame) -> DataFrame:
     """A row's key is its place, and after a shuffle the rows of a partition come in any order."""
     with redirect_stdout(plan := io.StringIO()):
         frame.explain()
     if "Exchange" not in plan.getvalue() or "Sort [" in plan.getvalue().partition("Exchange")[0].partition("Join")[0]:
         return frame
     content = frame.selectExpr("*", "XXHASH64(TO_JSON(STRUCT(*))) AS umbel_hash")
-    parts = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
+    parts = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)
     return content.repartition(min(parts, 16), "umbel_hash").sortWithinPartitions("umbel_hash").drop("umbel_hash")
 
 
-def _examples(server: Spark, view: str, columns: list[Any]) -> dict[str, Column]:
+def _examples(server: Spark, view: str, columns: list[types.StructField]) -> dict[str, Column]:
     """Of a type that Arrow lacks, only the text can leave."""
     names = [column.name for column in columns if _fits_arrow(column.dataType)]
     with blaming():
@@ -107,7 +101,7 @@ def _examples(server: Spark, view: str, columns: list[Any]) -> dict[str, Column]
     return {name: example_of(name, kind, Declared("Arrow")) for name, kind in zip(names, schema.types, strict=False)}
 
 
-def _fits_arrow(kind: Any) -> bool:
+def _fits_arrow(kind: types.DataType) -> bool:
     match kind:
         case types.ArrayType():
             return _fits_arrow(kind.elementType)
@@ -118,11 +112,10 @@ def _fits_arrow(kind: Any) -> bool:
     return isinstance(kind, _ARROW_TYPES)
 
 
-def _stored(column: Any, server: Spark) -> Stored:
+def _stored(column: types.StructField, server: Spark) -> Stored:
     cell, kind = f"umbel_stored.{server.dialect.quote(column.name)}", column.dataType
-    if isinstance(kind, types.IntegralType) or (
-        isinstance(kind, types.DecimalType) and not kind.scale and kind.precision <= 18
-    ):
+    is_whole_decimal = isinstance(kind, types.DecimalType) and not kind.scale and kind.precision <= 18
+    if is_whole_decimal or isinstance(kind, types.IntegralType):
         return Stored(column.name, f"CAST({cell} AS BIGINT)", "integer")
     if isinstance(kind, types.DecimalType) and not kind.scale:
         return Stored(column.name, cell, "number", is_decimal=True)
@@ -130,11 +123,8 @@ def _stored(column: Any, server: Spark) -> Stored:
         return Stored(column.name, f"HEX({cell})", "text")
     if isinstance(kind, types.NumericType):
         # A float goes through text, so that 39.1 does not become 39.099998.
-        return Stored(
-            column.name,
-            f"CAST({f'CAST({cell} AS STRING)' if isinstance(kind, types.FloatType) else cell} AS DOUBLE)",
-            "number",
-        )
+        number = f"CAST({cell} AS STRING)" if isinstance(kind, types.FloatType) else cell
+        return Stored(column.name, f"CAST({number} AS DOUBLE)", "number")
     if isinstance(kind, types.DateType | types.TimestampType | types.TimestampNTZType):
         return Stored(column.name, server.dialect.of_any_type["date"].format(cell), "date")
     if isinstance(kind, types.BooleanType):

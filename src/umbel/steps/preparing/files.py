@@ -40,12 +40,11 @@ def write(
     replace
         Replace that table if it exists. On the canvas, also a file that the workflow did not write.
     """
-    from umbel.lazy.notes import source_notes
     from umbel.lazy.writing import write_table
     from umbel.results.written import Written
 
     table = lazy(source, options)
-    return Written([write_table(table, out, into, replace)], source_notes(table))
+    return Written([write_table(table, out, into, replace)], table.source_notes())
 
 
 @step(group="Files", is_command=False)

@@ -1,13 +1,10 @@
 """What a preparation step declares with, and how it opens its source."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from umbel.core.outline import NamesColumns, Outline
 from umbel.lazy.opening import lazy as lazy
 from umbel.steps.options import Prepared as Prepared
-
-if TYPE_CHECKING:
-    pass
 
 
 def check_expression(outline: Outline, text: str) -> str:

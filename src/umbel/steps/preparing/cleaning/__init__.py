@@ -1,7 +1,6 @@
 """Declares the steps that tag faulty cells, fill blanks and smooth noise."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from types import SimpleNamespace
 from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
@@ -10,47 +9,47 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import NamesColumns, Outline
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Prepared, Rows, Seed, Shared
-from umbel.steps.preparing.cleaning.choices import EVERY, FIGURES, METHODS, Imputing, named_by, read_choices
-from umbel.steps.preparing.cleaning.rules import TAGS, read_orders
+from umbel.steps.preparing.cleaning.choices import EVERY, METHODS, STATISTICS, ImputeOptions, named_by, read_choices
+from umbel.steps.preparing.cleaning.rules import TAGS, read_clean_options
 from umbel.steps.preparing.opening import lazy
 
 _GROUP = "Cleaning"
 _USUAL_BINS = 10
 
 
-def _several(given: Any) -> Iterable[Any]:
+def _several(given: object) -> Iterable[object]:
     return given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
 
 
-def _entries(given: Any) -> Iterator[tuple[str, str]]:
+def _entries(given: object) -> Iterator[tuple[str, str]]:
     """Reads a mapping, or words: COLUMN=TEXT, and TEXT alone for every column."""
-    for one in _several(given):
-        if isinstance(one, Mapping):
-            yield from ((str(key), _word(value)) for key, values in one.items() for value in _several(values))
+    for entry in _several(given):
+        if isinstance(entry, Mapping):
+            yield from ((str(key), _word(value)) for key, values in entry.items() for value in _several(values))
             continue
-        key, equals, text = (part.strip() for part in _word(one).partition("="))
+        key, equals, text = (part.strip() for part in _word(entry).partition("="))
         if not equals or not key.strip("<>!"):
-            yield EVERY, _word(one)
+            yield EVERY, _word(entry)
         elif key[-1] in "<>!" or not text:
             raise ValueError("it should be the column, an equals sign and then the rest, as in 'age=<= 0'")
         else:
             yield key, text
 
 
-def _word(given: Any) -> str:
+def _word(given: object) -> str:
     if given is None or not str(given).strip():
         raise ValueError("a part of it is empty")
     return str(given).lower() if isinstance(given, bool) else str(given).strip()
 
 
-def _as_rules(given: Any) -> dict[str, list[str]]:
+def _as_rules(given: object) -> dict[str, list[str]]:
     rules: dict[str, list[str]] = {}
     for key, text in _entries(given):
         rules.setdefault(key, []).append(text)
     return rules
 
 
-def _as_choices(given: Any) -> dict[str, str]:
+def _as_choices(given: object) -> dict[str, str]:
     chosen: dict[str, str] = {}
     for key, text in _entries(given):
         if chosen.setdefault(key, text) != text:
@@ -66,7 +65,7 @@ ForEachColumn: TypeAlias = Annotated[dict[str, str], BeforeValidator(_as_choices
 def _with_suffix(source: Outline, certain: Iterable[str], possible: Iterable[str], suffix: str) -> Outline:
     """A name that is taken gets a number."""
     taken = {name.casefold() for name in source.names}
-    names = [name + suffix for name in sorted(certain, key=lambda one: (*source.names, one).index(one))]
+    names = [name + suffix for name in sorted(certain, key=lambda name: (*source.names, name).index(name))]
     numbered = [f"{name}_" for name in names if name.casefold() in taken]
     return source.adding(names, [*numbered, *(name + suffix for name in possible)])
 
@@ -74,7 +73,7 @@ def _with_suffix(source: Outline, certain: Iterable[str], possible: Iterable[str
 def _cleaned(given: Any) -> Outline:
     source: Outline = given.source
     rules = {tag: getattr(given, f"{tag}_if") for tag in TAGS}
-    orders = read_orders(source, rules, {tag: getattr(given, f"on_{tag}") for tag in TAGS}, given.columns)
+    orders = read_clean_options(source, rules, {tag: getattr(given, f"on_{tag}") for tag in TAGS}, given.columns)
     possible = source.names if orders.covers_all or orders.covers_measurements else ()
     return _with_suffix(source, orders.named, possible, "_tag") if given.tags else source
 
@@ -128,47 +127,52 @@ def clean(
     table = lazy(source, options)
     rules = dict(zip(TAGS, (empty_if, missing_if, invalid_if, outlier_if), strict=True))
     treatments = dict(zip(TAGS, (on_empty, on_missing, on_invalid, on_outlier), strict=True))
-    return clean(table, read_orders(table.outline, rules, treatments, columns), tags)
+    return clean(table, read_clean_options(table.outline, rules, treatments, columns), tags)
 
 
-def _imputing(given: Any) -> Imputing:
-    source: Outline = given.source
-    how = Imputing(
-        read_choices(source, given.method, METHODS, "method"),
-        None if given.columns is None else source.pick_all(given.columns),
-        given.by and source.pick(given.by),
-        given.using and source.pick_all(given.using),
-        given.indicators,
-        given.seed,
-    )
-    if how.columns == []:
+def _impute_options(
+    source: Outline,
+    method: dict[str, str] | None,
+    columns: list[str] | None,
+    by: str | None,
+    using: list[str] | None,
+    indicators: bool,
+    seed: int,
+) -> ImputeOptions:
+    actions = read_choices(source, method, METHODS, "method")
+    columns = None if columns is None else source.pick_all(columns)
+    by, using = by and source.pick(by), using and source.pick_all(using)
+    settings = ImputeOptions(actions, columns, by, using, indicators, seed)
+    if columns == []:
         raise UmbelError("--columns names no column.", "columns")
-    if how.methods.general and how.columns and how.methods.by_column.keys() >= set(how.columns):
-        raise UmbelError(f"{how.methods.general.action} would do nothing: every column has its own method.", "method")
-    if how.actions == {"keep"}:
+    if actions.general and columns and actions.by_column.keys() >= set(columns):
+        raise UmbelError(f"{actions.general.action} would do nothing: every column has its own method.", "method")
+    if settings.actions == {"keep"}:
         raise UmbelError(
             "keep alone would do nothing. Give a method for the other columns too, such as auto.", "method"
         )
-    for option, methods in (("by", ("auto", *FIGURES)), ("using", ("model",)), ("seed", ("random", "model"))):
-        if getattr(how, option) and how.actions.isdisjoint(methods):
+    for option, methods in (("by", ("auto", *STATISTICS)), ("using", ("model",)), ("seed", ("random", "model"))):
+        if getattr(settings, option) and settings.actions.isdisjoint(methods):
             raise UmbelError(f"--{option} would do nothing here. It goes with {', '.join(methods)}.", option)
-    if how.indicators and how.actions <= {"keep", "drop"}:
+    if indicators and settings.actions <= {"keep", "drop"}:
         raise UmbelError("--indicators would do nothing, since no blank is filled.", "indicators")
-    if how.by and not how.covers_all and how.named == [how.by]:
-        raise UmbelError(f"'{shorten(how.by)}' cannot be filled within its own classes.", "by")
-    if how.using and not how.covers_all and how.named == how.using and len(how.using) == 1:
-        raise UmbelError(f"'{shorten(how.using[0])}' cannot be predicted from itself.", "using")
-    return how
+    if by and not settings.covers_all and settings.named == [by]:
+        raise UmbelError(f"'{shorten(by)}' cannot be filled within its own classes.", "by")
+    if using and not settings.covers_all and settings.named == using and len(using) == 1:
+        raise UmbelError(f"'{shorten(using[0])}' cannot be predicted from itself.", "using")
+    return settings
 
 
 def _imputed(given: Any) -> Outline:
     outline: Outline = given.source
-    how = _imputing(given)
-    if how.indicators:
-        filled = [name for name in how.named if how.methods.of(name, "auto").action not in ("keep", "drop")]
-        outline = _with_suffix(outline, filled, outline.names if how.covers_all else (), "_was_blank")
+    settings = _impute_options(
+        outline, given.method, given.columns, given.by, given.using, given.indicators, given.seed
+    )
+    if settings.indicators:
+        filled = [name for name in settings.named if settings.methods.of(name, "auto").action not in ("keep", "drop")]
+        outline = _with_suffix(outline, filled, outline.names if settings.covers_all else (), "_was_blank")
     # Rows that already have weights keep their column.
-    return outline.adding(stems=["weight"]) if "partial" in how.actions else outline
+    return outline.adding(stems=["weight"]) if "partial" in settings.actions else outline
 
 
 @step(group=_GROUP, outline=_imputed)
@@ -206,27 +210,35 @@ def impute(
     from umbel.steps.preparing.cleaning.imputation import impute
 
     table = lazy(source, options)
-    given = SimpleNamespace(
-        source=table.outline, method=method, columns=columns, by=by, using=using, indicators=indicators, seed=seed
-    )
-    return impute(table, _imputing(given))
+    return impute(table, _impute_options(table.outline, method, columns, by, using, indicators, seed))
+
+
+def _check_smooth(
+    source: Outline,
+    method: str,
+    columns: list[str] | None,
+    on: list[str] | None,
+    bins: object,
+    equal: object,
+    seed: int,
+) -> Outline:
+    is_regression = method == "regression"
+    for option, value in ({"bins": bins, "equal": equal} if is_regression else {"on": on, "seed": seed}).items():
+        if value:
+            purpose = "smoothing by bins" if is_regression else "--method regression"
+            raise UmbelError(f"--{option} would do nothing here. It goes with {purpose}.", option)
+    if columns is not None and not source.pick_all(columns):
+        raise UmbelError("--columns names no column.", "columns")
+    inputs = source.pick_all(on or [])
+    if is_regression and not inputs:
+        raise UmbelError("Name the columns to regress on, with --on.", "on")
+    if both := [name for name in source.pick_all(columns or []) if name in inputs]:
+        raise UmbelError(f"'{shorten(both[0])}' cannot be regressed on itself.", "on")
+    return source
 
 
 def _smoothed(given: Any) -> Outline:
-    source: Outline = given.source
-    is_regression = given.method == "regression"
-    for option in ("bins", "equal") if is_regression else ("on", "seed"):
-        if getattr(given, option):
-            purpose = "smoothing by bins" if is_regression else "--method regression"
-            raise UmbelError(f"--{option} would do nothing here. It goes with {purpose}.", option)
-    if given.columns is not None and not source.pick_all(given.columns):
-        raise UmbelError("--columns names no column.", "columns")
-    inputs = source.pick_all(given.on or [])
-    if is_regression and not inputs:
-        raise UmbelError("Name the columns to regress on, with --on.", "on")
-    if both := [name for name in source.pick_all(given.columns or []) if name in inputs]:
-        raise UmbelError(f"'{shorten(both[0])}' cannot be regressed on itself.", "on")
-    return source
+    return _check_smooth(given.source, given.method, given.columns, given.on, given.bins, given.equal, given.seed)
 
 
 @step(group=_GROUP, outline=_smoothed)
@@ -262,9 +274,7 @@ def smooth(
     from umbel.steps.preparing.cleaning.smoothing import smooth_by_bins, smooth_by_regression
 
     table = lazy(source, options)
-    _smoothed(
-        SimpleNamespace(source=table.outline, columns=columns, method=method, bins=bins, equal=equal, on=on, seed=seed)
-    )
+    _check_smooth(table.outline, method, columns, on, bins, equal, seed)
     if on:
         return smooth_by_regression(table, columns, on, seed)
     return smooth_by_bins(table, columns, method, bins or _USUAL_BINS, equal or "frequency")

@@ -10,31 +10,31 @@ from umbel.core.outline import Outline
 EVERY = "*"
 LITERAL = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:[\d:.]+)?|[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|'(?:[^']|'')*'|true|false"
 
-FIGURES = ("mean", "median", "min", "max", "mode")
+STATISTICS = ("mean", "median", "min", "max", "mode")
 TREATMENTS = ("keep", "blank", "drop", "constant", "mean", "median", "mode", "clip")
-METHODS = ("auto", "keep", "drop", "unknown", "constant", *FIGURES, "partial", "random", "model")
+METHODS = ("auto", "keep", "drop", "unknown", "constant", *STATISTICS, "partial", "random", "model")
 _SYNONYMS = {"minimum": "min", "maximum": "max", "commonest": "mode", "average": "mean", "null": "blank"}
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnAction:
     action: str
     constant: str = ""
     is_general: bool = False  # it was given for every column
 
 
 @dataclass(frozen=True)
-class Choices:
-    general: Choice | None
-    by_column: dict[str, Choice]
+class ColumnActions:
+    general: ColumnAction | None
+    by_column: dict[str, ColumnAction]
 
-    def of(self, name: str, default: str) -> Choice:
-        return self.by_column.get(name) or self.general or Choice(default, is_general=True)
+    def of(self, name: str, default: str) -> ColumnAction:
+        return self.by_column.get(name) or self.general or ColumnAction(default, is_general=True)
 
 
 @dataclass(frozen=True)
-class Imputing:
-    methods: Choices
+class ImputeOptions:
+    methods: ColumnActions
     columns: list[str] | None
     by: str | None
     using: list[str] | None
@@ -55,20 +55,22 @@ class Imputing:
         return others | {self.methods.of(name, "auto").action for name in self.named}
 
 
-def read_choices(outline: Outline, given: Mapping[str, str] | None, actions: Sequence[str], option: str) -> Choices:
+def read_choices(
+    outline: Outline, given: Mapping[str, str] | None, actions: Sequence[str], option: str
+) -> ColumnActions:
     general, by_column, noun = None, {}, "treatment" if actions == TREATMENTS else "method"
     try:
         for key, text in (given or {}).items():
             if key == EVERY:
-                general = Choice(*_action(text, actions, noun), is_general=True)
+                general = ColumnAction(*_action(text, actions, noun), is_general=True)
                 continue
             for name in named_by(outline, key):
                 if name in by_column:
                     raise UmbelError(f"Column '{shorten(name)}' is given two {noun}s.")
-                by_column[name] = Choice(*_action(text, actions, noun))
+                by_column[name] = ColumnAction(*_action(text, actions, noun))
     except UmbelError as error:
         raise UmbelError(str(error), option) from None
-    return Choices(general, by_column)
+    return ColumnActions(general, by_column)
 
 
 def named_by(outline: Outline, key: str) -> list[str]:

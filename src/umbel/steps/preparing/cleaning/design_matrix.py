@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Bools, Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
 from umbel.lazy.query import Field, Query
@@ -25,7 +26,7 @@ class Sample:
     weights: Floats
     is_whole: bool
 
-    def of_rows(self, rows: Any, names: Sequence[str]) -> "Sample":
+    def of_rows(self, rows: Bools, names: Sequence[str]) -> "Sample":
         """Levels that none of these rows has are left out. The rows must have no blank."""
         columns, levels = {name: self.columns[name][rows] for name in names}, {}
         for name in columns.keys() & self.levels.keys():
@@ -35,7 +36,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Amount:
+class NumericInput:
     """An input of one standardised feature."""
 
     field: Field
@@ -57,15 +58,13 @@ class Amount:
     def redactions(self) -> dict[str, str]:
         """The bounds are single rows' values, so a model has round ones a little further out."""
         margin = (self.most - self.least) / 10
-        low, high = (
-            -roundest(margin / 10 - self.least, margin - self.least),
-            roundest(self.most + margin / 10, self.most + margin),
-        )
+        low = -roundest(margin / 10 - self.least, margin - self.least)
+        high = roundest(self.most + margin / 10, self.most + margin)
         return {f", {sql.value(self.least)}), {sql.value(self.most)})": f", {sql.value(low)}), {sql.value(high)})"}
 
 
 @dataclass(frozen=True)
-class Category:
+class CategoryInput:
     """An input with a centred feature for each level, so that a blank or another value is the average."""
 
     field: Field
@@ -80,7 +79,8 @@ class Category:
 
     def term(self, coefficients: Floats, bounded: bool) -> str:
         effects = (coefficients - coefficients @ self.shares).tolist()
-        branches = zip((sql.equals(self.field.sql, one) for one in self.levels), map(sql.value, effects), strict=True)
+        tests = (sql.equals(self.field.sql, level) for level in self.levels)
+        branches = zip(tests, map(sql.value, effects), strict=True)
         return sql.cases(branches, sql.value(0.0) if bounded else "NULL")
 
     @property
@@ -88,25 +88,28 @@ class Category:
         return {f"WHEN {sql.equals(self.field.sql, level)} THEN": "WHEN FALSE THEN" for level in self.rare}
 
 
+Predictor: TypeAlias = NumericInput | CategoryInput
+
+
 def sample_of(query: Query, amounts: Sequence[Field], categories: Sequence[Field], seed: int) -> Sample:
     share = min(max(_MOST_CELLS // (len(amounts) + len(categories)), _FEWEST_ROWS), _MOST_ROWS) / max(query.size, 1)
-    terms = [cells.as_number(cells.finite(one.sql, one.type), one.type) for one in amounts]
-    terms += [*(one.sql for one in categories), cells.as_number(weight_of(query), "number")]
-    drawn = f" AND {sql.uniform(f'{seed}:sample')} < {sql.value(share)}" * (share < 1)
+    terms = [cells.finite_number(field.sql, field.type) for field in amounts]
+    terms += [*(field.sql for field in categories), cells.as_number(weight_of(query), "number")]
+    drawn = f" AND {sql.uniform(f'{seed}:sample')} < {sql.value(share)}" if share < 1 else ""
     query.announce(round(min(share, 1) * query.size))
     named = {str(place): term for place, term in enumerate(terms)}
     *arrays, weights = query.arrow(query.ordered(named, f"{weight_of(query)} > 0{drawn}")).columns
-    columns = {one.name: _floats(array) for one, array in zip(amounts, arrays, strict=False)}
+    columns = {field.name: _floats(array) for field, array in zip(amounts, arrays, strict=False)}
     levels = {}
-    for one, array in zip(categories, arrays[len(amounts) :], strict=True):
+    for field, array in zip(categories, arrays[len(amounts) :], strict=True):
         counts = sorted((-entry["counts"], entry["values"]) for entry in array.drop_null().value_counts().to_pylist())
-        levels[one.name] = [level for _, level in counts]
-        places = {level: place for place, level in enumerate(levels[one.name])}
-        columns[one.name] = np.array([places.get(cell, -1) for cell in array.to_pylist()], dtype=np.int64)
+        levels[field.name] = [level for _, level in counts]
+        places = {level: place for place, level in enumerate(levels[field.name])}
+        columns[field.name] = np.array([places.get(cell, -1) for cell in array.to_pylist()], dtype=np.int64)
     return Sample(columns, levels, _floats(weights), share >= 1)
 
 
-def input_of(sample: Sample, field: Field, most_levels: int) -> Amount | Category | None:
+def input_of(sample: Sample, field: Field, most_levels: int) -> Predictor | None:
     """None for a column that does not vary."""
     column = sample.columns[field.name]
     if field.name in sample.levels:
@@ -114,7 +117,7 @@ def input_of(sample: Sample, field: Field, most_levels: int) -> Amount | Categor
         known = (column >= 0) & (column < len(levels))
         masses = np.bincount(column[known], sample.weights[known], len(levels))
         rare = list(compress(levels, np.bincount(column[known], minlength=len(levels)) < MIN_GROUP_SIZE))
-        return Category(field, levels, masses / masses.sum(), rare) if len(levels) > 1 else None
+        return CategoryInput(field, levels, masses / masses.sum(), rare) if len(levels) > 1 else None
     known = ~np.isnan(column)
     values, weights = column[known], sample.weights[known]
     if not len(values) or values.min() == values.max():
@@ -122,18 +125,18 @@ def input_of(sample: Sample, field: Field, most_levels: int) -> Amount | Categor
     mean = float(np.average(values, weights=weights))
     unit = magnitude(values)
     sd = float(unit * np.sqrt(np.average(((values - mean) / unit) ** 2, weights=weights)))
-    return Amount(field, mean, sd, float(values.min()), float(values.max())) if sd else None
+    return NumericInput(field, mean, sd, float(values.min()), float(values.max())) if sd else None
 
 
-def linear(inputs: Sequence[Amount | Category], coefficients: Floats, intercept: float, bounded: bool) -> str:
+def linear(inputs: Sequence[Predictor], coefficients: Floats, intercept: float, bounded: bool) -> str:
     """If `bounded`, inputs are held to their range and a blank is the average. Otherwise a blank gives a blank."""
     terms, start = [sql.value(float(intercept))], 0
-    for one in inputs:
-        stop = start + (len(one.levels) if isinstance(one, Category) else 1)
-        terms.append(one.term(coefficients[start:stop], bounded))
+    for predictor in inputs:
+        stop = start + (len(predictor.levels) if isinstance(predictor, CategoryInput) else 1)
+        terms.append(predictor.term(coefficients[start:stop], bounded))
         start = stop
     return sql.chained("+", terms)
 
 
-def _floats(array: Any) -> Floats:
+def _floats(array: pa.ChunkedArray) -> Floats:
     return np.asarray(array.fill_null(np.nan), dtype=np.float64)

@@ -12,8 +12,7 @@ from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
 from umbel.lazy.plans.operations import Cell, Compute, Lookup
 from umbel.lazy.query import Field
-from umbel.lazy.statistics import common_values, settled
-from umbel.steps.preparing.cleaning.figures import Values, distributions
+from umbel.lazy.statistics import Operand, common_values, distributions, without_noise
 from umbel.steps.preparing.cleaning.fills import Fills, is_category
 
 MOST_PARTS_OF_A_CELL, MOST_PARTS_OF_A_ROW, MOST_ADDED_ROWS = 100, 10_000, 50_000_000
@@ -22,22 +21,25 @@ _MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 1000, 60, 30_000
 
 def fill_at_random(fills: Fills, columns: Sequence[Field], seed: int) -> None:
     most = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
-    found = distributions(fills.table.query, [Values(one.sql, one.type) for one in columns], most)
-    draws, thinned = {}, []
+    found = distributions(fills.table.query, [Operand(column.sql, column.type) for column in columns], most)
+    draws, shortened = {}, []
     for column, (shares, count) in zip(columns, found, strict=True):
         if not count:
             continue
         name = fills.working_column()
         draws[name] = sql.cases([(f"{column.sql} IS NULL", sql.uniform(f"{seed}:{sql.engine_name(column.name)}"))])
-        tops = [settled(top) for top in accumulate(share for _, share in shares[:-1])]
-        fills.values[column.name] = cells.by_interval(sql.column(name), tops, [sql.value(one) for one, _ in shares])
+        values = [value for value, _ in shares]
+        tops = [without_noise(top) for top in accumulate(share for _, share in shares[:-1])]
+        fills.values[column.name] = cells.by_interval(sql.column(name), tops, list(map(sql.value, values)))
         fills.shown[column.name] = f"one of {counted(len(shares), 'value')}"
-        if (shared := _shared_values(fills, column, [one for one, _ in shares])) != [one for one, _ in shares]:
+        if (shared := _shared_values(fills, column, values)) != values:
             fills.redact(column, cells.by_interval(sql.column(name), tops, list(map(sql.value, shared))))
-        thinned += [column.name] * (count > most)
-    fills.operations += [Compute(columns=draws)] * bool(draws)
-    if thinned:
-        fills.notes.append(f"The draws are among {most:,} values at evenly spaced ranks for {listing(thinned, 8)}.")
+        if count > most:
+            shortened.append(column.name)
+    if draws:
+        fills.operations.append(Compute(columns=draws))
+    if shortened:
+        fills.notes.append(f"The draws are among {most:,} values at evenly spaced ranks for {listing(shortened, 8)}.")
 
 
 def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
@@ -56,7 +58,7 @@ def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
 
 def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
     query = fills.table.query
-    found = distributions(query, [Values(one.sql, one.type) for one in columns], MOST_PARTS_OF_A_CELL)
+    found = distributions(query, [Operand(column.sql, column.type) for column in columns], MOST_PARTS_OF_A_CELL)
     for column, (_, count) in zip(columns, found, strict=True):
         if count > MOST_PARTS_OF_A_CELL:
             raise UmbelError(
@@ -67,28 +69,24 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
     if not (spread := {column: shares for column, (shares, count) in zip(columns, found, strict=True) if count}):
         return
     # In logarithms, since the product could overflow.
-    log_parts = sql.chained(
-        "+",
-        [sql.cases([(f"{one.sql} IS NULL", sql.value(math.log(len(each))))], "0") for one, each in spread.items()],
-    )
+    logs = {column.sql: sql.value(math.log(len(shares))) for column, shares in spread.items()}
+    log_parts = sql.chained("+", [sql.cases([(f"{column} IS NULL", log)], "0") for column, log in logs.items()])
     too_many = f"{log_parts} > {sql.value(math.log(MOST_PARTS_OF_A_ROW + 0.5))}"
     _check_size(fills, log_parts, too_many)
     # New rows cannot be refused one by one, so one with too many blanks stays whole and gets the commonest values.
-    stays_whole, names = fills.working_column(), [one.name for one in spread]
+    stays_whole, names = fills.working_column(), [column.name for column in spread]
     splits = {column: fills.working_column() for column in spread}
     keys = {
-        name: sql.cases([(f"{one.sql} IS NULL AND NOT {sql.column(stays_whole)}", "1")], "0")
-        for one, name in splits.items()
+        name: sql.cases([(f"{column.sql} IS NULL AND NOT {sql.column(stays_whole)}", "1")], "0")
+        for column, name in splits.items()
     }
-    fills.operations += [
-        Compute(columns={stays_whole: too_many}, may_lack=names),
-        Compute(columns=keys, may_lack=names),
-    ]
+    fills.operations.append(Compute(columns={stays_whole: too_many}, may_lack=names))
+    fills.operations.append(Compute(columns=keys, may_lack=names))
     fills.flags["too many blanks for partial rows"] = too_many
     for column, shares in spread.items():
         value, share = fills.working_column(), fills.working_column()
-        parts: dict[str, list[Cell]] = {value: [cells.stored(one) for one, _ in shares]}
-        parts[share] = [one for _, one in shares]
+        parts: dict[str, list[Cell]] = {value: [cells.stored(level) for level, _ in shares]}
+        parts[share] = [fraction for _, fraction in shares]
         common = common_values(query, column.sql)
         rare = [place for place, (level, _) in enumerate(shares) if level not in common]
         fills.operations.append(

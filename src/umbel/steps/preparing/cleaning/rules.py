@@ -7,7 +7,15 @@ from typing import TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import Outline
-from umbel.steps.preparing.cleaning.choices import EVERY, LITERAL, TREATMENTS, Choices, named_by, read_choices, unquoted
+from umbel.steps.preparing.cleaning.choices import (
+    EVERY,
+    LITERAL,
+    TREATMENTS,
+    ColumnActions,
+    named_by,
+    read_choices,
+    unquoted,
+)
 
 TAGS = ("empty", "missing", "invalid", "outlier")
 """A cell gets the first that fits it, and is otherwise valid."""
@@ -22,7 +30,7 @@ _RANGES = (rf"outside\s+{_LOW}\s+to\s+{_HIGH}", rf"<\s*{_LOW}\s+or\s*>\s*{_HIGH}
 
 
 @dataclass(frozen=True)
-class Condition:
+class SqlCondition:
     text: str
 
     def about(self, name: str) -> str:
@@ -55,15 +63,15 @@ class Stray:
     """Text that is not a number."""
 
 
-Rule: TypeAlias = Condition | Equal | Outside | Fence | Stray
+Rule: TypeAlias = SqlCondition | Equal | Outside | Fence | Stray
 USUAL_FENCE = Fence("iqr", _USUAL_SIZES["iqr"])
 
 
 @dataclass(frozen=True)
-class Orders:
+class CleanOptions:
     rules: dict[str, dict[str, list[Rule]]]  # by tag, for the columns that are named
     general_rules: dict[str, list[Rule]]  # by tag, for the other measurements
-    treatments: dict[str, Choices]
+    treatments: dict[str, ColumnActions]
     columns: list[str] | None
     has_own_rules: bool
 
@@ -82,12 +90,12 @@ class Orders:
         return self.columns is None and any(self.general_rules.values())
 
 
-def read_orders(
+def read_clean_options(
     outline: Outline,
     rules: Mapping[str, Mapping[str, Sequence[str]] | None],
     treatments: Mapping[str, Mapping[str, str] | None],
     columns: Sequence[str] | None,
-) -> Orders:
+) -> CleanOptions:
     """`rules` and `treatments` have each tag's option as it was given."""
     by_tag, general = {}, {}
     for tag in TAGS:
@@ -98,10 +106,11 @@ def read_orders(
     if not (has_own_rules := any([*by_tag.values(), *general.values()])):
         general["outlier"] = [USUAL_FENCE]
     chosen = {tag: read_choices(outline, treatments[tag], TREATMENTS, f"on_{tag}") for tag in TAGS}
-    orders = Orders(by_tag, general, chosen, None if columns is None else outline.pick_all(columns), has_own_rules)
+    names = None if columns is None else outline.pick_all(columns)
+    options = CleanOptions(by_tag, general, chosen, names, has_own_rules)
     for tag in TAGS:
-        _check_treatments(orders, tag)
-    return orders
+        _check_treatments(options, tag)
+    return options
 
 
 def _rules_for(
@@ -112,7 +121,7 @@ def _rules_for(
         rules = [_rule(text.strip(), tag) for text in texts]
         names = [] if key == EVERY else named_by(outline, key)
         for rule in rules:
-            if isinstance(rule, Condition):
+            if isinstance(rule, SqlCondition):
                 _check_condition(rule, outline, names[0] if names else EVERY)
         general += [] if names else rules
         for name in names:
@@ -141,22 +150,22 @@ def _rule(text: str, tag: str) -> Rule:
                 f"{kind} takes {'a percentage between 0 and 50' if kind == 'tails' else 'a size above 0'}."
             )
         return fence
-    return Condition(text)
+    return SqlCondition(text)
 
 
-def _check_condition(rule: Condition, outline: Outline, name: str) -> None:
+def _check_condition(rule: SqlCondition, outline: Outline, name: str) -> None:
     from umbel.lazy.expressions import from_user
 
     try:
         from_user(rule.about(name), outline.adding([name]).pick)
     except UmbelError as error:
-        hint = " Text goes in single quotes." * bool(re.fullmatch(r"[^'\"<>=()]+", rule.text))
+        hint = " Text goes in single quotes." if re.fullmatch(r"[^'\"<>=()]+", rule.text) else ""
         raise UmbelError(f"In the rule for '{shorten(name)}': {error}{hint}") from None
 
 
-def _check_treatments(orders: Orders, tag: str) -> None:
+def _check_treatments(options: CleanOptions, tag: str) -> None:
     """Blanks are missing and strays are invalid with no rule, so those two tags are settled only with the rows."""
-    choices, ruled, general = orders.treatments[tag], orders.rules[tag], orders.general_rules[tag]
+    choices, ruled, general = options.treatments[tag], options.rules[tag], options.general_rules[tag]
     for name, choice in ((None, choices.general), *choices.by_column.items()):
         if not choice or choice.action == "keep":
             continue

@@ -8,8 +8,7 @@ import numpy as np
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
 from umbel.lazy.query import Field, Query
-from umbel.lazy.statistics import counts_where, quantiles
-from umbel.steps.preparing.cleaning.figures import Values, figures
+from umbel.lazy.statistics import Operand, counts_where, quantiles, statistic_by_class
 
 # Lifts a quantile clear of the value that it should equal, which rounding could leave just above it.
 _NUDGE = 1e-13
@@ -25,9 +24,10 @@ def by_bins(
     tops = _tops(query, columns, count, equal_widths)
     found = _by_tops(query, tops, method, equal_widths)
     if method == "boundary":
-        columns = [one for one in tops if one.name in found]
+        columns = [column for column in tops if column.name in found]
         return found, {
-            found[one.name][0]: _by_mean_ends(query, one, _of_full_bins(query, one, tops[one])) for one in columns
+            found[column.name][0]: _by_mean_ends(query, column, _of_full_bins(query, column, tops[column]))
+            for column in columns
         }
     joined = {column: kept for column, each in tops.items() if (kept := _of_full_bins(query, column, each)) != each}
     shared = _by_tops(query, joined, method, equal_widths)
@@ -36,8 +36,8 @@ def by_bins(
 
 def _by_mean_ends(query: Query, column: Field, tops: list[float]) -> str:
     """A bin's ends are single rows' cells, so a model gets the means of the few values nearest to them."""
-    value = cells.as_number(cells.finite(column.sql, column.type), column.type)
-    place = cells.by_interval(column.sql, tops, [str(one) for one in range(len(tops) + 1)])
+    value = cells.finite_number(column.sql, column.type)
+    place = _bin_number(column, tops)
     ranks = [f"ROW_NUMBER() OVER (PARTITION BY umbel_bin ORDER BY umbel_value {way})" for way in ("ASC", "DESC")]
     means = [f"AVG(CASE WHEN umbel_{end} <= {MIN_GROUP_SIZE} THEN umbel_value END)" for end in ("up", "down")]
     bins = query.ask(
@@ -72,12 +72,9 @@ def _of_full_bins(query: Query, column: Field, tops: list[float]) -> list[float]
 def _by_tops(
     query: Query, tops: Mapping[Field, list[float]], method: str, equal_widths: bool
 ) -> dict[str, tuple[str, int]]:
-    binned = [
-        Values(one.sql, one.type, cells.by_interval(one.sql, each, [str(place) for place in range(len(each) + 1)]))
-        for one, each in tops.items()
-    ]
-    lows = figures(query, "min" if method == "boundary" else method, binned)
-    highs = figures(query, "max", binned) if method == "boundary" else lows
+    binned = [Operand(column.sql, column.type, _bin_number(column, edges)) for column, edges in tops.items()]
+    lows = statistic_by_class(query, "min" if method == "boundary" else method, binned)
+    highs = statistic_by_class(query, "max", binned) if method == "boundary" else lows
     return {
         column.name: (_smoothed(column, each, low, high, method, equal_widths), len(low))
         for (column, each), low, high in zip(tops.items(), lows, highs, strict=True)
@@ -87,7 +84,7 @@ def _by_tops(
 
 def _tops(query: Query, columns: Sequence[Field], count: int, equal_widths: bool) -> dict[Field, list[float]]:
     """Of every bin but the last."""
-    values = [cells.as_number(cells.finite(one.sql, one.type), one.type) for one in columns]
+    values = [cells.finite_number(column.sql, column.type) for column in columns]
     found: Sequence[Sequence[float | None]]
     if equal_widths:
         ends = query.totals([f"{end}({value})" for value in values for end in ("MIN", "MAX")])
@@ -95,7 +92,9 @@ def _tops(query: Query, columns: Sequence[Field], count: int, equal_widths: bool
         found = [[] if low == high else np.linspace(low, high, count + 1)[1:-1].tolist() for low, high in pairs]
     else:
         found = quantiles(query, values, [place / count + _NUDGE for place in range(1, count)])
-    return {one: sorted({top for top in each if top is not None}) for one, each in zip(columns, found, strict=True)}
+    return {
+        column: sorted({top for top in each if top is not None}) for column, each in zip(columns, found, strict=True)
+    }
 
 
 def _smoothed(
@@ -123,3 +122,7 @@ def _middle(low: float, high: float) -> float:
     """A value that is halfway on paper goes to the lower end, whichever way its digits were rounded."""
     middle = (low + high) / 2
     return float(min(middle + 2 * np.spacing(float(max(-low, high))), np.nextafter(float(high), -np.inf)))
+
+
+def _bin_number(column: Field, tops: list[float]) -> str:
+    return cells.by_interval(column.sql, tops, list(map(str, range(len(tops) + 1))))

@@ -12,7 +12,7 @@ from umbel.lazy.plans.plan import Stage
 from umbel.lazy.query import Field
 from umbel.lazy.statistics import counts_where
 from umbel.lazy.table import LazyTable
-from umbel.steps.preparing.cleaning.design_matrix import Amount, Category, Sample, input_of, linear, sample_of
+from umbel.steps.preparing.cleaning.design_matrix import CategoryInput, Sample, input_of, linear, sample_of
 from umbel.steps.preparing.cleaning.smooth_by_bins import by_bins
 
 _MOST_LEVELS = 200
@@ -23,7 +23,7 @@ _LEAST_SPREAD = 1e-9
 def smooth_by_bins(table: LazyTable, names: list[str] | None, method: str, count: int, equal: str) -> LazyTable:
     columns, notes = table.numbers(names), table.passed_over(names)
     found, redactions = by_bins(table.query, columns, method, count, equal == "width")
-    if blank := [one.name for one in columns if one.name not in found]:
+    if blank := [field.name for field in columns if field.name not in found]:
         notes.append(f"Left alone, having no value: {listing(blank, 8)}.")
     if equal == "frequency" and (fewer := [name for name, (_, bins) in found.items() if bins < count]):
         notes.append(f"Equal values share a bin, so there are fewer than {count} in {listing(fewer, 8)}.")
@@ -34,32 +34,33 @@ def smooth_by_bins(table: LazyTable, names: list[str] | None, method: str, count
 
 def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str], seed: int) -> LazyTable:
     given, notes = table.fields(on), table.passed_over(names)
-    if not (columns := [one for one in table.numbers(names) if one not in given]):
+    if not (columns := [field for field in table.numbers(names) if field not in given]):
         raise UmbelError("No measurement is left to smooth. Name one with --columns.", "columns")
-    amounts = [one for one in given if cells.has_amounts(one.type)]
-    sample = sample_of(table.query, [*columns, *amounts], [one for one in given if one not in amounts], seed)
+    amounts = [field for field in given if cells.has_amounts(field.type)]
+    sample = sample_of(table.query, [*columns, *amounts], [field for field in given if field not in amounts], seed)
     for name, levels in sample.levels.items():
         if len(levels) > _MOST_LEVELS:
             cause = table.field(name).remark
             raise UmbelError(f"'{shorten(name)}' is text with over {_MOST_LEVELS} values. {cause}".strip(), "on")
     with threadpool_limits(1):  # So that sums are added in one order.
-        lines = {one: _line(sample, one, given) for one in columns}
+        lines = {field: _line(sample, field, given) for field in columns}
     if not sample.is_whole:
         notes.append(f"The regression was fitted on a random sample of {counted(len(sample.weights), 'row')}.")
     # An infinite input gives no usable prediction either.
-    usable = {one: cells.finite(line, "number") for one, (line, _, _) in lines.items()}
-    kept = {one.name: f"{one.sql} IS NOT NULL AND {line} IS NULL" for one, line in usable.items()}
+    usable = {field: cells.finite(line, "number") for field, (line, _, _) in lines.items()}
+    kept = {field.name: f"{field.sql} IS NOT NULL AND {line} IS NULL" for field, line in usable.items()}
     counts = counts_where(table.query, list(kept.values()))
     if total := sum(counts):
         notes.append(f"Where a row lacks an input, its value was kept: {counted(total, 'cell')}.")
     values = {
-        one.name: sql.cases([(f"{one.sql} IS NOT NULL", f"COALESCE({line}, {one.sql})")])
-        for one, line in usable.items()
+        field.name: sql.cases([(f"{field.sql} IS NOT NULL", f"COALESCE({line}, {field.sql})")])
+        for field, line in usable.items()
     }
     facts: list[dict[str, Cell]] = [
-        {"column": one.name, "share of variance kept": share} for one, (_, share, _) in lines.items()
+        {"column": field.name, "share of variance kept": share} for field, (_, share, _) in lines.items()
     ]
-    account = f"Smoothed {counted(len(columns), 'column')} by regression on {listing((one.name for one in given), 6)}."
+    inputs = listing((field.name for field in given), 6)
+    account = f"Smoothed {counted(len(columns), 'column')} by regression on {inputs}."
     flags = {f"{name} was not smoothed": kept[name] for name in kept}
     redactions = {private: shared for _, _, own in lines.values() for private, shared in own.items()}
     return _smoothed(table, values, account, notes, facts, flags, redactions)
@@ -68,11 +69,11 @@ def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str
 def _line(sample: Sample, column: Field, given: Sequence[Field]) -> tuple[str, float, dict[str, str]]:
     """Least squares on the rows that have every value, its R squared, and its redactions."""
     known = np.ones(len(sample.weights), bool)
-    for name in (one.name for one in (column, *given)):
+    for name in (field.name for field in (column, *given)):
         known &= sample.columns[name] >= 0 if name in sample.levels else ~np.isnan(sample.columns[name])
-    complete = sample.of_rows(known, [one.name for one in (column, *given)])
-    inputs: list[Amount | Category] = [found for one in given if (found := input_of(complete, one, _MOST_LEVELS))]
-    unknowns = 1 + sum(len(one.levels) - 1 if isinstance(one, Category) else 1 for one in inputs)
+    complete = sample.of_rows(known, [field.name for field in (column, *given)])
+    inputs = [found for field in given if (found := input_of(complete, field, _MOST_LEVELS))]
+    unknowns = 1 + sum(len(predictor.levels) - 1 if isinstance(predictor, CategoryInput) else 1 for predictor in inputs)
     if known.sum() <= unknowns:
         raise UmbelError(
             f"A regression for '{shorten(column.name)}' needs more than {counted(unknowns, 'row')} with every value, "
@@ -83,11 +84,11 @@ def _line(sample: Sample, column: Field, given: Sequence[Field]) -> tuple[str, f
         raise UmbelError(f"Nothing in --on varies among the rows that have '{shorten(column.name)}'.", "on")
     y, roots = complete.columns[column.name], np.sqrt(complete.weights)
     mean = float(np.average(y, weights=complete.weights))
-    X = np.hstack([one.features(complete.columns[one.field.name]) for one in inputs]) * roots[:, None]
+    X = np.hstack([predictor.features(complete.columns[predictor.field.name]) for predictor in inputs]) * roots[:, None]
     deviations = (y - mean) * roots
     coefficients = np.linalg.lstsq(X, deviations, rcond=_LEAST_SPREAD)[0]
     share = np.sum((X @ coefficients) ** 2) / np.sum(deviations**2) if y.min() < y.max() else 1.0
-    redactions = {private: shared for one in inputs for private, shared in one.redactions.items()}
+    redactions = {private: shared for predictor in inputs for private, shared in predictor.redactions.items()}
     return linear(inputs, coefficients, mean, bounded=False), round(float(share), 6), redactions
 
 

@@ -57,6 +57,7 @@ def with_numbers(condition: str, names: Collection[str]) -> str:
     tree = exp.Paren(this=sqlglot.parse_one(condition, read="duckdb"))
     for node in list(tree.find_all(exp.Column)):
         beside = node.parent.iter_expressions() if node.parent else ()
-        if node.name in names and not isinstance(node.parent, _TAKE_TEXT) and not any(one.is_string for one in beside):
+        is_text = isinstance(node.parent, _TAKE_TEXT) or any(sibling.is_string for sibling in beside)
+        if node.name in names and not is_text:
             node.replace(sqlglot.parse_one(number_in(sql.column(node.name)), read="duckdb"))
     return tree.sql("duckdb")

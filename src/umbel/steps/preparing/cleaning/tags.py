@@ -7,16 +7,16 @@ from typing import Any
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, expressions, sql
-from umbel.lazy.cells import Unsuited
+from umbel.lazy.cells import ColumnTypeError
 from umbel.lazy.query import Field, FieldType, Query
 from umbel.lazy.statistics import moments, quantiles
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning import strays
-from umbel.steps.preparing.cleaning.rules import TAGS, Condition, Equal, Fence, Orders, Outside, Rule, Stray
+from umbel.steps.preparing.cleaning.rules import TAGS, CleanOptions, Equal, Fence, Outside, Rule, SqlCondition, Stray
 
 
 @dataclass
-class Tagged:
+class TaggedColumn:
     """A column with its rules."""
 
     column: Field
@@ -72,51 +72,50 @@ class Tagged:
             )
 
 
-def tagged(table: LazyTable, orders: Orders, notes: list[str]) -> list[Tagged]:
-    columns = _chosen(table, orders, notes)
+def tagged(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[TaggedColumn]:
+    columns = _chosen(table, options, notes)
     _add_conditions(table, columns)
     for column in columns:
         column.conditions["missing"].append(f"{column.column.sql} IS NULL")
         for tag in TAGS:
             try:
                 for rule in column.rules[tag]:
-                    spelled = (
-                        Equal(table.spelling_of(column.column.name, rule.word)) if isinstance(rule, Equal) else rule
-                    )
-                    _add_rule(column, tag, spelled)
-            except Unsuited as error:
+                    if isinstance(rule, Equal):
+                        rule = Equal(table.spelling_of(column.column.name, rule.word))
+                    _add_rule(column, tag, rule)
+            except ColumnTypeError as error:
                 raise UmbelError(f"{error} {column.column.remark}".strip(), f"{tag}_if") from None
     _add_fences(table.query, columns, notes)
     return columns
 
 
-def _chosen(table: LazyTable, orders: Orders, notes: list[str]) -> list[Tagged]:
-    named, columns, doubted = {table.field(name).name for name in orders.named}, [], []
-    has_general_rules, reached = any(orders.general_rules.values()), False
+def _chosen(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[TaggedColumn]:
+    named, columns, doubted = {table.field(name).name for name in options.named}, [], []
+    has_general_rules, reached = any(options.general_rules.values()), False
     for name, column in table.query.fields.items():
         is_offered = not column.aside and name != table.query.weight
-        if name not in named and not (is_offered and (orders.covers_all or orders.covers_measurements)):
+        if name not in named and not (is_offered and (options.covers_all or options.covers_measurements)):
             continue
         if column.doubt:
             doubted.append(name)
             continue
-        own = {tag: list(orders.rules[tag].get(name, ())) for tag in TAGS}
+        own = {tag: list(options.rules[tag].get(name, ())) for tag in TAGS}
         is_numeric_text = _is_numeric_text(table.query, column, own, notes)
-        is_listed = column.is_number and name in (orders.columns or ())
+        is_listed = column.is_number and name in (options.columns or ())
         is_measured = has_general_rules and (
             is_numeric_text or is_listed or (column.is_number and table.kinds[name] == Kind.MEASUREMENT)
         )
-        is_measured = is_measured and (orders.columns is None or name in orders.columns)
-        if name in named or is_measured or orders.covers_all:
-            rules = {tag: own[tag] or list(orders.general_rules[tag]) * is_measured for tag in TAGS}
+        is_measured = is_measured and (options.columns is None or name in options.columns)
+        if name in named or is_measured or options.covers_all:
+            rules = {tag: own[tag] or list(options.general_rules[tag] if is_measured else ()) for tag in TAGS}
             if not is_numeric_text:
                 rules = {tag: [rule for rule in rules[tag] if rule != Stray()] for tag in TAGS}
-            elif not any(Stray() in one for one in rules.values()):
+            elif not any(Stray() in given for given in rules.values()):
                 rules["invalid"].append(Stray())
-            columns.append(Tagged(column, rules))
+            columns.append(TaggedColumn(column, rules))
             reached |= is_measured
-    if orders.has_own_rules and has_general_rules and not reached:
-        option = next(f"{tag}_if" for tag in TAGS if orders.general_rules[tag])
+    if options.has_own_rules and has_general_rules and not reached:
+        option = next(f"{tag}_if" for tag in TAGS if options.general_rules[tag])
         raise UmbelError("A rule with no column is for every measurement, and there is none. Name a column.", option)
     if doubted:
         notes.append(f"Left alone, since their values can be read in two ways: {listing(doubted, 8)}.")
@@ -124,33 +123,33 @@ def _chosen(table: LazyTable, orders: Orders, notes: list[str]) -> list[Tagged]:
 
 
 def _is_numeric_text(query: Query, column: Field, rules: Mapping[str, Sequence[Rule]], notes: list[str]) -> bool:
-    asked = next((tag for tag in TAGS if Stray() in rules[tag]), None)
-    if asked and column.type in ("date", "boolean"):
-        raise UmbelError(f"'{shorten(column.name)}' holds {cells.HOLDINGS[column.type]}, not numbers.", f"{asked}_if")
-    if column.type != "text" or not (asked or strays.has_strays(column)):
+    stray_tag = next((tag for tag in TAGS if Stray() in rules[tag]), None)
+    if stray_tag and column.type in ("date", "boolean"):
+        raise UmbelError(
+            f"'{shorten(column.name)}' holds {cells.TYPE_WORDS[column.type]}, not numbers.", f"{stray_tag}_if"
+        )
+    if column.type != "text" or not (stray_tag or strays.has_strays(column)):
         return False
     if obstacle := strays.obstacle(query, column):
-        if asked:
-            raise UmbelError(obstacle, f"{asked}_if")
+        if stray_tag:
+            raise UmbelError(obstacle, f"{stray_tag}_if")
         notes.append(obstacle)
     return not obstacle
 
 
-def _add_conditions(table: LazyTable, columns: Sequence[Tagged]) -> None:
+def _add_conditions(table: LazyTable, columns: Sequence[TaggedColumn]) -> None:
     numeric = {column.column.name for column in columns if column.stray_tag}
     given = [
         (column, tag, rule.about(column.column.name))
         for column in columns
         for tag in TAGS
         for rule in column.rules[tag]
-        if isinstance(rule, Condition)
+        if isinstance(rule, SqlCondition)
     ]
-    written = [
-        strays.with_numbers(
-            expressions.from_user(text, lambda name: table.field(name).name, table.literal_for), numeric
-        )
-        for _, _, text in given
-    ]
+    checked = (
+        expressions.from_user(text, lambda name: table.field(name).name, table.literal_for) for *_, text in given
+    )
+    written = [strays.with_numbers(condition, numeric) for condition in checked]
     all_pass = _are_conditions(table.query, written)
     for (column, tag, text), condition in zip(given, written, strict=True):
         try:
@@ -167,34 +166,36 @@ def _are_conditions(query: Query, written: Sequence[str]) -> bool:
         return False
 
 
-def _add_rule(column: Tagged, tag: str, rule: Rule) -> None:
+def _add_rule(column: TaggedColumn, tag: str, rule: Rule) -> None:
     name, kind = column.column.name, column.type
     if isinstance(rule, Stray):
         column.conditions[tag].append(strays.is_stray(column.column.sql))
     elif isinstance(rule, Equal):
         try:
             condition = sql.equals(column.value, cells.parsed(rule.word, kind, name))
-        except Unsuited:
+        except ColumnTypeError:
             if not column.stray_tag:
                 raise
             condition = sql.equals(column.column.sql, rule.word)
         column.conditions[tag].append(condition)
     elif isinstance(rule, Outside | Fence):
         if not cells.has_amounts(kind) or (kind == "date" and isinstance(rule, Fence)):
-            wanted = "numbers" if isinstance(rule, Fence) else "numbers or dates"
-            raise Unsuited(f"The rule for '{shorten(name)}' needs {wanted}, and it holds {cells.HOLDINGS[kind]}.")
+            needed = "numbers" if isinstance(rule, Fence) else "numbers or dates"
+            raise ColumnTypeError(
+                f"The rule for '{shorten(name)}' needs {needed}, and it holds {cells.TYPE_WORDS[kind]}."
+            )
         if isinstance(rule, Outside):
             column.bound(tag, *(end and cells.parsed(end, kind, name) for end in (rule.low, rule.high)))
 
 
-def _add_fences(query: Query, columns: Sequence[Tagged], notes: list[str]) -> None:
+def _add_fences(query: Query, columns: Sequence[TaggedColumn], notes: list[str]) -> None:
     """All are learned from the cells that no fixed rule took."""
-    wanted: dict[Fence, list[tuple[Tagged, str]]] = {}
+    by_fence: dict[Fence, list[tuple[TaggedColumn, str]]] = {}
     for column in columns:
         for fence in dict.fromkeys(rule for rule in column.rules["outlier"] if isinstance(rule, Fence)):
-            wanted.setdefault(fence, []).append((column, cells.finite(column.valid_value, column.type)))
+            by_fence.setdefault(fence, []).append((column, cells.finite(column.valid_value, column.type)))
     flat = []
-    for fence, pairs in wanted.items():
+    for fence, pairs in by_fence.items():
         for (column, _), ends in zip(pairs, _ends(query, fence, [value for _, value in pairs]), strict=True):
             if ends and ends[0] < ends[1]:
                 column.bound("outlier", *(cells.from_number(end, column.type) for end in ends))
@@ -207,8 +208,8 @@ def _add_fences(query: Query, columns: Sequence[Tagged], notes: list[str]) -> No
 def _ends(query: Query, fence: Fence, values: Sequence[str]) -> list[tuple[float, float] | None]:
     if fence.kind == "z":
         return [
-            (one.mean - fence.size * one.sd, one.mean + fence.size * one.sd) if one.count else None
-            for one in moments(query, values)
+            (moment.mean - fence.size * moment.sd, moment.mean + fence.size * moment.sd) if moment.count else None
+            for moment in moments(query, values)
         ]
     tail, reach = (0.25, fence.size) if fence.kind == "iqr" else (fence.size / 100, 0.0)
     return [

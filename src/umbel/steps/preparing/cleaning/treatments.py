@@ -5,25 +5,24 @@ from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import cells, sql
-from umbel.lazy.cells import Unsuited
+from umbel.lazy.cells import ColumnTypeError
 from umbel.lazy.plans.operations import Cell, Compute, Filter
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Query
-from umbel.lazy.statistics import counts_where, frequencies
+from umbel.lazy.statistics import Operand, count_where, counts_where, frequencies, statistic
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning import strays
-from umbel.steps.preparing.cleaning.choices import FIGURES, Choice
-from umbel.steps.preparing.cleaning.figures import Values, overall
-from umbel.steps.preparing.cleaning.rules import NO_BOUNDS, TAGS, Fence, Orders, have_bounds
-from umbel.steps.preparing.cleaning.tags import Tagged, tagged
+from umbel.steps.preparing.cleaning.choices import STATISTICS, ColumnAction
+from umbel.steps.preparing.cleaning.rules import NO_BOUNDS, TAGS, CleanOptions, Fence, have_bounds
+from umbel.steps.preparing.cleaning.tags import TaggedColumn, tagged
 
 _STRAYS_NAMED = 5
 
 
 @dataclass(frozen=True)
-class _Treated:
-    tagged: Tagged
-    choices: dict[str, Choice]  # by tag, for those that are not kept
+class _TreatedColumn:
+    tagged: TaggedColumn
+    choices: dict[str, ColumnAction]  # by tag, for those that are not kept
 
     @property
     def name(self) -> str:
@@ -33,13 +32,13 @@ class _Treated:
         return [tag for tag, choice in self.choices.items() if choice.action == action]
 
 
-def clean(table: LazyTable, orders: Orders, with_tags: bool) -> LazyTable:
+def clean(table: LazyTable, options: CleanOptions, with_tags: bool) -> LazyTable:
     query, notes = table.query, list[str]()
-    columns = _with_treatments(tagged(table, orders, notes), orders, notes)
+    columns = _with_treatments(tagged(table, options, notes), options, notes)
     counts = _counts(query, columns)
     figures = _figures(query, columns, notes)
     dropping = [column.tagged.has(*tags) for column in columns if (tags := column.tags("drop"))]
-    operations: list[Operation] = [Filter(where=f"NOT ({one})") for one in dropping if one != "FALSE"]
+    operations: list[Operation] = [Filter(where=f"NOT ({condition})") for condition in dropping if condition != "FALSE"]
     values = {column.name: _value(query, column, figures, notes) for column in columns}
     changed = {name: value for name, value in values.items() if value != sql.column(name)}
     marks, aside = dict[str, str](), {}
@@ -48,35 +47,34 @@ def clean(table: LazyTable, orders: Orders, with_tags: bool) -> LazyTable:
         marks[name] = column.tagged.by_tag({tag: sql.value(tag) for tag in TAGS}, sql.value("valid"))
         aside[name] = f"the tag of {column.name}"
     if changed or marks:
-        units = {one: sql.column(one) for one in changed}
+        units = {name: sql.column(name) for name in changed}
         operations.append(Compute(columns=changed | marks, units=units, aside=aside))
-    if dropping and (dropped := counts_where(query, [sql.chained("OR", dropping)])[0]):
+    if dropping and (dropped := count_where(query, sql.chained("OR", dropping))):
         notes.append(f"Dropped {dropped:,} of {counted(query.size, 'row')}.")
     if not any(column.choices for column in columns):
         notes.append("No cell was changed. Choose treatments with --on-missing, --on-invalid and --on-outlier.")
     has_fences = any(isinstance(rule, Fence) for column in columns for rule in column.tagged.rules["outlier"])
-    return table.then(
-        Stage(
-            step="clean",
-            account=_account(columns),
-            operations=operations,
-            learned=bool(operations) and (has_fences or bool(figures)),
-            flags={
-                f"{column.name} is {'an outlier' if tag == 'outlier' else tag}": column.tagged.has(tag)
-                for column in columns
-                for tag in TAGS
-                if column.tagged.conditions[tag] and (tag in column.choices or tag == "invalid")
-            },
-            notes=notes,
-            facts=_facts(columns, counts),
-        )
+    stage = Stage(
+        step="clean",
+        account=_account(columns),
+        operations=operations,
+        learned=bool(operations) and (has_fences or bool(figures)),
+        flags={
+            f"{column.name} is {'an outlier' if tag == 'outlier' else tag}": column.tagged.has(tag)
+            for column in columns
+            for tag in TAGS
+            if column.tagged.conditions[tag] and (tag in column.choices or tag == "invalid")
+        },
+        notes=notes,
+        facts=_facts(columns, counts),
     )
+    return table.then(stage)
 
 
-def _with_treatments(columns: Sequence[Tagged], orders: Orders, notes: list[str]) -> list[_Treated]:
-    treated = [_Treated(column, {}) for column in columns]
-    for tag, choices in orders.treatments.items():
-        unsuited: dict[str, Unsuited] = {}
+def _with_treatments(columns: Sequence[TaggedColumn], options: CleanOptions, notes: list[str]) -> list[_TreatedColumn]:
+    treated = [_TreatedColumn(column, {}) for column in columns]
+    for tag, choices in options.treatments.items():
+        unsuited: dict[str, ColumnTypeError] = {}
         for column in treated:
             choice = choices.of(column.name, "keep")
             can_have_tag = tag == "missing" or column.tagged.rules[tag]
@@ -85,7 +83,7 @@ def _with_treatments(columns: Sequence[Tagged], orders: Orders, notes: list[str]
             try:
                 _check(column.tagged, tag, choice)
                 column.choices[tag] = choice
-            except Unsuited as error:
+            except ColumnTypeError as error:
                 if not choice.is_general:
                     raise UmbelError(str(error), f"on_{tag}") from None
                 unsuited[column.name] = error
@@ -93,7 +91,7 @@ def _with_treatments(columns: Sequence[Tagged], orders: Orders, notes: list[str]
             continue
         # With no rules, the same options must serve a table that has nothing to treat.
         is_used = any(column.choices.get(tag) == general for column in treated)
-        if not is_used and (unsuited or orders.has_own_rules):
+        if not is_used and (unsuited or options.has_own_rules):
             reason = next(iter(unsuited.values()), f"No column is left that has a rule in --{tag}-if.")
             raise UmbelError(f"--on-{tag} {general.action} would do nothing. {reason}", f"on_{tag}")
         if unsuited:
@@ -103,44 +101,44 @@ def _with_treatments(columns: Sequence[Tagged], orders: Orders, notes: list[str]
     return treated
 
 
-def _check(column: Tagged, tag: str, choice: Choice) -> None:
+def _check(column: TaggedColumn, tag: str, choice: ColumnAction) -> None:
     name = column.column.name
     if tag != "missing" and not column.rules[tag]:
-        raise Unsuited(f"No rule tags a cell of '{shorten(name)}' as {tag}. Give one with --{tag}-if.")
+        raise ColumnTypeError(f"No rule tags a cell of '{shorten(name)}' as {tag}. Give one with --{tag}-if.")
     if choice.action == "constant":
         cells.parsed(choice.constant, column.type, name)
     if choice.action in ("mean", "median") and not cells.has_amounts(column.type):
-        raise Unsuited(f"'{shorten(name)}' has no {choice.action}: it holds {cells.HOLDINGS[column.type]}.")
+        raise ColumnTypeError(f"'{shorten(name)}' has no {choice.action}: it holds {cells.TYPE_WORDS[column.type]}.")
     if choice.action == "clip" and not have_bounds(column.rules[tag]):
-        raise Unsuited(f"'{shorten(name)}' has a rule with no bounds. {NO_BOUNDS}")
+        raise ColumnTypeError(f"'{shorten(name)}' has a rule with no bounds. {NO_BOUNDS}")
 
 
-def _counts(query: Query, columns: Sequence[_Treated]) -> list[dict[str, int]]:
+def _counts(query: Query, columns: Sequence[_TreatedColumn]) -> list[dict[str, int]]:
+    tests = [column.tagged.has(tag) for column in columns for tag in TAGS if column.tagged.conditions[tag]]
     try:
-        found = iter(
-            counts_where(query, [one.tagged.has(tag) for one in columns for tag in TAGS if one.tagged.conditions[tag]])
-        )
+        found = iter(counts_where(query, tests))
     except UmbelError as error:
         raise UmbelError(f"A rule cannot be applied to these rows. {error}") from None
-    counts = [{tag: next(found) if one.tagged.conditions[tag] else 0 for tag in TAGS} for one in columns]
-    return [{"valid": query.size - sum(one.values())} | one for one in counts]
+    counts = [{tag: next(found) if column.tagged.conditions[tag] else 0 for tag in TAGS} for column in columns]
+    return [{"valid": query.size - sum(by_tag.values())} | by_tag for by_tag in counts]
 
 
-def _figures(query: Query, columns: Sequence[_Treated], notes: list[str]) -> dict[tuple[str, str], str]:
+def _figures(query: Query, columns: Sequence[_TreatedColumn], notes: list[str]) -> dict[tuple[str, str], str]:
     """SQL for each column and function that a treatment asks for."""
     found, lacking = {}, []
-    for function in FIGURES:
+    for function in STATISTICS:
         asking = [column for column in columns if column.tags(function)]
-        wanted = [Values(column.tagged.valid_value, column.tagged.type) for column in asking]
-        for column, figure in zip(asking, overall(query, function, wanted), strict=True):
+        operands = [Operand(column.tagged.valid_value, column.tagged.type) for column in asking]
+        for column, figure in zip(asking, statistic(query, function, operands), strict=True):
             found[column.name, function] = sql.value(figure)
-            lacking += [column.name] * (figure is None)
+            if figure is None:
+                lacking.append(column.name)
     if lacking:
         notes.append(f"With no valid cell to learn from, treated cells are blank in {listing(lacking, 8)}.")
     return found
 
 
-def _value(query: Query, column: _Treated, figures: Mapping[tuple[str, str], str], notes: list[str]) -> str:
+def _value(query: Query, column: _TreatedColumn, figures: Mapping[tuple[str, str], str], notes: list[str]) -> str:
     cleaned, results = column.tagged, {}
     for tag, choice in column.choices.items():
         if choice.action == "blank":
@@ -152,27 +150,28 @@ def _value(query: Query, column: _Treated, figures: Mapping[tuple[str, str], str
         elif choice.action != "drop":
             results[tag] = figures[column.name, choice.action]
     if cleaned.stray_tag and not _loses_its_strays(query, column, notes):
-        return cleaned.by_tag({tag: f"CAST({one} AS TEXT)" for tag, one in results.items()}, cleaned.column.sql)
+        return cleaned.by_tag({tag: f"CAST({result} AS TEXT)" for tag, result in results.items()}, cleaned.column.sql)
     return cleaned.by_tag(results, cleaned.value)
 
 
-def _clipped(column: Tagged, tag: str) -> str:
+def _clipped(column: TaggedColumn, tag: str) -> str:
     ends = zip("<>", column.bounds.get(tag, (None, None)), strict=True)
     return sql.cases(
         (f"{column.value} {sign} {sql.value(end)}", sql.value(end)) for sign, end in ends if end is not None
     )
 
 
-def _loses_its_strays(query: Query, column: _Treated, notes: list[str]) -> bool:
+def _loses_its_strays(query: Query, column: _TreatedColumn, notes: list[str]) -> bool:
     """Text becomes numbers only if no word that is to be kept would be lost."""
     cleaned, text = column.tagged, column.tagged.column.sql
     is_stray = strays.is_stray(text)
     kept = [tag for tag in TAGS if tag not in column.choices]
     staying = f"{is_stray} AND {cleaned.has(*kept)}"
-    stays_text = cleaned.stray_tag in kept or counts_where(query, [staying])[0]
+    stays_text = cleaned.stray_tag in kept or count_where(query, staying)
     found = frequencies(query, sql.cases([(staying if stays_text else is_stray, text)]), _STRAYS_NAMED + 1)
     words = ", ".join(f"'{shorten(word, 30)}'" for word, _ in found[:_STRAYS_NAMED])
-    words += " and others" * (len(found) > _STRAYS_NAMED)
+    if len(found) > _STRAYS_NAMED:
+        words += " and others"
     if found and stays_text:
         notes.append(f"'{shorten(column.name)}' stays text while it keeps {words}. Blank them to make it numeric.")
     elif found:
@@ -180,14 +179,16 @@ def _loses_its_strays(query: Query, column: _Treated, notes: list[str]) -> bool:
     return not stays_text
 
 
-def _account(columns: Sequence[_Treated]) -> str:
-    actions = {tag: dict.fromkeys(one.choices[tag].action for one in columns if tag in one.choices) for tag in TAGS}
+def _account(columns: Sequence[_TreatedColumn]) -> str:
+    actions = {
+        tag: dict.fromkeys(column.choices[tag].action for column in columns if tag in column.choices) for tag in TAGS
+    }
     treated = "; ".join(f"{tag}: {', '.join(found)}" for tag, found in actions.items() if found)
     size = counted(len(columns), "column")
     return f"Cleaned {size} ({treated})." if treated else f"Tagged the cells of {size}."
 
 
-def _facts(columns: Sequence[_Treated], counts: Sequence[Mapping[str, int]]) -> dict[str, list[dict[str, Cell]]]:
+def _facts(columns: Sequence[_TreatedColumn], counts: Sequence[Mapping[str, int]]) -> dict[str, list[dict[str, Cell]]]:
     cells_by_tag: list[dict[str, Cell]] = [
         {"column": column.name, **count} for column, count in zip(columns, counts, strict=True)
     ]

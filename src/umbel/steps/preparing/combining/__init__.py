@@ -84,14 +84,12 @@ def _joined(given: Any) -> Outline:
     if given.columns is None and given.through is None:
         brought = brought.without(theirs for _, theirs in keys)
     names, taken = [given.prefix + name for name in brought.names], {name.casefold() for name in source.names}
-    stems = [given.prefix + stem for stem in brought.stems] + [
-        f"{name}_" for name in names if name.casefold() in taken or source.stems
-    ]
+    stems = [given.prefix + stem for stem in brought.stems]
+    stems += [f"{name}_" for name in names if name.casefold() in taken or source.stems]
     # With no key named, a shared column may be the key, which is not brought.
     unsure = [name for name in names if given.on is None and name.removeprefix(given.prefix).casefold() in taken]
-    return source.adding(
-        [name for name in names if name.casefold() not in taken and name not in unsure], [*stems, *unsure]
-    )
+    certain = [name for name in names if name.casefold() not in taken and name not in unsure]
+    return source.adding(certain, [*stems, *unsure])
 
 
 @step(group=_GROUP, outline=_joined)
@@ -136,25 +134,13 @@ def join(
     """
     from umbel.steps.preparing.combining import joins
 
-    how = joins.Joining(
-        _relation(relation, aggregate, through, through_on, columns, expand),
-        columns,
-        aggregate,
-        prefix,
-        unmatched == "keep",
-        expand,
-    )
+    relation = _relation(relation, aggregate, through, through_on, columns, expand)
+    how = joins.JoinOptions(relation, columns, aggregate, prefix, unmatched == "keep", expand)
     table = lazy(source, options)
     if through is None:
         return joins.join(table, lazy(other, side_options(other, options)), on, how)
-    return joins.join_through(
-        table,
-        lazy(through, side_options(through, options)),
-        lazy(other, side_options(other, options)),
-        on,
-        through_on,
-        how,
-    )
+    link = lazy(through, side_options(through, options))
+    return joins.join_through(table, link, lazy(other, side_options(other, options)), on, through_on, how)
 
 
 @step(group=_GROUP, outline=lambda given: given.like.adding(given.source.names, given.source.stems))

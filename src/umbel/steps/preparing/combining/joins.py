@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from umbel.columns.kinds import is_named_as_code
 from umbel.core.errors import UmbelError, counted, listing, shorten
@@ -12,18 +12,19 @@ from umbel.lazy.exact_keys import are_codes, are_codes_as, are_rounded, as_writt
 from umbel.lazy.frozen_tables import frozen
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import Cell, Compute, Select
-from umbel.lazy.plans.plan import Join, Operation, Stage, repeated_key
+from umbel.lazy.plans.plan import Join, Stage, repeated_key
 from umbel.lazy.query import Field
-from umbel.lazy.statistics import counts_where, frequencies
+from umbel.lazy.statistics import count_where, frequencies
 from umbel.lazy.table import LazyTable, free_name
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 from umbel.steps.preparing.reshaping.summaries import ZERO_WITH_NO_ROWS, summaries
+from umbel.tables.table import Table
 
 MOST_ROWS = 2_000_000_000
 
 
 @dataclass(frozen=True)
-class Joining:
+class JoinOptions:
     relation: Literal["1:1", "n:1", "1:n", "n:m"]
     columns: list[str] | None
     aggregate: Mapping[str, str] | None
@@ -46,11 +47,11 @@ def key_names(own: Outline, other: Outline, on: Sequence[str]) -> list[tuple[str
     return [(own.pick(left or right), other.pick(right)) for left, right in pairs]
 
 
-def join(table: LazyTable, other: LazyTable, on: Sequence[str] | None, how: Joining) -> LazyTable:
+def join(table: LazyTable, other: LazyTable, on: Sequence[str] | None, options: JoinOptions) -> LazyTable:
     refuse_weights(other, "a join")
     table, other = _with_exact_keys(table, other, on, "on")
     table, other = table.beside(other)
-    return _joined(table, other, _keys(table, other, on, "on"), how, other.name, [])
+    return _joined(table, other, _matched(table, other, _key_fields(table, other, on, "on")), options, other.name, [])
 
 
 def join_through(
@@ -59,7 +60,7 @@ def join_through(
     other: LazyTable,
     on: Sequence[str] | None,
     link_on: Sequence[str] | None,
-    how: Joining,
+    options: JoinOptions,
 ) -> LazyTable:
     """Each row of the link table stands for its row of the other table."""
     table, link = _with_exact_keys(table, link, on, "on")
@@ -68,47 +69,36 @@ def join_through(
     names = list(dict.fromkeys([*(theirs.name for _, theirs in own), *(ours.name for ours, _ in to_other)]))
     # The link's keys get names that none of the other table's columns has.
     hidden = {name: f"link {place}: {name}" for place, name in enumerate(names)}
-    link, other = link.then(
-        Stage(step="join", account="", operations=[Select(columns={new: old for old, new in hidden.items()})])
-    ).beside(other)
+    link, other = link.extended("join", Select(columns={new: old for old, new in hidden.items()})).beside(other)
     keys = _matched(link, other, [(link.field(hidden[ours.name]), theirs) for ours, theirs in to_other])
     if repeat := repeated_key(other.query, keys.theirs):
         raise UmbelError(f"A link must lead to one row of {other.name}, but {repeat}.", "through_on")
-    linking = Join(
-        other=other.plan,
-        on=list(zip(keys.own, keys.theirs, strict=True)),
-        columns={name: name for name in other.columns},
-        keeps_unmatched=False,
-    )
+    pairs, columns = list(zip(keys.own, keys.theirs, strict=True)), {name: name for name in other.columns}
+    linking = Join(other=other.plan, on=pairs, columns=columns, keeps_unmatched=False)
     kept = [hidden[theirs.name] for _, theirs in own]
-    linked = link.then(
-        Stage(
-            step="join",
-            account="",
-            operations=[linking, Compute(columns={}, drop=[name for name in hidden.values() if name not in kept])],
-        )
-    )
-    notes = (
-        [f"{counted(lost, 'row')} of {link.name} led to no row of {other.name}."]
-        if (lost := len(link) - len(linked))
-        else []
-    )
+    spent = [name for name in hidden.values() if name not in kept]
+    linked = link.extended("join", linking, Compute(columns={}, drop=spent))
+    lost = len(link) - len(linked)
+    notes = [f"{counted(lost, 'row')} of {link.name} led to no row of {other.name}."] if lost else []
     if repeat := repeated_key(link.query, [sql.column(name) for name in hidden.values()]):
         notes.append(f"A link counts as often as {link.name} lists it, and {repeat}.")
     table, linked = table.beside(linked)
     keys = _matched(table, linked, [(ours, linked.field(hidden[theirs.name])) for ours, theirs in own])
-    return _joined(table, linked, keys, how, f"{other.name} through {link.name}", notes)
+    return _joined(table, linked, keys, options, f"{other.name} through {link.name}", notes)
 
 
-def _joined(table: LazyTable, other: LazyTable, keys: _Keys, how: Joining, title: str, notes: list[str]) -> LazyTable:
+def _joined(
+    table: LazyTable, other: LazyTable, keys: _Keys, options: JoinOptions, title: str, notes: list[str]
+) -> LazyTable:
     key = listing(keys.own_names)
-    if how.relation in ("1:1", "1:n") and (repeat := repeated_key(table.query, keys.own)):
-        looser = "n:1" if how.relation == "1:1" else "n:m"
+    if options.relation in ("1:1", "1:n") and (repeat := repeated_key(table.query, keys.own)):
+        looser = "n:1" if options.relation == "1:1" else "n:m"
         raise UmbelError(
-            f"The relation is {how.relation}, but in {table.name} {repeat}. Use {looser}, or deduplicate it.",
+            f"The relation is {options.relation}, but in {table.name} {repeat}. Use {looser}, or deduplicate it.",
             "relation",
         )
-    if how.relation in ("1:1", "n:1") and not how.expands and (repeat := repeated_key(other.query, keys.theirs)):
+    is_to_one = options.relation in ("1:1", "n:1")
+    if is_to_one and not options.expands and (repeat := repeated_key(other.query, keys.theirs)):
         raise UmbelError(
             f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners. "
             "Sum them up with --relation 1:n, repeat the row for each with --expand, or deduplicate that table.",
@@ -119,61 +109,51 @@ def _joined(table: LazyTable, other: LazyTable, keys: _Keys, how: Joining, title
         sides = ((table, keys.own_names[0]), (other, keys.their_names[0]))
         examples = " ".join(f"{side.name} has {_some_values(side, name)}." for side, name in sides)
         raise UmbelError(f"No row of {table.name} has a partner in {title} by {key}. {examples}", "on")
-    if how.expands and pairs > MOST_ROWS:
+    if options.expands and pairs > MOST_ROWS:
         raise UmbelError(f"The join would make {pairs:,} rows; the limit is {MOST_ROWS:,}. Check its key.", "on")
     fills: dict[str, Cell] = {}
-    if summed := how.relation in ("1:n", "n:m") and not how.expands:
-        other, theirs, fills, remarks = _summed_up(other, keys, how)
+    if summed := not is_to_one and not options.expands:
+        other, theirs, fills, remarks = _summed_up(other, keys, options)
         names, notes = [name for name in other.columns if sql.column(name) not in theirs], [*notes, *remarks]
     else:
         theirs = keys.theirs
-        names = (
-            [name for name in other.columns if name not in keys.their_names]
-            if how.columns is None
-            else other.outline.pick_all(how.columns)
-        )
+        others = [name for name in other.columns if name not in keys.their_names]
+        names = others if options.columns is None else other.outline.pick_all(options.columns)
     if _has_group_figures(table, other, keys):
         table, other = table.beside(frozen(other, f"groups of {table.plan.source.name}"))
         notes.append("The groups' figures are learned: a model gives new rows these, and does not work out others.")
     columns: dict[str, str] = {}
     for name in names:
-        columns[table.free_name(how.prefix + name, columns)] = name
-    if clashes := [f"{how.prefix}{old} as {new}" for new, old in columns.items() if new != how.prefix + old]:
+        columns[table.free_name(options.prefix + name, columns)] = name
+    if clashes := [f"{options.prefix}{old} as {new}" for new, old in columns.items() if new != options.prefix + old]:
         notes.append(f"Names were taken, so the join brings {listing(clashes, 6)}. --prefix names them otherwise.")
     if unmatched:
-        fate = (
-            "were left out"
-            if not how.keeps_unmatched
-            else "have counts and sums of 0, and blanks otherwise"
-            if summed
-            else "have blanks"
-        )
+        filling = "have counts and sums of 0, and blanks otherwise" if summed else "have blanks"
+        fate = filling if options.keeps_unmatched else "were left out"
         notes.append(f"{unmatched:,} of {counted(len(table), 'row')} have no partner in {title}, and {fate}.")
     if unused:
         notes.append(f"{counted(unused, 'row')} of {title} matched no row.")
-    if other.plan.source.name != table.plan.source.name and getattr(
-        other.sources[other.plan.source.name], "geometry", None
-    ):
+    if other.plan.source.name != table.plan.source.name and isinstance(other.held, Table) and other.held.geometry:
         notes.append(f"The shapes of {other.name} are not brought along. To keep them, join to the map.")
-    if how.expands:
-        notes.append(f"The {len(table):,} rows became {pairs + unmatched * how.keeps_unmatched:,}.")
+    if options.expands:
+        notes.append(f"The {len(table):,} rows became {pairs + (unmatched if options.keeps_unmatched else 0):,}.")
     operation = Join(
         other=other.plan,
         on=list(zip(keys.own, theirs, strict=True)),
         columns=columns,
         fills={new: fills[old] for new, old in columns.items() if old in fills},
-        keeps_unmatched=how.keeps_unmatched,
-        expands=how.expands,
+        keeps_unmatched=options.keeps_unmatched,
+        expands=options.expands,
     )
-    manner = "a row for each pair" if how.expands else f"{how.relation}, summed up" if summed else how.relation
-    return table.then(
-        Stage(step="join", account=f"Joined {title} by {key} ({manner}).", operations=[operation], notes=notes)
-    )
+    relation = f"{options.relation}, summed up" if summed else options.relation
+    manner = "a row for each pair" if options.expands else relation
+    stage = Stage(step="join", account=f"Joined {title} by {key} ({manner}).", operations=[operation], notes=notes)
+    return table.then(stage)
 
 
 def _has_group_figures(table: LazyTable, other: LazyTable, keys: _Keys) -> bool:
     """Whether each row is to get figures that were worked out from other rows of its own table."""
-    sums_up = any(isinstance(one, Aggregate) for stage in other.plan.stages for one in stage.operations)
+    sums_up = any(isinstance(operation, Aggregate) for operation in other.plan.operations())
     return sums_up and other.plan.source.name == table.plan.source.name and bool(repeated_key(table.query, keys.own))
 
 
@@ -181,19 +161,20 @@ def _some_values(table: LazyTable, name: str) -> str:
     return listing(str(cell) for cell, _ in frequencies(table.query, sql.column(name), 3)) or "only blanks"
 
 
-def _summed_up(other: LazyTable, keys: _Keys, how: Joining) -> tuple[LazyTable, list[str], dict[str, Cell], list[str]]:
+def _summed_up(
+    other: LazyTable, keys: _Keys, options: JoinOptions
+) -> tuple[LazyTable, list[str], dict[str, Cell], list[str]]:
     """The other table with one row for each key; those keys; and the columns that are 0 for a row with no partner."""
-    wanted = how.aggregate
-    if how.columns is not None:
-        kept = dict.fromkeys([*keys.their_names, *other.outline.pick_all(how.columns)])
-        other = other.then(Stage(step="join", account="", operations=[Select(columns={name: name for name in kept})]))
-    columns, notes = summaries(other, keys.their_names, wanted)
+    if options.columns is not None:
+        kept = dict.fromkeys([*keys.their_names, *other.outline.pick_all(options.columns)])
+        other = other.extended("join", Select(columns={name: name for name in kept}))
+    columns, notes = summaries(other, keys.their_names, options.aggregate)
     by = {free_name(f"key {place}", [*other.columns, *columns]): key for place, key in enumerate(keys.theirs)}
-    operations: list[Operation] = [Compute(columns=by), Aggregate(by=list(by), columns=columns)]
+    grouped = other.extended("join", Compute(columns=by), Aggregate(by=list(by), columns=columns))
     fills: dict[str, Cell] = {
         name: 0 for name, (function, of) in columns.items() if function in ZERO_WITH_NO_ROWS or of.startswith("CASE")
     }
-    return other.then(Stage(step="join", account="", operations=operations)), list(map(sql.column, by)), fills, notes
+    return grouped, list(map(sql.column, by)), fills, notes
 
 
 def _with_exact_keys(
@@ -209,13 +190,9 @@ def _with_exact_keys(
     return as_written(table, [ours for ours, _ in pairs], "join"), as_written(other, [its for _, its in pairs], "join")
 
 
-def _keys(table: LazyTable, other: LazyTable, on: Sequence[str] | None, option: str) -> _Keys:
-    return _matched(table, other, _key_fields(table, other, on, option))
-
-
 def _key_fields(table: LazyTable, other: LazyTable, on: Sequence[str] | None, option: str) -> list[tuple[Field, Field]]:
     if on is None:
-        shared = [name for name in table.columns if name.casefold() in {one.casefold() for one in other.columns}]
+        shared = [name for name in table.columns if name.casefold() in {theirs.casefold() for theirs in other.columns}]
         likely = shared if len(shared) == 1 else [name for name in shared if is_named_as_code(name)]
         if len(likely) != 1:
             have = f"share the columns {listing(shared)}" if shared else "share no column's name"
@@ -261,15 +238,15 @@ def _comparable(*sides: tuple[LazyTable, Field]) -> list[str]:
 
 def _has_point_zero(table: LazyTable, field: Field) -> bool:
     """As when whole numbers have been saved from a column of fractions."""
-    return bool(counts_where(table.query, [f"REGEXP_MATCHES({field.sql}, '^[0-9]+[.,]0$')"])[0])
+    return bool(count_where(table.query, f"REGEXP_MATCHES({field.sql}, '^[0-9]+[.,]0$')"))
 
 
-def _matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[Any, ...]:
+def _matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[int, int, int]:
     """The rows with no partner, the pairs, and the other table's rows with no partner."""
     places = range(len(keys.own))
 
     def counts(side: LazyTable, expressions: list[str]) -> str:
-        named = ", ".join(f"{one} AS umbel_{place}" for place, one in enumerate(expressions))
+        named = ", ".join(f"{key} AS umbel_{place}" for place, key in enumerate(expressions))
         listed = ", ".join(f"umbel_{place}" for place in places)
         rows = f"(SELECT {named} FROM {side.query.table}) AS umbel_keys"
         return f"(SELECT {listed}, COUNT(*) AS umbel_count FROM {rows} GROUP BY {listed})"

@@ -1,6 +1,5 @@
 """Declares the steps that keep what matters for a class."""
 
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import Field
@@ -11,7 +10,7 @@ from umbel.core.ports import REPORTED_TABLE
 from umbel.core.selecting import Classifier, Criterion, SearchName, Selecting
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Definitions, Group, Place, Rows, Seed, Shared, Weight
-from umbel.steps.preparing.opening import lazy
+from umbel.steps.preparing.opening import lazy, same_columns
 
 if TYPE_CHECKING:
     from umbel.results.reported_table import ReportedTable
@@ -22,27 +21,40 @@ _USUAL_BINS, _USUAL_ALPHA = 5, 0.05
 Folder = Annotated[Place | None, "The folder for report.html and rows.csv."]
 
 
-def _method(given: Any) -> str:
-    method: str = given.method or ("mdl" if given.target and not given.bins else "frequency")
-    is_kex, cuts_any = method in ("kex", "fuzzy"), given.columns is not None or not (given.cuts or given.group)
-    if not given.target and (given.group or method not in ("width", "frequency")):
-        what = "Grouping" if given.group else f"The method {method}"
+def _method(
+    method: str | None,
+    target: object,
+    columns: object,
+    cuts: object,
+    group: object,
+    bins: object,
+    min_rows: object,
+    alpha: object,
+) -> str:
+    """The one that the options imply."""
+    chosen = method or ("mdl" if target and not bins else "frequency")
+    is_kex, cuts_any = chosen in ("kex", "fuzzy"), columns is not None or not (cuts or group)
+    if not target and (group or chosen not in ("width", "frequency")):
+        what = "Grouping" if group else f"The method {chosen}"
         raise UmbelError(f"{what} needs a class. Name its column with --target.", "target")
     unused = {
-        "method": (not cuts_any, "--columns, once --cuts or --group names some"),
-        "bins": (not cuts_any or is_kex or method == "mdl", "width, frequency or hellinger"),
-        "min_rows": (not (cuts_any and is_kex), "kex or fuzzy"),
-        "alpha": (not (cuts_any and is_kex) and not given.group, "kex, fuzzy or --group"),
+        "method": (method, not cuts_any, "--columns, once --cuts or --group names some"),
+        "bins": (bins, not cuts_any or is_kex or chosen == "mdl", "width, frequency or hellinger"),
+        "min_rows": (min_rows, not (cuts_any and is_kex), "kex or fuzzy"),
+        "alpha": (alpha, not (cuts_any and is_kex) and not group, "kex, fuzzy or --group"),
     }
-    for option, (is_unused, partner) in unused.items():
-        if is_unused and getattr(given, option) is not None:
+    for option, (value, is_unused, partner) in unused.items():
+        if is_unused and value is not None:
             raise UmbelError(f"--{option.replace('_', '-')} would do nothing here. It goes with {partner}.", option)
-    return method
+    return chosen
 
 
 def _discretised(given: Any) -> Outline:
     source: Outline = given.source
-    return source.adding(stems=["weight"] * (_method(given) == "fuzzy"))
+    method = _method(
+        given.method, given.target, given.columns, given.cuts, given.group, given.bins, given.min_rows, given.alpha
+    )
+    return source.adding(stems=["weight"] if method == "fuzzy" else [])
 
 
 @step(out_name="{}-bins", group=_GROUP, outline=_discretised)
@@ -89,30 +101,30 @@ def discretise(
     seed
         Sets the sample, if the table is too large to fit on.
     """
-    chosen = _method(SimpleNamespace(**locals()))
+    chosen = _method(method, target, columns, cuts, group, bins, min_rows, alpha)
     from umbel.methods.discretisation.bins import Binning
-    from umbel.steps.preparing.relevance import bin_findings, discretisation
+    from umbel.steps.preparing.relevance import bin_report, discretisation
 
     table, binning = lazy(source, options), Binning(chosen, bins or _USUAL_BINS, alpha or _USUAL_ALPHA, min_rows)
-    how = discretisation.Discretising(binning, target, columns, cuts or {}, group or [], weight, codes, seed)
+    how = discretisation.DiscretiseOptions(binning, target, columns, cuts or {}, group or [], weight, codes, seed)
     fitted, fetched = discretisation.fit(table, how)
     cut = discretisation.staged(table, fitted, fetched, how)
-    return bin_findings.reported(cut, fitted, fetched, target and table.field(target).name).saved_to(out)
+    return bin_report.reported(cut, fitted, fetched, target and table.field(target).name).saved_to(out)
 
 
-def _selecting(given: Any) -> Selecting:
-    how = Selecting(**{name: getattr(given, name) for name in Selecting.__annotations__}).settled(bool(given.target))
+def _checked(how: Selecting, target: str | None, group: str | None) -> Selecting:
+    how = how.settled(bool(target))
     how.refuse_unused()
-    if given.group and how.criterion != "accuracy":
+    if group and how.criterion != "accuracy":
         raise UmbelError("--group would do nothing here. It goes with --criterion accuracy.", "group")
     return how
 
 
 def _selected(given: Any) -> Outline:
     """The rows decide which columns stay."""
-    _selecting(given)
-    source: Outline = given.source
-    return source
+    how = Selecting(**{name: getattr(given, name) for name in Selecting.__annotations__})
+    _checked(how, given.target, given.group)
+    return same_columns(given)
 
 
 @step(out_name="{}-features", group=_GROUP, outline=_selected)
@@ -175,8 +187,8 @@ def features(
     seed
         Sets the folds, the samples and the random subsets.
     """
-    how = _selecting(SimpleNamespace(**locals()))
+    how = Selecting(criterion, search, keep, model, folds, add, drop, trials, neighbours, k, seed, balance)
+    how = _checked(how, target, group)
     from umbel.steps.preparing.relevance.selection import select_columns
 
-    table = lazy(source, options)
-    return select_columns(table, how, target, columns, ignore or [], weight, group).saved_to(out)
+    return select_columns(lazy(source, options), how, target, columns, ignore or [], weight, group).saved_to(out)

@@ -12,7 +12,7 @@ from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
 from umbel.lazy.plans.operations import Cell, Compute
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.query import Field
+from umbel.lazy.query import Field, FieldType
 from umbel.lazy.table import LazyTable
 from umbel.methods.discretisation.bins import SUPERVISED, Binning, Bins, at_cuts, find_bins
 from umbel.methods.discretisation.kex import value_groups
@@ -21,7 +21,7 @@ from umbel.methods.examples import LOPSIDED, cross_table
 from umbel.results.evaluation.target import guidance_note
 from umbel.steps.preparing.cleaning.fills import is_category
 from umbel.steps.preparing.relevance import training_data
-from umbel.steps.preparing.relevance.training_data import Fetched
+from umbel.steps.preparing.relevance.training_data import TrainingData
 from umbel.steps.preparing.reshaping.summaries import unseen
 from umbel.steps.preparing.transforming.bins import bin_names, bin_sql, group_names, group_sql, split_on_ramps
 
@@ -39,7 +39,7 @@ MOST_GROUPED_VALUES = 20_000
 
 
 @dataclass(frozen=True)
-class Discretising:
+class DiscretiseOptions:
     binning: Binning
     target: str | None
     columns: list[str] | None
@@ -51,7 +51,7 @@ class Discretising:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class ColumnBins:
     """One column."""
 
     field: Field
@@ -68,12 +68,12 @@ class Fitted:
         return np.asarray(np.append(self.groups, len(self.names) - 1)[np.nan_to_num(values, nan=-1).astype(int)])
 
 
-def fit(table: LazyTable, how: Discretising) -> tuple[list[Fitted], Fetched]:
-    target, weight = (table.field(name) if name else None for name in (how.target, how.weight))
-    others = [one.name for one in (target, weight) if one]
-    given = {table.field(name): text for name, text in how.cuts.items()}
-    grouped = table.fields(how.group)
-    cut = list(dict.fromkeys([*_to_cut(table, how, others), *given]))
+def fit(table: LazyTable, options: DiscretiseOptions) -> tuple[list[ColumnBins], TrainingData]:
+    target, weight = (table.field(name) if name else None for name in (options.target, options.weight))
+    others = [field.name for field in (target, weight) if field]
+    given = {table.field(name): text for name, text in options.cuts.items()}
+    grouped = table.fields(options.group)
+    cut = list(dict.fromkeys([*_to_cut(table, options, others), *given]))
     for field in (*cut, *grouped):
         if field.name in others or (field in cut and field in grouped):
             raise UmbelError(f"'{shorten(field.name)}' is to be discretised, and has another part too.", "columns")
@@ -83,46 +83,44 @@ def fit(table: LazyTable, how: Discretising) -> tuple[list[Fitted], Fetched]:
     rest = training_data.candidates(table, None, others)[0] if target else []
     fields = list(dict.fromkeys([*cut, *grouped, *rest]))
     categories = [
-        one
-        for one in fields
-        if not cells.has_amounts(one.type) or (one not in cut and (one in grouped or is_category(table, one)))
+        field
+        for field in fields
+        if not cells.has_amounts(field.type) or (field not in cut and (field in grouped or is_category(table, field)))
     ]
-    needs_classes = bool(grouped) or (how.binning.method in SUPERVISED and len(given) < len(cut))
-    fetched = training_data.fetch(table, fields, categories, target, weight, how.seed, not needs_classes)
-    examples, fitted, binning = fetched.examples, [], how.binning
+    needs_classes = bool(grouped) or (options.binning.method in SUPERVISED and len(given) < len(cut))
+    data = training_data.fetch(table, fields, categories, target, weight, options.seed, not needs_classes)
+    examples, fitted, binning = data.examples, [], options.binning
     sizes = np.bincount(examples.classes, examples.weights)
     if (grouped or binning.method in ("kex", "fuzzy")) and sizes.max() > LOPSIDED * sizes.sum():
         binning = replace(binning, by_lift=True)
-        fetched.notes.append("One class has most rows, so KEX went by each value's most over-represented class.")
+        data.notes.append("One class has most rows, so KEX went by each value's most over-represented class.")
     weights = None if (examples.weights == 1).all() else examples.weights
     for place, field in enumerate(fields[: len(cut) + len(grouped)]):
         progress.stage(f"Cutting {shorten(field.name)}")
         if field in grouped:
-            fitted.append(_grouped(fetched, place, binning))
+            fitted.append(_grouped(data, place, binning))
             continue
         column = ordered(examples.values[:, place], examples.classes, weights, examples.class_count)
         bins = at_cuts(_given_cuts(field, given[field]), column) if field in given else find_bins(column, binning)
-        method = "given" if field in given else how.binning.method
-        fitted.append(Fitted(field, place, method, bin_names(bins, field.type == "date"), bins))
-    return sorted(fitted, key=lambda one: table.columns.index(one.field.name)), fetched
+        method = "given" if field in given else options.binning.method
+        fitted.append(ColumnBins(field, place, method, bin_names(bins, field.type == "date"), bins))
+    return sorted(fitted, key=lambda binned: table.columns.index(binned.field.name)), data
 
 
-def _to_cut(table: LazyTable, how: Discretising, others: list[str]) -> list[Field]:
-    if how.columns is not None:
-        return table.fields(how.columns)
-    if how.cuts or how.group:
+def _to_cut(table: LazyTable, options: DiscretiseOptions, others: list[str]) -> list[Field]:
+    if options.columns is not None:
+        return table.fields(options.columns)
+    if options.cuts or options.group:
         return []
-    if not (fields := [one for one in table.numbers(None) if one.name not in others]):
+    if not (fields := [field for field in table.numbers(None) if field.name not in others]):
         raise UmbelError("No measurement is left to cut. Name the columns with --columns.", "columns")
     return fields
 
 
 def _given_cuts(field: Field, text: str) -> Floats:
     try:
-        cuts = [
-            cells.parsed(word.strip(), "date" if field.type == "date" else "number", field.name)
-            for word in text.split(",")
-        ]
+        kind: FieldType = "date" if field.type == "date" else "number"
+        cuts = [cells.parsed(word.strip(), kind, field.name) for word in text.split(",")]
     except UmbelError as error:
         raise UmbelError(str(error), "cuts") from None
     numbers = np.array(cuts, "datetime64[us]").astype(np.int64) / 1e6 if field.type == "date" else np.array(cuts, float)
@@ -131,76 +129,65 @@ def _given_cuts(field: Field, text: str) -> Floats:
     return numbers
 
 
-def _grouped(fetched: Fetched, place: int, how: Binning) -> Fitted:
-    examples, field, levels = fetched.examples, fetched.fields[place], fetched.levels[place]
+def _grouped(data: TrainingData, place: int, options: Binning) -> ColumnBins:
+    examples, field, levels = data.examples, data.fields[place], data.levels[place]
     if len(levels) > MOST_GROUPED_VALUES:
         raise UmbelError(f"'{shorten(field.name)}' has over {MOST_GROUPED_VALUES:,} values to group.", "group")
     known = examples.rows(~np.isnan(examples.values[:, place]))
     counts = cross_table(known.values[:, place].astype(int), known.classes, known.weights, examples.class_count)
-    groups = value_groups(counts, how.alpha, how.by_lift) if levels else np.empty(0, int)
-    return Fitted(field, place, "group", group_names(levels, groups, counts.sum(axis=1).tolist()), groups=groups)
+    groups = value_groups(counts, options.alpha, options.by_lift) if levels else np.empty(0, int)
+    return ColumnBins(field, place, "group", group_names(levels, groups, counts.sum(axis=1).tolist()), groups=groups)
 
 
-def staged(table: LazyTable, fitted: list[Fitted], fetched: Fetched, how: Discretising) -> LazyTable:
+def staged(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, options: DiscretiseOptions) -> LazyTable:
     operations: list[Operation] = []
     moved: dict[Field, str] = {}
-    columns, flags, notes, weight = {}, {}, list(fetched.notes), None
-    if fuzzy := {one.field: one.bins for one in fitted if one.bins and one.bins.is_fuzzy and len(one.bins.cuts)}:
+    columns, flags, notes, weight = {}, {}, list(data.notes), None
+    if fuzzy := {
+        binned.field: binned.bins for binned in fitted if binned.bins and binned.bins.is_fuzzy and len(binned.bins.cuts)
+    }:
         operations, moved, factors, flags["on too many ramps for partial rows"] = split_on_ramps(table, fuzzy)
-        earlier = [
-            sql.column(one)
-            for one in dict.fromkeys([table.query.weight, how.weight and table.field(how.weight).name])
-            if one
-        ]
+        weights = dict.fromkeys([table.query.weight, options.weight and table.field(options.weight).name])
+        earlier = [sql.column(name) for name in weights if name]
         weight = table.query.weight or table.free_name("weight")
         columns[weight] = sql.chained("*", [*earlier, *factors])
         notes.append(
             f"A row on a ramp is split into parts, and '{shorten(weight)}' says how much each counts. "
             "A command that reads them from a file needs that as its --weight."
         )
-    for one in fitted:
-        results: list[Cell] = list(range(len(one.names)) if how.codes else one.names)
-        if one.bins:
-            number = cells.as_number(one.field.sql, one.field.type)
-            columns[one.field.name] = bin_sql(moved.get(one.field, number), one.bins, results)
-        elif one.groups is not None:
-            columns[one.field.name] = group_sql(one.field.sql, fetched.levels[one.place], one.groups, results)
-            flags[f"unseen value of {one.field.name}"] = unseen(one.field, fetched.levels[one.place])
+    for binned in fitted:
+        results: list[Cell] = list(range(len(binned.names)) if options.codes else binned.names)
+        if binned.bins:
+            number = cells.as_number(binned.field.sql, binned.field.type)
+            columns[binned.field.name] = bin_sql(moved.get(binned.field, number), binned.bins, results)
+        elif binned.groups is not None:
+            columns[binned.field.name] = group_sql(binned.field.sql, data.levels[binned.place], binned.groups, results)
+            flags[f"unseen value of {binned.field.name}"] = unseen(binned.field, data.levels[binned.place])
     working = [name for name in table.preview(operations).fields if name not in table.query.fields]
     aside = {weight: "the weight"} if weight else {}
-    operations.append(
-        Compute(
-            columns=columns, drop=working, weight=weight, aside=aside, may_lack=[*working, *(one.name for one in fuzzy)]
-        )
+    may_lack = [*working, *(field.name for field in fuzzy)]
+    operations.append(Compute(columns=columns, drop=working, weight=weight, aside=aside, may_lack=may_lack))
+    if options.target and any(binned.method in (*SUPERVISED, "group") for binned in fitted):
+        notes.append(guidance_note("bins", table.field(options.target).name))
+    methods = listing(dict.fromkeys(TITLES[binned.method] for binned in fitted))
+    if options.columns is None and not options.cuts and not options.group:
+        notes += table.passed_over(None, [options.target, options.weight])
+    stage = Stage(
+        step="discretise",
+        account=f"Discretised {counted(len(fitted), 'column')} by {methods}.",
+        operations=operations,
+        learned=any(binned.method != "given" for binned in fitted),
+        flags=flags,
+        notes=notes + _uncut(fitted, data),
     )
-    if how.target and any(one.method in (*SUPERVISED, "group") for one in fitted):
-        notes.append(guidance_note("bins", table.field(how.target).name))
-    methods = listing(dict.fromkeys(TITLES[one.method] for one in fitted))
-    if how.columns is None and not how.cuts and not how.group:
-        notes += table.passed_over(None, [how.target, how.weight])
-    return table.then(
-        Stage(
-            step="discretise",
-            account=f"Discretised {counted(len(fitted), 'column')} by {methods}.",
-            operations=operations,
-            learned=any(one.method != "given" for one in fitted),
-            flags=flags,
-            notes=notes + _uncut(fitted, fetched),
-        )
-    )
+    return table.then(stage)
 
 
-def _uncut(fitted: list[Fitted], fetched: Fetched) -> list[str]:
+def _uncut(fitted: list[ColumnBins], data: TrainingData) -> list[str]:
     causes: dict[str, list[str]] = {}
-    for one in (one for one in fitted if one.bins and not len(one.bins.cuts)):
-        values = fetched.examples.values[:, one.place]
+    for binned in (binned for binned in fitted if binned.bins and not len(binned.bins.cuts)):
+        values = data.examples.values[:, binned.place]
         known = values[np.isfinite(values)]
-        cause = (
-            "no value"
-            if not len(known)
-            else "one value"
-            if known.min() == known.max()
-            else "no cut that the classes bear out"
-        )
-        causes.setdefault(cause, []).append(one.field.name)
+        cause = {0: "no value", 1: "one value"}.get(len(np.unique(known)), "no cut that the classes bear out")
+        causes.setdefault(cause, []).append(binned.field.name)
     return [f"Left with a single bin, having {cause}: {listing(names, 8)}." for cause, names in causes.items()]

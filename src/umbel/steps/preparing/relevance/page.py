@@ -15,8 +15,8 @@ def selection_page(summary: SelectionSummary) -> str:
     from umbel.report import plots
 
     title, size = TITLES[summary.criterion], len(summary.kept)
-    points = [(one.size, one.score, listing(one.columns)) for one in summary.subsets] or [
-        (rank, one.score, one.name) for rank, one in enumerate(summary.ranking[:1000], 1)
+    points = [(subset.size, subset.score, listing(subset.columns)) for subset in summary.subsets] or [
+        (rank, column.score, column.name) for rank, column in enumerate(summary.ranking[:1000], 1)
     ]
     x_axis = Axis("columns in the subset" if summary.subsets else "rank")
     curve = plots.marked_curve(points, x_axis, Axis(title), size, summary.baseline)

@@ -64,10 +64,10 @@ class BinsSummary(Summary):
         def shown(loss: Loss | None) -> list[str]:
             return [f"{loss.before:.1%}", f"{loss.after:.1%}"] if loss else []
 
-        for one in self.columns[:_MOST_LINES]:
-            names = [part.name for part in one.bins]
-            bins = "   ".join([*names[:8], *[f"and {len(names) - 8:,} more"] * (len(names) > 8)])
-            table.add_row(text(shorten(one.name, 30)), text(bins), *shown(one.loss))
+        for column in self.columns[:_MOST_LINES]:
+            names = [part.name for part in column.bins]
+            bins = "   ".join([*names[:8], f"and {len(names) - 8:,} more"] if len(names) > 8 else names)
+            table.add_row(text(shorten(column.name, 30)), text(bins), *shown(column.loss))
         if self.loss:
             table.add_row(text("whole table", "bold"), "", *shown(self.loss))
         meaning = [text("The ceiling is the most that a classifier could get right by learning these rows by heart.")]
@@ -106,19 +106,18 @@ class SelectionSummary(Summary):
 
     def __rich__(self) -> RenderableType:
         table = plain_table("rank", "column", "alone", "", left=("column", ""))
-        for rank, one in enumerate(self.ranking, 1):
-            if rank <= _MOST_LINES or one.kept:
-                style = "" if one.kept else "dim"
-                table.add_row(
-                    str(rank), text(shorten(one.name, 40)), score_text(self, one.score), "kept" * one.kept, style=style
-                )
+        for rank, column in enumerate(self.ranking, 1):
+            if rank <= _MOST_LINES or column.kept:
+                style = "" if column.kept else "dim"
+                name, verdict = text(shorten(column.name, 40)), "kept" if column.kept else ""
+                table.add_row(str(rank), name, score_text(self, column.score), verdict, style=style)
         left = listing(f"{shorten(name, 24)} ({why})" for name, why in self.not_considered.items())
-        ending: list[RenderableType] = ["", text(f"Not considered, and left in: {left}.")] * bool(left)
+        ending: list[RenderableType] = ["", text(f"Not considered, and left in: {left}.")] if left else []
         return Group(text(self.answer, "bold"), text(self.how), "", table, *_more(len(self.ranking)), *ending)
 
 
 def _more(count: int) -> list[str]:
-    return [f"The report lists more of the {count:,} columns."] * (count > _MOST_LINES)
+    return [f"The report lists more of the {count:,} columns."] if count > _MOST_LINES else []
 
 
 def score_text(summary: SelectionSummary, score: float) -> str:

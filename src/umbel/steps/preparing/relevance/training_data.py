@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core.arrays import Ints
@@ -28,7 +29,7 @@ _REASONS = {
 
 
 @dataclass(frozen=True)
-class Fetched:
+class TrainingData:
     fields: list[Field]
     examples: Examples  # dates are in seconds
     levels: list[list[Any]]  # of each column; none for amounts
@@ -43,20 +44,18 @@ def candidates(
     """The columns that may say something of a row, and why each of the rest may not."""
     if names is not None:
         fields = table.fields(names)
-        if clash := [one.name for one in fields if one.name in others]:
+        if clash := [field.name for field in fields if field.name in others]:
             raise UmbelError(f"'{shorten(clash[0])}' is in --columns, and has another part too.", "columns")
         return fields, {}
-    reasons = {
-        name: one.aside
-        or (
-            "unclear" if one.doubt else "numbers mixed with text" if one.remark else _REASONS.get(table.kinds[name], "")
-        )
-        for name, one in table.query.fields.items()
-        if name not in others
-    }
-    return [table.field(name) for name in reasons if not reasons[name]], {
-        name: why for name, why in reasons.items() if why
-    }
+    reasons = {name: _why_unusable(table, field) for name, field in table.query.fields.items() if name not in others}
+    left = {name: why for name, why in reasons.items() if why}
+    return [table.field(name) for name in reasons if name not in left], left
+
+
+def _why_unusable(table: LazyTable, field: Field) -> str:
+    if field.aside or field.doubt:
+        return field.aside or "unclear"
+    return "numbers mixed with text" if field.remark else _REASONS.get(table.kinds[field.name], "")
 
 
 def fetch(
@@ -68,7 +67,7 @@ def fetch(
     seed: int,
     keeps_unlabelled: bool = False,
     allows_amounts: bool = False,
-) -> Fetched:
+) -> TrainingData:
     """Every row that has a class and weighs something; a sample if they are too many."""
     query, notes = table.query, []
     mass = _checked_weight(table, weight) if weight else weight_of(query)
@@ -79,15 +78,11 @@ def fetch(
     if (share := max(_MOST_CELLS // (len(fields) + 3), _FEWEST_ROWS) / max(query.size, 1)) < 1:
         where.append(f"{sql.uniform(f'{seed}:examples')} < {sql.value(share)}")
     query.announce(round(min(share, 1) * query.size))
-    is_category = [one in categories for one in fields]
-    terms = [
-        one.sql if listed else cells.as_number(one.sql, one.type)
-        for one, listed in zip(fields, is_category, strict=True)
-    ]
+    is_category = [field in categories for field in fields]
+    terms = [field.sql if field in categories else cells.as_number(field.sql, field.type) for field in fields]
     terms += [target.sql if target else "0", f"CAST({mass} AS DOUBLE)", sql.ROW]
-    *arrays, targets, weights, keys = query.fetch(
-        dict(zip(map(str, range(len(terms))), terms, strict=True)), " AND ".join(where)
-    ).columns
+    named = {str(place): term for place, term in enumerate(terms)}
+    *arrays, targets, weights, keys = query.fetch(named, " AND ".join(where)).columns
     if not len(keys):
         raise UmbelError(
             f"No row has a value of '{shorten(target.name)}'." if target else "There are no rows.", "target"
@@ -113,9 +108,8 @@ def fetch(
         only = f"one class, '{shorten(name_of(names[0]))}'" if names else "no value"
         raise UmbelError(f"'{shorten(target.name)}' has {only}, so there is nothing to tell apart.", "target")
     origins, counts = np.asarray(keys) // query.spread, as_counts(np.array(weights))
-    examples = Examples(
-        values, np.array(is_category, bool), classes, counts, amounts, origins if query.spread > 1 else None
-    )
+    groups = origins if query.spread > 1 else None
+    examples = Examples(values, np.array(is_category, bool), classes, counts, amounts, groups)
     if weight and examples.weights.mean() > HEAVY:
         notes.append(
             f"Each weight counts as so many rows, {examples.weights.sum():,.0f} in all. "
@@ -123,7 +117,7 @@ def fetch(
         )
     if allows_amounts and amounts is None and len(names) > 2:
         notes.append(f"The target's {len(names)} values were taken as classes.")
-    return Fetched(list(fields), examples, levels, [*names, *[None] * bool(targets.null_count)], notes, origins)
+    return TrainingData(list(fields), examples, levels, [*names, None] if targets.null_count else names, notes, origins)
 
 
 def _holds_amounts(target: Field, classes: list[Any], rows: int, for_correlation: bool) -> bool:
@@ -133,7 +127,7 @@ def _holds_amounts(target: Field, classes: list[Any], rows: int, for_correlation
     return are_amounts(len(classes), rows, is_varied, for_correlation)
 
 
-def _coded(array: Any) -> tuple[Ints, list[Any]]:
+def _coded(array: pa.ChunkedArray) -> tuple[Ints, list[Any]]:
     """The sorted values, and each cell's place in them. A blank comes after all."""
     levels = pc.unique(array).drop_null().sort()
     return np.array(pc.index_in(array, levels).fill_null(len(levels)), np.int64), levels.to_pylist()

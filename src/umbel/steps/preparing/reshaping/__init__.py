@@ -137,10 +137,10 @@ Summaries = Annotated[
 ]
 
 
-def summed_up(source: Outline, wanted: dict[str, str] | None, prefix: str = "") -> list[str]:
+def summed_up(source: Outline, requested: dict[str, str] | None, prefix: str = "") -> list[str]:
     """What the names of the summaries start with."""
-    names = [*source.names, *source.stems] if wanted is None else map(source.pick, wanted)
-    return [f"{prefix}count", *(prefix + name + "_" * (name not in source.stems) for name in names)]
+    names = [*source.names, *source.stems] if requested is None else map(source.pick, requested)
+    return [f"{prefix}count", *(prefix + name + ("" if name in source.stems else "_") for name in names)]
 
 
 @step(

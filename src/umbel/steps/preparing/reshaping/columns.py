@@ -6,7 +6,7 @@ from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Compute, Select
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.statistics import counts_where
+from umbel.lazy.statistics import count_where
 from umbel.lazy.table import LazyTable
 
 
@@ -17,7 +17,8 @@ def select(table: LazyTable, names: dict[str, str]) -> LazyTable:
         names = names | {table.free_name(weight, names) if weight in names else weight: weight}
         notes.append(f"'{shorten(weight)}' was kept, since it says how much each row counts.")
     renamed = [f"{old} to {new}" for new, old in names.items() if new != old]
-    account = f"Kept {counted(len(names), 'column')}" + f", and renamed {listing(renamed, 6)}" * bool(renamed) + "."
+    renaming = f", and renamed {listing(renamed, 6)}" if renamed else ""
+    account = f"Kept {counted(len(names), 'column')}{renaming}."
     return table.then(Stage(step="select", account=account, operations=[Select(columns=names)], notes=notes))
 
 
@@ -26,24 +27,23 @@ def derive(table: LazyTable, definitions: Mapping[str, str]) -> LazyTable:
     operations, notes, together = list[Operation](), [], dict[str, str]()
     growing = before = table
     for given, text in definitions.items():
-        name = next(
-            (one for one in growing.columns if one.casefold() == given.casefold() and given not in growing.columns),
-            given,
-        )
+        alike = (name for name in growing.columns if name.casefold() == given.casefold())
+        name = given if given in growing.columns else next(alike, given)
         expression = growing.expression(text)
         if not {name, *sql.columns_in(expression)}.isdisjoint(together):
             operations.append(Compute(columns=together))
-            before, together = table.then(Stage(step="derive", account="", operations=operations)), {}
+            before, together = table.extended("derive", *operations), {}
         # Counting also meets any value that the expression cannot take, so the error comes from this step.
-        known = [f"{sql.column(one)} IS NOT NULL" for one in sql.columns_in(expression)]
+        known = [f"{sql.column(used)} IS NOT NULL" for used in sql.columns_in(expression)]
         try:
-            (lost,) = counts_where(before.query, [" AND ".join([f"({expression}) IS NULL", *known])])
+            lost = count_where(before.query, " AND ".join([f"({expression}) IS NULL", *known]))
         except UmbelError as error:
             raise UmbelError(f"Cannot compute '{shorten(name)}'. {error}", "columns") from None
         if lost:
             notes.append(f"'{shorten(name)}' is blank in {counted(lost, 'row')} whose inputs are not.")
         together = together | {name: expression}
-        growing = growing.then(Stage(step="derive", account="", operations=[Compute(columns={name: expression})]))
-    operations += [Compute(columns=together)] * bool(together)
+        growing = growing.extended("derive", Compute(columns={name: expression}))
+    if together:
+        operations.append(Compute(columns=together))
     account = f"Derived {listing((f'{name} = {text}' for name, text in definitions.items()), 6)}."
     return table.then(Stage(step="derive", account=account, operations=operations, notes=notes))

@@ -25,11 +25,9 @@ def filter_rows(table: LazyTable, where: str, fitting_only: bool) -> LazyTable:
     if undecided:
         notes.append(f"{counted(undecided, 'row')} of those left out had a blank where the condition needs a value.")
     account = f"Kept the rows where {shorten(' '.join(where.split()), 200)}."
-    return table.then(
-        Stage(
-            step="filter", account=account, operations=[Filter(where=condition)], fitting_only=fitting_only, notes=notes
-        )
-    )
+    operations: list[Operation] = [Filter(where=condition)]
+    stage = Stage(step="filter", account=account, operations=operations, fitting_only=fitting_only, notes=notes)
+    return table.then(stage)
 
 
 def _values_hint(table: LazyTable, condition: str) -> str:
@@ -59,15 +57,14 @@ def deduplicate(table: LazyTable, names: list[str] | None, keep: Literal["first"
     operations += [window, Filter(where=f"{sql.column(place)} = 1"), Compute(columns={}, drop=[place, *exact])]
     removed = len(table) - table.preview(operations).size
     alike = "every column" if len(names) == len(table.columns) else listing(names, 6)
-    return table.then(
-        Stage(
-            step="deduplicate",
-            account=f"Of rows alike in {alike}, kept {'the ' * (keep != 'none')}{keep}.",
-            operations=operations,
-            picks_rows=True,
-            notes=[f"Removed {removed:,} of {counted(len(table), 'row')}."],
-        )
+    stage = Stage(
+        step="deduplicate",
+        account=f"Of rows alike in {alike}, kept {'' if keep == 'none' else 'the '}{keep}.",
+        operations=operations,
+        picks_rows=True,
+        notes=[f"Removed {removed:,} of {counted(len(table), 'row')}."],
     )
+    return table.then(stage)
 
 
 def union(tables: Sequence[LazyTable], label: str | None) -> LazyTable:
@@ -83,35 +80,25 @@ def union(tables: Sequence[LazyTable], label: str | None) -> LazyTable:
     parts = [first, *(_named_alike(other, first, names) for other in others)]
     if not set(parts[0].columns).intersection(*(part.columns for part in parts)):
         raise UmbelError("The tables have no column in common. Rename their columns with select, or join them.")
+    every_name = dict.fromkeys(name for part in parts for name in part.columns)
     for place, part in enumerate(parts, 1):
-        if lacking := [
-            name
-            for name in dict.fromkeys(one for other in parts for one in other.columns)
-            if name not in part.query.fields
-        ]:
+        if lacking := [name for name in every_name if name not in part.query.fields]:
             notes.append(f"Table {place} ({part.name}) lacks {listing(lacking, 6)}, which its rows have blank.")
     changes = [dict[str, str]() for _ in parts]
-    for name in dict.fromkeys(one for part in parts for one in part.columns):
+    for name in every_name:
         holders = {place: part for place, part in enumerate(parts) if name in part.query.fields}
         for place, expression in _reconciled(name, holders, notes).items():
             changes[place][name] = expression
     if label:
         for change, part in zip(changes, parts, strict=True):
             change[label] = sql.value(part.plan.source.name)
-    computes = [
-        Compute(
-            columns=change,
-            aside={label: "the table that a row came from"} if label else {},
-            reread=[name for name in change if name != label],
-        )
-        for change in changes
-    ]
-    plans = [
-        part.then(Stage(step="union", account="", operations=[compute])).plan
-        for part, compute in zip(parts[1:], computes[1:], strict=True)
-    ]
+    aside = {label: "the table that a row came from"} if label else {}
+    own, *computes = (
+        Compute(columns=change, aside=aside, reread=[name for name in change if name != label]) for change in changes
+    )
+    plans = [part.extended("union", compute).plan for part, compute in zip(parts[1:], computes, strict=True)]
     account = f"Stacked {listing(part.name for part in parts)}."
-    return first.then(Stage(step="union", account=account, operations=[computes[0], Union(others=plans)], notes=notes))
+    return first.then(Stage(step="union", account=account, operations=[own, Union(others=plans)], notes=notes))
 
 
 def _named_alike(table: LazyTable, first: LazyTable, names: dict[str, str]) -> LazyTable:
@@ -119,7 +106,7 @@ def _named_alike(table: LazyTable, first: LazyTable, names: dict[str, str]) -> L
     renamed = {name if name in first.query.fields else names[name.casefold()]: name for name in table.columns}
     if len(renamed) < len(table.columns) or list(renamed) == table.columns:
         return table
-    return table.then(Stage(step="union", account="", operations=[Select(columns=renamed)]))
+    return table.extended("union", Select(columns=renamed))
 
 
 def _reconciled(name: str, holders: dict[int, LazyTable], notes: list[str]) -> dict[int, str]:
@@ -131,14 +118,8 @@ def _reconciled(name: str, holders: dict[int, LazyTable], notes: list[str]) -> d
             place: field for place, field in fields.items() if holders[place].query.totals([f"COUNT({column})"])[0]
         }
         types = {"number" if field.is_number else field.type for field in filled.values()}
-        if remark := next(
-            (
-                field.remark or field.doubt
-                for field in filled.values()
-                if len(types) > 1 and (field.remark or field.doubt)
-            ),
-            "",
-        ):
+        remark = next(filter(None, (field.remark or field.doubt for field in filled.values())), "")
+        if len(types) > 1 and remark:
             raise UmbelError(f"Column '{shorten(name)}' has another type in one of the tables. {remark}")
         if len(types) > 1:
             notes.append(f"'{shorten(name)}' has different types in the tables, and is now text.")
@@ -151,12 +132,11 @@ def _reconciled(name: str, holders: dict[int, LazyTable], notes: list[str]) -> d
             levels = [cell for cell, _ in frequencies(holders[place].query, column, _MOST_LEVELS_RESPELLED + 1)]
             if len(levels) > _MOST_LEVELS_RESPELLED:
                 return {}
-            if respelled := [
-                (sql.equals(column, one), sql.value(usual[folded(one)]))
-                for one in levels
-                if usual.get(folded(one), one) != one
-            ]:
-                changes[place] = sql.cases(respelled, column)
+            if respelled := {
+                level: usual[folded(level)] for level in levels if usual.get(folded(level), level) != level
+            }:
+                branches = ((sql.equals(column, old), sql.value(new)) for old, new in respelled.items())
+                changes[place] = sql.cases(branches, column)
             usual = {folded(level): level for level in reversed(levels)} | usual
     return changes
 

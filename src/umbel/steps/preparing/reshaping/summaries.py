@@ -10,10 +10,10 @@ from umbel.lazy import sql
 from umbel.lazy.cells import name_of
 from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.plans.grouping import Aggregate, Function
-from umbel.lazy.plans.operations import Compute, Lookup
+from umbel.lazy.plans.operations import Cell, Compute, Lookup
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Field
-from umbel.lazy.statistics import counts_where, frequencies
+from umbel.lazy.statistics import count_where, frequencies
 from umbel.lazy.table import LazyTable, free_name
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 
@@ -32,18 +32,18 @@ _BY_KIND = {
 
 
 def summaries(
-    table: LazyTable, keys: Sequence[str], wanted: Mapping[str, str] | None
+    table: LazyTable, keys: Sequence[str], requested: Mapping[str, str] | None
 ) -> tuple[dict[str, tuple[Function, str]], list[str]]:
     """The new columns, a count of rows first, and notes."""
     refuse_weights(table, "summing up")
     notes = _sampling_notes(table)
-    if wanted is None:
+    if requested is None:
         others = [field for name, field in table.query.fields.items() if name not in keys and not field.aside]
-        wanted = {field.name: functions for field in others if (functions := _usual(table, field))}
-        if left := [field.name for field in others if field.name not in wanted]:
+        requested = {field.name: functions for field in others if (functions := _usual(table, field))}
+        if left := [field.name for field in others if field.name not in requested]:
             notes.append(f"Not summed up, being identifiers, blank or unclear: {listing(left, 8)}.")
     columns: dict[str, tuple[Function, str]] = {free_name("count", keys): ("count", sql.ROW)}
-    for name, functions in wanted.items():
+    for name, functions in requested.items():
         field = table.field(name)
         for word in filter(None, map(str.strip, functions.split(","))):
             for suffix, summary in _summaries_for(table, field, word).items():
@@ -53,8 +53,8 @@ def summaries(
 
 
 def _sampling_notes(table: LazyTable) -> list[str]:
-    parted = any(stage.step == "sample" for stage in table.plan.stages)
-    return ["Counts and sums cover only the rows that were sampled. To sample whole groups, sum up first."] * parted
+    note = "Counts and sums cover only the rows that were sampled. To sample whole groups, sum up first."
+    return [note] if any(stage.step == "sample" for stage in table.plan.stages) else []
 
 
 def _usual(table: LazyTable, field: Field) -> str:
@@ -68,7 +68,9 @@ def _usual(table: LazyTable, field: Field) -> str:
 def _summaries_for(table: LazyTable, field: Field, word: str) -> dict[str, tuple[Function, str]]:
     if has := re.fullmatch(r"(?is)has(?:\s+(.+))?", word):
         levels = [_level(table, field, has[1].strip("'\""))] if has[1] else levels_of(table, field)
-        return {f"has_{name_of(one)}": ("max", sql.cases([(sql.equals(field.sql, one), "1")], "0")) for one in levels}
+        return {
+            f"has_{name_of(level)}": ("max", sql.cases([(sql.equals(field.sql, level), "1")], "0")) for level in levels
+        }
     function: Any = pick_name(_SYNONYMS.get(word.lower(), word), [*_FUNCTIONS, "has"], "function")
     check_function(field, function)
     return {function: (function, field.sql)}
@@ -86,7 +88,7 @@ def _level(table: LazyTable, field: Field, word: str) -> Any:
     if field.type != "text":
         return table.query.ask(f"SELECT CAST({sql.value(word)} AS {table.query.types_of([field.sql])[0]})")[0][0]
     word = table.spelling_of(field.name, word)
-    if not counts_where(table.query, [sql.equals(field.sql, word)])[0]:
+    if not count_where(table.query, sql.equals(field.sql, word)):
         return pick_name(word, (cell for cell, _ in frequencies(table.query, field.sql, 1000)), "value")
     return word
 
@@ -100,14 +102,13 @@ def levels_of(table: LazyTable, field: Field, blanks: bool = False) -> list[Any]
     return sorted(levels, key=lambda cell: (cell is None, cell))
 
 
-def aggregate(table: LazyTable, by: list[str], wanted: Mapping[str, str] | None) -> LazyTable:
+def aggregate(table: LazyTable, by: list[str], requested: Mapping[str, str] | None) -> LazyTable:
     table = with_exact_keys(table, by, "aggregate")
     keys = [field.name for field in table.fields(by)]
-    columns, notes = summaries(table, keys, wanted)
+    columns, notes = summaries(table, keys, requested)
     account = f"Summed up the rows for each {listing(keys)}."
-    return table.then(
-        Stage(step="aggregate", account=account, operations=[Aggregate(by=keys, columns=columns)], notes=notes)
-    )
+    stage = Stage(step="aggregate", account=account, operations=[Aggregate(by=keys, columns=columns)], notes=notes)
+    return table.then(stage)
 
 
 def pivot(
@@ -128,11 +129,11 @@ def pivot(
             f"The pivot would have {len(levels) * len(fields):,} new columns; the limit is {MOST_NEW_COLUMNS:,}."
         )
     taken = {key.casefold() for key in keys}
-    for field in fields or [None]:  # type: ignore[list-item]
+    for field in [*fields] if fields else (None,):
         if field:
             check_function(field, function)
         for level in levels:
-            name = prefix + (f"{field.name}_" if len(fields) > 1 else "") + name_of(level)
+            name = prefix + (f"{field.name}_" if field and len(fields) > 1 else "") + name_of(level)
             name = free_name(name, taken) if name.casefold() in taken else name
             taken.add(name.casefold())
             columns[name] = function, sql.cases([(sql.equals(spread.sql, level), field.sql if field else "1")])
@@ -141,19 +142,18 @@ def pivot(
     operations: list[Operation] = [grouping]
     if function == "sum":
         operations.append(Compute(columns={name: f"COALESCE({sql.column(name)}, 0)" for name in columns}))
-    return table.then(
-        Stage(
-            step="pivot",
-            account=f"Made a row for each {listing(keys)}, and a column for each {shorten(spread.name)}.",
-            operations=operations,
-            learned=True,
-            notes=_sampling_notes(table),
-            flags={f"unseen value of {spread.name}": unseen(spread, levels)},
-        )
+    stage = Stage(
+        step="pivot",
+        account=f"Made a row for each {listing(keys)}, and a column for each {shorten(spread.name)}.",
+        operations=operations,
+        learned=True,
+        notes=_sampling_notes(table),
+        flags={f"unseen value of {spread.name}": unseen(spread, levels)},
     )
+    return table.then(stage)
 
 
-def unseen(field: Field, levels: Iterable[Any]) -> str:
+def unseen(field: Field, levels: Iterable[object]) -> str:
     """The condition for a value that is none of these."""
     known = ", ".join(sql.value(level) for level in levels if level is not None)
     return f"{field.sql} NOT IN ({known})" if known else f"{field.sql} IS NOT NULL"
@@ -163,23 +163,19 @@ def unpivot(table: LazyTable, names: list[str], name_column: str, value_column: 
     fields = table.fields(names)
     folded_away = {field.name for field in fields}
     for option, name in (("names", name_column), ("values", value_column)):
-        if name.casefold() in {one.casefold() for one in table.columns} or name_column == value_column:
+        if name.casefold() in {column.casefold() for column in table.columns} or name_column == value_column:
             raise UmbelError(
                 f"There is already a column '{shorten(name)}'. Choose another name with --{option}.", option
             )
     counts = table.query.totals([f"COUNT({field.sql})" for field in fields])
     filled = [field for field, count in zip(fields, counts, strict=True) if count] or fields
-    if odd := next(
-        (one for one in filled if one.type != filled[0].type and not (one.is_number and filled[0].is_number)), None
-    ):
+    kinds = ["number" if field.is_number else field.type for field in filled]
+    if odd := next((field for field, kind in zip(filled, kinds, strict=True) if kind != kinds[0]), None):
         both, cause = f"'{shorten(filled[0].name)}' and '{shorten(odd.name)}'", odd.remark or filled[0].remark
         raise UmbelError(f"{both} have different types. {cause}".strip(), "columns")
     chosen = sql.cases((sql.equals(sql.column(name_column), field.name), field.sql) for field in filled)
-    operations: list[Operation] = [
-        Lookup(
-            on="0", keys=[0] * len(fields), columns={name_column: [field.name for field in fields]}, makes_parts=False
-        ),
-        Compute(columns={value_column: chosen}, drop=sorted(folded_away)),
-    ]
+    headers: list[Cell] = [field.name for field in fields]
+    copies = Lookup(on="0", keys=[0] * len(fields), columns={name_column: headers}, makes_parts=False)
+    operations: list[Operation] = [copies, Compute(columns={value_column: chosen}, drop=sorted(folded_away))]
     account = f"Made a row of each cell in {counted(len(fields), 'column')}."
     return table.then(Stage(step="unpivot", account=account, operations=operations))

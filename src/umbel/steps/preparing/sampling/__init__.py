@@ -63,7 +63,7 @@ def sample(
     _check_sample(rows, share, replace, by, balance)
     from umbel.steps.preparing.sampling import samples
 
-    return samples.sample(lazy(source, options), samples.Sampling(rows, share, replace, by, balance, seed))
+    return samples.sample(lazy(source, options), samples.SampleOptions(rows, share, replace, by, balance, seed))
 
 
 def _check_split(by: object, group: object, order: object) -> None:
@@ -97,10 +97,9 @@ def split(
         Hold out the last rows by this column, in place of random ones.
     """
     _check_split(by, group, order)
-    from umbel.steps.preparing.sampling.partitions import Dealing
-    from umbel.steps.preparing.sampling.refitted_split import split_and_refit
+    from umbel.steps.preparing.sampling.partitions import PartitionOptions, split_and_refit
 
-    return split_and_refit(lazy(source, options), test, Dealing(by, group, seed), order)
+    return split_and_refit(lazy(source, options), test, PartitionOptions(by, group, seed), order)
 
 
 def _folded(given: Any) -> Outline:
@@ -130,4 +129,4 @@ def folds(
     """
     from umbel.steps.preparing.sampling import partitions
 
-    return partitions.folds(lazy(source, options), k, partitions.Dealing(by, group, seed), name)
+    return partitions.folds(lazy(source, options), k, partitions.PartitionOptions(by, group, seed), name)

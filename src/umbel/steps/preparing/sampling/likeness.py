@@ -29,32 +29,24 @@ def likeness(whole: LazyTable, part: Query, changed: Sequence[str] | None) -> tu
     chosen = Select(columns={name: name for name in names})
     pairs = zip(spread_sample(chosen.apply(whole.query)), spread_sample(chosen.apply(part)), strict=True)
     found = [_categories(*pair) if whole.kinds[pair[0].name] == Kind.CATEGORY else _numbers(*pair) for pair in pairs]
-    found.sort(key=lambda one: one[1])
+    found.sort(key=lambda pair: pair[1])
     meant = whole.outline.pick_all(changed or [])
     odd = [
         str(record["column"]) for record, p in found if p < _FALSE_ALARMS / len(found) and record["column"] not in meant
     ]
     note = f"The sample differs from the whole, beyond chance, in {listing(odd, 6)}."
-    return [record | {"p": round(p, 4)} for record, p in found], [note] * bool(odd)
+    return [record | {"p": round(p, 4)} for record, p in found], [note] if odd else []
 
 
 def _numbers(whole: Column, part: Column) -> tuple[dict[str, Cell], float]:
     """Kolmogorov and Smirnov's distance from the whole's distribution."""
-    every, drawn = (np.sort(one.numbers[~np.isnan(one.numbers)]) for one in (whole, part))
+    every, drawn = (np.sort(column.numbers[~np.isnan(column.numbers)]) for column in (whole, part))
     if not len(drawn) or not len(every):
-        return {"column": whole.name, "figure": "mean", "whole": None, "sample": None, "distance": 1.0}, 1.0
+        return _record(whole, "mean", None, None, 1.0), 1.0
     gaps = np.searchsorted(every, every, "right") / len(every) - np.searchsorted(drawn, every, "right") / len(drawn)
-    distance, means = (
-        float(np.abs(gaps).max()),
-        [wording.amount(float(one.mean()), whole.is_date) for one in (every, drawn)],
-    )
-    record: dict[str, Cell] = {
-        "column": whole.name,
-        "figure": "mean",
-        "whole": means[0],
-        "sample": means[1],
-        "distance": distance,
-    }
+    distance = float(np.abs(gaps).max())
+    before, after = (wording.amount(float(values.mean()), whole.is_date) for values in (every, drawn))
+    record = _record(whole, "mean", before, after, distance)
     # Past the size at which the whole is sampled too, both sides have noise.
     size = len(drawn) if len(drawn) < len(every) / 2 else len(drawn) * len(every) / (len(drawn) + len(every))
     return record, float(special.kolmogorov(distance * size**0.5))
@@ -65,15 +57,15 @@ def _categories(whole: Column, part: Column) -> tuple[dict[str, Cell], float]:
     (codes, levels), (own_codes, own_levels) = whole.categories, part.categories
     places = {level: place + 1 for place, level in enumerate(levels)}
     every = np.bincount(codes + 1, minlength=len(levels) + 1) / len(codes)
-    counts = np.bincount(np.array([*(places.get(one, 0) for one in own_levels), 0])[own_codes], minlength=len(every))
+    recoded = np.array([*(places.get(level, 0) for level in own_levels), 0])
+    counts = np.bincount(recoded[own_codes], minlength=len(every))
     drawn, seen, commonest = counts / counts.sum(), every > 0, int(every[1:].argmax()) + 1
     size = counts.sum() if counts.sum() < len(codes) / 2 else counts.sum() * len(codes) / (counts.sum() + len(codes))
     statistic = size * ((drawn - every)[seen] ** 2 / every[seen]).sum()
-    record: dict[str, Cell] = {
-        "column": whole.name,
-        "figure": f"share of {shorten(levels[commonest - 1], 20)}",
-        "whole": f"{every[commonest]:.1%}",
-        "sample": f"{drawn[commonest]:.1%}",
-        "distance": float(np.abs(drawn - every).sum() / 2),
-    }
+    figure, distance = f"share of {shorten(levels[commonest - 1], 20)}", float(np.abs(drawn - every).sum() / 2)
+    record = _record(whole, figure, f"{every[commonest]:.1%}", f"{drawn[commonest]:.1%}", distance)
     return record, float(special.chdtrc(max(int(seen.sum()) - 1, 1), statistic))
+
+
+def _record(column: Column, figure: str, whole: Cell, sample: Cell, distance: float) -> dict[str, Cell]:
+    return {"column": column.name, "figure": figure, "whole": whole, "sample": sample, "distance": distance}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.console import Group
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.outline import NO_GROUP
@@ -15,19 +16,15 @@ from umbel.core.output import write_together
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Compute, Filter
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.statistics import counts_where
+from umbel.lazy.statistics import count_incomplete
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import write_file
+from umbel.results.evaluation.refit import Refitting, fitted_steps, is_fitted_filter, without_operations
 from umbel.results.evaluation.row_sets import RowSet, extended, least_by
-from umbel.results.evaluation.subjects import (
-    MIXES_SUBJECTS,
-    find_subjects,
-    first_copy,
-    grouping_note,
-    is_off,
-)
+from umbel.results.evaluation.subjects import MIXES_SUBJECTS, find_subjects, first_copy, grouping_note, is_off
+from umbel.results.evaluation.target import refuse_split
 from umbel.steps.preparing.sampling.likeness import likeness
-from umbel.steps.preparing.sampling.lottery import Lottery, apportioned, lottery
+from umbel.steps.preparing.sampling.stratified import StratifiedDraw, apportioned, stratified_draw
 
 
 @dataclass
@@ -47,12 +44,8 @@ class Split:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {
-            "train": len(self.train),
-            "test": len(self.test),
-            "facts": self.test.summary["facts"],
-            "notes": self.notes,
-        }
+        facts = self.test.summary["facts"]
+        return {"train": len(self.train), "test": len(self.test), "facts": facts, "notes": self.notes}
 
     def save(self, dir: str | os.PathLike[str], replace: bool = False) -> None:
         """Write train.csv and test.csv to a folder. `replace` overwrites files that Umbel did not write."""
@@ -60,7 +53,7 @@ class Split:
         writers = {name: partial(write_file, part, "csv") for name, part in parts.items()}
         self.written = write_together(Path(dir).expanduser(), writers, self.train.paths, result=self, replace=replace)
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> Group:
         return self.test.__rich__()
 
     def __repr__(self) -> str:
@@ -68,7 +61,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Dealing:
+class PartitionOptions:
     """How rows are dealt out at random."""
 
     by: list[str] | None
@@ -86,19 +79,19 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class _Deal:
-    lottery: Lottery
-    preparing: list[Operation]  # these add the columns that the lottery needs
+class _Partitioning:
+    draw: StratifiedDraw
+    preparing: list[Operation]  # these add the columns that the draw needs
     working: list[str]
     manner: str
     notes: list[str]
     keeps_subjects: bool
 
 
-def _deal(table: LazyTable, how: Dealing) -> _Deal:
+def _partitioning(table: LazyTable, options: PartitionOptions) -> _Partitioning:
     """A subject's rows share a ticket, and so do copies of a row."""
-    by = table.outline.pick_all(how.by or [])
-    subjects = find_subjects(table, how.group, but=() if how.group else by)
+    by = table.outline.pick_all(options.by or [])
+    subjects = find_subjects(table, options.group, but=() if options.group else by)
     key, stratum = table.free_name("umbel: subject"), table.free_name("umbel: stratum")
     group, preparing, notes = None, list[Operation](), []
     manner = f", stratified by {listing(by)}" if by else ""
@@ -107,23 +100,33 @@ def _deal(table: LazyTable, how: Dealing) -> _Deal:
         notes += [grouping_note(subjects.name)] if subjects.is_guess else []
         group = subjects.name if subjects.is_intact_in(table) else key
         preparing += [subjects.brought(table, key)] if group == key else []
-    elif not how.group and (copies := first_copy(table, key)):
+    elif not options.group and (copies := first_copy(table, key)):
         group, preparing = key, [copies]
         notes.append(f"Some rows repeat another. Each stays with its original, unless you give --group {NO_GROUP}.")
     ready = extended(table, *preparing) if preparing else table
-    draw = lottery(ready, by, group, how.seed)
-    if group and by and sum(draw.sizes) > sum(lottery(ready, None, group, how.seed).sizes):
+    draw = stratified_draw(ready, by, group, options.seed)
+    if group and by and sum(draw.sizes) > sum(stratified_draw(ready, None, group, options.seed).sizes):
         # A subject with rows in several strata counts in the rarest of them.
         rank, column = draw.for_each(np.argsort(np.argsort(draw.sizes, kind="stable")).tolist()), sql.column(group)
         rarest = Compute(columns={stratum: f"COALESCE({sql.column(stratum)}, {rank})"})
         preparing += [least_by(ready, column, rank, stratum), rarest]
-        draw = lottery(extended(table, *preparing), [stratum], group, how.seed)
-    return _Deal(
-        draw, preparing, [name for name in (key, stratum) if name in draw.query.fields], manner, notes, bool(subjects)
-    )
+        draw = stratified_draw(extended(table, *preparing), [stratum], group, options.seed)
+    working = [name for name in (key, stratum) if name in draw.query.fields]
+    return _Partitioning(draw, preparing, working, manner, notes, bool(subjects))
 
 
-def held_out(table: LazyTable, share: float, how: Dealing, order: str | None, will_be_refitted: bool) -> HeldOut:
+def split_and_refit(table: LazyTable, share: float, options: PartitionOptions, order: str | None) -> Split:
+    """The steps before it are fitted again, on the training rows."""
+    steps = fitted_steps(table)
+    test_rows = held_out(without_operations(table, is_fitted_filter), share, options, order, bool(steps))
+    notes = [f"Fitted again, on the training rows alone: {listing(steps)}."] if steps else []
+    refuse_split(table.plan)
+    return split(Refitting(table).without([test_rows.rows]), test_rows, notes)
+
+
+def held_out(
+    table: LazyTable, share: float, options: PartitionOptions, order: str | None, will_be_refitted: bool
+) -> HeldOut:
     def rows_where(is_test: str, preparing: Sequence[Operation] = ()) -> RowSet:
         # A refitted step may change any column, and only the keys stay as they are.
         if preparing or (will_be_refitted and sql.columns_in(is_test)):
@@ -133,28 +136,26 @@ def held_out(table: LazyTable, share: float, how: Dealing, order: str | None, wi
     if order:
         manner = f", the last by {shorten(table.field(order).name)}"
         return HeldOut(rows_where(_latest(table, order, share)), manner, [], keeps_subjects=False, mixes_subjects=True)
-    deal = _deal(table, how)
-    whole = sum(deal.lottery.sizes)
-    (is_test,) = deal.lottery.below([apportioned(min(max(round(share * whole), 1), whole - 1), deal.lottery.sizes)])
+    deal = _partitioning(table, options)
+    whole = sum(deal.draw.sizes)
+    (is_test,) = deal.draw.below([apportioned(min(max(round(share * whole), 1), whole - 1), deal.draw.sizes)])
     rows = rows_where(is_test, deal.preparing)
-    return HeldOut(rows, deal.manner, deal.notes, deal.keeps_subjects, is_off(how.group, table.columns))
+    return HeldOut(rows, deal.manner, deal.notes, deal.keeps_subjects, is_off(options.group, table.columns))
 
 
-def split(table: LazyTable, held: HeldOut, notes: list[str]) -> Split:
-    sides = held.rows.complement().operations(table.query), held.rows.operations(table.query)
+def split(table: LazyTable, test_rows: HeldOut, notes: list[str]) -> Split:
+    sides = test_rows.rows.complement().operations(table.query), test_rows.rows.operations(table.query)
     if not 0 < (tested := table.preview(sides[1]).size) < len(table):
         raise UmbelError(f"Cannot split {table.name}: one side would have no rows.")
     checks, differences = likeness(table, table.preview(sides[1]), None)
-    if held.keeps_subjects:  # The significance tests take each row as a separate draw.
+    if test_rows.keeps_subjects:  # The significance tests take each row as a separate draw.
         checks, differences = [{key: check[key] for key in check if key != "p"} for check in checks], []
-    account = f"Held out {tested:,} of {counted(len(table), 'row')} for testing{held.manner}."
-    options = {MIXES_SUBJECTS: held.mixes_subjects}
-    train, test = (Stage(step="split", account=account, operations=one, draws=True, options=options) for one in sides)
-    findings = {
-        "facts": {"The test rows against the whole": checks},
-        "notes": [*held.notes, *notes, *(one.replace("sample", "test set", 1) for one in differences)],
-    }
-    return Split(table.then(train), table.then(test.model_copy(update=findings)))
+    account = f"Held out {tested:,} of {counted(len(table), 'row')} for testing{test_rows.manner}."
+    call = {MIXES_SUBJECTS: test_rows.mixes_subjects}
+    train, test = (Stage(step="split", account=account, operations=side, draws=True, options=call) for side in sides)
+    facts = {"The test rows against the whole": checks}
+    notes = [*test_rows.notes, *notes, *(note.replace("sample", "test set", 1) for note in differences)]
+    return Split(table.then(train), table.then(test.model_copy(update={"facts": facts, "notes": notes})))
 
 
 def _latest(table: LazyTable, order: str, share: float) -> str:
@@ -164,7 +165,7 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
         raise UmbelError(
             f"'{shorten(field.name)}' is text, which does not order rows in time. {field.remark}".strip(), "order"
         )
-    if blanks := counts_where(table.query, [f"{field.sql} IS NULL"])[0]:
+    if blanks := count_incomplete(table.query, [field]):
         raise UmbelError(
             f"'{shorten(field.name)}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order"
         )
@@ -176,10 +177,10 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
     return f"{field.sql} {'>=' if is_latest else '>'} {sql.value(cut)}"
 
 
-def folds(table: LazyTable, k: int, how: Dealing, name: str) -> LazyTable:
+def folds(table: LazyTable, k: int, options: PartitionOptions, name: str) -> LazyTable:
     if name.casefold() in map(str.casefold, table.columns):
         raise UmbelError(f"There is already a column '{shorten(name)}'. Choose another --name.", "name")
-    draw = (deal := _deal(table, how)).lottery
+    draw = (deal := _partitioning(table, options)).draw
     if k > (count := sum(draw.sizes)):
         units = counted(count, "group" if count < len(table) else "row")
         raise UmbelError(" ".join([f"Cannot make {k:,} folds of {units}.", *deal.notes]), "k")

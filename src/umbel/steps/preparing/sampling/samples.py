@@ -9,13 +9,13 @@ from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 from umbel.steps.preparing.sampling.likeness import TITLE, likeness
-from umbel.steps.preparing.sampling.lottery import Lottery, apportioned, lottery, title_of
+from umbel.steps.preparing.sampling.stratified import StratifiedDraw, apportioned, stratified_draw, title_of
 
 MOST_DRAWS = 1_000_000_000
 
 
 @dataclass(frozen=True)
-class Sampling:
+class SampleOptions:
     rows: int | None
     share: float | None
     replace: bool
@@ -24,57 +24,54 @@ class Sampling:
     seed: int
 
 
-def sample(table: LazyTable, how: Sampling) -> LazyTable:
-    if how.replace or how.balance:
+def sample(table: LazyTable, options: SampleOptions) -> LazyTable:
+    if options.replace or options.balance:
         refuse_weights(table, "this kind of sample")
-    draw = lottery(table, how.by, None, how.seed)
-    counts, operations, notes = _counts(draw, how), list[Operation](), list[str]()
-    if how.replace:
-        operations.append(Draw(stratum=draw.stratum, draws=counts, seed=how.seed))
+    draw = stratified_draw(table, options.by, None, options.seed)
+    counts, operations, notes = _counts(draw, options), list[Operation](), list[str]()
+    if options.replace:
+        operations.append(Draw(stratum=draw.stratum, draws=counts, seed=options.seed))
     elif counts != draw.sizes:
         operations.append(Filter(where=draw.below([counts])[0]))
-    if how.balance == "weights":
+    if options.balance == "weights":
         name = table.free_name("weight")
         weights = [sum(counts) / sum(map(bool, counts)) / (count or 1) for count in counts]
         operations.append(Compute(columns={name: draw.for_each(weights)}, aside={name: "the weight"}, weight=name))
         notes.append(f"The column '{name}' gives each class the same total weight.")
-    if missed := [title_of(one) for one, count in zip(draw.strata, counts, strict=True) if not count]:
+    if missed := [title_of(stratum) for stratum, count in zip(draw.strata, counts, strict=True) if not count]:
         notes.append(f"Too small to have a row in the sample: {listing(missed, 6)}.")
-    checks, remarks = likeness(table, table.preview(operations), how.by if how.balance else None)
+    checks, remarks = likeness(table, table.preview(operations), options.by if options.balance else None)
     facts = {TITLE: checks}
-    if how.by:
+    if options.by:
         strata: list[dict[str, Cell]] = [
-            {"stratum": title_of(one), "rows": size, "sampled": count}
-            for one, size, count in zip(draw.strata, draw.sizes, counts, strict=True)
+            {"stratum": title_of(stratum), "rows": size, "sampled": count}
+            for stratum, size, count in zip(draw.strata, draw.sizes, counts, strict=True)
         ]
         facts = {"Strata": strata, **facts}
-    manner = f", {'balanced' if how.balance else 'stratified'} by {listing(how.by)}" if how.by else ""
-    account = (
-        f"Sampled {sum(counts):,} of {counted(sum(draw.sizes), 'row')}{' with replacement' * how.replace}{manner}."
-    )
-    return table.then(
-        Stage(step="sample", account=account, operations=operations, draws=True, notes=notes + remarks, facts=facts)
-    )
+    manner = f", {'balanced' if options.balance else 'stratified'} by {listing(options.by)}" if options.by else ""
+    manner = f" with replacement{manner}" if options.replace else manner
+    account = f"Sampled {sum(counts):,} of {counted(sum(draw.sizes), 'row')}{manner}."
+    stage = Stage(step="sample", account=account, operations=operations, draws=True, notes=notes + remarks, facts=facts)
+    return table.then(stage)
 
 
-def _counts(draw: Lottery, how: Sampling) -> list[int]:
+def _counts(draw: StratifiedDraw, options: SampleOptions) -> list[int]:
     whole, classes = sum(draw.sizes), len(draw.sizes)
-    total = how.rows or (None if how.share is None else round(how.share * whole))
+    total = options.rows or (None if options.share is None else round(options.share * whole))
     if total == 0:
-        raise UmbelError(f"A share of {how.share:g} of {counted(whole, 'row')} is no row at all.", "share")
-    if (total or 0) > (MOST_DRAWS if how.replace else whole):
-        limit = (
-            f"the limit is {MOST_DRAWS:,}" if how.replace else f"there are {whole:,}. Ask for fewer, or give --replace"
-        )
-        raise UmbelError(f"Cannot draw {total:,} rows: {limit}.", "rows" if how.rows else "share")
-    if how.balance != "rows":
+        raise UmbelError(f"A share of {options.share:g} of {counted(whole, 'row')} is no row at all.", "share")
+    if (total or 0) > (MOST_DRAWS if options.replace else whole):
+        too_few = f"there are {whole:,}. Ask for fewer, or give --replace"
+        limit = f"the limit is {MOST_DRAWS:,}" if options.replace else too_few
+        raise UmbelError(f"Cannot draw {total:,} rows: {limit}.", "rows" if options.rows else "share")
+    if options.balance != "rows":
         return apportioned(total or whole, draw.sizes)
-    counts = apportioned(total or classes * (max if how.replace else min)(draw.sizes), [1] * classes)
+    counts = apportioned(total or classes * (max if options.replace else min)(draw.sizes), [1] * classes)
     for stratum, size, count in zip(draw.strata, draw.sizes, counts, strict=True):
-        if count > size and not how.replace:
+        if count > size and not options.replace:
             raise UmbelError(
                 f"Each class needs {counted(count, 'row')}, and {shorten(title_of(stratum))} has {size:,}. "
                 "Ask for fewer, or give --replace.",
-                "rows" if how.rows else "share",
+                "rows" if options.rows else "share",
             )
     return counts

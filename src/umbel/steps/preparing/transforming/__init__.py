@@ -1,6 +1,5 @@
 """Declares the steps that put columns on another scale or in other terms."""
 
-from types import SimpleNamespace
 from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import BeforeValidator, Field
@@ -86,17 +85,18 @@ def log(
     return scaling.log(lazy(source, options), columns, base, shift)
 
 
-def _encoding(given: Any) -> str:
-    method: str = given.method or ("ordinal" if given.order else "onehot")
-    for option, needed in (("order", "ordinal"), ("most", "onehot"), ("drop_first", "onehot")):
-        if getattr(given, option) and method != needed:
+def _encoding(method: str | None, order: object, most: int | None, drop_first: bool) -> str:
+    method = method or ("ordinal" if order else "onehot")
+    needs = (("order", order, "ordinal"), ("most", most, "onehot"), ("drop_first", drop_first, "onehot"))
+    for option, value, needed in needs:
+        if value and method != needed:
             raise UmbelError(f"--{option.replace('_', '-')} goes with --method {needed}.", option)
     return method
 
 
 def _encoded(given: Any) -> Outline:
     source: Outline = given.source
-    if _encoding(given) != "onehot":
+    if _encoding(given.method, given.order, given.most, given.drop_first) != "onehot":
         return source
     names = [] if given.columns is None else source.pick_all(given.columns)
     return source.without(names).adding(stems=[f"{name}_" for name in names or source.names])
@@ -129,7 +129,7 @@ def encode(
     drop_first
         Give none to the first value, as a regression wants.
     """
-    chosen = _encoding(SimpleNamespace(method=method, order=order, most=most, drop_first=drop_first))
+    chosen = _encoding(method, order, most, drop_first)
     from umbel.steps.preparing.transforming import encoding
 
     table = lazy(source, options)
@@ -138,13 +138,18 @@ def encode(
     return encoding.coded(table, columns, chosen, order or {})
 
 
+def _check_generalise(
+    source: Outline, hierarchy: object, groups: object, level: object, most: object, name: str | None
+) -> Outline:
+    at_most_one(hierarchy=hierarchy, groups=groups)
+    at_most_one(level=level, most=most)
+    if name and name.casefold() in map(str.casefold, source.names):
+        raise UmbelError(f"There is already a column '{shorten(name)}'. Choose another --name.", "name")
+    return source.adding([name] if name else [])
+
+
 def _generalised(given: Any) -> Outline:
-    at_most_one(hierarchy=given.hierarchy, groups=given.groups)
-    at_most_one(level=given.level, most=given.most)
-    source: Outline = given.source
-    if given.name and given.name.casefold() in map(str.casefold, source.names):
-        raise UmbelError(f"There is already a column '{shorten(given.name)}'. Choose another --name.", "name")
-    return source.adding([given.name] if given.name else [])
+    return _check_generalise(given.source, given.hierarchy, given.groups, given.level, given.most, given.name)
 
 
 @step(group=_GROUP, outline=_generalised)
@@ -181,13 +186,13 @@ def generalise(
     from umbel.steps.preparing.transforming import generalisation
 
     table = lazy(source, options)
-    given = {"hierarchy": hierarchy, "groups": groups, "level": level, "most": most, "name": name}
-    _generalised(SimpleNamespace(source=table.outline, **given))
+    _check_generalise(table.outline, hierarchy, groups, level, most, name)
     field = table.field(column)
     if (field.type == "date") != (hierarchy is None and groups is None):
         if field.type == "date":
             raise UmbelError("Dates take no hierarchy. Give --level, such as year.", "level")
-        cause = field.remark or "It was read as numbers; derive with strptime makes dates of them." * field.is_number
+        hint = "It was read as numbers; derive with strptime makes dates of them." if field.is_number else ""
+        cause = field.remark or hint
         raise UmbelError(f"Say what the values fall under, with --hierarchy or --groups. {cause}".strip())
     if field.type == "date":
         return generalisation.to_periods(table, field, level, most, name or field.name)

@@ -43,7 +43,7 @@ def cut_text(cut: float, below: float, above: float, is_date: bool) -> str:
     style = np.format_float_positional if not cut or 1e-5 <= abs(cut) < 1e15 else np.format_float_scientific
     whole_digits = len(f"{abs(cut):.0f}") if abs(cut) < 1e15 else 0
     rounded = (float(f"{cut:.{digits}g}") for digits in range(max(_DIGITS, whole_digits + 1), 18))
-    return str(style(next((one for one in rounded if below <= one < above), cut) + 0.0, trim="-"))
+    return str(style(next((number for number in rounded if below <= number < above), cut) + 0.0, trim="-"))
 
 
 def bin_sql(number: str, bins: Bins, results: Sequence[Cell]) -> str:
@@ -58,14 +58,11 @@ def group_names(levels: Sequence[Any], groups: Ints, sizes: Sequence[float]) -> 
     for place in sorted(range(len(levels)), key=lambda place: -sizes[place]):
         members[groups[place]].append(name_of(levels[place]))
     names: list[str] = []
-    for name in (
-        *(
-            listing(own, 1 + int(np.searchsorted(np.cumsum([len(one) + 2 for one in own]), _NAME_LENGTH)))
-            for own in members
-        ),
-        UNSEEN,
-        BLANK,
-    ):
+    lengths = [np.cumsum([len(member) + 2 for member in own]) for own in members]
+    titles = [
+        listing(own, 1 + int(ends.searchsorted(_NAME_LENGTH))) for own, ends in zip(members, lengths, strict=True)
+    ]
+    for name in (*titles, UNSEEN, BLANK):
         names.append(free_name(name, names))
     return names
 
@@ -73,7 +70,7 @@ def group_names(levels: Sequence[Any], groups: Ints, sizes: Sequence[float]) -> 
 def group_sql(column: str, levels: Sequence[Any], groups: Ints, results: Sequence[Cell]) -> str:
     *inside, unseen, blank = map(sql.value, results)
     listed = (
-        ", ".join(sql.value(levels[one]) for one in np.flatnonzero(groups == group).tolist())
+        ", ".join(sql.value(levels[index]) for index in np.flatnonzero(groups == group).tolist())
         for group in range(len(inside))
     )
     tests = [(f"{column} IN ({own})", result) for own, result in zip(listed, inside, strict=True)]
@@ -99,14 +96,11 @@ def split_on_ramps(
     count = sql.chained("+", [sql.cases([(f"{ramp} IS NULL", "0")], "1") for ramp in ramps.values()])
     check_parts(*np.array(table.query.ask(f"SELECT {count}, COUNT(*) FROM {table.query.table} GROUP BY 1")).T)
     too_many, is_whole = f"{count} > {round(math.log2(MOST_PARTS_OF_A_ROW))}", table.free_name("stays whole")
-    operations: list[Operation] = [Compute(columns={is_whole: too_many}, may_lack=[one.name for one in fuzzy])]
+    operations: list[Operation] = [Compute(columns={is_whole: too_many}, may_lack=[field.name for field in fuzzy])]
     moved, factors = {}, []
     for place, (field, bins) in enumerate(fuzzy.items()):
         near, far = (table.free_name(f"{end} end {place}") for end in ("near", "far"))
-        ends: dict[str, list[Cell]] = {
-            near: list(bins.gaps.ravel().tolist()),
-            far: list(bins.gaps[:, ::-1].ravel().tolist()),
-        }
+        ends: dict[str, list[Cell]] = {near: [*bins.gaps.ravel().tolist()], far: [*bins.gaps[:, ::-1].ravel().tolist()]}
         key = sql.cases([(f"NOT {sql.column(is_whole)}", ramps[field])])
         operations.append(Lookup(on=key, keys=[end // 2 for end in range(bins.gaps.size)], columns=ends))
         near, far = sql.column(near), sql.column(far)

@@ -9,9 +9,9 @@ from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Cell, Compute
-from umbel.lazy.plans.plan import Stage
+from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Field
-from umbel.lazy.statistics import counts_where, mean_products, moments
+from umbel.lazy.statistics import count_incomplete, mean_products, moments
 from umbel.lazy.table import LazyTable
 from umbel.methods.screening import factors
 
@@ -53,7 +53,7 @@ def factor_analysis(
             raise UmbelError("These columns are no more related than by chance. To fit anyway, give --factors.")
         found = factors.common_factors(correlation, count, rotate)
     unique = 1 - (found.loadings**2).sum(axis=0)
-    if whole := [one.name for one, share in zip(centred.fields, unique, strict=True) if share < 0.005]:
+    if whole := [field.name for field, share in zip(centred.fields, unique, strict=True) if share < 0.005]:
         centred.notes.append(f"The factors leave no variance of its own to {listing(whole, 6)}. There may be too many.")
     elif not found.converged:
         centred.notes.append("The fit had not quite settled when it was stopped.")
@@ -64,15 +64,15 @@ def _centred(table: LazyTable, names: list[str] | None, scaled: bool, step: str)
     given, notes = table.numbers(names), table.passed_over(names)
     if len(given) > MOST_COLUMNS[step]:
         raise UmbelError(f"{step} takes up to {MOST_COLUMNS[step]:,} columns, and these are {len(given):,}.", "columns")
-    found = dict(zip(given, moments(table.query, [one.sql for one in given]), strict=True))
-    fields = [one for one in given if found[one].sd]
+    found = dict(zip(given, moments(table.query, [field.sql for field in given]), strict=True))
+    fields = [field for field in given if found[field].sd]
     if len(fields) < 2:
         raise UmbelError(f"{step} needs two columns of numbers that vary, and there are {len(fields)}.", "columns")
-    if constant := [one.name for one in given if not found[one].sd]:
+    if constant := [field.name for field in given if not found[field].sd]:
         notes.append(f"Left alone, having one value or none: {listing(constant)}.")
-    lines = {one: (float(found[one].mean), found[one].sd if scaled else 1.0) for one in fields}
-    terms = [f"COALESCE(({one.sql} - {sql.value(mean)}) / {sql.value(sd)}, 0)" for one, (mean, sd) in lines.items()]
-    if blanks := counts_where(table.query, [sql.chained("OR", [f"{one.sql} IS NULL" for one in fields])])[0]:
+    lines = {field: (float(found[field].mean), found[field].sd if scaled else 1.0) for field in fields}
+    terms = [f"COALESCE(({field.sql} - {sql.value(mean)}) / {sql.value(sd)}, 0)" for field, (mean, sd) in lines.items()]
+    if blanks := count_incomplete(table.query, fields):
         notes.append(f"A blank counts as its column's mean, in {counted(blanks, 'row')}. impute has other ways.")
     return _Centred(fields, terms, mean_products(table.query, terms), notes)
 
@@ -87,7 +87,7 @@ def _scored(
     step: str,
     noun: str,
 ) -> LazyTable:
-    names, inputs = [f"{prefix}{number}" for number in range(1, count + 1)], [one.name for one in centred.fields]
+    names, inputs = [f"{prefix}{number}" for number in range(1, count + 1)], [field.name for field in centred.fields]
     others = {name.casefold() for name in table.columns if keep or name not in inputs}
     if taken := [name for name in names if name.casefold() in others or name in inputs]:
         raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Choose another --prefix.", "prefix")
@@ -97,18 +97,16 @@ def _scored(
     # Each column is centred once, and a row with no value at all gets no scores.
     working = {table.free_name(f"centred {place}"): term for place, term in enumerate(centred.terms)}
     is_known = table.free_name("known")
-    known = sql.chained("OR", [f"{one.sql} IS NOT NULL" for one in centred.fields])
+    known = sql.chained("OR", [f"{field.sql} IS NOT NULL" for field in centred.fields])
     scores = {
         name: sql.cases([(sql.column(is_known), _weighted_sum(list(working), weights))])
         for name, weights in zip(names, found.weights, strict=False)
     }
-    operations = [
+    replaced, describing = ([], inputs) if keep else (inputs, [])
+    reasons = dict.fromkeys(describing, f"summed up in the {noun}s")
+    operations: list[Operation] = [
         Compute(columns=working | {is_known: known}),
-        Compute(
-            columns=scores,
-            drop=[*working, is_known, *inputs * (not keep)],
-            describing=dict.fromkeys(inputs * keep, f"summed up in the {noun}s"),
-        ),
+        Compute(columns=scores, drop=[*working, is_known, *replaced], describing=reasons),
     ]
     shares = found.variances[:count] / np.trace(centred.covariance)
     correlations = np.round(found.loadings[:count] / np.sqrt(np.diag(centred.covariance)), 3).T.tolist()
@@ -121,16 +119,9 @@ def _scored(
         for name, row in zip(inputs, correlations, strict=True)
     ]
     account = f"Summed up {len(inputs):,} columns in {counted(count, noun)}, with {shares.sum():.0%} of their variance."
-    return table.then(
-        Stage(
-            step=step,
-            account=account,
-            operations=list(operations),
-            learned=True,
-            notes=centred.notes,
-            facts={"Variance": variance, "Loadings": loadings},
-        )
-    )
+    facts = {"Variance": variance, "Loadings": loadings}
+    stage = Stage(step=step, account=account, operations=operations, learned=True, notes=centred.notes, facts=facts)
+    return table.then(stage)
 
 
 def _weighted_sum(names: list[str], weights: Floats) -> str:

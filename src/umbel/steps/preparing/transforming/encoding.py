@@ -45,14 +45,13 @@ def one_hot(table: LazyTable, names: list[str] | None, most: int | None, drop_fi
             columns[name] = sql.cases([(test, "1"), (f"{field.sql} IS NOT NULL", "0")])
         facts.append({"column": field.name, "new columns": len(tests[drop_first:])})
     if not columns:
-        raise UmbelError(f"There are no values to encode in {listing(one.name for one in fields)}.", "columns")
-    operation = Compute(columns=columns, drop=[one.name for one in fields])
-    account = f"Made a 0/1 column for each value of {listing((one.name for one in fields), 6)}."
-    return table.then(
-        Stage(
-            step="encode", account=account, operations=[operation], learned=True, flags=flags, facts={"Encoded": facts}
-        )
+        raise UmbelError(f"There are no values to encode in {listing(field.name for field in fields)}.", "columns")
+    operation = Compute(columns=columns, drop=[field.name for field in fields])
+    account = f"Made a 0/1 column for each value of {listing((field.name for field in fields), 6)}."
+    stage = Stage(
+        step="encode", account=account, operations=[operation], learned=True, flags=flags, facts={"Encoded": facts}
     )
+    return table.then(stage)
 
 
 def coded(table: LazyTable, names: list[str] | None, method: str, orders: Mapping[str, str]) -> LazyTable:
@@ -81,20 +80,20 @@ def coded(table: LazyTable, names: list[str] | None, method: str, orders: Mappin
         facts.extend(
             {"column": field.name, "value": name_of(level), "code": codes[level]} for level in islice(codes, 50)
         )
-    unordered = [one.name for one in fields if method == "ordinal" and one.type == "text" and one.name not in orders]
+    unordered = [field.name for field in fields if field.type == "text" and field.name not in orders]
+    note = f"The order is alphabetical in {listing(unordered, 8)}. --order gives another."
     what = "their places in order" if method == "ordinal" else "their shares of the rows"
-    return table.then(
-        Stage(
-            step="encode",
-            account=f"Replaced the values of {listing((one.name for one in fields), 6)} with {what}.",
-            operations=operations,
-            learned=True,
-            flags=flags,
-            notes=[f"The order is alphabetical in {listing(unordered, 8)}. --order gives another."] * bool(unordered),
-            facts={"Codes": facts},
-            redactions=redactions,
-        )
+    stage = Stage(
+        step="encode",
+        account=f"Replaced the values of {listing((field.name for field in fields), 6)} with {what}.",
+        operations=operations,
+        learned=True,
+        flags=flags,
+        notes=[note] if method == "ordinal" and unordered else [],
+        facts={"Codes": facts},
+        redactions=redactions,
     )
+    return table.then(stage)
 
 
 def _as_keys(field: Field, levels: list[Any]) -> tuple[str, list[Cell]]:
@@ -121,11 +120,8 @@ def _places(field: Field, levels: Sequence[Any], order: str | None) -> dict[Any,
 def _categories(table: LazyTable, names: list[str] | None) -> list[Field]:
     if names is not None:
         return table.fields(names)
-    fields = [
-        one
-        for one in table.query.fields.values()
-        if table.kinds[one.name] == Kind.CATEGORY and not one.is_number and not one.aside
-    ]
+    offered = [field for field in table.query.fields.values() if not field.is_number and not field.aside]
+    fields = [field for field in offered if table.kinds[field.name] == Kind.CATEGORY]
     if not fields:
         raise UmbelError(f"{table.name} has no categories. Name the columns with --columns.", "columns")
     return fields

@@ -1,6 +1,7 @@
 """Replaces values with the concepts that they fall under."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
@@ -31,13 +32,7 @@ def concepts_from(groups: Mapping[str, str]) -> Concepts:
 
 
 def generalise(
-    table: LazyTable,
-    field: Field,
-    concepts: Concepts,
-    level: str | None,
-    most: int | None,
-    name: str,
-    notes: Sequence[str] = (),
+    table: LazyTable, field: Field, concepts: Concepts, level: str | None, most: int | None, name: str, notes: list[str]
 ) -> LazyTable:
     """A value that the hierarchy lacks stays as it is."""
     counts = dict(frequencies(table.query, field.sql, MOST_CONCEPTS))
@@ -55,27 +50,25 @@ def generalise(
         Lookup(on=field.sql, keys=list(found), columns={working: list(found.values())}),
         Compute(columns={name: f"COALESCE({sql.column(working)}, CAST({field.sql} AS TEXT))"}, drop=[working]),
     ]
-    sizes: dict[str, float] = {}
+    sizes = defaultdict[str, float](int)
     for value, count in counts.items():
-        concept = found.get(value, name_of(value))
-        sizes[concept] = sizes.get(concept, 0) + count
+        sizes[found.get(value, name_of(value))] += count
     absent = [name_of(value) for value in counts if value not in found]
+    if absent:
+        notes = [*notes, f"Left as they are, not being in the hierarchy: {listing(absent, 8)}."]
     goal = f"to {shorten(concepts.levels[steps - 1])}" if concepts.levels and steps else f"by {counted(steps, 'level')}"
-    facts: list[dict[str, Cell]] = [{name: one, "rows": sizes[one]} for one in sorted(sizes, key=lambda x: -sizes[x])]
-    return table.then(
-        Stage(
-            step="generalise",
-            account=f"Generalised {shorten(field.name)} {goal}: {len(counts):,} values became {len(sizes):,}.",
-            operations=operations,
-            learned=most is not None,
-            flags={f"{field.name} is not in the hierarchy": f"{field.sql} NOT IN ({known})"},
-            notes=[
-                *notes,
-                *([f"Left as they are, not being in the hierarchy: {listing(absent, 8)}."] if absent else []),
-            ],
-            facts={"Concepts": facts[:100]},
-        )
+    largest = sorted(sizes, key=lambda concept: -sizes[concept])[:100]
+    facts: list[dict[str, Cell]] = [{name: concept, "rows": sizes[concept]} for concept in largest]
+    stage = Stage(
+        step="generalise",
+        account=f"Generalised {shorten(field.name)} {goal}: {len(counts):,} values became {len(sizes):,}.",
+        operations=operations,
+        learned=most is not None,
+        flags={f"{field.name} is not in the hierarchy": f"{field.sql} NOT IN ({known})"},
+        notes=notes,
+        facts={"Concepts": facts},
     )
+    return table.then(stage)
 
 
 def _paths(field: Field, concepts: Concepts, present: list[Any]) -> dict[Any, tuple[str, ...]]:
@@ -108,7 +101,9 @@ def _steps(concepts: Concepts, level: str | None) -> int:
 
 def _climb(paths: Mapping[Any, tuple[str, ...]], counts: Mapping[Any, float], height: int, most: int) -> int:
     for steps in range(height + 1):
-        left = {paths[one][min(steps, len(paths[one]) - 1)] if one in paths else name_of(one) for one in counts}
+        left = {
+            paths[value][min(steps, len(paths[value]) - 1)] if value in paths else name_of(value) for value in counts
+        }
         if len(left) <= most:
             return steps
     raise UmbelError(f"Even the top of the hierarchy leaves {len(left):,} values.", "most")
@@ -120,7 +115,7 @@ def to_periods(table: LazyTable, field: Field, level: str | None, most: int | No
     period = pick_name(level or "month", _PERIODS, "level")
     if most is not None:
         sizes = table.query.totals([f"COUNT(DISTINCT {start})" for start in starts.values()])
-        if not (period := next((one for one, size in zip(starts, sizes, strict=True) if size <= most), "")):
+        if not (period := next((unit for unit, size in zip(starts, sizes, strict=True) if size <= most), "")):
             raise UmbelError(f"Even years leave {sizes[-1]:,} values.", "most")
     account = f"Generalised {shorten(field.name)} to its {period}."
     operation = Compute(columns={name: starts[period]})

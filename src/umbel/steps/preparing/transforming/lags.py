@@ -6,7 +6,7 @@ from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.plans.operations import Compute, Filter, Window
 from umbel.lazy.plans.plan import Operation, Stage, repeated_key
 from umbel.lazy.query import Field
-from umbel.lazy.statistics import counts_where, quantiles
+from umbel.lazy.statistics import count_incomplete, count_where, quantiles
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 from umbel.steps.preparing.reshaping.summaries import MOST_NEW_COLUMNS
@@ -26,16 +26,18 @@ def windows(
 ) -> LazyTable:
     refuse_weights(table, "windows")
     table = with_exact_keys(table, by or [], "windows")
-    lags = lag_names([one.name for one in table.fields(names)], width)
+    lags = lag_names([field.name for field in table.fields(names)], width)
     if taken := [name for name in lags if table.free_name(name) != name]:
         raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Rename it with select.", "columns")
-    groups, times, notes = [one.sql for one in table.fields(by or [])], [], []
+    groups, times, notes = [field.sql for field in table.fields(by or [])], [], []
     if order:
         times = [(field := table.field(order)).sql]
         _check_order(table, field, groups)
         notes += _gaps(table, field, groups)
     place = table.free_name("place", lags)
-    is_whole = f"{sql.column(place)} >= {width}" + f" AND ({sql.column(place)} - {width}) % {stride} = 0" * (stride > 1)
+    is_whole = f"{sql.column(place)} >= {width}"
+    if stride > 1:
+        is_whole += f" AND ({sql.column(place)} - {width}) % {stride} = 0"
     operations: list[Operation] = [
         Window(by=groups, order=times, place=place, lags=lags),
         Filter(where=is_whole),
@@ -53,7 +55,7 @@ def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
     name = shorten(field.name)
     if not cells.has_amounts(field.type):
         raise UmbelError(f"'{name}' holds neither dates nor numbers. {field.remark or 'Cast it with derive.'}", "order")
-    if blanks := counts_where(table.query, [f"{field.sql} IS NULL"])[0]:
+    if blanks := count_incomplete(table.query, [field]):
         raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order")
     if repeat := repeated_key(table.query, [*groups, field.sql]):
         raise UmbelError(
@@ -66,5 +68,5 @@ def _gaps(table: LazyTable, field: Field, groups: list[str]) -> list[str]:
     query = table.preview([Window(by=groups, order=[field.sql], lags={before: (field.name, 1)})])
     step = f"{cells.as_number(field.sql, field.type)} - {cells.as_number(sql.column(before), field.type)}"
     ((usual,),) = quantiles(query, [step], [0.5])
-    (gaps,) = counts_where(query, [f"{step} > {sql.value(_LONGEST_USUAL_STEP * (usual or 0.0))}"])
-    return [f"'{shorten(field.name)}' has {counted(gaps, 'gap')}; a window counts rows, not time."] * bool(gaps)
+    gaps = count_where(query, f"{step} > {sql.value(_LONGEST_USUAL_STEP * (usual or 0.0))}")
+    return [f"'{shorten(field.name)}' has {counted(gaps, 'gap')}; a window counts rows, not time."] if gaps else []

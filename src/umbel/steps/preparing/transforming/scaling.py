@@ -24,35 +24,34 @@ _TITLES = {
 def scale(table: LazyTable, names: list[str] | None, method: str, low: float, high: float) -> LazyTable:
     """`low` and `high` are the ends of a min-max scale."""
     fields = table.numbers(names)
-    found = moments(table.query, [one.sql for one in fields])
+    found = moments(table.query, [field.sql for field in fields])
     if method == "robust":
-        quartiles = quantiles(table.query, [one.sql for one in fields], (0.25, 0.5, 0.75))
+        quartiles = quantiles(table.query, [field.sql for field in fields], (0.25, 0.5, 0.75))
         # Where most rows share one value the quartiles meet, and say nothing of the rest.
         lines = [
-            (middle or 0.0, (top or 0.0) - (bottom or 0.0) or one.sd)
-            for (bottom, middle, top), one in zip(quartiles, found, strict=True)
+            (middle or 0.0, (top or 0.0) - (bottom or 0.0) or moment.sd)
+            for (bottom, middle, top), moment in zip(quartiles, found, strict=True)
         ]
     else:
-        lines = [_line(method, one, high - low) for one in found]
+        lines = [_line(method, moment, high - low) for moment in found]
     columns, units, facts = {}, {}, list[dict[str, Cell]]()
     start = sql.value(float(low))
     for field, (centre, spread) in zip(fields, lines, strict=True):
         shift, factor = sql.value(float(centre)), sql.value(float(spread or 1.0))
-        columns[field.name] = f"({field.sql} - {shift}) / {factor}" + f" + {start}" * bool(low)
+        columns[field.name] = f"({field.sql} - {shift}) / {factor}" + (f" + {start}" if low else "")
         units[field.name] = f"({field.sql} - {start}) * {factor} + {shift}"
         facts.append({"column": field.name, "subtracted": float(centre), "divided by": float(spread or 1.0)})
     constant = [field.name for field, (_, spread) in zip(fields, lines, strict=True) if not spread]
-    return table.then(
-        Stage(
-            step="scale",
-            account=f"Scaled {counted(len(fields), 'column')} {_TITLES[method]}.",
-            operations=[Compute(columns=columns, units=units)],
-            learned=True,
-            notes=[f"Only shifted, having one value or none: {listing(constant, 8)}."] * bool(constant)
-            + table.passed_over(names),
-            facts={"Scales": facts},
-        )
+    notes = [f"Only shifted, having one value or none: {listing(constant, 8)}."] if constant else []
+    stage = Stage(
+        step="scale",
+        account=f"Scaled {counted(len(fields), 'column')} {_TITLES[method]}.",
+        operations=[Compute(columns=columns, units=units)],
+        learned=True,
+        notes=notes + table.passed_over(names),
+        facts={"Scales": facts},
     )
+    return table.then(stage)
 
 
 def _line(method: str, found: Moments, length: float) -> tuple[float, float]:
@@ -66,7 +65,7 @@ def _line(method: str, found: Moments, length: float) -> tuple[float, float]:
 
 def log(table: LazyTable, names: list[str] | None, base: str, shift: float | None) -> LazyTable:
     fields = table.numbers(names)
-    found = dict(zip(fields, moments(table.query, [one.sql for one in fields]), strict=True))
+    found = dict(zip(fields, moments(table.query, [field.sql for field in fields]), strict=True))
     if names is None and not (fields := _skewed(table, found)):
         raise UmbelError("No measurement is skewed and never negative. Name the columns with --columns.", "columns")
     divisor = sql.value(1.0 if base == "e" else math.log(int(base)))
@@ -78,24 +77,23 @@ def log(table: LazyTable, names: list[str] | None, base: str, shift: float | Non
         units[field.name] = f"EXP({field.sql} * {divisor}) - {sql.value(added)}"
         flags[f"{field.name} has no logarithm"] = f"{moved} <= 0"
         facts.append({"column": field.name, "added": added})
-    shifted = [str(one["column"]) for one in facts if one["added"] and shift is None]
-    return table.then(
-        Stage(
-            step="log",
-            account=f"Took the logarithm to base {base} of {listing((one.name for one in fields), 6)}.",
-            operations=[Compute(columns=columns, units=units)],
-            learned=True,
-            flags=flags,
-            notes=[f"1 was added first to the columns that have zeros: {listing(shifted, 8)}."] * bool(shifted),
-            facts={"Logarithms": facts},
-        )
+    shifted = [str(fact["column"]) for fact in facts if fact["added"] and shift is None]
+    stage = Stage(
+        step="log",
+        account=f"Took the logarithm to base {base} of {listing((field.name for field in fields), 6)}.",
+        operations=[Compute(columns=columns, units=units)],
+        learned=True,
+        flags=flags,
+        notes=[f"1 was added first to the columns that have zeros: {listing(shifted, 8)}."] if shifted else [],
+        facts={"Logarithms": facts},
     )
+    return table.then(stage)
 
 
 def _skewed(table: LazyTable, found: dict[Field, Moments]) -> list[Field]:
-    amounts = {field: one for field, one in found.items() if one.least >= 0 and one.sd}
-    cubes = [f"POWER(({field.sql} - {sql.value(one.mean)}) / {sql.value(one.sd)}, 3)" for field, one in amounts.items()]
-    skews = table.query.totals([mean_of(table.query, cube) for cube in cubes])
+    amounts = {field: moment for field, moment in found.items() if moment.least >= 0 and moment.sd}
+    scores = [f"({field.sql} - {sql.value(own.mean)}) / {sql.value(own.sd)}" for field, own in amounts.items()]
+    skews = table.query.totals([mean_of(table.query, f"POWER({score}, 3)") for score in scores])
     return [field for field, skew in zip(amounts, skews, strict=True) if skew > _LEAST_SKEW]
 
 

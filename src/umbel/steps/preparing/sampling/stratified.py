@@ -16,7 +16,7 @@ MOST_STRATA = 1000
 
 
 @dataclass(frozen=True)
-class Lottery:
+class StratifiedDraw:
     query: Query
     ticket: str  # SQL for a number in [0, 1). Rows that must stay together share one
     stratum: str  # SQL for a place in `strata`
@@ -26,14 +26,11 @@ class Lottery:
     def below(self, ranks: Sequence[Sequence[int]]) -> list[str]:
         """For each list of a count from every stratum, the condition that picks so many tickets."""
         width = len(self.sizes)
-        wanted = {rank * width + stratum for counts in ranks for stratum, rank in enumerate(counts)}
+        places = {rank * width + stratum for counts in ranks for stratum, rank in enumerate(counts)}
         place = f"(ROW_NUMBER() OVER (PARTITION BY umbel_stratum ORDER BY umbel_ticket) - 1) * {width} + umbel_stratum"
         ranked = f"SELECT {place} AS umbel_place, umbel_ticket FROM ({self._tickets}) AS umbel_tickets"
-        found = dict(
-            self.query.ask(
-                f"SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_place IN ({', '.join(map(str, wanted))})"
-            )
-        )
+        listed = ", ".join(map(str, places))
+        found = dict(self.query.ask(f"SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_place IN ({listed})"))
         bounds = [[found.get(rank * width + stratum, 1.0) for stratum, rank in enumerate(counts)] for counts in ranks]
         return [f"{self.ticket} < {self.for_each(each)}" for each in bounds]
 
@@ -49,7 +46,7 @@ class Lottery:
         return f"SELECT DISTINCT {self.stratum} AS umbel_stratum, {self.ticket} AS umbel_ticket FROM {self.query.table}"
 
 
-def lottery(table: LazyTable, by: Sequence[str] | None, group: str | None, seed: int) -> Lottery:
+def stratified_draw(table: LazyTable, by: Sequence[str] | None, group: str | None, seed: int) -> StratifiedDraw:
     """The parts and copies of one row share a ticket, as do the rows of a group."""
     query, keys = table.query, [field.sql for field in table.fields(by or [])]
     unit = origin_sql(query)
@@ -59,7 +56,7 @@ def lottery(table: LazyTable, by: Sequence[str] | None, group: str | None, seed:
     ticket = sql.uniform(f"{seed}.{sum(stage.draws for stage in table.plan.stages)}", unit)
     size = "COUNT(*)" if unit == sql.ROW else f"COUNT(DISTINCT {unit})"
     if not keys:
-        return Lottery(query, ticket, "0", [()], query.totals([size]))
+        return StratifiedDraw(query, ticket, "0", [()], query.totals([size]))
     listed = ", ".join(keys)
     order = ", ".join(f"{key} NULLS LAST" for key in keys)
     found = query.ask(
@@ -71,13 +68,13 @@ def lottery(table: LazyTable, by: Sequence[str] | None, group: str | None, seed:
         )
     strata = [row[:-1] for row in found]
     stratum = sql.cases((" AND ".join(map(sql.equals, keys, cells)), str(place)) for place, cells in enumerate(strata))
-    return Lottery(query, ticket, stratum, strata, [row[-1] for row in found])
+    return StratifiedDraw(query, ticket, stratum, strata, [row[-1] for row in found])
 
 
 def apportioned(total: int, sizes: Sequence[int]) -> list[int]:
     """Whole numbers in proportion to the sizes, by largest remainder."""
     counts, remainders = zip(*(divmod(total * size, sum(sizes)) for size in sizes), strict=True)
-    extra = set(np.argsort([-one for one in remainders], kind="stable")[: total - sum(counts)].tolist())
+    extra = set(np.argsort([-remainder for remainder in remainders], kind="stable")[: total - sum(counts)].tolist())
     return [count + (place in extra) for place, count in enumerate(counts)]
 
 

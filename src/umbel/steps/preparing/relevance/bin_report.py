@@ -6,49 +6,49 @@ from umbel.core import wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted
 from umbel.lazy.cells import SECONDS_IN_A_DAY, name_of
-from umbel.lazy.notes import lazy_source
 from umbel.lazy.table import LazyTable
-from umbel.methods.discretisation.bins import Bins, partial_rows
+from umbel.methods.discretisation.bins import partial_rows
 from umbel.methods.discretisation.loss import best_accuracy
 from umbel.methods.examples import Examples, cross_table
 from umbel.results.reported_table import ReportedTable
-from umbel.steps.preparing.relevance.discretisation import TITLES, Fitted
+from umbel.steps.preparing.relevance.discretisation import TITLES, ColumnBins
 from umbel.steps.preparing.relevance.page import bins_page
 from umbel.steps.preparing.relevance.summary import Bin, BinnedColumn, BinsSummary, Histogram, Loss
-from umbel.steps.preparing.relevance.training_data import Fetched
+from umbel.steps.preparing.relevance.training_data import TrainingData
 from umbel.steps.preparing.transforming.bins import cut_text
 
 _BARS, _TICKS, _MOST_DRAWN = 48, 5, 200
 
 
-def reported(table: LazyTable, fitted: list[Fitted], fetched: Fetched, target: str | None) -> ReportedTable:
-    examples = fetched.examples
-    columns = [_column(one, fetched, bool(target)) for one in fitted]
+def reported(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, target: str | None) -> ReportedTable:
+    examples = data.examples
+    columns = [_column(binned, data, bool(target)) for binned in fitted]
     loss = _loss(fitted, examples, list(range(examples.width))) if target else None
     summary = BinsSummary(
         answer=table.accounts[-1],
         rows=len(table),
         target=target,
-        classes=list(map(name_of, fetched.classes)) if target else [],
+        classes=list(map(name_of, data.classes)) if target else [],
         baseline=best_accuracy([], examples.classes, examples.weights)[0] if target else None,
         columns=columns,
         loss=loss,
         notes=table.notes,
-        source=lazy_source(table),
+        source=table.source_facts(),
     )
 
     def page() -> str:
-        drawn = {one.field.name: _histogram(one, one.bins, examples) for one in fitted[:_MOST_DRAWN] if one.bins}
+        drawn = {binned.field.name: _histogram(binned, examples) for binned in fitted[:_MOST_DRAWN]}
         return bins_page(summary, {name: histogram for name, histogram in drawn.items() if histogram})
 
     return ReportedTable(table, summary, page)
 
 
-def _parts(fitted: list[Fitted], examples: Examples, places: list[int]) -> tuple[list[Floats | Ints], Ints, Floats]:
+def _parts(fitted: list[ColumnBins], examples: Examples, places: list[int]) -> tuple[list[Floats | Ints], Ints, Floats]:
     """The columns after cutting, and the classes and weights of the rows or their parts."""
-    fuzzy = {one.place: one.bins for one in fitted if one.bins and one.bins.is_fuzzy and one.place in places}
+    fitted = [binned for binned in fitted if binned.place in places]
+    fuzzy = {binned.place: binned.bins for binned in fitted if binned.bins and binned.bins.is_fuzzy}
     columns: dict[int, Floats | Ints] = {place: examples.values[:, place] for place in places}
-    columns |= {one.place: one.codes(examples.values[:, one.place]) for one in fitted if one.place in places}
+    columns |= {binned.place: binned.codes(examples.values[:, binned.place]) for binned in fitted}
     if not fuzzy:
         return list(columns.values()), examples.classes, examples.weights
     codes, shares, rows = partial_rows(list(fuzzy.values()), examples.values[:, list(fuzzy)])
@@ -56,45 +56,38 @@ def _parts(fitted: list[Fitted], examples: Examples, places: list[int]) -> tuple
     return [*codes.T, *whole], examples.classes[rows], examples.weights[rows] * shares
 
 
-def _loss(fitted: list[Fitted], examples: Examples, places: list[int]) -> Loss:
+def _loss(fitted: list[ColumnBins], examples: Examples, places: list[int]) -> Loss:
     before = best_accuracy((examples.values[:, place] for place in places), examples.classes, examples.weights)
     after = best_accuracy(*_parts(fitted, examples, places))
     return Loss(before[0], after[0], before[1], after[1])
 
 
-def _column(one: Fitted, fetched: Fetched, has_target: bool) -> BinnedColumn:
-    examples, members = (
-        fetched.examples,
-        zip(fetched.levels[one.place], () if one.groups is None else one.groups, strict=False),
-    )
-    (codes,), classes, weights = _parts([one], examples, [one.place])
+def _column(binned: ColumnBins, data: TrainingData, has_target: bool) -> BinnedColumn:
+    examples = data.examples
+    members = zip(data.levels[binned.place], () if binned.groups is None else binned.groups, strict=False)
+    (codes,), classes, weights = _parts([binned], examples, [binned.place])
     counts = cross_table(codes.astype(np.int64), classes, weights, examples.class_count)
-    counts = np.pad(counts, ((0, len(one.names) - len(counts)), (0, 0)))
-    always = len(one.names) - (1 if one.bins else 2)
+    counts = np.pad(counts, ((0, len(binned.names) - len(counts)), (0, 0)))
+    always = len(binned.names) - (1 if binned.bins else 2)
     bins = [
-        Bin(name, counts[code].tolist()) for code, name in enumerate(one.names) if code < always or counts[code].any()
+        Bin(name, counts[code].tolist())
+        for code, name in enumerate(binned.names)
+        if code < always or counts[code].any()
     ]
-    cuts = one.bins.cuts.tolist() if one.bins else []
-    ramps = one.bins.gaps.tolist() if one.bins and one.bins.is_fuzzy else []
-    if one.field.type == "date":
+    cuts = binned.bins.cuts.tolist() if binned.bins else []
+    ramps = binned.bins.gaps.tolist() if binned.bins and binned.bins.is_fuzzy else []
+    if binned.field.type == "date":
         cuts, *ramps = ([cut_text(end, end, end, True) for end in ends] for ends in (cuts, *ramps))
-    loss = _loss([one], examples, [one.place]) if has_target else None
-    return BinnedColumn(
-        one.field.name,
-        TITLES[one.method],
-        cuts,
-        ramps,
-        {name_of(value): one.names[group] for value, group in members},
-        bins,
-        loss,
-    )
+    loss = _loss([binned], examples, [binned.place]) if has_target else None
+    groups = {name_of(value): binned.names[group] for value, group in members}
+    return BinnedColumn(binned.field.name, TITLES[binned.method], cuts, ramps, groups, bins, loss)
 
 
-def _histogram(one: Fitted, bins: Bins, examples: Examples) -> Histogram | None:
+def _histogram(binned: ColumnBins, examples: Examples) -> Histogram | None:
     """A long tail is left off, so that the cuts do not crowd at one end."""
-    known = np.isfinite(examples.values[:, one.place])
-    values = examples.values[known, one.place]
-    if not len(values) or values.min() == values.max():
+    known = np.isfinite(examples.values[:, binned.place])
+    values = examples.values[known, binned.place]
+    if not (bins := binned.bins) or not len(values) or values.min() == values.max():
         return None
     borders = bins.gaps if bins.is_fuzzy else np.column_stack([bins.cuts, bins.cuts])
     first, last = np.quantile(values, (0.1, 0.9))
@@ -111,10 +104,10 @@ def _histogram(one: Fitted, bins: Bins, examples: Examples) -> Histogram | None:
     shown = (values >= low) & (values <= high)
     places = np.minimum((values[shown] - low) / (high - low) * bars, bars - 1).astype(int)
     counts = cross_table(places, examples.classes[known][shown], examples.weights[known][shown], examples.class_count)
-    beyond = f"{counted(int((~shown).sum()), 'far value')} not drawn." * (not shown.all())
+    beyond = f"{counted(int((~shown).sum()), 'far value')} not drawn." if not shown.all() else ""
     return Histogram(
         np.pad(counts, ((0, bars - len(counts)), (0, 0))).tolist(),
-        [((tick - low) / (high - low), label) for tick, label in _ticks(low, high, one.field.type == "date")],
+        [((tick - low) / (high - low), label) for tick, label in _ticks(low, high, binned.field.type == "date")],
         [(start, stop) for start, stop in np.clip((borders - low) / (high - low), 0, 1).tolist()],
         beyond,
     )
