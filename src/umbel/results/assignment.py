@@ -33,18 +33,18 @@ def row_format_for(path: Path) -> str:
     return DEFAULT_FORMAT if path.name and not path.suffix else format_for(path, "rows", "shapes")
 
 
-def result_columns(found: Labels, classes: Sequence[str] = ()) -> dict[str, Any]:
-    nowhere = found.labels == 0
-    added = {"cluster": pa.array(found.labels, pa.int64(), mask=nowhere)}
+def result_columns(labelling: Labels, classes: Sequence[str] = ()) -> dict[str, Any]:
+    nowhere = labelling.labels == 0
+    added = {"cluster": pa.array(labelling.labels, pa.int64(), mask=nowhere)}
     if classes:
-        added = {"prediction": _typed(pa.array([None, *classes], pa.large_string())).take(found.labels)}
-    if found.probability is not None:
-        added["probability"] = pa.array(np.round(found.probability, 4), mask=nowhere)
+        added = {"prediction": _typed(pa.array([None, *classes], pa.large_string())).take(labelling.labels)}
+    if labelling.probability is not None:
+        added["probability"] = pa.array(np.round(labelling.probability, 4), mask=nowhere)
     places, texts = np.full(len(nowhere), -1), list[str]()
-    for note, rows in found.noted_rows.items():
-        earlier, own = np.unique(places[rows], return_inverse=True)
-        places[rows] = own + len(texts)
-        texts += [note if one < 0 else f"{texts[one]}; {note}" for one in earlier.tolist()]
+    for note, rows in labelling.noted_rows.items():
+        earlier, inverse = np.unique(places[rows], return_inverse=True)
+        places[rows] = inverse + len(texts)
+        texts += [note if text_place < 0 else f"{texts[text_place]}; {note}" for text_place in earlier.tolist()]
     return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))}
 
 
@@ -57,11 +57,10 @@ def _typed(names: Any) -> Any:
 def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
     """The rows for further steps, which take no result but a cluster as an input."""
     renamed = writers.renamed(table.by_name, added)
-    columns = [replace(one.unscaled or one, name=renamed.get(one.name, one.name)) for one in table.columns]
-    columns += [
-        replace(one, aside="an earlier result" * (one.name != "cluster"))
-        for one in table_of(step, pa.table(dict(added))).columns
-    ]
+    unscaled = (column.unscaled or column for column in table.columns)
+    columns = [replace(column, name=renamed.get(column.name, column.name)) for column in unscaled]
+    for column in table_of(step, pa.table(dict(added))).columns:
+        columns.append(replace(column, aside="" if column.name == "cluster" else "an earlier result"))
     # Raw rows do not get these columns by any plan.
     plan = table.preparation
     if plan and plan.stages:
@@ -75,14 +74,14 @@ def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
 class Assignment:
     """Also acts as the array of its labels."""
 
-    def __init__(self, model: Model, table: Table, found: Labels) -> None:
+    def __init__(self, model: Model, table: Table, labelling: Labels) -> None:
         self.model, self.table = model, table
-        self.labels: Ints = found.labels
+        self.labels: Ints = labelling.labels
         """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
-        self.probability: Floats | None = found.probability
-        self.noted_rows = {note: rows for note, rows in found.noted_rows.items() if len(rows)}
+        self.probability: Floats | None = labelling.probability
+        self.noted_rows = {note: rows for note, rows in labelling.noted_rows.items() if len(rows)}
         self.written: list[Path | str] = []
-        self._own_notes = found.notes
+        self._own_notes = labelling.notes
 
     @property
     def k(self) -> int:
@@ -190,7 +189,7 @@ class Assignment:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.labels, dtype, copy=copy)
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> RenderableType:
         return assignment_text(self.summary)
 
     def __repr__(self) -> str:
@@ -204,8 +203,8 @@ def assignment_text(summary: dict[str, Any]) -> RenderableType:
             table.add_row(text(name), f"{count:,}")
         return Group(text(f"Predicted {counted(summary['rows'] - summary['unassigned'], 'row')}.", "bold"), "", table)
     table = plain_table("#", "rows", "rule", left=("rule",))
-    for one in summary["clusters"]:
-        table.add_row(str(one["cluster"]), f"{one['size']:,}", text(one["rule"]))
+    for cluster in summary["clusters"]:
+        table.add_row(str(cluster["cluster"]), f"{cluster['size']:,}", text(cluster["rule"]))
     if summary["unassigned"]:
         table.add_row("", f"{summary['unassigned']:,}", "no cluster")
     return Group(text(f"Labelled {counted(summary['rows'], 'row')}.", "bold"), "", table)

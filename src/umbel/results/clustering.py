@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from umbel.core.arrays import Floats, Ints
 from umbel.core.output import Writers
 from umbel.core.registry import registry
@@ -41,7 +43,7 @@ class Clustering(Result[ClusteringSummary]):
         return self.rows.probability
 
     @property
-    def note(self) -> Any:
+    def note(self) -> np.ndarray:
         """Each row's note, or the empty string."""
         return self.rows.note
 

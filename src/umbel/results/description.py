@@ -85,26 +85,25 @@ def _in_own_units(part: Part, input: Input) -> Feature:
 
 class Description:
     def __init__(self, features: Sequence[Feature], figures: Figures) -> None:
-        self._figures, features = figures, sorted(features, key=lambda one: one.input.name)
+        self._figures, features = figures, sorted(features, key=lambda feature: feature.input.name)
         self._contrasts = {feature.input.name: figures.contrast(feature) for feature in features}
-        self.features = sorted(features, key=lambda one: -round(self._strength(one), 9))
+        self.features = sorted(features, key=lambda feature: -round(self._strength(feature), 9))
         self.ranked = [feature.input.name for feature in self.features]
-        shown = [one for one in self.features if one.part.role == Role.USED][: _MOST_PROFILES * 3 // 4]
-        shown += [one for one in self.features if one.part.role != Role.USED][: _MOST_PROFILES - len(shown)]
+        shown = [feature for feature in self.features if feature.part.role == Role.USED][: _MOST_PROFILES * 3 // 4]
+        shown += [feature for feature in self.features if feature.part.role != Role.USED][: _MOST_PROFILES - len(shown)]
         self.profiles = map_in_threads(self._profile, shown)
-        self._quantiles = {one.name: one.quantiles for one in self.profiles}
+        self._quantiles = {profile.name: profile.quantiles for profile in self.profiles}
 
-    def clusters(self, stability: Sequence[float | None]) -> list[Cluster]:
-        rules = self._figures.rules(
-            [one for one in self.features if one.part.role == Role.USED][:_MOST_COLUMNS_FOR_RULES]
-        )
+    def clusters(self, stability: Sequence[float | None] = ()) -> list[Cluster]:
+        used = [feature for feature in self.features if feature.part.role == Role.USED]
+        rules = self._figures.rules(used[:_MOST_COLUMNS_FOR_RULES])
         total = sum(self._figures.masses)
-        return [
-            Cluster(label + 1, size, mass / total, *rules[label], stability[label], self.traits(label))
-            if label < len(rules)
-            else Cluster(label + 1, size, mass / total, "", 0.0, 0.0, None, [])
-            for label, (size, mass) in enumerate(zip(self._figures.sizes, self._figures.masses, strict=True))
-        ]
+        clusters = []
+        for label, (size, mass) in enumerate(zip(self._figures.sizes, self._figures.masses, strict=True)):
+            rule, traits = (rules[label], self.traits(label)) if label < len(rules) else (Rule("", 0.0, 0.0), [])
+            score = stability[label] if stability and label < len(rules) else None
+            clusters.append(Cluster(label + 1, size, mass / total, *rule, score, traits))
+        return clusters
 
     def _strength(self, feature: Feature) -> float:
         return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._figures.sizes))
@@ -115,9 +114,8 @@ class Description:
             return Profile(name, role, kind, self._figures.quantiles(feature), [], [])
         table = self._level_shares(feature)
         common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
-        return Profile(
-            name, role, kind, [], [feature.input.levels[level] for level in common], table[:, common].tolist()
-        )
+        levels = [feature.input.levels[level] for level in common]
+        return Profile(name, role, kind, [], levels, table[:, common].tolist())
 
     def _level_shares(self, feature: Feature) -> Floats:
         """In each cluster, and last in all of them."""
@@ -126,7 +124,7 @@ class Description:
         return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1e-300))
 
     def traits(self, label: int) -> list[Trait]:
-        effects = [(float(self._contrasts[one.input.name].effects[label]), one) for one in self.features]
+        effects = [(float(self._contrasts[feature.input.name].effects[label]), feature) for feature in self.features]
         effects.sort(key=lambda pair: -round(abs(pair[0]), 9))
         traits = (self._trait(label, *pair) for pair in effects[:_MOST_TRAITS] if abs(pair[0]) >= _LEAST_EFFECT)
         return [trait for trait in traits if trait]
@@ -140,22 +138,22 @@ class Description:
             return Trait(name, effect, headline, f"{inside}, against {overall} overall")
         if name not in self._quantiles:
             self._quantiles[name] = self._figures.quantiles(feature)
-        own, every = self._quantiles[name][label], self._quantiles[name][-1]
-        if not own or not every:
+        in_cluster, every = self._quantiles[name][label], self._quantiles[name][-1]
+        if not in_cluster or not every:
             return None
         is_date = feature.input.type == "date"
         direction = ("early", "late") if is_date else ("low", "high")
         # Where most rows share one value the medians agree, and the difference shows further out.
-        place = next((place for place in ((2, 3, 4) if effect > 0 else (2, 1, 0)) if own[place] != every[place]), 2)
+        outwards = (2, 3, 4) if effect > 0 else (2, 1, 0)
+        place = next((place for place in outwards if in_cluster[place] != every[place]), 2)
         measure = ("5th percentile", "lower quartile", "median", "upper quartile", "95th percentile")[place]
-        inside, overall = (wording.amount(one[place], is_date, every[4] - every[0]) for one in (own, every))
-        return Trait(
-            name, effect, f"{direction[effect > 0]} {shorten(name)}", f"{measure} {inside}, against {overall} overall"
-        )
+        inside, overall = (wording.amount(row[place], is_date, every[4] - every[0]) for row in (in_cluster, every))
+        headline = f"{direction[effect > 0]} {shorten(name)}"
+        return Trait(name, effect, headline, f"{measure} {inside}, against {overall} overall")
 
 
 def rule_text(conditions: Sequence[Condition], used: Sequence[Feature]) -> str:
-    return " and ".join(_condition_text(one, used[one.column]) for one in conditions) or "all rows"
+    return " and ".join(_condition_text(condition, used[condition.column]) for condition in conditions) or "all rows"
 
 
 def _condition_text(condition: Condition, feature: Feature) -> str:

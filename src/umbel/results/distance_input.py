@@ -31,7 +31,7 @@ class DistanceOptions:
 
 
 @dataclass(frozen=True)
-class Measured:
+class DistanceInput:
     parts: dict[str, Part]
     attributes: Attributes
     rows: Ints  # of the table, that take part
@@ -40,7 +40,9 @@ class Measured:
     noted: dict[str, Ints]
 
 
-def measured(table: Table, parts: dict[str, Part], options: DistanceOptions, rows: Ints | None = None) -> Measured:
+def distance_input(
+    table: Table, parts: dict[str, Part], options: DistanceOptions, rows: Ints | None = None
+) -> DistanceInput:
     """By default the rows are those with anything known."""
     parts = _decided(parts, np.arange(len(table)) if rows is None else rows, options)
     inputs = used_inputs(parts)
@@ -52,18 +54,18 @@ def measured(table: Table, parts: dict[str, Part], options: DistanceOptions, row
         raise UmbelError(f"Cannot cluster {counted(len(rows), 'row')}.")
     data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
     attributes = fit_attributes(data, inputs, options.metric, options.scale, options.blanks, options.column_weights)
-    return Measured(parts, attributes, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
+    return DistanceInput(parts, attributes, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
 
 
 def _decided(parts: dict[str, Part], rows: Ints, options: DistanceOptions) -> dict[str, Part]:
     """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
     decided = dict(parts)
     used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
-    has_amounts = any(one.type != "category" for one in used.values())
+    has_amounts = any(input.type != "category" for input in used.values())
     takes_categories = options.columns_named or (options.metric in METRICS_OF_CODES and not options.is_metric_implied)
-    for name, one in used.items():
-        blanks = _blank(parts[name].column, one)[rows]
-        if one.type == "category" and has_amounts and not takes_categories:
+    for name, input in used.items():
+        blanks = _blank(parts[name].column, input)[rows]
+        if input.type == "category" and has_amounts and not takes_categories:
             reason = "a category; name it in --columns to use it"
         elif name in options.floor_columns and not options.columns_named and len(used) > len(options.floor_columns):
             reason = "the floor's column"
@@ -80,8 +82,8 @@ def _decided(parts: dict[str, Part], rows: Ints, options: DistanceOptions) -> di
     return decided
 
 
-def _blank(column: Column, one: Input) -> np.ndarray:
-    return column.categories[0] < 0 if one.type == "category" else np.isnan(one.numbers(column))
+def _blank(column: Column, input: Input) -> np.ndarray:
+    return column.categories[0] < 0 if input.type == "category" else np.isnan(input.numbers(column))
 
 
 class StoredAttributes(StoredColumns):
@@ -94,10 +96,10 @@ class StoredAttributes(StoredColumns):
     radii: list[Annotated[float, Field(ge=0)]] = Field(default_factory=list)
 
     @classmethod
-    def keys_of(cls, own: Attributes, prototypes: Prototypes) -> dict[str, Any]:
+    def keys_of(cls, attributes: Attributes, prototypes: Prototypes) -> dict[str, Any]:
         return (
-            cls.keys_for(own.inputs, own.scales)
-            | {"fills": own.fills, "weights": own.weights, "metric": own.metric}
+            cls.keys_for(attributes.inputs, attributes.scales)
+            | {"fills": attributes.fills, "weights": attributes.weights, "metric": attributes.metric}
             | {"examples": prototypes.points.T.tolist(), "example_clusters": prototypes.clusters.tolist()}
             | {"offsets": prototypes.offsets.tolist(), "radii": prototypes.radii.tolist()}
         )

@@ -2,25 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from umbel.core import wording
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.examples import Examples
 from umbel.methods.explain import contributions
 from umbel.methods.explain.contributions import Contributions, Predictor
 from umbel.methods.explain.ripper import RuleList, fidelity, ripper
 from umbel.results.description import Feature, rule_text
-from umbel.results.explanation_summary import Contribution, Explanation, ListedRule, Pull, RowExplanation, RuleSet
+from umbel.results.explanation_summary import (
+    Contribution,
+    Explanation,
+    ListedRule,
+    MeanContribution,
+    RowExplanation,
+    RuleSet,
+)
 
 _UNITS = {"odds": "bits of odds", "information": "bits", "difference": "probability"}
 _ROWS_OF_A_GROUP, _SAMPLES_OF_A_GROUP, _MOST_GROUPS, _MOST_SHOWN, _FOLDS = 16, 24, 30, 20, 3
 
 
 @dataclass(frozen=True)
-class Asked:
+class ExplainOptions:
     method: str = "ime"
     measure: str = "odds"
     seed: int = 0
@@ -33,26 +39,27 @@ def including(sample: Ints, row: int) -> tuple[Ints, int]:
 
 
 def values_of(features: Sequence[Feature], rows: Ints) -> Floats:
-    columns = [
-        np.where((cells := one.cells[rows]) < 0, np.nan, cells) if one.input.type == "category" else one.cells[rows]
-        for one in features
-    ]
+    columns = []
+    for feature in features:
+        cells = feature.cells[rows]
+        columns.append(np.where(cells < 0, np.nan, cells) if feature.input.type == "category" else cells)
     return np.column_stack(columns).astype(float)
 
 
+def are_categories(features: Sequence[Feature]) -> Bools:
+    return np.array([feature.input.type == "category" for feature in features])
+
+
 def examples_of(features: Sequence[Feature], rows: Ints, classes: Ints) -> Examples:
-    is_category = np.array([one.input.type == "category" for one in features])
-    return Examples(values_of(features, rows), is_category, classes, np.ones(len(rows)))
+    return Examples(values_of(features, rows), are_categories(features), classes, np.ones(len(rows)))
 
 
 def cell_text(feature: Feature, cell: float) -> str:
     if np.isnan(cell):
         return "blank"
-    return (
-        feature.input.levels[int(cell)]
-        if feature.input.type == "category"
-        else wording.amount(cell, feature.input.type == "date", abs(cell))
-    )
+    if feature.input.type == "category":
+        return feature.input.levels[int(cell)]
+    return wording.amount(cell, feature.input.type == "date", abs(cell))
 
 
 def listed_rules(
@@ -72,50 +79,51 @@ def explanation_of(
     names: Sequence[str],
     predict: Predictor | None,
     row: tuple[int, str] | None,
-    asked: Asked,
+    options: ExplainOptions,
 ) -> Explanation:
     """The examples are in a random order. `row` is the place and the name of one. With no model, a forest stands in."""
-    seed, classes = asked.seed, examples.classes
+    seed, classes = options.seed, examples.classes
     rules = listed_rules(ripper(examples, seed), examples, features, names)
     rule_set = RuleSet(rules, fidelity(examples, _FOLDS, seed), float(np.bincount(classes).max() / len(classes)))
-    believe = predict or contributions.forest_of(examples, seed)
+    predict_proba = predict or contributions.forest_of(examples, seed)
 
     def of(rows: Ints, most: int) -> Contributions:
-        if asked.method == "ime":
-            return contributions.ime(believe, examples, rows, classes[rows], seed, most=most)
-        return contributions.explain(believe, examples, rows, classes[rows], asked.measure)
+        if options.method == "ime":
+            return contributions.ime(predict_proba, examples, rows, classes[rows], seed, most=most)
+        return contributions.explain(predict_proba, examples, rows, classes[rows], options.measure)
 
     labels = np.unique(classes)[:_MOST_GROUPS].tolist()
     rows = np.concatenate([np.flatnonzero(classes == label)[:_ROWS_OF_A_GROUP] for label in labels])
     values = of(rows, _SAMPLES_OF_A_GROUP).values
     groups = {
-        names[one]: _pulls(values[classes[rows] == one], examples.values[classes == one], features) for one in labels
+        names[label]: _mean_contributions(values[classes[rows] == label], examples.values[classes == label], features)
+        for label in labels
     }
     chosen = None
     if row:
-        place, found = row[0], of(np.array(row[:1]), contributions.MOST_SAMPLES)
-        cells = zip(
-            features, examples.values[place].tolist(), found.values[0].tolist(), found.errors[0].tolist(), strict=True
-        )
-        each = [Contribution(one.input.name, cell_text(one, cell), value, error) for one, cell, value, error in cells]
-        belief = float(believe(np.full((1, examples.width), place))[0, classes[place]])
-        chosen = RowExplanation(
-            row[1], names[classes[place]], belief, sorted(each, key=lambda one: -abs(one.contribution))
-        )
-    unit = "probability" if asked.method == "ime" else _UNITS[asked.measure]
-    return Explanation(asked.method.upper(), unit, predict is None, rule_set, groups, chosen)
+        place, of_row = row[0], of(np.array(row[:1]), contributions.MOST_SAMPLES)
+        parts = examples.values[place].tolist(), of_row.values[0].tolist(), of_row.errors[0].tolist()
+        each = [
+            Contribution(feature.input.name, cell_text(feature, cell), value, error)
+            for feature, cell, value, error in zip(features, *parts, strict=True)
+        ]
+        probability = float(predict_proba(np.full((1, examples.width), place))[0, classes[place]])
+        each.sort(key=lambda part: -abs(part.contribution))
+        chosen = RowExplanation(row[1], names[classes[place]], probability, each)
+    unit = "probability" if options.method == "ime" else _UNITS[options.measure]
+    return Explanation(options.method.upper(), unit, predict is None, rule_set, groups, chosen)
 
 
-def _pulls(values: Floats, members: Floats, features: Sequence[Feature]) -> list[Pull]:
-    pulls = []
-    for feature, own, cells in zip(features, values.T, members.T, strict=True):
+def _mean_contributions(values: Floats, members: Floats, features: Sequence[Feature]) -> list[MeanContribution]:
+    means = []
+    for feature, of_column, cells in zip(features, values.T, members.T, strict=True):
         known = np.sort(cells[~np.isnan(cells)])
         if 2 * len(known) < len(cells):
-            typical: Any = np.nan
+            typical = np.nan
+        elif feature.input.type == "category":
+            typical = float(np.bincount(known.astype(int)).argmax())
         else:
-            typical = (
-                np.bincount(known.astype(int)).argmax() if feature.input.type == "category" else known[len(known) // 2]
-            )
-        towards, against = float(np.maximum(own, 0).mean()), float(np.minimum(own, 0).mean())
-        pulls.append(Pull(feature.input.name, towards, against, cell_text(feature, float(typical))))
-    return sorted(pulls, key=lambda one: one.against - one.towards)[:_MOST_SHOWN]
+            typical = known[len(known) // 2]
+        towards, against = float(np.maximum(of_column, 0).mean()), float(np.minimum(of_column, 0).mean())
+        means.append(MeanContribution(feature.input.name, towards, against, cell_text(feature, float(typical))))
+    return sorted(means, key=lambda mean: mean.against - mean.towards)[:_MOST_SHOWN]

@@ -19,7 +19,7 @@ class RuleSet:
 
 
 @summary_data
-class Pull:
+class MeanContribution:
     """A column's mean contributions for a group's rows."""
 
     column: str
@@ -50,5 +50,5 @@ class Explanation:
     unit: str
     of_a_forest: bool  # and not of the model itself
     rule_set: RuleSet
-    groups: dict[str, list[Pull]]
+    groups: dict[str, list[MeanContribution]]
     row: RowExplanation | None

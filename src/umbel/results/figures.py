@@ -39,19 +39,17 @@ class RowFigures:
         return level_counts(feature.codes, self._labels, self._weights, self._size, len(feature.input.levels))
 
     def conditions(self, used: Sequence[Feature], most: int) -> list[list[Condition]]:
-        finder, labels = (
-            RuleFinder([one.cells[self._sample] for one in used], self._sample_weights),
-            self._labels[self._sample],
-        )
+        finder = RuleFinder([feature.cells[self._sample] for feature in used], self._sample_weights)
+        labels = self._labels[self._sample]
         rules = [
-            finder.rule_for(labels == one) if self._size > 1 and one in labels else []
-            for one in range(min(self._size, most))
+            finder.rule_for(labels == label) if self._size > 1 and label in labels else []
+            for label in range(min(self._size, most))
         ]
         return [sorted(rule, key=lambda condition: (condition.column, condition.test == "<=")) for rule in rules]
 
     def rules(self, used: Sequence[Feature]) -> list[Rule]:
         weights = (self._labels >= 0) * (1.0 if self._weights is None else self._weights)
-        columns, rules = [one.cells for one in used], []
+        columns, rules = [feature.cells for feature in used], []
         for label, conditions in enumerate(self.conditions(used, MOST_RULES)):
             matched = covered(conditions, columns) if conditions else self._labels >= 0
             right = weights[matched & (self._labels == label)].sum()

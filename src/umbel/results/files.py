@@ -32,4 +32,5 @@ def row_formats(table: Table, given: str | None) -> list[str]:
     """A server's rows are written only on request."""
     if given is None and table.reading.format == "PostgreSQL":
         return []
-    return [pick_name(given or "csv", row_format_names(), "format"), *["geojson"] * (table.geometry is not None)]
+    ending = pick_name(given or "csv", row_format_names(), "format")
+    return [ending] if table.geometry is None else [ending, "geojson"]

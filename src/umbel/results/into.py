@@ -30,11 +30,8 @@ class Into:
         kind = held.reading.format if isinstance(held, Table) else held.format
         if not isinstance(held, Remote) and kind not in ("SQLite", "DuckDB"):
             raise UmbelError("--into makes a table in the source's own database, and this source is none.", "into")
-        keys = (
-            [source.outline.pick(id)]
-            if id
-            else list(held.primary_key if isinstance(held, Remote) and source.query.carried else ())
-        )
+        primary_key = held.primary_key if isinstance(held, Remote) and source.query.carried else ()
+        keys = [source.outline.pick(id)] if id else list(primary_key)
         if not keys:
             raise UmbelError(
                 f"{source.name} has no primary key. Name the column that tells its rows apart, with --id.", "id"

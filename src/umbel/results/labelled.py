@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from umbel.core.arrays import Floats, Ints
 from umbel.core.formats import Destination
 from umbel.results.model import Model
@@ -33,7 +35,7 @@ class Labelled(Protocol):
     def probability(self) -> Floats | None: ...
 
     @property
-    def note(self) -> Any: ...
+    def note(self) -> np.ndarray: ...
 
     def to_arrow(self) -> Any: ...
 

@@ -62,17 +62,17 @@ class StoredColumns(Stored):
     def keys_for(inputs: Sequence[Input], scales: Sequence[Scale]) -> dict[str, object]:
         return {
             "measurements": [
-                asdict(one) | {"scale": asdict(scale)} for one, scale in zip(inputs, scales, strict=False)
+                asdict(column) | {"scale": asdict(scale)} for column, scale in zip(inputs, scales, strict=False)
             ],
-            "categories": [asdict(one) for one in inputs[len(scales) :]],
+            "categories": [asdict(column) for column in inputs[len(scales) :]],
         }
 
     def inputs(self) -> list[Input]:
-        measurements = [Input(one.name, one.type, (), tuple(one.placeholders)) for one in self.measurements]
-        return measurements + [Input(one.name, "category", tuple(one.levels)) for one in self.categories]
+        measurements = [Input(column.name, column.type, (), tuple(column.placeholders)) for column in self.measurements]
+        return measurements + [Input(column.name, "category", tuple(column.levels)) for column in self.categories]
 
     def scales(self) -> list[Scale]:
-        return [Scale(**one.scale.model_dump()) for one in self.measurements]
+        return [Scale(**column.scale.model_dump()) for column in self.measurements]
 
 
 @dataclass(frozen=True, kw_only=True)

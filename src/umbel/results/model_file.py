@@ -57,9 +57,8 @@ def model_text(model: Model, folder: Path) -> str:
     if model.preparation and not model.is_withheld:
         keys["preparation"] = model.preparation.stored(Path(os.path.realpath(folder))).model_dump(exclude_unset=True)
     keys |= {"withheld": True} if model.is_withheld else model.stored().model_dump()
-    return (
-        "{\n" + ",\n".join(f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items()) + "\n}\n"
-    )
+    lines = (f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def model_of(given: Any) -> Model:
@@ -67,7 +66,7 @@ def model_of(given: Any) -> Model:
     return given.model if isinstance(getattr(given, "model", None), Model) else load_model(given)
 
 
-def load_model(place: Any) -> Model:
+def load_model(place: object) -> Model:
     if not isinstance(place, str | os.PathLike):
         raise UmbelError(
             f"Give the path of a {MODEL_NAME} or the result of a clustering or a classifier, "

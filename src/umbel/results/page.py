@@ -5,10 +5,9 @@ from umbel.report.pages import render
 from umbel.results.summary import ClusteringSummary, RowSample
 
 
-def clustering_page(name: str, summary: ClusteringSummary, rows: RowSample | None, **own: object) -> str:
-
+def clustering_page(name: str, summary: ClusteringSummary, rows: RowSample | None, **context: object) -> str:
     listed = rows and vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
-    return render(name, summary=summary, rows=listed, **own)
+    return render(name, summary=summary, rows=listed, **context)
 
 
 def cluster_card(summary: ClusteringSummary) -> str:

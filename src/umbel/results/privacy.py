@@ -16,7 +16,7 @@ from umbel.core.wording import percent
 from umbel.methods.compiling import serial_blas
 from umbel.methods.prototypes import PrototypeFit, fit_prototypes, rows_to_summarise
 from umbel.methods.screening.scales import Scale
-from umbel.results.distance_input import DistanceOptions, Measured
+from umbel.results.distance_input import DistanceInput, DistanceOptions
 from umbel.results.model import origins
 from umbel.results.summary import Cluster
 from umbel.tables.table import Column, Table
@@ -68,7 +68,7 @@ def agreement_notes(agreement: float) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Summarised:
+class PrototypeSummary:
     attributes: Attributes
     fit: PrototypeFit
 
@@ -77,31 +77,31 @@ class Summarised:
         return agreement_notes(self.fit.agreement)
 
 
-def summarised(
-    table: Table, own: Measured, labels: Ints, options: DistanceOptions, noise_reach: float | None = None
-) -> Summarised | None:
+def summarise_as_prototypes(
+    table: Table, measured: DistanceInput, labels: Ints, options: DistanceOptions, noise_reach: float | None = None
+) -> PrototypeSummary | None:
     """The clusters as prototypes. None if there are too few rows, or no column may be kept."""
-    attributes = _averageable(_shareable_attributes(table, own, options), own)
+    attributes = _averageable(_shareable_attributes(table, measured, options), measured)
     if not attributes.inputs:
         return None
     rows = rows_to_summarise(labels, attributes.width)
-    data = own.data.take(rows)
-    if attributes.inputs != own.attributes.inputs:
-        data = encode(table, attributes.inputs).data.take(own.rows[rows])
+    data = measured.data.take(rows)
+    if attributes.inputs != measured.attributes.inputs:
+        data = encode(table, attributes.inputs).data.take(measured.rows[rows])
     with serial_blas():
         fit = fit_prototypes(attributes.matrix(data), labels[rows], attributes.metric, noise_reach)
-    return Summarised(attributes, fit) if fit else None
+    return PrototypeSummary(attributes, fit) if fit else None
 
 
-def holds_only_summaries(table: Table, own: Measured, options: DistanceOptions) -> bool:
+def holds_only_summaries(table: Table, measured: DistanceInput, options: DistanceOptions) -> bool:
     """Whether the attributes may be kept as they are."""
-    return _shareable_attributes(table, own, options) == own.attributes
+    return _shareable_attributes(table, measured, options) == measured.attributes
 
 
-def _shareable_attributes(table: Table, own: Measured, options: DistanceOptions) -> Attributes:
+def _shareable_attributes(table: Table, measured: DistanceInput, options: DistanceOptions) -> Attributes:
     """Without rare levels, nearly blank columns, or the exact extremes of a column."""
-    old, inputs, scales, fills = own.attributes, list[Input](), list[Scale](), list[float]()
-    for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, own.data.values.T, strict=False):
+    old, inputs, scales, fills = measured.attributes, list[Input](), list[Scale](), list[float]()
+    for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, measured.data.values.T, strict=False):
         if len(known := cells[~np.isnan(cells)]) < MIN_GROUP_SIZE:
             continue
         if options.blanks in ("min", "max"):
@@ -126,17 +126,15 @@ def _shareable_attributes(table: Table, own: Measured, options: DistanceOptions)
     return Attributes(inputs, scales, fills, [weights[column.name] for column in inputs], old.metric)
 
 
-def _averageable(attributes: Attributes, own: Measured) -> Attributes:
+def _averageable(attributes: Attributes, measured: DistanceInput) -> Attributes:
     """Codes have no mean. Gower's distance is Manhattan's over ranges and 0/1 columns, which have."""
     if attributes.metric not in METRICS_OF_CODES:
         return attributes
-    cells = dict(zip((column.name for column in own.attributes.inputs), own.data.values.T, strict=False))
-    ranges = [
-        float(f"{np.nanmax(scaled) - np.nanmin(scaled):.2g}") or 1.0
-        for scaled in (
-            scale.apply(cells[column.name]) for column, scale in zip(attributes.inputs, attributes.scales, strict=False)
-        )
-    ]
+    cells = dict(zip((column.name for column in measured.attributes.inputs), measured.data.values.T, strict=False))
+    scaled = (
+        scale.apply(cells[column.name]) for column, scale in zip(attributes.inputs, attributes.scales, strict=False)
+    )
+    ranges = [float(f"{np.nanmax(values) - np.nanmin(values):.2g}") or 1.0 for values in scaled]
     ranges += [2.0] * (len(attributes.inputs) - len(ranges))
     weights = [weight / extent for weight, extent in zip(attributes.weights, ranges, strict=True)]
     return replace(attributes, weights=weights, metric="manhattan")

@@ -22,18 +22,19 @@ def assign_raw(model: Model, new: NewRows) -> Assignment:
     result = replayed(model.preparation, model.related_tables, new)
     start, query = result.start.query, result.table.query
     keeps_rows, weights = query.regrouped == start.regrouped, None
-    found = Labels(np.zeros(0, np.intp), None, {})
+    labelling = Labels(np.zeros(0, np.intp), None, {})
     if query.size or not keeps_rows:
         prepared = result.table.as_table()
         wide = model.read(prepared, {})
         progress.stage("Labelling the rows")
-        found, usable = _labelled(model, wide)
+        labelling, usable = _labelled(model, wide)
         if not keeps_rows or wide is not prepared:
-            return Assignment(model, usable, replace(found, notes=[*result.notes, *flag_counts(result), *found.notes]))
+            notes = [*result.notes, *flag_counts(result), *labelling.notes]
+            return Assignment(model, usable, replace(labelling, notes=notes))
         if query.spread > start.spread:
             weights = prepared.column(query.weight).numbers if query.weight else np.ones(len(prepared))
     raw = replace(result.start.as_table(), other_paths=tuple(result.table.paths))
-    return Assignment(model, raw, _for_raw_rows(found, weights, result))
+    return Assignment(model, raw, _for_raw_rows(labelling, weights, result))
 
 
 def _labelled(model: Model, table: Table) -> tuple[Labels, Table]:
@@ -49,7 +50,7 @@ def _labelled(model: Model, table: Table) -> tuple[Labels, Table]:
         raise (UmbelError(cause) if cause else error) from None
 
 
-def _for_raw_rows(found: Labels, weights: Floats | None, result: Replayed) -> Labels:
+def _for_raw_rows(labelling: Labels, weights: Floats | None, result: Replayed) -> Labels:
     keys = fetching.keys_of(result.start.query)
 
     def rows_of(query: Query, where: str = "TRUE") -> Ints:
@@ -57,27 +58,27 @@ def _for_raw_rows(found: Labels, weights: Floats | None, result: Replayed) -> La
         return np.searchsorted(keys, fetching.keys_of(query, where) // copies)
 
     rows = rows_of(result.table.query)
-    labels, probability = _voted(rows, found, weights, len(keys))
+    labels, probability = _voted(rows, labelling, weights, len(keys))
     noted = {note: np.unique(rows_of(query, condition)) for note, query, condition in result.flagged}
-    noted |= {note: np.unique(rows[places]) for note, places in found.noted_rows.items()}
+    noted |= {note: np.unique(rows[places]) for note, places in labelling.noted_rows.items()}
     left: Ints = np.arange(len(keys))
     for step, query in result.narrowed if len(np.unique(rows)) < len(keys) else ():
         kept, note = np.unique(rows_of(query)), f"left out by {step}"
         noted[note], left = np.union1d(noted.get(note, left[:0]), np.setdiff1d(left, kept)), kept
-    return Labels(labels, probability, noted, [*result.notes, *found.notes])
+    return Labels(labels, probability, noted, [*result.notes, *labelling.notes])
 
 
-def _voted(rows: Ints, found: Labels, weights: Floats | None, size: int) -> tuple[Ints, Floats | None]:
+def _voted(rows: Ints, labelling: Labels, weights: Floats | None, size: int) -> tuple[Ints, Floats | None]:
     """A row that was split into parts takes the cluster that has most of its weight."""
     labels, probability = np.zeros(size, np.intp), np.full(size, np.nan)
-    sureness = np.ones(len(rows)) if found.probability is None else np.nan_to_num(found.probability)
+    probabilities = np.ones(len(rows)) if labelling.probability is None else np.nan_to_num(labelling.probability)
     if weights is None:
-        labels[rows], probability[rows] = found.labels, sureness
+        labels[rows], probability[rows] = labelling.labels, probabilities
     else:
-        width = int(found.labels.max()) + 1
-        pairs, places = np.unique(rows * width + found.labels, return_inverse=True)
-        votes = np.bincount(places, weights * sureness / np.bincount(rows, weights)[rows])
+        width = int(labelling.labels.max()) + 1
+        pairs, places = np.unique(rows * width + labelling.labels, return_inverse=True)
+        votes = np.bincount(places, weights * probabilities / np.bincount(rows, weights)[rows])
         order = np.lexsort((pairs, -votes, pairs // width))
         winners = order[np.unique(pairs[order] // width, return_index=True)[1]]
         labels[pairs[winners] // width], probability[pairs[winners] // width] = pairs[winners] % width, votes[winners]
-    return labels, None if found.probability is None else np.where(labels > 0, probability, np.nan)
+    return labels, None if labelling.probability is None else np.where(labels > 0, probability, np.nan)

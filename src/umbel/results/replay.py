@@ -18,6 +18,7 @@ from umbel.lazy.plans.replay import CONFORMING, Replayed, flag_counts, replay
 from umbel.lazy.plans.stacking import way_for
 from umbel.lazy.side_files import side_options
 from umbel.lazy.table import LazyTable
+from umbel.results.model_file import model_of
 from umbel.results.reported_table import ReportedTable
 from umbel.tables.sources import path_of
 
@@ -33,43 +34,43 @@ class NewRows:
     options: Shared
 
 
-def replayed(plan: Plan, held: Mapping[str, Any], new: NewRows) -> Replayed:
-    """`held` has the original tables that are still in memory, by name."""
+def replayed(plan: Plan, in_memory: Mapping[str, Any], new: NewRows) -> Replayed:
+    """`in_memory` has the original tables that are still in memory, by name."""
     rows, given = _opened(new.source, plan.source, new.options, _LAYOUT), new.related
     if (way := way_for(plan, rows.plan.source.types, new.resembles)) is not plan:
-        plan, rows = (
-            way,
-            rows if rows.plan.stages or not rows.paths else _opened(new.source, way.source, new.options, _LAYOUT),
-        )
+        plan = way
+        if rows.paths and not rows.plan.stages:
+            rows = _opened(new.source, way.source, new.options, _LAYOUT)
     names = list(related_sources(plan))
     if given and not names:
         raise UmbelError("--related does not apply: the preparation joins no other table.", "related")
     given = {pick_name(name, names, "related table"): table for name, table in given.items()}
     opened, notes = dict[str, LazyTable](), list[str]()
 
-    def related(wanted: Source) -> LazyTable:
-        if wanted.name not in opened:
-            table = opened[wanted.name] = _related(wanted, plan.source, rows, given, held, new.options)
-            notes.extend([f"Joined {wanted.name} from {table.paths[0]}."] if table.paths else [])
+    def related(source: Source) -> LazyTable:
+        if source.name not in opened:
+            table = opened[source.name] = _related(source, plan.source, rows, given, in_memory, new.options)
+            notes.extend([f"Joined {source.name} from {table.paths[0]}."] if table.paths else [])
             notes.extend(f"{table.name}: {note}" for note in ([] if table.plan.stages else table.notes))
-        return opened[wanted.name]
+        return opened[source.name]
 
     result = replay(plan, rows, related)
     result.notes[:0] = notes
     return result
 
 
-def replayed_table(like: Any, new: NewRows) -> LazyTable:
+def replayed_table(like: object, new: NewRows) -> LazyTable:
     """Without the columns that the new rows give no way to compute."""
-    plan, held = _plan_of(like)
-    result = replayed(plan, held, new)
+    plan, in_memory = _plan_of(like)
+    result = replayed(plan, in_memory, new)
     lacking = {name: field.doubt for name, field in result.table.query.fields.items() if field.doubt}
     if wrong := next((doubt for doubt in lacking.values() if not doubt.startswith("The model needs")), ""):
         raise UmbelError(wrong)
     if len(lacking) == len(result.table.columns):
         raise UmbelError(next(iter(lacking.values())))
     notes = [*result.notes, *flag_counts(result)]
-    notes += [f"{result.start.name} lacks what these columns need: {listing(lacking)}."] * bool(lacking)
+    if lacking:
+        notes.append(f"{result.start.name} lacks what these columns need: {listing(lacking)}.")
     ending = Stage(
         step=CONFORMING,
         account="Prepared as the other table was.",
@@ -83,35 +84,40 @@ def related_sources(plan: Plan) -> dict[str, Source]:
     return {branch.source.name: branch.source for branch in plan.branches() if branch.source.name != plan.source.name}
 
 
-def places_for(wanted: Source, main: Source, new_rows: Path | None) -> list[Path]:
+def places_for(source: Source, main: Source, new_rows: Path | None) -> list[Path]:
     """Where a related table is looked for, in order."""
-    if not wanted.path:
+    if not source.path:
         return []
-    name = PurePath(wanted.path).name
+    name = PurePath(source.path).name
     if new_rows is None:
-        return [Path(wanted.path)]
+        return [Path(source.path)]
     # Another table of the source's own database is in the new rows' database, whatever that is called.
     in_one_file = main.path and PurePath(main.path).name == name and new_rows.suffix == PurePath(name).suffix
-    return [new_rows if in_one_file else new_rows.with_name(name), Path(wanted.path)]
+    return [new_rows if in_one_file else new_rows.with_name(name), Path(source.path)]
 
 
 def _related(
-    wanted: Source, main: Source, rows: LazyTable, given: Mapping[str, Any], held: Mapping[str, Any], options: Shared
+    source: Source,
+    main: Source,
+    rows: LazyTable,
+    given: Mapping[str, Any],
+    in_memory: Mapping[str, Any],
+    options: Shared,
 ) -> LazyTable:
-    if wanted.name in given:
-        return _opened(given[wanted.name], wanted, side_options(given[wanted.name], options), (*_LAYOUT, "query"))
-    if wanted.rows:
-        return thawed(wanted)
-    if not wanted.made_by:
+    if source.name in given:
+        return _opened(given[source.name], source, side_options(given[source.name], options), (*_LAYOUT, "query"))
+    if source.rows:
+        return thawed(source)
+    if not source.made_by:
         first = rows.sources[rows.plan.source.name].path
-        for path in filter(os.path.isfile, places_for(wanted, main, first)):
-            layout = (*_LAYOUT, "query", *["encoding"] * (str(path) == wanted.path))
-            return _opened(path, wanted, side_options(path, options), layout)
-    if wanted.name in held:
-        return LazyTable.opened(held[wanted.name], wanted.name, wanted.reading)
-    where = f", which is no longer at {wanted.path}" if wanted.path and not wanted.made_by else ""
+        for path in filter(os.path.isfile, places_for(source, main, first)):
+            layout = (*_LAYOUT, "query", *(["encoding"] if str(path) == source.path else []))
+            return _opened(path, source, side_options(path, options), layout)
+    if source.name in in_memory:
+        return LazyTable.opened(in_memory[source.name], source.name, source.reading)
+    where = f", which is no longer at {source.path}" if source.path and not source.made_by else ""
     raise UmbelError(
-        f"The preparation joins the table {wanted.name}{where}. Give it with --related {wanted.name}=FILE.", "related"
+        f"The preparation joins the table {source.name}{where}. Give it with --related {source.name}=FILE.", "related"
     )
 
 
@@ -119,12 +125,8 @@ def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, .
     if has_table(source):
         return with_blanks(lazy(source, options), original.reading.get("missing", ()))
     path = path_of(source)
-    alike = (
-        path
-        and original.path
-        and path.suffix.lower() == PurePath(original.path).suffix.lower()
-        and "query" not in options
-    )
+    has_its_suffix = path and original.path and path.suffix.lower() == PurePath(original.path).suffix.lower()
+    alike = has_its_suffix and "query" not in options
     missing = [*original.reading.get("missing", ()), *options.get("missing", ())]
     texts = [name for name, kind in original.types.items() if kind == "text"]
 
@@ -137,13 +139,12 @@ def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, .
     saved_alike = table.plan.source.spelled.get("separator") == original.spelled.get("separator")
     in_doubt = any(field.doubt for field in table.query.fields.values())
     known = (original.spelled if in_doubt else {}) | original.reading
-    more = {name: known[name] for name in ("dates", *["decimal"] * saved_alike) if name in known and name not in told}
+    inherited = ("dates", "decimal") if saved_alike else ("dates",)
+    more = {name: known[name] for name in inherited if name in known and name not in told}
     return read_with(told | more) if more and not (isinstance(source, str) and source == "-") else table
 
 
-def _plan_of(like: Any) -> tuple[Plan, Mapping[str, Any]]:
-    from umbel.results.model_file import model_of
-
+def _plan_of(like: object) -> tuple[Plan, Mapping[str, Any]]:
     if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in suffixes("rows"):
         raise UmbelError(f"{like} has rows, but not how they were made. Give a model.json, or use a workflow.", "like")
     if isinstance(like, LazyTable | ReportedTable):

@@ -31,36 +31,38 @@ def listed_rows(
     noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
     chosen = np.array(list(dict.fromkeys([*noted.tolist(), *shuffled[:_LISTED_ROWS].tolist()]))[:_LISTED_ROWS])
     chosen = np.arange(len(table)) if len(table) <= _LISTED_ROWS else chosen
-    wanted = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
-    kept = set(list(wanted)[:_LISTED_COLUMNS])
+    by_priority = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
+    kept = set(list(by_priority)[:_LISTED_COLUMNS])
     columns = sorted((column for column in table.columns if column.name in kept), key=lambda column: column is not id)
     results = {
         "row": [str(row + 1) for row in chosen.tolist()],
-        "cluster": [str(one or "") for one in rows.labels[chosen]],
+        "cluster": [str(label or "") for label in rows.labels[chosen]],
     }
     results |= (extra(chosen) if extra else {}) | {"note": [shorten(note, _LONGEST_CELL) for note in rows.note[chosen]]}
-    cells = [
-        list(record)
-        for record in zip(*results.values(), *(cell_texts(column, chosen) for column in columns), strict=True)
-    ]
+    texts = [cell_texts(column, chosen) for column in columns]
+    cells = [list(record) for record in zip(*results.values(), *texts, strict=True)]
     sizes = np.cumsum([len(json.dumps(record)) + 5 * sum(map("".join(record).count, "<>&'")) for record in cells])
     cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
     names = [*results, *(shorten(column.name) for column in columns)]
     return RowSample(names, cells, len(table.columns) - len(columns))
 
 
-def row_named(table: Table, id: Column | None, wanted: str | None, labels: Ints) -> tuple[int, str]:
+def row_named(table: Table, id: Column | None, name_or_number: str | None, labels: Ints) -> tuple[int, str]:
     """The place and the name of the row that a user means; by default the first that has a label of 0 or more."""
-    if wanted is None:
+    if name_or_number is None:
         place = int(np.argmax(labels >= 0))
     elif id:
         names = [str(name) for name in id.values.cast(pa.large_string()).to_pylist()]
-        place = names.index(pick_name(wanted, names if wanted in names else names[:5000], "id"))
-    elif not wanted.isdecimal() or not 0 <= (place := int(wanted) - 1) < len(table):
+        place = names.index(pick_name(name_or_number, names if name_or_number in names else names[:5000], "id"))
+    elif not name_or_number.isdecimal() or not 0 <= (place := int(name_or_number) - 1) < len(table):
         raise UmbelError(f"--row takes a number from 1 to {len(table):,}, or with --id an id.", "row")
     if labels[place] < 0:
-        raise UmbelError(f"Row {shorten(str(wanted))} is in no group, so there is nothing to explain.", "row")
+        raise UmbelError(f"Row {shorten(str(name_or_number))} is in no group, so there is nothing to explain.", "row")
     return place, cell_texts(id, np.array([place]))[0] if id else f"Row {place + 1:,}"
+
+
+def row_names(table: Table, id: Column | None, rows: Ints) -> list[str]:
+    return cell_texts(id, rows) if id else [table.place(row) for row in rows]
 
 
 def cell_texts(column: Column, rows: Ints) -> list[str]:

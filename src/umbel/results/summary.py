@@ -42,7 +42,7 @@ class Cluster:
     @property
     def gist(self) -> list[str]:
         """The lines under its rule in a terminal."""
-        return [", ".join(trait.headline for trait in self.traits[:3])] * bool(self.traits)
+        return [", ".join(trait.headline for trait in self.traits[:3])] if self.traits else []
 
 
 @summary_data
@@ -94,22 +94,26 @@ class ClusteringSummary(Summary):
     @property
     def facts(self) -> dict[str, list[str]]:
         """The lines under the clusters in a terminal, by their headings."""
-        by_role = {role: [one for one in self.roles if one.role == role] for role in ("used", "described", "ignored")}
-        used = [listing(one.name for one in by_role["used"])]
+        by_role = {
+            role: [column for column in self.roles if column.role == role] for role in ("used", "described", "ignored")
+        }
+        used = [listing(column.name for column in by_role["used"])]
         return {"Used": used, "Described": _by_reason(by_role["described"]), "Ignored": _by_reason(by_role["ignored"])}
 
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [text(self.answer, "bold"), ""]
         if self.k > 1:
             about = "rule, and what sets it apart"
-            resampled = any(one.stability is not None for one in self.clusters)
-            table = plain_table("#", "rows", about, "precision", "recall", *["stability"] * resampled, left=(about,))
-            for one in self.clusters[:_MOST_CLUSTERS]:
-                words = Text("\n").join([text(one.rule), *(text(line, "dim") for line in one.gist)])
-                scores = (f"{score:.2f}" for score in (one.precision, one.recall, one.stability) if score is not None)
-                table.add_row(
-                    Text(str(one.cluster), "bold"), f"{one.size:,}\n[dim]{percent(one.share)}", words, *scores
-                )
+            resampled = any(cluster.stability is not None for cluster in self.clusters)
+            headings = ("precision", "recall", "stability") if resampled else ("precision", "recall")
+            table = plain_table("#", "rows", about, *headings, left=(about,))
+            for cluster in self.clusters[:_MOST_CLUSTERS]:
+                words = Text("\n").join([text(cluster.rule), *(text(line, "dim") for line in cluster.gist)])
+                scores = [
+                    score for score in (cluster.precision, cluster.recall, cluster.stability) if score is not None
+                ]
+                size = f"{cluster.size:,}\n[dim]{percent(cluster.share)}"
+                table.add_row(Text(str(cluster.cluster), "bold"), size, words, *(f"{score:.2f}" for score in scores))
             parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if self.k > _MOST_CLUSTERS else ""]
         facts = Table.grid(padding=(0, 2))
         facts.add_column(style="bold", no_wrap=True)
@@ -123,9 +127,9 @@ class ClusteringSummary(Summary):
 
 def _by_reason(roles: list[ColumnRole]) -> list[str]:
     names = defaultdict(list)
-    for one in roles:
-        names[one.reason].append(one.name)
-    lines = [listing(own, most=10) + (f" ({reason})" if reason else "") for reason, own in names.items()]
+    for column in roles:
+        names[column.reason].append(column.name)
+    lines = [listing(columns, most=10) + (f" ({reason})" if reason else "") for reason, columns in names.items()]
     return lines if len(lines) <= 8 else [*lines[:7], "and more, which the report lists"]
 
 

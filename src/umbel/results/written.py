@@ -1,9 +1,10 @@
 """What a step that only writes gives back."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from umbel.core.errors import UmbelError
 
@@ -23,8 +24,13 @@ class Written:
         return Group()
 
 
-def saved(result: Any, folder: Path | str, file_format: str | None) -> Written:
-    if not hasattr(result, "save"):
+@runtime_checkable
+class _Savable(Protocol):
+    save: Callable[..., None]
+
+
+def saved(result: object, folder: Path | str, file_format: str | None) -> Written:
+    if not isinstance(result, _Savable):
         raise UmbelError(f"A {type(result).__name__} has no report to write.", "result")
     if file_format and "format" not in inspect.signature(result.save).parameters:
         raise UmbelError("--format does not apply: this result has no rows to write.", "format")

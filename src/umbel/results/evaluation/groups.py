@@ -61,9 +61,9 @@ def _fetched(subjects: Subjects, origins: Ints) -> tuple[Any, Ints]:
     return names.combine_chunks(), _found_in(np.asarray(keys), origins)[0]
 
 
-def _found_in(known: Ints, wanted: Ints) -> tuple[Ints, Bools]:
-    places = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
-    return places, known[places] == wanted
+def _found_in(known: Ints, keys: Ints) -> tuple[Ints, Bools]:
+    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return places, known[places] == keys
 
 
 def grouping_of(
@@ -85,7 +85,8 @@ def grouping_of(
         names, places = _fetched(subjects, origins)
         name, codes = subjects.name, codes_of(np.asarray(names.dictionary_encode().indices.take(places), float))
         notes = [grouping_note(name)] if subjects.is_guess else []
-    columns = [(one, kind_of(one).kind) for one in table.columns if one.name not in (*ignore, name) and not one.aside]
+    inputs = (column for column in table.columns if column.name not in (*ignore, name) and not column.aside)
+    columns = [(column, kind_of(column).kind) for column in inputs]
     copies = _copies(columns, rows, classes)
     if codes is None or (subjects and subjects.is_guess and not shares_class(codes, classes)):
         originals = slice(None) if copies is None else np.sort(np.unique(copies, return_index=True)[1])

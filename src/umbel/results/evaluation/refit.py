@@ -33,7 +33,7 @@ def fitted_places(table: LazyTable) -> list[int]:
         place
         for place, stage in list(enumerate(stages))[start:]
         if (stage.learned and stage.step != "pivot")
-        or any(_own_figures_plan(table, place, one) for one in stage.operations)
+        or any(_own_figures_plan(table, place, operation) for operation in stage.operations)
         or any(map(fitted_places, _stacked(table, stage)))
     ]
 
@@ -46,7 +46,8 @@ def fitted_steps(table: LazyTable) -> list[str]:
 
 
 def _stacked(table: LazyTable, stage: Stage) -> list[LazyTable]:
-    return [LazyTable(plan, table.sources) for one in stage.operations if isinstance(one, Union) for plan in one.others]
+    unions = (operation for operation in stage.operations if isinstance(operation, Union))
+    return [LazyTable(plan, table.sources) for union in unions for plan in union.others]
 
 
 def _own_figures_plan(table: LazyTable, place: int, operation: Operation) -> Plan | None:
@@ -60,8 +61,8 @@ def _own_figures_plan(table: LazyTable, place: int, operation: Operation) -> Pla
     # The source may have been opened twice. Once its rows are summed up, a join brings each sum figures of its own.
     if (
         other is not table.held
-        and any(isinstance(one, Aggregate) for stage in operation.other.stages for one in stage.operations)
-        and not any(makes_new_rows(one) for stage in stages[:place] for one in stage.operations)
+        and any(isinstance(inner, Aggregate) for stage in operation.other.stages for inner in stage.operations)
+        and not any(makes_new_rows(operation) for stage in stages[:place] for operation in stage.operations)
         and (operation.other.source.types, operation.other.source.reading, other.path)
         == (table.plan.source.types, table.plan.source.reading, table.held.path)
         and (other.path or _have_equal_values(other, table.held))
@@ -73,7 +74,7 @@ def _own_figures_plan(table: LazyTable, place: int, operation: Operation) -> Pla
 def _have_equal_values(first: Held, second: Held) -> bool:
     if not isinstance(first, Table) or not isinstance(second, Table):
         return False
-    return all(own.values.equals(theirs.values) for own, theirs in zip(first.columns, second.columns, strict=True))
+    return all(ours.values.equals(theirs.values) for ours, theirs in zip(first.columns, second.columns, strict=True))
 
 
 def without_operations(table: LazyTable, is_left_out: Callable[[Stage, Operation], bool]) -> LazyTable:
@@ -82,7 +83,7 @@ def without_operations(table: LazyTable, is_left_out: Callable[[Stage, Operation
     for place, stage in reversed(list(enumerate(stages))):
         if any(map(makes_new_rows, stage.operations)):
             break
-        kept = [one for one in stage.operations if not is_left_out(stage, one)]
+        kept = [operation for operation in stage.operations if not is_left_out(stage, operation)]
         stages[place] = stage.model_copy(update={"operations": kept})
     if all(len(new.operations) == len(old.operations) for new, old in zip(stages, table.plan.stages, strict=True)):
         return table
@@ -183,8 +184,8 @@ class Refitting:
                     table, other = table.beside(other)
                     plans.append(other.plan)
                 operation = operation.model_copy(update={"others": plans})
-            elif isinstance(operation, Join) and (own := _own_figures_plan(self.table, place, operation)):
-                figures = frozen(self._own_figures(own, tables, unseen), f"groups of {table.plan.source.name}")
+            elif isinstance(operation, Join) and (figures_plan := _own_figures_plan(self.table, place, operation)):
+                figures = frozen(self._own_figures(figures_plan, tables, unseen), f"groups of {table.plan.source.name}")
                 table, other = table.beside(figures)
                 operation = operation.model_copy(update={"other": other.plan})
             operations.append(operation)
@@ -193,9 +194,8 @@ class Refitting:
     def _own_figures(self, plan: Plan, tables: list[LazyTable], unseen: dict[int, list[RowSet]]) -> LazyTable:
         """They are worked out from where their plan leaves the table's own."""
         pairs = enumerate(zip(plan.stages, self._stages[: len(tables) - 1], strict=False))
-        shared = next(
-            (place for place, (theirs, own) in pairs if theirs != own), min(len(plan.stages), len(tables) - 1)
-        )
+        most = min(len(plan.stages), len(tables) - 1)
+        shared = next((place for place, (theirs, ours) in pairs if theirs != ours), most)
         table = _seen(LazyTable(tables[shared].plan, tables[-1].sources), unseen[shared])
         for stage in plan.stages[shared:]:
             table = table.then(_called_again(stage, table) if stage.learned else _rekeyed(stage, table))
@@ -212,12 +212,13 @@ def _seen(table: LazyTable, unseen: Sequence[RowSet]) -> LazyTable:
 
 
 def _texts(table: LazyTable, stage: Stage) -> set[str]:
-    own = stage.model_copy(update={"operations": [one for one in stage.operations if not others_of(one)]})
-    return spellings_in(Plan(source=table.plan.source, stages=[own]))
+    kept = [operation for operation in stage.operations if not others_of(operation)]
+    alone = stage.model_copy(update={"operations": kept})
+    return spellings_in(Plan(source=table.plan.source, stages=[alone]))
 
 
 def _called_again(stage: Stage, table: LazyTable) -> Stage:
     if stage.options is None or stage.step not in registry().steps:
         raise UmbelError("It cannot be run again, since its options are not plain values or paths.")
     stages = lazy(registry().steps[stage.step](table, **stage.options)).plan.stages[len(table.plan.stages) :]
-    return stages[-1].model_copy(update={"operations": [one for each in stages for one in each.operations]})
+    return stages[-1].model_copy(update={"operations": [operation for each in stages for operation in each.operations]})

@@ -39,7 +39,7 @@ def with_origins_of(query: Query, operations: Sequence[Operation]) -> list[Opera
             case Lookup(on=on):
                 return operation.model_copy(update={"on": rewritten(on)})
             case Join(on=pairs):
-                return operation.model_copy(update={"on": [(rewritten(own), theirs) for own, theirs in pairs]})
+                return operation.model_copy(update={"on": [(rewritten(ours), theirs) for ours, theirs in pairs]})
             case Compute(columns=columns):
                 return operation.model_copy(update={"columns": {name: rewritten(columns[name]) for name in columns}})
         return operation
@@ -120,7 +120,7 @@ def makes_new_rows(operation: Operation) -> bool:
 
 
 def writes(stage: Stage, name: str) -> bool:
-    return any(isinstance(one, Compute | Lookup) and name in one.columns for one in stage.operations)
+    return any(isinstance(operation, Compute | Lookup) and name in operation.columns for operation in stage.operations)
 
 
 def leaves_alone(stage: Stage, name: str) -> bool:

@@ -101,19 +101,17 @@ def find_subjects(
         return Subjects(name, holders[name], True)
     if (inherited := _inherited(table)) and inherited.name not in but:
         return inherited
-    found = [
-        (rank, Subjects(name, holder, True))
-        for holder in dict.fromkeys(holders.values())
-        for name, rank in _identifiers(holder.query, [one for one in holders if holders[one] is holder]).items()
-        if name not in but
-    ]
-    if not found:
+    candidates = []
+    for holder in dict.fromkeys(holders.values()):
+        ranks = _identifiers(holder.query, [column for column in holders if holders[column] is holder])
+        candidates += [(rank, Subjects(name, holder, True)) for name, rank in ranks.items() if name not in but]
+    if not candidates:
         guesses = (_by_evidence(holder, holders, but) for holder in dict.fromkeys(holders.values()))
         return next(filter(None, guesses), None)
     # The finest of the most plainly named, and then whatever holds it whole, as a family does its members.
-    best, *others = (one for rank, one in sorted(found, key=lambda pair: pair[0], reverse=True))
-    plainest = max(rank for rank, _ in found)[:2]
-    for other in others[: sum(rank[:2] == plainest for rank, _ in found) - 1]:
+    best, *others = (subjects for rank, subjects in sorted(candidates, key=lambda pair: pair[0], reverse=True))
+    plainest = max(rank for rank, _ in candidates)[:2]
+    for other in others[: sum(rank[:2] == plainest for rank, _ in candidates) - 1]:
         best = other if other.table is best.table and _nests(best.table.query, best.name, other.name) else best
     return best
 
@@ -122,29 +120,30 @@ def _by_evidence(table: LazyTable, holders: dict[str, LazyTable], but: Collectio
     """A column whose rows lie close in the measurements, or else one that is set aside as an identifier and repeats."""
     if table.query.spread > 1 or not len(table):
         return None
-    sample = [(one, kind_of(one)) for one in spread_sample(table.query) if not one.aside and one.name not in but]
-    measured = [one for one, verdict in sample if verdict.kind == Kind.MEASUREMENT][:_MOST_COMPARED]
-    found: list[tuple[bool, int, str, bool, bool]] = []
-    for column, (kind, count) in ((one, (verdict.kind, verdict.distinct)) for one, verdict in sample):
+    usable = (column for column in spread_sample(table.query) if not column.aside and column.name not in but)
+    sample = [(column, kind_of(column)) for column in usable]
+    measured = [column for column, verdict in sample if verdict.kind == Kind.MEASUREMENT][:_MOST_COMPARED]
+    candidates: list[tuple[bool, int, str, bool, bool]] = []
+    for column, (kind, count) in ((column, (verdict.kind, verdict.distinct)) for column, verdict in sample):
         if holders.get(column.name) is not table or column.doubt or column.is_date or count < _FEWEST_PEOPLE:
             continue
         cells, is_amount = cells_of(column), column.is_number and kind != Kind.ID
         if kind in (Kind.YEAR, Kind.DATE) or (cells % 1 > 0).any() or _LABELLING & {*words_of(column.name)[-1:]}:
             continue
-        share, others = len(cells) / len(table), [one.numbers for one in measured if one is not column]
+        share, others = len(cells) / len(table), [other.numbers for other in measured if other is not column]
         runs = filled_down(cells) if share == 1 else None
         # A server's sample only stands in for its rows, a column at a time.
         if len(others) > 1 and not table.query.server:
             is_ordered = is_amount or runs is not None
             if lie_close(cells if runs is None else runs, np.column_stack(others), is_ordered, share):
-                found.append((True, count, column.name, is_amount and runs is None, runs is not None))
+                candidates.append((True, count, column.name, is_amount and runs is None, runs is not None))
                 continue
         is_key = kind == Kind.ID and not _LABELLING & {*words_of(column.name)} and np.isnan(cells).mean() < 0.5
         if is_key and _repeated_values(table.query, column.name):
-            found.append((False, count, column.name, False, False))
-    if not found:
+            candidates.append((False, count, column.name, False, False))
+    if not candidates:
         return None
-    *_, name, is_amount, is_merged = max(found, key=lambda one: (not one[3], one[0], one[1]))
+    *_, name, is_amount, is_merged = max(candidates, key=lambda entry: (not entry[3], entry[0], entry[1]))
     return _filled_down(table, name) if is_merged else Subjects(name, table, True, is_amount)
 
 
@@ -192,7 +191,7 @@ def _inherited(table: LazyTable, name: str | None = None) -> Subjects | None:
     """The subjects that `dropped_subjects` kept."""
     if not (kept := table.plan.source.subjects) or name not in (None, kept[0]):
         return None
-    if any(makes_new_rows(one) for stage in table.plan.stages for one in stage.operations):
+    if any(makes_new_rows(operation) for stage in table.plan.stages for operation in stage.operations):
         return None
     return _restored(stage_inputs(table)[0], kept[0], dict(enumerate(kept[1])))
 
@@ -211,10 +210,10 @@ def _holders(table: LazyTable) -> dict[str, LazyTable]:
 def _identifiers(query: Query, names: list[str]) -> dict[str, tuple[int, bool, int]]:
     """Those that repeat, each with how plainly it names a subject, whether most rows have it, and its size."""
     fields = [query.fields[name] for name in names if query.fields[name].type in ("integer", "number", "text")]
-    fields = [one for one in fields if not one.aside and not one.doubt]
-    unnamed = [one for one in fields if one.type == "text" and not _plainness(one.name)]
-    codes, found = _holding_codes(query, unnamed), {}
-    for field in (one for one in fields if one in codes or _plainness(one.name)):
+    fields = [field for field in fields if not field.aside and not field.doubt]
+    unnamed = [field for field in fields if field.type == "text" and not _plainness(field.name)]
+    codes, identifiers = _holding_codes(query, unnamed), {}
+    for field in (field for field in fields if field in codes or _plainness(field.name)):
         if not (count := _repeated_values(query, field.name)):
             continue
         plainness, words = _plainness(field.name), _name_words(field.name)
@@ -227,8 +226,8 @@ def _identifiers(query: Query, names: list[str]) -> dict[str, tuple[int, bool, i
             is_identifier = count > MOST_LEVELS or count >= max(_FEWEST_VALUES, query.size / _MOST_ROWS_OF_A_CODE)
         if is_identifier and not (field.type == "number" and _has_fractions(query, field)):
             is_usual = 2 * query.totals([f"COUNT({field.sql})"])[0] > query.size
-            found[field.name] = plainness, is_usual, count
-    return found
+            identifiers[field.name] = plainness, is_usual, count
+    return identifiers
 
 
 def _name_words(name: str) -> list[str]:
@@ -285,7 +284,7 @@ def _nests(query: Query, inner: str, outer: str) -> bool:
 def first_copy(table: LazyTable, name: str) -> Operation | None:
     """Adds the origin of each row's first copy, if there are copies among rows too varied to agree by chance."""
     query, origin = table.query, origin_sql(table.query)
-    keys = [one.sql for one in query.fields.values() if not one.aside and table.kinds[one.name] != Kind.ID]
+    keys = [field.sql for field in query.fields.values() if not field.aside and table.kinds[field.name] != Kind.ID]
     if len(keys) < 2 or query.spread > 1:
         return None
     ((distinct,),) = query.ask(

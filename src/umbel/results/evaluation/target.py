@@ -18,17 +18,16 @@ _SWEEPING = ("impute", "scale", "smooth")
 def sparing(stage: Stage, target: str) -> Stage:
     if stage.step not in _SWEEPING or not writes(stage, target):
         return stage
-    operations = [
-        one.model_copy(update={"columns": {name: text for name, text in one.columns.items() if name != target}})
-        if isinstance(one, Compute)
-        else one
-        for one in stage.operations
-    ]
+    operations = list(stage.operations)
+    for place, operation in enumerate(operations):
+        if isinstance(operation, Compute):
+            others = {name: text for name, text in operation.columns.items() if name != target}
+            operations[place] = operation.model_copy(update={"columns": others})
     return stage.model_copy(update={"operations": operations})
 
 
 def with_target_spared(table: LazyTable, target: str) -> tuple[LazyTable, list[str]]:
-    stages = [sparing(one, target) for one in table.plan.stages]
+    stages = [sparing(stage, target) for stage in table.plan.stages]
     if not (steps := [new.step for old, new in zip(table.plan.stages, stages, strict=True) if new is not old]):
         return table, []
     note = f"The target is taken as it was before {' and '.join(dict.fromkeys(steps))}."
@@ -52,13 +51,14 @@ def made_from(plan: Plan, target: str) -> dict[str, str]:
     The target may have had another name, or have been recoded from one column, which then counts as the target too.
     """
     names, made, recoded = _earlier_names(plan, target), dict[str, str](), set[str]()
-    operations = [(stage.step, one) for stage in plan.stages for one in stage.operations]
+    operations = [(stage.step, operation) for stage in plan.stages for operation in stage.operations]
     for (step, operation), name, next_name in zip(operations, names, names[1:], strict=False):
         before = dict(made)
         for column, read in _sources(operation).items():
             # What the target was recoded from is the user's to predict from, but no guide to filling other columns.
             guides = {name, *(recoded if step in _SWEEPING else ())} - {column}
-            steps = [before[one] for one in read if one in before] + [step for one in read if one in guides]
+            steps = [before[source] for source in read if source in before]
+            steps += [step for source in read if source in guides]
             if steps and column != next_name:
                 made[column] = steps[0]
             else:
@@ -84,7 +84,7 @@ def _sources(operation: Operation) -> dict[str, list[str]]:
 def _earlier_names(plan: Plan, target: str) -> list[str]:
     """The column that the target comes from, before each operation, and last the target."""
     names = [target]
-    for operation in reversed([one for stage in plan.stages for one in stage.operations]):
+    for operation in reversed([operation for stage in plan.stages for operation in stage.operations]):
         read = _sources(operation).get(names[-1], [])
         names.append(read[0] if len(read) == 1 else names[-1])
     return names[::-1]

@@ -62,7 +62,7 @@ def assign(
     if out is not None and not sql:
         row_format_for(Path(out))
     if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
-        source, related = [*[source] * (source is not None), related], None
+        source, related = [*([source] if source is not None else []), related], None
     new = NewRows(source, related or {}, resembles, options)
     if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
         raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)
@@ -72,7 +72,7 @@ def assign(
         written_as_sql(loaded, new, sql, prepared) if sql else assigned(loaded, new, prepared, into, replace, id)
     )
     if out is not None:
-        written = result.written
+        written = list(result.written)
         result.save(out)
         result.written += written
     return result  # type: ignore[no-any-return]

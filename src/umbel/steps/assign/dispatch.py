@@ -1,6 +1,7 @@
 """Runs the `assign` step: in memory, where the rows are, or as SQL."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Any, cast
 
@@ -22,10 +23,10 @@ from umbel.steps.mixture.model import MixtureModel
 from umbel.tables.addresses import is_postgresql
 
 
-class Select(str):
+class SelectText(str):
     """The text of a query."""
 
-    written: list[Path]
+    written: Sequence[Path] = ()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -37,15 +38,13 @@ class Select(str):
         self.written = [path]
 
 
-def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> Select:
+def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> SelectText:
     if unused := [name for name in new.options if name not in ("table", "quiet", "threads")]:
         raise UmbelError(f"--{unused[0]} does not apply to --sql.", unused[0])
     if not isinstance(new.source, str | os.PathLike | None):
         raise UmbelError("With --sql, the source is the name of a table.", "source")
     name = None if new.source is None or is_postgresql(new.source) else PurePath(new.source).name
-    select = Select(select_for(model, dialect, new.options.get("table", name), new.related, new.resembles, prepared))
-    select.written = []
-    return select
+    return SelectText(select_for(model, dialect, new.options.get("table", name), new.related, new.resembles, prepared))
 
 
 def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, replace: bool, id: str | None) -> Any:

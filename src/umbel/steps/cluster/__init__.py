@@ -36,7 +36,6 @@ from umbel.steps.options import (
 if TYPE_CHECKING:
     from umbel.results.clustering import Clustering
 
-if TYPE_CHECKING:
     MethodName: TypeAlias = str
 else:
     MethodName = Literal[tuple(METHODS)]
@@ -182,7 +181,6 @@ def cluster(
 
     left_out = [*(ignore or []), *filter(None, [truth])]
     common = ClusterOptions(
-        methods=methods,
         columns=columns,
         ignore=left_out,
         id=id,

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from umbel.columns.roles import Part, assign_parts
 from umbel.core.errors import UmbelError
@@ -27,7 +26,7 @@ from umbel.tables.table import Table
 
 
 def run_methods(
-    source: Any, reading: Shared, common: ClusterOptions, methods: Mapping[str, MethodOptions]
+    source: object, reading: Shared, common: ClusterOptions, methods: Mapping[str, MethodOptions]
 ) -> Clustering | Analysis:
     if len(methods) > 1:
         return _compare(source, reading, common, methods)
@@ -52,19 +51,17 @@ def run_methods(
     return result
 
 
-def _compare(source: Any, reading: Shared, common: ClusterOptions, methods: Mapping[str, MethodOptions]) -> Analysis:
+def _compare(source: object, reading: Shared, common: ClusterOptions, methods: Mapping[str, MethodOptions]) -> Analysis:
     from umbel.steps.compare.fit import compare_sources
 
-    table, results = read(source, reading), {}
+    table, missing, results = read(source, reading), reading.get("missing", []), {}
     if common.out is not None:
         check_targets(Path(common.out), (REPORT_NAME, "clusters.csv", "indices.csv"), table.paths)
     # Weights that only some of the methods take would make the comparison unfair, so all get them.
     weight = next(filter(None, (options.weight for options in methods.values())), None)
     for name, options in methods.items():
         try:
-            results[name] = _fit_in_memory(
-                table, reading.get("missing", []), common, name, replace(options, weight=weight)
-            )
+            results[name] = _fit_in_memory(table, missing, common, name, replace(options, weight=weight))
         except UmbelError as error:
             raise UmbelError(f"{name}: {error}", error.option) from None
     scale = next((options.scale for options in methods.values() if options.scale != "z"), "z")
@@ -96,10 +93,10 @@ def _fit_in_memory(
     kind, weight = METHODS[name].kind, options.weight or table.weight
     ids = table.column(common.id) if common.id else None
     if kind == "mixture":
-        from umbel.steps.mixture.fit import find_clusters
+        from umbel.steps.mixture.fit import fit_mixture
 
         settings, weights = _mixture_settings(common, name, options), table.column(weight) if weight else None
-        return find_clusters(table, _column_roles(table, common, weight), weights, ids, missing, settings)
+        return fit_mixture(table, _column_roles(table, common, weight), weights, ids, missing, settings)
     if weight:
         raise UmbelError(f"These rows have weights, in '{weight}', and only a mixture takes those.", "method")
     column_weights = column_numbers(table, options.column_weights or [], "column_weights")
@@ -113,9 +110,9 @@ def _fit_in_memory(
 
         cut = CutOptions(options.k, options.height, options.cut)
         return find_hierarchy(table, roles, ids, missing, HierarchyOptions(name, distance, cut, common.seed))
-    from umbel.steps.cluster.fit import find_flat
+    from umbel.steps.cluster.fit import fit_flat
 
-    return find_flat(table, roles, ids, missing, name, distance, _flat_options(options), common.seed)
+    return fit_flat(table, roles, ids, missing, name, distance, _flat_options(options), common.seed)
 
 
 def _column_roles(

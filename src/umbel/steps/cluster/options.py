@@ -14,7 +14,6 @@ from umbel.steps.options import at_most_one
 class ClusterOptions:
     """Those that apply to every method."""
 
-    methods: Sequence[str]
     columns: list[str] | None
     ignore: list[str]
     id: str | None

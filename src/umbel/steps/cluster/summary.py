@@ -8,20 +8,16 @@ from umbel.steps.cluster.methods import METHODS
 SCALES = {"z": "z-scores", "range": "ranges of 0 to 1", "log": "z-scores, after logs", "none": "the values as they are"}
 
 
+def parameters_text(parameters: dict[str, float]) -> str:
+    return ", ".join(f"{name.replace('_', '-')} {number(value)}" for name, value in parameters.items())
+
+
 @summary_data
-class Branch:
+class SplitSummary:
     depth: int
     size: int
     text: str
     cluster: int | None  # that most of a leaf is in
-
-
-@summary_data
-class Reachability:
-    heights: list[float]
-    clusters: list[int]
-    rows: int
-    cut: float | None
 
 
 @summary_data
@@ -33,12 +29,12 @@ class FlatSummary(ClusteringSummary):
     noise: float  # its share
     silhouette: float | None  # without the noise
     scores: dict[int, float]
-    tree: list[Branch]
+    tree: list[SplitSummary]
 
     @property
     def how(self) -> str:
-        given = ", ".join(f"{name.replace('_', '-')} {number(value)}" for name, value in self.parameters.items())
-        by = f", by {self.distance} on {SCALES[self.scale]}" * bool(self.distance)
+        given = parameters_text(self.parameters)
+        by = f", by {self.distance} on {SCALES[self.scale]}" if self.distance else ""
         name = METHODS[self.method].proper_name or self.method
         return f"{name} with {given}{by}" if given else f"{name}{by}"
 

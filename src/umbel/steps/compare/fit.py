@@ -23,12 +23,12 @@ from umbel.methods.metrics.indices import MOST_ROWS_FOR_PAIRS, external_indices,
 from umbel.results.analysis import Analysis
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
-from umbel.results.distance_input import DistanceOptions, measured
+from umbel.results.distance_input import DistanceOptions, distance_input
 from umbel.results.figures import RowFigures
 from umbel.results.model_file import load_model
-from umbel.results.scatter_plots import Canvas
+from umbel.results.scatter_plots import Projections
 from umbel.steps.compare.page import comparison_page
-from umbel.steps.compare.summary import Compared, ComparisonSummary, Pairing
+from umbel.steps.compare.summary import ClusteringScores, ComparisonSummary, Contingency
 from umbel.steps.options import column_names
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Table, table_of
@@ -57,40 +57,34 @@ def compare_sources(
     seed: int,
     options: Shared,
 ) -> Analysis:
-    named = [pair for one in sources for pair in (one.items() if _is_of_results(one) else [("", one)])]
-    found, tables, used = dict[str, Labelling](), list[Table](), list[list[str]]()
+    named = [pair for given in sources for pair in (given.items() if _is_of_results(given) else [("", given)])]
+    labellings, tables, used = dict[str, Labelling](), list[Table](), list[list[str]]()
     used_in_files: list[str] = []
     for name, source in named:
         if isinstance(source, Clustering):
             tables.append(source.table)
-            found[free_name(name or source.method, found)] = (
-                source.labels - 1,
-                [str(one + 1) for one in range(source.k)],
-            )
-            used.append([column for column, role in source.summary["columns"].items() if role == Role.USED])
+            names = [str(label + 1) for label in range(source.k)]
+            labellings[free_name(name or source.method, labellings)] = source.labels - 1, names
+            used.append([column for column, role in source.findings.columns.items() if role == Role.USED])
             continue
         path = path_of(source)
         tables.append(table := read(path / "clusters.csv" if path and path.is_dir() else source, options))
         if path and path.is_dir() and (path / MODEL_NAME).is_file():
             used_in_files += load_model(path).needs
-        own = (
-            column_names(table, labels)
-            if labels
-            else [one for one in table.by_name if one == "cluster" or one.startswith("cluster_")]
-        )
-        if not own:
+        by_default = [column for column in table.by_name if column == "cluster" or column.startswith("cluster_")]
+        label_columns = column_names(table, labels) if labels else by_default
+        if not label_columns:
             raise UmbelError(f"{table.name} has no column of clusters. Name some with --labels.", "labels")
         file = table.path and (table.path.parent.name if table.path.stem == "clusters" else table.path.stem)
-        for column in own:
-            found[free_name(name or (file if len(named) > 1 and len(own) == 1 and file else column), found)] = (
-                labelling_of(table.column(column))
-            )
-        ignore = [*ignore, *(one for one in (*own, *RESULTS) if one in tables[0].by_name)]
+        for column in label_columns:
+            title = name or (file if len(named) > 1 and len(label_columns) == 1 and file else column)
+            labellings[free_name(title, labellings)] = labelling_of(table.column(column))
+        ignore = [*ignore, *(column for column in (*label_columns, *RESULTS) if column in tables[0].by_name)]
     _check_same_rows(tables, ignore)
-    wanted = columns or (list(dict.fromkeys(one for own in used for one in own if one in tables[0].by_name)) or None)
-    result = compared(tables[0], found, truth, wanted, ignore, scale, seed)
-    for note in dict.fromkeys(note for other in tables[1:] if other is not tables[0] for note in side_notes(other)):
-        result.notes.append(note)
+    used_by_any = dict.fromkeys(column for column in itertools.chain(*used) if column in tables[0].by_name)
+    distance_columns = columns or list(used_by_any) or None
+    result = compare_labellings(tables[0], labellings, truth, distance_columns, ignore, scale, seed)
+    result.notes.extend(dict.fromkeys(note for other in tables if other is not tables[0] for note in side_notes(other)))
     if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
         result.notes.append(
             f"A clustering used '{truth}' itself, so its agreement with that says little. Use --ignore."
@@ -100,7 +94,7 @@ def compare_sources(
 
 def against_truth(result: Clustering, truth: str) -> str:
     column, ours = result.table.column(truth), (result.labels - 1, [""] * result.k)
-    scores = _pairing("", ours, column.name, labelling_of(column, False), True).indices
+    scores = _contingency("", ours, column.name, labelling_of(column, False), True).indices
     return (
         f"Against {column.name}: an adjusted Rand index of {scores['adjusted_rand']:.2f}, "
         f"and an NMI of {scores['nmi']:.2f}."
@@ -108,116 +102,96 @@ def against_truth(result: Clustering, truth: str) -> str:
 
 
 def _is_of_results(source: Any) -> bool:
-    return isinstance(source, Mapping) and all(isinstance(one, Clustering) for one in source.values())
+    return isinstance(source, Mapping) and all(isinstance(value, Clustering) for value in source.values())
 
 
 def _check_same_rows(tables: Sequence[Table], results: Sequence[str]) -> None:
     for table in tables[1:]:
         if len(table) != len(tables[0]):
-            raise UmbelError(
-                f"The clusterings must be of the same rows, and they have {listing(f'{len(one):,}' for one in tables)}."
-            )
-        pairs = [
-            (one.unscaled or one, tables[0].by_name[one.name])
-            for one in table.columns
-            if one.name in tables[0].by_name and one.name not in results
-        ]
-        numbers = [
-            (one.numbers, (other.unscaled or other).numbers)
-            for one, other in pairs
-            if one.is_number and other.is_number
-        ]
-        if (
-            numbers
-            and not any(np.allclose(one, other, equal_nan=True) for one, other in numbers)
-            and all(np.allclose(np.sort(one), np.sort(other), equal_nan=True) for one, other in numbers)
-        ):
+            sizes = listing(f"{len(other):,}" for other in tables)
+            raise UmbelError(f"The clusterings must be of the same rows, and they have {sizes}.")
+        shared = [name for name in table.by_name if name in tables[0].by_name and name not in results]
+        pairs = [[each.by_name[name].unscaled or each.by_name[name] for each in (table, tables[0])] for name in shared]
+        numbers = [(first.numbers, other.numbers) for first, other in pairs if first.is_number and other.is_number]
+        has_match = any(np.allclose(*pair, equal_nan=True) for pair in numbers)
+        if numbers and not has_match and all(np.allclose(*np.sort(pair), equal_nan=True) for pair in numbers):
             raise UmbelError("The clusterings have their rows in different orders. Join them by an id first.")
 
 
-def compared(
+def compare_labellings(
     table: Table,
-    found: Mapping[str, Labelling],
+    labellings: Mapping[str, Labelling],
     truth: str | None,
     columns: list[str] | None,
     ignore: list[str],
     scale: str,
     seed: int,
 ) -> Analysis:
-    if len(found) > MOST_COMPARED:
-        raise UmbelError(f"Up to {MOST_COMPARED} clusterings can be compared, and these are {len(found)}.")
+    if len(labellings) > MOST_COMPARED:
+        raise UmbelError(f"Up to {MOST_COMPARED} clusterings can be compared, and these are {len(labellings)}.")
     truth = truth and table.column(truth).name
     known = labelling_of(table.column(truth), False) if truth else None
     left_out = [*column_names(table, ignore), *filter(None, [truth])]
     named = columns and [name for name in column_names(table, columns) if name not in left_out]
-    notes, own = reading_notes(table), None
+    notes, measured = reading_notes(table), None
     try:
         parts = assign_parts(table, named or None, left_out, None, None, for_distances=True)
-        own = measured(table, parts, DistanceOptions(scale=scale, columns_named=bool(named)))
+        measured = distance_input(table, parts, DistanceOptions(scale=scale, columns_named=bool(named)))
     except UmbelError as error:
         notes.append(f"There are no indices of distance. {error}")
-    points, rows = (own.attributes.matrix(own.data), own.rows) if own else (np.empty((0, 1)), np.empty(0, np.intp))
-    notes += [f"Indices of pairs of rows are of a sample of {counted(MOST_ROWS_FOR_PAIRS, 'row')}."] * (
-        len(rows) > MOST_ROWS_FOR_PAIRS
-    )
+    points = measured.attributes.matrix(measured.data) if measured else np.empty((0, 1))
+    rows = measured.rows if measured else np.empty(0, np.intp)
+    if len(rows) > MOST_ROWS_FOR_PAIRS:
+        notes.append(f"Indices of pairs of rows are of a sample of {counted(MOST_ROWS_FOR_PAIRS, 'row')}.")
     clusterings = []
-    for name, (labels, names) in found.items():
+    for name, (labels, names) in labellings.items():
         progress.stage(f"Scoring {name}")
-        against = _pairing(name, (labels, names), truth, known, True) if truth and known else None
+        against = _contingency(name, (labels, names), truth, known, True) if truth and known else None
         noise = float((labels[rows] < 0).mean() if len(rows) else (labels < 0).mean())
-        clusterings.append(
-            Compared(
-                name, len(np.unique(labels[labels >= 0])), noise, internal_indices(points, labels[rows], seed), against
-            )
-        )
-    pairs = [_pairing(one, found[one], other, found[other], False) for one, other in itertools.combinations(found, 2)]
-    used = [one.name for one in own.attributes.inputs] if own else []
+        indices = internal_indices(points, labels[rows], seed)
+        clusterings.append(ClusteringScores(name, len(np.unique(labels[labels >= 0])), noise, indices, against))
+    pairs = [
+        _contingency(first, labellings[first], other, labellings[other], False)
+        for first, other in itertools.combinations(labellings, 2)
+    ]
+    used = [column.name for column in measured.attributes.inputs] if measured else []
     summary = ComparisonSummary(
         len(table), used, scale, truth, clusterings, pairs, notes=notes, source=source_of(table)
     )
-    every = {**found, **({free_name(truth, found): known} if truth and known else {})}
+    every = {**labellings, **({free_name(truth, labellings): known} if truth and known else {})}
 
     def page() -> str:
         first, order = next(iter(every.values()))[0], np.random.default_rng(seed).permutation(len(rows))
-        if not own or first.max() < 0:
+        if not measured or first.max() < 0:
             return comparison_page(summary, {})
-        ranked = Description(features_of(own.parts[name] for name in used), RowFigures(first, None, rows[order])).ranked
-        canvas = Canvas(table, own, order, None, ranked)
+        features = features_of(measured.parts[name] for name in used)
+        ranked = Description(features, RowFigures(first, None, rows[order])).ranked
+        canvas = Projections(table, measured, order, None, ranked)
         return comparison_page(
             summary, {name: plots[0] for name, (labels, _) in every.items() if (plots := canvas.scatters(labels + 1))}
         )
 
     added = {
         free_name(f"cluster_{name}", table.by_name): pa.array([*names, None]).take(labels % (len(names) + 1))
-        for name, (labels, names) in found.items()
+        for name, (labels, names) in labellings.items()
     }
-    labelled = replace(
-        table,
-        columns=[*(one.unscaled or one for one in table.columns), *table_of("", pa.table(added)).columns],
-        preparation=None,
-    )
-    scores = [
-        {
-            "clustering": one.name,
-            "k": one.k,
-            "noise": one.noise,
-            **one.indices,
-            **(one.truth.indices if one.truth else {}),
-        }
-        for one in clusterings
-    ]
-    return Analysis(
-        summary, page, table.paths, {"indices": table_of("indices", pa.Table.from_pylist(scores)), "clusters": labelled}
-    )
+    unscaled = [column.unscaled or column for column in table.columns]
+    labelled = replace(table, columns=[*unscaled, *table_of("", pa.table(added)).columns], preparation=None)
+    scores = [{"clustering": row.name, "k": row.k, "noise": row.noise, **row.all_indices} for row in clusterings]
+    tables = {"indices": table_of("indices", pa.Table.from_pylist(scores)), "clusters": labelled}
+    return Analysis(summary, page, table.paths, tables)
 
 
-def _pairing(name: str, one: Labelling, other_name: str, other: Labelling, is_truth: bool) -> Pairing:
+def _contingency(name: str, first: Labelling, other_name: str, other: Labelling, is_truth: bool) -> Contingency:
     """Noise counts as one more group, or a method could win by leaving rows out. A blank class does not count."""
-    rows = other[0] >= 0 if is_truth else np.ones(len(one[0]), bool)
+    rows = other[0] >= 0 if is_truth else np.ones(len(first[0]), bool)
     if not rows.any():
         raise UmbelError(f"'{other_name}' is blank in every row.", "truth")
-    ours, theirs = (labels[rows] % (len(names) + 1) for labels, names in (one, other))
+    ours, theirs = (labels[rows] % (len(names) + 1) for labels, names in (first, other))
     table = cross_table(ours, theirs).astype(int)
     down, across = (np.flatnonzero(table.any(axis=axis))[:_MOST_SHOWN] for axis in (1, 0))
-    left, top = ([[*names, "none"][place] for place in own] for names, own in ((one[1], down), (other[1], across)))
-    return Pairing(name, other_name, external_indices(ours, theirs), left, top, table[np.ix_(down, across)].tolist())
+    left, top = (
+        [[*names, "none"][place] for place in places] for names, places in ((first[1], down), (other[1], across))
+    )
+    counts = table[np.ix_(down, across)].tolist()
+    return Contingency(name, other_name, external_indices(ours, theirs), left, top, counts)

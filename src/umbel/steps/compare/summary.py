@@ -27,7 +27,7 @@ INDICES = {
 
 
 @summary_data
-class Pairing:
+class Contingency:
     one: str
     other: str
     indices: dict[str, float]
@@ -37,12 +37,16 @@ class Pairing:
 
 
 @summary_data
-class Compared:
+class ClusteringScores:
     name: str
     k: int
     noise: float
     indices: dict[str, float | None]
-    truth: Pairing | None
+    truth: Contingency | None
+
+    @property
+    def all_indices(self) -> dict[str, float | None]:
+        return {**self.indices, **(self.truth.indices if self.truth else {})}
 
 
 @summary_data
@@ -51,42 +55,40 @@ class ComparisonSummary(Summary):
     columns: list[str]
     scale: str
     truth: str | None
-    clusterings: list[Compared]
-    pairs: list[Pairing]
+    clusterings: list[ClusteringScores]
+    pairs: list[Contingency]
 
     def line(self, index: str) -> list[tuple[str, bool]]:
         """Each clustering's value as it is shown, and whether it is the best."""
-        values = [(one.indices | (one.truth.indices if one.truth else {})).get(index) for one in self.clusterings]
-        best = (max if INDICES[index][1] else min)((one for one in values if one is not None), default=None)
-        texts = ["" if one is None else f"{one:,.0f}" if one >= 100 else f"{one:.3f}" for one in (*values, best)]
+        values = [clustering.all_indices.get(index) for clustering in self.clusterings]
+        best = (max if INDICES[index][1] else min)((value for value in values if value is not None), default=None)
+        texts = [
+            "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3f}" for value in (*values, best)
+        ]
         return [(text, text == texts[-1] != "" and len(set(texts)) > 1) for text in texts[:-1]]
 
     @property
     def answer(self) -> str:
-        index, what = (
-            ("adjusted_rand", f"agrees best with {self.truth}")
-            if self.truth
-            else ("silhouette", "has the best silhouette")
-        )
-        best = [one.name for one, (_, is_best) in zip(self.clusterings, self.line(index), strict=True) if is_best]
-        return (
-            f"Of {len(self.clusterings)} clusterings, {best[0]} {what}."
-            if len(best) == 1
-            else f"The indices of {self.rows:,} rows."
-        )
+        index = "adjusted_rand" if self.truth else "silhouette"
+        what = f"agrees best with {self.truth}" if self.truth else "has the best silhouette"
+        best = [self.clusterings[place].name for place, (_, is_best) in enumerate(self.line(index)) if is_best]
+        if len(best) == 1:
+            return f"Of {len(self.clusterings)} clusterings, {best[0]} {what}."
+        return f"The indices of {self.rows:,} rows."
 
     def __rich__(self) -> RenderableType:
         table, each = plain_table("", "better", left=("", "better")), self.clusterings
-        for one in each:
-            table.add_column(text(shorten(one.name, 16)), justify="right")
-        table.add_row("Clusters", "", *(str(one.k) for one in each))
-        table.add_row("Noise", "", *(percent(one.noise) for one in each))
+        for clustering in each:
+            table.add_column(text(shorten(clustering.name, 16)), justify="right")
+        table.add_row("Clusters", "", *(str(clustering.k) for clustering in each))
+        table.add_row("Noise", "", *(percent(clustering.noise) for clustering in each))
         for index, (name, is_more) in INDICES.items():
             line = self.line(index)
             if any(value for value, _ in line):
-                cells = (text(f"{'* ' * is_best}{value}", "bold" * is_best) for value, is_best in line)
+                cells = (text(f"* {value}", "bold") if is_best else text(value, "") for value, is_best in line)
                 table.add_row(name, "higher" if is_more else "lower", *cells)
-        pairs = [f"{one.one} and {one.other} {one.indices['adjusted_rand']:.2f}" for one in self.pairs]
-        lines = [f"Distances are in {listing(self.columns, 6)}, without the noise."] * bool(self.columns)
-        lines += [f"Adjusted Rand between them: {listing(pairs, 10)}."] * bool(pairs)
+        pairs = [f"{pair.one} and {pair.other} {pair.indices['adjusted_rand']:.2f}" for pair in self.pairs]
+        lines = [f"Distances are in {listing(self.columns, 6)}, without the noise."] if self.columns else []
+        if pairs:
+            lines.append(f"Adjusted Rand between them: {listing(pairs, 10)}.")
         return Group(text(self.answer, "bold"), "", table, "", *map(text, lines))

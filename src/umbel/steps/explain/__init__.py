@@ -46,8 +46,8 @@ def explain(
         Sets the samples.
     """
     at_most_one(model=model, target=target)
-    from umbel.results.explanation import Asked
-    from umbel.steps.explain.fit import explained
+    from umbel.results.explanation import ExplainOptions
+    from umbel.steps.explain.fit import explain_labels
 
-    asked = Asked(method, measure, seed)
-    return explained(source, model, target, columns, ignore or [], id, row, asked, options).saved_to(out)
+    explain_options = ExplainOptions(method, measure, seed)
+    return explain_labels(source, model, target, columns, ignore or [], id, row, explain_options, options).saved_to(out)

@@ -1,7 +1,7 @@
 """Runs the `explain` step."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ from umbel.results.description import Description, Feature, features_of
 from umbel.results.evaluation.groups import grouping_of
 from umbel.results.evaluation.subjects import find_subjects
 from umbel.results.evaluation.target import refuse_leaks
-from umbel.results.explanation import Asked, examples_of, explanation_of, including
+from umbel.results.explanation import ExplainOptions, examples_of, explanation_of, including
 from umbel.results.figures import RowFigures
 from umbel.results.model import Model
 from umbel.results.model_file import method_of, model_of
@@ -35,15 +35,20 @@ from umbel.tables.table import Table, table_of
 _ROWS, _MOST_COLUMNS, _MOST_CLASSES = 5000, 40, 100
 
 
-def explained(
+@runtime_checkable
+class _HasLabels(Protocol):
+    labels: Ints
+
+
+def explain_labels(
     source: Any,
-    given: Any,
+    given: object,
     target: str | None,
     columns: list[str] | None,
     ignore: list[str],
     id: str | None,
     row: str | None,
-    asked: Asked,
+    explain_options: ExplainOptions,
     options: Shared,
 ) -> Analysis:
     table, model, labels, names = _labelled(source, given, target, options)
@@ -53,45 +58,38 @@ def explained(
             "To explain one row, give it among the others, and name it with --row."
         )
     is_of_texts = bool(model and method_of(model) == "texts")
-    if is_of_texts and sum(one.is_number for one in table.columns) < len(table.columns) - 2 + (len(table.columns) < 5):
+    most_others = 1 if len(table.columns) < 5 else 2
+    if is_of_texts and sum(not column.is_number for column in table.columns) > most_others:
         raise UmbelError("To explain clusters of texts, give their model and the table that `words` makes.", "source")
-    results = (
-        [name for name in (*RESULTS, "prediction") if name in table.by_name]
-        if not model and target in (None, "cluster", "prediction")
-        else []
-    )
+    is_of_results = not model and target in (None, "cluster", "prediction")
+    results = [name for name in (*RESULTS, "prediction") if is_of_results and name in table.by_name]
     needed = [name for name in model.needs if name in table.by_name] if model and not is_of_texts else []
     left_out = [*column_names(table, ignore), *results, *filter(None, [target])]
     named = column_names(table, columns) if columns else [name for name in needed if name not in left_out]
-    parts = assign_parts(
-        table, named or None, [one for one in left_out if one not in results or one not in named], id, None
-    )
+    ignored = [name for name in left_out if name not in results or name not in named]
+    parts = assign_parts(table, named or None, ignored, id, None)
     features = features_of(part for part in parts.values() if part.role == Role.USED)
     if target:
         used = {name for name, part in parts.items() if part.role == Role.USED}
         refuse_leaks(table.preparation, table.column(target).name, used)
-    order, notes = np.random.default_rng(asked.seed).permutation(np.flatnonzero(labels >= 0)), reading_notes(table)
+    order = np.random.default_rng(explain_options.seed).permutation(np.flatnonzero(labels >= 0))
+    notes = reading_notes(table)
     if is_cut := len(features) > _MOST_COLUMNS:
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
         features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
     place, name = row_named(table, table.column(id) if id else None, row, labels)
     rows, at = including(order[:_ROWS], place)
-    notes += [f"The figures are of a sample of {counted(_ROWS, 'row')}."] * (len(order) > _ROWS)
+    if len(order) > _ROWS:
+        notes.append(f"The figures are of a sample of {counted(_ROWS, 'row')}.")
     progress.stage("Explaining")
     predict = None if is_cut else _predictor(model, table, features, rows)
     groups = _groups(table, labels, id, [*results, *filter(None, [target])], notes)
-    found = explanation_of(
-        replace(examples_of(features, rows, labels[rows]), origins=None if groups is None else groups[rows]),
-        features,
-        names,
-        predict,
-        (at, name),
-        asked,
-    )
+    examples = replace(examples_of(features, rows, labels[rows]), origins=None if groups is None else groups[rows])
+    explanation = explanation_of(examples, features, names, predict, (at, name), explain_options)
     noun = "class" if target or (model and model.classes) else "cluster"
-    summary = ExplanationSummary(len(table), noun, found, notes=notes, source=source_of(table))
-    pulls = [{noun: group, **vars(one)} for group, own in found.groups.items() for one in own]
-    tables = {"contributions": table_of("contributions", pa.Table.from_pylist(pulls))}
+    summary = ExplanationSummary(len(table), noun, explanation, notes=notes, source=source_of(table))
+    records = [{noun: group, **vars(mean)} for group, means in explanation.groups.items() for mean in means]
+    tables = {"contributions": table_of("contributions", pa.Table.from_pylist(records))}
     return Analysis(
         summary, lambda: render("steps/explain/templates/explanation.html", summary=summary), table.paths, tables
     )
@@ -109,21 +107,19 @@ def _groups(table: Table, labels: Ints, id: str | None, labelling: list[str], no
 
 
 def _labelled(
-    source: Any, given: Any, target: str | None, options: Shared
+    source: Any, given: object, target: str | None, options: Shared
 ) -> tuple[Table, Model | None, Ints, list[str]]:
     """The rows as the model takes them, the model, each row's group from 0, and the groups' names."""
     model: Any = getattr(source, "model", None) if given is None and not target else None
     if isinstance(model, Model):
         table = getattr(source, "table", None) or source.as_table()
-        labels = source.labels if hasattr(source, "labels") else model.label(table).labels
+        labels = source.labels if isinstance(source, _HasLabels) else model.label(table).labels
     elif given is not None:
         if (model := model_of(given)).preparation:
-            source, options = (
-                replayed(model.preparation, model.related_tables, NewRows(source, {}, None, options)).table,
-                {},
-            )
-        table, found = model.labelled(source, options)
-        labels = found.labels
+            new = NewRows(source, {}, None, options)
+            source, options = replayed(model.preparation, model.related_tables, new).table, {}
+        table, labelling = model.labelled(source, options)
+        labels = labelling.labels
     else:
         table = read(source, options)
         if not target and "cluster" not in table.by_name:
@@ -132,23 +128,19 @@ def _labelled(
             )
         codes, names = table.column(target or "cluster").categories
         return table, None, codes, names
-    return table, model, labels - 1, model.classes or [str(one + 1) for one in range(len(model.rules))]
+    return table, model, labels - 1, model.classes or [str(label + 1) for label in range(len(model.rules))]
 
 
 def _predictor(model: Model | None, table: Table, features: list[Feature], rows: Ints) -> Predictor | None:
     """The model itself, if it gives probabilities and these are all its columns."""
-    columns = [table.by_name[one.input.name] for one in features]
-    if (
-        not model
-        or not model.has_chances
-        or not {*map(str.casefold, model.needs)} <= {one.name.casefold() for one in columns}
-    ):
+    columns = [table.by_name[feature.input.name] for feature in features]
+    names = {column.name.casefold() for column in columns}
+    if not model or not model.has_chances or not set(map(str.casefold, model.needs)) <= names:
         return None
 
     def predict(donors: Ints) -> Floats:
-        taken = [(one, one.values.take(pa.array(rows[own]))) for one, own in zip(columns, donors.T, strict=True)]
-        return model.chances(
-            Table(table.name, [replace(one, values=cells, cells=cells) for one, cells in taken], table.reading)
-        )
+        taken = (column.values.take(pa.array(rows[places])) for column, places in zip(columns, donors.T, strict=True))
+        mixed = [replace(column, values=cells, cells=cells) for column, cells in zip(columns, taken, strict=True)]
+        return model.chances(Table(table.name, mixed, table.reading))
 
     return predict

@@ -18,20 +18,21 @@ class ExplanationSummary(Summary):
     explanation: Explanation
 
     def __rich__(self) -> RenderableType:
-        found, noun = self.explanation, self.noun
+        explanation, noun = self.explanation, self.noun
         rules = plain_table(
             "the first rule that holds", noun, "rows", "precision", left=("the first rule that holds", noun)
         )
-        for one in found.rule_set.rules[:_MOST_RULES]:
-            rules.add_row(text(one.rule), text(shorten(one.gives, 30)), f"{one.rows:,}", f"{one.precision:.2f}")
-        rests_on = f"rests on ({found.method}, in {found.unit})"
+        for rule in explanation.rule_set.rules[:_MOST_RULES]:
+            rules.add_row(text(rule.rule), text(shorten(rule.gives, 30)), f"{rule.rows:,}", f"{rule.precision:.2f}")
+        rests_on = f"rests on ({explanation.method}, in {explanation.unit})"
         groups = plain_table(noun, rests_on, left=(noun, rests_on))
-        for name, pulls in found.groups.items():
-            words = (f"{shorten(one.column, 30)} {one.towards + one.against:+.2f}" for one in pulls[:_MOST_COLUMNS])
+        for name, means in explanation.groups.items():
+            words = (f"{shorten(mean.column, 30)} {mean.towards + mean.against:+.2f}" for mean in means[:_MOST_COLUMNS])
             groups.add_row(text(shorten(name, 30)), text(", ".join(words)))
-        title = f"Rules give the {noun} of {percent(found.rule_set.fidelity)} of unseen rows."
+        title = f"Rules give the {noun} of {percent(explanation.rule_set.fidelity)} of unseen rows."
         parts: list[RenderableType] = [text(title, "bold"), "", rules, "", groups]
-        if row := found.row:
-            words = (f"{one.column} = {one.value} {one.contribution:+.2f}" for one in row.contributions[:_MOST_COLUMNS])
+        if row := explanation.row:
+            largest = row.contributions[:_MOST_COLUMNS]
+            words = (f"{part.column} = {part.value} {part.contribution:+.2f}" for part in largest)
             parts += ["", text(f"{shorten(row.name)} is in {noun} {shorten(row.group)}: {', '.join(words)}")]
         return Group(*parts)

@@ -1,6 +1,7 @@
 """Puts the fit and its evidence into the summary's terms."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from umbel.methods.auto.trust import RESAMPLES, Alternative, RunnerUp
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import squarable_unit
 from umbel.methods.screening.placeholders import stranded_zeros
+from umbel.results.build import CommonFields
 from umbel.results.summary import Cluster, OtherK
-from umbel.steps.mixture.summary import Candidate, Component, Evidence, ModelFacts
+from umbel.steps.mixture.summary import Candidate, Component, Evidence, MixtureSummary, ModelFacts
 
 _ROWS_FOR_ZEROS = 5000
 _MOST_FOR_MATRICES = 20
@@ -29,53 +31,10 @@ _WHY = {
 }
 
 
-def answer(found: Discovery, clusters: list[Cluster], rows: int, settings: Settings) -> str:
-    if len(clusters) == 1:
-        if settings.k == 1:
-            return f"All {rows:,} rows are in one cluster, as asked."
-        return (
-            f"There are no clear clusters. The {rows:,} rows form one group, with no gap that chance would not explain."
-        )
-    opening = f"The {rows:,} rows fall into {len(clusters)} clusters."
-    if found.weak:
-        return (
-            f"The {rows:,} rows divide into {len(clusters)} clusters, but the split is weak. "
-            "Some run into each other with no clear border."
-        )
-    apart = (
-        "They are well apart"
-        if found.chosen[1].least_gap >= WIDE_GAP
-        else "They touch"
-        if len(clusters) == 2
-        else "The nearest two touch"
-    )
-    shaky = [str(one.cluster) for one in clusters if not one.stable]
-    if not shaky:
-        return f"{opening} {apart}, and every cluster holds up under resampling."
-    which = (
-        f"cluster {shaky[0]} changes" if len(shaky) == 1 else f"clusters {', '.join(shaky[:-1])} and {shaky[-1]} change"
-    )
-    return f"{opening} {apart}; {which} under resampling."
-
-
-def other_k(alternatives: list[Alternative]) -> list[OtherK]:
-    return [OtherK(one.k, _WHY[one.source].format(gap=one.gap)) for one in alternatives]
-
-
-def fitting_notes(found: Discovery, settings: Settings) -> list[str]:
-    notes, space = [], found.model.space
-    if found.sampled:
-        notes.append(
-            f"The model was chosen on a sample of {len(found.trial.data):,} rows, and then fitted to every row."
-        )
-    if space.axes:
-        axes = len(space.axes.directions)
-        notes.append(
-            f"The {len(space.scales):,} measurements were reduced to {axes} principal ax{'es' if axes > 1 else 'is'}."
-        )
-    if not found.fit.converged and settings.stopping.tolerance:
-        notes.append(f"EM stopped at its limit of {counted(settings.stopping.iterations, 'iteration')} (--max-iter).")
-    return notes
+class Resampling(NamedTuple):
+    stability: Sequence[float | None]  # of each cluster
+    rivals: list[RunnerUp]
+    alternatives: list[Alternative]
 
 
 class Overall(NamedTuple):
@@ -84,22 +43,78 @@ class Overall(NamedTuple):
     quality: float
 
 
-def overall(found: Discovery, data: Data, labelling: Labelling, weights: Floats | None) -> Overall:
-    space, counts = found.model.space, (labelling.labels >= 0) * (1.0 if weights is None else weights)
-    stretch = 0.0 if space.axes else found.fit.total_weight * np.average(space.log_stretch(data.values), weights=counts)
+def summarise(
+    discovery: Discovery,
+    resampling: Resampling,
+    inputs: list[Input],
+    settings: Settings,
+    totals: Overall,
+    common: CommonFields,
+) -> MixtureSummary:
+    common["rows"] = totals.rows  # The labelled rows may be only a sample.
+    return MixtureSummary(
+        **common,
+        answer=_answer(discovery, common["clusters"], totals.rows, settings),
+        weak=discovery.weak,
+        other_k=[OtherK(other.k, _WHY[other.source].format(gap=other.gap)) for other in resampling.alternatives],
+        model=_model_facts(discovery, inputs, {name: place for place, name in enumerate(common["columns"])}, totals),
+        evidence=_evidence(discovery, resampling.rivals, settings),
+    )
+
+
+def _answer(discovery: Discovery, clusters: list[Cluster], rows: int, settings: Settings) -> str:
+    if len(clusters) == 1:
+        if settings.k == 1:
+            return f"All {rows:,} rows are in one cluster, as asked."
+        return (
+            f"There are no clear clusters. The {rows:,} rows form one group, with no gap that chance would not explain."
+        )
+    opening = f"The {rows:,} rows fall into {len(clusters)} clusters."
+    if discovery.weak:
+        return (
+            f"The {rows:,} rows divide into {len(clusters)} clusters, but the split is weak. "
+            "Some run into each other with no clear border."
+        )
+    touching = "They touch" if len(clusters) == 2 else "The nearest two touch"
+    apart = "They are well apart" if discovery.chosen[1].least_gap >= WIDE_GAP else touching
+    shaky = [str(cluster.cluster) for cluster in clusters if not cluster.stable]
+    if not shaky:
+        return f"{opening} {apart}, and every cluster holds up under resampling."
+    which = (
+        f"cluster {shaky[0]} changes" if len(shaky) == 1 else f"clusters {', '.join(shaky[:-1])} and {shaky[-1]} change"
+    )
+    return f"{opening} {apart}; {which} under resampling."
+
+
+def fitting_notes(discovery: Discovery, settings: Settings) -> list[str]:
+    notes, space = [], discovery.model.space
+    if discovery.sampled:
+        size = len(discovery.trial.data)
+        notes.append(f"The model was chosen on a sample of {size:,} rows, and then fitted to every row.")
+    if space.axes:
+        axes = len(space.axes.directions)
+        notes.append(
+            f"The {len(space.scales):,} measurements were reduced to {axes} principal ax{'es' if axes > 1 else 'is'}."
+        )
+    if not discovery.fit.converged and settings.stopping.tolerance:
+        notes.append(f"EM stopped at its limit of {counted(settings.stopping.iterations, 'iteration')} (--max-iter).")
+    return notes
+
+
+def overall(discovery: Discovery, data: Data, labelling: Labelling, weights: Floats | None) -> Overall:
+    space, counts = discovery.model.space, (labelling.labels >= 0) * (1.0 if weights is None else weights)
+    total = discovery.fit.total_weight
+    stretch = 0.0 if space.axes else total * np.average(space.log_stretch(data.values), weights=counts)
     return Overall(len(data), float(stretch), float(np.average(labelling.bound == 1, weights=weights)))
 
 
-def model_facts(found: Discovery, inputs: list[Input], in_table: dict[str, int], whole: Overall) -> ModelFacts:
-    stretch = whole.stretch
-    model, fit = found.model, found.fit
+def _model_facts(discovery: Discovery, inputs: list[Input], in_table: dict[str, int], totals: Overall) -> ModelFacts:
+    model, fit, stretch = discovery.model, discovery.fit, totals.stretch
     space, mixture = model.space, model.mixture
-    names = [one.name for one in inputs[: len(space.scales)]]
+    names = [column.name for column in inputs[: len(space.scales)]]
     if space.axes:
-        dimensions, units = (
-            [f"axis {axis + 1}" for axis in range(len(space.axes.directions))],
-            np.ones(mixture.means.shape[1]),
-        )
+        dimensions = [f"axis {axis + 1}" for axis in range(len(space.axes.directions))]
+        units = np.ones(mixture.means.shape[1])
     else:
         dimensions = [f"log {name}" if scale.width else name for name, scale in zip(names, space.scales, strict=True)]
         powers = [squarable_unit(scale.spread) for scale in space.scales]
@@ -124,28 +139,28 @@ def model_facts(found: Discovery, inputs: list[Input], in_table: dict[str, int],
         parameters=fit.constraints.parameters(fit.mixture.size),
         iterations=len(fit.history),
         converged=fit.converged,
-        quality=whole.quality,
+        quality=totals.quality,
         measurements=[names[place] for place in order],
         logged=[name for name, scale in zip(names, space.scales, strict=True) if scale.width],
-        dates=[one.name for one in inputs if one.type == "date"],
+        dates=[column.name for column in inputs if column.type == "date"],
         dimensions=[dimensions[place] for place in shown],
-        components=[Component(*one) for one in zip(*(part.tolist() for part in parts), strict=True)],
+        components=[Component(*values) for values in zip(*(part.tolist() for part in parts), strict=True)],
     )
 
 
-def evidence(found: Discovery, rivals: list[RunnerUp], settings: Settings) -> Evidence:
-    search = found.trial.search
+def _evidence(discovery: Discovery, rivals: list[RunnerUp], settings: Settings) -> Evidence:
+    search = discovery.trial.search
     least = search.score(search.best())
     tried = [
         Candidate(*key, search.score(fit) - least) for key, fit in sorted(search.fits.items()) if not fit.collapsed
     ]
     return Evidence(
         criterion=settings.plan.criterion.upper(),
-        searched_rows=len(found.trial.data),
-        sampled=found.sampled,
-        resamples=RESAMPLES if found.model.size > 1 else 0,
-        least_gap=found.chosen[1].least_gap if found.model.size > 1 else None,
-        runners_up=[Candidate(one.family, one.components, one.behind, one.clusters) for one in rivals],
+        searched_rows=len(discovery.trial.data),
+        sampled=discovery.sampled,
+        resamples=RESAMPLES if discovery.model.size > 1 else 0,
+        least_gap=discovery.chosen[1].least_gap if discovery.model.size > 1 else None,
+        runners_up=[Candidate(rival.family, rival.components, rival.behind, rival.clusters) for rival in rivals],
         tried=tried,
     )
 
@@ -154,7 +169,7 @@ def suspect_zeros(inputs: list[Input], data: Data, shuffled: Ints) -> list[str]:
     """Only the user knows whether such a zero is an amount, as for a customer who bought nothing, or a blank."""
     columns = np.sort(data.values[shuffled[:_ROWS_FOR_ZEROS]].T)
     names = sorted(
-        one.name for one, cells in zip(inputs, columns, strict=False) if stranded_zeros(cells[~np.isnan(cells)])
+        column.name for column, cells in zip(inputs, columns, strict=False) if stranded_zeros(cells[~np.isnan(cells)])
     )
     if not names:
         return []

@@ -1,6 +1,7 @@
 """From a table to its clustering, with every decision recorded."""
 
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -21,15 +22,13 @@ from umbel.methods.data import Data
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.pooling import pool_small_components
 from umbel.results.assignment import Assignment
+from umbel.results.build import FittedClusters, build_clustering, common_fields
 from umbel.results.clustering import Clustering
-from umbel.results.description import Description, features_of
-from umbel.results.figures import RowFigures
-from umbel.results.privacy import agreement_notes, model_fields, without_rare_levels
-from umbel.results.summarise import common_facts
+from umbel.results.description import Description
+from umbel.results.privacy import agreement_notes, without_rare_levels
 from umbel.steps.mixture import findings
-from umbel.steps.mixture.exhibits import exhibits
 from umbel.steps.mixture.model import MixtureModel, as_labels
-from umbel.steps.mixture.page import mixture_page
+from umbel.steps.mixture.page import sampled_page
 from umbel.steps.mixture.summary import MixtureSummary
 from umbel.tables.table import Column, Table
 
@@ -50,7 +49,7 @@ def family_codes(given: list[str] | None) -> tuple[str, ...]:
     )
 
 
-def find_clusters(
+def fit_mixture(
     table: Table,
     parts: dict[str, Part],
     weight: Column | None,
@@ -59,47 +58,53 @@ def find_clusters(
     settings: Settings,
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
-    found, parts, inputs = chosen_mixture(table, parts, weights, settings)
-    model = MixtureModel(inputs, found.model)
+    discovery, parts, inputs = chosen_mixture(table, parts, weights, settings)
+    model = MixtureModel(inputs, discovery.model)
     data, remarks = encode(table, inputs)
     with serial_blas():
-        labelling = found.model.label(data)
+        labelling = discovery.model.label(data)
+    resampling = resample(discovery, settings)
     progress.stage("Describing the clusters")
-    description = Description(features_of(parts.values()), RowFigures(labelling.labels, weights, found.shuffled))
-    rows, overall = (
-        Assignment(model, table, as_labels(labelling, remarks)),
-        findings.overall(found, data, labelling, weights),
+    labels, overall = as_labels(labelling, remarks), findings.overall(discovery, data, labelling, weights)
+    notes = [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
+    if (shared := shareable(model, table, data, weights)) is not model:
+        notes += agreement_notes(float((shared.label(table).labels == labels.labels).mean()))
+    return build_clustering(
+        FittedClusters(table, parts, labels, shared, discovery.shuffled, missing, settings.seed, notes, weights),
+        partial(findings.summarise, discovery, resampling, inputs, settings, overall),
+        partial(sampled_page, model, data, labelling, discovery.shuffled, id),
+        lambda description: description.clusters(resampling.stability),
     )
-    summary = mixture_summary(found, rows, parts, description, data, settings, overall)
-    model = replace(model, **model_fields(table, missing, summary.clusters, parts))
-    rows.model = shareable(model, table, data, weights)
-    if rows.model is not model:
-        agreement = float((rows.model.label(table).labels == rows.labels).mean())
-        summary.notes.extend(agreement_notes(agreement))
-    ranked, shuffled = description.ranked, found.shuffled
-    return Clustering(
-        rows, summary, lambda: mixture_page(summary, exhibits(rows, model, data, labelling, shuffled, ranked, id))
-    )
+
+
+def resample(discovery: Discovery, settings: Settings) -> findings.Resampling:
+    """Refits the mixture to resampled rows, and forms the clusters of its closest rivals."""
+    progress.stage("Resampling")
+    with serial_blas():
+        trial, (chosen, grouping) = discovery.trial, discovery.chosen
+        stability = trust.stability(trial, chosen, discovery.model, settings.k is not None, settings.seed)
+        rivals = trust.runners_up(trial)
+        return findings.Resampling(stability, rivals, trust.alternatives(trial, grouping, rivals))
 
 
 def shareable(model: MixtureModel, table: Table, data: Data, weights: Floats | None) -> MixtureModel:
     """With no component or level that rests on only a few rows. Most models come back as they are."""
-    own = model.clusters
-    mixture = own.mixture
+    clusters = model.clusters
+    mixture = clusters.mixture
     kept: Ints = np.arange(mixture.size)
     if weights is not None or mixture.with_background().weights[kept].min() * len(data) < _SURELY_ENOUGH_ROWS:
         counts = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
         rows = np.flatnonzero(counts if weights is None else counts & (weights > 0))
         with serial_blas():
-            mixture, kept = pool_small_components(mixture, own.space.place(data.take(rows))[0])
+            mixture, kept = pool_small_components(mixture, clusters.space.place(data.take(rows))[0])
     inputs, is_kept = without_rare_levels(table, model.inputs)
     if not len(kept) or not inputs:
         return replace(model, is_withheld=True)
-    if mixture is own.mixture and is_kept.all():
+    if mixture is clusters.mixture and is_kept.all():
         return model
     noise = mixture.background and replace(mixture.background, shares=mixture.background.shares[:, is_kept])
     mixture = replace(mixture, shares=mixture.shares[:, is_kept], background=noise)
-    return replace(model, inputs=inputs, clusters=replace(own, mixture=mixture, owners=own.owners[kept]))
+    return replace(model, inputs=inputs, clusters=replace(clusters, mixture=mixture, owners=clusters.owners[kept]))
 
 
 def chosen_mixture(
@@ -107,7 +112,7 @@ def chosen_mixture(
 ) -> tuple[Discovery, dict[str, Part], list[Input]]:
     """What was found, each column's part once the evidence has spoken, and the model's inputs."""
     candidates = [part.input for part in parts.values() if part.role == Role.USED and part.input]
-    candidates.sort(key=lambda one: (one.type == "category", one.name))
+    candidates.sort(key=lambda column: (column.type == "category", column.name))
     times = [
         part.column.numbers
         for part in parts.values()
@@ -115,12 +120,14 @@ def chosen_mixture(
     ]
     if len(table) < 2:
         raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
-    found = discover(encode(table, candidates).data, weights, settings, np.reshape(times, (len(times), len(table))).T)
-    return found, parts | _decided(parts, candidates, found), [candidates[column] for column in found.columns]
+    data = encode(table, candidates).data
+    discovery = discover(data, weights, settings, np.reshape(times, (len(times), len(table))).T)
+    inputs = [candidates[column] for column in discovery.columns]
+    return discovery, parts | _decided(parts, candidates, discovery), inputs
 
 
 def mixture_summary(
-    found: Discovery,
+    discovery: Discovery,
     rows: Assignment,
     parts: dict[str, Part],
     description: Description,
@@ -128,39 +135,19 @@ def mixture_summary(
     settings: Settings,
     overall: findings.Overall,
 ) -> MixtureSummary:
-    with serial_blas():
-        progress.stage("Resampling")
-        stability = trust.stability(found.trial, found.chosen[0], found.model, settings.k is not None, settings.seed)
-        rivals = trust.runners_up(found.trial)
-        alternatives = trust.alternatives(found.trial, found.chosen[1], rivals)
-    clusters, inputs = description.clusters(stability), cast(MixtureModel, rows.model).inputs
-    facts = common_facts(rows, parts, clusters, description.profiles)
-    facts.update(k=len(clusters), rows=overall.rows)
-    return MixtureSummary(
-        **facts,
-        answer=findings.answer(found, clusters, overall.rows, settings),
-        weak=found.weak,
-        other_k=findings.other_k(alternatives),
-        notes=[
-            *rows.notes,
-            *findings.fitting_notes(found, settings),
-            *findings.suspect_zeros(inputs, data, found.shuffled),
-        ],
-        seed=settings.seed,
-        model=findings.model_facts(found, inputs, {name: place for place, name in enumerate(parts)}, overall),
-        evidence=findings.evidence(found, rivals, settings),
-    )
+    resampling = resample(discovery, settings)
+    common = common_fields(rows, parts, description.clusters(resampling.stability), description.profiles, settings.seed)
+    return findings.summarise(discovery, resampling, cast(MixtureModel, rows.model).inputs, settings, overall, common)
 
 
-def _decided(parts: dict[str, Part], candidates: list[Input], found: Discovery) -> dict[str, Part]:
+def _decided(parts: dict[str, Part], candidates: list[Input], discovery: Discovery) -> dict[str, Part]:
     decided = {}
-    for column, why in found.left_out.items():
-        originals = sorted(candidates[one].name for one in found.restated.get(column, ()))
+    for column, why in discovery.left_out.items():
+        originals = sorted(candidates[original].name for original in discovery.restated.get(column, ()))
         reason = f"restates {listing(originals, most=4)}" if originals else _REASONS[why]
         decided[candidates[column].name] = replace(parts[candidates[column].name], role=Role.DESCRIBED, reason=reason)
-    for column, scale in zip(found.columns, found.model.space.scales, strict=False):
+    for column, scale in zip(discovery.columns, discovery.model.space.scales, strict=False):
         if scale.width:
-            decided[candidates[column].name] = replace(
-                parts[candidates[column].name], reason="skewed, so on a log scale"
-            )
+            name = candidates[column].name
+            decided[name] = replace(parts[name], reason="skewed, so on a log scale")
     return decided

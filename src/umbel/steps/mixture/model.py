@@ -28,14 +28,14 @@ class MixtureModel(Model):
 
     @property
     def needs(self) -> list[str]:
-        return [one.name for one in self.inputs]
+        return [column.name for column in self.inputs]
 
     def chances(self, table: Table) -> Floats:
-        placed, own = self.clusters.space.place(encode(table, self.inputs).data)[0], self.clusters
+        placed, clusters = self.clusters.space.place(encode(table, self.inputs).data)[0], self.clusters
         with serial_blas():
-            shares = cluster_posteriors(Rows(placed).scores(own.mixture).posteriors, own.owners)
+            shares = cluster_posteriors(Rows(placed).scores(clusters.mixture).posteriors, clusters.owners)
         # A small cluster may have no component.
-        return np.pad(shares, ((0, 0), (0, max(len(self.rules) - own.size, 0))))
+        return np.pad(shares, ((0, 0), (0, max(len(self.rules) - clusters.size, 0))))
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
@@ -44,9 +44,9 @@ class MixtureModel(Model):
 
     def stored(self) -> Stored:
         space, mixture = self.clusters.space, self.clusters.mixture
-        return _File.model_validate(
+        return _StoredMixtureModel.model_validate(
             {
-                **_File.keys_for(self.inputs, space.scales),
+                **_StoredMixtureModel.keys_for(self.inputs, space.scales),
                 "axes": space.axes and {name: np.asarray(value).tolist() for name, value in asdict(space.axes).items()},
                 "degrees_of_freedom": mixture.degrees if math.isfinite(mixture.degrees) else None,
                 "components": _components(mixture),
@@ -57,10 +57,9 @@ class MixtureModel(Model):
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
-        file = _File.model_validate(stored)
-        if len(file.cluster_of_component) != len(file.components) or not set(file.cluster_of_component) <= set(
-            range(1, clusters + 1)
-        ):
+        file = _StoredMixtureModel.model_validate(stored)
+        assigned = file.cluster_of_component
+        if len(assigned) != len(file.components) or not set(assigned) <= set(range(1, clusters + 1)):
             raise ValueError("the components do not match the clusters")
         axes = None
         if kept := file.axes:
@@ -68,7 +67,7 @@ class MixtureModel(Model):
         inputs, space = file.inputs(), Space(tuple(file.scales()), axes)
         noise = _mixture([file.noise], math.inf, None) if file.noise else None
         mixture = _mixture(file.components, file.degrees_of_freedom or math.inf, noise)
-        return cls(inputs, ClusterModel(space, mixture, np.array(file.cluster_of_component) - 1))
+        return cls(inputs, ClusterModel(space, mixture, np.array(assigned) - 1))
 
 
 def as_labels(labelling: Labelling, remarks: dict[str, Ints]) -> Labels:
@@ -90,7 +89,7 @@ class _Component(Stored):
     shares: list[Positive]
 
 
-class _File(StoredColumns):
+class _StoredMixtureModel(StoredColumns):
     axes: _Axes | None
     degrees_of_freedom: Annotated[float, Field(gt=2)] | None
     components: Annotated[list[_Component], Field(min_length=1)]
@@ -107,17 +106,17 @@ class _File(StoredColumns):
             raise ValueError("the axes do not match the columns")
         if self.noise and (self.noise.weight >= 1 or np.shape(self.noise.covariance) != (width,)):
             raise ValueError("the noise component is malformed")
-        components = self.components
-        if {np.shape(one.covariance) for one in components} not in ({(width,)}, {(width, width)}):
+        components, levels = self.components, sum(len(category.levels) for category in self.categories)
+        if {np.shape(component.covariance) for component in components} not in ({(width,)}, {(width, width)}):
             raise ValueError("a covariance does not match the columns")
-        if not math.isclose(sum(one.weight for one in components), 1.0, abs_tol=1e-6):
+        if not math.isclose(sum(component.weight for component in components), 1.0, abs_tol=1e-6):
             raise ValueError("the weights do not sum to 1")
-        for one in [*components, self.noise] if self.noise else components:
-            if len(one.mean) != width or len(one.shares) != sum(len(category.levels) for category in self.categories):
+        for component in [*components, self.noise] if self.noise else components:
+            if len(component.mean) != width or len(component.shares) != levels:
                 raise ValueError("a component does not match the columns")
-            if np.ndim(one.covariance) == 2:
+            if np.ndim(component.covariance) == 2:
                 try:
-                    np.linalg.cholesky(np.array(one.covariance))
+                    np.linalg.cholesky(np.array(component.covariance))
                 except np.linalg.LinAlgError:
                     raise ValueError("a covariance is not positive definite") from None
         return self
@@ -125,14 +124,12 @@ class _File(StoredColumns):
 
 def _components(mixture: Mixture) -> list[dict[str, object]]:
     parts = mixture.weights, mixture.means, mixture.covariances, mixture.shares
-    return [
-        dict(zip(_Component.model_fields, one, strict=True))
-        for one in zip(*(part.tolist() for part in parts), strict=True)
-    ]
+    components = zip(*(part.tolist() for part in parts), strict=True)
+    return [dict(zip(_Component.model_fields, component, strict=True)) for component in components]
 
 
 def _mixture(components: list[_Component], degrees: float, noise: Mixture | None) -> Mixture:
     weights, means, covariances, shares = (
-        np.array([getattr(one, name) for one in components]) for name in _Component.model_fields
+        np.array([getattr(component, name) for component in components]) for name in _Component.model_fields
     )
     return Mixture(weights, means, covariances, shares, degrees, background=noise)

@@ -13,44 +13,34 @@ from umbel.report.plots import INK, styled_figure
 from umbel.steps.mixture.summary import Evidence
 
 _NAMED_FAMILIES = 4
+_TINTS = ("#1c2733", "#5f8f9f", "#b08968", "#8a7fb5", "#7f9c6c")
 
 
 def criterion_curves(evidence: Evidence) -> Any:
     y_axis = Axis(f"{evidence.criterion} behind the best (lower is better)")
     plot = styled_figure(Axis("components"), y_axis, height=300, tools="")
     by_family = defaultdict(list)
-    for one in evidence.tried:
-        by_family[one.family].append(one)
-    ranked = sorted(by_family, key=lambda family: min(one.behind for one in by_family[family]))
+    for candidate in evidence.tried:
+        by_family[candidate.family].append(candidate)
+    ranked = sorted(by_family, key=lambda family: min(candidate.behind for candidate in by_family[family]))
     named = [ranked[0], *sorted(ranked[1:], key=lambda family: -len(by_family[family]))[:_NAMED_FAMILIES]]
     dots, items = [], []
     for family in reversed(ranked):
-        own = by_family[family]
-        tried = {one.components: one.behind for one in own}
+        candidates = by_family[family]
+        tried = {candidate.components: candidate.behind for candidate in candidates}
         sizes = list(range(min(tried), max(tried) + 1))
-        source = ColumnDataSource(
-            {"x": [one.components for one in own], "y": [one.behind for one in own], "family": [family] * len(own)}
-        )
-        tint = (
-            "#c3c9cf"
-            if family not in named
-            else ("#1c2733", "#5f8f9f", "#b08968", "#8a7fb5", "#7f9c6c")[named.index(family)]
-        )
+        x, y = [candidate.components for candidate in candidates], [candidate.behind for candidate in candidates]
+        source = ColumnDataSource({"x": x, "y": y, "family": [family] * len(candidates)})
+        tint = _TINTS[named.index(family)] if family in named else "#c3c9cf"
         if family in named:
-            items.append(
-                LegendItem(
-                    label=family,
-                    renderers=[
-                        plot.line(sizes, [tried.get(size, math.nan) for size in sizes], color=tint, line_width=2)
-                    ],
-                )
-            )
+            line = plot.line(sizes, [tried.get(size, math.nan) for size in sizes], color=tint, line_width=2)
+            items.append(LegendItem(label=family, renderers=[line]))
         dots.append(plot.scatter("x", "y", source=source, color=tint, size=6 if family in named else 4))
     plot.add_tools(
         HoverTool(renderers=dots, tooltips=[("family", "@family"), ("components", "@x"), ("behind", "@y{0.0}")])
     )
     plot.add_layout(Legend(items=items[::-1], border_line_color=None, label_text_color=INK), "right")
-    most = max(one.components for one in evidence.tried)
+    most = max(candidate.components for candidate in evidence.tried)
     plot.xaxis.ticker = FixedTicker(ticks=list(range(1, most + 1, 1 + most // 16)))
     plot.toolbar_location = None
     return json_item(plot)

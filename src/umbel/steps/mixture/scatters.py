@@ -26,13 +26,13 @@ class Plots:
         self._random = np.random.default_rng(0)
 
     def scatters(self, ranked: list[str]) -> list[Scatter]:
-        found = [self.in_own_units(pair)] if (pair := self.pair(ranked)) else []
+        plots = [self.in_own_units(pair)] if (pair := self.pair(ranked)) else []
         dimensions = self._model.mixture.means.shape[1] + sum(self._data.levels)
-        return found if dimensions < 2 or len(pair) == len(self._inputs) == 2 else [self._projected(), *found]
+        return plots if dimensions < 2 or len(pair) == len(self._inputs) == 2 else [self._projected(), *plots]
 
     def pair(self, ranked: list[str]) -> list[int]:
         """The two measurements to draw, or as many as there are."""
-        measurements = {one.name: place for place, one in enumerate(self._inputs) if one.type != "category"}
+        measurements = {column.name: place for place, column in enumerate(self._inputs) if column.type != "category"}
         telling = [measurements[name] for name in ranked if name in measurements]
         return telling if len(telling) < 2 else [telling[0], self._partner(self._scaled, telling)]
 
@@ -61,7 +61,7 @@ class Plots:
         else:
             groups = {label: points[self._labels == label] for label in np.unique(self._labels).tolist()}
             ellipses = [
-                (label, ellipse(own.mean(axis=0), np.cov(own.T))) for label, own in groups.items() if len(own) > 2
+                (label, ellipse(rows.mean(axis=0), np.cov(rows.T))) for label, rows in groups.items() if len(rows) > 2
             ]
         aim = "separates the clusters best" if self._model.size > 1 else "shows the most spread"
         caption = f"All {len(self._inputs):,} columns used, seen from the angle that {aim}."
@@ -98,9 +98,9 @@ class Plots:
         return telling[1 + int(np.argmin(np.round(areas(within) / areas(values - values.mean(axis=0)), 6)))]
 
     def _axis(self, column: int) -> Axis:
-        one, scale = self._inputs[column], self._model.space.scales[column]
+        input, scale = self._inputs[column], self._model.space.scales[column]
         edges = scale.undo(np.linspace(*self.extent(column), 7))
-        if scale.width or one.type == "date":
+        if scale.width or input.type == "date":
             spans = [(0.8 * start + 0.2 * end, 0.2 * start + 0.8 * end) for start, end in pairwise(edges.tolist())]
             marks = np.array([roundest(start, end) for start, end in spans if start < end])
             marks = np.append(0.0, marks[1:]) if abs(edges[0]) < 1e-9 * edges[-1] else marks
@@ -108,13 +108,13 @@ class Plots:
             rough = (edges[-1] - edges[0]) / 7
             step = next(nice for nice in 10.0 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if nice >= rough)
             marks = np.arange(np.floor(edges[0] / step), np.ceil(edges[-1] / step) + 1) * step
-        texts = [wording.amount(mark, one.type == "date", float(np.diff(edges).min())) for mark in marks.tolist()]
-        label = shorten(one.name) + (" (log scale)" if scale.width else "")
+        texts = [wording.amount(mark, input.type == "date", float(np.diff(edges).min())) for mark in marks.tolist()]
+        label = shorten(input.name) + (" (log scale)" if scale.width else "")
         return Axis(label, dict(zip(np.round(scale.apply(marks), 4).tolist(), texts, strict=True)))
 
     def _ellipses(self, centres: Floats, covariances: Floats) -> list[tuple[int, Floats]]:
         parts = zip(self._model.owners.tolist(), centres, covariances * self._model.widening, strict=True)
-        return [(owner + 1, ellipse(centre, covariance)) for owner, centre, covariance in parts]
+        return [(cluster + 1, ellipse(centre, covariance)) for cluster, centre, covariance in parts]
 
     def _scatter(
         self, caption: str, x_axis: Axis, y_axis: Axis, points: Floats, ellipses: list[tuple[int, Floats]]

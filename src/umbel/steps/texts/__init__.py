@@ -80,18 +80,16 @@ def texts(
     """
     at_most_one(k=k, similarity=similarity, cut=None if cut == "auto" else cut)
     from umbel.results.files import check_folder
-    from umbel.steps.texts.corpus import Wanted, corpus_of
-    from umbel.steps.texts.fit import find_text_clusters
-    from umbel.steps.texts.topics import Settings
+    from umbel.steps.texts.corpus import CorpusOptions
+    from umbel.steps.texts.fit import fit_texts
+    from umbel.steps.texts.reading import corpus_of
+    from umbel.steps.texts.topics import TopicOptions
 
-    corpus = corpus_of(source, Wanted(recipe, by, text, id, timeout, offline), options)
+    corpus = corpus_of(source, CorpusOptions(recipe, by, text, id, timeout, offline), options)
     if out is not None:
         check_folder(Path(out), corpus.table, format)
-    settings = Settings(recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed)
-    result = find_text_clusters(corpus, settings, options.get("missing", []))
-    if out is not None:
-        result.save(out, format)
-    return result
+    settings = TopicOptions(recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed)
+    return fit_texts(corpus, settings, options.get("missing", [])).saved_to(out, format)
 
 
 @step(group="Transforming")
@@ -121,12 +119,14 @@ def words(
     most
         Keep so many words: those that are in the most texts.
     """
-    from umbel.steps.texts.corpus import Wanted, corpus_of
-    from umbel.steps.texts.topics import Settings
+    from umbel.steps.texts.corpus import CorpusOptions
+    from umbel.steps.texts.reading import corpus_of
+    from umbel.steps.texts.topics import TopicOptions
     from umbel.steps.texts.word_table import word_table
 
-    corpus = corpus_of(source, Wanted(recipe, by, text, id, timeout, offline), options)
-    return word_table(corpus, Settings(recipe, language, min_share, max_share, _words(stop_words)), values, most, id)
+    corpus = corpus_of(source, CorpusOptions(recipe, by, text, id, timeout, offline), options)
+    settings = TopicOptions(recipe, language, min_share, max_share, _words(stop_words))
+    return word_table(corpus, settings, values, most, id)
 
 
 def _words(given: list[str] | None) -> list[str]:

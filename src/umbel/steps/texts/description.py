@@ -12,7 +12,7 @@ from umbel.methods.text.trees import around_clusters
 from umbel.methods.text.weighting import unit_rows
 from umbel.results.description import MOST_RULES
 from umbel.steps.texts.corpus import Corpus
-from umbel.steps.texts.summary import Dendrogram, Example, Topic, Word
+from umbel.steps.texts.summary import TextDendrogram, Topic, TypicalText, Word
 
 _WORDS_SHOWN, _WORDS_TRIED, _EXAMPLES = 10, 200, 3
 _MOST_LEAVES, _AXES, _WORDS_OF_A_BRANCH = 5000, 60, 4
@@ -26,28 +26,27 @@ def topics_of(
     present, of_rows = sparse.csc_array((counts[clustered] > 0).astype(np.float32)), labels[clustered]
     everywhere, total, sizes = present.sum(axis=0), vectors.sum(axis=0), np.bincount(of_rows).tolist()
     topics = [
-        Topic(one + 1, size, size / len(of_rows), "", 0.0, 0.0, None, [], [], []) for one, size in enumerate(sizes)
+        Topic(label + 1, size, size / len(of_rows), "", 0.0, 0.0, None, [], [], []) for label, size in enumerate(sizes)
     ]
     for label, size in enumerate(sizes[:MOST_RULES]):
-        own, members = np.flatnonzero(labels == label), of_rows == label
-        summed = vectors[own].sum(axis=0)
-        telling = keywords.distinguishing(
-            summed / len(own), (total - summed) / max(len(labels) - len(own), 1), _WORDS_TRIED
-        )
+        in_cluster, members = np.flatnonzero(labels == label), of_rows == label
+        summed = vectors[in_cluster].sum(axis=0)
+        of_others = (total - summed) / max(len(labels) - len(in_cluster), 1)
+        telling = keywords.distinguishing(summed / len(in_cluster), of_others, _WORDS_TRIED)
         rule = keywords.rule_for(present, members, telling) if len(sizes) > 1 else keywords.WordRule()
         met, shown = rule.met_by(present), telling[:_WORDS_SHOWN]
         inside, right = members.astype(np.float32) @ present[:, shown], int((met & members).sum())
         outside = (everywhere[shown] - inside) / max(len(of_rows) - size, 1)
-        typical = firsts[own[np.argsort(-(vectors[own] @ summed), kind="stable")[:_EXAMPLES]]].tolist()
+        typical = firsts[in_cluster[np.argsort(-(vectors[in_cluster] @ summed), kind="stable")[:_EXAMPLES]]].tolist()
         topics[label] = Topic(
             *(label + 1, size, size / len(of_rows), rule.text(words), right / max(int(met.sum()), 1), right / size),
             stability=None,
             traits=[],
             words=[
-                Word(words[one], *shares)
-                for one, *shares in zip(shown, (inside / size).tolist(), outside.tolist(), strict=True)
+                Word(words[term], *shares)
+                for term, *shares in zip(shown, (inside / size).tolist(), outside.tolist(), strict=True)
             ],
-            typical=[Example(row + 1, corpus.title(row), corpus.link(row)) for row in typical],
+            typical=[TypicalText(row + 1, corpus.title(row), corpus.link(row)) for row in typical],
         )
     return topics
 
@@ -65,7 +64,7 @@ def dendrogram_of(
     labels: Ints,
     tree: Tree | None,
     seed: int,
-) -> Dendrogram:
+) -> TextDendrogram:
     leaves, has_axis = np.arange(len(labels)), tree is not None
     if tree is None:
         some = np.random.default_rng(seed).permutation(len(labels))[:_MOST_LEAVES]
@@ -75,14 +74,14 @@ def dendrogram_of(
             left, strengths, _ = randomized_svd(shown, min(_AXES, *shown.shape), n_iter=2, random_state=0)
         tree = around_clusters(unit_rows(left * strengths), labels[leaves])
     rows = _first_rows(copies)[leaves].tolist()
-    return Dendrogram(
+    return TextDendrogram(
         titles=[corpus.title(row) for row in rows],
         links=[corpus.link(row) for row in rows],
         clusters=(labels[leaves] + 1).tolist(),
-        merges=[(int(one), int(other), round(height, 4)) for one, other, height, _ in tree.matrix.tolist()],
+        merges=[(int(first), int(other), round(height, 4)) for first, other, height, _ in tree.matrix.tolist()],
         words=[
-            ", ".join(words[one] for one in own)
-            for own in keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
+            ", ".join(words[term] for term in terms)
+            for terms in keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
         ],
         is_similarity=has_axis,
         is_sample=len(leaves) < len(labels),

@@ -16,7 +16,8 @@ from umbel.methods.text.vocabulary import Vocabulary
 from umbel.methods.text.words import texts_with
 from umbel.results.model import Labels, Model, Positive, Stored
 from umbel.steps.options import as_list
-from umbel.steps.texts.corpus import Corpus, Wanted, corpus_of
+from umbel.steps.texts.corpus import Corpus, CorpusOptions
+from umbel.steps.texts.reading import corpus_of
 from umbel.tables.table import Table
 
 NO_WORDS = "no known word"
@@ -39,9 +40,10 @@ class TextModel(Model):
         return self.columns
 
     def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
-        corpus = corpus_of(as_list(source), Wanted(self.recipe, self.by, self.columns or None, is_asked=False), given)
-        found, copies = corpus.counted(self.recipe)
-        return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(found))[copies] + 1)
+        reading = CorpusOptions(self.recipe, self.by, self.columns or None, is_explicit=False)
+        corpus = corpus_of(as_list(source), reading, given)
+        word_counts, copies = corpus.counted(self.recipe)
+        return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(word_counts))[copies] + 1)
 
     def label(self, table: Table) -> Labels:
         return self.labelled(table, {})[1]
@@ -50,8 +52,8 @@ class TextModel(Model):
         """-1 for a text with no known word."""
         if self.recipe == "counts":
             blocks = (counts[rows] for rows in blocks_of(counts.shape[0], self.centres.shape[0]))
-            likeness = (np.nan_to_num(weighting.correlations(one, self.centres), nan=-2) for one in blocks)
-            labels = np.concatenate([one.argmax(axis=1) for one in likeness])
+            likeness = (np.nan_to_num(weighting.correlations(block, self.centres), nan=-2) for block in blocks)
+            labels = np.concatenate([block.argmax(axis=1) for block in likeness])
         else:
             costs = np.where(np.diff(self.centres.indptr) > 0, self.costs, _NEVER)
             labels = Likelihoods(self.centres, costs).likeliest(weighting.tf_idf(counts, self.rarities))
@@ -60,7 +62,7 @@ class TextModel(Model):
     def stored(self) -> Stored:
         cuts = self.centres.indptr[1:-1]
         centres = zip(np.split(self.centres.indices, cuts), np.split(self.centres.data, cuts), strict=True)
-        return _File.model_validate(
+        return _StoredTextModel.model_validate(
             vars(self.vocabulary)
             | {"recipe": self.recipe, "by": self.by, "columns": self.columns, "rarities": self.rarities.tolist()}
             | {"costs": self.costs.tolist()}
@@ -69,19 +71,15 @@ class TextModel(Model):
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
-        file = _File.model_validate(stored)
+        file = _StoredTextModel.model_validate(stored)
         terms, width = [term for centre in file.centres for term in centre.terms], len(file.stems)
         if not width == len(file.words) == len(file.rarities) or max([0, *terms, *file.forms.values()]) >= width:
             raise ValueError("the terms do not match")
-        if not len(file.centres) == len(file.costs) == clusters or any(
-            len(one.terms) != len(one.weights) for one in file.centres
-        ):
+        sizes = [len(centre.terms) for centre in file.centres]
+        if not len(sizes) == len(file.costs) == clusters or sizes != [len(centre.weights) for centre in file.centres]:
             raise ValueError("the centres do not match the clusters")
-        weights, starts = (
-            [one for centre in file.centres for one in centre.weights],
-            [len(one.terms) for one in file.centres],
-        )
-        centres = sparse.csr_array((weights, np.array(terms, np.int32), np.cumsum([0, *starts])), (clusters, width))
+        weights = [weight for centre in file.centres for weight in centre.weights]
+        centres = sparse.csr_array((weights, np.array(terms, np.int32), np.cumsum([0, *sizes])), (clusters, width))
         vocabulary = Vocabulary(file.languages, file.stems, file.words, file.forms)
         return cls(
             file.recipe, file.by, file.columns, vocabulary, np.array(file.rarities), centres, np.array(file.costs)
@@ -106,13 +104,15 @@ class TextModel(Model):
 
 def centres_of(sums: sparse.csr_array, recipe: str) -> tuple[sparse.csr_array, Floats]:
     """With only their weightier terms, so that the file stays small; and their costs."""
-    found = Likelihoods(sums.astype(float), np.zeros(sums.shape[0])) if recipe == "counts" else Likelihoods.of(sums)
-    centres, most, cuts = found.weights, max(_WEIGHTS_KEPT // sums.shape[0], _FEWEST_KEPT), sums.indptr[1:-1]
+    likelihoods = (
+        Likelihoods(sums.astype(float), np.zeros(sums.shape[0])) if recipe == "counts" else Likelihoods.of(sums)
+    )
+    centres, most, cuts = likelihoods.weights, max(_WEIGHTS_KEPT // sums.shape[0], _FEWEST_KEPT), sums.indptr[1:-1]
     for weights, masses in zip(np.split(centres.data, cuts), np.split(sums.data, cuts), strict=True):
         weights[np.argsort(-weights * masses, kind="stable")[most:]] = 0
     centres.data = centres.data.round(4)
     centres.eliminate_zeros()
-    return centres, found.costs.astype(float)
+    return centres, likelihoods.costs.astype(float)
 
 
 def labels_of(corpus: Corpus, labels: Ints) -> Labels:
@@ -125,7 +125,7 @@ class _Centre(Stored):
     weights: list[float]
 
 
-class _File(Stored):
+class _StoredTextModel(Stored):
     recipe: Literal["tfidf", "counts"]
     by: Literal["feed", "entry", "file"] | None
     columns: list[str]

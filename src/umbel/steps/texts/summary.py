@@ -15,7 +15,7 @@ class Word:
 
 
 @summary_data
-class Example:
+class TypicalText:
     row: int
     title: str
     link: str  # http or https, or empty
@@ -24,12 +24,12 @@ class Example:
 @summary_data
 class Topic(Cluster):
     words: list[Word]
-    typical: list[Example]
+    typical: list[TypicalText]
 
     @property
     def gist(self) -> list[str]:
-        examples = "; ".join(shorten(one.title, 50) for one in self.typical)
-        return [", ".join(one.word for one in self.words[:8]), f"such as {examples}"]
+        examples = "; ".join(shorten(example.title, 50) for example in self.typical)
+        return [", ".join(word.word for word in self.words[:8]), f"such as {examples}"]
 
 
 @summary_data
@@ -49,9 +49,10 @@ class TextSummary(ClusteringSummary):
 
     @property
     def facts(self) -> dict[str, list[str]]:
-        odd = [f"{shorten(one.source, 80)}: {one.status}" for one in self.feeds if one.status != "read"]
-        more = [f"and {len(odd) - _MOST_FEEDS_LISTED:,} more, which the report lists"] * (len(odd) > _MOST_FEEDS_LISTED)
-        read = [f"{len(self.feeds) - len(odd):,} of {len(self.feeds):,} read with no trouble"] * bool(self.feeds)
+        odd = [f"{shorten(feed.source, 80)}: {feed.status}" for feed in self.feeds if feed.status != "read"]
+        unlisted = len(odd) - _MOST_FEEDS_LISTED
+        more = [f"and {unlisted:,} more, which the report lists"] if unlisted > 0 else []
+        read = [f"{len(self.feeds) - len(odd):,} of {len(self.feeds):,} read with no trouble"] if self.feeds else []
         of_table = super().facts if self.noun == "text" else {}
         return of_table | {"Feeds": [*read, *odd[:_MOST_FEEDS_LISTED], *more], "Method": self.how}
 
@@ -61,7 +62,7 @@ class TextSummary(ClusteringSummary):
 
 
 @summary_data
-class Dendrogram:
+class TextDendrogram:
     titles: list[str]
     links: list[str]
     clusters: list[int]

@@ -15,7 +15,7 @@ from umbel.core.shared_options import Shared
 from umbel.lazy.opening import read
 from umbel.methods.text.words import WordCounts
 from umbel.steps.options import column_names
-from umbel.steps.texts.corpus import Corpus, Wanted
+from umbel.steps.texts.corpus import Corpus, CorpusOptions
 from umbel.steps.texts.documents.markup import plain, without_boilerplate
 from umbel.tables.decoding import decoded, encoding_notes
 from umbel.tables.records import line_count
@@ -27,78 +27,60 @@ _OPTIONS_OF_LINES = {"threads", "quiet", "encoding", "missing", "skip_bad_lines"
 _FEWEST_COUNTS, _LONG_TEXT, _ROWS_LOOKED_AT = 5, 400, 2000
 
 
-def corpus_of_table(source: Any, wanted: Wanted, options: Shared) -> Corpus:
-    if wanted.by and wanted.is_asked:
+def corpus_of_table(source: Any, reading: CorpusOptions, options: Shared) -> Corpus:
+    if reading.by and reading.is_explicit:
         raise UmbelError("--by applies only to feeds.", "by")
-    table = _lines(path_of(source), wanted, options)
+    table = _lines(path_of(source), reading, options)
     if table is None:
         is_series = getattr(source, "ndim", None) == 1 or type(source).__name__ == "Series"
         table = read({"text": source} if is_series else source, options)
-        if (
-            len(table.columns) == 1
-            and len(table.columns[0].name.split()) > 4
-            and table.path
-            and "header" not in options
-        ):
+        has_prose_header = len(table.columns) == 1 and len(table.columns[0].name.split()) > 4
+        if has_prose_header and table.path and "header" not in options:
             table = read(source, {**options, "header": 0})  # That was a text, and no header.
-    if not wanted.is_asked and not {name.casefold() for name in wanted.text or ()} <= set(
-        map(str.casefold, table.by_name)
-    ):
-        wanted = replace(
-            wanted,
-            text=[name for name in wanted.text or () if name in table.by_name and name.casefold() not in _TITLES],
-        )
-    texts = [one for one in table.columns if not one.is_number and not one.is_date and not one.aside]
-    named = table.column(wanted.id) if wanted.id else _named(texts, _TITLES)
-    if not wanted.text and (counts := _counts(table, texts, named)):
+    names = reading.text or []
+    if not reading.is_explicit and not set(map(str.casefold, names)) <= set(map(str.casefold, table.by_name)):
+        present = [name for name in names if name in table.by_name and name.casefold() not in _TITLES]
+        reading = replace(reading, text=present)
+    texts = [column for column in table.columns if not column.is_number and not column.is_date and not column.aside]
+    named = table.column(reading.id) if reading.id else _named(texts, _TITLES)
+    if not reading.text and (counts := _counts(table, texts, named)):
         named = named or next(iter(texts), table.columns[0] if _is_key(table.columns[0]) else None)
         return Corpus(table, counts, "text", counts.words, _cells(named))
-    used = (
-        column_names(table, wanted.text)
-        if wanted.text
-        else _wordiest(table, [one for one in texts if one is not named or not wanted.id])
-    )
+    candidates = [column for column in texts if column is not named or not reading.id]
+    used = column_names(table, reading.text) if reading.text else _wordiest(table, candidates)
     for name in used:
         if (column := table.column(name)).is_number or column.is_date:
             raise UmbelError(
                 f"Column '{shorten(name)}' holds {'dates' if column.is_date else 'numbers'}, not text.", "text"
             )
-    content = [
-        plain("\n".join(filter(None, row))) for row in zip(*(_cells(table.column(one)) for one in used), strict=True)
-    ]
-    if wanted.recipe != "counts" and sum(map(len, content)) > _LONG_TEXT * len(content):
+    rows = zip(*(_cells(table.column(name)) for name in used), strict=True)
+    content = [plain("\n".join(filter(None, row))) for row in rows]
+    if reading.recipe != "counts" and sum(map(len, content)) > _LONG_TEXT * len(content):
         content = without_boilerplate(content)
     return Corpus(table, content, "text", used, _cells(named), _cells(_named(texts, _LINKS)))
 
 
-def _lines(path: Path | None, wanted: Wanted, options: Shared) -> Table | None:
+def _lines(path: Path | None, reading: CorpusOptions, options: Shared) -> Table | None:
     """A .txt file has a text on each line, unless it has tabs or the options say that it is a table."""
-    if not path or path.suffix.lower() != ".txt" or not path.is_file() or wanted.id:
+    if not path or path.suffix.lower() != ".txt" or not path.is_file() or reading.id:
         return None
-    if (wanted.is_asked and (wanted.text or ["text"]) != ["text"]) or options.keys() - _OPTIONS_OF_LINES:
+    if (reading.is_explicit and (reading.text or ["text"]) != ["text"]) or options.keys() - _OPTIONS_OF_LINES:
         return None
     text, encoding = decoded(path.read_bytes(), options.get("encoding"))
-    lines = {
-        number: line.strip()
-        for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
-        if line.strip()
-    }
+    every_line = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = {number: line.strip() for number, line in enumerate(every_line, 1) if line.strip()}
     head = list(lines.values())[:20]
-    if (
-        not head
-        or all("\t" in line for line in head)
-        or (wanted.text and "text" in head[0].lower().replace(";", ",").split(","))
-    ):
+    if all("\t" in line for line in head) or (reading.text and "text" in head[0].lower().replace(";", ",").split(",")):
         return None
     cells = pa.array(lines.values(), pa.large_string())
     count, notes = line_count(text), encoding_notes(text, encoding, options.get("encoding"))
     blank = {number: "blank" for number in range(1, count + 1) if number not in lines}
-    reading = Reading("lines of text", {"encoding": encoding}, count, set_aside=blank, notes=notes)
-    return Table(path.name, [Column("text", cells, cells)], reading, np.array(list(lines)), path.absolute())
+    facts = Reading("lines of text", {"encoding": encoding}, count, set_aside=blank, notes=notes)
+    return Table(path.name, [Column("text", cells, cells)], facts, np.array(list(lines)), path.absolute())
 
 
 def _named(columns: list[Column], names: tuple[str, ...]) -> Column | None:
-    return next((one for name in names for one in columns if one.name.casefold() == name), None)
+    return next((column for name in names for column in columns if column.name.casefold() == name), None)
 
 
 def _cells(column: Column | None) -> list[str | None]:
@@ -120,19 +102,21 @@ def _wordiest(table: Table, columns: list[Column]) -> list[str]:
             "text",
         )
     title = _named(columns, _TITLES[:-1])
-    return list(dict.fromkeys(one.name for one in (title, best) if one))
+    return list(dict.fromkeys(column.name for column in (title, best) if column))
 
 
 def _counts(table: Table, texts: list[Column], named: Column | None) -> WordCounts | None:
     """Most columns are numbers, none is negative, some are 0 or blank, and no column has long texts."""
-    columns = [one for one in table.columns if (one.is_number or one.values.null_count == len(table)) and not one.aside]
-    columns = [one for one in columns if one is not named and not (one is table.columns[0] and _is_key(one))]
-    others = [one for one in texts if one.values.null_count < len(table)]
+    numeric = (column for column in table.columns if column.is_number or column.values.null_count == len(table))
+    columns = [column for column in numeric if not column.aside and column is not named]
+    if columns and columns[0] is table.columns[0] and _is_key(columns[0]):
+        del columns[0]
+    others = [column for column in texts if column.values.null_count < len(table)]
     # Only a first column can name the texts, so words in a later one are the texts themselves.
-    has_texts = any(_length(one) > (6 if one is table.columns[0] else 2) for one in others)
+    has_texts = any(_length(column) > (6 if column is table.columns[0] else 2) for column in others)
     if len(columns) < max(_FEWEST_COUNTS, 4 * len(others)) or (len(columns) < 50 and has_texts):
         return None
-    if stray := next((one for one in others[1:] if one.remark), None):
+    if stray := next((column for column in others[1:] if column.remark), None):
         raise UmbelError(f"Column '{shorten(stray.name)}' must hold counts. {stray.remark}")
     parts = []
     for column in columns:
@@ -140,14 +124,12 @@ def _counts(table: Table, texts: list[Column], named: Column | None) -> WordCoun
         if numbers.min() < 0:
             raise UmbelError(f"{table.name} has no texts, and '{shorten(column.name)}' is no count of a word.", "text")
         parts.append((rows := np.flatnonzero(numbers), numbers[rows]))
-    starts, (rows, values) = (
-        np.cumsum([0, *(len(own) for own, _ in parts)]),
-        map(np.concatenate, zip(*parts, strict=True)),
-    )
+    starts = np.cumsum([0, *(len(rows) for rows, _ in parts)])
+    rows, values = map(np.concatenate, zip(*parts, strict=True))
     if starts[-1] > 0.95 * len(table) * len(columns):
         return None
     counts = sparse.csc_array((values, rows, starts), (len(table), len(columns)))
-    return WordCounts(sparse.csr_array(counts), [one.name for one in columns])
+    return WordCounts(sparse.csr_array(counts), [column.name for column in columns])
 
 
 def _is_key(column: Column) -> bool:

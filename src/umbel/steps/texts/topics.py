@@ -19,7 +19,7 @@ _FEWEST_TO_NEED_A_REPEAT = 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class TopicOptions:
     recipe: str
     language: str | None
     min_share: float | None
@@ -30,20 +30,19 @@ class Settings:
     cut: str = "auto"
     seed: int = 0
 
-    def band(self, found: WordCounts) -> Band:
+    def band(self, word_counts: WordCounts) -> Band:
         is_published = self.recipe == "counts"
-        least = 0.15 * is_published if self.min_share is None else self.min_share
+        least = (0.15 if is_published else 0.0) if self.min_share is None else self.min_share
         most = (0.5 if is_published else 1.0) if self.max_share is None else self.max_share
         if least > most:
             raise UmbelError(f"The band is empty: --min-share {least:g} is above --max-share {most:g}.", "min_share")
-        needs_a_repeat = (
-            not is_published and self.min_share is None and found.counts.shape[0] >= _FEWEST_TO_NEED_A_REPEAT
-        )
-        return Band(least, most, 1 + needs_a_repeat)
+        has_many = word_counts.counts.shape[0] >= _FEWEST_TO_NEED_A_REPEAT
+        needs_a_repeat = not is_published and self.min_share is None and has_many
+        return Band(least, most, 2 if needs_a_repeat else 1)
 
 
 @dataclass(frozen=True)
-class Grouping:
+class TopicFit:
     labels: Ints
     tree: Tree | None  # if the clusters are its cut
     scores: dict[int, float]
@@ -58,7 +57,7 @@ def comparable(counts: sparse.csr_array, recipe: str) -> Bools:
     return np.asarray(counts.max(axis=1).toarray() > counts.min(axis=1).toarray())
 
 
-def grouped(counts: sparse.csr_array, vectors: sparse.csr_array, settings: Settings) -> Grouping:
+def fit_topics(counts: sparse.csr_array, vectors: sparse.csr_array, settings: TopicOptions) -> TopicFit:
     size, k = counts.shape[0], settings.k
     if size < max(k or 2, 2):
         what = f"form {counted(k, 'cluster')} from" if k else "cluster"
@@ -66,14 +65,9 @@ def grouped(counts: sparse.csr_array, vectors: sparse.csr_array, settings: Setti
     if settings.recipe != "counts" and settings.similarity is None and settings.cut == "auto":
         if (k or 0) > MOST_CLUSTERS:
             raise UmbelError(f"-k takes up to {MOST_CLUSTERS} clusters of texts. --similarity can make more.", "k")
-        found = find_topics(vectors, k, settings.seed)
-        return Grouping(
-            found.labels,
-            None,
-            found.scores,
-            found.is_chance,
-            "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster",
-        )
+        fit = find_topics(vectors, k, settings.seed)
+        how = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
+        return TopicFit(fit.labels, None, fit.scores, fit.is_chance, how)
     if size > trees.MOST_IN_A_TREE:
         raise UmbelError(
             f"A hierarchy takes up to {trees.MOST_IN_A_TREE:,} texts, and these are {size:,}. "
@@ -92,4 +86,4 @@ def grouped(counts: sparse.csr_array, vectors: sparse.csr_array, settings: Setti
     elif not k:
         scores = trees.silhouettes(tree, np.maximum(1 - weighting.correlations(counts, counts), 0))
         k, how = max(scores, key=scores.__getitem__, default=1), f"{how}, cut at the best silhouette"
-    return Grouping(tree.cut(k), tree, scores, False, how)
+    return TopicFit(tree.cut(k), tree, scores, False, how)

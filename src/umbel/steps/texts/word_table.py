@@ -1,7 +1,5 @@
 """The texts' words as a table."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 
@@ -12,13 +10,13 @@ from umbel.methods.text import weighting
 from umbel.methods.text.words import texts_with
 from umbel.steps.texts.corpus import Corpus
 from umbel.steps.texts.fit import terms_of
-from umbel.steps.texts.topics import Settings
+from umbel.steps.texts.topics import TopicOptions
 from umbel.tables.table import Column, Reading, Table
 
 _MOST_CELLS = 200_000_000
 
 
-def word_table(corpus: Corpus, settings: Settings, values: str, most: int, id: str | None) -> LazyTable:
+def word_table(corpus: Corpus, settings: TopicOptions, values: str, most: int, id: str | None) -> LazyTable:
     vocabulary, counts, copies = terms_of(corpus, settings)
     terms, source = np.argsort(-texts_with(counts), kind="stable")[:most], corpus.table
     if len(terms) * len(source) > _MOST_CELLS:
@@ -35,9 +33,8 @@ def word_table(corpus: Corpus, settings: Settings, values: str, most: int, id: s
         cells = matrix[:, [place]].toarray().ravel().astype(float)[copies]
         array = pa.array(cells.astype(np.int64) if is_whole else cells.round(6), mask=copies < 0)
         columns.append(Column(free_name(word, [key]) if word.casefold() == key.casefold() else word, array, array))
-    notes = [
-        *notes_on(source.reading),
-        *[f"Kept the {most:,} commonest of {counts.shape[1]:,} words."] * (counts.shape[1] > most),
-    ]
-    table = Table(source.name, columns, replace(Reading("table"), notes=notes), other_paths=tuple(source.paths))
+    notes = notes_on(source.reading)
+    if counts.shape[1] > most:
+        notes.append(f"Kept the {most:,} commonest of {counts.shape[1]:,} words.")
+    table = Table(source.name, columns, Reading("table", notes=notes), other_paths=tuple(source.paths))
     return LazyTable.opened(table, "words", {}, made_by="words")

@@ -76,14 +76,12 @@ def views(
         raise UmbelError("-k does not apply to --method multilayer, which finds its own.", "k")
     from umbel.methods.multiview.fit import Settings
     from umbel.results.files import check_folder
-    from umbel.steps.views.fit import Shown, find_shared_clusters
-    from umbel.steps.views.subjects import subjects_of
+    from umbel.steps.views.fit import ViewReportOptions, fit_shared_clusters
+    from umbel.steps.views.subjects import align_views
 
-    subjects = subjects_of(source, id, view or {}, ignore or [], options)
+    subjects = align_views(source, id, view or {}, ignore or [], options)
     if out is not None:
         check_folder(Path(out), subjects.table, format)
     settings = Settings(method, k, variant, not all_columns, seed)
-    result = find_shared_clusters(subjects, settings, Shown(row, contributions, depth), options.get("missing", []))
-    if out is not None:
-        result.save(out, format)
-    return result
+    report = ViewReportOptions(row, contributions, depth)
+    return fit_shared_clusters(subjects, settings, report, options.get("missing", [])).saved_to(out, format)

@@ -34,7 +34,7 @@ def named_tables(sources: Sequence[Any], options: Shared) -> dict[str, Table]:
     tables: dict[str, Table] = {}
     for place, source in enumerate(sources, 1):
         if isinstance(source, Mapping) and all(map(_is_a_table, source.values())):
-            tables |= {free_name(str(name), tables): read(one, options) for name, one in source.items()}
+            tables |= {free_name(str(name), tables): read(part, options) for name, part in source.items()}
         else:
             table = read(source, options)
             stem = PurePath(table.path.name.removesuffix(".gz")).stem if table.path else f"view{place}"
@@ -51,15 +51,17 @@ def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
     ids = named_ids(tables, id) if id else shared_ids(tables)
     notes = [f"{name}: {note}" for name, table in tables.items() for note in reading_notes(table)]
     places, order, key = _by_id(tables, ids, notes) if ids else _by_position(tables, notes)
-    own = {name: [one for one in table.columns if one is not ids.get(name)] for name, table in tables.items()}
-    uses = Counter(one.name.casefold() for columns in (*own.values(), [key] if key else []) for one in columns)
+    columns_of = {
+        name: [column for column in table.columns if column is not ids.get(name)] for name, table in tables.items()
+    }
+    uses = Counter(column.name.casefold() for group in (*columns_of.values(), [key] if key else []) for column in group)
     columns, names = [key] if key else [], dict[str, dict[str, str]]()
-    for name, its in own.items():
-        is_apart = all(uses[one.name.casefold()] == 1 for one in its)
-        names[name] = {one.name: one.name if is_apart else f"{name}.{one.name}" for one in its}
+    for name, its in columns_of.items():
+        is_apart = all(uses[column.name.casefold()] == 1 for column in its)
+        names[name] = {column.name: column.name if is_apart else f"{name}.{column.name}" for column in its}
         rows = pa.array(places[name], mask=places[name] < 0)
-        columns += [_taken(one, names[name][one.name], rows) for one in its]
-    if len({one.name for one in columns}) < len(columns):
+        columns += [_taken(column, names[name][column.name], rows) for column in its]
+    if len({column.name for column in columns}) < len(columns):
         raise UmbelError("Two columns would have one name once the views' names are put before them. Rename one.")
     # A model replays one preparation, and these tables may each have their own.
     is_prepared = any(table.preparation and table.preparation.stages for table in tables.values())
@@ -84,9 +86,10 @@ def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[st
         raise UmbelError(f"The views share no id, and differ in their rows: {sizes}. Name the id with --id.", "id")
     _check_no_gaps(tables)
     indexes = [table.index for table in tables.values() if table.index is not None]
-    if any(not one.equals(indexes[0]) and set(one) == set(indexes[0]) for one in indexes):
+    if any(not index.equals(indexes[0]) and set(index) == set(indexes[0]) for index in indexes):
         raise UmbelError("The data frames have one index, in different orders. Sort them by it, or reset it.")
-    notes += ["The views share no id, so their rows were matched by position."] * (len(tables) > 1)
+    if len(tables) > 1:
+        notes.append("The views share no id, so their rows were matched by position.")
     rows = np.arange(lengths.pop())
     return dict.fromkeys(tables, rows), rows, None
 
@@ -94,7 +97,7 @@ def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[st
 def _check_no_gaps(tables: Mapping[str, Table]) -> None:
     """A blank or unread line may be a subject. If views lack different ones, later rows would pair wrongly."""
     gaps = {name: _gaps(table) for name, table in tables.items()}
-    inner = {name: [gap for gap in own if gap[0] < len(tables[name])] for name, own in gaps.items()}
+    inner = {name: [gap for gap in lines if gap[0] < len(tables[name])] for name, lines in gaps.items()}
     # A sheet does not show the blank rows at its end.
     may_lack = [name for name, table in tables.items() if gaps[name] or table.reading.format == "workbook"]
     if len(may_lack) > 1 and len({tuple(row for row, _ in inner[name]) for name in may_lack}) > 1:
@@ -121,14 +124,13 @@ def _gaps(table: Table) -> list[tuple[int, int]]:
 def _by_id(
     tables: Mapping[str, Table], ids: dict[str, Column], notes: list[str]
 ) -> tuple[dict[str, Ints], Ints, Column]:
-    written = {name: ids_as_text(column, any(one.is_number for one in ids.values())) for name, column in ids.items()}
+    as_numbers = any(column.is_number for column in ids.values())
+    written = {name: ids_as_text(column, as_numbers) for name, column in ids.items()}
     for name, texts in written.items():
         if None in texts:
             raise UmbelError(
-                (
-                    f"In {name}, '{ids[name].name}' is blank in {counted(texts.count(None), 'row')}, "
-                    f"the first at {tables[name].place(texts.index(None))}."
-                ),
+                f"In {name}, '{ids[name].name}' is blank in {counted(texts.count(None), 'row')}, "
+                f"the first at {tables[name].place(texts.index(None))}.",
                 "id",
             )
         if repeated := [str(text) for text, uses in Counter(texts).items() if uses > 1]:
@@ -143,20 +145,17 @@ def _by_id(
         name: [str(text).casefold() if can_fold else str(text) for text in texts] for name, texts in written.items()
     }
     shown: dict[str, str] = {}
-    for name, own in keys.items():
-        shown |= {
-            key: str(text) for key, text in zip(own, ids_as_text(ids[name], False), strict=True) if key not in shown
-        }
-    rows_of = {name: {key: row for row, key in enumerate(own)} for name, own in keys.items()}
+    for name, view_keys in keys.items():
+        for folded, text in zip(view_keys, ids_as_text(ids[name], False), strict=True):
+            shown.setdefault(folded, str(text))
+    rows_of = {name: {key: row for row, key in enumerate(view_keys)} for name, view_keys in keys.items()}
     places = {name: np.array([rows.get(key, -1) for key in shown]) for name, rows in rows_of.items()}
     every, holders = np.array(list(shown.values()), object), np.sum([rows >= 0 for rows in places.values()], axis=0)
     for name, rows in places.items():
         if len(tables) > 1 and not (holders[rows >= 0] > 1).any():
             raise UmbelError(
-                (
-                    f"No id of {name} is in another view. It has {listing(every[rows >= 0], 3)}; "
-                    f"they have {listing(every[rows < 0], 3)}."
-                ),
+                f"No id of {name} is in another view. It has {listing(every[rows >= 0], 3)}; "
+                f"they have {listing(every[rows < 0], 3)}.",
                 "id",
             )
         if (rows < 0).any():
@@ -165,6 +164,6 @@ def _by_id(
                 f"{listing(map(shorten, every[rows < 0]), 20)}."
             )
     cells, first = pa.array(every, pa.large_string()), next(iter(ids.values()))
-    is_whole = all(pa.types.is_integer(one.values.type) and not one.values.null_count for one in ids.values())
+    is_whole = all(pa.types.is_integer(column.values.type) and not column.values.null_count for column in ids.values())
     values = cells.cast(pa.int64()) if is_whole else cells
     return places, np.argsort(np.array(list(shown))), Column(first.name, values, values)

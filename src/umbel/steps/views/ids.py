@@ -27,51 +27,47 @@ def ids_as_text(column: Column, as_numbers: bool = False) -> list[str | None]:
 
 
 def named_ids(tables: Mapping[str, Table], id: str) -> dict[str, Column]:
-    found = {}
+    ids = {}
     for name, table in tables.items():
         try:
-            found[name] = next((one for one in table.columns if _plain(one.name) == _plain(id)), None) or table.column(
-                id
-            )
+            alike = (column for column in table.columns if _plain(column.name) == _plain(id))
+            ids[name] = next(alike, None) or table.column(id)
         except UmbelError as error:
             raise UmbelError(f"In {name}: {error}", "id") from None
-    return found
+    return ids
 
 
 def shared_ids(tables: Mapping[str, Table]) -> dict[str, Column]:
     """By its name, or else by its values. One that only counts the rows comes last."""
     first, *others = tables.values()
-    possible = [[one for one in table.columns if _may_be_id(one)] for table in others]
-    found = []
+    possible = [[column for column in table.columns if _may_be_id(column)] for table in others]
+    candidates = []
     for column in first.columns:
-        namesakes = [[one for one in table.columns if _plain(one.name) == _plain(column.name)] for table in others]
-        group = [column, *(own[0] for own in namesakes if own)]
+        plain = _plain(column.name)
+        namesakes = [[other for other in table.columns if _plain(other.name) == plain] for table in others]
+        group = [column, *(alike[0] for alike in namesakes if alike)]
         if len(group) == len(tables) and not _is_nameless(column):
-            is_known = any(map(_is_surely_id, group))
-            found += [group] * (
-                is_known or (all(map(_may_be_id, group)) and all(_overlap(column, one) for one in group))
-            )
+            if any(map(_is_surely_id, group)) or (
+                all(map(_may_be_id, group)) and all(_overlap(column, other) for other in group)
+            ):
+                candidates.append(group)
         elif _may_be_id(column):
-            partners = ([one for one in own if _are_twins(column, one)][:1] for own in possible)
-            group = [column, *(one for own in partners for one in own)]
-            found += [group] * (len(group) == len(tables))
-    found.sort(
+            partners = ([other for other in columns if _are_twins(column, other)][:1] for columns in possible)
+            group = [column, *(twin for twins in partners for twin in twins)]
+            if len(group) == len(tables):
+                candidates.append(group)
+    candidates.sort(
         key=lambda group: (
             all(map(_counts_rows, group)),
             not all(map(_may_be_id, group)),
             not is_named_as_code(group[0].name),
         )
     )
-    rivals = [group for group in found if all(map(_may_be_id, group)) and not all(map(_counts_rows, group))]
+    rivals = [group for group in candidates if all(map(_may_be_id, group)) and not all(map(_counts_rows, group))]
     if len(rivals) > 1 and _disagree(*rivals[:2]):
-        raise UmbelError(
-            (
-                f"{listing(group[0].name for group in rivals[:2])} would match the rows differently. "
-                f"Name the id with --id."
-            ),
-            "id",
-        )
-    return dict(zip(tables, found[0], strict=True)) if found else {}
+        names = listing(group[0].name for group in rivals[:2])
+        raise UmbelError(f"{names} would match the rows differently. Name the id with --id.", "id")
+    return dict(zip(tables, candidates[0], strict=True)) if candidates else {}
 
 
 def _plain(name: str) -> str:
@@ -92,27 +88,28 @@ def _is_surely_id(column: Column) -> bool:
     return is_named or kind_of(column).kind == Kind.ID or (_may_be_id(column) and is_text(column.values))
 
 
-def _overlap(one: Column, other: Column) -> bool:
-    ours, theirs = (set(ids_as_text(column, True)) for column in (one, other))
+def _overlap(first: Column, other: Column) -> bool:
+    ours, theirs = (set(ids_as_text(column, True)) for column in (first, other))
     return 2 * len(ours & theirs) > min(len(ours), len(theirs))
 
 
-def _are_twins(one: Column, other: Column) -> bool:
+def _are_twins(first: Column, other: Column) -> bool:
     """Two columns of ranks have the same values too, so numbers must be named as ids."""
     is_id = all(
-        is_text(own.values) or is_named_as_code(own.name) or own.name.casefold() in _SUBJECTS for own in (one, other)
+        is_text(column.values) or is_named_as_code(column.name) or column.name.casefold() in _SUBJECTS
+        for column in (first, other)
     )
-    return is_id and _overlap(one, other)
+    return is_id and _overlap(first, other)
 
 
 def _counts_rows(column: Column) -> bool:
     return column.is_number and column.numbers[0] in (0, 1) and bool((np.diff(column.numbers) == 1).all())
 
 
-def _disagree(one: list[Column], other: list[Column]) -> bool:
+def _disagree(first: list[Column], other: list[Column]) -> bool:
     pairs = [
         dict(zip(ids_as_text(key, True), ids_as_text(rival, True), strict=True))
-        for key, rival in zip(one, other, strict=True)
+        for key, rival in zip(first, other, strict=True)
     ]
-    clashes = [pairs[0][key] != own[key] for own in pairs[1:] for key in own.keys() & pairs[0].keys()]
+    clashes = [pairs[0][key] != pairing[key] for pairing in pairs[1:] for key in pairing.keys() & pairs[0].keys()]
     return 2 * sum(clashes) > len(clashes)

@@ -45,16 +45,16 @@ class ViewModel(Model):
 
     @property
     def needs(self) -> list[str]:
-        return [one.name for view in self.views for one in view.inputs]
+        return [column.name for view in self.views for column in view.inputs]
 
     def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
         tables = named_tables(as_list(source), self._reading_options(given))
         if len(tables) == 1:
             ((name, table),) = tables.items()
-            names = {name: {one: one for one in table.by_name}}
+            names = {name: {column: column for column in table.by_name}}
         else:
-            has_id = self.id and all(self.id.casefold() in map(str.casefold, one.by_name) for one in tables.values())
-            table, names = (found := joined(tables, self.id if has_id else None)).table, found.columns
+            has_id = self.id and all(self.id.casefold() in map(str.casefold, part.by_name) for part in tables.values())
+            table, names = (aligned := joined(tables, self.id if has_id else None)).table, aligned.columns
         return table, self._labels(table, self._found_in(names))
 
     def label(self, table: Table) -> Labels:
@@ -65,59 +65,59 @@ class ViewModel(Model):
 
     def _found_in(self, sources: dict[str, dict[str, str]]) -> list[list[Input] | None]:
         """Each view's inputs under the names that they have here. A source of its name comes first."""
-        found: list[list[Input] | None] = [None] * len(self.views)
+        view_inputs: list[list[Input] | None] = [None] * len(self.views)
         for source, names in sources.items():
             folded = {old.casefold(): new for old, new in names.items()}
 
-            def inputs(view: KnownView, wanted: Sequence[str], folded: dict[str, str] = folded) -> list[Input] | None:
-                own = [
-                    replace(one, name=folded[name.casefold()])
-                    for one, name in zip(view.inputs, wanted, strict=True)
+            def inputs(view: KnownView, needed: Sequence[str], folded: dict[str, str] = folded) -> list[Input] | None:
+                matched = [
+                    replace(column, name=folded[name.casefold()])
+                    for column, name in zip(view.inputs, needed, strict=True)
                     if name.casefold() in folded
                 ]
-                return own if len(own) == len(wanted) else None
+                return matched if len(matched) == len(needed) else None
 
-            exact = [inputs(view, [one.name for one in view.inputs]) for view in self.views]
-            loose = {place: own for place, view in enumerate(self.views) if (own := inputs(view, view.own_names))}
+            exact = [inputs(view, [column.name for column in view.inputs]) for view in self.views]
+            loose = {place: match for place, view in enumerate(self.views) if (match := inputs(view, view.own_names))}
             named = [place for place in loose if self.views[place].name.casefold() == source.casefold()]
             others = {name.casefold() for name in sources} - {source.casefold()}
-            loose = {place: own for place, own in loose.items() if self.views[place].name.casefold() not in others}
+            loose = {place: loose[place] for place in loose if self.views[place].name.casefold() not in others}
             if not any(exact) and len(named or loose) > 1:
                 views = listing(self.views[place].name for place in loose)
                 raise UmbelError(
                     f"{source} has the columns of several views: {views}. Say which it is with --related VIEW=FILE."
                 )
-            for place, own in enumerate(exact) if any(exact) else ((place, loose[place]) for place in named or loose):
-                found[place] = own or found[place]
-        if not any(found):
+            for place, match in enumerate(exact) if any(exact) else ((place, loose[place]) for place in named or loose):
+                view_inputs[place] = match or view_inputs[place]
+        if not any(view_inputs):
             needs = "; ".join(f"{view.name} needs {listing(view.own_names, 6)}" for view in self.views)
             raise UmbelError(f"The rows have the columns of no view: {needs}.")
-        return found
+        return view_inputs
 
     def _votes(self, table: Table, inputs: Sequence[list[Input] | None]) -> tuple[Floats, dict[str, Ints]]:
         points, noted = list[Floats](), dict[str, Ints]()
         with serial_blas():
-            for view, own in zip(self.views, inputs, strict=True):
-                data, remarks = encode(table, own) if own else (None, {})
+            for view, columns in zip(self.views, inputs, strict=True):
+                data, remarks = encode(table, columns) if columns else (None, {})
                 points.append(
                     view.space.place(data).round(4) if data else np.full((len(table), view.examples.shape[1]), np.nan)
                 )
-                noted |= remarks | ({f"not in {view.name}": np.flatnonzero(~has(points[-1]))} if own else {})
+                noted |= remarks | ({f"not in {view.name}": np.flatnonzero(~has(points[-1]))} if columns else {})
             examples, size = [view.examples for view in self.views], len(self.rules) or self.example_clusters.max() + 1
             voters = Voters(examples, _factors(examples), self.example_clusters, size, self.offsets)
             shares, is_far = voters.chances(points)
-        is_empty = ~np.any([has(one) for one in points], axis=0)
+        is_empty = ~np.any([has(in_view) for in_view in points], axis=0)
         noted = {note: rows[~is_empty[rows]] for note, rows in noted.items()}
         return shares, noted | {NO_EVIDENCE: np.flatnonzero(is_empty), UNLIKE: np.flatnonzero(is_far)}
 
     def _labels(self, table: Table, inputs: Sequence[list[Input] | None]) -> Labels:
         shares, noted = self._votes(table, inputs)
-        labels, sureness = (shares.argmax(axis=1) + 1) % shares.shape[1], shares.max(axis=1)
-        sureness[noted[UNLIKE]] = np.minimum(sureness[noted[UNLIKE]], 0.5)
+        labels, probabilities = (shares.argmax(axis=1) + 1) % shares.shape[1], shares.max(axis=1)
+        probabilities[noted[UNLIKE]] = np.minimum(probabilities[noted[UNLIKE]], 0.5)
         noted[_TOO_SMALL] = np.setdiff1d(np.flatnonzero(labels == 0), noted[NO_EVIDENCE])
-        used = [view.name for view, own in zip(self.views, inputs, strict=True) if own]
-        notes = [f"Assigned by {listing(used)} alone."] * (len(used) < len(self.views))
-        return Labels(labels, np.where(labels > 0, sureness, np.nan), noted, notes)
+        used = [view.name for view, columns in zip(self.views, inputs, strict=True) if columns]
+        notes = [f"Assigned by {listing(used)} alone."] if len(used) < len(self.views) else []
+        return Labels(labels, np.where(labels > 0, probabilities, np.nan), noted, notes)
 
     def summarised(self, table: Table, labels: Ints) -> Self:
         """With means of the table's subjects for its examples. Their `labels` are from 0, and -1 for none."""
@@ -127,16 +127,16 @@ class ViewModel(Model):
         rows = rows_to_summarise(labels, sum(len(view.space.shrinkage) for view in views))
         with serial_blas():
             points = [view.space.place(encode(table, view.inputs).data.take(rows)).round(4) for view in views]
-            is_known = np.any([has(own) for own in points], axis=0)
-            points, labels = completed([own[is_known] for own in points]), labels[rows[is_known]]
+            is_known = np.any([has(in_view) for in_view in points], axis=0)
+            points, labels = completed([in_view[is_known] for in_view in points]), labels[rows[is_known]]
             # Subjects with no cluster have means too, so that others like them get none.
             groups = microaggregate(_side_by_side(points, _factors(points)), labels + 1)
             if not groups.clusters.any():
                 return replace(self, is_withheld=True)
-            means, clusters = [groups.means(own).round(4) for own in points], groups.clusters - 1
-            known, subjects = (_side_by_side(own, _factors(means)) for own in (means, points))
+            means, clusters = [groups.means(in_view).round(4) for in_view in points], groups.clusters - 1
+            known, subjects = (_side_by_side(sides, _factors(means)) for sides in (means, points))
             offsets = fit_offsets(known, clusters, subjects, labels, "euclidean")
-        views = [replace(view, examples=own) for view, own in zip(views, means, strict=True)]
+        views = [replace(view, examples=examples) for view, examples in zip(views, means, strict=True)]
         return replace(self, views=views, example_clusters=clusters, offsets=offsets)
 
     def stored(self) -> Stored:
@@ -146,22 +146,22 @@ class ViewModel(Model):
             | {"name": view.name, "own_names": view.own_names, "examples": view.examples.T.tolist()}
             for view in self.views
         ]
-        return _File.model_validate(
+        return _StoredViewModel.model_validate(
             {"id": self.id, "views": views, "example_clusters": (self.example_clusters + 1).tolist()}
             | {"offsets": None if self.offsets is None else self.offsets.tolist()}
         )
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
-        file, views = _File.model_validate(stored), []
-        for one in file.views:
-            space = ViewSpace(one.scales(), *map(np.array, (one.centre, one.directions, one.shrinkage)))
-            inputs, examples = one.inputs(), np.array(one.examples).T
-            width, axes = sum(len(each.levels) or 1 for each in inputs), len(one.shrinkage)
-            shapes = space.directions.shape, examples.shape, len(one.centre), len(one.own_names)
+        file, views = _StoredViewModel.model_validate(stored), []
+        for view in file.views:
+            space = ViewSpace(view.scales(), *map(np.array, (view.centre, view.directions, view.shrinkage)))
+            inputs, examples = view.inputs(), np.array(view.examples).T
+            width, axes = sum(len(each.levels) or 1 for each in inputs), len(view.shrinkage)
+            shapes = space.directions.shape, examples.shape, len(view.centre), len(view.own_names)
             if shapes != ((axes, width), (len(file.example_clusters), axes), width, len(inputs)):
-                raise ValueError(f"the parts of the view {one.name} do not match")
-            views.append(KnownView(one.name, inputs, one.own_names, space, examples))
+                raise ValueError(f"the parts of the view {view.name} do not match")
+            views.append(KnownView(view.name, inputs, view.own_names, space, examples))
         if not any(file.example_clusters) or not set(file.example_clusters) <= set(range(clusters + 1)):
             raise ValueError("the examples do not match the clusters")
         if file.offsets and len(file.offsets) != len(file.example_clusters):
@@ -181,7 +181,7 @@ def _side_by_side(views: Sequence[Floats], factors: Sequence[float]) -> Floats:
 def _with_common_levels(view: KnownView, table: Table) -> KnownView:
     inputs, is_kept = without_rare_levels(table, view.inputs)
     columns, names = np.append(np.ones(len(view.space.scales), bool), is_kept), {column.name for column in inputs}
-    own_names = [own for own, column in zip(view.own_names, view.inputs, strict=True) if column.name in names]
+    own_names = [name for name, column in zip(view.own_names, view.inputs, strict=True) if column.name in names]
     space = replace(view.space, centre=view.space.centre[columns], directions=view.space.directions[:, columns])
     return replace(view, inputs=inputs, own_names=own_names, space=space)
 
@@ -195,7 +195,7 @@ class _View(StoredColumns):
     examples: list[list[float]]  # axis by axis
 
 
-class _File(Stored):
+class _StoredViewModel(Stored):
     id: str | None
     views: Annotated[list[_View], Field(min_length=1)]
     example_clusters: list[int]

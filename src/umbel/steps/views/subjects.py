@@ -21,7 +21,7 @@ MOST_VIEWS = 30
 
 
 @dataclass(frozen=True)
-class Subjects:
+class AlignedViews:
     table: Table
     parts: dict[str, Part]
     views: dict[str, list[str]]  # each one's usable columns, the categories last
@@ -30,65 +30,56 @@ class Subjects:
     order: Ints
 
 
-def subjects_of(
+def align_views(
     sources: Sequence[Any], id: str | None, groups: Mapping[str, str], ignore: list[str], options: Shared
-) -> Subjects:
+) -> AlignedViews:
     tables = named_tables(sources, options)
     if len(tables) > 1:
-        found = joined(tables, id)
-        table, id, order, names = found.table, found.id, found.order, found.columns
+        aligned = joined(tables, id)
+        table, id, order, names = aligned.table, aligned.id, aligned.order, aligned.columns
     else:
         (table,) = tables.values()
-        id, names = id and table.column(id).name, {"": {one: one for one in table.by_name}}
+        id, names = id and table.column(id).name, {"": {name: name for name in table.by_name}}
         order = joined(tables, id).order if id else np.arange(len(table))
-    own_names = {new: old for own in names.values() for old, new in own.items()}
+    own_names = {new: old for renamed in names.values() for old, new in renamed.items()}
     ignored = _matching(ignore, own_names)
-    wanted = {name: _matching([columns], own_names) for name, columns in groups.items()}
-    wanted = wanted or {name: list(own.values()) for name, own in names.items()}
-    if not 2 <= len(wanted) <= MOST_VIEWS:
+    columns_of = {name: _matching([columns], own_names) for name, columns in groups.items()}
+    columns_of = columns_of or {name: list(renamed.values()) for name, renamed in names.items()}
+    if not 2 <= len(columns_of) <= MOST_VIEWS:
         raise UmbelError(f"Give 2 to {MOST_VIEWS} views: several tables, or one with --view NAME=a,b for each.", "view")
     if table.weight:
         raise UmbelError(f"These rows have weights, in '{table.weight}', and views take none.")
-    parts, views, owners = describing_parts(table, {}), dict[str, list[str]](), dict[str, str]()
-    parts |= {
-        name: Part(parts[name].column, parts[name].kind, Role.IGNORED, why)
-        for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items()
-    }
-    copies, notes, unusable = _copies(table, own_names), table.reading.notes, list[str]()
+    parts, views, view_of = describing_parts(table, {}), dict[str, list[str]](), dict[str, str]()
+    for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items():
+        parts[name] = Part(parts[name].column, parts[name].kind, Role.IGNORED, why)
+    copies, notes, unusable = _copies(table, own_names), list(table.reading.notes), list[str]()
     parts |= {
         name: replace(parts[name], reason="in several views") for name in copies if parts[name].role == Role.DESCRIBED
     }
     if copies := [name for name in copies if name not in ignored]:
         shared = listing(dict.fromkeys(own_names[name] for name in copies))
-        notes = [
-            *notes,
-            f"A column that several tables repeat would pass for agreement, so these only describe: {shared}.",
-        ]
-    for view, columns in wanted.items():
+        notes.append(f"A column that several tables repeat would pass for agreement, so these only describe: {shared}.")
+    for view, columns in columns_of.items():
         columns = [name for name in columns if name != id and name not in (*ignored, *copies)]
-        if twice := next((name for name in columns if owners.setdefault(name, view) != view), None):
-            raise UmbelError(f"'{shorten(twice)}' is in both {owners[twice]} and {view}.", "view")
+        if twice := next((name for name in columns if view_of.setdefault(name, view) != view), None):
+            raise UmbelError(f"'{shorten(twice)}' is in both {view_of[twice]} and {view}.", "view")
         try:
             if not columns:
                 raise UmbelError(f"The view {shorten(view)} has no columns of its own.", "view")
-            own = assign_parts(
-                Table(view, [table.by_name[name] for name in columns], table.reading), None, (), None, None
-            )
+            view_table = Table(view, [table.by_name[name] for name in columns], table.reading)
+            view_parts = assign_parts(view_table, None, (), None, None)
         except UmbelError as error:
-            if len(wanted) - len(unusable := [*unusable, view]) < 2 or not str(error).startswith(
-                ("There is no usable", "The view")
-            ):
+            unusable.append(view)
+            if len(columns_of) - len(unusable) < 2 or not str(error).startswith(("There is no usable", "The view")):
                 raise
-            notes = [*notes, f"Left out {shorten(view)}. {error}"]
+            notes.append(f"Left out {shorten(view)}. {error}")
             continue
-        parts |= own
-        views[view] = [one.name for one in used_inputs(own)]
-    parts |= {
-        name: replace(part, reason="in no view")
-        for name, part in parts.items()
-        if part.role == Role.DESCRIBED and name not in (*owners, *copies)
-    }
-    return Subjects(replace(table, reading=replace(table.reading, notes=notes)), parts, views, own_names, id, order)
+        parts |= view_parts
+        views[view] = [column.name for column in used_inputs(view_parts)]
+    for name, part in parts.items():
+        if part.role == Role.DESCRIBED and name not in (*view_of, *copies):
+            parts[name] = replace(part, reason="in no view")
+    return AlignedViews(replace(table, reading=replace(table.reading, notes=notes)), parts, views, own_names, id, order)
 
 
 def _copies(table: Table, own_names: Mapping[str, str]) -> list[str]:
@@ -97,29 +88,28 @@ def _copies(table: Table, own_names: Mapping[str, str]) -> list[str]:
     for new, old in own_names.items():
         namesakes.setdefault(old.casefold(), []).append(table.by_name[new])
 
-    def agree(one: Column, other: Column) -> bool:
-        if one.is_number != other.is_number or one.is_date != other.is_date:
+    def agree(first: Column, other: Column) -> bool:
+        if first.is_number != other.is_number or first.is_date != other.is_date:
             return False
-        return bool((pc.mean(pc.equal(one.values, other.values)).as_py() or 0) > 0.99)
+        return bool((pc.mean(pc.equal(first.values, other.values)).as_py() or 0) > 0.99)
 
-    pairs = (pair for own in namesakes.values() for pair in itertools.combinations(own, 2) if agree(*pair))
-    return list(dict.fromkeys(one.name for pair in pairs for one in pair))
+    pairs = (pair for columns in namesakes.values() for pair in itertools.combinations(columns, 2) if agree(*pair))
+    return list(dict.fromkeys(column.name for pair in pairs for column in pair))
 
 
 def _matching(given: Sequence[str], own_names: Mapping[str, str]) -> list[str]:
     """A column answers to its name in the joined table and in its own."""
-    found, every = [], {*own_names, *own_names.values()}
-    for word in (
-        part.strip() for words in given for part in ([words] if words in every else words.split(",")) if part.strip()
-    ):
+    names, every = [], {*own_names, *own_names.values()}
+    words = (word.strip() for text in given for word in ([text] if text in every else text.split(",")))
+    for word in filter(None, words):
         is_pattern = "*" in word and word not in every
-        wanted = word.casefold().replace("[", "[[]") if is_pattern else pick_name(word, sorted(every), "column")
-        own = [
+        pattern = word.casefold().replace("[", "[[]") if is_pattern else pick_name(word, sorted(every), "column")
+        matches = [
             new
             for new, old in own_names.items()
-            if any(fnmatchcase(one.casefold(), wanted) if is_pattern else one == wanted for one in (new, old))
+            if any(fnmatchcase(name.casefold(), pattern) if is_pattern else name == pattern for name in (new, old))
         ]
-        if not own:
+        if not matches:
             raise UmbelError(f"No column is named like '{shorten(word)}'.")
-        found += own
-    return list(dict.fromkeys(found))
+        names += matches
+    return list(dict.fromkeys(names))

@@ -7,7 +7,7 @@ from umbel.results.summary import Cluster, ClusteringSummary
 
 
 @summary_data
-class InAView:
+class ClusterInView:
     precision: float
     recall: float
     traits: list[str]
@@ -16,7 +16,7 @@ class InAView:
 @summary_data
 class ViewCluster(Cluster):
     rules: dict[str, str]
-    in_views: dict[str, InAView]
+    in_views: dict[str, ClusterInView]
 
     @property
     def gist(self) -> list[str]:
@@ -27,7 +27,7 @@ class ViewCluster(Cluster):
 
 
 @summary_data
-class Rival:
+class BaselineClustering:
     """Another clustering of the same subjects."""
 
     information: float  # normalised, shared with the result
@@ -41,7 +41,7 @@ class ViewFacts:
     columns: int
     kept: list[str]
     weights: dict[str, float]  # the greatest first
-    alone: Rival
+    alone: BaselineClustering
     explanation: Explanation | None
 
     @property
@@ -52,7 +52,7 @@ class ViewFacts:
 
 
 @summary_data
-class Redescribed:
+class RedescriptionSummary:
     views: list[str]
     queries: list[str]
     jaccard: float
@@ -69,20 +69,19 @@ class ViewSummary(ClusteringSummary):
     how: str
     views: list[ViewFacts]
     agreement: list[list[float]]  # the normalised information between the views' own clusters
-    concatenated: Rival
+    concatenated: BaselineClustering
     canonical_correlations: list[float]
-    redescriptions: list[Redescribed]
+    redescriptions: list[RedescriptionSummary]
 
     @property
     def facts(self) -> dict[str, list[str]]:
-        views = [f"{shorten(one.name, 20)}: {one.verdict}" for one in self.views]
-        rivals = {shorten(one.name, 20): one.alone for one in self.views} | {
-            "all columns side by side": self.concatenated
-        }
-        alone = ", ".join(f"{name} {one.information:.2f}" for name, one in rivals.items())
-        links = [f"{' <=> '.join(one.queries)} (Jaccard {one.jaccard:.2f})" for one in self.redescriptions[:3]]
+        views = [f"{shorten(view.name, 20)}: {view.verdict}" for view in self.views]
+        rivals = {shorten(view.name, 20): view.alone for view in self.views}
+        rivals["all columns side by side"] = self.concatenated
+        alone = ", ".join(f"{name} {baseline.information:.2f}" for name, baseline in rivals.items())
+        links = [f"{' <=> '.join(link.queries)} (Jaccard {link.jaccard:.2f})" for link in self.redescriptions[:3]]
         others = {name: lines for name, lines in super().facts.items() if name == "Ignored"}
-        return {"Views": views, **others, "Alone": [f"{alone} (NMI with these)"] * (self.k > 1), "Links": links}
+        return {"Views": views, **others, "Alone": [f"{alone} (NMI with these)"] if self.k > 1 else [], "Links": links}
 
     @property
     def method_name(self) -> str:

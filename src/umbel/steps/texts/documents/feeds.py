@@ -30,7 +30,7 @@ _KINDS = {b"rss": "feed", b"feed": "feed", b"rdf": "feed", b"opml": "list", b"ht
 
 
 @dataclass(frozen=True)
-class Entry:
+class FeedEntry:
     title: str
     link: str
     date: str
@@ -45,7 +45,7 @@ class Feed:
     title: str = ""
     link: str = ""  # of its site
     address: str = ""  # of the feed itself
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[FeedEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was lost or guessed in reading it
 
 
@@ -69,7 +69,7 @@ def feed_of(source: str, data: bytes, headers: Mapping[str, str] | None = None, 
         return Feed(source, "refused: it defines XML entities that could expand without bound")
     if (kind := markup_kind(data)) == "page":
         title = page_of(data[: 4 * _HEAD_BYTES].decode(errors="replace"))[0]
-        return Feed(source, "not a feed: a web page" + f" titled '{shorten(title)}'" * bool(title))
+        return Feed(source, "not a feed: a web page" + (f" titled '{shorten(title)}'" if title else ""))
     # With no type, or one of text/, feedparser would not take UTF-8 for the default.
     charset = encoding or _charset(data, (headers or {}).get("content-type", ""))
     told = {**(headers or {}), "content-type": f"application/xml; charset={charset}"}
@@ -92,7 +92,7 @@ def feed_of(source: str, data: bytes, headers: Mapping[str, str] | None = None, 
     if entries:
         status = f"read, though its XML is broken: {broken}" if broken else "read"
     elif kind != "feed" and not parsed.get("version"):
-        status = "not a feed" + ": it is empty" * (not data.strip())
+        status = "not a feed" + (": it is empty" if not data.strip() else "")
     else:
         status = f"broken XML: {broken}" if broken else "an empty feed"
     own = next((link.get("href", "") for link in parsed.feed.get("links", ()) if link.get("rel") == "self"), "")
@@ -113,7 +113,7 @@ def _charset(data: bytes, content_type: str) -> str:
     return header.get_content_charset("")
 
 
-def _entries(parsed: Any, declares_text: bool) -> tuple[list[Entry], list[str]]:
+def _entries(parsed: Any, declares_text: bool) -> tuple[list[FeedEntry], list[str]]:
     """Those that have any text, and what was lost."""
     entries, unread_dates, unknown_zones = [], [], set()
     for entry in parsed.entries:
@@ -130,7 +130,7 @@ def _entries(parsed: Any, declares_text: bool) -> tuple[list[Entry], list[str]]:
         if zone:
             unknown_zones.add(zone)
         date = time.isoformat(" ", "seconds") if time else ""
-        entries.append(Entry(" ".join(title.split()), entry.get("link", ""), date, summary, body))
+        entries.append(FeedEntry(" ".join(title.split()), entry.get("link", ""), date, summary, body))
     notes = []
     if empty := len(parsed.entries) - len(entries):
         notes.append(f"{empty:,} of its entries had no title or text, and took no part")

@@ -67,27 +67,27 @@ def is_documents(path: Path) -> bool:
 
 
 def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encoding: str | None) -> Gathered:
-    found, answers = Gathered(), dict[str, web.Fetched]()
+    found, answers = Gathered(), dict[str, web.FetchResult]()
 
     def fetch(places: Sequence[object]) -> None:
-        wanted = list(dict.fromkeys(one for one in places if isinstance(one, str) and one not in answers))
-        if len(wanted) > MOST_FEEDS:
-            raise UmbelError(f"There are {len(wanted):,} feeds to fetch; the limit is {MOST_FEEDS:,}.")
-        answers.update(zip(wanted, web.fetch_all(wanted, seconds, offline), strict=True))
+        addresses = list(dict.fromkeys(place for place in places if isinstance(place, str) and place not in answers))
+        if len(addresses) > MOST_FEEDS:
+            raise UmbelError(f"There are {len(addresses):,} feeds to fetch; the limit is {MOST_FEEDS:,}.")
+        answers.update(zip(addresses, web.fetch_all(addresses, seconds, offline), strict=True))
 
     fetch(sources)
-    named = _told_apart([one for source in sources for one in _within(source, answers, found)])
+    named = _told_apart([item for source in sources for item in _within(source, answers, found)])
     if not named:
         raise UmbelError(f"There is no feed or text in {listing(map(str, sources), 3)}.")
-    fetch([one.place for one in named])
-    found.paths += [one.place for one in named if isinstance(one.place, Path)]
-    is_of_feeds = 2 * sum(one.is_feed for one in named) >= len(named)
-    for count, one in enumerate(named):
+    fetch([item.place for item in named])
+    found.paths += [item.place for item in named if isinstance(item.place, Path)]
+    is_of_feeds = 2 * sum(item.is_feed for item in named) >= len(named)
+    for count, item in enumerate(named):
         progress.stage(f"Reading {count + 1:,} of {len(named):,}")
         if is_of_feeds:
-            found.feeds.append(_feed(one, answers, encoding))
+            found.feeds.append(_feed(item, answers, encoding))
         else:
-            found.pages.append(_page(one, answers, encoding))
+            found.pages.append(_page(item, answers, encoding))
     if answers:
         web.forget_old()
     notes = [note for feed in found.feeds for note in _feed_notes(feed)]
@@ -104,7 +104,7 @@ def _feed_notes(feed: Feed) -> list[str]:
     return [f"{shorten(feed.source, 100)}: {'; '.join(remarks)}."] if remarks else []
 
 
-def _within(source: Path | str, answers: dict[str, web.Fetched], found: Gathered) -> Iterator[_Named]:
+def _within(source: Path | str, answers: dict[str, web.FetchResult], found: Gathered) -> Iterator[_Named]:
     if isinstance(source, str):
         body = answers[source].body or b""
         if markup_kind(body) != "list":
@@ -132,7 +132,8 @@ def _listed(name: str, folder: Path | None) -> _Named:
 def _in_folder(folder: Path, notes: list[str]) -> list[_Named]:
     named, others, home = list[_Named](), list[str](), real_path(folder)
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(one for one in folders if not one.startswith(".") and not _holds_results(Path(parent, one)))
+        visible = (name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in visible if not _holds_results(Path(parent, name)))
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
             name, ending = path.relative_to(folder).as_posix(), path.suffix.lower()
             is_readable = path.is_file() and (not path.is_symlink() or real_path(path).is_relative_to(home))
@@ -153,11 +154,11 @@ def _holds_results(folder: Path) -> bool:
 
 def _told_apart(named: list[_Named]) -> list[_Named]:
     """Each once, and with its path where two files have one name."""
-    once = {real_path(one.place) if isinstance(one.place, Path) else one.place or one.name: one for one in named}
-    uses = Counter(one.name for one in once.values())
+    once = {real_path(item.place) if isinstance(item.place, Path) else item.place or item.name: item for item in named}
+    uses = Counter(item.name for item in once.values())
     return [
-        replace(one, name=one.place.as_posix()) if uses[one.name] > 1 and isinstance(one.place, Path) else one
-        for one in once.values()
+        replace(item, name=item.place.as_posix()) if uses[item.name] > 1 and isinstance(item.place, Path) else item
+        for item in once.values()
     ]
 
 
@@ -192,17 +193,19 @@ def _bytes_of(path: Path) -> bytes:
         raise UmbelError(f"cannot be read: {error.strerror}") from None
 
 
-def _feed(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Feed:
-    if not isinstance(one.place, str):
+def _feed(item: _Named, answers: dict[str, web.FetchResult], encoding: str | None) -> Feed:
+    if not isinstance(item.place, str):
         try:
-            return feed_of(one.name, _bytes_of(one.place), None, encoding) if one.place else Feed(one.name, one.refusal)
+            if not item.place:
+                return Feed(item.name, item.refusal)
+            return feed_of(item.name, _bytes_of(item.place), None, encoding)
         except UmbelError as error:
-            return Feed(one.name, str(error))
-    if (answer := answers[one.place]).body is None:
-        return Feed(one.name, answer.remark, address=one.name)
-    if (feed := feed_of(one.name, answer.body, answer.headers, encoding)).entries:
-        web.keep(one.place, answer)
-    return replace(feed, address=one.name, status=" ".join(filter(None, [feed.status, answer.remark])))
+            return Feed(item.name, str(error))
+    if (answer := answers[item.place]).body is None:
+        return Feed(item.name, answer.remark, address=item.name)
+    if (feed := feed_of(item.name, answer.body, answer.headers, encoding)).entries:
+        web.keep(item.place, answer)
+    return replace(feed, address=item.name, status=" ".join(filter(None, [feed.status, answer.remark])))
 
 
 def _letter(name: str, data: bytes) -> Page:
@@ -214,19 +217,19 @@ def _letter(name: str, data: bytes) -> Page:
         return Page(name, subject, "", f"cannot be decoded: {error}")
 
 
-def _page(one: _Named, answers: dict[str, web.Fetched], encoding: str | None) -> Page:
-    if one.is_feed or not isinstance(one.place, Path):
-        feed = _feed(one, answers, encoding)
+def _page(item: _Named, answers: dict[str, web.FetchResult], encoding: str | None) -> Page:
+    if item.is_feed or not isinstance(item.place, Path):
+        feed = _feed(item, answers, encoding)
         text = "\n".join(f"{entry.title}\n{entry.body}" for entry in feed.entries)
-        return Page(one.name, feed.title, text, "" if text else feed.status, _feed_notes(feed))
+        return Page(item.name, feed.title, text, "" if text else feed.status, _feed_notes(feed))
     try:
-        if one.place.suffix.lower() == ".eml":
-            return _letter(one.name, _bytes_of(one.place))
-        text, used = decoded(data, encoding) if (data := _bytes_of(one.place)) else ("", "ASCII")
+        if item.place.suffix.lower() == ".eml":
+            return _letter(item.name, _bytes_of(item.place))
+        text, used = decoded(data, encoding) if (data := _bytes_of(item.place)) else ("", "ASCII")
     except UmbelError as error:
-        return Page(one.name, "", "", str(error))
-    notes = [f"{shorten(one.name, 100)}: {note}" for note in encoding_notes(text, used, encoding)]
-    if markup_kind(data) or one.place.suffix.lower() in (".htm", ".html"):
+        return Page(item.name, "", "", str(error))
+    notes = [f"{shorten(item.name, 100)}: {note}" for note in encoding_notes(text, used, encoding)]
+    if markup_kind(data) or item.place.suffix.lower() in (".htm", ".html"):
         title, text = page_of(text)
-        return Page(one.name, title, f"{title}\n{text}", notes=notes)
-    return Page(one.name, "", text, notes=notes)
+        return Page(item.name, title, f"{title}\n{text}", notes=notes)
+    return Page(item.name, "", text, notes=notes)

@@ -68,7 +68,7 @@ def listed_in(data: bytes) -> list[str] | None:
 
 def _as_meant(text: str) -> str:
     """Feed readers write feed:// for http://."""
-    return re.sub(r"(?i)^feed:(?://|(?=https?:))", lambda found: "http://" * found[0].endswith("/"), text.strip())
+    return re.sub(r"(?i)^feed:(?:(//)|(?=https?:))", lambda match: "http://" if match[1] else "", text.strip())
 
 
 def file_named(name: str, folder: Path | None) -> Path | str:
@@ -91,6 +91,6 @@ def opml_of(title: str, folders: Mapping[str, Iterable[tuple[str, str, str]]]) -
         folder = ElementTree.SubElement(body, "outline", text=printable(name), title=printable(name))
         for text, address, site in feeds:
             facts = {"type": "rss", "text": text, "title": text, "xmlUrl": address, "htmlUrl": site * is_address(site)}
-            ElementTree.SubElement(folder, "outline", {key: printable(one) for key, one in facts.items() if one})
+            ElementTree.SubElement(folder, "outline", {key: printable(value) for key, value in facts.items() if value})
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

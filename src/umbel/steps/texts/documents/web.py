@@ -35,7 +35,7 @@ _DAYS_KEPT = 90
 
 
 @dataclass(frozen=True)
-class Fetched:
+class FetchResult:
     body: bytes | None = None
     headers: dict[str, str] = field(default_factory=dict)
     remark: str = ""  # why there is no body, or why it is an old one
@@ -48,7 +48,7 @@ class _Failure(Exception):
         self.may_pass, self.wait = may_pass, wait
 
 
-def fetch_all(addresses: Sequence[str], seconds: float, offline: bool) -> list[Fetched]:
+def fetch_all(addresses: Sequence[str], seconds: float, offline: bool) -> list[FetchResult]:
     if offline or not addresses:
         return [_instead(address, "offline") for address in addresses]
     stop = threading.Event()
@@ -59,19 +59,19 @@ def fetch_all(addresses: Sequence[str], seconds: float, offline: bool) -> list[F
             stop.set()
 
 
-async def _until(stop: threading.Event, addresses: Sequence[str], seconds: float) -> list[Fetched]:
+async def _until(stop: threading.Event, addresses: Sequence[str], seconds: float) -> list[FetchResult]:
     work = asyncio.create_task(_fetch_all(addresses, seconds))
     while not work.done() and not stop.is_set():
         await asyncio.wait([work], timeout=0.1)
     return work.result() if work.done() else []
 
 
-async def _fetch_all(addresses: Sequence[str], seconds: float) -> list[Fetched]:
+async def _fetch_all(addresses: Sequence[str], seconds: float) -> list[FetchResult]:
     overall, done = asyncio.Semaphore(_AT_ONCE), 0
     of_host = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_AT_ONCE_ON_A_HOST))
     headers = {"user-agent": f"Umbel/{version('umbel')}", "accept-encoding": "gzip"}
 
-    async def one(address: str) -> Fetched:
+    async def fetch_address(address: str) -> FetchResult:
         nonlocal done
         async with of_host[address.partition("//")[2].partition("/")[0].lower()], overall:
             fetched = await _with_retries(client, address, seconds)
@@ -79,10 +79,10 @@ async def _fetch_all(addresses: Sequence[str], seconds: float) -> list[Fetched]:
         return fetched
 
     async with client_with(headers) as client:
-        return await asyncio.gather(*map(one, addresses))
+        return await asyncio.gather(*map(fetch_address, addresses))
 
 
-async def _with_retries(client: Any, address: str, seconds: float) -> Fetched:
+async def _with_retries(client: Any, address: str, seconds: float) -> FetchResult:
     deadline, tries = time.monotonic() + seconds, 0
     while True:
         try:
@@ -100,13 +100,13 @@ async def _with_retries(client: Any, address: str, seconds: float) -> Fetched:
             failure = error
         wait, tries = _FIRST_WAIT * 2**tries if failure.wait is None else failure.wait, tries + 1
         if not failure.may_pass:
-            return Fetched(remark=str(failure))
+            return FetchResult(remark=str(failure))
         if tries == _TRIES or time.monotonic() + wait >= deadline:
             return _instead(address, str(failure))
         await asyncio.sleep(wait)
 
 
-async def _fetch(client: Any, address: str) -> Fetched:
+async def _fetch(client: Any, address: str) -> FetchResult:
     urlsplit(address)  # Raises for some faults that httpx would pass on to a look-up.
     old = _recalled(address)
     conditions = {_KEPT_HEADERS[name]: text for name, text in old.headers.items() if _KEPT_HEADERS.get(name)}
@@ -122,7 +122,8 @@ async def _fetch(client: Any, address: str) -> Fetched:
             if (request := response.next_request) is None:
                 headers = {name: text for name in _KEPT_HEADERS if (text := response.headers.get(name, "")).isascii()}
                 headers["content-location"] = without_passwords(str(response.url))
-                return Fetched(await _body(response), {name: one for name, one in headers.items() if one}, is_new=True)
+                given = {name: value for name, value in headers.items() if value}
+                return FetchResult(await _body(response), given, is_new=True)
         finally:
             await response.aclose()
     raise _Failure(f"more than {MOST_REDIRECTS} redirects")
@@ -162,20 +163,20 @@ def _file(address: str) -> Path:
     return _folder() / hashlib.sha256(address.encode(errors="replace")).hexdigest()
 
 
-def _recalled(address: str) -> Fetched:
+def _recalled(address: str) -> FetchResult:
     with suppress(OSError, ValueError):
         head, _, body = _file(address).read_bytes().partition(b"\n")
-        return Fetched(body, dict(json.loads(head)))
-    return Fetched()
+        return FetchResult(body, dict(json.loads(head)))
+    return FetchResult()
 
 
-def _instead(address: str, cause: str) -> Fetched:
+def _instead(address: str, cause: str) -> FetchResult:
     if (old := _recalled(address)).body is None:
-        return Fetched(remark=cause + ", and not in the cache" * (cause == "offline"))
+        return FetchResult(remark=cause + (", and not in the cache" if cause == "offline" else ""))
     return replace(old, remark=f"from the cache of {old.headers.get('fetched')} ({cause})")
 
 
-def keep(address: str, fetched: Fetched) -> None:
+def keep(address: str, fetched: FetchResult) -> None:
     """For what proved to be a feed or a list, so that a login page never takes its place."""
     if fetched.is_new and fetched.body is not None:
         file, head = _file(address), fetched.headers | {"fetched": time.strftime("%Y-%m-%d %H:%M")}
