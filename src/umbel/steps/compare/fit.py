@@ -113,8 +113,9 @@ def _check_same_rows(tables: Sequence[Table], results: Sequence[str]) -> None:
         shared = [name for name in table.by_name if name in tables[0].by_name and name not in results]
         pairs = [[each.by_name[name].unscaled or each.by_name[name] for each in (table, tables[0])] for name in shared]
         numbers = [(first.numbers, other.numbers) for first, other in pairs if first.is_number and other.is_number]
-        has_match = any(np.allclose(*pair, equal_nan=True) for pair in numbers)
-        if numbers and not has_match and all(np.allclose(*np.sort(pair), equal_nan=True) for pair in numbers):
+        has_match = any(np.allclose(first, other, equal_nan=True) for first, other in numbers)
+        have_same_values = (np.allclose(np.sort(first), np.sort(other), equal_nan=True) for first, other in numbers)
+        if numbers and not has_match and all(have_same_values):
             raise UmbelError("The clusterings have their rows in different orders. Join them by an id first.")
 
 
