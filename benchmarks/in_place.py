@@ -21,17 +21,17 @@ from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.screening.scales import fit_scale
-from umbel.steps.mixture.in_place.backends import InSql, OnExecutors
-from umbel.steps.mixture.in_place.inputs import Cells
+from umbel.steps.mixture.in_place.backends import SparkBackend, SqlBackend
+from umbel.steps.mixture.in_place.inputs import SqlColumns
 
 FEW, MANY = 1, 6
 
 
-def prepared(workplace, table, values, k):
+def prepared(backend, table, values, k):
     """The rows as EM takes them, a start, and a function that runs so many iterations."""
-    cells, width = Cells.of(table.query, [Input(name, "number") for name in table.columns]), values.shape[1]
+    cells, width = SqlColumns.of(table.query, [Input(name, "number") for name in table.columns]), values.shape[1]
     space = Space(tuple(fit_scale(column[:10_000], allow_log=False) for column in values.T))
-    source = workplace(cells, cells.census(table.columns)).source(space, [0])
+    source = backend(cells, cells.stats(table.columns)).source(space, [0])
     start = Mixture(np.full(k, 1 / k), space.scaled(values[:k]), np.array([np.eye(width)] * k), np.empty((k, 0)))
     constraints = Constraints(Family("VVV"), np.full(width, 1e-6))
     return source, start, lambda count: run_em(source, start, constraints, Stopping(count, 0.0))
@@ -48,7 +48,7 @@ def on_postgresql(server, rows, columns, k, most):
     server.put("points", pd.DataFrame(values).add_prefix("x"))
     with sessions.shared():
         table = umbel.read(server.url("reader"), table="points")
-        source, start, ours = prepared(InSql, table, values, k)
+        source, start, ours = prepared(SqlBackend, table, values, k)
         plan = str(table.query.server.ask(f"EXPLAIN {source.query_for(start)[0]}"))
 
         def theirs(count):
@@ -77,7 +77,7 @@ def spark(folder):
         frame = session.read.parquet(str(path))
         vectors = feature.VectorAssembler(inputCols=frame.columns, outputCol="features").transform(frame)
         vectors = vectors.select("features").cache()
-        ours = prepared(OnExecutors, umbel.read(frame), values, 8)[2]
+        ours = prepared(SparkBackend, umbel.read(frame), values, 8)[2]
         seconds, peer = one_iteration(
             3, ours, lambda count: clustering.GaussianMixture(k=8, maxIter=count, tol=0.0, seed=0).fit(vectors)
         )

@@ -1,4 +1,4 @@
-"""Random rows as a table, with what a workplace needs to pass over them."""
+"""Random rows as a table, with what a backend needs to pass over them."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pandas as pd
 from umbel.columns.encoding import Input
 from umbel.methods.auto.model import Space
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.inputs import Cells
+from umbel.steps.mixture.in_place.inputs import SqlColumns
 
 
 def frame_of(data, weights=None):
@@ -16,16 +16,16 @@ def frame_of(data, weights=None):
     return frame if weights is None else frame.assign(w=weights)
 
 
-def source_in(workplace, table, data, offset=0.0):
+def source_in(backend, table, data, offset=0.0):
     inputs = [Input(name=f"x{place}", type="number") for place in range(data.values.shape[1])]
     inputs += [
         Input(name=f"c{place}", type="category", levels=tuple(f"it's {code}" for code in range(count)))
         for place, count in enumerate(data.levels)
     ]
-    cells = Cells.of(table.query, inputs, '"w"' if "w" in table.columns else None)
-    census = cells.census(table.columns)
+    cells = SqlColumns.of(table.query, inputs, '"w"' if "w" in table.columns else None)
+    stats = cells.stats(table.columns)
     scales = tuple(Scale(centre=offset, spread=1.0) for _ in cells.values)
-    return workplace(cells, census).source(Space(scales), cells.patterns(census.blank))
+    return backend(cells, stats).source(Space(scales), cells.patterns(stats.blank))
 
 
 def assert_alike(found, expected):

@@ -8,7 +8,7 @@ from benchmarks import generated
 from umbel.columns.encoding import Input
 from umbel.methods.auto.model import Space
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.inputs import Cells
+from umbel.steps.mixture.in_place.inputs import SqlColumns
 from umbel.steps.mixture.in_place.partition import rows_with_the_same_moments
 
 
@@ -40,8 +40,8 @@ def test_the_stand_ins_have_the_servers_moments_and_none_of_its_rows(placed, eng
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(35, 2)), columns=["a", "b"]).assign(kind=random.choice(["p", "q"], 35))
     inputs = [Input("a", "number"), Input("b", "number"), Input("kind", "category", ("p", "q"))]
-    cells = Cells.of(placed(engine, frame).query, inputs)
-    data = rows_with_the_same_moments(cells, cells.census(["a", "b"]), Space((Scale(0, 1),) * 2), 0)
+    cells = SqlColumns.of(placed(engine, frame).query, inputs)
+    data = rows_with_the_same_moments(cells, cells.stats(["a", "b"]), Space((Scale(0, 1),) * 2), 0)
     real = frame[["a", "b"]].to_numpy()
     np.testing.assert_allclose(data.values.mean(axis=0), real.mean(axis=0), atol=1e-9)
     np.testing.assert_allclose(np.cov(data.values.T), np.cov(real.T), atol=1e-9)

@@ -13,15 +13,15 @@ from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.rows import Rows
 from umbel.steps.mixture.in_place import backends
-from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Streamed
+from umbel.steps.mixture.in_place.backends import SparkBackend, SqlBackend, StreamingBackend
 
 PLACES = {
-    "streamed": ("duckdb", Streamed),
-    "duckdb": ("duckdb", InSql),
-    "postgresql": ("postgresql", InSql),
-    "from postgresql": ("postgresql", Streamed),
-    "executors": ("spark", OnExecutors),
-    "spark sql": ("spark", InSql),
+    "streamed": ("duckdb", StreamingBackend),
+    "duckdb": ("duckdb", SqlBackend),
+    "postgresql": ("postgresql", SqlBackend),
+    "from postgresql": ("postgresql", StreamingBackend),
+    "executors": ("spark", SparkBackend),
+    "spark sql": ("spark", SqlBackend),
 }
 PROBLEMS = {
     "plain": {},
@@ -47,9 +47,9 @@ def _with_evidence(data):
 @pytest.mark.parametrize("place", PLACES)
 def test_one_pass_equals_the_textbook(placed, place, problem):
     data, mixture = random_problem(300, 3, 3, **PROBLEMS[problem])
-    data, (engine, workplace) = _with_evidence(data), PLACES[place]
+    data, (engine, backend) = _with_evidence(data), PLACES[place]
     weights = None if problem == "plain" else np.random.default_rng(0).integers(0, 4, len(data)) / 2
-    source = source_in(workplace, placed(engine, frame_of(data, weights)), data)
+    source = source_in(backend, placed(engine, frame_of(data, weights)), data)
     assert_alike(source.statistics(mixture), expectations(data, mixture, weights)[0])
 
 
@@ -64,7 +64,7 @@ def test_one_pass_equals_the_textbook(placed, place, problem):
 )
 def test_more_sums_than_a_query_has_columns(placed, engine, columns, k, options):
     data, mixture = random_problem(200, columns, k, **options)
-    source = source_in(InSql, placed(engine, frame_of(data)), data)
+    source = source_in(SqlBackend, placed(engine, frame_of(data)), data)
     assert source.query_for(mixture)[1]
     assert_alike(source.statistics(mixture), expectations(data, mixture)[0])
 
@@ -78,9 +78,9 @@ def _fitted(source, data, start, family="VVV"):
 @pytest.mark.parametrize("place", PLACES)
 def test_fits_from_one_start_agree(placed, place, offset):
     data, start = random_problem(400, 3, 3, blanks=0.1, levels=(3,))
-    stored, (engine, workplace) = replace(data, values=data.values + offset), PLACES[place]
+    stored, (engine, backend) = replace(data, values=data.values + offset), PLACES[place]
     expected = _fitted(Rows(replace(data, values=stored.values - offset)), data, start)
-    found = _fitted(source_in(workplace, placed(engine, frame_of(stored)), data, offset), data, start)
+    found = _fitted(source_in(backend, placed(engine, frame_of(stored)), data, offset), data, start)
     assert_alike(found.mixture, expected.mixture)
     assert found.history == pytest.approx(expected.history, abs=1e-8)
 
@@ -88,14 +88,14 @@ def test_fits_from_one_start_agree(placed, place, offset):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_on_postgresql(placed, family):
     data, start = random_problem(200, 3, 2, blanks=0.1, levels=(2,), diagonal=Family(family).diagonal)
-    found = _fitted(source_in(InSql, placed("postgresql", frame_of(data)), data), data, start, family)
+    found = _fitted(source_in(SqlBackend, placed("postgresql", frame_of(data)), data), data, start, family)
     assert_alike(found.mixture, _fitted(Rows(data), data, start, family).mixture)
 
 
 def test_postgresql_plans_to_work_in_parallel(placed):
     data, mixture = random_problem(200_000, 4, 4)
     table = placed("postgresql", frame_of(data))
-    text, _ = source_in(InSql, table, data).query_for(mixture)
+    text, _ = source_in(SqlBackend, table, data).query_for(mixture)
     plan = "\n".join(line for (line,) in table.query.server.ask(f"EXPLAIN (VERBOSE) {text}"))
     assert "Partial Aggregate" in plan
     assert "Parallel Seq Scan" in plan

@@ -20,13 +20,13 @@ def _shares(text: str) -> list[float]:
 
 
 def _as_supports(text: str) -> str:
-    if not all(0 < one <= 1 or (one > 1 and one.is_integer()) for one in _shares(text)):
+    if not all(0 < support <= 1 or (support > 1 and support.is_integer()) for support in _shares(text)):
         raise ValueError("it should be a share above 0 and up to 1, or a whole number of baskets")
     return text
 
 
 def _as_confidences(text: str) -> str:
-    if not all(0 <= one <= 1 for one in _shares(text)):
+    if not all(0 <= confidence <= 1 for confidence in _shares(text)):
         raise ValueError("it should be from 0 to 1")
     return text
 
@@ -84,10 +84,10 @@ def baskets(
     seed
         Taken by every analysis. This one draws nothing at random.
     """
-    from umbel.steps.baskets.fit import mined
-    from umbel.steps.baskets.reading import Layout
+    from umbel.steps.baskets.fit import mine_baskets
+    from umbel.steps.baskets.reading import LayoutOptions
 
-    layout = Layout(form, basket, item, quantity, columns, ignore or [], weight)
-    supports = min_support and _shares(min_support)
-    found = mined(source, layout, supports or None, _shares(min_confidence), hierarchy, max_size, consequents, options)
-    return found.saved_to(out)
+    layout = LayoutOptions(form, basket, item, quantity, columns, ignore or [], weight)
+    supports = _shares(min_support) if min_support else None
+    confidences = _shares(min_confidence)
+    return mine_baskets(source, layout, supports, confidences, hierarchy, max_size, consequents, options).saved_to(out)

@@ -20,21 +20,22 @@ from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, least_co
 from umbel.methods.baskets.rules import association_rules
 from umbel.results.analysis import Analysis
 from umbel.steps.baskets.page import baskets_page
-from umbel.steps.baskets.reading import Layout, read_baskets
+from umbel.steps.baskets.reading import LayoutOptions, read_baskets
 from umbel.steps.baskets.summary import BasketLevel, BasketsSummary
 from umbel.tables.column_types import folded
 from umbel.tables.table import table_of
 
 MOST_ITEMSETS, _READABLE, _USUAL_SUPPORT, _SHOWN = 1_000_000, 20_000, 0.01, 200
-_SUPPORTS = [step / 10**power for power in range(7, 1, -1) for step in (1, 2, 5)] + [one / 20 for one in range(2, 21)]
+_SUPPORTS = [step / 10**power for power in range(7, 1, -1) for step in (1, 2, 5)] + [n / 20 for n in range(2, 21)]
+_Lineage = tuple[str, ...]
 
 
-def mined(
-    source: Any,
-    layout: Layout,
+def mine_baskets(
+    source: object,
+    layout: LayoutOptions,
     supports: Sequence[float] | None,
     confidences: Sequence[float],
-    hierarchy: Any,
+    hierarchy: object,
     largest: int | None,
     consequents: int,
     options: Shared,
@@ -45,46 +46,45 @@ def mined(
         _for_each(supports, [""], "support")
         _for_each(confidences, [""], "confidence")
     baskets, origin, paths = read_baskets(source, layout, options)
-    count, notes, lines = baskets.matrix.shape[0], list(baskets.notes), [(item,) for item in baskets.items]
-    if not lines:
+    count, notes = baskets.matrix.shape[0], list(baskets.notes)
+    lineages: list[_Lineage] = [(item,) for item in baskets.items]
+    if not lineages:
         raise UmbelError(f"{origin.name} has no items. {' '.join(notes)}".strip())
     titles = [""]
     if tree is not None and concepts is not None:
         notes += side_notes(tree)
-        paths, (lines, titles) = [*paths, *tree.paths], _lineages(baskets.items, concepts, tree.name, notes)
+        paths, (lineages, titles) = [*paths, *tree.paths], _lineages(baskets.items, concepts, tree.name, notes)
     progress.stage("Counting the itemsets")
-    alive, levels, itemset_rows, rule_rows = np.arange(len(lines)), [], list[Any](), list[Any]()
-    asked = zip(
-        titles, _for_each(supports, titles, "support"), _for_each(confidences, titles, "confidence"), strict=True
-    )
-    for depth, (title, support, confidence) in enumerate(asked):
-        names, codes = np.unique(np.array([lines[item][depth] for item in alive], object), return_inverse=True)
-        under = sparse.csr_array((np.ones(len(alive), bool), (alive, codes)), (len(lines), len(names)))
+    frequent, levels, itemset_rows, rule_rows = np.arange(len(lineages)), [], list[pa.Table](), list[pa.Table]()
+    thresholds = zip(_for_each(supports, titles, "support"), _for_each(confidences, titles, "confidence"), strict=True)
+    for depth, (title, (support, confidence)) in enumerate(zip(titles, thresholds, strict=True)):
+        names, codes = np.unique(np.array([lineages[item][depth] for item in frequent], object), return_inverse=True)
+        under = sparse.csr_array((np.ones(len(frequent), bool), (frequent, codes)), (len(lineages), len(names)))
         itemsets, support = _itemsets(baskets.matrix @ under, support, largest, notes)
-        alive = alive[np.isin(codes, itemsets.last_items)]
+        frequent = frequent[np.isin(codes, itemsets.last_items)]
         sets, rules = _tables(itemsets, names.tolist(), count, confidence or 0.0, consequents)
         singles, several = (sets.filter(test(sets["size"], 1))[:_SHOWN] for test in (pc.equal, pc.greater))
-        shown = (one.to_pylist() for one in (singles, several, rules[:_SHOWN]))
+        shown = (table.to_pylist() for table in (singles, several, rules[:_SHOWN]))
         levels.append(BasketLevel(title, support, confidence or 0.0, len(sets), len(rules), *shown))
-        for rows, own in ((itemset_rows, sets), (rule_rows, rules)):
-            rows.append(own.add_column(0, "level", pa.repeat(depth + 1, len(own))) if title else own)
+        for rows, table in ((itemset_rows, sets), (rule_rows, rules)):
+            rows.append(table.add_column(0, "level", pa.repeat(depth + 1, len(table))) if title else table)
     summary = BasketsSummary(
         count, len(baskets.items), baskets.matrix.nnz / count, baskets.layout, sum(map(len, itemset_rows)),
         sum(map(len, rule_rows)), levels, notes=notes, source=origin,
     )  # fmt: skip
     tables = {"rules": rule_rows, "itemsets": itemset_rows}
-    made = {name: table_of(name, pa.concat_tables(rows)) for name, rows in tables.items()}
-    return Analysis(summary, partial(baskets_page, summary), paths, made)
+    outputs = {name: table_of(name, pa.concat_tables(rows)) for name, rows in tables.items()}
+    return Analysis(summary, partial(baskets_page, summary), paths, outputs)
 
 
 def _for_each(given: Sequence[float] | None, levels: list[str], what: str) -> Sequence[float | None]:
     if given and len(given) not in (1, len(levels)):
-        wanted = f"one for each level from the top: {listing(levels)}" if levels[0] else "several with --hierarchy"
-        raise UmbelError(f"--min-{what} takes one value, or {wanted}.", f"min_{what}")
+        expected = f"one for each level from the top: {listing(levels)}" if levels[0] else "several with --hierarchy"
+        raise UmbelError(f"--min-{what} takes one value, or {expected}.", f"min_{what}")
     return list(given) * (len(levels) // len(given)) if given else [None] * len(levels)
 
 
-def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str]) -> tuple[list[Any], list[str]]:
+def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str]) -> tuple[list[_Lineage], list[str]]:
     """Each item's names from the top level down to its own, and the levels' titles."""
     above = {folded(value.strip()): ancestors for value, ancestors in concepts.ancestors.items()}
     if len(absent := [item for item in items if folded(item) not in above]) == len(items):
@@ -94,26 +94,26 @@ def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str])
             f"{name} lacks {counted(len(absent), 'item')}, each its own group at every level: {listing(absent)}."
         )
     height = max(len(above.get(folded(item), ())) for item in items)
-    lines = [(*reversed(above.get(folded(item), ())), *[item] * (height + 1))[: height + 1] for item in items]
-    return lines, [*(concepts.levels[::-1] or (f"level {depth + 1}" for depth in range(height))), "items"]
+    lineages = [(*reversed(above.get(folded(item), ())), *[item] * (height + 1))[: height + 1] for item in items]
+    return lineages, [*(concepts.levels[::-1] or (f"level {depth + 1}" for depth in range(height))), "items"]
 
 
-def _itemsets(matrix: Any, asked: float | None, largest: int | None, notes: list[str]) -> tuple[Itemsets, float]:
+def _itemsets(matrix: Any, given: float | None, largest: int | None, notes: list[str]) -> tuple[Itemsets, float]:
     """A support above 1 is a count."""
     count = matrix.shape[0]
-    support = min(max(_USUAL_SUPPORT, 2 / count), 1.0) if asked is None else asked / count if asked > 1 else asked
-    most = _READABLE if asked is None else MOST_ITEMSETS
-    if (found := frequent_itemsets(matrix, least_count(support, count), most, largest)) is not None:
-        return found, support
-    for higher in (one for one in _SUPPORTS if one > support):
-        if (found := frequent_itemsets(matrix, least_count(higher, count), _READABLE, largest)) is None:
+    support = min(max(_USUAL_SUPPORT, 2 / count), 1.0) if given is None else given / count if given > 1 else given
+    most = _READABLE if given is None else MOST_ITEMSETS
+    if (itemsets := frequent_itemsets(matrix, least_count(support, count), most, largest)) is not None:
+        return itemsets, support
+    for higher in (step for step in _SUPPORTS if step > support):
+        if (itemsets := frequent_itemsets(matrix, least_count(higher, count), _READABLE, largest)) is None:
             continue
-        if asked is None:
+        if given is None:
             notes.append(f"The least support is {higher:g}, since {support:g} gives over {most:,} itemsets.")
-            return found, higher
+            return itemsets, higher
         raise UmbelError(
-            f"A support of {asked:g} gives over {most:,} itemsets. "
-            f"Try --min-support {higher:g}, which gives {len(found):,}, or limit them with --max-size 3.",
+            f"A support of {given:g} gives over {most:,} itemsets. "
+            f"Try --min-support {higher:g}, which gives {len(itemsets):,}, or limit them with --max-size 3.",
             "min_support",
         )
     raise UmbelError("So many items are in every basket that any support gives too many itemsets. Set --max-size 2.")
@@ -124,27 +124,18 @@ def _tables(itemsets: Itemsets, names: list[str], baskets: int, confidence: floa
     words = pa.array([f'"{name}"' if "," in name else name for name in names], pa.string())
     parts, places = [words[:0]], [itemsets.sizes[:0]]
     for size in np.unique(itemsets.sizes).tolist():
-        own, items = itemsets.members(size)
+        rows, items = itemsets.members(size)
         parts.append(pc.binary_join_element_wise(*(words.take(column) for column in np.sort(items).T.copy()), ", "))
-        places.append(own)
+        places.append(rows)
     texts = pa.concat_arrays(parts).cast(pa.large_string()).take(np.argsort(np.concatenate(places)))
     counts, shares = itemsets.counts, itemsets.counts / baskets
     sets = pa.table({"items": texts, "size": itemsets.sizes, "count": counts, "support": shares})
     given, then, whole = association_rules(itemsets, confidence, consequents)
+    confidences, lifts = counts[whole] / counts[given], counts[whole] * baskets / (counts[given] * counts[then])
     rules = pa.table(
-        {
-            "antecedent": texts.take(given),
-            "consequent": texts.take(then),
-            "count": counts[whole],
-            "support": shares[whole],
-            "confidence": counts[whole] / counts[given],
-            "lift": counts[whole] * baskets / (counts[given] * counts[then]),
-        }
+        [texts.take(given), texts.take(then), counts[whole], shares[whole], confidences, lifts],
+        ["antecedent", "consequent", "count", "support", "confidence", "lift"],
     )
-    by_lift = [
-        ("lift", "descending"),
-        ("count", "descending"),
-        ("antecedent", "ascending"),
-        ("consequent", "ascending"),
-    ]
-    return sets.sort_by([("count", "descending"), ("items", "ascending")]), rules.sort_by(by_lift)
+    commonest = ("count", "descending")
+    by_lift = [("lift", "descending"), commonest, ("antecedent", "ascending"), ("consequent", "ascending")]
+    return sets.sort_by([commonest, ("items", "ascending")]), rules.sort_by(by_lift)

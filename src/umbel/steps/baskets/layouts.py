@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,14 +22,14 @@ YES_WORDS, NO_WORDS = {"1", "true", "yes", "y", "t", "x"}, {"0", "false", "no", 
 
 @dataclass(frozen=True)
 class Baskets:
-    matrix: Any  # sparse, basket by item
+    matrix: sparse.csr_array  # basket by item
     items: list[str]
     layout: str  # in words
     notes: list[str] = field(default_factory=list)
 
 
-def gathered(
-    baskets: Ints, cells: Any, count: int, layout: str, notes: Sequence[str] = (), quantities: Floats | None = None
+def baskets_from_cells(
+    baskets: Ints, cells: pa.Array, count: int, layout: str, notes: Sequence[str] = (), quantities: Floats | None = None
 ) -> Baskets:
     """From each cell's basket and its Arrow text. An item counts once in a basket, however it is spelled."""
     encoded = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("").dictionary_encode()
@@ -59,7 +58,7 @@ def tallies_among(columns: Sequence[Column]) -> list[Column]:
     """The columns of ticks or quantities, if most are. Among categories, a no says as much as a yes."""
     plain = [column for column in columns if _is_tally(column)]
     # Beside those, a quantity that is seldom 0 is that of a popular product.
-    tallies = [column for column in columns if any(column is own for own in plain) or _share_of(column, 0) >= 0.05]
+    tallies = [column for column in columns if any(column is tally for tally in plain) or _share_of(column, 0) >= 0.05]
     is_all = len(tallies) == len(columns) and any(len(column.categories[1]) > 3 for column in columns)
     return tallies if is_all or (2 * len(plain) >= len(columns) and 2 * len(tallies) > len(columns)) else []
 
@@ -75,12 +74,14 @@ def _is_tally(column: Column) -> bool:
     return {level.lower() for level in column.categories[1]} <= YES_WORDS | NO_WORDS
 
 
-def of_table(rows: int, tallies: Sequence[Column], categories: Sequence[Column], notes: Sequence[str]) -> Baskets:
+def baskets_from_table(
+    rows: int, tallies: Sequence[Column], categories: Sequence[Column], notes: Sequence[str]
+) -> Baskets:
     """A tally is an item where it is ticked or above 0. A category has an item for each of its values."""
     blocks, items = [], []
     for column in (*tallies, *categories):
         codes, levels = column.categories
-        if any(column is one for one in tallies):
+        if any(column is tally for tally in tallies):
             is_ticked = [float(level) > 0 if column.is_number else level.lower() not in NO_WORDS for level in levels]
             codes, names = np.where(np.array([*is_ticked, False])[codes], 0, -1), [column.name]
         else:

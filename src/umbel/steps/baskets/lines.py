@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, counted, shorten
-from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, gathered
+from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
 from umbel.tables.spelling import is_value
 
-LINES_LOOKED_AT, _LINES_ABOVE = 2000, 6
+SNIFFED_LINES, _LINES_ABOVE = 2000, 6
 _HEADING = re.compile(rf"(?i)(({BASKET_WORDS}|item|product|article)(s|\(s\))?)?[\W_]*(id|no)?")
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 
@@ -28,17 +28,17 @@ def wandering_share(lines: Sequence[Sequence[str]]) -> float:
 
 def are_lines(records: Sequence[Sequence[str]]) -> bool:
     """In a table a value keeps to its column, or many columns share a few. Items wander, and come once in a line."""
-    records = [record for record in records[:LINES_LOOKED_AT] if any(record)]
+    records = [record for record in records[:SNIFFED_LINES] if any(record)]
     body = records[_heading_lines(records) :]
     filled = [[cell for cell in record if cell] for record in body]
     if not body:
         return False
-    has_gaps = sum(list(one[: len(own)]) != own for one, own in zip(body, filled, strict=True)) > len(body) / 5
+    has_gaps = sum(list(record[: len(line)]) != line for record, line in zip(body, filled, strict=True)) > len(body) / 5
     if _commonest_share(map(len, body)) < 0.6 and len(body) > 20 and not has_gaps:
         return True
-    cells = [cell for own in filled for cell in own]
+    cells = [cell for line in filled for cell in line]
     wander = wandering_share(filled) > 0.3
-    repeat = sum(len(set(own)) < len(own) for own in filled) > len(filled) / 2
+    repeat = sum(len(set(line)) < len(line) for line in filled) > len(filled) / 2
     is_even = _commonest_share(map(len, filled)) > 0.8
     is_named = len(body) == len(records) and not set(filled[0]) & set(cells[len(filled[0]) :])
     has_amounts = all(map(is_value, filled[-1])) or sum("." in cell and is_value(cell) for cell in filled[-1]) > 1
@@ -61,33 +61,32 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
     """A heading such as `Item 1, Item 2` or `items`, and any title above it."""
     for place, record in enumerate(records[:_LINES_ABOVE]):
         cells = [cell for cell in record if cell]
-        numbered = [found for cell in cells if (found := _NUMBERED.fullmatch(cell))]
-        counts_up = len(numbered) > 1 and set(np.diff([int(one[2][:9]) for one in numbered])) == {1}
+        numbered = [match for cell in cells if (match := _NUMBERED.fullmatch(cell))]
+        counts_up = len(numbered) > 1 and set(np.diff([int(match[2][:9]) for match in numbered])) == {1}
         is_heading = all(_HEADING.fullmatch(cell) or (counts_up and _NUMBERED.fullmatch(cell)) for cell in cells)
         if cells and COMMENT_NAME.fullmatch(cells[-1]):
-            sizes = [sum(map(bool, line)) for line in records[place:LINES_LOOKED_AT]]
+            sizes = [sum(map(bool, line)) for line in records[place:SNIFFED_LINES]]
             is_heading = _commonest_share(sizes) <= 0.8 or max(set(sizes), key=sizes.count) > len(record)
-            is_heading = is_heading or _are_items([line[:-1] for line in records[place + 1 : LINES_LOOKED_AT]])
-        later = {cell for one in records[place + 1 : LINES_LOOKED_AT] for cell in one[not "".join(record[:1]) :]}
+            is_heading = is_heading or _are_items([line[:-1] for line in records[place + 1 : SNIFFED_LINES]])
+        later = {cell for row in records[place + 1 : SNIFFED_LINES] for cell in row[not "".join(record[:1]) :]}
         if cells and is_heading and len(later & set(cells)) <= len(cells) // 2:
             return place + 1
         if later & set(cells):
             # Lines whose every item is seen once are titles, where baskets like that are rare.
-            counts = Counter(cell for one in records[:LINES_LOOKED_AT] for cell in one)
-            lone = sum(
-                any(one) and all(counts[cell] == 1 for cell in one if cell) for one in records[place:LINES_LOOKED_AT]
-            )
-            above = [one for one in records[:place] if any(one)]
+            counts = Counter(cell for row in records[:SNIFFED_LINES] for cell in row)
+            rest = records[place:SNIFFED_LINES]
+            lone = sum(any(row) and all(counts[cell] == 1 for cell in row if cell) for row in rest)
+            above = [row for row in records[:place] if any(row)]
             is_set_off = place and not any(records[place - 1])
-            are_sentences = all(" " in one[0] and not any(one[1:]) for one in above) and len(records) > 30
+            are_sentences = all(" " in row[0] and not any(row[1:]) for row in above) and len(records) > 30
             return place if above and (is_set_off or are_sentences) and lone < len(records) / 50 else 0
     return 0
 
 
-def of_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comments: bool) -> Baskets:
+def baskets_from_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comments: bool) -> Baskets:
     skipped = _heading_lines(records) if header is None else header
     lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
-    notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] * bool(skipped)
+    notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] if skipped else []
     if fences := sum(map(any, records[skipped:])) - len(lines):
         notes.append(f"{counted(fences, 'line')} set aside (a Markdown fence).")
     firsts = {line[0] for line in lines}
@@ -95,7 +94,7 @@ def of_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comm
     if len(firsts) == len(lines) > 3 and (has_index or not any(cell in firsts for line in lines for cell in line[1:])):
         lines = [line[1:] for line in lines]
         notes.append("The first cell of each line was taken as the basket's name, since none comes twice.")
-    if may_have_comments and (comments := _comments(lines[:LINES_LOOKED_AT]) and _comments(lines)):
+    if may_have_comments and (comments := _comments(lines[:SNIFFED_LINES]) and _comments(lines)):
         example = next(cell for line in lines for cell in line if cell in comments)
         lines = [[cell for cell in line if cell not in comments] for line in lines]
         notes.append(
@@ -104,7 +103,7 @@ def of_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comm
         )
     cells = pa.array([cell for line in lines for cell in line], pa.large_string())
     baskets = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
-    return gathered(baskets, cells, len(lines), "one basket a line", notes)
+    return baskets_from_cells(baskets, cells, len(lines), "one basket a line", notes)
 
 
 def _comments(records: Sequence[Sequence[str]]) -> set[str]:
@@ -112,10 +111,8 @@ def _comments(records: Sequence[Sequence[str]]) -> set[str]:
     lines = [line for record in records if (line := [cell for cell in record if cell])]
     if not lines:
         return set()
-    counts, usual_words = (
-        Counter(cell for line in lines for cell in line),
-        median(len(line[0].split()) for line in lines),
-    )
+    counts = Counter(cell for line in lines for cell in line)
+    usual_words = median(len(line[0].split()) for line in lines)
     odd = {cell for cell, count in counts.items() if count == 1 or len(cell.split()) >= usual_words + 2}
     ends = [max((place + 1 for place, cell in enumerate(line) if cell not in odd), default=0) for line in lines]
     inner = [cell for line, end in zip(lines, ends, strict=True) for cell in line[:end] if cell in odd]

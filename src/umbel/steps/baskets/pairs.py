@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, gathered
-from umbel.steps.baskets.lines import LINES_LOOKED_AT, wandering_share
+from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
+from umbel.steps.baskets.lines import SNIFFED_LINES, wandering_share
 from umbel.tables.table import Column, Table
 from umbel.tables.text_arrays import all_match
 
@@ -48,9 +48,8 @@ def pair_columns(
     baskets = basket_numbers(keys)
     if baskets.max() + 1 >= 0.9 * len(baskets):
         return keys, None
-    varying = [
-        column for column in free if not column.is_number and not column.is_date and varies_within(column, baskets)
-    ]
+    texts = [column for column in free if not column.is_number and not column.is_date]
+    varying = [column for column in texts if varies_within(column, baskets)]
     # A table of many categories may well have one with many values.
     if is_guessed and (not varying or (len(varying) > 3 and not _is_in_runs(keys[0]))):
         return [], None
@@ -73,7 +72,7 @@ def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: boo
     for column in candidates:
         rows, count = len(column.values), len(column.categories[1])
         if is_one_of_two and (item or count > min(_FEWEST_BASKETS, rows / 8)):
-            if _is_code(column) or _is_in_runs(column) or any(_never_repeats(own, column) for own in (*free, item)):
+            if _is_code(column) or _is_in_runs(column) or any(_never_repeats(other, column) for other in (*free, item)):
                 return [column]
             if count > _FEWEST_BASKETS:
                 raise UmbelError(
@@ -86,7 +85,7 @@ def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: boo
             continue
         # Ages and scores are whole numbers too, but there are not hundreds of them.
         is_key = _is_code(column) and (not column.is_number or (count > 100 and _is_dense(column)))
-        if is_key or _is_in_runs(column) or any(_never_repeats(own, column) for own in (*free, item)):
+        if is_key or _is_in_runs(column) or any(_never_repeats(other, column) for other in (*free, item)):
             return [column]
     return []
 
@@ -136,7 +135,7 @@ def _list_mark(column: Column) -> str | None:
     if mark := next((mark for mark in shares if shares[mark] > 0.2), None):
         return mark
     # Spaces part items only where a few words, in any order, make many cells.
-    cells = [cell.split() for cell in set(column.values.drop_null()[:LINES_LOOKED_AT].to_pylist())]
+    cells = [cell.split() for cell in set(column.values.drop_null()[:SNIFFED_LINES].to_pylist())]
     is_spaced = 4 * len({word for cell in cells for word in cell}) < len(cells) and wandering_share(cells) > 0.8
     return " " if is_spaced else None
 
@@ -145,7 +144,7 @@ def _lists_items(column: Column) -> bool:
     """The parts of a list change places from cell to cell. Those of a name such as 'Boots, brown' do not."""
     if not (mark := _list_mark(column)):
         return False
-    cells = column.values.drop_null()[:LINES_LOOKED_AT].to_pylist()
+    cells = column.values.drop_null()[:SNIFFED_LINES].to_pylist()
     return wandering_share([[part.strip(" '\"[]{}") for part in cell.split(mark)] for cell in cells]) > 0.3
 
 
@@ -167,7 +166,7 @@ def check_key_is_whole(keys: Sequence[Column], item: Column, others: Sequence[Co
     """Receipt numbers may restart in each store or on each day. One order may also span stores, so the user decides."""
     baskets = basket_numbers(keys)
     if parts := [column for column in others if _splits_baskets(column, baskets, item.categories[0])]:
-        key, whole = (",".join(shorten(column.name) for column in own) for own in (keys, (*parts, *keys)))
+        key, whole = (",".join(shorten(column.name) for column in columns) for columns in (keys, (*parts, *keys)))
         raise UmbelError(
             f"The same {key} comes with more than one {listing(column.name for column in parts)}. "
             f"If those are different baskets, give --basket '{whole}'; if they are one, give --basket '{key}'.",
@@ -201,7 +200,7 @@ def _splits_baskets(column: Column, baskets: Ints, items: Ints) -> bool:
     return expected > 10 and _equal_pairs(parts, items) < expected / 4
 
 
-def of_pairs(table: Table, keys: Sequence[Column], item: Column, quantities: Floats | None) -> Baskets:
+def baskets_from_pairs(table: Table, keys: Sequence[Column], item: Column, quantities: Floats | None) -> Baskets:
     """With no keys each row is a basket. A cell may list several items."""
     notes: list[str] = []
     baskets = basket_numbers(keys, notes) if keys else np.arange(len(table))
@@ -220,4 +219,4 @@ def of_pairs(table: Table, keys: Sequence[Column], item: Column, quantities: Flo
         )
     basket = f"each {listing(key.name for key in keys)}" if keys else "each row"
     layout = f"a basket for {basket}, with the items in {shorten(item.name)}"
-    return gathered(baskets, cells, count, layout, notes, quantities)
+    return baskets_from_cells(baskets, cells, count, layout, notes, quantities)

@@ -54,9 +54,8 @@ def _name_words(column: Column) -> set[str]:
 
 def _is_named_as_quantity(words: set[str]) -> bool:
     """The words may also be run together, as in QTYSHIPPED."""
-    if len(words) == 1 and words & {
-        pair for first in _QUANTITY for second in _OF_A_SALE for pair in (first + second, second + first)
-    }:
+    joined = (pair for first in _QUANTITY for second in _OF_A_SALE for pair in (first + second, second + first))
+    if len(words) == 1 and not words.isdisjoint(joined):
         return True
     return bool(words & _QUANTITY) and words <= _QUANTITY | _OF_A_SALE
 
@@ -111,9 +110,8 @@ def _counts_returns(column: Column) -> bool:
     words = _name_words(column)
     if not column.is_number:
         return False
-    return _is_named_as_quantity(words - _RETURNS) or (
-        words <= {"returned", "returns"} and bool(np.nanmax(np.abs(column.numbers)) > 1)
-    )
+    is_count = words <= {"returned", "returns"} and bool(np.nanmax(np.abs(column.numbers)) > 1)
+    return is_count or _is_named_as_quantity(words - _RETURNS)
 
 
 def _unclear(columns: Sequence[Column]) -> UmbelError:

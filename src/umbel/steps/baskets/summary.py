@@ -28,7 +28,7 @@ class BasketLevel:
         return (
             f"{counted(self.itemsets, 'itemset')} at a support of {number(100 * self.min_support, 3)}% or more, "
             f"and {counted(self.rules, 'rule')} at a confidence of {number(100 * self.min_confidence, 3)}% or more."
-        ) + " Lower either to get some." * (not self.rules)
+        ) + ("" if self.rules else " Lower either to get some.")
 
 
 @summary_data
@@ -43,27 +43,21 @@ class BasketsSummary(Summary):
 
     @property
     def answer(self) -> str:
-        return (
-            f"{counted(self.rules, 'rule')} and {counted(self.itemsets, 'frequent itemset')} in "
-            f"{counted(self.baskets, 'basket')}."
-        )
+        rules, itemsets = counted(self.rules, "rule"), counted(self.itemsets, "frequent itemset")
+        return f"{rules} and {itemsets} in {counted(self.baskets, 'basket')}."
 
     @property
     def account(self) -> str:
-        return (
-            f"Read as {self.layout}: {counted(self.items, 'item')}, {number(self.mean_size, 2)} in a basket on average."
-        )
+        items = counted(self.items, "item")
+        return f"Read as {self.layout}: {items}, {number(self.mean_size, 2)} in a basket on average."
 
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [text(self.answer, "bold"), text(self.account)]
         for level in self.levels:
             table = plain_table("if", "then", "support", "confidence", "lift", left=("if", "then"))
-            for one in level.best_rules[: max(_MOST_RULES // len(self.levels), 3)]:
-                figures = f"{number(100 * one['support'], 3)}%", f"{one['confidence']:.0%}", f"{one['lift']:.2f}"
-                table.add_row(text(one["antecedent"]), text(one["consequent"]), *figures)
-            parts += [
-                "",
-                text(f"{level.name}: " * bool(level.name) + level.account),
-                *(("", table) if level.rules else ()),
-            ]
+            for rule in level.best_rules[: max(_MOST_RULES // len(self.levels), 3)]:
+                figures = f"{number(100 * rule['support'], 3)}%", f"{rule['confidence']:.0%}", f"{rule['lift']:.2f}"
+                table.add_row(text(rule["antecedent"]), text(rule["consequent"]), *figures)
+            parts += ["", text(f"{level.name}: {level.account}" if level.name else level.account)]
+            parts += ["", table] if level.rules else []
         return Group(*parts)

@@ -82,7 +82,8 @@ def classify(
     _refuse_unused(method, leaves, member, parts)
     from umbel.lazy.opening import lazy
     from umbel.methods.classification.fit import Learner
-    from umbel.steps.classify.fit import Asked, classified
+    from umbel.steps.classify.fit import ClassifyOptions, fit_classifier
 
-    asked = Asked(Learner(method, seed, leaves, member, parts), folds, test, class_weights, costs, group)
-    return classified(lazy(source, options), target, columns, ignore or [], id, weight, asked).saved_to(out)
+    learner = Learner(method, seed, leaves, member, parts)
+    given = ClassifyOptions(columns, ignore or [], id, group, weight, learner, folds, test, class_weights, costs)
+    return fit_classifier(lazy(source, options), target, given).saved_to(out)

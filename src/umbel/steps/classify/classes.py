@@ -20,7 +20,7 @@ _MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
-class Task:
+class ClassificationTask:
     target: Input  # its levels are the classes
     columns: list[str] | None
     ignore: list[str]
@@ -33,19 +33,19 @@ class Task:
         ignored = [name for name in (*self.ignore, self.target.name) if name in table.by_name]
         return assign_parts(table, named or None, ignored, self.id, self.weight or table.weight, uses_years=True)
 
-    def lesson(self, table: Table, inputs: list[Input], origins: Ints) -> Lesson:
+    def encode(self, table: Table, inputs: list[Input], origins: Ints) -> Lesson:
         """Of the rows that have a class and weigh something. The parts and copies of a row have one origin."""
         classes, weight = encode(table, [self.target]).data.codes[:, 0], self.weight or table.weight
         has_weights = weight is not None and weight.casefold() in map(str.casefold, table.by_name)
         weights = weights_of(table, table.column(str(weight))) if has_weights else np.ones(len(table))
         rows = np.flatnonzero((classes >= 0) & (weights > 0))
-        lesson = Lesson(encode(table, inputs).data, classes, weights, len(self.target.levels), origins).rows(rows)
-        return replace(lesson, is_original=np.diff(origins[rows], prepend=-1) != 0)
+        dataset = Lesson(encode(table, inputs).data, classes, weights, len(self.target.levels), origins).rows(rows)
+        return replace(dataset, is_original=np.diff(origins[rows], prepend=-1) != 0)
 
     def training_set(self, table: Table, inputs: list[Input], origins: Ints) -> tuple[list[Input], Lesson]:
         """With the inputs that a model may hold: no category's value that only a few rows have."""
-        lesson, kept = self.lesson(table, inputs, origins), []
-        codes = iter(lesson.data.codes[lesson.is_original].T)
+        dataset, kept = self.encode(table, inputs, origins), []
+        codes = iter(dataset.data.codes[dataset.is_original].T)
         for column in inputs:
             if column.type == "category":
                 counts = np.bincount(next(codes) + 1, minlength=len(column.levels) + 1)[1:]
@@ -54,14 +54,16 @@ class Task:
         if not kept:
             names = listing(column.name for column in inputs)
             raise UmbelError(f"Every value of {names} has under {MIN_GROUP_SIZE} rows, too few to learn from.")
-        return kept, lesson if kept == inputs else self.lesson(table, kept, origins)
+        return kept, dataset if kept == inputs else self.encode(table, kept, origins)
 
 
 def task_of(
     table: Table, target: str, columns: list[str] | None, ignore: list[str], id: str | None, weight: str | None
-) -> Task:
+) -> ClassificationTask:
     column = table.column(target)
-    task = Task(_classes_of(column), columns and column_names(table, columns), column_names(table, ignore), id, weight)
+    task = ClassificationTask(
+        _classes_of(column), columns and column_names(table, columns), column_names(table, ignore), id, weight
+    )
     if column.name in (task.columns or ()):
         raise UmbelError(f"'{shorten(column.name)}' is the target, so it cannot be in --columns.", "columns")
     return replace(task, weight=weight and table.column(weight).name)
@@ -81,9 +83,9 @@ def _classes_of(column: Column) -> Input:
     return Input(column.name, "category", tuple(levels))
 
 
-def class_weights(given: list[str] | None, names: list[str], tally: list[float]) -> Floats:
+def class_weights(given: list[str] | None, names: list[str], counts: list[float]) -> Floats:
     if [word.lower() for word in given or ()] == ["balanced"]:
-        return np.asarray(sum(tally) / len(tally) / np.maximum(tally, 1e-300))
+        return np.asarray(sum(counts) / len(counts) / np.maximum(counts, 1e-300))
     weights = np.ones(len(names))
     for name, number in _numbers(given or [], "class_weights", "balanced, or CLASS=NUMBER"):
         weights[names.index(pick_name(name, names, "label"))] = number
@@ -93,15 +95,17 @@ def class_weights(given: list[str] | None, names: list[str], tally: list[float])
 def error_costs(given: list[str] | None, names: list[str]) -> Floats:
     """A row for each true class, and a column for each prediction."""
     costs = 1 - np.eye(len(names))
-    pairs = {f"{true}:{said}": (row, place) for row, true in enumerate(names) for place, said in enumerate(names)}
+    pairs = {
+        f"{true}:{predicted}": (row, place) for row, true in enumerate(names) for place, predicted in enumerate(names)
+    }
     for name, number in _numbers(given or [], "costs", "CLASS=NUMBER or TRUE:PREDICTED=NUMBER"):
         try:
-            found = pick_name(name, [*names, *pairs], "error")
+            error = pick_name(name, [*names, *pairs], "error")
         except UmbelError:
             raise UmbelError(
                 f"'{shorten(name)}' is no class, nor two with a colon. The classes: {listing(names)}.", "costs"
             ) from None
-        costs[names.index(found) if found in names else pairs[found]] = number
+        costs[names.index(error) if error in names else pairs[error]] = number
     return np.asarray(costs * (1 - np.eye(len(names))))
 
 

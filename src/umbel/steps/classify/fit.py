@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -37,135 +36,120 @@ from umbel.results.evaluation.target import (
 from umbel.results.explanation import listed_rules
 from umbel.results.model import origins
 from umbel.results.replay import NewRows, replayed
-from umbel.steps.classify.classes import Task, class_weights, error_costs, task_of
-from umbel.steps.classify.folds import Folding, rows_to_deal
+from umbel.steps.classify.classes import ClassificationTask, class_weights, error_costs, task_of
+from umbel.steps.classify.folds import FoldSplitter, rows_to_split
 from umbel.steps.classify.model import ClassifierModel
 from umbel.steps.classify.page import classifier_page
-from umbel.steps.classify.summary import Branch, ClassifierSummary
-from umbel.steps.classify.validation import Judge, Trial, fairly_chosen
+from umbel.steps.classify.summary import ClassifierSummary, DecisionNode
+from umbel.steps.classify.validation import Evaluator, Fold
 from umbel.tables.table import Table
 
-_TRIED_BY_DEFAULT, _LEAST_ROWS = ("bayes", "tree", "network", "mixture"), 8
+_AUTO_METHODS, _LEAST_ROWS = ("bayes", "tree", "network", "mixture"), 8
 
 
 @dataclass(frozen=True)
-class Asked:
+class ClassifyOptions:
+    columns: list[str] | None
+    ignore: list[str]
+    id: str | None
+    group: str | None
+    weight: str | None
     learner: Learner
     folds: int
-    test: Any
+    test: object
     class_weights: list[str] | None
     costs: list[str] | None
-    group: str | None
 
 
-def classified(
-    source: LazyTable,
-    target: str,
-    columns: list[str] | None,
-    ignore: list[str],
-    id: str | None,
-    weight: str | None,
-    asked: Asked,
-) -> Analysis:
+def fit_classifier(source: LazyTable, target: str, options: ClassifyOptions) -> Analysis:
     source, notes = with_target_spared(source, target := source.outline.pick(target))
     refuse_earlier_use(source.plan, target)
     if fixed := dict.fromkeys(stage.step for stage in earlier_stages(source.plan) if stage.learned):
-        notes.append(
-            f"Fitted once on all the rows, without the target: {listing([*fixed, str(source.plan.source.made_by)])}."
-        )
+        steps = listing([*fixed, str(source.plan.source.made_by)])
+        notes.append(f"Fitted once on all the rows, without the target: {steps}.")
     table = source.as_table(in_own_units=False)
-    task = _without_telling_columns(source, task_of(table, target, columns, ignore, id, weight), notes)
-    subjects = find_subjects(rows_to_deal(source), asked.group, id, but=[target])
-    if (
-        subjects
-        and not subjects.may_be_input
-        and subjects.name in source.columns
-        and subjects.name not in (task.columns or ())
-    ):
-        task = replace(task, ignore=[*task.ignore, subjects.name]) if id else replace(task, id=subjects.name)
-    return _fitted(source, table, task, subjects, asked, [*reading_notes(table), *notes])
+    task = task_of(table, target, options.columns, options.ignore, options.id, options.weight)
+    task = _without_leaking_columns(source, task, notes)
+    subjects = find_subjects(rows_to_split(source), options.group, options.id, but=[target])
+    if subjects and not subjects.may_be_input and subjects.name in set(source.columns) - set(task.columns or ()):
+        task = replace(task, ignore=[*task.ignore, subjects.name]) if options.id else replace(task, id=subjects.name)
+    return _validate_and_fit(source, table, task, subjects, options, [*reading_notes(table), *notes])
 
 
-def _without_telling_columns(source: LazyTable, task: Task, notes: list[str]) -> Task:
+def _without_leaking_columns(source: LazyTable, task: ClassificationTask, notes: list[str]) -> ClassificationTask:
     target = task.target.name
-    telling = {
-        name: step
-        for name, step in made_from(source.plan, target).items()
-        if name in source.columns
-        and name not in (*task.ignore, source.query.weight)
-        and name in (task.columns or [name])
-    }
-    if not telling:
+    offered = set(source.columns).intersection(task.columns or source.columns) - {*task.ignore, source.query.weight}
+    leaking = {name: step for name, step in made_from(source.plan, target).items() if name in offered}
+    if not leaking:
         return task
-    refuse_fills(telling, target)
-    named = listing(f"{shorten(name, 30)} ({step})" for name, step in telling.items())
-    if task.columns or {*source.columns} <= {*telling, target}:
+    refuse_fills(leaking, target)
+    named = listing(f"{shorten(name, 30)} ({step})" for name, step in leaking.items())
+    if task.columns or {*source.columns} <= {*leaking, target}:
         raise UmbelError(f"These were computed from the target, so they cannot predict it: {named}.", "columns")
     notes.append(f"Left out, since a step computed them from the target: {named}. Name other columns for that step.")
-    return replace(task, ignore=[*task.ignore, *telling])
+    return replace(task, ignore=[*task.ignore, *leaking])
 
 
-def _fitted(
-    source: LazyTable, table: Table, task: Task, subjects: Subjects | None, asked: Asked, notes: list[str]
+def _validate_and_fit(
+    source: LazyTable,
+    table: Table,
+    task: ClassificationTask,
+    subjects: Subjects | None,
+    options: ClassifyOptions,
+    notes: list[str],
 ) -> Analysis:
     names, parts, row_origins = list(task.target.levels), task.parts(table), origins_of(source)
-    if (labelled := len(task.lesson(table, [], row_origins))) < _LEAST_ROWS:
+    if (labelled := len(task.encode(table, [], row_origins))) < _LEAST_ROWS:
         raise UmbelError(f"{counted(labelled, 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}.")
-    inputs, lesson = task.training_set(table, used_inputs(parts), row_origins)
-    judge = Judge(names, class_weights(asked.class_weights, names, lesson.tally()), error_costs(asked.costs, names))
+    inputs, dataset = task.training_set(table, used_inputs(parts), row_origins)
+    evaluator = Evaluator(
+        names, class_weights(options.class_weights, names, dataset.tally()), error_costs(options.costs, names)
+    )
     notes += unused_notes(parts, but=task.target.name)
-    notes += _rarity_notes(used_inputs(parts), inputs, lesson, names)
-    if len(lesson) < len(table):
-        notes.append(f"{counted(len(table) - len(lesson), 'row')} with no class or no weight got a prediction only.")
-    folding, dealt = _folding(source, table, task, lesson, subjects, asked)
-    if (found := folding.grouping.column) and not (subjects and subjects.name == found):
-        subjects = Subjects(found, source, True).of_other(source)
-    test = None if asked.test is None else _test_lesson(source, task, inputs, subjects, asked.test, notes)
-    notes += folding.grouping.notes
-    trials, lesson = folding.trials(dealt, asked.folds, test is None, notes), folding.grouped(lesson)
-    held = trials.pop() if test is None else Trial(lesson, test)
-    methods = _TRIED_BY_DEFAULT if asked.learner.method == "auto" else (asked.learner.method,)
-    learners, chances = [replace(asked.learner, method=one) for one in methods], []
-    for learner in learners:
-        progress.stage(f"Cross-validating {learner.method}")
-        with progress.speaking(False):
-            chances.append(judge.chances(learner, trials))
-    losses = np.array([[judge.loss(one.test, own) for one, own in zip(trials, each, strict=True)] for each in chances])
-    with progress.speaking(False):
-        scores = judge.scores(trials, fairly_chosen(judge, learners, trials, chances, losses))
-    learner = learners[losses.sum(axis=1).argmin()]
+    notes += _rarity_notes(used_inputs(parts), inputs, dataset, names)
+    if len(dataset) < len(table):
+        notes.append(f"{counted(len(table) - len(dataset), 'row')} with no class or no weight got a prediction only.")
+    splitter, dealt = _splitter(source, table, task, dataset, subjects, options)
+    if (group := splitter.grouping.column) and not (subjects and subjects.name == group):
+        subjects = Subjects(group, source, True).of_other(source)
+    test = None if options.test is None else _test_set(source, task, inputs, subjects, options.test, notes)
+    notes += splitter.grouping.notes
+    folds, dataset = splitter.split(dealt, options.folds, test is None, notes), splitter.grouped(dataset)
+    held_out = folds.pop() if test is None else Fold(dataset, test)
+    methods = _AUTO_METHODS if options.learner.method == "auto" else (options.learner.method,)
+    learners = [replace(options.learner, method=method) for method in methods]
+    learner, scores, accuracies = evaluator.select(learners, folds)
     progress.stage(f"Fitting {learner.method}")
     with serial_blas():
-        fitted = learner.fit(judge.weighted(lesson))
-    if len(lesson) > (most := MOST_ROWS.get(learner.method, len(lesson))):
+        fitted = learner.fit(evaluator.weighted(dataset))
+    if len(dataset) > (most := MOST_ROWS.get(learner.method, len(dataset))):
         notes.append(f"This method learns from a sample of about {counted(most, 'row')}.")
+    target = task.target.name
     model = ClassifierModel(
-        task.target.name, inputs, judge.costs, fitted, lesson.shares(), rules=names, **origins(table, [])
+        target, inputs, evaluator.costs, fitted, dataset.shares(), rules=names, **origins(table, [])
     )
-    if (said := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
-        notes.append(
-            f"It always predicts '{shorten(names[said[0]])}'. --class-weights balanced or --costs can change that."
-        )
-    features = [Feature(parts[one.name], one) for one in inputs]
+    if (predicted := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
+        only = shorten(names[predicted[0]])
+        notes.append(f"It always predicts '{only}'. --class-weights balanced or --costs can change that.")
+    features = [Feature(parts[column.name], column) for column in inputs]
+    rules = fitted.as_decided(evaluator.costs) if isinstance(fitted, Rules) else None
     summary = ClassifierSummary(
-        len(lesson),
-        task.target.name,
-        names,
-        learner.method,
-        scores.accuracy,
-        scores.baseline,
-        len(trials),
-        folding.grouping.column,
-        scores,
-        judge.scores([held], judge.chances(learner, [held])),
-        asked.test is not None,
-        {one: judge.scores(trials, own).accuracy for one, own in zip(methods, chances, strict=True)},
-        {name: part.role.value for name, part in parts.items()},
-        judge.costs.tolist() if asked.costs else None,
-        listed_rules(fitted.as_decided(judge.costs), lesson.examples, features, names)
-        if isinstance(fitted, Rules)
-        else [],
-        _branches(fitted, features, lesson, judge.costs) if isinstance(fitted, Tree) else [],
+        rows=len(dataset),
+        target=target,
+        classes=names,
+        method=learner.method,
+        accuracy=scores.accuracy,
+        baseline=scores.baseline,
+        folds=len(folds),
+        group=splitter.grouping.column,
+        cross_validated=scores,
+        held_out=evaluator.scores([held_out], evaluator.cross_val_predict(learner, [held_out])),
+        has_test_rows=options.test is not None,
+        tried=accuracies,
+        columns={name: part.role.value for name, part in parts.items()},
+        costs=evaluator.costs.tolist() if options.costs else None,
+        rules=[] if rules is None else listed_rules(rules, dataset.examples, features, names),
+        tree=_branches(fitted, features, dataset, evaluator.costs) if isinstance(fitted, Tree) else [],
         notes=notes,
         source=source_of(table),
     )
@@ -173,51 +157,60 @@ def _fitted(
     return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)
 
 
-def _rarity_notes(offered: list[Input], kept: list[Input], lesson: Lesson, classes: list[str]) -> list[str]:
+def _rarity_notes(offered: list[Input], kept: list[Input], dataset: Lesson, classes: list[str]) -> list[str]:
     notes, reason = [], f"under {MIN_GROUP_SIZE} rows, since the model would show those rows"
-    if thinned := [column.name for column in offered if column not in kept]:
-        notes.append(f"In {listing(thinned, 6)}, a value counts as unseen if it has {reason}.")
-    sizes = {name: lesson.support(lesson.classes == label) for label, name in enumerate(classes)}
+    if reduced := [column.name for column in offered if column not in kept]:
+        notes.append(f"In {listing(reduced, 6)}, a value counts as unseen if it has {reason}.")
+    sizes = {name: dataset.support(dataset.classes == label) for label, name in enumerate(classes)}
     if small := [name for name, size in sizes.items() if size < MIN_GROUP_SIZE]:
         notes.append(f"Little or nothing is learned of a class with {reason}: {listing(small, 6)}.")
     return notes
 
 
-def _folding(
-    source: LazyTable, table: Table, task: Task, lesson: Lesson, subjects: Subjects | None, asked: Asked
-) -> tuple[Folding, Lesson]:
+def _splitter(
+    source: LazyTable,
+    table: Table,
+    task: ClassificationTask,
+    dataset: Lesson,
+    subjects: Subjects | None,
+    options: ClassifyOptions,
+) -> tuple[FoldSplitter, Lesson]:
     """And the rows that it deals into folds."""
-    if (rows := rows_to_deal(source)) is not source:
+    if (rows := rows_to_split(source)) is not source:
         table = rows.as_table(in_own_units=False)
-        lesson = task.lesson(table, [], origins_of(rows))
-    assert lesson.origins is not None
-    grouping = Grouping(lesson.origins)
-    if not is_off(asked.group, source.columns):
+        dataset = task.encode(table, [], origins_of(rows))
+    assert dataset.origins is not None
+    grouping = Grouping(dataset.origins)
+    if not is_off(options.group, source.columns):
         unused = [name for name in table.by_name if task.columns and name not in task.columns]
         ignore = [task.target.name, *task.ignore, *unused]
-        grouping = grouping_of(rows, subjects, lesson.origins, lesson.classes, ignore, table)
-    return Folding(source, task, grouping, asked.learner.seed), lesson
+        grouping = grouping_of(rows, subjects, dataset.origins, dataset.classes, ignore, table)
+    return FoldSplitter(source, task, grouping, options.learner.seed), dataset
 
 
-def _test_lesson(
-    source: LazyTable, task: Task, inputs: list[Input], subjects: Subjects | None, test: Any, notes: list[str]
+def _test_set(
+    source: LazyTable,
+    task: ClassificationTask,
+    inputs: list[Input],
+    subjects: Subjects | None,
+    test: object,
+    notes: list[str],
 ) -> Lesson:
     given = with_target_spared(lazy(test), task.target.name)[0] if has_table(test) else test
     rows = replayed(source.plan, source.sources, NewRows(given, {}, None, {})).table
-    lesson = task.lesson(table := rows.as_table(in_own_units=False), inputs, origins_of(rows))
+    dataset = task.encode(table := rows.as_table(in_own_units=False), inputs, origins_of(rows))
     if source.accounts and not has_table(test):
         notes.append("The test rows were taken as raw, and prepared as the others were.")
-    if not len(lesson):
+    if not len(dataset):
         raise UmbelError(f"No test row has one of the classes: {listing(task.target.levels)}.", "test")
-    if len(lesson) < len(table):
-        notes.append(
-            f"{counted(len(table) - len(lesson), 'test row')} had no class that was learned, and took no part."
-        )
+    if unused := len(table) - len(dataset):
+        notes.append(f"{counted(unused, 'test row')} had no class that was learned, and took no part.")
     if not subjects or (subjects.is_guess and mixes_subjects(source)) or not (theirs := subjects.of_other(rows)):
-        return lesson
-    assert lesson.origins is not None
+        return dataset
+    assert dataset.origins is not None
     seen = set(subject_names(subjects, origins_of(source))) - {None}
-    is_seen, name = np.array([one in seen for one in subject_names(theirs, lesson.origins)]), shorten(subjects.name)
+    is_seen = np.array([subject in seen for subject in subject_names(theirs, dataset.origins)])
+    name = shorten(subjects.name)
     if is_seen.all():
         raise UmbelError(
             f"Every test row has a value of '{name}' that the training rows have too, so the score would not be of new "
@@ -226,25 +219,27 @@ def _test_lesson(
         )
     if is_seen.any():
         notes.append(f"{counted(int(is_seen.sum()), 'test row')} took no part, since their '{name}' was trained on.")
-    return lesson.rows(~is_seen)
+    return dataset.rows(~is_seen)
 
 
-def _branches(tree: Tree, features: Sequence[Feature], lesson: Lesson, costs: Floats) -> list[Branch]:
+def _branches(tree: Tree, features: Sequence[Feature], dataset: Lesson, costs: Floats) -> list[DecisionNode]:
     """Depth first, with the rows as they are and not as they were weighted."""
-    cells, labels = lesson.data.cells(), decided(shares_of([one.tally for one in tree.nodes]), costs).tolist()
-    branches, stack = [], [(0, 0, "all rows", np.arange(len(lesson)))]
+    cells, labels = dataset.data.cells(), decided(shares_of([node.tally for node in tree.nodes]), costs).tolist()
+    branches, stack = [], [(0, 0, "all rows", np.arange(len(dataset)))]
     while stack:
         place, depth, text, rows = stack.pop()
-        node, counts = tree.nodes[place], np.bincount(lesson.classes[rows], minlength=lesson.class_count).tolist()
-        branches.append(Branch(depth, text, counts, labels[place], node.condition is None))
-        if met := node.condition:
-            is_blank = np.isnan(own := cells[rows, met.column])
-            rest = tuple(set(range(len(features[met.column].input.levels))) - set(met.levels))
-            other = replace(met, levels=rest) if met.test == "in" else replace(met, test=">")
+        node, counts = tree.nodes[place], np.bincount(dataset.classes[rows], minlength=dataset.class_count).tolist()
+        branches.append(DecisionNode(depth, text, counts, labels[place], node.condition is None))
+        if split := node.condition:
+            is_blank = np.isnan(values := cells[rows, split.column])
+            rest = tuple(set(range(len(features[split.column].input.levels))) - set(split.levels))
+            other = replace(split, levels=rest) if split.test == "in" else replace(split, test=">")
             first, second = (sum(tree.nodes[child].tally) for child in node.children)
             # A blank that goes both ways is counted where most of it goes.
-            meets = met.holds(own) | (is_blank & (first >= second if node.blank_meets is None else node.blank_meets))
-            for child, condition, side in ((node.children[1], other, ~meets), (node.children[0], met, meets)):
+            meets = split.holds(values) | (
+                is_blank & (first >= second if node.blank_meets is None else node.blank_meets)
+            )
+            for child, condition, side in ((node.children[1], other, ~meets), (node.children[0], split, meets)):
                 takes_blanks = node.blank_meets is not None and (is_blank & side).any()
                 words = rule_text([condition], features) + (" or blank" if takes_blanks else "")
                 stack.append((child, depth + 1, words, rows[side]))

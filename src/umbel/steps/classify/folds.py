@@ -17,8 +17,8 @@ from umbel.results.evaluation.groups import Grouping, origins_of
 from umbel.results.evaluation.refit import Refitting, fitted_steps, is_fitted_filter, without_operations
 from umbel.results.evaluation.row_sets import RowSet
 from umbel.results.evaluation.target import with_target_as_before
-from umbel.steps.classify.classes import Task
-from umbel.steps.classify.validation import Trial
+from umbel.steps.classify.classes import ClassificationTask
+from umbel.steps.classify.validation import Fold
 
 _HELD_OUT_FOLDS, _MOST_VALIDATED = 4, 10_000
 
@@ -27,49 +27,52 @@ def _repeats_rows(stage: Stage, operation: Operation) -> bool:
     return isinstance(operation, Draw)
 
 
-def rows_to_deal(source: LazyTable) -> LazyTable:
+def rows_to_split(source: LazyTable) -> LazyTable:
     """Each row once, with those too that a refitted step or another draw may keep."""
-    return without_operations(source, lambda stage, one: _repeats_rows(stage, one) or is_fitted_filter(stage, one))
+    return without_operations(source, lambda stage, op: _repeats_rows(stage, op) or is_fitted_filter(stage, op))
 
 
 @dataclass(frozen=True)
-class Folding:
+class FoldSplitter:
     source: LazyTable
-    task: Task
+    task: ClassificationTask
     grouping: Grouping
     seed: int
 
-    def grouped(self, lesson: Lesson) -> Lesson:
+    def grouped(self, dataset: Lesson) -> Lesson:
         """Its origins become its groups."""
-        assert lesson.origins is not None
-        return replace(lesson, origins=self.grouping.of(lesson.origins))
+        assert dataset.origins is not None
+        return replace(dataset, origins=self.grouping.of(dataset.origins))
 
-    def trials(self, dealt: Lesson, folds: int, holds_out: bool, notes: list[str]) -> list[Trial]:
-        """One for each fold, and if asked a last one with a quarter held out. `dealt` are the `rows_to_deal`."""
-        lesson = self.grouped(dealt)
-        if (units := lesson.units) < 2:
+    def split(self, distinct: Lesson, n_splits: int, holds_out: bool, notes: list[str]) -> list[Fold]:
+        """One for each fold, and if asked a last one with a quarter held out. `distinct` are the `rows_to_split`."""
+        dataset = self.grouped(distinct)
+        if (units := dataset.units) < 2:
             raise UmbelError("All the rows are of one group, so none is left to test on.", "group")
-        dealing = lesson.folds(count := min(folds, len(lesson) // 2, units), self.seed)
-        tests = [dealing == fold for fold in range(count)]
-        tests += [lesson.folds(_HELD_OUT_FOLDS, self.seed + 1) == 0] if holds_out else []
-        if len(lesson) > _MOST_VALIDATED:
+        # Not StratifiedGroupKFold: each row may be its own group, and it takes 2 s for 10,000 groups against 2 ms.
+        fold_of = dataset.folds(count := min(n_splits, len(dataset) // 2, units), self.seed)
+        tests = [fold_of == fold for fold in range(count)]
+        tests += [dataset.folds(_HELD_OUT_FOLDS, self.seed + 1) == 0] if holds_out else []
+        if len(dataset) > _MOST_VALIDATED:
             rows = counted(_MOST_VALIDATED, "row")
             notes.append(f"Each fold learns from about {rows}, so the model may be a little better.")
         if steps := fitted_steps(self.source):
             notes.append(f"In each fold, {listing(steps)} learned from the training rows alone.")
-        elif rows_to_deal(self.source) is self.source:
-            return [Trial(lesson.rows(~test).sample(_MOST_VALIDATED, self.seed), lesson.rows(test)) for test in tests]
+        elif rows_to_split(self.source) is self.source:
+            return [Fold(dataset.rows(~test).sample(_MOST_VALIDATED, self.seed), dataset.rows(test)) for test in tests]
         refitting = Refitting(self.source, partial(with_target_as_before, target=self.task.target.name))
-        return [self._refitted(refitting, dealt, test) for test in tests]
+        return [self._refitted(refitting, distinct, test) for test in tests]
 
-    def _refitted(self, refitting: Refitting, dealt: Lesson, is_test: Bools) -> Trial:
+    def _refitted(self, refitting: Refitting, distinct: Lesson, is_test: Bools) -> Fold:
         progress.stage("Preparing each fold")
-        assert dealt.origins is not None
-        held_out = RowSet.of_origins(np.unique(dealt.origins[is_test]).tolist())
+        assert distinct.origins is not None
+        held_out = RowSet.of_origins(np.unique(distinct.origins[is_test]).tolist())
         with progress.speaking(False):
             whole = refitting.without([held_out])
             train, test = held_out.complement().within(whole), held_out.within(without_operations(whole, _repeats_rows))
-            train_rows, test_rows = (one.as_table(in_own_units=False) for one in (train, test))
-        inputs, lesson = self.task.training_set(train_rows, used_inputs(self.task.parts(train_rows)), origins_of(train))
-        tested = self.task.lesson(test_rows, inputs, origins_of(test))
-        return Trial(self.grouped(lesson).sample(_MOST_VALIDATED, self.seed), tested)
+            train_rows, test_rows = (part.as_table(in_own_units=False) for part in (train, test))
+        inputs, dataset = self.task.training_set(
+            train_rows, used_inputs(self.task.parts(train_rows)), origins_of(train)
+        )
+        tested = self.task.encode(test_rows, inputs, origins_of(test))
+        return Fold(self.grouped(dataset).sample(_MOST_VALIDATED, self.seed), tested)

@@ -18,17 +18,17 @@ from umbel.tables.table import Table
 _BATCH = 50_000
 
 
-def chances_of(classifier: Classifier, data: Data, classes: int, shares: list[float] | None) -> Floats:
+def class_probabilities(classifier: Classifier, data: Data, classes: int, shares: list[float] | None) -> Floats:
     """A row with no evidence gets the classes' shares."""
     batches = (data.take(slice(start, start + _BATCH)) for start in range(0, len(data), _BATCH))
     with serial_blas():
-        chances = np.vstack([classifier.chances(batch, classes) for batch in batches])
+        proba = np.vstack([classifier.chances(batch, classes) for batch in batches])
     if shares is not None:
-        chances[classifier.has_no_evidence(data)] = shares
-    return chances
+        proba[classifier.has_no_evidence(data)] = shares
+    return proba
 
 
-class _File(Stored):
+class _ClassifierFile(Stored):
     target: str
     inputs: Annotated[list[Input], Field(min_length=1)]
     costs: list[list[NonNegativeFloat]]
@@ -53,36 +53,33 @@ class ClassifierModel(Model):
 
     @property
     def needs(self) -> list[str]:
-        return [one.name for one in self.inputs]
+        return [column.name for column in self.inputs]
 
     def chances(self, table: Table) -> Floats:
-        return chances_of(self.classifier, encode(table, self.inputs).data, len(self.costs), self.shares)
+        return class_probabilities(self.classifier, encode(table, self.inputs).data, len(self.costs), self.shares)
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
-        labels = decided(chances := chances_of(self.classifier, data, len(self.costs), self.shares), self.costs)
+        labels = decided(proba := class_probabilities(self.classifier, data, len(self.costs), self.shares), self.costs)
         unknown = {NO_EVIDENCE: np.flatnonzero(self.classifier.has_no_evidence(data))}
-        return Labels(labels + 1, chances[np.arange(len(labels)), labels], unknown | remarks)
+        return Labels(labels + 1, proba[np.arange(len(labels)), labels], unknown | remarks)
 
     def stored(self) -> Stored:
-        return _File(
-            target=self.target,
-            inputs=self.inputs,
-            costs=self.costs.tolist(),
-            classifier=self.classifier,
-            shares=self.shares,
+        costs = self.costs.tolist()
+        return _ClassifierFile(
+            target=self.target, inputs=self.inputs, costs=costs, classifier=self.classifier, shares=self.shares
         )
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
-        file = _File.model_validate(stored)
-        levels = tuple(len(one.levels) for one in file.inputs if one.type == "category")
+        file = _ClassifierFile.model_validate(stored)
+        levels = tuple(len(column.levels) for column in file.inputs if column.type == "category")
         row = Data(np.zeros((1, len(file.inputs) - len(levels))), np.zeros((1, len(levels)), np.int32), levels)
         try:
-            chances = file.classifier.chances(row, clusters)
+            proba = file.classifier.chances(row, clusters)
         except (LookupError, np.linalg.LinAlgError):
             raise ValueError("the classifier does not match the columns") from None
-        if (np.shape(file.costs), chances.shape) != ((clusters, clusters), (1, clusters)):
+        if (np.shape(file.costs), proba.shape) != ((clusters, clusters), (1, clusters)):
             raise ValueError("the classifier does not match the classes")
         if file.shares is not None and len(file.shares) != clusters:
             raise ValueError("the shares do not match the classes")

@@ -16,8 +16,6 @@ TITLES = {
     "mixture": "A mixture for each class",
     "vote": "A vote",
 }
-
-
 _MOST_LINES, _MOST_CONFUSED = 31, 6
 
 
@@ -39,7 +37,7 @@ class Curve:
 
 
 @summary_data
-class Scores:
+class ClassifierScores:
     rows: int
     accuracy: float
     standard_error: float | None
@@ -52,7 +50,7 @@ class Scores:
 
 
 @summary_data
-class Branch:
+class DecisionNode:
     depth: int
     condition: str
     counts: list[int]
@@ -70,14 +68,14 @@ class ClassifierSummary(Summary):
     baseline: float
     folds: int
     group: str | None  # the column whose values stay in one fold
-    cross_validated: Scores
-    held_out: Scores
+    cross_validated: ClassifierScores
+    held_out: ClassifierScores
     has_test_rows: bool
     tried: dict[str, float]
     columns: dict[str, str]
     costs: list[list[float]] | None
     rules: list[ListedRule]
-    tree: list[Branch]
+    tree: list[DecisionNode]
 
     @property
     def answer(self) -> str:
@@ -85,32 +83,31 @@ class ClassifierSummary(Summary):
 
     @property
     def account(self) -> str:
-        held = (
-            f"the {self.held_out.rows:,} test rows" if self.has_test_rows else f"{self.held_out.rows:,} held-out rows"
-        )
+        rows = f"{self.held_out.rows:,}"
+        tested = f"the {rows} test rows" if self.has_test_rows else f"{rows} held-out rows"
         grouped = f", with each {shorten(self.group, 40)} in one fold" if self.group else ""
         return (
             f"That is by {self.folds}-fold cross-validation{grouped}. "
             f"Always naming the commonest class gives {self.baseline:.1%}. "
-            f"On {held} it gets {self.held_out.accuracy:.1%}."
+            f"On {tested} it gets {self.held_out.accuracy:.1%}."
         )
 
     def __rich__(self) -> RenderableType:
         scores, names = self.cross_validated, self.classes
         table = plain_table("class", "rows", "precision", "recall", "AUC", left=("class",))
-        for name in names * (len(names) <= _MOST_CONFUSED):
+        shows_confusion = len(names) <= _MOST_CONFUSED
+        for name in names if shows_confusion else ():
             table.add_column(text(f"as {shorten(name, 10)}"), justify="right")
-        for one in scores.classes:
-            figures = ["" if figure is None else f"{figure:.2f}" for figure in (one.precision, one.recall, one.auc)]
-            counts = scores.confusion[names.index(one.name)] * (len(names) <= _MOST_CONFUSED)
-            table.add_row(text(shorten(one.name, 30)), f"{one.rows:,}", *figures, *(f"{count:,}" for count in counts))
-        lines = [f"{one.rule} → {shorten(one.gives, 30)}" for one in self.rules]
-        lines += [
-            f"{'  ' * (one.depth - 1)}{one.condition}" + f" → {shorten(names[one.label], 30)}" * one.is_leaf
-            for one in self.tree[1:]
-        ]
+        for row in scores.classes:
+            figures = ["" if figure is None else f"{figure:.2f}" for figure in (row.precision, row.recall, row.auc)]
+            counts = scores.confusion[names.index(row.name)] if shows_confusion else []
+            table.add_row(text(shorten(row.name, 30)), f"{row.rows:,}", *figures, *(f"{count:,}" for count in counts))
+        lines = [f"{rule.rule} → {shorten(rule.gives, 30)}" for rule in self.rules]
+        for node in self.tree[1:]:
+            outcome = f" → {shorten(names[node.label], 30)}" if node.is_leaf else ""
+            lines.append(f"{'  ' * (node.depth - 1)}{node.condition}{outcome}")
         lines = ["", *lines] if 0 < len(lines) <= _MOST_LINES else []
-        lines += ["", f"Errors cost {scores.mean_cost:.3g} a row on average."] * bool(self.costs)
+        lines += ["", f"Errors cost {scores.mean_cost:.3g} a row on average."] if self.costs else []
         tried = ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in self.tried.items())
-        lines += ["", f"Tried: {tried}."] * (len(self.tried) > 1)
+        lines += ["", f"Tried: {tried}."] if len(self.tried) > 1 else []
         return Group(text(self.answer, "bold"), text(self.account), "", table, *map(text, lines))

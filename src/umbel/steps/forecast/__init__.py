@@ -50,8 +50,8 @@ def forecast(
     seed
         Sets the simulation of the intervals.
     """
-    from umbel.steps.forecast.fit import forecasted
+    from umbel.steps.forecast.fit import fit_forecast
     from umbel.steps.forecast.series import series_of
 
     series = series_of(table := read(source, options), value, date, repeats, options.get("dates"))
-    return forecasted(table, series, horizon, None if method == "auto" else method, period, level, seed).saved_to(out)
+    return fit_forecast(table, series, horizon, None if method == "auto" else method, period, level, seed).saved_to(out)

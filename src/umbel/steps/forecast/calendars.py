@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timezone
+from datetime import timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Times:
 
     local: Any
     utc: Any = None
-    zone: Any = None  # a tzinfo, if the source names one
+    zone: tzinfo | None = None  # if the source names one
     note: str = ""
 
     @property
@@ -40,7 +40,7 @@ class Times:
         """An autumn night has one local hour twice."""
         return self.local if self.utc is None else self.utc
 
-    def take(self, rows: Any) -> "Times":
+    def take(self, rows: Ints) -> "Times":
         return replace(self, local=self.local[rows], utc=None if self.utc is None else self.utc[rows])
 
 
@@ -99,12 +99,12 @@ def _commonest(values: Any) -> Any:
     return distinct[counts.argmax()]
 
 
-def _usual_step(ordered: Any) -> Any:
+def _usual_step(ordered: np.ndarray) -> Any:
     steps = np.round(np.diff(ordered), 9)
     return _commonest(steps[steps > 0]) if (steps > 0).any() else 1
 
 
-def _evenly(ordered: Any, step: Any) -> Ints:
+def _evenly(ordered: np.ndarray, step: Any) -> Ints:
     return np.asarray(np.round((ordered - ordered[0]) / step), np.int64)
 
 
@@ -124,7 +124,7 @@ def _of_numbers(numbers: Floats) -> Timeline:
     return Timeline(unit, 1, _evenly(numbers, step), lambda places: numbers[0] + places * step)
 
 
-def _of_dates(dates: Any) -> Timeline:
+def _of_dates(dates: np.ndarray) -> Timeline:
     seconds, days = dates.astype(np.int64), dates.astype("M8[D]")
     if not _is_daily_or_slower(seconds):
         return _in_opening_hours(dates) or _in_fixed_steps(dates, _clock_step(seconds))
@@ -137,11 +137,11 @@ def _of_dates(dates: Any) -> Timeline:
     return replace(timeline, times=lambda places: timeline.times(places) + time_of_day)
 
 
-def _share_on_calendar(timeline: Timeline, dates: Any) -> float:
+def _share_on_calendar(timeline: Timeline, dates: np.ndarray) -> float:
     return float(np.mean(timeline.times(timeline.places) == dates))
 
 
-def _of_utc_dates(dates: Any) -> Timeline:
+def _of_utc_dates(dates: np.ndarray) -> Timeline:
     """A midnight east of Greenwich is on the day before in UTC, so its calendar may be that of the next day."""
     timeline, day = _of_dates(dates), np.timedelta64(1, "D")
     clock = np.unique(dates.astype(np.int64) % _DAY)
@@ -152,7 +152,7 @@ def _of_utc_dates(dates: Any) -> Timeline:
     return max(timeline, shifted, key=lambda option: _share_on_calendar(option, dates))
 
 
-def _in_retail_months(days: Any) -> Timeline | None:
+def _in_retail_months(days: np.ndarray) -> Timeline | None:
     """For quarters of 4, 4 and 5 weeks in any order. Every five or six years a month has a week more."""
     weeks, odd_days = np.divmod(np.diff(days).astype(np.int64), 7)
     months = np.round(weeks * 3 / 13).astype(np.int64)
@@ -185,7 +185,7 @@ def _clock_step(seconds: Ints) -> int:
     return next((60 * minutes for minutes in _ROUND_MINUTES if abs(step / 60 - minutes) < 0.05 * minutes), step)
 
 
-def _in_fixed_steps(dates: Any, step: int) -> Timeline:
+def _in_fixed_steps(dates: np.ndarray, step: int) -> Timeline:
     seconds = dates.astype("M8[s]").astype(np.int64)
     # A holiday may have moved the first date, so the steps start from where most dates put them.
     start = seconds[0] + _commonest(seconds - seconds[0] - _evenly(seconds, step) * step)
@@ -206,19 +206,19 @@ def on_closed_days(local: Any) -> Bools:
     return np.asarray(counts[(days + 3) % 7] < counts.max() / 5)
 
 
-def _open_weekdays(days: Any) -> list[bool]:
+def _open_weekdays(days: np.ndarray) -> list[bool]:
     weekdays = set((days.astype(np.int64) + 3) % 7)
     return [weekday in weekdays or len(np.unique(days)) <= 7 for weekday in range(7)]
 
 
-def _on_open_days(days: Any) -> Timeline | None:
+def _on_open_days(days: np.ndarray) -> Timeline | None:
     if all(week := _open_weekdays(days)):
         return None
     places = np.busday_count(days[0], days, week)
     return Timeline("working day", sum(week), places, lambda at: np.busday_offset(days[0], at, weekmask=week))
 
 
-def _in_opening_hours(dates: Any) -> Timeline | None:
+def _in_opening_hours(dates: np.ndarray) -> Timeline | None:
     """For the same few times on every open day, with nothing at night or on the other days."""
     days = dates.astype("M8[D]")
     hours, slots = np.unique(dates - days, return_inverse=True)
@@ -237,7 +237,7 @@ def _in_opening_hours(dates: Any) -> Timeline | None:
     return Timeline(_BY_SECONDS.get(int(gaps.min()), "step"), len(hours), places, times)
 
 
-def _in_months(days: Any) -> Timeline | None:
+def _in_months(days: np.ndarray) -> Timeline | None:
     """For up to three dates in each month, or one in every few months."""
     gaps = np.diff(days).astype(np.int64)
     per_month = max(round(_DAYS_IN_A_MONTH / max(float(np.median(gaps)), 1)), 1)
@@ -262,12 +262,8 @@ def _in_months(days: Any) -> Timeline | None:
     places = np.searchsorted(due[:-1] + np.diff(due) // 2, days)
     if per_month > 1:
         start = int(places[0])
-        return Timeline(
-            _PARTS_OF_A_MONTH[per_month],
-            12 * per_month,
-            places - start,
-            lambda at: calendar(start + int(at.max()))[start + at],
-        )
+        unit, period = _PARTS_OF_A_MONTH[per_month], 12 * per_month
+        return Timeline(unit, period, places - start, lambda at: calendar(start + int(at.max()))[start + at])
     if share_due >= 0.7:
         months = np.where(np.abs(days - due[places]).astype(np.int64) <= _LONGEST_SHIFT, places, months)
     span = int(_usual_step(months))

@@ -21,7 +21,7 @@ from umbel.tables.table import Table, table_of
 _MOST_POINTS, _LEAST_SEASONS, _FAR_WORSE = 2000, 4, 1.5
 
 
-def forecasted(
+def fit_forecast(
     table: Table, series: Series, horizon: int | None, method: str | None, period: int | None, level: float, seed: int
 ) -> Analysis:
     timeline, notes = series.timeline, [*reading_notes(table), *series.notes]
@@ -29,7 +29,7 @@ def forecasted(
     horizon = horizon or (period if period > 1 else 10)
     first = max(len(series.values) - max(_MOST_POINTS, _LEAST_SEASONS * period), 0)
     values = series.values[first:]
-    notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] * bool(first)
+    notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] if first else []
     notes += _obstacles(series, first, period, method)
     progress.stage("Smoothing")
     model = smoothed(values, period, method)
@@ -38,9 +38,9 @@ def forecasted(
         ends = np.maximum(ends[0], 0), np.maximum(ends[1], 0), np.maximum(ends[2], 0)
         notes.append("The series is never below 0, so the forecast and its interval stop there.")
     progress.stage("Back-testing")
-    trials = back_test(values, period, method, horizon, level, seed)
-    notes += ["The series is too short for a back-test."] * (not trials)
-    if (scored := _scored(series, first, trials)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
+    windows = back_test(values, period, method, horizon, level, seed)
+    notes += [] if windows else ["The series is too short for a back-test."]
+    if (scored := _score_back_test(series, first, windows)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
         notes.append("In the back-test, simply repeating the past did far better. Try another --method or --period.")
     times = timeline.times(np.arange(first, len(series.values) + horizon))
     future, is_dated = times[len(values) :], times.dtype.kind == "M"
@@ -53,10 +53,10 @@ def forecasted(
     )  # fmt: skip
     places = (on_local_clock(times).astype("M8[ms]") if is_dated else times).astype(float).tolist()
 
-    def stretch(start: int, *lines: Any) -> Stretch:
+    def stretch(start: int, *lines: np.ndarray) -> Stretch:
         return Stretch(places[start : start + len(lines[0])], *(line.tolist() for line in lines))
 
-    tested = [stretch(one.start, one.forecast) for one in trials]
+    tested = [stretch(window.start, window.forecast) for window in windows]
     page = partial(forecast_page, summary, stretch(0, values), stretch(len(values), *ends), tested, is_dated)
     rows = pa.table({name: _as_cells(future)} | columns)
     return Analysis(summary, page, table.paths, {"forecast": table_of("forecast", rows)})
@@ -76,7 +76,7 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     if method and not METHODS[method][2]:
         cause = f"{len(values)} points are too few for a trend"
     elif period == 1:
-        cause = "the dates show no season; give its length with --period" * bool(method)
+        cause = "the dates show no season; give its length with --period" if method else ""
     elif "additive" not in allowed:
         cause = f"a season of {counted(period, unit)} needs {2 * period} of them, and there are {len(values)}"
     elif "multiplicative" not in allowed:
@@ -86,17 +86,16 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
         cause = ""
     if method:
         raise UmbelError(f"Cannot use {method} smoothing: {cause}. These can be used: {', '.join(allowed)}.", "method")
-    return [f"Not every method was tried: {cause}."] * bool(cause)
+    return [f"Not every method was tried: {cause}."] if cause else []
 
 
-def _scored(series: Series, first: int, trials: list[Trial]) -> BackTest | None:
-    if not trials:
+def _score_back_test(series: Series, first: int, windows: list[Trial]) -> BackTest | None:
+    if not windows:
         return None
-    places = first + np.concatenate([one.start + np.arange(len(one.forecast)) for one in trials])
+    places = first + np.concatenate([window.start + np.arange(len(window.forecast)) for window in windows])
     is_real = ~series.is_filled[places]
     actual = series.values[places][is_real]
-    forecast, lower, upper, naive = np.hstack([one[1:] for one in trials])[:, is_real]
-    error, naive_error = (float(np.abs(actual - one).mean()) for one in (forecast, naive))
-    return BackTest(
-        len(trials), len(trials[0].forecast), error, naive_error, float(np.mean((lower <= actual) & (actual <= upper)))
-    )
+    forecast, lower, upper, naive = np.hstack([window[1:] for window in windows])[:, is_real]
+    error, naive_error = (float(np.abs(actual - predicted).mean()) for predicted in (forecast, naive))
+    coverage = float(np.mean((lower <= actual) & (actual <= upper)))
+    return BackTest(len(windows), len(windows[0].forecast), error, naive_error, coverage)

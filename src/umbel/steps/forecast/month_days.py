@@ -9,7 +9,7 @@ import numpy as np
 DayRule = Callable[[Any], Any]  # from datetime64 months to a day for each
 
 
-def best_rules(days: Any, count: int) -> list[DayRule]:
+def best_rules(days: np.ndarray, count: int) -> list[DayRule]:
     """The rules that give the most of these days. Of two that give as many, the plainer is taken."""
     months = np.arange(days[0].astype("M8[M]") - 1, days[-1].astype("M8[M]") + 2)
     # Of ten days picked with no regard to the week, one would nearly always be on a weekend.
@@ -46,18 +46,18 @@ def _weekday_rules() -> Iterator[DayRule]:
             yield partial(_nth_open_day, offset=offset, week=weekday)
 
 
-def _before_month_end(months: Any, days: int) -> Any:
+def _before_month_end(months: np.ndarray, days: int) -> Any:
     return (months + 1).astype("M8[D]") - 1 - days
 
 
-def _day_of_month(months: Any, day: int) -> Any:
+def _day_of_month(months: np.ndarray, day: int) -> Any:
     return np.minimum(months.astype("M8[D]") + day - 1, _before_month_end(months, 0))
 
 
-def _rolled(months: Any, day: int, roll: Literal["forward", "backward"]) -> Any:
+def _rolled(months: np.ndarray, day: int, roll: Literal["forward", "backward"]) -> Any:
     return np.busday_offset(_day_of_month(months, day), 0, roll)
 
 
-def _nth_open_day(months: Any, offset: int, week: str) -> Any:
+def _nth_open_day(months: np.ndarray, offset: int, week: str) -> Any:
     """A negative offset counts back from the month's end."""
     return np.busday_offset((months + int(offset < 0)).astype("M8[D]"), offset, "forward", week)

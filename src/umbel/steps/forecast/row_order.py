@@ -35,7 +35,7 @@ def newest_first_column(table: Table, value: Column) -> Column | None:
         name = shorten(column.name)
         if column.remark.startswith("It holds dates"):
             raise UmbelError(f"The dates in '{name}' cannot be read. {column.remark}", "date")
-        if not any(column is own for own in backwards) and _counts_down(column):
+        if not any(column is other for other in backwards) and _counts_down(column):
             raise _newest_first(column)
     times = [column for column in others if is_named_as_time(column.name) or kind_of(column).kind == Kind.YEAR]
     # The months may run backwards within years that run forwards.
@@ -62,9 +62,9 @@ def _places_in_cycle(column: Column) -> tuple[Ints, int] | None:
         return (numbers.astype(np.int64), length) if length and numbers.max() <= length else None
     texts = ["".join(filter(str.isalnum, level.lower())) for level in levels]
     for names in map(str.split, _NAMED_CYCLES):
-        found = [[place for place, name in enumerate(names) if name.startswith(text)] for text in texts]
-        if all(len(places) == 1 for places in found):
-            return np.ravel(found)[codes[codes >= 0]], len(names)
+        matches = [[place for place, name in enumerate(names) if name.startswith(text)] for text in texts]
+        if all(len(places) == 1 for places in matches):
+            return np.ravel(matches)[codes[codes >= 0]], len(names)
     return None
 
 

@@ -129,14 +129,12 @@ def _filled(values: Floats, gaps: Bools, period: int) -> Floats:
 
 
 def _only_measurement(table: Table, times: list[Column]) -> Column:
-    if len(numbers := [one for one in table.columns if one.is_number and all(one is not own for own in times)]) != 1:
-        if not numbers:
-            causes = [
-                one.doubt or f"'{shorten(one.name)}': {one.remark}" for one in table.columns if one.doubt or one.remark
-            ]
-            raise UmbelError(
-                f"{table.name} has no column of numbers to forecast. {''.join(causes[:1])}".strip(), "value"
-            )
-        names = listing(one.name for one in numbers)
+    numbers = [column for column in table.columns if column.is_number and all(column is not time for time in times)]
+    if not numbers:
+        suspect = next((column for column in table.columns if column.doubt or column.remark), None)
+        cause = (suspect.doubt or f"'{shorten(suspect.name)}': {suspect.remark}") if suspect else ""
+        raise UmbelError(f"{table.name} has no column of numbers to forecast. {cause}".strip(), "value")
+    if len(numbers) > 1:
+        names = listing(column.name for column in numbers)
         raise UmbelError(f"Name the column to forecast, with --value: {names}.", "value")
     return numbers[0]

@@ -16,8 +16,6 @@ _SMOOTHINGS = {
     "additive": "additive Holt-Winters",
     "multiplicative": "multiplicative Holt-Winters",
 }
-
-
 _MOST_STEPS = 24
 
 
@@ -60,7 +58,7 @@ class ForecastSummary(Summary):
 
     @property
     def account(self) -> str:
-        season = f", with a season of {self.period}" * (self.method in ("additive", "multiplicative"))
+        season = f", with a season of {self.period}" if self.method in ("additive", "multiplicative") else ""
         account = f"By {_SMOOTHINGS[self.method]} of {counted(self.points, self.unit)}{season}."
         if not (test := self.back_test):
             return account
@@ -73,6 +71,6 @@ class ForecastSummary(Summary):
 
     def __rich__(self) -> RenderableType:
         table = plain_table("for", "forecast", "lower", "upper", left=("for",))
-        for one in self.forecast[:_MOST_STEPS]:
-            table.add_row(one[self.time], *(number(one[name]) for name in ("forecast", "lower", "upper")))
+        for row in self.forecast[:_MOST_STEPS]:
+            table.add_row(row[self.time], *(number(row[name]) for name in ("forecast", "lower", "upper")))
         return Group(text(self.answer, "bold"), text(self.account), "", table)

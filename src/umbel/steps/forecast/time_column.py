@@ -26,9 +26,8 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
         names = listing(column.name for column in dates)
         raise UmbelError(f"Say which column gives the time, with --date: {names}.", "date")
     by_name = {column.name.lower(): column for column in others}
-    within = [by_name[name] for name in ("month", "day") if name in by_name] or [
-        *filter(None, [by_name.get("quarter")])
-    ]
+    within = [by_name[name] for name in ("month", "day") if name in by_name]
+    within = within or ([by_name["quarter"]] if "quarter" in by_name else [])
     if not dates and "year" in by_name and within:
         return [by_name["year"], *within]
     years = [column for column in others if times.get(column.name) and (not column.is_number or _is_of_years(column))]

@@ -22,8 +22,8 @@ _MOST_YEARS, _DAY = 20_000, 86_400
 _ZONE_AT_END = r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:[-+]\d[\d:]*|Z|[A-Za-z][\w/+:-]{2,})$"
 _MAY_BE_A_TIME = re.compile(r"(?=.*\d\d).{3,16}")
 # Spellings that are no dates in a table at large, each with what completes it.
-_SPELLINGS = dict.fromkeys(("%m/%Y", "%Y/%m", "%m.%Y", "%b-%y", "%b %y", "%YM%m", "%Y %b", "%Y %B", "%Y %m"), "")
-_SPELLINGS |= {"%Y %m %d": "", "%G-W%V%u": "1"}
+_MONTHS = ("%m/%Y", "%Y/%m", "%m.%Y", "%b-%y", "%b %y", "%YM%m", "%Y %b", "%Y %B", "%Y %m")
+_SPELLINGS = [*((form, "", 0) for form in ("quarter", *_MONTHS, "%Y %m %d")), ("%G-W%V%u", "1", 0)]
 # Dates in digits alone: their length, and the --dates that chooses them. Of two that fit as well, the first is taken.
 _DIGITS = [
     ("%Y%m%d", "", 8, "ymd"),
@@ -99,9 +99,8 @@ def _local_readings(column: Column, orders: list[str | None]) -> Iterator[Any]:
     text = pc.utf8_trim_whitespace(pc.if_else(column.values.is_null(), None, column.cells.cast(pa.large_string())))
     if any_match(text, _ZONE_AT_END):
         text = pc.replace_substring_regex(text, _ZONE_AT_END, r"\1")
-        readings = [
-            np.asarray(dates.to_pandas(), "M8[s]") for order in orders for dates in read_dates(text, order).values()
-        ]
+        parsed = (dates for order in orders for dates in read_dates(text, order).values())
+        readings = [np.asarray(dates.to_pandas(), "M8[s]") for dates in parsed]
         yield from sorted(readings, key=lambda local: -_fit(Times(local))[0])
 
 
@@ -129,16 +128,12 @@ def _spelled_dates(column: Column, order: str | None) -> Iterator[Times]:
     first = column.values.drop_null()[:20].cast(pa.large_string()).to_pylist()
     if not first or not all(text.isdecimal() if column.is_number else _MAY_BE_A_TIME.fullmatch(text) for text in first):
         return
-    spellings = _digit_spellings(first, order, column.name) if all(map(str.isdecimal, first)) else _word_spellings()
+    spellings = _digit_spellings(first, order, column.name) if all(map(str.isdecimal, first)) else _SPELLINGS
     # Most columns are ruled out by their first cells, before all their values are sorted.
     for spelling in (spelling for spelling in spellings if _parsed(first, *spelling) is not None):
         codes, levels = column.categories
         if (dates := _parsed(levels, *spelling)) is not None:
             yield Times(np.append(dates, np.datetime64("NaT", "s"))[codes])
-
-
-def _word_spellings() -> list[tuple[str, str, int]]:
-    return [("quarter", "", 0), *((form, end, 0) for form, end in _SPELLINGS.items())]
 
 
 def _digit_spellings(texts: list[str], order: str | None, name: str) -> list[tuple[str, str, int]]:
@@ -165,7 +160,7 @@ def _parsed(texts: list[str], form: str, end: str, digits: int) -> Any:
     return _with_centuries(dates) if "%y" in form else np.asarray(dates, "M8[s]")
 
 
-def _with_centuries(dates: Any) -> Any:
+def _with_centuries(dates: pd.DatetimeIndex) -> Any:
     years = np.asarray(dates.year, np.int64)
     shifts = full_years(years % 100, years[:0], "") - years
     months = np.asarray(dates, "M8[M]")

@@ -41,10 +41,10 @@ def outliers(
         Sets the samples and the starts.
     """
     from umbel.columns.roles import assign_parts
-    from umbel.steps.outliers.fit import found_outliers
+    from umbel.steps.outliers.fit import find_outliers
 
     table = read(source, options)
     parts = assign_parts(
         table, columns and column_names(table, columns), column_names(table, ignore or []), id, None, uses_years=True
     )
-    return found_outliers(table, parts, table.column(id) if id else None, method, share, seed).saved_to(out)
+    return find_outliers(table, parts, table.column(id) if id else None, method, share, seed).saved_to(out)

@@ -31,20 +31,17 @@ _WILD = 20
 _LEAST_ROWS, _MOST_EXPLAINED, _SHOWN, _DRAWN, _ROWS_FOR_SCALES = 10, 20_000, 200, 3000, 20_000
 
 
-def found_outliers(
+def find_outliers(
     table: Table, parts: dict[str, Part], id: Column | None, method: str, share: float | None, seed: int
 ) -> Analysis:
     if len(table) < _LEAST_ROWS:
         raise UmbelError(f"{counted(len(table), 'row')} are too few to say what is ordinary. It takes {_LEAST_ROWS}.")
-    used = [
-        (part, _as_judged(part.column, part.input)) for part in parts.values() if part.role == Role.USED and part.input
-    ]
     # A placeholder such as 999 is just what a search for outliers should show.
-    used = sorted(((part, replace(one, placeholders=())) for part, one in used), key=lambda one: bool(one[1].levels))
-    features, raw = (
-        features_of(replace(part, input=one) for part, one in used),
-        encode(table, [one for _, one in used]).data,
-    )
+    used = [(part, part.input) for part in parts.values() if part.role == Role.USED and part.input]
+    judged = [(part, replace(_as_judged(part.column, column), placeholders=())) for part, column in used]
+    judged.sort(key=lambda pair: bool(pair[1].levels))
+    features = features_of(replace(part, input=column) for part, column in judged)
+    raw = encode(table, [column for _, column in judged]).data
     shuffled = np.random.default_rng(seed).permutation(len(table))
     scales = tuple(robust_scale(column) for column in raw.values[shuffled[:_ROWS_FOR_SCALES]].T)
     data = replace(raw, values=Space(scales).scaled(raw.values))
@@ -57,47 +54,45 @@ def found_outliers(
         flagged = ranked[: int((scores > limit).sum()) if share is None else round(share * len(table))]
         is_outlier, listed = np.isin(np.arange(len(table)), flagged), flagged[:_MOST_EXPLAINED]
         away, near = peculiarities(context, listed)
-    unusual = [_unusual(one) for one in away]
+    unusual = [_unusual(deviations) for deviations in away]
     texts = np.full(len(table), None, object)
     texts[listed] = [", ".join(features[place].input.name for place in places) for places in unusual]
     names = cell_texts(id, listed[:_SHOWN]) if id else [_place(table, row) for row in listed[:_SHOWN].tolist()]
     shown = [
-        Outlier(name, int(row) + 1, float(scores[row]), [_reason(features[one], row, others) for one in places])
+        Outlier(name, int(row) + 1, float(scores[row]), [_reason(features[column], row, others) for column in places])
         for name, row, places, others in zip(names, listed, unusual, near, strict=False)
     ]
-    blamed = np.bincount([one for places in unusual for one in places], minlength=len(features))
-    by_column = {
-        features[one].input.name: int(blamed[one]) for one in np.argsort(-blamed, kind="stable") if blamed[one]
-    }
+    blamed = np.bincount([column for places in unusual for column in places], minlength=len(features))
+    most_blamed = np.argsort(-blamed, kind="stable")
+    by_column = {features[column].input.name: int(blamed[column]) for column in most_blamed if blamed[column]}
     notes = [*reading_notes(table), *unused_notes(parts)]
     notes += [_group_note(table, rows) for rows in context.groups]
-    notes += [f"Only the {len(listed):,} most unusual rows have their columns named."] * (len(listed) < len(flagged))
+    if len(listed) < len(flagged):
+        notes.append(f"Only the {len(listed):,} most unusual rows have their columns named.")
     limit = limit if share is None else float(scores[ranked[len(flagged)]])
     summary = OutliersSummary(
         len(table), len(flagged), method, limit, by_column, shown, notes=notes, source=source_of(table)
     )
     drawn = np.union1d(shuffled[:_DRAWN], flagged[:_DRAWN])
-    amounts = [features[one] for one in np.argsort(-blamed[: len(scales)], kind="stable")]
-    picture = _scatter(table, [one for one in amounts if one.input.type == "number"], drawn, is_outlier[drawn])
+    amounts = [features[column] for column in most_blamed if features[column].input.type == "number"]
+    picture = _scatter(table, amounts, drawn, is_outlier[drawn])
     curve = np.unique(np.geomspace(1, len(table), 300).astype(int))
-    page = partial(
-        outliers_page, summary, dict(zip(curve.tolist(), scores[ranked[curve - 1]].tolist(), strict=True)), picture
-    )
+    by_rank = dict(zip(curve.tolist(), scores[ranked[curve - 1]].tolist(), strict=True))
     added = {"score": np.round(scores, 4), "outlier": is_outlier, "unusual": pa.array(texts, pa.large_string())}
     rows = with_results(table, {name: pa.array(cells) for name, cells in added.items()}, "outliers")
-    return Analysis(summary, page, table.paths, {"outliers": rows})
+    return Analysis(summary, partial(outliers_page, summary, by_rank, picture), table.paths, {"outliers": rows})
 
 
 def _as_judged(column: Column, input: Input) -> Input:
     """Numbers with few values are a category, unless one of them is far from all the others."""
     if input.type != "category" or not column.is_number:
         return input
-    *others, farthest = sorted(map(float, input.levels), key=lambda one: abs(one - np.nanmedian(column.numbers)))
+    *others, farthest = sorted(map(float, input.levels), key=lambda level: abs(level - np.nanmedian(column.numbers)))
     return Input(input.name, "number") if abs(farthest) > _WILD * max(1.0, *map(abs, others)) else input
 
 
 def _place(table: Table, row: int) -> str:
-    return f"row {row + 1:,}" + f" ({table.place(row)})" * (table.line_numbers is not None)
+    return f"row {row + 1:,}" + ("" if table.line_numbers is None else f" ({table.place(row)})")
 
 
 def _group_note(table: Table, rows: Ints) -> str:
@@ -110,14 +105,15 @@ def _unusual(away: Floats) -> list[int]:
 
 
 def _reason(feature: Feature, row: int, near: Ints) -> str:
-    own, *others = values_of([feature], np.append(row, near))[:, 0]
-    known, cell = np.array(others)[~np.isnan(others)], f"{shorten(feature.input.name, 40)} is {cell_text(feature, own)}"
+    value, *others = values_of([feature], np.append(row, near))[:, 0]
+    known = np.array(others)[~np.isnan(others)]
+    cell = f"{shorten(feature.input.name, 40)} is {cell_text(feature, value)}"
     if not len(known):
         return cell
     if feature.input.type == "category":
         return f"{cell}; rows like it have {cell_text(feature, int(np.bincount(known.astype(int)).argmax()))}"
-    low, high = (cell_text(feature, one) for one in np.quantile(known, [0.1, 0.9], method="nearest"))
-    return f"{cell}; rows like it have {low}{f' to {high}' * (high != low)}"
+    low, high = (cell_text(feature, end) for end in np.quantile(known, [0.1, 0.9], method="nearest"))
+    return f"{cell}; rows like it have {low if low == high else f'{low} to {high}'}"
 
 
 def _scatter(table: Table, features: list[Feature], rows: Ints, is_outlier: np.ndarray) -> Scatter | None:
@@ -131,7 +127,7 @@ def _scatter(table: Table, features: list[Feature], rows: Ints, is_outlier: np.n
         y_axis=Axis(features[1].input.name),
         x=x,
         y=y,
-        clusters=[6 * flag for flag in flags],
+        clusters=[6 if flag else 0 for flag in flags],
         unlike=flags,
         places=[table.place(row) for row in rows[known].tolist()],
         ellipses=[],

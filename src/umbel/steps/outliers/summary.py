@@ -29,9 +29,8 @@ class OutliersSummary(Summary):
 
     @property
     def answer(self) -> str:
-        return (
-            f"{counted(self.outliers, 'outlier') if self.outliers else 'No outliers'} in {counted(self.rows, 'row')}."
-        )
+        outliers = counted(self.outliers, "outlier") if self.outliers else "No outliers"
+        return f"{outliers} in {counted(self.rows, 'row')}."
 
     @property
     def account(self) -> str:
@@ -44,6 +43,6 @@ class OutliersSummary(Summary):
 
     def __rich__(self) -> RenderableType:
         table = plain_table("row", "score", "what is unusual", left=("row", "what is unusual"))
-        for one in self.most_unusual[:_MOST_OUTLIERS]:
-            table.add_row(text(shorten(one.name, 30)), f"{one.score:.1f}", Group(*map(text, one.reasons)))
+        for outlier in self.most_unusual[:_MOST_OUTLIERS]:
+            table.add_row(text(shorten(outlier.name, 30)), f"{outlier.score:.1f}", Group(*map(text, outlier.reasons)))
         return Group(text(self.answer, "bold"), text(self.account), *(("", table) if self.outliers else ()))

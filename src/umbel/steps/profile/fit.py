@@ -2,14 +2,12 @@
 
 from collections import Counter
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core import progress
-from umbel.core.arrays import Floats
 from umbel.core.kinds import Kind
 from umbel.core.threads import map_columns
 from umbel.core.wording import percent
@@ -17,10 +15,10 @@ from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.query import Query
 from umbel.methods.screening.dependence import pairwise_correlations, rank_shares
 from umbel.methods.screening.magnitudes import LARGEST
+from umbel.report.pages import render
 from umbel.results.result import Result
 from umbel.steps.profile import in_place
 from umbel.steps.profile.columns import examine
-from umbel.steps.profile.page import profile_page
 from umbel.steps.profile.summary import ColumnFacts, Correlation, ProfileSummary
 from umbel.tables.table import Table
 
@@ -34,11 +32,8 @@ def profile_table(table: Table, seed: int, whole: Query | None = None) -> Result
     """`whole` has the rows of which `table` is a sample."""
     progress.stage("Profiling the columns")
     examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
-    columns, rows, notes = (
-        [facts for facts, _ in examined],
-        whole.size if whole else len(table),
-        reading_notes(table),
-    )
+    columns = [facts for facts, _ in examined]
+    rows, notes = whole.size if whole else len(table), reading_notes(table)
     if whole and rows > len(table):
         columns, duplicates = in_place.of_every_row(whole, columns), in_place.duplicate_rows(whole)
         notes.append(
@@ -46,17 +41,12 @@ def profile_table(table: Table, seed: int, whole: Query | None = None) -> Result
         )
     else:
         duplicates = _duplicate_rows(table)
+    findings = [finding for _, findings in examined for finding in findings]
+    overview, correlations = _overview(columns, rows, duplicates), _correlations(table, columns, seed)
     summary = ProfileSummary(
-        rows=rows,
-        duplicate_rows=duplicates,
-        overview=_overview(columns, rows, duplicates),
-        columns=columns,
-        findings=[finding for _, findings in examined for finding in findings],
-        **_correlations(table, columns, seed),
-        notes=notes,
-        source=source_of(table),
+        rows, duplicates, overview, columns, findings, *correlations, notes=notes, source=source_of(table)
     )
-    return Result(summary, partial(profile_page, summary), table.paths)
+    return Result(summary, partial(render, "steps/profile/templates/profile.html", summary=summary), table.paths)
 
 
 def _duplicate_rows(table: Table) -> int:
@@ -74,42 +64,36 @@ def _duplicate_rows(table: Table) -> int:
 
 
 def _overview(columns: list[ColumnFacts], rows: int, duplicates: int) -> str:
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(one.kind for one in columns).most_common())
-    blanks = sum(one.blanks for one in columns)
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(facts.kind for facts in columns).most_common())
+    blanks = sum(facts.blanks for facts in columns)
     cells = f"{percent(blanks / rows / len(columns))} of the cells are blank" if blanks else "No cell is blank"
     repeats = f"{duplicates:,} rows repeat" if duplicates > 1 else f"{'one' if duplicates else 'no'} row repeats"
     return f"Columns by kind: {kinds}. {cells}, and {repeats} another."
 
 
-def _correlations(table: Table, columns: list[ColumnFacts], seed: int) -> dict[str, Any]:
-    every = [one.name for one in columns if one.kind in (Kind.MEASUREMENT, Kind.YEAR) and one.histogram]
+def _correlations(
+    table: Table, columns: list[ColumnFacts], seed: int
+) -> tuple[list[Correlation], str, list[str], list[list[float | None]]]:
+    """The summary's `correlations`, `correlations_cover`, `matrix_names` and `matrix`."""
+    every = [facts.name for facts in columns if facts.kind in (Kind.MEASUREMENT, Kind.YEAR) and facts.histogram]
     names = every[:_CORRELATED_COLUMNS]
     rows = np.random.default_rng(seed).permutation(len(table))[: _CORRELATED_CELLS // max(len(names), 1)]
     values = np.reshape([table.by_name[name].numbers[rows] for name in names], (len(names), len(rows))).T
     values[np.abs(values) > LARGEST] = np.nan
     pearson, spearman = pairwise_correlations(values), pairwise_correlations(rank_shares(values))
     strengths = np.triu(np.nan_to_num(np.abs(pearson) + np.abs(spearman) + 1, nan=0.0), 1)
-    pairs = [
-        divmod(int(cell), len(names)) for cell in np.argsort(-strengths, axis=None, kind="stable")[:_STRONGEST_PAIRS]
-    ]
-    pairs = [pair for pair in pairs if strengths[pair]]
-    shown = sorted(
-        list(dict.fromkeys([*(column for pair in pairs for column in pair), *range(len(names))]))[:_MATRIX_COLUMNS]
-    )
+    strongest = np.argsort(-strengths, axis=None, kind="stable")[:_STRONGEST_PAIRS]
+    pairs = [divmod(int(cell), len(names)) for cell in strongest if strengths.flat[cell]]
+    by_strength = dict.fromkeys([*(column for pair in pairs for column in pair), *range(len(names))])
+    shown = sorted(list(by_strength)[:_MATRIX_COLUMNS])
     limits = (
         (len(rows) < len(table), f"They come from a sample of {len(rows):,} rows."),
         (len(names) < len(every), f"They cover the first {len(names):,} measurements."),
         (len(shown) < len(names), f"The matrix shows {len(shown)} measurements, from the strongest pairs."),
     )
-    return {
-        "correlations": [
-            Correlation(names[a], names[b], float(pearson[a, b]), float(spearman[a, b])) for a, b in pairs
-        ],
-        "correlations_cover": " ".join(words for applies, words in limits if applies),
-        "matrix_names": [names[column] for column in shown],
-        "matrix": _with_nones(pearson[np.ix_(shown, shown)]),
-    }
-
-
-def _with_nones(matrix: Floats) -> list[list[float | None]]:
-    return [[None if np.isnan(cell) else cell for cell in row] for row in matrix.tolist()]
+    return (
+        [Correlation(names[a], names[b], float(pearson[a, b]), float(spearman[a, b])) for a, b in pairs],
+        " ".join(words for applies, words in limits if applies),
+        [names[column] for column in shown],
+        [[None if np.isnan(cell) else cell for cell in row] for row in pearson[np.ix_(shown, shown)].tolist()],
+    )

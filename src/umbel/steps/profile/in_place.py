@@ -24,23 +24,18 @@ def sample_of(table: LazyTable, seed: int) -> Table:
 
 
 def duplicate_rows(query: Query) -> int:
-    columns = ", ".join(one.sql for one in query.fields.values())
-    return query.size - int(
-        query.ask(f"SELECT COUNT(*) FROM (SELECT DISTINCT {columns} FROM {query.table}) AS umbel_distinct")[0][0]
-    )
+    columns = ", ".join(field.sql for field in query.fields.values())
+    ((distinct,),) = query.ask(f"SELECT COUNT(*) FROM (SELECT DISTINCT {columns} FROM {query.table}) AS umbel_distinct")
+    return query.size - int(distinct)
 
 
 def of_every_row(query: Query, sampled: list[ColumnFacts]) -> list[ColumnFacts]:
     query, fields = query.unweighted(), list(query.fields.values())
-    found = query.totals(
-        [part for one in fields for part in (f"COUNT(*) - COUNT({one.sql})", f"COUNT(DISTINCT {one.sql})")]
-    )
-    counted = [
-        replace(facts, blanks=blanks, distinct=distinct)
-        for facts, blanks, distinct in zip(sampled, found[::2], found[1::2], strict=True)
-    ]
+    terms = [term for field in fields for term in (f"COUNT(*) - COUNT({field.sql})", f"COUNT(DISTINCT {field.sql})")]
+    totals = query.totals(terms)
     return [
-        _with_spread(query, one, _with_levels(query, one, facts)) for one, facts in zip(fields, counted, strict=True)
+        _with_spread(query, field, _with_levels(query, field, replace(facts, blanks=blanks, distinct=distinct)))
+        for field, facts, blanks, distinct in zip(fields, sampled, totals[::2], totals[1::2], strict=True)
     ]
 
 
@@ -56,20 +51,20 @@ def _with_spread(query: Query, field: Field, facts: ColumnFacts) -> ColumnFacts:
         return facts
     x = cells.as_number(cells.finite(field.sql, field.type), field.type)
     x = f"({x} / {cells.SECONDS_IN_A_DAY})" if facts.is_date else x
-    (found,), ((lower, median, upper),) = moments(query, [x]), quantiles(query, [x], (0.25, 0.5, 0.75))
+    (stats,), ((lower, median, upper),) = moments(query, [x]), quantiles(query, [x], (0.25, 0.5, 0.75))
     ((mode, repeats),) = frequencies(query, x, 1)
-    edges = edges_for(found.least, found.most, field.type == "integer").tolist()
+    edges = edges_for(stats.least, stats.most, field.type == "integer").tolist()
     from_each = counts_where(query, [f"{x} >= {sql.value(edge)}" for edge in edges[:-1]])
     return replace(
         facts,
         mode=mode if repeats > 1 else None,
-        minimum=found.least,
+        minimum=stats.least,
         lower_quartile=lower,
         median=median,
         upper_quartile=upper,
-        maximum=found.most,
-        mean=found.mean,
-        deviation=found.sd * (found.count / (found.count - 1)) ** 0.5 if found.count > 1 else None,
+        maximum=stats.most,
+        mean=stats.mean,
+        deviation=stats.sd * (stats.count / (stats.count - 1)) ** 0.5 if stats.count > 1 else None,
         histogram=(-np.diff([*from_each, 0])).tolist(),
         edges=edges,
     )

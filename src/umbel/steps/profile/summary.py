@@ -74,22 +74,16 @@ class ProfileSummary(Summary):
         spreads = plain_table(
             "column", "min", "q1", "median", "q3", "max", "deviation", "histogram", left=("column", "histogram")
         )
-        for one in shown:
-            levels = ", ".join(
-                f"{shorten(level, 16)} {count:,}" for level, count in list(one.commonest.items())[:3] if count > 1
-            )
-            name = text(shorten(one.name, 30))
-            kinds.add_row(
-                name,
-                one.kind,
-                f"{one.blanks:,}",
-                f"{one.distinct:,}",
-                text(shorten(one.shown(one.mode), 16)),
-                text(levels),
-            )
-            if one.histogram and one.kind != "id" and one.distinct > 1:
-                figures = map(one.shown, (one.minimum, one.lower_quartile, one.median, one.upper_quartile, one.maximum))
-                spreads.add_row(name, *figures, number(one.deviation or 0.0), _bars(one.histogram))
+        for facts in shown:
+            commonest = list(facts.commonest.items())[:3]
+            levels = ", ".join(f"{shorten(level, 16)} {count:,}" for level, count in commonest if count > 1)
+            name, mode = text(shorten(facts.name, 30)), text(shorten(facts.shown(facts.mode), 16))
+            kinds.add_row(name, facts.kind, f"{facts.blanks:,}", f"{facts.distinct:,}", mode, text(levels))
+            if facts.histogram and facts.kind != "id" and facts.distinct > 1:
+                figures = facts.minimum, facts.lower_quartile, facts.median, facts.upper_quartile, facts.maximum
+                spreads.add_row(
+                    name, *map(facts.shown, figures), number(facts.deviation or 0.0), _bars(facts.histogram)
+                )
         parts += ("", kinds, "", spreads) if spreads.rows else ("", kinds)
         if len(shown) < len(self.columns):
             parts.append(f"The report lists more of the {len(self.columns):,} columns.")

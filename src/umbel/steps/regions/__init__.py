@@ -144,7 +144,7 @@ def regions(
     from umbel.steps.regions.fit import find_hierarchy
     from umbel.steps.regions.geography import Geography
     from umbel.steps.regions.locations import coordinate_columns, has_location, locate
-    from umbel.steps.regions.neighbours import find_neighbours
+    from umbel.steps.regions.neighbours import SparseMatrix, find_neighbours
     from umbel.steps.regions.options import CutOptions, HierarchyOptions
     from umbel.steps.regions.sources import read_places
 
@@ -154,18 +154,16 @@ def regions(
     inputs += [Path(neighbours)] if from_a_file else []
     if out is not None:
         check_folder(Path(out), table, format, inputs)
-    weights, floors = (
-        column_numbers(table, column_weights or [], "column_weights"),
-        column_numbers(table, floor or [], "floor"),
-    )
+    weights = column_numbers(table, column_weights or [], "column_weights")
+    floors = column_numbers(table, floor or [], "floor")
     distance = DistanceOptions(metric, scale, blanks, weights, columns is not None, tuple(floors))
     hierarchy = HierarchyOptions(linkage, distance, replace(cut_options, floors=floors), seed)
-    placeless = (from_a_file or hasattr(neighbours, "tocsr")) and not any((lat, lon, x, y)) and not has_location(table)
+    is_listed = from_a_file or isinstance(neighbours, SparseMatrix)
+    placeless = is_listed and not any((lat, lon, x, y)) and not has_location(table)
     places, ids = None if placeless else locate(table, lat, lon, x, y), table.column(id) if id else None
     named = None if columns is None else column_names(table, columns)
-    coordinates = [
-        name for name in (*(places.columns if places else ()), *coordinate_columns(table)) if name not in (named or ())
-    ]
+    coordinates = [*(places.columns if places else ()), *coordinate_columns(table)]
+    coordinates = [name for name in coordinates if name not in (named or ())]
     parts = assign_parts(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
     joined_on = None if map is None else (on or "").partition("=")[0].strip()
     progress.stage("Finding neighbours")

@@ -22,7 +22,7 @@ _LEVELS_TRIED_WITH_FLOORS = 4
 
 
 @dataclass(frozen=True)
-class Cutting:
+class TreeCut:
     labels: Ints  # from 0, largest first
     way: str
     curve: Floats
@@ -38,7 +38,7 @@ class Cutting:
 
 def cut_tree(
     values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], options: HierarchyOptions
-) -> Cutting:
+) -> TreeCut:
     """`points` are the `values` with no codes among them, for sums of squares."""
     if graph is None and (options.cut.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
         raise UmbelError(f"Cannot form {options.cut.k:,} clusters from {counted(distinct, 'distinct row')}.")
@@ -48,9 +48,9 @@ def cut_tree(
     way, levels = _levels(tree, ranked, options)
     if floors:
         progress.stage("Meeting the floors")
-    labels = (
-        _best_with_floors(values, points, graph, tree, floors, levels, options.seed) if floors else tree.cut(levels[0])
-    )
+        labels = _best_with_floors(values, points, graph, tree, floors, levels, options.seed)
+    else:
+        labels = tree.cut(levels[0])
     if options.cut.refine:
         progress.stage("Refining the borders")
         labels = refine(points, graph, labels, floors)
@@ -61,9 +61,8 @@ def cut_tree(
     changed = 1 < k < tree.size and not np.array_equal(plain, labels)
     score = silhouette(values, labels, tree, seed=options.seed) if changed else curve[k]
     shares = explained_share(points, labels), explained_share(points, plain)
-    return Cutting(
-        numbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, _others(curve, ranked, k)
-    )
+    others = _others(curve, ranked, k)
+    return TreeCut(numbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, others)
 
 
 def numbered(labels: Ints) -> Ints:
@@ -98,17 +97,17 @@ def _best_with_floors(
     values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], levels: list[int], seed: int
 ) -> Ints:
     """Floors change a cut, so each level is scored again once it meets them."""
-    found, refusals = [], []
+    cuts, refusals = [], []
     for k in levels:
         try:
-            found.append(cut_with_floors(points, graph, tree, k, floors))
+            cuts.append(cut_with_floors(points, graph, tree, k, floors))
         except UmbelError as refusal:
             refusals.append(refusal)
-    if not found and len(levels) > 1 and min(levels) > max(2, tree.pieces):
+    if not cuts and len(levels) > 1 and min(levels) > max(2, tree.pieces):
         return cut_with_floors(points, graph, tree, max(2, tree.pieces), floors)
-    if not found:
+    if not cuts:
         raise refusals[0]
-    return max(found, key=lambda labels: silhouette(values, labels, tree, seed=seed)) if len(found) > 1 else found[0]
+    return max(cuts, key=lambda labels: silhouette(values, labels, tree, seed=seed)) if len(cuts) > 1 else cuts[0]
 
 
 def _others(curve: Floats, ranked: list[int], chosen: int) -> list[OtherK]:

@@ -9,9 +9,9 @@ from umbel.core.arrays import Floats, Ints
 from umbel.methods.explain.projections import separating_plane
 from umbel.methods.hierarchy.leaf_order import Layout, layout_of
 from umbel.steps.regions.geography import Geography
-from umbel.steps.regions.outlines import Canvas
+from umbel.steps.regions.outlines import MapCanvas
 from umbel.steps.regions.scored_tree import Grown
-from umbel.steps.regions.summary import Dendrogram, Explorer, Levels
+from umbel.steps.regions.summary import DendrogramLines, Explorer, Levels
 
 _MOST_PLACES = 25_000
 _DENDROGRAM_LEAVES = 120
@@ -21,18 +21,18 @@ _MOST_DIMENSIONS = 300
 def explorer_of(
     values: Floats,
     rows: Ints,
-    own: Grown,
+    scored: Grown,
     rival: Grown | None,
     geography: Geography | None,
-    wanted: Ints,
+    preferred: Ints,
     names_of: Callable[[Ints], list[str]],
 ) -> Explorer:
     """`wanted` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
-    firsts = np.sort(np.unique(wanted, return_index=True)[1])
-    places = np.union1d(wanted[firsts[:_MOST_PLACES]], rival.places if rival else wanted[:1])
-    layout, located = layout_of(own.tree.matrix), geography.places if geography else None
+    firsts = np.sort(np.unique(preferred, return_index=True)[1])
+    places = np.union1d(preferred[firsts[:_MOST_PLACES]], rival.places if rival else preferred[:1])
+    layout, located = layout_of(scored.tree.matrix), geography.places if geography else None
     if located and geography:
-        canvas = Canvas(located.points[places], located.spherical)
+        canvas = MapCanvas(located.points[places], located.spherical)
         views = canvas.views(None if located.shapes is None else located.shapes[places], len(places) == len(rows))
         links = canvas.links(located.points, located.shapes, geography.neighbours.links)
     else:
@@ -40,23 +40,23 @@ def explorer_of(
         if points.shape[1] == 1:
             points = np.column_stack([points, np.random.default_rng(0).uniform(-1, 1, len(points)) * points.std()])
         elif points.shape[1] > 2:
-            points = points @ separating_plane(points, own.labels[places])
-        canvas, views, links = Canvas(points, spherical=False), [], []
+            points = points @ separating_plane(points, scored.labels[places])
+        canvas, views, links = MapCanvas(points, spherical=False), [], []
     x, y = canvas.on_grid(canvas.points).T.tolist()
-    chosen = int(own.labels.max()) + 1
+    chosen = int(scored.labels.max()) + 1
     most = max(min(len(rows), _MOST_PLACES), chosen)
-    levels = _levels(own, layout, places, most)
+    levels = _levels(scored, layout, places, most)
     # Like clusters get the same colour on both maps.
-    if rival and len(np.unique(own.labels[rival.places])) == chosen:
-        rival = replace(rival, labels=own.labels[rival.places])
+    if rival and len(np.unique(scored.labels[rival.places])) == chosen:
+        rival = replace(rival, labels=scored.labels[rival.places])
     others = _levels(rival, layout_of(rival.tree.matrix), places, most) if rival and located else None
     return Explorer(
-        least=own.tree.pieces,
+        least=scored.tree.pieces,
         most=most,
         chosen=chosen,
         rows=rows[places].tolist(),
         names=names_of(places),
-        clusters=(own.labels[places] + 1).tolist(),
+        clusters=(scored.labels[places] + 1).tolist(),
         x=x,
         y=y,
         drawn=located is not None,
@@ -64,15 +64,15 @@ def explorer_of(
         links=links,
         levels=levels,
         rival=others,
-        dendrogram=_dendrogram(own.tree.matrix, layout, most),
+        dendrogram=_dendrogram(scored.tree.matrix, layout, most),
     )
 
 
-def _levels(grown: Grown, layout: Layout, places: Ints, most: int) -> Levels:
-    _, leaves, positions = np.intersect1d(grown.places, places, return_indices=True)
+def _levels(scored: Grown, layout: Layout, places: Ints, most: int) -> Levels:
+    _, leaves, positions = np.intersect1d(scored.places, places, return_indices=True)
     order, splits = layout.among(leaves)
-    scores = [None if np.isnan(score) else round(score, 3) for score in grown.curve[: most + 1].tolist()]
-    return Levels(positions[order].tolist(), splits.tolist(), _numbers(layout, grown.labels), scores)
+    scores = [None if np.isnan(score) else round(score, 3) for score in scored.curve[: most + 1].tolist()]
+    return Levels(positions[order].tolist(), splits.tolist(), _numbers(layout, scored.labels), scores)
 
 
 def _numbers(layout: Layout, labels: Ints) -> list[int]:
@@ -87,7 +87,7 @@ def _numbers(layout: Layout, labels: Ints) -> list[int]:
     return [0, *(number or free.pop() for number in numbers[1:])]
 
 
-def _dendrogram(matrix: Floats, layout: Layout, most: int) -> Dendrogram:
+def _dendrogram(matrix: Floats, layout: Layout, most: int) -> DendrogramLines:
     count = len(matrix) + 1
     finite = np.isfinite(matrix[:, 2])
     heights = np.maximum.accumulate(np.where(finite, matrix[:, 2], 1.15 * matrix[finite, 2].max(initial=1e-9)))
@@ -107,4 +107,4 @@ def _dendrogram(matrix: Floats, layout: Layout, most: int) -> Dendrogram:
     # Level k lies between the heights of the k-th and the (k-1)-th merge from the top.
     from_the_top = np.concatenate([[1.05 * heights[-1]], heights[::-1], [0.0]])[: most + 1]
     cuts = [0.0, *(float(f"{height:.5g}") for height in (from_the_top[:-1] + from_the_top[1:]) / 2)]
-    return Dendrogram(layout.splits[beginnings].tolist(), xs, ys, levels, first_leaves, cuts)
+    return DendrogramLines(layout.splits[beginnings].tolist(), xs, ys, levels, first_leaves, cuts)

@@ -11,11 +11,11 @@ from umbel.core.errors import counted, listing
 from umbel.core.wording import number, percent
 from umbel.methods.hierarchy.refine import explained_share
 from umbel.methods.hierarchy.silhouette import sampled_rows
-from umbel.steps.regions.cut import Cutting
+from umbel.steps.regions.cut import TreeCut
 from umbel.steps.regions.geography import Geography
 from umbel.steps.regions.options import HierarchyOptions
 from umbel.steps.regions.scored_tree import Grown
-from umbel.steps.regions.summary import Rival, TreeFacts
+from umbel.steps.regions.summary import TreeFacts, UnconstrainedFacts
 
 # Kaufman and Rousseeuw's (1990) mark for "no substantial structure".
 _WEAK = 0.25
@@ -35,38 +35,33 @@ _CUTS = {
 }
 
 
-def is_weak(cutting: Cutting) -> bool:
-    return cutting.silhouette is not None and (cutting.silhouette < _WEAK or _is_lopsided(cutting))
+def is_weak(cut: TreeCut) -> bool:
+    return cut.silhouette is not None and (cut.silhouette < _WEAK or _is_lopsided(cut))
 
 
-def _is_lopsided(cutting: Cutting) -> bool:
+def _is_lopsided(cut: TreeCut) -> bool:
     """A few outliers split off score a high silhouette, and say nothing about the rest."""
-    return bool(cutting.k > 1 and (cutting.labels == 0).mean() > _NEARLY_ALL)
+    return bool(cut.k > 1 and (cut.labels == 0).mean() > _NEARLY_ALL)
 
 
-def answer(rows: int, cutting: Cutting, on_a_map: bool) -> str:
+def answer(rows: int, cut: TreeCut, on_a_map: bool) -> str:
     subjects, groups = ("places", "contiguous region") if on_a_map else ("rows", "cluster")
-    opening = f"The {rows:,} {subjects} form {counted(cutting.k, groups)}."
-    if cutting.silhouette is None:
+    opening = f"The {rows:,} {subjects} form {counted(cut.k, groups)}."
+    if cut.silhouette is None:
         return opening
-    if _is_lopsided(cutting):
+    if _is_lopsided(cut):
         remedies = "--min-size, --scale log or a larger -k" if on_a_map else "--scale log or a larger -k"
         return f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try {remedies}."
-    strength = (
-        "the split is weak"
-        if is_weak(cutting)
-        else "they are well apart"
-        if cutting.silhouette > 0.5
-        else "they overlap"
-    )
-    explained = f"They explain {percent(cutting.explained)} of the variation"
-    return f"{opening} {explained}; {strength} (silhouette {cutting.silhouette:.2f})."
+    separation = "they are well apart" if cut.silhouette > 0.5 else "they overlap"
+    strength = "the split is weak" if is_weak(cut) else separation
+    explained = f"They explain {percent(cut.explained)} of the variation"
+    return f"{opening} {explained}; {strength} (silhouette {cut.silhouette:.2f})."
 
 
 def tree_facts(
     values: Floats,
     rows: Ints,
-    cutting: Cutting,
+    cut: TreeCut,
     rival: Grown | None,
     filled: dict[str, int],
     options: HierarchyOptions,
@@ -79,36 +74,34 @@ def tree_facts(
         scale=options.distance.scale,
         column_weights=options.distance.column_weights,
         filled=filled,
-        cut=cutting.way,
-        silhouette=cutting.silhouette,
+        cut=cut.way,
+        silhouette=cut.silhouette,
         silhouette_rows=sampled_rows(len(rows)),
-        explained=cutting.explained,
-        explained_by_cut=cutting.explained_by_cut,
+        explained=cut.explained,
+        explained_by_cut=cut.explained_by_cut,
         neighbours=neighbours.how if neighbours else None,
         coordinates=geography.places.how if geography and geography.places else None,
         pieces=neighbours.pieces if neighbours else 1,
         links=(rows[neighbours.links] + 1).tolist() if neighbours else [],
         unconstrained=_rival(values, rival, neighbours.graph) if rival and neighbours else None,
-        how=_how(len(rows), cutting, filled, options, geography),
+        how=_how(len(rows), cut, filled, options, geography),
     )
 
 
-def _rival(values: Floats, rival: Grown, graph: Any) -> Rival:
+def _rival(values: Floats, rival: Grown, graph: Any) -> UnconstrainedFacts:
     score, pieces = rival.curve[rival.labels.max() + 1], None
     if len(rival.places) == len(values):
-        one, other = graph.nonzero()
-        same = rival.labels[one] == rival.labels[other]
-        pieces = int(connected_components(coo_array((np.ones(same.sum()), (one[same], other[same])), graph.shape))[0])
-    return Rival(
-        len(rival.places),
-        None if np.isnan(score) else float(score),
-        explained_share(values[rival.places], rival.labels),
-        pieces,
-    )
+        first, second = graph.nonzero()
+        same = rival.labels[first] == rival.labels[second]
+        pieces = int(
+            connected_components(coo_array((np.ones(same.sum()), (first[same], second[same])), graph.shape))[0]
+        )
+    explained = explained_share(values[rival.places], rival.labels)
+    return UnconstrainedFacts(len(rival.places), None if np.isnan(score) else float(score), explained, pieces)
 
 
 def _how(
-    rows: int, cutting: Cutting, filled: dict[str, int], options: HierarchyOptions, geography: Geography | None
+    rows: int, cut: TreeCut, filled: dict[str, int], options: HierarchyOptions, geography: Geography | None
 ) -> list[str]:
     lines = [
         f"{options.linkage.capitalize()} linkage by {options.distance.metric} distance, "
@@ -118,21 +111,19 @@ def _how(
         lines.append(f"Column weights: {listing(f'{name} {weight:g}' for name, weight in weights.items())}.")
     if filled:
         counts = listing((f"{count:,} in {name}" for name, count in filled.items()), most=8)
-        lines.append(
-            f"Blanks were filled with the column's {_FILLS[options.distance.blanks]} "
-            f"(a category's commonest): {counts}."
-        )
+        fill = _FILLS[options.distance.blanks]
+        lines.append(f"Blanks were filled with the column's {fill} (a category's commonest): {counts}.")
     if geography:
         lines += [geography.places.how] if geography.places else []
         lines.append(f"Neighbours: {geography.neighbours.how}.")
     sample = f", scored on a sample of {sampled_rows(rows):,} rows" if sampled_rows(rows) < rows else ""
-    lines.append(f"The tree was cut at {_CUTS[cutting.way]}{sample if cutting.way == 'silhouette' else ''}.")
+    lines.append(f"The tree was cut at {_CUTS[cut.way]}{sample if cut.way == 'silhouette' else ''}.")
     floors = [f"{counted(options.cut.min_size, 'row')}"] if options.cut.min_size else []
     if floors := floors + [f"{number(least)} of {name}" for name, least in options.cut.floors.items()]:
         lines.append(f"Every region has at least {' and '.join(floors)}.")
     if options.cut.refine:
         lines.append(
-            f"After refining the borders, {cutting.explained:.1%} of the variation is explained; "
-            f"the plain cut{', without the floors,' * bool(floors)} has {cutting.explained_by_cut:.1%}."
+            f"After refining the borders, {cut.explained:.1%} of the variation is explained; "
+            f"the plain cut{', without the floors,' if floors else ''} has {cut.explained_by_cut:.1%}."
         )
     return lines

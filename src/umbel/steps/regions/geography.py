@@ -8,17 +8,18 @@ import numpy as np
 from umbel.columns.roles import Part
 from umbel.core.arrays import Ints
 from umbel.core.kinds import Kind
-from umbel.steps.regions.territory import LongForm, Territory
+from umbel.steps.regions.locations import Places
+from umbel.steps.regions.long_form import LongForm
+from umbel.steps.regions.territory import Territory
 from umbel.tables.table import Column, Table
 
 if TYPE_CHECKING:
-    from umbel.steps.regions.locations import Places
     from umbel.steps.regions.neighbours import Neighbours
 
 
 @dataclass(frozen=True)
 class Geography:
-    places: "Places | None"  # None when a file gives the neighbours of a table with no coordinates
+    places: Places | None  # None when a file gives the neighbours of a table with no coordinates
     neighbours: "Neighbours"
     joined_on: str | None = None  # the table's key to the map; empty if it was found unaided
     long_form: LongForm | None = None
@@ -49,17 +50,8 @@ class Geography:
         crs, name = table.geometry.crs if table.geometry else None, id.name if id else None
         if not (places := self.places):
             return Territory(clusters, None, None, False, None, [], name, ids, self.long_form)
-        return Territory(
-            clusters,
-            places.points,
-            places.shapes,
-            places.spherical,
-            crs,
-            list(places.columns),
-            name,
-            ids,
-            self.long_form,
-        )
+        points, columns = places.points, list(places.columns)
+        return Territory(clusters, points, places.shapes, places.spherical, crs, columns, name, ids, self.long_form)
 
 
 def naming_column(parts: dict[str, Part]) -> Column | None:

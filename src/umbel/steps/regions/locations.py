@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.methods.spatial.sphere import longitude_span
 from umbel.tables.geometry import crs_name
@@ -78,9 +78,9 @@ def _has_shapes(table: Table) -> bool:
 def _axis_of(name: str) -> tuple[str, tuple[str, ...]] | None:
     """The axis that a column's name speaks of, and the name's other words, which its partner must share."""
     words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower())
-    found = [place for place, word in enumerate(words) if word in _WORDS]
-    if found:
-        place = min(found, key=lambda place: len(words[place]) == 1)
+    named = [place for place, word in enumerate(words) if word in _WORDS]
+    if named:
+        place = min(named, key=lambda place: len(words[place]) == 1)
         rest = [word for word in words if word not in _WORDS and word not in ("n", "s", "e", "w")]
         return _WORDS[words[place]], tuple(rest)
     for place, word in enumerate(words):
@@ -159,8 +159,8 @@ def _from_columns(table: Table, first: Column, second: Column, spherical: bool) 
     return Places(rows, points, None, spherical, (first.name, second.name), how, notes)
 
 
-def _out_of_range(points: Floats) -> Any:
-    return (np.abs(points[:, 1]) > 90 + _SLACK) | (np.abs(points[:, 0]) > 360 + _SLACK)
+def _out_of_range(points: Floats) -> Bools:
+    return np.asarray((np.abs(points[:, 1]) > 90 + _SLACK) | (np.abs(points[:, 0]) > 360 + _SLACK))
 
 
 def _range_error(table: Table, rows: Ints, points: Floats, lon: Column, lat: Column) -> UmbelError:
@@ -238,9 +238,9 @@ def _largest_parts(shapes: Any) -> Any:
     """A country's point belongs on its mainland."""
     import shapely
 
-    parts, owners = shapely.get_parts(shapes, return_index=True)
-    order = np.lexsort((shapely.is_empty(parts), -shapely.area(parts), owners))
-    return parts[order[np.unique(owners[order], return_index=True)[1]]]
+    parts, shape_of = shapely.get_parts(shapes, return_index=True)
+    order = np.lexsort((shapely.is_empty(parts), -shapely.area(parts), shape_of))
+    return parts[order[np.unique(shape_of[order], return_index=True)[1]]]
 
 
 def _with_shapes(places: Places, drawn: Places) -> Places:

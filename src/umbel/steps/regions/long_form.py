@@ -3,19 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umbel.core import progress
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
+from umbel.core.shared_options import Shared
+from umbel.results.model import Stored
 from umbel.steps.regions.xml_relations import read_relations
 from umbel.tables import limits
 from umbel.tables.column_types import Spelling, typed_columns
 from umbel.tables.keys import labels_of
-from umbel.tables.read_options import ReadOptions
+from umbel.tables.read_options import ReadOptions, read_options_of
 from umbel.tables.sources import open_table, path_of, spelling_of
 from umbel.tables.table import Cells, Column, Reading, Table, distinct_names
 from umbel.tables.text_arrays import is_text
@@ -39,12 +41,22 @@ class _Links:
     place: Callable[[int], str]
 
 
+class LongForm(Stored):
+    columns: list[str]  # none for a folder of XML files
+    categories: list[str]
+    attributes: list[str]
+
+    def widened(self, source: object, options: Shared) -> Table:
+        progress.stage("Reading")
+        return wide_table(source, read_options_of(options), self.columns or None, self.categories, self.attributes)
+
+
 def wide_table(
-    source: Any,
+    source: object,
     request: ReadOptions,
-    long: Sequence[str] | None = None,
-    categories: Sequence[str] = (),
-    attributes: Sequence[str] = (),
+    long: Sequence[str] | None,
+    categories: Sequence[str],
+    attributes: Sequence[str],
 ) -> Table:
     """The source is a table whose columns `long` names, or a folder of XML files. No choice means all."""
     path = path_of(source)
@@ -65,25 +77,24 @@ def wide_table(
         raise UmbelError(f"No link in {elements.name} has a value for the chosen categories and attributes.")
     columns = [*elements.columns, *_spread(links, np.flatnonzero(chosen), elements, spelling_of(request))]
     names = distinct_names(column.name for column in columns)
-    return replace(elements, columns=[replace(one, name=name) for one, name in zip(columns, names, strict=True)])
+    return replace(elements, columns=[replace(column, name=name) for column, name in zip(columns, names, strict=True)])
 
 
 def _from_folder(folder: Path, spelling: Spelling) -> tuple[Table, _Links]:
     try:
-        found = read_relations(folder)
+        relations = read_relations(folder)
     except UmbelError as error:
         raise UmbelError(f"Cannot read {folder}. {error}") from error
-    rows, categories, attributes, values = zip(*found.links, strict=True)
-    cells = Cells(["value"], [pa.array(values, pa.large_string())], found.elements.reading)
-    links = _Links(
-        np.array(rows),
-        replace(_coded(categories), aliases=found.aliases["category"]),
-        replace(_coded(attributes), aliases=found.aliases["attribute"]),
-        typed_columns(cells, spelling)[0],
-        found.files.__getitem__,
-    )
+    rows, categories, attributes, values = zip(*relations.links, strict=True)
+    cells = Cells(["value"], [pa.array(values, pa.large_string())], relations.elements.reading)
+    by_category = replace(_coded(categories), aliases=relations.aliases["category"])
+    by_attribute = replace(_coded(attributes), aliases=relations.aliases["attribute"])
+    (column,) = typed_columns(cells, spelling)
+    links = _Links(np.array(rows), by_category, by_attribute, column, relations.files.__getitem__)
     folder = folder.resolve()
-    return Table(folder.name, typed_columns(found.elements, spelling), found.elements.reading, None, folder), links
+    return Table(
+        folder.name, typed_columns(relations.elements, spelling), relations.elements.reading, None, folder
+    ), links
 
 
 def _coded(labels: Sequence[str | None]) -> _Coded:
@@ -116,7 +127,7 @@ def _from_table(table: Table, names: list[str]) -> tuple[Table, _Links]:
     firsts = _first_rows(elements, np.ones(len(table), bool))
     carried, varying = [_taken(named[0], firsts)], []
     for column in table.columns:
-        if all(column is not one for one in named):
+        if all(column is not other for other in named):
             codes = column.categories[0]
             rows = _first_rows(elements, codes >= 0)
             if ((codes == codes[rows][elements.codes]) | (codes < 0) | (elements.codes < 0)).all():
@@ -141,24 +152,23 @@ def _first_rows(elements: _Coded, preferred: Bools) -> Ints:
     return order[firsts[codes >= 0]]
 
 
-def _taken(column: Column, rows: Any) -> Column:
+def _taken(column: Column, rows: Ints | pa.Array) -> Column:
     return replace(column, values=column.values.take(rows), cells=column.cells.take(rows))
 
 
-def _chosen(coded: _Coded, wanted: Sequence[str], what: str) -> Bools:
-    if not wanted:
+def _chosen(coded: _Coded, names: Sequence[str], what: str) -> Bools:
+    if not names:
         return np.ones(len(coded.codes), bool)
     numbers = {name: number for number, name in enumerate(coded.names)}
     numbers = {alias: numbers[name] for alias, name in coded.aliases.items() if name in numbers} | numbers
     spellings, picked = {_folded(name): name for name in numbers}, []
     # Names may be joined by commas, and may also hold commas, as "Korea, Rep." does.
-    pieces = (wanted if isinstance(wanted, str) else ",".join(wanted)).split(",")
+    pieces = (names if isinstance(names, str) else ",".join(names)).split(",")
     while pieces:
         length = next((end for end in range(len(pieces), 1, -1) if _folded(",".join(pieces[:end])) in spellings), 1)
         name = ",".join(pieces[:length]).strip()
-        picked.append(
-            numbers[name if name in numbers else spellings.get(_folded(name)) or pick_name(name, numbers, what)]
-        )
+        spelled = name if name in numbers else spellings.get(_folded(name))
+        picked.append(numbers[pick_name(name, numbers, what) if spelled is None else spelled])
         del pieces[:length]
     return np.isin(coded.codes, picked)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class _Pair:
 def join_map(table: Table, map_table: Table, on: str | None = None) -> Table:
     """The table's rows, in order, each with its shape or None."""
     geometry = _geometry_of(map_table)
-    pair, others = (_named_pair(table, map_table, on), []) if on else _found_pairs(table, map_table)
+    pair, others = (_named_pair(table, map_table, on), []) if on else _best_pairs(table, map_table)
     if not pair.shared:
         ours, theirs = (listing(filter(None, labels_of(key.column)), 3) for key in (pair.ours, pair.theirs))
         raise UmbelError(
@@ -116,26 +117,26 @@ def _named_pair(table: Table, map_table: Table, on: str) -> _Pair:
 
 def _ranked_pairs(table: Table, map_table: Table) -> list[_Pair]:
     """The pairs of columns that match on at least half the keys of one side, the best first."""
-    ours, theirs = ([_Key(one) for one in side.columns if may_be_key(one)] for side in (table, map_table))
+    ours, theirs = ([_Key(column) for column in side.columns if may_be_key(column)] for side in (table, map_table))
     # A category such as the continent matches in full, but does not say which shape is meant.
     theirs = [key for key in theirs if len(key.rows) >= len(map_table) / 2]
-    pairs = [
-        pair
-        for pair in (_Pair(one, other) for one in ours for other in theirs)
-        if len(pair.shared)
-        >= max(min(len(pair.ours.rows), len(pair.theirs.rows)), min(len(table), len(map_table)) / 2) / 2
-        and (pair.ours.name.casefold() == pair.theirs.name.casefold() or not _may_be_chance(pair))
-    ]
+    fewest, pairs = min(len(table), len(map_table)) / 2, []
+    for pair in starmap(_Pair, product(ours, theirs)):
+        keys = min(len(pair.ours.rows), len(pair.theirs.rows))
+        if len(pair.shared) >= max(keys, fewest) / 2 and not _may_be_chance(pair):
+            pairs.append(pair)
     return sorted(pairs, key=lambda pair: (pair.is_doubtful, -pair.merit))
 
 
 def _may_be_chance(pair: _Pair) -> bool:
     """Any column of small counts falls within a map's serial numbers."""
+    if pair.ours.name.casefold() == pair.theirs.name.casefold():
+        return False
     repeats = len(pair.ours.rows) < 0.95 * len(pair.ours.keys)
     return pair.theirs.is_serial and (not pair.ours.is_serial or (repeats and pair.shared != pair.theirs.rows.keys()))
 
 
-def _found_pairs(table: Table, map_table: Table) -> tuple[_Pair, list[_Pair]]:
+def _best_pairs(table: Table, map_table: Table) -> tuple[_Pair, list[_Pair]]:
     """The best pair, and the others that pair the same rows with the same shapes."""
     pairs = _ranked_pairs(table, map_table)
     if not pairs:
@@ -166,7 +167,7 @@ def _further_matches(pair: _Pair, matches: dict[int, list[int]]) -> dict[int, li
 
 def _better(pair: _Pair, table: Table, map_table: Table) -> str:
     try:
-        best, others = _found_pairs(table, map_table)
+        best, others = _best_pairs(table, map_table)
     except UmbelError:
         return ""
     matches = dict(best.matches)

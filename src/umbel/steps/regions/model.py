@@ -32,7 +32,7 @@ class TreeModel(Model):
 
     @property
     def needs(self) -> list[str]:
-        return [one.name for one in self.attributes.inputs]
+        return [column.name for column in self.attributes.inputs]
 
     def read(self, source: Any, given: Shared) -> Table:
         """A model of data in long form takes new data in that form too."""
@@ -40,19 +40,16 @@ class TreeModel(Model):
         if form and path and path.is_dir():
             return form.model_copy(update={"columns": []}).widened(source, self._reading_options(given))
         table = super().read(source, given)
-        is_long = (
-            form
-            and form.columns
-            and {name.casefold() for name in form.columns} <= set(map(str.casefold, table.by_name))
-        )
-        return form.widened(table, {}) if form and is_long else table
+        if form and form.columns and set(map(str.casefold, form.columns)) <= set(map(str.casefold, table.by_name)):
+            return form.widened(table, {})
+        return table
 
     def label(self, table: Table) -> Labels:
         """A region takes a row by its location, or else its id. Failing those, the nearest prototype decides."""
         labels: Ints = np.zeros(len(table), np.intp)
         noted, notes = dict[str, Ints](), list[str]()
         present = {name.casefold() for name in table.by_name}
-        has_columns = all(one.name.casefold() in present for one in self.attributes.inputs)
+        has_columns = all(column.name.casefold() in present for column in self.attributes.inputs)
         if self.territory:
             matrix = self.attributes.matrix(encode(table, self.attributes.inputs).data) if has_columns else None
             labels, noted, notes = self.territory.label(table, matrix, self.prototypes)
@@ -74,30 +71,28 @@ class TreeModel(Model):
         noted |= {NO_EVIDENCE: np.flatnonzero(labels == 0), UNLIKE: rows[distances > reach]} | remarks
         if self.territory:
             noted["assigned by its columns"] = rows
-        rule = (
-            f"{counted(len(rows), 'row')} took the cluster of the nearest known rows, "
-            f"by {self.attributes.metric} distance."
-        )
+        metric = self.attributes.metric
+        rule = f"{counted(len(rows), 'row')} took the cluster of the nearest known rows, by {metric} distance."
         return Labels(labels, None, noted, [*notes, rule])
 
     def _nearest(self, rows: Floats, place: int = 1) -> tuple[Ints, Floats]:
-        own, known = self.attributes, self.prototypes
+        space, known = self.attributes, self.prototypes
         return nearest_rows(
-            known.points, rows, own.metric, own.categorical, own.matrix_weights, place, offsets=known.offsets
+            known.points, rows, space.metric, space.categorical, space.matrix_weights, place, offsets=known.offsets
         )
 
     def stored(self) -> Stored:
-        own = {"reach": self.reach, "territory": self.territory and self.territory.stored()}
-        return _File.model_validate(_File.keys_of(self.attributes, self.prototypes) | own)
+        fields = {"reach": self.reach, "territory": self.territory and self.territory.stored()}
+        return _TreeFile.model_validate(_TreeFile.keys_of(self.attributes, self.prototypes) | fields)
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
-        if not (file := _File.model_validate(stored)).example_clusters:
+        if not (file := _TreeFile.model_validate(stored)).example_clusters:
             raise ValueError("it has no examples")
         parts = file.parts(range(1, clusters + 1))
         return cls(*parts, file.reach, Territory.restored(file.territory, clusters) if file.territory else None)
 
 
-class _File(StoredAttributes):
+class _TreeFile(StoredAttributes):
     reach: Annotated[float, Field(ge=0)] | None = None
     territory: StoredTerritory | None

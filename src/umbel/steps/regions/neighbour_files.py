@@ -24,8 +24,8 @@ class NeighbourList:
     notes: list[str] = field(default_factory=list)
 
     def add(self, line: int, *ids: str) -> None:
-        for one in ids:
-            self.lines.setdefault(one, line)
+        for id in ids:
+            self.lines.setdefault(id, line)
 
 
 def read_neighbours(path: Path, skip_bad_lines: bool = False) -> NeighbourList:
@@ -51,16 +51,16 @@ def _with_count(text: str, suffix: str) -> NeighbourList | None:
     id_name = header[-1] if names_layer else None
     if not lines or any(len(line.split()) != 3 for _, line in lines):
         return _gal(lines, int(header[0]), id_name)
-    found = NeighbourList("GWT", id_name)
+    listed = NeighbourList("GWT", id_name)
     for number, line in lines:
-        one, other, _ = line.split()
-        found.add(number, one, other)
-        found.pairs.append((one, other))
-    return found
+        first, second, _ = line.split()
+        listed.add(number, first, second)
+        listed.pairs.append((first, second))
+    return listed
 
 
 def _gal(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
-    found, remaining, seen = NeighbourList("GAL", id_name), iter(lines), set()
+    listed, remaining, seen = NeighbourList("GAL", id_name), iter(lines), set()
     for number, line in remaining:
         words = line.split()
         if len(words) != 2 or not words[1].isdecimal():
@@ -69,52 +69,52 @@ def _gal(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
         if key_of(place) in seen:
             raise UmbelError(f"Line {number:,} lists the neighbours of '{shorten(place)}' a second time.")
         seen.add(key_of(place))
-        found.add(number, place)
+        listed.add(number, place)
         others: list[str] = []
         while len(others) < count and (following := next(remaining, None)):
             others += (more := following[1].split())
-            found.add(following[0], *more)
+            listed.add(following[0], *more)
         if len(others) != count:
             raise UmbelError(
                 f"Line {number:,} gives '{shorten(place)}' {counted(count, 'neighbour')}, but another number follow."
             )
-        found.pairs += [(place, other) for other in others]
+        listed.pairs += [(place, other) for other in others]
     if len(seen) != size:
         raise UmbelError(f"Its header announces {counted(size, 'place')}, but it lists {len(seen):,}.")
-    return found
+    return listed
 
 
 def _edges(cells: Cells, skip_bad_lines: bool) -> NeighbourList:
-    found, reading = NeighbourList("edge list"), cells.reading
+    listed, reading = NeighbourList("edge list"), cells.reading
     try:
         check_lines(reading, skip_bad_lines)
     except UmbelError as error:
         raise UmbelError(f"Its lines differ in length. {_TWO_A_LINE} {error}") from None
-    found.notes += reading.notes
+    listed.notes += reading.notes
     if skipped := [line for line, why in reading.set_aside.items() if why not in ("blank", "a comment")]:
-        found.notes.append(f"Skipped {counted(len(skipped), 'line')} of the neighbours: {listing(map(str, skipped))}.")
+        listed.notes.append(f"Skipped {counted(len(skipped), 'line')} of the neighbours: {listing(map(str, skipped))}.")
     columns = [texts_of(in_one_piece(array)) for array in cells.arrays]
     first, second = _end_columns(cells, columns)
     numbers = range(1, len(columns[0]) + 1) if cells.line_numbers is None else cells.line_numbers.tolist()
     records = list(zip(numbers, columns[first], columns[second], strict=True))
     if reading.header_lines:
         records.insert(0, (numbers[0] - 1 if numbers else 1, cells.names[first], cells.names[second]))
-    for number, one, other in records:
-        if other and not one:
-            raise UmbelError(f"Line {number:,} has no id before '{shorten(other)}'.")
-        found.add(number, *filter(None, (one, other)))
-        if one and other:
-            found.pairs.append((one, other))
-    if not found.pairs:
+    for number, first_id, second_id in records:
+        if second_id and not first_id:
+            raise UmbelError(f"Line {number:,} has no id before '{shorten(second_id)}'.")
+        listed.add(number, *filter(None, (first_id, second_id)))
+        if first_id and second_id:
+            listed.pairs.append((first_id, second_id))
+    if not listed.pairs:
         raise UmbelError(f"It lists no neighbours. {_TWO_A_LINE}")
-    return found
+    return listed
 
 
 def _end_columns(cells: Cells, columns: list[list[str | None]]) -> tuple[int, int]:
     names = [name.casefold() for name in cells.names]
-    for one, other in _END_NAMES:
-        if one in names and other in names:
-            return names.index(one), names.index(other)
+    for first, second in _END_NAMES:
+        if first in names and second in names:
+            return names.index(first), names.index(second)
     unnamed = len(columns) > 2 and cells.reading.header_lines and names[0] in ("column_1", "index")
     start = int(bool(unnamed))  # A data frame's row numbers.
     if len(columns) < 2:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -26,6 +26,11 @@ _LINKS_TO_MEASURE = 5000
 _MOST_NAMED_LINKS = 50
 
 
+@runtime_checkable
+class SparseMatrix(Protocol):
+    def tocsr(self) -> Graph: ...
+
+
 @dataclass(frozen=True)
 class Neighbours:
     graph: Graph  # over the rows that have a location, island links included
@@ -38,7 +43,7 @@ class Neighbours:
 def find_neighbours(
     table: Table,
     places: Places | None,
-    kind: Any = None,
+    kind: object = None,
     id: Column | None = None,
     islands: Literal["link", "apart"] = "link",
     tolerance: float | None = None,
@@ -46,10 +51,9 @@ def find_neighbours(
 ) -> Neighbours:
     if islands not in ("link", "apart"):
         raise UmbelError("--islands takes link or apart.")
-    given = kind if hasattr(kind, "tocsr") else None
-    kind = (
-        "given" if given is not None else str(kind or ("queen" if places and places.shapes is not None else "voronoi"))
-    )
+    given = kind.tocsr() if isinstance(kind, SparseMatrix) else None
+    default = "queen" if places and places.shapes is not None else "voronoi"
+    kind = "given" if given is not None else str(kind or default)
     rule, _, count = kind.strip().lower().partition(":")
     if tolerance is not None and rule not in ("queen", "rook"):
         raise UmbelError("--tolerance applies only to the borders of polygons: --neighbours queen or rook.")
@@ -113,7 +117,7 @@ def _existing(kind: str) -> Path:
 
 def _links_note(table: Table, links: Ints, id: Column | None) -> str:
     names = row_names(table, links[:_MOST_NAMED_LINKS].ravel(), id)
-    named = "; ".join(f"{shorten(one)} to {shorten(other)}" for one, other in zip(names[::2], names[1::2], strict=True))
+    named = "; ".join(f"{shorten(start)} to {shorten(end)}" for start, end in zip(names[::2], names[1::2], strict=True))
     more = f"; and {len(links) - _MOST_NAMED_LINKS:,} more" if len(links) > _MOST_NAMED_LINKS else ""
     return f"The map has {len(links) + 1:,} separate pieces. Each was linked to its nearest land: {named}{more}."
 
@@ -144,7 +148,7 @@ def _from_file(
     if len(absent := np.setdiff1d(np.arange(len(table)), mentioned)):
         named = listing(row_names(table, absent, id), 6)
         notes.append(f"{path.name} does not mention {counted(len(absent), 'row')}: {named}.")
-    ends = np.array([(rows[keys[one]], rows[keys[other]]) for one, other in pairs], np.intp).reshape(-1, 2)
+    ends = np.array([(rows[keys[start]], rows[keys[end]]) for start, end in pairs], np.intp).reshape(-1, 2)
     graph = graph_of(ends[:, 0], ends[:, 1], len(table))
     if listed.format == "GAL" and (one_way := graph.nnz - len(np.unique(ends[ends[:, 0] != ends[:, 1]], axis=0))):
         notes.append(f"{path.name} lists {counted(one_way, 'pair')} in one direction only; each counts both ways.")
@@ -159,39 +163,36 @@ def _is_header(pairs: list[tuple[str, str]], unknown: list[str]) -> bool:
 
 
 def _id_keys(
-    table: Table, places: Places | None, listed: NeighbourList, wanted: set[str], id: Column | None, path: Path
+    table: Table, places: Places | None, listed: NeighbourList, ids: set[str], id: Column | None, path: Path
 ) -> tuple[str, list[str | None]]:
     """What the file's ids refer to, and each row's key there."""
     declared = [column for column in table.columns if column.name.casefold() == (listed.id_name or "").casefold()]
     named = [(f"column '{column.name}'", keys_of(column)) for column in ([id] if id else []) + declared]
     if named:  # --id may only be there to name the rows, while the header says what the file goes by.
-        best = max(named, key=lambda option: len(wanted.intersection(option[1])))
-        if id or wanted.intersection(best[1]):
+        best = max(named, key=lambda option: len(ids.intersection(option[1])))
+        if id or ids.intersection(best[1]):
             return best
     options = [(f"column '{column.name}'", keys_of(column)) for column in table.columns if may_be_key(column)]
     options = [(name, keys) for name, keys in options if len(set(keys) - {None}) >= 0.9 * len(table)]
-    found = [len(wanted.intersection(keys)) for _, keys in options]
-    most = max(found, default=0)
-    numbers = {key for key in wanted if key.isdecimal()}
+    matches = [len(ids.intersection(keys)) for _, keys in options]
+    most = max(matches, default=0)
+    numbers = {key for key in ids if key.isdecimal()}
     counting: list[list[str | None]] = [[str(row + start) for row in range(len(table))] for start in (0, 1)]
     for start, keys in enumerate(counting):
         if numbers != set(keys):
             continue
         in_order = f"the rows in their order, counted from {start}", keys
         # A rank or another numbering fits such a file as well as the rows' order does.
-        rivals = [
-            one
-            for one, count in zip(options, found, strict=True)
-            if count >= len(numbers) - 1 and one[1] not in counting
-        ]
+        fitting = [option for option, count in zip(options, matches, strict=True) if count >= len(numbers) - 1]
+        rivals = [option for option in fitting if option[1] not in counting]
         if rivals and places:
             return min([in_order, *rivals], key=lambda option: _mean_link(places, listed, option[1]))
         if not rivals and most < len(numbers):
             return in_order
-    if most < max(len(wanted) / 2, 1):
+    if most < max(len(ids) / 2, 1):
         examples = listing(listed.lines, 4)
         raise UmbelError(f"No column of {table.name} has the ids in {path.name} ({examples}). Name it with --id.")
-    leaders = [option for option, count in zip(options, found, strict=True) if count == most]
+    leaders = [option for option, count in zip(options, matches, strict=True) if count == most]
     if any(keys != leaders[0][1] for _, keys in leaders):
         raise UmbelError(f"The ids in {path.name} fit {listing(name for name, _ in leaders)}. Choose one with --id.")
     return leaders[0]
@@ -200,6 +201,6 @@ def _id_keys(
 def _mean_link(places: Places, listed: NeighbourList, keys: list[str | None]) -> float:
     """How far apart the file's neighbours lie, if its ids mean these keys. The right reading keeps them close."""
     at = {keys[row]: point for row, point in zip(places.rows.tolist(), places.points, strict=True)}
-    ends = [(key_of(one), key_of(other)) for one, other in listed.pairs[:_LINKS_TO_MEASURE]]
-    lengths = [math.dist(at[one], at[other]) for one, other in ends if one in at and other in at]
+    ends = [(key_of(start), key_of(end)) for start, end in listed.pairs[:_LINKS_TO_MEASURE]]
+    lengths = [math.dist(at[start], at[end]) for start, end in ends if start in at and end in at]
     return sum(lengths) / len(lengths) if lengths else math.inf

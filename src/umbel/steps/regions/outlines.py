@@ -12,7 +12,7 @@ _CORNERS = 250_000
 _MOST_LINKS = 2000
 
 
-class Canvas:
+class MapCanvas:
     def __init__(self, points: Floats, spherical: bool) -> None:
         self.points, self._spherical = points, spherical
         low, high = points.min(axis=0), points.max(axis=0)
@@ -38,16 +38,15 @@ class Canvas:
         ends = points[pairs]
         if shapes is not None and len(pairs):
             coasts = shapely.get_coordinates(shapely.shortest_line(*shapes[pairs.T])).reshape(-1, 2, 2)
-            ends = np.where(
-                (np.ptp(coasts[:, :, 0], axis=1) < 180)[:, None, None] | (not self._spherical), coasts, ends
-            )
-        for one, other in ends:
-            turn = np.array([360 * np.round((other[0] - one[0]) / 360) * self._spherical, 0.0])
+            is_short = np.ptp(coasts[:, :, 0], axis=1) < 180
+            ends = np.where(is_short[:, None, None], coasts, ends) if self._spherical else coasts
+        for start, end in ends:
+            turn = np.array([360 * np.round((end[0] - start[0]) / 360) * self._spherical, 0.0])
             if turn.any():
-                middle = (one + other - turn) / 2
-                lines += [np.array([one, middle]), np.array([middle + turn, other])]
+                middle = (start + end - turn) / 2
+                lines += [np.array([start, middle]), np.array([middle + turn, end])]
             else:
-                lines.append(np.array([one, other]))
+                lines.append(np.array([start, end]))
         return [self.on_grid(line).ravel().tolist() for line in lines]
 
     def _outlines(self, name: str, shapes: Any) -> Outlines:
@@ -58,16 +57,15 @@ class Canvas:
             if shapely.get_num_coordinates(simple).sum() <= max(_CORNERS, 8 * len(shapes)):
                 break
             simple = shapely.simplify(shapes, tolerance)
-        parts, owners = shapely.get_parts(simple, return_index=True)
+        parts, shape_of = shapely.get_parts(simple, return_index=True)
         corners, rings_of_corners = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
         corners = np.round(corners).astype(np.int64)
         present, firsts = np.unique(rings_of_corners, return_index=True)
         steps = np.diff(corners, axis=0, prepend=0)
         steps[firsts] = corners[firsts]
         rings: list[list[list[int]]] = [[] for _ in shapes]
-        for owner, ring in zip(owners[present].tolist(), np.split(steps, firsts[1:]), strict=False):
-            rings[owner].append(ring[:-1].ravel().tolist())
-        covered = np.bincount(
-            owners[present], shapely.area(shapely.polygons(shapely.get_exterior_ring(parts[present]))), len(shapes)
-        )
+        for shape, ring in zip(shape_of[present].tolist(), np.split(steps, firsts[1:]), strict=False):
+            rings[shape].append(ring[:-1].ravel().tolist())
+        areas = shapely.area(shapely.polygons(shapely.get_exterior_ring(parts[present])))
+        covered = np.bincount(shape_of[present], areas, len(shapes))
         return Outlines(name, np.argsort(-covered, kind="stable").tolist(), rings)

@@ -6,14 +6,9 @@ from umbel.steps.regions.summary import Explorer, TreeSummary
 
 
 def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowSample) -> str:
-    from umbel.steps.regions import plots as tree_plots
+    from umbel.steps.regions.plots import tree_plots
 
-    noun = "Region" if summary.tree.neighbours else "Cluster"
+    plots, noun = tree_plots(summary, explorer), "Region" if summary.tree.neighbours else "Cluster"
     return clustering_page(
-        "steps/regions/templates/tree.html",
-        summary,
-        rows,
-        explorer=explorer,
-        plots=tree_plots.plots(summary, explorer),
-        noun=noun,
+        "steps/regions/templates/tree.html", summary, rows, explorer=explorer, plots=plots, noun=noun
     )

@@ -14,7 +14,7 @@ from umbel.steps.regions.summary import Explorer, TreeSummary
 _MARK, _RIVAL = "#c0392b", "#9aa3ac"
 
 
-def plots(summary: TreeSummary, explorer: Explorer) -> dict[str, Any]:
+def tree_plots(summary: TreeSummary, explorer: Explorer) -> dict[str, Any]:
     maps = [_map("own", explorer)]
     if explorer.rival:
         maps.append(_map("rival", explorer))
@@ -54,14 +54,8 @@ def _map(name: str, explorer: Explorer) -> Any:
     plot.scatter("x", "y", source=_source(f"{name}-sites", "x", "y"), color="#1c2733", size=2.5, line_color=None)
     if name == "own" and explorer.links:
         plot.segment(*map(list, zip(*explorer.links, strict=True)), color="#1c2733", line_width=2)
-    plot.add_tools(
-        HoverTool(
-            renderers=[areas, dots],
-            tooltips=[("name", "@name"), ("cluster", "@cluster")],
-            limit=2,
-            point_policy="follow_mouse",
-        )
-    )
+    tooltips = [("name", "@name"), ("cluster", "@cluster")]
+    plot.add_tools(HoverTool(renderers=[areas, dots], tooltips=tooltips, limit=2, point_policy="follow_mouse"))
     return plot
 
 
@@ -78,25 +72,16 @@ def _silhouettes(explorer: Explorer) -> Any:
     plot = styled_figure(Axis("k"), Axis("mean silhouette"), height=280, tools="pan,box_zoom,reset", x_axis_type="log")
     ticks = [step * 10**power for power in range(6) for step in ((1, 2, 5) if explorer.most < 3000 else (1, 3))]
     plot.xaxis.ticker, plot.xaxis.formatter = FixedTicker(ticks=ticks), NumeralTickFormatter(format="0,0")
-    for levels, tint, label in (
-        (explorer.rival, _RIVAL, "without the map"),
-        (explorer.levels, "#1c2733", "contiguous"),
-    ):
+    curves = (explorer.rival, _RIVAL, "without the map"), (explorer.levels, "#1c2733", "contiguous")
+    for levels, tint, label in curves:
         if levels:
             known = [(k, score) for k, score in enumerate(levels.silhouettes) if score is not None]
             source = ColumnDataSource({"k": [k for k, _ in known], "score": [score for _, score in known]})
-            line = plot.line(
-                "k",
-                "score",
-                source=source,
-                color=tint,
-                line_width=2,
-                **({"legend_label": label} if explorer.rival else {}),
-            )
+            legend = {"legend_label": label} if explorer.rival else {}
+            line = plot.line("k", "score", source=source, color=tint, line_width=2, **legend)
     plot.add_tools(HoverTool(renderers=[line], tooltips=[("k", "@k"), ("silhouette", "@score")], mode="vline", limit=1))
-    plot.add_layout(
-        Span(location=explorer.chosen, dimension="height", line_color=_MARK, line_dash="dashed", name="level")
-    )
+    chosen = Span(location=explorer.chosen, dimension="height", line_color=_MARK, line_dash="dashed", name="level")
+    plot.add_layout(chosen)
     if explorer.rival:
         plot.legend.update(orientation="horizontal", border_line_color=None, label_text_color=INK, padding=0, margin=2)
         plot.add_layout(plot.legend[0], "above")

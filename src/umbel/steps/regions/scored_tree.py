@@ -28,11 +28,6 @@ def grow_unconstrained(values: Floats, attributes: Attributes, order: Ints, k: i
     """The same hierarchy with no map, for comparison. It is quadratic, so a large table gives a sample."""
     progress.stage("Clustering without the map, for comparison")
     places = np.sort(order[:_ROWS_FOR_COMPARISON])
-    tree = linkage(
-        values[places],
-        options.linkage,
-        options.distance.metric,
-        categorical=attributes.categorical,
-        weights=attributes.matrix_weights,
-    )
+    metric, weights = options.distance.metric, attributes.matrix_weights
+    tree = linkage(values[places], options.linkage, metric, categorical=attributes.categorical, weights=weights)
     return Grown(tree, silhouette_curve(values[places], tree), numbered(tree.cut(min(k, len(places)))), places)

@@ -1,23 +1,22 @@
 """Reads the places: a map or a table, in wide or long form, joined to a map if one is given."""
 
 from pathlib import Path
-from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.core.shared_options import Shared
 from umbel.lazy.opening import read
 from umbel.lazy.side_files import side_options
+from umbel.steps.regions.long_form import LongForm
 from umbel.steps.regions.map_join import join_map
-from umbel.steps.regions.territory import LongForm
 from umbel.tables.read_options import read_options_of
 from umbel.tables.sources import open_table, path_of
 from umbel.tables.table import Table
 
 
 def read_places(
-    source: Any,
+    source: object,
     options: Shared,
-    map: Any,
+    map: object,
     on: str | None,
     long: list[str] | None,
     categories: list[str] | None,

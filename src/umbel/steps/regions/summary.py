@@ -5,7 +5,7 @@ from umbel.results.summary import ClusteringSummary
 
 
 @summary_data
-class Rival:
+class UnconstrainedFacts:
     """The same hierarchy with no map, cut at the same k."""
 
     rows: int
@@ -30,7 +30,7 @@ class TreeFacts:
     coordinates: str | None
     pieces: int
     links: list[list[int]]  # the rows, from 1, that were linked across the sea
-    unconstrained: Rival | None
+    unconstrained: UnconstrainedFacts | None
     how: list[str]
 
 
@@ -49,7 +49,7 @@ class TreeSummary(ClusteringSummary):
 
 @summary_data
 class Levels:
-    """Some places in the order of the tree's leaves. Cutting that order where `splits` <= k gives level k."""
+    """Some places in the order of the tree's leaves. TreeCut that order where `splits` <= k gives level k."""
 
     places: list[int]  # positions among the explorer's places
     splits: list[int]  # the level at which each place parts from the one before
@@ -58,7 +58,7 @@ class Levels:
 
 
 @summary_data
-class Dendrogram:
+class DendrogramLines:
     """The top of the tree. Each link runs from a branch up to its parent."""
 
     splits: list[int]  # for its leaves, as in `Levels`
@@ -93,4 +93,4 @@ class Explorer:
     links: list[list[int]]  # x0, y0, x1, y1
     levels: Levels
     rival: Levels | None
-    dendrogram: Dendrogram
+    dendrogram: DendrogramLines

@@ -1,38 +1,22 @@
 """Where the regions lie, for placing new rows."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
 
-from umbel.core import progress
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
-from umbel.core.shared_options import Shared
 from umbel.methods.prototypes import Prototypes
 from umbel.results.model import Stored
-from umbel.tables.read_options import read_options_of
+from umbel.steps.regions.locations import Places, has_location, locate
+from umbel.steps.regions.long_form import LongForm
 from umbel.tables.table import Table
-
-if TYPE_CHECKING:
-    from umbel.steps.regions.locations import Places
 
 NO_LOCATION, OUTSIDE = "no location", "outside the map"
 _KEPT_AS_THEY_ARE = ("spherical", "crs", "columns", "id", "ids", "long_form")
 _PLACES_FOR_THE_REACH = 1000
-
-
-class LongForm(Stored):
-    columns: list[str]  # none for a folder of XML files
-    categories: list[str]
-    attributes: list[str]
-
-    def widened(self, source: Any, options: Shared) -> Table:
-        from umbel.steps.regions.long_form import wide_table
-
-        progress.stage("Reading")
-        return wide_table(source, read_options_of(options), self.columns or None, self.categories, self.attributes)
 
 
 class StoredTerritory(Stored):
@@ -64,21 +48,22 @@ class Territory:
         """The labels, 0 where neither location nor id tells; the noted rows; and the rules that were used."""
         labels, noted, notes = np.zeros(len(table), np.intp), dict[str, Ints](), []
         if self.points is not None and (places := self._located(table)):
-            own, outside = self._within(places) if self.shapes is not None else self._nearest(self.points, places)
+            nearest, outside = self._within(places) if self.shapes is not None else self._nearest(self.points, places)
             if self.shapes is None and matrix is not None:
-                own = _likest_at_the_spot(self.points, known, own, matrix[places.rows], self.clusters)
+                nearest = _likest_at_the_spot(self.points, known, nearest, matrix[places.rows], self.clusters)
             if self.shapes is None and len(known) < len(self.points):  # In format 1 the columns tell every place apart.
                 named = self._named(table)[places.rows]
-                own = np.where((named >= 0) & (self.points[named] == self.points[own]).all(axis=1), named, own)
-            labels[places.rows], noted[OUTSIDE] = self.clusters[own], places.rows[outside]
+                nearest = np.where(
+                    (named >= 0) & (self.points[named] == self.points[nearest]).all(axis=1), named, nearest
+                )
+            labels[places.rows], noted[OUTSIDE] = self.clusters[nearest], places.rows[outside]
             rule = "the nearest known place" if self.shapes is None else "the area that holds them, or the nearest"
             notes += [*places.notes, f"{counted(len(places.rows), 'row')} took the region of {rule}."]
         if not labels.all():
             by_id = np.append(self.clusters, 0)[self._named(table)] * (labels == 0)
             labels += by_id
-            notes += [f"{counted(int(np.count_nonzero(by_id)), 'row')} took the region of the same {self.id}."] * bool(
-                by_id.any()
-            )
+            if count := int(np.count_nonzero(by_id)):
+                notes.append(f"{counted(count, 'row')} took the region of the same {self.id}.")
         return labels, noted, notes
 
     def _named(self, table: Table) -> Ints:
@@ -89,43 +74,40 @@ class Territory:
         places = {name: place for place, name in enumerate(self.ids)}
         return np.array([*(places.get(level, -1) for level in levels), -1])[codes]
 
-    def _located(self, table: Table) -> "Places | None":
-        from umbel.steps.regions.locations import has_location, locate
-
+    def _located(self, table: Table) -> Places | None:
         if self.columns and set(self.columns) <= table.by_name.keys():
-            return locate(
-                table, **dict(zip(("lon", "lat") if self.spherical else ("x", "y"), self.columns, strict=True))
-            )
+            first, second = self.columns
+            return locate(table, lon=first, lat=second) if self.spherical else locate(table, x=first, y=second)
         if not has_location(table):
             return None
         places, crs = locate(table), table.geometry and table.geometry.crs
         if self.spherical and places.columns and not places.spherical and (np.abs(places.points) <= (360, 90)).all():
             return locate(table, lon=places.columns[0], lat=places.columns[1])  # Degrees, headed X and Y.
         if places.spherical != self.spherical or (not self.spherical and crs and self.crs and crs != self.crs):
-            wanted = "longitude and latitude" if self.spherical else "the plane coordinates of its own map"
-            raise UmbelError(f"The model needs {wanted}, and {table.name} has other coordinates. Convert them first.")
+            expected = "longitude and latitude" if self.spherical else "the plane coordinates of its own map"
+            raise UmbelError(f"The model needs {expected}, and {table.name} has other coordinates. Convert them first.")
         return places
 
-    def _nearest(self, points: Floats, places: "Places") -> tuple[Ints, Any]:
+    def _nearest(self, points: Floats, places: Places) -> tuple[Ints, Bools]:
         from umbel.methods.spatial.nearest import nearest_places
 
-        own, distances = nearest_places(points, places.points, self.spherical)
+        nearest, distances = nearest_places(points, places.points, self.spherical)
         spots = np.unique(points[:: 1 + len(points) // _PLACES_FOR_THE_REACH], axis=0)
         # The widest gap between two halves of a sample says how far a place can be and still be among them.
         reach = nearest_places(spots[::2], spots[1::2], self.spherical)[1].max() if len(spots) > 1 else 0.0
-        return own, distances > 2 * reach
+        return nearest, distances > 2 * reach
 
-    def _within(self, places: "Places") -> tuple[Ints, Any]:
+    def _within(self, places: Places) -> tuple[Ints, Bools]:
         import shapely
 
         index, points = shapely.STRtree(self.shapes), places.points
         turns = (0, 360, -360) if self.spherical else (0,)
-        found = [
+        matches = [
             index.query_nearest(shapely.points(points + np.array([turn, 0])), return_distance=True, all_matches=False)
             for turn in turns
         ]
-        own, distances = np.array([pairs[1] for pairs, _ in found]), np.array([gaps for _, gaps in found])
-        return own[distances.argmin(axis=0), np.arange(len(points))], distances.min(axis=0) > 0
+        nearest, distances = np.array([pairs[1] for pairs, _ in matches]), np.array([gaps for _, gaps in matches])
+        return nearest[distances.argmin(axis=0), np.arange(len(points))], distances.min(axis=0) > 0
 
     def stored(self) -> StoredTerritory:
         import shapely
@@ -140,7 +122,8 @@ class Territory:
         import shapely
 
         count = len(stored.clusters)
-        lengths_fit = {len(stored.x), len(stored.shapes)} <= {0, count} and len(stored.ids) == count * bool(stored.id)
+        ids = count if stored.id else 0
+        lengths_fit = {len(stored.x), len(stored.shapes)} <= {0, count} and len(stored.ids) == ids
         if not lengths_fit or len(stored.x) != len(stored.y) or len(stored.columns) == 1:
             raise ValueError("the parts of the map differ in length")
         if not set(stored.clusters) <= set(range(1, clusters + 1)):

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import Element, ParseError
 
 import pyarrow as pa
 
@@ -29,10 +28,10 @@ def read_relations(folder: Path) -> Relations:
     records: dict[str, list[_Record]] = {tag: [] for tag in (*_DECLARED, "link")}
     reading = Reading("XML")
     for file in files:
-        found = _records(file)
-        for tag, fields in found:
+        tags = _records(file)
+        for tag, fields in tags:
             records[tag].append((file.name, fields))
-        if not found:
+        if not tags:
             reading.notes.append(f"{file.name} has no element, category, attribute or link, and was not used.")
     for tag in ("element", "link"):
         if not records[tag]:
@@ -41,7 +40,7 @@ def read_relations(folder: Path) -> Relations:
     rows = {key: row for row, key in enumerate(names["element"])}
     links = [_link(record, names, rows) for record in records["link"]]
     fields_used = list(dict.fromkeys(["id", *(name for _, fields in records["element"] for name in fields)]))
-    arrays = [pa.array([one.get(name) for _, one in records["element"]], pa.large_string()) for name in fields_used]
+    arrays = [pa.array([tag.get(name) for _, tag in records["element"]], pa.large_string()) for name in fields_used]
     aliases = {"category": names["element"] | names["category"], "attribute": names["attribute"]}
     elements = Cells(distinct_names(fields_used), arrays, reading)
     return Relations(elements, links, [file for file, _ in records["link"]], aliases)
@@ -59,29 +58,29 @@ def _records(file: Path) -> list[tuple[str, dict[str, str]]]:
         raise UmbelError(f"{file.name} is not well-formed XML ({error}).") from error
     except OSError as error:
         raise UmbelError(f"{file.name}: {error.strerror}.") from error
-    found, waiting = [], [root]
+    records, waiting = [], [root]
     while waiting:
         node = waiting.pop()
         if (tag := _local(node.tag)) in (*_DECLARED, "link"):
-            found.append((tag, _fields(node, tag, file)))
+            records.append((tag, _fields(node, tag, file)))
         else:
             waiting += reversed(node)
-    return found
+    return records
 
 
 def _local(name: str) -> str:
     return name.rpartition("}")[2]
 
 
-def _fields(node: Any, tag: str, file: Path) -> dict[str, str]:
+def _fields(node: Element, tag: str, file: Path) -> dict[str, str]:
     """A field is an XML attribute or a child tag. A link's value may also be its text."""
     fields = {_local(name): value.strip() for name, value in node.attrib.items()}
     for child in node:
         if len(child) or child.attrib or _local(child.tag) in fields:
             raise UmbelError(f"In {file.name}, <{_local(child.tag)}> in <{tag}> must hold only text, and come once.")
         fields[_local(child.tag)] = (child.text or "").strip()
-    if tag == "link" and (node.text or "").strip():
-        fields.setdefault("value", node.text.strip())
+    if tag == "link" and (text := (node.text or "").strip()):
+        fields.setdefault("value", text)
     return fields
 
 

@@ -19,8 +19,8 @@ from umbel.lazy.remote import Remote, Server
 from umbel.lazy.servers.columns import Stored, relation_of
 from umbel.lazy.table import LazyTable
 from umbel.results.model import Model
-from umbel.steps.mixture.in_place.backends import InSql, Streamed
-from umbel.steps.mixture.in_place.inputs import Cells, Census
+from umbel.steps.mixture.in_place.backends import SqlBackend, StreamingBackend
+from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
 from umbel.steps.mixture.in_place.labelling import labelled_sql
 from umbel.steps.mixture.model import MixtureModel
@@ -34,31 +34,20 @@ _MOST_SPELLINGS, _ROWS_ALLOWED_FOR = 500, 2**40
 def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: LazyTable | None = None) -> LabelledRows:
     """`table` has been through the model's preparation. `start` has the rows from before, if it may drop some."""
     mixture = _mixture(model)
-    wanted = {one.name: _TYPES[one.type] for one in mixture.inputs if one.type != "category"}
     names = {name.casefold(): name for name in table.columns}
     if absent := [name for name in mixture.needs if name.casefold() not in names]:
         raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
-    inputs = [replace(one, name=names[one.name.casefold()]) for one in mixture.inputs]
-    wanted = {
-        names[name.casefold()]: kind
-        for name, kind in wanted.items()
-        if not table.field(name).is_number or kind == "date"
-    }
-    if operations := conforming(table.query, wanted, set(), table.name):
+    inputs = [replace(column, name=names[column.name.casefold()]) for column in mixture.inputs]
+    types = {column.name: _TYPES[column.type] for column in inputs if column.type != "category"}
+    conversions = {name: kind for name, kind in types.items() if not table.field(name).is_number or kind == "date"}
+    if operations := conforming(table.query, conversions, set(), table.name):
         table = table.then(Stage(step=CONFORMING, account="", operations=operations))
     query = table.query
-    used = [table.field(one.name).name for one in inputs]  # A column that is in doubt raises here.
-    cells = Cells.of(query, inputs, query.weight and query.fields[query.weight].sql)
-    work = (InSql if query.server else Streamed)(cells, cells.census(used))
-    rows = LabelledRows(
-        table,
-        mixture,
-        work,
-        [*source_notes(table), *notes],
-        [],
-        bool(query.server),
-        start.query if start is not None and query.carried else None,
-    )
+    used = [table.field(column.name).name for column in inputs]  # A column that is in doubt raises here.
+    columns = SqlColumns.of(query, inputs, query.weight and query.fields[query.weight].sql)
+    backend = (SqlBackend if query.server else StreamingBackend)(columns, columns.stats(used))
+    before = start.query if start is not None and query.carried else None
+    rows = LabelledRows(table, mixture, backend, [*source_notes(table), *notes], [], bool(query.server), before)
     rows.count()
     return rows
 
@@ -91,7 +80,7 @@ def select_for(
 ) -> str:
     mixture, server = _mixture(model), _Absent(DIALECTS[pick_name(dialect, DIALECTS, "dialect")])
     if (plan := model.preparation) is None or prepared:
-        types = {one.name: _TYPES[one.type] for one in mixture.inputs}
+        types = {column.name: _TYPES[column.type] for column in mixture.inputs}
         plan = Plan(source=Source(name=model.source_name or "data", types=types, reading={"missing": model.missing}))
     plan = way_for(plan, plan.source.types, resembles)
     others = {branch.source.name for branch in plan.branches()} - {plan.source.name}
@@ -99,17 +88,14 @@ def select_for(
     spellings = spellings_in(plan)
 
     def opened(source: Source, name: str | None = None) -> LazyTable:
-        return (
-            thawed(source)
-            if source.rows
-            else _declared(server, source, name or names.get(source.name, source.name), spellings)
-        )
+        name = name or names.get(source.name, source.name)
+        return thawed(source) if source.rows else _declared(server, source, name, spellings)
 
     query = replay(plan, opened(plan.source, table), opened).table.query
-    cells = Cells.of(query, mixture.inputs, query.weight and query.fields[query.weight].sql)
+    columns = SqlColumns.of(query, mixture.inputs, query.weight and query.fields[query.weight].sql)
     fields = {} if query.carried else {name: field.sql for name, field in query.fields.items()}
     stored = {"*": "*"} if query.carried else None
-    return labelled_sql(cells, mixture.clusters, Census.unknown(len(cells.values)), fields, stored, votes=True)
+    return labelled_sql(columns, mixture.clusters, ColumnStats.unknown(len(columns.values)), fields, stored, votes=True)
 
 
 def _declared(server: Server, source: Source, name: str, spellings: set[str]) -> LazyTable:
@@ -128,7 +114,6 @@ def _declared(server: Server, source: Source, name: str, spellings: set[str]) ->
             cell = f"CASE LOWER(TRIM({cell})) {whens} ELSE {cell} END"
         columns.append(Stored(column, cell, kind))
     stored = f"{'.'.join(map(dialect.quote, name.split('.')))} AS umbel_stored"
-    relation, fields, names = relation_of(
-        dialect, stored, dialect.row_number, columns, source.reading.get("missing", ())
-    )
+    missing = source.reading.get("missing", ())
+    relation, fields, names = relation_of(dialect, stored, dialect.row_number, columns, missing)
     return LazyTable.opened(Remote(server, name, relation, fields, _ROWS_ALLOWED_FOR, "", names), source.name, {})

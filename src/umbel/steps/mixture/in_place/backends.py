@@ -2,12 +2,13 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 
 from umbel.core.arrays import Floats
 from umbel.core.threads import using_threads
@@ -16,7 +17,7 @@ from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.model import Mixture, Source, Statistics
 from umbel.methods.mixture.rows import Rows
-from umbel.steps.mixture.in_place.inputs import Cells, Census, data_of
+from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns, data_of
 from umbel.steps.mixture.in_place.scoring import scored
 from umbel.steps.mixture.in_place.sql_statistics import SqlSource
 
@@ -25,7 +26,7 @@ _CELLS_KEPT, _CELLS_IN_A_BLOB = 30_000_000, 2_000_000
 
 
 @dataclass(frozen=True)
-class Question:
+class BinExpression:
     """An expression that gives each row a whole number below `size`, or NULL."""
 
     sql: str
@@ -33,90 +34,97 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Workplace(ABC):
-    cells: Cells
-    census: Census
+class Backend(ABC):
+    manner: ClassVar[str]  # how a note says that the passes were made
+    columns: SqlColumns
+    stats: ColumnStats
 
     @abstractmethod
     def source(self, space: Space, patterns: list[int]) -> Source: ...
 
     @abstractmethod
-    def _tallied(self, model: ClusterModel, questions: Sequence[Question]) -> Floats:
-        """The count and the weight, for each cluster from none, for each answer to each question in turn."""
+    def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
+        """The count and the weight, for each cluster from none, for each bin of each binning in turn."""
 
-    def tallies(self, model: ClusterModel, questions: Sequence[Question]) -> list[Floats]:
-        """One pass. The first table is of a row's flags, and each is by count or weight, cluster, and answer."""
-        starts = np.cumsum([4, *(one.size for one in questions)])[:-1]
-        return np.split(self._tallied(model, questions), starts, axis=2)
+    def tallies(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> list[Floats]:
+        """One pass. The first table is of a row's flags, and each is by count or weight, cluster, and bin."""
+        starts = np.cumsum([4, *(binning.size for binning in binnings)])[:-1]
+        return np.split(self._count(model, binnings), starts, axis=2)
 
 
-class InSql(Workplace):
+class SqlBackend(Backend):
+    manner = "by aggregate queries"
+
     def source(self, space: Space, patterns: list[int]) -> Source:
-        return SqlSource(self.cells, space, self.census, patterns)
+        return SqlSource(self.columns, space, self.stats, patterns)
 
-    def _tallied(self, model: ClusterModel, questions: Sequence[Question]) -> Floats:
-        cells, asked = self.cells, _named(questions)
-        stages, values, codes = cells.stages(asked)
-        found = scored(stages, values, codes, cells.levels, model, self.census)
-        starts = np.cumsum([4, *(one.size for one in questions)]).tolist()
-        bits = {found.is_unlike: UNLIKE_BIT, f"{found.bound} = 1": BOUND_BIT}
+    def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
+        columns, named = self.columns, _named(binnings)
+        chain, values, codes = columns.chain(named)
+        labelled = scored(chain, values, codes, columns.levels, model, self.stats)
+        starts = np.cumsum([4, *(binning.size for binning in binnings)]).tolist()
+        bits = {labelled.is_unlike: UNLIKE_BIT, f"{labelled.bound} = 1": BOUND_BIT}
         flags = " + ".join(f"CASE WHEN {test} THEN {bit} ELSE 0 END" for test, bit in bits.items())
-        answers = [flags, *(f"{name} + {start}" for name, start in zip(asked, starts, strict=False))]
-        (place,) = stages.add([stages.dialect.in_turn.format(", ".join(answers))])
-        weight = "SUM(umbel_w)" if cells.weight else "COUNT(*)"
+        bins = [flags, *(f"{name} + {start}" for name, start in zip(named, starts, strict=False))]
+        (place,) = chain.add([chain.dialect.in_turn.format(", ".join(bins))])
+        weight = "SUM(umbel_w)" if columns.weight else "COUNT(*)"
         terms = [
-            f"COALESCE({found.cluster}, 0) AS label",
+            f"COALESCE({labelled.cluster}, 0) AS label",
             f"{place} AS place",
             "COUNT(*) AS size",
-            f"CAST({weight} AS {stages.dialect.types['number']}) AS mass",
+            f"CAST({weight} AS {chain.dialect.types['number']}) AS mass",
         ]
-        grouped = stages.select(terms, f"WHERE {place} IS NOT NULL GROUP BY 1, 2")
-        listed = ", ".join(stages.dialect.listed.format(name) for name in ("place", "size", "mass"))
-        answer = cells.query.engine.arrow(
-            f"SELECT label, {listed} FROM ({grouped}) AS tallies GROUP BY label", cells.query.relations
-        )
+        grouped = chain.select(terms, f"WHERE {place} IS NOT NULL GROUP BY 1, 2")
+        listed = ", ".join(chain.dialect.listed.format(name) for name in ("place", "size", "mass"))
+        text = f"SELECT label, {listed} FROM ({grouped}) AS tallies GROUP BY label"
+        answer = columns.query.engine.arrow(text, columns.query.relations)
         table = np.zeros((2, model.size + 1, starts[-1]))
         for label, places, counts, masses in zip(*(column.to_pylist() for column in answer.columns), strict=True):
             table[:, label, places] = counts, masses
         return table
 
 
-class Streamed(Workplace):
+class StreamingBackend(Backend):
     """Rows that are few enough are kept, so that they travel once."""
 
+    manner = "a batch at a time"
+
     def source(self, space: Space, patterns: list[int]) -> Source:
-        cells = self.cells
+        columns, width = self.columns, len(self.columns.values)
 
         def pieces() -> Iterator[Rows]:
-            batches = cells.query.batches(cells.terms, cells.counts)
-            return (Rows(*_placed(batch, len(cells.values), cells.levels, space)) for batch in batches if len(batch))
+            batches = filter(len, columns.query.batches(columns.terms, columns.takes_part))
+            return (Rows(*_transformed(batch, width, columns.levels, space)) for batch in batches)
 
-        kept = list(pieces()) if cells.query.size * len(cells.terms) <= _CELLS_KEPT else None
-        return _Summed(lambda mixture: sum((_flat(rows.statistics(mixture)) for rows in kept or pieces()), np.zeros(1)))
+        kept = list(pieces()) if columns.query.size * len(columns.terms) <= _CELLS_KEPT else None
+        return _AdditiveSource(lambda mixture: _sum(_flat(rows.statistics(mixture)) for rows in kept or pieces()))
 
-    def _tallied(self, model: ClusterModel, questions: Sequence[Question]) -> Floats:
-        tally = partial(_tally, model, self.cells.levels, [one.size for one in questions])
-        return sum(map(tally, self.cells.query.batches(self.cells.terms | _named(questions))), np.zeros(1))
+    def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
+        batches = self.columns.query.batches(self.columns.terms | _named(binnings))
+        return _sum(map(partial(_count_batch, model, binnings, self.columns.levels), batches))
 
 
-class OnExecutors(Workplace):
+class SparkBackend(Backend):
     """Each partition runs the kernel. Its rows are placed once, and cached as a few large arrays."""
+
+    manner = "on the executors"
 
     def source(self, space: Space, patterns: list[int]) -> Source:
         from umbel.lazy.servers.spark import as_blobs
 
-        cells, spark = self.cells, self.cells.query.engine
-        pack = partial(_packed_rows, len(cells.values), cells.levels, space)
-        blobs = spark.cached(as_blobs(spark.frame(cells.selected(where=cells.counts)), pack))
-        return _Summed(lambda mixture: _sum_on_executors(blobs, partial(_statistics_of_blobs, cells.levels, mixture)))
+        columns, spark = self.columns, self.columns.query.engine
+        pack = partial(_packed_rows, len(columns.values), columns.levels, space)
+        blobs = spark.cached(as_blobs(spark.frame(columns.selected(where=columns.takes_part)), pack))
+        statistics = partial(_statistics_of_blobs, columns.levels)
+        return _AdditiveSource(lambda mixture: _sum_on_executors(blobs, partial(statistics, mixture)))
 
-    def _tallied(self, model: ClusterModel, questions: Sequence[Question]) -> Floats:
-        frame = self.cells.query.engine.frame(self.cells.selected(_named(questions)))
-        return _sum_on_executors(frame, partial(_tally, model, self.cells.levels, [one.size for one in questions]))
+    def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
+        frame = self.columns.query.engine.frame(self.columns.selected(_named(binnings)))
+        return _sum_on_executors(frame, partial(_count_batch, model, binnings, self.columns.levels))
 
 
 @dataclass(frozen=True)
-class _Summed:
+class _AdditiveSource:
     """Statistics that come as one vector, so that parts can simply be added."""
 
     vector_for: Callable[[Mixture], Floats]
@@ -125,40 +133,44 @@ class _Summed:
         vector = self.vector_for(mixture)
         likes = (mixture.weights, mixture.weights, mixture.means, mixture.covariances, mixture.shares)
         parts = np.split(vector[2:], np.cumsum([like.size for like in likes])[:-1])
-        return Statistics(
-            *vector[:2].tolist(), *(part.reshape(like.shape) for part, like in zip(parts, likes, strict=True))
-        )
+        arrays = (part.reshape(like.shape) for part, like in zip(parts, likes, strict=True))
+        return Statistics(*vector[:2].tolist(), *arrays)
+
+
+def _sum(parts: Iterable[Floats]) -> Floats:
+    return sum(parts, np.zeros(1))
 
 
 def _flat(statistics: Statistics) -> Floats:
-    return np.concatenate([np.ravel(getattr(statistics, one.name)) for one in fields(statistics)])
+    return np.concatenate([np.ravel(getattr(statistics, field.name)) for field in fields(statistics)])
 
 
-def _named(questions: Sequence[Question]) -> dict[str, str]:
-    return {f"umbel_q{place}": one.sql for place, one in enumerate(questions)}
+def _named(binnings: Sequence[BinExpression]) -> dict[str, str]:
+    return {f"umbel_q{place}": binning.sql for place, binning in enumerate(binnings)}
 
 
-def _placed(batch: Any, width: int, levels: tuple[int, ...], space: Space) -> tuple[Data, Floats | None]:
+def _transformed(batch: Any, width: int, levels: tuple[int, ...], space: Space) -> tuple[Data, Floats | None]:
     data, weights = data_of(batch, width, levels)
     return space.place(data)[0], weights
 
 
-def _tally(model: ClusterModel, levels: tuple[int, ...], sizes: list[int], batch: Any) -> Floats:
+def _count_batch(model: ClusterModel, binnings: Sequence[BinExpression], levels: tuple[int, ...], batch: Any) -> Floats:
+    sizes = [binning.size for binning in binnings]
     if not len(batch):
         return np.zeros((2, model.size + 1, 4 + sum(sizes)))
     data, weights = data_of(batch, len(model.space.scales), levels)
-    found, tables = model.label(data), []
-    answers = [found.unlike * UNLIKE_BIT + (found.bound == 1) * BOUND_BIT]
-    answers += [np.asarray(batch[f"umbel_q{place}"].fill_null(-1)) for place in range(len(sizes))]
-    for answer, size in zip(answers, [4, *sizes], strict=True):
-        places, length = (found.labels + 1) * (size + 1) + answer + 1, (model.size + 1) * (size + 1)
+    labelled, tables = model.label(data), []
+    columns = [labelled.unlike * UNLIKE_BIT + (labelled.bound == 1) * BOUND_BIT]
+    columns += [np.asarray(batch[f"umbel_q{place}"].fill_null(-1)) for place in range(len(sizes))]
+    for bins, size in zip(columns, [4, *sizes], strict=True):
+        places, length = (labelled.labels + 1) * (size + 1) + bins + 1, (model.size + 1) * (size + 1)
         counts = np.bincount(places, minlength=length)
         masses = counts if weights is None else np.bincount(places, weights, length)
         tables.append(np.reshape([counts, masses], (2, -1, size + 1))[:, :, 1:])
     return np.concatenate(tables, axis=2, dtype=float)
 
 
-def _as_bytes(*arrays: Any) -> bytes:
+def _as_bytes(*arrays: np.ndarray) -> bytes:
     file = io.BytesIO()
     for array in arrays:
         np.save(file, array, allow_pickle=False)
@@ -166,10 +178,8 @@ def _as_bytes(*arrays: Any) -> bytes:
 
 
 def _packed_rows(width: int, levels: tuple[int, ...], space: Space, batches: Iterator[Any]) -> Iterator[bytes]:
-    import pyarrow as pa
-
     def packed(waiting: list[Any]) -> bytes:
-        data, weights = _placed(pa.Table.from_batches(waiting), width, levels, space)
+        data, weights = _transformed(pa.Table.from_batches(waiting), width, levels, space)
         return _as_bytes(data.values, data.codes, np.empty(0) if weights is None else weights)
 
     waiting, cells = [], 0
@@ -178,7 +188,8 @@ def _packed_rows(width: int, levels: tuple[int, ...], space: Space, batches: Ite
         if (cells := cells + len(batch) * batch.num_columns) > _CELLS_IN_A_BLOB:
             yield packed(waiting)
             waiting, cells = [], 0
-    yield from map(packed, [waiting] * bool(waiting))
+    if waiting:
+        yield packed(waiting)
 
 
 def _statistics_of_blobs(levels: tuple[int, ...], mixture: Mixture, batch: Any) -> Floats:
@@ -187,17 +198,17 @@ def _statistics_of_blobs(levels: tuple[int, ...], mixture: Mixture, batch: Any) 
         values, codes, weights = (np.load(file) for _ in range(3))
         return _flat(Rows(Data(values, codes, levels), weights if len(weights) else None).statistics(mixture))
 
-    return sum(map(of, batch.column(0)), np.zeros(1))
+    return _sum(map(of, batch.column(0)))
 
 
-def _sum_in_partition(work: Callable[[Any], Floats], batches: Iterator[Any]) -> Iterator[bytes]:
+def _sum_in_partition(function: Callable[[Any], Floats], batches: Iterator[Any]) -> Iterator[bytes]:
     with using_threads(1), serial_blas():  # Spark gives each task one core.
-        yield _as_bytes(sum(map(work, batches), np.zeros(1)))
+        yield _as_bytes(_sum(map(function, batches)))
 
 
-def _sum_on_executors(frame: Any, work: Callable[[Any], Floats]) -> Floats:
+def _sum_on_executors(frame: Any, function: Callable[[Any], Floats]) -> Floats:
     from umbel.lazy.servers.spark import as_blobs, blaming
 
     with blaming():
-        parts = as_blobs(frame, partial(_sum_in_partition, work)).collect()
-    return sum((np.load(io.BytesIO(blob)) for (blob,) in parts), np.zeros(1))
+        parts = as_blobs(frame, partial(_sum_in_partition, function)).collect()
+    return _sum(np.load(io.BytesIO(blob)) for (blob,) in parts)

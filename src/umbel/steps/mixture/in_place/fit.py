@@ -23,13 +23,12 @@ from umbel.results.privacy import model_fields
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.fit import chosen_mixture, mixture_summary
 from umbel.steps.mixture.in_place import sql_statistics
-from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Streamed, Workplace
-from umbel.steps.mixture.in_place.inputs import MOST_PATTERNS, Cells, checked_weight
-from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
-from umbel.steps.mixture.in_place.result import LargeClustering
+from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend, StreamingBackend
+from umbel.steps.mixture.in_place.inputs import MOST_PATTERNS, SqlColumns, checked_weight
+from umbel.steps.mixture.in_place.labelled_rows import LabelledRows, LargeClustering
 from umbel.steps.mixture.in_place.sampling import Parts, fetched_sample, summed_up_sample
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
-from umbel.steps.mixture.in_place.survey import Survey, sizes_of
+from umbel.steps.mixture.in_place.survey import AggregateFigures, sizes_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import mixture_page
 from umbel.steps.mixture.scatters import Plots
@@ -46,34 +45,34 @@ class Where:
 
 
 def find_clusters_in_place(
-    table: LazyTable, parts_of: Callable[[Table], Parts], weight: str | None, where: Where, settings: Settings
+    table: LazyTable, parts_of: Callable[[Table], Parts], weight: str | None, options: Where, settings: Settings
 ) -> LargeClustering:
     fetching.check_has_rows(table)
-    query, kind = table.query, workplace_for(table, where.compute)
+    query, backend_type = table.query, backend_for(table, options.compute)
     mass = checked_weight(query, table.field(weight).name) if weight else None
-    if where.no_fetch and settings.k is None and len(table) < _FEWEST_ROWS_WITHOUT_FETCHING:
+    if options.no_fetch and settings.k is None and len(table) < _FEWEST_ROWS_WITHOUT_FETCHING:
         raise UmbelError(
             f"Summaries of {counted(len(table), 'row')} are too coarse to show how many clusters there are. "
             "Give -k, or leave out --no-fetch.",
             "k",
         )
-    if where.no_fetch:
+    if options.no_fetch:
         (sample, offered), weights = summed_up_sample(table, settings.seed, parts_of, mass), None
     else:
         sample, offered = fetched_sample(table, settings.seed, parts_of)
         weights = weights_of(sample, sample.column(weight)) if weight else None
-    if kind is Streamed:
+    if backend_type is StreamingBackend:
         query.announce(len(table))
-    notes = [_about_the_sample(table, sample, where, kind)]
+    notes = [_sample_note(table, sample, options, backend_type.manner)]
     while True:
-        found, parts, inputs = chosen_mixture(sample, offered, weights, settings, has_times=not where.no_fetch)
-        cells = Cells.of(query, inputs, mass)
-        work = kind(cells, cells.census([one.name for one in inputs]))
-        patterns, obstacle = _patterns(work, found) if kind is InSql else ([], "")
+        discovery, parts, inputs = chosen_mixture(sample, offered, weights, settings, has_times=not options.no_fetch)
+        columns = SqlColumns.of(query, inputs, mass)
+        backend = backend_type(columns, columns.stats([column.name for column in inputs]))
+        patterns, obstacle = _patterns(backend, discovery) if backend_type is SqlBackend else ([], "")
         if not obstacle:
             break
         simpler = [code for code in settings.plan.families if Family(code).diagonal]
-        if not simpler or found.model.mixture.diagonal:
+        if not simpler or discovery.model.mixture.diagonal:
             raise UmbelError(
                 f"One query cannot fit this model: {obstacle}. Give --compute local, or fewer --columns.", "compute"
             )
@@ -82,85 +81,77 @@ def find_clusters_in_place(
         )
         settings = replace(settings, plan=replace(settings.plan, families=simpler))
     with serial_blas():
-        found = refitted(found, work.source(found.model.space, patterns), partial(sizes_of, work), settings)
-        if len(sample) == len(table) or found.model.mixture.weights.min() * len(table) < MIN_GROUP_SIZE:
-            found = with_small_components_pooled(found, encode(sample, inputs).data, partial(sizes_of, work))
-        return _described(table, sample, parts, inputs, found, work, weights, settings, notes, where)
+        sizes = partial(sizes_of, backend)
+        discovery = refitted(discovery, backend.source(discovery.model.space, patterns), sizes, settings)
+        if len(sample) == len(table) or discovery.model.mixture.weights.min() * len(table) < MIN_GROUP_SIZE:
+            discovery = with_small_components_pooled(discovery, encode(sample, inputs).data, sizes)
+        return _describe(table, sample, parts, inputs, discovery, backend, weights, settings, notes, options)
 
 
-def workplace_for(table: LazyTable, compute: str) -> type[Workplace]:
+def backend_for(table: LazyTable, compute: str) -> type[Backend]:
     server = table.query.server
     if compute == "auto":
-        return Streamed if not server else OnExecutors if server.dialect.name == "spark" else InSql
-    return InSql if compute == "sql" else Streamed
+        return StreamingBackend if not server else SparkBackend if server.dialect.name == "spark" else SqlBackend
+    return SqlBackend if compute == "sql" else StreamingBackend
 
 
-def _patterns(work: Workplace, found: Discovery) -> tuple[list[int], str]:
+def _patterns(backend: Backend, discovery: Discovery) -> tuple[list[int], str]:
     """The patterns of blanks, and why SQL cannot fit the mixture, if it cannot."""
-    cells, mixture = work.cells, found.model.mixture.with_background()
-    width, most = mixture.means.shape[1], cells.query.engine.dialect.most_columns
-    if not sql_statistics.fits(
-        width, sum(cells.levels), mixture.size, MOST_PATTERNS * bool(work.census.blank.any()), mixture.diagonal, most
-    ):
+    columns, mixture = backend.columns, discovery.model.mixture.with_background()
+    width, most = mixture.means.shape[1], columns.query.engine.dialect.most_columns
+    room = MOST_PATTERNS if backend.stats.blank.any() else 0
+    if not sql_statistics.fits(width, sum(columns.levels), mixture.size, room, mixture.diagonal, most):
         return [], f"{width:,} measurements in {mixture.size} components need more columns than a query may have"
-    patterns = [] if mixture.diagonal or found.model.space.axes else cells.patterns(work.census.blank)
-    if len(patterns) > MOST_PATTERNS or (patterns and work.census.blank.sum() > MOST_BLANKABLE):
+    patterns = [] if mixture.diagonal or discovery.model.space.axes else columns.patterns(backend.stats.blank)
+    if len(patterns) > MOST_PATTERNS or (patterns and backend.stats.blank.sum() > MOST_BLANKABLE):
         return [], f"the rows have over {MOST_PATTERNS} patterns of blanks, or blanks in over {MOST_BLANKABLE} columns"
     return patterns, ""
 
 
-def _about_the_sample(table: LazyTable, sample: Table, where: Where, kind: type[Workplace]) -> str:
-    place = {InSql: "by aggregate queries", Streamed: "a batch at a time", OnExecutors: "on the executors"}[kind]
-    if where.no_fetch:
+def _sample_note(table: LazyTable, sample: Table, options: Where, place: str) -> str:
+    fitted = f"The fit and its figures are of every row, {place}."
+    if options.no_fetch:
         return (
             "No row was fetched. The columns, the number of clusters, the start and the rules were chosen from the "
-            f"moments of small parts of a sample. The fit and its figures are of every row, {place}."
+            f"moments of small parts of a sample. {fitted}"
         )
     rows = f"a sample of {counted(len(sample), 'row')}" if len(sample) < len(table) else f"all {len(sample):,} rows"
     how = f"Fetched {rows}" if table.query.server else f"Took {rows}"
-    return (
-        f"{how} to choose the columns, the number of clusters, the start and the rules. "
-        f"The fit and its figures are of every row, {place}."
-    )
+    return f"{how} to choose the columns, the number of clusters, the start and the rules. {fitted}"
 
 
-def _described(
+def _describe(
     table: LazyTable,
     sample: Table,
     parts: Parts,
     inputs: list[Input],
-    found: Discovery,
-    work: Workplace,
+    discovery: Discovery,
+    backend: Backend,
     weights: np.ndarray | None,
     settings: Settings,
     notes: list[str],
-    where: Where,
+    options: Where,
 ) -> LargeClustering:
     progress.stage("Describing the clusters")
-    model = MixtureModel(inputs, found.model)
+    model = MixtureModel(inputs, discovery.model)
     data = encode(sample, inputs).data
-    labelling = found.model.label(data)
-    figures = RowFigures(labelling.labels, weights, found.shuffled, found.model.size)
+    labelling = discovery.model.label(data)
+    figures = RowFigures(labelling.labels, weights, discovery.shuffled, discovery.model.size)
     plots = Plots(model, data, labelling.labels + 1, labelling.unlike, [])
-    survey = Survey(work, model, Description(features_of(parts.values()), figures), figures, plots)
+    survey = AggregateFigures(backend, model, Description(features_of(parts.values()), figures), figures, plots)
     description = Description(survey.features, survey)
-    stretch = 0.0 if found.model.space.axes else work.cells.stretch(found.model.space.scales)
+    stretch = 0.0 if discovery.model.space.axes else backend.columns.log_jacobian(discovery.model.space.scales)
     rows = Assignment(model, sample, as_labels(labelling, {}))
-    found = replace(found, sampled=False)
-    summary = mixture_summary(
-        found, rows, parts, description, data, settings, findings.Overall(len(table), stretch, survey.quality)
-    )
-    notes += [f"{counted(survey.unlike, 'row')} noted 'unlike any cluster'."] * bool(survey.unlike)
-    summary = replace(
-        summary,
-        unassigned=survey.unassigned,
-        outliers=survey.unlike,
-        notes=[*notes, *findings.fitting_notes(found, settings), *findings.suspect_zeros(inputs, data, found.shuffled)],
-        evidence=replace(summary.evidence, sampled=where.no_fetch or summary.evidence.searched_rows < len(table)),
-    )
+    discovery = replace(discovery, sampled=False)
+    overall = findings.Overall(len(table), stretch, survey.quality)
+    summary = mixture_summary(discovery, rows, parts, description, data, settings, overall)
+    notes += [f"{counted(survey.unlike, 'row')} noted 'unlike any cluster'."] if survey.unlike else []
+    notes += [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
+    evidence = replace(summary.evidence, sampled=options.no_fetch or summary.evidence.searched_rows < len(table))
+    summary = replace(summary, unassigned=survey.unassigned, outliers=survey.unlike, notes=notes, evidence=evidence)
     model = replace(model, **model_fields(sample, [], summary.clusters, {}))
-    labelled = LabelledRows(table, model, work, summary.notes, [survey.unassigned, *survey.sizes])
-    keeps_rows = where.no_fetch or (table.query.server and not isinstance(work, OnExecutors))
+    labelled = LabelledRows(table, model, backend, summary.notes, [survey.unassigned, *survey.sizes])
+    keeps_rows = options.no_fetch or (table.query.server and not isinstance(backend, SparkBackend))
     return LargeClustering(
         labelled, summary, lambda: mixture_page(summary, Exhibits(survey.scatters(), len(table), None)), not keeps_rows
     )

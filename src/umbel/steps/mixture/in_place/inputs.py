@@ -15,24 +15,24 @@ from umbel.lazy.query import Query
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.query_chain import Stages
+from umbel.steps.mixture.in_place.query_chain import QueryChain
 
 MOST_PATTERNS = 64
 _SPELLINGS = {"1": ("true", "yes"), "0": ("false", "no")}
 
 
 @dataclass(frozen=True)
-class Census:
+class ColumnStats:
     blank: Bools  # whether each measurement has any
     ranges: Floats  # its least and greatest value
 
     @classmethod
-    def unknown(cls, width: int) -> "Census":
+    def unknown(cls, width: int) -> "ColumnStats":
         return cls(np.ones(width, bool), np.tile([-np.inf, np.inf], (width, 1)))
 
 
 @dataclass(frozen=True)
-class Cells:
+class SqlColumns:
     query: Query
     values: list[str]  # doubles
     codes: list[str]  # from 0; NULL for a blank or an unseen value
@@ -41,21 +41,21 @@ class Cells:
     weight: str | None = None
 
     @classmethod
-    def of(cls, query: Query, inputs: Sequence[Input], weight: str | None = None) -> "Cells":
+    def of(cls, query: Query, inputs: Sequence[Input], weight: str | None = None) -> "SqlColumns":
         values, codes, remarks = [], [], {}
-        for one in inputs:
-            field = query.fields[one.name]
-            if one.type == "category":
-                codes.append(code_of(field.sql, field.type, one.levels))
-                remarks[f"unseen value of {one.name}"] = f"{field.sql} IS NOT NULL AND {codes[-1]} IS NULL"
+        for column in inputs:
+            field = query.fields[column.name]
+            if column.type == "category":
+                codes.append(code_of(field.sql, field.type, column.levels))
+                remarks[f"unseen value of {column.name}"] = f"{field.sql} IS NOT NULL AND {codes[-1]} IS NULL"
                 continue
-            values.append(number_of(field.sql, one))
-            remarks |= {f"{one.name} of {x:g} taken as blank": sql.equals(field.sql, x) for x in one.placeholders}
-        levels = tuple(len(one.levels) for one in inputs if one.type == "category")
+            values.append(number_of(field.sql, column))
+            remarks |= {f"{column.name} of {x:g} taken as blank": sql.equals(field.sql, x) for x in column.placeholders}
+        levels = tuple(len(column.levels) for column in inputs if column.type == "category")
         return cls(query, values, codes, levels, remarks, weight)
 
     @property
-    def counts(self) -> str:
+    def takes_part(self) -> str:
         """The condition for a row to take part in a fit."""
         known = sql.chained("OR", [f"{term} IS NOT NULL" for term in (*self.values, *self.codes)])
         return f"{known} AND {self.weight} > 0" if self.weight else known
@@ -68,48 +68,50 @@ class Cells:
 
     def selected(self, more: Mapping[str, str] | None = None, where: str = "") -> str:
         """The native SELECT of `terms`, and more."""
-        terms = ", ".join(
-            term if name == term else f"{term} AS {name}" for name, term in (self.terms | dict(more or {})).items()
-        )
-        return self.query.native(f"SELECT {terms} FROM {self.query.table}" + f" WHERE {where}" * bool(where))
+        named = self.terms | dict(more or {})
+        terms = ", ".join(term if name == term else f"{term} AS {name}" for name, term in named.items())
+        return self.query.native(f"SELECT {terms} FROM {self.query.table}" + (f" WHERE {where}" if where else ""))
 
-    def stages(self, more: Mapping[str, str] | None = None, where: str = "") -> tuple[Stages, list[str], list[str]]:
+    def chain(self, more: Mapping[str, str] | None = None, where: str = "") -> tuple[QueryChain, list[str], list[str]]:
         """And the names of the values and of the codes."""
         names, width = list(self.terms), len(self.values)
-        return (
-            Stages(self.query.engine.dialect, self.selected(more, where)),
-            names[:width],
-            names[width : width + len(self.codes)],
-        )
+        chain = QueryChain(self.query.engine.dialect, self.selected(more, where))
+        return chain, names[:width], names[width : width + len(self.codes)]
 
-    def census(self, names: Sequence[str]) -> Census:
-        found = self.query.totals(
-            [part for x in self.values for part in (f"COUNT(*) - COUNT({x})", f"MIN({x})", f"MAX({x})")]
-        )
-        blanks, *ends = np.array(found, float).reshape(-1, 3).T
+    def ask(self, native: str) -> Floats:
+        """A query's answer as a matrix, with 0 for NULL."""
+        answer = self.query.engine.arrow(native, self.query.relations)
+        table: Floats = np.column_stack([column.to_numpy().astype(float) for column in answer.columns])
+        return np.asarray(np.nan_to_num(table))
+
+    def stats(self, names: Sequence[str]) -> ColumnStats:
+        terms = [term for x in self.values for term in (f"COUNT(*) - COUNT({x})", f"MIN({x})", f"MAX({x})")]
+        blanks, *ends = np.array(self.query.totals(terms), float).reshape(-1, 3).T
         ranges = np.nan_to_num(np.column_stack(ends), posinf=np.inf, neginf=-np.inf)
         if len(wild := np.flatnonzero(np.abs(ranges).max(axis=1, initial=0) > LARGEST)):
             name = shorten(names[wild[0]])
             raise UmbelError(f"Column '{name}' has an infinite or enormous value. Correct it, or blank it with clean.")
-        return Census(blanks > 0, ranges)
+        return ColumnStats(blanks > 0, ranges)
 
     def patterns(self, blank: Bools) -> list[int]:
         """The commonest patterns of blanks, up to one more than the most. A bit stands for each column."""
         if not blank.any():
             return [0]
-        each = f"SELECT {pattern_of(self.values, blank)} AS umbel_pattern FROM {self.query.table} WHERE {self.counts}"
+        each = (
+            f"SELECT {pattern_of(self.values, blank)} AS umbel_pattern FROM {self.query.table} WHERE {self.takes_part}"
+        )
         rows = f"({each}) AS umbel_patterns"
-        found = self.query.ask(
+        answer = self.query.ask(
             f"SELECT umbel_pattern FROM {rows} GROUP BY 1 ORDER BY COUNT(*) DESC, 1 LIMIT {MOST_PATTERNS + 1}"
         )
-        return [int(pattern) for (pattern,) in found]
+        return [int(pattern) for (pattern,) in answer]
 
-    def stretch(self, scales: Sequence[Scale]) -> float:
+    def log_jacobian(self, scales: Sequence[Scale]) -> float:
         """What the scales add to the log-likelihood."""
         parts = []
         for x, scale in zip(self.values, scales, strict=True):
             beyond = f"GREATEST(({x} - {sql.value(scale.anchor)}) * {sql.value(float(np.sign(scale.width)))}, 0)"
-            bend = f" - LN({sql.value(abs(scale.width))} + {beyond})" * bool(scale.width)
+            bend = f" - LN({sql.value(abs(scale.width))} + {beyond})" if scale.width else ""
             parts.append(sql.cases([(f"{x} IS NOT NULL", sql.value(-float(np.log(scale.spread))) + bend)], "0"))
         return float(self.query.totals([f"FSUM({self.weight or 1} * {sql.chained('+', parts)})"])[0]) if parts else 0.0
 
@@ -124,9 +126,9 @@ def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floa
     return Data(values, codes, levels), np.asarray(batch["umbel_w"]) if "umbel_w" in batch.schema.names else None
 
 
-def number_of(column: str, one: Input) -> str:
-    number = f"(EPOCH({column}) / {SECONDS_IN_A_DAY})" if one.type == "date" else f"CAST({column} AS DOUBLE)"
-    listed = ", ".join(map(sql.value, one.placeholders))
+def number_of(column: str, input: Input) -> str:
+    number = f"(EPOCH({column}) / {SECONDS_IN_A_DAY})" if input.type == "date" else f"CAST({column} AS DOUBLE)"
+    listed = ", ".join(map(sql.value, input.placeholders))
     return sql.cases([(f"{number} NOT IN ({listed})", number)]) if listed else number
 
 
@@ -145,7 +147,7 @@ def code_of(column: str, kind: str, levels: Sequence[str]) -> str:
     others = {
         sql.value(spelling): code
         for word, code in plain.items()
-        for spelling in (word, *[f"{word}.0"] * _is_number(word), *_SPELLINGS.get(word, ()))
+        for spelling in (word, *([f"{word}.0"] if _is_number(word) else []), *_SPELLINGS.get(word, ()))
         if len(word) > 2 or _is_number(word) or plain_level(word.upper()) == word
     }
     exact = whens({sql.value(level): code for code, level in enumerate(levels)})
@@ -170,13 +172,8 @@ def checked_weight(query: Query, name: str) -> str:
     if not field.is_number:
         raise UmbelError(f"Column '{shorten(name)}' must hold numbers.", "weight")
     sound, fraction = f"{field.sql} >= 0 AND {field.sql} < 1e150", f"{field.sql} <> FLOOR({field.sql})"
-    bad, fractions, mean = query.totals(
-        [
-            f"COUNT(*) - COUNT(CASE WHEN {sound} THEN 1 END)",
-            f"COUNT(CASE WHEN {fraction} THEN 1 END)",
-            f"FAVG(NULLIF({field.sql}, 0))",
-        ]
-    )
+    counts = [f"COUNT(*) - COUNT(CASE WHEN {sound} THEN 1 END)", f"COUNT(CASE WHEN {fraction} THEN 1 END)"]
+    bad, fractions, mean = query.totals([*counts, f"FAVG(NULLIF({field.sql}, 0))"])
     if bad or not mean:
         fault = f"blank, negative or infinite in {counted(bad, 'row')}" if bad else "0 in every row"
         raise UmbelError(f"The weight '{shorten(name)}' is {fault}. Weights must be 0 or more.", "weight")

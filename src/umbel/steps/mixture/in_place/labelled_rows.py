@@ -1,7 +1,7 @@
 """Rows with their clusters, worked out when something asks for them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, Destination
 from umbel.core.kinds import RESULTS
-from umbel.core.output import write_together
+from umbel.core.output import Writers, write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.fetching import check_fits, columns_of, like
 from umbel.lazy.output import Output
@@ -26,8 +26,11 @@ from umbel.methods.auto.model import ClusterModel
 from umbel.methods.compiling import serial_blas
 from umbel.report import terminal
 from umbel.results.assignment import Assignment, assignment_text, result_columns, row_format_for
+from umbel.results.clustering import Clustering
+from umbel.results.files import clustering_writers
 from umbel.results.model import Labels
-from umbel.steps.mixture.in_place.backends import InSql, OnExecutors, Workplace
+from umbel.results.summary import ClusteringSummary
+from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend
 from umbel.steps.mixture.in_place.inputs import data_of
 from umbel.steps.mixture.in_place.labelling import labelled_sql
 from umbel.steps.mixture.model import MixtureModel, as_labels
@@ -43,14 +46,14 @@ class LabelledRows:
         self,
         table: LazyTable,
         model: MixtureModel,
-        work: Workplace,
+        backend: Backend,
         notes: list[str],
         sizes: list[int],
         votes: bool = False,
         start: Query | None = None,
     ) -> None:
         self.lazy, self.model, self.notes = table, model, notes
-        self._work, self._sizes, self._votes, self._start = work, sizes, votes, start
+        self._backend, self._sizes, self._votes, self._start = backend, sizes, votes, start
         self.written: list[Path | str] = []
 
     @property
@@ -75,14 +78,13 @@ class LabelledRows:
         return np.asarray(self._results["probability"].fill_null(np.nan))
 
     @property
-    def note(self) -> Any:
+    def note(self) -> np.ndarray:
         return np.asarray(self._results["note"].fill_null(""))
 
     @property
     def summary(self) -> dict[str, Any]:
-        clusters = [
-            {"cluster": one, "size": self._sizes[one], "rule": rule} for one, rule in enumerate(self.model.rules, 1)
-        ]
+        rules = enumerate(self.model.rules, 1)
+        clusters = [{"cluster": cluster, "size": self._sizes[cluster], "rule": rule} for cluster, rule in rules]
         return {"k": self.k, "rows": len(self), "clusters": clusters, "unassigned": self._sizes[0], "notes": self.notes}
 
     def to_arrow(self) -> Any:
@@ -103,13 +105,11 @@ class LabelledRows:
     def as_table(self) -> Table:
         check_fits(self.lazy)
         query = self._own_query
-        columns = [
-            column.unscaled or column for column in columns_of(query, Output(query, "Umbel", in_own_units=True))[0]
-        ]
-        cluster, probability, note = self._results.columns
-        notes = np.asarray(note.fill_null(""))
+        fetched = columns_of(query, Output(query, "Umbel", in_own_units=True))[0]
+        columns = [column.unscaled or column for column in fetched]
+        notes = self.note
         noted: dict[str, Ints] = {text: np.flatnonzero(notes == text) for text in set(notes.tolist()) - {""}}
-        labels = Labels(np.asarray(cluster.fill_null(0)), np.asarray(probability.fill_null(np.nan)), noted)
+        labels = Labels(self.labels, self.probability, noted)
         return Assignment(self.model, like(self.lazy, columns), labels).as_table()
 
     def save(self, file: str | os.PathLike[str]) -> None:
@@ -131,29 +131,28 @@ class LabelledRows:
         """Works out the sizes."""
         query, cluster = self.lazy.query, self.lazy.query.engine.dialect.quote(RESULTS[0])
         if not query.server:
-            self._sizes = self._work.tallies(self.model.clusters, [])[0][0].sum(axis=1).astype(int).tolist()
+            self._sizes = self._backend.tallies(self.model.clusters, [])[0][0].sum(axis=1).astype(int).tolist()
             return
-        found = query.engine.arrow(
-            f"SELECT {cluster}, COUNT(*) FROM ({self.select([])}) AS labels GROUP BY 1", query.relations
-        )
-        counts = dict(zip(*(column.to_pylist() for column in found.columns), strict=True))
-        self._sizes = [counts.get(one or None, 0) for one in range(self.k + 1)]
+        text = f"SELECT {cluster}, COUNT(*) FROM ({self.select([])}) AS labels GROUP BY 1"
+        answer = query.engine.arrow(text, query.relations)
+        counts = dict(zip(*(column.to_pylist() for column in answer.columns), strict=True))
+        self._sizes = [counts.get(label or None, 0) for label in range(self.k + 1)]
 
     @property
     def _own_columns(self) -> tuple[list[str], bool]:
         """New rows come back as their server stores them, and a clustering's as they were prepared."""
-        held = self.lazy.held
-        if isinstance(held, Remote) and self.lazy.query.carried and (self._votes or not self.lazy.plan.stages):
-            return list(held.fields), True
+        origin = self.lazy.held
+        if isinstance(origin, Remote) and self.lazy.query.carried and (self._votes or not self.lazy.plan.stages):
+            return list(origin.fields), True
         return self.lazy.columns, False
 
     @cached_property
     def _own_query(self) -> Query:
         """The rows that get the labels: new rows as they were before their preparation, or else the prepared ones."""
-        held, query = self.lazy.held, self.lazy.query
-        if not (self._votes and query.carried and isinstance(held, Remote)):
+        origin, query = self.lazy.held, self.lazy.query
+        if not (self._votes and query.carried and isinstance(origin, Remote)):
             return query
-        return self._start or query_of_remote(held)
+        return self._start or query_of_remote(origin)
 
     def select(self, names: Sequence[str], as_stored: bool = False, in_order: bool = False) -> str:
         """The SELECT of these columns and the results."""
@@ -166,20 +165,20 @@ class LabelledRows:
         return self.select(keys, as_stored=True)
 
     def _stored_names(self, names: Sequence[str]) -> dict[str, str]:
-        held = self.lazy.held
-        originals = held.stored_names if isinstance(held, Remote) and self.lazy.query.carried else {}
+        origin = self.lazy.held
+        originals = origin.stored_names if isinstance(origin, Remote) and self.lazy.query.carried else {}
         return {name: originals[name] for name in names if name in originals}
 
     def _sql(self, fields: dict[str, str], stored: dict[str, str], in_order: bool, as_text: bool = False) -> str:
-        work, model = self._work, self.model.clusters
-        return labelled_sql(work.cells, model, work.census, fields, stored, self._votes, in_order, self._start, as_text)
+        columns, stats, model = self._backend.columns, self._backend.stats, self.model.clusters
+        return labelled_sql(columns, model, stats, fields, stored, self._votes, in_order, self._start, as_text)
 
     def batches(self, names: Sequence[str] | None, destination: Destination) -> tuple[Iterator[Any], ColumnForms]:
         """These columns, by default all, and the results, in batches in the rows' order."""
         query = self._own_query
         names = list(query.fields) if names is None else names
         output = Output(query, destination, names, in_own_units=True)
-        if self._votes or (isinstance(self._work, InSql | OnExecutors) and not names):
+        if self._votes or (isinstance(self._backend, SqlBackend | SparkBackend) and not names):
             parts = self._labelled_there(output, self._stored_names(names) if self._votes else {})
         else:
             parts = self._labelled_here(output)
@@ -198,14 +197,14 @@ class LabelledRows:
             yield rows, {name: batch[name] for name in RESULTS}
 
     def _labelled_here(self, output: Output) -> Iterator[tuple[Any, dict[str, Any]]]:
-        query, cells = self.lazy.query, self._work.cells
-        remarks = {f"umbel_r{place}": test for place, test in enumerate(cells.remarks.values())}
-        for batch in query.batches(cells.terms | remarks | output.terms):
+        query, columns = self.lazy.query, self._backend.columns
+        remarks = {f"umbel_r{place}": test for place, test in enumerate(columns.remarks.values())}
+        for batch in query.batches(columns.terms | remarks | output.terms):
             noted: dict[str, Ints] = {
                 note: np.flatnonzero(batch[name].fill_null(False))
-                for note, name in zip(cells.remarks, remarks, strict=True)
+                for note, name in zip(columns.remarks, remarks, strict=True)
             }
-            yield output.rows(batch), _results(self.model.clusters, cells.levels, batch, noted)
+            yield output.rows(batch), _results(self.model.clusters, columns.levels, batch, noted)
 
     @cached_property
     def _results(self) -> Any:
@@ -217,7 +216,7 @@ class LabelledRows:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.labels, dtype, copy=copy)
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> object:
         return assignment_text(self.summary)
 
     def __repr__(self) -> str:
@@ -233,3 +232,22 @@ def _results(model: ClusterModel, levels: tuple[int, ...], batch: Any, noted: di
         return result_columns(Labels(np.zeros(0, int), np.zeros(0), {}))
     with serial_blas():
         return result_columns(as_labels(model.label(data_of(batch, len(model.space.scales), levels)[0]), noted))
+
+
+class LargeClustering(Clustering):
+    """Its labels are worked out again, and fetched, when they are asked for."""
+
+    def __init__(
+        self, rows: LabelledRows, summary: ClusteringSummary, page: Callable[[], str], writes_rows: bool
+    ) -> None:
+        super().__init__(rows, summary, page)
+        self._in_place, self.writes_rows = rows, writes_rows
+
+    def to_spark(self) -> Any:
+        """Every row with its own columns, and `cluster`, `probability` and `note`, in a Spark data frame."""
+        return self._in_place.to_spark()
+
+    def row_writers(self, folder: Path, file_format: str | None) -> Writers:
+        """A server's labelled rows are written only if given a format."""
+        usual = None if not self.writes_rows else "parquet" if self._in_place.lazy.query.server else "csv"
+        return clustering_writers(folder, self.rows, list(filter(None, [file_format or usual])), {})

@@ -12,15 +12,15 @@ _NEGLIGIBLE = 1e-30
 
 
 @dataclass
-class Stages:
+class QueryChain:
     """Each stage names some expressions. It passes on only the columns that a later one uses."""
 
     dialect: Dialect
     rows: str  # a SELECT whose columns have bare names that start with umbel_
     _stages: list[tuple[dict[str, str], str]] = field(default_factory=list)
 
-    def copy(self) -> "Stages":
-        return Stages(self.dialect, self.rows, list(self._stages))
+    def copy(self) -> "QueryChain":
+        return QueryChain(self.dialect, self.rows, list(self._stages))
 
     def add(self, terms: Iterable[str], ending: str = "") -> list[str]:
         """A name for each. `ending` follows the stage's FROM."""
@@ -61,7 +61,7 @@ class Stages:
         pairs = [(float(weight), term) for weight, term in zip(weights, terms, strict=True)]
         least = _NEGLIGIBLE * max((abs(weight) for weight, _ in pairs), default=0.0)
         parts = [f"{self.number(weight)} * {term}" for weight, term in pairs if abs(weight) > max(least, 1e-120)]
-        return total([*parts, *[self.number(constant)] * bool(constant or not parts)])
+        return total([*parts, self.number(constant)] if constant or not parts else parts)
 
     def by_code(self, code: str, values: Sequence[float], otherwise: float = 0.0) -> str:
         """The value at a place that the row gives."""
@@ -77,6 +77,15 @@ class Stages:
 
 def total(terms: Sequence[str]) -> str:
     return terms[0] if len(terms) == 1 else sql.chained("+", terms or ["0"])
+
+
+def lower_products(left: Sequence[str], right: Sequence[str]) -> list[str]:
+    """The lower triangle of the outer product, row by row."""
+    return [f"{first} * {second}" for place, first in enumerate(left) for second in right[: place + 1]]
+
+
+def level_tests(codes: Sequence[str], levels: Sequence[int]) -> list[str]:
+    return [f"{code} = {level}" for code, count in zip(codes, levels, strict=True) for level in range(count)]
 
 
 def extreme(function: str, terms: Sequence[str]) -> str:

@@ -19,7 +19,7 @@ from umbel.lazy.statistics import counts_of_values
 from umbel.lazy.table import LazyTable
 from umbel.methods.auto.model import Space
 from umbel.methods.screening.scales import fit_scale
-from umbel.steps.mixture.in_place.inputs import Cells
+from umbel.steps.mixture.in_place.inputs import SqlColumns
 from umbel.steps.mixture.in_place.partition import rows_with_the_same_moments
 from umbel.tables.arrow_types import standard_values
 from umbel.tables.table import Column, Table
@@ -33,11 +33,10 @@ Parts = dict[str, Part]
 def fetched_sample(table: LazyTable, seed: int, parts_of: Callable[[Table], Parts]) -> tuple[Table, Parts]:
     progress.stage("Fetching a sample")
     rows = min(ROWS_FETCHED, max(_MOST_CELLS // len(table.columns), _FEWEST_ROWS))
-    sample = fetching.like(
-        table, _with_keys_aside(table.query, fetching.columns_of(table.query.thinned(rows, seed))[0])
-    )
+    columns = fetching.columns_of(table.query.thinned(rows, seed))[0]
+    sample = fetching.like(table, _with_keys_aside(table.query, columns))
     parts = _with_every_level(table.query, parts_of(sample))
-    even = [name for name, one in parts.items() if one.reason.endswith("in every row") and len(sample) < len(table)]
+    even = [name for name, part in parts.items() if part.reason.endswith("in every row") and len(sample) < len(table)]
     return sample, parts | {name: replace(parts[name], reason=f"{parts[name].reason} of the sample") for name in even}
 
 
@@ -46,25 +45,26 @@ def summed_up_sample(
 ) -> tuple[Table, Parts]:
     """Stand-ins. The columns that may form clusters have the server's moments, and the others its distributions."""
     query = table.query
-    held = query.thinned(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).held()
-    columns = {column.name: column for column in stand_ins(query, held)}
+    subset = query.thinned(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).held()
+    columns = {column.name: column for column in stand_ins(query, subset)}
     parts = _with_every_level(query, parts_of(fetching.like(table, list(columns.values()))))
     inputs = used_inputs(parts)
-    cells = Cells.of(held, inputs, weight)
-    space = Space(tuple(fit_scale(one.numbers(columns[one.name])) for one in inputs if one.type != "category"))
-    data = rows_with_the_same_moments(cells, cells.census([one.name for one in inputs]), space, seed)
-    picks = pa.array(np.random.default_rng(seed).permutation(held.size)[: len(data)])
+    sql_columns = SqlColumns.of(subset, inputs, weight)
+    space = Space(
+        tuple(fit_scale(column.numbers(columns[column.name])) for column in inputs if column.type != "category")
+    )
+    data = rows_with_the_same_moments(sql_columns, sql_columns.stats([column.name for column in inputs]), space, seed)
+    picks = pa.array(np.random.default_rng(seed).permutation(subset.size)[: len(data)])
     arrays = {name: column.cells.take(picks) for name, column in columns.items()}
-    for one, cells_of_column in zip(inputs, (*data.values.T, *data.codes.T), strict=True):
-        if one.type == "category":
-            codes = pa.array(cells_of_column, mask=cells_of_column < 0)
-            arrays[one.name] = pa.array(one.levels).take(codes).cast(ARROW_TYPES[query.fields[one.name].type])
-        elif one.type == "date":
-            arrays[one.name] = pa.array(
-                (cells_of_column * SECONDS_IN_A_DAY * 1e6).round().astype(np.int64), ARROW_TYPES["date"]
-            )
+    for column, values in zip(inputs, (*data.values.T, *data.codes.T), strict=True):
+        if column.type == "category":
+            codes = pa.array(values, mask=values < 0)
+            arrays[column.name] = pa.array(column.levels).take(codes).cast(ARROW_TYPES[query.fields[column.name].type])
+        elif column.type == "date":
+            microseconds = (values * SECONDS_IN_A_DAY * 1e6).round().astype(np.int64)
+            arrays[column.name] = pa.array(microseconds, ARROW_TYPES["date"])
         else:
-            arrays[one.name] = pa.array(cells_of_column)
+            arrays[column.name] = pa.array(values)
     # Through a query, so that a scaled column gets its own units back.
     plain = fetching.like(table, [Column(name, standard_values(array), array) for name, array in arrays.items()])
     sample = fetching.like(table, fetching.columns_of(replace(query_of_table(plain), fields=query.fields))[0])
@@ -73,31 +73,28 @@ def summed_up_sample(
 
 def _with_keys_aside(query: Query, columns: list[Column]) -> list[Column]:
     """A sample of serial numbers looks like amounts, but the whole fills its range exactly."""
-    unique = [
-        one
-        for one in columns
-        if pa.types.is_integer(one.values.type) and len(one.values.unique()) == len(one.values) < query.size
-    ]
-    terms = [query.fields[one.name].sql for one in unique]
+    whole = [column for column in columns if pa.types.is_integer(column.values.type)]
+    unique = [column for column in whole if len(column.values.unique()) == len(column.values) < query.size]
+    terms = [query.fields[column.name].sql for column in unique]
     lacks = query.totals([f"CAST(MAX({x}) AS DOUBLE) - MIN({x}) + 1 - COUNT(*)" for x in terms])
-    serial = {one.name for one, lack in zip(unique, lacks, strict=True) if not lack}
-    return [replace(one, aside=one.aside or "an identifier") if one.name in serial else one for one in columns]
+    serial = {column.name for column, lack in zip(unique, lacks, strict=True) if not lack}
+    key = "an identifier"
+    return [replace(column, aside=column.aside or key) if column.name in serial else column for column in columns]
 
 
 def _with_every_level(query: Query, parts: Parts) -> Parts:
     """A value that the sample missed is still one of the model's, and one that few rows have is not."""
     inputs = [part.input for part in parts.values() if part.input and part.input.type == "category"]
-    fields, changed = [query.fields[one.name] for one in inputs], {}
-    for one, field, counts in zip(inputs, fields, counts_of_values(query, fields), strict=True):
-        fewest = MIN_GROUP_SIZE if parts[one.name].role == Role.USED else 1
+    fields, changed = [query.fields[column.name] for column in inputs], {}
+    for column, field, counts in zip(inputs, fields, counts_of_values(query, fields), strict=True):
+        fewest = MIN_GROUP_SIZE if parts[column.name].role == Role.USED else 1
         ranked = [level for level, count in sorted(counts, key=lambda pair: -pair[1]) if count >= fewest]
         if not (commonest := ranked[:MOST_NAMED_LEVELS]):
-            changed[one.name] = replace(parts[one.name], role=Role.IGNORED, reason="only rare values", input=None)
+            changed[column.name] = replace(parts[column.name], role=Role.IGNORED, reason="only rare values", input=None)
             continue
         array = standard_values(pa.array(commonest, ARROW_TYPES[field.type]))
-        changed[one.name] = replace(
-            parts[one.name], input=replace(one, levels=tuple(Column("", array, array).categories[1]))
-        )
+        levels = tuple(Column("", array, array).categories[1])
+        changed[column.name] = replace(parts[column.name], input=replace(column, levels=levels))
     if all(part.role != Role.USED for part in (parts | changed).values()):
         raise UmbelError(f"No column has a value that {MIN_GROUP_SIZE} rows share. Name others.", "columns")
     return parts | changed

@@ -10,9 +10,9 @@ from umbel.lazy import sql
 from umbel.methods.auto.model import Space
 from umbel.methods.mixture.model import Mixture, Statistics
 from umbel.steps.mixture.in_place import densities
-from umbel.steps.mixture.in_place.inputs import Cells, Census, pattern_of
-from umbel.steps.mixture.in_place.query_chain import Stages, extreme, total
-from umbel.steps.mixture.in_place.transform import placed
+from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns, pattern_of
+from umbel.steps.mixture.in_place.query_chain import QueryChain, extreme, level_tests, lower_products, total
+from umbel.steps.mixture.in_place.transform import transformed
 
 _SPARE_COLUMNS = 20
 
@@ -32,26 +32,23 @@ class _Gap:
 
 
 class SqlSource:
-    """`patterns` lists every pattern of blanks, as `Cells.patterns` does. A diagonal family needs none."""
+    """`patterns` lists every pattern of blanks, as `SqlColumns.patterns` does. A diagonal family needs none."""
 
-    def __init__(self, cells: Cells, space: Space, census: Census, patterns: list[int], where: str = "") -> None:
-        self._cells = cells
-        can_lack = cells.weight or census.blank.all()
-        self._stages, values, self._codes = cells.stages(where=where or (cells.counts if can_lack else ""))
-        self._rows = rows = placed(self._stages, values, space, census)
+    def __init__(self, columns: SqlColumns, space: Space, stats: ColumnStats, patterns: list[int]) -> None:
+        self._columns = columns
+        can_lack = columns.weight or stats.blank.all()
+        self._chain, values, self._codes = columns.chain(where=columns.takes_part if can_lack else "")
+        self._rows = rows = transformed(self._chain, values, space, stats)
         if rows.are_blank_together:
-            patterns = [0, *[2 ** len(rows.values) - 1] * bool(rows.blank.any())]
-        self._patterns = {
-            one: np.array([one >> bit & 1 for bit in range(len(rows.values))], bool) for one in patterns if one
-        }
-        self._pattern = self._stages.add([pattern_of(rows.values, rows.blank)])[0] if self._patterns else ""
-        self._known = densities.known_cells(self._stages, rows)
+            patterns = [0, 2 ** len(rows.values) - 1] if rows.blank.any() else [0]
+        bits = range(len(rows.values))
+        self._patterns = {mask: np.array([mask >> bit & 1 for bit in bits], bool) for mask in patterns if mask}
+        self._pattern = self._chain.add([pattern_of(rows.values, rows.blank)])[0] if self._patterns else ""
+        self._known = densities.known_cells(self._chain, rows)
 
     def statistics(self, mixture: Mixture) -> Statistics:
         text, is_grouped = self.query_for(mixture)
-        query = self._cells.query
-        answer = query.engine.arrow(text, query.relations)
-        table = np.nan_to_num(np.column_stack([column.to_numpy().astype(float) for column in answer.columns]))
+        table = self._columns.ask(text)
         if is_grouped:
             sums = np.zeros((mixture.size, table.shape[1] - 3))
             sums[table[:, 0].astype(int)] = table[:, 3:]
@@ -60,132 +57,111 @@ class SqlSource:
 
     def query_for(self, mixture: Mixture) -> tuple[str, bool]:
         """A column for each sum if the select list has room, and otherwise a row for each component."""
-        stages, components = self._stages.copy(), range(mixture.size)
-        gaps, distances, logs = self._expectations(stages, mixture)
-        (top,) = stages.add([extreme("GREATEST", logs)])
-        shares = stages.add(densities.share(f"{one} - {top}") for one in logs)
-        (whole,) = stages.add([total(shares)])
-        weight = "umbel_w * " * bool(self._cells.weight)
+        chain, components = self._chain.copy(), range(mixture.size)
+        gaps, distances, logs = self._expectations(chain, mixture)
+        (top,) = chain.add([extreme("GREATEST", logs)])
+        shares = chain.add(densities.share(f"{log} - {top}") for log in logs)
+        (whole,) = chain.add([total(shares)])
+        weight = "umbel_w * " if self._columns.weight else ""
         doubt, likelihood = f"LN({whole})", f"({top} + LN({whole}))"
         count = len(self._sums(mixture, "r", "u", ["d"] * len(self._rows.values), ["e"] * len(self._rows.values)))
-        if count * mixture.size + _SPARE_COLUMNS <= stages.dialect.most_columns:
-            gaps = gaps or [self._plain_gaps(stages, mean) for mean in mixture.means]
-            posteriors = [f"{weight}{one} / {whole}" for one in shares]
-            rows = stages.add_rows(
-                [
-                    [posteriors[one], self._pull(stages, mixture, posteriors[one], distances[one]), *gaps[one]]
-                    for one in components
-                ]
-            )
-            sums = [
-                term
-                for mass, pull, *own in rows
-                for term in self._sums(mixture, mass, pull or mass, own, [f"{pull} * {gap}" for gap in own])
-            ]
-            return stages.select([f"SUM({term})" for term in (weight + likelihood, weight + doubt, *sums)]), False
-        turn = stages.each_of(mixture.size)
+        if count * mixture.size + _SPARE_COLUMNS <= chain.dialect.most_columns:
+            gaps = gaps or [self._plain_gaps(chain, mean) for mean in mixture.means]
+            posteriors = [f"{weight}{share} / {whole}" for share in shares]
+            pulls = [self._pull(chain, mixture, *pair) for pair in zip(posteriors, distances, strict=True)]
+            rows = chain.add_rows([[posteriors[k], pulls[k], *gaps[k]] for k in components])
+            sums = []
+            for mass, pull, *offsets in rows:
+                sums += self._sums(mixture, mass, pull or mass, offsets, [f"{pull} * {gap}" for gap in offsets])
+            return chain.select([f"SUM({term})" for term in (weight + likelihood, weight + doubt, *sums)]), False
+        turn = chain.each_of(mixture.size)
 
         def own(terms: list[str]) -> str:
             return f"CASE {turn} {' '.join(f'WHEN {place} THEN {term}' for place, term in enumerate(terms))} END"
 
-        (mass,) = stages.add([f"{weight}{own(shares)} / {whole}"])
+        (mass,) = chain.add([f"{weight}{own(shares)} / {whole}"])
         if gaps:
             picked = [own(list(column)) for column in zip(*gaps, strict=True)]
         else:
-            centres = [stages.by_code(turn, column.tolist()) for column in mixture.means.T]
+            centres = [chain.by_code(turn, column.tolist()) for column in mixture.means.T]
             picked = [f"COALESCE({x} - {centre}, 0)" for x, centre in zip(self._rows.values, centres, strict=True)]
-        pull, *picked = stages.add([self._pull(stages, mixture, mass, own(distances)), *picked], f"WHERE {mass} > 0")
+        pull, *picked = chain.add([self._pull(chain, mixture, mass, own(distances)), *picked], f"WHERE {mass} > 0")
         pulled = [f"{pull} * {gap}" for gap in picked]
-        sums = self._sums(mixture, mass, pull, picked, pulled if mixture.diagonal else stages.add(pulled))
+        sums = self._sums(mixture, mass, pull, picked, pulled if mixture.diagonal else chain.add(pulled))
         totals = [f"SUM({term})" for term in (f"{mass} * {likelihood}", f"{mass} * {doubt}", *sums)]
-        return stages.select([turn, *totals], f"GROUP BY {turn}"), True
+        return chain.select([turn, *totals], f"GROUP BY {turn}"), True
 
-    def _expectations(self, stages: Stages, mixture: Mixture) -> tuple[list[list[str]], list[str], list[str]]:
+    def _expectations(self, chain: QueryChain, mixture: Mixture) -> tuple[list[list[str]], list[str], list[str]]:
         """Each component's deviations, if blanks made them dear; its distance; and its log-density."""
-        rows, gaps = self._rows, list[list[str]]()
+        rows, levels, gaps = self._rows, self._columns.levels, list[list[str]]()
+        components = list(zip(mixture.means, mixture.covariances, strict=True))
         if mixture.diagonal:
-            parts = [
-                densities.independent(stages, rows, *one)
-                for one in zip(mixture.means, mixture.covariances, strict=True)
-            ]
+            parts = [densities.independent(chain, rows, mean, variances) for mean, variances in components]
         else:
-            gaps = stages.add_rows(
-                [self._completed(stages, *one) for one in zip(mixture.means, mixture.covariances, strict=True)]
-            )
-            parts = [
-                (densities.quadratic(stages, np.linalg.inv(covariance), own), self._half_log_det(stages, covariance))
-                for covariance, own in zip(mixture.covariances, gaps, strict=True)
-            ]
+            gaps = chain.add_rows([self._completed(chain, mean, covariance) for mean, covariance in components])
+            parts = []
+            for covariance, deviations in zip(mixture.covariances, gaps, strict=True):
+                distance = densities.quadratic(chain, np.linalg.inv(covariance), deviations)
+                parts.append((distance, self._half_log_det(chain, covariance)))
         distances = [distance for distance, _ in parts]
-        distances = distances if math.isinf(mixture.degrees) else stages.add(distances)
-        logs = stages.add(
-            densities.log_density(
-                stages, mixture, one, distances[one], parts[one][1], self._known, self._codes, self._cells.levels
-            )
-            for one in range(mixture.size)
+        distances = distances if math.isinf(mixture.degrees) else chain.add(distances)
+        logs = chain.add(
+            densities.log_density(chain, mixture, k, distances[k], parts[k][1], self._known, self._codes, levels)
+            for k in range(mixture.size)
         )
         return gaps if self._patterns else [], distances, logs
 
-    def _plain_gaps(self, stages: Stages, mean: Floats) -> list[str]:
-        gaps = densities.deviations(stages, self._rows.values, mean)
+    def _plain_gaps(self, chain: QueryChain, mean: Floats) -> list[str]:
+        gaps = densities.deviations(chain, self._rows.values, mean)
         return [f"COALESCE({gap}, 0)" if blank else gap for gap, blank in zip(gaps, self._rows.blank, strict=True)]
 
-    def _completed(self, stages: Stages, mean: Floats, covariance: Floats) -> list[str]:
+    def _completed(self, chain: QueryChain, mean: Floats, covariance: Floats) -> list[str]:
         """A blank takes its conditional expectation, which leaves the distance what it is over the known cells."""
-        gaps = densities.deviations(stages, self._rows.values, mean)
+        gaps = densities.deviations(chain, self._rows.values, mean)
         branches: list[list[str]] = [[] for _ in gaps]
         for pattern, blank in self._patterns.items():
             slopes = np.linalg.solve(covariance[np.ix_(~blank, ~blank)], covariance[np.ix_(~blank, blank)]).T
             known = [gap for gap, lacks in zip(gaps, blank, strict=True) if not lacks]
             for place, row in zip(np.flatnonzero(blank).tolist(), slopes, strict=True):
-                branches[place].append(f"WHEN {pattern} THEN {stages.linear(row, known)}")
+                branches[place].append(f"WHEN {pattern} THEN {chain.linear(row, known)}")
         return [
-            f"COALESCE({gap}, CASE {self._pattern} {' '.join(own)} END)" if own else gap
-            for gap, own in zip(gaps, branches, strict=True)
+            f"COALESCE({gap}, CASE {self._pattern} {' '.join(whens)} END)" if whens else gap
+            for gap, whens in zip(gaps, branches, strict=True)
         ]
 
-    def _half_log_det(self, stages: Stages, covariance: Floats) -> str:
+    def _half_log_det(self, chain: QueryChain, covariance: Floats) -> str:
         def of(known: Bools) -> str:
-            return stages.number(np.linalg.slogdet(covariance[np.ix_(known, known)])[1] / 2)
+            return chain.number(np.linalg.slogdet(covariance[np.ix_(known, known)])[1] / 2)
 
         whens = " ".join(f"WHEN {pattern} THEN {of(~blank)}" for pattern, blank in self._patterns.items())
         whole = of(np.ones(len(covariance), bool))
         return f"CASE {self._pattern} {whens} ELSE {whole} END" if whens else whole
 
-    def _pull(self, stages: Stages, mixture: Mixture, mass: str, distance: str) -> str:
-        degrees = stages.number(mixture.degrees)
-        return (
-            mass if math.isinf(mixture.degrees) else f"{mass} * ({degrees} + {self._known}) / ({degrees} + {distance})"
-        )
+    def _pull(self, chain: QueryChain, mixture: Mixture, mass: str, distance: str) -> str:
+        degrees = chain.number(mixture.degrees)
+        pulled = f"{mass} * ({degrees} + {self._known}) / ({degrees} + {distance})"
+        return mass if math.isinf(mixture.degrees) else pulled
 
     def _gaps(self, mixture: Mixture) -> list[_Gap]:
         if not mixture.diagonal:
             return [_Gap(f"{self._pattern} = {pattern}", blank) for pattern, blank in self._patterns.items()]
         alone = np.eye(len(self._rows.values), dtype=bool)
-        return [
-            _Gap(f"{self._rows.values[one]} IS NULL", alone[one]) for one in np.flatnonzero(self._rows.blank).tolist()
-        ]
+        return [_Gap(f"{self._rows.values[i]} IS NULL", alone[i]) for i in np.flatnonzero(self._rows.blank).tolist()]
 
     def _sums(self, mixture: Mixture, mass: str, pull: str, gaps: list[str], pulled: list[str]) -> list[str]:
         """What to sum for one component."""
         if mixture.diagonal:
-            products = [f"{one} * {gap}" for one, gap in zip(pulled, gaps, strict=True)]
+            products = [f"{term} * {gap}" for term, gap in zip(pulled, gaps, strict=True)]
         else:
-            products = [f"{one} * {gap}" for place, one in enumerate(pulled) for gap in gaps[: place + 1]]
-        tests = [
-            f"{code} = {level}"
-            for code, count in zip(self._codes, self._cells.levels, strict=True)
-            for level in range(count)
-        ]
-        tests += [gap.condition for gap in self._gaps(mixture)]
+            products = lower_products(pulled, gaps)
+        tests = level_tests(self._codes, self._columns.levels) + [gap.condition for gap in self._gaps(mixture)]
         return [mass, pull, *pulled, *products, *(sql.cases([(test, mass)]) for test in tests)]
 
     def _unpacked(self, mixture: Mixture, scores: Floats, table: Floats) -> Statistics:
         size, width = mixture.means.shape
         products = width if mixture.diagonal else width * (width + 1) // 2
-        counts, pulls, sums, scatters, tallies, lacking = np.split(
-            table, np.cumsum([1, 1, width, products, sum(self._cells.levels)]), axis=1
-        )
+        ends = np.cumsum([1, 1, width, products, sum(self._columns.levels)])
+        counts, pulls, sums, scatters, tallies, lacking = np.split(table, ends, axis=1)
         if not mixture.diagonal:
             lower = np.zeros((size, width, width))
             lower[:, *np.tril_indices(width)] = scatters

@@ -1,6 +1,7 @@
 """Takes measurements to where the mixture is, in SQL. It mirrors `Space.place`."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from umbel.lazy import sql
 from umbel.methods.auto.model import FARTHEST, Space
 from umbel.methods.screening.axes import FENCE, FILLING_ROUNDS, Axes
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.inputs import Census
-from umbel.steps.mixture.in_place.query_chain import Stages, total
+from umbel.steps.mixture.in_place.inputs import ColumnStats
+from umbel.steps.mixture.in_place.query_chain import QueryChain, total
 
 
 @dataclass(frozen=True)
-class Placed:
+class TransformedRows:
     values: list[str]
     blank: Bools  # which of them may be
     is_off_axes: str = "FALSE"
@@ -23,50 +24,49 @@ class Placed:
     @property
     def known(self) -> str:
         """How many a row has."""
-        lacking = [
-            f"CASE WHEN {x} IS NULL THEN 1 ELSE 0 END" for x, may in zip(self.values, self.blank, strict=True) if may
-        ]
+        lacking = [f"CASE WHEN {x} IS NULL THEN 1 ELSE 0 END" for x in compress(self.values, self.blank)]
         return f"({len(self.values)} - {total(lacking)})"
 
 
-def placed(stages: Stages, values: list[str], space: Space, census: Census) -> Placed:
-    scaled = stages.add(_scaled(stages, *parts) for parts in zip(values, space.scales, census.ranges, strict=True))
-    return _projected(stages, scaled, space.axes, census.blank) if space.axes else Placed(scaled, census.blank)
+def transformed(chain: QueryChain, values: list[str], space: Space, stats: ColumnStats) -> TransformedRows:
+    scaled = chain.add(_scaled(chain, *parts) for parts in zip(values, space.scales, stats.ranges, strict=True))
+    return _projected(chain, scaled, space.axes, stats.blank) if space.axes else TransformedRows(scaled, stats.blank)
 
 
-def _scaled(stages: Stages, x: str, scale: Scale, ends: Floats) -> str:
-    number, straight = stages.number, x
+def _scaled(chain: QueryChain, x: str, scale: Scale, ends: Floats) -> str:
+    number, straight = chain.number, x
     if scale.width:
         steps = f"(({x} - {number(scale.anchor)}) / {number(scale.width)})"
         straight = f"{number(np.sign(scale.width))} * CASE WHEN {steps} > 0 THEN LN(1 + {steps}) ELSE {steps} END"
     low, high = scale.undo(np.array([-FARTHEST, FARTHEST]))
-    fences = [(f"{x} < {number(low)}", number(-FARTHEST))] * bool(ends[0] < low)
-    fences += [(f"{x} > {number(high)}", number(FARTHEST))] * bool(ends[1] > high)
+    fences = [(f"{x} < {number(low)}", number(-FARTHEST))] if ends[0] < low else []
+    fences += [(f"{x} > {number(high)}", number(FARTHEST))] if ends[1] > high else []
     return sql.cases(fences, f"({straight} - {number(scale.centre)}) / {number(scale.spread)}")
 
 
-def _projected(stages: Stages, scaled: list[str], axes: Axes, blank: Bools) -> Placed:
-    number, directions, gaps = stages.number, axes.directions, np.flatnonzero(blank).tolist()
-    fenced = stages.add(
+def _projected(chain: QueryChain, scaled: list[str], axes: Axes, blank: Bools) -> TransformedRows:
+    number, directions, gaps = chain.number, axes.directions, np.flatnonzero(blank).tolist()
+    fenced = chain.add(
         f"CASE WHEN {x} IS NULL THEN 0 ELSE LEAST(GREATEST({x}, {-FENCE}), {FENCE}) - {number(centre)} END"
         for x, centre in zip(scaled, axes.centre, strict=True)
     )
-    count, *first = stages.add([Placed(scaled, blank).known, *(stages.linear(axis, fenced) for axis in directions)])
+    count, *first = chain.add(
+        [TransformedRows(scaled, blank).known, *(chain.linear(axis, fenced) for axis in directions)]
+    )
     places = first
     for _ in range(FILLING_ROUNDS if gaps else 0):
-        fills = stages.add(
-            sql.cases([(f"{scaled[one]} IS NULL", stages.linear(directions[:, one], places))], "0") for one in gaps
+        fills = chain.add(
+            sql.cases([(f"{scaled[gap]} IS NULL", chain.linear(directions[:, gap], places))], "0") for gap in gaps
         )
-        places = stages.add(
-            f"CASE WHEN {count} = {len(scaled)} THEN {start} ELSE {start} + {stages.linear(axis[gaps], fills)} END"
+        places = chain.add(
+            f"CASE WHEN {count} = {len(scaled)} THEN {start} ELSE {start} + {chain.linear(axis[gaps], fills)} END"
             for start, axis in zip(first, directions, strict=True)
         )
     squares = [
-        f"COALESCE(POWER({x} - {stages.linear(column, places, centre)}, 2), 0)"
+        f"COALESCE(POWER({x} - {chain.linear(column, places, centre)}, 2), 0)"
         for x, column, centre in zip(scaled, directions.T, axes.centre, strict=True)
     ]
     is_off = f"{total(squares)} > {number(axes.reach)} * GREATEST({count}, 1)"
-    is_off, *places = stages.add(
-        [is_off, *(f"CASE WHEN {count} > 0 THEN {one} END" if blank.all() else one for one in places)]
-    )
-    return Placed(places, np.full(len(places), blank.all()), is_off, are_blank_together=True)
+    places = [f"CASE WHEN {count} > 0 THEN {x} END" for x in places] if blank.all() else places
+    is_off, *places = chain.add([is_off, *places])
+    return TransformedRows(places, np.full(len(places), blank.all()), is_off, are_blank_together=True)

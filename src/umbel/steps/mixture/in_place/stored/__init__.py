@@ -7,7 +7,9 @@ from umbel.tables.engine import identifier
 
 
 def script() -> str:
-    parts = sorted((one for one in files(__name__).iterdir() if one.name.endswith(".sql")), key=lambda one: one.name)
+    parts = sorted(
+        (file for file in files(__name__).iterdir() if file.name.endswith(".sql")), key=lambda file: file.name
+    )
     return "\n".join(part.read_text(encoding="utf-8") for part in parts)
 
 
@@ -19,7 +21,7 @@ def install(address: str, schema: str | None = None) -> list[str]:
         ((target,),) = connection.execute("SELECT QUOTE_IDENT(CURRENT_SCHEMA())").fetchall()
         # The functions call each other by their schema, so that a user's search path cannot change what they run.
         connection.execute(script().replace("@schema@", target or identifier(schema or "public")))
-        found = (
+        listing = (
             "SELECT proname::TEXT FROM pg_proc WHERE pronamespace = %s::REGNAMESPACE AND proname ~ '^umbel_' ORDER BY 1"
         )
-        return [f"{target}.{name}" for (name,) in connection.execute(found, [target]) if "__" not in name]
+        return [f"{target}.{name}" for (name,) in connection.execute(listing, [target]) if "__" not in name]
