@@ -26,7 +26,10 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(OSError):
-            return super().load_overload(sig, target_context)
+            try:
+                return super().load_overload(sig, target_context)
+            except (AttributeError, ImportError):  # An earlier version's index names a class that has since moved.
+                self.flush()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:

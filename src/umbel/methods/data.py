@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Data:
 
     def take(self, rows: Ints | slice) -> "Data":
         return Data(self.values[rows], self.codes[rows], self.levels)
+
+    def is_blank(self) -> Bools:
+        """For each row, whether all its cells are."""
+        return np.asarray(np.isnan(self.values).all(axis=1) & (self.codes < 0).all(axis=1))
 
     def cells(self) -> Floats:
         """The measurements and then the categories' codes, with NaN for any blank."""

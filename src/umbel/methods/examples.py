@@ -38,7 +38,7 @@ class Examples:
         return int(self.classes.max()) + 1
 
     def rows(self, chosen: Any) -> "Examples":
-        amounts, origins = (None if one is None else one[chosen] for one in (self.amounts, self.origins))
+        amounts, origins = (None if array is None else array[chosen] for array in (self.amounts, self.origins))
         return Examples(
             self.values[chosen], self.is_category, self.classes[chosen], self.weights[chosen], amounts, origins
         )

@@ -45,14 +45,10 @@ class Smoothed:
 
 
 def possible(series: Floats, period: int) -> list[str]:
-    has_seasons = 1 < period <= len(series) / 2
-    trends = ["holt", "damped"] * (len(series) >= _LEAST_FOR_A_TREND)
-    return [
-        "simple",
-        *trends,
-        *["additive"] * has_seasons,
-        *["multiplicative"] * bool(has_seasons and series.min() > 0),
-    ]
+    methods = ["simple", "holt", "damped"] if len(series) >= _LEAST_FOR_A_TREND else ["simple"]
+    if 1 < period <= len(series) / 2:
+        methods += ["additive", "multiplicative"] if series.min() > 0 else ["additive"]
+    return methods
 
 
 def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
@@ -61,8 +57,7 @@ def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
         trend, is_damped, season = METHODS[name]
         # Past a monthly season, the starting indices are too many to optimise.
         start = "heuristic" if season and period > 12 else "estimated"
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # It warns of an exact fit, and of an optimum on a bound.
+        with warnings.catch_warnings(action="ignore"):  # It warns of an exact fit, and of an optimum on a bound.
             fits[name] = ExponentialSmoothing(
                 series / unit,
                 trend,
@@ -71,7 +66,7 @@ def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
                 seasonal_periods=period if season else None,
                 initialization_method=start,
             ).fit()
-    criteria = {name: _criterion(fit, len(series), period * bool(METHODS[name][2])) for name, fit in fits.items()}
+    criteria = {name: _criterion(fit, len(series), period if METHODS[name][2] else 0) for name, fit in fits.items()}
     # AICc charges for each step of a season, and looks one step ahead. A long season then loses, however plain it is.
     seasonal = [name for name in criteria if METHODS[name][2] and _repeats(series, period)]
     best = min(seasonal or criteria, key=lambda name: criteria[name])
@@ -106,9 +101,9 @@ def back_test(series: Floats, period: int, method: str | None, horizon: int, lev
     least = max(2 * season, _LEAST_FOR_A_TREND, len(series) // 2)
     if (length := min(horizon, len(series) - least)) < 1:
         return []
-    trials = []
+    folds = []
     for start in range(len(series) - length, least - 1, -length)[:_ORIGINS]:
         if method is None or method in possible(series[:start], period):
             made = smoothed(series[:start], period, method).forecast(length, level, seed)
-            trials.append(Trial(start, *made, np.resize(series[start - season : start], length)))
-    return trials[::-1]
+            folds.append(Trial(start, *made, np.resize(series[start - season : start], length)))
+    return folds[::-1]

@@ -1,35 +1,28 @@
 """Graphs of nearest rows, and spectral clustering on them."""
 
-import warnings
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
-from threadpoolctl import threadpool_limits
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.kmeans import k_means
 
 _DENSE = 300
-
-
-def nearest_others(points: Floats, count: int) -> tuple[Floats, Ints]:
-    """Each row's distances to its nearest other rows, and which they are."""
-    distances, rows = NearestNeighbors(n_neighbors=min(count, len(points) - 1)).fit(points).kneighbors()
-    return distances, rows
 
 
 def affinities(distances: Floats, rows: Ints) -> sparse.csr_array:
     """Gaussian, on each row's own scale (Zelnik-Manor and Perona 2004)."""
     scales = distances[:, -1] + 1e-9 * (distances.max() or 1.0)
     weights = np.exp(-np.minimum(2 * distances**2 / (scales[:, None] * scales[rows]), 8))
-    graph = sparse.csr_array(
-        (weights.ravel(), rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1]), (len(rows),) * 2
-    )
+    return symmetric_graph(weights, rows)
+
+
+def symmetric_graph(weights: Floats, neighbours: Ints) -> sparse.csr_array:
+    """From each row's links to its neighbours. A link that goes both ways has the sum of its weights."""
+    size, count = neighbours.shape
+    graph = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(size + 1) * count), (size, size))
     return sparse.csr_array(graph + graph.T)
 
 
@@ -58,13 +51,6 @@ def spectrum(graph: sparse.csr_array, count: int) -> tuple[Floats, Floats]:
     rest = LinearOperator(graph.shape, lambda vector: scaled @ vector - 3 * (known.T @ (known @ vector)), dtype=float)
     values, vectors = leading_vectors(rest, count - pieces)
     return np.append(np.ones(pieces), values), np.hstack([known.T.toarray(), vectors])
-
-
-def k_means(points: Floats, k: int, seed: int, runs: int = 4) -> Ints:
-    with threadpool_limits(1), warnings.catch_warnings():  # With more threads the last digits would vary.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        labels = KMeans(min(k, len(points)), n_init=runs, random_state=seed % 2**32).fit_predict(points)
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def spectral_labels(graph: sparse.csr_array, k: int, seed: int) -> Ints:

@@ -7,11 +7,11 @@ difference between the means, or between them and the table's own mean, is that 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.labels import cluster_sums
 
 _LENDERS_SEARCHED = 64
 _SMALLEST_SIDE = 1 / 8  # of a group that is split, which bounds the depth
@@ -24,7 +24,8 @@ class Groups:
 
     def means(self, points: Floats) -> Floats:
         rows = np.flatnonzero(self.of_row >= 0)
-        return _sums(self.of_row[rows], points[rows], len(self.clusters)) / np.bincount(self.of_row[rows])[:, None]
+        groups = self.of_row[rows]
+        return cluster_sums(points[rows], groups, len(self.clusters)) / np.bincount(groups)[:, None]
 
 
 def microaggregate(points: Floats, labels: Ints) -> Groups:
@@ -32,17 +33,17 @@ def microaggregate(points: Floats, labels: Ints) -> Groups:
 
     Copies of a row count once towards a group's size, since their mean would be the row itself.
     """
-    owners = pool_small_clusters(points, labels, distinct_rows(points))
-    rows = np.flatnonzero(owners >= 0)
+    cluster_of_row = pool_small_clusters(points, labels, distinct_rows(points))
+    rows = np.flatnonzero(cluster_of_row >= 0)
     of_row = np.full(len(points), -1)
     if not len(rows):
         return Groups(of_row, np.empty(0, np.intp))
     _, firsts, copies = np.unique(
-        distinct_rows(np.column_stack([owners[rows], points[rows]])), return_index=True, return_inverse=True
+        distinct_rows(np.column_stack([cluster_of_row[rows], points[rows]])), return_index=True, return_inverse=True
     )
-    of_row[rows] = _bisected(points[rows[firsts]], owners[rows[firsts]])[copies]
+    of_row[rows] = _bisected(points[rows[firsts]], cluster_of_row[rows[firsts]])[copies]
     clusters = np.empty(of_row.max() + 1, np.intp)
-    clusters[of_row[rows]] = owners[rows]
+    clusters[of_row[rows]] = cluster_of_row[rows]
     return Groups(of_row, clusters)
 
 
@@ -70,9 +71,9 @@ def pool_small_clusters(points: Floats, labels: Ints, identities: Ints) -> Ints:
 
     A small cluster borrows the nearest rows that others can spare, and gets no summary if there are too few.
     """
-    owners = labels + 1  # Noise is cluster 0 here, and is filled up last, like any other.
-    _, firsts, copies = np.unique(owners * len(points) + identities, return_index=True, return_counts=True)
-    rows, distinct = np.bincount(owners), np.bincount(owners[firsts])
+    cluster_of_row = labels + 1  # Noise is cluster 0 here, and is filled up last, like any other.
+    _, firsts, copies = np.unique(cluster_of_row * len(points) + identities, return_index=True, return_counts=True)
+    rows, distinct = np.bincount(cluster_of_row), np.bincount(cluster_of_row[firsts])
     small = [
         cluster for cluster in np.argsort(-rows, kind="stable") if cluster and 0 < distinct[cluster] < MIN_GROUP_SIZE
     ]
@@ -81,13 +82,13 @@ def pool_small_clusters(points: Floats, labels: Ints, identities: Ints) -> Ints:
     tree, is_lent = KDTree(points[firsts]), np.zeros(len(firsts), bool)
 
     def borrow(cluster: int, wanted: int) -> bool:
-        centre = points[owners == cluster].mean(axis=0)
+        centre = points[cluster_of_row == cluster].mean(axis=0)
         nearest = tree.query(centre, range(1, min(_LENDERS_SEARCHED, len(firsts)) + 1))[1]
-        nearest = nearest[~is_lent[nearest] & (owners[firsts[nearest]] != cluster)]
+        nearest = nearest[~is_lent[nearest] & (cluster_of_row[firsts[nearest]] != cluster)]
         spare_rows, spare_distinct = rows - MIN_GROUP_SIZE, distinct - MIN_GROUP_SIZE
         taken, doomed = [], []
         for place in nearest:
-            lender, is_last_copy = owners[firsts[place]], copies[place] == 1
+            lender, is_last_copy = cluster_of_row[firsts[place]], copies[place] == 1
             if spare_rows[lender] > 0 and (spare_distinct[lender] > 0 or not is_last_copy):
                 spare_rows[lender] -= 1
                 spare_distinct[lender] -= is_last_copy
@@ -100,18 +101,18 @@ def pool_small_clusters(points: Floats, labels: Ints, identities: Ints) -> Ints:
             return False
         for place in taken[:wanted]:
             for counts, amount in ((rows, 1), (distinct, int(copies[place] == 1))):
-                counts[owners[firsts[place]]] -= amount
+                counts[cluster_of_row[firsts[place]]] -= amount
                 counts[cluster] += amount
-            owners[firsts[place]], is_lent[place] = cluster, True
+            cluster_of_row[firsts[place]], is_lent[place] = cluster, True
         return True
 
     for cluster in small:
         if rows[cluster] and not borrow(cluster, MIN_GROUP_SIZE - distinct[cluster]):
-            owners[owners == cluster], rows[0], rows[cluster] = 0, rows[0] + rows[cluster], 0
-    if 0 < rows[0] < MIN_GROUP_SIZE and not borrow(0, MIN_GROUP_SIZE - rows[0]) and owners.any():
-        kept, strays = np.flatnonzero(owners), np.flatnonzero(owners == 0)
-        owners[strays] = owners[kept[KDTree(points[kept]).query(points[strays])[1]]]
-    return np.asarray(owners - 1)
+            cluster_of_row[cluster_of_row == cluster], rows[0], rows[cluster] = 0, rows[0] + rows[cluster], 0
+    if 0 < rows[0] < MIN_GROUP_SIZE and not borrow(0, MIN_GROUP_SIZE - rows[0]) and cluster_of_row.any():
+        kept, strays = np.flatnonzero(cluster_of_row), np.flatnonzero(cluster_of_row == 0)
+        cluster_of_row[strays] = cluster_of_row[kept[KDTree(points[kept]).query(points[strays])[1]]]
+    return np.asarray(cluster_of_row - 1)
 
 
 def _bisected(points: Floats, labels: Ints) -> Ints:
@@ -133,18 +134,13 @@ def _bisected(points: Floats, labels: Ints) -> Ints:
 
 def _along_longest_axis(points: Floats, groups: Ints, sizes: Ints) -> Floats:
     """By the power method, from each group's farthest row. Positions are relative to the group's extent."""
-    centred = points - (_sums(groups, points, len(sizes)) / sizes[:, None])[groups]
+    centred = points - (cluster_sums(points, groups, len(sizes)) / sizes[:, None])[groups]
     lengths = np.linalg.norm(centred, axis=1)
     farthest = np.lexsort((-lengths, groups))[sizes.cumsum() - sizes]
     centred /= np.maximum(lengths[farthest], 1e-300)[groups, None]
     positions = np.einsum("ij,ij->i", centred, centred[farthest][groups])
     for _ in range(2):
-        axes = _sums(groups, centred * positions[:, None], len(sizes))
+        axes = cluster_sums(centred * positions[:, None], groups, len(sizes))
         axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-300)
         positions = np.einsum("ij,ij->i", centred, axes[groups])
     return np.asarray(positions)
-
-
-def _sums(groups: Ints, points: Floats, size: int) -> Floats:
-    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (size, len(groups)))
-    return np.asarray(members @ points)

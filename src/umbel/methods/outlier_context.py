@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
-from umbel.methods.outliers import RARE, Scored
+from umbel.methods.outliers import RARE, OutlierScores
 
 # A group needs this share of the rows, but never fewer or more than these. Past the last share it is a cluster.
 _GROUP_SHARE, _GROUP_ROWS, _LARGEST_GROUP = 0.008, (5, 25), 0.15
@@ -21,24 +21,24 @@ _POOL, _NEIGHBOURS, _CELLS_AT_ONCE = 2000, 20, 1_000_000
 
 
 @dataclass(frozen=True)
-class Context:
+class OutlierContext:
     data: Data  # in deviations within the ordinary clusters
     scores: Floats
     clusters: list[Ints]  # some ordinary rows of each, the groups included
     groups: list[Ints]  # the rows that stand apart together, and so are no outliers
 
 
-def context_of(data: Data, scored: Scored, seed: int) -> Context:
+def context_of(data: Data, scored: OutlierScores, seed: int) -> OutlierContext:
     """The rows of a tight group are scored again, by how typical of that group they are."""
     data = replace(data, values=data.values / _spreads(data.values, scored.clusters))
     scores, groups = scored.scores.copy(), []
     ordinary_scores = scores[scores <= scored.limit]
     for members in _tight_groups(data, scored, np.random.default_rng(seed)):
-        chances = _chances(data, members)
-        if len(rows := np.flatnonzero((chances > RARE) & (scores > scored.limit))):
-            scores[rows] = np.quantile(ordinary_scores, 1 - chances[rows])
-            groups.append(np.union1d(rows, members[chances[members] > RARE]))
-    return Context(data, scores, [*scored.clusters, *groups], groups)
+        p_values = _p_values(data, members)
+        if len(rows := np.flatnonzero((p_values > RARE) & (scores > scored.limit))):
+            scores[rows] = np.quantile(ordinary_scores, 1 - p_values[rows])
+            groups.append(np.union1d(rows, members[p_values[members] > RARE]))
+    return OutlierContext(data, scores, [*scored.clusters, *groups], groups)
 
 
 def _centre(values: Floats) -> Floats:
@@ -56,7 +56,7 @@ def _spreads(values: Floats, clusters: list[Ints]) -> Floats:
     return np.sqrt(np.where(within > 1e-9 * overall, within, np.where(overall > 1e-18, overall, 1) / 100))
 
 
-def _tight_groups(data: Data, scored: Scored, random: np.random.Generator) -> Iterator[Ints]:
+def _tight_groups(data: Data, scored: OutlierScores, random: np.random.Generator) -> Iterator[Ints]:
     """Grows a set around the flagged rows that lie closest together. Part of a group may be under the limit."""
     sample = random.permutation(len(data))[:_SAMPLE]
     least, is_flagged = int(np.clip(_GROUP_SHARE * len(sample), *_GROUP_ROWS)), scored.scores[sample] > scored.limit
@@ -117,7 +117,7 @@ def _is_group(values: Floats, rows: Ints, centres: Floats) -> bool:
     return bool(within_reach <= 1.35 * inside)
 
 
-def _chances(data: Data, group: Ints) -> Floats:
+def _p_values(data: Data, group: Ints) -> Floats:
     """Of a row so far from the group, as a whole or in one column. A value that is rare anywhere stays rare."""
     values, size = data.values[group], len(group)
     if not values.shape[1]:
@@ -126,15 +126,15 @@ def _chances(data: Data, group: Ints) -> Floats:
     variances: Floats = (size * _variances(values) + 5 * _variances(values).mean()) / (size + 4) + 1e-12
     squares, tails = (data.values - _centre(values)) ** 2 / variances, min(size, 15)
     known = (~np.isnan(squares)).sum(axis=1)
-    chances = np.minimum(
+    p_values = np.minimum(
         fdtrc(known, tails, _centre(squares.T)), known * fdtrc(1, tails, np.nan_to_num(squares).max(axis=1))
     )
     for codes in data.codes.T:
-        chances[(codes >= 0) & (np.bincount(codes + 1)[codes + 1] < max(2, min(RARE * len(data), size / 2)))] = 0
-    return np.asarray(np.nan_to_num(chances))
+        p_values[(codes >= 0) & (np.bincount(codes + 1)[codes + 1] < max(2, min(RARE * len(data), size / 2)))] = 0
+    return np.asarray(np.nan_to_num(p_values))
 
 
-def peculiarities(context: Context, rows: Ints) -> tuple[Floats, list[Ints]]:
+def peculiarities(context: OutlierContext, rows: Ints) -> tuple[Floats, list[Ints]]:
     """How far each cell of the rows is from the most similar rows of its own cluster, in deviations; and those rows."""
     data = context.data
     clusters = [kept for own in context.clusters if len(kept := np.setdiff1d(own, rows, assume_unique=True))]

@@ -27,7 +27,7 @@ _NU, _FENCE = 0.15, 3.0
 _QUICK_SAMPLE, _QUICK_PLAN = 1000, Plan(("VVI",), starts=1, most=_MOST_COMPONENTS)
 
 
-class Scored(NamedTuple):
+class OutlierScores(NamedTuple):
     scores: Floats  # higher is more unusual
     limit: float
     clusters: list[Ints]  # a sample of the rows that are within the limit, in random order, by component
@@ -44,7 +44,7 @@ def _sample(data: Data, random: np.random.Generator) -> Ints:
     return random.permutation(len(data))[:_SAMPLE]
 
 
-def typicality(data: Data, seed: int) -> Scored:
+def typicality(data: Data, seed: int) -> OutlierScores:
     """Minus log10 of the chance of a row so far from its nearest component: as a whole, or in any one column."""
     random = np.random.default_rng(seed)
     sample = data.take(chosen := _sample(data, random))
@@ -56,16 +56,16 @@ def typicality(data: Data, seed: int) -> Scored:
     whole_stretch = _stretch(wholes / known, known, _TESTED_TAILS[0])
     tails = _tails(singles[fdtrc(known, _TESTED_TAILS[0], wholes / known / whole_stretch) > RARE**2])
     single_stretch = _stretch(singles, 1, tails)
-    chances = []
+    p_values = []
     for start in range(0, len(data), _BATCH):
         rows = data.take(slice(start, start + _BATCH))
         known = np.maximum((~np.isnan(rows.values)).sum(axis=1), 1)
         wholes, singles, posteriors = _distances(rows, mixture)
         whole = fdtrc(known, min(2 * tails, _TESTED_TAILS[0]), wholes / known / whole_stretch)
         single = known * fdtrc(1, tails, (singles / single_stretch).max(axis=1, initial=0))
-        chances.append(np.min([whole, single, *_level_chances(rows, mixture, posteriors, len(sample))], axis=0))
-    scores, limit = 0.0 - np.log10(np.clip(np.concatenate(chances), 1e-99, 1)), -float(np.log10(RARE))
-    return Scored(scores, limit, _by_component(data, chosen[scores[chosen] <= limit], mixture))
+        p_values.append(np.min([whole, single, *_level_p_values(rows, mixture, posteriors, len(sample))], axis=0))
+    scores, limit = 0.0 - np.log10(np.clip(np.concatenate(p_values), 1e-99, 1)), -float(np.log10(RARE))
+    return OutlierScores(scores, limit, _by_component(data, chosen[scores[chosen] <= limit], mixture))
 
 
 def _by_component(data: Data, rows: Ints, mixture: Mixture) -> list[Ints]:
@@ -100,7 +100,7 @@ def _tails(singles: Floats) -> float:
     if not (is_spread := middles > 0.2).any():
         return _TESTED_TAILS[0]
     ratio = np.median(highs[is_spread] / middles[is_spread]) * (1 - 4 / np.sqrt(singles[:, is_spread].size))
-    return min([_TESTED_TAILS[0], *(one for one in _TESTED_TAILS if fdtri(1, one, 0.95) / fdtri(1, one, 0.5) <= ratio)])
+    return min([_TESTED_TAILS[0], *(dof for dof in _TESTED_TAILS if fdtri(1, dof, 0.95) / fdtri(1, dof, 0.5) <= ratio)])
 
 
 def _stretch(ratios: Floats, degrees: Ints | int, tails: float) -> Floats:
@@ -108,25 +108,24 @@ def _stretch(ratios: Floats, degrees: Ints | int, tails: float) -> Floats:
     return np.asarray(np.maximum(np.maximum(*stretches), 1.0))
 
 
-def _level_chances(rows: Data, mixture: Mixture, posteriors: Floats, fitted: int) -> list[Floats]:
+def _level_p_values(rows: Data, mixture: Mixture, posteriors: Floats, fitted: int) -> list[Floats]:
     """For each category, the chance of a value as rare as the row's own, given its other columns and not itself."""
-    chances = []
-    for codes, shares in zip(
-        rows.codes.T, np.split(mixture.shares, np.cumsum(rows.levels, dtype=int), 1), strict=False
-    ):
+    p_values = []
+    by_column = np.split(mixture.shares, np.cumsum(rows.levels, dtype=int), 1)
+    for codes, shares in zip(rows.codes.T, by_column, strict=False):
         without = posteriors / shares[:, codes].T
         without /= without.sum(axis=1, keepdims=True)
         expected, itself = without @ shares, without @ (1 / (fitted * mixture.weights))
         as_rare = (expected * (expected <= expected[np.arange(len(codes)), codes, None])).sum(axis=1)
-        chances.append(np.where(codes < 0, 1.0, np.maximum(as_rare - itself, itself / 2)))
-    return chances
+        p_values.append(np.where(codes < 0, 1.0, np.maximum(as_rare - itself, itself / 2)))
+    return p_values
 
 
 def _points(data: Data) -> Floats:
     return np.hstack([np.nan_to_num(data.values), data.indicators()])
 
 
-def one_class(data: Data, seed: int) -> Scored:
+def one_class(data: Data, seed: int) -> OutlierScores:
     """A one-class SVM (Schölkopf et al. 2001) of a sample. The score is a distance: the root of minus its log sum."""
     chosen = _sample(data, random := np.random.default_rng(seed))
     sample = _points(data.take(chosen))
@@ -143,4 +142,4 @@ def one_class(data: Data, seed: int) -> Scored:
     limit = float(max(high + _FENCE * (high - middle), 1.15 * high))
     ordinary = chosen[scores[chosen] <= limit]
     mixture = _ordinary_components(data.take(ordinary[:_QUICK_SAMPLE]), _QUICK_PLAN, random)
-    return Scored(scores, limit, _by_component(data, ordinary, mixture))
+    return OutlierScores(scores, limit, _by_component(data, ordinary, mixture))

@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.explain.rules import roundest
-from umbel.methods.metrics.nearest import flattened, nearest_rows
+from umbel.methods.metrics.nearest import flattened, k_nearest, nearest_rows
 from umbel.methods.metrics.sampling import stratified_sample
 from umbel.methods.microaggregation import microaggregate
 
@@ -73,8 +72,7 @@ def rough_limit(distance: float) -> float:
 def fit_offsets(means: Floats, clusters: Ints, points: Floats, labels: Ints, metric: str) -> Floats:
     """Moves the borders between prototypes as a perceptron would, and keeps the round that mislabels fewest rows."""
     power = 1 if metric == "manhattan" else 2
-    search = NearestNeighbors(n_neighbors=min(_RIVALS, len(means)), p=power).fit(means)
-    distances, near = search.kneighbors(points)
+    distances, near = k_nearest(means, points, _RIVALS, p=power)
     is_own = clusters[near] == labels[:, None]
     at_border = is_own.any(axis=1) & ~is_own.all(axis=1)
     costs, near, is_own = distances[at_border] ** power, near[at_border], is_own[at_border]
@@ -101,8 +99,8 @@ def _radii(means: Floats, points: Floats, is_member: Bools, reach: float) -> Flo
     """Round radii of balls about the means that hold no noise, and between them all the members that they can."""
     limits = np.full(len(means), np.inf)
     if not is_member.all():
-        limits = NearestNeighbors(n_neighbors=1).fit(points[~is_member]).kneighbors(means)[0][:, 0]
-    distances, near = NearestNeighbors(n_neighbors=min(_RIVALS, len(means))).fit(means).kneighbors(points[is_member])
+        limits = k_nearest(points[~is_member], means, 1)[0][:, 0]
+    distances, near = k_nearest(means, points[is_member], _RIVALS)
     fits = distances < limits[near]
     rows, needed = np.flatnonzero(fits.any(axis=1)), np.zeros(len(means))
     chosen = rows, fits[rows].argmax(axis=1)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from umbel.core.arrays import Ints
 from umbel.methods.compiling import compiled, inlined
@@ -51,7 +52,7 @@ def least_count(support: float, baskets: int) -> int:
     return max(1, math.ceil(support * baskets * (1 - 1e-12)))
 
 
-def frequent_itemsets(baskets: Any, least: int, most: int, largest: int | None = None) -> Itemsets | None:
+def frequent_itemsets(baskets: sparse.csr_array, least: int, most: int, largest: int | None = None) -> Itemsets | None:
     """`baskets` is a sparse matrix of baskets by items. None if there are more than `most` itemsets."""
     counts = np.bincount(baskets.indices, minlength=baskets.shape[1])
     # With the rarest first, the longest bitsets have the fewest items left to pair with.
@@ -60,7 +61,7 @@ def frequent_itemsets(baskets: Any, least: int, most: int, largest: int | None =
         return None
     by_item = baskets.tocsc()[:, items]
     by_basket = by_item.tocsr()
-    arrays = (part.astype(np.int64) for one in (by_basket, by_item) for part in (one.indptr, one.indices))
+    arrays = (part.astype(np.int64) for matrix in (by_basket, by_item) for part in (matrix.indptr, matrix.indices))
     found = np.empty((most, 4), np.int64)
     if (filled := _mine(*arrays, least, largest or len(items), found)) < 0:  # type: ignore[call-arg]
         return None

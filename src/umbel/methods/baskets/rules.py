@@ -1,6 +1,6 @@
 """Association rules from frequent itemsets."""
 
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from umbel.methods.baskets.itemsets import Itemsets
 MOST_RULES = 5_000_000
 
 
-class Rules(NamedTuple):
+class AssociationRules(NamedTuple):
     """Places among the itemsets."""
 
     antecedents: Ints
@@ -20,13 +20,12 @@ class Rules(NamedTuple):
     wholes: Ints
 
 
-def association_rules(itemsets: Itemsets, confidence: float, consequents: int) -> Rules:
+def association_rules(itemsets: Itemsets, confidence: float, consequents: int) -> AssociationRules:
     found, count = [np.empty((3, 0), np.int64)], 0
     for size in range(2, int(itemsets.sizes.max(initial=0)) + 1):
         places, items = itemsets.members(size)
-        for moved in (
-            one for width in range(1, min(consequents + 1, size)) for one in combinations(range(size), width)
-        ):
+        widths = range(1, min(consequents + 1, size))
+        for moved in chain.from_iterable(combinations(range(size), width) for width in widths):
             antecedents = itemsets.places_of(np.delete(items, moved, axis=1))
             holds = itemsets.counts[places] >= confidence * itemsets.counts[antecedents] * (1 - 1e-12)
             found.append(np.array([antecedents[holds], itemsets.places_of(items[holds][:, moved]), places[holds]]))
@@ -36,4 +35,4 @@ def association_rules(itemsets: Itemsets, confidence: float, consequents: int) -
                     "or set --max-size.",
                     "min_confidence",
                 )
-    return Rules(*np.hstack(found))
+    return AssociationRules(*np.hstack(found))

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,10 +9,17 @@ from sklearn.neural_network import MLPClassifier
 
 from umbel.core.arrays import Bools, Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.methods.classification.genetic import bred_rules
-from umbel.methods.classification.models import Densities, Member, Network, Rules, Vote, scaled
+from umbel.methods.classification.genetic import genetic_rules
+from umbel.methods.classification.models import (
+    DensityClassifier,
+    Member,
+    NetworkClassifier,
+    Rules,
+    VotingClassifier,
+    scaled,
+)
 from umbel.methods.classification.training_set import Lesson
-from umbel.methods.classification.tree import grown_tree
+from umbel.methods.classification.tree import fit_tree
 from umbel.methods.data import Data
 from umbel.methods.explain.conditions import meeting
 from umbel.methods.explain.ripper import RuleList, ripper
@@ -39,60 +45,58 @@ class Learner:
     member: str = "tree"
     parts: int = 5
 
-    def fit(self, lesson: Lesson) -> Member | Vote:
+    def fit(self, training: Lesson) -> Member | VotingClassifier:
         if self.method != "vote":
-            return self._member(lesson)
-        parts, single = lesson.folds(self.parts, self.seed), replace(self, method=self.member)
-        large = [own for part in np.unique(parts) if (own := lesson.rows(parts == part)).support() >= MIN_GROUP_SIZE]
-        return Vote(members=[single._member(own) for own in large or [lesson]])
+            return self._member(training)
+        parts, single = training.folds(self.parts, self.seed), replace(self, method=self.member)
+        large = [own for part in np.unique(parts) if (own := training.rows(parts == part)).support() >= MIN_GROUP_SIZE]
+        return VotingClassifier(members=[single._member(own) for own in large or [training]])
 
-    def _member(self, lesson: Lesson) -> Member:
-        lesson = lesson.sample(MOST_ROWS[self.method], self.seed).without_sparse_cells()
-        lesson = replace(lesson, weights=lesson.weights / lesson.weights.mean())
-        if self.method == "tree" or len(np.unique(lesson.classes)) < 2:
-            return grown_tree(lesson, self.seed, self.leaves)
+    def _member(self, training: Lesson) -> Member:
+        training = training.sample(MOST_ROWS[self.method], self.seed).without_sparse_cells()
+        training = replace(training, weights=training.weights / training.weights.mean())
+        if self.method == "tree" or len(np.unique(training.classes)) < 2:
+            return fit_tree(training, self.seed, self.leaves)
         if self.method == "network":
-            return _network(lesson, self.seed)
+            return _network(training, self.seed)
         if self.method in ("bayes", "mixture"):
-            return _densities(lesson, self.seed, self.method == "bayes")
-        examples = lesson.examples
-        rules = _supported((ripper if self.method == "ripper" else bred_rules)(examples, self.seed), lesson)
+            return _densities(training, self.seed, self.method == "bayes")
+        examples = training.examples
+        rules = _supported((ripper if self.method == "ripper" else genetic_rules)(examples, self.seed), training)
         places = rules.first_met(examples.values)
-        return Rules(rules=rules, tallies=[lesson.tally(places == one) for one in range(len(rules.rules) + 1)])
+        return Rules(rules=rules, tallies=[training.tally(places == rule) for rule in range(len(rules.rules) + 1)])
 
 
-def _supported(rules: RuleList, lesson: Lesson) -> RuleList:
+def _supported(rules: RuleList, training: Lesson) -> RuleList:
     """Without the rules that would describe a few rows. Those rows go on to the later rules."""
-    cells, left, kept = lesson.data.cells(), np.ones(len(lesson), bool), []
+    cells, left, kept = training.data.cells(), np.ones(len(training), bool), []
     for rule, label in rules.rules:
-        if lesson.support(taken := left & meeting(rule, cells)) >= MIN_GROUP_SIZE:
+        if training.support(taken := left & meeting(rule, cells)) >= MIN_GROUP_SIZE:
             kept.append((rule, label))
             left &= ~taken
     return RuleList(kept, rules.default)
 
 
-def _densities(lesson: Lesson, seed: int, is_naive: bool) -> Densities:
+def _densities(training: Lesson, seed: int, is_naive: bool) -> DensityClassifier:
     """Naive Bayes is one Gaussian for each class, with independent columns."""
-    data, labels = scaled(lesson.data, scales := lesson.scales()), np.unique(lesson.classes).tolist()
+    data, labels = scaled(training.data, scales := training.scales()), np.unique(training.classes).tolist()
     floors = np.maximum(tie_floors(data.values[:20_000]), _LEAST_VARIANCE)
-    fits = []
-    for own in (lesson.classes == label for label in labels):
+    standardised, fits = replace(training, data=data), []
+    for own in (training.classes == label for label in labels):
         # A class of a few rows would show them, so it is taken to be like all the rows.
-        rows = replace(lesson, data=data).rows(
-            slice(None) if (is_small := lesson.support(own) < MIN_GROUP_SIZE) else own
-        )
-        rows = rows.without_sparse_cells()
+        is_small = training.support(own) < MIN_GROUP_SIZE
+        rows = standardised.rows(slice(None) if is_small else own).without_sparse_cells()
         naive = _independent(rows.data, rows.weights, floors)
         fits.append(naive if is_naive or is_small else _mixture(rows, floors, naive, seed))
-    priors, is_full = np.array(lesson.tally())[labels] / lesson.weights.sum(), not all(one.diagonal for one in fits)
-    return Densities(
+    priors, is_full = np.array(training.tally())[labels] / training.weights.sum(), not all(fit.diagonal for fit in fits)
+    return DensityClassifier(
         scales=scales,
-        weights=np.concatenate([prior * one.weights for prior, one in zip(priors, fits, strict=True)]).tolist(),
-        means=np.concatenate([one.means for one in fits]).tolist(),
-        covariances=np.concatenate([one.full_covariances() if is_full else one.covariances for one in fits]).tolist(),
-        shares=np.concatenate([one.shares for one in fits]).tolist(),
+        weights=np.concatenate([prior * fit.weights for prior, fit in zip(priors, fits, strict=True)]).tolist(),
+        means=np.concatenate([fit.means for fit in fits]).tolist(),
+        covariances=np.concatenate([fit.full_covariances() if is_full else fit.covariances for fit in fits]).tolist(),
+        shares=np.concatenate([fit.shares for fit in fits]).tolist(),
         degrees=None if is_naive else _TAILS,
-        owners=np.repeat(labels, [one.size for one in fits]).tolist(),
+        owners=np.repeat(labels, [fit.size for fit in fits]).tolist(),
     )
 
 
@@ -102,20 +106,19 @@ def _independent(data: Data, weights: Floats, floors: Floats) -> Mixture:
     means = np.ma.filled(np.ma.average(values, 0, weights), 0.0)
     variances = np.maximum(np.ma.filled(np.ma.average((values - means) ** 2, 0, weights), 1.0), floors)
     tallies = [
-        np.bincount(one + 1, weights, size + 1)[1:] + 1 for one, size in zip(data.codes.T, data.levels, strict=True)
+        np.bincount(codes + 1, weights, size + 1)[1:] + 1 for codes, size in zip(data.codes.T, data.levels, strict=True)
     ]
-    return Mixture(
-        np.ones(1), means[None], variances[None], np.concatenate([[], *(one / one.sum() for one in tallies)])[None]
-    )
+    shares = np.concatenate([[], *(tally / tally.sum() for tally in tallies)])
+    return Mixture(np.ones(1), means[None], variances[None], shares[None])
 
 
-def _mixture(lesson: Lesson, floors: Floats, naive: Mixture, seed: int) -> Mixture:
+def _mixture(training: Lesson, floors: Floats, naive: Mixture, seed: int) -> Mixture:
     """The family and the size with the best BIC."""
-    data, width, weights = lesson.data, lesson.data.values.shape[1], lesson.weights / lesson.weights.mean()
+    data, width, weights = training.data, training.data.values.shape[1], training.weights / training.weights.mean()
     rows, starts, fits = Rows(data, weights), Starts(data, None, np.random.default_rng(seed), scale=False), []
     if len(data) < 10 or np.isnan(data.values).all(axis=0).any():
         return naive
-    for code in ("VVI", "VVV")[: 1 + (1 < width <= min(_MOST_FULL_COLUMNS, len(data) / 3))]:
+    for code in ("VVI", "VVV") if 1 < width <= min(_MOST_FULL_COLUMNS, len(data) / 3) else ("VVI",):
         constraints, own = Constraints(Family(code), floors, data.levels, _TAILS, prior_rows=2.0, prior_tally=2.0), []
         for size in range(1, 1 + min(_MOST_COMPONENTS, len(data) // 10)):
             start = starts.mixture(starts.partition("k-means++", size), size, constraints)
@@ -123,38 +126,37 @@ def _mixture(lesson: Lesson, floors: Floats, naive: Mixture, seed: int) -> Mixtu
             if size > 1 and own[-1].bic > own[-2].bic:
                 break
         fits += own
-    ranked = (one.mixture for one in sorted(fits, key=lambda one: (one.collapsed, one.bic)))
-    return next((mixture for mixture in ranked if _is_supported(mixture, rows, lesson)), naive)
+    ranked = (fit.mixture for fit in sorted(fits, key=lambda fit: (fit.collapsed, fit.bic)))
+    return next((mixture for mixture in ranked if _is_supported(mixture, rows, training)), naive)
 
 
-def _is_supported(mixture: Mixture, rows: Rows, lesson: Lesson) -> bool:
+def _is_supported(mixture: Mixture, rows: Rows, training: Lesson) -> bool:
     """Whether every component has enough rows, with enough values of every measurement."""
-    owners, known = rows.scores(mixture).posteriors.argmax(axis=1), ~np.isnan(lesson.data.values.T)
-    members: list[Bools] = [owners == component for component in range(mixture.size)]
-    return all(lesson.support(own & cells) >= MIN_GROUP_SIZE for own in members for cells in (own, *known))
+    components, known = rows.scores(mixture).posteriors.argmax(axis=1), ~np.isnan(training.data.values.T)
+    members: list[Bools] = [components == component for component in range(mixture.size)]
+    return all(training.support(own & cells) >= MIN_GROUP_SIZE for own in members for cells in (own, *known))
 
 
-def _network(lesson: Lesson, seed: int) -> Network:
+def _network(training: Lesson, seed: int) -> NetworkClassifier:
     """The weight decay is eased for as long as that helps on a quarter of the rows."""
-    points = Network.inputs(lesson.data, scales := lesson.scales())
+    points = NetworkClassifier.inputs(training.data, scales := training.scales())
 
-    def trained(rows: Any, penalty: float, turns: int) -> Any:
+    def trained(rows: Bools | slice, penalty: float, turns: int) -> MLPClassifier:
         model = MLPClassifier((_UNITS,), solver="lbfgs", alpha=penalty, max_iter=turns, random_state=seed % 2**32)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            return model.fit(points[rows], lesson.classes[rows], lesson.weights[rows])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return model.fit(points[rows], training.classes[rows], training.weights[rows])
 
-    held, losses = lesson.folds(4, seed) == 3, list[float]()
-    penalties = [one * min(1, len(lesson) / 300) for one in _PENALTIES]
-    for penalty in penalties if held.any() and len(np.unique(lesson.classes[~held])) > 1 else ():
-        model = trained(~held, penalty, 60)
-        misses = model.predict_proba(points[held]) - (lesson.classes[held, None] == model.classes_)
-        losses.append(lesson.weights[held] @ (misses**2).sum(axis=1))
+    is_test, losses = training.folds(4, seed) == 3, list[float]()
+    penalties = [penalty * min(1, len(training) / 300) for penalty in _PENALTIES]
+    for penalty in penalties if is_test.any() and len(np.unique(training.classes[~is_test])) > 1 else ():
+        model = trained(~is_test, penalty, 60)
+        misses = model.predict_proba(points[is_test]) - (training.classes[is_test, None] == model.classes_)
+        losses.append(training.weights[is_test] @ (misses**2).sum(axis=1))
         if losses[-1] > 1.02 * min(losses):
             break
     model = trained(slice(None), penalties[int(np.argmin(losses or [0]))], 150)
     hidden, last = (np.vstack(layer) for layer in zip(model.coefs_, model.intercepts_, strict=True))
-    output = np.zeros((len(last), lesson.class_count))
-    output[-1] = np.where(np.isin(np.arange(lesson.class_count), model.classes_), 0.0, -1e3)
+    output = np.zeros((len(last), training.class_count))
+    output[-1] = np.where(np.isin(np.arange(training.class_count), model.classes_), 0.0, -1e3)
     output[:, model.classes_[-last.shape[1] :]] = last  # Two classes have one output, for the second.
-    return Network(scales=scales, hidden=hidden.tolist(), output=output.tolist())
+    return NetworkClassifier(scales=scales, hidden=hidden.tolist(), output=output.tolist())

@@ -13,7 +13,7 @@ _MOST_NESTED, _ALLELES, _MOST_RULES, _LEAST_PRECISION, _LEAST_POSITIVES = 3, 64,
 _WORTH_A_CONDITION = 0.015
 
 
-def bred_rules(examples: Examples, seed: int) -> RuleList:
+def genetic_rules(examples: Examples, seed: int) -> RuleList:
     """Covers the classes from the rarest up. The commonest is the default."""
     steps, random = Steps(examples.values, examples.is_category), np.random.default_rng(seed)
     *order, default = np.argsort(np.bincount(examples.classes, examples.weights), kind="stable").tolist()
@@ -22,26 +22,25 @@ def bred_rules(examples: Examples, seed: int) -> RuleList:
     if not alleles:
         return RuleList(rules, default)
     # A gene is the place of one of its column's conditions; past them, it is switched off.
-    masks = np.array(
-        [[*(_bits(meeting([one], steps.values)) for one in own), _bits(np.ones_like(left))] for own in alleles]
-    )
+    met = ([meeting([condition], steps.values) for condition in own] for own in alleles)
+    masks = np.array([[*map(_bits, own), _bits(np.ones_like(left))] for own in met])
 
-    def bred(rows: Bools, wanted: Bools) -> Rule:
-        if (rows & wanted).sum() < _LEAST_POSITIVES or wanted[rows].all():
+    def bred(rows: Bools, is_positive: Bools) -> Rule:
+        if (rows & is_positive).sum() < _LEAST_POSITIVES or is_positive[rows].all():
             return ()
-        genes = _fittest(masks, _bits(rows & wanted), _bits(rows & ~wanted), random)
+        genes = _fittest(masks, _bits(rows & is_positive), _bits(rows & ~is_positive), random)
         conditions = [own[gene] for own, gene in zip(alleles, genes, strict=True) if gene < _ALLELES]
-        return _pruned(conditions, steps.values[rows], wanted[rows])
+        return _pruned(conditions, steps.values[rows], is_positive[rows])
 
     for label in order:
-        wanted = examples.classes == label
+        is_positive = examples.classes == label
         for turn in range(_MOST_RULES):
             # For a rare class the fittest rule is broad, and mostly wrong. Rules are then bred within it, to go first.
             chain, rows, is_precise = list[Rule](), left, False
-            while not is_precise and len(chain) < (1 if turn else _MOST_NESTED) and (rule := bred(rows, wanted)):
+            while not is_precise and len(chain) < (1 if turn else _MOST_NESTED) and (rule := bred(rows, is_positive)):
                 chain.append(simplified([*(chain[-1] if chain else ()), *rule]))
                 rows = rows & meeting(rule, steps.values)
-                is_precise = examples.weights @ (rows & wanted) > _LEAST_PRECISION * (examples.weights @ rows)
+                is_precise = examples.weights @ (rows & is_positive) > _LEAST_PRECISION * (examples.weights @ rows)
             if not chain or (turn and not is_precise):
                 break
             rules += [(rule, label) for rule in reversed(chain)]
@@ -49,14 +48,14 @@ def bred_rules(examples: Examples, seed: int) -> RuleList:
     return RuleList(rules, default)
 
 
-def _pruned(conditions: list[Condition], values: Floats, wanted: Bools) -> Rule:
+def _pruned(conditions: list[Condition], values: Floats, is_positive: Bools) -> Rule:
     """Without the conditions that add next to nothing to its fitness."""
 
     def fitness(rule: list[Condition]) -> float:
         met = meeting(rule, values)
-        return float(met[wanted].mean() * (1 - met[~wanted].mean()))
+        return float(met[is_positive].mean() * (1 - met[~is_positive].mean()))
 
-    while shorter := [[other for other in conditions if other is not one] for one in conditions]:
+    while shorter := [[other for other in conditions if other is not dropped] for dropped in conditions]:
         if fitness(best := max(shorter, key=fitness)) < fitness(conditions) - _WORTH_A_CONDITION:
             break
         conditions = best
@@ -76,7 +75,7 @@ def _fittest(masks: np.ndarray, positives: np.ndarray, negatives: np.ndarray, ra
     def fitness(population: Ints) -> Floats:
         met = np.bitwise_and.reduce(masks[places, population], axis=1)
         right, wrong = (
-            np.bitwise_count(met & one).sum(1) / np.bitwise_count(one).sum() for one in (positives, negatives)
+            np.bitwise_count(met & rows).sum(1) / np.bitwise_count(rows).sum() for rows in (positives, negatives)
         )
         return np.asarray(right * (1 - wrong) - 1e-9 * (population < _ALLELES).sum(axis=1))
 

@@ -16,19 +16,19 @@ from umbel.methods.mixture.rows import Rows
 from umbel.methods.screening.scales import Scale
 
 
-class _Fitted(BaseModel):
+class _FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class _Classifier(_Fitted):
+class _Classifier(_FrozenModel):
     def has_no_evidence(self, data: Data) -> Bools:
         """For each row, whether it lacks all that the classifier goes by."""
-        return np.asarray(np.isnan(data.values).all(axis=1) & (data.codes < 0).all(axis=1))
+        return data.is_blank()
 
 
 def _lacks_all(data: Data, conditions: list[Condition]) -> Bools:
     """Whether a row lacks every measurement that these test, or if they test none, every category."""
-    columns = sorted({one.column for one in conditions})
+    columns = sorted({condition.column for condition in conditions})
     measurements = [column for column in columns if column < data.values.shape[1]]
     return np.asarray(np.isnan(data.cells()[:, measurements or columns]).all(axis=1) & bool(columns))
 
@@ -44,12 +44,12 @@ def shares_of(tallies: list[list[float]]) -> Floats:
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def decided(chances: Floats, costs: Floats) -> Ints:
+def decided(probabilities: Floats, costs: Floats) -> Ints:
     """The class of least expected cost. `costs` has a row for each true class."""
-    return np.asarray((chances @ costs).argmin(axis=1))
+    return np.asarray((probabilities @ costs).argmin(axis=1))
 
 
-class Densities(_Classifier):
+class DensityClassifier(_Classifier):
     """Components of a mixture, each of one class."""
 
     kind: Literal["densities"] = "densities"
@@ -59,7 +59,7 @@ class Densities(_Classifier):
     covariances: list[list[PositiveFloat]] | list[list[list[float]]]
     shares: list[list[PositiveFloat]]
     degrees: Annotated[float, Field(gt=2)] | None
-    owners: list[NonNegativeInt]
+    owners: list[NonNegativeInt]  # the class of each component; a key of model.json
 
     def chances(self, data: Data, classes: int) -> Floats:
         weights, means, covariances, shares = map(np.array, (self.weights, self.means, self.covariances, self.shares))
@@ -73,7 +73,7 @@ class Densities(_Classifier):
         return np.asarray(Rows(scaled(data, self.scales)).scores(mixture).posteriors @ np.eye(classes)[self.owners])
 
 
-class Node(_Fitted):
+class DecisionNode(_FrozenModel):
     tally: list[NonNegativeFloat]  # of each class
     condition: Condition | None = None
     blank_meets: bool | None = False  # None if too few blanks came here to tell, so a blank goes both ways
@@ -82,32 +82,31 @@ class Node(_Fitted):
 
 class Tree(_Classifier):
     kind: Literal["tree"] = "tree"
-    nodes: Annotated[list[Node], Field(min_length=1)]
+    nodes: Annotated[list[DecisionNode], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _leads_down(self) -> Self:
-        if any(
-            one.condition and not at < min(one.children) <= max(one.children) < len(self.nodes)
-            for at, one in enumerate(self.nodes)
-        ):
-            raise ValueError("its branches do not lead down")
+        for place, node in enumerate(self.nodes):
+            if node.condition and not place < min(node.children) <= max(node.children) < len(self.nodes):
+                raise ValueError("its branches do not lead down")
         return self
 
     def chances(self, data: Data, classes: int) -> Floats:
         """A row that goes both ways is shared as the training rows were (Quinlan 1993)."""
-        cells, shares = data.cells(), shares_of([one.tally for one in self.nodes])
-        chances, reached = np.zeros((len(cells), shares.shape[1])), {0: (np.arange(len(cells)), np.ones(len(cells)))}
+        cells, shares = data.cells(), shares_of([node.tally for node in self.nodes])
+        probabilities = np.zeros((len(cells), shares.shape[1]))
+        reached = {0: (np.arange(len(cells)), np.ones(len(cells)))}
         for place, node in enumerate(self.nodes):
             rows, parts = reached.pop(place)
             if not node.condition:
-                chances[rows] += parts[:, None] * shares[place]
+                probabilities[rows] += parts[:, None] * shares[place]
                 continue
             own, sizes = cells[rows, node.condition.column], [sum(self.nodes[child].tally) for child in node.children]
             of_a_blank = sizes[0] / (sum(sizes) or 1) if node.blank_meets is None else float(node.blank_meets)
             meeting = np.where(np.isnan(own), of_a_blank, node.condition.holds(own))
             for child, share in zip(node.children, (meeting, 1 - meeting), strict=True):
                 reached[child] = rows[share > 0], (parts * share)[share > 0]
-        return chances
+        return probabilities
 
     def has_no_evidence(self, data: Data) -> Bools:
         """Such as a row that cannot answer the first question, nor any about a measurement."""
@@ -118,7 +117,7 @@ class Tree(_Classifier):
         return np.asarray(lacks | (_lacks_all(data, [first.condition]) & _lacks_all(data, conditions)))
 
 
-class Network(_Classifier):
+class NetworkClassifier(_Classifier):
     """One hidden layer of rectified units."""
 
     kind: Literal["network"] = "network"
@@ -152,27 +151,26 @@ class Rules(_Classifier):
     def has_no_evidence(self, data: Data) -> Bools:
         """A row that meets no rule for want of values is not like the rest."""
         meets_none = self.rules.first_met(data.cells()) == len(self.rules.rules)
-        conditions = [one for rule, _ in self.rules.rules for one in rule]
+        conditions = [condition for rule, _ in self.rules.rules for condition in rule]
         return np.asarray(super().has_no_evidence(data) | (meets_none & _lacks_all(data, conditions)))
 
 
-Member: TypeAlias = Densities | Tree | Network | Rules
+Member: TypeAlias = DensityClassifier | Tree | NetworkClassifier | Rules
 
 
-class Vote(_Classifier):
+class VotingClassifier(_Classifier):
     """The mean chance counts as half a vote, to settle ties."""
 
     kind: Literal["vote"] = "vote"
     members: Annotated[list[Annotated[Member, Field(discriminator="kind")]], Field(min_length=1)]
 
     def chances(self, data: Data, classes: int) -> Floats:
-        each = np.array([one.chances(data, classes) for one in self.members])
-        return np.asarray(
-            (np.eye(classes)[each.argmax(axis=2)].sum(axis=0) + each.mean(axis=0) / 2) / (len(each) + 0.5)
-        )
+        each = np.array([member.chances(data, classes) for member in self.members])
+        votes = np.eye(classes)[each.argmax(axis=2)].sum(axis=0)
+        return np.asarray((votes + each.mean(axis=0) / 2) / (len(each) + 0.5))
 
     def has_no_evidence(self, data: Data) -> Bools:
         return np.asarray(np.all([member.has_no_evidence(data) for member in self.members], axis=0))
 
 
-Classifier: TypeAlias = Annotated[Member | Vote, Field(discriminator="kind")]
+Classifier: TypeAlias = Annotated[Member | VotingClassifier, Field(discriminator="kind")]

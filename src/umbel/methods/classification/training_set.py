@@ -36,7 +36,7 @@ class Lesson:
         return len(self) if self.origins is None else len(np.unique(self.origins))
 
     def rows(self, chosen: Any) -> "Lesson":
-        origins, is_original = (None if one is None else one[chosen] for one in (self.origins, self.is_original))
+        origins, is_original = (None if array is None else array[chosen] for array in (self.origins, self.is_original))
         return Lesson(
             self.data.take(chosen), self.classes[chosen], self.weights[chosen], self.class_count, origins, is_original
         )
@@ -67,7 +67,7 @@ class Lesson:
         return self.examples.folds(count, seed)
 
     def tally(self, chosen: Any = slice(None)) -> list[float]:
-        return [float(one) for one in np.bincount(self.classes[chosen], self.weights[chosen], self.class_count)]
+        return [float(weight) for weight in np.bincount(self.classes[chosen], self.weights[chosen], self.class_count)]
 
     def shares(self) -> list[float]:
         return [count / float(self.weights.sum()) for count in self.tally()]

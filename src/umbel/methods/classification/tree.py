@@ -1,13 +1,11 @@
 """A decision tree, grown best first by scikit-learn and stopped at the size that cross-validation favours."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.methods.classification.models import Node, Tree
+from umbel.methods.classification.models import DecisionNode, Tree
 from umbel.methods.classification.training_set import Lesson
 from umbel.methods.explain.rules import Condition, roundest
 
@@ -15,13 +13,13 @@ _SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512)
 _FOLDS, _MOST_LEVELS = 3, 40
 
 
-def grown_tree(lesson: Lesson, seed: int, leaves: int | None = None) -> Tree:
-    data = lesson.data
+def fit_tree(training: Lesson, seed: int, leaves: int | None = None) -> Tree:
+    data = training.data
     # scikit-learn works in single precision, so it gets ranks.
     distinct = [np.unique(column[~np.isnan(column)]) for column in data.values.T]
     ranks = [
-        np.where(np.isnan(one), np.nan, np.searchsorted(own, one))
-        for own, one in zip(distinct, data.values.T, strict=True)
+        np.where(np.isnan(values), np.nan, np.searchsorted(own, values))
+        for own, values in zip(distinct, data.values.T, strict=True)
     ]
     levels = [
         (len(ranks) + place, level)
@@ -29,15 +27,15 @@ def grown_tree(lesson: Lesson, seed: int, leaves: int | None = None) -> Tree:
         for level in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS].tolist()
     ]
     others = [data.codes[:, column - len(ranks)] != level for column, level in levels]
-    points = np.column_stack([*ranks, *others, np.zeros(len(lesson))]).astype(np.float32)
-    leaves = leaves or _best_size(points, lesson, seed)
-    model = _grown(points, lesson, leaves, seed)
+    points = np.column_stack([*ranks, *others, np.zeros(len(training))]).astype(np.float32)
+    leaves = leaves or _best_size(points, training, seed)
+    model = _grown(points, training, leaves, seed)
     grown, reached, nodes = model.tree_, model.decision_path(points).tocsc(), []
     for place, (column, cut) in enumerate(zip(grown.feature.tolist(), grown.threshold.tolist(), strict=True)):
         rows = reached.indices[reached.indptr[place] : reached.indptr[place + 1]]
         children, blank_meets = (int(grown.children_left[place]), int(grown.children_right[place])), None
         if column < 0:
-            nodes.append(Node(tally=lesson.tally(rows)))
+            nodes.append(DecisionNode(tally=training.tally(rows)))
             continue
         if column < len(ranks):
             own, cells = points[rows, column], data.values[rows, column]
@@ -53,25 +51,27 @@ def grown_tree(lesson: Lesson, seed: int, leaves: int | None = None) -> Tree:
             condition = Condition(column, "in", levels=(level,))
             if (data.codes[rows, column - len(ranks)] < 0).sum() >= MIN_GROUP_SIZE:
                 blank_meets = False
-        nodes.append(Node(tally=lesson.tally(rows), condition=condition, blank_meets=blank_meets, children=children))
+        nodes.append(
+            DecisionNode(tally=training.tally(rows), condition=condition, blank_meets=blank_meets, children=children)
+        )
     return Tree(nodes=nodes)
 
 
-def _grown(points: Floats, lesson: Lesson, leaves: int, seed: int) -> Any:
+def _grown(points: Floats, training: Lesson, leaves: int, seed: int) -> DecisionTreeClassifier:
     model = DecisionTreeClassifier(
         criterion="entropy", max_leaf_nodes=leaves, min_samples_leaf=MIN_GROUP_SIZE, random_state=seed % 2**32
     )
-    return model.fit(points, lesson.classes, lesson.weights)
+    return model.fit(points, training.classes, training.weights)
 
 
-def _best_size(points: Floats, lesson: Lesson, seed: int) -> int:
+def _best_size(points: Floats, training: Lesson, seed: int) -> int:
     """By the Brier score. Nodes are numbered as they are made, so one tree holds all the smaller ones."""
-    folds, losses = lesson.folds(_FOLDS, seed), np.zeros(len(_SIZES))
-    for held in (folds == fold for fold in range(_FOLDS) if 0 < (folds == fold).sum() < len(lesson)):
-        model = _grown(points[~held], lesson.rows(~held), _SIZES[-1], seed)
-        paths, shares = model.decision_path(points[held]), model.tree_.value[:, 0]
-        truth = lesson.classes[held, None] == model.classes_
+    folds, losses = training.folds(_FOLDS, seed), np.zeros(len(_SIZES))
+    for is_test in (folds == fold for fold in range(_FOLDS) if 0 < (folds == fold).sum() < len(training)):
+        model = _grown(points[~is_test], training.rows(~is_test), _SIZES[-1], seed)
+        paths, shares = model.decision_path(points[is_test]), model.tree_.value[:, 0]
+        truth = training.classes[is_test, None] == model.classes_
         for place, size in enumerate(_SIZES):
             ends = np.maximum.reduceat(np.where(paths.indices < 2 * size - 1, paths.indices, 0), paths.indptr[:-1])
-            losses[place] += lesson.weights[held] @ ((shares[ends] - truth) ** 2).sum(axis=1)
+            losses[place] += training.weights[is_test] @ ((shares[ends] - truth) ** 2).sum(axis=1)
     return _SIZES[int(np.argmax(losses <= 1.01 * losses.min()))]

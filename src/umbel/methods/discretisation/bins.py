@@ -10,7 +10,7 @@ from umbel.core.errors import UmbelError
 from umbel.methods.discretisation.hellinger import hellinger_splits
 from umbel.methods.discretisation.kex import kex_borders
 from umbel.methods.discretisation.mdl import mdl_splits
-from umbel.methods.discretisation.ordering import Ordered
+from umbel.methods.discretisation.ordering import SortedColumn
 from umbel.methods.discretisation.unsupervised import equal_widths, frequency_splits
 
 SUPERVISED = ("mdl", "hellinger", "kex", "fuzzy")
@@ -51,25 +51,25 @@ class Bins:
         return np.where(np.isnan(values), self.blank, lower), shares
 
 
-def find_bins(column: Ordered, how: Binning) -> Bins:
+def find_bins(column: SortedColumn, options: Binning) -> Bins:
     values = column.values
     if not len(values) or values[0] == values[-1]:
         return at_cuts(np.empty(0), column)
-    if how.method == "width":
-        return at_cuts(equal_widths(column, how.bins), column)
-    if how.method in ("kex", "fuzzy"):
-        cuts, lows, highs = kex_borders(column, how.alpha, how.min_rows, how.by_lift)
-        if how.method == "kex":
+    if options.method == "width":
+        return at_cuts(equal_widths(column, options.bins), column)
+    if options.method in ("kex", "fuzzy"):
+        cuts, lows, highs = kex_borders(column, options.alpha, options.min_rows, options.by_lift)
+        if options.method == "kex":
             return at_cuts(cuts, column)
         return Bins(_halfway(lows, highs), np.column_stack([lows, highs]), is_fuzzy=True)
-    if how.method == "mdl":
+    if options.method == "mdl":
         splits = mdl_splits(column)
     else:
-        splits = (frequency_splits if how.method == "frequency" else hellinger_splits)(column, how.bins)
+        splits = (frequency_splits if options.method == "frequency" else hellinger_splits)(column, options.bins)
     return at_cuts(_halfway(values[splits - 1], values[splits]), column)
 
 
-def at_cuts(cuts: Floats, column: Ordered) -> Bins:
+def at_cuts(cuts: Floats, column: SortedColumn) -> Bins:
     values, places = column.values, np.searchsorted(column.values, cuts, "right")
     gaps = [
         (values[place - 1] if place else -np.inf, values[place] if place < len(values) else np.inf) for place in places
@@ -80,7 +80,7 @@ def at_cuts(cuts: Floats, column: Ordered) -> Bins:
 def _halfway(lows: Floats, highs: Floats) -> Floats:
     """Without the noise in the last digit, where there is room for that."""
     middles = lows / 2 + highs / 2
-    tidy = np.array([float(f"{one:.15g}") for one in middles])
+    tidy = np.array([float(f"{middle:.15g}") for middle in middles])
     return np.where((tidy >= lows) & (tidy < highs), tidy, np.where(middles < highs, middles, lows))
 
 
@@ -99,7 +99,7 @@ def check_parts(ramps_of_rows: Ints, sizes: Floats) -> None:
 
 def partial_rows(bins: Sequence[Bins], values: Floats) -> tuple[Ints, Floats, Ints]:
     """The parts' codes, their shares, and the row that each is a part of."""
-    found = [one.memberships(column) for one, column in zip(bins, values.T, strict=True)]
+    found = [binning.memberships(column) for binning, column in zip(bins, values.T, strict=True)]
     ramps = np.sum([shares > 0 for _, shares in found], axis=0)
     check_parts(ramps, np.ones(len(ramps)))
     rows = np.repeat(np.arange(len(values)), 2**ramps)

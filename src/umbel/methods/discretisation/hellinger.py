@@ -7,10 +7,10 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inner
-from umbel.methods.discretisation.ordering import Ordered
+from umbel.methods.discretisation.ordering import SortedColumn
 
 
-def hellinger_splits(column: Ordered, bins: int) -> Ints:
+def hellinger_splits(column: SortedColumn, bins: int) -> Ints:
     counts, starts = column.counts(), column.starts
     # Neighbours at no distance merge first, in whatever order, and doing that here spares the heap most of its work.
     shares = counts / counts.sum(axis=1, keepdims=True)

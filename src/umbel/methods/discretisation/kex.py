@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.discretisation.ordering import Ordered
+from umbel.methods.discretisation.ordering import SortedColumn
 
 UNDECIDED = -1
 _RUNS_BY_CHANCE = 0.5
@@ -29,7 +29,9 @@ def _chi_square(counts: Floats, shares: Floats) -> Floats:
     return np.asarray(((counts[..., shares > 0] - expected) ** 2 / expected).sum(axis=-1))
 
 
-def kex_borders(column: Ordered, alpha: float, min_rows: float | None, by_lift: bool) -> tuple[Floats, Floats, Floats]:
+def kex_borders(
+    column: SortedColumn, alpha: float, min_rows: float | None, by_lift: bool
+) -> tuple[Floats, Floats, Floats]:
     """For each border: the crisp cut, and the last and the first value that belong wholly to one side."""
     counts, distinct = column.counts(), column.distinct
     totals = counts.sum(axis=0)

@@ -10,13 +10,13 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
-from umbel.methods.discretisation.ordering import Ordered
+from umbel.methods.discretisation.ordering import SortedColumn
 
 _BLOCK, _DEEPEST = 32, 128
 _TIE = 1e-12  # of an interval's n log n
 
 
-def mdl_splits(column: Ordered) -> Ints:
+def mdl_splits(column: SortedColumn) -> Ints:
     """The first row of each bin but the first."""
     block = max(_BLOCK, 4 * column.class_count)
     sums = _running_sums(column.classes, column.weights, column.class_count, block)
@@ -141,11 +141,8 @@ def _best_split(
     total, entropy, present = _entropy(known, whole)
     if present < 2 or total <= 1:
         return 0
-    best, split, tie = (
-        entropy - math.log(total - 1) * (total > 2),
-        0,
-        _TIE * _spread(known, total + 2),
-    )  # No less can pay.
+    best = entropy - math.log(total - 1) * (total > 2)  # No less can pay.
+    split, tie = 0, _TIE * _spread(known, total + 2)
     waiting, bounds, depth = np.empty((_DEEPEST, 2), np.int64), np.empty(_DEEPEST), 1
     waiting[0, 0], waiting[0, 1], bounds[0] = start, stop, -math.inf
     while depth:

@@ -15,7 +15,7 @@ _MOST_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
-class Ordered:
+class SortedColumn:
     values: Floats  # finite
     classes: Ints
     weights: Floats  # empty if every row weighs 1
@@ -43,7 +43,7 @@ class Ordered:
         return cross_table(codes, self.classes, self.row_weights, self.class_count)
 
 
-def ordered(values: Floats, classes: Ints, weights: Floats | None, class_count: int) -> Ordered:
+def ordered(values: Floats, classes: Ints, weights: Floats | None, class_count: int) -> SortedColumn:
     """Blanks and infinities are left out."""
     values, classes = np.require(values, np.float64, ["C", "W"]), np.require(classes, np.int64, ["C", "W"])
     bits, ranks = values.view(np.int64), np.zeros(_HEADS, np.int64)
@@ -53,7 +53,7 @@ def ordered(values: Floats, classes: Ints, weights: Floats | None, class_count: 
         known = np.flatnonzero(np.isfinite(values))
         order = known[np.argsort(values[known])]
         kept = np.empty(0) if weights is None else np.asarray(weights[order], np.float64)
-        return Ordered(values[order], classes[order].astype(np.int32), kept, class_count)
+        return SortedColumn(values[order], classes[order].astype(np.int32), kept, class_count)
     # Sorting numbers is four times as quick as sorting their places. A column uses few of the 4,096 signs and
     # exponents, so numbering those frees bits that carry the class through the sort, and nothing is lost.
     ranks[heads] = np.arange(len(heads)) - (_HEADS >> class_bits + 1)
@@ -61,7 +61,7 @@ def ordered(values: Floats, classes: Ints, weights: Floats | None, class_count: 
     _pack(bits, classes, ranks, class_bits, keys)
     keys.sort()
     _unpack(keys, heads, class_bits, labels)
-    return Ordered(keys.view(np.float64), labels, np.empty(0), class_count)
+    return SortedColumn(keys.view(np.float64), labels, np.empty(0), class_count)
 
 
 @inlined
@@ -78,9 +78,9 @@ def _is_finite(bits: int) -> bool:
 @compiled
 def _mark_heads(bits: Ints, marks: Ints) -> int:
     size = 0
-    for one in bits:
-        if _is_finite(one):
-            marks[(_flipped(one) >> _FRACTION) + _HEADS // 2] = 1
+    for word in bits:
+        if _is_finite(word):
+            marks[(_flipped(word) >> _FRACTION) + _HEADS // 2] = 1
             size += 1
     return size
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.discretisation.ordering import Ordered
+from umbel.methods.discretisation.ordering import SortedColumn
 
 
-def equal_widths(column: Ordered, bins: int) -> Floats:
+def equal_widths(column: SortedColumn, bins: int) -> Floats:
     """A value that lies on a cut on paper goes below it, whichever way its digits were rounded."""
     values = column.values
     low, high = values[0], values[-1]
@@ -17,7 +17,7 @@ def equal_widths(column: Ordered, bins: int) -> Floats:
     return np.unique(cuts[cuts < high])
 
 
-def frequency_splits(column: Ordered, bins: int) -> Ints:
+def frequency_splits(column: SortedColumn, bins: int) -> Ints:
     """A value with more than a bin's share has a bin to itself, and the runs between such values share the rest."""
     masses = np.add.reduceat(column.row_weights, column.starts)
     if len(masses) <= bins:

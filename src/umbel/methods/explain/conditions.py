@@ -53,9 +53,9 @@ class Steps:
         self.count = int(np.where(is_category, self._sizes, 2 * np.maximum(self._sizes - 1, 0)).sum())
         """How many conditions there are."""
 
-    def best(self, rows: Ints, wanted: Bools, weights: Floats, criterion: int, least: int) -> Condition | None:
+    def best(self, rows: Ints, is_positive: Bools, weights: Floats, criterion: int, least: int) -> Condition | None:
         """The one that gains most, and that at least so many rows meet."""
-        found = _best(self._codes, self._sizes, self.is_category, rows, wanted, weights, criterion, least)
+        found = _best(self._codes, self._sizes, self.is_category, rows, is_positive, weights, criterion, least)
         return self.condition(*found) if found[0] >= 0 else None
 
     def condition(self, column: int, step: int, is_above: bool) -> Condition:
@@ -80,16 +80,23 @@ class Steps:
 
 @compiled
 def _best(
-    codes: Ints, sizes: Ints, is_category: Bools, rows: Ints, wanted: Bools, weights: Floats, criterion: int, least: int
+    codes: Ints,
+    sizes: Ints,
+    is_category: Bools,
+    rows: Ints,
+    is_positive: Bools,
+    weights: Floats,
+    criterion: int,
+    least: int,
 ) -> tuple[int, int, bool]:
     tallies, whole = np.zeros((len(sizes), sizes.max() + 1, 3)), np.zeros(3)  # wanted weight, all weight, rows
     for row in rows:
         weight = weights[row]
-        whole[0], whole[1], whole[2] = whole[0] + weight * wanted[row], whole[1] + weight, whole[2] + 1
+        whole[0], whole[1], whole[2] = whole[0] + weight * is_positive[row], whole[1] + weight, whole[2] + 1
         for column in range(len(sizes)):
             step = codes[row, column]
             if step >= 0:
-                tallies[column, step, 0] += weight * wanted[row]
+                tallies[column, step, 0] += weight * is_positive[row]
                 tallies[column, step, 1] += weight
                 tallies[column, step, 2] += 1
     best, most = (-1, 0, False), 1e-9

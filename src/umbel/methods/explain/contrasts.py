@@ -1,6 +1,6 @@
 """How each cluster differs from the other rows, one column at a time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,13 @@ def contrast(cells: Floats | Ints, labels: Ints, weights: Floats, size: int) -> 
     cells, labels, weights = cells[known], labels[known], weights[known]
     counts = np.bincount(labels, minlength=size)
     if cells.dtype.kind == "i":
-        return contrast_of_counts(
-            level_counts(cells.astype(np.intp), labels, weights, size, int(cells.max(initial=0)) + 1), counts, False
-        )
+        table = level_counts(cells.astype(np.intp), labels, weights, size, int(cells.max(initial=0)) + 1)
+        return contrast_of_counts(table, counts, is_ordered=False)
     ranks = rank_shares(cells[:, None].astype(float))[:, 0] if len(cells) else cells
     inside = np.asarray(np.bincount(labels, weights, size), float)
-    return _beyond_chance(2 * _excess(np.bincount(labels, weights * ranks, size)[:, None], inside), counts)
+    return _beyond_chance(
+        2 * _excess(np.bincount(labels, weights * ranks, size).astype(float)[:, None], inside), counts
+    )
 
 
 def contrast_of_counts(table: Floats, counts: Floats | Ints, is_ordered: bool) -> Contrast:
@@ -40,7 +41,7 @@ def contrast_of_counts(table: Floats, counts: Floats | Ints, is_ordered: bool) -
     return _beyond_chance(2 * _excess((table @ ranks)[:, None], inside), counts)
 
 
-def _excess(sums: Any, inside: Floats) -> Floats:
+def _excess(sums: Floats, inside: Floats) -> Floats:
     """Each cluster's means, less those of the other rows."""
     outside, excess = inside.sum() - inside, np.zeros(sums.shape)
     both = (inside > 0) & (outside > 1e-12 * inside.sum())
@@ -66,9 +67,8 @@ def quantiles_of_counts(weights: Floats, edges: Floats) -> list[float] | None:
 def level_counts(codes: Ints, labels: Ints, weights: Floats | None, size: int, levels: int) -> Floats:
     """The weight of each level in each cluster."""
     known = (codes >= 0) & (labels >= 0)
-    counts = np.bincount(
-        labels[known] * levels + codes[known], None if weights is None else weights[known], size * levels
-    )
+    cells = labels[known] * levels + codes[known]
+    counts = np.bincount(cells, None if weights is None else weights[known], size * levels)
     return counts.reshape(size, levels).astype(float)
 
 

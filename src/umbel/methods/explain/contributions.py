@@ -26,12 +26,12 @@ class Contributions:
     errors: Floats  # half of a 95% interval; 0 where nothing is sampled
 
 
-def _believed(predict: Predictor, donors: Ints, classes: Ints) -> Floats:
+def _class_probabilities(predict: Predictor, donors: Ints, classes: Ints) -> Floats:
     """`donors` has the explained row first and the column last."""
-    flat, wanted = donors.reshape(-1, donors.shape[-1]), np.repeat(classes, donors[0, ..., 0].size)
+    flat, targets = donors.reshape(-1, donors.shape[-1]), np.repeat(classes, donors[0, ..., 0].size)
     step = max(_CELLS_AT_ONCE // flat.shape[1], 1)
-    chances = np.vstack([predict(flat[start : start + step]) for start in range(0, len(flat), step)])
-    return np.asarray(chances[np.arange(len(flat)), wanted].reshape(donors.shape[:-1]))
+    probabilities = np.vstack([predict(flat[start : start + step]) for start in range(0, len(flat), step)])
+    return np.asarray(probabilities[np.arange(len(flat)), targets].reshape(donors.shape[:-1]))
 
 
 def ime(
@@ -53,7 +53,9 @@ def ime(
             turns = random.random((len(some), batch, width)).argsort(axis=2)
             background = random.choice(len(examples), (len(some), batch, 1, 1), p=shares)
             is_own = turns[:, :, None, :] < np.arange(width + 1)[:, None]
-            walks = _believed(predict, np.where(is_own, rows[some, None, None, None], background), classes[some])
+            walks = _class_probabilities(
+                predict, np.where(is_own, rows[some, None, None, None], background), classes[some]
+            )
             gains = np.take_along_axis(np.diff(walks, axis=2), turns, axis=2)
             sums[some], squares[some] = sums[some] + gains.sum(axis=1), squares[some] + np.square(gains).sum(axis=1)
         counts[unsure] += batch
@@ -69,13 +71,13 @@ def explain(predict: Predictor, examples: Examples, rows: Ints, classes: Ints, m
     """
     size, count = len(examples), examples.class_count
     own = np.repeat(rows[:, None], examples.width, axis=1)
-    believed, without = _believed(predict, own[:, None], classes), np.empty(own.shape)
+    with_column, without = _class_probabilities(predict, own[:, None], classes), np.empty(own.shape)
     for column in range(examples.width):
         stand_ins, shares = _typical(examples, column)
         donors = np.repeat(own[:, None], len(stand_ins), axis=1)
         donors[:, :, column] = stand_ins
-        without[:, column] = _believed(predict, donors, classes) @ shares
-    p, q = ((one * size + 1) / (size + max(count, 2)) for one in (believed, without))
+        without[:, column] = _class_probabilities(predict, donors, classes) @ shares
+    p, q = ((share * size + 1) / (size + max(count, 2)) for share in (with_column, without))
     values = p - q if measure == "difference" else np.log2(p / q * ((1 - q) / (1 - p) if measure == "odds" else 1))
     return Contributions(values, np.zeros(own.shape))
 

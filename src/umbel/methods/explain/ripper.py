@@ -37,9 +37,8 @@ def ripper(examples: Examples, seed: int) -> RuleList:
     *order, default = np.argsort(np.bincount(examples.classes, examples.weights), kind="stable").tolist()
     left, rules = np.ones(len(examples), bool), list[tuple[Rule, int]]()
     for label in order:
-        for rule in _Learner(
-            steps, examples.classes == label, examples.weights * left, random, examples.origins
-        ).rules():
+        learner = _ClassLearner(steps, examples.classes == label, examples.weights * left, random, examples.origins)
+        for rule in learner.rules():
             rules.append((rule, label))
             left &= ~meeting(rule, steps.values)
     return RuleList(rules, default)
@@ -48,9 +47,9 @@ def ripper(examples: Examples, seed: int) -> RuleList:
 def fidelity(examples: Examples, folds: int, seed: int) -> float:
     """The share of rows whose class is given by the rules that were learned without them."""
     fold_of, right = examples.folds(folds, seed), np.zeros(len(examples), bool)
-    for held_out in (fold_of == fold for fold in np.unique(fold_of) if len(np.unique(fold_of)) > 1):
-        rules = ripper(examples.rows(~held_out), seed)
-        right[held_out] = rules.predict(examples.values[held_out]) == examples.classes[held_out]
+    for is_test in (fold_of == fold for fold in np.unique(fold_of) if len(np.unique(fold_of)) > 1):
+        rules = ripper(examples.rows(~is_test), seed)
+        right[is_test] = rules.predict(examples.values[is_test]) == examples.classes[is_test]
     return float(np.average(right, weights=examples.weights))
 
 
@@ -59,16 +58,16 @@ def _bits(count: float, chosen: float) -> float:
     return (math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(max(count - chosen, 0) + 1)) / math.log(2)
 
 
-class _Learner:
+class _ClassLearner:
     """For one class, among the rows that have weight."""
 
     def __init__(
-        self, steps: Steps, wanted: Bools, weights: Floats, random: np.random.Generator, origins: Ints | None
+        self, steps: Steps, is_positive: Bools, weights: Floats, random: np.random.Generator, origins: Ints | None
     ) -> None:
         self._origins = origins
-        self._steps, self._wanted, self._random = steps, wanted, random
+        self._steps, self._is_positive, self._random = steps, is_positive, random
         self._weights = weights / (weights[weights > 0].mean() if weights.any() else 1.0)
-        self._positive, self._negative = self._weights * wanted, self._weights * ~wanted
+        self._positive, self._negative = self._weights * is_positive, self._weights * ~is_positive
         self._met: dict[Rule, Bools] = {}
 
     def rules(self) -> list[Rule]:
@@ -85,7 +84,7 @@ class _Learner:
         return self._met[rule]
 
     def _any_of(self, rules: Sequence[Rule]) -> Bools:
-        return np.asarray(np.any([np.zeros(len(self._wanted), bool), *map(self._meeting, rules)], axis=0))
+        return np.asarray(np.any([np.zeros(len(self._is_positive), bool), *map(self._meeting, rules)], axis=0))
 
     def _length(self, rules: Sequence[Rule]) -> float:
         possible, theory = max(self._steps.count, _MOST_CONDITIONS + 1), 0.0
@@ -127,8 +126,8 @@ class _Learner:
 
     def _grown(self, rule: Rule, growing: Bools) -> Rule:
         rows = np.flatnonzero(growing & self._meeting(rule))
-        while len(rule) < _MOST_CONDITIONS and self._wanted[rows].any() and not self._wanted[rows].all():
-            if not (condition := self._steps.best(rows, self._wanted, self._weights, FOIL, _LEAST_COVERAGE)):
+        while len(rule) < _MOST_CONDITIONS and self._is_positive[rows].any() and not self._is_positive[rows].all():
+            if not (condition := self._steps.best(rows, self._is_positive, self._weights, FOIL, _LEAST_COVERAGE)):
                 break
             rule, rows = (*rule, condition), rows[condition.holds(self._steps.values[rows, condition.column])]
         return rule

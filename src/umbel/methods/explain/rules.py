@@ -85,14 +85,11 @@ class RuleFinder:
         inside, cells = covered(conditions, self._columns), self._columns[column]
         taken = {condition.test for condition in conditions if condition.column == column}
         if cells.dtype.kind == "i":
+            if taken:
+                return []
             inside &= cells >= 0
-            return (
-                []
-                if taken
-                else _best_levels(
-                    conditions, column, cells[inside].astype(np.intp), hits[inside], self._weights[inside], hits.sum()
-                )
-            )
+            codes = cells[inside].astype(np.intp)
+            return _best_levels(conditions, column, codes, hits[inside], self._weights[inside], hits.sum())
         rows = self._orders[column][inside[self._orders[column]]]
         values = cells[rows]
         cuts = np.flatnonzero(values[1:] > values[:-1])

@@ -114,7 +114,7 @@ class Correlations:
 
     def merit(self, subset: Subset) -> float:
         """Hall's: high for columns that go with the target and not with each other."""
-        mutual = sum(self._between(one, other)[0] for place, one in enumerate(subset) for other in subset[:place])
+        mutual = sum(self._between(column, other)[0] for place, column in enumerate(subset) for other in subset[:place])
         return float(self.with_target[list(subset), 0].sum() / math.sqrt(len(subset) + 2 * mutual))
 
     def _of_pair(self, first: int, second: int) -> tuple[float, float]:

@@ -69,8 +69,8 @@ def relief_weights(examples: Examples, neighbours: int, most_rows: int, seed: in
 
 
 @inlined
-def _apart(one: float, other: float) -> float:
-    gap = abs(one - other)
+def _apart(cell: float, other: float) -> float:
+    gap = abs(cell - other)
     return 1.0 if gap > 1.0 else gap
 
 
@@ -116,11 +116,8 @@ def _add_distances(
             continue
         theirs = from_blank[blanks, start:stop]
         for query in range(_QUERIES):
-            own, expected, sums = (
-                cells[place, rows[query]],
-                from_blank[blanks, rows[query]],
-                distances[query, start:stop],
-            )
+            own, expected = cells[place, rows[query]], from_blank[blanks, rows[query]]
+            sums = distances[query, start:stop]
             for other in range(len(column)):
                 gap = theirs[other] if own != own else _apart(own, column[other])
                 sums[other] += expected if gap != gap else gap

@@ -62,9 +62,8 @@ class Search:
             subset = self._improved(subset, grows, steps) or self._moved(subset, grows, 1)
             # A pair's better half was the first step, so floating stops two columns from the start.
             while (room := (len(subset) if grows else self._width - len(subset)) - 2) > 0:
-                if not (
-                    better := self._improved(subset, not grows, self._steps(subset, size, widest, not grows, room))
-                ):
+                better = self._improved(subset, not grows, self._steps(subset, size, widest, not grows, room))
+                if not better:
                     break
                 subset = better
 
@@ -94,7 +93,7 @@ class Search:
 
     def _moved(self, subset: Subset, adding: bool, count: int) -> Subset:
         progress.stage(f"Trying subsets of {len(subset) + count * (1 if adding else -1)} columns")
-        movable = [one for one in range(self._width) if (one in subset) != adding]
+        movable = [column for column in range(self._width) if (column in subset) != adding]
         best: Subset | None = None
         for moving in combinations(movable, count):
             moved = tuple(sorted(set(subset).symmetric_difference(moving)))

@@ -38,40 +38,42 @@ class Choice:
     clusters: int | None = None
 
 
-def choose(examples: Examples, how: Selecting) -> Choice:
-    """`how` is settled."""
-    if how.keep and how.keep > examples.width:
-        raise UmbelError(f"Cannot keep {how.keep:,} of {counted(examples.width, 'column')}.", "keep")
+def choose(examples: Examples, options: Selecting) -> Choice:
+    """`options` is settled."""
+    if options.keep and options.keep > examples.width:
+        raise UmbelError(f"Cannot keep {options.keep:,} of {counted(examples.width, 'column')}.", "keep")
     with serial_blas():
-        if how.criterion in UNSUPERVISED:
-            return _for_clusters(examples.sample(_ROWS_FOR_CLUSTERS, how.seed), how)
-        if how.criterion == "accuracy":
-            return _by_accuracy(sample_for_accuracy(examples, how), how)
-        if how.criterion == "relief":
-            examples = examples.sample(_ROWS_FOR_RELIEF, how.seed)
-            scores = relief_weights(examples, how.neighbours, _RELIEF_QUERIES, how.seed)
-            return _ranked(scores, above_noise(scores), how, len(examples))
-        return _by_filter(examples if how.search == "rank" else examples.sample(_ROWS_FOR_TABLES, how.seed), how)
+        if options.criterion in UNSUPERVISED:
+            return _for_clusters(examples.sample(_ROWS_FOR_CLUSTERS, options.seed), options)
+        if options.criterion == "accuracy":
+            return _by_accuracy(sample_for_accuracy(examples, options), options)
+        if options.criterion == "relief":
+            examples = examples.sample(_ROWS_FOR_RELIEF, options.seed)
+            scores = relief_weights(examples, options.neighbours, _RELIEF_QUERIES, options.seed)
+            return _ranked(scores, above_noise(scores), options, len(examples))
+        return _by_filter(
+            examples if options.search == "rank" else examples.sample(_ROWS_FOR_TABLES, options.seed), options
+        )
 
 
-def sample_for_accuracy(examples: Examples, how: Selecting) -> Examples:
-    return examples.sample(_ROWS_FOR_BAYES if how.model == "bayes" else _ROWS_FOR_MODELS, how.seed)
+def sample_for_accuracy(examples: Examples, options: Selecting) -> Examples:
+    return examples.sample(_ROWS_FOR_BAYES if options.model == "bayes" else _ROWS_FOR_MODELS, options.seed)
 
 
-def nested_accuracy(examples: Examples, how: Selecting) -> float | None:
+def nested_accuracy(examples: Examples, options: Selecting) -> float | None:
     """Each third of the rows is scored by the columns that the search chooses without it. None if they are too few.
 
     The search's own best score is the luckiest of many, and is high even on noise.
     """
-    examples = sample_for_accuracy(examples, how)
-    folds = examples.folds(_OUTER_FOLDS, how.seed + 1)
+    examples = sample_for_accuracy(examples, options)
+    folds = examples.folds(_OUTER_FOLDS, options.seed + 1)
     if len(np.unique(folds)) < _OUTER_FOLDS:
         return None
     with serial_blas():
-        outer = Accuracy(examples, how.model, _OUTER_FOLDS, how.seed, how.balance, folds)
-        inner, total = replace(how, balance="yes" if outer.is_balanced else "no"), 0.0
-        for is_held in (folds == fold for fold in range(_OUTER_FOLDS)):
-            total += outer.hits(_by_accuracy(examples.rows(~is_held), inner).kept, is_held)
+        outer = Accuracy(examples, options.model, _OUTER_FOLDS, options.seed, options.balance, folds)
+        inner, total = replace(options, balance="yes" if outer.is_balanced else "no"), 0.0
+        for is_test in (folds == fold for fold in range(_OUTER_FOLDS)):
+            total += outer.hits(_by_accuracy(examples.rows(~is_test), inner).kept, is_test)
     return total
 
 
@@ -81,44 +83,46 @@ def above_noise(weights: Floats) -> Bools:
 
 
 def tables_of(examples: Examples) -> list[Contingency]:
-    return [Contingency.of(coded(examples, one), examples.classes, examples.weights) for one in range(examples.width)]
+    return [
+        Contingency.of(coded(examples, column), examples.classes, examples.weights) for column in range(examples.width)
+    ]
 
 
-def _ranked(scores: Floats, useful: Bools, how: Selecting, rows: int) -> Choice:
-    ranking = np.argsort(_sign(how) * -np.round(scores, 12), kind="stable").tolist()
-    kept = ranking[: how.keep] if how.keep else np.flatnonzero(useful).tolist()
+def _ranked(scores: Floats, useful: Bools, options: Selecting, rows: int) -> Choice:
+    ranking = np.argsort(_sign(options) * -np.round(scores, 12), kind="stable").tolist()
+    kept = ranking[: options.keep] if options.keep else np.flatnonzero(useful).tolist()
     return Choice(tuple(sorted(kept)), scores, ranking, rows)
 
 
-def _sign(how: Selecting) -> int:
-    return -1 if how.criterion == "entropy" else 1
+def _sign(options: Selecting) -> int:
+    return -1 if options.criterion == "entropy" else 1
 
 
-def _by_filter(examples: Examples, how: Selecting) -> Choice:
-    criterion = str(how.criterion)
+def _by_filter(examples: Examples, options: Selecting) -> Choice:
+    criterion = str(options.criterion)
     if criterion in OF_TABLES:
         scores, p = np.array([(getattr(table, criterion), table.p) for table in tables_of(examples)]).T
     else:
         scores, p = (correlations := Correlations(examples)).with_target.T
-    alone = _ranked(scores, p < _FALSE_ALARMS / len(p), how, len(examples))
-    if how.search == "rank":
+    alone = _ranked(scores, p < _FALSE_ALARMS / len(p), options, len(examples))
+    if options.search == "rank":
         return alone
     # A category with nearly a value for each row fits any classes, and would be in every subset.
     usable = np.flatnonzero([not _is_too_fine(examples, place, p[place]) for place in range(examples.width)])
-    if (how.keep or 1) <= len(usable) < examples.width:
-        found = _by_filter(examples.columns(usable), how)
+    if (options.keep or 1) <= len(usable) < examples.width:
+        found = _by_filter(examples.columns(usable), options)
         records = {tuple(usable[list(subset)].tolist()): score for subset, score in found.records.items()}
         return replace(alone, kept=tuple(usable[list(found.kept)].tolist()), records=records, trials=found.trials)
     if criterion not in OF_TABLES:
-        return _searched(alone, how, correlations.merit, correlations.merit, 0.0 if alone.kept else np.inf)
+        return _searched(alone, options, correlations.merit, correlations.merit, 0.0 if alone.kept else np.inf)
     joint = JointTables(examples)
     # These scores only grow with each column, so the size comes from the evidence that a subset's table holds.
     # Each column was picked from many, which has a price too.
     return _searched(
         alone,
-        how,
-        lambda subset: _sign(how) * getattr(joint.table(subset), criterion),
-        lambda one: joint.table(one).evidence - len(one) * (1 + np.log(examples.width)),
+        options,
+        lambda subset: _sign(options) * getattr(joint.table(subset), criterion),
+        lambda subset: joint.table(subset).evidence - len(subset) * (1 + np.log(examples.width)),
         0.0,
     )
 
@@ -130,24 +134,20 @@ def _is_too_fine(examples: Examples, place: int, p: float) -> bool:
     return bool(levels > max(len(examples) / 10, 20) or (levels > 20 and p > _FALSE_ALARMS))
 
 
-def _by_accuracy(examples: Examples, how: Selecting) -> Choice:
-    accuracy = Accuracy(examples, how.model, how.folds, how.seed, how.balance)
-    scores, bar = np.array([accuracy((one,)) for one in range(examples.width)]), accuracy.baseline
-    luck = accuracy.error_of(bar) * (
-        0.5 + np.sqrt(2 * np.log(examples.width))
-    )  # The best of many noise columns has this.
-    alone = _ranked(scores, scores > bar + luck, how, len(examples))
-    found = (
-        alone
-        if how.search == "rank"
-        else _searched(alone, how, accuracy, None, bar + luck - accuracy.error_of(bar), accuracy.error_of)
-    )
-    return replace(found, baseline=bar, is_balanced=accuracy.is_balanced)
+def _by_accuracy(examples: Examples, options: Selecting) -> Choice:
+    accuracy = Accuracy(examples, options.model, options.folds, options.seed, options.balance)
+    scores, bar = np.array([accuracy((column,)) for column in range(examples.width)]), accuracy.baseline
+    # The best of many noise columns has this.
+    luck = accuracy.error_of(bar) * (0.5 + np.sqrt(2 * np.log(examples.width)))
+    choice = _ranked(scores, scores > bar + luck, options, len(examples))
+    if options.search != "rank":
+        choice = _searched(choice, options, accuracy, None, bar + luck - accuracy.error_of(bar), accuracy.error_of)
+    return replace(choice, baseline=bar, is_balanced=accuracy.is_balanced)
 
 
 def _searched(
     alone: Choice,
-    how: Selecting,
+    options: Selecting,
     criterion: Callable[[Subset], float],
     worth: Callable[[Subset], float] | None,
     worth_of_none: float,
@@ -159,52 +159,53 @@ def _searched(
 
     def chosen() -> Subset:
         subsets = [(), *(search.records[size] for size in sorted(search.records))]
-        worths.update({one: (worth or search.score)(one) for one in subsets if one not in worths})
-        best = max(worths[one] for one in subsets)
-        return next(one for one in subsets if worths[one] >= best - slack(best))
+        worths.update({subset: (worth or search.score)(subset) for subset in subsets if subset not in worths})
+        best = max(worths[subset] for subset in subsets)
+        return next(subset for subset in subsets if worths[subset] >= best - slack(best))
 
     def is_enough() -> bool:
-        is_cheap = len(search.scores) < (_CHEAP_TRIALS if how.model == "bayes" else _CHEAP_FITS)
-        return not how.keep and not is_cheap and len(search.records) >= len(chosen()) + _PATIENCE
+        is_cheap = len(search.scores) < (_CHEAP_TRIALS if options.model == "bayes" else _CHEAP_FITS)
+        return not options.keep and not is_cheap and len(search.records) >= len(chosen()) + _PATIENCE
 
-    _run(search, how, width, is_enough, chosen)
-    records = {one: _sign(how) * search.scores[one] for _, one in sorted(search.records.items())}
-    kept = search.records[how.keep] if how.keep else chosen()
+    _run(search, options, width, is_enough, chosen)
+    records = {subset: _sign(options) * search.scores[subset] for _, subset in sorted(search.records.items())}
+    kept = search.records[options.keep] if options.keep else chosen()
     return Choice(kept, alone.scores, alone.ranking, alone.rows, records, len(search.scores))
 
 
 def _run(
-    search: Search, how: Selecting, width: int, is_enough: Callable[[], bool], chosen: Callable[[], Subset]
+    search: Search, options: Selecting, width: int, is_enough: Callable[[], bool], chosen: Callable[[], Subset]
 ) -> None:
-    add, drop = {"forward": (1, 0), "backward": (0, 1), "floating-backward": (0, 1)}.get(
-        str(how.search), (how.add, how.drop)
-    )
-    size = how.keep or (width if add > drop else 1)
-    if (width * size if how.keep and add > drop else (add < drop) * (width**2 - size**2) // 2) > searches.MOST_TRIALS:
+    moves = {"forward": (1, 0), "backward": (0, 1), "floating-backward": (0, 1)}
+    add, drop = moves.get(str(options.search), (options.add, options.drop))
+    size = options.keep or (width if add > drop else 1)
+    if (
+        width * size if options.keep and add > drop else (add < drop) * (width**2 - size**2) // 2
+    ) > searches.MOST_TRIALS:
         raise searches.too_many_trials()
-    if how.search == "random":
-        sizes = range(size, size + 1) if how.keep else range(1, min(width, _LARGEST_AT_RANDOM) + 1)
-        search.at_random(sizes, how.trials, how.seed)
-    elif how.search in ("floating", "floating-backward", "adaptive"):
+    if options.search == "random":
+        sizes = range(size, size + 1) if options.keep else range(1, min(width, _LARGEST_AT_RANDOM) + 1)
+        search.at_random(sizes, options.trials, options.seed)
+    elif options.search in ("floating", "floating-backward", "adaptive"):
         search.floating(size, add > drop, is_enough)
-        if how.search == "adaptive":
-            search.adaptive(how.keep or len(chosen()) or 1)
+        if options.search == "adaptive":
+            search.adaptive(options.keep or len(chosen()) or 1)
     else:
         search.stepwise(size, add, drop, is_enough)
 
 
-def _for_clusters(examples: Examples, how: Selecting) -> Choice:
+def _for_clusters(examples: Examples, options: Selecting) -> Choice:
     if examples.width > MOST_COLUMNS_CLUSTERED or examples.is_category.any():
         raise UmbelError(
             f"Selecting for clusters takes up to {MOST_COLUMNS_CLUSTERED} columns, all numbers.", "columns"
         )
-    wrapper = ClusterWrapper(examples, str(how.criterion), how.k, how.seed)
-    singles, path, worthy = wrapper.forward(1 if how.search == "rank" else how.keep)
-    scores = np.array([one.score for one in singles])
-    alone = _ranked(scores, scores > 0, how, len(examples))
-    if how.search == "rank":
+    wrapper = ClusterWrapper(examples, str(options.criterion), options.k, options.seed)
+    singles, path, worthy = wrapper.forward(1 if options.search == "rank" else options.keep)
+    scores = np.array([fit.score for fit in singles])
+    alone = _ranked(scores, scores > 0, options, len(examples))
+    if options.search == "rank":
         return alone
-    best = path[size - 1] if (size := how.keep or worthy) else None
-    records, trials = {one.subset: one.score for one in path}, wrapper.trials
+    best = path[size - 1] if (size := options.keep or worthy) else None
+    records, trials = {fit.subset: fit.score for fit in path}, wrapper.trials
     kept, clusters = (best.subset, best.memberships.shape[1]) if best else ((), None)
     return Choice(kept, scores, alone.ranking, len(examples), records, trials, clusters=clusters)

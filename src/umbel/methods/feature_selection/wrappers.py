@@ -37,18 +37,17 @@ class Accuracy:
         sizes = np.bincount(examples.classes, examples.weights)
         self.is_balanced = balance == "yes" or (balance == "auto" and bool(sizes.max() > LOPSIDED * sizes.sum()))
         # A class of a few rows would otherwise make the score mostly noise.
-        factors = (
-            1 / np.maximum(sizes, _FEWEST_ROWS_BALANCED * examples.weights.mean())
-            if self.is_balanced
-            else np.ones(len(sizes))
-        )
+        least = _FEWEST_ROWS_BALANCED * examples.weights.mean()
+        factors = 1 / np.maximum(sizes, least) if self.is_balanced else np.ones(len(sizes))
         worths = examples.weights * factors[examples.classes]
         self._examples = counted = replace(examples, weights=worths * examples.weights.sum() / worths.sum())
         splits: list[tuple[Ints, Ints]] = [
-            (np.flatnonzero(folds != one), np.flatnonzero(folds == one)) for one in np.unique(folds)
+            (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)
         ]
         self._predicted = (
-            _Bayes(examples, splits, counted.weights) if model == "bayes" else _Fitted(counted, splits, model)
+            _BayesPredictor(examples, splits, counted.weights)
+            if model == "bayes"
+            else _ModelPredictor(counted, splits, model)
         )
 
     def __call__(self, subset: Subset) -> float:
@@ -74,7 +73,7 @@ class Accuracy:
         return float(np.sqrt(max(accuracy * (1 - accuracy), 0) * (weights @ weights)) / weights.sum())
 
 
-class _Bayes:
+class _BayesPredictor:
     """Naive Bayes adds up a term for each column, so a subset costs no fitting."""
 
     def __init__(self, examples: Examples, splits: list[tuple[Ints, Ints]], worths: Floats) -> None:
@@ -103,7 +102,7 @@ class _Bayes:
         return np.asarray((self._sum - 1e-9 * np.arange(self._sum.shape[1])).argmax(axis=1))
 
 
-class _Fitted:
+class _ModelPredictor:
     def __init__(self, examples: Examples, splits: list[tuple[Ints, Ints]], model: Any) -> None:
         self._examples, self._splits = examples, splits
         models = {

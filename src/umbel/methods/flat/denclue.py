@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
-from umbel.methods.flat.density import reach_of, without_small
+from umbel.methods.flat.density import reach_of
 from umbel.methods.flat.types import FlatFit, FlatOptions
+from umbel.methods.labels import without_small
 
 _SAMPLE, _ROWS_IN_A_TASK = 3000, 100
 _GAIN, _FEWEST_STEPS, _MOST_STEPS, _LEAST_RADIUS, _FURTHER_CLIMBS = 1e-6, 3, 300, 0.01, 2
@@ -59,22 +60,20 @@ def peaks(points: Floats) -> tuple[Ints, Floats, Floats]:
     return labels, ends[:, 0], ends[:, 1]
 
 
-def by_denclue(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
+def by_denclue(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, (size, width) = points[:_SAMPLE], points[:_SAMPLE].shape
     progress.stage("Climbing the density")
     # In many columns Scott's rule would leave each row on a peak of its own.
     spacing = float(np.median(KDTree(rows).query(rows, [min(max(round(size**0.5 / 2), 3), size)])[0]))
     scott = _OF_SCOTT * float(rows.var(axis=0).mean()) ** 0.5 * size ** (-1 / (width + 4))
-    bandwidth = tuning.bandwidth or max(scott, spacing / 2.2) or 1.0
+    bandwidth = options.bandwidth or max(scott, spacing / 2.2) or 1.0
     scaled = (rows - rows.mean(axis=0)) / bandwidth
     labels, heights, tops = peaks(scaled)
     even = size * np.exp(-np.log(np.maximum(np.ptp(scaled, axis=0) / np.sqrt(2 * np.pi), 1)).sum())
-    share, least = _OF_EVEN_DENSITY if tuning.min_density is None else tuning.min_density, tuning.least_cluster(size)
+    share, least = _OF_EVEN_DENSITY if options.min_density is None else options.min_density, options.least_cluster(size)
     # Chance alone leaves bumps in an even background, so a peak must stand well above one.
     is_low = (heights < share * even) | (tops < min(3 * share * even, tops.max() / 2))
-    labels = without_small(
-        np.where(is_low, -1, labels), max(round(least * (size / len(points) if tuning.min_size else 1)), 1)
-    )
-    return FlatFit(
-        labels, {"bandwidth": bandwidth, "min_density": share, "min_size": least}, rows, labels, reach_of(rows)
-    )
+    least_in_sample = max(round(least * (size / len(points) if options.min_size else 1)), 1)
+    labels = without_small(np.where(is_low, -1, labels), least_in_sample)
+    parameters = {"bandwidth": bandwidth, "min_density": share, "min_size": least}
+    return FlatFit(labels, parameters, rows, labels, reach_of(rows))

@@ -12,18 +12,19 @@ from umbel.core.errors import UmbelError
 from umbel.methods.compiling import compiled
 from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.hierarchy.limits import require_memory
+from umbel.methods.labels import without_small
 
 _SAMPLE, _LEVELS, _LEAST_PLATEAU, _HIGH_ON_THE_PLATEAU = 10_000, 120, 0.14, 0.6
 _MOST_FOR_OPTICS, _MOST_CELLS_FOR_HDBSCAN = 100_000, 1_000_000
 
 
-def _rows_for(points: Floats, tuning: FlatOptions) -> tuple[Floats, int]:
+def _rows_for(points: Floats, options: FlatOptions) -> tuple[Floats, int]:
     """And how many make a core. Parameters that were given are meant for all the rows."""
-    rows = points if tuning.eps or tuning.min_samples or tuning.min_size or tuning.xi else points[:_SAMPLE]
+    rows = points if options.eps or options.min_samples or options.min_size or options.xi else points[:_SAMPLE]
     usual = max(min(2 * rows.shape[1], 20), round(math.sqrt(len(rows)) / 3), 5)
-    if (tuning.min_samples or 0) > len(rows):
+    if (options.min_samples or 0) > len(rows):
         raise UmbelError(f"--min-samples must be at most the number of rows, {len(rows):,}.", "min_samples")
-    return rows, tuning.min_samples or max(min(usual, len(rows) // 4), 2)
+    return rows, options.min_samples or max(min(usual, len(rows) // 4), 2)
 
 
 def _core_distances(points: Floats, count: int) -> Floats:
@@ -73,12 +74,12 @@ def _steadiest_radius(reach: Floats, cores: Floats, least: int) -> tuple[float, 
         return 1.0, False
     radii = np.geomspace(np.sort(reach)[len(reach) // 20] or finite.min() / 3, finite.max(), _LEVELS)
     sizes = [np.bincount(np.cumsum(reach > radius)) for radius in radii]
-    counts, held = (np.array([part(own[own >= least]) for own in sizes]) for part in (len, np.sum))
+    counts, clustered = (np.array([part(own[own >= least]) for own in sizes]) for part in (len, np.sum))
     stretches = np.split(np.arange(_LEVELS), np.flatnonzero(np.diff(counts)) + 1)
     step = math.log(radii[-1] / radii[0]) / (_LEVELS - 1)
     # A width counts ever less, since clusters that lie far apart are not more real than those that are clearly apart.
     merits = [
-        (held[own].max() / len(reach)) ** 2 * math.sqrt(counts[own[0]] - 1) * math.tanh(step * len(own))
+        (clustered[own].max() / len(reach)) ** 2 * math.sqrt(counts[own[0]] - 1) * math.tanh(step * len(own))
         if counts[own[0]]
         else 0.0
         for own in stretches
@@ -88,11 +89,6 @@ def _steadiest_radius(reach: Floats, cores: Floats, least: int) -> tuple[float, 
         return float(max(high + 1.5 * (high - low), radii[0])), False
     best = stretches[int(np.argmax(merits))]
     return float(radii[best[int(_HIGH_ON_THE_PLATEAU * (len(best) - 1))]]), True
-
-
-def without_small(labels: Ints, least: int) -> Ints:
-    is_kept = np.bincount(labels + 1)[1:] >= least
-    return np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)[labels]
 
 
 def reach_of(points: Floats) -> float:
@@ -112,32 +108,30 @@ def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Int
     return without_small(labels, least), cores
 
 
-def by_dbscan(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
-    rows, count = _rows_for(points, tuning)
-    least, radius = tuning.min_size or (1 if tuning.eps else max(tuning.least_cluster(len(rows)), count)), tuning.eps
+def by_dbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+    rows, count = _rows_for(points, options)
+    least = options.min_size or (1 if options.eps else max(options.least_cluster(len(rows)), count))
+    radius = options.eps
     if not radius:
         share = min(_SAMPLE / len(rows), 1)
         order, reach, cores, _ = reachability(rows[:_SAMPLE], max(round(count * share), 2))
         radius = _steadiest_radius(reach[order], cores, round(least * share))[0]
     labels, core_rows = _at_radius(rows, radius, count, least)
-    return FlatFit(
-        labels, {"eps": radius, "min_samples": count, "min_size": least}, rows[core_rows], labels[core_rows], radius
-    )
+    parameters = {"eps": radius, "min_samples": count, "min_size": least}
+    return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius)
 
 
-def by_optics(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
-    rows, count = _rows_for(points, tuning)
+def by_optics(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+    rows, count = _rows_for(points, options)
     if len(rows) > _MOST_FOR_OPTICS:
         raise UmbelError(
-            (
-                f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows. Leave out its parameters, "
-                f"so that it takes a sample, or use --method dbscan."
-            ),
+            f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows. Leave out its parameters, "
+            "so that it takes a sample, or use --method dbscan.",
             "method",
         )
     order, reach, cores, before = reachability(rows, count)
-    least, plot = tuning.min_size or max(tuning.least_cluster(len(rows)), count), (order, reach[order])
-    if tuning.xi:
+    least, plot = options.min_size or max(options.least_cluster(len(rows)), count), (order, reach[order])
+    if options.xi:
         with np.errstate(divide="ignore", invalid="ignore"):
             labels = cluster_optics_xi(
                 reachability=reach,
@@ -145,32 +139,29 @@ def by_optics(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
                 ordering=order,
                 min_samples=max(count, 2),
                 min_cluster_size=max(min(least, len(rows)), 2),
-                xi=tuning.xi,
+                xi=options.xi,
             )[0]
-        parameters = {"xi": tuning.xi, "min_samples": count, "min_size": least}
-        return FlatFit(
-            without_small(labels, 1), parameters, rows, without_small(labels, 1), reach_of(rows), reachability=plot
-        )
-    radius = tuning.eps or _steadiest_radius(reach[order], cores, least)[0]
+        parameters = {"xi": options.xi, "min_samples": count, "min_size": least}
+        labels = without_small(labels, 1)
+        return FlatFit(labels, parameters, rows, labels, reach_of(rows), reachability=plot)
+    radius = options.eps or _steadiest_radius(reach[order], cores, least)[0]
     labels, core_rows = _at_radius(rows, radius, count, least)
     parameters = {"eps": radius, "min_samples": count, "min_size": least}
     return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius, reachability=plot)
 
 
-def by_hdbscan(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
-    rows, count = _rows_for(points, tuning)
+def by_hdbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+    rows, count = _rows_for(points, options)
     if len(rows) > _SAMPLE and len(rows) * max(rows.shape[1], 10) > _MOST_CELLS_FOR_HDBSCAN:
         raise UmbelError(
-            (
-                f"HDBSCAN would compare all pairs of {len(rows):,} rows. Leave out its parameters, "
-                f"so that it takes a sample, or use --method dbscan."
-            ),
+            f"HDBSCAN would compare all pairs of {len(rows):,} rows. Leave out its parameters, "
+            "so that it takes a sample, or use --method dbscan.",
             "method",
         )
-    least = max(tuning.min_size or max(tuning.least_cluster(len(rows)), count), 2)
+    least = max(options.min_size or max(options.least_cluster(len(rows)), count), 2)
     progress.stage("Building the hierarchy of densities")
     labels = HDBSCAN(least, count, copy=False).fit_predict(rows)
-    if not (tuning.min_size or tuning.min_samples):  # Its root is never a cluster, so it would cut even one blob.
+    if not (options.min_size or options.min_samples):  # Its root is never a cluster, so it would cut even one blob.
         order, reach, cores, _ = reachability(rows, count)
         if labels.max() < 0 or not _steadiest_radius(reach[order], cores, least)[1]:
             labels = np.zeros(len(rows), np.intp)

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from sklearn.cluster import KMeans, kmeans_plusplus
-from sklearn.metrics import pairwise_distances_argmin, silhouette_score
-from threadpoolctl import threadpool_limits
+from scipy.spatial.distance import cdist
+from sklearn.cluster import kmeans_plusplus
+from sklearn.metrics import pairwise_distances_argmin
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
 from umbel.methods.flat.scoring import fit_scoring
 from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
-from umbel.methods.graphs import k_means
+from umbel.methods.kmeans import fit_k_means, k_means
+from umbel.methods.metrics.silhouette import silhouette_score
 
 MOST_FOR_MEDOIDS = 3000
 _MOST_TRIED, _ROWS_FOR_K, _ROWS_FOR_A_START = 15, 2000, 20_000
@@ -21,16 +22,16 @@ _TREE_ITERATIONS, _TREE_TOLERANCE, _MEDOID_STARTS = 20, 1e-3, 5
 
 
 def _chosen_k(
-    tuning: FlatOptions, distances: Callable[[], Floats], labels_for: Callable[[int], Ints]
+    options: FlatOptions, distances: Callable[[], Floats], labels_for: Callable[[int], Ints]
 ) -> tuple[int, dict[int, float]]:
-    if tuning.k:
-        return tuning.k, {}
+    if options.k:
+        return options.k, {}
     apart, scores = distances(), dict[int, float]()
     for k in range(2, min(_MOST_TRIED, len(apart) - 1) + 1):
         progress.stage(f"Trying {k} clusters")
         if len(np.unique(labels := labels_for(k))) < k:
             break
-        scores[k] = float(silhouette_score(apart, labels, metric="precomputed"))
+        scores[k] = silhouette_score(apart, labels)
     return max(scores, key=scores.__getitem__, default=1), scores
 
 
@@ -44,32 +45,25 @@ def covering_sample(points: Floats, size: int, seed: int) -> Ints:
     return np.union1d(np.arange(size), np.concatenate(firsts))
 
 
-def _euclidean(points: Floats) -> Callable[[], Floats]:
-    from scipy.spatial.distance import cdist
-
-    return lambda: cdist(points, points)
-
-
 def _centres(points: Floats, labels: Ints) -> Floats:
     return np.column_stack([np.bincount(labels, cells) for cells in points.T]) / np.bincount(labels)[:, None]
 
 
 def _lloyd(points: Floats, start: Floats, iterations: int, tolerance: float) -> tuple[Ints, Floats]:
-    with threadpool_limits(1):  # With more threads the last digits would vary.
-        fit = KMeans(len(start), init=start, n_init=1, max_iter=iterations, tol=tolerance).fit(points)
+    fit = fit_k_means(points, len(start), init=start, n_init=1, max_iter=iterations, tol=tolerance)
     return fit.labels_.astype(np.intp), fit.cluster_centers_
 
 
-def _samples(points: Floats, tuning: FlatOptions, seed: int) -> tuple[Floats, Floats]:
+def _samples(points: Floats, options: FlatOptions, seed: int) -> tuple[Floats, Floats]:
     """The rows on which k is chosen, and those on which the start is."""
-    few = np.arange(0) if tuning.k else covering_sample(points, _ROWS_FOR_K, seed)
-    some = np.arange(min(len(points), max(_ROWS_FOR_A_START, 20 * (tuning.k or 0))))
+    few = np.arange(0) if options.k else covering_sample(points, _ROWS_FOR_K, seed)
+    some = np.arange(min(len(points), max(_ROWS_FOR_A_START, 20 * (options.k or 0))))
     return points[few], points[np.union1d(some, few)]
 
 
-def by_means(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
-    few, some = _samples(points, tuning, seed)
-    k, scores = _chosen_k(tuning, _euclidean(few), lambda k: k_means(few, k, seed))
+def by_means(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+    few, some = _samples(points, options, seed)
+    k, scores = _chosen_k(options, lambda: cdist(few, few), lambda k: k_means(few, k, seed))
     labels, centres = _lloyd(points, _centres(some, k_means(some, k, seed, 10 if k <= 50 else 1)), 300, 1e-6)
     return FlatFit(labels, {"k": k}, centres, np.arange(len(centres)), scores=scores)
 
@@ -92,23 +86,23 @@ def _splits(points: Floats, by: str, seed: int) -> Iterator[tuple[Ints, int]]:
         yield labels.copy(), leaf
 
 
-def by_tree_of_means(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
+def by_tree_of_means(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     """Oracle's enhanced k-means: one leaf is split at a time, and then all are refined together."""
-    few, some = _samples(points, tuning, seed)
-    splits = zip(range((tuning.k or _MOST_TRIED) - 1), _splits(some, tuning.split_by, seed), strict=False)
+    few, some = _samples(points, options, seed)
+    splits = zip(range((options.k or _MOST_TRIED) - 1), _splits(some, options.split_by, seed), strict=False)
     levels = [(np.zeros(len(some), np.intp), -1), *(split for _, split in splits)]
 
     def refined(rows: Floats, k: int) -> tuple[Ints, Floats]:
         return _lloyd(rows, _centres(some, levels[min(k, len(levels)) - 1][0]), _TREE_ITERATIONS, _TREE_TOLERANCE)
 
-    k, scores = _chosen_k(tuning, _euclidean(few), lambda k: refined(few, k)[0])
+    k, scores = _chosen_k(options, lambda: cdist(few, few), lambda k: refined(few, k)[0])
     labels, centres = refined(points, k)
     parents = [leaf for _, leaf in levels[: len(centres)]]
 
     def nodes(leaf: int, since: int, depth: int) -> list[SplitNode]:
-        if (child := next((one for one in range(since, len(parents)) if parents[one] == leaf), None)) is None:
+        if (child := next((later for later in range(since, len(parents)) if parents[later] == leaf), None)) is None:
             return [SplitNode(depth, np.flatnonzero(labels == leaf), is_leaf=True)]
-        halves = [nodes(one, child + 1, depth + 1) for one in (leaf, child)]
+        halves = [nodes(side, child + 1, depth + 1) for side in (leaf, child)]
         return [SplitNode(depth, np.concatenate([half[0].rows for half in halves])), *halves[0], *halves[1]]
 
     scoring = fit_scoring(points, (), labels, np.ones(len(points)))
@@ -117,10 +111,10 @@ def by_tree_of_means(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
     )
 
 
-def by_medoids(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
+def by_medoids(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     """Only the first rows are clustered."""
-    assert tuning.pairwise
-    distances = tuning.pairwise(points[:MOST_FOR_MEDOIDS])
+    assert options.pairwise
+    distances = options.pairwise(points[:MOST_FOR_MEDOIDS])
     random = np.random.default_rng(seed)
     different = np.flatnonzero((distances == 0).argmax(axis=1) == np.arange(len(distances)))
 
@@ -128,7 +122,7 @@ def by_medoids(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
         tries = (_swapped(distances, random.permutation(different)[:k]) for _ in range(starts))
         return min(tries, key=lambda own: distances[own].min(axis=0).sum())
 
-    k, scores = _chosen_k(tuning, lambda: distances, lambda k: distances[medoids_for(k, 2)].argmin(axis=0))
+    k, scores = _chosen_k(options, lambda: distances, lambda k: distances[medoids_for(k, 2)].argmin(axis=0))
     medoids = medoids_for(k, _MEDOID_STARTS)
     return FlatFit(distances[medoids].argmin(axis=0), {"k": k}, points[medoids], np.arange(len(medoids)), scores=scores)
 

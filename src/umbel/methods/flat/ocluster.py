@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.flat.density import without_small
 from umbel.methods.flat.scoring import with_background
 from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
+from umbel.methods.labels import without_small
 
 _BATCH, _MOST_LEAVES, _FEWEST_BINS, _MOST_BINS, _LEVEL = 50_000, 20, 4, 200, 0.05
 
@@ -68,26 +68,27 @@ def _halves(
     return np.isin(rows[:, measured + place], levels[0]), [(measured + place, "in", own) for own in levels]
 
 
-def by_cuts(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
+def by_cuts(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     """The last columns are the codes of categories. k is the most leaves."""
     rows, random = points[:_BATCH], np.random.default_rng(seed)
     leaves = [root := _Branch(np.arange(len(rows)))]
-    while len(leaves) < (tuning.k or _MOST_LEAVES) and (open_ones := [one for one in leaves if not one.is_final]):
-        leaf = max(open_ones, key=lambda one: len(one.rows))
+    while len(leaves) < (options.k or _MOST_LEAVES) and (
+        open_ones := [branch for branch in leaves if not branch.is_final]
+    ):
+        leaf = max(open_ones, key=lambda branch: len(branch.rows))
         leaf.is_final = True
-        if found := _halves(rows[leaf.rows], rows.shape[1] - len(tuning.levels), tuning.sensitivity, random):
+        if found := _halves(rows[leaf.rows], rows.shape[1] - len(options.levels), options.sensitivity, random):
             leaf.children = [
                 _Branch(leaf.rows[side], cut) for side, cut in zip((found[0], ~found[0]), found[1], strict=True)
             ]
-            leaves = [*(one for one in leaves if one is not leaf), *leaf.children]
+            leaves = [*(branch for branch in leaves if branch is not leaf), *leaf.children]
     labels: Ints = np.zeros(len(rows), np.intp)
     for label, leaf in enumerate(leaves):
         labels[leaf.rows] = label
-    scoring = with_background(rows, tuning.levels, labels)
+    scoring = with_background(rows, options.levels, labels)
     wins = np.bincount(scoring.logs(rows).argmax(axis=1), minlength=len(leaves) + 1)[:-1]
-    scoring = scoring.only(
-        np.flatnonzero(wins >= (min(tuning.least_cluster(len(rows)), wins.max()) if scoring.background else 1))
-    )
+    least = min(options.least_cluster(len(rows)), wins.max()) if scoring.background else 1
+    scoring = scoring.only(np.flatnonzero(wins >= least))
     scored = scoring.logs(rows).argmax(axis=1)
 
     def nodes(branch: _Branch, depth: int) -> list[SplitNode]:
@@ -95,7 +96,7 @@ def by_cuts(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
         return [SplitNode(depth, branch.rows, branch.cut, not branch.children), *below]
 
     labels = without_small(np.where(scored < len(scoring.weights), scored, -1), 0)
-    parameters = {"sensitivity": tuning.sensitivity, "leaves": len(leaves)}
+    parameters = {"sensitivity": options.sensitivity, "leaves": len(leaves)}
     return FlatFit(
         labels, parameters, np.empty((0, rows.shape[1])), np.empty(0, np.intp), scoring=scoring, tree=nodes(root, 0)
     )

@@ -45,7 +45,7 @@ def fit_scoring(rows: Floats, levels: tuple[int, ...], labels: Ints, masses: Flo
     totals = np.bincount(labels, masses, size) + 1e-9
 
     def mean_of(cells: Floats) -> Floats:
-        return np.reshape([np.bincount(labels, masses * one, size) / totals for one in cells.T], (-1, size)).T
+        return np.reshape([np.bincount(labels, masses * column, size) / totals for column in cells.T], (-1, size)).T
 
     means = mean_of(rows[:, :width])
     variances = mean_of(np.square(rows[:, :width] - means[labels])) + _FLOOR * rows[:, :width].var(axis=0) + 1e-12
@@ -64,8 +64,5 @@ def with_background(rows: Floats, levels: tuple[int, ...], labels: Ints) -> Scor
         scoring, share = fit_scoring(rows, levels, labels, masses), max(float(1 - masses.mean()), 1e-6)
     noisy = replace(scoring, background=share * density)
     gain = logsumexp(noisy.logs(rows), axis=1).mean() - logsumexp(plain.logs(rows), axis=1).mean()
-    return (
-        noisy
-        if gain > _WORTH_A_BACKGROUND + 5 / len(rows) and share < 0.7 and labels.any() and plain.means.shape[1]
-        else plain
-    )
+    is_worth_it = gain > _WORTH_A_BACKGROUND + 5 / len(rows) and share < 0.7
+    return noisy if is_worth_it and labels.any() and plain.means.shape[1] else plain

@@ -4,19 +4,20 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 from umbel.methods.flat.types import FlatFit, FlatOptions
-from umbel.methods.graphs import affinities, nearest_others, spectral_labels, spectrum
+from umbel.methods.graphs import affinities, spectral_labels, spectrum
+from umbel.methods.metrics.nearest import k_nearest
 
 _SAMPLE, _MOST_TRIED, _SMALL = 5000, 15, 0.0001
 
 
-def by_spectrum(points: Floats, tuning: FlatOptions, seed: int) -> FlatFit:
+def by_spectrum(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     firsts, copies = np.unique(points[:_SAMPLE], axis=0, return_index=True, return_inverse=True)[1:]
     rows, scores = points[firsts], dict[int, float]()  # Copies of a row would be each other's only neighbours.
-    count = tuning.min_samples or int(np.clip(len(rows) ** 0.5 / 2, min(10, len(rows) // 3 + 1), 30))
+    count = options.min_samples or int(np.clip(len(rows) ** 0.5 / 2, min(10, len(rows) // 3 + 1), 30))
     if len(rows) < 2:
         return FlatFit(np.zeros(len(copies), np.intp), {"k": 1}, rows, np.zeros(1, np.intp))
-    graph = affinities(*nearest_others(rows, count))
-    if not (k := tuning.k):
+    graph = affinities(*k_nearest(rows, None, count))
+    if not (k := options.k):
         values = 1 - spectrum(graph, min(_MOST_TRIED + 1, max(len(rows) // 3, 3), len(rows)))[0]
         gaps = np.diff(values)[1:] / (values[1:-1] + _SMALL)
         scores = dict(enumerate(np.log1p(np.maximum(gaps, 0)).tolist(), 2))

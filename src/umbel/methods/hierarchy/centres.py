@@ -41,7 +41,7 @@ _ROUNDING = 1e-9
 _WORK_BETWEEN_RETURNS = 50_000_000
 
 
-class _Forest(NamedTuple):
+class _CentreForest(NamedTuple):
     rule: int
     hub_degree: int
     moments: Floats
@@ -62,12 +62,12 @@ class _Forest(NamedTuple):
 def _scaled_gap(moments: Floats, a: int, b: int) -> float:
     """The squared distance between two centres, times the square of both masses."""
     columns = (moments.shape[1] - _ANCHOR) >> 1
-    one, other = moments[a], moments[b]
-    mass, other_mass = one[_MASS], other[_MASS]
+    own, other = moments[a], moments[b]
+    mass, other_mass = own[_MASS], other[_MASS]
     total = 0.0
     for column in range(columns):
         anchor, sums = _ANCHOR + column, _ANCHOR + columns + column
-        gap = mass * other_mass * (one[anchor] - other[anchor]) + (other_mass * one[sums] - mass * other[sums])
+        gap = mass * other_mass * (own[anchor] - other[anchor]) + (other_mass * own[sums] - mass * other[sums])
         total += gap * gap
     return total
 
@@ -75,14 +75,14 @@ def _scaled_gap(moments: Floats, a: int, b: int) -> float:
 @inner
 def _mean_square(moments: Floats, a: int, b: int) -> float:
     columns = (moments.shape[1] - _ANCHOR) >> 1
-    one, other = moments[a], moments[b]
-    mass, other_mass = one[_MASS], other[_MASS]
-    total = other_mass * one[_SQUARES] + mass * other[_SQUARES]
+    own, other = moments[a], moments[b]
+    mass, other_mass = own[_MASS], other[_MASS]
+    total = other_mass * own[_SQUARES] + mass * other[_SQUARES]
     for column in range(columns):
         anchor, sums = _ANCHOR + column, _ANCHOR + columns + column
-        gap = one[anchor] - other[anchor]
-        total += gap * (mass * other_mass * gap + 2 * (other_mass * one[sums] - mass * other[sums]))
-        total -= 2 * one[sums] * other[sums]
+        gap = own[anchor] - other[anchor]
+        total += gap * (mass * other_mass * gap + 2 * (other_mass * own[sums] - mass * other[sums]))
+        total -= 2 * own[sums] * other[sums]
     return float(max(total, 0.0) / (mass * other_mass))
 
 
@@ -109,17 +109,17 @@ def _radius(moments: Floats, slot: int) -> float:
 def _absorb(rule: int, moments: Floats, kept: int, gone: int) -> float:
     """Add one cluster's moments to another's, and return how far that one has drifted."""
     columns = (moments.shape[1] - _ANCHOR) >> 1
-    one, other = moments[kept], moments[gone]
-    drift = math.sqrt(_scaled_gap(moments, kept, gone)) / (one[_MASS] * (one[_MASS] + other[_MASS]))
+    own, other = moments[kept], moments[gone]
+    drift = math.sqrt(_scaled_gap(moments, kept, gone)) / (own[_MASS] * (own[_MASS] + other[_MASS]))
     radius = _radius(moments, kept) if rule == MEAN_SQUARE else 0.0
     squares = other[_SQUARES]
     for column in range(columns):
         anchor, sums = _ANCHOR + column, _ANCHOR + columns + column
-        gap = other[anchor] - one[anchor]
+        gap = other[anchor] - own[anchor]
         squares += gap * (2 * other[sums] + other[_MASS] * gap)
-        one[sums] += other[sums] + other[_MASS] * gap
-    one[_SQUARES] += squares
-    one[_MASS] += other[_MASS]
+        own[sums] += other[sums] + other[_MASS] * gap
+    own[_SQUARES] += squares
+    own[_MASS] += other[_MASS]
     if rule == MEAN_SQUARE:
         drift += max(radius - _radius(moments, kept), 0.0)
     return float(drift)
@@ -183,7 +183,7 @@ def _size_class(rule: int, size: int) -> int:
 
 
 @inlined
-def _allowance(forest: _Forest, hub: int, size_class: int) -> float:
+def _allowance(forest: _CentreForest, hub: int, size_class: int) -> float:
     """The most that the hub's drift so far can have taken off the height of a neighbour in this class."""
     return float(forest.drift[hub] * (math.sqrt(2.0) * (1 << size_class) if forest.rule == WARD else 1.0))
 
@@ -200,7 +200,7 @@ def _join_twins(nodes: Ints, keys: Floats, leader: int, node: int) -> None:
 
 
 @inner
-def _best_parked(forest: _Forest, hub: int, least: float, partner: int) -> tuple[float, int]:
+def _best_parked(forest: _CentreForest, hub: int, least: float, partner: int) -> tuple[float, int]:
     """Improve on the squared height `least` with the parked neighbours that may now be as close."""
     nodes, keys, moments, successor = forest.nodes, forest.keys, forest.moments, forest.successor
     for size_class in range(_SIZE_CLASSES):
@@ -243,7 +243,7 @@ def _best_parked(forest: _Forest, hub: int, least: float, partner: int) -> tuple
 
 
 @inlined
-def _fetch(forest: _Forest, slot: int) -> None:
+def _fetch(forest: _CentreForest, slot: int) -> None:
     width = forest.moments.shape[1]
     for place in (0, width >> 1, width - 1):
         prefetch(forest.moments, slot * width + place)
@@ -252,7 +252,7 @@ def _fetch(forest: _Forest, slot: int) -> None:
 
 # This and `_merge` are inlined because a call copies the whole forest, which took a third of the time.
 @inlined
-def _propose(forest: _Forest, cluster: int) -> None:
+def _propose(forest: _CentreForest, cluster: int) -> None:
     """A neighbour that has merged since this list was made is now newer, and proposes for itself."""
     successor, slots = forest.successor, forest.slots
     slot = -1 - successor[cluster]
@@ -271,7 +271,7 @@ def _propose(forest: _Forest, cluster: int) -> None:
 
 
 @inlined
-def _collect(forest: _Forest, cluster: int, neighbour: int) -> None:
+def _collect(forest: _CentreForest, cluster: int, neighbour: int) -> None:
     """Put what a neighbour has become on the new cluster's list, once."""
     successor = forest.successor
     while successor[neighbour] >= 0:
@@ -288,7 +288,7 @@ def _collect(forest: _Forest, cluster: int, neighbour: int) -> None:
 
 
 @inner
-def _collect_nodes(forest: _Forest, cluster: int, root: int) -> None:
+def _collect_nodes(forest: _CentreForest, cluster: int, root: int) -> None:
     """Empty a list, or a heap and its twins, onto the new cluster's list."""
     nodes, node = forest.nodes, root
     while node:
@@ -307,7 +307,7 @@ def _collect_nodes(forest: _Forest, cluster: int, root: int) -> None:
 
 
 @inner
-def _collect_from_hub(forest: _Forest, cluster: int, hub: int, dissolve: bool) -> None:
+def _collect_from_hub(forest: _CentreForest, cluster: int, hub: int, dissolve: bool) -> None:
     slots = forest.slots
     _collect_nodes(forest, cluster, slots[hub, _NOTES])
     slots[hub, _NOTES] = 0
@@ -320,7 +320,7 @@ def _collect_from_hub(forest: _Forest, cluster: int, hub: int, dissolve: bool) -
 
 
 @inner
-def _park_neighbours(forest: _Forest, hub: int) -> None:
+def _park_neighbours(forest: _CentreForest, hub: int) -> None:
     """Other hubs stay on the list, because they change without telling their parked neighbours."""
     slots, counters = forest.slots, forest.counters
     end = slots[hub, _START]
@@ -342,7 +342,7 @@ def _park_neighbours(forest: _Forest, hub: int) -> None:
 
 
 @inlined
-def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
+def _merge(forest: _CentreForest, height: float, newer: int, older: int) -> int:
     successor, slots, counters = forest.successor, forest.slots, forest.counters
     kept, gone = -1 - successor[newer], -1 - successor[older]
     if slots[gone, _SIZE] > slots[kept, _SIZE]:
@@ -385,7 +385,7 @@ def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
 
 
 @inner
-def _compact_pool(forest: _Forest) -> None:
+def _compact_pool(forest: _CentreForest) -> None:
     slots, top = forest.slots, 0
     for cluster in range(len(slots) + forest.counters[_MERGES]):
         if forest.successor[cluster] < 0:
@@ -398,7 +398,7 @@ def _compact_pool(forest: _Forest) -> None:
 
 
 @compiled
-def _advance(forest: _Forest, starting: bool) -> None:
+def _advance(forest: _CentreForest, starting: bool) -> None:
     """Merge until no proposal is left, the nodes may run out, or it is time to let Python see a Ctrl-C."""
     counters, size = forest.counters, len(forest.slots)
     for row in range(size if starting else 0):
@@ -419,7 +419,7 @@ def _advance(forest: _Forest, starting: bool) -> None:
         _propose(forest, cluster)
 
 
-def _single_rows(rows: Floats, graph: sparse.csr_array, rule: int) -> _Forest:
+def _single_rows(rows: Floats, graph: sparse.csr_array, rule: int) -> _CentreForest:
     size, columns = rows.shape
     moments = np.zeros((size, _ANCHOR + 2 * columns))
     moments[:, _MASS] = 1.0
@@ -430,7 +430,7 @@ def _single_rows(rows: Floats, graph: sparse.csr_array, rule: int) -> _Forest:
     pool[: graph.nnz] = graph.indices
     counters = np.zeros(5, np.int64)
     counters[_POOL_TOP] = graph.nnz
-    return _Forest(
+    return _CentreForest(
         rule=rule,
         hub_degree=_HUB_DEGREE,
         moments=moments,

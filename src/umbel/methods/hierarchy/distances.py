@@ -24,7 +24,7 @@ SQUARES, ABSOLUTE, CAPPED, CAPPED_WITH_BLANKS = range(4)
 PADDING = LANES
 
 
-class Space(NamedTuple):
+class MetricSpace(NamedTuple):
     """A distance is `unit` times the sum that `kind` names, or its square root if `rooted`."""
 
     rows: Floats
@@ -98,21 +98,23 @@ def _codes_and_shares(rows: Floats, categorical: Bools) -> Floats:
     return cells
 
 
-def space_of(rows: Floats, metric: str, weights: Floats | None, categorical: Bools | None) -> Space:
+def space_of(rows: Floats, metric: str, weights: Floats | None, categorical: Bools | None) -> MetricSpace:
     columns = rows.shape[1]
     factors = np.ones(columns) if weights is None else weights
     if metric in ("euclidean", "sqeuclidean"):
-        return Space(rows if weights is None else rows * np.sqrt(weights), factors, SQUARES, metric == "euclidean", 1.0)
+        return MetricSpace(
+            rows if weights is None else rows * np.sqrt(weights), factors, SQUARES, metric == "euclidean", 1.0
+        )
     if metric == "manhattan":
-        return Space(rows if weights is None else rows * weights, factors, ABSOLUTE, False, 1.0)
+        return MetricSpace(rows if weights is None else rows * weights, factors, ABSOLUTE, False, 1.0)
     if metric in ("cosine", "correlation"):
-        return Space(_directions(rows, factors, metric), factors, SQUARES, False, 0.5)
+        return MetricSpace(_directions(rows, factors, metric), factors, SQUARES, False, 0.5)
     if metric == "hamming" or categorical is None:
         categorical = np.full(columns, metric == "hamming")
     cells = _codes_and_shares(rows, categorical)
     if np.isnan(cells).any():
-        return Space(cells, factors, CAPPED_WITH_BLANKS, False, 1.0)
-    return Space(cells, factors, CAPPED, False, 1.0 / float(factors.sum()))
+        return MetricSpace(cells, factors, CAPPED_WITH_BLANKS, False, 1.0)
+    return MetricSpace(cells, factors, CAPPED, False, 1.0 / float(factors.sum()))
 
 
 def by_column(rows: Floats) -> Floats:
@@ -143,7 +145,7 @@ def _with_term(kind: int, total: Vector, gap: Vector, weight: float) -> Vector:
 
 
 @inlined
-def _sums(kind: int, space: Space, row: int, cells: Floats, first: int, count: int, out: Floats) -> None:
+def _sums(kind: int, space: MetricSpace, row: int, cells: Floats, first: int, count: int, out: Floats) -> None:
     rows, weights = space.rows, space.weights
     done = 0
     while count - done > 3 * LANES:
@@ -169,7 +171,7 @@ def _sums(kind: int, space: Space, row: int, cells: Floats, first: int, count: i
 
 
 @inlined
-def _means_of_known(space: Space, row: int, cells: Floats, first: int, count: int, out: Floats) -> None:
+def _means_of_known(space: MetricSpace, row: int, cells: Floats, first: int, count: int, out: Floats) -> None:
     for done in range(0, count, LANES):
         total = known = spread(0.0)
         for column in range(space.rows.shape[1]):
@@ -180,7 +182,7 @@ def _means_of_known(space: Space, row: int, cells: Floats, first: int, count: in
 
 
 @inner
-def measure(space: Space, row: int, cells: Floats, first: int, count: int, out: Floats) -> None:
+def measure(space: MetricSpace, row: int, cells: Floats, first: int, count: int, out: Floats) -> None:
     """Set `out[0, :count]` to the distances, in `space.unit`, from a row to `count` points of `cells`."""
     if space.kind == SQUARES:
         _sums(SQUARES, space, row, cells, first, count, out)

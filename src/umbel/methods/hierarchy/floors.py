@@ -10,9 +10,10 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import compiled
 from umbel.methods.hierarchy.inputs import as_adjacency, centred_rows
-from umbel.methods.hierarchy.moves import connected_parts, region_sums
+from umbel.methods.hierarchy.moves import connected_parts
 from umbel.methods.hierarchy.partition import Partition
 from umbel.methods.hierarchy.tree import Tree
+from umbel.methods.labels import cluster_sums
 
 # Ten amounts of 0.1 meet a floor of 1, although their sum falls just short.
 _ROUNDING = 1e-12
@@ -110,7 +111,7 @@ def cut_with_floors(X: Any, graph: Any, tree: Tree, k: int, floors: Sequence[Flo
     """
     labels = tree.cut(k)
     amounts, least = stack_floors(floors, tree.size)
-    if (region_sums(amounts, labels, k) >= least).all():
+    if (cluster_sums(amounts, labels, k) >= least).all():
         return labels
     binding = [floor for floor in floors if floor.least > 0]
     pieces = tree.cut(tree.pieces)
@@ -124,11 +125,8 @@ def cut_with_floors(X: Any, graph: Any, tree: Tree, k: int, floors: Sequence[Flo
         suits_tree = tree.pieces == 1
     else:
         graph = as_adjacency(graph, tree.size)
-        whole = np.zeros(tree.size, np.int8)
-        suits_tree = (connected_parts(graph, whole), connected_parts(graph, branches)) == (
-            tree.pieces,
-            branches.max() + 1,
-        )
+        has_same_pieces = connected_parts(graph, np.zeros(tree.size, np.int8)) == tree.pieces
+        suits_tree = has_same_pieces and connected_parts(graph, branches) == branches.max() + 1
     if not suits_tree:
         raise UmbelError("The tree was not built on this graph. Pass the graph that `linkage` was given.")
     partition = Partition(rows, graph, amounts, least, branches)

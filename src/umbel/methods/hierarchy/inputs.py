@@ -75,8 +75,8 @@ def as_adjacency(graph: Any, size: int) -> sparse.csr_array:
     if given.shape != (size, size):
         shape = " by ".join(f"{side:,}" for side in given.shape)
         raise UmbelError(f"The graph is {shape}, but there are {counted(size, 'row')}. It needs a row and column each.")
-    owners = np.repeat(np.arange(size, dtype=given.indices.dtype), np.diff(given.indptr))
-    links = sparse.csr_array(((given.data != 0) & (given.indices != owners), given.indices, given.indptr), given.shape)
+    rows = np.repeat(np.arange(size, dtype=given.indices.dtype), np.diff(given.indptr))
+    links = sparse.csr_array(((given.data != 0) & (given.indices != rows), given.indices, given.indptr), given.shape)
     links.sum_duplicates()
     links = links + links.T  # The sum also drops the entries that are False.
     links.indices, links.indptr = links.indices.astype(np.int32, copy=False), links.indptr.astype(np.int32, copy=False)

@@ -9,7 +9,15 @@ from scipy.sparse.csgraph import connected_components
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, pick_name
 from umbel.methods.hierarchy import centres, pairs
-from umbel.methods.hierarchy.distances import METRICS, SQUARES, Space, checked_mask, checked_weights, rows_for, space_of
+from umbel.methods.hierarchy.distances import (
+    METRICS,
+    SQUARES,
+    MetricSpace,
+    checked_mask,
+    checked_weights,
+    rows_for,
+    space_of,
+)
 from umbel.methods.hierarchy.inputs import as_adjacency, categorical_columns
 from umbel.methods.hierarchy.limits import require_time
 from umbel.methods.hierarchy.tree import Tree
@@ -79,7 +87,7 @@ def _known(name: str, names: tuple[str, ...], what: str) -> str:
     return pick_name(_OTHER_NAMES.get(str(name).strip().casefold(), str(name)), names, what)
 
 
-def _merge_neighbours(space: Space, graph: sparse.csr_array, method: str) -> Floats:
+def _merge_neighbours(space: MetricSpace, graph: sparse.csr_array, method: str) -> Floats:
     if method in _BY_CENTRES:
         merges = centres.merge_by_centres(space.rows, graph, _BY_CENTRES[method])
         merges[:, 2] = np.sqrt(merges[:, 2])

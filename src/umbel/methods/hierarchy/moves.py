@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
+from umbel.methods.labels import cluster_sums
 
 # A search for a way round a unit gives up after this many units, divided by the map's size, and the unit stays.
 _SEARCH_BUDGET = 100_000_000
@@ -37,12 +38,6 @@ class _Map(NamedTuple):
     open_ends: Ints
     counters: Ints
     longest_search: int
-
-
-def region_sums(values: Floats, labels: Ints, count: int) -> Floats:
-    """Each region's column sums."""
-    size = len(labels)
-    return np.ascontiguousarray(sparse.csc_array((np.ones(size), labels, np.arange(size + 1)), (count, size)) @ values)
 
 
 def connected_parts(graph: sparse.csr_array, labels: Ints) -> int:
@@ -188,8 +183,8 @@ def move_units(
         amounts=amounts,
         least=least,
         sizes=np.bincount(labels).astype(np.float64),
-        sums=region_sums(rows, labels, count),
-        totals=region_sums(amounts, labels, count),
+        sums=cluster_sums(rows, labels, count),
+        totals=cluster_sums(amounts, labels, count),
         queue=np.arange(size, dtype=np.int32),
         queued=np.ones(size, np.bool_),
         reached_in=np.zeros(size, np.int64),

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
-from umbel.methods.hierarchy.distances import PADDING, Space, larger, measure, smaller
+from umbel.methods.hierarchy.distances import PADDING, MetricSpace, larger, measure, smaller
 from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push
 from umbel.methods.hierarchy.waiting import run_aside
 from umbel.methods.simd import LANES, Vector, load, spread, store
@@ -49,13 +49,13 @@ class _Border(NamedTuple):
     shares: Floats  # A value times its share ranks the entries. NaN marks a dead one.
     large: Ints  # The entries whose points are not copied.
     cells: Floats
-    owners: Ints
+    entry_of_point: Ints
 
 
-class _Forest(NamedTuple):
+class _PairForest(NamedTuple):
     rule: int
     hub_degree: int
-    space: Space
+    space: MetricSpace
     border: _Border
     slots: Ints
     slot_of: Ints
@@ -94,7 +94,7 @@ def _combine_lanes(rule: int, a: Vector, b: Vector) -> Vector:
 
 
 @inner
-def _sweep(forest: _Forest, slot: int, cells: Floats, first: int, count: int) -> None:
+def _sweep(forest: _PairForest, slot: int, cells: Floats, first: int, count: int) -> None:
     """Leave in `scratch` the value between a cluster and each of some points."""
     rule, scratch = forest.rule, forest.scratch
     for lane in range(0, count, LANES):
@@ -109,7 +109,7 @@ def _sweep(forest: _Forest, slot: int, cells: Floats, first: int, count: int) ->
 
 
 @inner
-def _between(forest: _Forest, few: int, many: int) -> float:
+def _between(forest: _PairForest, few: int, many: int) -> float:
     if forest.slots[few, _POINTS] > forest.slots[many, _POINTS]:
         few, many = many, few
     rule, scratch, cells = forest.rule, forest.scratch, forest.cells
@@ -134,7 +134,7 @@ def _between(forest: _Forest, few: int, many: int) -> float:
 
 
 @inner
-def _flush_tile(forest: _Forest, slot: int, count: int) -> None:
+def _flush_tile(forest: _PairForest, slot: int, count: int) -> None:
     rows, rule = forest.space.rows, forest.rule
     for place in range(count):
         row = forest.tile_rows[place]
@@ -149,7 +149,7 @@ def _flush_tile(forest: _Forest, slot: int, count: int) -> None:
 
 
 @inner
-def _extend(forest: _Forest, slot: int, owner: int, edges: Ints) -> None:
+def _extend(forest: _PairForest, slot: int, owner: int, edges: Ints) -> None:
     """Add a cluster's members to the values of some edges, which lead away from the slot `owner`."""
     slots = forest.slots
     points, gathered = slots[slot, _POINTS], np.int64(0)
@@ -170,7 +170,7 @@ def _extend(forest: _Forest, slot: int, owner: int, edges: Ints) -> None:
 
 
 @inner
-def _append_points(forest: _Forest, source: int, target: int, count: int) -> None:
+def _append_points(forest: _PairForest, source: int, target: int, count: int) -> None:
     for step in range(count):
         forest.members[target + step] = forest.members[source + step]
     for column in range(len(forest.cells)):
@@ -179,7 +179,7 @@ def _append_points(forest: _Forest, source: int, target: int, count: int) -> Non
 
 
 @inner
-def _move_members(forest: _Forest, kept: int, gone: int) -> None:
+def _move_members(forest: _PairForest, kept: int, gone: int) -> None:
     if forest.rule == MIDPOINT:
         return
     slots, rows = forest.slots, forest.space.rows
@@ -202,7 +202,7 @@ def _move_members(forest: _Forest, kept: int, gone: int) -> None:
 
 
 @inner
-def _merge_edges(forest: _Forest, kept: int, gone: int) -> None:
+def _merge_edges(forest: _PairForest, kept: int, gone: int) -> None:
     slots, ends, pool, values = forest.slots, forest.ends, forest.pool, forest.values
     inherited = range(slots[gone, _START], slots[gone, _START] + slots[gone, _LENGTH])
     for place in inherited:
@@ -244,7 +244,7 @@ def _merge_edges(forest: _Forest, kept: int, gone: int) -> None:
 
 
 @inlined
-def _better(forest: _Forest, slot: int, edge: int, value: float, least: float, partner: int) -> tuple[float, int]:
+def _better(forest: _PairForest, slot: int, edge: int, value: float, least: float, partner: int) -> tuple[float, int]:
     """The better of a proposal and the merge along an edge, which counts only if it leads to an older cluster."""
     slots = forest.slots
     other = forest.ends[edge] ^ slot
@@ -255,7 +255,7 @@ def _better(forest: _Forest, slot: int, edge: int, value: float, least: float, p
 
 
 @inner
-def _propose(forest: _Forest, cluster: int) -> None:
+def _propose(forest: _PairForest, cluster: int) -> None:
     slots, slot, border = forest.slots, forest.slot_of[cluster], forest.border
     least, partner, bound = np.inf, cluster, np.inf
     for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
@@ -271,7 +271,7 @@ def _propose(forest: _Forest, cluster: int) -> None:
 
 
 @inner
-def _make_room_for_a_list(forest: _Forest) -> None:
+def _make_room_for_a_list(forest: _PairForest) -> None:
     slots, top = forest.slots, 0
     if forest.counters[_POOL_TOP] + len(slots) <= len(forest.pool):
         return
@@ -286,7 +286,7 @@ def _make_room_for_a_list(forest: _Forest) -> None:
 
 
 @inner
-def _enrol(forest: _Forest, edge: int) -> None:
+def _enrol(forest: _PairForest, edge: int) -> None:
     """Copy one of the hub's neighbours to the border."""
     border, slots, counters, rows = forest.border, forest.slots, forest.counters, forest.space.rows
     other, entry = forest.ends[edge] ^ counters[_HUB], counters[_ENTRIES]
@@ -301,12 +301,12 @@ def _enrol(forest: _Forest, edge: int) -> None:
         row, point = forest.members[member], counters[_BORDER_POINTS]
         for column in range(rows.shape[1]):
             border.cells[column, point] = rows[row, column]
-        border.cells[-1, point], border.owners[point] = forest.copies[row], entry
+        border.cells[-1, point], border.entry_of_point[point] = forest.copies[row], entry
         counters[_BORDER_POINTS] += 1
 
 
 @inner
-def _withdraw(forest: _Forest, slot: int) -> bool:
+def _withdraw(forest: _PairForest, slot: int) -> bool:
     """Take a cluster off the border, if it is there, and bring its edge up to date."""
     border = forest.border
     entry = border.entry_of[slot]
@@ -319,7 +319,7 @@ def _withdraw(forest: _Forest, slot: int) -> bool:
 
 
 @inner
-def _release_hub(forest: _Forest) -> None:
+def _release_hub(forest: _PairForest) -> None:
     """Turn the border back into an ordinary list of edges."""
     counters, hub = forest.counters, forest.counters[_HUB]
     if hub == _DEAD:
@@ -338,7 +338,7 @@ def _release_hub(forest: _Forest) -> None:
 
 
 @inner
-def _make_hub(forest: _Forest, slot: int) -> None:
+def _make_hub(forest: _PairForest, slot: int) -> None:
     _release_hub(forest)
     slots = forest.slots
     forest.counters[_HUB], forest.counters[_RIVAL_WORK] = slot, 0
@@ -349,7 +349,7 @@ def _make_hub(forest: _Forest, slot: int) -> None:
 
 
 @inner
-def _extend_border(forest: _Forest, slot: int) -> None:
+def _extend_border(forest: _PairForest, slot: int) -> None:
     """Add a cluster's members to the value of every entry."""
     border, counters, rule = forest.border, forest.counters, forest.rule
     values, found = border.values, forest.scratch[_VALUES]
@@ -358,13 +358,13 @@ def _extend_border(forest: _Forest, slot: int) -> None:
             return
         count = min(_TILE, counters[_BORDER_POINTS] - first)
         _sweep(forest, slot, border.cells, first, count)
-        owners, copies = border.owners[first:], border.cells[-1, first:]
+        entry_of_point, copies = border.entry_of_point[first:], border.cells[-1, first:]
         if rule == AVERAGE:
             for place in range(count):
-                values[owners[place]] += found[place] * copies[place]
+                values[entry_of_point[place]] += found[place] * copies[place]
         else:
             for place in range(count):
-                values[owners[place]] = _combine(rule, values[owners[place]], found[place])
+                values[entry_of_point[place]] = _combine(rule, values[entry_of_point[place]], found[place])
     for entry in border.large[: counters[_LARGE_ENTRIES]]:
         if border.edges[entry] != _DEAD:
             other = forest.ends[border.edges[entry]] ^ counters[_HUB]
@@ -372,7 +372,7 @@ def _extend_border(forest: _Forest, slot: int) -> None:
 
 
 @inner
-def _merge_into_hub(forest: _Forest, hub: int, gone: int) -> None:
+def _merge_into_hub(forest: _PairForest, hub: int, gone: int) -> None:
     slots, ends, counters = forest.slots, forest.ends, forest.counters
     _withdraw(forest, gone)
     _extend_border(forest, hub if forest.rule == MIDPOINT else gone)
@@ -394,7 +394,7 @@ def _merge_into_hub(forest: _Forest, hub: int, gone: int) -> None:
 
 
 @inner
-def _review_border(forest: _Forest, slot: int, touches_hub: bool) -> None:
+def _review_border(forest: _PairForest, slot: int, touches_hub: bool) -> None:
     """After a merge: enrol the new cluster, give it the border if it has earned it, and clear out dead entries."""
     slots, counters = forest.slots, forest.counters
     degree = slots[slot, _LENGTH]
@@ -410,7 +410,7 @@ def _review_border(forest: _Forest, slot: int, touches_hub: bool) -> None:
 
 
 @inner
-def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
+def _merge(forest: _PairForest, height: float, newer: int, older: int) -> int:
     slots, counters, rows = forest.slots, forest.counters, forest.space.rows
     kept, gone = forest.slot_of[newer], forest.slot_of[older]
     if slots[gone, _SIZE] > slots[kept, _SIZE]:
@@ -440,7 +440,7 @@ def _merge(forest: _Forest, height: float, newer: int, older: int) -> int:
 
 
 @inner
-def _open_edges(forest: _Forest, indptr: Ints, indices: Ints) -> None:
+def _open_edges(forest: _PairForest, indptr: Ints, indices: Ints) -> None:
     """Number and measure each edge at its later end, and list it at both."""
     slots, edges = forest.slots, 0
     for row in range(len(slots)):
@@ -459,7 +459,7 @@ def _open_edges(forest: _Forest, indptr: Ints, indices: Ints) -> None:
 
 
 @compiled
-def _advance(forest: _Forest, indptr: Ints, indices: Ints, starting: bool) -> None:
+def _advance(forest: _PairForest, indptr: Ints, indices: Ints, starting: bool) -> None:
     """Merge until no proposal is left, a merge may not find room for its points, or another thread says to stop."""
     if starting:
         _open_edges(forest, indptr, indices)
@@ -474,7 +474,7 @@ def _advance(forest: _Forest, indptr: Ints, indices: Ints, starting: bool) -> No
         _propose(forest, cluster)
 
 
-def _pack_points(forest: _Forest) -> None:
+def _pack_points(forest: _PairForest) -> None:
     """Close the gaps that moved blocks have left."""
     points = forest.slots[:, _POINTS]
     first = np.cumsum(points) - points
@@ -485,7 +485,7 @@ def _pack_points(forest: _Forest) -> None:
     forest.slots[:, _FIRST], forest.slots[:, _ROOM], forest.counters[_CELL_TOP] = first, points, total
 
 
-def _single_rows(space: Space, graph: sparse.csr_array, rule: int) -> _Forest:
+def _single_rows(space: MetricSpace, graph: sparse.csr_array, rule: int) -> _PairForest:
     size, columns = space.rows.shape
     slots = np.zeros((size, 8), np.int64)
     slots[:, _CLUSTER] = slots[:, _FIRST] = np.arange(size)
@@ -502,9 +502,9 @@ def _single_rows(space: Space, graph: sparse.csr_array, rule: int) -> _Forest:
         shares=np.empty(room),
         large=np.empty(room, np.int32),
         cells=np.zeros((columns + 1, room + PADDING)),
-        owners=np.empty(room, np.uint32),
+        entry_of_point=np.empty(room, np.uint32),
     )
-    return _Forest(
+    return _PairForest(
         rule=rule,
         hub_degree=_HUB_DEGREE,
         space=space._replace(rows=space.rows.copy()) if rule == MIDPOINT else space,
@@ -529,7 +529,7 @@ def _single_rows(space: Space, graph: sparse.csr_array, rule: int) -> _Forest:
     )
 
 
-def merge_by_pairs(space: Space, graph: sparse.csr_array, rule: int) -> Floats:
+def merge_by_pairs(space: MetricSpace, graph: sparse.csr_array, rule: int) -> Floats:
     """Every merge that the graph allows, in SciPy's layout, with heights in `space.unit`."""
     root_later = space.rooted and rule != AVERAGE  # Only a mean needs each root.
     forest = _single_rows(space._replace(rooted=space.rooted and not root_later), graph, rule)

@@ -9,7 +9,8 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, mini
 from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled
-from umbel.methods.hierarchy.moves import move_units, region_sums
+from umbel.methods.hierarchy.moves import move_units
+from umbel.methods.labels import cluster_sums
 
 # How much chance is mixed into the spanning trees tried for one split; the first follows the data alone.
 _NOISES = (0.0, 0.5, 2.0, 100.0)
@@ -63,7 +64,7 @@ class Partition:
         return int(self.labels.max()) + 1
 
     def totals(self) -> Floats:
-        return region_sums(self.amounts, self.labels, self.count)
+        return cluster_sums(self.amounts, self.labels, self.count)
 
     def shortfall(self, totals: Floats) -> Floats:
         """The squared shares by which totals miss their floors, summed over the floors."""
@@ -73,7 +74,7 @@ class Partition:
     def absorb_short_regions(self) -> None:
         """Attach each region that misses a floor to one that does not, through the most similar neighbours."""
         count, short = self.count, self.shortfall(self.totals()) > 0
-        centres = region_sums(self.rows, self.labels, count) / np.bincount(self.labels)[:, None]
+        centres = cluster_sums(self.rows, self.labels, count) / np.bincount(self.labels)[:, None]
         hosts = np.flatnonzero(~short)
         if self.graph is None:
             nearest, new = np.full(count, np.inf), np.zeros(count, np.int32)
@@ -148,7 +149,7 @@ class Partition:
             members = np.flatnonzero((self.labels == near) | (self.labels == far))
             # The first member stays, which keeps the nearer region in touch with the one before it.
             members = np.roll(members, -int(np.searchsorted(members, gate)))
-            before = region_sums(self.amounts[members], (self.labels[members] == far).astype(np.int32), 2)
+            before = cluster_sums(self.amounts[members], (self.labels[members] == far).astype(np.int32), 2)
             split = self._best_split(members, (self._random.choice(_NOISES[1:]),), lean=near != short)
             if split.shortfall <= self.shortfall(before).sum() * (1 + 1e-9):
                 self.labels[members] = near

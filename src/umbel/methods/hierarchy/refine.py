@@ -10,7 +10,8 @@ from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.methods.hierarchy.floors import Floor, stack_floors
 from umbel.methods.hierarchy.inputs import as_adjacency, as_codes, centred_rows
-from umbel.methods.hierarchy.moves import connected_parts, move_units, region_sums
+from umbel.methods.hierarchy.moves import connected_parts, move_units
+from umbel.methods.labels import cluster_sums
 
 # A larger map stops once a round explains less than this share of the total sum of squares.
 _LARGE_MAP = 10_000
@@ -49,7 +50,7 @@ def explained_share(X: Any, labels: Any) -> float:
     names, codes = as_codes(labels, len(rows))
     if (rows == rows[0]).all():
         return 0.0
-    between = (np.square(region_sums(rows, codes, len(names))).sum(axis=1) / np.bincount(codes)).sum()
+    between = (np.square(cluster_sums(rows, codes, len(names))).sum(axis=1) / np.bincount(codes)).sum()
     return min(float(between / np.square(rows).sum()), 1.0)
 
 

@@ -15,7 +15,16 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.threads import map_in_threads, thread_count
 from umbel.methods.compiling import compiled
-from umbel.methods.hierarchy.distances import PADDING, Space, by_column, larger, measure, rows_for, smaller, space_of
+from umbel.methods.hierarchy.distances import (
+    PADDING,
+    MetricSpace,
+    by_column,
+    larger,
+    measure,
+    rows_for,
+    smaller,
+    space_of,
+)
 from umbel.methods.hierarchy.inputs import as_codes
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.simd import LANES, if_greater, load, spread, store, total
@@ -71,7 +80,7 @@ def _lay_out(matrix: Floats) -> tuple[Ints, Ints, Ints]:
 
 
 @compiled
-def _sum_upwards(space: Space, splits: Ints, cells: Floats, places: Floats, other: Floats, own: Floats) -> None:
+def _sum_upwards(space: MetricSpace, splits: Ints, cells: Floats, places: Floats, other: Floats, own: Floats) -> None:
     """For each split and scored row: the mean distance to the nearer child that it is not in, and to the one it is in.
 
     `own` is written only for splits that hold a scored row. It is infinite for a row that is alone.
@@ -133,7 +142,7 @@ def _score_downwards(walk: _Walk, places: Floats, count: int, other: Floats, own
 
 
 @compiled
-def _score_labelled(space: Space, ends: Ints, cells: Floats, places: Floats, count: int) -> float:
+def _score_labelled(space: MetricSpace, ends: Ints, cells: Floats, places: Floats, count: int) -> float:
     """The sum of the first `count` scored rows' silhouettes. Rows are sorted by cluster, and `ends` divides them."""
     sums, out = np.empty((1, _BLOCK)), np.empty((1, _BLOCK))
     within, between = np.full(_BLOCK, np.inf), np.full(_BLOCK, np.inf)
@@ -160,7 +169,7 @@ def _score_labelled(space: Space, ends: Ints, cells: Floats, places: Floats, cou
     return score
 
 
-def _space_and_walk(X: Any, tree: Tree) -> tuple[Space, _Walk]:
+def _space_and_walk(X: Any, tree: Tree) -> tuple[MetricSpace, _Walk]:
     rows = rows_for(X, tree.metric)
     if len(rows) != tree.size:
         raise UmbelError(f"X has {counted(len(rows), 'row')}, but the tree was built on {tree.size:,}.")
@@ -179,13 +188,13 @@ def _scored_leaves(size: int, seed: int) -> Ints:
     return (np.arange(count) * size + np.random.default_rng(seed).integers(size, size=count)) // count
 
 
-def _block(space: Space, places: Ints) -> tuple[Floats, Floats]:
+def _block(space: MetricSpace, places: Ints) -> tuple[Floats, Floats]:
     """The cells and places of some scored rows, repeated to fill a block."""
     filled = np.resize(places, _BLOCK)
     return by_column(space.rows[filled]), filled.astype(np.float64).reshape(1, -1)
 
 
-def _mean_over_blocks(places: Ints, space: Space, at_once: int, score: Callable[[list[Ints]], Any]) -> Any:
+def _mean_over_blocks(places: Ints, space: MetricSpace, at_once: int, score: Callable[[list[Ints]], Any]) -> Any:
     """Tasks are cut by size and summed in order, so the bits do not depend on the threads."""
     blocks = [places[first : first + _BLOCK] for first in range(0, len(places), _BLOCK)]
     width = math.ceil((space.rows.shape[1] + PADDING) / 16)

@@ -9,7 +9,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.threads import run_in_shares
 from umbel.methods.compiling import compiled
-from umbel.methods.hierarchy.distances import ABSOLUTE, PADDING, SQUARES, Space, by_column, measure
+from umbel.methods.hierarchy.distances import ABSOLUTE, PADDING, SQUARES, MetricSpace, by_column, measure
 from umbel.methods.hierarchy.limits import require_memory, require_time
 from umbel.methods.hierarchy.waiting import run_aside
 
@@ -22,7 +22,7 @@ _TILE = 1024
 
 
 @compiled
-def _measure_rows(space: Space, cells: Floats, first: int, stop: int, distances: Floats) -> None:
+def _measure_rows(space: MetricSpace, cells: Floats, first: int, stop: int, distances: Floats) -> None:
     size = len(space.rows)
     out = np.empty((1, _TILE + PADDING))
     for row in range(first, stop):
@@ -34,7 +34,7 @@ def _measure_rows(space: Space, cells: Floats, first: int, stop: int, distances:
                 distances[offset + start + place] = out[0, place] * space.unit
 
 
-def _all_distances(space: Space) -> Floats:
+def _all_distances(space: MetricSpace) -> Floats:
     """The upper triangle, row by row."""
     size = len(space.rows)
     cells, distances = by_column(space.rows), np.empty(size * (size - 1) // 2)
@@ -49,7 +49,7 @@ def _all_distances(space: Space) -> Floats:
     return distances
 
 
-def _without_matrix(space: Space, method: str) -> Floats:
+def _without_matrix(space: MetricSpace, method: str) -> Floats:
     metric = "cityblock" if space.kind == ABSOLUTE else "euclidean" if space.rooted else "sqeuclidean"
     # These routines average coordinates, which far from the origin would lose digits.
     rows = space.rows if method == "single" else space.rows - np.median(space.rows, axis=0)
@@ -58,7 +58,7 @@ def _without_matrix(space: Space, method: str) -> Floats:
     return matrix
 
 
-def merge_freely(rows: Floats, space: Space, method: str, metric: str, weights: Floats | None) -> Floats:
+def merge_freely(rows: Floats, space: MetricSpace, method: str, metric: str, weights: Floats | None) -> Floats:
     size, columns = rows.shape
     name = _SCIPY_NAMES.get(method, method)
     matrix: Floats

@@ -1,7 +1,6 @@
 """Indices of one clustering, and of two against each other. None holds the distances between all pairs."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -11,6 +10,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.metrics.agreement import cross_table, entropies, normalised_information
 from umbel.methods.metrics.sampling import stratified_sample
+from umbel.methods.metrics.silhouette import silhouette_samples
 
 MOST_ROWS_FOR_PAIRS = 20_000
 _CELLS_IN_A_BLOCK = 2_000_000
@@ -43,22 +43,15 @@ def _of_pairs(points: Floats, labels: Ints, totals: Ints) -> tuple[float, float,
     totals = totals[found].astype(float)
     points, step = points[order], max(_CELLS_IN_A_BLOCK // len(labels), 1)
 
-    def block(start: int) -> tuple[Any, ...]:
+    def block(start: int) -> tuple[Floats, ...]:
         apart, mine = cdist(points[start : start + step], points), labels[start : start + step]
         own = np.arange(len(mine)), mine
         sums, least, most = (ufunc.reduceat(apart, starts, axis=1) for ufunc in (np.add, np.minimum, np.maximum))
         inside, means = sums[own] / np.maximum(sizes[mine] - 1, 1), sums / sizes
         weights, outside = (totals / sizes)[mine], means @ totals - means[own] * totals[mine]
-        means[own] = least[own] = np.inf
-        nearest = means.min(axis=1) if len(sizes) > 1 else inside
-        widths = (nearest - inside) / np.maximum(np.maximum(nearest, inside), 1e-300) * (sizes[mine] > 1)
-        return (
-            weights @ widths,
-            weights @ (inside * (totals[mine] - 1)),
-            weights @ outside,
-            least.min(),
-            most[own].max(),
-        )
+        least[own] = np.inf
+        widths, within = silhouette_samples(sums, mine, sizes), inside * (totals[mine] - 1)
+        return weights @ widths, weights @ within, weights @ outside, least.min(), most[own].max()
 
     widths, within, between, least, most = np.array(map_in_threads(block, range(0, len(labels), step))).T
     close, apart = totals @ (totals - 1), totals.sum() ** 2 - totals @ totals
@@ -77,7 +70,7 @@ def external_indices(labels: Ints, truth: Ints) -> dict[str, float]:
     def share(part: float, whole: float, otherwise: float = 0.0) -> float:
         return part / whole if whole else otherwise
 
-    chance, (one, other, shared) = share(ours * theirs, every), entropies(table)
+    chance, (first, other, shared) = share(ours * theirs, every), entropies(table)
     return {
         "adjusted_rand": share(both - chance, (ours + theirs) / 2 - chance, 1.0),
         "nmi": normalised_information(labels, truth),
@@ -87,5 +80,5 @@ def external_indices(labels: Ints, truth: Ints) -> dict[str, float]:
         "rand": 1 - share(ours + theirs - 2 * both, every),
         "fowlkes_mallows": share(both, (ours * theirs) ** 0.5),
         "jaccard": share(both, ours + theirs - both),
-        "variation_of_information": max(one + other - 2 * shared, 0.0),
+        "variation_of_information": max(first + other - 2 * shared, 0.0),
     }

@@ -1,4 +1,4 @@
-"""The nearest of some known rows to each new one, in any of a hierarchy's distances."""
+"""The nearest of some known rows to each new one: several by Euclidean distance, or one in any metric."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,6 +8,15 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.threads import thread_count
 
 _CELLS_IN_A_BATCH = 2_000_000
+
+
+def k_nearest(known: Floats, new: Floats | None, count: int, **options: object) -> tuple[Floats, Ints]:
+    """The distances to at most `count` known rows, and which they are. With no `new`, from each known row to others."""
+    from sklearn.neighbors import NearestNeighbors  # Slow to import, and `nearest_rows` does without it.
+
+    count = min(count, len(known) - 1 if new is None else len(known))
+    distances, rows = NearestNeighbors(n_neighbors=count, **options).fit(known).kneighbors(new)
+    return distances, rows
 
 
 def nearest_rows(
@@ -44,17 +53,17 @@ def nearest_rows(
 
 
 def distances_between(
-    one: Floats, other: Floats, metric: str, categorical: Bools | None, weights: Floats | None, ranges: Floats
+    rows: Floats, other: Floats, metric: str, categorical: Bools | None, weights: Floats | None, ranges: Floats
 ) -> Floats:
     if metric not in ("gower", "hamming"):
         plain = cdist(
-            flattened(one, metric), flattened(other, metric), "cityblock" if metric == "manhattan" else "euclidean"
+            flattened(rows, metric), flattened(other, metric), "cityblock" if metric == "manhattan" else "euclidean"
         )
         return np.asarray(plain if metric in ("manhattan", "euclidean") else plain**2)
-    matched = np.ones(one.shape[1], bool) if categorical is None else categorical
-    shares, totals = np.ones(one.shape[1]) if weights is None else weights, np.zeros((len(one), len(other)))
+    matched = np.ones(rows.shape[1], bool) if categorical is None else categorical
+    shares, totals = np.ones(rows.shape[1]) if weights is None else weights, np.zeros((len(rows), len(other)))
     for column, share in enumerate(shares / shares.sum()):
-        gaps = np.abs(one[:, column, None] - other[:, column])
+        gaps = np.abs(rows[:, column, None] - other[:, column])
         totals += share * (gaps > 0 if matched[column] else gaps / (ranges[column] or 1.0))
     return totals
 

@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from umbel.core.arrays import Floats
+from umbel.core.errors import UmbelError
 
 _ROWS = 4096
 _RELATIVE_FLOOR = 1e-10
 _FEW_VALUES = 20
+# Squares of the values, their sums and their reciprocals must all fit in a double.
+_LARGEST_VALUE, _LEAST_FLOOR = 1e100, 1e-220
 
 
 def variance_floors(values: Floats, weights: Floats | None = None, rounding: bool = True) -> Floats:
@@ -35,6 +38,16 @@ def variance_floors(values: Floats, weights: Floats | None = None, rounding: boo
             if len(distinct) <= _FEW_VALUES:  # Only then can the step be wider than the column itself.
                 step_floor = min(step_floor, _variance(values[:, index], weights))
             floors[index] = max(floors[index], step_floor)
+    return floors
+
+
+def checked_floors(values: Floats, weights: Floats | None, rounding: bool) -> Floats:
+    largest = max(np.fmax.reduce(values, axis=None, initial=0.0), -np.fmin.reduce(values, axis=None, initial=0.0))
+    if largest > _LARGEST_VALUE:
+        raise UmbelError(f"A value of size {largest:.3g} is too large to model. Rescale its column.")
+    floors = variance_floors(values, weights, rounding)
+    if (floors < _LEAST_FLOOR).any():
+        raise UmbelError(f"The values of measurement {floors.argmin()} (from 0) are too small to model. Rescale them.")
     return floors
 
 

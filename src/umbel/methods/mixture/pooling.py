@@ -20,13 +20,13 @@ def pool_small_components(mixture: Mixture, data: Data) -> tuple[Mixture, Ints]:
     labels = np.where((best := posteriors.argmax(axis=1)) < mixture.size, best, -1)
     values = np.where(np.isnan(data.values), mixture.means[posteriors[:, : mixture.size].argmax(axis=1)], data.values)
     marks = data.indicators()
-    owners = pool_small_clusters(np.hstack([values, marks]), labels, np.arange(len(data)))
-    kept, sizes = np.unique(owners[owners >= 0], return_counts=True)
+    component_of_row = pool_small_clusters(np.hstack([values, marks]), labels, np.arange(len(data)))
+    kept, sizes = np.unique(component_of_row[component_of_row >= 0], return_counts=True)
     pooled = replace(mixture.select(kept), weights=sizes / sizes.sum()) if len(kept) else mixture
     is_small = np.bincount(labels + 1, minlength=mixture.size + 1)[1:] < MIN_GROUP_SIZE
     floor = 0.01 * values.var(axis=0) + 1e-9
     for place, component in enumerate(kept):
-        rows = owners == component
+        rows = component_of_row == component
         if not is_small[component] and (rows == (labels == component)).all():
             continue
         pooled.means[place] = values[rows].mean(axis=0)

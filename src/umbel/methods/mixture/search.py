@@ -19,9 +19,9 @@ from umbel.methods.mixture.starts import Starts, best_fits, kinds_of_start
 
 # These explore each size from fresh starts. The other families start from their best.
 _LEADERS = ("VII", "EEI", "EEE", "VVV")
-_GLANCE = Stopping(6, 1e-3)
-_LOOK = Stopping(40, 2e-4)
-_SETTLE = Stopping(200, 2e-5)
+_SHORT_EM = Stopping(6, 1e-3)
+_MEDIUM_EM = Stopping(40, 2e-4)
+_FINAL_EM = Stopping(200, 2e-5)
 _PATIENCE = 3
 _CELLS_WORTH_THREADS = 100_000
 
@@ -56,9 +56,7 @@ class Search:
         fits = [fit for (_, other), fit in self.fits.items() if size in (None, other)]
         return min(fits, key=lambda fit: (fit.collapsed, round(self.score(fit), 4)))
 
-    def ranked(
-        self,
-    ) -> list[Fit]:
+    def ranked(self) -> list[Fit]:
         """The best fit of each size, best first."""
         fits = sorted((self.best(size) for size in {size for _, size in self.fits}), key=self.score)
         return [fit for fit in fits if not fit.collapsed]
@@ -83,7 +81,7 @@ class Search:
         """One fit of the same kind as `like`, started from a partition. It does not enter the search."""
         constraints = replace(self._template, family=like.constraints.family, degrees=like.constraints.degrees)
         start = self._starts.mixture(labels, like.mixture.size, constraints)
-        return run_em(self.rows, start, constraints, _LOOK, recoveries=0)
+        return run_em(self.rows, start, constraints, _MEDIUM_EM, recoveries=0)
 
     def run(self) -> Fit:
         """Add components until several more in a row have not helped, then look closer around the best."""
@@ -105,7 +103,7 @@ class Search:
         return self.settle(self.best())
 
     def explore(self, size: int, leaders: Sequence[str]) -> None:
-        progress.stage(f"Trying {size} component{'s' * (size > 1)}")
+        progress.stage(f"Trying {size} component{'s' if size > 1 else ''}")
         kinds = kinds_of_start(self._plan.start_kind, self._plan.starts if size > 1 else 1)
         partitions = [self._starts.partition(kind, size) for kind in kinds]
 
@@ -124,12 +122,12 @@ class Search:
         if any(other == size + 1 for _, other in self.fits):
             larger = self.best(size + 1)
             lightest = np.argsort(larger.mixture.weights, kind="stable")[:4]
-            starts = [larger.mixture.select(np.delete(np.arange(size + 1), one)) for one in lightest]
+            starts = [larger.mixture.select(np.delete(np.arange(size + 1), component)) for component in lightest]
             self._keep(self._improved(larger.constraints, starts))
         self._spread(size, self._families)
 
     def settle(self, fit: Fit) -> Fit:
-        settled = run_em(self.rows, fit.mixture, fit.constraints, _SETTLE, recoveries=0)
+        settled = run_em(self.rows, fit.mixture, fit.constraints, _FINAL_EM, recoveries=0)
         self._keep(settled)
         return fit if settled.collapsed else settled
 
@@ -139,7 +137,7 @@ class Search:
         for degrees in self._plan.tails:
             constraints = [replace(fit.constraints, degrees=degrees) for fit in leading]
             for fit, other in list(zip(leading, constraints, strict=True))[::-1]:
-                refit = run_em(self.rows, replace(fit.mixture, degrees=degrees), other, _LOOK, recoveries=0)
+                refit = run_em(self.rows, replace(fit.mixture, degrees=degrees), other, _MEDIUM_EM, recoveries=0)
                 self._keep(refit)
                 if self.score(refit) > self.score(fit) + 0.02 * fit.total_weight:
                     break
@@ -168,11 +166,9 @@ class Search:
         if all(Family(code).diagonal for code in self._families):
             whole = best.mixture
         statistics = self.rows.statistics(whole.with_background())
-        variances = (
-            replace(statistics, scatters=np.einsum("kii->ki", statistics.scatters))
-            if not whole.diagonal
-            else statistics
-        )
+        variances = statistics
+        if not whole.diagonal:
+            variances = replace(statistics, scatters=np.einsum("kii->ki", statistics.scatters))
 
         def follow(code: str) -> Fit:
             constraints = self._constraints(code)
@@ -186,11 +182,11 @@ class Search:
             return map_in_threads(work, families)
 
     def _improved(self, constraints: Constraints, mixtures: list[Mixture], rival: Fit | None = None) -> Fit:
-        fit = best_fits(run_em(self.rows, mixture, constraints, _GLANCE, recoveries=0) for mixture in mixtures)[0]
+        fit = best_fits(run_em(self.rows, mixture, constraints, _SHORT_EM, recoveries=0) for mixture in mixtures)[0]
         gaining = (fit.history[-1] - fit.history[max(len(fit.history) - 2, 0)]) * fit.total_weight
-        hopeless = rival is not None and fit.bic - 2 * _LOOK.iterations * gaining > rival.bic
+        hopeless = rival is not None and fit.bic - 2 * _MEDIUM_EM.iterations * gaining > rival.bic
         if not hopeless and fit.mixture.size > 1:
-            fit = run_em(self.rows, fit.mixture, constraints, _LOOK, recoveries=1)
+            fit = run_em(self.rows, fit.mixture, constraints, _MEDIUM_EM, recoveries=1)
         return fit
 
     def _keep(self, *fits: Fit) -> None:

@@ -9,13 +9,14 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
+from umbel.methods.kmeans import nearest_centres, weighted_k_means
 from umbel.methods.mixture.em import Constraints, Fit, Stopping, maximise, run_em
 from umbel.methods.mixture.model import Mixture, Source, Statistics
 
 KINDS = ("k-means++", "hierarchical", "whitened", "random")
 
 _TREE_ROWS = 1000
-_LLOYD_ROUNDS = 12
+_START_ROWS, _START_ROWS_PER_COMPONENT = 4096, 100
 _SHORT_RUN = Stopping(iterations=15, tolerance=1e-4)
 _LONG_RUN = Stopping(iterations=500, tolerance=1e-7)
 
@@ -45,14 +46,14 @@ class Starts:
             return self._cut_tree(size)
         if kind == "random":
             chosen = self._random.choice(len(self._points), size, replace=len(self._points) < size)
-            return _nearest(self._points, self._points[chosen])
+            return nearest_centres(self._points, self._points[chosen])
         points = self._whitened if kind == "whitened" else self._points
-        return self._lloyd(points, self._spread_seeds(points, size))
+        return weighted_k_means(points, self._weights, size, self._random)
 
     def around(self, means: Floats) -> Ints:
         """The partition by the nearest of the given means."""
         units = np.sqrt(np.where(self._variances > 0, self._variances, 1.0))
-        return _nearest(self._deviations / units, (means - self._centre) / units)
+        return nearest_centres(self._deviations / units, (means - self._centre) / units)
 
     def mixture(self, labels: Ints, size: int, constraints: Constraints) -> Mixture:
         """The M-step for a hard partition."""
@@ -100,46 +101,20 @@ class Starts:
         rows, tree = self._tree
         cut = fcluster(tree, size, "maxclust") - 1
         centres = np.array([self._points[rows[cut == label]].mean(axis=0) for label in range(cut.max() + 1)])
-        labels = _nearest(self._points, centres)
+        labels = nearest_centres(self._points, centres)
         labels[rows] = cut
         return labels
 
-    def _spread_seeds(self, points: Floats, size: int) -> Floats:
-        """Greedy k-means++ (Arthur and Vassilvitskii 2007)."""
-        lengths = np.einsum("ij,ij->i", points, points)
-        nearest = np.full(len(points), math.inf)
-        chosen = []
-        for place in range(size):
-            odds = np.cumsum(self._weights * nearest if place else self._weights)
-            draws = self._random.random(2 + int(math.log(size)) if place else 1) * odds[-1]
-            tried = np.minimum(np.searchsorted(odds, draws), len(points) - 1)
-            squares = np.clip(lengths[tried, None] + lengths - 2 * points[tried] @ points.T, 0.0, nearest)
-            best = _first_least(squares @ self._weights)
-            chosen.append(tried[best])
-            nearest = squares[best]
-        return points[chosen]
 
-    def _lloyd(self, points: Floats, centres: Floats) -> Ints:
-        labels = _nearest(points, centres)
-        for _ in range(_LLOYD_ROUNDS):
-            members = (labels == np.arange(len(centres))[:, None]) * self._weights
-            counts = members.sum(axis=1, keepdims=True)
-            centres = np.divide(members @ points, counts, out=centres, where=counts > 0)
-            before, labels = labels, _nearest(points, centres)
-            if np.array_equal(before, labels):
-                break
-        return labels
-
-
-def _first_least(costs: Floats) -> int:
-    """Ties go to the first, also when rounding error has made them unequal."""
-    return int(np.argmax(costs <= costs.min() + 1e-9 * abs(costs.min())))
-
-
-def _nearest(points: Floats, centres: Floats) -> Ints:
-    # The small ramp settles exact ties, common among scores and categories, the same way in any units.
-    offsets = 0.5 * np.einsum("ij,ij->i", centres, centres) + 1e-9 * np.arange(len(centres))
-    return np.asarray(np.argmax(points @ centres.T - offsets, axis=1))
+def distinct_sample(data: Data, weights: Floats | None, size: int, random: np.random.Generator) -> tuple[Data, Floats]:
+    """Sorted distinct rows with their counts, so that weighted rows and repeated rows get the same start."""
+    if len(data) > (most := max(_START_ROWS, _START_ROWS_PER_COMPONENT * size)):
+        odds = None if weights is None else weights / weights.sum()
+        rows = random.choice(len(data), most, replace=weights is not None, p=odds)
+        data, weights = data.take(rows), None
+    keys = np.hstack([np.nan_to_num(data.values, nan=np.inf), data.codes])
+    _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return data.take(firsts), np.bincount(groups, weights).astype(np.float64)
 
 
 def best_fits(fits: Iterable[Fit]) -> list[Fit]:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.graphs import k_means
+from umbel.methods.kmeans import k_means
 
 
 def consensus(members: Sequence[Ints], k: int, seed: int, weights: Floats | None = None) -> Ints:

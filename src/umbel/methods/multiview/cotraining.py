@@ -9,7 +9,8 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.preprocessing import normalize
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.graphs import k_means, leading_vectors
+from umbel.methods.graphs import leading_vectors
+from umbel.methods.kmeans import k_means
 from umbel.methods.multiview.embedding import evening
 
 _PULL, _ROUNDS = 0.01, 10
@@ -76,6 +77,6 @@ def shared_axes(views: Sequence[Floats], ridge: float = _RIDGE) -> tuple[Floats,
         whitened.append((left * strengths / np.sqrt(strengths**2 + ridge * np.mean(strengths**2) + 1e-12))[:, :count])
     shared = np.linalg.svd(np.hstack(whitened), full_matrices=False)[0][:, :2]
     shared = np.pad(shared, ((0, 0), (0, 2 - shared.shape[1])))
-    own = np.array([normalize(one @ (one.T @ shared), axis=0) for one in whitened])
+    own = np.array([normalize(basis @ (basis.T @ shared), axis=0) for basis in whitened])
     pairs = np.einsum("vra,wra->avw", own, own)[:, *np.triu_indices(len(views), 1)]
     return shared * len(shared) ** 0.5, pairs.mean(axis=1).tolist() if len(views) > 1 else []

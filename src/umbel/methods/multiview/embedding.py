@@ -86,7 +86,7 @@ def completed(views: Sequence[Floats]) -> list[Floats]:
             if not len(bridge) or not len(donors):
                 filled[lacking][rows] = 0.0
                 continue
-            known = np.hstack([views[one] * evening(views[one], 0.25) for one in bridge])
+            known = np.hstack([views[index] * evening(views[index], 0.25) for index in bridge])
             search = NearestNeighbors(n_neighbors=min(_VOTERS // 2, len(donors))).fit(known[donors])
             distances, nearest = search.kneighbors(known[rows])
             usual = np.quantile(search.kneighbors(known[donors])[0][:, -1], 0.9) + 1e-9
@@ -113,8 +113,8 @@ class Voters:
         for number, pattern in enumerate(patterns):
             rows, used = np.flatnonzero(pattern_of.ravel() == number), np.flatnonzero(pattern).tolist()
             if len(used):
-                known = np.hstack([self.views[one] * self.factors[one] for one in used])
-                points = np.hstack([new[one][rows] * self.factors[one] for one in used])
+                known = np.hstack([self.views[index] * self.factors[index] for index in used])
+                points = np.hstack([new[index][rows] * self.factors[index] for index in used])
                 shares[rows], is_far[rows] = self._vote(known, points, bool(pattern.all()))
         shares[~present.any(axis=1), -1] = 1
         return shares, is_far
@@ -125,17 +125,14 @@ class Voters:
         distances, rows = search.kneighbors(points)
         weights = 1 / (distances + 0.5 * distances[:, -1:] + 1e-12) ** 2
         # A known subject keeps its own cluster.
-        weights[:, 0] = np.where(
-            distances[:, 0] < 1e-3, np.maximum(weights[:, 0], 1.01 * weights[:, 1:].sum(axis=1)), weights[:, 0]
-        )
+        majority = np.maximum(weights[:, 0], 1.01 * weights[:, 1:].sum(axis=1))
+        weights[:, 0] = np.where(distances[:, 0] < 1e-3, majority, weights[:, 0])
         shares = np.zeros((len(points), self.size + 1))
-        np.add.at(
-            shares, (np.arange(len(points))[:, None], self.labels[rows]), weights / weights.sum(axis=1, keepdims=True)
-        )
+        every = np.arange(len(points))
+        np.add.at(shares, (every[:, None], self.labels[rows]), weights / weights.sum(axis=1, keepdims=True))
         if self.offsets is not None:  # The nearest mean decides, and the vote only says how surely.
             offsets = self.offsets if has_every_view else None
             winners = self.labels[nearest_rows(known, points, "euclidean", offsets=offsets)[0]]
-            every = np.arange(len(points))
             shares[every, winners] = np.where(shares.argmax(axis=1) == winners, 1.0, 1.01) * shares.max(axis=1)
             shares /= shares.sum(axis=1, keepdims=True)
         loneliest = search.kneighbors(known[:: 1 + len(known) // 1000], min(2, len(known)))[0][:, -1].max()

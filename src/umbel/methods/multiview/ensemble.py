@@ -7,8 +7,10 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
-from umbel.methods.graphs import affinities, k_means, nearest_others, spectral_labels
+from umbel.methods.graphs import affinities, spectral_labels
+from umbel.methods.kmeans import k_means
 from umbel.methods.metrics.agreement import normalised_information
+from umbel.methods.metrics.nearest import k_nearest
 from umbel.methods.multiview.consensus import consensus
 from umbel.methods.multiview.embedding import evening, has
 from umbel.methods.multiview.selection import quick_discovery
@@ -27,7 +29,7 @@ def by_neighbours(points: Floats, k: int, seed: int, count: int = 10) -> Ints:
     distinct = len(np.unique(known, axis=0))
     is_spread = distinct > max(len(known) / 3, k)  # Copies of a few rows are each other's only neighbours.
     labels[has(points)] = (
-        spectral_labels(affinities(*nearest_others(known, count)), k, seed) if is_spread else k_means(known, k, seed)
+        spectral_labels(affinities(*k_nearest(known, None, count)), k, seed) if is_spread else k_means(known, k, seed)
     )
     return labels
 
@@ -38,7 +40,7 @@ def combined_clusters(views: Sequence[Floats], complete: Sequence[Floats], k: in
     members = [by_neighbours(view, k, seed) for view in views] if len(views) > 1 else []
     for points in (joined(complete, power) for power in _POWERS):
         members += [k_means(points, k, seed, 10), *(by_neighbours(points, k, seed, count) for count in _NEIGHBOURS)]
-    likeness = np.array([[normalised_information(one, other) for other in members] for one in members])
+    likeness = np.array([[normalised_information(member, other) for other in members] for member in members])
     weights = np.ones(len(members))
     for _ in range(3):
         weights = (likeness @ weights / weights.sum() + 1e-3) ** 8

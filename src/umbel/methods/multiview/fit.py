@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
+from umbel.methods.labels import without_small
 from umbel.methods.multiview import cotraining, ensemble, multilayer
 from umbel.methods.multiview.embedding import ViewSpace, completed, fit_space, has, scales_of
 from umbel.methods.multiview.selection import View, select
@@ -46,84 +47,67 @@ class Fit:
     are_linked: bool
 
 
-def fit_views(data: Sequence[Data], settings: Settings) -> Fit:
+def fit_views(data: Sequence[Data], options: Settings) -> Fit:
     """The views are taken in an order set by their content."""
-    order = sorted(
-        range(len(data)),
-        key=lambda one: hashlib.sha256(data[one].values[:99].tobytes() + data[one].codes[:99].tobytes()).digest(),
-    )
+    digests = [hashlib.sha256(view.values[:99].tobytes() + view.codes[:99].tobytes()).digest() for view in data]
+    order = sorted(range(len(data)), key=digests.__getitem__)
     with serial_blas():
-        found = _fit([data[one] for one in order], settings)
-    return Fit(
-        [found.views[one] for one in np.argsort(order)],
-        found.sample,
-        found.labels,
-        found.concatenated,
-        found.are_linked,
-    )
+        fit = _fit([data[index] for index in order], options)
+    return replace(fit, views=[fit.views[index] for index in np.argsort(order)])
 
 
-def _fit(data: Sequence[Data], settings: Settings) -> Fit:
-    present = np.column_stack([~np.isnan(one.values).all(axis=1) | (one.codes >= 0).any(axis=1) for one in data])
-    shuffled = np.random.default_rng(settings.seed).permutation(np.flatnonzero(present.any(axis=1)))
-    most = _SUBJECTS[settings.method]
-    sample = shuffled[
-        np.unique(
-            np.concatenate(
-                [
-                    np.arange(min(most, len(shuffled))),
-                    *(np.flatnonzero(own)[: most // 10] for own in present[shuffled].T),
-                ]
-            )
-        )
-    ]
-    if len(sample) < max(_FEWEST_SUBJECTS, settings.k or 0) or (settings.k or 0) > _MOST_CLUSTERS:
+def _fit(data: Sequence[Data], options: Settings) -> Fit:
+    present = np.column_stack([~view.is_blank() for view in data])
+    shuffled = np.random.default_rng(options.seed).permutation(np.flatnonzero(present.any(axis=1)))
+    most = _SUBJECTS[options.method]
+    of_each_view = [np.flatnonzero(in_view)[: most // 10] for in_view in present[shuffled].T]
+    sample = shuffled[np.unique(np.concatenate([np.arange(min(most, len(shuffled))), *of_each_view]))]
+    if len(sample) < max(_FEWEST_SUBJECTS, options.k or 0) or (options.k or 0) > _MOST_CLUSTERS:
         raise UmbelError(
-            f"Cannot form {counted(settings.k, 'cluster') if settings.k else 'clusters'} from "
+            f"Cannot form {counted(options.k, 'cluster') if options.k else 'clusters'} from "
             f"{counted(len(shuffled), 'subject')}: "
             f"views need {_FEWEST_SUBJECTS} subjects, and take -k up to {_MOST_CLUSTERS}."
         )
-    views = [View(one.take(sample), scales_of(one.take(sample))) for one in data]
-    chosen = select(views, settings.k, settings.variant, not settings.selects, settings.seed)
+    views = [View(view.take(sample), scales_of(view.take(sample))) for view in data]
+    chosen = select(views, options.k, options.variant, not options.selects, options.seed)
     narrowed = [view.only(kept) if kept.any() else view for view, kept in zip(views, chosen.kept, strict=True)]
     spaces = [fit_space(view.data, view.scales) for view in narrowed]
     points = [space.place(view.data).round(4) for space, view in zip(spaces, narrowed, strict=True)]
     used = [place for place, kept in enumerate(chosen.kept) if kept.any()]
-    known = np.flatnonzero(np.any([has(points[one]) for one in used], axis=0))
-    sample, views, points = sample[known], [view.take(known) for view in views], [one[known] for one in points]
+    known = np.flatnonzero(np.any([has(points[index]) for index in used], axis=0))
+    sample, views, points = sample[known], [view.take(known) for view in views], [placed[known] for placed in points]
     complete = completed(points)
-    labels = _clusters(
-        [views[one] for one in used], [points[one] for one in used], [complete[one] for one in used], settings
-    )
+    used_views, used_points = [views[index] for index in used], [points[index] for index in used]
+    labels = _clusters(used_views, used_points, [complete[index] for index in used], options)
     progress.stage("Clustering each view alone")
     k, whole = int(labels.max()) + 1, [view.points() for view in views]
     alone = [
-        ensemble.by_neighbours(one, k, settings.seed) if has(one).sum() > k else np.full(len(one), -1) for one in whole
+        ensemble.by_neighbours(placed, k, options.seed) if has(placed).sum() > k else np.full(len(placed), -1)
+        for placed in whole
     ]
     fits = [
         ViewFit(kept, weights, space if kept.any() else None, own.round(4), its)
         for kept, weights, space, own, its in zip(chosen.kept, chosen.weights, spaces, complete, alone, strict=True)
     ]
-    return Fit(
-        fits, sample, labels, ensemble.by_neighbours(np.hstack(completed(whole)), k, settings.seed), chosen.are_linked
-    )
+    concatenated = ensemble.by_neighbours(np.hstack(completed(whole)), k, options.seed)
+    return Fit(fits, sample, labels, concatenated, chosen.are_linked)
 
 
-def _clusters(views: list[View], points: list[Floats], complete: list[Floats], settings: Settings) -> Ints:
-    seed, size = settings.seed, len(points[0])
-    if settings.method == "multilayer":
+def _clusters(views: list[View], points: list[Floats], complete: list[Floats], options: Settings) -> Ints:
+    seed, size = options.seed, len(points[0])
+    if options.method == "multilayer":
         progress.stage("Merging in every layer")
         tables = (view.examples(np.zeros(size, np.intp)).values for view in views)
         labels = multilayer.merge_layers(multilayer.layers_of(list(tables), seed))
-        is_kept = np.bincount(labels) >= max(_LEAST_CLUSTER, size / 200)
-        return np.where(is_kept, is_kept.cumsum() - 1, -1)[labels] if is_kept.any() else np.zeros(size, np.intp)
-    if (k := settings.k or ensemble.number_of_clusters(points, complete, seed)) == 1:
+        labels = without_small(labels, max(_LEAST_CLUSTER, size / 200))
+        return labels if labels.max() >= 0 else np.zeros(size, np.intp)
+    if (k := options.k or ensemble.number_of_clusters(points, complete, seed)) == 1:
         return np.zeros(size, np.intp)
-    if settings.method == "pipeline":
+    if options.method == "pipeline":
         labels = ensemble.combined_clusters(points, complete, k, seed)
     else:
         progress.stage("Clustering the views")
-        labels = (cotraining.co_em if settings.method == "co-em" else cotraining.co_regularised)(complete, k, seed)
-    if settings.k and labels.max() + 1 < k:
+        labels = (cotraining.co_em if options.method == "co-em" else cotraining.co_regularised)(complete, k, seed)
+    if options.k and labels.max() + 1 < k:
         raise UmbelError(f"Cannot form {k} clusters: the columns used tell only {labels.max() + 1} apart.", "k")
     return labels

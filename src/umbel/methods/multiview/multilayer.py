@@ -69,10 +69,10 @@ def merge_layers(tables: Sequence[Floats]) -> Ints:
 
     gains = np.array([gains_of(cluster) for cluster in range(size)])
     while gains.flat[best := gains.argmax()] > _LEAST_GAIN:
-        one, other = divmod(int(best), size)
-        labels[labels == other], sizes[one], sizes[other] = one, sizes[one] + sizes[other], 0
+        kept, other = divmod(int(best), size)
+        labels[labels == other], sizes[kept], sizes[other] = kept, sizes[kept] + sizes[other], 0
         for layer in layers:
-            layer.sums[:, one] += layer.sums[:, other]
-        gains[one] = gains[:, one] = gains_of(one)
+            layer.sums[:, kept] += layer.sums[:, other]
+        gains[kept] = gains[:, kept] = gains_of(kept)
         gains[other] = gains[:, other] = -np.inf
     return np.unique(labels, return_inverse=True)[1]

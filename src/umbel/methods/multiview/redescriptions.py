@@ -35,9 +35,8 @@ class Agreement:
     def p_value(self) -> float:
         """Of so many rows in both if the two were unrelated. It does not allow for the search."""
         size = self.both + self.left_only + self.right_only + self.neither
-        return float(
-            binom.sf(self.both - 1, size, (self.both + self.left_only) * (self.both + self.right_only) / size**2)
-        )
+        expected = (self.both + self.left_only) * (self.both + self.right_only) / size**2
+        return float(binom.sf(self.both - 1, size, expected))
 
 
 @dataclass(frozen=True)
@@ -66,13 +65,14 @@ def redescribe(left: Steps, right: Steps, depth: int, seed: int, starts: int = _
         first = side.at_random(int(random.choice(side.usable())), random)
         found += _turns(sides, start % 2, ((first,),), depth, seen)
     kept: list[tuple[Redescription, Bools]] = []
-    for one, rows in sorted(found, key=lambda pair: -pair[0].merit):
-        counts = one.agreement
+    for candidate, rows in sorted(found, key=lambda pair: -pair[0].merit):
+        counts = candidate.agreement
         is_sound = min(counts.both, counts.neither) >= _LEAST_SHARE * size and counts.jaccard >= _LEAST_JACCARD
         # The smaller of a set and its complement says what both do, and does not agree merely by being large.
-        if is_sound and counts.both <= counts.neither * 1.5 and counts.p_value <= _LEVEL:
-            kept += [(one, rows)] * all(Agreement.of(rows, other).jaccard <= _MOST_OVERLAP for _, other in kept)
-    return [one for one, _ in kept]
+        is_telling = is_sound and counts.both <= counts.neither * 1.5 and counts.p_value <= _LEVEL
+        if is_telling and all(Agreement.of(rows, other).jaccard <= _MOST_OVERLAP for _, other in kept):
+            kept.append((candidate, rows))
+    return [candidate for candidate, _ in kept]
 
 
 def _turns(
@@ -94,11 +94,11 @@ def _turns(
 
 def _paths(steps: Steps, rows: Ints, target: Bools, depth: int) -> list[Rule]:
     """To the leaves of a tree that are mostly in the target. A split must put enough rows right to be worth reading."""
-    leaf: list[Rule] = [()] * bool(2 * target[rows].sum() > len(rows))
+    leaf: list[Rule] = [()] if 2 * target[rows].sum() > len(rows) else []
     if not depth or not (condition := steps.best(rows, target, np.ones(len(target)), GINI, _LEAST_NODE)):
         return leaf
     paths, cells = list[Rule](), steps.values[rows, condition.column]
-    for one in (condition, steps.opposite(condition)):
-        paths += [(one, *rest) for rest in _paths(steps, rows[one.holds(cells)], target, depth - 1)]
+    for branch in (condition, steps.opposite(condition)):
+        paths += [(branch, *rest) for rest in _paths(steps, rows[branch.holds(cells)], target, depth - 1)]
     wrong = (met_by(tuple(paths), steps.values[rows]) != target[rows]).sum()
     return paths if (target[rows] != bool(leaf)).sum() - wrong > _WORTH_A_CONDITION * target.sum() else leaf

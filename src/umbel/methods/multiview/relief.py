@@ -31,17 +31,16 @@ def view_weights(
         in_all = combined(in_all, view.classes + 1)
 
     def task(some: Ints) -> list[Floats]:
-        apart = [distances_from(one, some) / len(one.cells) for one in columns]
+        apart = [distances_from(view, some) / len(view.cells) for view in columns]
         apart = [np.mean(apart, axis=0)] * len(views) if "md" in variant else apart
         parts = zip(columns, apart, labels, present, strict=True)
         return [
-            _scores(one, own, [np.where(has, each, -1) for each in classes], in_all, neighbours, some)
-            for one, own, classes, has in parts
+            _scores(view, own, [np.where(has, each, -1) for each in classes], in_all, neighbours, some)
+            for view, own, classes, has in parts
         ]
 
-    sums = map_in_threads(
-        task, [rows[start : start + _ROWS_IN_A_TASK] for start in range(0, len(rows), _ROWS_IN_A_TASK)]
-    )
+    batches = [rows[start : start + _ROWS_IN_A_TASK] for start in range(0, len(rows), _ROWS_IN_A_TASK)]
+    sums = map_in_threads(task, batches)
     return [np.sum(own, axis=0) / max(has[rows].sum(), 1) for *own, has in zip(*sums, present, strict=True)]
 
 
@@ -49,10 +48,8 @@ def _scores(
     columns: Differences, apart: Floats, labels: list[Ints], in_all: Ints, neighbours: int, rows: Ints
 ) -> Floats:
     order = np.argsort(np.rint(apart * 2.0**32), axis=1, kind="stable")  # Distances that are equal on paper must tie.
-    arrays, found = (
-        (columns.cells, columns.from_blank, columns.blank_places),
-        np.zeros((len(labels), len(columns.cells))),
-    )
+    arrays = columns.cells, columns.from_blank, columns.blank_places
+    found = np.zeros((len(labels), len(columns.cells)))
     for classes, scores in zip(labels, found, strict=True):
         sizes = np.bincount(classes[classes >= 0], minlength=1)
         _add_scores(

@@ -13,7 +13,7 @@ from umbel.methods.auto.model import Space
 from umbel.methods.auto.trial import Settings, columns_of
 from umbel.methods.data import Data
 from umbel.methods.examples import Examples, cross_table
-from umbel.methods.graphs import k_means
+from umbel.methods.kmeans import k_means
 from umbel.methods.mixture.search import Plan
 from umbel.methods.multiview.embedding import fit_space, has
 from umbel.methods.multiview.relief import view_weights
@@ -49,7 +49,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ViewSelection:
     kept: list[Bools]  # none for a view that is left out
     weights: list[Floats]
     are_linked: bool  # some views share structure
@@ -62,7 +62,7 @@ def labels_alone(points: Floats, k: int, seed: int) -> Ints:
     return labels
 
 
-def select(views: Sequence[View], k: int | None, variant: str, keeps_all: bool, seed: int) -> Selection:
+def select(views: Sequence[View], k: int | None, variant: str, keeps_all: bool, seed: int) -> ViewSelection:
     """The second round lets a view whose groups were hidden by noise speak for the others."""
     views = [view.take(_covering(views)) for view in views]
     parts = max(k or 0, int(np.clip(len(views[0].data) // 8, 2, 6)))
@@ -70,11 +70,11 @@ def select(views: Sequence[View], k: int | None, variant: str, keeps_all: bool, 
     # A link that is there by chance would steer the second round astray, so the first asks for more.
     weights, kept = _round(views, every, parts, variant, _LEVEL * (1 if keeps_all else 1e-3), seed)
     if keeps_all:
-        return Selection(every, weights, _any(kept))
+        return ViewSelection(every, weights, _any(kept))
     start = kept if _any(kept) else _by_own_structure(views, k, seed)
     if not all(own.all() for own in start):
         weights, kept = _round(views, start, parts, variant, _LEVEL, seed)
-    return Selection(kept if _any(kept) else start if _any(start) else every, weights, _any(kept))
+    return ViewSelection(kept if _any(kept) else start if _any(start) else every, weights, _any(kept))
 
 
 def _any(kept: Sequence[Bools]) -> bool:
@@ -88,16 +88,15 @@ def _round(
     narrowed = [view.only(own) if own.any() else view for view, own in zip(views, start, strict=True)]
     labels = [labels_alone(view.points(), parts, seed) for view in narrowed]
     examples = [view.examples(own) for view, own in zip(views, labels, strict=True)]
-    others = [[one for one in range(len(views)) if one != place] for place in range(len(views))]
+    others = [[other for other in range(len(views)) if other != place] for place in range(len(views))]
     # Being absent from a view is a group of its own, as controls may be who were never scanned.
-    theirs = [[np.where(labels[one] < 0, labels[one].max() + 1, labels[one]) for one in own] for own in others]
+    theirs = [[np.where(labels[other] < 0, labels[other].max() + 1, labels[other]) for other in own] for own in others]
     found = view_weights(examples, theirs, variant, _NEIGHBOURS, np.arange(min(len(labels[0]), _ROWS_THAT_LOOK)))
     level /= len(views) * (len(views) - 1)
-    weights, kept, related = zip(
-        *(_supported(*one, level) for one in zip(examples, theirs, found, strict=True)), strict=True
-    )
+    supports = [_supported(*parts, level) for parts in zip(examples, theirs, found, strict=True)]
+    weights, kept, related = zip(*supports, strict=True)
     # A link goes both ways, though the test may see only one.
-    witnesses = {one for own, marks in zip(others, related, strict=True) for one in np.compress(marks, own)}
+    witnesses = {other for own, marks in zip(others, related, strict=True) for other in np.compress(marks, own)}
     whole = [own if own.any() else np.ones(len(own), bool) for own in start]
     return list(weights), [
         whole[place] if place in witnesses and not own.any() else own for place, own in enumerate(kept)
@@ -106,15 +105,15 @@ def _round(
 
 def _covering(views: Sequence[View]) -> Ints:
     """The first subjects, and enough of those that each view has."""
-    present = [~np.isnan(view.data.values).all(axis=1) | (view.data.codes >= 0).any(axis=1) for view in views]
+    present = [~view.data.is_blank() for view in views]
     return np.unique(
         np.concatenate([np.flatnonzero(own)[: _ROWS if own.mean() > 0.5 else _ROWS // 3] for own in present])
     )
 
 
-def _chances(examples: Examples, classes: Ints) -> tuple[Floats, Floats]:
+def _p_values(examples: Examples, classes: Ints) -> tuple[Floats, Floats]:
     """Each column's p-value and effect: by analysis of variance on ranks, or chi-square for a category."""
-    chances, effects = np.ones(examples.width), np.zeros(examples.width)
+    p_values, effects = np.ones(examples.width), np.zeros(examples.width)
     for place, cells in enumerate(examples.values.T):
         known = ~np.isnan(cells) & (classes >= 0)
         own, cells = np.unique(classes[known], return_inverse=True)[1], cells[known]
@@ -123,33 +122,31 @@ def _chances(examples: Examples, classes: Ints) -> tuple[Floats, Floats]:
         sizes = np.bincount(own)
         if examples.is_category[place]:
             common = np.bincount(codes := cells.astype(np.intp))[codes] >= 5 * len(sizes)
-            table = cross_table(
-                np.unique(np.where(common, codes, -1), return_inverse=True)[1], own, np.ones(len(own)), len(sizes)
-            )
+            levels = np.unique(np.where(common, codes, -1), return_inverse=True)[1]
+            table = cross_table(levels, own, np.ones(len(own)), len(sizes))
             expected = np.outer(table.sum(axis=1), sizes) / len(own)
             value, freedom = (np.square(table - expected) / expected).sum(), (len(table) - 1) * (len(sizes) - 1)
-            chances[place] = special.chdtrc(freedom, value) if freedom else 1.0
+            p_values[place] = special.chdtrc(freedom, value) if freedom else 1.0
         else:
             ranks = stats.rankdata(cells) - (len(cells) + 1) / 2
             value, freedom = (np.bincount(own, ranks) ** 2 / sizes).sum() / ranks.var(ddof=1), len(sizes) - 1
             rest = len(own) - len(sizes)
-            chances[place] = (
+            p_values[place] = (
                 special.fdtrc(freedom, rest, value * rest / freedom / max(len(own) - 1 - value, 1e-9)) if rest else 1.0
             )
         effects[place] = (value - freedom) / len(own)
-    return chances, effects
+    return p_values, effects
 
 
 def _supported(examples: Examples, others: list[Ints], weights: Floats, level: float) -> tuple[Floats, Bools, Bools]:
     """The mean weight under the views that are related to this one, the columns to keep, and those views."""
-    chances, effects = map(np.array, zip(*(_chances(examples, classes) for classes in others), strict=True))
-    related = np.asarray(((chances < level / examples.width) & (effects > _LEAST_EFFECT)).any(axis=1))
+    p_values, effects = map(np.array, zip(*(_p_values(examples, classes) for classes in others), strict=True))
+    related = np.asarray(((p_values < level / examples.width) & (effects > _LEAST_EFFECT)).any(axis=1))
     if not related.any():
         return weights.mean(axis=0), np.zeros(examples.width, bool), related
-    mean, least = weights[related].mean(axis=0), chances[related].min(axis=0) * related.sum()
-    is_real = (stats.false_discovery_control(np.minimum(least, 1)) < _LEVEL) & (
-        effects[related].max(axis=0) > _LEAST_EFFECT
-    )
+    mean, least = weights[related].mean(axis=0), p_values[related].min(axis=0) * related.sum()
+    is_real = stats.false_discovery_control(np.minimum(least, 1)) < _LEVEL
+    is_real &= effects[related].max(axis=0) > _LEAST_EFFECT
     # Few-valued columns have far larger weights than measurements, and must not set the bar for those.
     is_coarse = np.array([len(np.unique(cells)) <= 4 for cells in examples.values.T]) | examples.is_category
     bars = np.where(is_coarse, *(mean[own & is_real].max(initial=0) for own in (is_coarse, ~is_coarse)))
@@ -166,8 +163,8 @@ def _by_own_structure(views: Sequence[View], k: int | None, seed: int) -> list[B
     progress.stage("Clustering each view alone")
     found = [quick_discovery(view.data, seed, True) for view in views]
     merits = [
-        (one.model.size > 1, one.model.size == k, one.chosen[1].least_gap * bool(one.model.space.scales))
-        for one in found
+        (fit.model.size > 1, fit.model.size == k, fit.chosen[1].least_gap * bool(fit.model.space.scales))
+        for fit in found
     ]
     best = max(range(len(views)), key=merits.__getitem__)
     return [

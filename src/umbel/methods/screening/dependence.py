@@ -28,9 +28,8 @@ def standardised(values: Floats) -> Floats:
     known, values = ~np.isnan(values), values / magnitude(values)
     centred = np.where(known, values - np.nansum(values, axis=0) / np.maximum(known.sum(axis=0), 1), 0.0)
     lengths = np.linalg.norm(centred, axis=0)
-    return np.asarray(
-        centred / np.where(lengths > 1e-13 * np.nansum(np.abs(values), axis=0) / np.sqrt(len(values)), lengths, np.inf)
-    )
+    rounding = 1e-13 * np.nansum(np.abs(values), axis=0) / np.sqrt(len(values))
+    return np.asarray(centred / np.where(lengths > rounding, lengths, np.inf))
 
 
 def pairwise_correlations(values: Floats) -> Floats:
@@ -56,9 +55,9 @@ def shares_structure(data: Data, strictness: float = 1.0) -> Bools:
     if len(tabled) > 1:
         bins = int(np.clip(np.sqrt(len(data) / 12), 2, 6))
         codes = np.hstack([np.where(np.isnan(shares), -1, np.nan_to_num(shares) * bins).astype(np.intp), data.codes])
-        chances = _table_chances(codes[:, tabled])
-        np.fill_diagonal(chances, 1.0)
-        related[tabled] |= chances.min(axis=1) * (len(tabled) - 1) < _FALSE_ALARM / strictness
+        p_values = _table_p_values(codes[:, tabled])
+        np.fill_diagonal(p_values, 1.0)
+        related[tabled] |= p_values.min(axis=1) * (len(tabled) - 1) < _FALSE_ALARM / strictness
     return related
 
 
@@ -73,21 +72,19 @@ def _correlated(scores: Floats, false_alarm: float) -> Bools:
         np.fill_diagonal(squares, 0.0)
         strongest, summed = squares.max(axis=1), squares.sum(axis=1)
     fisher = np.arctanh(np.sqrt(np.minimum(strongest, 1 - 1e-12))) * np.sqrt(max(rows - 3, 0))
-    one = 2 * ndtr(-fisher) * (columns - 1) < false_alarm
+    single = 2 * ndtr(-fisher) * (columns - 1) < false_alarm
     many = chdtrc(columns - 1, np.maximum(summed, 0.0) * (rows - 1)) < false_alarm
-    return np.asarray(one | many)
+    return np.asarray(single | many)
 
 
-def _table_chances(codes: Ints) -> Floats:
+def _table_p_values(codes: Ints) -> Floats:
     """The chi-square test's p-value for every pair of coded columns, from one matrix product."""
     bases = [_contrasts(cells) for cells in codes.T]
-    owners = (
-        np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])[:, None] == np.arange(len(bases))
-    ) * 1.0
+    in_column = np.repeat(np.eye(len(bases)), [basis.shape[1] for basis in bases], axis=0)
     joined, known = np.hstack(bases), (codes >= 0) * 1.0
     both, each = known.T @ known, known.sum(axis=0)
-    statistics = owners.T @ (joined.T @ joined) ** 2 @ owners * np.outer(each, each) / np.maximum(both, 1.0)
-    freedom = np.outer(owners.sum(axis=0), owners.sum(axis=0))
+    statistics = in_column.T @ (joined.T @ joined) ** 2 @ in_column * np.outer(each, each) / np.maximum(both, 1.0)
+    freedom = np.outer(in_column.sum(axis=0), in_column.sum(axis=0))
     return np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), statistics), 1.0)
 
 

@@ -18,22 +18,22 @@ def drifting_column(values: Floats, labels: Ints, times: Floats) -> int | None:
     for time in times.T:
         known = ~np.isnan(time)
         large = np.flatnonzero(np.bincount(labels[known]) >= _LEAST_ROWS)
-        for one, other in combinations(large, 2):
-            rest = known & (labels != one) & (labels != other)
-            if _in_turn(time[known & (labels == one)], time[known & (labels == other)], time[rest]):
-                first, second = values[labels == one], values[labels == other]
+        for cluster, other in combinations(large, 2):
+            rest = known & (labels != cluster) & (labels != other)
+            if _in_turn(time[known & (labels == cluster)], time[known & (labels == other)], time[rest]):
+                first, second = values[labels == cluster], values[labels == other]
                 gaps = (first.mean(axis=0) - second.mean(axis=0)) ** 2 / (first.var(axis=0) + second.var(axis=0) + 1e-6)
                 if gaps.max() > greatest * gaps.sum():
                     found, greatest = int(gaps.argmax()), gaps.max() / gaps.sum()
     return found
 
 
-def _in_turn(one: Floats, other: Floats, rest: Floats) -> bool:
-    cuts = np.unique(np.append(one, other))
-    first, second = (np.searchsorted(np.sort(times), cuts, "right") / len(times) for times in (one, other))
+def _in_turn(own: Floats, other: Floats, rest: Floats) -> bool:
+    cuts = np.unique(np.append(own, other))
+    first, second = (np.searchsorted(np.sort(times), cuts, "right") / len(times) for times in (own, other))
     best = np.abs(first - second).argmax()
     if min(first[best], second[best]) > 1 - _APART_IN_TIME or max(first[best], second[best]) < _APART_IN_TIME:
         return False
     # In a table that is merely sorted by cluster, no other rows share the two periods.
-    during = [((rest >= np.quantile(times, 0.1)) & (rest <= np.quantile(times, 0.9))).sum() for times in (one, other)]
+    during = [((rest >= np.quantile(times, 0.1)) & (rest <= np.quantile(times, 0.9))).sum() for times in (own, other)]
     return bool(min(during) >= max(_LEAST_ROWS, _PRESENT * len(rest)))

@@ -48,8 +48,7 @@ def common_factors(correlation: Floats, count: int, rotate: bool) -> Components:
     roots = principal_components(correlation).loadings
     roots = np.vstack([roots, np.zeros((len(correlation) - len(roots), len(correlation)))])
     model = FactorAnalysis(count, tol=1e-7, max_iter=3000, svd_method="lapack", rotation="varimax" if rotate else None)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(np.vstack([roots, -roots]) * math.sqrt(len(roots)))
     weights = model.transform(np.eye(len(correlation))).T
     return _arranged(weights, model.components_, model.n_iter_ < model.max_iter)

@@ -18,7 +18,7 @@ def computed_columns(values: Floats, columns: list[int]) -> dict[int, list[int]]
     if len(columns) > _MOST_COLUMNS:
         return found
     for terms in (values, np.log(np.where(values > 0, values, np.nan))):
-        left = [one for one in columns if one not in found and np.isnan(terms[:, one]).mean() < 0.3]
+        left = [column for column in columns if column not in found and np.isnan(terms[:, column]).mean() < 0.3]
         while identity := _identity(terms[:, left]):
             found[left[identity[0]]] = [left[place] for place in identity[1:]]
             del left[identity[0]]
@@ -36,11 +36,8 @@ def _identity(values: Floats) -> list[int]:
     for count in range(3, values.shape[1] + 1):
         sizes, axes = np.linalg.eigh(products[:count, :count])
         weights = np.where(np.abs(axes[:, 0]) > _A_TERM, axes[:, 0], 0.0)
-        if (
-            sizes[0] < _EXACT
-            and np.count_nonzero(weights) >= 3
-            and not has_valley((scores[:, :count] @ axes[:, 0]).round(7))
-        ):
+        is_identity = sizes[0] < _EXACT and np.count_nonzero(weights) >= 3
+        if is_identity and not has_valley((scores[:, :count] @ axes[:, 0]).round(7)):
             result = int(np.abs(weights).round(9).argmax())
             return [result, *(int(place) for place in np.flatnonzero(weights) if place != result)]
     return []

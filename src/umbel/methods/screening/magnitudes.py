@@ -16,11 +16,9 @@ def magnitude(values: Floats) -> Floats:
 
 def squarable_unit(size: float) -> float:
     """1, unless numbers of this size cannot be squared. Then it is the nearest power of ten."""
-    return (
-        1.0
-        if not size or 1 / LARGEST_TO_SQUARE < size < LARGEST_TO_SQUARE
-        else 10.0 ** max(round(np.log10(size)), -307)
-    )
+    if not size or 1 / LARGEST_TO_SQUARE < size < LARGEST_TO_SQUARE:
+        return 1.0
+    return 10.0 ** max(round(np.log10(size)), -307)
 
 
 def mean_and_deviation(values: Floats, ddof: int = 0) -> tuple[float, float]:

@@ -34,11 +34,9 @@ class Scale:
 
     def log_slope(self, values: Floats) -> Floats:
         """The log of the derivative of `apply`."""
-        bend = (
-            np.log(abs(self.width) + np.maximum((values - self.anchor) * np.sign(self.width), 0.0))
-            if self.width
-            else 0 * values
-        )
+        bend = 0 * values
+        if self.width:
+            bend = np.log(abs(self.width) + np.maximum((values - self.anchor) * np.sign(self.width), 0.0))
         return np.asarray(-math.log(self.spread) - bend)
 
     def bend(self, values: Floats) -> float:

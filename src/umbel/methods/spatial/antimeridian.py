@@ -36,13 +36,13 @@ def _crosses(ring: Floats) -> bool:
 
 def gathered(shapes: Shapes, middle: float) -> Shapes | None:
     """Each part moved by whole turns to lie around a longitude, or None if a part is too wide for that."""
-    parts, owners = shapely.get_parts(shapes, return_index=True)
+    parts, shape_of = shapely.get_parts(shapes, return_index=True)
     bounds = shapely.bounds(parts)
     if (bounds[:, 2] - bounds[:, 0] > 180).any():
         return None
     turns = np.round((bounds[:, 0] - middle) / 360)
     shapes = shapes.copy()
-    for row in np.unique(owners[turns != 0]):
-        own = range(*np.searchsorted(owners, [row, row + 1]))
+    for row in np.unique(shape_of[turns != 0]):
+        own = range(*np.searchsorted(shape_of, [row, row + 1]))
         shapes[row] = shapely.union_all([shifted(parts[part : part + 1], -360 * turns[part])[0] for part in own])
     return shapes

@@ -22,14 +22,14 @@ def border_graph(shapes: Shapes, kind: str, spherical: bool, tolerance: float | 
     if tolerance is not None and not 0 <= tolerance < np.inf:
         raise UmbelError("--tolerance takes a distance of 0 or more, in the map's own units.")
     shapes = np.asarray(shapes, object)
-    size, owners = len(shapes), np.arange(len(shapes))
+    size, row_of = len(shapes), np.arange(len(shapes))
     if size < 2:
-        return graph_of(owners, owners, size)
+        return graph_of(row_of, row_of, size)
     tolerance = default_tolerance(shapes) if tolerance is None else tolerance
     if spherical:  # Shapes at the map's east end are also laid against its west end.
         bounds = shapely.bounds(shapes)
         eastern = np.flatnonzero(bounds[:, 2] - 360 >= bounds[:, 0].min() - tolerance)
-        shapes, owners = np.append(shapes, shifted(shapes[eastern], -360)), np.append(owners, eastern)
+        shapes, row_of = np.append(shapes, shifted(shapes[eastern], -360)), np.append(row_of, eastern)
     first, second = _touching(shapes, tolerance)
     if kind == "rook":
         # Bounding boxes that meet only at a corner settle half the pairs of a grid.
@@ -39,7 +39,7 @@ def border_graph(shapes: Shapes, kind: str, spherical: bool, tolerance: float | 
         first, second = first[possible], second[possible]
         shared = _share_a_stretch(shapes[first], shapes[second], tolerance)
         first, second = first[shared], second[shared]
-    return graph_of(owners[first], owners[second], size)
+    return graph_of(row_of[first], row_of[second], size)
 
 
 def _touching(shapes: Shapes, tolerance: float) -> tuple[Ints, Ints]:
@@ -63,11 +63,13 @@ def _share_a_stretch(first: Shapes, second: Shapes, tolerance: float) -> Bools:
     # An overlap's outline runs along it and back.
     shared = shapely.length(common) / np.where(shapely.area(common) > 0, 4, 1) > 2 * tolerance
     if tolerance and not shared.all():
-        one, other = first[~shared], second[~shared]
-        one, other = _border_near(one, other, tolerance), _border_near(other, one, tolerance)
+        border, other = first[~shared], second[~shared]
+        border, other = _border_near(border, other, tolerance), _border_near(other, border, tolerance)
         reach = tolerance * (1 + 1e-6)  # Snapping leaves out a gap of exactly its tolerance.
-        one = shapely.snap(one, other, reach)
-        shared[~shared] = shapely.length(shapely.intersection(one, shapely.snap(other, one, reach))) > 2 * tolerance
+        border = shapely.snap(border, other, reach)
+        shared[~shared] = (
+            shapely.length(shapely.intersection(border, shapely.snap(other, border, reach))) > 2 * tolerance
+        )
     return np.asarray(shared)
 
 

@@ -1,10 +1,7 @@
 """Voronoi cells as polygons, for drawing."""
 
-from typing import Any
-
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.spatial.diagram import (
@@ -16,7 +13,7 @@ from umbel.methods.spatial.diagram import (
     ring_axis,
     stand_ins,
 )
-from umbel.methods.spatial.shapes import polygons_only, shifted
+from umbel.methods.spatial.shapes import Shapes, polygons_only, shifted
 from umbel.methods.spatial.sites import distinct_sites
 from umbel.methods.spatial.sphere import degrees_of, frame_at, longitude_span, normalised, unit_vectors
 
@@ -25,7 +22,7 @@ _LONGEST_STEP = 1.0  # in degrees of longitude or latitude
 _BESIDE_THE_POLE = np.array([3.1e-9, 1.7e-9])
 
 
-def cells_of(points: Floats, spherical: bool) -> NDArray[Any]:
+def cells_of(points: Floats, spherical: bool) -> Shapes:
     if not len(points):
         return np.empty(0, object)
     sites, site_of = distinct_sites(points, spherical)
@@ -35,9 +32,9 @@ def cells_of(points: Floats, spherical: bool) -> NDArray[Any]:
     chart = chart_of(sites, spherical)
     if chart and not spherical:
         diagrams = [chart_diagram(chart)]
-        owners, corners = _corners_by_site(diagrams)
+        cell_of, corners = _corners_by_site(diagrams)
         corners = corners[:, :2] / corners[:, 2:] * chart.scale + chart.origin
-        kept, numbers = np.unique(owners, return_inverse=True)
+        kept, numbers = np.unique(cell_of, return_inverse=True)
         cells = shapely.convex_hull(shapely.linestrings(corners, indices=numbers))
         return _cut(cells, frame)[np.searchsorted(kept, stand_ins(diagrams, chart.sites)[site_of])]
     vectors = unit_vectors(sites)
@@ -45,15 +42,15 @@ def cells_of(points: Floats, spherical: bool) -> NDArray[Any]:
         rings = _closed(*_wedges(vectors, axis))
     else:
         diagrams = [chart_diagram(chart)] if chart else globe_diagrams(vectors)
-        owners, corners = _corners_by_site(diagrams)
-        kept, numbers = np.unique(owners, return_inverse=True)
+        cell_of, corners = _corners_by_site(diagrams)
+        kept, numbers = np.unique(cell_of, return_inverse=True)
         corners = chart.on_sphere(corners) if chart else corners
         rings = _closed(numbers, _anticlockwise(numbers, corners, vectors[kept]))
         site_of = np.searchsorted(kept, stand_ins(diagrams, vectors)[site_of])
     return _wrapped(_unrolled(*_densified(*rings)), frame)[site_of]
 
 
-def _frame(points: Floats, spherical: bool) -> Any:
+def _frame(points: Floats, spherical: bool) -> shapely.Geometry:
     low, high = points.min(axis=0), points.max(axis=0)
     if not spherical:
         padding = _PADDING * (high - low).max() or max(1.0, 1e-6 * np.abs(high).max())
@@ -71,13 +68,13 @@ def _frame(points: Floats, spherical: bool) -> Any:
 
 
 def _corners_by_site(diagrams: list[Diagram]) -> tuple[Ints, Floats]:
-    owners, corners = [], []
+    cell_of, corners = [], []
     for diagram in diagrams:
         triangle, side = np.nonzero(diagram.holds[diagram.triangles])
-        owners.append(diagram.triangles[triangle, side])
+        cell_of.append(diagram.triangles[triangle, side])
         corners.append(diagram.corners[triangle])
-    order = np.argsort(np.concatenate(owners), kind="stable")
-    return np.concatenate(owners)[order], np.vstack(corners)[order]
+    order = np.argsort(np.concatenate(cell_of), kind="stable")
+    return np.concatenate(cell_of)[order], np.vstack(corners)[order]
 
 
 def _wedges(vectors: Floats, axis: Floats) -> tuple[Ints, Floats]:
@@ -90,45 +87,45 @@ def _wedges(vectors: Floats, axis: Floats) -> tuple[Ints, Floats]:
     return np.repeat(np.arange(len(order)), 4), corners.reshape(-1, 3)
 
 
-def _anticlockwise(owners: Ints, corners: Floats, sites: Floats) -> Floats:
+def _anticlockwise(cell_of: Ints, corners: Floats, sites: Floats) -> Floats:
     lon = np.arctan2(sites[:, 1], sites[:, 0])
     east = np.column_stack([-np.sin(lon), np.cos(lon), np.zeros(len(lon))])
-    offsets = corners - sites[owners]
-    angles = np.arctan2((offsets * np.cross(sites, east)[owners]).sum(axis=1), (offsets * east[owners]).sum(axis=1))
-    return corners[np.lexsort((angles, owners))]
+    offsets = corners - sites[cell_of]
+    angles = np.arctan2((offsets * np.cross(sites, east)[cell_of]).sum(axis=1), (offsets * east[cell_of]).sum(axis=1))
+    return corners[np.lexsort((angles, cell_of))]
 
 
-def _closed(owners: Ints, corners: Floats) -> tuple[Ints, Floats]:
+def _closed(cell_of: Ints, corners: Floats) -> tuple[Ints, Floats]:
     """Each cell's first corner again at its end."""
-    sizes = np.bincount(owners)
-    order = np.insert(np.arange(len(owners)), np.cumsum(sizes), np.cumsum(sizes) - sizes)
-    return owners[order], corners[order]
+    sizes = np.bincount(cell_of)
+    order = np.insert(np.arange(len(cell_of)), np.cumsum(sizes), np.cumsum(sizes) - sizes)
+    return cell_of[order], corners[order]
 
 
-def _densified(owners: Ints, corners: Floats) -> tuple[Ints, Floats]:
+def _densified(cell_of: Ints, corners: Floats) -> tuple[Ints, Floats]:
     """Halve the arcs until each is nearly straight in longitude and latitude, which takes longest beside a pole."""
     for _ in range(48):
         at_pole = np.hypot(corners[:, 0], corners[:, 1]) < 1e-12  # Such a corner has no longitude.
         corners[at_pole, :2] = _BESIDE_THE_POLE * corners[at_pole, 2:]
         points = degrees_of(corners)
         steps = np.abs((np.diff(points, axis=0) + 180) % 360 - 180).max(axis=1)
-        long = np.flatnonzero((steps > _LONGEST_STEP) & (owners[1:] == owners[:-1]))
+        long = np.flatnonzero((steps > _LONGEST_STEP) & (cell_of[1:] == cell_of[:-1]))
         if not len(long):
             break
         corners = np.insert(corners, long + 1, normalised(corners[long] + corners[long + 1]), axis=0)
-        owners = np.insert(owners, long + 1, owners[long])
-    return owners, degrees_of(corners)
+        cell_of = np.insert(cell_of, long + 1, cell_of[long])
+    return cell_of, degrees_of(corners)
 
 
-def _unrolled(owners: Ints, points: Floats) -> NDArray[Any]:
+def _unrolled(cell_of: Ints, points: Floats) -> Shapes:
     """Polygons whose longitudes run on past 180. A ring that goes round a pole is closed along the map's edge."""
-    sizes = np.bincount(owners)
+    sizes = np.bincount(cell_of)
     ends = np.cumsum(sizes)
     starts = ends - sizes
     turns = np.cumsum(-np.round(np.diff(points[:, 0], prepend=points[0, 0]) / 360))
-    turns -= turns[starts][owners]
+    turns -= turns[starts][cell_of]
     points[:, 0] += 360 * turns
-    cells = shapely.polygons(shapely.linearrings(points, indices=owners))
+    cells = shapely.polygons(shapely.linearrings(points, indices=cell_of))
     for cell in np.flatnonzero(turns[ends - 1]):
         ring, pole = points[starts[cell] : ends[cell]], 90 * turns[ends[cell] - 1]
         # Several laps leave no seam inside the map.
@@ -137,7 +134,7 @@ def _unrolled(owners: Ints, points: Floats) -> NDArray[Any]:
     return polygons_only(cells)
 
 
-def _wrapped(cells: NDArray[Any], frame: Any) -> NDArray[Any]:
+def _wrapped(cells: Shapes, frame: shapely.Geometry) -> Shapes:
     west, _, east, _ = frame.bounds
     bounds = shapely.bounds(cells)
     polar = bounds[:, 2] - bounds[:, 0] > 720
@@ -151,7 +148,7 @@ def _wrapped(cells: NDArray[Any], frame: Any) -> NDArray[Any]:
     return result
 
 
-def _cut(cells: NDArray[Any], frame: Any) -> NDArray[Any]:
+def _cut(cells: Shapes, frame: shapely.Geometry) -> Shapes:
     shapely.prepare(frame)
     crossing = ~shapely.contains(frame, cells)
     cells[crossing] = shapely.intersection(cells[crossing], frame)

@@ -1,6 +1,6 @@
 """Neighbour graphs: symmetric SciPy CSR matrices of ones, with no diagonal."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from umbel.core.arrays import Floats, Ints
 
-Graph: TypeAlias = Any
+Graph: TypeAlias = sparse.csr_matrix
 
 
 def graph_of(first: Ints, second: Ints, size: int) -> Graph:

@@ -51,8 +51,8 @@ def _lengths(points: Floats, pairs: Ints, spherical: bool) -> Floats:
 
 def _between_coasts(shapes: NDArray[Any], points: Floats, labels: Ints, spherical: bool) -> tuple[Ints, Floats]:
     """For pieces that face each other, their nearest two shapes and the gap between those."""
-    samples, owners, rings = _outlines(shapes, spherical)
-    facing = _crossings(samples, labels[owners], spherical)
+    samples, shape_of, rings = _outlines(shapes, spherical)
+    facing = _crossings(samples, labels[shape_of], spherical)
     positions = embedded(samples, spherical)
     gaps = np.full(len(facing), np.inf)
     for own, other in (facing.T, facing.T[::-1]):
@@ -60,7 +60,7 @@ def _between_coasts(shapes: NDArray[Any], points: Floats, labels: Ints, spherica
             beside = (other + step).clip(0, len(samples) - 1)
             beside = np.where(rings[beside] == rings[other], beside, other)
             gaps = np.minimum(gaps, _to_segments(positions[own], positions[other], positions[beside]))
-    pairs = owners[facing]
+    pairs = shape_of[facing]
     ends = np.sort(labels[pairs], axis=1).astype(np.int64)
     straits = np.unique(ends[:, 0] * len(shapes) + ends[:, 1], return_inverse=True)[1]
     least = np.full(straits.max() + 1, np.inf)
@@ -79,11 +79,11 @@ def _outlines(shapes: NDArray[Any], spherical: bool) -> tuple[Floats, Ints, Ints
 
     step = max(typical_size(shapes) / 8, shapely.length(shapes).sum() / _MOST_SAMPLES)
     step = min(step, _LONGEST_STEP) if spherical else step
-    rings, owners = shapely.get_parts(shapely.boundary(shapes), return_index=True)
+    rings, shape_of = shapely.get_parts(shapely.boundary(shapes), return_index=True)
     if shapely.get_num_coordinates(rings).sum() > _MOST_SAMPLES:
         rings = shapely.simplify(rings, step / 100)
     samples, ring_of = shapely.get_coordinates(shapely.segmentize(rings, step), return_index=True)
-    return samples, owners[ring_of], ring_of
+    return samples, shape_of[ring_of], ring_of
 
 
 def _to_segments(points: Floats, starts: Floats, ends: Floats) -> Floats:

@@ -23,15 +23,15 @@ class WordRule:
         def counted(terms: tuple[int, ...]) -> Ints:
             return np.asarray(present[:, list(terms)].sum(axis=1))
 
-        wanted = np.any([counted(part) == len(part) for part in self.parts], axis=0) if self.parts else True
-        return np.asarray(wanted & (counted(self.unless) == 0))
+        has_part = np.any([counted(part) == len(part) for part in self.parts], axis=0) if self.parts else True
+        return np.asarray(has_part & (counted(self.unless) == 0))
 
     def text(self, words: list[str]) -> str:
         is_alone = len(self.parts) == 1
         parts = [" and ".join(words[term] for term in part) for part in self.parts]
-        wanted = " or ".join(f"({part})" if " and " in part and not is_alone else part for part in parts)
+        either = " or ".join(f"({part})" if " and " in part and not is_alone else part for part in parts)
         unless = "".join(f" and not {words[term]}" for term in self.unless)
-        return (f"({wanted})" if unless and not is_alone else wanted) + unless or "any text"
+        return (f"({either})" if unless and not is_alone else either) + unless or "any text"
 
 
 def distinguishing(inside: Floats, outside: Floats, most: int) -> Ints:
@@ -45,16 +45,16 @@ def rule_for(present: sparse.csc_array, members: Bools, telling: Ints) -> WordRu
     """Greedy, for the best F-measure. Of equally good words the more telling one wins."""
     rows = slice(None, None, 1 + len(members) // _ROWS_FOR_RULES)
     # Among many words, one would pick out a few texts by chance.
-    terms, wanted = telling[: min(_CANDIDATES, 6 + 2 * int(members.sum()))], members[rows]
-    has, rule, met, best = present[:, terms][rows].toarray() > 0, WordRule(), np.zeros(len(wanted), bool), 0.0
+    terms, positives = telling[: min(_CANDIDATES, 6 + 2 * int(members.sum()))], members[rows]
+    has, rule, met, best = present[:, terms][rows].toarray() > 0, WordRule(), np.zeros(len(positives), bool), 0.0
     used = 0
 
     def scores(right: Floats, matched: Floats) -> Floats:
-        return np.asarray(2 * right / np.maximum(matched + wanted.sum(), 1))
+        return np.asarray(2 * right / np.maximum(matched + positives.sum(), 1))
 
     while len(terms) and used < _MOST_WORDS:
-        fresh, hits = has[~met].astype(np.float32), wanted[~met].astype(np.float32)
-        right, matched, few = (met & wanted).sum(), met.sum(), fresh[:, :_PAIRED]
+        fresh, hits = has[~met].astype(np.float32), positives[~met].astype(np.float32)
+        right, matched, few = (met & positives).sum(), met.sum(), fresh[:, :_PAIRED]
         singles = scores(right + hits @ fresh, matched + fresh.sum(axis=0))
         pairs = scores(right + few.T @ (few * hits[:, None]), matched + few.T @ few) - _WORTH_A_WORD
         is_pair = pairs.max() > singles.max() and used + 2 <= _MOST_WORDS
@@ -62,14 +62,12 @@ def rule_for(present: sparse.csc_array, members: Bools, telling: Ints) -> WordRu
         if (pairs.max() if is_pair else singles.max()) <= best + _WORTH_A_WORD * bool(used):
             break
         met, used = met | has[:, part].all(axis=1), used + len(part)
-        rule, best = (
-            WordRule((*rule.parts, tuple(terms[part].tolist()))),
-            float(scores((met & wanted).sum(), met.sum())),
-        )
+        rule = WordRule((*rule.parts, tuple(terms[part].tolist())))
+        best = float(scores((met & positives).sum(), met.sum()))
     if not rule.parts:
         return rule
-    lost, dropped = ((marks.astype(np.float32) @ present[rows]) for marks in (met & wanted, met))
-    without = scores((met & wanted).sum() - lost, met.sum() - dropped)
+    lost, dropped = ((marks.astype(np.float32) @ present[rows]) for marks in (met & positives, met))
+    without = scores((met & positives).sum() - lost, met.sum() - dropped)
     # One stray text could be shut out by any of its words, which would say nothing.
     is_worth_it = without.max() > best + 2 * _WORTH_A_WORD and (dropped - lost)[without.argmax()] >= 3
     return WordRule(rule.parts, (int(without.argmax()),)) if is_worth_it else rule
@@ -88,8 +86,8 @@ def words_of_branches(tree: Tree, vectors: sparse.csr_array, most: int) -> list[
         row[common.indices[cells]] = common.data[cells]
         return row
 
-    for merge, (one, other, _, count) in enumerate(tree.matrix):
-        sums[tree.size + merge] = total = taken(int(one)) + taken(int(other))
+    for merge, (child, other, _, count) in enumerate(tree.matrix):
+        sums[tree.size + merge] = total = taken(int(child)) + taken(int(other))
         gains = total / count - 0.9 * means[terms]
         best = np.argpartition(-gains, min(most, len(terms) - 1))[:most]
         found.append(terms[best[np.argsort(-gains[best])]].tolist())

@@ -59,12 +59,11 @@ def languages_of_words(counts: sparse.csr_array, words: Sequence[str]) -> tuple[
     sharing = Counter(word for word, _ in pairs)
     rows, columns = np.reshape(pairs, (-1, 2)).astype(np.intp).T
     marks = sparse.csr_array(
-        ([sharing[one] ** -0.5 for one in rows.tolist()], (rows, columns)), (len(words), len(codes))
+        ([sharing[word] ** -0.5 for word in rows.tolist()], (rows, columns)), (len(words), len(codes))
     )
     evidence = (counts.sqrt() @ marks.astype(np.float32)).toarray()
-    if (
-        evidence.sum(axis=0).max() < _LEAST_SHARE_OF_WORDS * counts.sqrt().sum()
-    ):  # Keywords, or a language with no list.
+    # Keywords, or a language with no list.
+    if evidence.sum(axis=0).max() < _LEAST_SHARE_OF_WORDS * counts.sqrt().sum():
         return ["en"], np.zeros(len(words), np.intp)
     main, best = int(evidence.sum(axis=0).argmax()), evidence.argmax(axis=1)
     is_sure = evidence.max(axis=1) >= _LEAST_EVIDENCE + 1.3 * evidence[:, main]
@@ -75,4 +74,4 @@ def languages_of_words(counts: sparse.csr_array, words: Sequence[str]) -> tuple[
     members = sparse.csr_array(
         (np.ones(len(best), np.float32), (of_text, np.arange(len(best)))), (len(present), len(best))
     )
-    return [codes[one] for one in present], np.asarray((members @ counts).argmax(axis=0))
+    return [codes[index] for index in present], np.asarray((members @ counts).argmax(axis=0))

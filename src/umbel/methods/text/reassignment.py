@@ -32,7 +32,7 @@ class Likelihoods:
         weights = sparse.csr_array(self.weights.T)
         blocks = (vectors[rows] for rows in blocks_of(vectors.shape[0], len(self.costs)))
         return np.concatenate(
-            [((one @ weights).toarray() - np.outer(one.sum(axis=1), self.costs)).argmax(axis=1) for one in blocks]
+            [((block @ weights).toarray() - np.outer(block.sum(axis=1), self.costs)).argmax(axis=1) for block in blocks]
         )
 
 

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.cluster import hierarchy
-from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.graphs import modularity
+from umbel.methods.graphs import modularity, symmetric_graph
+from umbel.methods.kmeans import fit_k_means
 from umbel.methods.text.reassignment import Likelihoods, by_cosine, by_likelihood, term_sums
 from umbel.methods.text.weighting import membership, unit_rows
 
@@ -38,7 +38,7 @@ def find_topics(vectors: sparse.csr_array, k: int | None, seed: int) -> Topics:
     sample = random.permutation(size)[:count]
     with threadpool_limits(1), warnings.catch_warnings():  # With more threads the last digits would vary.
         warnings.simplefilter("ignore", UserWarning)  # That there are few different texts.
-        search = _Search(vectors[sample], k, seed)
+        search = _TopicSearch(vectors[sample], k, seed)
         is_chance = size > 2 and search.is_chance(random)
         if k == 1 or (not k and (is_chance or size < 3)):
             return Topics(np.zeros(size, np.intp), {}, is_chance)
@@ -51,12 +51,12 @@ def find_topics(vectors: sparse.csr_array, k: int | None, seed: int) -> Topics:
     return Topics(by_likelihood(vectors, labels, 8), scores, is_chance)
 
 
-class _Search:
+class _TopicSearch:
     def __init__(self, vectors: sparse.csr_array, k: int | None, seed: int) -> None:
         self.vectors, self._seed, self._size = vectors[:, np.unique(vectors.indices)], seed, vectors.shape[0]
         axes = min(max(_AXES, 2 * (k or 0)), 300, *self.vectors.shape)
         progress.stage("Finding the main themes")
-        self._plain, self._evened = (self._axes(one, axes) for one in (self.vectors, _evened(self.vectors)))
+        self._plain, self._evened = (self._axes(matrix, axes) for matrix in (self.vectors, _evened(self.vectors)))
 
     def _axes(self, vectors: sparse.csr_array, count: int) -> Floats:
         """Each text's place on the main axes."""
@@ -73,7 +73,7 @@ class _Search:
             return False
         rows = random.permutation(np.repeat(np.arange(self._size), np.diff(own.indptr)))
         dealt = sparse.csr_array((own.data, (rows, own.indices)), own.shape)
-        real, chance = (np.linalg.norm(one[:, 1]) for one in (self._evened, self._axes(_evened(dealt), 20)))
+        real, chance = (np.linalg.norm(axes[:, 1]) for axes in (self._evened, self._axes(_evened(dealt), 20)))
         return bool(real <= _BEYOND_CHANCE * chance)
 
     def best(self) -> tuple[Ints, dict[int, float]]:
@@ -84,9 +84,9 @@ class _Search:
             found[k] = self.partition(k, thorough=self._size <= FEW_TEXTS)
             scores[k] = self._score(found[k])
 
-        for k in (one for one in _KS if one <= most):
+        for k in (size for size in _KS if size <= most):
             attempt(k)
-            if sum(one > max(scores, key=scores.__getitem__) for one in scores) == _PATIENCE:
+            if sum(tried > max(scores, key=scores.__getitem__) for tried in scores) == _PATIENCE:
                 break
         for _ in range(4):
             k = max(scores, key=scores.__getitem__)
@@ -108,8 +108,9 @@ class _Search:
 
     def _k_means(self, places: Floats, k: int, runs: int) -> Ints:
         points = unit_rows(places)
-        fit = KMeans(k, n_init=runs, max_iter=30, tol=1e-3, random_state=self._seed % 2**32)
-        return _filled(fit.fit(points[: max(_FEWEST_SAMPLED, 20 * k)]).predict(points), k)
+        sample = points[: max(_FEWEST_SAMPLED, 20 * k)]
+        fit = fit_k_means(sample, k, n_init=runs, max_iter=30, tol=1e-3, random_state=self._seed % 2**32)
+        return _filled(fit.predict(points), k)
 
     @cached_property
     def _ward(self) -> Floats:
@@ -119,15 +120,12 @@ class _Search:
     def _graph(self) -> sparse.coo_array:
         """Each of the first texts, joined to the likest."""
         some = self.vectors[:_IN_THE_GRAPH]
-        likeness, count = (
-            (some @ some.T).toarray(),
-            min(int(np.clip(0.7 * some.shape[0] ** 0.5, 3, 30)), self._size - 1),
-        )
+        likeness = (some @ some.T).toarray()
+        count = min(int(np.clip(0.7 * some.shape[0] ** 0.5, 3, 30)), self._size - 1)
         np.fill_diagonal(likeness, -1)
         others = np.argpartition(-likeness, count - 1, axis=1)[:, :count]
         weights = np.maximum(np.take_along_axis(likeness, others, 1), 1e-6)
-        graph = sparse.csr_array((weights.ravel(), others.ravel(), np.arange(len(others) + 1) * count), likeness.shape)
-        return sparse.coo_array(graph + graph.T)
+        return sparse.coo_array(symmetric_graph(weights, others))
 
     def _modularity(self, labels: Ints) -> float:
         return modularity(self._graph, labels)

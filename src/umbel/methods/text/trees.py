@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, squareform
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.hierarchy.tree import Tree
-from umbel.methods.text.weighting import membership
+from umbel.methods.metrics.silhouette import silhouette_score
 
 MOST_IN_A_TREE = 10_000
 _MOST_CLUSTERS_TRIED, _ROWS_AT_ONCE, _LEAST_SECOND = 30, 500, 0.05
@@ -47,22 +47,19 @@ def by_midpoints(counts: sparse.csr_array) -> Tree:
     matrix = np.empty((size - 1, 4))
     for merge in range(size - 1):
         # A partner that has merged since is looked for again only when its row comes to the top.
-        while partners[one := int(likeness.argmax())] < 0:
-            look_around(one)
-        other = int(partners[one])
-        matrix[merge] = *sorted(names[[one, other]]), max(1 - likeness[one], 0), sizes[one] + sizes[other]
-        mean = (products[one] + products[other]) / 2
-        mean[one] = (mean[one] + mean[other]) / 2
-        products[one] = products[:, one] = mean
-        scales[one], names[one], sizes[one] = (
-            mean[one] ** -0.5 if mean[one] > 1e-12 else 0.0,
-            size + merge,
-            matrix[merge, 3],
-        )
+        while partners[kept := int(likeness.argmax())] < 0:
+            look_around(kept)
+        other = int(partners[kept])
+        matrix[merge] = *sorted(names[[kept, other]]), max(1 - likeness[kept], 0), sizes[kept] + sizes[other]
+        mean = (products[kept] + products[other]) / 2
+        mean[kept] = (mean[kept] + mean[other]) / 2
+        products[kept] = products[:, kept] = mean
+        scales[kept] = mean[kept] ** -0.5 if mean[kept] > 1e-12 else 0.0
+        names[kept], sizes[kept] = size + merge, matrix[merge, 3]
         is_gone[other], likeness[other] = True, -np.inf
-        partners[(partners == one) | (partners == other)] = -1
-        is_nearer = (new := look_around(one)) > likeness
-        partners[is_nearer], likeness[is_nearer] = one, new[is_nearer]
+        partners[(partners == kept) | (partners == other)] = -1
+        is_nearer = (new := look_around(kept)) > likeness
+        partners[is_nearer], likeness[is_nearer] = kept, new[is_nearer]
     return Tree(matrix, "midpoint", "correlation")
 
 
@@ -70,13 +67,9 @@ def silhouettes(tree: Tree, distances: Floats) -> dict[int, float]:
     """Of the cuts that do more than take off a few strays, if there are any."""
     scores, of_strays = dict[int, float](), dict[int, float]()
     for k in range(2, min(tree.size - 1, _MOST_CLUSTERS_TRIED) + 1):
-        sizes, own = np.bincount(labels := tree.cut(k)), (np.arange(tree.size), labels)
-        sums = (membership(labels, k) @ distances).T
-        inside, means = sums[own] / np.maximum(sizes[labels] - 1, 1), sums / sizes
-        means[own] = np.inf
-        widths = (means.min(axis=1) - inside) / np.maximum(np.maximum(inside, means.min(axis=1)), 1e-12)
-        is_lopsided = np.sort(sizes)[-2] < max(2, _LEAST_SECOND * tree.size)
-        (of_strays if is_lopsided else scores)[k] = float(np.mean(widths * (sizes[labels] > 1)))
+        labels = tree.cut(k)
+        is_lopsided = np.sort(np.bincount(labels))[-2] < max(2, _LEAST_SECOND * tree.size)
+        (of_strays if is_lopsided else scores)[k] = silhouette_score(distances, labels)
     return scores or of_strays
 
 
@@ -87,18 +80,16 @@ def around_clusters(points: Floats, labels: Ints) -> Tree:
     for rows in members:
         names = np.concatenate([rows, size + len(merges) + np.arange(len(rows) - 1)])
         own = fastcluster.linkage(points[rows], "ward") if len(rows) > 1 else ()
-        merges += [[names[int(one)], names[int(other)], height, count] for one, other, height, count in own]
+        merges += [[names[int(left)], names[int(other)], height, count] for left, other, height, count in own]
         roots.append(int(names[-1]))
-    centres, sizes = (
-        np.array([points[rows].mean(axis=0) for rows in members]),
-        np.array([len(rows) for rows in members]),
-    )
+    centres = np.array([points[rows].mean(axis=0) for rows in members])
+    sizes = np.array([len(rows) for rows in members])
     while len(roots) > 1:
         heights = cdist(centres, centres) * np.sqrt(2 * np.outer(sizes, sizes) / np.add.outer(sizes, sizes))
         np.fill_diagonal(heights, np.inf)
-        one, other = sorted(map(int, np.unravel_index(heights.argmin(), heights.shape)))
-        merges.append([roots[one], roots.pop(other), heights[one, other], sizes[one] + sizes[other]])
-        centres[one] = np.average(centres[[one, other]], axis=0, weights=sizes[[one, other]])
-        roots[one], sizes[one] = size + len(merges) - 1, merges[-1][3]
+        kept, other = sorted(map(int, np.unravel_index(heights.argmin(), heights.shape)))
+        merges.append([roots[kept], roots.pop(other), heights[kept, other], sizes[kept] + sizes[other]])
+        centres[kept] = np.average(centres[[kept, other]], axis=0, weights=sizes[[kept, other]])
+        roots[kept], sizes[kept] = size + len(merges) - 1, merges[-1][3]
         centres, sizes = np.delete(centres, other, axis=0), np.delete(sizes, other)
     return Tree(np.reshape(merges, (-1, 4)).astype(float), "ward", "euclidean")

@@ -38,14 +38,14 @@ class Vocabulary:
         return Vocabulary(self.languages, stems, words, forms)
 
     def counts(self, found: WordCounts) -> sparse.csr_array:
-        lowered, places = [word.lower() for word in found.words], {stem: one for one, stem in enumerate(self.stems)}
+        lowered, places = [word.lower() for word in found.words], {stem: term for term, stem in enumerate(self.stems)}
         targets = np.full(len(lowered), -1)
         for language in reversed(self.languages):
             own = np.array([places.get(stem, -1) for stem in stems(lowered, language)], np.intp)
             targets = np.where(own >= 0, own, targets)
         stopped = stop_words(self.languages[0])
         chosen = [
-            self.forms.get(word, -1 if word in stopped else one) for word, one in zip(lowered, targets, strict=True)
+            self.forms.get(word, -1 if word in stopped else term) for word, term in zip(lowered, targets, strict=True)
         ]
         return summed_columns(found.counts, chosen, len(self.stems))
 
@@ -66,7 +66,7 @@ def fit_vocabulary(
     stemmed = np.array(usual, object)
     for place, code in enumerate(languages[1:], 1):
         own = np.flatnonzero(of_word == place)
-        stemmed[own] = stems([lowered[one] for one in own], code)
+        stemmed[own] = stems([lowered[index] for index in own], code)
     unwanted = {"", *(stem for code in languages for stem in stems([word.lower() for word in ignored], code))}
     every = sorted(set(stemmed) - unwanted)
     numbers = {stem: place for place, stem in enumerate(every)}
@@ -75,11 +75,11 @@ def fit_vocabulary(
     kept = _within(band, texts_with(by_stem), by_stem.shape[0])
     term_of = np.append(np.full(len(every), -1), -1)
     term_of[kept] = np.arange(len(kept))
-    term_of, terms = term_of[stem_of], [every[one] for one in kept]
+    term_of, terms = term_of[stem_of], [every[index] for index in kept]
     forms = {
-        word: int(one)
-        for word, one, own, other in zip(lowered, term_of, stemmed, usual, strict=True)
-        if own != other and (one >= 0 or not own)
+        word: int(term)
+        for word, term, own, other in zip(lowered, term_of, stemmed, usual, strict=True)
+        if own != other and (term >= 0 or not own)
     }
     words = _as_written(found.words, term_of[lower_of], found.counts.sum(axis=0), len(kept))
     return Vocabulary(languages or [NO_LANGUAGE], terms, words, forms), sparse.csr_array(by_stem[:, kept])
@@ -103,4 +103,4 @@ def _as_written(words: list[str], terms: np.ndarray, uses: Floats, size: int) ->
     scores = uses * np.array([3.0 if word.islower() else 1.0 for word in words])
     order = np.flatnonzero(terms >= 0)
     order = order[np.lexsort((np.array(words, object)[order].astype(str), -scores[order], terms[order]))]
-    return [words[one] for one in order[np.searchsorted(terms[order], np.arange(size))]]
+    return [words[index] for index in order[np.searchsorted(terms[order], np.arange(size))]]

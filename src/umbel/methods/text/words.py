@@ -35,7 +35,7 @@ def words_in(chunk: str) -> list[str]:
     found: list[str] = []
     for paired, tripled, spaced in _RUNS.findall(_ADDRESS.sub("", unicodedata.normalize("NFKC", chunk))):
         if spaced:
-            found += [spaced] * (len(spaced) <= _LONGEST_WORD)
+            found += [spaced] if len(spaced) <= _LONGEST_WORD else []
         else:
             run, size = paired or tripled, 2 if paired else 3
             grams = (run[start : start + size] for start in range(max(len(run) - size + 1, 1)))
@@ -62,8 +62,8 @@ def _counted(lists: Iterable[list[str]]) -> tuple[sparse.csr_array, list[str]]:
         columns = np.fromiter(map(places.__getitem__, itertools.chain.from_iterable(block)), np.int32, starts[-1])
         blocks.append(sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(block), len(places))))
         blocks[-1].sum_duplicates()
-    for one in blocks:
-        one.resize((one.shape[0], len(places)))
+    for matrix in blocks:
+        matrix.resize((matrix.shape[0], len(places)))
     return sparse.vstack(blocks, "csr") if blocks else sparse.csr_array((0, 0), dtype=np.float32), list(places)
 
 
