@@ -28,7 +28,7 @@ from umbel.results.figures import RowFigures
 from umbel.results.model_file import load_model
 from umbel.results.scatter_plots import Projections
 from umbel.steps.compare.page import comparison_page
-from umbel.steps.compare.summary import ClusteringScores, ComparisonSummary, Contingency
+from umbel.steps.compare.summary import ClusteringScores, ComparisonSummary, CrossTabulation
 from umbel.steps.options import column_names
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Table, table_of
@@ -94,7 +94,7 @@ def compare_sources(
 
 def against_truth(result: Clustering, truth: str) -> str:
     column, ours = result.table.column(truth), (result.labels - 1, [""] * result.k)
-    scores = _contingency("", ours, column.name, labelling_of(column, False), True).indices
+    scores = _cross_tabulate("", ours, column.name, labelling_of(column, False), True).indices
     return (
         f"Against {column.name}: an adjusted Rand index of {scores['adjusted_rand']:.2f}, "
         f"and an NMI of {scores['nmi']:.2f}."
@@ -147,12 +147,12 @@ def compare_labellings(
     clusterings = []
     for name, (labels, names) in labellings.items():
         progress.stage(f"Scoring {name}")
-        against = _contingency(name, (labels, names), truth, known, True) if truth and known else None
+        against = _cross_tabulate(name, (labels, names), truth, known, True) if truth and known else None
         noise = float((labels[rows] < 0).mean() if len(rows) else (labels < 0).mean())
         indices = internal_indices(points, labels[rows], seed)
         clusterings.append(ClusteringScores(name, len(np.unique(labels[labels >= 0])), noise, indices, against))
     pairs = [
-        _contingency(first, labellings[first], other, labellings[other], False)
+        _cross_tabulate(first, labellings[first], other, labellings[other], False)
         for first, other in itertools.combinations(labellings, 2)
     ]
     used = [column.name for column in measured.attributes.inputs] if measured else []
@@ -183,7 +183,7 @@ def compare_labellings(
     return Analysis(summary, page, table.paths, tables)
 
 
-def _contingency(name: str, first: Labelling, other_name: str, other: Labelling, is_truth: bool) -> Contingency:
+def _cross_tabulate(name: str, first: Labelling, other_name: str, other: Labelling, is_truth: bool) -> CrossTabulation:
     """Noise counts as one more group, or a method could win by leaving rows out. A blank class does not count."""
     rows = other[0] >= 0 if is_truth else np.ones(len(first[0]), bool)
     if not rows.any():
@@ -195,4 +195,4 @@ def _contingency(name: str, first: Labelling, other_name: str, other: Labelling,
         [[*names, "none"][place] for place in places] for names, places in ((first[1], down), (other[1], across))
     )
     counts = table[np.ix_(down, across)].tolist()
-    return Contingency(name, other_name, external_indices(ours, theirs), left, top, counts)
+    return CrossTabulation(name, other_name, external_indices(ours, theirs), left, top, counts)

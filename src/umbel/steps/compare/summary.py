@@ -27,7 +27,7 @@ INDICES = {
 
 
 @summary_data
-class Contingency:
+class CrossTabulation:
     one: str
     other: str
     indices: dict[str, float]
@@ -42,7 +42,7 @@ class ClusteringScores:
     k: int
     noise: float
     indices: dict[str, float | None]
-    truth: Contingency | None
+    truth: CrossTabulation | None
 
     @property
     def all_indices(self) -> dict[str, float | None]:
@@ -56,7 +56,7 @@ class ComparisonSummary(Summary):
     scale: str
     truth: str | None
     clusterings: list[ClusteringScores]
-    pairs: list[Contingency]
+    pairs: list[CrossTabulation]
 
     def line(self, index: str) -> list[tuple[str, bool]]:
         """Each clustering's value as it is shown, and whether it is the best."""
