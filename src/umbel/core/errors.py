@@ -3,16 +3,32 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from umbel.core.hints import Spelling, as_flag, worded
 from umbel.core.secrets import without_passwords
 
 
 class UmbelError(ValueError):
-    """The input or the options are at fault. The message names the cause and, where there is one, the remedy."""
+    """The input or the options are at fault. The cause and the remedy name options through a `Hint`."""
 
-    def __init__(self, message: str, option: str | None = None) -> None:
-        super().__init__(without_passwords(message))
+    def __init__(self, cause: str, option: str | None = None, remedy: str | None = None) -> None:
+        self.cause = cause
         self.option = option
         """The option at fault, where one is."""
+        self.remedy = remedy
+        """What the user can do about it, where that is known."""
+        super().__init__(self.worded(as_flag))
+
+    @property
+    def message(self) -> str:
+        return self.cause + " " + self.remedy if self.remedy else self.cause
+
+    def worded(self, spelling: Spelling) -> str:
+        """The cause and the remedy, with options spelled as one front end spells them."""
+        return without_passwords(worded(self.message, spelling))
+
+    def restated(self, prefix: str = "", option: str | None = None) -> "UmbelError":
+        """The same fault as a caller sees it, who can say where it lies and which of its own options is to blame."""
+        return UmbelError(prefix + self.cause, option, self.remedy)
 
 
 def shorten(text: str, length: int = 60) -> str:
@@ -47,4 +63,4 @@ def pick_name(wanted: str, names: Iterable[str], what: str) -> str:
         hint = f"Did you mean '{shorten(by_folded[nearest[0]])}'?"
     else:
         hint = f"The {what}s are: {listing(names)}." if names else f"There are no {what}s."
-    raise UmbelError(f"There is no {what} '{shorten(wanted)}'. {hint}")
+    raise UmbelError(f"There is no {what} '{shorten(wanted)}'.", remedy=hint)
