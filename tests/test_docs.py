@@ -1,4 +1,5 @@
 import json
+import pkgutil
 import re
 import runpy
 import shlex
@@ -25,6 +26,34 @@ def test_the_reference_matches_the_steps():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_names_and_paths_exist(page):
+    text = page.read_text("utf-8")
+    for name in set(re.findall(r"`(umbel(?:\.\w+)+)[`(]", text)) - {"umbel.steps", "umbel.formats"}:
+        pkgutil.resolve_name(name)
+    paths = re.findall(r"`((?:\w+/)+\w+\.py|(?:src|tests)/[\w/]+)`", text)
+    assert [path for path in paths if not ((ROOT / path).exists() or (ROOT / "src/umbel" / path).exists())] == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "core.step:step",
+        "core.output:write_together",
+        "core.output:add_inputs",
+        "core.outline:Outline",
+        "core.wording:percent",
+        "core.registry:registry",
+        *(f"steps.options:{name}" for name in ("Rows", "Column", "Columns", "Place", "Shared", "read")),
+        "steps.preparing.opening:lazy",
+        "steps.preparing.opening:Prepared",
+        *(f"methods.hierarchy.{name}" for name in ("floors", "refine", "silhouette")),
+    ],
+)
+def test_what_plug_ins_and_scripts_import_stays_in_place(name):
+    assert pkgutil.resolve_name(f"umbel.{name}") is not None
 
 
 @pytest.fixture

@@ -3,8 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import Birch
+from sklearn.metrics import adjusted_rand_score
 
 from tests.workflow.flows import node, saved
 
@@ -17,7 +20,8 @@ def python(tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     install = ["install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site, EXAMPLE]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
-    environment = os.environ | {"PYTHONPATH": str(site), "COLUMNS": "200"}
+    search_path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": search_path, "COLUMNS": "200"}
     return lambda *words: subprocess.run([sys.executable, *words], env=environment, capture_output=True, text=True)
 
 
@@ -42,3 +46,31 @@ def test_it_runs_in_a_workflow_and_its_script(python, tmp_path):
     assert pd.read_csv(tmp_path / "shares.csv").b_share.fillna(-1).tolist() == [0.75, 0.25, 1, -1, 0.25]
     python("-m", "umbel", "export", flow, "--to", "python", "--out", tmp_path / "script.py")
     assert python(tmp_path / "script.py").stdout == answer
+
+
+def test_its_method_and_its_format_serve_a_whole_job(python, tmp_path):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(200, 2)) + np.repeat([[0, 0], [9, 0], [0, 9], [9, 9]], 50, axis=0)
+    rows, out = tmp_path / "rows.bin", tmp_path / "out"
+    pd.DataFrame(points, columns=["a", "b"]).to_feather(rows)
+    expected = Birch(n_clusters=4).fit_predict((points - points.mean(axis=0)) / points.std(axis=0))
+
+    fit = python("-m", "umbel", "cluster", rows, "--method", "birch", "-k", "4", "--format", "feather", "--out", out)
+    assert fit.returncode == 0, fit.stderr
+    labelled = pd.read_feather(out / "clusters.feather")
+    assert adjusted_rand_score(expected, labelled.cluster) == 1
+    assert np.array_equal(labelled[["a", "b"]], points)
+    assert "BIRCH" in (out / "report.html").read_text("utf-8")
+
+    flow = saved(
+        tmp_path,
+        groups=node("cluster", source="rows.bin", method="birch", k=4),
+        copy=node("write", "groups", out="again.feather"),
+    )
+    assert python("-m", "umbel", "run", flow).returncode == 0
+    assert pd.read_feather(tmp_path / "again.feather").cluster.tolist() == labelled.cluster.tolist()
+
+    python("-m", "umbel", "assign", out, rows, "--out", tmp_path / "new.feather")
+    assert pd.read_feather(tmp_path / "new.feather").cluster.tolist() == labelled.cluster.tolist()
+    refused = python("-m", "umbel", "cluster", rows, "--method", "birch", "--eps", "1")
+    assert "--eps does not apply to --method birch" in refused.stderr
