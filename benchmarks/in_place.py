@@ -22,7 +22,7 @@ from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.screening.scales import fit_scale
 from umbel.steps.mixture.in_place.backends import SparkBackend, SqlBackend
-from umbel.steps.mixture.in_place.inputs import SqlColumns
+from umbel.steps.mixture.in_place.sql_columns import SqlColumns
 
 FEW, MANY = 1, 6
 

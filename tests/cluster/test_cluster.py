@@ -10,7 +10,7 @@ import pytest
 
 import umbel
 from umbel.core.registry import registry
-from umbel.tables import writers
+from umbel.tables.writing import writers
 
 
 def test_every_kind_of_table_gives_the_same_clusters(blobs, tmp_path):

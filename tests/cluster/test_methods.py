@@ -12,7 +12,7 @@ import umbel
 from benchmarks.flat import blobs_in_noise
 from umbel import UmbelError
 from umbel.methods.flat import denclue, density
-from umbel.methods.flat.kmeans import by_medoids
+from umbel.methods.flat.centroids import fit_kmedoids
 from umbel.methods.flat.types import FlatOptions
 
 METHODS = ["kmeans", "kmeans-tree", "kmedoids", "dbscan", "optics", "hdbscan", "spectral", "denclue", "ocluster"]
@@ -106,7 +106,7 @@ def test_no_swap_betters_the_medoids(seed):
     points = np.random.default_rng(seed).random((16, 2))
     apart, found = (
         cdist(points, points),
-        by_medoids(points, FlatOptions(3, pairwise=lambda rows: cdist(rows, rows)), 0).examples,
+        fit_kmedoids(points, FlatOptions(3, pairwise=lambda rows: cdist(rows, rows)), 0).examples,
     )
     sums = {frozenset(own): apart[list(own)].min(axis=0).sum() for own in itertools.combinations(range(16), 3)}
     ours = frozenset(cdist(found, points).argmin(axis=1).tolist())

@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 
 import umbel
-from umbel.methods.examples import Examples
-from umbel.methods.explain.conditions import FOIL, GINI, Steps
+from umbel.methods.explain.conditions import FOIL, GINI, BinnedColumns
 from umbel.methods.explain.contributions import explain, ime
 from umbel.methods.explain.ripper import fidelity, ripper
+from umbel.methods.training_set import TrainingSet
 
 
 def examples_of(values, classes, categories=()):
-    return Examples(values, np.isin(np.arange(values.shape[1]), categories), classes.astype(int), np.ones(len(values)))
+    return TrainingSet(
+        values, np.isin(np.arange(values.shape[1]), categories), classes.astype(int), np.ones(len(values))
+    )
 
 
 @pytest.fixture
@@ -75,7 +77,7 @@ def test_the_best_condition(seed, criterion):
         test(values[:, one], cut * 1.5) for one in (0, 1) for cut in range(5) for test in (np.greater, np.less_equal)
     ]
     best = max(gain(met) for met in (*tests, *(values[:, 2] == level for level in range(4))) if (met & wanted).any())
-    found = Steps(values, np.arange(3) == 2).best(np.arange(60), wanted, weights, criterion, 1)
+    found = BinnedColumns(values, np.arange(3) == 2).best(np.arange(60), wanted, weights, criterion, 1)
     assert gain(found.holds(values[:, found.column])) == pytest.approx(best)
 
 

@@ -15,7 +15,7 @@ from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
@@ -25,7 +25,7 @@ def fitted(data, k, family, iterations=40, weights=None, **options):
     constraints = Constraints(Family(family), variance_floors(data.values), data.levels, **options)
     starts = Starts(data, weights, np.random.default_rng(0))
     start = starts.mixture(starts.partition("random", k), k, constraints)
-    return run_em(Rows(data, weights), start, constraints, Stopping(iterations, 0.0), recoveries=0)
+    return run_em(PackedRows(data, weights), start, constraints, Stopping(iterations, 0.0), recoveries=0)
 
 
 def coarse_scores():
@@ -121,7 +121,7 @@ def test_an_emptied_component_is_restarted(family):
     start = fitted(Data.of_values(values), 3, "EII" if family[2] == "I" else "EEE", 0).mixture
     start = replace(start, means=np.array([[6.0, 0], [1e6, 1e6], [0, 40]]), weights=np.full(3, 1 / 3))
     constraints = Constraints(Family(family), variance_floors(values))
-    fit = run_em(Rows(Data.of_values(values)), start, constraints, Stopping(500, 1e-9))
+    fit = run_em(PackedRows(Data.of_values(values)), start, constraints, Stopping(500, 1e-9))
     assert not fit.collapsed
     assert fit.mixture.weights.min() > 0.1
 

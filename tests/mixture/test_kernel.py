@@ -13,14 +13,14 @@ from umbel.core.threads import using_threads
 from umbel.methods.data import Data
 from umbel.methods.mixture.kernel import BLOCK
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows, score_in_batches
+from umbel.methods.mixture.rows import PackedRows, score_in_batches
 
 either_shape = pytest.mark.parametrize("diagonal", [False, True], ids=["full", "diagonal"])
 
 
 def assert_matches_reference(data, mixture, weights=None):
     statistics, scores = expectations(data, mixture, weights)
-    rows = Rows(data, weights)
+    rows = PackedRows(data, weights)
     for name, found in asdict(rows.statistics(mixture)).items():
         assert_allclose(found, getattr(statistics, name), rtol=1e-8, atol=1e-8, err_msg=name)
     for found, expected in zip(rows.scores(mixture), scores, strict=True):
@@ -86,7 +86,7 @@ def test_statistics_do_not_depend_on_the_thread_count(blanks, diagonal):
     found = []
     for threads in (1, 2, 3):
         with using_threads(threads):
-            rows = Rows(data)
+            rows = PackedRows(data)
             found.append([*asdict(rows.statistics(mixture)).values(), *rows.scores(mixture)])
     for first, *others in zip(*found, strict=True):
         for other in others:
@@ -105,4 +105,4 @@ def test_a_wild_row_does_not_disturb_its_neighbours(diagonal):
 def test_a_covariance_that_is_not_positive_definite_is_refused():
     data, mixture = random_problem(10, 3, 2)
     with pytest.raises(UmbelError, match="not positive definite"):
-        Rows(data).statistics(replace(mixture, covariances=-mixture.covariances))
+        PackedRows(data).statistics(replace(mixture, covariances=-mixture.covariances))

@@ -226,7 +226,7 @@ def test_names_and_values_stay_text():
 )
 def test_refused_before_any_row_is_read(people, options, option, words):
     with pytest.raises(UmbelError, match=words) as caught:
-        umbel.clean.foresee(umbel.clean.checked(options) | {"source": Outline(tuple(people))})
+        umbel.clean.infer_schema(umbel.clean.checked(options) | {"source": Outline(tuple(people))})
     assert caught.value.option == option
 
 

@@ -258,7 +258,7 @@ def test_names_and_values_stay_text(method):
 )
 def test_refused_before_any_row_is_read(classes, options, option, words):
     with pytest.raises(UmbelError, match=words) as caught:
-        umbel.impute.foresee(umbel.impute.checked(options) | {"source": Outline(tuple(classes))})
+        umbel.impute.infer_schema(umbel.impute.checked(options) | {"source": Outline(tuple(classes))})
     assert caught.value.option == option
 
 

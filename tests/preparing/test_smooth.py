@@ -111,7 +111,7 @@ def test_a_saved_model_smooths_new_rows(blobs, tmp_path):
 )
 def test_refused_before_any_row_is_read(options, option, words):
     with pytest.raises(UmbelError, match=words) as caught:
-        umbel.smooth.foresee(umbel.smooth.checked(options) | {"source": Outline(("a", "b"))})
+        umbel.smooth.infer_schema(umbel.smooth.checked(options) | {"source": Outline(("a", "b"))})
     assert caught.value.option == option
 
 

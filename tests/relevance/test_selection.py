@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.relevance import reference
 from umbel import FeatureSelector, ReliefF, UmbelError
 from umbel.core.threads import using_threads
-from umbel.methods.examples import Examples
-from umbel.methods.feature_selection.searches import Search
+from umbel.methods.feature_selection.searches import SubsetSearch
+from umbel.methods.training_set import TrainingSet
 
 
 def kept(X, y=None, *arguments, **options):
@@ -95,7 +95,7 @@ def test_the_bayes_wrapper_equals_scikit_learn():
     random = np.random.default_rng(0)
     y = random.integers(3, size=500)
     X = np.where(random.random((500, 4)) < 0.4, y[:, None], random.integers(3, size=(500, 4)))
-    folds = PredefinedSplit(Examples(X, np.ones(4, bool), y, np.ones(500)).folds(5, 0))
+    folds = PredefinedSplit(TrainingSet(X, np.ones(4, bool), y, np.ones(500)).folds(5, 0))
     for subset, score in FeatureSelector(search="backward", categorical_features=range(4)).fit(X, y).subsets_.items():
         assert score == pytest.approx((cross_val_predict(CategoricalNB(), X[:, subset], y, cv=folds) == y).mean())
 
@@ -136,7 +136,7 @@ def test_adaptive_search_moves_columns_together():
 def test_records_hold_the_best_of_each_size_that_was_met(seed):
     random = np.random.default_rng(seed)
     scores = {subset: random.random() + size / 4 for size in range(1, 8) for subset in combinations(range(7), size)}
-    searches = {name: Search(scores.__getitem__, 7) for name in ("forward", "floating", "backward")}
+    searches = {name: SubsetSearch(scores.__getitem__, 7) for name in ("forward", "floating", "backward")}
     searches["forward"].stepwise(4, 1, 0, lambda: False)
     searches["floating"].floating(4, True, lambda: False)
     searches["backward"].floating(4, False, lambda: False)

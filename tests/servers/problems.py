@@ -6,7 +6,7 @@ import pandas as pd
 from umbel.columns.encoding import Input
 from umbel.methods.auto.model import Space
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.inputs import SqlColumns
+from umbel.steps.mixture.in_place.sql_columns import SqlColumns
 
 
 def frame_of(data, weights=None):

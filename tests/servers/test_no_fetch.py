@@ -8,8 +8,8 @@ from benchmarks import generated
 from umbel.columns.encoding import Input
 from umbel.methods.auto.model import Space
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.inputs import SqlColumns
 from umbel.steps.mixture.in_place.partition import rows_with_the_same_moments
+from umbel.steps.mixture.in_place.sql_columns import SqlColumns
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(100, 2), (160, 2), (160, 3), (320, 1)])

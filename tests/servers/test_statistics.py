@@ -11,7 +11,7 @@ from umbel.core.families import FAMILIES
 from umbel.lazy import embedded
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.steps.mixture.in_place import backends
 from umbel.steps.mixture.in_place.backends import SparkBackend, SqlBackend, StreamingBackend
 
@@ -79,7 +79,7 @@ def _fitted(source, data, start, family="VVV"):
 def test_fits_from_one_start_agree(placed, place, offset):
     data, start = random_problem(400, 3, 3, blanks=0.1, levels=(3,))
     stored, (engine, backend) = replace(data, values=data.values + offset), PLACES[place]
-    expected = _fitted(Rows(replace(data, values=stored.values - offset)), data, start)
+    expected = _fitted(PackedRows(replace(data, values=stored.values - offset)), data, start)
     found = _fitted(source_in(backend, placed(engine, frame_of(stored)), data, offset), data, start)
     assert_alike(found.mixture, expected.mixture)
     assert found.history == pytest.approx(expected.history, abs=1e-8)
@@ -89,7 +89,7 @@ def test_fits_from_one_start_agree(placed, place, offset):
 def test_every_family_on_postgresql(placed, family):
     data, start = random_problem(200, 3, 2, blanks=0.1, levels=(2,), diagonal=Family(family).diagonal)
     found = _fitted(source_in(SqlBackend, placed("postgresql", frame_of(data)), data), data, start, family)
-    assert_alike(found.mixture, _fitted(Rows(data), data, start, family).mixture)
+    assert_alike(found.mixture, _fitted(PackedRows(data), data, start, family).mixture)
 
 
 def test_postgresql_plans_to_work_in_parallel(placed):

@@ -2,8 +2,8 @@ import pytest
 from shapely import box
 
 from umbel.core.errors import UmbelError
-from umbel.steps.regions.locations import locate
-from umbel.steps.regions.map_join import join_map
+from umbel.steps.regions.reading.locations import locate
+from umbel.steps.regions.reading.map_join import join_map
 
 SHAPES = [box(x, 0, x + 1, 1) for x in range(4)]
 

@@ -4,8 +4,8 @@ from shapely import box
 
 from benchmarks.real import DATA
 from umbel.core.errors import UmbelError
-from umbel.steps.regions.locations import locate
-from umbel.steps.regions.neighbours import find_neighbours
+from umbel.steps.regions.reading.locations import locate
+from umbel.steps.regions.reading.neighbours import find_neighbours
 
 
 def pairs(found):

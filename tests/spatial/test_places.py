@@ -4,7 +4,7 @@ import shapely
 from shapely import box
 
 from umbel.core.errors import UmbelError
-from umbel.steps.regions.locations import has_location, locate
+from umbel.steps.regions.reading.locations import has_location, locate
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from umbel.core.errors import UmbelError
-from umbel.steps.regions.locations import locate
-from umbel.steps.regions.long_form import wide_table
+from umbel.steps.regions.reading.locations import locate
+from umbel.steps.regions.reading.long_form import wide_table
 from umbel.tables.read_options import ReadOptions
 
 LONG = ["country", "partner", "flow", "value"]

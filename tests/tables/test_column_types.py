@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 
 
 @pytest.fixture
@@ -179,7 +179,7 @@ def test_a_day_above_twelve_settles_the_order_in_every_column(read):
 def test_spellings_of_a_category_become_the_commonest(column):
     codes, levels = column(["male", "Male", " male ", "café", "café", "cafe\u0301", ""]).categories
     assert (codes.tolist(), levels) == ([1, 1, 1, 0, 0, 0, -1], ["café", "male"])
-    assert folded("Y") == folded("y")
+    assert fold_case("Y") == fold_case("y")
 
 
 def test_long_whole_numbers_beside_a_zero_fraction_are_exact(column):

@@ -34,7 +34,7 @@ def test_same_rows_and_same_lines_set_aside(tmp_path, in_pieces, pack):
     with pytest.raises(UmbelError, match=r"Line 705 has more cells.*--skip-bad-lines"):
         umbel.read(path)
     large = umbel.read(path, skip_bad_lines=True)
-    assert large.held.text
+    assert large.root.text
     assert large.to_arrow().to_pydict() == small.to_arrow().to_pydict()
     assert len(large) == 2000
     assert umbel.write(large, out=tmp_path / "large.csv").notes == expected.notes

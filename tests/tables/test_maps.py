@@ -15,10 +15,10 @@ import shapely
 from shapely import box
 
 from umbel.core.errors import UmbelError
-from umbel.tables.maps import write_geojson
+from umbel.tables.formats.map_files import write_geojson
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import open_table
-from umbel.tables.writers import typed_rows
+from umbel.tables.writing.writers import typed_rows
 
 SHAPES = [box(0, 0, 1, 1), box(1, 0, 2, 1), None]
 COLUMNS = {"name": ["Åre", "Évry", "Ulm"], "code": ["01", "02", "10"], "size": [1.5, None, 3.0]}

@@ -10,7 +10,7 @@ import pytest
 
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import open_table
-from umbel.tables.writers import write_rows
+from umbel.tables.writing.writers import write_rows
 
 WORDS = ["red", "dark blue", "Zoë", "a, b", "x;y", "p|q", 'say "hi"', "two\nlines", "it's", "=1+1", "tab\there", "東京"]
 DATE_FORMS = ["%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%B %d, %Y"]

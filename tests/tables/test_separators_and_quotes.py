@@ -1,6 +1,6 @@
 import pytest
 
-from umbel.tables.records import Dialect, records_in
+from umbel.tables.formats.delimited.records import CsvDialect, records_in
 
 
 @pytest.mark.parametrize(
@@ -44,5 +44,5 @@ def test_cells_keep_their_spaces_and_stray_quotes(read, last):
 
 
 def test_reading_goes_on_at_the_line_after_an_open_quote():
-    records = list(records_in('a,"b\n"c\r\nd",e\nf', Dialect(",")))
+    records = list(records_in('a,"b\n"c\r\nd",e\nf', CsvDialect(",")))
     assert [(line, cells) for line, cells, _ in records] == [(1, []), (2, ["c\r\nd", "e"]), (4, ["f"])]

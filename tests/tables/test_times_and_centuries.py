@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import umbel
-from umbel.tables.centuries import full_years
+from umbel.tables.inference.dates import full_years
 
 
 def file_of(cells, name="x"):

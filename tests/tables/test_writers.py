@@ -12,10 +12,10 @@ import pytest
 
 from umbel.core.errors import UmbelError
 from umbel.core.threads import using_threads
-from umbel.tables.databases import sqlite_uri
+from umbel.tables.formats.databases import sqlite_uri
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import open_table
-from umbel.tables.writers import check_fits, renamed, typed_rows, write_rows
+from umbel.tables.writing.writers import check_fits, renamed, typed_rows, write_rows
 
 FORMULAS = ["=1+1", "+A1", "-A1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", " =1", "\n=1", "'=1", "''=1", "{=1}", "a;=1"]
 AWKWARD = [*FORMULAS, "'plain", 'say "hi"', "a,b", "two\nlines", "http://example.org", "<r>x</r>", "_x0041_", "é😀"]

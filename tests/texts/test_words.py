@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import umbel
 from umbel import UmbelError
 from umbel.methods.text import reassignment, weighting
-from umbel.methods.text.vocabulary import Band, fit_vocabulary
+from umbel.methods.text.vocabulary import FrequencyBand, fit_vocabulary
 from umbel.methods.text.words import count_words, words_in
 from umbel.steps.texts.documents.gathering import gathered
 from umbel.steps.texts.documents.lists import listed_in
@@ -45,7 +45,7 @@ def test_each_text_is_stemmed_in_its_own_language():
         "Die Häuser und das Haus sind nicht für uns, aber wir haben auch einen Garten mit dem Haus",
         "Он был в этих городах и уже не видел, что она тоже была в городе",
     ]
-    vocabulary, counts = fit_vocabulary(found := count_words(texts), None, Band(0, 1))
+    vocabulary, counts = fit_vocabulary(found := count_words(texts), None, FrequencyBand(0, 1))
     assert sorted(vocabulary.languages) == ["de", "en", "ru"]
     totals = dict(zip(vocabulary.words, counts.sum(axis=0), strict=True))
     assert (totals["running"], totals["Haus"], totals["городах"]) == (2, 3, 2)

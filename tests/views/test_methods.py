@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import umbel
 from benchmarks.views import made_up
-from umbel.methods.explain.conditions import Steps
+from umbel.methods.explain.conditions import BinnedColumns
 from umbel.methods.graphs import spectrum
 from umbel.methods.multiview import multilayer
 from umbel.methods.multiview.consensus import consensus
@@ -127,11 +127,11 @@ def test_the_worked_redescription_figures():
 
 def test_a_planted_redescription_is_found_and_none_in_noise():
     left, right = np.random.default_rng(0).random((2, 500, 4))
-    sides = [Steps(side.copy(), np.zeros(4, bool)) for side in (left, right)]
+    sides = [BinnedColumns(side.copy(), np.zeros(4, bool)) for side in (left, right)]
     assert redescribe(*sides, 2, 0) == []
     planted = (left[:, 0] > 0.5) & (left[:, 2] < 0.5)
     right[:, 3] = np.where(planted, 2, stats.rankdata(right[:, 3]) % 2)
-    best = redescribe(sides[0], Steps(right, np.arange(4) == 3), 2, 0)[0]
+    best = redescribe(sides[0], BinnedColumns(right, np.arange(4) == 3), 2, 0)[0]
     assert (met_by(best.right, right) == planted).all()
     assert best.agreement == Agreement.of(met_by(best.left, left), planted)
     assert best.agreement.jaccard > 0.95

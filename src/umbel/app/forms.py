@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args, get_origin
 
 from umbel.core.errors import UmbelError
+from umbel.core.formats import table_option_for
 from umbel.core.outline import COLUMNS, ONE_COLUMN
 from umbel.core.ports import MODEL, TABLE, Access
 from umbel.core.secrets import without_passwords
@@ -42,16 +43,10 @@ def fields_of(
             kind, value = "linked", _text(node.inputs.get(name))
         help_text = ". ".join(sentence for sentence in option.help.split(". ") if not sentence.startswith("In Python"))
         help_text = help_text.replace(", or - for standard input", "").replace(": a,b", "").removesuffix(".") + "."
-        is_collapsed = option.is_shared and given is None and name != _part_of(_text(node.options.get("source")))
+        is_collapsed = (
+            option.is_shared and given is None and name != table_option_for(_text(node.options.get("source")))
+        )
         yield FormField(name, kind, value, help_text, _hint(option), choices, is_collapsed, option.is_required)
-
-
-def _part_of(source: str) -> str:
-    """The option that chooses among what such a source holds."""
-    ending = source.lower().rpartition(".")[2]
-    if ending.startswith(("xls", "ods")):
-        return "sheet"
-    return "" if ending in ("csv", "tsv", "txt", "parquet") else "table"
 
 
 def _control(

@@ -70,7 +70,6 @@ def store_output(result: Any, gives: PortType, folder: Path, home: Path) -> Node
 def _store_table(given: Any, stem: Path, remarks: list[str]) -> TablePreview:
     import pyarrow as pa
 
-    from umbel.lazy.fetching import rows_of
     from umbel.lazy.opening import lazy
     from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
     from umbel.steps.profile import profile
@@ -80,7 +79,7 @@ def _store_table(given: Any, stem: Path, remarks: list[str]) -> TablePreview:
         return TablePreview(0, [], False)
     table = lazy(given)
     is_near = len(table) <= MAX_OFFERED and not table.query.server
-    rows = rows_of(table, _MAX_FROM_A_SERVER if table.query.server else MAX_SHOWN)
+    rows = table.fetch(_MAX_FROM_A_SERVER if table.query.server else MAX_SHOWN)
     with pa.ipc.new_file(str(stem.with_suffix(".arrow")), rows.schema) as file:
         file.write_table(rows)
     if is_near:

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from umbel.columns.kinds import Verdict, is_named_as_code
+from umbel.columns.kinds import InferredKind, is_named_as_code
 from umbel.core.kinds import Kind
 from umbel.methods.data import Data
 from umbel.methods.screening.dependence import shares_structure
@@ -16,7 +16,7 @@ _ABOUT_TIME = re.compile(r"(?i)year|yr|date|built|born|birth|season|since|jahr|a
 _ROWS, _COLUMNS = 2000, 100
 
 
-def as_amounts(table: Table, verdicts: dict[str, Verdict], others: set[str]) -> dict[str, Verdict]:
+def as_amounts(table: Table, verdicts: dict[str, InferredKind], others: set[str]) -> dict[str, InferredKind]:
     """Scores, ranks and amounts near 2000 become measurements. `others` are the columns with another role."""
     names = [name for name in table.by_name if name not in others and not is_named_as_code(name)]
     numbers = [(table.by_name[name], verdicts[name].kind) for name in names if table.by_name[name].is_number]

@@ -25,7 +25,7 @@ _FILLS: dict[str, Callable[[Floats], Any]] = {"mean": _mean, "drop": _mean, "min
 
 
 @dataclass(frozen=True)
-class Attributes:
+class DistanceEncoder:
     inputs: list[Input]  # the measurements, and then the categories
     scales: list[Scale]
     fills: list[float]  # what a blank becomes: on the scale, or the commonest level's code
@@ -62,9 +62,9 @@ class Attributes:
         return np.array(self.weights) if self.metric in METRICS_OF_CODES else None
 
 
-def fit_attributes(
+def fit_distance_encoder(
     data: Data, inputs: Sequence[Input], metric: str, scaling: str, blanks: str, weights: Mapping[str, float]
-) -> Attributes:
+) -> DistanceEncoder:
     scales, fills = [], []
     unit = squarable_unit(float(magnitude(data.values.ravel()))) if scaling == "none" else 1.0
     for cells in data.values.T:
@@ -72,7 +72,7 @@ def fit_attributes(
         scales.append(scale := _scale(known, scaling, unit))
         fills.append(float(scale.apply(_FILLS[blanks](known))))
     fills += [float(np.bincount(codes[codes >= 0], minlength=1).argmax()) for codes in data.codes.T]
-    return Attributes(list(inputs), scales, fills, [weights.get(feature.name, 1.0) for feature in inputs], metric)
+    return DistanceEncoder(list(inputs), scales, fills, [weights.get(feature.name, 1.0) for feature in inputs], metric)
 
 
 def _scale(known: Floats, scaling: str, unit: float) -> Scale:

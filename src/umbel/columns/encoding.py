@@ -11,7 +11,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
-from umbel.tables.column_types import folded, kept_as_text
+from umbel.tables.inference.column_types import fold_case, kept_as_text
 from umbel.tables.table import Column, Table
 
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -65,7 +65,7 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
 
 def plain_level(level: str) -> str:
     """What stays the same when a table is saved in another format."""
-    level = folded(level)
+    level = fold_case(level)
     return _SYNONYMS.get(level, level.removesuffix(".0"))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import Kind
-from umbel.tables.cell_styles import style_of
+from umbel.tables.inference.cell_styles import style_of
 from umbel.tables.table import Column
 
 MOST_LEVELS = 60
@@ -22,12 +22,12 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 @dataclass(frozen=True)
-class Verdict:
+class InferredKind:
     kind: Kind
     distinct: int
 
 
-def kind_of(column: Column) -> Verdict:
+def kind_of(column: Column) -> InferredKind:
     if column.is_number or column.is_date:
         known = np.sort(column.numbers[~np.isnan(column.numbers)])
         distinct = known[np.append(True, known[1:] != known[:-1])] if len(known) else known
@@ -39,7 +39,7 @@ def kind_of(column: Column) -> Verdict:
     else:
         count = len(column.values.drop_null().unique())
         kind = _kind_of_text(column, count)
-    return Verdict(kind if count > 1 else Kind.CONSTANT if count else Kind.EMPTY, count)
+    return InferredKind(kind if count > 1 else Kind.CONSTANT if count else Kind.EMPTY, count)
 
 
 def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:

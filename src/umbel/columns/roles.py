@@ -7,9 +7,9 @@ import numpy as np
 
 from umbel.columns.amounts import as_amounts
 from umbel.columns.encoding import Input
-from umbel.columns.kinds import Verdict, kind_of
+from umbel.columns.kinds import InferredKind, kind_of
 from umbel.core.errors import UmbelError, listing, shorten
-from umbel.core.kinds import RESULTS, Kind, Role
+from umbel.core.kinds import RESULT_COLUMNS, Kind, Role
 from umbel.core.threads import map_columns
 from umbel.methods.screening.placeholders import coded_blanks
 from umbel.tables.table import Column, Table
@@ -30,7 +30,7 @@ _BY_KIND = {
 
 
 @dataclass(frozen=True)
-class Part:
+class ColumnUsage:
     column: Column
     kind: Kind
     role: Role
@@ -38,7 +38,7 @@ class Part:
     input: Input | None = None  # None for an ignored column
 
 
-def assign_parts(
+def assign_roles(
     table: Table,
     columns: Sequence[str] | None,
     ignore: Sequence[str],
@@ -47,7 +47,7 @@ def assign_parts(
     coordinates: Sequence[str] = (),
     for_distances: bool = False,
     uses_years: bool = False,
-) -> dict[str, Part]:
+) -> dict[str, ColumnUsage]:
     """A role for each column, in the table's order. `Role.USED` marks the candidates."""
     set_aside = {table.column(name).name: "left out as asked" for name in ignore}
     set_aside |= {table.column(name).name: why for name, why in ((id, "the id"), (weight, "the weight")) if name}
@@ -57,7 +57,9 @@ def assign_parts(
     verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     if for_distances:
-        verdicts = as_amounts(table, verdicts, {*set_aside, *coordinates, *(RESULTS[:3] if earlier_result else ())})
+        verdicts = as_amounts(
+            table, verdicts, {*set_aside, *coordinates, *(RESULT_COLUMNS[:3] if earlier_result else ())}
+        )
     roles = {}
     for name, verdict in verdicts.items():
         role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and verdict.kind == Kind.YEAR else verdict.kind]
@@ -72,7 +74,7 @@ def assign_parts(
         elif table.by_name[name].aside:
             describes = table.by_name[name].describes and role != Role.IGNORED
             role, reason = Role.DESCRIBED if describes else Role.IGNORED, table.by_name[name].aside
-        elif earlier_result and name in RESULTS and role == Role.USED:
+        elif earlier_result and name in RESULT_COLUMNS and role == Role.USED:
             role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
         elif named is not None and role == Role.USED:
             role, reason = Role.DESCRIBED, "not in --columns"
@@ -81,7 +83,9 @@ def assign_parts(
         roles[name] = role, reason
     if named is None and all(role != Role.USED for role, _ in roles.values()):
         times = [
-            name for name, (role, _) in roles.items() if role == Role.DESCRIBED and name not in (*RESULTS, *coordinates)
+            name
+            for name, (role, _) in roles.items()
+            if role == Role.DESCRIBED and name not in (*RESULT_COLUMNS, *coordinates)
         ]
         roles |= dict.fromkeys(times, (Role.USED, ""))
     parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
@@ -91,25 +95,25 @@ def assign_parts(
     return parts
 
 
-def used_inputs(parts: Mapping[str, Part]) -> list[Input]:
+def used_inputs(parts: Mapping[str, ColumnUsage]) -> list[Input]:
     """The measurements and then the categories, as `encode` orders them."""
     used = (part.input for part in parts.values() if part.role == Role.USED and part.input)
     return sorted(used, key=lambda feature: feature.type == "category")
 
 
-def unused_notes(parts: Mapping[str, Part], but: str | None = None) -> list[str]:
+def unused_notes(parts: Mapping[str, ColumnUsage], but: str | None = None) -> list[str]:
     unused = [
         f"{shorten(name, 30)} ({part.reason})" for name, part in parts.items() if part.role != Role.USED and name != but
     ]
     return [f"Not used: {listing(unused)}."] if unused else []
 
 
-def describing_parts(table: Table, used: Mapping[str, Kind]) -> dict[str, Part]:
+def describing_roles(table: Table, used: Mapping[str, Kind]) -> dict[str, ColumnUsage]:
     """For a method that takes the used columns in a way of its own. The others describe its clusters if they can."""
 
-    def part(column: Column) -> Part:
+    def part(column: Column) -> ColumnUsage:
         if column.name in used:
-            return Part(column, used[column.name], Role.USED)
+            return ColumnUsage(column, used[column.name], Role.USED)
         role, reason = _BY_KIND[(verdict := kind_of(column)).kind]
         is_ignored = role == Role.IGNORED or (column.aside and not column.describes)
         return _part(column, verdict, Role.IGNORED if is_ignored else Role.DESCRIBED, column.aside or reason)
@@ -117,25 +121,27 @@ def describing_parts(table: Table, used: Mapping[str, Kind]) -> dict[str, Part]:
     return {column.name: part(column) for column in table.columns}
 
 
-def _part(column: Column, verdict: Verdict, role: Role, reason: str) -> Part:
+def _part(column: Column, verdict: InferredKind, role: Role, reason: str) -> ColumnUsage:
     if role == Role.IGNORED:
-        return Part(column, verdict.kind, role, reason)
+        return ColumnUsage(column, verdict.kind, role, reason)
     if column.doubt and verdict.kind == Kind.DATE and role == Role.DESCRIBED:
-        return Part(column, verdict.kind, Role.IGNORED, "a date that could be day first or month first (--dates)")
+        return ColumnUsage(
+            column, verdict.kind, Role.IGNORED, "a date that could be day first or month first (--dates)"
+        )
     if role == Role.USED and (column.doubt or column.remark):
         raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. {column.remark}")
     if column.doubt:
-        return Part(column, verdict.kind, Role.IGNORED, "numbers with an unclear decimal mark (--decimal)")
+        return ColumnUsage(column, verdict.kind, Role.IGNORED, "numbers with an unclear decimal mark (--decimal)")
     if column.is_date:
-        return Part(column, verdict.kind, role, reason, Input(column.name, "date"))
+        return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "date"))
     if column.is_number and verdict.kind != Kind.CATEGORY:
-        return Part(column, verdict.kind, role, reason, Input(column.name, "number", (), _placeholders(column)))
+        return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "number", (), _placeholders(column)))
     if verdict.distinct > MOST_NAMED_LEVELS:
         raise UmbelError(
             f"Column '{shorten(column.name)}' is text with {verdict.distinct:,} different values; "
             f"a category may have {MOST_NAMED_LEVELS:,}. Leave it out of --columns."
         )
-    return Part(column, verdict.kind, role, reason, Input(column.name, "category", tuple(column.categories[1])))
+    return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "category", tuple(column.categories[1])))
 
 
 def _placeholders(column: Column) -> tuple[float, ...]:
@@ -147,7 +153,7 @@ def _placeholders(column: Column) -> tuple[float, ...]:
     return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)
 
 
-def _nothing_usable(table: Table, parts: list[Part]) -> str:
+def _nothing_usable(table: Table, parts: list[ColumnUsage]) -> str:
     if len(table) == 1:
         return f"Cannot cluster {table.name}: it has only one row."
     causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)

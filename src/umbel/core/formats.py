@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from umbel.core.errors import UmbelError
 from umbel.core.plugins import ExtensibleTable
 
-Destination: TypeAlias = Literal["Umbel", "csv", "xlsx", "Arrow", "SQLite", "DuckDB", "PostgreSQL"]
+Destination: TypeAlias = Literal["Umbel", "csv", "spreadsheet", "Arrow", "SQLite", "DuckDB", "PostgreSQL"]
 """Whose types the cells should have when they leave."""
 
 
@@ -27,21 +27,24 @@ class FileFormat:
     destination: Destination = "Arrow"
     holds: Literal["rows", "shapes", "tables"] = "rows"
     check_size: Callable[[int, int], None] | str | None = None  # refuses too many rows or columns before any work
+    other_suffixes: tuple[str, ...] = ()  # of files that it reads and does not write
 
 
-_READERS = "umbel.tables.readers"
+_IN = "umbel.tables.formats"
 
 FORMATS = ExtensibleTable(
     "umbel.formats",
     FileFormat,
     {
         # A file is tried against each in turn, so the plainest come last. A key is the word for `--format`.
-        "gpkg": FileFormat("GeoPackage", (), f"{_READERS}:is_geopackage", f"{_READERS}:geopackage", ("table",)),
+        "gpkg": FileFormat(
+            "GeoPackage", (), f"{_IN}.map_files:sniff_geopackage", f"{_IN}.map_files:read_geopackage", ("table",)
+        ),
         "sqlite": FileFormat(
             "SQLite",
             (".sqlite", ".sqlite3", ".db"),
-            f"{_READERS}:is_sqlite",
-            f"{_READERS}:sqlite",
+            f"{_IN}.databases:sniff_sqlite",
+            f"{_IN}.databases:read_sqlite",
             ("table", "query"),
             destination="SQLite",
             holds="tables",
@@ -49,8 +52,8 @@ FORMATS = ExtensibleTable(
         "duckdb": FileFormat(
             "DuckDB",
             (".duckdb", ".ddb"),
-            f"{_READERS}:is_duckdb",
-            f"{_READERS}:duckdb",
+            f"{_IN}.databases:sniff_duckdb",
+            f"{_IN}.databases:read_duckdb",
             ("table", "query"),
             destination="DuckDB",
             holds="tables",
@@ -58,33 +61,42 @@ FORMATS = ExtensibleTable(
         "parquet": FileFormat(
             "Parquet",
             (".parquet",),
-            f"{_READERS}:is_parquet",
-            f"{_READERS}:parquet",
-            write="umbel.tables.parquet_writer:write_parquet",
+            f"{_IN}.parquet:sniff_parquet",
+            f"{_IN}.parquet:read_parquet",
+            write=f"{_IN}.parquet:write_parquet",
         ),
-        "shp": FileFormat("shapefile", (), f"{_READERS}:may_be_shapefile", f"{_READERS}:shapefile", ("table",)),
+        "shp": FileFormat(
+            "shapefile", (), f"{_IN}.map_files:sniff_shapefile", f"{_IN}.map_files:read_shapefile", ("table",)
+        ),
         "xlsx": FileFormat(
             "workbook",
             (".xlsx",),
-            f"{_READERS}:is_workbook",
-            f"{_READERS}:workbook",
+            f"{_IN}.workbooks:sniff_workbook",
+            f"{_IN}.workbooks:read_workbook",
             ("sheet", "header"),
-            "umbel.tables.xlsx_writer:write_xlsx",
-            "xlsx",
-            check_size="umbel.tables.xlsx_writer:check_sheet_size",
+            f"{_IN}.workbooks:write_xlsx",
+            "spreadsheet",
+            check_size=f"{_IN}.workbooks:check_sheet_size",
+            other_suffixes=(".xls", ".xlsb", ".xlsm", ".ods"),
         ),
-        "geojson": FileFormat("GeoJSON", (".geojson",), f"{_READERS}:is_json", f"{_READERS}:geojson", holds="shapes"),
-        "json": FileFormat("JSON", (), f"{_READERS}:is_json", f"{_READERS}:json", ("table", "header")),
-        "jsonl": FileFormat("JSON Lines", options=("header",)),  # JSON's reader tells the two apart.
-        "arff": FileFormat("ARFF", (), f"{_READERS}:is_arff", f"{_READERS}:arff"),
+        "geojson": FileFormat(
+            "GeoJSON", (".geojson",), f"{_IN}.json_rows:sniff_json", f"{_IN}.map_files:read_geojson", holds="shapes"
+        ),
+        "json": FileFormat(
+            "JSON", (), f"{_IN}.json_rows:sniff_json", f"{_IN}.json_rows:read_json", ("table", "header")
+        ),
+        # JSON's reader tells the two apart.
+        "jsonl": FileFormat("JSON Lines", options=("header",), other_suffixes=(".jsonl",)),
+        "arff": FileFormat("ARFF", (), f"{_IN}.arff:sniff_arff", f"{_IN}.arff:read_arff", other_suffixes=(".arff",)),
         "csv": FileFormat(
             "text",
             (".csv", ".txt"),
             lambda source: True,
-            f"{_READERS}:delimited",
+            f"{_IN}.delimited.reader:read_delimited",
             ("separator", "header"),
-            "umbel.tables.csv_writer:write_csv",
+            f"{_IN}.delimited.writer:write_csv",
             "csv",
+            other_suffixes=(".tsv", ".gz"),
         ),
     },
 )
@@ -122,3 +134,11 @@ def format_for(path: Path, *holds: str) -> str:
     if path.suffix.lower() not in known:
         raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(known)}.", "out")
     return known[path.suffix.lower()]
+
+
+def table_option_for(name: str) -> str:
+    """The option that chooses among the tables of a source, going by its name; "" if it holds only one."""
+    for entry in FORMATS.built_in.values():
+        if entry.holds == "rows" and name.lower().endswith(entry.suffixes + entry.other_suffixes):
+            return next((option for option in ("sheet", "table") if option in entry.options), "")
+    return "table"

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-RESULTS = ("cluster", "probability", "note")  # the columns that labelling adds
+RESULT_COLUMNS = ("cluster", "probability", "note")  # the columns that labelling adds
 NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"  # notes on rows
 MIN_GROUP_SIZE = 5  # the fewest rows that anything in a model may sum up
 

@@ -26,7 +26,7 @@ NOTHING = PortType("nothing")
 
 
 @dataclass(frozen=True)
-class Takes:
+class Port:
     """The parameter is a port. One for a table or a model also takes the path of a file."""
 
     type: PortType

@@ -28,7 +28,7 @@ TITLES = {
 
 
 @dataclass(frozen=True)
-class Selecting:
+class SelectionOptions:
     criterion: str | None = None
     search: str | None = None
     keep: int | None = None
@@ -42,7 +42,7 @@ class Selecting:
     seed: int = 0
     balance: str = "auto"
 
-    def settled(self, has_target: bool) -> "Selecting":
+    def with_defaults(self, has_target: bool) -> "SelectionOptions":
         """With the criterion and the search that the rest imply. Raises for options that do not go together."""
         criterion = self.criterion or ("accuracy" if has_target else "separability")
         is_unsupervised = criterion in UNSUPERVISED
@@ -67,5 +67,5 @@ class Selecting:
         }
         for what, (applies, options) in needs.items():
             for option in options:
-                if not applies and getattr(self, option) != getattr(Selecting, option):
+                if not applies and getattr(self, option) != getattr(SelectionOptions, option):
                     raise UmbelError(f"--{option} would do nothing here. It goes with {what}.", option)

@@ -26,7 +26,7 @@ from umbel.core.manifest import MODEL_NAME, usual_names
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
 from umbel.core.output import Run, guarded
 from umbel.core.paths import expand_user, files_at
-from umbel.core.ports import ASSIGNMENT, MODEL, RESULT, TABLE, Access, PortType, Takes
+from umbel.core.ports import ASSIGNMENT, MODEL, RESULT, TABLE, Access, Port, PortType
 from umbel.core.protocols import RecordsCall
 from umbel.core.provenance import Provenance, files_behind, items_of, provenance_of, set_provenance
 from umbel.core.threads import using_threads
@@ -55,9 +55,9 @@ class Option:
         return self.default is inspect.Parameter.empty
 
     @property
-    def port(self) -> Takes | None:
+    def port(self) -> Port | None:
         """An input with no mark takes a table."""
-        return _mark(self.annotation, Takes) or (Takes(TABLE) if self.is_input else None)
+        return _mark(self.annotation, Port) or (Port(TABLE) if self.is_input else None)
 
     @property
     def access(self) -> Access | None:
@@ -199,7 +199,7 @@ class Step(Generic[Parameters, Result]):
                 raise UmbelError(f"{name} cannot be {shorten(repr(value))}: {problem}.", name) from None
         return checked
 
-    def foresee(self, given: Mapping[str, Any]) -> Outline:
+    def infer_schema(self, given: Mapping[str, Any]) -> Outline:
         """The columns that will come out. `given` has checked options, and an outline in place of each table.
 
         Raises for a column that will not be there, or for options that do not agree.

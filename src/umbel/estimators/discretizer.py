@@ -15,11 +15,11 @@ from umbel.core.threads import map_columns
 from umbel.estimators.base import BOOLEAN, NON_NEGATIVE, NONE, Count, OptionalArray, check_weights, number, one_of
 from umbel.estimators.inputs import TableEstimator, select_from
 from umbel.lazy import sql
-from umbel.lazy.plans.operations import Cell
+from umbel.lazy.cells import Cell
 from umbel.methods.discretisation.bins import SUPERVISED, Binning, Bins, at_cuts, find_bins, partial_rows
 from umbel.methods.discretisation.kex import value_groups
 from umbel.methods.discretisation.ordering import ordered
-from umbel.methods.examples import cross_table
+from umbel.methods.training_set import cross_table
 from umbel.steps.preparing.transforming.bins import bin_names, bin_sql, group_names, group_sql
 
 _Alpha: TypeAlias = Annotated[float, number("between 0 and 1", lambda value: 0 < value < 1)]

@@ -29,18 +29,13 @@ from umbel.estimators.base import (
 from umbel.estimators.mixed_inputs import CategoryEncoder
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
-from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
+from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, run_em
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.floors import variance_floors
+from umbel.methods.mixture.floors import checked_floors
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows, Scores, inverse_factors, score_in_batches
-from umbel.methods.mixture.starts import KINDS, Starts, best_start, kinds_of_start
+from umbel.methods.mixture.rows import PackedRows, RowScores, inverse_factors, score_in_batches
+from umbel.methods.mixture.starts import KINDS, Starts, best_start, distinct_sample, kinds_of_start
 
-_START_ROWS = 4096
-_START_ROWS_PER_COMPONENT = 100
-# Squares of the values, their sums and their reciprocals must all fit in a double.
-_LARGEST_VALUE = 1e100
-_LEAST_FLOOR = 1e-220
 _SCIKIT_LEARN_STARTS = {"kmeans": "k-means++", "random_from_data": "random"}
 
 
@@ -115,7 +110,7 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
         automatic = self.reg_covar == "auto"
         constraints = Constraints(
             family,
-            _checked_floors(data.values, weights, rounding=automatic),
+            checked_floors(data.values, weights, rounding=automatic),
             data.levels,
             self.degrees_of_freedom or math.inf,
             ridge=0.0 if automatic else float(self.reg_covar),
@@ -124,7 +119,9 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
         stopping = Stopping(self.max_iter, self.tol, self.stop == "percent")
         with serial_blas():
             start = self._last_fit(constraints) if resumed else self._start(data, weights, constraints)
-            fit = run_em(Rows(data, weights), start, constraints, stopping, _print_progress if self.verbose else None)
+            fit = run_em(
+                PackedRows(data, weights), start, constraints, stopping, _print_progress if self.verbose else None
+            )
             self._set_fitted_attributes(fit)
         if not fit.converged and self.tol and self.max_iter:
             warnings.warn("EM did not converge. Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
@@ -186,14 +183,14 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         return data.take(kept), weights[kept]
 
-    def _scores(self, X: Any) -> Iterator[Scores]:
+    def _scores(self, X: Any) -> Iterator[RowScores]:
         check_is_fitted(self)
         return (scores for _, scores in score_in_batches(self._data(X, reset=False), self._mixture))
 
-    def _evaluate(self, X: Any, sample_weight: Any) -> Fit:
+    def _evaluate(self, X: Any, sample_weight: Any) -> MixtureFit:
         check_is_fitted(self)
         origin = self._mixture.means[self._mixture.weights.argmax()]
-        rows = Rows(*self._weighted(X, sample_weight, reset=False), origin)
+        rows = PackedRows(*self._weighted(X, sample_weight, reset=False), origin)
         return run_em(rows, self._mixture, self._constraints, Stopping(iterations=0))
 
     def _last_fit(self, constraints: Constraints) -> Mixture:
@@ -206,13 +203,13 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
         given = self._given_start(data.values.shape[1], constraints.family)
         if len(given) == 3 and not data.levels:
             return Mixture(**given, shares=np.empty((size, 0)), degrees=constraints.degrees)
-        sample, counts = _distinct_sample(data, weights, max(_START_ROWS, _START_ROWS_PER_COMPONENT * size), random)
+        sample, counts = distinct_sample(data, weights, size, random)
         starts = Starts(sample, counts, random)
         if "means" in given:
             start = starts.mixture(starts.around(given["means"]), size, constraints)
         else:
             kinds = kinds_of_start(_SCIKIT_LEARN_STARTS.get(self.init_params, self.init_params), self.n_init)
-            start = best_start(Rows(sample, counts), starts, kinds, size, constraints)
+            start = best_start(PackedRows(sample, counts), starts, kinds, size, constraints)
         if "covariances" in given:
             start = replace(start, axes=None, made_under=None)
         return replace(start, **given)
@@ -237,7 +234,7 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
             given["covariances"] = 1 / precisions if family.diagonal else np.linalg.inv(precisions)
         return given
 
-    def _set_fitted_attributes(self, fit: Fit) -> None:
+    def _set_fitted_attributes(self, fit: MixtureFit) -> None:
         mixture, columns = fit.mixture, fit.mixture.means.shape[1]
         self._mixture: Mixture = mixture
         self._constraints: Constraints = fit.constraints
@@ -261,16 +258,6 @@ def _print_progress(iteration: int, log_likelihood: float) -> None:
     print(f"Iteration {iteration}: mean log-likelihood {log_likelihood:.6f}")
 
 
-def _checked_floors(values: Floats, weights: Floats | None, rounding: bool) -> Floats:
-    largest = max(np.fmax.reduce(values, axis=None, initial=0.0), -np.fmin.reduce(values, axis=None, initial=0.0))
-    if largest > _LARGEST_VALUE:
-        raise UmbelError(f"A value of size {largest:.3g} is too large to model. Rescale its column.")
-    floors = variance_floors(values, weights, rounding)
-    if (floors < _LEAST_FLOOR).any():
-        raise UmbelError(f"The values of measurement {floors.argmin()} (from 0) are too small to model. Rescale them.")
-    return floors
-
-
 def _positive_definite(matrices: Floats) -> bool:
     if matrices.ndim == 2:
         return bool((matrices > 0).all())
@@ -286,16 +273,3 @@ def _check_shape(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     if array.shape != shape or not np.isfinite(array).all():
         raise UmbelError(f"{name} must hold finite numbers in the shape {shape}; its shape is {array.shape}.")
     return array
-
-
-def _distinct_sample(
-    data: Data, weights: Floats | None, max_rows: int, random: np.random.Generator
-) -> tuple[Data, Floats]:
-    """Sorted distinct rows with their counts, so that weighted rows and repeated rows get the same start."""
-    if len(data) > max_rows:
-        probabilities = None if weights is None else weights / weights.sum()
-        rows = random.choice(len(data), max_rows, replace=weights is not None, p=probabilities)
-        data, weights = data.take(rows), None
-    keys = np.hstack([np.nan_to_num(data.values, nan=np.inf), data.codes])
-    _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return data.take(firsts), np.bincount(groups, weights).astype(np.float64)

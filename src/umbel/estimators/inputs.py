@@ -13,7 +13,7 @@ from umbel.core.errors import UmbelError
 from umbel.estimators.base import Estimator, check_weights
 from umbel.estimators.mixed_inputs import CategoryEncoder
 from umbel.lazy import sql
-from umbel.methods.examples import Examples, are_amounts, as_counts
+from umbel.methods.training_set import TrainingSet, are_amounts, as_counts
 
 _CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
@@ -42,11 +42,11 @@ class TableEstimator(Estimator):
 
     def _examples(
         self, values: Floats, is_category: Bools, y: Any, sample_weight: Any, allows_amounts: bool = False
-    ) -> Examples:
+    ) -> TrainingSet:
         weights = np.broadcast_to(1.0, len(values))
         if sample_weight is not None:
             weights = as_counts(check_weights(sample_weight, len(values)))
-        examples = Examples(values, is_category, np.zeros(len(values), np.int64), weights)
+        examples = TrainingSet(values, is_category, np.zeros(len(values), np.int64), weights)
         if y is None:
             return examples if sample_weight is None else examples.rows(weights > 0)
         check_consistent_length(values, y := column_or_1d(y, warn=True))
@@ -59,9 +59,9 @@ class TableEstimator(Estimator):
         if y.dtype.kind in "iuf" and are_amounts(len(names), len(y), bool((names % 1).any()), allows_amounts):
             if not allows_amounts:
                 raise UmbelError("Unknown label type: y looks like a measurement, and classes are needed.")
-            return Examples(examples.values, is_category, examples.classes, examples.weights, y.astype(float))
+            return TrainingSet(examples.values, is_category, examples.classes, examples.weights, y.astype(float))
         self.classes_ = names
-        return Examples(examples.values, is_category, classes, examples.weights)
+        return TrainingSet(examples.values, is_category, classes, examples.weights)
 
     def _require_classes(self, y: Any, why: str) -> None:
         if y is None:

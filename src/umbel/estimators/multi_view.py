@@ -16,10 +16,10 @@ from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, pick_name
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
-from umbel.methods.examples import Examples
 from umbel.methods.multiview.embedding import scales_of
 from umbel.methods.multiview.relief import VARIANTS, view_weights
 from umbel.methods.multiview.selection import View, labels_alone
+from umbel.methods.training_set import TrainingSet
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import open_table
 from umbel.tables.table import Column
@@ -69,7 +69,7 @@ class MultiViewReliefF(BaseEstimator):  # type: ignore[misc]
         (encoded, orders), seed = zip(*map(_data_of, X), strict=True), int(random.integers(2**32))
         with serial_blas():
             labels = [labels_alone(View(data, scales_of(data)).points(), self.n_clusters, seed) for data in encoded]
-        views = list(map(Examples.of_data, encoded, labels))
+        views = list(map(TrainingSet.of_data, encoded, labels))
         others = [[*labels[:index], *labels[index + 1 :]] for index in range(len(X))]
         sample = random.permutation(len(X[0]))[: self.max_samples]
         means = [weights.mean(axis=0) for weights in view_weights(views, others, variant, self.n_neighbors, sample)]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from umbel.core.arrays import Bools
 from umbel.core.errors import UmbelError
-from umbel.core.selecting import UNSUPERVISED, Classifier, Criterion, SearchName, Selecting
+from umbel.core.selecting import UNSUPERVISED, Classifier, Criterion, SearchName, SelectionOptions
 from umbel.estimators.base import (
     NONE,
     Accepts,
@@ -26,7 +26,7 @@ from umbel.estimators.base import (
 from umbel.estimators.inputs import TableEstimator, select_from
 from umbel.lazy import sql
 from umbel.methods.feature_selection.relief import relief_weights
-from umbel.methods.feature_selection.select import above_noise, choose
+from umbel.methods.feature_selection.select import above_noise, select_features
 
 _CLASSIFIER = Accepts("a classifier", lambda value: hasattr(value, "fit") and hasattr(value, "predict"))
 
@@ -148,13 +148,13 @@ class FeatureSelector(_ColumnSelector):
             y = None
         elif self.criterion:
             self._require_classes(y, f"The criterion {self.criterion}")
-        options = Selecting(
+        options = SelectionOptions(
             self.criterion, self.search, self.n_features_to_select, self.estimator, self.cv, self.add, self.drop,
             self.n_trials, self.n_neighbors, self.n_clusters, self._seed(), self.balance,
-        ).settled(y is not None)  # fmt: skip
+        ).with_defaults(y is not None)  # fmt: skip
         values, is_category = self._values(X, self.categorical_features, reset=True)
         allows_amounts = options.criterion == "correlation"
-        choice = choose(self._examples(values, is_category, y, sample_weight, allows_amounts), options)
+        choice = select_features(self._examples(values, is_category, y, sample_weight, allows_amounts), options)
         self.scores_, self.ranking_, self.subsets_ = choice.scores, np.argsort(choice.ranking) + 1, choice.records
         self._keep(choice.kept)
         return self

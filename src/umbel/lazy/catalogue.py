@@ -8,9 +8,10 @@ import duckdb
 from umbel.core import sessions
 from umbel.core.errors import UmbelError
 from umbel.lazy.servers.addresses import postgresql_at
-from umbel.tables import databases, engine
+from umbel.tables import engine
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.databases import database_format
+from umbel.tables.formats import databases
+from umbel.tables.formats.databases import database_format
 from umbel.tables.sources import path_of
 
 
@@ -29,7 +30,7 @@ def tables_in(source: str) -> list[str]:
                 with engine.connect(path) as connection:
                     return sorted(databases.duckdb_tables(connection))
             if kind == "SQLite":
-                with closing(databases.sqlite_at(path)) as stored:
+                with closing(databases.connect_sqlite(path)) as stored:
                     return sorted(databases.sqlite_tables(stored))
     except (OSError, sqlite3.Error, duckdb.Error) as error:
         raise UmbelError(f"Cannot list the tables. {engine.first_line(error)}.") from error

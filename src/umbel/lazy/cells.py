@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.lazy import sql
-from umbel.lazy.query import FieldType
+from umbel.lazy.sql import FieldType
 from umbel.methods.screening.magnitudes import LARGEST
 
 Cell: TypeAlias = bool | int | float | str | None

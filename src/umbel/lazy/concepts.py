@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, listing, shorten
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 from umbel.tables.table import Column, Table
 
 MOST_CONCEPTS = 1_000_000
@@ -28,7 +28,7 @@ def concepts_of(table: Table, lowest: str | None = None) -> Concepts:
     cells = {column.name: texts_of(column) for column in table.columns}
     sizes = {name: len(set(texts) - {""}) for name, texts in cells.items()}
     names = sorted(cells, key=lambda name: -sizes[name])
-    lowest = next((name for name in names if lowest and folded(name) == folded(lowest)), names[0])
+    lowest = next((name for name in names if lowest and fold_case(name) == fold_case(lowest)), names[0])
     others = [name for name in names if name != lowest and sizes[name]]
     parents = {name: _parents(cells[lowest], cells[name]) for name in others}
     above = [name for name in others if not isinstance(parents[name], str)]
@@ -60,17 +60,17 @@ def _parents(children: list[str], parents: list[str]) -> dict[str, str] | str:
 
 
 def _has_chains(parents: dict[str, str]) -> bool:
-    under_another = {folded(child) for child, parent in parents.items() if folded(child) != folded(parent)}
-    return any(folded(parent) in under_another for parent in parents.values())
+    under_another = {fold_case(child) for child, parent in parents.items() if fold_case(child) != fold_case(parent)}
+    return any(fold_case(parent) in under_another for parent in parents.values())
 
 
 def _climbed(parents: dict[str, str], name: str) -> dict[str, tuple[str, ...]]:
-    up = {folded(child): parent for child, parent in parents.items() if folded(child) != folded(parent)}
+    up = {fold_case(child): parent for child, parent in parents.items() if fold_case(child) != fold_case(parent)}
     ancestors = {}
     for value in dict.fromkeys([*parents, *parents.values()]):
         path = [value]
-        while folded(path[-1]) in up:
-            path.append(up[folded(path[-1])])
+        while fold_case(path[-1]) in up:
+            path.append(up[fold_case(path[-1])])
             if len(path) > _DEEPEST:
                 circle = listing(dict.fromkeys(path[_DEEPEST // 2 :]), 6)
                 raise UmbelError(f"{name} is no hierarchy: it goes round in a circle, through {circle}.", "hierarchy")

@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.lazy import sql
+from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Transcribe
-from umbel.lazy.query import Field, FieldType
+from umbel.lazy.sql import FieldType
 from umbel.lazy.table import LazyTable
-from umbel.tables.arrow_types import as_text
+from umbel.tables.arrow.conversions import as_text
 
 _EXACT_BELOW = 2.0**53
 

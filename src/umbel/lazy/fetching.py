@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +9,12 @@ import pyarrow as pa
 from umbel.columns.kinds import kind_of
 from umbel.core.arrays import Ints
 from umbel.core.kinds import Kind
-from umbel.lazy.output import Output
+from umbel.lazy.output import QueryOutput
 from umbel.lazy.query import Query
 from umbel.lazy.sql import ROW
 from umbel.lazy.stand_ins import stand_ins
+from umbel.tables.arrow.text import as_contiguous
 from umbel.tables.table import Column, Table
-from umbel.tables.text_arrays import in_one_piece
 
 _CELLS_FOR_KINDS, _FEWEST_ROWS_FOR_KINDS = 4_000_000, 5000
 _ROWS_FOR_STAND_INS = 20_000
@@ -23,7 +22,7 @@ _DIGITS_UNSCALED = 12
 _KEY = "\0"
 
 
-def columns_of(query: Query, output: Output | None = None) -> tuple[list[Column], Ints | None]:
+def columns_of(query: Query, output: QueryOutput | None = None) -> tuple[list[Column], Ints | None]:
     """The columns, and each row's place in the source if it has one. With no `output`, their cells are their values."""
     scaled = {f"\0\0{name}": field.unscaled for name, field in query.fields.items() if field.unscaled}
     terms = {name: field.sql for name, field in query.fields.items()} | scaled | {_KEY: ROW}
@@ -31,10 +30,10 @@ def columns_of(query: Query, output: Output | None = None) -> tuple[list[Column]
     rows = pa.concat_tables(query.batches(terms)) if query.server else query.fetch(terms)
     written, columns = output.rows(rows) if output else {}, []
     for place, (name, field) in enumerate(query.fields.items()):
-        column = field.column_of(in_one_piece(rows.column(place)))
+        column = field.column_of(as_contiguous(rows.column(place)))
         own = field.column_of(_rounded(rows[f"\0\0{name}"])) if field.unscaled else column
         if output and output.has_cells(name):
-            own = replace(own, cells=in_one_piece(written[name]), declared=output.forms.declared.get(name))
+            own = replace(own, cells=as_contiguous(written[name]), declared=output.forms.declared.get(name))
         columns.append(replace(column, cells=own.cells, declared=own.declared, unscaled=own) if field.unscaled else own)
     return columns, np.asarray(rows[_KEY]) // query.spread if not query.regrouped else None
 
@@ -67,8 +66,8 @@ def spread_sample(query: Query) -> list[Column]:
     """Every row, unless there are too many. A server's rows stay there, and columns like theirs stand in."""
     query = without_units(query)
     if query.server:
-        return stand_ins(query, query.thinned(_ROWS_FOR_STAND_INS))
-    return columns_of(query.thinned(max(_CELLS_FOR_KINDS // len(query.fields), _FEWEST_ROWS_FOR_KINDS)))[0]
+        return stand_ins(query, query.sample(_ROWS_FOR_STAND_INS))
+    return columns_of(query.sample(max(_CELLS_FOR_KINDS // len(query.fields), _FEWEST_ROWS_FOR_KINDS)))[0]
 
 
 def without_units(query: Query) -> Query:
@@ -84,20 +83,3 @@ def _rounded(cells: pa.Array) -> pa.Array:
     if 1e-200 < largest < 10.0**_DIGITS_UNSCALED:
         numbers = np.round(numbers, _DIGITS_UNSCALED - math.ceil(math.log10(largest))) + 0.0
     return pa.array(numbers, from_pandas=True)
-
-
-def rows_of(table: Any, limit: int | None = None) -> Any:
-    return table.fetch(limit)
-
-
-def check_has_rows(table: Any) -> None:
-    table.check_has_rows()
-
-
-def check_fits(table: Any) -> None:
-    table.check_fits()
-
-
-def like(table: Any, columns: list[Column]) -> Table:
-    made: Table = table.table_of(columns)
-    return made

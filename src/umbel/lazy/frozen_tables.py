@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import fetching, sql
+from umbel.lazy.fields import ARROW_TYPES
 from umbel.lazy.plans.grouping import Aggregate
-from umbel.lazy.plans.plan import Plan, Source
-from umbel.lazy.query import ARROW_TYPES
+from umbel.lazy.plans.plan import Plan, PlanSource
 from umbel.lazy.table import LazyTable
-from umbel.tables.arrow_types import standard_values
+from umbel.tables.arrow.conversions import standard_values
 from umbel.tables.table import Column, Reading, Table
 
 MOST_CELLS = 1_000_000
@@ -56,7 +56,7 @@ def _small_groups(table: LazyTable) -> list[int]:
     return list(np.flatnonzero(is_small).tolist())
 
 
-def thawed(source: Source) -> LazyTable:
+def thawed(source: PlanSource) -> LazyTable:
     rows = source.rows or {}
     arrays = {name: pa.array(cells).cast(ARROW_TYPES[source.types[name]]) for name, cells in rows.items()}
     columns = [Column(name, standard_values(array), array) for name, array in arrays.items()]

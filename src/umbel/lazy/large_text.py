@@ -20,13 +20,19 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
-from umbel.tables.column_types import Spelling
-from umbel.tables.delimited import body_of_text, choices_of, dialect_of, text_layout, with_formulas_restored
-from umbel.tables.grid import Layout, list_head, real_columns, rows_in
-from umbel.tables.records import Dialect, line_count, normalised
+from umbel.tables.arrow.text import as_contiguous
+from umbel.tables.formats.delimited.reader import (
+    body_of_text,
+    choices_of,
+    dialect_of,
+    text_layout,
+    with_formulas_restored,
+)
+from umbel.tables.formats.delimited.records import CsvDialect, line_count, normalise_text
+from umbel.tables.inference.column_types import ParseOptions
+from umbel.tables.layout.grid import GridLayout, list_head, real_columns, rows_in
+from umbel.tables.layout.totals import without_summaries
 from umbel.tables.table import Cells, Reading, distinct_names
-from umbel.tables.text_arrays import in_one_piece
-from umbel.tables.totals import without_summaries
 
 FIND_HEADER = -1
 _BYTES_IN_A_PIECE = 32 * 1024**2
@@ -75,12 +81,12 @@ def _copied(path: Path, separator: str, header: int, stamp: tuple[int, int]) -> 
 
 
 def _cells(file: BufferedIOBase, separator: str, header: int | None, reading: Reading) -> Iterator[Cells]:
-    layout: Layout | None = None
-    dialect, real = Dialect(separator), list[int]()
+    layout: GridLayout | None = None
+    dialect, real = CsvDialect(separator), list[int]()
     for written, is_last in _pieces(file):
         first_line = (reading.lines or 0) + 1
         dialect = dialect if layout else dialect_of(written, separator)
-        text = normalised(written, dialect)
+        text = normalise_text(written, dialect)
         lines = range(first_line, first_line + line_count(text))
         reading.lines, passed = lines[-1], 0
         if not layout:
@@ -98,13 +104,13 @@ def _cells(file: BufferedIOBase, separator: str, header: int | None, reading: Re
         if is_last and len(numbers):
             cut = max(len(numbers) - _LAST_ROWS, 0)
             yield _sliced(cells, slice(cut))
-            cells = without_summaries(_sliced(cells, slice(cut, None)), Spelling())[0]
+            cells = without_summaries(_sliced(cells, slice(cut, None)), ParseOptions())[0]
         yield cells
 
 
 def _sliced(cells: Cells, rows: slice) -> Cells:
     assert cells.line_numbers is not None
-    arrays = [in_one_piece(array[rows]) for array in cells.arrays]
+    arrays = [as_contiguous(array[rows]) for array in cells.arrays]
     return replace(cells, arrays=arrays, line_numbers=cells.line_numbers[rows])
 
 

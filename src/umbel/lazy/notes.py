@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from umbel.core.errors import counted, listing, shorten
 from umbel.lazy.embedded import OnDisk
@@ -70,7 +69,3 @@ def _spans(lines: list[int]) -> list[str]:
         else:
             runs.append([line, line])
     return [str(first) if first == last else f"{first}-{last}" for first, last in runs]
-
-
-def source_notes(table: Any) -> list[str]:
-    return list(table.source_notes())

@@ -8,10 +8,12 @@ from umbel.core.errors import UmbelError
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.large_text import FIND_HEADER, text_copy
 from umbel.lazy.peek import head_of
-from umbel.tables import databases, engine, limits
-from umbel.tables.bad_lines import check_lines
-from umbel.tables.databases import database_format
+from umbel.tables import engine, limits
+from umbel.tables.formats import databases
+from umbel.tables.formats.databases import database_format
+from umbel.tables.formats.parquet import range_index, scan_of
 from umbel.tables.frames import names_of_arrow
+from umbel.tables.layout.bad_lines import check_lines
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import check_options_apply, naming_source
 
@@ -41,7 +43,7 @@ def _large_table(path: Path, file_format: str, request: ReadOptions) -> OnDisk |
             table = databases.stored_table(connection, request.table) if file_format == "DuckDB" else None
             if file_format == "DuckDB" and table is None:
                 return None
-            stored = ".".join(map(engine.identifier, table)) if table else databases.scan_of(path)
+            stored = ".".join(map(engine.identifier, table)) if table else scan_of(path)
             rows = connection.sql(f"FROM {stored}")
             names, size = names_of_arrow(rows.columns), rows.count("*").fetchall()[0][0]
     except (OSError, ValueError, duckdb.Error, UmbelError):
@@ -51,7 +53,7 @@ def _large_table(path: Path, file_format: str, request: ReadOptions) -> OnDisk |
         return None
     import pyarrow.parquet
 
-    if not table and databases.range_index(pyarrow.parquet.read_schema(path)):  # DuckDB would miss it.
+    if not table and range_index(pyarrow.parquet.read_schema(path)):  # DuckDB would miss it.
         return None
     return OnDisk(path=path.absolute(), table=table, names=tuple(names))
 

@@ -20,7 +20,7 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     from umbel.lazy.on_disk import on_disk
     from umbel.lazy.servers.addresses import is_remote, open_remote
     from umbel.lazy.table import LazyTable
-    from umbel.tables.column_types import kept_as_text
+    from umbel.tables.inference.column_types import kept_as_text
     from umbel.tables.read_options import read_options_of
     from umbel.tables.sources import open_table, path_of
     from umbel.tables.table import Table
@@ -52,7 +52,7 @@ def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
     source = table.plan.source
     if not (more := [word for word in missing if word not in source.reading.get("missing", ())]):
         return table
-    root = table.held
+    root = table.root
     if table.query.server:
         raise UmbelError("A server's blanks are named where it is read. Give --missing to read.", "missing")
     cells = root.path or {column.name: column.cells for column in cast("Table", root).columns}
@@ -61,7 +61,7 @@ def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
     kept = ("name", "made_by", *(("earlier", "subjects") if source.earlier else ()))
     renamed = anew.plan.source.model_copy(update={name: getattr(source, name) for name in kept})
     plan = table.plan.changed(lambda other: renamed if other.name == source.name else other)
-    return LazyTable(plan, table.sources | {source.name: anew.held})
+    return LazyTable(plan, table.sources | {source.name: anew.root})
 
 
 def made_by(result: object, step: str, inputs: Iterable[object]) -> "LazyTable":
@@ -69,7 +69,7 @@ def made_by(result: object, step: str, inputs: Iterable[object]) -> "LazyTable":
     from umbel.lazy.table import LazyTable
 
     table, inputs = lazy(result), list(inputs)
-    root = table.held
+    root = table.root
     rows = [lazy(given) for given in inputs if has_table(given)]
     built_on_them = any(root is source for given in rows for source in given.sources.values())
     if not inputs or built_on_them or (isinstance(result, LazyTable) and not rows):
@@ -91,3 +91,8 @@ def read(source: Any, options: Shared) -> "Table":
         table = open_table(source, read_options_of(options))
     add_inputs(table.paths)
     return table
+
+
+def side_options(side: object, options: Shared) -> Shared:
+    """The reading options describe the source alone, except --skip-bad-lines, which holds for every file of a run."""
+    return {"skip_bad_lines": True} if options.get("skip_bad_lines") and not has_table(side) else {}

@@ -12,9 +12,9 @@ from typing import Literal
 import pyarrow as pa
 
 from umbel.lazy import sql
-from umbel.tables.cell_styles import CellStyle, style_of
+from umbel.tables.arrow.text import is_text
+from umbel.tables.inference.cell_styles import CellStyle, style_of
 from umbel.tables.table import Column, Declared
-from umbel.tables.text_arrays import is_text
 
 CELL_OF_ROW, AS_DECLARED = "UMBEL_CELL", "UMBEL_AS"
 """Functions that a dialect spells: a whole row's cell by its stored name, and a cast to a server's own type."""

@@ -10,18 +10,19 @@ import pyarrow.compute as pc
 
 from umbel.core.formats import Destination
 from umbel.lazy import sql
+from umbel.lazy.fields import Field
 from umbel.lazy.origins import AS_DECLARED, Origin
-from umbel.lazy.query import Field, Query
+from umbel.lazy.query import Query
 from umbel.lazy.statistics import counts_where
-from umbel.tables.arrow_types import PER_SECOND, as_text, dates_if_whole_days, is_binary, is_date, restored
-from umbel.tables.cell_forms import ColumnForms, is_recognised, loses_in_typing, with_pandas_types
+from umbel.tables.arrow.conversions import PER_SECOND, as_text, cast_like, dates_if_whole_days, is_binary, is_date
+from umbel.tables.arrow.text import as_contiguous, is_text
 from umbel.tables.table import Declared
-from umbel.tables.text_arrays import in_one_piece, is_text
+from umbel.tables.writing.cell_forms import ColumnForms, is_recognised, loses_in_typing, with_pandas_types
 
 _DIGITS_OF_A_DOUBLE = 15
 
 
-class Output:
+class QueryOutput:
     """`terms` are what to fetch, and `rows` makes the columns of them. Every batch gets the same types."""
 
     def __init__(
@@ -56,7 +57,7 @@ class Output:
 
     def rows(self, batch: pa.Table | Mapping[str, pa.Array]) -> pa.Table:
         arrays = {
-            name: column.array(*(in_one_piece(batch[f"\0{term}"]) for term in column.terms))
+            name: column.array(*(as_contiguous(batch[f"\0{term}"]) for term in column.terms))
             for name, column in self._columns.items()
         }
         return with_pandas_types(pa.table(arrays), self.forms)
@@ -167,7 +168,7 @@ class _OutputColumn:
             cells = self._with_changes(origin, cells, first.is_valid(), values)
         if self._is_recognised:
             return pc.if_else(pc.is_null(values), None, as_text(cells))
-        shows_days = self.destination in ("csv", "xlsx") and self.kind == "date" and "timed" not in self.found
+        shows_days = self.destination in ("csv", "spreadsheet") and self.kind == "date" and "timed" not in self.found
         return dates_if_whole_days(cells) if shows_days else cells
 
     def _shown(self, values: pa.Array) -> pa.Array:
@@ -177,7 +178,7 @@ class _OutputColumn:
     def _typed(self, origin: Origin, cells: pa.Array) -> pa.Array:
         example = origin.example
         if origin.carries == "cell":
-            return restored(cells, example.cells)
+            return cast_like(cells, example.cells)
         is_home = example.declared and example.declared.system == self.destination
         if is_home or "untyped" in self.found or self.destination == "csv":
             return cells
@@ -194,7 +195,7 @@ class _OutputColumn:
             text = pc.if_else(is_unchanged, as_text(cells), origin.style.spelled(self._shown(changes)))
             if pa.types.is_dictionary(kind) and self._keeps_type:
                 wider = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
-                return restored(text, origin.example.cells.cast(wider))
+                return cast_like(text, origin.example.cells.cast(wider))
             return text
         if pa.types.is_duration(kind):
             changes = pc.round(pc.multiply(changes, PER_SECOND[kind.unit])).cast(pa.int64())

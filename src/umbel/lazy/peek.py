@@ -13,10 +13,12 @@ from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.scratch import scratch_folder
 from umbel.lazy.servers.addresses import is_remote, open_remote
-from umbel.tables import databases, engine, map_files
-from umbel.tables.databases import database_format
+from umbel.tables import engine
+from umbel.tables.formats import databases, map_files
+from umbel.tables.formats.databases import database_format
+from umbel.tables.formats.parquet import scan_of
 from umbel.tables.frames import names_of_arrow
-from umbel.tables.header import HEAD_RECORDS
+from umbel.tables.layout.header import HEAD_RECORDS
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import has_plug_in_format, open_table, path_of
 from umbel.tables.table import Table
@@ -58,7 +60,7 @@ def outline_of(source: str | Path, request: ReadOptions) -> Outline:
 
 def _of_parquet(path: Path) -> Outline:
     with engine.connect() as connection:
-        return _named(connection.sql(f"FROM {databases.scan_of(path)}").columns)
+        return _named(connection.sql(f"FROM {scan_of(path)}").columns)
 
 
 def _of_duckdb(path: Path, request: ReadOptions) -> Outline:
@@ -72,7 +74,7 @@ def _of_duckdb(path: Path, request: ReadOptions) -> Outline:
 
 
 def _of_sqlite(path: Path, request: ReadOptions) -> Outline:
-    with closing(databases.sqlite_at(path)) as connection:
+    with closing(databases.connect_sqlite(path)) as connection:
         if request.query is not None:
             # As a subquery it can only be a SELECT. A repeated name comes back numbered in SQLite's own way.
             cursor = connection.execute(f"SELECT * FROM ({request.query.strip().rstrip(';')}\n) LIMIT 0")

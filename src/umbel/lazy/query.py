@@ -16,59 +16,15 @@ from umbel.core import progress
 from umbel.core.errors import UmbelError, counted
 from umbel.lazy import embedded, sql
 from umbel.lazy.dialects.dialect import Relation
-from umbel.lazy.origins import Origin
+from umbel.lazy.fields import SQL_TYPES, Field
 from umbel.lazy.remote import Remote, Server, server_of
 from umbel.lazy.sql import ROW
-from umbel.lazy.sql import FieldType as FieldType
-from umbel.tables.arrow_types import standard_values
-from umbel.tables.table import Column
 
-SQL_TYPES: dict[FieldType, str] = {
-    "integer": "BIGINT",
-    "number": "DOUBLE",
-    "text": "TEXT",
-    "date": "TIMESTAMP",
-    "boolean": "BOOLEAN",
-}
-ARROW_TYPES = {
-    "integer": pa.int64(),
-    "number": pa.float64(),
-    "text": pa.large_string(),
-    "date": pa.timestamp("us"),
-    "boolean": pa.bool_(),
-}
 _LONGEST_SQL = 50_000_000
 _PRIME, _GOLDEN = 2_147_483_647, 1_327_217_885
 _ROWS_WORTH_KEEPING, _CELLS_KEPT = 100_000, 20_000_000
 
 _kept = weakref.WeakValueDictionary[str, embedded.MaterialisedQuery]()
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str
-    type: FieldType
-    doubt: str = ""  # why its values cannot be used; whatever is computed from it inherits this
-    remark: str = ""  # why it was not typed as its user may expect
-    aside: str = ""  # why it is no input to a model
-    describes: bool = False  # though set aside, it may say what a cluster is
-    unscaled: str = ""  # SQL that takes it back to the user's units
-    origin: Origin | None = field(default=None, compare=False)  # if its cells are not simply its values
-
-    @property
-    def sql(self) -> str:
-        return sql.column(self.name)
-
-    @property
-    def is_number(self) -> bool:
-        return self.type in ("integer", "number")
-
-    def named(self, name: str) -> "Field":
-        return replace(self, name=name, unscaled=sql.with_column(self.unscaled, sql.column(name)))
-
-    def column_of(self, cells: pa.Array) -> Column:
-        values = standard_values(cells)
-        return Column(self.name, values, cells, self.remark, self.doubt, aside=self.aside, describes=self.describes)
 
 
 @dataclass(frozen=True)
@@ -103,9 +59,9 @@ class Query:
 
     def materialise_if_large(self) -> "Query":
         """For one that sums up many rows, since each later step that learns something would run it again."""
-        return self if self.server or self.key_limit < _ROWS_WORTH_KEEPING else self.held()
+        return self if self.server or self.key_limit < _ROWS_WORTH_KEEPING else self.materialise()
 
-    def held(self) -> "Query":
+    def materialise(self) -> "Query":
         """Its rows are worked out once. On a server they must be few, and last only as long as the session."""
         name = f"umbel_kept_{hashlib.sha256(self.sql.encode(errors='replace')).hexdigest()[:24]}"
         fields = self.fields
@@ -126,7 +82,7 @@ class Query:
     def unweighted(self) -> "Query":
         return replace(self, weight=None)
 
-    def thinned(self, rows: int, seed: int = 0) -> "Query":
+    def sample(self, rows: int, seed: int = 0) -> "Query":
         """About so many rows, or all. Multiples of the golden ratio spread evenly, and follow no period of the rows."""
         if self.size <= rows:
             return self
@@ -202,20 +158,3 @@ class Query:
     def doubt_in(self, *expressions: str) -> str:
         doubts = (self.fields[name].doubt for text in expressions for name in sql.columns_in(text))
         return next(filter(None, doubts), "")
-
-
-def standard(expression: str, engine_type: str) -> tuple[str, FieldType]:
-    """The expression as one of the five types."""
-    kind: FieldType = "text"
-    if engine_type == "INTERVAL":
-        return f"EPOCH({expression}) / 86400", "number"
-    if "INT" in engine_type and engine_type.isalpha():
-        kind = "integer"
-    elif engine_type in ("DOUBLE", "FLOAT") or engine_type.startswith("DECIMAL"):
-        kind = "number"
-    elif engine_type == "DATE" or engine_type.startswith("TIMESTAMP"):
-        kind = "date"
-    elif engine_type == "BOOLEAN":
-        kind = "boolean"
-    exact = engine_type in (SQL_TYPES[kind], "VARCHAR")
-    return expression if exact else f"CAST({expression} AS {SQL_TYPES[kind]})", kind

@@ -3,16 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError
 from umbel.lazy.dialects.dialect import Dialect, Relation
-from umbel.tables.cell_forms import ColumnForms
-
-if TYPE_CHECKING:
-    from umbel.lazy.query import Field
+from umbel.lazy.fields import Field
+from umbel.tables.writing.cell_forms import ColumnForms
 
 WHOLE_ROW = "umbel_source"
 """A remote table's row as it is stored, which queries carry along until they make other rows."""
@@ -69,7 +67,7 @@ class Remote:
     server: Server
     name: str
     relation: Relation  # gives the key, the fields and perhaps the whole row
-    fields: dict[str, "Field"]
+    fields: dict[str, Field]
     key_limit: int
     format: str
     stored_names: dict[str, str] = field(default_factory=dict)  # of each field, in the whole row

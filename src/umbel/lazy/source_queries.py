@@ -13,18 +13,20 @@ import pyarrow.compute as pc
 
 from umbel.lazy import embedded, sql
 from umbel.lazy.embedded import OnDisk
+from umbel.lazy.fields import SQL_TYPES, Field, standard
 from umbel.lazy.origins import Carriers, Origin
-from umbel.lazy.query import SQL_TYPES, Field, FieldType, Query, standard
+from umbel.lazy.query import Query
 from umbel.lazy.remote import WHOLE_ROW, Remote
-from umbel.lazy.sql import ROW
-from umbel.tables import databases
-from umbel.tables.arrow_types import PER_SECOND, as_text, restored, standard_values
-from umbel.tables.column_types import Spelling, typed_columns
+from umbel.lazy.sql import ROW, FieldType
+from umbel.tables.arrow.conversions import PER_SECOND, as_text, cast_like, standard_values
+from umbel.tables.arrow.text import as_contiguous, is_text
+from umbel.tables.formats import databases
+from umbel.tables.formats.parquet import cells_of_parquet
+from umbel.tables.inference.column_types import ParseOptions, typed_columns
+from umbel.tables.inference.spelling import BLANKS, rough_number
 from umbel.tables.read_options import ReadOptions
-from umbel.tables.sources import spelling_of
-from umbel.tables.spelling import BLANKS, rough_number
+from umbel.tables.sources import parse_options_of
 from umbel.tables.table import Cells, Column, Declared, Reading, Table
-from umbel.tables.text_arrays import in_one_piece, is_text
 
 TableSource: TypeAlias = Table | OnDisk | Remote
 
@@ -46,7 +48,7 @@ def _new_name() -> str:
 
 def query_of(source: TableSource, reading: Mapping[str, Any]) -> Query:
     if isinstance(source, OnDisk):
-        return query_of_file(source, spelling_of(ReadOptions(**reading)))
+        return query_of_file(source, parse_options_of(ReadOptions(**reading)))
     return query_of_table(source) if isinstance(source, Table) else query_of_remote(source)
 
 
@@ -79,7 +81,7 @@ def query_of_remote(remote: Remote) -> Query:
     return Query(f"SELECT * FROM {name}", remote.fields, remote.key_limit, {name: remote}, carried=(WHOLE_ROW,))
 
 
-def query_of_file(file: OnDisk, spelling: Spelling) -> Query:
+def query_of_file(file: OnDisk, spelling: ParseOptions) -> Query:
     """Its columns get the types and blanks that reading it into memory would give them."""
     name = _new_name()
     raw = Query(f"SELECT * FROM {name}", {}, 0, {name: file})
@@ -96,7 +98,7 @@ def query_of_file(file: OnDisk, spelling: Spelling) -> Query:
             term, field = f"{term} / {sql.value(float(PER_SECOND[kind.unit]))}", Field(column, "number")
         elif getattr(kind, "extension_name", "") == "pandas.period":
             counts = raw.arrow(f"SELECT DISTINCT {term} FROM {raw.table}").column(0).combine_chunks()
-            periods = _typed(column, as_text(restored(counts, example.cells)), spelling).values
+            periods = _typed(column, as_text(cast_like(counts, example.cells)), spelling).values
             lookup, relations[lookup] = relation_of({"umbel_from": counts, "umbel_to": periods}, False)
             joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
             term, field = f"{lookup}.umbel_to", Field(column, sql.kind_of_array(periods))
@@ -126,20 +128,20 @@ def _examples(file: OnDisk, raw: Query, engine_types: list[str]) -> list[Column]
     if file.text:
         arrays, declared = [pa.array([], pa.large_string())] * len(file.names), {}
     elif file.table:
-        terms = map(databases.losslessly, map(sql.column, file.names), engine_types)
+        terms = map(databases.lossless_sql, map(sql.column, file.names), engine_types)
         arrays = raw.arrow(f"SELECT {', '.join(terms)} FROM {raw.table} LIMIT 1").columns
         declared = {name: Declared("DuckDB", kind) for name, kind in zip(file.names, engine_types, strict=True)}
     else:
-        first = databases.read_parquet(file.path, only_first_row=True)
+        first = cells_of_parquet(file.path, only_first_row=True)
         arrays = [first.originals.get(name, array) for name, array in zip(first.names, first.arrays, strict=True)]
         declared = {name: first.declared.get(name, Declared("Arrow")) for name in file.names}
     return [
         Column(name, standard_values(cells), cells, declared=declared.get(name))
-        for name, cells in zip(file.names, map(in_one_piece, arrays), strict=True)
+        for name, cells in zip(file.names, map(as_contiguous, arrays), strict=True)
     ]
 
 
-def _declared(raw: Query, term: str, engine_type: str, spelling: Spelling) -> tuple[str, FieldType]:
+def _declared(raw: Query, term: str, engine_type: str, spelling: ParseOptions) -> tuple[str, FieldType]:
     if engine_type in ("UBIGINT", "HUGEINT") or engine_type.endswith(",0)"):
         if (largest := raw.totals([f"MAX(ABS({term}))"])[0] or 0) >= 2**63:
             return f"CAST({term} AS TEXT)", "text"
@@ -164,7 +166,7 @@ def _values(raw: Query, term: str) -> pa.Array:
     return raw.arrow(f"{counted} LIMIT {_MOST_VALUES_TYPED + 1}").column(0).combine_chunks().cast(pa.large_string())
 
 
-def _typed(name: str, written: pa.Array, spelling: Spelling) -> Column:
+def _typed(name: str, written: pa.Array, spelling: ParseOptions) -> Column:
     if not len(written):
         return Column(name, written, written)
     (typed,) = typed_columns(Cells([name], [written], Reading("Parquet")), spelling)
@@ -177,7 +179,7 @@ def _typed(name: str, written: pa.Array, spelling: Spelling) -> Column:
     return replace(typed, values=pa.array(values, pa.large_string()))
 
 
-def _by_sample(raw: Query, sample: Column, spelling: Spelling) -> tuple[str, Field]:
+def _by_sample(raw: Query, sample: Column, spelling: ParseOptions) -> tuple[str, Field]:
     """For a column with too many values to type one by one."""
     blanks = ", ".join(map(sql.value, sorted({"", *BLANKS, *(word.strip().lower() for word in spelling.missing)})))
     column = sql.column(sample.name)

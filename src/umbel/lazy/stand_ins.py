@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from umbel.core.arrays import Floats
 from umbel.lazy import cells, sql
-from umbel.lazy.query import ARROW_TYPES, Field, Query
+from umbel.lazy.fields import ARROW_TYPES, Field
+from umbel.lazy.query import Query
 from umbel.lazy.statistics import counts_of_values, quantiles
 from umbel.tables.table import Column
 

@@ -11,7 +11,9 @@ from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
-from umbel.lazy.query import Field, FieldType, Query
+from umbel.lazy.fields import Field
+from umbel.lazy.query import Query
+from umbel.lazy.sql import FieldType
 from umbel.methods.screening.magnitudes import LARGEST, squarable_unit
 
 _CELLS_SORTED_AT_ONCE = 30_000_000

@@ -20,23 +20,23 @@ from umbel.core.outline import Outline
 from umbel.lazy import fetching, sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.embedded import OnDisk
+from umbel.lazy.fields import Field
 from umbel.lazy.notes import described, notes_on, reading_notes, reading_of, side_notes
-from umbel.lazy.output import Output
-from umbel.lazy.plans.plan import Operation, Plan, Source, Stage, applied
-from umbel.lazy.query import Field, Query
+from umbel.lazy.output import QueryOutput
+from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, applied
+from umbel.lazy.query import Query
 from umbel.lazy.source_queries import TableSource, query_of
 from umbel.lazy.statistics import frequencies
 from umbel.report import rows as shown
 from umbel.report.summary import SourceFacts
 from umbel.tables import limits
-from umbel.tables.arrow_types import python_cells
-from umbel.tables.cell_styles import seconds_beside
-from umbel.tables.column_types import folded
+from umbel.tables.arrow.conversions import python_cells
+from umbel.tables.inference.cell_styles import seconds_beside
+from umbel.tables.inference.column_types import fold_case
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.sources import open_table
 from umbel.tables.table import Column, Table
 
-Held = TableSource
 _ROWS_SHOWN = 5
 _MOST_CELLS_FROM_A_SERVER = 50_000_000
 
@@ -51,10 +51,10 @@ class LazyTable:
 
     @property
     def name(self) -> str:
-        return self.held.name
+        return self.root.name
 
     @property
-    def held(self) -> TableSource:
+    def root(self) -> TableSource:
         """What the rows start from."""
         return self.sources[self.plan.source.name]
 
@@ -103,7 +103,7 @@ class LazyTable:
 
     def as_table(self, in_own_units: bool = True) -> Table:
         """The rows in memory, as an analysis takes them: a scaled column also has its values from before that."""
-        plan, source = self.plan, self.held
+        plan, source = self.plan, self.root
         if not plan.stages and isinstance(source, OnDisk) and not source.text:
             source = open_table(source.path, ReadOptions(**plan.source.reading))
         if not plan.stages and isinstance(source, Table):
@@ -112,7 +112,7 @@ class LazyTable:
         self.check_fits()
         self.check_has_rows()
         query = self.query if in_own_units else fetching.without_units(self.query)
-        columns, places = fetching.columns_of(query, Output(query, "Umbel", in_own_units=True))
+        columns, places = fetching.columns_of(query, QueryOutput(query, "Umbel", in_own_units=True))
         table = self.table_of(columns)
         return fetching.with_origins(table, source, places) if isinstance(source, Table) else table
 
@@ -121,7 +121,7 @@ class LazyTable:
     def fetch(self, limit: int | None = None) -> pa.Table:
         if not limit:
             self.check_fits()
-        return Output(self.query, "Arrow").fetch(limit)
+        return QueryOutput(self.query, "Arrow").fetch(limit)
 
     def check_fits(self) -> None:
         shape = len(self), len(self.columns)
@@ -140,7 +140,7 @@ class LazyTable:
 
     def table_of(self, columns: list[Column]) -> Table:
         """A table of these columns, which knows where this one came from."""
-        main = self.held
+        main = self.root
         return Table(
             self.name,
             columns,
@@ -155,7 +155,7 @@ class LazyTable:
 
     def source_notes(self) -> list[str]:
         """About the reading of every file that the rows come from."""
-        main = self.held
+        main = self.root
         if isinstance(main, Table):  # A step may have mended or dropped a column that was remarked on.
             remarks = {field.remark for field in self.query.fields.values()}
             notes = reading_notes(
@@ -166,7 +166,7 @@ class LazyTable:
         return notes + [note for source in self.sources.values() if source is not main for note in side_notes(source)]
 
     def source_facts(self) -> SourceFacts:
-        return described(self.name, reading_of(self.held), self.accounts)
+        return described(self.name, reading_of(self.root), self.accounts)
 
     @cached_property
     def query(self) -> Query:
@@ -243,7 +243,7 @@ class LazyTable:
         if field.type != "text":
             return text
         alike = f"CASE WHEN LOWER({field.sql}) = LOWER({sql.value(text)}) THEN {field.sql} END"
-        found = [cell for cell, _ in frequencies(self.query, alike, 10) if folded(cell) == folded(text)]
+        found = [cell for cell, _ in frequencies(self.query, alike, 10) if fold_case(cell) == fold_case(text)]
         return found[0] if len(found) == 1 else text
 
     def literal_for(self, name: str, text: str, is_equality: bool) -> str | float:
@@ -332,7 +332,7 @@ class LazyTable:
         path = str(root.path) if root.path else None
         choices = root.reading.choices if isinstance(root, Table) else {}
         spelled: dict[str, str] = {key: choices[key] for key in ("separator", "decimal", "dates") if key in choices}
-        source = Source(
+        source = PlanSource(
             name=name, types=types, path=path, reading=dict(reading), made_by=made_by, spelled=spelled, rows=rows
         )
         if made_by and isinstance(root, Table) and (plan := root.preparation) and plan.source.earlier:

@@ -11,14 +11,14 @@ from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, Destination, format_for
 from umbel.core.output import check_database, check_targets, is_one_of, write_together
 from umbel.core.provenance import files_behind
-from umbel.lazy.output import Output
+from umbel.lazy.output import QueryOutput
 from umbel.lazy.query import Query
 from umbel.lazy.servers.addresses import postgresql_at
-from umbel.tables import writers
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.database_writers import system_of, write_into
+from umbel.tables.formats.database_writers import system_of, write_into
 from umbel.tables.sources import path_of
 from umbel.tables.table import Table
+from umbel.tables.writing import writers
 
 
 class Writable(Protocol):
@@ -55,7 +55,7 @@ def write_table(table: Writable, file: str | os.PathLike[str], into: str | None,
         check_database(server.title)
         server.check_names(query.fields)
         if query.server and query.server.title == server.title:
-            terms = Output(query, "PostgreSQL").in_place()
+            terms = QueryOutput(query, "PostgreSQL").in_place()
             columns = ", ".join(f"umbel_{place} AS {server.dialect.quote(name)}" for place, name in enumerate(terms))
             rows = query.native(query.ordered(terms))
             query.server.create(into, f"SELECT {columns} FROM ({rows}) AS umbel_rows", replace)
@@ -74,15 +74,15 @@ def write_table(table: Writable, file: str | os.PathLike[str], into: str | None,
     return path
 
 
-def _output(query: Query, destination: Destination) -> Output:
+def _output(query: Query, destination: Destination) -> QueryOutput:
     if query.server:
         query.announce(query.size)
-    return Output(query, destination)
+    return QueryOutput(query, destination)
 
 
 def write_file(table: Writable, file_format: str, path: Path) -> None:
     if FORMATS[file_format].holds == "shapes":
-        from umbel.tables.maps import write_geojson
+        from umbel.tables.formats.map_files import write_geojson
 
         write_geojson(table.as_table(in_own_units=False), table.to_arrow(), path)
         return

@@ -22,7 +22,7 @@ _PARAMETERS = {"level": "smoothing_level", "trend": "smoothing_trend", "season":
 
 
 @dataclass(frozen=True)
-class Smoothed:
+class SmoothingFit:
     method: str
     criteria: dict[str, float]  # the AICc of each method that was tried
     fit: Any
@@ -44,16 +44,16 @@ class Smoothed:
         return middle * self.unit, (middle + lower) * self.unit, (middle + upper) * self.unit
 
 
-def possible(series: Floats, period: int) -> list[str]:
+def applicable_methods(series: Floats, period: int) -> list[str]:
     methods = ["simple", "holt", "damped"] if len(series) >= _LEAST_FOR_A_TREND else ["simple"]
     if 1 < period <= len(series) / 2:
         methods += ["additive", "multiplicative"] if series.min() > 0 else ["additive"]
     return methods
 
 
-def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
+def fit_smoothing(series: Floats, period: int, method: str | None) -> SmoothingFit:
     unit, fits = float(np.abs(series).mean()) / 100 or 1.0, {}
-    for name in [method] if method else possible(series, period):
+    for name in [method] if method else applicable_methods(series, period):
         trend, is_damped, season = METHODS[name]
         # Past a monthly season, the starting indices are too many to optimise.
         start = "heuristic" if season and period > 12 else "estimated"
@@ -70,7 +70,7 @@ def smoothed(series: Floats, period: int, method: str | None) -> Smoothed:
     # AICc charges for each step of a season, and looks one step ahead. A long season then loses, however plain it is.
     seasonal = [name for name in criteria if METHODS[name][2] and _repeats(series, period)]
     best = min(seasonal or criteria, key=lambda name: criteria[name])
-    return Smoothed(best, criteria, fits[best], unit)
+    return SmoothingFit(best, criteria, fits[best], unit)
 
 
 def _repeats(series: Floats, period: int) -> bool:
@@ -87,7 +87,7 @@ def _criterion(fit: Any, points: int, seasons: int) -> float:
     return float(points * np.log(error) + 2 * free + 2 * free * (free + 1) / max(points - free - 1, 1))
 
 
-class Trial(NamedTuple):
+class BacktestFold(NamedTuple):
     start: int
     forecast: Floats
     lower: Floats
@@ -95,7 +95,9 @@ class Trial(NamedTuple):
     naive: Floats
 
 
-def back_test(series: Floats, period: int, method: str | None, horizon: int, level: float, seed: int) -> list[Trial]:
+def back_test(
+    series: Floats, period: int, method: str | None, horizon: int, level: float, seed: int
+) -> list[BacktestFold]:
     """Forecasts of the last stretches from the points before each. If no method is named, each chooses its own."""
     season = period if len(series) > 2 * period else 1
     least = max(2 * season, _LEAST_FOR_A_TREND, len(series) // 2)
@@ -103,7 +105,7 @@ def back_test(series: Floats, period: int, method: str | None, horizon: int, lev
         return []
     folds = []
     for start in range(len(series) - length, least - 1, -length)[:_ORIGINS]:
-        if method is None or method in possible(series[:start], period):
-            made = smoothed(series[:start], period, method).forecast(length, level, seed)
-            folds.append(Trial(start, *made, np.resize(series[start - season : start], length)))
+        if method is None or method in applicable_methods(series[:start], period):
+            made = fit_smoothing(series[:start], period, method).forecast(length, level, seed)
+            folds.append(BacktestFold(start, *made, np.resize(series[start - season : start], length)))
     return folds[::-1]

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.examples import Examples, combined
+from umbel.methods.training_set import TrainingSet, combined
 
 _FEWEST_ORIGINALS, _FEWEST_SUBJECTS, _MOST_ROWS_SEARCHED = 8, 20, 50_000
 _NEARLY_ALWAYS, _MOSTLY, _CLOSE, _UNRELATED = 0.9, 0.5, 0.75, 0.75
@@ -27,7 +27,7 @@ def merged_groups(groupings: Iterable[Ints | None]) -> Ints | None:
     return groups
 
 
-def copies_in(examples: Examples) -> Ints | None:
+def copies_in(examples: TrainingSet) -> Ints | None:
     """A code for each distinct row, if the columns are so fine that two rows would hardly agree by chance."""
     rows: Ints = examples.classes
     chance = float(len(examples))

@@ -5,6 +5,8 @@ from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
 
+_FEWEST_OF_A_CLUSTER = 25
+
 
 def cluster_sums(values: Floats, labels: Ints, count: int) -> Floats:
     """Each cluster's column sums."""
@@ -16,3 +18,16 @@ def without_small(labels: Ints, least: float) -> Ints:
     """Clusters of fewer rows become noise, which is -1, and the others are numbered from 0."""
     is_kept = np.bincount(labels + 1)[1:] >= least
     return np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)[labels]
+
+
+def stratified_sample(labels: Ints, size: int, seed: int = 0) -> Ints:
+    """About `size` rows, in order. Each cluster has its share of them, and a small one has more."""
+    if len(labels) <= size:
+        return np.arange(len(labels))
+    _, clusters, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    fewest = min(_FEWEST_OF_A_CLUSTER, max(size // len(counts), 2))
+    quotas = np.maximum(np.round(counts * size / len(labels)), fewest)
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    order = shuffled[np.argsort(clusters[shuffled], kind="stable")]
+    places = np.arange(len(labels)) - (counts.cumsum() - counts)[clusters[order]]
+    return np.sort(order[places < quotas[clusters[order]]])

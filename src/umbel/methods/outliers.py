@@ -13,8 +13,8 @@ from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
-from umbel.methods.mixture.search import Plan, Search
+from umbel.methods.mixture.rows import PackedRows
+from umbel.methods.mixture.search import MixtureSearch, SearchOptions
 from umbel.methods.screening.scales import Scale, fit_scale
 from umbel.methods.screening.ties import loosened, tie_floors
 
@@ -24,7 +24,7 @@ _FITTED_TAILS, _TESTED_TAILS = 6.0, (30.0, 15.0, 10.0, 7.0, 5.0)
 _LEAST_SHARE, _LEAST_ROWS, _DIFFUSE_SHARE, _DIFFUSE_WIDTH = 0.03, 8, 0.15, 2.0
 _LEAST_BEND = 3.0
 _NU, _FENCE = 0.15, 3.0
-_QUICK_SAMPLE, _QUICK_PLAN = 1000, Plan(("VVI",), starts=1, most=_MOST_COMPONENTS)
+_QUICK_SAMPLE, _QUICK_PLAN = 1000, SearchOptions(("VVI",), starts=1, most=_MOST_COMPONENTS)
 
 
 class OutlierScores(NamedTuple):
@@ -49,7 +49,7 @@ def typicality(data: Data, seed: int) -> OutlierScores:
     random = np.random.default_rng(seed)
     sample = data.take(chosen := _sample(data, random))
     families = ("VVI", "EEE", "VVV") if sample.values.shape[1] <= _MOST_FULL_COLUMNS else ("VVI",)
-    mixture = _ordinary_components(sample, Plan(families, starts=2, most=_MOST_COMPONENTS), random)
+    mixture = _ordinary_components(sample, SearchOptions(families, starts=2, most=_MOST_COMPONENTS), random)
     # Real tails are heavier than the model's, so each distance is stretched until the bulk of the sample fits.
     known = np.maximum((~np.isnan(sample.values)).sum(axis=1), 1)
     wholes, singles, _ = _distances(sample, mixture)
@@ -69,18 +69,18 @@ def typicality(data: Data, seed: int) -> OutlierScores:
 
 
 def _by_component(data: Data, rows: Ints, mixture: Mixture) -> list[Ints]:
-    labels = Rows(data.take(rows)).scores(mixture).posteriors.argmax(axis=1)
+    labels = PackedRows(data.take(rows)).scores(mixture).posteriors.argmax(axis=1)
     return [rows[labels == label] for label in np.unique(labels)]
 
 
-def _ordinary_components(sample: Data, plan: Plan, random: np.random.Generator) -> Mixture:
+def _ordinary_components(sample: Data, plan: SearchOptions, random: np.random.Generator) -> Mixture:
     """Outliers gather in components that are tiny, or small and diffuse. Those are dropped."""
     least = max(_LEAST_ROWS, _LEAST_SHARE * len(sample))
     template = Constraints(
         Family("VVV"), tie_floors(sample.values), sample.levels, _FITTED_TAILS, prior_rows=1.0, prior_tally=1.0
     )
     spread_out = replace(sample, values=loosened(sample.values, random))
-    mixture = Search(spread_out, template, plan, random).run().mixture
+    mixture = MixtureSearch(spread_out, template, plan, random).run().mixture
     weights, widths = mixture.weights, np.log(mixture.variances()).sum(axis=1) / max(2 * mixture.means.shape[1], 1)
     is_diffuse = (weights < _DIFFUSE_SHARE) & (widths > weights @ widths + np.log(_DIFFUSE_WIDTH))
     return mixture.select(np.flatnonzero(((weights * len(sample) >= least) & ~is_diffuse) | (weights == weights.max())))
@@ -88,7 +88,7 @@ def _ordinary_components(sample: Data, plan: Plan, random: np.random.Generator) 
 
 def _distances(rows: Data, mixture: Mixture) -> tuple[Floats, Floats, Floats]:
     """Squared, from the nearest component: of the whole row and of each column. Then the posteriors."""
-    scores = Rows(rows).scores(mixture)
+    scores = PackedRows(rows).scores(mixture)
     nearest = scores.distances.argmin(axis=1)
     singles = np.nan_to_num((rows.values - mixture.means[nearest]) ** 2 / mixture.variances()[nearest])
     return scores.distances.min(axis=1), singles, scores.posteriors

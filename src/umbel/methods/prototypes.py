@@ -7,9 +7,9 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.explain.rules import roundest
-from umbel.methods.metrics.nearest import flattened, k_nearest, nearest_rows
-from umbel.methods.metrics.sampling import stratified_sample
+from umbel.methods.labels import stratified_sample
 from umbel.methods.microaggregation import microaggregate
+from umbel.methods.neighbours import flattened, k_nearest, nearest_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 1000, 5_000_000
 _RIVALS, _ROUNDS, _STEP = 12, 100, 0.6

@@ -13,8 +13,8 @@ from umbel.results.clustering import Clustering
 from umbel.results.model import Model
 from umbel.results.model_file import model_text
 from umbel.results.result import Result
-from umbel.tables import writers
 from umbel.tables.table import Table
+from umbel.tables.writing import writers
 
 
 class Analysis(Result[Summary]):

@@ -19,14 +19,14 @@ from umbel.core.formats import DEFAULT_FORMAT, FORMATS, Destination, format_for
 from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.notes import reading_notes
-from umbel.lazy.plans.plan import Plan, Source
+from umbel.lazy.plans.plan import Plan, PlanSource
 from umbel.report import terminal
 from umbel.report.terminal import plain_table, text
 from umbel.results.evaluation.subjects import dropped_subjects
 from umbel.results.model import Labels, Model
-from umbel.tables import writers
-from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.table import Table, table_of
+from umbel.tables.writing import writers
+from umbel.tables.writing.cell_forms import ColumnForms
 
 
 def row_format_for(path: Path) -> str:
@@ -65,7 +65,7 @@ def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
     plan = table.preparation
     if plan and plan.stages:
         subjects = None if table.fetched_from is None else dropped_subjects(table.fetched_from)
-        plan = Plan(source=Source(name="table", types={}, made_by=step, earlier=plan, subjects=subjects))
+        plan = Plan(source=PlanSource(name="table", types={}, made_by=step, earlier=plan, subjects=subjects))
     return replace(
         table, columns=columns, preparation=plan, fetched_from=None, path=None, other_paths=tuple(table.paths)
     )
@@ -159,7 +159,7 @@ class Assignment:
         elif self.table.geometry is None:
             raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
         else:
-            from umbel.tables.maps import write_geojson
+            from umbel.tables.formats.map_files import write_geojson
 
             write_geojson(self.table, self.to_arrow(), path)
 

@@ -6,7 +6,7 @@ from typing import TypedDict, TypeVar
 
 import numpy as np
 
-from umbel.columns.roles import Part
+from umbel.columns.roles import ColumnUsage
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import UNLIKE
 from umbel.lazy.notes import source_of
@@ -14,7 +14,7 @@ from umbel.report.summary import SourceFacts
 from umbel.results.assignment import Assignment
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
-from umbel.results.figures import RowFigures
+from umbel.results.figures import RowStatistics
 from umbel.results.model import Labels, Model
 from umbel.results.privacy import model_fields
 from umbel.results.summary import Cluster, ClusteringSummary, ColumnRole, Profile
@@ -26,7 +26,7 @@ MethodSummary = TypeVar("MethodSummary", bound=ClusteringSummary)
 @dataclass(frozen=True)
 class FittedClusters:
     table: Table
-    parts: dict[str, Part]
+    parts: dict[str, ColumnUsage]
     labels: Labels
     model: Model  # fit to be shared; it is given the clusters' rules unless it has its own
     shuffled: Ints  # the rows, in the order in which samples take them
@@ -62,7 +62,9 @@ def build_clustering(
 ) -> Clustering:
     """`page` is called only if the report is wanted. It is given the columns' names, the most telling first."""
     parts = [part for name, part in fit.parts.items() if fit.described is None or name in fit.described]
-    description = Description(features_of(parts), RowFigures(fit.labels.labels - 1, fit.weights, fit.shuffled, fit.k))
+    description = Description(
+        features_of(parts), RowStatistics(fit.labels.labels - 1, fit.weights, fit.shuffled, fit.k)
+    )
     clusters, model = list(clusters_of(description)), fit.model
     if not model.rules:
         fields = model_fields(fit.table, fit.missing, clusters, fit.parts)
@@ -83,7 +85,7 @@ def largest_first(labels: Ints, size: int) -> Ints:
 
 
 def common_fields(
-    rows: Assignment, parts: dict[str, Part], clusters: list[Cluster], profiles: list[Profile], seed: int
+    rows: Assignment, parts: dict[str, ColumnUsage], clusters: list[Cluster], profiles: list[Profile], seed: int
 ) -> CommonFields:
     return {
         "k": len(clusters),

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from umbel.columns.encoding import Input
-from umbel.columns.roles import Part
+from umbel.columns.roles import ColumnUsage
 from umbel.core import wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
@@ -30,7 +30,7 @@ _MOST_LEVELS = 6
 class Feature:
     """A column that is used or describes."""
 
-    part: Part
+    part: ColumnUsage
     input: Input
 
     @property
@@ -53,7 +53,7 @@ class Rule(NamedTuple):
     recall: float
 
 
-class Figures(Protocol):
+class ClusterStatistics(Protocol):
     """What is known of all the clustered rows, each list or table by cluster."""
 
     sizes: list[int]
@@ -70,11 +70,11 @@ class Figures(Protocol):
         """For the first `MOST_RULES` clusters."""
 
 
-def features_of(parts: Iterable[Part]) -> list[Feature]:
+def features_of(parts: Iterable[ColumnUsage]) -> list[Feature]:
     return [_in_own_units(part, part.input) for part in parts if part.input]
 
 
-def _in_own_units(part: Part, input: Input) -> Feature:
+def _in_own_units(part: ColumnUsage, input: Input) -> Feature:
     """A column that a step has scaled is described as it was before."""
     if (unscaled := part.column.unscaled) is None:
         return Feature(part, input)
@@ -84,7 +84,7 @@ def _in_own_units(part: Part, input: Input) -> Feature:
 
 
 class Description:
-    def __init__(self, features: Sequence[Feature], figures: Figures) -> None:
+    def __init__(self, features: Sequence[Feature], figures: ClusterStatistics) -> None:
         self._figures, features = figures, sorted(features, key=lambda feature: feature.input.name)
         self._contrasts = {feature.input.name: figures.contrast(feature) for feature in features}
         self.features = sorted(features, key=lambda feature: -round(self._strength(feature), 9))

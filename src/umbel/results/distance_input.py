@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from umbel.columns.distance_matrix import METRICS_OF_CODES, Attributes, fit_attributes
+from umbel.columns.distance_matrix import METRICS_OF_CODES, DistanceEncoder, fit_distance_encoder
 from umbel.columns.encoding import Input, encode
-from umbel.columns.roles import Part, used_inputs
+from umbel.columns.roles import ColumnUsage, used_inputs
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import NO_EVIDENCE, Role
@@ -32,8 +32,8 @@ class DistanceOptions:
 
 @dataclass(frozen=True)
 class DistanceInput:
-    parts: dict[str, Part]
-    attributes: Attributes
+    parts: dict[str, ColumnUsage]
+    attributes: DistanceEncoder
     rows: Ints  # of the table, that take part
     data: Data  # theirs
     blank: Bools  # row, input
@@ -41,7 +41,7 @@ class DistanceInput:
 
 
 def distance_input(
-    table: Table, parts: dict[str, Part], options: DistanceOptions, rows: Ints | None = None
+    table: Table, parts: dict[str, ColumnUsage], options: DistanceOptions, rows: Ints | None = None
 ) -> DistanceInput:
     """By default the rows are those with anything known."""
     parts = _decided(parts, np.arange(len(table)) if rows is None else rows, options)
@@ -53,11 +53,13 @@ def distance_input(
     if len(rows) < 2:
         raise UmbelError(f"Cannot cluster {counted(len(rows), 'row')}.")
     data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
-    attributes = fit_attributes(data, inputs, options.metric, options.scale, options.blanks, options.column_weights)
+    attributes = fit_distance_encoder(
+        data, inputs, options.metric, options.scale, options.blanks, options.column_weights
+    )
     return DistanceInput(parts, attributes, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
 
 
-def _decided(parts: dict[str, Part], rows: Ints, options: DistanceOptions) -> dict[str, Part]:
+def _decided(parts: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions) -> dict[str, ColumnUsage]:
     """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
     decided = dict(parts)
     used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
@@ -96,7 +98,7 @@ class StoredAttributes(StoredColumns):
     radii: list[Annotated[float, Field(ge=0)]] = Field(default_factory=list)
 
     @classmethod
-    def keys_of(cls, attributes: Attributes, prototypes: Prototypes) -> dict[str, Any]:
+    def keys_of(cls, attributes: DistanceEncoder, prototypes: Prototypes) -> dict[str, Any]:
         return (
             cls.keys_for(attributes.inputs, attributes.scales)
             | {"fills": attributes.fills, "weights": attributes.weights, "metric": attributes.metric}
@@ -104,8 +106,8 @@ class StoredAttributes(StoredColumns):
             | {"offsets": prototypes.offsets.tolist(), "radii": prototypes.radii.tolist()}
         )
 
-    def parts(self, clusters: range) -> tuple[Attributes, Prototypes]:
-        attributes = Attributes(inputs := self.inputs(), self.scales(), self.fills, self.weights, self.metric)
+    def parts(self, clusters: range) -> tuple[DistanceEncoder, Prototypes]:
+        attributes = DistanceEncoder(inputs := self.inputs(), self.scales(), self.fills, self.weights, self.metric)
         if not len(inputs) == len(self.fills) == len(self.weights) > 0:
             raise ValueError("the fills and weights do not match the columns")
         if [len(column) for column in self.examples] != [len(self.example_clusters)] * attributes.width:

@@ -7,10 +7,10 @@ import numpy as np
 
 from umbel.core import wording
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.examples import Examples
 from umbel.methods.explain import contributions
 from umbel.methods.explain.contributions import Contributions, Predictor
 from umbel.methods.explain.ripper import RuleList, fidelity, ripper
+from umbel.methods.training_set import TrainingSet
 from umbel.results.description import Feature, rule_text
 from umbel.results.explanation_summary import (
     Contribution,
@@ -50,8 +50,8 @@ def are_categories(features: Sequence[Feature]) -> Bools:
     return np.array([feature.input.type == "category" for feature in features])
 
 
-def examples_of(features: Sequence[Feature], rows: Ints, classes: Ints) -> Examples:
-    return Examples(values_of(features, rows), are_categories(features), classes, np.ones(len(rows)))
+def examples_of(features: Sequence[Feature], rows: Ints, classes: Ints) -> TrainingSet:
+    return TrainingSet(values_of(features, rows), are_categories(features), classes, np.ones(len(rows)))
 
 
 def cell_text(feature: Feature, cell: float) -> str:
@@ -63,7 +63,7 @@ def cell_text(feature: Feature, cell: float) -> str:
 
 
 def listed_rules(
-    rules: RuleList, examples: Examples, features: Sequence[Feature], names: Sequence[str]
+    rules: RuleList, examples: TrainingSet, features: Sequence[Feature], names: Sequence[str]
 ) -> list[ListedRule]:
     places, listed = rules.first_met(examples.values), []
     for place, (rule, label) in enumerate([*rules.rules, ((), rules.default)]):
@@ -74,7 +74,7 @@ def listed_rules(
 
 
 def explanation_of(
-    examples: Examples,
+    examples: TrainingSet,
     features: Sequence[Feature],
     names: Sequence[str],
     predict: Predictor | None,

@@ -12,7 +12,7 @@ from umbel.results.description import MOST_RULES, Feature, Rule, rule_text
 _ROWS_FOR_RULES = 10_000
 
 
-class RowFigures:
+class RowStatistics:
     """Rules and effects are sought on a sample. Every figure that is shown comes from all clustered rows."""
 
     def __init__(self, labels: Ints, weights: Floats | None, shuffled: Ints, size: int | None = None) -> None:

@@ -10,7 +10,7 @@ from umbel.core.output import MODEL_NAME, REPORT_NAME, Writers, check_targets, t
 from umbel.results.labelled import Labelled
 from umbel.results.model_file import model_text
 from umbel.tables.table import Table
-from umbel.tables.writers import check_fits
+from umbel.tables.writing.writers import check_fits
 
 
 def check_folder(folder: Path, table: Table, file_format: str | None, others: Sequence[Path] = ()) -> None:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
-from umbel.core.kinds import RESULTS
+from umbel.core.kinds import RESULT_COLUMNS
 from umbel.core.output import check_database
 from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.remote import Remote
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import refuse_own_source
 from umbel.results.labelled import Labelled
-from umbel.tables.database_writers import check_free, system_of, write_into
+from umbel.tables.formats.database_writers import check_free, system_of, write_into
 from umbel.tables.table import Table
 
 
@@ -26,7 +26,7 @@ class Into:
     @classmethod
     def checked(cls, source: LazyTable, name: str, replace: bool, id: str | None) -> "Into":
         """Raises before any long work."""
-        held = source.held
+        held = source.root
         kind = held.reading.format if isinstance(held, Table) else held.format
         if not isinstance(held, Remote) and kind not in ("SQLite", "DuckDB"):
             raise UmbelError("--into makes a table in the source's own database, and this source is none.", "into")
@@ -36,7 +36,7 @@ class Into:
             raise UmbelError(
                 f"{source.name} has no primary key. Name the column that tells its rows apart, with --id.", "id"
             )
-        if clash := [key for key in keys if key.casefold() in RESULTS]:
+        if clash := [key for key in keys if key.casefold() in RESULT_COLUMNS]:
             raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result. Rename it.", "id")
         check_database(held.server.title if isinstance(held, Remote) else Path(str(held.path)))
         if isinstance(held, Remote):
@@ -56,7 +56,7 @@ class Into:
     def write(self, rows: Labelled) -> str:
         """Returns words for the table."""
         progress.stage("Writing the labels")
-        held = self.source.held
+        held = self.source.root
         if not isinstance(held, Remote):
             path = Path(str(held.path))
             batches, forms = rows.batches(self.keys, system_of(path))

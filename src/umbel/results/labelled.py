@@ -9,8 +9,8 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.formats import Destination
 from umbel.results.model import Model
-from umbel.tables.cell_forms import ColumnForms
 from umbel.tables.table import Table
+from umbel.tables.writing.cell_forms import ColumnForms
 
 
 class Labelled(Protocol):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from umbel.columns.encoding import Input
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.core.kinds import RESULTS
+from umbel.core.kinds import RESULT_COLUMNS
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.opening import lazy, read, with_blanks
@@ -85,7 +85,7 @@ class Model(ABC):
     related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
     is_withheld: bool = False  # it rests on too few rows to be summed up, so its file holds none of it
 
-    has_chances: ClassVar[bool] = False
+    has_proba: ClassVar[bool] = False
     takes_several: ClassVar[bool] = False  # tables at once, by their names
 
     @property
@@ -96,10 +96,10 @@ class Model(ABC):
     @property
     def results(self) -> tuple[str, ...]:
         """The columns that it may add."""
-        return ("prediction", *RESULTS[1:]) if self.classes else RESULTS
+        return ("prediction", *RESULT_COLUMNS[1:]) if self.classes else RESULT_COLUMNS
 
-    def chances(self, table: Table) -> Floats:
-        """Each row's probability of each label, if it `has_chances`."""
+    def predict_proba(self, table: Table) -> Floats:
+        """Each row's probability of each label, if it `has_proba`."""
         raise NotImplementedError
 
     @property

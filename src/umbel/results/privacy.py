@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from umbel.columns.distance_matrix import METRICS_OF_CODES, Attributes
+from umbel.columns.distance_matrix import METRICS_OF_CODES, DistanceEncoder
 from umbel.columns.encoding import Input, encode
-from umbel.columns.roles import Part
+from umbel.columns.roles import ColumnUsage
 from umbel.core.arrays import Bools, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE, Role
 from umbel.core.wording import percent
@@ -27,7 +27,7 @@ _FOR_BLANKS = ("blank", "unknown")  # levels that steps make, which are nobody's
 
 
 def model_fields(
-    table: Table, missing: list[str], clusters: Sequence[Cluster], parts: Mapping[str, Part]
+    table: Table, missing: list[str], clusters: Sequence[Cluster], parts: Mapping[str, ColumnUsage]
 ) -> dict[str, Any]:
     """The fields that every `Model` has. A rule is left out if its cluster is small or it names a rare value."""
     used = [part for part in parts.values() if part.role == Role.USED and part.input and part.input.levels]
@@ -69,7 +69,7 @@ def agreement_notes(agreement: float) -> list[str]:
 
 @dataclass(frozen=True)
 class PrototypeSummary:
-    attributes: Attributes
+    attributes: DistanceEncoder
     fit: PrototypeFit
 
     @property
@@ -98,7 +98,7 @@ def holds_only_summaries(table: Table, measured: DistanceInput, options: Distanc
     return _shareable_attributes(table, measured, options) == measured.attributes
 
 
-def _shareable_attributes(table: Table, measured: DistanceInput, options: DistanceOptions) -> Attributes:
+def _shareable_attributes(table: Table, measured: DistanceInput, options: DistanceOptions) -> DistanceEncoder:
     """Without rare levels, nearly blank columns, or the exact extremes of a column."""
     old, inputs, scales, fills = measured.attributes, list[Input](), list[Scale](), list[float]()
     for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, measured.data.values.T, strict=False):
@@ -123,10 +123,10 @@ def _shareable_attributes(table: Table, measured: DistanceInput, options: Distan
         inputs.append(column)
         fills.append(float(column.levels.index(level)) if (level := commonest[column.name]) in column.levels else 0.0)
     weights = dict(zip((column.name for column in old.inputs), old.weights, strict=True))
-    return Attributes(inputs, scales, fills, [weights[column.name] for column in inputs], old.metric)
+    return DistanceEncoder(inputs, scales, fills, [weights[column.name] for column in inputs], old.metric)
 
 
-def _averageable(attributes: Attributes, measured: DistanceInput) -> Attributes:
+def _averageable(attributes: DistanceEncoder, measured: DistanceInput) -> DistanceEncoder:
     """Codes have no mean. Gower's distance is Manhattan's over ranges and 0/1 columns, which have."""
     if attributes.metric not in METRICS_OF_CODES:
         return attributes

@@ -8,8 +8,8 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.lazy import fetching
-from umbel.lazy.plans.replay import Replayed, flag_counts
 from umbel.lazy.query import Query
+from umbel.lazy.replaying.replay import Replayed, flag_counts
 from umbel.results.assignment import Assignment
 from umbel.results.model import Labels, Model
 from umbel.results.replay import NewRows, replayed

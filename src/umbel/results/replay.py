@@ -11,12 +11,11 @@ from umbel.core.formats import suffixes
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.frozen_tables import thawed
-from umbel.lazy.opening import lazy, with_blanks
+from umbel.lazy.opening import lazy, side_options, with_blanks
 from umbel.lazy.plans.operations import Compute
-from umbel.lazy.plans.plan import Plan, Source, Stage
-from umbel.lazy.plans.replay import CONFORMING, Replayed, flag_counts, replay
-from umbel.lazy.plans.stacking import way_for
-from umbel.lazy.side_files import side_options
+from umbel.lazy.plans.plan import Plan, PlanSource, Stage
+from umbel.lazy.replaying.replay import CONFORMING, Replayed, flag_counts, replay
+from umbel.lazy.replaying.stacking import way_for
 from umbel.lazy.table import LazyTable
 from umbel.results.model_file import model_of
 from umbel.results.reported_table import ReportedTable
@@ -47,7 +46,7 @@ def replayed(plan: Plan, in_memory: Mapping[str, Any], new: NewRows) -> Replayed
     given = {pick_name(name, names, "related table"): table for name, table in given.items()}
     opened, notes = dict[str, LazyTable](), list[str]()
 
-    def related(source: Source) -> LazyTable:
+    def related(source: PlanSource) -> LazyTable:
         if source.name not in opened:
             table = opened[source.name] = _related(source, plan.source, rows, given, in_memory, new.options)
             notes.extend([f"Joined {source.name} from {table.paths[0]}."] if table.paths else [])
@@ -80,11 +79,11 @@ def replayed_table(like: object, new: NewRows) -> LazyTable:
     return result.table.then(ending)
 
 
-def related_sources(plan: Plan) -> dict[str, Source]:
+def related_sources(plan: Plan) -> dict[str, PlanSource]:
     return {branch.source.name: branch.source for branch in plan.branches() if branch.source.name != plan.source.name}
 
 
-def places_for(source: Source, main: Source, new_rows: Path | None) -> list[Path]:
+def places_for(source: PlanSource, main: PlanSource, new_rows: Path | None) -> list[Path]:
     """Where a related table is looked for, in order."""
     if not source.path:
         return []
@@ -97,8 +96,8 @@ def places_for(source: Source, main: Source, new_rows: Path | None) -> list[Path
 
 
 def _related(
-    source: Source,
-    main: Source,
+    source: PlanSource,
+    main: PlanSource,
     rows: LazyTable,
     given: Mapping[str, Any],
     in_memory: Mapping[str, Any],
@@ -121,7 +120,7 @@ def _related(
     )
 
 
-def _opened(source: Any, original: Source, options: Shared, layout: tuple[str, ...]) -> LazyTable:
+def _opened(source: Any, original: PlanSource, options: Shared, layout: tuple[str, ...]) -> LazyTable:
     if has_table(source):
         return with_blanks(lazy(source, options), original.reading.get("missing", ()))
     path = path_of(source)

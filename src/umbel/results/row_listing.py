@@ -10,7 +10,7 @@ from umbel.core import wording
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.results.assignment import Assignment
-from umbel.results.summary import RowSample
+from umbel.results.summary import RowListing
 from umbel.tables.table import Column, Table
 
 _LISTED_ROWS = 5000
@@ -25,7 +25,7 @@ def listed_rows(
     ranked: list[str],
     id: Column | None,
     extra: Callable[[Ints], dict[str, list[str]]] | None = None,
-) -> RowSample:
+) -> RowListing:
     """`extra` gives the method's own columns for the chosen rows."""
     table = rows.table
     noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
@@ -44,7 +44,7 @@ def listed_rows(
     sizes = np.cumsum([len(json.dumps(record)) + 5 * sum(map("".join(record).count, "<>&'")) for record in cells])
     cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
     names = [*results, *(shorten(column.name) for column in columns)]
-    return RowSample(names, cells, len(table.columns) - len(columns))
+    return RowListing(names, cells, len(table.columns) - len(columns))
 
 
 def row_named(table: Table, id: Column | None, name_or_number: str | None, labels: Ints) -> tuple[int, str]:

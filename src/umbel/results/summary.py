@@ -134,7 +134,7 @@ def _by_reason(roles: list[ColumnRole]) -> list[str]:
 
 
 @summary_data
-class RowSample:
+class RowListing:
     names: list[str]
     cells: list[list[str]]
     hidden_columns: int

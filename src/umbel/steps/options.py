@@ -20,7 +20,7 @@ from umbel.core.outline import (
     pairs_in,
 )
 from umbel.core.paths import expanded
-from umbel.core.ports import TABLE, Access, Takes
+from umbel.core.ports import TABLE, Access, Port
 from umbel.core.shared_options import Count as Count
 from umbel.core.shared_options import Metric as Metric
 from umbel.core.shared_options import Shared as Shared
@@ -81,7 +81,7 @@ AnyColumn: TypeAlias = Annotated[Text, OF_ANY_SOURCE]
 AnyColumns: TypeAlias = Annotated[Texts, OF_ANY_SOURCE]
 Rows: TypeAlias = Annotated[
     Any,
-    Takes(TABLE),
+    Port(TABLE),
     "A file, a database address, or - for standard input. In Python also a data frame (pandas, Polars or Spark), an "
     "Arrow table or an array.",
 ]

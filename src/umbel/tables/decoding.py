@@ -13,7 +13,7 @@ _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f]
 _CHARACTERS_SEARCHED, _WORDS_SHOWN = 10_000, 3
 
 
-def decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
+def decode_text(data: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding."""
     data = data.removesuffix(b"\x1a")  # DOS marks the end of a file.
     if not encoding:

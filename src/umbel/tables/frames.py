@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.tables.arrow_types import as_text, is_opaque
+from umbel.tables.arrow.conversions import as_text, is_opaque
+from umbel.tables.arrow.text import as_contiguous
 from umbel.tables.geometry import checked_geometry
 from umbel.tables.table import Cells, Declared, Reading, distinct_names
-from umbel.tables.text_arrays import in_one_piece
 
 _NULLABLE_DTYPE = re.compile(r"U?Int\d+|Float\d+|boolean|string")
 
@@ -64,7 +64,7 @@ def cells_of_arrow(table: Any, reading: Reading) -> Cells:
 
 def cells_of_arrays(names: list[str], arrays: list[Any], reading: Reading) -> Cells:
     """What only text can explain is typed as a file's cells would be."""
-    originals = {name: in_one_piece(array) for name, array in zip(names, arrays, strict=True) if is_opaque(array.type)}
+    originals = {name: as_contiguous(array) for name, array in zip(names, arrays, strict=True) if is_opaque(array.type)}
     arrays = [as_text(array) if name in originals else array for name, array in zip(names, arrays, strict=True)]
     return Cells(names, arrays, reading, originals=originals, has_arrow_types=True)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from umbel.tables.arrow.text import is_text
 from umbel.tables.table import Column
-from umbel.tables.text_arrays import is_text
 
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0*)?")
 _NAME = re.compile(r"(?i)name|label|title|country|county|state|city|district|region|province|admin|nom")

@@ -16,6 +16,7 @@ PACKING_RATIO = 200
 SHEET_CELLS = 100_000_000
 
 
+ZIP_MAGIC = b"PK\x03\x04"
 # zipfile has no one error for a damaged archive.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 

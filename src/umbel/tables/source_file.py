@@ -12,7 +12,7 @@ from pathlib import Path
 from umbel.core.errors import UmbelError
 from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
-from umbel.tables.decoding import decoded
+from umbel.tables.decoding import decode_text
 from umbel.tables.read_options import ReadOptions
 
 _HEAD_LENGTH, _GZIP = 512, b"\x1f\x8b"
@@ -53,7 +53,7 @@ class SourceFile(ExitStack):
 
     @cached_property
     def text(self) -> str:
-        text, self.encoding = decoded(self.data, self.options.encoding)
+        text, self.encoding = decode_text(self.data, self.options.encoding)
         if self.is_on_disk:
             del self.data  # A large file would otherwise stay in memory twice.
         return text

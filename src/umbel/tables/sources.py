@@ -12,19 +12,21 @@ from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, FileFormat, in_reading_order
 from umbel.core.plugins import resolved
 from umbel.core.protocols import has_table
-from umbel.tables import limits, readers
+from umbel.tables import limits
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.bad_lines import check_lines
-from umbel.tables.column_types import Spelling, typed_columns
+from umbel.tables.arrow.text import as_contiguous
 from umbel.tables.decoding import encoding_notes
-from umbel.tables.delimited import delimited_lines
+from umbel.tables.formats.databases import database_format
+from umbel.tables.formats.delimited.reader import delimited_lines, is_markup
+from umbel.tables.formats.delimited.records import line_count
+from umbel.tables.formats.workbooks import sniff_workbook
 from umbel.tables.frames import cells_of_object
+from umbel.tables.inference.column_types import ParseOptions, typed_columns
+from umbel.tables.layout.bad_lines import check_lines
+from umbel.tables.layout.totals import without_summaries
 from umbel.tables.read_options import ReadOptions
-from umbel.tables.records import line_count
 from umbel.tables.source_file import SourceFile
 from umbel.tables.table import Cells, Reading, Table
-from umbel.tables.text_arrays import in_one_piece
-from umbel.tables.totals import without_summaries
 
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
 
@@ -56,11 +58,11 @@ def open_table(source: Any, options: ReadOptions) -> Table:
         if not cells.arrays or not len(cells.arrays[0]):
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
-        cells = replace(cells, arrays=[in_one_piece(array) for array in cells.arrays])
+        cells = replace(cells, arrays=[as_contiguous(array) for array in cells.arrays])
         if cells.may_have_totals:
-            cells, columns = without_summaries(cells, spelling_of(options))
+            cells, columns = without_summaries(cells, parse_options_of(options))
         else:
-            columns = typed_columns(cells, spelling_of(options))
+            columns = typed_columns(cells, parse_options_of(options))
     columns = cells.with_source_types(columns)
     index = source.index if hasattr(source, "iloc") else None
     return Table(name, columns, cells.reading, cells.line_numbers, path and path.absolute(), cells.geometry, index)
@@ -96,7 +98,7 @@ def lines_of(path: Path, options: ReadOptions) -> Lines | None:
     if not os.path.isfile(path):  # noqa: PTH113 (it never raises)
         return None
     with naming_source(path), SourceFile(path, options) as source:
-        if next(_formats_of(source)) is not FORMATS["csv"] or readers.is_markup(source):
+        if next(_formats_of(source)) is not FORMATS["csv"] or is_markup(source):
             return None
         return Lines(path, source.text, source.encoding or "", options)
 
@@ -112,12 +114,12 @@ def naming_source(name: Path | str) -> Iterator[None]:
 def text_of(path: Path, encoding: str | None = None) -> str | None:
     """The text of a file that may not be a table, or None if it is not text."""
     with SourceFile(path, ReadOptions(encoding=encoding)) as source:
-        return source.text if readers.is_text(source) else None
+        return None if database_format(source.head) or sniff_workbook(source) else source.text
 
 
-def spelling_of(options: ReadOptions) -> Spelling:
+def parse_options_of(options: ReadOptions) -> ParseOptions:
     missing = [options.missing] if isinstance(options.missing, str) else options.missing or ()
-    return Spelling(options.decimal, options.dates, [str(word) for word in missing])
+    return ParseOptions(options.decimal, options.dates, [str(word) for word in missing])
 
 
 def _check_options(options: ReadOptions) -> None:

@@ -20,7 +20,7 @@ _MICROSECONDS_IN_A_DAY = 86_400e6
 class Declared:
     """The type that a source gave to a column. Text with none, as in a CSV file, only has the type that it shows."""
 
-    system: str  # SQLite, DuckDB, PostgreSQL, xlsx, or Arrow for files and frames
+    system: str  # SQLite, DuckDB, PostgreSQL, spreadsheet, or Arrow for files and frames
     name: str = ""  # in that system's words; for Arrow, any pandas dtype that Arrow's own type does not imply
 
 

@@ -185,7 +185,7 @@ def _output_outline(task: Task, given: dict[str, Any], is_valid: bool, problems:
                     option.columns.find(given[option.columns.port], given[name])
         if is_valid and len(problems) == before:
             with problems.at(task.name):
-                return task.step.foresee(given)
+                return task.step.infer_schema(given)
     except Exception as error:  # A plug-in's outline can fail in any way.
         problems.append(Problem(f"{task.step_name} failed in its checks: {type(error).__name__}: {error}", task.name))
     return UNKNOWN

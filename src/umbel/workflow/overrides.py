@@ -10,6 +10,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.formats import table_option_for
 from umbel.core.registry import registry
 from umbel.core.step import AnyStep, Option
 from umbel.workflow.graph import Node, Workflow, without_key
@@ -17,8 +18,6 @@ from umbel.workflow.problems import Problems, exact_name
 
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
 NodeOption: TypeAlias = tuple[str, str]  # a node and an option
-
-_OF_ONE_TABLE = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".arff", ".jsonl", ".xlsx", ".xls", ".ods")
 
 
 def apply_overrides(workflow: Workflow, overrides: Overrides) -> tuple[Workflow, set[NodeOption]]:
@@ -41,7 +40,7 @@ def apply_overrides(workflow: Workflow, overrides: Overrides) -> tuple[Workflow,
 def _without_stale_table(node: Node) -> Node:
     """A file of one table may stand in for the database table that the workflow names."""
     source = node.options.get("source")
-    if isinstance(source, str | os.PathLike) and not os.fspath(source).lower().endswith(_OF_ONE_TABLE):
+    if isinstance(source, str | os.PathLike) and table_option_for(os.fspath(source)) == "table":
         return node
     return replace(node, options=without_key(node.options, "table"))
 

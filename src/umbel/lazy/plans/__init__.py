@@ -1,1 +1,1 @@
-"""Fitted preparation as data: what a model stores, and how it is replayed."""
+"""Fitted preparation as data: what a model stores."""

@@ -5,10 +5,11 @@ from typing import Literal, TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.lazy import sql
+from umbel.lazy.fields import Field, standard
 from umbel.lazy.origins import Carriers, Origin
 from umbel.lazy.plans.operations import Expression, PlanPart, require
 from umbel.lazy.plans.tracing import traced
-from umbel.lazy.query import Field, Query, standard
+from umbel.lazy.query import Query
 from umbel.lazy.sql import ROW
 
 Function: TypeAlias = Literal[

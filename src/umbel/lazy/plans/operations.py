@@ -12,13 +12,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, mode
 
 from umbel.core.errors import UmbelError
 from umbel.lazy import sql
-from umbel.lazy.cells import Cell as Cell
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import SQL_TYPES, Field, standard
 from umbel.lazy.origins import Carriers, Origin
 from umbel.lazy.plans.tracing import traced
-from umbel.lazy.query import SQL_TYPES, Field, Query, standard
+from umbel.lazy.query import Query
 from umbel.lazy.source_queries import relation_of
 from umbel.lazy.sql import ROW
-from umbel.tables.arrow_types import as_text
+from umbel.tables.arrow.conversions import as_text
 
 _LARGEST_KEY = 2**62
 

@@ -10,10 +10,11 @@ import pydantic
 
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.lazy import sql
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import SQL_TYPES, Field
 from umbel.lazy.origins import Carriers, merged
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import (
-    Cell,
     Compute,
     Draw,
     Expression,
@@ -26,13 +27,13 @@ from umbel.lazy.plans.operations import (
     selecting,
     with_room_for,
 )
-from umbel.lazy.query import SQL_TYPES, Field, FieldType, Query
-from umbel.lazy.sql import ROW
+from umbel.lazy.query import Query
+from umbel.lazy.sql import ROW, FieldType
 
 Compiler: TypeAlias = Callable[["Plan"], Query]
 
 
-class Source(PlanPart):
+class PlanSource(PlanPart):
     name: str  # tells it from the plan's other sources
     types: dict[str, FieldType]
     path: str | None = None
@@ -173,7 +174,7 @@ class Stage(PlanPart):
 
 
 class Plan(PlanPart):
-    source: Source
+    source: PlanSource
     stages: list[Stage] = []
 
     def operations(self) -> Iterator[Operation]:
@@ -190,7 +191,7 @@ class Plan(PlanPart):
             for other in others_of(operation):
                 yield from other.branches()
 
-    def changed(self, change: Callable[[Source], Source], **stage_fields: object) -> "Plan":
+    def changed(self, change: Callable[[PlanSource], PlanSource], **stage_fields: object) -> "Plan":
         """With every source changed, and these fields set in every stage, those of the plans within it too."""
 
         def within(operation: Operation) -> Operation:
@@ -205,7 +206,7 @@ class Plan(PlanPart):
     def stored(self, folder: Path) -> "Plan":
         """For a model file in `folder`: with nothing about the rows that it was fitted on, and no absolute path."""
 
-        def portable(source: Source) -> Source:
+        def portable(source: PlanSource) -> PlanSource:
             is_main = source.name == self.source.name
             path = source.path and (Path(source.path).name if is_main else _relative(source.path, folder))
             left_out = ("skip_bad_lines", "query") if is_main else ("skip_bad_lines",)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
-from umbel.lazy.plans.plan import Operation, Plan, Source, Stage, others_of, with_others
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import SQL_TYPES
+from umbel.lazy.plans.operations import Compute, Lookup
+from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, others_of, with_others
 from umbel.lazy.plans.schemas import schema_of
-from umbel.lazy.query import SQL_TYPES
 
 
 def redacted(plan: Plan, main: str | None = None) -> Plan:
@@ -51,9 +52,11 @@ def _lookup(lookup: Lookup) -> Lookup:
     return lookup.model_copy(update={"on": never, "keys": [_zero(lookup.keys)], "columns": columns, "withheld": []})
 
 
-def _source(source: Source) -> Source:
+def _source(source: PlanSource) -> PlanSource:
     if source.earlier:
-        source = Source(**{name: getattr(source, name) for name in source.model_fields_set - {"earlier", "subjects"}})
+        source = PlanSource(
+            **{name: getattr(source, name) for name in source.model_fields_set - {"earlier", "subjects"}}
+        )
     if not (source.rows and source.withheld):
         return source
     rows = {name: _without(cells, source.withheld) for name, cells in source.rows.items()}

@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
+from umbel.lazy.fields import ARROW_TYPES, Field
 from umbel.lazy.plans.plan import Plan, applied
-from umbel.lazy.query import ARROW_TYPES, Field, Query
+from umbel.lazy.query import Query
 from umbel.lazy.source_queries import relation_of
 
 

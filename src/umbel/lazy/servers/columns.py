@@ -9,20 +9,20 @@ import pyarrow as pa
 
 from umbel.lazy import sql
 from umbel.lazy.dialects.dialect import Dialect, Relation
+from umbel.lazy.fields import Field
 from umbel.lazy.origins import Origin
-from umbel.lazy.query import Field, FieldType
 from umbel.lazy.remote import WHOLE_ROW, Server
-from umbel.lazy.sql import ROW
+from umbel.lazy.sql import ROW, FieldType
 from umbel.tables import limits
-from umbel.tables.column_types import usual_spellings
-from umbel.tables.spelling import rough_number
+from umbel.tables.inference.column_types import usual_spellings
+from umbel.tables.inference.spelling import rough_number
 from umbel.tables.table import Column, Declared, distinct_names
 
 _CELLS_LOOKED_AT, _MOST_LEVELS, _LONGEST_LEVEL = 500_000, 1000, 100
 
 
 @dataclass(frozen=True)
-class Stored:
+class ServerColumn:
     name: str
     sql: str  # gives its value as the kind's type
     kind: FieldType
@@ -31,12 +31,12 @@ class Stored:
     example: Column | None = field(default=None, compare=False)  # with no cells, but of its type
 
 
-def normalised_columns(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
+def normalised_columns(server: Server, table: str, columns: Sequence[ServerColumn]) -> list[ServerColumn]:
     """As a file's columns are: long whole numbers stay exact, and a value has one spelling."""
     return _with_one_spelling(server, table, _with_exact_keys(server, table, columns))
 
 
-def _with_exact_keys(server: Server, table: str, columns: Sequence[Stored]) -> list[Stored]:
+def _with_exact_keys(server: Server, table: str, columns: Sequence[ServerColumn]) -> list[ServerColumn]:
     decimals, types = [column for column in columns if column.is_decimal], server.dialect.types
     if not decimals:
         return list(columns)
@@ -44,7 +44,7 @@ def _with_exact_keys(server: Server, table: str, columns: Sequence[Stored]) -> l
     cases = "WHEN {0} <> FLOOR({0}) OR ABS({0}) >= 1e40 THEN 3 WHEN ABS({0}) > 9e18 THEN 2 WHEN ABS({0}) > 9e15 THEN 1"
     terms = ", ".join(f"MAX(CASE {cases.format(column.sql)} ELSE 0 END) AS c{n}" for n, column in enumerate(decimals))
     found = server.arrow(f"SELECT {terms} FROM {table}", {}).to_pylist()[0].values()
-    kinds: dict[Stored, FieldType] = {
+    kinds: dict[ServerColumn, FieldType] = {
         column: "integer" if size == 1 else "text" if size == 2 else "number"
         for column, size in zip(decimals, found, strict=True)
     }
@@ -56,7 +56,7 @@ def _with_exact_keys(server: Server, table: str, columns: Sequence[Stored]) -> l
     ]
 
 
-def _with_one_spelling(server: Server, table: str, columns: list[Stored]) -> list[Stored]:
+def _with_one_spelling(server: Server, table: str, columns: list[ServerColumn]) -> list[ServerColumn]:
     """The first rows decide. Only the values of columns with few, and with several spellings, leave the server."""
     dialect = server.dialect
     places = [place for place, column in enumerate(columns) if column.kind == "text" and not column.aside]
@@ -81,7 +81,7 @@ def _with_one_spelling(server: Server, table: str, columns: list[Stored]) -> lis
 
 
 def relation_of(
-    dialect: Dialect, table: str, key: str, columns: Sequence[Stored], missing: Sequence[str]
+    dialect: Dialect, table: str, key: str, columns: Sequence[ServerColumn], missing: Sequence[str]
 ) -> tuple[Relation, dict[str, Field], dict[str, str]]:
     """`table` is called umbel_stored. Returns the relation, the fields, and the stored name of each."""
     limits.check_shape(0, len(columns))
@@ -105,12 +105,12 @@ def example_of(name: str, arrow_type: pa.DataType, declared: Declared) -> Column
     return Column(name, cells, cells, declared=declared)
 
 
-def _origin(dialect: Dialect, column: Stored) -> Origin | None:
+def _origin(dialect: Dialect, column: ServerColumn) -> Origin | None:
     carries: Literal["text", "cell"] = "text" if dialect.has_exact_text else "cell"
     return Origin(WHOLE_ROW, carries, (column.example,), column.name) if column.example else None
 
 
-def _blanked(dialect: Dialect, column: Stored, missing: Sequence[str]) -> str:
+def _blanked(dialect: Dialect, column: ServerColumn, missing: Sequence[str]) -> str:
     """A database has NULL for its blanks, so only empty text, NaN and what the user names become one."""
     value = dialect.no_nan.format(column.sql) if column.kind == "number" else column.sql
     if column.kind == "text":

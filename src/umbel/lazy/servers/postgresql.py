@@ -21,9 +21,9 @@ from umbel.lazy import sql
 from umbel.lazy.dialects.dialect import Relation
 from umbel.lazy.dialects.postgresql import POSTGRESQL
 from umbel.lazy.remote import Server
-from umbel.tables.arrow_types import as_text, is_binary, is_date, python_cells
-from umbel.tables.cell_forms import ColumnForms
+from umbel.tables.arrow.conversions import as_text, is_binary, is_date, python_cells
 from umbel.tables.engine import identifier
+from umbel.tables.writing.cell_forms import ColumnForms
 
 _CELLS_IN_A_BATCH, _LONGEST_NAME = 500_000, 63
 # Compiling a long expression just in time takes seconds for each query. Ours are worth workers on small tables.
@@ -177,7 +177,7 @@ class PostgreSQL(Server):
     @contextmanager
     def writing(self) -> Iterator[Any]:
         """A transaction that is committed if the block ends well."""
-        with self._blaming(), self._connected(read_only=False) as connection:
+        with self._translating_errors(), self._connected(read_only=False) as connection:
             yield connection
             connection.commit()
 
@@ -185,7 +185,11 @@ class PostgreSQL(Server):
     def _replacing(self, table: str, replace: bool) -> Iterator[tuple[Any, str]]:
         with sessions.shared():
             self.check_target(table, replace)
-            with self._session() as (_, _, snapshot), self._blaming(), self._connected(False, snapshot) as connection:
+            with (
+                self._session() as (_, _, snapshot),
+                self._translating_errors(),
+                self._connected(False, snapshot) as connection,
+            ):
                 connection.execute("SET LOCAL lock_timeout = '30s'")
                 if replace:
                     connection.execute(f"DROP TABLE IF EXISTS {self._target(table)}", binary=True)
@@ -221,7 +225,7 @@ class PostgreSQL(Server):
     def _cursor(self, name: str = "") -> Iterator[Any]:
         """A binary cursor takes one statement only. The savepoint keeps the snapshot alive after an error."""
         with (
-            self._blaming(),
+            self._translating_errors(),
             self._session() as (connection, lock, _),
             lock,
             connection.transaction(),
@@ -263,7 +267,7 @@ class PostgreSQL(Server):
             connection.close()
 
     @contextmanager
-    def _blaming(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:

@@ -8,11 +8,11 @@ from psycopg import Column as Description
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.lazy.remote import Remote
-from umbel.lazy.servers.columns import Stored, example_of, normalised_columns, relation_of
+from umbel.lazy.servers.columns import ServerColumn, example_of, normalised_columns, relation_of
 from umbel.lazy.servers.postgresql import PostgreSQL, without_quotes
 from umbel.tables.engine import identifier
 from umbel.tables.read_options import ReadOptions
-from umbel.tables.sources import spelling_of
+from umbel.tables.sources import parse_options_of
 from umbel.tables.table import Column, Declared
 
 _TABLES = """SELECT c.oid, n.nspname::TEXT, c.relname::TEXT, PG_TABLE_IS_VISIBLE(c.oid)
@@ -53,7 +53,9 @@ def open_table(server: PostgreSQL, request: ReadOptions) -> Remote:
     ]
     columns = normalised_columns(server, stored, columns)
     key, limit = _key(server, stored, columns, is_plain, is_partitioned)
-    relation, fields, stored_names = relation_of(server.dialect, stored, key, columns, spelling_of(request).missing)
+    relation, fields, stored_names = relation_of(
+        server.dialect, stored, key, columns, parse_options_of(request).missing
+    )
     keys = tuple(name for name, own in stored_names.items() if own in primary_key)
     return Remote(server, name, relation, fields, limit, "PostgreSQL", stored_names, keys)
 
@@ -76,13 +78,13 @@ def _chosen(server: PostgreSQL, requested: str | None) -> tuple[str, tuple[int, 
     return name, known[name]
 
 
-def _stored(column: Description, is_key: bool) -> Stored:
+def _stored(column: Description, is_key: bool) -> ServerColumn:
     cell, code, aside = f"umbel_stored.{identifier(column.name)}", column.type_code, "the primary key" if is_key else ""
     is_whole_decimal = code == _NUMERIC and column.scale == 0 and (column.precision or 99) <= _EXACT_DIGITS
     if code in _WHOLE_NUMBERS or is_whole_decimal:
-        return Stored(column.name, f"{cell}::BIGINT", "integer", aside)
+        return ServerColumn(column.name, f"{cell}::BIGINT", "integer", aside)
     if code == _NUMERIC and not column.scale and not is_key:
-        return Stored(column.name, cell, "number", aside, is_decimal=True)
+        return ServerColumn(column.name, cell, "number", aside, is_decimal=True)
     # A real goes through text, so that 39.1 does not become 39.099998.
     steps = {
         _REAL: f"{cell}::TEXT",
@@ -91,13 +93,13 @@ def _stored(column: Description, is_key: bool) -> Stored:
         _INTERVAL: f"EXTRACT(EPOCH FROM {cell})",
     }
     if number := steps.get(code, cell if code == _NUMERIC and not is_key else None):
-        return Stored(column.name, f"{number}::FLOAT8", "number", aside)
+        return ServerColumn(column.name, f"{number}::FLOAT8", "number", aside)
     if code in _DATES:
         in_range = f"{cell} >= '0001-01-01' AND {cell} < '10000-01-01'"
-        return Stored(column.name, f"CASE WHEN {in_range} THEN {cell}::TIMESTAMP END", "date", aside)
+        return ServerColumn(column.name, f"CASE WHEN {in_range} THEN {cell}::TIMESTAMP END", "date", aside)
     if code == _BOOLEAN:
-        return Stored(column.name, cell, "boolean", aside)
-    return Stored(column.name, f"{cell}::TEXT", "text", aside)
+        return ServerColumn(column.name, cell, "boolean", aside)
+    return ServerColumn(column.name, f"{cell}::TEXT", "text", aside)
 
 
 def _example(column: Description, declared: str) -> Column:
@@ -109,7 +111,7 @@ def _example(column: Description, declared: str) -> Column:
 
 
 def _key(
-    server: PostgreSQL, stored: str, columns: list[Stored], is_plain: bool, is_partitioned: bool
+    server: PostgreSQL, stored: str, columns: list[ServerColumn], is_plain: bool, is_partitioned: bool
 ) -> tuple[str, int]:
     """A whole-number primary key; else the row's place on disk; else its rank, which costs a sort when it is used."""
     primary = next((column.sql for column in columns if column.aside and column.kind == "integer"), None)

@@ -45,24 +45,24 @@ class Spark(Server):
         if (key := (id(self.session), id(rows))) not in _sent:
             kinds = kinds_of_arrow(rows)
             schema = ", ".join(f"{self.dialect.quote(name)} {self.dialect.types[kind]}" for name, kind in kinds.items())
-            with blaming():
+            with translating_errors():
                 view = self.view_of(self.session.createDataFrame(rows, schema), rows)
             _sent[key] = Relation(f"SELECT * FROM {view}", kinds)
             weakref.finalize(rows, _sent.pop, key)
         return _sent[key]
 
     def frame(self, native: str) -> Any:
-        with blaming():
+        with translating_errors():
             return self.session.sql(native)
 
     def arrow(self, native: str, relations: Mapping[str, Any]) -> pa.Table:
         frame = self.frame(native)
-        with blaming():
+        with translating_errors():
             return _standard(frame.toDF(*map(str, range(len(frame.columns)))).toArrow()).rename_columns(frame.columns)
 
     def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[pa.Table]:
         is_empty = True
-        with blaming():
+        with translating_errors():
             for (packed,) in as_blobs(self.frame(native), lambda batches: map(_packed, batches)).toLocalIterator(True):
                 is_empty = False
                 yield _standard(pa.ipc.open_stream(packed).read_all())
@@ -89,7 +89,7 @@ class Spark(Server):
 
     def check_target(self, table: str, replace: bool) -> None:
         """Spark cannot swap a table for another at once, so it is never asked to replace one."""
-        with blaming():
+        with translating_errors():
             if replace or (not _is_path(table) and self.session.catalog.tableExists(self._name(table))):
                 raise UmbelError(
                     f"On Spark, --into makes a new table. Drop {shorten(table)} first, or choose another.", "into"
@@ -97,7 +97,7 @@ class Spark(Server):
 
     def create(self, table: str, native: str, replace: bool) -> None:
         self.check_target(table, replace)
-        with blaming():
+        with translating_errors():
             writer = self.frame(native).write.mode("errorifexists")
             writer.parquet(table) if _is_path(table) else writer.saveAsTable(self._name(table))
 
@@ -136,7 +136,7 @@ def _standard(rows: pa.Table) -> pa.Table:
 
 
 @contextmanager
-def blaming() -> Iterator[None]:
+def translating_errors() -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:

@@ -13,10 +13,10 @@ from pyspark.sql import DataFrame, SparkSession, types
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.lazy.remote import Remote
-from umbel.lazy.servers.columns import Stored, example_of, normalised_columns, relation_of
-from umbel.lazy.servers.spark import Spark, blaming
+from umbel.lazy.servers.columns import ServerColumn, example_of, normalised_columns, relation_of
+from umbel.lazy.servers.spark import Spark, translating_errors
 from umbel.tables.read_options import ReadOptions
-from umbel.tables.sources import spelling_of
+from umbel.tables.sources import parse_options_of
 from umbel.tables.table import Column, Declared
 
 _ARROW_TYPES = (
@@ -35,7 +35,7 @@ _ROUNDS, _ROUNDS_NEEDED = "spark.sql.analyzer.maxIterations", 5000
 
 
 def open_frame(source: object, request: ReadOptions) -> Remote:
-    with blaming():
+    with translating_errors():
         name, frame = ("the data frame", source) if isinstance(source, DataFrame) else _read(source, request)
         server = Spark(frame.sparkSession)
         settings = server.session.conf
@@ -52,7 +52,7 @@ def open_frame(source: object, request: ReadOptions) -> Remote:
     columns = [replace(_stored(field, server), example=examples.get(field.name)) for field in frame.schema.fields]
     stored = f"{view} AS umbel_stored"
     columns = normalised_columns(server, stored, columns)
-    relation, fields, names = relation_of(server.dialect, stored, key, columns, spelling_of(request).missing)
+    relation, fields, names = relation_of(server.dialect, stored, key, columns, parse_options_of(request).missing)
     return Remote(server, name, relation, fields, max(starts[-1], 1), "Spark", names)
 
 
@@ -95,7 +95,7 @@ def _in_one_order(frame: DataFrame) -> DataFrame:
 def _examples(server: Spark, view: str, columns: list[types.StructField]) -> dict[str, Column]:
     """Of a type that Arrow lacks, only the text can leave."""
     names = [column.name for column in columns if _fits_arrow(column.dataType)]
-    with blaming():
+    with translating_errors():
         terms = ", ".join(map(server.dialect.quote, names)) or "1"
         schema = server.frame(f"SELECT {terms} FROM {view} LIMIT 0").toArrow().schema
     return {name: example_of(name, kind, Declared("Arrow")) for name, kind in zip(names, schema.types, strict=False)}
@@ -112,21 +112,21 @@ def _fits_arrow(kind: types.DataType) -> bool:
     return isinstance(kind, _ARROW_TYPES)
 
 
-def _stored(column: types.StructField, server: Spark) -> Stored:
+def _stored(column: types.StructField, server: Spark) -> ServerColumn:
     cell, kind = f"umbel_stored.{server.dialect.quote(column.name)}", column.dataType
     is_whole_decimal = isinstance(kind, types.DecimalType) and not kind.scale and kind.precision <= 18
     if is_whole_decimal or isinstance(kind, types.IntegralType):
-        return Stored(column.name, f"CAST({cell} AS BIGINT)", "integer")
+        return ServerColumn(column.name, f"CAST({cell} AS BIGINT)", "integer")
     if isinstance(kind, types.DecimalType) and not kind.scale:
-        return Stored(column.name, cell, "number", is_decimal=True)
+        return ServerColumn(column.name, cell, "number", is_decimal=True)
     if isinstance(kind, types.BinaryType):
-        return Stored(column.name, f"HEX({cell})", "text")
+        return ServerColumn(column.name, f"HEX({cell})", "text")
     if isinstance(kind, types.NumericType):
         # A float goes through text, so that 39.1 does not become 39.099998.
         number = f"CAST({cell} AS STRING)" if isinstance(kind, types.FloatType) else cell
-        return Stored(column.name, f"CAST({number} AS DOUBLE)", "number")
+        return ServerColumn(column.name, f"CAST({number} AS DOUBLE)", "number")
     if isinstance(kind, types.DateType | types.TimestampType | types.TimestampNTZType):
-        return Stored(column.name, server.dialect.of_any_type["date"].format(cell), "date")
+        return ServerColumn(column.name, server.dialect.of_any_type["date"].format(cell), "date")
     if isinstance(kind, types.BooleanType):
-        return Stored(column.name, cell, "boolean")
-    return Stored(column.name, f"CAST({cell} AS STRING)", "text")
+        return ServerColumn(column.name, cell, "boolean")
+    return ServerColumn(column.name, f"CAST({cell} AS STRING)", "text")

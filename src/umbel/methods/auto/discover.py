@@ -15,11 +15,11 @@ from umbel.methods.auto.selection import LeftOut, select
 from umbel.methods.auto.trial import Settings, Trial, columns_of
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
-from umbel.methods.mixture.em import Constraints, Fit, Stopping, run_em
+from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, run_em
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Mixture, Source
+from umbel.methods.mixture.model import Mixture, StatisticsSource
 from umbel.methods.mixture.pooling import pool_small_components
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts
 
 _SAMPLE_ROWS = 4000
@@ -34,9 +34,9 @@ class Discovery:
     columns: list[int]  # those that the model takes, in its order; numbered with the categories last
     left_out: dict[int, LeftOut]
     restated: dict[int, list[int]]
-    fit: Fit  # on every row
+    fit: MixtureFit  # on every row
     trial: Trial
-    chosen: tuple[Fit, Grouping]  # on the sample
+    chosen: tuple[MixtureFit, Grouping]  # on the sample
     sampled: bool
     shuffled: Ints  # the rows in an order set by their content
 
@@ -81,12 +81,12 @@ def discover(data: Data, weights: Floats | None, settings: Settings, times: Floa
 
 
 def _finished(
-    rows: Canonical, trial: Trial, start: Fit, grouping: Grouping, settings: Settings
-) -> tuple[Fit, ClusterModel]:
+    rows: Canonical, trial: Trial, start: MixtureFit, grouping: Grouping, settings: Settings
+) -> tuple[MixtureFit, ClusterModel]:
     progress.stage("Fitting every row")
     raw = columns_of(rows.data, trial.columns)
     placed = trial.space.place(raw)[0]
-    source = Rows(placed, rows.weights)
+    source = PackedRows(placed, rows.weights)
     fit = run_em(source, start.mixture, start.constraints, settings.stopping, recoveries=0)
     model = ClusterModel(trial.space, fit.mixture, grouping.owners)
     sizes = _sizes(model, raw, rows.weights)
@@ -103,7 +103,7 @@ def _finished(
 
 
 def refitted(
-    found: Discovery, source: Source, sizes_of: Callable[[ClusterModel], Floats], settings: Settings
+    found: Discovery, source: StatisticsSource, sizes_of: Callable[[ClusterModel], Floats], settings: Settings
 ) -> Discovery:
     """Carries what was found on a sample over to all the rows, which `source` passes over in the model's space."""
     start, constraints = found.model, found.fit.constraints

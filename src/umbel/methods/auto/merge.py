@@ -12,8 +12,8 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.auto.borders import Border, Side, border_between
 from umbel.methods.data import Data
-from umbel.methods.mixture.em import Fit
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.em import MixtureFit
+from umbel.methods.mixture.rows import PackedRows
 
 Group: TypeAlias = tuple[int, ...]
 
@@ -58,13 +58,13 @@ class Grouping:
         return owners
 
 
-def groupings(data: Data, fit: Fit, stands_out: bool) -> Iterator[Grouping]:
+def groupings(data: Data, fit: MixtureFit, stands_out: bool) -> Iterator[Grouping]:
     """From a group for each component down to one group. Unreal borders go first, the most confused before the rest.
 
     A fit that `stands_out` from its neighbours is trusted to have found clusters even where they cross or touch.
     """
     mixture, floors = fit.mixture, fit.constraints.floors
-    posteriors = Rows(data).scores(mixture.with_background()).posteriors
+    posteriors = PackedRows(data).scores(mixture.with_background()).posteriors
     side = cache(partial(Side.of, mixture, posteriors))
 
     def judged(one: Group, other: Group) -> Border:

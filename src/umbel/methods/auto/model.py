@@ -11,9 +11,9 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.auto.merge import cluster_posteriors
 from umbel.methods.data import Data
+from umbel.methods.decomposition import Axes
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
-from umbel.methods.screening.axes import Axes
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.screening.scales import Scale
 
 LEAST_BINDING, LEAST_CLUSTERED = 0.001, 1e-200
@@ -84,7 +84,7 @@ class ClusterModel:
         """For each row and cluster, 1 at a component's centre and 0 outside: the chi-square tail of the distance."""
         placed, _ = self.space.place(data)
         known = (~np.isnan(placed.values)).sum(axis=1, keepdims=True)
-        scores = Rows(placed).scores(self.mixture)
+        scores = PackedRows(placed).scores(self.mixture)
         if not placed.values.shape[1]:  # Categories have no distance.
             tails = scores.posteriors * (placed.codes >= 0).any(axis=1, keepdims=True)
         else:
@@ -112,7 +112,7 @@ class ClusterModel:
     def _label(self, data: Data) -> Labelling:
         placed, unlike = self.space.place(data)
         known = (~np.isnan(placed.values)).sum(axis=1)
-        scores = Rows(placed).scores(self.mixture.with_background())
+        scores = PackedRows(placed).scores(self.mixture.with_background())
         shares = cluster_posteriors(scores.posteriors, self.owners)
         distances = scores.distances[:, : self.mixture.size]
         clustered = shares.sum(axis=1)

@@ -12,13 +12,13 @@ from umbel.core.arrays import Floats, Ints
 from umbel.methods.auto.merge import Grouping, cluster_posteriors, groupings
 from umbel.methods.auto.model import Space
 from umbel.methods.data import Data
-from umbel.methods.mixture.em import Constraints, Fit, Stopping
+from umbel.methods.decomposition import MOST_AXES, fit_axes, too_wide
+from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
-from umbel.methods.mixture.search import Plan, Search
-from umbel.methods.screening.axes import MOST_AXES, fit_axes, too_wide
+from umbel.methods.mixture.rows import PackedRows
+from umbel.methods.mixture.search import MixtureSearch, SearchOptions
 from umbel.methods.screening.dependence import shares_structure
 from umbel.methods.screening.scales import Scale
 from umbel.methods.screening.ties import has_pile, loosened, tie_floors
@@ -45,7 +45,7 @@ class Settings:
     k: int | None = None
     plain: bool = False  # the textbook mixture: Gaussian components on the standardised columns, one for each cluster
     choose_columns: bool = True
-    plan: Plan = field(default_factory=Plan)
+    plan: SearchOptions = field(default_factory=SearchOptions)
     stopping: Stopping = field(default_factory=lambda: Stopping(100, 1e-4))
     seed: int = 0
 
@@ -94,17 +94,17 @@ class Trial:
                 least_rows=min(_LEAST_ROWS, len(raw) / max(20, 4 * (settings.k or 1))),
                 background=_noise(self.data),
             )
-        self.search = Search(
+        self.search = MixtureSearch(
             self.searched, template, replace(settings.plan, tails=() if settings.plain else _TAILS), random
         )
-        self._paths: dict[int, tuple[Fit, list[Grouping]]] = {}
+        self._paths: dict[int, tuple[MixtureFit, list[Grouping]]] = {}
 
-    def path(self, fit: Fit) -> list[Grouping]:
+    def path(self, fit: MixtureFit) -> list[Grouping]:
         if id(fit) not in self._paths:
             self._paths[id(fit)] = fit, list(groupings(self.data, fit, self.stands_out(fit)))
         return self._paths[id(fit)][1]
 
-    def stands_out(self, fit: Fit) -> bool:
+    def stands_out(self, fit: MixtureFit) -> bool:
         """Whether the components are more than patches on a shape, which would each gain less than the last."""
         return self.search.elbow(fit) > _SHARP_ELBOW or (fit is self.best and self._are_latent_classes(fit.mixture))
 
@@ -126,7 +126,7 @@ class Trial:
         )
         return grouping.real and (plain_to_see or self._dependent)
 
-    def natural_grouping(self, fit: Fit) -> Grouping:
+    def natural_grouping(self, fit: MixtureFit) -> Grouping:
         return next(grouping for grouping in self.path(fit) if self.accepts(grouping))
 
     @cached_property
@@ -135,11 +135,11 @@ class Trial:
         return bool(shares_structure(self._raw, strictness=self._picked_from**2).any())
 
     @cached_property
-    def best(self) -> Fit:
+    def best(self) -> MixtureFit:
         return self.search.run()
 
     @cached_property
-    def natural(self) -> tuple[Fit, Grouping]:
+    def natural(self) -> tuple[MixtureFit, Grouping]:
         """The best fit, with its components joined until every border is real."""
         best, grouping = self.best, self.natural_grouping(self.best)
         if grouping.shares.max() > _BULK and not self._settings.plain and not has_pile(self.data.values):
@@ -151,7 +151,7 @@ class Trial:
                         return rival, other
         return best, grouping
 
-    def with_size(self, k: int) -> tuple[Fit, Grouping]:
+    def with_size(self, k: int) -> tuple[MixtureFit, Grouping]:
         if not self._settings.plain and self.k == k:
             return self.natural
         fit = self.search.at(k)
@@ -167,7 +167,7 @@ class Trial:
         fit = self.search.fitted_from(other.labels(other.best.mixture, np.arange(size)), other.best)
         return self._in_own_units(fit) < other.score_in_own_units + _WITHIN_REACH * len(self.data)
 
-    def _in_own_units(self, fit: Fit) -> float:
+    def _in_own_units(self, fit: MixtureFit) -> float:
         """The fit's score, made comparable between scales. A logarithm costs one parameter."""
         logs = sum(bool(scale.width) for scale in self.space.scales)
         stretch = self.space.log_stretch(self._raw.values).sum()
@@ -195,7 +195,7 @@ class Trial:
         )
 
     def labels(self, mixture: Mixture, owners: Ints) -> Ints:
-        return np.asarray(cluster_posteriors(Rows(self.data).scores(mixture).posteriors, owners).argmax(1))
+        return np.asarray(cluster_posteriors(PackedRows(self.data).scores(mixture).posteriors, owners).argmax(1))
 
 
 def _noise(data: Data) -> Mixture | None:

@@ -11,8 +11,8 @@ from umbel.methods.auto.merge import Grouping, groupings
 from umbel.methods.auto.model import ClusterModel
 from umbel.methods.auto.trial import Trial
 from umbel.methods.metrics.agreement import best_overlaps
-from umbel.methods.mixture.em import Fit, Stopping, run_em
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.em import MixtureFit, Stopping, run_em
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts, best_fits
 
 RESAMPLES = 10
@@ -37,7 +37,7 @@ class Alternative:
     gap: float = 0.0
 
 
-def stability(trial: Trial, fit: Fit, model: ClusterModel, forced: bool, seed: int) -> list[float | None]:
+def stability(trial: Trial, fit: MixtureFit, model: ClusterModel, forced: bool, seed: int) -> list[float | None]:
     """Each cluster's mean Jaccard index with its likest cluster in bootstrap samples (Hennig 2007).
 
     Each resample is fitted from the present mixture and from new starts, and its components are joined anew.
@@ -50,7 +50,7 @@ def stability(trial: Trial, fit: Fit, model: ClusterModel, forced: bool, seed: i
         random = np.random.default_rng([seed, number])
         chosen = random.integers(len(labels), size=len(labels))
         data = trial.searched.take(chosen)
-        rows, starts, components = Rows(data), Starts(data, None, random, scale=False), fit.mixture.size
+        rows, starts, components = PackedRows(data), Starts(data, None, random, scale=False), fit.mixture.size
         fresh = [
             starts.mixture(starts.partition("k-means++", components), components, fit.constraints) for _ in range(2)
         ]

@@ -47,7 +47,7 @@ class Itemsets:
         return keys[order := np.argsort(keys)], order
 
 
-def least_count(support: float, baskets: int) -> int:
+def min_count(support: float, baskets: int) -> int:
     """Thresholds are inclusive, whatever the product's last digit."""
     return max(1, math.ceil(support * baskets * (1 - 1e-12)))
 

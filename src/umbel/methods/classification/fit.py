@@ -14,26 +14,28 @@ from umbel.methods.classification.models import (
     DensityClassifier,
     Member,
     NetworkClassifier,
-    Rules,
+    RuleClassifier,
     VotingClassifier,
     scaled,
 )
-from umbel.methods.classification.training_set import Lesson
 from umbel.methods.classification.tree import fit_tree
 from umbel.methods.data import Data
-from umbel.methods.explain.conditions import meeting
+from umbel.methods.explain.conditions import rows_meeting
 from umbel.methods.explain.ripper import RuleList, ripper
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts
+from umbel.methods.screening.scales import Scale, fit_scale
 from umbel.methods.screening.ties import tie_floors
+from umbel.methods.training_set import TrainingSet
 
 MOST_ROWS = {"bayes": 10**9, "tree": 200_000, "network": 30_000, "genetic": 20_000, "ripper": 20_000, "mixture": 50_000}
 """A method learns from a sample of this size."""
 
 _TAILS, _MOST_COMPONENTS, _MOST_FULL_COLUMNS, _LEAST_VARIANCE = 8.0, 6, 80, 0.01
+_ROWS_FOR_SCALES = 5000
 _PENALTIES, _UNITS = (30.0, 6.0, 1.0, 0.1), 24
 
 
@@ -45,15 +47,15 @@ class Learner:
     member: str = "tree"
     parts: int = 5
 
-    def fit(self, training: Lesson) -> Member | VotingClassifier:
+    def fit(self, training: TrainingSet) -> Member | VotingClassifier:
         if self.method != "vote":
             return self._member(training)
         parts, single = training.folds(self.parts, self.seed), replace(self, method=self.member)
         large = [own for part in np.unique(parts) if (own := training.rows(parts == part)).support() >= MIN_GROUP_SIZE]
         return VotingClassifier(members=[single._member(own) for own in large or [training]])
 
-    def _member(self, training: Lesson) -> Member:
-        training = training.sample(MOST_ROWS[self.method], self.seed).without_sparse_cells()
+    def _member(self, training: TrainingSet) -> Member:
+        training = training.stratified_sample(MOST_ROWS[self.method], self.seed).without_sparse_cells()
         training = replace(training, weights=training.weights / training.weights.mean())
         if self.method == "tree" or len(np.unique(training.classes)) < 2:
             return fit_tree(training, self.seed, self.leaves)
@@ -61,27 +63,36 @@ class Learner:
             return _network(training, self.seed)
         if self.method in ("bayes", "mixture"):
             return _densities(training, self.seed, self.method == "bayes")
-        examples = training.examples
-        rules = _supported((ripper if self.method == "ripper" else genetic_rules)(examples, self.seed), training)
-        places = rules.first_met(examples.values)
-        return Rules(rules=rules, tallies=[training.tally(places == rule) for rule in range(len(rules.rules) + 1)])
+        rules = _supported((ripper if self.method == "ripper" else genetic_rules)(training, self.seed), training)
+        places = rules.first_met(training.values)
+        return RuleClassifier(
+            rules=rules, tallies=[training.tally(places == rule) for rule in range(len(rules.rules) + 1)]
+        )
 
 
-def _supported(rules: RuleList, training: Lesson) -> RuleList:
+def _supported(rules: RuleList, training: TrainingSet) -> RuleList:
     """Without the rules that would describe a few rows. Those rows go on to the later rules."""
-    cells, left, kept = training.data.cells(), np.ones(len(training), bool), []
+    cells, left, kept = training.values, np.ones(len(training), bool), []
     for rule, label in rules.rules:
-        if training.support(taken := left & meeting(rule, cells)) >= MIN_GROUP_SIZE:
+        if training.support(taken := left & rows_meeting(rule, cells)) >= MIN_GROUP_SIZE:
             kept.append((rule, label))
             left &= ~taken
     return RuleList(kept, rules.default)
 
 
-def _densities(training: Lesson, seed: int, is_naive: bool) -> DensityClassifier:
+def _scales(data: Data) -> list[Scale]:
+    sampled = data.values[np.random.default_rng(0).permutation(len(data))[:_ROWS_FOR_SCALES]]
+    return [
+        fit_scale(some if np.count_nonzero(~np.isnan(some)) >= MIN_GROUP_SIZE else every)
+        for some, every in zip(sampled.T, data.values.T, strict=True)
+    ]
+
+
+def _densities(training: TrainingSet, seed: int, is_naive: bool) -> DensityClassifier:
     """Naive Bayes is one Gaussian for each class, with independent columns."""
-    data, labels = scaled(training.data, scales := training.scales()), np.unique(training.classes).tolist()
+    data, labels = scaled(training.data, scales := _scales(training.data)), np.unique(training.classes).tolist()
     floors = np.maximum(tie_floors(data.values[:20_000]), _LEAST_VARIANCE)
-    standardised, fits = replace(training, data=data), []
+    standardised, fits = replace(training, values=data.cells()), []
     for own in (training.classes == label for label in labels):
         # A class of a few rows would show them, so it is taken to be like all the rows.
         is_small = training.support(own) < MIN_GROUP_SIZE
@@ -112,10 +123,10 @@ def _independent(data: Data, weights: Floats, floors: Floats) -> Mixture:
     return Mixture(np.ones(1), means[None], variances[None], shares[None])
 
 
-def _mixture(training: Lesson, floors: Floats, naive: Mixture, seed: int) -> Mixture:
+def _mixture(training: TrainingSet, floors: Floats, naive: Mixture, seed: int) -> Mixture:
     """The family and the size with the best BIC."""
     data, width, weights = training.data, training.data.values.shape[1], training.weights / training.weights.mean()
-    rows, starts, fits = Rows(data, weights), Starts(data, None, np.random.default_rng(seed), scale=False), []
+    rows, starts, fits = PackedRows(data, weights), Starts(data, None, np.random.default_rng(seed), scale=False), []
     if len(data) < 10 or np.isnan(data.values).all(axis=0).any():
         return naive
     for code in ("VVI", "VVV") if 1 < width <= min(_MOST_FULL_COLUMNS, len(data) / 3) else ("VVI",):
@@ -130,16 +141,16 @@ def _mixture(training: Lesson, floors: Floats, naive: Mixture, seed: int) -> Mix
     return next((mixture for mixture in ranked if _is_supported(mixture, rows, training)), naive)
 
 
-def _is_supported(mixture: Mixture, rows: Rows, training: Lesson) -> bool:
+def _is_supported(mixture: Mixture, rows: PackedRows, training: TrainingSet) -> bool:
     """Whether every component has enough rows, with enough values of every measurement."""
     components, known = rows.scores(mixture).posteriors.argmax(axis=1), ~np.isnan(training.data.values.T)
     members: list[Bools] = [components == component for component in range(mixture.size)]
     return all(training.support(own & cells) >= MIN_GROUP_SIZE for own in members for cells in (own, *known))
 
 
-def _network(training: Lesson, seed: int) -> NetworkClassifier:
+def _network(training: TrainingSet, seed: int) -> NetworkClassifier:
     """The weight decay is eased for as long as that helps on a quarter of the rows."""
-    points = NetworkClassifier.inputs(training.data, scales := training.scales())
+    points = NetworkClassifier.inputs(training.data, scales := _scales(training.data))
 
     def trained(rows: Bools | slice, penalty: float, turns: int) -> MLPClassifier:
         model = MLPClassifier((_UNITS,), solver="lbfgs", alpha=penalty, max_iter=turns, random_state=seed % 2**32)

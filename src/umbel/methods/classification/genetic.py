@@ -3,26 +3,26 @@
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.examples import Examples
-from umbel.methods.explain.conditions import Rule, Steps, meeting, simplified
+from umbel.methods.explain.conditions import BinnedColumns, Rule, rows_meeting, simplified
 from umbel.methods.explain.ripper import RuleList
 from umbel.methods.explain.rules import Condition
+from umbel.methods.training_set import TrainingSet
 
 _POPULATION, _GENERATIONS, _TOURNAMENT, _CROSSING = 50, 50, 3, 0.8
 _MOST_NESTED, _ALLELES, _MOST_RULES, _LEAST_PRECISION, _LEAST_POSITIVES = 3, 64, 12, 0.5, 2
 _WORTH_A_CONDITION = 0.015
 
 
-def genetic_rules(examples: Examples, seed: int) -> RuleList:
+def genetic_rules(examples: TrainingSet, seed: int) -> RuleList:
     """Covers the classes from the rarest up. The commonest is the default."""
-    steps, random = Steps(examples.values, examples.is_category), np.random.default_rng(seed)
+    steps, random = BinnedColumns(examples.values, examples.is_category), np.random.default_rng(seed)
     *order, default = np.argsort(np.bincount(examples.classes, examples.weights), kind="stable").tolist()
     alleles = [[steps.at_random(column, random) for _ in range(_ALLELES)] for column in steps.usable().tolist()]
     left, rules = np.ones(len(examples), bool), list[tuple[Rule, int]]()
     if not alleles:
         return RuleList(rules, default)
     # A gene is the place of one of its column's conditions; past them, it is switched off.
-    met = ([meeting([condition], steps.values) for condition in own] for own in alleles)
+    met = ([rows_meeting([condition], steps.values) for condition in own] for own in alleles)
     masks = np.array([[*map(_bits, own), _bits(np.ones_like(left))] for own in met])
 
     def bred(rows: Bools, is_positive: Bools) -> Rule:
@@ -39,12 +39,12 @@ def genetic_rules(examples: Examples, seed: int) -> RuleList:
             chain, rows, is_precise = list[Rule](), left, False
             while not is_precise and len(chain) < (1 if turn else _MOST_NESTED) and (rule := bred(rows, is_positive)):
                 chain.append(simplified([*(chain[-1] if chain else ()), *rule]))
-                rows = rows & meeting(rule, steps.values)
+                rows = rows & rows_meeting(rule, steps.values)
                 is_precise = examples.weights @ (rows & is_positive) > _LEAST_PRECISION * (examples.weights @ rows)
             if not chain or (turn and not is_precise):
                 break
             rules += [(rule, label) for rule in reversed(chain)]
-            left = left & ~meeting(chain[0], steps.values)
+            left = left & ~rows_meeting(chain[0], steps.values)
     return RuleList(rules, default)
 
 
@@ -52,7 +52,7 @@ def _pruned(conditions: list[Condition], values: Floats, is_positive: Bools) -> 
     """Without the conditions that add next to nothing to its fitness."""
 
     def fitness(rule: list[Condition]) -> float:
-        met = meeting(rule, values)
+        met = rows_meeting(rule, values)
         return float(met[is_positive].mean() * (1 - met[~is_positive].mean()))
 
     while shorter := [[other for other in conditions if other is not dropped] for dropped in conditions]:

@@ -12,7 +12,7 @@ from umbel.methods.data import Data
 from umbel.methods.explain.ripper import RuleList
 from umbel.methods.explain.rules import Condition
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.screening.scales import Scale
 
 
@@ -44,7 +44,7 @@ def shares_of(tallies: list[list[float]]) -> Floats:
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def decided(probabilities: Floats, costs: Floats) -> Ints:
+def least_cost_classes(probabilities: Floats, costs: Floats) -> Ints:
     """The class of least expected cost. `costs` has a row for each true class."""
     return np.asarray((probabilities @ costs).argmin(axis=1))
 
@@ -61,7 +61,7 @@ class DensityClassifier(_Classifier):
     degrees: Annotated[float, Field(gt=2)] | None
     owners: list[NonNegativeInt]  # the class of each component; a key of model.json
 
-    def chances(self, data: Data, classes: int) -> Floats:
+    def predict_proba(self, data: Data, classes: int) -> Floats:
         weights, means, covariances, shares = map(np.array, (self.weights, self.means, self.covariances, self.shares))
         size, width = len(weights), data.values.shape[1]
         # The kernel checks no bounds.
@@ -70,19 +70,21 @@ class DensityClassifier(_Classifier):
         ):
             raise ValueError("the components do not match the columns")
         mixture = Mixture(weights, means, covariances, shares, self.degrees or np.inf)
-        return np.asarray(Rows(scaled(data, self.scales)).scores(mixture).posteriors @ np.eye(classes)[self.owners])
+        return np.asarray(
+            PackedRows(scaled(data, self.scales)).scores(mixture).posteriors @ np.eye(classes)[self.owners]
+        )
 
 
-class DecisionNode(_FrozenModel):
+class FittedNode(_FrozenModel):
     tally: list[NonNegativeFloat]  # of each class
     condition: Condition | None = None
     blank_meets: bool | None = False  # None if too few blanks came here to tell, so a blank goes both ways
     children: tuple[int, int] = (0, 0)  # for the rows that meet the condition, and for the others
 
 
-class Tree(_Classifier):
+class TreeClassifier(_Classifier):
     kind: Literal["tree"] = "tree"
-    nodes: Annotated[list[DecisionNode], Field(min_length=1)]
+    nodes: Annotated[list[FittedNode], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _leads_down(self) -> Self:
@@ -91,7 +93,7 @@ class Tree(_Classifier):
                 raise ValueError("its branches do not lead down")
         return self
 
-    def chances(self, data: Data, classes: int) -> Floats:
+    def predict_proba(self, data: Data, classes: int) -> Floats:
         """A row that goes both ways is shared as the training rows were (Quinlan 1993)."""
         cells, shares = data.cells(), shares_of([node.tally for node in self.nodes])
         probabilities = np.zeros((len(cells), shares.shape[1]))
@@ -130,22 +132,22 @@ class NetworkClassifier(_Classifier):
         values = scaled(data, scales).values
         return np.hstack([np.clip(np.nan_to_num(values), -6, 6), np.isnan(values), data.indicators()])
 
-    def chances(self, data: Data, classes: int) -> Floats:
+    def predict_proba(self, data: Data, classes: int) -> Floats:
         hidden, output = np.array(self.hidden), np.array(self.output)
         units = np.maximum(self.inputs(data, self.scales) @ hidden[:-1] + hidden[-1], 0)
         return np.asarray(softmax(units @ output[:-1] + output[-1], axis=1))
 
 
-class Rules(_Classifier):
+class RuleClassifier(_Classifier):
     kind: Literal["rules"] = "rules"
     rules: RuleList
     tallies: list[list[NonNegativeFloat]]  # of the rows that each rule takes, and last of the rest
 
     def as_decided(self, costs: Floats) -> RuleList:
-        *labels, default = decided(shares_of(self.tallies), costs).tolist()
+        *labels, default = least_cost_classes(shares_of(self.tallies), costs).tolist()
         return RuleList([(rule, label) for (rule, _), label in zip(self.rules.rules, labels, strict=True)], default)
 
-    def chances(self, data: Data, classes: int) -> Floats:
+    def predict_proba(self, data: Data, classes: int) -> Floats:
         return np.asarray(shares_of(self.tallies)[self.rules.first_met(data.cells())])
 
     def has_no_evidence(self, data: Data) -> Bools:
@@ -155,7 +157,7 @@ class Rules(_Classifier):
         return np.asarray(super().has_no_evidence(data) | (meets_none & _lacks_all(data, conditions)))
 
 
-Member: TypeAlias = DensityClassifier | Tree | NetworkClassifier | Rules
+Member: TypeAlias = DensityClassifier | TreeClassifier | NetworkClassifier | RuleClassifier
 
 
 class VotingClassifier(_Classifier):
@@ -164,8 +166,8 @@ class VotingClassifier(_Classifier):
     kind: Literal["vote"] = "vote"
     members: Annotated[list[Annotated[Member, Field(discriminator="kind")]], Field(min_length=1)]
 
-    def chances(self, data: Data, classes: int) -> Floats:
-        each = np.array([member.chances(data, classes) for member in self.members])
+    def predict_proba(self, data: Data, classes: int) -> Floats:
+        each = np.array([member.predict_proba(data, classes) for member in self.members])
         votes = np.eye(classes)[each.argmax(axis=2)].sum(axis=0)
         return np.asarray((votes + each.mean(axis=0) / 2) / (len(each) + 0.5))
 

@@ -5,15 +5,15 @@ from sklearn.tree import DecisionTreeClassifier
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.methods.classification.models import DecisionNode, Tree
-from umbel.methods.classification.training_set import Lesson
+from umbel.methods.classification.models import FittedNode, TreeClassifier
 from umbel.methods.explain.rules import Condition, roundest
+from umbel.methods.training_set import TrainingSet
 
 _SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512)
 _FOLDS, _MOST_LEVELS = 3, 40
 
 
-def fit_tree(training: Lesson, seed: int, leaves: int | None = None) -> Tree:
+def fit_tree(training: TrainingSet, seed: int, leaves: int | None = None) -> TreeClassifier:
     data = training.data
     # scikit-learn works in single precision, so it gets ranks.
     distinct = [np.unique(column[~np.isnan(column)]) for column in data.values.T]
@@ -35,7 +35,7 @@ def fit_tree(training: Lesson, seed: int, leaves: int | None = None) -> Tree:
         rows = reached.indices[reached.indptr[place] : reached.indptr[place + 1]]
         children, blank_meets = (int(grown.children_left[place]), int(grown.children_right[place])), None
         if column < 0:
-            nodes.append(DecisionNode(tally=training.tally(rows)))
+            nodes.append(FittedNode(tally=training.tally(rows)))
             continue
         if column < len(ranks):
             own, cells = points[rows, column], data.values[rows, column]
@@ -52,19 +52,19 @@ def fit_tree(training: Lesson, seed: int, leaves: int | None = None) -> Tree:
             if (data.codes[rows, column - len(ranks)] < 0).sum() >= MIN_GROUP_SIZE:
                 blank_meets = False
         nodes.append(
-            DecisionNode(tally=training.tally(rows), condition=condition, blank_meets=blank_meets, children=children)
+            FittedNode(tally=training.tally(rows), condition=condition, blank_meets=blank_meets, children=children)
         )
-    return Tree(nodes=nodes)
+    return TreeClassifier(nodes=nodes)
 
 
-def _grown(points: Floats, training: Lesson, leaves: int, seed: int) -> DecisionTreeClassifier:
+def _grown(points: Floats, training: TrainingSet, leaves: int, seed: int) -> DecisionTreeClassifier:
     model = DecisionTreeClassifier(
         criterion="entropy", max_leaf_nodes=leaves, min_samples_leaf=MIN_GROUP_SIZE, random_state=seed % 2**32
     )
     return model.fit(points, training.classes, training.weights)
 
 
-def _best_size(points: Floats, training: Lesson, seed: int) -> int:
+def _best_size(points: Floats, training: TrainingSet, seed: int) -> int:
     """By the Brier score. Nodes are numbered as they are made, so one tree holds all the smaller ones."""
     folds, losses = training.folds(_FOLDS, seed), np.zeros(len(_SIZES))
     for is_test in (folds == fold for fold in range(_FOLDS) if 0 < (folds == fold).sum() < len(training)):

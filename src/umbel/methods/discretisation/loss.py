@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.examples import combined
+from umbel.methods.training_set import combined
 
 
 def best_accuracy(columns: Iterable[Floats | Ints], classes: Ints, weights: Floats) -> tuple[float, int]:

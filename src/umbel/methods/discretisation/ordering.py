@@ -8,7 +8,7 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.methods.compiling import compiled, inlined
-from umbel.methods.examples import cross_table
+from umbel.methods.training_set import cross_table
 
 _HEADS, _FRACTION, _MAGNITUDE, _INFINITY = 4096, 52, 2**63 - 1, 2047 << 52
 _MOST_CELLS = 200_000_000

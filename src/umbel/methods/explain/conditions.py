@@ -15,7 +15,7 @@ _MOST_STEPS = 128
 Rule = tuple[Condition, ...]
 
 
-def meeting(rule: Sequence[Condition], values: Floats) -> Bools:
+def rows_meeting(rule: Sequence[Condition], values: Floats) -> Bools:
     """`values` have a category as its code, and NaN for a blank."""
     met = np.ones(len(values), bool)
     for condition in rule:
@@ -34,7 +34,7 @@ def simplified(rule: Sequence[Condition]) -> Rule:
     return tuple(tightest.values())
 
 
-class Steps:
+class BinnedColumns:
     def __init__(self, values: Floats, is_category: Bools) -> None:
         self.values, self.is_category = np.asfortranarray(values), is_category
         self._codes, self._gaps = np.full(values.shape, -1, np.int16), list[Floats]()

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.examples import Examples
+from umbel.methods.training_set import TrainingSet
 
 # Takes the real row that each cell comes from, and gives each made-up row's probability of each class.
 Predictor: TypeAlias = Callable[[Ints], Floats]
@@ -36,7 +36,7 @@ def _class_probabilities(predict: Predictor, donors: Ints, classes: Ints) -> Flo
 
 def ime(
     predict: Predictor,
-    examples: Examples,
+    examples: TrainingSet,
     rows: Ints,
     classes: Ints,
     seed: int,
@@ -64,7 +64,9 @@ def ime(
     return Contributions(sums / counts, errors)
 
 
-def explain(predict: Predictor, examples: Examples, rows: Ints, classes: Ints, measure: str = "odds") -> Contributions:
+def explain(
+    predict: Predictor, examples: TrainingSet, rows: Ints, classes: Ints, measure: str = "odds"
+) -> Contributions:
     """The belief with the column against that without it (Robnik-Sikonja and Kononenko 2008).
 
     It is in bits of `odds`, in bits of `information`, or a plain `difference`. It misses redundant causes.
@@ -82,7 +84,7 @@ def explain(predict: Predictor, examples: Examples, rows: Ints, classes: Ints, m
     return Contributions(values, np.zeros(own.shape))
 
 
-def _typical(examples: Examples, column: int) -> tuple[Ints, Floats]:
+def _typical(examples: TrainingSet, column: int) -> tuple[Ints, Floats]:
     """A row for each value, or for the middle of each interval, and its share of the weight."""
     cells = examples.values[:, column]
     known = np.argsort(cells, kind="stable")[: max(np.count_nonzero(~np.isnan(cells)), 1)]
@@ -93,7 +95,7 @@ def _typical(examples: Examples, column: int) -> tuple[Ints, Floats]:
     return np.array([group[len(group) // 2] for group in groups]), masses / masses.sum()
 
 
-def forest_of(examples: Examples, seed: int) -> Predictor:
+def forest_of(examples: TrainingSet, seed: int) -> Predictor:
     """For classes whose own model gives no probabilities."""
     from sklearn.ensemble import RandomForestClassifier
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.examples import Examples
-from umbel.methods.explain.conditions import FOIL, Rule, Steps, meeting, simplified
+from umbel.methods.explain.conditions import FOIL, BinnedColumns, Rule, rows_meeting, simplified
+from umbel.methods.training_set import TrainingSet
 
 _SPARE_BITS, _LEAST_COVERAGE, _PASSES, _MOST_CONDITIONS, _MOST_RULES = 64, 2, 2, 12, 60
 
@@ -24,27 +24,27 @@ class RuleList:
         """The number of rules for a row that meets none."""
         places = np.full(len(values), len(self.rules))
         for place, (rule, _) in reversed(list(enumerate(self.rules))):
-            places[meeting(rule, values)] = place
+            places[rows_meeting(rule, values)] = place
         return places
 
     def predict(self, values: Floats) -> Ints:
         return np.array([*(label for _, label in self.rules), self.default])[self.first_met(values)]
 
 
-def ripper(examples: Examples, seed: int) -> RuleList:
+def ripper(examples: TrainingSet, seed: int) -> RuleList:
     """Classes are taken from the rarest up, and the commonest is the default."""
-    steps, random = Steps(examples.values, examples.is_category), np.random.default_rng(seed)
+    steps, random = BinnedColumns(examples.values, examples.is_category), np.random.default_rng(seed)
     *order, default = np.argsort(np.bincount(examples.classes, examples.weights), kind="stable").tolist()
     left, rules = np.ones(len(examples), bool), list[tuple[Rule, int]]()
     for label in order:
         learner = _ClassLearner(steps, examples.classes == label, examples.weights * left, random, examples.origins)
         for rule in learner.rules():
             rules.append((rule, label))
-            left &= ~meeting(rule, steps.values)
+            left &= ~rows_meeting(rule, steps.values)
     return RuleList(rules, default)
 
 
-def fidelity(examples: Examples, folds: int, seed: int) -> float:
+def fidelity(examples: TrainingSet, folds: int, seed: int) -> float:
     """The share of rows whose class is given by the rules that were learned without them."""
     fold_of, right = examples.folds(folds, seed), np.zeros(len(examples), bool)
     for is_test in (fold_of == fold for fold in np.unique(fold_of) if len(np.unique(fold_of)) > 1):
@@ -62,7 +62,12 @@ class _ClassLearner:
     """For one class, among the rows that have weight."""
 
     def __init__(
-        self, steps: Steps, is_positive: Bools, weights: Floats, random: np.random.Generator, origins: Ints | None
+        self,
+        steps: BinnedColumns,
+        is_positive: Bools,
+        weights: Floats,
+        random: np.random.Generator,
+        origins: Ints | None,
     ) -> None:
         self._origins = origins
         self._steps, self._is_positive, self._random = steps, is_positive, random
@@ -80,7 +85,7 @@ class _ClassLearner:
 
     def _meeting(self, rule: Rule) -> Bools:
         if rule not in self._met:
-            self._met[rule] = meeting(rule, self._steps.values)
+            self._met[rule] = rows_meeting(rule, self._steps.values)
         return self._met[rule]
 
     def _any_of(self, rules: Sequence[Rule]) -> Bools:

@@ -10,14 +10,14 @@ from scipy import special
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.discretisation.bins import Binning, find_bins
 from umbel.methods.discretisation.ordering import ordered
-from umbel.methods.examples import Examples, combined, cross_table
 from umbel.methods.feature_selection.searches import Subset
+from umbel.methods.training_set import TrainingSet, combined, cross_table
 
 OF_TABLES = ("chi2", "entropy", "dependence", "information")
 _QUARTERS = Binning("frequency", 4)
 
 
-def coded(examples: Examples, place: int, fitted_on: Ints | slice = slice(None), always_cut: bool = False) -> Ints:
+def coded(examples: TrainingSet, place: int, fitted_on: Ints | slice = slice(None), always_cut: bool = False) -> Ints:
     """A category's codes, or a number's MDL bins, with one more for blanks.
 
     A column that says nothing alone may do so beside others, so with `always_cut` it gets quarters.
@@ -31,13 +31,13 @@ def coded(examples: Examples, place: int, fitted_on: Ints | slice = slice(None),
 
 
 @dataclass(frozen=True)
-class Contingency:
+class ContingencyTable:
     """Entropies are in bits."""
 
     counts: Floats  # value, class; with no empty row or column
 
     @classmethod
-    def of(cls, codes: Ints, classes: Ints, weights: Floats) -> "Contingency":
+    def of(cls, codes: Ints, classes: Ints, weights: Floats) -> "ContingencyTable":
         counts = cross_table(codes, classes, weights, int(classes.max()) + 1)
         return cls(counts[counts.any(axis=1)][:, counts.any(axis=0)])
 
@@ -80,13 +80,13 @@ def _bits(counts: Floats) -> float:
 class JointTables:
     """Takes each combination of several columns' values as one value."""
 
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: TrainingSet) -> None:
         self._examples = examples
         self._codes = [coded(examples, place, always_cut=True) for place in range(examples.width)]
         self._joint = lru_cache(maxsize=128)(self._combinations)
 
-    def table(self, subset: Subset) -> Contingency:
-        return Contingency.of(self._joint(subset), self._examples.classes, self._examples.weights)
+    def table(self, subset: Subset) -> ContingencyTable:
+        return ContingencyTable.of(self._joint(subset), self._examples.classes, self._examples.weights)
 
     def _combinations(self, subset: Subset) -> Ints:
         """By halves of the columns' range, since a search changes one column at a time and the other halves recur."""
@@ -100,7 +100,7 @@ class JointTables:
 class Correlations:
     """From 0 to 1: Pearson's for two numbers, the correlation ratio for a number and a category, else Cramér's V."""
 
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: TrainingSet) -> None:
         self._weights = examples.weights
         target = examples.classes.astype(float) if examples.amounts is None else examples.amounts
         self._columns = [*examples.values.T, target]
@@ -124,7 +124,7 @@ class Correlations:
         if not known.any() or x.min() == x.max() or y.min() == y.max():
             return 0.0, 1.0
         if self._is_category[first]:
-            table = Contingency.of(x.astype(np.int64), y.astype(np.int64), weights)
+            table = ContingencyTable.of(x.astype(np.int64), y.astype(np.int64), weights)
             return math.sqrt(table.chi2 / weights.sum() / (min(table.counts.shape) - 1)), table.p
         x = _unit(x, weights)
         if self._is_category[second]:

@@ -7,7 +7,7 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.compiling import compiled, inlined, inner
-from umbel.methods.examples import Examples
+from umbel.methods.training_set import TrainingSet
 
 _QUERIES, _SPAN, _ROWS_IN_A_TASK = 4, 512, 64
 _GRAIN = 2.0**32  # Distances that are equal on paper must tie.
@@ -22,7 +22,7 @@ class Differences:
     blank_places: Ints  # each column's row in that; -1 if it has no blank
 
 
-def differences(examples: Examples, order: Ints) -> Differences:
+def differences(examples: TrainingSet, order: Ints) -> Differences:
     cells, weights = np.array(examples.values[order].T, np.float64, order="C"), examples.weights[order]
     from_blank, places = list[Floats](), np.full(examples.width, -1)
     for place, column in enumerate(cells):
@@ -53,7 +53,7 @@ def _expected(column: Floats, known: Ints, weights: Floats, is_category: bool) -
     return expected
 
 
-def relief_weights(examples: Examples, neighbours: int, most_rows: int, seed: int) -> Floats:
+def relief_weights(examples: TrainingSet, neighbours: int, most_rows: int, seed: int) -> Floats:
     """Past `most_rows`, a sample of the rows look for their neighbours, among all."""
     order = np.argsort(examples.classes, kind="stable")
     columns, weights = differences(examples, order), np.asarray(examples.weights[order], np.float64)

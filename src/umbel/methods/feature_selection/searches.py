@@ -18,7 +18,7 @@ _MOST_IN_A_STEP = 5000
 _TIE = 1e-12
 
 
-class Search:
+class SubsetSearch:
     """`criterion` is higher for a better subset. Of equal subsets the first met wins, and lower columns come first."""
 
     def __init__(self, criterion: Callable[[Subset], float], width: int) -> None:

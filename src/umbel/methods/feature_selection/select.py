@@ -7,15 +7,15 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats
 from umbel.core.errors import UmbelError, counted
-from umbel.core.selecting import UNSUPERVISED, Selecting
+from umbel.core.selecting import UNSUPERVISED, SelectionOptions
 from umbel.methods.compiling import serial_blas
-from umbel.methods.examples import Examples
 from umbel.methods.feature_selection import searches
-from umbel.methods.feature_selection.filters import OF_TABLES, Contingency, Correlations, JointTables, coded
+from umbel.methods.feature_selection.filters import OF_TABLES, ContingencyTable, Correlations, JointTables, coded
 from umbel.methods.feature_selection.relief import relief_weights
-from umbel.methods.feature_selection.searches import Search, Subset
+from umbel.methods.feature_selection.searches import Subset, SubsetSearch
 from umbel.methods.feature_selection.unsupervised import ClusterWrapper
 from umbel.methods.feature_selection.wrappers import Accuracy
+from umbel.methods.training_set import TrainingSet
 
 MOST_COLUMNS_CLUSTERED = 300
 _FALSE_ALARMS = 0.05
@@ -26,7 +26,7 @@ _ROWS_FOR_TABLES, _ROWS_FOR_RELIEF, _RELIEF_QUERIES = 100_000, 50_000, 5000
 
 
 @dataclass(frozen=True)
-class Choice:
+class FeatureSelection:
     kept: Subset  # empty if no column is of use
     scores: Floats  # of each column alone
     ranking: list[int]
@@ -38,7 +38,7 @@ class Choice:
     clusters: int | None = None
 
 
-def choose(examples: Examples, options: Selecting) -> Choice:
+def select_features(examples: TrainingSet, options: SelectionOptions) -> FeatureSelection:
     """`options` is settled."""
     if options.keep and options.keep > examples.width:
         raise UmbelError(f"Cannot keep {options.keep:,} of {counted(examples.width, 'column')}.", "keep")
@@ -56,11 +56,11 @@ def choose(examples: Examples, options: Selecting) -> Choice:
         )
 
 
-def sample_for_accuracy(examples: Examples, options: Selecting) -> Examples:
+def sample_for_accuracy(examples: TrainingSet, options: SelectionOptions) -> TrainingSet:
     return examples.sample(_ROWS_FOR_BAYES if options.model == "bayes" else _ROWS_FOR_MODELS, options.seed)
 
 
-def nested_accuracy(examples: Examples, options: Selecting) -> float | None:
+def nested_accuracy(examples: TrainingSet, options: SelectionOptions) -> float | None:
     """Each third of the rows is scored by the columns that the search chooses without it. None if they are too few.
 
     The search's own best score is the luckiest of many, and is high even on noise.
@@ -82,23 +82,24 @@ def above_noise(weights: Floats) -> Bools:
     return np.asarray(weights > max(-weights.min(), weights.max() / 10, 1e-12))
 
 
-def tables_of(examples: Examples) -> list[Contingency]:
+def tables_of(examples: TrainingSet) -> list[ContingencyTable]:
     return [
-        Contingency.of(coded(examples, column), examples.classes, examples.weights) for column in range(examples.width)
+        ContingencyTable.of(coded(examples, column), examples.classes, examples.weights)
+        for column in range(examples.width)
     ]
 
 
-def _ranked(scores: Floats, useful: Bools, options: Selecting, rows: int) -> Choice:
+def _ranked(scores: Floats, useful: Bools, options: SelectionOptions, rows: int) -> FeatureSelection:
     ranking = np.argsort(_sign(options) * -np.round(scores, 12), kind="stable").tolist()
     kept = ranking[: options.keep] if options.keep else np.flatnonzero(useful).tolist()
-    return Choice(tuple(sorted(kept)), scores, ranking, rows)
+    return FeatureSelection(tuple(sorted(kept)), scores, ranking, rows)
 
 
-def _sign(options: Selecting) -> int:
+def _sign(options: SelectionOptions) -> int:
     return -1 if options.criterion == "entropy" else 1
 
 
-def _by_filter(examples: Examples, options: Selecting) -> Choice:
+def _by_filter(examples: TrainingSet, options: SelectionOptions) -> FeatureSelection:
     criterion = str(options.criterion)
     if criterion in OF_TABLES:
         scores, p = np.array([(getattr(table, criterion), table.p) for table in tables_of(examples)]).T
@@ -127,14 +128,14 @@ def _by_filter(examples: Examples, options: Selecting) -> Choice:
     )
 
 
-def _is_too_fine(examples: Examples, place: int, p: float) -> bool:
+def _is_too_fine(examples: TrainingSet, place: int, p: float) -> bool:
     if not examples.is_category[place]:
         return False
     levels = len(np.unique(examples.values[:, place]))
     return bool(levels > max(len(examples) / 10, 20) or (levels > 20 and p > _FALSE_ALARMS))
 
 
-def _by_accuracy(examples: Examples, options: Selecting) -> Choice:
+def _by_accuracy(examples: TrainingSet, options: SelectionOptions) -> FeatureSelection:
     accuracy = Accuracy(examples, options.model, options.folds, options.seed, options.balance)
     scores, bar = np.array([accuracy((column,)) for column in range(examples.width)]), accuracy.baseline
     # The best of many noise columns has this.
@@ -146,16 +147,16 @@ def _by_accuracy(examples: Examples, options: Selecting) -> Choice:
 
 
 def _searched(
-    alone: Choice,
-    options: Selecting,
+    alone: FeatureSelection,
+    options: SelectionOptions,
     criterion: Callable[[Subset], float],
     worth: Callable[[Subset], float] | None,
     worth_of_none: float,
     slack: Callable[[float], float] = lambda _: 0.0,
-) -> Choice:
+) -> FeatureSelection:
     """The fewest columns whose worth, by default their score, is within the slack of the best."""
     width = len(alone.scores)
-    search, worths = Search(criterion, width), dict[Subset, float]({(): worth_of_none})
+    search, worths = SubsetSearch(criterion, width), dict[Subset, float]({(): worth_of_none})
 
     def chosen() -> Subset:
         subsets = [(), *(search.records[size] for size in sorted(search.records))]
@@ -170,11 +171,15 @@ def _searched(
     _run(search, options, width, is_enough, chosen)
     records = {subset: _sign(options) * search.scores[subset] for _, subset in sorted(search.records.items())}
     kept = search.records[options.keep] if options.keep else chosen()
-    return Choice(kept, alone.scores, alone.ranking, alone.rows, records, len(search.scores))
+    return FeatureSelection(kept, alone.scores, alone.ranking, alone.rows, records, len(search.scores))
 
 
 def _run(
-    search: Search, options: Selecting, width: int, is_enough: Callable[[], bool], chosen: Callable[[], Subset]
+    search: SubsetSearch,
+    options: SelectionOptions,
+    width: int,
+    is_enough: Callable[[], bool],
+    chosen: Callable[[], Subset],
 ) -> None:
     moves = {"forward": (1, 0), "backward": (0, 1), "floating-backward": (0, 1)}
     add, drop = moves.get(str(options.search), (options.add, options.drop))
@@ -194,7 +199,7 @@ def _run(
         search.stepwise(size, add, drop, is_enough)
 
 
-def _for_clusters(examples: Examples, options: Selecting) -> Choice:
+def _for_clusters(examples: TrainingSet, options: SelectionOptions) -> FeatureSelection:
     if examples.width > MOST_COLUMNS_CLUSTERED or examples.is_category.any():
         raise UmbelError(
             f"Selecting for clusters takes up to {MOST_COLUMNS_CLUSTERED} columns, all numbers.", "columns"
@@ -208,4 +213,4 @@ def _for_clusters(examples: Examples, options: Selecting) -> Choice:
     best = path[size - 1] if (size := options.keep or worthy) else None
     records, trials = {fit.subset: fit.score for fit in path}, wrapper.trials
     kept, clusters = (best.subset, best.memberships.shape[1]) if best else ((), None)
-    return Choice(kept, scores, alone.ranking, len(examples), records, trials, clusters=clusters)
+    return FeatureSelection(kept, scores, alone.ranking, len(examples), records, trials, clusters=clusters)

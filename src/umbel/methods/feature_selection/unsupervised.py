@@ -7,14 +7,14 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.methods.data import Data
-from umbel.methods.examples import Examples
 from umbel.methods.feature_selection.searches import Subset
 from umbel.methods.mixture.em import Constraints, Stopping, run_em
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import checked_floors
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts, best_start, distinct_sample, kinds_of_start
 from umbel.methods.screening.scales import fit_scale
+from umbel.methods.training_set import TrainingSet
 
 _MOST_CLUSTERS, _PATIENCE, _MOST_OFFERED, _LARGEST, _STARTS = 10, 2, 12, 10, 4
 _RIDGE = 0.01  # on z-scores; without it a rounded value would make a perfect cluster
@@ -29,7 +29,7 @@ class SubsetClustering:
 
 
 class ClusterWrapper:
-    def __init__(self, examples: Examples, criterion: str, k: int | None, seed: int) -> None:
+    def __init__(self, examples: TrainingSet, criterion: str, k: int | None, seed: int) -> None:
         columns = [np.where(np.isfinite(column), column, np.nan) for column in examples.values.T]
         self._values = np.column_stack([fit_scale(column).apply(column) for column in columns])
         self._weights, self._criterion, self._k, self._seed = examples.weights, criterion, k, seed
@@ -56,9 +56,9 @@ class ClusterWrapper:
         constraints = Constraints(Family("VVV"), floors, ridge=_RIDGE, row_weight=min(1.0, float(weights.min())))
         sample, counts = distinct_sample(data, weights, k, random)
         kinds = kinds_of_start("mixed", starts)
-        start = best_start(Rows(sample, counts), Starts(sample, counts, random), kinds, k, constraints)
-        mixture = run_em(Rows(data, weights), start, constraints, Stopping(30)).mixture
-        rows = Rows(data, weights, origin=mixture.means[mixture.weights.argmax()])
+        start = best_start(PackedRows(sample, counts), Starts(sample, counts, random), kinds, k, constraints)
+        mixture = run_em(PackedRows(data, weights), start, constraints, Stopping(30)).mixture
+        rows = PackedRows(data, weights, origin=mixture.means[mixture.weights.argmax()])
         return run_em(rows, mixture, constraints, Stopping(0)).bic, rows.scores(mixture).posteriors
 
     def forward(self, size: int | None) -> tuple[list[SubsetClustering], list[SubsetClustering], int]:

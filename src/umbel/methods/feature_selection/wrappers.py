@@ -12,9 +12,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.methods.examples import LOPSIDED, Examples, cross_table
 from umbel.methods.feature_selection.filters import coded
 from umbel.methods.feature_selection.searches import Subset
+from umbel.methods.training_set import LOPSIDED, TrainingSet, cross_table
 
 _MOST_CELLS = 300_000_000
 _MOST_LEVELS = 30
@@ -25,7 +25,7 @@ class Accuracy:
     """Bins, fills and scales are learned inside each fold."""
 
     def __init__(
-        self, examples: Examples, model: Any, fold_count: int, seed: int, balance: str, folds: Ints | None = None
+        self, examples: TrainingSet, model: Any, fold_count: int, seed: int, balance: str, folds: Ints | None = None
     ) -> None:
         """`folds` has each row's fold, if they are not to be dealt here."""
         if len(examples) * examples.width * examples.class_count > _MOST_CELLS:
@@ -76,7 +76,7 @@ class Accuracy:
 class _BayesPredictor:
     """Naive Bayes adds up a term for each column, so a subset costs no fitting."""
 
-    def __init__(self, examples: Examples, splits: list[tuple[Ints, Ints]], worths: Floats) -> None:
+    def __init__(self, examples: TrainingSet, splits: list[tuple[Ints, Ints]], worths: Floats) -> None:
         classes, weights, count = examples.classes, examples.weights, examples.class_count
         self._priors = np.empty((len(examples), count))
         self._terms = np.empty((examples.width, len(examples), count), np.float32)
@@ -103,7 +103,7 @@ class _BayesPredictor:
 
 
 class _ModelPredictor:
-    def __init__(self, examples: Examples, splits: list[tuple[Ints, Ints]], model: Any) -> None:
+    def __init__(self, examples: TrainingSet, splits: list[tuple[Ints, Ints]], model: Any) -> None:
         self._examples, self._splits = examples, splits
         models = {
             "tree": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=5, random_state=0),

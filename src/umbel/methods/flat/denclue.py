@@ -60,7 +60,7 @@ def peaks(points: Floats) -> tuple[Ints, Floats, Floats]:
     return labels, ends[:, 0], ends[:, 1]
 
 
-def by_denclue(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+def fit_denclue(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, (size, width) = points[:_SAMPLE], points[:_SAMPLE].shape
     progress.stage("Climbing the density")
     # In many columns Scott's rule would leave each row on a peak of its own.

@@ -108,7 +108,7 @@ def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Int
     return without_small(labels, least), cores
 
 
-def by_dbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+def fit_dbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     least = options.min_size or (1 if options.eps else max(options.least_cluster(len(rows)), count))
     radius = options.eps
@@ -121,7 +121,7 @@ def by_dbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius)
 
 
-def by_optics(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+def fit_optics(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     if len(rows) > _MOST_FOR_OPTICS:
         raise UmbelError(
@@ -150,7 +150,7 @@ def by_optics(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius, reachability=plot)
 
 
-def by_hdbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+def fit_hdbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     if len(rows) > _SAMPLE and len(rows) * max(rows.shape[1], 10) > _MOST_CELLS_FOR_HDBSCAN:
         raise UmbelError(

@@ -68,7 +68,7 @@ def _halves(
     return np.isin(rows[:, measured + place], levels[0]), [(measured + place, "in", own) for own in levels]
 
 
-def by_cuts(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+def fit_ocluster(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     """The last columns are the codes of categories. k is the most leaves."""
     rows, random = points[:_BATCH], np.random.default_rng(seed)
     leaves = [root := _Branch(np.arange(len(rows)))]

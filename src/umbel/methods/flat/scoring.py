@@ -11,7 +11,7 @@ _FLOOR, _ROUNDS, _WORTH_A_BACKGROUND = 1e-4, 25, 0.02
 
 
 @dataclass(frozen=True)
-class Scoring:
+class ClusterDensities:
     """The measurements come first in a row, and then the categories' codes."""
 
     weights: Floats
@@ -31,16 +31,16 @@ class Scoring:
             logs += np.log(shares.T[codes])
         return np.column_stack([logs, np.full(len(rows), np.log(self.background) if self.background else -np.inf)])
 
-    def chances(self, rows: Floats) -> Floats:
+    def predict_proba(self, rows: Floats) -> Floats:
         logs = self.logs(rows)
         return np.asarray(np.exp(logs - logsumexp(logs, axis=1, keepdims=True)))
 
-    def only(self, clusters: Ints) -> "Scoring":
+    def only(self, clusters: Ints) -> "ClusterDensities":
         parts = self.weights[clusters], self.means[clusters], self.variances[clusters]
-        return Scoring(*parts, [shares[clusters] for shares in self.shares], self.background)
+        return ClusterDensities(*parts, [shares[clusters] for shares in self.shares], self.background)
 
 
-def fit_scoring(rows: Floats, levels: tuple[int, ...], labels: Ints, masses: Floats) -> Scoring:
+def fit_densities(rows: Floats, levels: tuple[int, ...], labels: Ints, masses: Floats) -> ClusterDensities:
     width, size = rows.shape[1] - len(levels), int(labels.max()) + 1
     totals = np.bincount(labels, masses, size) + 1e-9
 
@@ -51,17 +51,17 @@ def fit_scoring(rows: Floats, levels: tuple[int, ...], labels: Ints, masses: Flo
     variances = mean_of(np.square(rows[:, :width] - means[labels])) + _FLOOR * rows[:, :width].var(axis=0) + 1e-12
     marks = (codes[:, None] == np.arange(count) for codes, count in zip(rows[:, width:].T, levels, strict=True))
     shares = [(mean_of(own * 1.0) * totals[:, None] + 0.5) / (totals[:, None] + 0.5 * own.shape[1]) for own in marks]
-    return Scoring(totals / len(rows), means, variances, shares)
+    return ClusterDensities(totals / len(rows), means, variances, shares)
 
 
-def with_background(rows: Floats, levels: tuple[int, ...], labels: Ints) -> Scoring:
+def with_background(rows: Floats, levels: tuple[int, ...], labels: Ints) -> ClusterDensities:
     """Each row is shared between its own cluster and the background, if that explains the rows far better."""
-    plain = scoring = fit_scoring(rows, levels, labels, np.ones(len(rows)))
+    plain = scoring = fit_densities(rows, levels, labels, np.ones(len(rows)))
     log_volume = np.log(np.ptp(rows[:, : plain.means.shape[1]], axis=0) + 1e-12).sum() + np.log(levels).sum()
     density, share = float(np.exp(-np.clip(log_volume, -600, 600))), 0.2
     for _ in range(_ROUNDS):
-        masses = 1 - replace(scoring, background=share * density).chances(rows)[:, -1]
-        scoring, share = fit_scoring(rows, levels, labels, masses), max(float(1 - masses.mean()), 1e-6)
+        masses = 1 - replace(scoring, background=share * density).predict_proba(rows)[:, -1]
+        scoring, share = fit_densities(rows, levels, labels, masses), max(float(1 - masses.mean()), 1e-6)
     noisy = replace(scoring, background=share * density)
     gain = logsumexp(noisy.logs(rows), axis=1).mean() - logsumexp(plain.logs(rows), axis=1).mean()
     is_worth_it = gain > _WORTH_A_BACKGROUND + 5 / len(rows) and share < 0.7

@@ -5,12 +5,12 @@ import numpy as np
 from umbel.core.arrays import Floats
 from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.graphs import affinities, spectral_labels, spectrum
-from umbel.methods.metrics.nearest import k_nearest
+from umbel.methods.neighbours import k_nearest
 
 _SAMPLE, _MOST_TRIED, _SMALL = 5000, 15, 0.0001
 
 
-def by_spectrum(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
+def fit_spectral(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     firsts, copies = np.unique(points[:_SAMPLE], axis=0, return_index=True, return_inverse=True)[1:]
     rows, scores = points[firsts], dict[int, float]()  # Copies of a row would be each other's only neighbours.
     count = options.min_samples or int(np.clip(len(rows) ** 0.5 / 2, min(10, len(rows) // 3 + 1), 30))

@@ -7,7 +7,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.methods.flat.scoring import Scoring
+from umbel.methods.flat.scoring import ClusterDensities
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class FlatFit:
     examples: Floats  # a new row takes the label of the nearest
     example_labels: Ints
     reach: float = np.inf  # unless it is further than this, and so noise
-    scoring: Scoring | None = None  # gives probabilities; with no examples, the labels too
+    scoring: ClusterDensities | None = None  # gives probabilities; with no examples, the labels too
     scores: dict[int, float] = field(default_factory=dict)  # of each k that was tried
     reachability: tuple[Ints, Floats] | None = None  # the rows in OPTICS' order, and each one's distance
     tree: list[SplitNode] = field(default_factory=list)

@@ -8,7 +8,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
 
 
-class Layout(NamedTuple):
+class LeafOrder(NamedTuple):
     starts: Ints  # where each node's stretch begins; the leaves come first
     splits: Ints  # for each place in the line, the least k at which a cluster begins there
 
@@ -24,10 +24,10 @@ class Layout(NamedTuple):
         return np.asarray(self.splits[np.maximum.accumulate(beginnings)][self.starts[: len(self.splits)]])
 
 
-def layout_of(matrix: Floats) -> Layout:
+def leaf_order_of(matrix: Floats) -> LeafOrder:
     """The larger child comes first, so a branch goes on in it when it splits."""
     count = len(matrix) + 1
-    layout = Layout(np.zeros(2 * count - 1, np.int64), np.ones(count, np.int64))
+    layout = LeafOrder(np.zeros(2 * count - 1, np.int64), np.ones(count, np.int64))
     _lay_out(
         matrix[:, :2].astype(np.int64, order="C"), np.append(np.ones(count), matrix[:, 3]).astype(np.int64), *layout
     )

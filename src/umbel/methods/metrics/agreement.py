@@ -4,12 +4,12 @@ import numpy as np
 from scipy.special import entr
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods import examples
+from umbel.methods import training_set
 
 
 def cross_table(labels: Ints, other: Ints) -> Floats:
     """Counts of rows for each pair of labels. Labels run from 0."""
-    return examples.cross_table(labels, other, np.ones(len(labels)), int(other.max()) + 1)
+    return training_set.cross_table(labels, other, np.ones(len(labels)), int(other.max()) + 1)
 
 
 def best_overlaps(labels: Ints, other: Ints, size: int) -> Floats:

@@ -8,8 +8,8 @@ from sklearn.metrics import calinski_harabasz_score, davies_bouldin_score
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
+from umbel.methods.labels import stratified_sample
 from umbel.methods.metrics.agreement import cross_table, entropies, normalised_information
-from umbel.methods.metrics.sampling import stratified_sample
 from umbel.methods.metrics.silhouette import silhouette_samples
 
 MOST_ROWS_FOR_PAIRS = 20_000

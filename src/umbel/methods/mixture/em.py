@@ -8,7 +8,7 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import Mixture, Source, Statistics
+from umbel.methods.mixture.model import Mixture, Statistics, StatisticsSource
 from umbel.methods.mixture.rows import inverse_factors
 
 _EMPTY = 1e-12
@@ -61,7 +61,7 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class Fit:
+class MixtureFit:
     """The scores are those of the last E-step, so `mixture` is one M-step better than they say."""
 
     mixture: Mixture
@@ -90,13 +90,13 @@ class Fit:
 
 
 def run_em(
-    source: Source,
+    source: StatisticsSource,
     mixture: Mixture,
     constraints: Constraints,
     stopping: Stopping,
     watch: Callable[[int, float], None] | None = None,
     recoveries: int = _MOST_RECOVERIES,
-) -> Fit:
+) -> MixtureFit:
     """Iterate from `mixture`. A component that collapses is restarted, at most `recoveries` times in all."""
     history: list[float] = []
     before, converged = -math.inf, False
@@ -115,7 +115,7 @@ def run_em(
         if recoveries and counts.min() < least and counts.max() >= 2 * least:
             mixture = _restarted(mixture, counts < least)
             recoveries, before, converged = recoveries - 1, -math.inf, False
-    return Fit(mixture, constraints, total, tuple(history), statistics.doubt, converged)
+    return MixtureFit(mixture, constraints, total, tuple(history), statistics.doubt, converged)
 
 
 def maximise(statistics: Statistics, centres: Floats, constraints: Constraints, previous: Mixture | None) -> Mixture:

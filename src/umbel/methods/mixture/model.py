@@ -94,7 +94,7 @@ class Statistics:
         return Statistics(self.log_likelihood, self.doubt, *(part[:size] for part in parts))
 
 
-class Source(Protocol):
+class StatisticsSource(Protocol):
     """Anything that can pass over the rows: the kernel, a stream of batches, a database."""
 
     def statistics(self, mixture: Mixture) -> Statistics: ...

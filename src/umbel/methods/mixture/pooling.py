@@ -9,12 +9,12 @@ from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.data import Data
 from umbel.methods.microaggregation import pool_small_clusters
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 
 
 def pool_small_components(mixture: Mixture, data: Data) -> tuple[Mixture, Ints]:
     """And which components are left. A small one takes in the nearest rows, which the others then lose."""
-    posteriors = Rows(data).scores(mixture.with_background()).posteriors
+    posteriors = PackedRows(data).scores(mixture.with_background()).posteriors
     if posteriors[:, : mixture.size].sum(axis=0).round().min() >= MIN_GROUP_SIZE:
         return mixture, np.arange(mixture.size)
     labels = np.where((best := posteriors.argmax(axis=1)) < mixture.size, best, -1)

@@ -21,13 +21,13 @@ _CELLS_FOR_ALL_CHUNKS = 4_000_000
 _CELLS_IN_A_BATCH = 1_000_000
 
 
-class Scores(NamedTuple):
+class RowScores(NamedTuple):
     log_likelihoods: Floats
     posteriors: Floats  # row, component
     distances: Floats  # row, component: squared Mahalanobis distance over the row's known measurements
 
 
-class Rows:
+class PackedRows:
     """One packed copy of the data, measured from `origin`: by default a typical value of each column."""
 
     def __init__(self, data: Data, weights: Floats | None = None, origin: Floats | None = None) -> None:
@@ -69,9 +69,9 @@ class Rows:
         scatters = scatters[:, 0] if mixture.diagonal else scatters[:, *_lower_half(columns)]
         return Statistics(float(scores[0]), float(scores[1]), counts[0], counts[1], sums, scatters, tallies[:, :-1])
 
-    def scores(self, mixture: Mixture) -> Scores:
+    def scores(self, mixture: Mixture) -> RowScores:
         count = self._blocks.rows
-        scores = Scores(np.empty(count), np.empty((count, mixture.size)), np.empty((count, mixture.size)))
+        scores = RowScores(np.empty(count), np.empty((count, mixture.size)), np.empty((count, mixture.size)))
         terms = self._terms(mixture)
         run_in_shares(
             lambda first, stop: kernel.score_rows(self._blocks, terms, first, stop, self._order, *scores),
@@ -115,14 +115,14 @@ def inverse_factors(covariances: Floats) -> tuple[Floats, Floats]:
     return whiteners, half_log_dets
 
 
-def score_in_batches(data: Data, mixture: Mixture) -> Iterator[tuple[slice, Scores]]:
+def score_in_batches(data: Data, mixture: Mixture) -> Iterator[tuple[slice, RowScores]]:
     """Score every row without ever holding a rows-by-k matrix."""
     length = max(kernel.BLOCK, _CELLS_IN_A_BATCH // mixture.size)
     # An origin taken from the batch would let one row's score depend on the others, and a wild row ruin them all.
     origin = mixture.means[mixture.weights.argmax()]
     for first in range(0, len(data), length):
         batch = slice(first, first + length)
-        yield batch, Rows(data.take(batch), origin=origin).scores(mixture)
+        yield batch, PackedRows(data.take(batch), origin=origin).scores(mixture)
 
 
 def _middle(values: Floats) -> Floats:

@@ -11,10 +11,10 @@ from umbel.core.arrays import Ints
 from umbel.core.families import FAMILIES
 from umbel.core.threads import map_in_threads, using_threads
 from umbel.methods.data import Data
-from umbel.methods.mixture.em import Constraints, Fit, Stopping, maximise, run_em, split
+from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, maximise, run_em, split
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts, best_fits, kinds_of_start
 
 # These explore each size from fresh starts. The other families start from their best.
@@ -27,7 +27,7 @@ _CELLS_WORTH_THREADS = 100_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchOptions:
     """What to search, and how hard."""
 
     families: Sequence[str] = tuple(FAMILIES)
@@ -38,10 +38,10 @@ class Plan:
     tails: Sequence[float] = ()  # degrees of freedom to try, besides those that the search starts with
 
 
-class Search:
-    def __init__(self, data: Data, template: Constraints, plan: Plan, random: np.random.Generator) -> None:
-        self.rows = Rows(data)
-        self.fits: dict[tuple[str, int], Fit] = {}
+class MixtureSearch:
+    def __init__(self, data: Data, template: Constraints, plan: SearchOptions, random: np.random.Generator) -> None:
+        self.rows = PackedRows(data)
+        self.fits: dict[tuple[str, int], MixtureFit] = {}
         self._starts = Starts(data, None, random, scale=False)
         self._template, self._plan = template, plan
         self._families = _distinct_families(plan.families, data.values.shape[1])
@@ -49,19 +49,19 @@ class Search:
         self._cells = data.values.size + data.codes.size
         self._most = max(1, min(plan.most, len(data) // 3))
 
-    def score(self, fit: Fit) -> float:
+    def score(self, fit: MixtureFit) -> float:
         return fit.icl if self._plan.criterion == "icl" else fit.bic
 
-    def best(self, size: int | None = None) -> Fit:
+    def best(self, size: int | None = None) -> MixtureFit:
         fits = [fit for (_, other), fit in self.fits.items() if size in (None, other)]
         return min(fits, key=lambda fit: (fit.collapsed, round(self.score(fit), 4)))
 
-    def ranked(self) -> list[Fit]:
+    def ranked(self) -> list[MixtureFit]:
         """The best fit of each size, best first."""
         fits = sorted((self.best(size) for size in {size for _, size in self.fits}), key=self.score)
         return [fit for fit in fits if not fit.collapsed]
 
-    def elbow(self, fit: Fit) -> float:
+    def elbow(self, fit: MixtureFit) -> float:
         """How many times more likelihood the fit's last component gained than a further one does."""
         size, sizes = fit.mixture.size, {size for _, size in self.fits}
         if not {size - 1, size + 1} <= sizes:
@@ -71,19 +71,19 @@ class Search:
         # Any component gains something by chance.
         return gained / max(fit.bic - self.best(size + 1).bic + cost, cost / 3)
 
-    def at(self, size: int) -> Fit:
+    def at(self, size: int) -> MixtureFit:
         """The best fit with exactly this many components."""
         self.explore(size, self._leaders)
         self.examine(size)
         return self.settle(self.best(size))
 
-    def fitted_from(self, labels: Ints, like: Fit) -> Fit:
+    def fitted_from(self, labels: Ints, like: MixtureFit) -> MixtureFit:
         """One fit of the same kind as `like`, started from a partition. It does not enter the search."""
         constraints = replace(self._template, family=like.constraints.family, degrees=like.constraints.degrees)
         start = self._starts.mixture(labels, like.mixture.size, constraints)
         return run_em(self.rows, start, constraints, _MEDIUM_EM, recoveries=0)
 
-    def run(self) -> Fit:
+    def run(self) -> MixtureFit:
         """Add components until several more in a row have not helped, then look closer around the best."""
         leaders = self._leaders
         for size in range(1, self._most + 1):
@@ -107,7 +107,7 @@ class Search:
         kinds = kinds_of_start(self._plan.start_kind, self._plan.starts if size > 1 else 1)
         partitions = [self._starts.partition(kind, size) for kind in kinds]
 
-        def lead(code: str) -> Fit:
+        def lead(code: str) -> MixtureFit:
             constraints = self._constraints(code)
             mixtures = [self._starts.mixture(labels, size, constraints) for labels in partitions]
             if smaller := self.fits.get((code, size - 1)):
@@ -126,7 +126,7 @@ class Search:
             self._keep(self._improved(larger.constraints, starts))
         self._spread(size, self._families)
 
-    def settle(self, fit: Fit) -> Fit:
+    def settle(self, fit: MixtureFit) -> MixtureFit:
         settled = run_em(self.rows, fit.mixture, fit.constraints, _FINAL_EM, recoveries=0)
         self._keep(settled)
         return fit if settled.collapsed else settled
@@ -170,18 +170,20 @@ class Search:
         if not whole.diagonal:
             variances = replace(statistics, scatters=np.einsum("kii->ki", statistics.scatters))
 
-        def follow(code: str) -> Fit:
+        def follow(code: str) -> MixtureFit:
             constraints = self._constraints(code)
             start = maximise(variances if constraints.family.diagonal else statistics, whole.means, constraints, None)
             return self._improved(constraints, [start], rival=best)
 
         self._keep(*self._each(follow, [code for code in families if code != best.constraints.family.code], size))
 
-    def _each(self, work: Callable[[str], Fit], families: Sequence[str], size: int) -> list[Fit]:
+    def _each(self, work: Callable[[str], MixtureFit], families: Sequence[str], size: int) -> list[MixtureFit]:
         with using_threads(None if self._cells * size > _CELLS_WORTH_THREADS else 1):
             return map_in_threads(work, families)
 
-    def _improved(self, constraints: Constraints, mixtures: list[Mixture], rival: Fit | None = None) -> Fit:
+    def _improved(
+        self, constraints: Constraints, mixtures: list[Mixture], rival: MixtureFit | None = None
+    ) -> MixtureFit:
         fit = best_fits(run_em(self.rows, mixture, constraints, _SHORT_EM, recoveries=0) for mixture in mixtures)[0]
         gaining = (fit.history[-1] - fit.history[max(len(fit.history) - 2, 0)]) * fit.total_weight
         hopeless = rival is not None and fit.bic - 2 * _MEDIUM_EM.iterations * gaining > rival.bic
@@ -189,7 +191,7 @@ class Search:
             fit = run_em(self.rows, fit.mixture, constraints, _MEDIUM_EM, recoveries=1)
         return fit
 
-    def _keep(self, *fits: Fit) -> None:
+    def _keep(self, *fits: MixtureFit) -> None:
         for fit in fits:
             key = fit.constraints.family.code, fit.mixture.size
             self.fits[key] = best_fits([self.fits.get(key, fit), fit])[0]

@@ -10,8 +10,8 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
 from umbel.methods.kmeans import nearest_centres, weighted_k_means
-from umbel.methods.mixture.em import Constraints, Fit, Stopping, maximise, run_em
-from umbel.methods.mixture.model import Mixture, Source, Statistics
+from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, maximise, run_em
+from umbel.methods.mixture.model import Mixture, Statistics, StatisticsSource
 
 KINDS = ("k-means++", "hierarchical", "whitened", "random")
 
@@ -117,7 +117,7 @@ def distinct_sample(data: Data, weights: Floats | None, size: int, random: np.ra
     return data.take(firsts), np.bincount(groups, weights).astype(np.float64)
 
 
-def best_fits(fits: Iterable[Fit]) -> list[Fit]:
+def best_fits(fits: Iterable[MixtureFit]) -> list[MixtureFit]:
     """The likeliest first, with collapsed fits last. Near ties keep their order."""
     fits = list(fits)
     # A change of units shifts every log-likelihood alike, so only their differences may be rounded.
@@ -125,7 +125,9 @@ def best_fits(fits: Iterable[Fit]) -> list[Fit]:
     return sorted(fits, key=lambda fit: (fit.collapsed, round(top - fit.history[-1], 7)))
 
 
-def best_start(source: Source, starts: Starts, kinds: Iterable[str], size: int, constraints: Constraints) -> Mixture:
+def best_start(
+    source: StatisticsSource, starts: Starts, kinds: Iterable[str], size: int, constraints: Constraints
+) -> Mixture:
     """Run briefly from a start of each listed kind, then carry the best and its likeliest rivals to convergence."""
     mixtures = [starts.mixture(starts.partition(kind, size), size, constraints) for kind in kinds]
     if len(mixtures) == 1 or size == 1:
@@ -138,7 +140,7 @@ def best_start(source: Source, starts: Starts, kinds: Iterable[str], size: int, 
     return best_fits(run_em(source, fit.mixture, constraints, _LONG_RUN) for fit in finalists)[0].mixture
 
 
-def _may_overtake(fit: Fit, leader: Fit) -> bool:
+def _may_overtake(fit: MixtureFit, leader: MixtureFit) -> bool:
     """Whether a long run at its latest rate of gain would pass the leader."""
     gain = abs(fit.history[-1] - fit.history[-2])
     return fit.history[-1] + gain * _LONG_RUN.iterations > leader.history[-1]

@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.graphs import leading_vectors
 from umbel.methods.kmeans import k_means
-from umbel.methods.multiview.embedding import evening
+from umbel.methods.multiview.embedding import view_factor
 
 _PULL, _ROUNDS = 0.01, 10
 _STARTS, _MOST_TURNS, _PATIENCE, _TOLERANCE = 5, 300, 5, 1e-4
@@ -39,7 +39,7 @@ def _normalised_kernel(view: Floats) -> Floats:
 
 def co_em(views: Sequence[Floats], k: int, seed: int) -> Ints:
     """Bickel and Scheffer (2004), with k-means: each view takes its centres from the clusters of the view before."""
-    views, random = [view * evening(view, 0.5) for view in views], np.random.default_rng(seed)
+    views, random = [view * view_factor(view, 0.5) for view in views], np.random.default_rng(seed)
     return min((_co_em_run(views, k, random) for _ in range(_STARTS)), key=lambda run: run[0])[1]
 
 

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.data import Data
-from umbel.methods.metrics.nearest import nearest_rows
+from umbel.methods.neighbours import nearest_rows
 from umbel.methods.screening.scales import Scale, fit_scale
 
 _AXES, _FENCE, _FILLING_ROUNDS, _VOTERS = 60, 5.0, 6, 10
@@ -65,18 +65,18 @@ def scales_of(data: Data) -> list[Scale]:
     return [fit_scale(cells, allow_log=data.values.shape[1] <= 30) for cells in data.values.T]
 
 
-def has(points: Floats) -> Bools:
+def is_present(points: Floats) -> Bools:
     return np.asarray(~np.isnan(points[:, 0]))
 
 
-def evening(points: Floats, power: float) -> float:
+def view_factor(points: Floats, power: float) -> float:
     """A factor for a view. At the power 0.5 every view has the same total variance, and at 0 every column."""
     return float((np.nanvar(points, axis=0).sum() or 1.0) ** -power)
 
 
-def completed(views: Sequence[Floats]) -> list[Floats]:
+def impute_views(views: Sequence[Floats]) -> list[Floats]:
     """A subject's missing view is the mean of it among the subjects nearest in the views that it has."""
-    present, filled = np.column_stack([has(view) for view in views]), [view.copy() for view in views]
+    present, filled = np.column_stack([is_present(view) for view in views]), [view.copy() for view in views]
     for pattern in np.unique(present[~present.all(axis=1)], axis=0):
         rows = np.flatnonzero((present == pattern).all(axis=1))
         for lacking in np.flatnonzero(~pattern).tolist():
@@ -86,7 +86,7 @@ def completed(views: Sequence[Floats]) -> list[Floats]:
             if not len(bridge) or not len(donors):
                 filled[lacking][rows] = 0.0
                 continue
-            known = np.hstack([views[index] * evening(views[index], 0.25) for index in bridge])
+            known = np.hstack([views[index] * view_factor(views[index], 0.25) for index in bridge])
             search = NearestNeighbors(n_neighbors=min(_VOTERS // 2, len(donors))).fit(known[donors])
             distances, nearest = search.kneighbors(known[rows])
             usual = np.quantile(search.kneighbors(known[donors])[0][:, -1], 0.9) + 1e-9
@@ -105,9 +105,9 @@ class Voters:
     size: int  # the number of clusters
     offsets: Floats | None = None  # of means, as `Prototypes` has them; they hold for a subject with every view
 
-    def chances(self, new: Sequence[Floats]) -> tuple[Floats, Bools]:
+    def predict_proba(self, new: Sequence[Floats]) -> tuple[Floats, Bools]:
         """Each cluster's share of the vote, with that for no cluster last; and whether the subject is far from all."""
-        present = np.column_stack([has(view) for view in new])
+        present = np.column_stack([is_present(view) for view in new])
         shares, is_far = np.zeros((len(present), self.size + 1)), np.zeros(len(present), bool)
         patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):

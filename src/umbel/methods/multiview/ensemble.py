@@ -10,25 +10,25 @@ from umbel.methods.data import Data
 from umbel.methods.graphs import affinities, spectral_labels
 from umbel.methods.kmeans import k_means
 from umbel.methods.metrics.agreement import normalised_information
-from umbel.methods.metrics.nearest import k_nearest
 from umbel.methods.multiview.consensus import consensus
-from umbel.methods.multiview.embedding import evening, has
+from umbel.methods.multiview.embedding import is_present, view_factor
 from umbel.methods.multiview.selection import quick_discovery
+from umbel.methods.neighbours import k_nearest
 
 _POWERS, _NEIGHBOURS, _MOST_AXES, _BLUR = (0.25, 0.5), (6, 10, 25), 12, 0.4
 
 
 def joined(views: Sequence[Floats], power: float) -> Floats:
-    return np.hstack([view * evening(view, power) for view in views])
+    return np.hstack([view * view_factor(view, power) for view in views])
 
 
 def by_neighbours(points: Floats, k: int, seed: int, count: int = 10) -> Ints:
     """Spectral clustering; -1 for a subject that has no point."""
-    labels, known = np.full(len(points), -1), points[has(points)]
+    labels, known = np.full(len(points), -1), points[is_present(points)]
     count = min(count, max(len(known) // k - 1, 3))
     distinct = len(np.unique(known, axis=0))
     is_spread = distinct > max(len(known) / 3, k)  # Copies of a few rows are each other's only neighbours.
-    labels[has(points)] = (
+    labels[is_present(points)] = (
         spectral_labels(affinities(*k_nearest(known, None, count)), k, seed) if is_spread else k_means(known, k, seed)
     )
     return labels

@@ -13,7 +13,7 @@ from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.labels import without_small
 from umbel.methods.multiview import cotraining, ensemble, multilayer
-from umbel.methods.multiview.embedding import ViewSpace, completed, fit_space, has, scales_of
+from umbel.methods.multiview.embedding import ViewSpace, fit_space, impute_views, is_present, scales_of
 from umbel.methods.multiview.selection import View, select
 
 _SUBJECTS = {"pipeline": 4000, "co-em": 4000, "co-spectral": 2000, "multilayer": 1000}
@@ -21,7 +21,7 @@ _FEWEST_SUBJECTS, _MOST_CLUSTERS, _LEAST_CLUSTER = 5, 100, 3
 
 
 @dataclass(frozen=True)
-class Settings:
+class MultiViewOptions:
     method: str = "pipeline"
     k: int | None = None
     variant: str = "base"
@@ -39,7 +39,7 @@ class ViewFit:
 
 
 @dataclass(frozen=True)
-class Fit:
+class MultiViewFit:
     views: list[ViewFit]
     sample: Ints  # the subjects that were clustered, and vote on the rest
     labels: Ints  # theirs; -1 for none
@@ -47,7 +47,7 @@ class Fit:
     are_linked: bool
 
 
-def fit_views(data: Sequence[Data], options: Settings) -> Fit:
+def fit_views(data: Sequence[Data], options: MultiViewOptions) -> MultiViewFit:
     """The views are taken in an order set by their content."""
     digests = [hashlib.sha256(view.values[:99].tobytes() + view.codes[:99].tobytes()).digest() for view in data]
     order = sorted(range(len(data)), key=digests.__getitem__)
@@ -56,7 +56,7 @@ def fit_views(data: Sequence[Data], options: Settings) -> Fit:
     return replace(fit, views=[fit.views[index] for index in np.argsort(order)])
 
 
-def _fit(data: Sequence[Data], options: Settings) -> Fit:
+def _fit(data: Sequence[Data], options: MultiViewOptions) -> MultiViewFit:
     present = np.column_stack([~view.is_blank() for view in data])
     shuffled = np.random.default_rng(options.seed).permutation(np.flatnonzero(present.any(axis=1)))
     most = _SUBJECTS[options.method]
@@ -74,26 +74,26 @@ def _fit(data: Sequence[Data], options: Settings) -> Fit:
     spaces = [fit_space(view.data, view.scales) for view in narrowed]
     points = [space.place(view.data).round(4) for space, view in zip(spaces, narrowed, strict=True)]
     used = [place for place, kept in enumerate(chosen.kept) if kept.any()]
-    known = np.flatnonzero(np.any([has(points[index]) for index in used], axis=0))
+    known = np.flatnonzero(np.any([is_present(points[index]) for index in used], axis=0))
     sample, views, points = sample[known], [view.take(known) for view in views], [placed[known] for placed in points]
-    complete = completed(points)
+    complete = impute_views(points)
     used_views, used_points = [views[index] for index in used], [points[index] for index in used]
     labels = _clusters(used_views, used_points, [complete[index] for index in used], options)
     progress.stage("Clustering each view alone")
     k, whole = int(labels.max()) + 1, [view.points() for view in views]
     alone = [
-        ensemble.by_neighbours(placed, k, options.seed) if has(placed).sum() > k else np.full(len(placed), -1)
+        ensemble.by_neighbours(placed, k, options.seed) if is_present(placed).sum() > k else np.full(len(placed), -1)
         for placed in whole
     ]
     fits = [
         ViewFit(kept, weights, space if kept.any() else None, own.round(4), its)
         for kept, weights, space, own, its in zip(chosen.kept, chosen.weights, spaces, complete, alone, strict=True)
     ]
-    concatenated = ensemble.by_neighbours(np.hstack(completed(whole)), k, options.seed)
-    return Fit(fits, sample, labels, concatenated, chosen.are_linked)
+    concatenated = ensemble.by_neighbours(np.hstack(impute_views(whole)), k, options.seed)
+    return MultiViewFit(fits, sample, labels, concatenated, chosen.are_linked)
 
 
-def _clusters(views: list[View], points: list[Floats], complete: list[Floats], options: Settings) -> Ints:
+def _clusters(views: list[View], points: list[Floats], complete: list[Floats], options: MultiViewOptions) -> Ints:
     seed, size = options.seed, len(points[0])
     if options.method == "multilayer":
         progress.stage("Merging in every layer")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binom
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.explain.conditions import GINI, Rule, Steps, meeting, simplified
+from umbel.methods.explain.conditions import GINI, BinnedColumns, Rule, rows_meeting, simplified
 
 _STARTS, _FITS, _LEAST_NODE = 100, 10, 3
 _LEAST_SHARE, _LEVEL, _LEAST_JACCARD, _MOST_OVERLAP, _WORTH_A_CONDITION = 0.05, 0.01, 0.5, 0.5, 0.015
@@ -51,10 +51,12 @@ class Redescription:
 
 
 def met_by(query: Query, values: Floats) -> Bools:
-    return np.asarray(np.any([meeting(rule, values) for rule in query], axis=0))
+    return np.asarray(np.any([rows_meeting(rule, values) for rule in query], axis=0))
 
 
-def redescribe(left: Steps, right: Steps, depth: int, seed: int, starts: int = _STARTS) -> list[Redescription]:
+def redescribe(
+    left: BinnedColumns, right: BinnedColumns, depth: int, seed: int, starts: int = _STARTS
+) -> list[Redescription]:
     """The best first. One that shares most of its rows with a better one is left out."""
     random, size, sides = np.random.default_rng(seed), len(left.values), (left, right)
     if not len(left.usable()) or not len(right.usable()):
@@ -76,7 +78,7 @@ def redescribe(left: Steps, right: Steps, depth: int, seed: int, starts: int = _
 
 
 def _turns(
-    sides: tuple[Steps, Steps], side: int, query: Query, depth: int, seen: set[tuple[int, bytes]]
+    sides: tuple[BinnedColumns, BinnedColumns], side: int, query: Query, depth: int, seen: set[tuple[int, bytes]]
 ) -> Iterator[tuple[Redescription, Bools]]:
     target = met_by(query, sides[side].values)
     for _ in range(_FITS):
@@ -92,7 +94,7 @@ def _turns(
         query, target = answer, met
 
 
-def _paths(steps: Steps, rows: Ints, target: Bools, depth: int) -> list[Rule]:
+def _paths(steps: BinnedColumns, rows: Ints, target: Bools, depth: int) -> list[Rule]:
     """To the leaves of a tree that are mostly in the target. A split must put enough rows right to be worth reading."""
     leaf: list[Rule] = [()] if 2 * target[rows].sum() > len(rows) else []
     if not depth or not (condition := steps.best(rows, target, np.ones(len(target)), GINI, _LEAST_NODE)):

@@ -10,15 +10,15 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.compiling import compiled
-from umbel.methods.examples import Examples, combined
 from umbel.methods.feature_selection.relief import Differences, differences, distances_from, gap_between
+from umbel.methods.training_set import TrainingSet, combined
 
 VARIANTS = ("base", "md", "mh", "mdmh")
 _ROWS_IN_A_TASK = 64
 
 
 def view_weights(
-    views: Sequence[Examples], labels: Sequence[Sequence[Ints]], variant: str, neighbours: int, rows: Ints
+    views: Sequence[TrainingSet], labels: Sequence[Sequence[Ints]], variant: str, neighbours: int, rows: Ints
 ) -> list[Floats]:
     """For each view, the weights of its columns under each of its own `labels`, which are -1 where not known.
 

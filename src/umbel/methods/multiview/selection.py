@@ -12,16 +12,16 @@ from umbel.methods.auto.discover import Discovery, discover
 from umbel.methods.auto.model import Space
 from umbel.methods.auto.trial import Settings, columns_of
 from umbel.methods.data import Data
-from umbel.methods.examples import Examples, cross_table
 from umbel.methods.kmeans import k_means
-from umbel.methods.mixture.search import Plan
-from umbel.methods.multiview.embedding import fit_space, has
+from umbel.methods.mixture.search import SearchOptions
+from umbel.methods.multiview.embedding import fit_space, is_present
 from umbel.methods.multiview.relief import view_weights
 from umbel.methods.screening.scales import Scale
+from umbel.methods.training_set import TrainingSet, cross_table
 
 _ROWS, _ROWS_THAT_LOOK, _NEIGHBOURS = 1500, 400, 10
 _LEVEL, _SHARE_OF_THE_BEST, _LEAST_EFFECT = 0.01, 0.1, 0.02
-_QUICK = Plan(("EII", "VII", "VVI", "EEE", "VVV"), starts=2)
+_QUICK = SearchOptions(("EII", "VII", "VVI", "EEE", "VVV"), starts=2)
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class View:
     def points(self) -> Floats:
         return fit_space(self.data, self.scales).place(self.data)
 
-    def examples(self, classes: Ints) -> Examples:
+    def examples(self, classes: Ints) -> TrainingSet:
         scaled = np.clip(Space(tuple(self.scales)).scaled(self.data.values), -5, 5)
-        return Examples.of_data(replace(self.data, values=scaled), classes)
+        return TrainingSet.of_data(replace(self.data, values=scaled), classes)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ViewSelection:
 def labels_alone(points: Floats, k: int, seed: int) -> Ints:
     """-1 for a subject that the view lacks."""
     labels = np.full(len(points), -1)
-    labels[has(points)] = k_means(points[has(points)], k, seed)
+    labels[is_present(points)] = k_means(points[is_present(points)], k, seed)
     return labels
 
 
@@ -111,7 +111,7 @@ def _covering(views: Sequence[View]) -> Ints:
     )
 
 
-def _p_values(examples: Examples, classes: Ints) -> tuple[Floats, Floats]:
+def _p_values(examples: TrainingSet, classes: Ints) -> tuple[Floats, Floats]:
     """Each column's p-value and effect: by analysis of variance on ranks, or chi-square for a category."""
     p_values, effects = np.ones(examples.width), np.zeros(examples.width)
     for place, cells in enumerate(examples.values.T):
@@ -138,7 +138,7 @@ def _p_values(examples: Examples, classes: Ints) -> tuple[Floats, Floats]:
     return p_values, effects
 
 
-def _supported(examples: Examples, others: list[Ints], weights: Floats, level: float) -> tuple[Floats, Bools, Bools]:
+def _supported(examples: TrainingSet, others: list[Ints], weights: Floats, level: float) -> tuple[Floats, Bools, Bools]:
     """The mean weight under the views that are related to this one, the columns to keep, and those views."""
     p_values, effects = map(np.array, zip(*(_p_values(examples, classes) for classes in others), strict=True))
     related = np.asarray(((p_values < level / examples.width) & (effects > _LEAST_EFFECT)).any(axis=1))

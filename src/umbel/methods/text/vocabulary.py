@@ -16,7 +16,7 @@ _MOST_TERMS = 30_000
 
 
 @dataclass(frozen=True)
-class Band:
+class FrequencyBand:
     """The shares of the texts that a term must be in."""
 
     least: float
@@ -51,7 +51,7 @@ class Vocabulary:
 
 
 def fit_vocabulary(
-    found: WordCounts, language: str | None, band: Band, ignored: Sequence[str] = ()
+    found: WordCounts, language: str | None, band: FrequencyBand, ignored: Sequence[str] = ()
 ) -> tuple[Vocabulary, sparse.csr_array]:
     """And each text's counts of its terms."""
     places: dict[str, int] = {}
@@ -85,7 +85,7 @@ def fit_vocabulary(
     return Vocabulary(languages or [NO_LANGUAGE], terms, words, forms), sparse.csr_array(by_stem[:, kept])
 
 
-def _within(band: Band, uses: np.ndarray, size: int) -> np.ndarray:
+def _within(band: FrequencyBand, uses: np.ndarray, size: int) -> np.ndarray:
     is_kept = (uses >= max(band.least * size - 1e-9, band.fewest_texts)) & (uses <= band.most * size + 1e-9)
     if not is_kept.any():
         rare = int((uses < max(band.least * size, band.fewest_texts)).sum())

@@ -13,8 +13,8 @@ from umbel.core.kinds import Kind
 from umbel.lazy import sql
 from umbel.lazy.fetching import keys_of
 from umbel.lazy.table import LazyTable
-from umbel.methods.examples import Examples
 from umbel.methods.grouping import codes_of, copies_in, filled_down, gives_class_away, merged_groups, shares_class
+from umbel.methods.training_set import TrainingSet
 from umbel.results.evaluation.refit import fitted_places
 from umbel.results.evaluation.row_sets import RowSet, origin_sql, stage_inputs
 from umbel.results.evaluation.subjects import Subjects, cells_of, grouping_note
@@ -24,7 +24,7 @@ _COMPARED = (Kind.MEASUREMENT, Kind.CATEGORY, Kind.YEAR)
 
 
 @dataclass(frozen=True)
-class Grouping:
+class FoldGroups:
     origins: Ints  # sorted, each once
     groups: Ints | None = None  # of each origin; None if each is on its own
     column: str | None = None  # that names the subjects
@@ -39,8 +39,8 @@ class Grouping:
 
 
 def origins_of(table: LazyTable) -> Ints:
-    if isinstance(table.held, Table) and not table.plan.stages:
-        return np.arange(len(table.held))
+    if isinstance(table.root, Table) and not table.plan.stages:
+        return np.arange(len(table.root))
     return keys_of(table.query) // table.query.spread
 
 
@@ -66,14 +66,14 @@ def _found_in(known: Ints, keys: Ints) -> tuple[Ints, Bools]:
     return places, known[places] == keys
 
 
-def grouping_of(
+def fold_groups_of(
     source: LazyTable,
     subjects: Subjects | None,
     origins: Ints,
     classes: Ints,
     ignore: Collection[str],
     table: Table | None = None,
-) -> Grouping:
+) -> FoldGroups:
     """For the rows with these origins and classes. `ignore` are no inputs; `table` is the source, if it was fetched."""
     origins, firsts = np.unique(origins, return_index=True)
     classes, raw = classes[firsts], _before_fitting(source)
@@ -101,7 +101,7 @@ def grouping_of(
     if copies is not None and (codes is None or _count(groups) < _count(codes)):
         repeats = counted(len(copies) - _count(copies), "row")
         notes.append(f"{repeats} with the same inputs as an earlier one stayed in its fold.")
-    return Grouping(origins, groups, name, notes)
+    return FoldGroups(origins, groups, name, notes)
 
 
 def _copies(columns: list[tuple[Column, Kind]], rows: Ints, classes: Ints) -> Ints | None:
@@ -109,7 +109,7 @@ def _copies(columns: list[tuple[Column, Kind]], rows: Ints, classes: Ints) -> In
         return None
     values = np.column_stack([cells_of(column)[rows] for column, _ in compared])
     is_category = np.array([kind == Kind.CATEGORY for _, kind in compared])
-    return copies_in(Examples(values, is_category, classes, np.ones(len(classes))))
+    return copies_in(TrainingSet(values, is_category, classes, np.ones(len(classes))))
 
 
 def _count(codes: Ints | None) -> int:

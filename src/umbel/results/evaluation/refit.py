@@ -9,12 +9,13 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.registry import registry
 from umbel.lazy.frozen_tables import frozen
 from umbel.lazy.opening import lazy
-from umbel.lazy.plans.conforming import spellings_in
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import Filter
 from umbel.lazy.plans.plan import Join, Operation, Plan, Stage, Union, others_of
-from umbel.lazy.plans.replay import CONFORMING
-from umbel.lazy.table import Held, LazyTable
+from umbel.lazy.replaying.conforming import spellings_in
+from umbel.lazy.replaying.replay import CONFORMING
+from umbel.lazy.source_queries import TableSource
+from umbel.lazy.table import LazyTable
 from umbel.results.evaluation.row_sets import RowSet, extended, makes_new_rows, stage_inputs, with_origins_of
 from umbel.tables.table import Table
 
@@ -60,18 +61,18 @@ def _own_figures_plan(table: LazyTable, place: int, operation: Operation) -> Pla
         return getattr(other, "preparation", None)
     # The source may have been opened twice. Once its rows are summed up, a join brings each sum figures of its own.
     if (
-        other is not table.held
+        other is not table.root
         and any(isinstance(inner, Aggregate) for stage in operation.other.stages for inner in stage.operations)
         and not any(makes_new_rows(operation) for stage in stages[:place] for operation in stage.operations)
         and (operation.other.source.types, operation.other.source.reading, other.path)
-        == (table.plan.source.types, table.plan.source.reading, table.held.path)
-        and (other.path or _have_equal_values(other, table.held))
+        == (table.plan.source.types, table.plan.source.reading, table.root.path)
+        and (other.path or _have_equal_values(other, table.root))
     ):
         return operation.other
     return None
 
 
-def _have_equal_values(first: Held, second: Held) -> bool:
+def _have_equal_values(first: TableSource, second: TableSource) -> bool:
     if not isinstance(first, Table) or not isinstance(second, Table):
         return False
     return all(ours.values.equals(theirs.values) for ours, theirs in zip(first.columns, second.columns, strict=True))
@@ -207,7 +208,7 @@ def _seen(table: LazyTable, unseen: Sequence[RowSet]) -> LazyTable:
         table = rows.complement().within(table)
     if not table.query.server:  # A step asks many questions of its rows.
         table = extended(table)
-        table.query = table.query.held()
+        table.query = table.query.materialise()
     return table
 
 

@@ -47,7 +47,7 @@ def with_origins_of(query: Query, operations: Sequence[Operation]) -> list[Opera
     return list(map(changed, operations))
 
 
-def least_by(table: LazyTable, key: str, value: str, name: str, own_key: str | None = None) -> Join:
+def join_min_by(table: LazyTable, key: str, value: str, name: str, own_key: str | None = None) -> Join:
     """A join that brings, as `name`, the least `value` among the table's rows with the same key."""
     least = extended(table, Compute(columns={_KEY: key}), Aggregate(by=[_KEY], columns={name: ("min", value)}))
     return Join(other=least.plan, on=[(own_key or key, sql.column(_KEY))], columns={name: name})
@@ -71,7 +71,7 @@ class RowSet:
         if not query.server and query.key_limit <= _MOST_LISTED * query.spread:  # A join would run the plan again.
             keys = query.fetch({"key": key or origin}).column(0).drop_null().unique().to_pylist()
             return cls.of_origins(keys) if keys else cls("FALSE")
-        return cls(f"{sql.column(_MARK)} IS NOT NULL", least_by(table, key or origin, "1", _MARK, origin))
+        return cls(f"{sql.column(_MARK)} IS NOT NULL", join_min_by(table, key or origin, "1", _MARK, origin))
 
     @classmethod
     def of_origins(cls, origins: list[int]) -> "RowSet":
@@ -95,7 +95,7 @@ class RowSet:
         if isinstance(operation, Aggregate):
             key = joint_key([sql.column(name) for name in operation.by])
             groups = self.within(extended(table, operation))
-            marked = extended(table, least_by(groups, key, "1", _MARK), Filter(where=f"{sql.column(_MARK)} = 1"))
+            marked = extended(table, join_min_by(groups, key, "1", _MARK), Filter(where=f"{sql.column(_MARK)} = 1"))
             return RowSet.of_table(extended(marked, Compute(columns={}, drop=[_MARK])))
         return RowSet.of_table(self.within(extended(_with_origin(table), operation)), sql.column(_ORIGIN))
 

@@ -13,16 +13,18 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import Kind
 from umbel.core.outline import NO_GROUP
 from umbel.lazy import sql
+from umbel.lazy.cells import Cell
 from umbel.lazy.fetching import keys_of, spread_sample
-from umbel.lazy.plans.operations import Cell, Lookup
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Lookup
 from umbel.lazy.plans.plan import Operation
-from umbel.lazy.query import Field, Query
+from umbel.lazy.query import Query
 from umbel.lazy.table import LazyTable
 from umbel.methods.grouping import filled_down, lie_close
 from umbel.results.evaluation.row_sets import (
     extended,
+    join_min_by,
     joint_key,
-    least_by,
     leaves_alone,
     makes_new_rows,
     origin_sql,
@@ -71,7 +73,9 @@ class Subjects:
 
     def brought(self, table: LazyTable, name: str) -> Operation:
         """Adds the column, under this name, to a table that was made from the same rows."""
-        return least_by(self.table, origin_sql(self.table.query), sql.column(self.name), name, origin_sql(table.query))
+        return join_min_by(
+            self.table, origin_sql(self.table.query), sql.column(self.name), name, origin_sql(table.query)
+        )
 
 
 def grouping_note(name: str) -> str:
@@ -254,7 +258,7 @@ def _holding_codes(query: Query, fields: list[Field]) -> list[Field]:
         stem = f"REGEXP_EXTRACT({field.sql}, '^[^0-9]*')"
         terms += [f"COUNT({field.sql})", f"MIN({stem}) = MAX({stem})"]
         terms += [f"COUNT(CASE WHEN REGEXP_MATCHES({field.sql}, '{form}') THEN 1 END)" for form in (_NUMBERED, _TOKEN)]
-    totals = query.thinned(_ROWS_FOR_CODES).totals(terms) if terms else []
+    totals = query.sample(_ROWS_FOR_CODES).totals(terms) if terms else []
     each = (totals[start : start + 4] for start in range(0, len(totals), 4))
     return [
         field
@@ -295,7 +299,7 @@ def first_copy(table: LazyTable, name: str) -> Operation | None:
     counts = query.totals([f"COUNT(DISTINCT {key})" for key in keys])
     if sum(math.log(count or 1) for count in counts) < 2 * math.log(distinct) or max(counts) < _FEWEST_PEOPLE:
         return None
-    return least_by(table, joint_key(keys), origin, name)
+    return join_min_by(table, joint_key(keys), origin, name)
 
 
 def mixes_subjects(table: LazyTable) -> bool:

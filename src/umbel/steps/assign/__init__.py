@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from umbel.core.errors import UmbelError
-from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Takes
+from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Into, Place, Related, Resembles, Shared, Text, at_most_one
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 @step(out_name="{}-assigned.csv", group="Analysis", writes_unless=("sql", "into"))
 def assign(
-    model: Annotated[Any, Takes(MODEL)],
-    source: Annotated[Any, Takes(TABLE, documents=True)] = None,
+    model: Annotated[Any, Port(MODEL)],
+    source: Annotated[Any, Port(TABLE, documents=True)] = None,
     *,
     out: Place | None = None,
     into: Into = None,

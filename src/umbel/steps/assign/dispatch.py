@@ -10,9 +10,8 @@ from umbel.core.output import text_writer, write_together
 from umbel.core.protocols import has_table
 from umbel.core.provenance import provenance_of
 from umbel.core.shared_options import Shared
-from umbel.lazy.opening import with_blanks
+from umbel.lazy.opening import side_options, with_blanks
 from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
-from umbel.lazy.side_files import side_options
 from umbel.results.assignment import Assignment
 from umbel.results.into import Into
 from umbel.results.model import Model

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import AfterValidator
 
-from umbel.core.ports import REPORTED_TABLE, TABLE, Takes
+from umbel.core.ports import REPORTED_TABLE, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Ignore, Place, Rows, Seed, Shared, Weight, Words
 
@@ -37,7 +37,7 @@ def baskets(
     *,
     min_support: Annotated[Words, AfterValidator(_as_supports)] | None = None,
     min_confidence: Annotated[Words, AfterValidator(_as_confidences)] = "0.5",
-    hierarchy: Annotated[Any, Takes(TABLE)] = None,
+    hierarchy: Annotated[Any, Port(TABLE)] = None,
     form: Literal["lines", "pairs", "table"] | None = None,
     basket: Columns | None = None,
     item: Column | None = None,

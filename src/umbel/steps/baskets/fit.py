@@ -14,15 +14,14 @@ from umbel.core.errors import UmbelError, counted, listing
 from umbel.core.shared_options import Shared
 from umbel.lazy.concepts import Concepts, concepts_of
 from umbel.lazy.notes import side_notes
-from umbel.lazy.opening import read
-from umbel.lazy.side_files import side_options
-from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, least_count
+from umbel.lazy.opening import read, side_options
+from umbel.methods.baskets.itemsets import Itemsets, frequent_itemsets, min_count
 from umbel.methods.baskets.rules import association_rules
 from umbel.results.analysis import Analysis
 from umbel.steps.baskets.page import baskets_page
 from umbel.steps.baskets.reading import LayoutOptions, read_baskets
 from umbel.steps.baskets.summary import BasketLevel, BasketsSummary
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 from umbel.tables.table import table_of
 
 MOST_ITEMSETS, _READABLE, _USUAL_SUPPORT, _SHOWN = 1_000_000, 20_000, 0.01, 200
@@ -86,15 +85,15 @@ def _for_each(given: Sequence[float] | None, levels: list[str], what: str) -> Se
 
 def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str]) -> tuple[list[_Lineage], list[str]]:
     """Each item's names from the top level down to its own, and the levels' titles."""
-    above = {folded(value.strip()): ancestors for value, ancestors in concepts.ancestors.items()}
-    if len(absent := [item for item in items if folded(item) not in above]) == len(items):
+    above = {fold_case(value.strip()): ancestors for value, ancestors in concepts.ancestors.items()}
+    if len(absent := [item for item in items if fold_case(item) not in above]) == len(items):
         raise UmbelError(f"{name} has none of the items, such as {listing(items, 3)}.", "hierarchy")
     if absent:
         notes.append(
             f"{name} lacks {counted(len(absent), 'item')}, each its own group at every level: {listing(absent)}."
         )
-    height = max(len(above.get(folded(item), ())) for item in items)
-    lineages = [(*reversed(above.get(folded(item), ())), *[item] * (height + 1))[: height + 1] for item in items]
+    height = max(len(above.get(fold_case(item), ())) for item in items)
+    lineages = [(*reversed(above.get(fold_case(item), ())), *[item] * (height + 1))[: height + 1] for item in items]
     return lineages, [*(concepts.levels[::-1] or (f"level {depth + 1}" for depth in range(height))), "items"]
 
 
@@ -103,10 +102,10 @@ def _itemsets(matrix: Any, given: float | None, largest: int | None, notes: list
     count = matrix.shape[0]
     support = min(max(_USUAL_SUPPORT, 2 / count), 1.0) if given is None else given / count if given > 1 else given
     most = _READABLE if given is None else MOST_ITEMSETS
-    if (itemsets := frequent_itemsets(matrix, least_count(support, count), most, largest)) is not None:
+    if (itemsets := frequent_itemsets(matrix, min_count(support, count), most, largest)) is not None:
         return itemsets, support
     for higher in (step for step in _SUPPORTS if step > support):
-        if (itemsets := frequent_itemsets(matrix, least_count(higher, count), _READABLE, largest)) is None:
+        if (itemsets := frequent_itemsets(matrix, min_count(higher, count), _READABLE, largest)) is None:
             continue
         if given is None:
             notes.append(f"The least support is {higher:g}, since {support:g} gives over {most:,} itemsets.")

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted
-from umbel.tables.column_types import usual_spellings
-from umbel.tables.spelling import is_blank
+from umbel.tables.inference.column_types import usual_spellings
+from umbel.tables.inference.spelling import is_blank
 from umbel.tables.table import Column
 
 BASKET_WORDS = "basket|transaction|trans|txn|tid|order|invoice|receipt|ticket|cart|session|bill"

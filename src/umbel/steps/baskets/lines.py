@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
-from umbel.tables.spelling import is_value
+from umbel.tables.inference.spelling import is_value
 
 SNIFFED_LINES, _LINES_ABOVE = 2000, 6
 _HEADING = re.compile(rf"(?i)(({BASKET_WORDS}|item|product|article)(s|\(s\))?)?[\W_]*(id|no)?")

@@ -11,8 +11,8 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
 from umbel.steps.baskets.lines import SNIFFED_LINES, wandering_share
+from umbel.tables.arrow.text import all_match
 from umbel.tables.table import Column, Table
-from umbel.tables.text_arrays import all_match
 
 _BASKET = re.compile(rf"(?i)({BASKET_WORDS})[\W_]*(id|no\.?|nr|num|number|key)?")
 _ITEMS = [re.compile(rf"(?i)(item|product|article|goods|sku|stock|description)s?[\W_]*{end}") for end in

@@ -21,9 +21,9 @@ from umbel.steps.baskets.lines import SNIFFED_LINES, are_lines, baskets_from_lin
 from umbel.steps.baskets.pairs import basket_numbers, baskets_from_pairs, check_key_is_whole, pair_columns
 from umbel.steps.baskets.quantities import names_an_amount, net_quantities, quantities_in
 from umbel.steps.options import column_names
-from umbel.tables.column_types import kept_as_text
+from umbel.tables.inference.column_types import kept_as_text
 from umbel.tables.read_options import read_options_of
-from umbel.tables.sources import check_options_apply, lines_of, path_of, spelling_of
+from umbel.tables.sources import check_options_apply, lines_of, parse_options_of, path_of
 from umbel.tables.table import Column, Table
 
 _MOST_BASKETS = 50_000_000
@@ -74,7 +74,7 @@ def read_baskets(source: object, given: LayoutOptions, options: Shared) -> tuple
         if given.form or are_lines(head):
             check_options_apply(lines.reading.format, read_options_of(options))
             records = [*head, *lines]
-            if missing := {word.strip().lower() for word in spelling_of(read_options_of(options)).missing}:
+            if missing := {word.strip().lower() for word in parse_options_of(read_options_of(options)).missing}:
                 records = [["NA" if cell.lower() in missing else cell for cell in record] for record in records]
             baskets = baskets_from_lines(records, options.get("header"), not given.form)
             notes = [*notes_on(lines.reading), *baskets.notes]

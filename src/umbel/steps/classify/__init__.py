@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
-from umbel.core.ports import CLASSIFIER, TABLE, Takes
+from umbel.core.ports import CLASSIFIER, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Group, Id, Ignore, Pairs, Place, Rows, Seed, Shared, Weight
 
@@ -42,7 +42,7 @@ def classify(
     class_weights: Pairs | None = None,
     costs: Pairs | None = None,
     folds: Annotated[int, Field(ge=2, le=100)] = 10,
-    test: Annotated[Any, Takes(TABLE)] = None,
+    test: Annotated[Any, Port(TABLE)] = None,
     leaves: Annotated[int, Field(ge=2, le=100_000)] | None = None,
     member: _Single = _USUAL_MEMBER,
     parts: Annotated[int, Field(ge=2, le=1000)] = _USUAL_PARTS,

@@ -18,13 +18,13 @@ from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.opening import lazy
 from umbel.lazy.table import LazyTable
 from umbel.methods.classification.fit import MOST_ROWS, Learner
-from umbel.methods.classification.models import Rules, Tree, decided, shares_of
-from umbel.methods.classification.training_set import Lesson
+from umbel.methods.classification.models import RuleClassifier, TreeClassifier, least_cost_classes, shares_of
 from umbel.methods.compiling import serial_blas
+from umbel.methods.training_set import TrainingSet
 from umbel.results.analysis import Analysis
 from umbel.results.assignment import Assignment
 from umbel.results.description import Feature, rule_text
-from umbel.results.evaluation.groups import Grouping, grouping_of, origins_of, subject_names
+from umbel.results.evaluation.groups import FoldGroups, fold_groups_of, origins_of, subject_names
 from umbel.results.evaluation.subjects import Subjects, find_subjects, is_off, mixes_subjects
 from umbel.results.evaluation.target import (
     earlier_stages,
@@ -36,11 +36,11 @@ from umbel.results.evaluation.target import (
 from umbel.results.explanation import listed_rules
 from umbel.results.model import origins
 from umbel.results.replay import NewRows, replayed
-from umbel.steps.classify.classes import ClassificationTask, class_weights, error_costs, task_of
 from umbel.steps.classify.folds import FoldSplitter, rows_to_split
 from umbel.steps.classify.model import ClassifierModel
 from umbel.steps.classify.page import classifier_page
 from umbel.steps.classify.summary import ClassifierSummary, DecisionNode
+from umbel.steps.classify.task import ClassificationTask, class_weights, error_costs, task_of
 from umbel.steps.classify.validation import Evaluator, Fold
 from umbel.tables.table import Table
 
@@ -132,7 +132,7 @@ def _validate_and_fit(
         only = shorten(names[predicted[0]])
         notes.append(f"It always predicts '{only}'. --class-weights balanced or --costs can change that.")
     features = [Feature(parts[column.name], column) for column in inputs]
-    rules = fitted.as_decided(evaluator.costs) if isinstance(fitted, Rules) else None
+    rules = fitted.as_decided(evaluator.costs) if isinstance(fitted, RuleClassifier) else None
     summary = ClassifierSummary(
         rows=len(dataset),
         target=target,
@@ -148,8 +148,8 @@ def _validate_and_fit(
         tried=accuracies,
         columns={name: part.role.value for name, part in parts.items()},
         costs=evaluator.costs.tolist() if options.costs else None,
-        rules=[] if rules is None else listed_rules(rules, dataset.examples, features, names),
-        tree=_branches(fitted, features, dataset, evaluator.costs) if isinstance(fitted, Tree) else [],
+        rules=[] if rules is None else listed_rules(rules, dataset, features, names),
+        tree=_branches(fitted, features, dataset, evaluator.costs) if isinstance(fitted, TreeClassifier) else [],
         notes=notes,
         source=source_of(table),
     )
@@ -157,7 +157,7 @@ def _validate_and_fit(
     return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)
 
 
-def _rarity_notes(offered: list[Input], kept: list[Input], dataset: Lesson, classes: list[str]) -> list[str]:
+def _rarity_notes(offered: list[Input], kept: list[Input], dataset: TrainingSet, classes: list[str]) -> list[str]:
     notes, reason = [], f"under {MIN_GROUP_SIZE} rows, since the model would show those rows"
     if reduced := [column.name for column in offered if column not in kept]:
         notes.append(f"In {listing(reduced, 6)}, a value counts as unseen if it has {reason}.")
@@ -171,20 +171,20 @@ def _splitter(
     source: LazyTable,
     table: Table,
     task: ClassificationTask,
-    dataset: Lesson,
+    dataset: TrainingSet,
     subjects: Subjects | None,
     options: ClassifyOptions,
-) -> tuple[FoldSplitter, Lesson]:
+) -> tuple[FoldSplitter, TrainingSet]:
     """And the rows that it deals into folds."""
     if (rows := rows_to_split(source)) is not source:
         table = rows.as_table(in_own_units=False)
         dataset = task.encode(table, [], origins_of(rows))
     assert dataset.origins is not None
-    grouping = Grouping(dataset.origins)
+    grouping = FoldGroups(dataset.origins)
     if not is_off(options.group, source.columns):
         unused = [name for name in table.by_name if task.columns and name not in task.columns]
         ignore = [task.target.name, *task.ignore, *unused]
-        grouping = grouping_of(rows, subjects, dataset.origins, dataset.classes, ignore, table)
+        grouping = fold_groups_of(rows, subjects, dataset.origins, dataset.classes, ignore, table)
     return FoldSplitter(source, task, grouping, options.learner.seed), dataset
 
 
@@ -195,7 +195,7 @@ def _test_set(
     subjects: Subjects | None,
     test: object,
     notes: list[str],
-) -> Lesson:
+) -> TrainingSet:
     given = with_target_spared(lazy(test), task.target.name)[0] if has_table(test) else test
     rows = replayed(source.plan, source.sources, NewRows(given, {}, None, {})).table
     dataset = task.encode(table := rows.as_table(in_own_units=False), inputs, origins_of(rows))
@@ -222,9 +222,11 @@ def _test_set(
     return dataset.rows(~is_seen)
 
 
-def _branches(tree: Tree, features: Sequence[Feature], dataset: Lesson, costs: Floats) -> list[DecisionNode]:
+def _branches(
+    tree: TreeClassifier, features: Sequence[Feature], dataset: TrainingSet, costs: Floats
+) -> list[DecisionNode]:
     """Depth first, with the rows as they are and not as they were weighted."""
-    cells, labels = dataset.data.cells(), decided(shares_of([node.tally for node in tree.nodes]), costs).tolist()
+    cells, labels = dataset.values, least_cost_classes(shares_of([node.tally for node in tree.nodes]), costs).tolist()
     branches, stack = [], [(0, 0, "all rows", np.arange(len(dataset)))]
     while stack:
         place, depth, text, rows = stack.pop()

@@ -12,12 +12,12 @@ from umbel.core.errors import UmbelError, counted, listing
 from umbel.lazy.plans.operations import Draw
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.table import LazyTable
-from umbel.methods.classification.training_set import Lesson
-from umbel.results.evaluation.groups import Grouping, origins_of
+from umbel.methods.training_set import TrainingSet
+from umbel.results.evaluation.groups import FoldGroups, origins_of
 from umbel.results.evaluation.refit import Refitting, fitted_steps, is_fitted_filter, without_operations
 from umbel.results.evaluation.row_sets import RowSet
 from umbel.results.evaluation.target import with_target_as_before
-from umbel.steps.classify.classes import ClassificationTask
+from umbel.steps.classify.task import ClassificationTask
 from umbel.steps.classify.validation import Fold
 
 _HELD_OUT_FOLDS, _MOST_VALIDATED = 4, 10_000
@@ -36,15 +36,15 @@ def rows_to_split(source: LazyTable) -> LazyTable:
 class FoldSplitter:
     source: LazyTable
     task: ClassificationTask
-    grouping: Grouping
+    grouping: FoldGroups
     seed: int
 
-    def grouped(self, dataset: Lesson) -> Lesson:
+    def grouped(self, dataset: TrainingSet) -> TrainingSet:
         """Its origins become its groups."""
         assert dataset.origins is not None
         return replace(dataset, origins=self.grouping.of(dataset.origins))
 
-    def split(self, distinct: Lesson, n_splits: int, holds_out: bool, notes: list[str]) -> list[Fold]:
+    def split(self, distinct: TrainingSet, n_splits: int, holds_out: bool, notes: list[str]) -> list[Fold]:
         """One for each fold, and if asked a last one with a quarter held out. `distinct` are the `rows_to_split`."""
         dataset = self.grouped(distinct)
         if (units := dataset.units) < 2:
@@ -59,11 +59,14 @@ class FoldSplitter:
         if steps := fitted_steps(self.source):
             notes.append(f"In each fold, {listing(steps)} learned from the training rows alone.")
         elif rows_to_split(self.source) is self.source:
-            return [Fold(dataset.rows(~test).sample(_MOST_VALIDATED, self.seed), dataset.rows(test)) for test in tests]
+            return [
+                Fold(dataset.rows(~test).stratified_sample(_MOST_VALIDATED, self.seed), dataset.rows(test))
+                for test in tests
+            ]
         refitting = Refitting(self.source, partial(with_target_as_before, target=self.task.target.name))
         return [self._refitted(refitting, distinct, test) for test in tests]
 
-    def _refitted(self, refitting: Refitting, distinct: Lesson, is_test: Bools) -> Fold:
+    def _refitted(self, refitting: Refitting, distinct: TrainingSet, is_test: Bools) -> Fold:
         progress.stage("Preparing each fold")
         assert distinct.origins is not None
         held_out = RowSet.of_origins(np.unique(distinct.origins[is_test]).tolist())
@@ -75,4 +78,4 @@ class FoldSplitter:
             train_rows, used_inputs(self.task.parts(train_rows)), origins_of(train)
         )
         tested = self.task.encode(test_rows, inputs, origins_of(test))
-        return Fold(self.grouped(dataset).sample(_MOST_VALIDATED, self.seed), tested)
+        return Fold(self.grouped(dataset).stratified_sample(_MOST_VALIDATED, self.seed), tested)

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat
 from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats
 from umbel.core.kinds import NO_EVIDENCE
-from umbel.methods.classification.models import Classifier, decided
+from umbel.methods.classification.models import Classifier, least_cost_classes
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.results.model import Labels, Model, Stored
@@ -22,7 +22,7 @@ def class_probabilities(classifier: Classifier, data: Data, classes: int, shares
     """A row with no evidence gets the classes' shares."""
     batches = (data.take(slice(start, start + _BATCH)) for start in range(0, len(data), _BATCH))
     with serial_blas():
-        proba = np.vstack([classifier.chances(batch, classes) for batch in batches])
+        proba = np.vstack([classifier.predict_proba(batch, classes) for batch in batches])
     if shares is not None:
         proba[classifier.has_no_evidence(data)] = shares
     return proba
@@ -45,7 +45,7 @@ class ClassifierModel(Model):
     costs: Floats
     classifier: Classifier
     shares: list[float] | None  # of the classes; a file of Umbel 0.1.0 has none
-    has_chances = True
+    has_proba = True
 
     @property
     def classes(self) -> list[str]:
@@ -55,12 +55,14 @@ class ClassifierModel(Model):
     def needs(self) -> list[str]:
         return [column.name for column in self.inputs]
 
-    def chances(self, table: Table) -> Floats:
+    def predict_proba(self, table: Table) -> Floats:
         return class_probabilities(self.classifier, encode(table, self.inputs).data, len(self.costs), self.shares)
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
-        labels = decided(proba := class_probabilities(self.classifier, data, len(self.costs), self.shares), self.costs)
+        labels = least_cost_classes(
+            proba := class_probabilities(self.classifier, data, len(self.costs), self.shares), self.costs
+        )
         unknown = {NO_EVIDENCE: np.flatnonzero(self.classifier.has_no_evidence(data))}
         return Labels(labels + 1, proba[np.arange(len(labels)), labels], unknown | remarks)
 
@@ -76,7 +78,7 @@ class ClassifierModel(Model):
         levels = tuple(len(column.levels) for column in file.inputs if column.type == "category")
         row = Data(np.zeros((1, len(file.inputs) - len(levels))), np.zeros((1, len(levels)), np.int32), levels)
         try:
-            proba = file.classifier.chances(row, clusters)
+            proba = file.classifier.predict_proba(row, clusters)
         except (LookupError, np.linalg.LinAlgError):
             raise ValueError("the classifier does not match the columns") from None
         if (np.shape(file.costs), proba.shape) != ((clusters, clusters), (1, clusters)):

@@ -13,9 +13,9 @@ from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.threads import map_in_threads
 from umbel.methods.classification.fit import Learner
-from umbel.methods.classification.models import decided
-from umbel.methods.classification.training_set import Lesson
+from umbel.methods.classification.models import least_cost_classes
 from umbel.methods.compiling import serial_blas
+from umbel.methods.training_set import TrainingSet
 from umbel.steps.classify.model import class_probabilities
 from umbel.steps.classify.summary import ClassifierScores, ClassScore, Curve
 
@@ -24,8 +24,8 @@ _UNSURE = 0.03  # a standard error of the accuracy
 
 
 class Fold(NamedTuple):
-    train: Lesson
-    test: Lesson
+    train: TrainingSet
+    test: TrainingSet
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Evaluator:
     weights: Floats  # of the classes, in fitting
     costs: Floats
 
-    def weighted(self, dataset: Lesson) -> Lesson:
+    def weighted(self, dataset: TrainingSet) -> TrainingSet:
         return replace(dataset, weights=dataset.weights * self.weights[dataset.classes])
 
     def cross_val_predict(self, learner: Learner, folds: Sequence[Fold]) -> list[Floats]:
@@ -48,21 +48,21 @@ class Evaluator:
         with serial_blas(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return map_in_threads(predict, folds)
 
-    def loss(self, test: Lesson, proba: Floats) -> float:
+    def loss(self, test: TrainingSet, proba: Floats) -> float:
         """With unequal costs, those. Otherwise the Brier score, which is steadier than a count of errors."""
         truth = np.eye(len(self.names))
         if (self.costs != 1 - truth).any():
-            return float(self.weighted(test).weights @ self.costs[test.classes, decided(proba, self.costs)])
+            return float(self.weighted(test).weights @ self.costs[test.classes, least_cost_classes(proba, self.costs)])
         return float(self.weighted(test).weights @ ((proba - truth[test.classes]) ** 2).sum(axis=1))
 
     def scores(self, folds: Sequence[Fold], probas: Sequence[Floats]) -> ClassifierScores:
         size, proba = len(self.names), np.vstack(probas)
         classes = np.concatenate([test.classes for _, test in folds])
         weights = np.concatenate([test.weights for _, test in folds])
-        cells = classes * size + decided(proba, self.costs)
+        cells = classes * size + least_cost_classes(proba, self.costs)
         matrix = np.bincount(cells, weights / weights.sum(), size * size).reshape(size, size)
         accuracies = [
-            np.average(decided(proba, self.costs) == test.classes, weights=test.weights)
+            np.average(least_cost_classes(proba, self.costs) == test.classes, weights=test.weights)
             for (_, test), proba in zip(folds, probas, strict=True)
         ]
         by_class, curves = [], []

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
-from umbel.columns.roles import Part, assign_parts
+from umbel.columns.roles import ColumnUsage, assign_roles
 from umbel.core.errors import UmbelError
 from umbel.core.output import MODEL_NAME, REPORT_NAME, check_targets
 from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
@@ -13,7 +13,7 @@ from umbel.lazy.table import LazyTable
 from umbel.methods.auto.trial import Settings
 from umbel.methods.flat.types import FlatOptions
 from umbel.methods.mixture.em import Stopping
-from umbel.methods.mixture.search import Plan
+from umbel.methods.mixture.search import SearchOptions
 from umbel.results.analysis import Analysis
 from umbel.results.clustering import Clustering
 from umbel.results.distance_input import DistanceOptions
@@ -71,7 +71,7 @@ def _compare(source: object, reading: Shared, common: ClusterOptions, methods: M
 
 
 def _fit_in_place(table: LazyTable, common: ClusterOptions, name: str, options: MethodOptions) -> Clustering:
-    from umbel.steps.mixture.in_place.fit import Where, find_clusters_in_place
+    from umbel.steps.mixture.in_place.fit import ComputeOptions, find_clusters_in_place
 
     if common.out is not None:
         check_targets(Path(common.out), (REPORT_NAME, f"clusters.{common.format or 'csv'}", MODEL_NAME), table.paths)
@@ -80,7 +80,7 @@ def _fit_in_place(table: LazyTable, common: ClusterOptions, name: str, options: 
         table,
         partial(_column_roles, common=common, weight=options.weight),
         options.weight or table.query.weight,
-        Where(options.compute, options.no_fetch),
+        ComputeOptions(options.compute, options.no_fetch),
         _mixture_settings(common, name, options),
     )
     result.writes_rows &= not (common.into and table.query.server)
@@ -105,11 +105,11 @@ def _fit_in_memory(
     )
     roles = _column_roles(table, common, None, for_distances=True)
     if kind == "hierarchy":
-        from umbel.steps.regions.fit import find_hierarchy
+        from umbel.steps.regions.fit import fit_hierarchy
         from umbel.steps.regions.options import CutOptions, HierarchyOptions
 
         cut = CutOptions(options.k, options.height, options.cut)
-        return find_hierarchy(table, roles, ids, missing, HierarchyOptions(name, distance, cut, common.seed))
+        return fit_hierarchy(table, roles, ids, missing, HierarchyOptions(name, distance, cut, common.seed))
     from umbel.steps.cluster.fit import fit_flat
 
     return fit_flat(table, roles, ids, missing, name, distance, _flat_options(options), common.seed)
@@ -117,10 +117,10 @@ def _fit_in_memory(
 
 def _column_roles(
     table: Table, common: ClusterOptions, weight: str | None, for_distances: bool = False
-) -> dict[str, Part]:
+) -> dict[str, ColumnUsage]:
     named = None if common.columns is None else column_names(table, common.columns)
     ignored = column_names(table, common.ignore)
-    return assign_parts(table, named, ignored, common.id, weight or table.weight, for_distances=for_distances)
+    return assign_roles(table, named, ignored, common.id, weight or table.weight, for_distances=for_distances)
 
 
 def _mixture_settings(common: ClusterOptions, name: str, options: MethodOptions) -> Settings:
@@ -130,7 +130,7 @@ def _mixture_settings(common: ClusterOptions, name: str, options: MethodOptions)
         k=options.k,
         plain=name == "gaussian",
         choose_columns=common.columns is None,
-        plan=Plan(family_codes(options.family), options.criterion, options.starts, options.start),
+        plan=SearchOptions(family_codes(options.family), options.criterion, options.starts, options.start),
         stopping=Stopping(options.max_iter, options.tol, options.stop == "percent"),
         seed=common.seed,
     )

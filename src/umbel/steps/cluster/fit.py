@@ -5,20 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from umbel.columns.distance_matrix import Attributes
-from umbel.columns.roles import Part
+from umbel.columns.distance_matrix import DistanceEncoder
+from umbel.columns.roles import ColumnUsage
 from umbel.core import progress, wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.plugins import resolved
 from umbel.methods.compiling import serial_blas
 from umbel.methods.explain.rules import Condition, roundest
-from umbel.methods.flat import density, kmeans
+from umbel.methods.flat import centroids, density
 from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
+from umbel.methods.labels import stratified_sample
 from umbel.methods.metrics.indices import sampled_silhouette
-from umbel.methods.metrics.nearest import distances_between
-from umbel.methods.metrics.sampling import stratified_sample
 from umbel.methods.microaggregation import has_small_cluster
+from umbel.methods.neighbours import distances_between
 from umbel.methods.prototypes import Prototypes, rough_limit
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.results.build import CommonFields, FittedClusters, build_clustering, largest_first
@@ -38,7 +38,7 @@ _MOST_CLUSTERS, _ROWS_FOR_THE_SILHOUETTE, _WEAK = 1000, 3000, 0.25
 
 def fit_flat(
     table: Table,
-    parts: dict[str, Part],
+    parts: dict[str, ColumnUsage],
     id: Column | None,
     missing: list[str],
     name: str,
@@ -53,8 +53,8 @@ def fit_flat(
     # Sorted first, so that the rows' order does not matter.
     order = np.lexsort(points.T[:8])[np.random.default_rng(seed).permutation(len(points))]
     if method.is_pairwise:  # It clusters only the first rows.
-        some = kmeans.covering_sample(points[order], kmeans.MOST_FOR_MEDOIDS, seed)
-        some = some[-kmeans.MOST_FOR_MEDOIDS :]
+        some = centroids.covering_sample(points[order], centroids.MOST_FOR_MEDOIDS, seed)
+        some = some[-centroids.MOST_FOR_MEDOIDS :]
         order = np.append(order[some], np.delete(order, some))
     points, rows = points[order], measured.rows[order]
     with serial_blas():
@@ -119,7 +119,7 @@ def _fit(method: Method, points: Floats, measured: DistanceInput, options: FlatO
     return fit if isinstance(fit, FlatFit) else FlatFit.of_labels(points, fit)
 
 
-def _pairwise(columns: Attributes, points: Floats) -> Floats:
+def _pairwise(columns: DistanceEncoder, points: Floats) -> Floats:
     spreads = np.ones(columns.width)
     distances = distances_between(points, points, columns.metric, columns.categorical, columns.matrix_weights, spreads)
     np.fill_diagonal(distances, 0)
@@ -127,7 +127,7 @@ def _pairwise(columns: Attributes, points: Floats) -> Floats:
 
 
 def _model(
-    fit: FlatFit, points: Floats, attributes: Attributes, has_noise: bool
+    fit: FlatFit, points: Floats, attributes: DistanceEncoder, has_noise: bool
 ) -> tuple[FlatModel, Ints, Floats | None]:
     """And the rows' labels from 1, the largest cluster first, and their probabilities."""
     reach = min(fit.reach, 1e300)
@@ -144,7 +144,7 @@ def _model(
     scoring = fit.scoring and fit.scoring.only(np.argsort(numbers[1:])[: labels.max()])
     prototypes = Prototypes(fit.examples, numbers[model.prototypes.clusters])
     model = replace(model, prototypes=prototypes, reach=reach, scoring=scoring)
-    return model, labels, scoring.chances(points)[np.arange(len(points)), labels - 1] if scoring else None
+    return model, labels, scoring.predict_proba(points)[np.arange(len(points)), labels - 1] if scoring else None
 
 
 def _shareable(
@@ -183,7 +183,7 @@ def _answer(rows: int, k: int, noise: int, is_weak: bool) -> str:
 
 
 def _branch(
-    node: SplitNode, labels: Ints, rows: Ints, features: list[Feature], points: Floats, attributes: Attributes
+    node: SplitNode, labels: Ints, rows: Ints, features: list[Feature], points: Floats, attributes: DistanceEncoder
 ) -> SplitSummary:
     """A cut in the column's own units; or else the box that holds most of the rows, in their most telling columns."""
     cluster, text = int(np.bincount(labels[node.rows], minlength=1).argmax()) if node.is_leaf else None, "all rows"

@@ -63,18 +63,18 @@ METHODS = ExtensibleTable(
             for linkage in get_args(Linkage)
         },
         "kmeans": Method(
-            "Cluster around means.", "umbel.methods.flat.kmeans:by_means", proper_name="k-means", has_centres=True
+            "Cluster around means.", "umbel.methods.flat.centroids:fit_kmeans", proper_name="k-means", has_centres=True
         ),
         "kmeans-tree": Method(
             "Cluster by splitting one group at a time, as enhanced k-means does.",
-            "umbel.methods.flat.kmeans:by_tree_of_means",
+            "umbel.methods.flat.centroids:fit_bisecting_kmeans",
             ("k", "split_by", *DISTANCE_OPTIONS),
             proper_name="enhanced k-means",
             has_centres=True,
         ),
         "kmedoids": Method(
             "Cluster around typical rows, by any distance.",
-            "umbel.methods.flat.kmeans:by_medoids",
+            "umbel.methods.flat.centroids:fit_kmedoids",
             ("k", "metric", *DISTANCE_OPTIONS),
             proper_name="k-medoids",
             is_pairwise=True,
@@ -82,27 +82,27 @@ METHODS = ExtensibleTable(
         "dbscan": _density(
             "DBSCAN",
             "Find dense groups of any shape, and noise, by DBSCAN.",
-            "umbel.methods.flat.density:by_dbscan",
+            "umbel.methods.flat.density:fit_dbscan",
             ("eps", "min_samples", "min_size"),
             "Raise --eps, or lower --min-samples or --min-size.",
         ),
         "optics": _density(
             "OPTICS",
             "Find dense groups by OPTICS, and draw its reachability plot.",
-            "umbel.methods.flat.density:by_optics",
+            "umbel.methods.flat.density:fit_optics",
             ("eps", "xi", "min_samples", "min_size"),
             "Raise --eps, or lower --xi, --min-samples or --min-size.",
         ),
         "hdbscan": _density(
             "HDBSCAN",
             "Find groups of different densities, and noise, by HDBSCAN.",
-            "umbel.methods.flat.density:by_hdbscan",
+            "umbel.methods.flat.density:fit_hdbscan",
             ("min_samples", "min_size"),
             "Lower --min-size or --min-samples.",
         ),
         "spectral": Method(
             "Cluster a graph of nearest rows by its spectrum.",
-            "umbel.methods.flat.spectral:by_spectrum",
+            "umbel.methods.flat.spectral:fit_spectral",
             ("k", "min_samples", *DISTANCE_OPTIONS),
             proper_name="spectral clustering",
             finds_any_shape=True,
@@ -111,13 +111,13 @@ METHODS = ExtensibleTable(
         "denclue": _density(
             "DENCLUE 2.0",
             "Cluster by the peaks of a density estimate, by DENCLUE 2.0.",
-            "umbel.methods.flat.denclue:by_denclue",
+            "umbel.methods.flat.denclue:fit_denclue",
             ("bandwidth", "min_density", "min_size"),
             "Raise --bandwidth, or lower --min-density or --min-size.",
         ),
         "ocluster": Method(
             "Cut along the columns at the valleys of their histograms, by O-Cluster.",
-            "umbel.methods.flat.ocluster:by_cuts",
+            "umbel.methods.flat.ocluster:fit_ocluster",
             ("k", "sensitivity", "scale", "blanks"),
             proper_name="O-Cluster",
             finds_noise=True,

@@ -6,12 +6,12 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from umbel.columns.distance_matrix import Attributes
+from umbel.columns.distance_matrix import DistanceEncoder
 from umbel.columns.encoding import encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
-from umbel.methods.flat.scoring import Scoring
-from umbel.methods.metrics.nearest import nearest_rows
+from umbel.methods.flat.scoring import ClusterDensities
+from umbel.methods.neighbours import nearest_rows
 from umbel.methods.prototypes import Prototypes
 from umbel.results.distance_input import StoredAttributes
 from umbel.results.model import Labels, Model, Positive, Stored
@@ -22,11 +22,11 @@ NOISE = "noise"
 
 @dataclass(frozen=True)
 class FlatModel(Model):
-    attributes: Attributes
+    attributes: DistanceEncoder
     prototypes: Prototypes
     reach: float  # a row further from its prototype is noise, or unlike any cluster; radii replace it
     has_noise: bool
-    scoring: Scoring | None
+    scoring: ClusterDensities | None
 
     @property
     def needs(self) -> list[str]:
@@ -40,7 +40,7 @@ class FlatModel(Model):
 
     def placed(self, points: Floats) -> tuple[Ints, Floats | None, np.ndarray]:
         """The labels, their probabilities, and whether each row is out of reach."""
-        posteriors = self.scoring.chances(points) if self.scoring else None
+        posteriors = self.scoring.predict_proba(points) if self.scoring else None
         if posteriors is not None and not len(self.prototypes):
             labels = (posteriors.argmax(axis=1) + 1) % posteriors.shape[1]
             return labels, posteriors.max(axis=1), np.abs(points).max(axis=1, initial=0) > self.reach
@@ -66,7 +66,7 @@ class FlatModel(Model):
         if kept := file.scoring:
             shares = list(map(np.array, kept.shares))
             weights, means, variances = map(np.array, (kept.weights, kept.means, kept.variances))
-            scoring = Scoring(weights, means, variances, shares, kept.background)
+            scoring = ClusterDensities(weights, means, variances, shares, kept.background)
             categories = attributes.inputs[len(attributes.inputs) - len(shares) :]
             levels = [(clusters, len(column.levels)) for column in categories]
             shape = clusters, attributes.width - len(shares)
@@ -96,7 +96,7 @@ class _Scoring(Stored):
     background: Annotated[float, Field(ge=0)]
 
     @classmethod
-    def of(cls, scoring: Scoring) -> Self:
+    def of(cls, scoring: ClusterDensities) -> Self:
         arrays = {name: getattr(scoring, name).tolist() for name in ("weights", "means", "variances")}
         return cls(**arrays, shares=[table.tolist() for table in scoring.shares], background=scoring.background)
 

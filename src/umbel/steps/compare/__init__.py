@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.ports import REPORTED_TABLE, TABLE, Takes
+from umbel.core.ports import REPORTED_TABLE, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import AnyColumn, AnyColumns, Place, Scaling, Seed, Shared, as_list
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @step(out_name="{}-compared", group="Analysis")
 def compare(
-    source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Takes(TABLE, many=True)],
+    source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Port(TABLE, many=True)],
     *,
     labels: AnyColumns | None = None,
     truth: AnyColumn | None = None,

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from umbel.columns.roles import assign_parts
+from umbel.columns.roles import assign_roles
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing
-from umbel.core.kinds import RESULTS, Role
+from umbel.core.kinds import RESULT_COLUMNS, Role
 from umbel.core.output import MODEL_NAME
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, side_notes, source_of
@@ -24,7 +24,7 @@ from umbel.results.analysis import Analysis
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
 from umbel.results.distance_input import DistanceOptions, distance_input
-from umbel.results.figures import RowFigures
+from umbel.results.figures import RowStatistics
 from umbel.results.model_file import load_model
 from umbel.results.scatter_plots import Projections
 from umbel.steps.compare.page import comparison_page
@@ -79,7 +79,7 @@ def compare_sources(
         for column in label_columns:
             title = name or (file if len(named) > 1 and len(label_columns) == 1 and file else column)
             labellings[free_name(title, labellings)] = labelling_of(table.column(column))
-        ignore = [*ignore, *(column for column in (*label_columns, *RESULTS) if column in tables[0].by_name)]
+        ignore = [*ignore, *(column for column in (*label_columns, *RESULT_COLUMNS) if column in tables[0].by_name)]
     _check_same_rows(tables, ignore)
     used_by_any = dict.fromkeys(column for column in itertools.chain(*used) if column in tables[0].by_name)
     distance_columns = columns or list(used_by_any) or None
@@ -136,7 +136,7 @@ def compare_labellings(
     named = columns and [name for name in column_names(table, columns) if name not in left_out]
     notes, measured = reading_notes(table), None
     try:
-        parts = assign_parts(table, named or None, left_out, None, None, for_distances=True)
+        parts = assign_roles(table, named or None, left_out, None, None, for_distances=True)
         measured = distance_input(table, parts, DistanceOptions(scale=scale, columns_named=bool(named)))
     except UmbelError as error:
         notes.append(f"There are no indices of distance. {error}")
@@ -166,7 +166,7 @@ def compare_labellings(
         if not measured or first.max() < 0:
             return comparison_page(summary, {})
         features = features_of(measured.parts[name] for name in used)
-        ranked = Description(features, RowFigures(first, None, rows[order])).ranked
+        ranked = Description(features, RowStatistics(first, None, rows[order])).ranked
         canvas = Projections(table, measured, order, None, ranked)
         return comparison_page(
             summary, {name: plots[0] for name, (labels, _) in every.items() if (plots := canvas.scatters(labels + 1))}

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
-from umbel.core.ports import MODEL, REPORTED_TABLE, Takes
+from umbel.core.ports import MODEL, REPORTED_TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Contributions, Id, Ignore, Place, Row, Rows, Seed, Shared, at_most_one
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def explain(
     source: Rows,
     *,
-    model: Annotated[Any, Takes(MODEL)] = None,
+    model: Annotated[Any, Port(MODEL)] = None,
     target: Column | None = None,
     columns: Columns | None = None,
     ignore: Ignore = None,

@@ -6,11 +6,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from umbel.columns.roles import assign_parts
+from umbel.columns.roles import assign_roles
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, shorten
-from umbel.core.kinds import RESULTS, Role
+from umbel.core.kinds import RESULT_COLUMNS, Role
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.opening import read
@@ -19,11 +19,11 @@ from umbel.methods.explain.contributions import Predictor
 from umbel.report.pages import render
 from umbel.results.analysis import Analysis
 from umbel.results.description import Description, Feature, features_of
-from umbel.results.evaluation.groups import grouping_of
+from umbel.results.evaluation.groups import fold_groups_of
 from umbel.results.evaluation.subjects import find_subjects
 from umbel.results.evaluation.target import refuse_leaks
 from umbel.results.explanation import ExplainOptions, examples_of, explanation_of, including
-from umbel.results.figures import RowFigures
+from umbel.results.figures import RowStatistics
 from umbel.results.model import Model
 from umbel.results.model_file import method_of, model_of
 from umbel.results.replay import NewRows, replayed
@@ -62,12 +62,12 @@ def explain_labels(
     if is_of_texts and sum(not column.is_number for column in table.columns) > most_others:
         raise UmbelError("To explain clusters of texts, give their model and the table that `words` makes.", "source")
     is_of_results = not model and target in (None, "cluster", "prediction")
-    results = [name for name in (*RESULTS, "prediction") if is_of_results and name in table.by_name]
+    results = [name for name in (*RESULT_COLUMNS, "prediction") if is_of_results and name in table.by_name]
     needed = [name for name in model.needs if name in table.by_name] if model and not is_of_texts else []
     left_out = [*column_names(table, ignore), *results, *filter(None, [target])]
     named = column_names(table, columns) if columns else [name for name in needed if name not in left_out]
     ignored = [name for name in left_out if name not in results or name not in named]
-    parts = assign_parts(table, named or None, ignored, id, None)
+    parts = assign_roles(table, named or None, ignored, id, None)
     features = features_of(part for part in parts.values() if part.role == Role.USED)
     if target:
         used = {name for name, part in parts.items() if part.role == Role.USED}
@@ -76,7 +76,7 @@ def explain_labels(
     notes = reading_notes(table)
     if is_cut := len(features) > _MOST_COLUMNS:
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
-        features = Description(features, RowFigures(labels, None, order)).features[:_MOST_COLUMNS]
+        features = Description(features, RowStatistics(labels, None, order)).features[:_MOST_COLUMNS]
     place, name = row_named(table, table.column(id) if id else None, row, labels)
     rows, at = including(order[:_ROWS], place)
     if len(order) > _ROWS:
@@ -100,7 +100,7 @@ def _groups(table: Table, labels: Ints, id: str | None, labelling: list[str], no
     rows = LazyTable.opened(table, "table", {}, table.preparation and table.preparation.source.made_by)
     places = np.flatnonzero(labels >= 0)
     but = [table.column(name).name for name in labelling]
-    grouping = grouping_of(rows, find_subjects(rows, None, id, but), places, labels[places], but, table)
+    grouping = fold_groups_of(rows, find_subjects(rows, None, id, but), places, labels[places], but, table)
     if grouping.column:
         notes.append(f"The rules' fidelity is tested on other values of '{shorten(grouping.column)}'.")
     return grouping.of(np.arange(len(table)))
@@ -135,12 +135,12 @@ def _predictor(model: Model | None, table: Table, features: list[Feature], rows:
     """The model itself, if it gives probabilities and these are all its columns."""
     columns = [table.by_name[feature.input.name] for feature in features]
     names = {column.name.casefold() for column in columns}
-    if not model or not model.has_chances or not set(map(str.casefold, model.needs)) <= names:
+    if not model or not model.has_proba or not set(map(str.casefold, model.needs)) <= names:
         return None
 
     def predict(donors: Ints) -> Floats:
         taken = (column.values.take(pa.array(rows[places])) for column, places in zip(columns, donors.T, strict=True))
         mixed = [replace(column, values=cells, cells=cells) for column, cells in zip(columns, taken, strict=True)]
-        return model.chances(Table(table.name, mixed, table.reading))
+        return model.predict_proba(Table(table.name, mixed, table.reading))
 
     return predict

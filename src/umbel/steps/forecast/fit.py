@@ -10,7 +10,7 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.lazy.notes import reading_notes, source_of
-from umbel.methods.forecasting import METHODS, Trial, back_test, possible, smoothed
+from umbel.methods.forecasting import METHODS, BacktestFold, applicable_methods, back_test, fit_smoothing
 from umbel.results.analysis import Analysis
 from umbel.steps.forecast.calendars import on_local_clock, time_texts
 from umbel.steps.forecast.page import forecast_page
@@ -32,7 +32,7 @@ def fit_forecast(
     notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] if first else []
     notes += _obstacles(series, first, period, method)
     progress.stage("Smoothing")
-    model = smoothed(values, period, method)
+    model = fit_smoothing(values, period, method)
     ends = model.forecast(horizon, level, seed)
     if values.min() >= 0 > ends[1].min():
         ends = np.maximum(ends[0], 0), np.maximum(ends[1], 0), np.maximum(ends[2], 0)
@@ -71,7 +71,7 @@ def _as_cells(times: Any) -> Any:
 def _obstacles(series: Series, first: int, period: int, method: str | None) -> list[str]:
     """What rules a method out: an error if it was asked for, and otherwise a note."""
     values, unit = series.values[first:], series.timeline.unit
-    if method in (allowed := possible(values, period)):
+    if method in (allowed := applicable_methods(values, period)):
         return []
     if method and not METHODS[method][2]:
         cause = f"{len(values)} points are too few for a trend"
@@ -89,7 +89,7 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     return [f"Not every method was tried: {cause}."] if cause else []
 
 
-def _score_back_test(series: Series, first: int, windows: list[Trial]) -> BackTest | None:
+def _score_back_test(series: Series, first: int, windows: list[BacktestFold]) -> BackTest | None:
     if not windows:
         return None
     places = first + np.concatenate([window.start + np.arange(len(window.forecast)) for window in windows])

@@ -13,8 +13,8 @@ from umbel.steps.forecast.calendars import Timeline, Times, on_closed_days, time
 from umbel.steps.forecast.row_order import newest_first_column
 from umbel.steps.forecast.time_column import joined, time_columns
 from umbel.steps.forecast.times import times_in
+from umbel.tables.arrow.text import any_match, is_text
 from umbel.tables.table import Column, Table
-from umbel.tables.text_arrays import any_match, is_text
 
 _FOUR_WEEKS = 28 * 86_400
 

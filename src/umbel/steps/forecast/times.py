@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.steps.forecast.calendars import Times, on_local_clock, time_texts, timeline_of
-from umbel.tables.centuries import full_years
-from umbel.tables.dates import read_dates
+from umbel.tables.arrow.text import any_match, is_text
+from umbel.tables.inference.dates import full_years, read_dates
 from umbel.tables.table import Column
-from umbel.tables.text_arrays import any_match, is_text
 
 _MOST_YEARS, _DAY = 20_000, 86_400
 _ZONE_AT_END = r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:[-+]\d[\d:]*|Z|[A-Za-z][\w/+:-]{2,})$"

@@ -37,7 +37,7 @@ class Resampling(NamedTuple):
     alternatives: list[Alternative]
 
 
-class Overall(NamedTuple):
+class FitTotals(NamedTuple):
     rows: int
     stretch: float  # what the scales add to the log-likelihood
     quality: float
@@ -48,7 +48,7 @@ def summarise(
     resampling: Resampling,
     inputs: list[Input],
     settings: Settings,
-    totals: Overall,
+    totals: FitTotals,
     common: CommonFields,
 ) -> MixtureSummary:
     common["rows"] = totals.rows  # The labelled rows may be only a sample.
@@ -101,14 +101,14 @@ def fitting_notes(discovery: Discovery, settings: Settings) -> list[str]:
     return notes
 
 
-def overall(discovery: Discovery, data: Data, labelling: Labelling, weights: Floats | None) -> Overall:
+def fit_totals(discovery: Discovery, data: Data, labelling: Labelling, weights: Floats | None) -> FitTotals:
     space, counts = discovery.model.space, (labelling.labels >= 0) * (1.0 if weights is None else weights)
     total = discovery.fit.total_weight
     stretch = 0.0 if space.axes else total * np.average(space.log_stretch(data.values), weights=counts)
-    return Overall(len(data), float(stretch), float(np.average(labelling.bound == 1, weights=weights)))
+    return FitTotals(len(data), float(stretch), float(np.average(labelling.bound == 1, weights=weights)))
 
 
-def _model_facts(discovery: Discovery, inputs: list[Input], in_table: dict[str, int], totals: Overall) -> ModelFacts:
+def _model_facts(discovery: Discovery, inputs: list[Input], in_table: dict[str, int], totals: FitTotals) -> ModelFacts:
     model, fit, stretch = discovery.model, discovery.fit, totals.stretch
     space, mixture = model.space, model.mixture
     names = [column.name for column in inputs[: len(space.scales)]]

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from umbel.columns.encoding import Input, encode, weights_of
-from umbel.columns.roles import Part
+from umbel.columns.roles import ColumnUsage
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing
@@ -21,15 +20,12 @@ from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.pooling import pool_small_components
-from umbel.results.assignment import Assignment
-from umbel.results.build import FittedClusters, build_clustering, common_fields
+from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
-from umbel.results.description import Description
 from umbel.results.privacy import agreement_notes, without_rare_levels
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import sampled_page
-from umbel.steps.mixture.summary import MixtureSummary
 from umbel.tables.table import Column, Table
 
 _SURELY_ENOUGH_ROWS = 100
@@ -51,21 +47,21 @@ def family_codes(given: list[str] | None) -> tuple[str, ...]:
 
 def fit_mixture(
     table: Table,
-    parts: dict[str, Part],
+    parts: dict[str, ColumnUsage],
     weight: Column | None,
     id: Column | None,
     missing: list[str],
     settings: Settings,
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
-    discovery, parts, inputs = chosen_mixture(table, parts, weights, settings)
+    discovery, parts, inputs = select_mixture(table, parts, weights, settings)
     model = MixtureModel(inputs, discovery.model)
     data, remarks = encode(table, inputs)
     with serial_blas():
         labelling = discovery.model.label(data)
     resampling = resample(discovery, settings)
     progress.stage("Describing the clusters")
-    labels, overall = as_labels(labelling, remarks), findings.overall(discovery, data, labelling, weights)
+    labels, overall = as_labels(labelling, remarks), findings.fit_totals(discovery, data, labelling, weights)
     notes = [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
     if (shared := shareable(model, table, data, weights)) is not model:
         notes += agreement_notes(float((shared.label(table).labels == labels.labels).mean()))
@@ -107,9 +103,9 @@ def shareable(model: MixtureModel, table: Table, data: Data, weights: Floats | N
     return replace(model, inputs=inputs, clusters=replace(clusters, mixture=mixture, owners=clusters.owners[kept]))
 
 
-def chosen_mixture(
-    table: Table, parts: dict[str, Part], weights: Floats | None, settings: Settings, has_times: bool = True
-) -> tuple[Discovery, dict[str, Part], list[Input]]:
+def select_mixture(
+    table: Table, parts: dict[str, ColumnUsage], weights: Floats | None, settings: Settings, has_times: bool = True
+) -> tuple[Discovery, dict[str, ColumnUsage], list[Input]]:
     """What was found, each column's part once the evidence has spoken, and the model's inputs."""
     candidates = [part.input for part in parts.values() if part.role == Role.USED and part.input]
     candidates.sort(key=lambda column: (column.type == "category", column.name))
@@ -126,21 +122,7 @@ def chosen_mixture(
     return discovery, parts | _decided(parts, candidates, discovery), inputs
 
 
-def mixture_summary(
-    discovery: Discovery,
-    rows: Assignment,
-    parts: dict[str, Part],
-    description: Description,
-    data: Data,
-    settings: Settings,
-    overall: findings.Overall,
-) -> MixtureSummary:
-    resampling = resample(discovery, settings)
-    common = common_fields(rows, parts, description.clusters(resampling.stability), description.profiles, settings.seed)
-    return findings.summarise(discovery, resampling, cast(MixtureModel, rows.model).inputs, settings, overall, common)
-
-
-def _decided(parts: dict[str, Part], candidates: list[Input], discovery: Discovery) -> dict[str, Part]:
+def _decided(parts: dict[str, ColumnUsage], candidates: list[Input], discovery: Discovery) -> dict[str, ColumnUsage]:
     decided = {}
     for column, why in discovery.left_out.items():
         originals = sorted(candidates[original].name for original in discovery.restated.get(column, ()))

@@ -13,9 +13,9 @@ from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.auto.merge import cluster_posteriors
 from umbel.methods.auto.model import ClusterModel, Labelling, Space
 from umbel.methods.compiling import serial_blas
+from umbel.methods.decomposition import Axes
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import Rows
-from umbel.methods.screening.axes import Axes
+from umbel.methods.mixture.rows import PackedRows
 from umbel.results.model import Labels, Model, Positive, Stored, StoredColumns
 from umbel.tables.table import Table
 
@@ -24,16 +24,16 @@ from umbel.tables.table import Table
 class MixtureModel(Model):
     inputs: list[Input]  # the measurements, and then the categories
     clusters: ClusterModel
-    has_chances = True
+    has_proba = True
 
     @property
     def needs(self) -> list[str]:
         return [column.name for column in self.inputs]
 
-    def chances(self, table: Table) -> Floats:
+    def predict_proba(self, table: Table) -> Floats:
         placed, clusters = self.clusters.space.place(encode(table, self.inputs).data)[0], self.clusters
         with serial_blas():
-            shares = cluster_posteriors(Rows(placed).scores(clusters.mixture).posteriors, clusters.owners)
+            shares = cluster_posteriors(PackedRows(placed).scores(clusters.mixture).posteriors, clusters.owners)
         # A small cluster may have no component.
         return np.pad(shares, ((0, 0), (0, max(len(self.rules) - clusters.size, 0))))
 

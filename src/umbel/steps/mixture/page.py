@@ -10,15 +10,15 @@ from umbel.results.assignment import Assignment
 from umbel.results.page import clustering_page
 from umbel.results.row_listing import listed_rows, row_names
 from umbel.steps.mixture.model import MixtureModel
-from umbel.steps.mixture.scatters import Plots
-from umbel.steps.mixture.summary import Exhibits, MixtureSummary
+from umbel.steps.mixture.scatters import MixtureScatters
+from umbel.steps.mixture.summary import MixturePageData, MixtureSummary
 from umbel.tables.table import Column
 
 _PLOTTED_ROWS = 5000
 _MOST_BINDINGS = 4
 
 
-def mixture_page(summary: MixtureSummary, exhibits: Exhibits) -> str:
+def mixture_page(summary: MixtureSummary, exhibits: MixturePageData) -> str:
     from umbel.report import plots
     from umbel.steps.mixture.plots import criterion_curves
 
@@ -52,6 +52,6 @@ def sampled_page(
     plotted = shuffled[rows.labels[shuffled] > 0][:_PLOTTED_ROWS]
     names = row_names(rows.table, id, plotted)
     with serial_blas():
-        plots = Plots(model, data.take(plotted), rows.labels[plotted], labelling.unlike[plotted], names)
+        plots = MixtureScatters(model, data.take(plotted), rows.labels[plotted], labelling.unlike[plotted], names)
         scatters, listed = plots.scatters(ranked), listed_rows(rows, shuffled, ranked, id, probability_columns)
-    return mixture_page(summary, Exhibits(scatters, len(plotted), listed))
+    return mixture_page(summary, MixturePageData(scatters, len(plotted), listed))

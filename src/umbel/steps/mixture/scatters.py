@@ -19,7 +19,7 @@ _MOST_DIMENSIONS = 300
 _EDGE = 8.0
 
 
-class Plots:
+class MixtureScatters:
     def __init__(self, model: MixtureModel, data: Data, labels: Ints, unlike: Bools, names: list[str]) -> None:
         self._model, self._inputs, self._data = model.clusters, model.inputs, data
         self._labels, self._unlike, self._places = labels, unlike, names

@@ -2,7 +2,7 @@
 
 from umbel.report.plot_data import Scatter
 from umbel.report.summary import summary_data
-from umbel.results.summary import ClusteringSummary, RowSample
+from umbel.results.summary import ClusteringSummary, RowListing
 
 
 @summary_data
@@ -62,7 +62,7 @@ class MixtureSummary(ClusteringSummary):
 
 
 @summary_data
-class Exhibits:
+class MixturePageData:
     scatters: list[Scatter]
     plotted_rows: int
-    rows: RowSample | None  # None if the rows stayed where they are
+    rows: RowListing | None  # None if the rows stayed where they are

@@ -40,11 +40,11 @@ def outliers(
     seed
         Sets the samples and the starts.
     """
-    from umbel.columns.roles import assign_parts
+    from umbel.columns.roles import assign_roles
     from umbel.steps.outliers.fit import find_outliers
 
     table = read(source, options)
-    parts = assign_parts(
+    parts = assign_roles(
         table, columns and column_names(table, columns), column_names(table, ignore or []), id, None, uses_years=True
     )
     return find_outliers(table, parts, table.column(id) if id else None, method, share, seed).saved_to(out)

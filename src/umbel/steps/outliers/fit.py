@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.columns.encoding import Input, encode
-from umbel.columns.roles import Part, unused_notes
+from umbel.columns.roles import ColumnUsage, unused_notes
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
@@ -32,7 +32,7 @@ _LEAST_ROWS, _MOST_EXPLAINED, _SHOWN, _DRAWN, _ROWS_FOR_SCALES = 10, 20_000, 200
 
 
 def find_outliers(
-    table: Table, parts: dict[str, Part], id: Column | None, method: str, share: float | None, seed: int
+    table: Table, parts: dict[str, ColumnUsage], id: Column | None, method: str, share: float | None, seed: int
 ) -> Analysis:
     if len(table) < _LEAST_ROWS:
         raise UmbelError(f"{counted(len(table), 'row')} are too few to say what is ordinary. It takes {_LEAST_ROWS}.")

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from umbel.core.outline import UNKNOWN, Outline
-from umbel.core.ports import NOTHING, RESULT, Takes
+from umbel.core.ports import NOTHING, RESULT, Port
 from umbel.core.step import step
 from umbel.steps.options import Place, Prepared, RowFormat, Rows, Shared, Text
 from umbel.steps.preparing.opening import lazy, same_columns
@@ -49,7 +49,7 @@ def write(
 
 @step(group="Files", is_command=False)
 def report(
-    result: Annotated[Any, Takes(RESULT)], *, out: Place, format: RowFormat | None = None
+    result: Annotated[Any, Port(RESULT)], *, out: Place, format: RowFormat | None = None
 ) -> Annotated["Written", NOTHING]:
     """Write an analysis's report and files to a folder.
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from umbel.lazy import cells, fetching, sql
 from umbel.lazy.cells import name_of
-from umbel.lazy.query import Field, Query
+from umbel.lazy.fields import Field
+from umbel.lazy.query import Query
 from umbel.lazy.statistics import counts_where, frequencies, moments, quantiles
 from umbel.lazy.table import LazyTable
 from umbel.steps.profile.columns import COMMONEST, edges_for
@@ -17,10 +18,10 @@ _ROWS, _CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 2000
 
 
 def sample_of(table: LazyTable, seed: int) -> Table:
-    fetching.check_has_rows(table)
-    query = table.query.thinned(min(_ROWS, max(_CELLS // len(table.columns), _FEWEST_ROWS)), seed)
+    table.check_has_rows()
+    query = table.query.sample(min(_ROWS, max(_CELLS // len(table.columns), _FEWEST_ROWS)), seed)
     query.announce(query.size)
-    return fetching.like(table, fetching.columns_of(query)[0])
+    return table.table_of(fetching.columns_of(query)[0])
 
 
 def duplicate_rows(query: Query) -> int:

@@ -10,7 +10,7 @@ from pydantic import Field
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
-from umbel.core.ports import CLUSTERING, TABLE, Access, Takes
+from umbel.core.ports import CLUSTERING, TABLE, Access, Port
 from umbel.core.step import step
 from umbel.steps.options import (
     Blanks,
@@ -69,7 +69,7 @@ def regions(
     lon: Text | None = None,
     x: Text | None = None,
     y: Text | None = None,
-    map: Annotated[Any, Takes(TABLE)] = None,
+    map: Annotated[Any, Port(TABLE)] = None,
     on: str | None = None,
     neighbours: Annotated[Any, Access.MAY_READ] = None,
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
@@ -138,15 +138,15 @@ def regions(
     seed
         Sets the samples that a large table's silhouette and report come from.
     """
-    from umbel.columns.roles import assign_parts
+    from umbel.columns.roles import assign_roles
     from umbel.results.distance_input import DistanceOptions
     from umbel.results.files import check_folder
-    from umbel.steps.regions.fit import find_hierarchy
+    from umbel.steps.regions.fit import fit_hierarchy
     from umbel.steps.regions.geography import Geography
-    from umbel.steps.regions.locations import coordinate_columns, has_location, locate
-    from umbel.steps.regions.neighbours import SparseMatrix, find_neighbours
     from umbel.steps.regions.options import CutOptions, HierarchyOptions
-    from umbel.steps.regions.sources import read_places
+    from umbel.steps.regions.reading.locations import coordinate_columns, has_location, locate
+    from umbel.steps.regions.reading.neighbours import SparseMatrix, find_neighbours
+    from umbel.steps.regions.reading.sources import read_places
 
     cut_options = CutOptions(k, height, cut, refine, min_size)
     table, inputs, long_form = read_places(source, options, map, on, long, categories, attributes)
@@ -164,11 +164,11 @@ def regions(
     named = None if columns is None else column_names(table, columns)
     coordinates = [*(places.columns if places else ()), *coordinate_columns(table)]
     coordinates = [name for name in coordinates if name not in (named or ())]
-    parts = assign_parts(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
+    parts = assign_roles(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
     joined_on = None if map is None else (on or "").partition("=")[0].strip()
     progress.stage("Finding neighbours")
     graph = find_neighbours(table, places, neighbours, ids, islands, tolerance, options.get("skip_bad_lines", False))
     geography = Geography(places, graph, joined_on, long_form)
-    result = find_hierarchy(table, parts, ids, options.get("missing", []), hierarchy, geography)
+    result = fit_hierarchy(table, parts, ids, options.get("missing", []), hierarchy, geography)
     result.inputs += inputs
     return result.saved_to(out, format)

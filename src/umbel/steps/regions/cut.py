@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from umbel.columns.distance_matrix import DistanceEncoder
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.hierarchy.floors import Floor, cut_with_floors
+from umbel.methods.hierarchy.linkage import linkage
 from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refine
 from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
 from umbel.methods.hierarchy.tree import Tree
@@ -19,6 +21,9 @@ from umbel.steps.regions.options import HierarchyOptions
 # More clusters than this are not chosen unasked: nobody could read them.
 _MOST_UNASKED = 50
 _LEVELS_TRIED_WITH_FLOORS = 4
+
+
+_ROWS_FOR_COMPARISON = 5000
 
 
 @dataclass(frozen=True)
@@ -117,3 +122,22 @@ def _others(curve: Floats, ranked: list[int], chosen: int) -> list[OtherK]:
     if ranked and (best := int(known.argmax())) > max(ranked) and best != chosen and known[best] > 0:
         peaks.append(best)
     return [OtherK(k, f"silhouette {curve[k]:.3f}") for k in sorted(peaks)]
+
+
+@dataclass(frozen=True)
+class ScoredTree:
+    tree: Tree
+    curve: Floats
+    labels: Ints  # of its leaves, from 0
+    places: Ints  # which of the clustered rows its leaves are
+
+
+def grow_unconstrained(
+    values: Floats, attributes: DistanceEncoder, order: Ints, k: int, options: HierarchyOptions
+) -> ScoredTree:
+    """The same hierarchy with no map, for comparison. It is quadratic, so a large table gives a sample."""
+    progress.stage("Clustering without the map, for comparison")
+    places = np.sort(order[:_ROWS_FOR_COMPARISON])
+    metric, weights = options.distance.metric, attributes.matrix_weights
+    tree = linkage(values[places], options.linkage, metric, categorical=attributes.categorical, weights=weights)
+    return ScoredTree(tree, silhouette_curve(values[places], tree), numbered(tree.cut(min(k, len(places)))), places)

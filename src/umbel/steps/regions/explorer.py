@@ -7,10 +7,10 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.explain.projections import separating_plane
-from umbel.methods.hierarchy.leaf_order import Layout, layout_of
+from umbel.methods.hierarchy.leaf_order import LeafOrder, leaf_order_of
+from umbel.steps.regions.cut import ScoredTree
 from umbel.steps.regions.geography import Geography
 from umbel.steps.regions.outlines import MapCanvas
-from umbel.steps.regions.scored_tree import Grown
 from umbel.steps.regions.summary import DendrogramLines, Explorer, Levels
 
 _MOST_PLACES = 25_000
@@ -21,8 +21,8 @@ _MOST_DIMENSIONS = 300
 def explorer_of(
     values: Floats,
     rows: Ints,
-    scored: Grown,
-    rival: Grown | None,
+    scored: ScoredTree,
+    rival: ScoredTree | None,
     geography: Geography | None,
     preferred: Ints,
     names_of: Callable[[Ints], list[str]],
@@ -30,7 +30,7 @@ def explorer_of(
     """`wanted` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
     firsts = np.sort(np.unique(preferred, return_index=True)[1])
     places = np.union1d(preferred[firsts[:_MOST_PLACES]], rival.places if rival else preferred[:1])
-    layout, located = layout_of(scored.tree.matrix), geography.places if geography else None
+    layout, located = leaf_order_of(scored.tree.matrix), geography.places if geography else None
     if located and geography:
         canvas = MapCanvas(located.points[places], located.spherical)
         views = canvas.views(None if located.shapes is None else located.shapes[places], len(places) == len(rows))
@@ -49,7 +49,7 @@ def explorer_of(
     # Like clusters get the same colour on both maps.
     if rival and len(np.unique(scored.labels[rival.places])) == chosen:
         rival = replace(rival, labels=scored.labels[rival.places])
-    others = _levels(rival, layout_of(rival.tree.matrix), places, most) if rival and located else None
+    others = _levels(rival, leaf_order_of(rival.tree.matrix), places, most) if rival and located else None
     return Explorer(
         least=scored.tree.pieces,
         most=most,
@@ -68,14 +68,14 @@ def explorer_of(
     )
 
 
-def _levels(scored: Grown, layout: Layout, places: Ints, most: int) -> Levels:
+def _levels(scored: ScoredTree, layout: LeafOrder, places: Ints, most: int) -> Levels:
     _, leaves, positions = np.intersect1d(scored.places, places, return_indices=True)
     order, splits = layout.among(leaves)
     scores = [None if np.isnan(score) else round(score, 3) for score in scored.curve[: most + 1].tolist()]
     return Levels(positions[order].tolist(), splits.tolist(), _numbers(layout, scored.labels), scores)
 
 
-def _numbers(layout: Layout, labels: Ints) -> list[int]:
+def _numbers(layout: LeafOrder, labels: Ints) -> list[int]:
     """Each branch of the chosen level takes the number of the cluster that it overlaps most."""
     k = int(labels.max()) + 1
     pairs, counts = np.unique(layout.branches(k) * k + labels, return_counts=True)
@@ -87,7 +87,7 @@ def _numbers(layout: Layout, labels: Ints) -> list[int]:
     return [0, *(number or free.pop() for number in numbers[1:])]
 
 
-def _dendrogram(matrix: Floats, layout: Layout, most: int) -> DendrogramLines:
+def _dendrogram(matrix: Floats, layout: LeafOrder, most: int) -> DendrogramLines:
     count = len(matrix) + 1
     finite = np.isfinite(matrix[:, 2])
     heights = np.maximum.accumulate(np.where(finite, matrix[:, 2], 1.15 * matrix[finite, 2].max(initial=1e-9)))

@@ -11,10 +11,9 @@ from umbel.core.errors import counted, listing
 from umbel.core.wording import number, percent
 from umbel.methods.hierarchy.refine import explained_share
 from umbel.methods.hierarchy.silhouette import sampled_rows
-from umbel.steps.regions.cut import TreeCut
+from umbel.steps.regions.cut import ScoredTree, TreeCut
 from umbel.steps.regions.geography import Geography
 from umbel.steps.regions.options import HierarchyOptions
-from umbel.steps.regions.scored_tree import Grown
 from umbel.steps.regions.summary import TreeFacts, UnconstrainedFacts
 
 # Kaufman and Rousseeuw's (1990) mark for "no substantial structure".
@@ -62,7 +61,7 @@ def tree_facts(
     values: Floats,
     rows: Ints,
     cut: TreeCut,
-    rival: Grown | None,
+    rival: ScoredTree | None,
     filled: dict[str, int],
     options: HierarchyOptions,
     geography: Geography | None,
@@ -88,7 +87,7 @@ def tree_facts(
     )
 
 
-def _rival(values: Floats, rival: Grown, graph: Any) -> UnconstrainedFacts:
+def _rival(values: Floats, rival: ScoredTree, graph: Any) -> UnconstrainedFacts:
     score, pieces = rival.curve[rival.labels.max() + 1], None
     if len(rival.places) == len(values):
         first, second = graph.nonzero()

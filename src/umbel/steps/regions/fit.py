@@ -6,7 +6,7 @@ import numpy as np
 
 from umbel.columns.distance_matrix import METRICS_OF_CODES
 from umbel.columns.encoding import amounts_of
-from umbel.columns.roles import Part
+from umbel.columns.roles import ColumnUsage
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.methods.hierarchy.floors import Floor
@@ -20,21 +20,20 @@ from umbel.results.model import Labels
 from umbel.results.privacy import summarise_as_prototypes
 from umbel.results.row_listing import listed_rows, row_names
 from umbel.steps.regions import findings
-from umbel.steps.regions.cut import cut_tree
+from umbel.steps.regions.cut import ScoredTree, cut_tree, grow_unconstrained
 from umbel.steps.regions.explorer import explorer_of
 from umbel.steps.regions.geography import Geography, naming_column
 from umbel.steps.regions.model import TreeModel
 from umbel.steps.regions.options import HierarchyOptions
 from umbel.steps.regions.page import tree_page
-from umbel.steps.regions.scored_tree import Grown, grow_unconstrained
 from umbel.steps.regions.summary import TreeSummary
 from umbel.steps.regions.territory import NO_LOCATION
 from umbel.tables.table import Column, Table
 
 
-def find_hierarchy(
+def fit_hierarchy(
     table: Table,
-    parts: dict[str, Part],
+    parts: dict[str, ColumnUsage],
     id: Column | None,
     missing: list[str],
     options: HierarchyOptions,
@@ -50,7 +49,7 @@ def find_hierarchy(
     tree = linkage(values, options.linkage, metric, graph, categorical=attributes.categorical, weights=weights)
     points = replace(attributes, metric="euclidean").matrix(data) if metric in METRICS_OF_CODES else values
     cutting = cut_tree(values, points, graph, tree, floors, options)
-    grown = Grown(tree, cutting.curve, cutting.labels, np.arange(len(rows)))
+    grown = ScoredTree(tree, cutting.curve, cutting.labels, np.arange(len(rows)))
     order = np.random.default_rng(options.seed).permutation(len(rows))
     rival = grow_unconstrained(values, attributes, order, cutting.k, options) if geography else None
 

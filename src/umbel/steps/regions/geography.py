@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from umbel.columns.roles import Part
+from umbel.columns.roles import ColumnUsage
 from umbel.core.arrays import Ints
 from umbel.core.kinds import Kind
-from umbel.steps.regions.locations import Places
-from umbel.steps.regions.long_form import LongForm
+from umbel.steps.regions.reading.locations import Places
+from umbel.steps.regions.reading.long_form import LongForm
 from umbel.steps.regions.territory import Territory
 from umbel.tables.table import Column, Table
 
 if TYPE_CHECKING:
-    from umbel.steps.regions.neighbours import Neighbours
+    from umbel.steps.regions.reading.neighbours import Neighbours
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Geography:
             )
         return notes
 
-    def key(self, table: Table, parts: dict[str, Part]) -> Column | None:
+    def key(self, table: Table, parts: dict[str, ColumnUsage]) -> Column | None:
         """The column that stands for a place in a table with no coordinates of its own."""
         if self.joined_on is None:
             return None
@@ -54,10 +54,10 @@ class Geography:
         return Territory(clusters, points, places.shapes, places.spherical, crs, columns, name, ids, self.long_form)
 
 
-def naming_column(parts: dict[str, Part]) -> Column | None:
+def naming_column(parts: dict[str, ColumnUsage]) -> Column | None:
     """The column that best tells a reader which row this is."""
 
-    def fitness(part: Part) -> tuple[bool, bool, bool]:
+    def fitness(part: ColumnUsage) -> tuple[bool, bool, bool]:
         name, column = part.column.name.casefold(), part.column
         lengths = [len(str(cell)) for cell in column.values[:50].to_pylist()]
         return name == "name", "name" in name, not column.is_number and 4 < sum(lengths) / len(lengths) < 40

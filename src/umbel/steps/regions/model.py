@@ -6,13 +6,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from umbel.columns.distance_matrix import Attributes
+from umbel.columns.distance_matrix import DistanceEncoder
 from umbel.columns.encoding import encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.core.shared_options import Shared
-from umbel.methods.metrics.nearest import nearest_rows
+from umbel.methods.neighbours import nearest_rows
 from umbel.methods.prototypes import Prototypes
 from umbel.results.distance_input import StoredAttributes
 from umbel.results.model import Labels, Model, Stored
@@ -25,7 +25,7 @@ _ROWS_FOR_THE_REACH = 1000
 
 @dataclass(frozen=True)
 class TreeModel(Model):
-    attributes: Attributes
+    attributes: DistanceEncoder
     prototypes: Prototypes  # in the attributes' matrix
     reach: float | None  # a row further from its prototype is unlike any cluster; format 1 has none
     territory: Territory | None = None

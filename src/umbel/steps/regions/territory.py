@@ -10,8 +10,8 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.prototypes import Prototypes
 from umbel.results.model import Stored
-from umbel.steps.regions.locations import Places, has_location, locate
-from umbel.steps.regions.long_form import LongForm
+from umbel.steps.regions.reading.locations import Places, has_location, locate
+from umbel.steps.regions.reading.long_form import LongForm
 from umbel.tables.table import Table
 
 NO_LOCATION, OUTSIDE = "no location", "outside the map"

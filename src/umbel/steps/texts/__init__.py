@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.ports import CLUSTERING, TABLE, Takes
+from umbel.core.ports import CLUSTERING, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Count, Format, Place, Prepared, Seed, Shared, Text, Texts, as_list, at_most_one
 
@@ -16,7 +16,7 @@ Sources: TypeAlias = Annotated[
     list[Any],
     BeforeValidator(as_list),
     Field(min_length=1),
-    Takes(TABLE, many=True, documents=True),
+    Port(TABLE, many=True, documents=True),
     "Feeds (addresses or files), OPML or plain lists of them, text or HTML files, or folders of those. Or one table, "
     "of texts or of word counts. In Python also a list of texts.",
 ]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from umbel.columns.roles import Part, describing_parts
+from umbel.columns.roles import ColumnUsage, describing_roles
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import counted, listing
@@ -115,14 +115,14 @@ def _without_rare_words(topics: list[Topic], vocabulary: Vocabulary, model: Text
     ]
 
 
-def _parts(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, Part]:
+def _parts(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, ColumnUsage]:
     ignored = {"source": "its name"} if corpus.noun in ("feed", "file") else {}
     if is_counted := isinstance(corpus.content, WordCounts):
         each = WordCounts(sparse.eye_array(len(corpus.used), format="csr"), corpus.used)
         terms = vocabulary.counts(each).sum(axis=1)
         unused = (name for name, count in zip(corpus.used, terms, strict=True) if not count)
         ignored = dict.fromkeys(unused, "a stop word, or outside the band")
-    parts = describing_parts(corpus.table, dict.fromkeys(corpus.used, Kind.MEASUREMENT if is_counted else Kind.TEXT))
+    parts = describing_roles(corpus.table, dict.fromkeys(corpus.used, Kind.MEASUREMENT if is_counted else Kind.TEXT))
     return parts | {
         name: replace(parts[name], role=Role.IGNORED, reason=why, input=None) for name, why in ignored.items()
     }

@@ -17,8 +17,8 @@ from umbel.methods.text.words import WordCounts
 from umbel.steps.options import column_names
 from umbel.steps.texts.corpus import Corpus, CorpusOptions
 from umbel.steps.texts.documents.markup import plain, without_boilerplate
-from umbel.tables.decoding import decoded, encoding_notes
-from umbel.tables.records import line_count
+from umbel.tables.decoding import decode_text, encoding_notes
+from umbel.tables.formats.delimited.records import line_count
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Reading, Table
 
@@ -66,7 +66,7 @@ def _lines(path: Path | None, reading: CorpusOptions, options: Shared) -> Table 
         return None
     if (reading.is_explicit and (reading.text or ["text"]) != ["text"]) or options.keys() - _OPTIONS_OF_LINES:
         return None
-    text, encoding = decoded(path.read_bytes(), options.get("encoding"))
+    text, encoding = decode_text(path.read_bytes(), options.get("encoding"))
     every_line = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     lines = {number: line.strip() for number, line in enumerate(every_line, 1) if line.strip()}
     head = list(lines.values())[:20]

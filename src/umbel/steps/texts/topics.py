@@ -11,7 +11,7 @@ from umbel.core.errors import UmbelError, counted
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.text import trees, weighting
 from umbel.methods.text.topics import find_topics
-from umbel.methods.text.vocabulary import Band
+from umbel.methods.text.vocabulary import FrequencyBand
 from umbel.methods.text.words import WordCounts
 
 MOST_CLUSTERS = 500
@@ -30,7 +30,7 @@ class TopicOptions:
     cut: str = "auto"
     seed: int = 0
 
-    def band(self, word_counts: WordCounts) -> Band:
+    def band(self, word_counts: WordCounts) -> FrequencyBand:
         is_published = self.recipe == "counts"
         least = (0.15 if is_published else 0.0) if self.min_share is None else self.min_share
         most = (0.5 if is_published else 1.0) if self.max_share is None else self.max_share
@@ -38,7 +38,7 @@ class TopicOptions:
             raise UmbelError(f"The band is empty: --min-share {least:g} is above --max-share {most:g}.", "min_share")
         has_many = word_counts.counts.shape[0] >= _FEWEST_TO_NEED_A_REPEAT
         needs_a_repeat = not is_published and self.min_share is None and has_many
-        return Band(least, most, 2 if needs_a_repeat else 1)
+        return FrequencyBand(least, most, 2 if needs_a_repeat else 1)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError
-from umbel.core.ports import CLUSTERING, TABLE, Takes
+from umbel.core.ports import CLUSTERING, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import (
     AnyColumn,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @step(group="Analysis")
 def views(
-    source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Takes(TABLE, many=True)],
+    source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Port(TABLE, many=True)],
     *,
     k: Count | None = None,
     id: AnyColumn | None = None,
@@ -74,7 +74,7 @@ def views(
     """
     if k and method == "multilayer":
         raise UmbelError("-k does not apply to --method multilayer, which finds its own.", "k")
-    from umbel.methods.multiview.fit import Settings
+    from umbel.methods.multiview.fit import MultiViewOptions
     from umbel.results.files import check_folder
     from umbel.steps.views.fit import ViewReportOptions, fit_shared_clusters
     from umbel.steps.views.subjects import align_views
@@ -82,6 +82,6 @@ def views(
     subjects = align_views(source, id, view or {}, ignore or [], options)
     if out is not None:
         check_folder(Path(out), subjects.table, format)
-    settings = Settings(method, k, variant, not all_columns, seed)
+    settings = MultiViewOptions(method, k, variant, not all_columns, seed)
     report = ViewReportOptions(row, contributions, depth)
     return fit_shared_clusters(subjects, settings, report, options.get("missing", [])).saved_to(out, format)

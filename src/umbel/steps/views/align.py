@@ -15,10 +15,10 @@ from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes
 from umbel.lazy.opening import read
-from umbel.lazy.plans.plan import Plan, Source
+from umbel.lazy.plans.plan import Plan, PlanSource
 from umbel.lazy.table import free_name
 from umbel.steps.views.ids import ids_as_text, named_ids, shared_ids
-from umbel.tables.bad_lines import is_fault
+from umbel.tables.layout.bad_lines import is_fault
 from umbel.tables.table import Column, Reading, Table
 
 
@@ -69,7 +69,7 @@ def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
         listing(tables, 4),
         columns,
         Reading("joined tables", notes=notes),
-        preparation=Plan(source=Source(name="table", types={}, made_by="views")) if is_prepared else None,
+        preparation=Plan(source=PlanSource(name="table", types={}, made_by="views")) if is_prepared else None,
         other_paths=tuple(path for table in tables.values() for path in table.paths),
     )
     return Joined(table, names, key.name if key else None, order)

@@ -12,16 +12,16 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import counted
 from umbel.core.kinds import Role
 from umbel.methods.compiling import serial_blas
-from umbel.methods.explain.conditions import Steps
+from umbel.methods.explain.conditions import BinnedColumns
 from umbel.methods.metrics.agreement import normalised_information
 from umbel.methods.multiview.cotraining import shared_axes
-from umbel.methods.multiview.fit import Fit, Settings, ViewFit, fit_views
+from umbel.methods.multiview.fit import MultiViewFit, MultiViewOptions, ViewFit, fit_views
 from umbel.methods.multiview.redescriptions import Query, redescribe
 from umbel.results.build import CommonFields, FittedClusters, build_clustering, largest_first
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, Feature, features_of, rule_text
 from umbel.results.explanation import ExplainOptions, are_categories, examples_of, explanation_of, including, values_of
-from umbel.results.figures import RowFigures
+from umbel.results.figures import RowStatistics
 from umbel.results.row_listing import row_named
 from umbel.steps.views.model import KnownView, ViewModel
 from umbel.steps.views.page import views_page
@@ -63,7 +63,7 @@ class _ViewDescription:
 
 
 def fit_shared_clusters(
-    subjects: AlignedViews, settings: Settings, report: ViewReportOptions, missing: list[str]
+    subjects: AlignedViews, settings: MultiViewOptions, report: ViewReportOptions, missing: list[str]
 ) -> Clustering:
     table, parts, id = subjects.table, dict(subjects.parts), subjects.table.by_name.get(subjects.id or "")
     inputs = {view: [input for name in names if (input := parts[name].input)] for view, names in subjects.views.items()}
@@ -128,7 +128,7 @@ def _described(name: str, fit: ViewFit, subjects: AlignedViews, labels: Ints, sh
     is_known = [feature.part.column.values.is_valid().to_numpy(zero_copy_only=False) for feature in features]
     is_here = np.any(is_known, axis=0)
     view_labels = np.where(is_here, labels, -1)
-    figures = RowFigures(view_labels, None, shuffled, int(labels.max()) + 1)
+    figures = RowStatistics(view_labels, None, shuffled, int(labels.max()) + 1)
     best = np.lexsort((-fit.weights, ~fit.kept))[: min(int(fit.kept.sum()) or len(names), _COLUMNS_FOR_RULES)]
     description = Description([features[column] for column in best], figures)
     return _ViewDescription(name, fit, names, description.features, view_labels, description)
@@ -178,7 +178,7 @@ def _redescriptions(views: list[_ViewDescription], shuffled: Ints, depth: int, s
     by_merit, best = [], sorted(views, key=lambda view: -view.fit.weights.max())[:_VIEWS_REDESCRIBED]
     for pair in itertools.combinations([view for view in views if any(view is chosen for chosen in best)], 2):
         rows = shuffled[np.all([view.labels[shuffled] >= 0 for view in pair], axis=0)][:_ROWS_EXPLAINED]
-        sides = [Steps(values_of(view.features, rows), are_categories(view.features)) for view in pair]
+        sides = [BinnedColumns(values_of(view.features, rows), are_categories(view.features)) for view in pair]
         for redescription in redescribe(sides[0], sides[1], depth, seed) if len(rows) > 1 else ():
             queries = [_query_text(redescription.left, pair[0]), _query_text(redescription.right, pair[1])]
             counts, names = redescription.agreement, [view.name for view in pair]
@@ -195,7 +195,7 @@ def _query_text(query: Query, view: _ViewDescription) -> str:
     )
 
 
-def _answer(fit: Fit, used: list[str], count: int, size: int, k: int, settings: Settings) -> str:
+def _answer(fit: MultiViewFit, used: list[str], count: int, size: int, k: int, settings: MultiViewOptions) -> str:
     subjects = counted(count, "subject") + (f" of {size:,}" if count < size else "")
     if k == 1 and settings.k:
         return f"All {subjects} are in one cluster, as asked."

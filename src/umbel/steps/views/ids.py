@@ -10,8 +10,8 @@ import pyarrow as pa
 from umbel.columns.kinds import is_named_as_code, kind_of
 from umbel.core.errors import UmbelError, listing
 from umbel.core.kinds import Kind
+from umbel.tables.arrow.text import is_text
 from umbel.tables.table import Column, Table
-from umbel.tables.text_arrays import is_text
 
 _SUBJECTS = ("subject", "patient", "sample", "participant", "name", "key")
 

@@ -14,7 +14,7 @@ from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.core.shared_options import Shared
 from umbel.methods.compiling import serial_blas
 from umbel.methods.microaggregation import microaggregate
-from umbel.methods.multiview.embedding import ViewSpace, Voters, completed, evening, has
+from umbel.methods.multiview.embedding import ViewSpace, Voters, impute_views, is_present, view_factor
 from umbel.methods.prototypes import fit_offsets, rows_to_summarise
 from umbel.results.model import Labels, Model, Stored, StoredColumns
 from umbel.results.privacy import without_rare_levels
@@ -40,7 +40,7 @@ class ViewModel(Model):
     example_clusters: Ints  # from 0; -1 for none
     id: str | None
     offsets: Floats | None = None  # None where the examples are subjects: while fitting, and in format 1
-    has_chances = True
+    has_proba = True
     takes_several = True
 
     @property
@@ -60,7 +60,7 @@ class ViewModel(Model):
     def label(self, table: Table) -> Labels:
         return self._labels(table, self._found_in({"": {name: name for name in table.by_name}}))
 
-    def chances(self, table: Table) -> Floats:
+    def predict_proba(self, table: Table) -> Floats:
         return self._votes(table, [view.inputs for view in self.views])[0][:, :-1]
 
     def _found_in(self, sources: dict[str, dict[str, str]]) -> list[list[Input] | None]:
@@ -102,11 +102,11 @@ class ViewModel(Model):
                 points.append(
                     view.space.place(data).round(4) if data else np.full((len(table), view.examples.shape[1]), np.nan)
                 )
-                noted |= remarks | ({f"not in {view.name}": np.flatnonzero(~has(points[-1]))} if columns else {})
+                noted |= remarks | ({f"not in {view.name}": np.flatnonzero(~is_present(points[-1]))} if columns else {})
             examples, size = [view.examples for view in self.views], len(self.rules) or self.example_clusters.max() + 1
             voters = Voters(examples, _factors(examples), self.example_clusters, size, self.offsets)
-            shares, is_far = voters.chances(points)
-        is_empty = ~np.any([has(in_view) for in_view in points], axis=0)
+            shares, is_far = voters.predict_proba(points)
+        is_empty = ~np.any([is_present(in_view) for in_view in points], axis=0)
         noted = {note: rows[~is_empty[rows]] for note, rows in noted.items()}
         return shares, noted | {NO_EVIDENCE: np.flatnonzero(is_empty), UNLIKE: np.flatnonzero(is_far)}
 
@@ -127,8 +127,8 @@ class ViewModel(Model):
         rows = rows_to_summarise(labels, sum(len(view.space.shrinkage) for view in views))
         with serial_blas():
             points = [view.space.place(encode(table, view.inputs).data.take(rows)).round(4) for view in views]
-            is_known = np.any([has(in_view) for in_view in points], axis=0)
-            points, labels = completed([in_view[is_known] for in_view in points]), labels[rows[is_known]]
+            is_known = np.any([is_present(in_view) for in_view in points], axis=0)
+            points, labels = impute_views([in_view[is_known] for in_view in points]), labels[rows[is_known]]
             # Subjects with no cluster have means too, so that others like them get none.
             groups = microaggregate(_side_by_side(points, _factors(points)), labels + 1)
             if not groups.clusters.any():
@@ -171,7 +171,7 @@ class ViewModel(Model):
 
 
 def _factors(examples: Sequence[Floats]) -> list[float]:
-    return [evening(points, 0.25) for points in examples]
+    return [view_factor(points, 0.25) for points in examples]
 
 
 def _side_by_side(views: Sequence[Floats], factors: Sequence[float]) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from umbel.columns.roles import Part, assign_parts, describing_parts, used_inputs
+from umbel.columns.roles import ColumnUsage, assign_roles, describing_roles, used_inputs
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.core.kinds import Role
@@ -23,7 +23,7 @@ MOST_VIEWS = 30
 @dataclass(frozen=True)
 class AlignedViews:
     table: Table
-    parts: dict[str, Part]
+    parts: dict[str, ColumnUsage]
     views: dict[str, list[str]]  # each one's usable columns, the categories last
     own_names: dict[str, str]  # of each column, in the table that it came from
     id: str | None
@@ -49,9 +49,9 @@ def align_views(
         raise UmbelError(f"Give 2 to {MOST_VIEWS} views: several tables, or one with --view NAME=a,b for each.", "view")
     if table.weight:
         raise UmbelError(f"These rows have weights, in '{table.weight}', and views take none.")
-    parts, views, view_of = describing_parts(table, {}), dict[str, list[str]](), dict[str, str]()
+    parts, views, view_of = describing_roles(table, {}), dict[str, list[str]](), dict[str, str]()
     for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items():
-        parts[name] = Part(parts[name].column, parts[name].kind, Role.IGNORED, why)
+        parts[name] = ColumnUsage(parts[name].column, parts[name].kind, Role.IGNORED, why)
     copies, notes, unusable = _copies(table, own_names), list(table.reading.notes), list[str]()
     parts |= {
         name: replace(parts[name], reason="in several views") for name in copies if parts[name].role == Role.DESCRIBED
@@ -67,7 +67,7 @@ def align_views(
             if not columns:
                 raise UmbelError(f"The view {shorten(view)} has no columns of its own.", "view")
             view_table = Table(view, [table.by_name[name] for name in columns], table.reading)
-            view_parts = assign_parts(view_table, None, (), None, None)
+            view_parts = assign_roles(view_table, None, (), None, None)
         except UmbelError as error:
             unusable.append(view)
             if len(columns_of) - len(unusable) < 2 or not str(error).startswith(("There is no usable", "The view")):

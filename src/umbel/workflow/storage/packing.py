@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from umbel.tables.arrow_types import register_types_in
+from umbel.tables.arrow.conversions import register_types_in
 from umbel.tables.table import Table
 from umbel.workflow.cache import Cache
 from umbel.workflow.storage.codecs import VIEWS, CannotStore, codec_for, tag_of

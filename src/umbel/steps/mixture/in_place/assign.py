@@ -9,22 +9,21 @@ from umbel.lazy.dialects.dialect import DUCKDB, Dialect
 from umbel.lazy.dialects.postgresql import POSTGRESQL
 from umbel.lazy.dialects.spark import SPARK
 from umbel.lazy.frozen_tables import thawed
-from umbel.lazy.notes import source_notes
-from umbel.lazy.plans.conforming import conforming, spellings_in
-from umbel.lazy.plans.plan import Plan, Source, Stage
-from umbel.lazy.plans.replay import CONFORMING, replay
-from umbel.lazy.plans.stacking import way_for
-from umbel.lazy.query import FieldType
+from umbel.lazy.plans.plan import Plan, PlanSource, Stage
 from umbel.lazy.remote import Remote, Server
-from umbel.lazy.servers.columns import Stored, relation_of
+from umbel.lazy.replaying.conforming import conforming, spellings_in
+from umbel.lazy.replaying.replay import CONFORMING, replay
+from umbel.lazy.replaying.stacking import way_for
+from umbel.lazy.servers.columns import ServerColumn, relation_of
+from umbel.lazy.sql import FieldType
 from umbel.lazy.table import LazyTable
 from umbel.results.model import Model
 from umbel.steps.mixture.in_place.backends import SqlBackend, StreamingBackend
-from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
 from umbel.steps.mixture.in_place.labelling import labelled_sql
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns
 from umbel.steps.mixture.model import MixtureModel
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 
 DIALECTS = {"duckdb": DUCKDB, "postgresql": POSTGRESQL, "postgres": POSTGRESQL, "spark": SPARK}
 _TYPES: dict[str, FieldType] = {"number": "number", "date": "date", "category": "text"}
@@ -47,7 +46,7 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
     columns = SqlColumns.of(query, inputs, query.weight and query.fields[query.weight].sql)
     backend = (SqlBackend if query.server else StreamingBackend)(columns, columns.stats(used))
     before = start.query if start is not None and query.carried else None
-    rows = LabelledRows(table, mixture, backend, [*source_notes(table), *notes], [], bool(query.server), before)
+    rows = LabelledRows(table, mixture, backend, [*table.source_notes(), *notes], [], bool(query.server), before)
     rows.count()
     return rows
 
@@ -81,13 +80,15 @@ def select_for(
     mixture, server = _mixture(model), _Absent(DIALECTS[pick_name(dialect, DIALECTS, "dialect")])
     if (plan := model.preparation) is None or prepared:
         types = {column.name: _TYPES[column.type] for column in mixture.inputs}
-        plan = Plan(source=Source(name=model.source_name or "data", types=types, reading={"missing": model.missing}))
+        plan = Plan(
+            source=PlanSource(name=model.source_name or "data", types=types, reading={"missing": model.missing})
+        )
     plan = way_for(plan, plan.source.types, resembles)
     others = {branch.source.name for branch in plan.branches()} - {plan.source.name}
     names = {pick_name(name, others, "related table"): str(given) for name, given in related.items()}
     spellings = spellings_in(plan)
 
-    def opened(source: Source, name: str | None = None) -> LazyTable:
+    def opened(source: PlanSource, name: str | None = None) -> LazyTable:
         name = name or names.get(source.name, source.name)
         return thawed(source) if source.rows else _declared(server, source, name, spellings)
 
@@ -98,12 +99,14 @@ def select_for(
     return labelled_sql(columns, mixture.clusters, ColumnStats.unknown(len(columns.values)), fields, stored, votes=True)
 
 
-def _declared(server: Server, source: Source, name: str, spellings: set[str]) -> LazyTable:
+def _declared(server: Server, source: PlanSource, name: str, spellings: set[str]) -> LazyTable:
     """A table that is taken to have the columns which the source had."""
     dialect, columns = server.dialect, []
     if "${" in "".join([name, *source.types]) and dialect is SPARK:
         raise UmbelError("Spark would put a setting's value in place of ${...} in a name. Rename the column.", "sql")
-    usual = {folded(text): text for text in sorted(spellings, reverse=True) if text and folded(text) == text.lower()}
+    usual = {
+        fold_case(text): text for text in sorted(spellings, reverse=True) if text and fold_case(text) == text.lower()
+    }
     whens = " ".join(f"WHEN {dialect.text(key)} THEN {dialect.text(text)}" for key, text in usual.items())
     for column, kind in source.types.items():
         template = dialect.of_any_type.get(kind, f"CAST({{0}} AS {dialect.types[kind]})")
@@ -112,7 +115,7 @@ def _declared(server: Server, source: Source, name: str, spellings: set[str]) ->
             cell = f"umbel_stored.{dialect.quote(column)} * CAST(1 AS BIGINT)"
         elif kind == "text" and 0 < len(usual) <= _MOST_SPELLINGS:
             cell = f"CASE LOWER(TRIM({cell})) {whens} ELSE {cell} END"
-        columns.append(Stored(column, cell, kind))
+        columns.append(ServerColumn(column, cell, kind))
     stored = f"{'.'.join(map(dialect.quote, name.split('.')))} AS umbel_stored"
     missing = source.reading.get("missing", ())
     relation, fields, names = relation_of(dialect, stored, dialect.row_number, columns, missing)

@@ -15,10 +15,10 @@ from umbel.core.threads import using_threads
 from umbel.methods.auto.model import ClusterModel, Space
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
-from umbel.methods.mixture.model import Mixture, Source, Statistics
-from umbel.methods.mixture.rows import Rows
-from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns, data_of
+from umbel.methods.mixture.model import Mixture, Statistics, StatisticsSource
+from umbel.methods.mixture.rows import PackedRows
 from umbel.steps.mixture.in_place.scoring import scored
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns, data_of
 from umbel.steps.mixture.in_place.sql_statistics import SqlSource
 
 UNLIKE_BIT, BOUND_BIT = 1, 2
@@ -40,7 +40,7 @@ class Backend(ABC):
     stats: ColumnStats
 
     @abstractmethod
-    def source(self, space: Space, patterns: list[int]) -> Source: ...
+    def source(self, space: Space, patterns: list[int]) -> StatisticsSource: ...
 
     @abstractmethod
     def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
@@ -55,7 +55,7 @@ class Backend(ABC):
 class SqlBackend(Backend):
     manner = "by aggregate queries"
 
-    def source(self, space: Space, patterns: list[int]) -> Source:
+    def source(self, space: Space, patterns: list[int]) -> StatisticsSource:
         return SqlSource(self.columns, space, self.stats, patterns)
 
     def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
@@ -89,12 +89,12 @@ class StreamingBackend(Backend):
 
     manner = "a batch at a time"
 
-    def source(self, space: Space, patterns: list[int]) -> Source:
+    def source(self, space: Space, patterns: list[int]) -> StatisticsSource:
         columns, width = self.columns, len(self.columns.values)
 
-        def pieces() -> Iterator[Rows]:
+        def pieces() -> Iterator[PackedRows]:
             batches = filter(len, columns.query.batches(columns.terms, columns.takes_part))
-            return (Rows(*_transformed(batch, width, columns.levels, space)) for batch in batches)
+            return (PackedRows(*_transformed(batch, width, columns.levels, space)) for batch in batches)
 
         kept = list(pieces()) if columns.query.size * len(columns.terms) <= _CELLS_KEPT else None
         return _AdditiveSource(lambda mixture: _sum(_flat(rows.statistics(mixture)) for rows in kept or pieces()))
@@ -109,7 +109,7 @@ class SparkBackend(Backend):
 
     manner = "on the executors"
 
-    def source(self, space: Space, patterns: list[int]) -> Source:
+    def source(self, space: Space, patterns: list[int]) -> StatisticsSource:
         from umbel.lazy.servers.spark import as_blobs
 
         columns, spark = self.columns, self.columns.query.engine
@@ -196,7 +196,7 @@ def _statistics_of_blobs(levels: tuple[int, ...], mixture: Mixture, batch: Any) 
     def of(blob: Any) -> Floats:
         file = io.BytesIO(blob.as_buffer())
         values, codes, weights = (np.load(file) for _ in range(3))
-        return _flat(Rows(Data(values, codes, levels), weights if len(weights) else None).statistics(mixture))
+        return _flat(PackedRows(Data(values, codes, levels), weights if len(weights) else None).statistics(mixture))
 
     return _sum(map(of, batch.column(0)))
 
@@ -207,8 +207,8 @@ def _sum_in_partition(function: Callable[[Any], Floats], batches: Iterator[Any])
 
 
 def _sum_on_executors(frame: Any, function: Callable[[Any], Floats]) -> Floats:
-    from umbel.lazy.servers.spark import as_blobs, blaming
+    from umbel.lazy.servers.spark import as_blobs, translating_errors
 
-    with blaming():
+    with translating_errors():
         parts = as_blobs(frame, partial(_sum_in_partition, function)).collect()
     return _sum(np.load(io.BytesIO(blob)) for (blob,) in parts)

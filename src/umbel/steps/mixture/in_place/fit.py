@@ -10,44 +10,48 @@ from umbel.columns.encoding import Input, encode, weights_of
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.lazy import fetching
 from umbel.lazy.table import LazyTable
 from umbel.methods.auto.discover import Discovery, refitted, with_small_components_pooled
 from umbel.methods.auto.trial import Settings
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.families import Family
 from umbel.results.assignment import Assignment
+from umbel.results.build import common_fields
 from umbel.results.description import Description, features_of
-from umbel.results.figures import RowFigures
+from umbel.results.figures import RowStatistics
 from umbel.results.privacy import model_fields
 from umbel.steps.mixture import findings
-from umbel.steps.mixture.fit import chosen_mixture, mixture_summary
+from umbel.steps.mixture.fit import resample, select_mixture
 from umbel.steps.mixture.in_place import sql_statistics
 from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend, StreamingBackend
-from umbel.steps.mixture.in_place.inputs import MOST_PATTERNS, SqlColumns, checked_weight
+from umbel.steps.mixture.in_place.figures import AggregateFigures, sizes_of
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows, LargeClustering
 from umbel.steps.mixture.in_place.sampling import Parts, fetched_sample, summed_up_sample
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
-from umbel.steps.mixture.in_place.survey import AggregateFigures, sizes_of
+from umbel.steps.mixture.in_place.sql_columns import MOST_PATTERNS, SqlColumns, checked_weight
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import mixture_page
-from umbel.steps.mixture.scatters import Plots
-from umbel.steps.mixture.summary import Exhibits
+from umbel.steps.mixture.scatters import MixtureScatters
+from umbel.steps.mixture.summary import MixturePageData
 from umbel.tables.table import Table
 
 _FEWEST_ROWS_WITHOUT_FETCHING = 100
 
 
 @dataclass(frozen=True)
-class Where:
+class ComputeOptions:
     compute: str  # auto, sql or local
     no_fetch: bool
 
 
 def find_clusters_in_place(
-    table: LazyTable, parts_of: Callable[[Table], Parts], weight: str | None, options: Where, settings: Settings
+    table: LazyTable,
+    parts_of: Callable[[Table], Parts],
+    weight: str | None,
+    options: ComputeOptions,
+    settings: Settings,
 ) -> LargeClustering:
-    fetching.check_has_rows(table)
+    table.check_has_rows()
     query, backend_type = table.query, backend_for(table, options.compute)
     mass = checked_weight(query, table.field(weight).name) if weight else None
     if options.no_fetch and settings.k is None and len(table) < _FEWEST_ROWS_WITHOUT_FETCHING:
@@ -65,7 +69,7 @@ def find_clusters_in_place(
         query.announce(len(table))
     notes = [_sample_note(table, sample, options, backend_type.manner)]
     while True:
-        discovery, parts, inputs = chosen_mixture(sample, offered, weights, settings, has_times=not options.no_fetch)
+        discovery, parts, inputs = select_mixture(sample, offered, weights, settings, has_times=not options.no_fetch)
         columns = SqlColumns.of(query, inputs, mass)
         backend = backend_type(columns, columns.stats([column.name for column in inputs]))
         patterns, obstacle = _patterns(backend, discovery) if backend_type is SqlBackend else ([], "")
@@ -108,7 +112,7 @@ def _patterns(backend: Backend, discovery: Discovery) -> tuple[list[int], str]:
     return patterns, ""
 
 
-def _sample_note(table: LazyTable, sample: Table, options: Where, place: str) -> str:
+def _sample_note(table: LazyTable, sample: Table, options: ComputeOptions, place: str) -> str:
     fitted = f"The fit and its figures are of every row, {place}."
     if options.no_fetch:
         return (
@@ -130,21 +134,23 @@ def _describe(
     weights: np.ndarray | None,
     settings: Settings,
     notes: list[str],
-    options: Where,
+    options: ComputeOptions,
 ) -> LargeClustering:
     progress.stage("Describing the clusters")
     model = MixtureModel(inputs, discovery.model)
     data = encode(sample, inputs).data
     labelling = discovery.model.label(data)
-    figures = RowFigures(labelling.labels, weights, discovery.shuffled, discovery.model.size)
-    plots = Plots(model, data, labelling.labels + 1, labelling.unlike, [])
+    figures = RowStatistics(labelling.labels, weights, discovery.shuffled, discovery.model.size)
+    plots = MixtureScatters(model, data, labelling.labels + 1, labelling.unlike, [])
     survey = AggregateFigures(backend, model, Description(features_of(parts.values()), figures), figures, plots)
     description = Description(survey.features, survey)
     stretch = 0.0 if discovery.model.space.axes else backend.columns.log_jacobian(discovery.model.space.scales)
     rows = Assignment(model, sample, as_labels(labelling, {}))
     discovery = replace(discovery, sampled=False)
-    overall = findings.Overall(len(table), stretch, survey.quality)
-    summary = mixture_summary(discovery, rows, parts, description, data, settings, overall)
+    overall = findings.FitTotals(len(table), stretch, survey.quality)
+    resampling = resample(discovery, settings)
+    common = common_fields(rows, parts, description.clusters(resampling.stability), description.profiles, settings.seed)
+    summary = findings.summarise(discovery, resampling, model.inputs, settings, overall, common)
     notes += [f"{counted(survey.unlike, 'row')} noted 'unlike any cluster'."] if survey.unlike else []
     notes += [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
     evidence = replace(summary.evidence, sampled=options.no_fetch or summary.evidence.searched_rows < len(table))
@@ -153,5 +159,8 @@ def _describe(
     labelled = LabelledRows(table, model, backend, summary.notes, [survey.unassigned, *survey.sizes])
     keeps_rows = options.no_fetch or (table.query.server and not isinstance(backend, SparkBackend))
     return LargeClustering(
-        labelled, summary, lambda: mixture_page(summary, Exhibits(survey.scatters(), len(table), None)), not keeps_rows
+        labelled,
+        summary,
+        lambda: mixture_page(summary, MixturePageData(survey.scatters(), len(table), None)),
+        not keeps_rows,
     )

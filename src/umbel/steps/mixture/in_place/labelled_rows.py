@@ -13,11 +13,11 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, Destination
-from umbel.core.kinds import RESULTS
+from umbel.core.kinds import RESULT_COLUMNS
 from umbel.core.output import Writers, write_together
 from umbel.core.provenance import files_behind
-from umbel.lazy.fetching import check_fits, columns_of, like
-from umbel.lazy.output import Output
+from umbel.lazy.fetching import columns_of
+from umbel.lazy.output import QueryOutput
 from umbel.lazy.query import Query
 from umbel.lazy.remote import Remote
 from umbel.lazy.source_queries import query_of_remote
@@ -31,12 +31,12 @@ from umbel.results.files import clustering_writers
 from umbel.results.model import Labels
 from umbel.results.summary import ClusteringSummary
 from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend
-from umbel.steps.mixture.in_place.inputs import data_of
 from umbel.steps.mixture.in_place.labelling import labelled_sql
+from umbel.steps.mixture.in_place.sql_columns import data_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
-from umbel.tables import writers
-from umbel.tables.cell_forms import ColumnForms, with_pandas_types
 from umbel.tables.table import Table
+from umbel.tables.writing import writers
+from umbel.tables.writing.cell_forms import ColumnForms, with_pandas_types
 
 
 class LabelledRows:
@@ -89,7 +89,7 @@ class LabelledRows:
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""
-        check_fits(self.lazy)
+        self.lazy.check_fits()
         return pa.concat_tables(self.batches(None, "Arrow")[0])
 
     def to_pandas(self) -> Any:
@@ -103,14 +103,14 @@ class LabelledRows:
         return server.frame(self.select(*self._own_columns))
 
     def as_table(self) -> Table:
-        check_fits(self.lazy)
+        self.lazy.check_fits()
         query = self._own_query
-        fetched = columns_of(query, Output(query, "Umbel", in_own_units=True))[0]
+        fetched = columns_of(query, QueryOutput(query, "Umbel", in_own_units=True))[0]
         columns = [column.unscaled or column for column in fetched]
         notes = self.note
         noted: dict[str, Ints] = {text: np.flatnonzero(notes == text) for text in set(notes.tolist()) - {""}}
         labels = Labels(self.labels, self.probability, noted)
-        return Assignment(self.model, like(self.lazy, columns), labels).as_table()
+        return Assignment(self.model, self.lazy.table_of(columns), labels).as_table()
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet or .xlsx."""
@@ -123,13 +123,13 @@ class LabelledRows:
         progress.stage("Writing the rows")
         if FORMATS[file_format].holds == "shapes":
             raise UmbelError(f"Cannot write GeoJSON: {self.lazy.name} is not a map.")
-        writers.check_size(len(self), len(self.lazy.columns) + len(RESULTS), file_format)
+        writers.check_size(len(self), len(self.lazy.columns) + len(RESULT_COLUMNS), file_format)
         self.lazy.query.announce(len(self))
         writers.write_batches(*self.batches(None, FORMATS[file_format].destination), file_format, path)
 
     def count(self) -> None:
         """Works out the sizes."""
-        query, cluster = self.lazy.query, self.lazy.query.engine.dialect.quote(RESULTS[0])
+        query, cluster = self.lazy.query, self.lazy.query.engine.dialect.quote(RESULT_COLUMNS[0])
         if not query.server:
             self._sizes = self._backend.tallies(self.model.clusters, [])[0][0].sum(axis=1).astype(int).tolist()
             return
@@ -141,7 +141,7 @@ class LabelledRows:
     @property
     def _own_columns(self) -> tuple[list[str], bool]:
         """New rows come back as their server stores them, and a clustering's as they were prepared."""
-        origin = self.lazy.held
+        origin = self.lazy.root
         if isinstance(origin, Remote) and self.lazy.query.carried and (self._votes or not self.lazy.plan.stages):
             return list(origin.fields), True
         return self.lazy.columns, False
@@ -149,7 +149,7 @@ class LabelledRows:
     @cached_property
     def _own_query(self) -> Query:
         """The rows that get the labels: new rows as they were before their preparation, or else the prepared ones."""
-        origin, query = self.lazy.held, self.lazy.query
+        origin, query = self.lazy.root, self.lazy.query
         if not (self._votes and query.carried and isinstance(origin, Remote)):
             return query
         return self._start or query_of_remote(origin)
@@ -157,7 +157,9 @@ class LabelledRows:
     def select(self, names: Sequence[str], as_stored: bool = False, in_order: bool = False) -> str:
         """The SELECT of these columns and the results."""
         new_names, stored = _kept_apart(names), self._stored_names(names) if as_stored else {}
-        terms = Output(self.lazy.query, "PostgreSQL", [name for name in names if name not in stored], True).in_place()
+        terms = QueryOutput(
+            self.lazy.query, "PostgreSQL", [name for name in names if name not in stored], True
+        ).in_place()
         fields = {new_names[name]: term for name, term in terms.items()}
         return self._sql(fields, {new_names[name]: old for name, old in stored.items()}, in_order)
 
@@ -165,7 +167,7 @@ class LabelledRows:
         return self.select(keys, as_stored=True)
 
     def _stored_names(self, names: Sequence[str]) -> dict[str, str]:
-        origin = self.lazy.held
+        origin = self.lazy.root
         originals = origin.stored_names if isinstance(origin, Remote) and self.lazy.query.carried else {}
         return {name: originals[name] for name in names if name in originals}
 
@@ -177,7 +179,7 @@ class LabelledRows:
         """These columns, by default all, and the results, in batches in the rows' order."""
         query = self._own_query
         names = list(query.fields) if names is None else names
-        output = Output(query, destination, names, in_own_units=True)
+        output = QueryOutput(query, destination, names, in_own_units=True)
         if self._votes or (isinstance(self._backend, SqlBackend | SparkBackend) and not names):
             parts = self._labelled_there(output, self._stored_names(names) if self._votes else {})
         else:
@@ -187,16 +189,16 @@ class LabelledRows:
         batches = (pa.table([*own.columns, *added.values()], [*new_names.values(), *added]) for own, added in parts)
         return (with_pandas_types(batch, forms) for batch in batches), forms
 
-    def _labelled_there(self, output: Output, stored: dict[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    def _labelled_there(self, output: QueryOutput, stored: dict[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
         query = self.lazy.query
         numbered = {f"umbel_own_{place}": term for place, term in enumerate((stored or output.terms).values())}
         text = self._sql(*(({}, numbered) if stored else (numbered, {})), True, query.engine.dialect.has_exact_text)
         for batch in query.engine.batches(text, query.relations):
             own = batch.columns[: len(numbered)]
             rows = output.rows_of_cells(own) if stored else output.rows(dict(zip(output.terms, own, strict=True)))
-            yield rows, {name: batch[name] for name in RESULTS}
+            yield rows, {name: batch[name] for name in RESULT_COLUMNS}
 
-    def _labelled_here(self, output: Output) -> Iterator[tuple[Any, dict[str, Any]]]:
+    def _labelled_here(self, output: QueryOutput) -> Iterator[tuple[Any, dict[str, Any]]]:
         query, columns = self.lazy.query, self._backend.columns
         remarks = {f"umbel_r{place}": test for place, test in enumerate(columns.remarks.values())}
         for batch in query.batches(columns.terms | remarks | output.terms):
@@ -224,7 +226,7 @@ class LabelledRows:
 
 
 def _kept_apart(names: Sequence[str]) -> dict[str, str]:
-    return {name: name for name in names} | writers.renamed(names, RESULTS)
+    return {name: name for name in names} | writers.renamed(names, RESULT_COLUMNS)
 
 
 def _results(model: ClusterModel, levels: tuple[int, ...], batch: Any, noted: dict[str, Ints]) -> dict[str, Any]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
-from umbel.core.kinds import NO_EVIDENCE, RESULTS, UNLIKE
+from umbel.core.kinds import NO_EVIDENCE, RESULT_COLUMNS, UNLIKE
 from umbel.lazy import sql
 from umbel.lazy.query import Query
 from umbel.lazy.remote import WHOLE_ROW
 from umbel.lazy.sql import ROW
 from umbel.methods.auto.model import ClusterModel
-from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns
 from umbel.steps.mixture.in_place.query_chain import QueryChain
 from umbel.steps.mixture.in_place.scoring import scored
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns
 
 _LEFT_OUT = "left out by the preparation"
 
@@ -57,7 +57,7 @@ def labelled_sql(
         f"FLOOR({probability} * 10000 + {chain.number(0.5)}) / {chain.number(10000)}",
         f"NULLIF(CONCAT_WS('; ', {texts}), '')",
     )
-    named = [f"{term} AS {quote(name)}" for name, term in zip(RESULTS, results, strict=True)]
+    named = [f"{term} AS {quote(name)}" for name, term in zip(RESULT_COLUMNS, results, strict=True)]
     if not start:
         return chain.select([*terms, *named], f"ORDER BY {ROW}" if in_order else "")
     copies, dialect = query.spread // start.spread, chain.dialect
@@ -67,7 +67,7 @@ def labelled_sql(
     joined = f"({every}) AS umbel_every LEFT JOIN ({kept}) AS umbel_left ON umbel_kept = {ROW}"
     dropped = f"SELECT {', '.join(blanks)} FROM {joined} WHERE umbel_kept IS NULL"
     both = f"SELECT * FROM ({chain.select([*terms, *named, ROW])}) AS umbel_labelled UNION ALL {dropped}"
-    names = ", ".join(map(quote, (*(stored or {}), *fields, *RESULTS)))
+    names = ", ".join(map(quote, (*(stored or {}), *fields, *RESULT_COLUMNS)))
     return f"SELECT {names} FROM ({both}) AS umbel_both" + (f" ORDER BY {ROW}" if in_order else "")
 
 

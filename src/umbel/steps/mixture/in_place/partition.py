@@ -15,8 +15,8 @@ from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import sql
 from umbel.methods.auto.model import Space
 from umbel.methods.data import Data
-from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns
 from umbel.steps.mixture.in_place.query_chain import QueryChain, level_tests, lower_products
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns
 from umbel.steps.mixture.in_place.transform import transformed
 
 MOST_MEASUREMENTS, MOST_LEVELS = 45, 400

@@ -6,35 +6,36 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from umbel.columns.roles import MOST_NAMED_LEVELS, Part, used_inputs
+from umbel.columns.roles import MOST_NAMED_LEVELS, ColumnUsage, used_inputs
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.kinds import MIN_GROUP_SIZE, Role
 from umbel.lazy import fetching
 from umbel.lazy.cells import SECONDS_IN_A_DAY
-from umbel.lazy.query import ARROW_TYPES, Query
+from umbel.lazy.fields import ARROW_TYPES
+from umbel.lazy.query import Query
 from umbel.lazy.source_queries import query_of_table
 from umbel.lazy.stand_ins import stand_ins
 from umbel.lazy.statistics import counts_of_values
 from umbel.lazy.table import LazyTable
 from umbel.methods.auto.model import Space
 from umbel.methods.screening.scales import fit_scale
-from umbel.steps.mixture.in_place.inputs import SqlColumns
 from umbel.steps.mixture.in_place.partition import rows_with_the_same_moments
-from umbel.tables.arrow_types import standard_values
+from umbel.steps.mixture.in_place.sql_columns import SqlColumns
+from umbel.tables.arrow.conversions import standard_values
 from umbel.tables.table import Column, Table
 
 ROWS_FETCHED, ROWS_HELD = 10_000, 4000
 _MOST_CELLS, _FEWEST_ROWS, _CELLS_HELD = 5_000_000, 2000, 400_000
 
-Parts = dict[str, Part]
+Parts = dict[str, ColumnUsage]
 
 
 def fetched_sample(table: LazyTable, seed: int, parts_of: Callable[[Table], Parts]) -> tuple[Table, Parts]:
     progress.stage("Fetching a sample")
     rows = min(ROWS_FETCHED, max(_MOST_CELLS // len(table.columns), _FEWEST_ROWS))
-    columns = fetching.columns_of(table.query.thinned(rows, seed))[0]
-    sample = fetching.like(table, _with_keys_aside(table.query, columns))
+    columns = fetching.columns_of(table.query.sample(rows, seed))[0]
+    sample = table.table_of(_with_keys_aside(table.query, columns))
     parts = _with_every_level(table.query, parts_of(sample))
     even = [name for name, part in parts.items() if part.reason.endswith("in every row") and len(sample) < len(table)]
     return sample, parts | {name: replace(parts[name], reason=f"{parts[name].reason} of the sample") for name in even}
@@ -45,9 +46,9 @@ def summed_up_sample(
 ) -> tuple[Table, Parts]:
     """Stand-ins. The columns that may form clusters have the server's moments, and the others its distributions."""
     query = table.query
-    subset = query.thinned(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).held()
+    subset = query.sample(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).materialise()
     columns = {column.name: column for column in stand_ins(query, subset)}
-    parts = _with_every_level(query, parts_of(fetching.like(table, list(columns.values()))))
+    parts = _with_every_level(query, parts_of(table.table_of(list(columns.values()))))
     inputs = used_inputs(parts)
     sql_columns = SqlColumns.of(subset, inputs, weight)
     space = Space(
@@ -66,8 +67,8 @@ def summed_up_sample(
         else:
             arrays[column.name] = pa.array(values)
     # Through a query, so that a scaled column gets its own units back.
-    plain = fetching.like(table, [Column(name, standard_values(array), array) for name, array in arrays.items()])
-    sample = fetching.like(table, fetching.columns_of(replace(query_of_table(plain), fields=query.fields))[0])
+    plain = table.table_of([Column(name, standard_values(array), array) for name, array in arrays.items()])
+    sample = table.table_of(fetching.columns_of(replace(query_of_table(plain), fields=query.fields))[0])
     return sample, {name: replace(part, column=sample.by_name[name]) for name, part in parts.items()}
 
 

@@ -11,8 +11,8 @@ from umbel.core.errors import UmbelError
 from umbel.lazy import sql
 from umbel.methods.auto.model import LEAST_CLUSTERED, ClusterModel
 from umbel.steps.mixture.in_place import densities
-from umbel.steps.mixture.in_place.inputs import ColumnStats
 from umbel.steps.mixture.in_place.query_chain import QueryChain, extreme, lower_products, total
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats
 from umbel.steps.mixture.in_place.transform import TransformedRows, transformed
 
 MOST_BLANKABLE = 30

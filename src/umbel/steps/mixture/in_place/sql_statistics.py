@@ -10,8 +10,8 @@ from umbel.lazy import sql
 from umbel.methods.auto.model import Space
 from umbel.methods.mixture.model import Mixture, Statistics
 from umbel.steps.mixture.in_place import densities
-from umbel.steps.mixture.in_place.inputs import ColumnStats, SqlColumns, pattern_of
 from umbel.steps.mixture.in_place.query_chain import QueryChain, extreme, level_tests, lower_products, total
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns, pattern_of
 from umbel.steps.mixture.in_place.transform import transformed
 
 _SPARE_COLUMNS = 20

@@ -8,10 +8,10 @@ import numpy as np
 from umbel.core.arrays import Bools, Floats
 from umbel.lazy import sql
 from umbel.methods.auto.model import FARTHEST, Space
-from umbel.methods.screening.axes import FENCE, FILLING_ROUNDS, Axes
+from umbel.methods.decomposition import FENCE, FILLING_ROUNDS, Axes
 from umbel.methods.screening.scales import Scale
-from umbel.steps.mixture.in_place.inputs import ColumnStats
 from umbel.steps.mixture.in_place.query_chain import QueryChain, total
+from umbel.steps.mixture.in_place.sql_columns import ColumnStats
 
 
 @dataclass(frozen=True)

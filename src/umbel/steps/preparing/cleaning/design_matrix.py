@@ -11,7 +11,8 @@ import pyarrow as pa
 from umbel.core.arrays import Bools, Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
-from umbel.lazy.query import Field, Query
+from umbel.lazy.fields import Field
+from umbel.lazy.query import Query
 from umbel.lazy.statistics import weight_of
 from umbel.methods.explain.rules import roundest
 from umbel.methods.screening.magnitudes import magnitude

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from umbel.core.kinds import Kind
 from umbel.lazy import cells
-from umbel.lazy.plans.operations import Cell
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
 from umbel.lazy.plans.plan import Operation
-from umbel.lazy.query import Field
 from umbel.lazy.table import LazyTable
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
-from umbel.lazy.cells import ColumnTypeError
-from umbel.lazy.plans.operations import Cell, Compute, Filter
+from umbel.lazy.cells import Cell, ColumnTypeError
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute, Filter
 from umbel.lazy.plans.plan import Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import count_incomplete, counts_where
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning.choices import STATISTICS, ColumnAction, ImputeOptions

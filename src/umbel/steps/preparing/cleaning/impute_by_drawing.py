@@ -10,8 +10,9 @@ import numpy as np
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
-from umbel.lazy.query import Field
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute, Lookup
 from umbel.lazy.statistics import Operand, common_values, distributions, without_noise
 from umbel.steps.preparing.cleaning.fills import Fills, is_category
 

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import counted, listing
 from umbel.lazy import cells, sql
+from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute
-from umbel.lazy.query import Field
 from umbel.steps.preparing.cleaning.design_matrix import (
     CategoryInput,
     NumericInput,

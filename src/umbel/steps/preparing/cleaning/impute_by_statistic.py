@@ -6,8 +6,9 @@ from typing import Any
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
-from umbel.lazy.query import Field
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute, Lookup
 from umbel.lazy.statistics import Operand, counts_where, statistic, statistic_by_class
 from umbel.steps.preparing.cleaning.fills import Fills
 

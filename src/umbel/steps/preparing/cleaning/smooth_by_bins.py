@@ -7,7 +7,8 @@ import numpy as np
 
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
-from umbel.lazy.query import Field, Query
+from umbel.lazy.fields import Field
+from umbel.lazy.query import Query
 from umbel.lazy.statistics import Operand, counts_where, quantiles, statistic_by_class
 
 # Lifts a quantile clear of the value that it should equal, which rounding could leave just above it.

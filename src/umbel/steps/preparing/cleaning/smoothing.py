@@ -7,9 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import cells, sql
-from umbel.lazy.plans.operations import Cell, Compute
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute
 from umbel.lazy.plans.plan import Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import counts_where
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning.design_matrix import CategoryInput, Sample, input_of, linear, sample_of

@@ -8,9 +8,10 @@ from sqlglot import exp
 
 from umbel.core.errors import shorten
 from umbel.lazy import sql
-from umbel.lazy.query import Field, Query
+from umbel.lazy.fields import Field
+from umbel.lazy.query import Query
 from umbel.lazy.statistics import frequencies
-from umbel.tables import spelling
+from umbel.tables.inference import spelling
 
 _MOST_STRAYS_SEEN = 10_000
 _PLAIN = r"^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$"

@@ -8,7 +8,9 @@ from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, expressions, sql
 from umbel.lazy.cells import ColumnTypeError
-from umbel.lazy.query import Field, FieldType, Query
+from umbel.lazy.fields import Field
+from umbel.lazy.query import Query
+from umbel.lazy.sql import FieldType
 from umbel.lazy.statistics import moments, quantiles
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning import strays

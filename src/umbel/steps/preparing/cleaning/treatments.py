@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import cells, sql
-from umbel.lazy.cells import ColumnTypeError
-from umbel.lazy.plans.operations import Cell, Compute, Filter
+from umbel.lazy.cells import Cell, ColumnTypeError
+from umbel.lazy.plans.operations import Compute, Filter
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.query import Query
 from umbel.lazy.statistics import Operand, count_where, counts_where, frequencies, statistic

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from umbel.core.errors import UmbelError
 from umbel.core.outline import COLUMN_KEYS, COLUMNS, NamesColumns, Outline
-from umbel.core.ports import TABLE, Takes
+from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
-from umbel.lazy.side_files import side_options
+from umbel.lazy.opening import side_options
 from umbel.steps.options import Prepared, Related, Resembles, Rows, Shared, Text, Texts
 from umbel.steps.preparing.opening import lazy
 from umbel.steps.preparing.reshaping import Summaries, summed_up
@@ -31,7 +31,7 @@ def _stacked(given: Any) -> Outline:
 
 @step(group=_GROUP, outline=_stacked)
 def union(
-    sources: Annotated[list[Any], Field(min_length=2), Takes(TABLE, many=True)],
+    sources: Annotated[list[Any], Field(min_length=2), Port(TABLE, many=True)],
     *,
     label: Text | None = None,
     **options: Unpack[Shared],
@@ -95,7 +95,7 @@ def _joined(given: Any) -> Outline:
 @step(group=_GROUP, outline=_joined)
 def join(
     source: Rows,
-    other: Annotated[Any, Takes(TABLE)],
+    other: Annotated[Any, Port(TABLE)],
     *,
     on: Texts | None = None,
     relation: Relation | None = None,
@@ -104,7 +104,7 @@ def join(
     prefix: Text = "",
     unmatched: Literal["keep", "drop"] = "keep",
     expand: bool = False,
-    through: Annotated[Any, Takes(TABLE)] = None,
+    through: Annotated[Any, Port(TABLE)] = None,
     through_on: Texts | None = None,
     **options: Unpack[Shared],
 ) -> Prepared:
@@ -146,7 +146,7 @@ def join(
 @step(group=_GROUP, outline=lambda given: given.like.adding(given.source.names, given.source.stems))
 def replay(
     source: Rows,
-    like: Annotated[Any, Takes(TABLE)],
+    like: Annotated[Any, Port(TABLE)],
     *,
     related: Related = None,
     resembles: Resembles = None,

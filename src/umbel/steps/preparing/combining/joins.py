@@ -8,12 +8,13 @@ from umbel.columns.kinds import is_named_as_code
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.outline import Outline, pairs_in
 from umbel.lazy import sql
+from umbel.lazy.cells import Cell
 from umbel.lazy.exact_keys import are_codes, are_codes_as, are_rounded, as_written, confuses, without_point_zero
+from umbel.lazy.fields import Field
 from umbel.lazy.frozen_tables import frozen
 from umbel.lazy.plans.grouping import Aggregate
-from umbel.lazy.plans.operations import Cell, Compute, Select
+from umbel.lazy.plans.operations import Compute, Select
 from umbel.lazy.plans.plan import Join, Stage, repeated_key
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import count_where, frequencies
 from umbel.lazy.table import LazyTable, free_name
 from umbel.steps.preparing.reshaping.rows import refuse_weights
@@ -133,7 +134,7 @@ def _joined(
         notes.append(f"{unmatched:,} of {counted(len(table), 'row')} have no partner in {title}, and {fate}.")
     if unused:
         notes.append(f"{counted(unused, 'row')} of {title} matched no row.")
-    if other.plan.source.name != table.plan.source.name and isinstance(other.held, Table) and other.held.geometry:
+    if other.plan.source.name != table.plan.source.name and isinstance(other.root, Table) and other.root.geometry:
         notes.append(f"The shapes of {other.name} are not brought along. To keep them, join to the map.")
     if options.expands:
         notes.append(f"The {len(table):,} rows became {pairs + (unmatched if options.keeps_unmatched else 0):,}.")

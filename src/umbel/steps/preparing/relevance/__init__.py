@@ -7,7 +7,7 @@ from pydantic import Field
 from umbel.core.errors import UmbelError
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.ports import REPORTED_TABLE
-from umbel.core.selecting import Classifier, Criterion, SearchName, Selecting
+from umbel.core.selecting import Classifier, Criterion, SearchName, SelectionOptions
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Definitions, Group, Place, Rows, Seed, Shared, Weight
 from umbel.steps.preparing.opening import lazy, same_columns
@@ -112,8 +112,8 @@ def discretise(
     return bin_report.reported(cut, fitted, fetched, target and table.field(target).name).saved_to(out)
 
 
-def _checked(how: Selecting, target: str | None, group: str | None) -> Selecting:
-    how = how.settled(bool(target))
+def _checked(how: SelectionOptions, target: str | None, group: str | None) -> SelectionOptions:
+    how = how.with_defaults(bool(target))
     how.refuse_unused()
     if group and how.criterion != "accuracy":
         raise UmbelError("--group would do nothing here. It goes with --criterion accuracy.", "group")
@@ -122,7 +122,7 @@ def _checked(how: Selecting, target: str | None, group: str | None) -> Selecting
 
 def _selected(given: Any) -> Outline:
     """The rows decide which columns stay."""
-    how = Selecting(**{name: getattr(given, name) for name in Selecting.__annotations__})
+    how = SelectionOptions(**{name: getattr(given, name) for name in SelectionOptions.__annotations__})
     _checked(how, given.target, given.group)
     return same_columns(given)
 
@@ -187,7 +187,7 @@ def features(
     seed
         Sets the folds, the samples and the random subsets.
     """
-    how = Selecting(criterion, search, keep, model, folds, add, drop, trials, neighbours, k, seed, balance)
+    how = SelectionOptions(criterion, search, keep, model, folds, add, drop, trials, neighbours, k, seed, balance)
     how = _checked(how, target, group)
     from umbel.steps.preparing.relevance.selection import select_columns
 

@@ -9,7 +9,7 @@ from umbel.lazy.cells import SECONDS_IN_A_DAY, name_of
 from umbel.lazy.table import LazyTable
 from umbel.methods.discretisation.bins import partial_rows
 from umbel.methods.discretisation.loss import best_accuracy
-from umbel.methods.examples import Examples, cross_table
+from umbel.methods.training_set import TrainingSet, cross_table
 from umbel.results.reported_table import ReportedTable
 from umbel.steps.preparing.relevance.discretisation import TITLES, ColumnBins
 from umbel.steps.preparing.relevance.page import bins_page
@@ -43,7 +43,9 @@ def reported(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, tar
     return ReportedTable(table, summary, page)
 
 
-def _parts(fitted: list[ColumnBins], examples: Examples, places: list[int]) -> tuple[list[Floats | Ints], Ints, Floats]:
+def _parts(
+    fitted: list[ColumnBins], examples: TrainingSet, places: list[int]
+) -> tuple[list[Floats | Ints], Ints, Floats]:
     """The columns after cutting, and the classes and weights of the rows or their parts."""
     fitted = [binned for binned in fitted if binned.place in places]
     fuzzy = {binned.place: binned.bins for binned in fitted if binned.bins and binned.bins.is_fuzzy}
@@ -56,7 +58,7 @@ def _parts(fitted: list[ColumnBins], examples: Examples, places: list[int]) -> t
     return [*codes.T, *whole], examples.classes[rows], examples.weights[rows] * shares
 
 
-def _loss(fitted: list[ColumnBins], examples: Examples, places: list[int]) -> Loss:
+def _loss(fitted: list[ColumnBins], examples: TrainingSet, places: list[int]) -> Loss:
     before = best_accuracy((examples.values[:, place] for place in places), examples.classes, examples.weights)
     after = best_accuracy(*_parts(fitted, examples, places))
     return Loss(before[0], after[0], before[1], after[1])
@@ -83,7 +85,7 @@ def _column(binned: ColumnBins, data: TrainingData, has_target: bool) -> BinnedC
     return BinnedColumn(binned.field.name, TITLES[binned.method], cuts, ramps, groups, bins, loss)
 
 
-def _histogram(binned: ColumnBins, examples: Examples) -> Histogram | None:
+def _histogram(binned: ColumnBins, examples: TrainingSet) -> Histogram | None:
     """A long tail is left off, so that the cuts do not crowd at one end."""
     known = np.isfinite(examples.values[:, binned.place])
     values = examples.values[known, binned.place]

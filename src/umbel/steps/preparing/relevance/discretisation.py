@@ -10,14 +10,16 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
-from umbel.lazy.plans.operations import Cell, Compute
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.query import Field, FieldType
+from umbel.lazy.sql import FieldType
 from umbel.lazy.table import LazyTable
 from umbel.methods.discretisation.bins import SUPERVISED, Binning, Bins, at_cuts, find_bins
 from umbel.methods.discretisation.kex import value_groups
 from umbel.methods.discretisation.ordering import ordered
-from umbel.methods.examples import LOPSIDED, cross_table
+from umbel.methods.training_set import LOPSIDED, cross_table
 from umbel.results.evaluation.target import guidance_note
 from umbel.steps.preparing.cleaning.fills import is_category
 from umbel.steps.preparing.relevance import training_data

@@ -3,15 +3,21 @@
 from dataclasses import replace
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.selecting import TITLES, UNSUPERVISED, Selecting
+from umbel.core.selecting import TITLES, UNSUPERVISED, SelectionOptions
 from umbel.lazy.plans.operations import Compute
 from umbel.lazy.plans.plan import Stage
 from umbel.lazy.table import LazyTable
-from umbel.methods.examples import Examples
 from umbel.methods.feature_selection.filters import OF_TABLES, Correlations
 from umbel.methods.feature_selection.relief import relief_weights
-from umbel.methods.feature_selection.select import Choice, choose, nested_accuracy, sample_for_accuracy, tables_of
-from umbel.results.evaluation.groups import grouping_of
+from umbel.methods.feature_selection.select import (
+    FeatureSelection,
+    nested_accuracy,
+    sample_for_accuracy,
+    select_features,
+    tables_of,
+)
+from umbel.methods.training_set import TrainingSet
+from umbel.results.evaluation.groups import fold_groups_of
 from umbel.results.evaluation.refit import is_refitting
 from umbel.results.evaluation.subjects import find_subjects, is_off
 from umbel.results.evaluation.target import guidance_note, refuse_leaks, steps_guided_by
@@ -41,7 +47,7 @@ _SEARCHES = {
 
 def select_columns(
     table: LazyTable,
-    options: Selecting,
+    options: SelectionOptions,
     target: str | None,
     columns: list[str] | None,
     ignore: list[str],
@@ -74,10 +80,10 @@ def select_columns(
     if label and is_grouped:
         examples = sample_for_accuracy(replace(examples, origins=data.origins), options)
         assert examples.origins is not None
-        grouping = grouping_of(table, subjects, examples.origins, examples.classes, [label.name, *ignored])
+        grouping = fold_groups_of(table, subjects, examples.origins, examples.classes, [label.name, *ignored])
         examples = replace(examples, origins=grouping.of(examples.origins))
         notes += grouping.notes
-    choice, is_reported = choose(examples, options), not is_refitting.get()
+    choice, is_reported = select_features(examples, options), not is_refitting.get()
     is_scored = options.criterion == "accuracy" and options.search != "rank" and choice.kept and is_reported
     if label and is_scored and (guided := steps_guided_by(table.plan, label.name)):
         is_scored = False
@@ -123,7 +129,7 @@ def select_columns(
     return ReportedTable(chosen, summary, lambda: selection_page(summary))
 
 
-def _other_filters(examples: Examples, options: Selecting) -> dict[str, list[float]]:
+def _other_filters(examples: TrainingSet, options: SelectionOptions) -> dict[str, list[float]]:
     if examples.class_count < 2:
         return {}
     examples = examples.sample(_ROWS_FOR_OTHER_FILTERS, options.seed)
@@ -135,7 +141,7 @@ def _other_filters(examples: Examples, options: Selecting) -> dict[str, list[flo
     return {name: found for name, found in scores.items() if name != options.criterion}
 
 
-def _describe_search(options: Selecting, choice: Choice, accuracy: float | None) -> str:
+def _describe_search(options: SelectionOptions, choice: FeatureSelection, accuracy: float | None) -> str:
     measure = TITLES[str(options.criterion)]
     if options.criterion == "accuracy":
         measure = f"the accuracy of {_MODELS[options.model]} over {options.folds} folds"

@@ -13,10 +13,10 @@ from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import name_of
-from umbel.lazy.query import Field
+from umbel.lazy.fields import Field
 from umbel.lazy.statistics import weight_of
 from umbel.lazy.table import LazyTable
-from umbel.methods.examples import FEW_CLASSES, HEAVY, Examples, are_amounts, as_counts
+from umbel.methods.training_set import FEW_CLASSES, HEAVY, TrainingSet, are_amounts, as_counts
 
 _MOST_CELLS, _FEWEST_ROWS = 60_000_000, 5000
 _MOST_NUMBERED_CLASSES = 100
@@ -31,7 +31,7 @@ _REASONS = {
 @dataclass(frozen=True)
 class TrainingData:
     fields: list[Field]
-    examples: Examples  # dates are in seconds
+    examples: TrainingSet  # dates are in seconds
     levels: list[list[Any]]  # of each column; none for amounts
     classes: list[Any]  # with None last, if rows with no class were kept
     notes: list[str]
@@ -109,7 +109,7 @@ def fetch(
         raise UmbelError(f"'{shorten(target.name)}' has {only}, so there is nothing to tell apart.", "target")
     origins, counts = np.asarray(keys) // query.spread, as_counts(np.array(weights))
     groups = origins if query.spread > 1 else None
-    examples = Examples(values, np.array(is_category, bool), classes, counts, amounts, groups)
+    examples = TrainingSet(values, np.array(is_category, bool), classes, counts, amounts, groups)
     if weight and examples.weights.mean() > HEAVY:
         notes.append(
             f"Each weight counts as so many rows, {examples.weights.sum():,.0f} in all. "

@@ -6,12 +6,12 @@ from typing import Literal
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import sql
 from umbel.lazy.exact_keys import may_confuse
+from umbel.lazy.fields import SQL_TYPES, Field
 from umbel.lazy.plans.operations import Compute, Filter, Select, Transcribe, Window
 from umbel.lazy.plans.plan import Operation, Stage, Union
-from umbel.lazy.query import SQL_TYPES, Field
 from umbel.lazy.statistics import counts_where, frequencies
 from umbel.lazy.table import LazyTable
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 
 _MOST_LEVELS_RESPELLED = 10_000
 
@@ -133,11 +133,11 @@ def _reconciled(name: str, holders: dict[int, LazyTable], notes: list[str]) -> d
             if len(levels) > _MOST_LEVELS_RESPELLED:
                 return {}
             if respelled := {
-                level: usual[folded(level)] for level in levels if usual.get(folded(level), level) != level
+                level: usual[fold_case(level)] for level in levels if usual.get(fold_case(level), level) != level
             }:
                 branches = ((sql.equals(column, old), sql.value(new)) for old, new in respelled.items())
                 changes[place] = sql.cases(branches, column)
-            usual = {folded(level): level for level in reversed(levels)} | usual
+            usual = {fold_case(level): level for level in reversed(levels)} | usual
     return changes
 
 

@@ -7,12 +7,12 @@ from typing import Any, get_args
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import sql
-from umbel.lazy.cells import name_of
+from umbel.lazy.cells import Cell, name_of
 from umbel.lazy.exact_keys import with_exact_keys
+from umbel.lazy.fields import Field
 from umbel.lazy.plans.grouping import Aggregate, Function
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
+from umbel.lazy.plans.operations import Compute, Lookup
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import count_where, frequencies
 from umbel.lazy.table import LazyTable, free_name
 from umbel.steps.preparing.reshaping.rows import refuse_weights

@@ -8,8 +8,9 @@ from scipy import special
 from umbel.core import wording
 from umbel.core.errors import listing, shorten
 from umbel.core.kinds import Kind
+from umbel.lazy.cells import Cell
 from umbel.lazy.fetching import spread_sample
-from umbel.lazy.plans.operations import Cell, Select
+from umbel.lazy.plans.operations import Select
 from umbel.lazy.query import Query
 from umbel.lazy.table import LazyTable
 from umbel.tables.table import Column

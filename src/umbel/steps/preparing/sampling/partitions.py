@@ -20,7 +20,7 @@ from umbel.lazy.statistics import count_incomplete
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import write_file
 from umbel.results.evaluation.refit import Refitting, fitted_steps, is_fitted_filter, without_operations
-from umbel.results.evaluation.row_sets import RowSet, extended, least_by
+from umbel.results.evaluation.row_sets import RowSet, extended, join_min_by
 from umbel.results.evaluation.subjects import MIXES_SUBJECTS, find_subjects, first_copy, grouping_note, is_off
 from umbel.results.evaluation.target import refuse_split
 from umbel.steps.preparing.sampling.likeness import likeness
@@ -109,7 +109,7 @@ def _partitioning(table: LazyTable, options: PartitionOptions) -> _Partitioning:
         # A subject with rows in several strata counts in the rarest of them.
         rank, column = draw.for_each(np.argsort(np.argsort(draw.sizes, kind="stable")).tolist()), sql.column(group)
         rarest = Compute(columns={stratum: f"COALESCE({sql.column(stratum)}, {rank})"})
-        preparing += [least_by(ready, column, rank, stratum), rarest]
+        preparing += [join_min_by(ready, column, rank, stratum), rarest]
         draw = stratified_draw(extended(table, *preparing), [stratum], group, options.seed)
     working = [name for name in (key, stratum) if name in draw.query.fields]
     return _Partitioning(draw, preparing, working, manner, notes, bool(subjects))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.lazy.plans.operations import Cell, Compute, Draw, Filter
+from umbel.lazy.cells import Cell
+from umbel.lazy.plans.operations import Compute, Draw, Filter
 from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.reshaping.rows import refuse_weights

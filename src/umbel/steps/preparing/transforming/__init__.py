@@ -6,9 +6,9 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import COLUMN_KEYS, Outline
-from umbel.core.ports import TABLE, Takes
+from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
-from umbel.lazy.side_files import side_options
+from umbel.lazy.opening import side_options
 from umbel.steps.options import Column, Columns, Count, Definitions, Prepared, Rows, Shared, Text, at_most_one, read
 from umbel.steps.preparing.opening import lazy, same_columns
 
@@ -157,7 +157,7 @@ def generalise(
     source: Rows,
     *,
     column: Column,
-    hierarchy: Annotated[Any, Takes(TABLE)] = None,
+    hierarchy: Annotated[Any, Port(TABLE)] = None,
     groups: Definitions | None = None,
     level: Text | None = None,
     most: Count | None = None,

@@ -11,10 +11,10 @@ from umbel.core import wording
 from umbel.core.arrays import Ints
 from umbel.core.errors import listing
 from umbel.lazy import cells, sql
-from umbel.lazy.cells import name_of
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
+from umbel.lazy.cells import Cell, name_of
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute, Lookup
 from umbel.lazy.plans.plan import Operation
-from umbel.lazy.query import Field
 from umbel.lazy.table import LazyTable, free_name
 from umbel.methods.discretisation.bins import MOST_PARTS_OF_A_ROW, Bins, check_parts
 

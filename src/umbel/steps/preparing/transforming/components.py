@@ -8,12 +8,13 @@ from threadpoolctl import threadpool_limits
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import sql
-from umbel.lazy.plans.operations import Cell, Compute
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import count_incomplete, mean_products, moments
 from umbel.lazy.table import LazyTable
-from umbel.methods.screening import factors
+from umbel.methods import decomposition
 
 MOST_COLUMNS = {"pca": 5000, "factors": 500}
 MOST_WEIGHTS = 200_000
@@ -32,7 +33,7 @@ def pca(
 ) -> LazyTable:
     centred = _centred(table, names, scaled, "pca")
     with threadpool_limits(1):
-        found = factors.principal_components(centred.covariance)
+        found = decomposition.principal_components(centred.covariance)
     if count and count > len(found.weights):
         raise UmbelError(f"These columns have only {counted(len(found.weights), 'component')}.", "components")
     enough = int(np.searchsorted(found.variances.cumsum() / found.variances.sum(), share - 1e-12)) + 1
@@ -44,14 +45,14 @@ def factor_analysis(
 ) -> LazyTable:
     centred = _centred(table, names, True, "factors")
     width = len(centred.fields)
-    if (count or 1) > (most := factors.most_factors(width)):
+    if (count or 1) > (most := decomposition.most_factors(width)):
         cause = f"determine at most {counted(most, 'factor')}" if most else "are too few for a factor, which takes 3"
         raise UmbelError(f"{width} columns {cause}. Use pca, or more columns.", "factors" if count else "columns")
     correlation = centred.covariance / np.sqrt(np.outer(*[np.diag(centred.covariance)] * 2))
     with threadpool_limits(1):
-        if not (count := count or min(factors.factor_count(correlation, len(table)), most)):
+        if not (count := count or min(decomposition.factor_count(correlation, len(table)), most)):
             raise UmbelError("These columns are no more related than by chance. To fit anyway, give --factors.")
-        found = factors.common_factors(correlation, count, rotate)
+        found = decomposition.common_factors(correlation, count, rotate)
     unique = 1 - (found.loadings**2).sum(axis=0)
     if whole := [field.name for field, share in zip(centred.fields, unique, strict=True) if share < 0.005]:
         centred.notes.append(f"The factors leave no variance of its own to {listing(whole, 6)}. There may be too many.")
@@ -80,7 +81,7 @@ def _centred(table: LazyTable, names: list[str] | None, scaled: bool, step: str)
 def _scored(
     table: LazyTable,
     centred: _Centred,
-    found: factors.Components,
+    found: decomposition.Components,
     count: int,
     prefix: str,
     keep: bool,

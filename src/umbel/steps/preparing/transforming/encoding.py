@@ -7,14 +7,14 @@ from typing import Any
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Kind
 from umbel.lazy import sql
-from umbel.lazy.cells import name_of
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
+from umbel.lazy.cells import Cell, name_of
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute, Lookup
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import common_values, frequencies
 from umbel.lazy.table import LazyTable, free_name
 from umbel.steps.preparing.reshaping.summaries import MOST_NEW_COLUMNS, unseen
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 
 MOST_CODES = 100_000
 
@@ -105,13 +105,13 @@ def _places(field: Field, levels: Sequence[Any], order: str | None) -> dict[Any,
     if order is None:
         return {level: place for place, level in enumerate(levels)}
     words = [word.strip() for word in order.split(",")]
-    places = {folded(word): place for place, word in enumerate(words)}
+    places = {fold_case(word): place for place, word in enumerate(words)}
     if len(places) < len(words):
         raise UmbelError(f"The order of '{shorten(field.name)}' names a value twice.", "order")
-    if absent := [name_of(level) for level in levels if folded(name_of(level)) not in places]:
+    if absent := [name_of(level) for level in levels if fold_case(name_of(level)) not in places]:
         lacking = counted(len(absent), "value")
         raise UmbelError(f"The order of '{shorten(field.name)}' lacks {lacking}: {listing(absent)}.", "order")
-    known = {places[folded(name_of(level))]: level for level in levels}
+    known = {places[fold_case(name_of(level))]: level for level in levels}
     # A step of the scale that no row is on may come in new rows.
     every = dict(enumerate(words)) | known if field.type == "text" else known
     return {level: place for place, level in sorted(every.items())}

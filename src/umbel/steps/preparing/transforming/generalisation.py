@@ -6,14 +6,14 @@ from typing import Any
 
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
 from umbel.lazy import sql
-from umbel.lazy.cells import name_of
+from umbel.lazy.cells import Cell, name_of
 from umbel.lazy.concepts import MOST_CONCEPTS, Concepts
-from umbel.lazy.plans.operations import Cell, Compute, Lookup
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute, Lookup
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import frequencies
 from umbel.lazy.table import LazyTable
-from umbel.tables.column_types import folded
+from umbel.tables.inference.column_types import fold_case
 
 _PERIODS = ("day", "week", "month", "quarter", "year")
 
@@ -74,9 +74,9 @@ def generalise(
 def _paths(field: Field, concepts: Concepts, present: list[Any]) -> dict[Any, tuple[str, ...]]:
     """From each value, as the column has it or would have it, up to the top."""
     paths: dict[Any, tuple[str, ...]] = {}
-    spellings = {folded(name_of(value)): value for value in present}
+    spellings = {fold_case(name_of(value)): value for value in present}
     for word, ancestors in concepts.ancestors.items():
-        value = spellings.get(folded(word), word if field.type == "text" else _number(word, field))
+        value = spellings.get(fold_case(word), word if field.type == "text" else _number(word, field))
         if value is not None and (value not in paths or word == value):
             paths[value] = (name_of(value), *ancestors)
     return paths

@@ -3,9 +3,9 @@
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import cells, sql
 from umbel.lazy.exact_keys import with_exact_keys
+from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute, Filter, Window
 from umbel.lazy.plans.plan import Operation, Stage, repeated_key
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import count_incomplete, count_where, quantiles
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.reshaping.rows import refuse_weights

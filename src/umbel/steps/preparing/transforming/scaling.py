@@ -6,9 +6,10 @@ from decimal import Decimal
 from umbel.core import wording
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.lazy import sql
-from umbel.lazy.plans.operations import Cell, Compute
+from umbel.lazy.cells import Cell
+from umbel.lazy.fields import Field
+from umbel.lazy.plans.operations import Compute
 from umbel.lazy.plans.plan import Stage
-from umbel.lazy.query import Field
 from umbel.lazy.statistics import Moments, mean_of, moments, quantiles
 from umbel.lazy.table import LazyTable
 

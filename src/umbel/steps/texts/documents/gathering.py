@@ -16,7 +16,7 @@ from umbel.steps.texts.documents import web
 from umbel.steps.texts.documents.feeds import Feed, feed_of, markup_kind
 from umbel.steps.texts.documents.lists import file_named, is_address, listed_in
 from umbel.steps.texts.documents.markup import page_of, plain
-from umbel.tables.decoding import decoded, encoding_notes
+from umbel.tables.decoding import decode_text, encoding_notes
 
 MOST_FEEDS, MOST_FILES = 20_000, 500_000
 _OF_TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".htm", ".html", ".xhtml", ".eml", ".tex")
@@ -225,7 +225,7 @@ def _page(item: _Named, answers: dict[str, web.FetchResult], encoding: str | Non
     try:
         if item.place.suffix.lower() == ".eml":
             return _letter(item.name, _bytes_of(item.place))
-        text, used = decoded(data, encoding) if (data := _bytes_of(item.place)) else ("", "ASCII")
+        text, used = decode_text(data, encoding) if (data := _bytes_of(item.place)) else ("", "ASCII")
     except UmbelError as error:
         return Page(item.name, "", "", str(error))
     notes = [f"{shorten(item.name, 100)}: {note}" for note in encoding_notes(text, used, encoding)]

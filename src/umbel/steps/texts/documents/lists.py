@@ -11,7 +11,7 @@ import listparser
 from umbel.core.output import real_path
 from umbel.core.wording import printable
 from umbel.steps.texts.documents.feeds import markup_kind
-from umbel.tables.decoding import decoded
+from umbel.tables.decoding import decode_text
 
 _SCHEME = re.compile(r"(?i)([a-z][a-z0-9+.-]+):")
 _OF_A_FEED = re.compile(r"(?i)[a-z][a-z0-9+]+://\S+|[^,;\t]+\.(?:xml|rss|atom|rdf)")
@@ -41,7 +41,7 @@ def listed_in(data: bytes) -> list[str] | None:
     """None if it is no list."""
     if (kind := markup_kind(data)) == "list":
         text = re.sub(
-            r"(?i)(<outline\b(?![^>]*xmlUrl)(?=[^>]*type=.rss)[^>]*\s)url=", r"\1xmlUrl=", decoded(data, None)[0]
+            r"(?i)(<outline\b(?![^>]*xmlUrl)(?=[^>]*type=.rss)[^>]*\s)url=", r"\1xmlUrl=", decode_text(data, None)[0]
         )
         parsed = listparser.parse(text.encode("ascii", "xmlcharrefreplace"))
         return [_as_meant(feed["url"]) for feed in parsed["feeds"]]
@@ -51,7 +51,9 @@ def listed_in(data: bytes) -> list[str] | None:
         or not re.search(rb"://|\.(?:xml|rss|atom|rdf)", data.replace(b"\0", b""))
     ):
         return None
-    lines = [line for line in map(str.strip, decoded(data, None)[0].splitlines()) if line and not line.startswith("#")]
+    lines = [
+        line for line in map(str.strip, decode_text(data, None)[0].splitlines()) if line and not line.startswith("#")
+    ]
     rows = [[cell.strip(' "') for cell in _CELL_END.split(re.sub(r"\s+#.*", "", line))] for line in lines]
     feeds = [next((cell for cell in row if _OF_A_FEED.fullmatch(cell)), None) for row in rows]
     if len(rows) > 1 and not feeds[0] and not re.search(r"\w[./]\w", lines[0]):  # A heading.

@@ -1,0 +1,1 @@
+"""Takes new rows through a fitted plan."""

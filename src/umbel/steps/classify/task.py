@@ -1,0 +1,120 @@
+"""A table's rows with their classes, and what the user says that classes and errors weigh."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from umbel.columns.encoding import Input, encode, weights_of
+from umbel.columns.roles import ColumnUsage, assign_roles
+from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.core.outline import pairs_in
+from umbel.methods.training_set import FEW_CLASSES, TrainingSet
+from umbel.steps.options import column_names
+from umbel.tables.table import Column, Table
+
+_MOST_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class ClassificationTask:
+    target: Input  # its levels are the classes
+    columns: list[str] | None
+    ignore: list[str]
+    id: str | None
+    weight: str | None
+
+    def parts(self, table: Table) -> dict[str, ColumnUsage]:
+        """Names that a refitted step has dropped are passed over."""
+        named = self.columns and [name for name in self.columns if name in table.by_name]
+        ignored = [name for name in (*self.ignore, self.target.name) if name in table.by_name]
+        return assign_roles(table, named or None, ignored, self.id, self.weight or table.weight, uses_years=True)
+
+    def encode(self, table: Table, inputs: list[Input], origins: Ints) -> TrainingSet:
+        """Of the rows that have a class and weigh something. The parts and copies of a row have one origin."""
+        classes, weight = encode(table, [self.target]).data.codes[:, 0], self.weight or table.weight
+        has_weights = weight is not None and weight.casefold() in map(str.casefold, table.by_name)
+        weights = weights_of(table, table.column(str(weight))) if has_weights else np.ones(len(table))
+        rows = np.flatnonzero((classes >= 0) & (weights > 0))
+        dataset = TrainingSet.of_data(
+            encode(table, inputs).data, classes, weights, len(self.target.levels), origins
+        ).rows(rows)
+        return replace(dataset, is_original=np.diff(origins[rows], prepend=-1) != 0)
+
+    def training_set(self, table: Table, inputs: list[Input], origins: Ints) -> tuple[list[Input], TrainingSet]:
+        """With the inputs that a model may hold: no category's value that only a few rows have."""
+        dataset, kept = self.encode(table, inputs, origins), []
+        codes = iter(dataset.data.codes[dataset.is_original].T)
+        for column in inputs:
+            if column.type == "category":
+                counts = np.bincount(next(codes) + 1, minlength=len(column.levels) + 1)[1:]
+                column = replace(column, levels=tuple(compress(column.levels, counts >= MIN_GROUP_SIZE)))
+            kept += [column] if column.type != "category" or column.levels else []
+        if not kept:
+            names = listing(column.name for column in inputs)
+            raise UmbelError(f"Every value of {names} has under {MIN_GROUP_SIZE} rows, too few to learn from.")
+        return kept, dataset if kept == inputs else self.encode(table, kept, origins)
+
+
+def task_of(
+    table: Table, target: str, columns: list[str] | None, ignore: list[str], id: str | None, weight: str | None
+) -> ClassificationTask:
+    column = table.column(target)
+    task = ClassificationTask(
+        _classes_of(column), columns and column_names(table, columns), column_names(table, ignore), id, weight
+    )
+    if column.name in (task.columns or ()):
+        raise UmbelError(f"'{shorten(column.name)}' is the target, so it cannot be in --columns.", "columns")
+    return replace(task, weight=weight and table.column(weight).name)
+
+
+def _classes_of(column: Column) -> Input:
+    (codes, levels), name = column.categories, shorten(column.name)
+    if len(levels) < 2:
+        only = f"one class, '{shorten(levels[0])}'" if levels else "no value"
+        raise UmbelError(f"'{name}' has {only}, so there is nothing to tell apart.", "target")
+    if len(levels) > min(_MOST_CLASSES, max(FEW_CLASSES, len(codes) / 5)) or len(levels) > (codes >= 0).sum() / 2:
+        raise UmbelError(
+            f"'{name}' has {len(levels):,} different values in {len(codes):,} rows, which are no classes. "
+            + (column.remark or "Make classes of them first, with discretise or generalise."),
+            "target",
+        )
+    return Input(column.name, "category", tuple(levels))
+
+
+def class_weights(given: list[str] | None, names: list[str], counts: list[float]) -> Floats:
+    if [word.lower() for word in given or ()] == ["balanced"]:
+        return np.asarray(sum(counts) / len(counts) / np.maximum(counts, 1e-300))
+    weights = np.ones(len(names))
+    for name, number in _numbers(given or [], "class_weights", "balanced, or CLASS=NUMBER"):
+        weights[names.index(pick_name(name, names, "label"))] = number
+    return weights
+
+
+def error_costs(given: list[str] | None, names: list[str]) -> Floats:
+    """A row for each true class, and a column for each prediction."""
+    costs = 1 - np.eye(len(names))
+    pairs = {
+        f"{true}:{predicted}": (row, place) for row, true in enumerate(names) for place, predicted in enumerate(names)
+    }
+    for name, number in _numbers(given or [], "costs", "CLASS=NUMBER or TRUE:PREDICTED=NUMBER"):
+        try:
+            error = pick_name(name, [*names, *pairs], "error")
+        except UmbelError:
+            raise UmbelError(
+                f"'{shorten(name)}' is no class, nor two with a colon. The classes: {listing(names)}.", "costs"
+            ) from None
+        costs[names.index(error) if error in names else pairs[error]] = number
+    return np.asarray(costs * (1 - np.eye(len(names))))
+
+
+def _numbers(given: list[str], option: str, form: str) -> list[tuple[str, float]]:
+    try:
+        pairs = [(name, float(value)) for name, value in pairs_in(given)]
+    except ValueError:
+        pairs = [("", 0.0)]
+    if not all(name and 0 < number < np.inf for name, number in pairs):
+        raise UmbelError(f"--{option.replace('_', '-')} takes {form}, with numbers above 0.", option)
+    return pairs

@@ -1,0 +1,1 @@
+"""Reads the places, their map and their neighbours."""

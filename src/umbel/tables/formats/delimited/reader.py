@@ -1,0 +1,165 @@
+"""Reads CSV and its relatives."""
+
+import glob
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from umbel.core.errors import UmbelError
+from umbel.core.scratch import scratch_folder
+from umbel.tables import engine, limits
+from umbel.tables.arrow.text import bytes_and_offsets
+from umbel.tables.formats.delimited.formulas import unescape_formulas
+from umbel.tables.formats.delimited.records import (
+    LINE,
+    NO_SEPARATOR,
+    WHITESPACE,
+    CsvDialect,
+    line_count,
+    normalise_text,
+    records_in,
+)
+from umbel.tables.formats.delimited.separator import find_dialect
+from umbel.tables.layout.grid import Body, GridLayout, Record, body_of, head_of, layout_of, table_in
+from umbel.tables.source_file import SourceFile
+from umbel.tables.table import Cells, Reading, distinct_names
+
+_SHOWN_AS = {"\t": "tab", WHITESPACE: "space", NO_SEPARATOR: "none"}
+_SEPARATOR_NAMES = {"\\t": "\t", "comma": ",", "semicolon": ";"} | {name: mark for mark, name in _SHOWN_AS.items()}
+_BEFORE_EMPTY_LINE = re.compile(r"\n(?=\r?\n)|^(?=\r?\n)")
+_MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+_CHARACTERS_IN_A_WRITE = 1 << 20
+# DuckDB takes seconds to plan a query over more columns than this.
+_WIDEST_FOR_DUCKDB = 1000
+
+
+def is_markup(source: SourceFile) -> bool:
+    return bool(_MARKUP_START.match(source.text))
+
+
+def read_delimited(source: SourceFile) -> Cells:
+    if is_markup(source):
+        raise UmbelError("It is a web page or XML, not a table.")
+    dialect, header = dialect_of(source.text, source.options.separator), source.options.header
+    text = normalise_text(source.text, dialect)
+    reading = Reading("text", choices_of(dialect), lines := line_count(text))
+    layout = text_layout(text, dialect, header)
+    limits.check_shape(lines, len(layout.names))
+    passed = layout.head[layout.start.body].line - 1 if layout.start.body < len(layout.head) else lines
+    cells = table_in(layout, body_of_text(text, range(1, lines + 1), passed, dialect, layout), reading)
+    cells = replace(cells, separator=dialect.separator, may_have_totals=True)
+    return with_formulas_restored(cells) if "'" in text else cells
+
+
+def with_formulas_restored(cells: Cells) -> Cells:
+    names = unescape_formulas(pa.array(cells.names, pa.string())).to_pylist()
+    return replace(cells, names=distinct_names(names), arrays=list(map(unescape_formulas, cells.arrays)))
+
+
+def dialect_of(text: str, separator: str | None) -> CsvDialect:
+    """`separator` is what the user named."""
+    if separator is None:
+        hint = _EXCEL_HINT.match(text)
+        return find_dialect(text, hint[1] if hint else None)
+    mark = _SEPARATOR_NAMES.get(separator.lower(), separator)
+    if len(mark) != 1 or mark in '"\r\n\0':
+        raise UmbelError("--separator takes one character, or 'tab', 'space' or 'none'.")
+    return find_dialect(text, mark)
+
+
+def choices_of(dialect: CsvDialect) -> dict[str, str]:
+    quotes = {"quotes": "single"} if dialect.single_quotes else {}
+    return {"separator": _SHOWN_AS.get(dialect.separator, dialect.separator), **quotes}
+
+
+def text_layout(text: str, dialect: CsvDialect, header: int | None) -> GridLayout:
+    """Of normalised text."""
+    head = head_of(records_in(text, dialect), header)
+    if _EXCEL_HINT.match(text):
+        head[0] = Record(1, [])
+    return layout_of(head, header, dialect.separator == ",")
+
+
+def body_of_text(text: str, lines: range, passed: int, dialect: CsvDialect, layout: GridLayout) -> Body:
+    """The records of normalised text, whose lines have these numbers, after the first `passed` of them."""
+    start, width = sum(len(match[0]) for match in islice(LINE.finditer(text), passed)), len(layout.names)
+    body = _regular_body(text, start, lines[passed:], dialect, width) if start < len(text) else None
+    return body or body_of(records_in(text, dialect, lines.start + passed, start), width, layout.rows, layout.ragged)
+
+
+def delimited_lines(text: str, separator: str | None) -> Iterator[Record]:
+    """The records of text whose lines may have any number of cells."""
+    dialect = dialect_of(text, separator)
+    if separator is None and dialect.separator == NO_SEPARATOR:
+        dialect = replace(dialect, separator=_likeliest_mark(text))
+    return islice(records_in(normalise_text(text, dialect), dialect), 1 if _EXCEL_HINT.match(text) else 0, None)
+
+
+def _likeliest_mark(text: str) -> str:
+    """For lines too uneven for a table. Spaces part cells if few words make many lines."""
+    lines = set(text[:_CHARACTERS_IN_A_WRITE].splitlines()) - {""}
+    words = {word for line in lines for word in line.split()}
+    is_spaced = len(words) < len(lines) or all(word.isdigit() for word in words)
+    return max(
+        (WHITESPACE if is_spaced else NO_SEPARATOR, *",;\t|"), key=lambda mark: mark != WHITESPACE and text.count(mark)
+    )
+
+
+def _regular_body(text: str, start: int, lines: range, dialect: CsvDialect, width: int) -> Body | None:
+    """DuckDB's quick reading of the `lines` from position `start` on, if each is one record and none is too long."""
+    separator, quote = dialect.separator, "'" if dialect.single_quotes else '"'
+    if separator == WHITESPACE or width > _WIDEST_FOR_DUCKDB or not separator.isascii():
+        return None
+    has_quotes = quote in text
+    is_padded = has_quotes and any(f"{before} {quote}" in text for before in (separator, " "))
+    if is_padded or (dialect.single_quotes and '"' in text):
+        return None
+    try:
+        found = _read_by_duckdb(text, start, separator, quote, width)
+    except (duckdb.Error, OSError):  # An error met while streaming reaches us through Arrow, as OSError.
+        return None
+    empty = [] if found.num_rows == len(lines) else _empty_lines(text, start, lines.start)
+    if found.num_rows + len(empty) != len(lines):
+        return None
+    # DuckDB passes over spare empty cells, which may be the last ones of a row that has been pushed along.
+    spare = text.count(separator, start) - found.num_rows * (width - 1)
+    if spare > 0 and (not has_quotes or spare > _count_in_cells(found, separator)):
+        return None
+    numbers = np.delete(np.arange(lines.start, lines.stop), np.array(empty, int) - lines.start)
+    return Body(found.columns, numbers, empty=empty)
+
+
+def _read_by_duckdb(text: str, start: int, separator: str, quote: str, width: int) -> Any:
+    columns = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(width))
+    with scratch_folder() as folder, engine.connect() as connection:
+        path = folder / "body.csv"
+        with path.open("w", encoding="utf-8", newline="") as file:
+            for index in range(start, len(text), _CHARACTERS_IN_A_WRITE):
+                file.write(text[index : index + _CHARACTERS_IN_A_WRITE])
+        return connection.sql(
+            f"""FROM read_csv({engine.literal(glob.escape(str(path)))}, auto_detect = false, header = false,
+            delim = {engine.literal(separator)}, quote = {engine.literal(quote)}, escape = {engine.literal(quote)},
+            strict_mode = true, null_padding = true, hive_partitioning = false, max_line_size = {limits.CELL_LENGTH},
+            columns = {{{columns}}})"""
+        ).to_arrow_table()
+
+
+def _count_in_cells(rows: Any, separator: str) -> int:
+    chunks = (chunk for column in rows.columns for chunk in column.chunks)
+    return sum(bytes_and_offsets(chunk)[0].count(separator.encode()) for chunk in chunks)
+
+
+def _empty_lines(text: str, start: int, first_line: int) -> list[int]:
+    """The lines from position `start` on that DuckDB passes over without a word."""
+    empty, line, counted_to = [], first_line, start
+    for match in _BEFORE_EMPTY_LINE.finditer(text, max(start - 1, 0)):
+        line, counted_to = line + text.count("\n", counted_to, match.end()), match.end()
+        empty.append(line)
+    return empty

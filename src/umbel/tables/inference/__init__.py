@@ -1,0 +1,1 @@
+"""Infers each column's type from its text."""

@@ -1,0 +1,1 @@
+"""Makes rows ready for a format's writer."""
