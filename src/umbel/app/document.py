@@ -104,7 +104,7 @@ class Document:
         if not over_changes and self._on_disk() not in (self._base, self._now.text, None):
             raise ChangedOnDisk(f"{self.path.name} has changed on disk since it was opened.")
         if not self.workflow.nodes:
-            raise UmbelError("There is nothing to save yet. Add a step.")
+            raise UmbelError("There is nothing to save yet.", remedy="Add a step.")
         write_text(real_path(self.path), self._now.text)
         self._base = self._now.text
         self._become(self._now)

@@ -60,7 +60,7 @@ def connect(workflow: Workflow, link: Edge) -> Workflow:
     try:
         tasks.check_fit(tasks.Link(link.source, link.part), source.gives, takes.type)
     except UmbelError as error:
-        raise UmbelError(f"Cannot connect to {link.port} of '{shorten(link.target)}'. {error}") from None
+        raise error.restated(f"Cannot connect to {link.port} of '{shorten(link.target)}'. ") from None
     if link.target in upstream(workflow, [link.source]):
         raise UmbelError(f"That would make a cycle: '{shorten(link.target)}' would need its own result.")
     given = [*dict.fromkeys([*as_list(node.inputs.get(link.port, [])), link.text])] if takes.many else link.text

@@ -9,6 +9,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.tables.inference.column_types import fold_case, kept_as_text
@@ -96,8 +97,8 @@ def _check_column(table: Table, column: Column, feature: Input) -> Column:
         row = int(too_large.argmax())
         what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {LARGEST:g}"
         raise UmbelError(
-            f"Column '{name}' has {what} ({table.place(row)}). Correct it, "
-            f"or take it as a blank with --missing={column.numbers[row]}."
+            f"Column '{name}' has {what} ({table.place(row)}).",
+            remedy=Hint("Correct it, or take it as a blank with {missing}={}.", column.numbers[row]),
         )
     return column
 

@@ -9,6 +9,7 @@ from umbel.columns.amounts import as_amounts
 from umbel.columns.encoding import Input
 from umbel.columns.kinds import InferredKind, kind_of
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import RESULT_COLUMNS, Kind, Role
 from umbel.core.threads import map_columns
 from umbel.methods.screening.placeholders import coded_blanks
@@ -53,7 +54,7 @@ def assign_roles(
     set_aside |= {table.column(name).name: why for name, why in ((id, "the id"), (weight, "the weight")) if name}
     named = None if columns is None else {table.column(name).name for name in columns}
     if clash := sorted((named or set()) & set_aside.keys()):
-        raise UmbelError(f"'{shorten(clash[0])}' is in --columns, but is also {set_aside[clash[0]]}.")
+        raise UmbelError(Hint("'{}' is in {columns}, but is also {}.", shorten(clash[0]), set_aside[clash[0]]))
     verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     if for_distances:
@@ -77,7 +78,7 @@ def assign_roles(
         elif earlier_result and name in RESULT_COLUMNS and role == Role.USED:
             role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
         elif named is not None and role == Role.USED:
-            role, reason = Role.DESCRIBED, "not in --columns"
+            role, reason = Role.DESCRIBED, Hint("not in {columns}")
         elif table.by_name[name].remark:
             reason = "numbers mixed with text"
         roles[name] = role, reason
@@ -126,20 +127,21 @@ def _part(column: Column, verdict: InferredKind, role: Role, reason: str) -> Col
         return ColumnUsage(column, verdict.kind, role, reason)
     if column.doubt and verdict.kind == Kind.DATE and role == Role.DESCRIBED:
         return ColumnUsage(
-            column, verdict.kind, Role.IGNORED, "a date that could be day first or month first (--dates)"
+            column, verdict.kind, Role.IGNORED, Hint("a date that could be day first or month first ({dates})")
         )
     if role == Role.USED and (column.doubt or column.remark):
         raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. {column.remark}")
     if column.doubt:
-        return ColumnUsage(column, verdict.kind, Role.IGNORED, "numbers with an unclear decimal mark (--decimal)")
+        return ColumnUsage(column, verdict.kind, Role.IGNORED, Hint("numbers with an unclear decimal mark ({decimal})"))
     if column.is_date:
         return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "date"))
     if column.is_number and verdict.kind != Kind.CATEGORY:
         return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "number", (), _placeholders(column)))
     if verdict.distinct > MOST_NAMED_LEVELS:
         raise UmbelError(
-            f"Column '{shorten(column.name)}' is text with {verdict.distinct:,} different values; "
-            f"a category may have {MOST_NAMED_LEVELS:,}. Leave it out of --columns."
+            f"Column '{shorten(column.name)}' is text with {verdict.distinct:,} different values; a category may"
+            f" have {MOST_NAMED_LEVELS:,}.",
+            remedy=Hint("Leave it out of {columns}."),
         )
     return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "category", tuple(column.categories[1])))
 
@@ -158,6 +160,6 @@ def _nothing_usable(table: Table, parts: list[ColumnUsage]) -> str:
         return f"Cannot cluster {table.name}: it has only one row."
     causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
     has_codes = any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
-    hint = " --columns can name one all the same." if has_codes else ""
+    hint = Hint(" {columns} can name one all the same.") if has_codes else ""
     remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
     return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1]) or hint}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.manifest import checksum
 from umbel.core.paths import is_one_of, real_path
 
@@ -42,21 +43,23 @@ class Confinement:
             where = "is hidden, and hidden files hold other programs' settings"
         else:
             return
-        raise UmbelError(f"Cannot write to {target}: it {where}. To allow that, run with --allow-write DIR.")
+        raise UmbelError(f"Cannot write to {target}: it {where}.", remedy="To allow that, run with --allow-write DIR.")
 
     def check(self, target: Path) -> None:
         self.check_place(target)
         if is_one_of(real_path(target), self.kept):
-            raise UmbelError(f"Writing {target} would replace a file that the workflow needs. Choose another --out.")
+            raise UmbelError(
+                f"Writing {target} would replace a file that the workflow needs.", remedy=Hint("Choose another {out}.")
+            )
 
     def check_own(self, target: Path) -> None:
         if self.own_files is None or not target.exists():
             return
         if self.own_files.get(real_path(target), "") != checksum(target):
             raise UmbelError(
-                f"{target.name} exists, and is not as this workflow wrote it. "
-                "To overwrite it, tick replace. Or choose another name.",
+                f"{target.name} exists, and is not as this workflow wrote it.",
                 "replace",
+                remedy="To overwrite it, tick replace. Or choose another name.",
             )
 
 

@@ -15,6 +15,7 @@ from umbel.core.confinement import current_confinement
 from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
 from umbel.core.formats import row_format_names
+from umbel.core.hints import Hint
 from umbel.core.manifest import MANIFEST_NAME, checksum, manifest_text, step_that_writes, usual_names
 from umbel.core.manifest import MODEL_NAME as MODEL_NAME
 from umbel.core.manifest import PROFILE_NAME as PROFILE_NAME
@@ -107,7 +108,9 @@ def check_database(place: Path | str) -> None:
     if confinement is None or "*" in confinement.databases or place in confinement.databases:
         return
     if isinstance(place, str):
-        raise UmbelError(f"A workflow may write to a server only if told to. Run it with --allow-write {place}.")
+        raise UmbelError(
+            "A workflow may write to a server only if told to.", remedy=f"Run it with --allow-write {place}."
+        )
     confinement.check_place(place)
 
 
@@ -184,33 +187,42 @@ def _check_file(file: Path, run: Run) -> None:
     if run.replace or not os.path.lexists(real := real_path(file.parent) / file.name):
         return
     for step in results_with(real):
-        raise UmbelError(f"{file} is part of the results of {step}. Choose another --out.", "out")
+        raise UmbelError(f"{file} is part of the results of {step}.", "out", remedy=Hint("Choose another {out}."))
     if confinement := current_confinement():
         confinement.check_own(file)
 
 
 def _check_place(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
     if "\0" in str(folder.joinpath(*names)):
-        raise UmbelError("A file's name cannot hold a null character. Choose another --out.", "out")
+        raise UmbelError("A file's name cannot hold a null character.", "out", remedy=Hint("Choose another {out}."))
     with _reporting_os_errors(folder):
         if confinement := current_confinement():
             for target in [folder / name for name in names] or [folder]:
                 confinement.check(target)
         real, nearest = real_path(folder), _nearest(folder)
         if folder.suffix.lower() in (f".{name}" for name in row_format_names()) and not real.exists() and names:
-            raise UmbelError(f"{folder} looks like a file, and this writes several to a folder. Choose another --out.")
+            raise UmbelError(
+                f"{folder} looks like a file, and this writes several to a folder.",
+                remedy=Hint("Choose another {out}."),
+            )
         if not nearest.is_dir():
-            raise UmbelError(f"Cannot write to {folder}: {nearest} is a file, not a folder. Choose another --out.")
+            raise UmbelError(
+                f"Cannot write to {folder}: {nearest} is a file, not a folder.", remedy=Hint("Choose another {out}.")
+            )
         if not os.access(nearest, os.W_OK):
-            raise UmbelError(f"Cannot write to {folder}: permission denied. Choose another --out.")
+            raise UmbelError(f"Cannot write to {folder}: permission denied.", remedy=Hint("Choose another {out}."))
         if sys.platform == "win32":
             for part in filter(_NOT_ON_WINDOWS.fullmatch, (*real.relative_to(nearest).parts, *names)):
-                raise UmbelError(f"Windows does not allow the name '{part}'. Choose another --out.", "out")
+                raise UmbelError(
+                    f"Windows does not allow the name '{part}'.", "out", remedy=Hint("Choose another {out}.")
+                )
         for name in names:
             if (real / name).is_dir():
-                raise UmbelError(f"Cannot write {folder / name}: it is a folder. Choose another --out.")
+                raise UmbelError(f"Cannot write {folder / name}: it is a folder.", remedy=Hint("Choose another {out}."))
             if is_one_of(real / name, inputs):
-                raise UmbelError(f"Writing {folder / name} would replace the input. Choose another --out.")
+                raise UmbelError(
+                    f"Writing {folder / name} would replace the input.", remedy=Hint("Choose another {out}.")
+                )
 
 
 def _nearest(folder: Path) -> Path:
@@ -218,7 +230,9 @@ def _nearest(folder: Path) -> Path:
     real = real_path(folder)
     if nearest := next((place for place in (real, *real.parents) if place.exists()), None):
         return nearest
-    raise UmbelError(f"Cannot write to {folder}: there is no drive {real.anchor}. Choose another --out.", "out")
+    raise UmbelError(
+        f"Cannot write to {folder}: there is no drive {real.anchor}.", "out", remedy=Hint("Choose another {out}.")
+    )
 
 
 @contextmanager

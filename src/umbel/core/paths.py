@@ -22,7 +22,9 @@ def expanded(name: str | os.PathLike[str]) -> Path:
     try:
         return Path(name).expanduser()
     except RuntimeError:
-        raise UmbelError(f"Cannot find the home folder that {name} starts from. Give the whole path.") from None
+        raise UmbelError(
+            f"Cannot find the home folder that {name} starts from.", remedy="Give the whole path."
+        ) from None
 
 
 def expand_user(name: str | os.PathLike[str]) -> Path:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.manifest import PROFILE_NAME, PROFILE_STEP, REPORT_NAME, Manifest, checksum, read_manifest
 from umbel.core.paths import is_one_of, real_path
 
-_REMEDY = "Choose another --out, or give --replace."
+_REMEDY = Hint("Choose another {out}, or give {replace}.")
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,13 @@ def plan_update(
     for other, files in going.items():
         is_read = any(is_one_of(real / name, inputs) for name in files)
         if other != step and (is_read or not replace):
-            remedy = ", which this run reads. Choose another --out." if is_read else f". {_REMEDY}"
+            remedy = Hint(", which this run reads. Choose another {out}.") if is_read else f". {_REMEDY}"
             raise UmbelError(f"{folder} holds the results of {other}{remedy}", "out")
     for name in (*targets, *stale):
         if is_one_of(real / name, inputs):
-            raise UmbelError(f"Writing to {folder} would replace the input {name}. Choose another --out.", "out")
+            raise UmbelError(
+                f"Writing to {folder} would replace the input {name}.", "out", remedy=Hint("Choose another {out}.")
+            )
     for name in () if replace else targets:
         if os.path.lexists(real / name) and not _lists(intact, name):
             why = "it has been changed since Umbel wrote it" if _lists(recorded, name) else "Umbel did not write it"

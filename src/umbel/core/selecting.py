@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 
 Criterion: TypeAlias = Literal[
     "accuracy", "chi2", "entropy", "dependence", "information", "correlation", "relief", "separability", "likelihood"
@@ -48,24 +49,26 @@ class SelectionOptions:
         is_unsupervised = criterion in UNSUPERVISED
         search = self.search or ("floating" if criterion == "accuracy" else "forward" if is_unsupervised else "rank")
         if not has_target and not is_unsupervised:
-            raise UmbelError(f"The criterion {criterion} needs a class. Name its column with --target.", "target")
+            raise UmbelError(
+                f"The criterion {criterion} needs a class.", "target", remedy=Hint("Name its column with {target}.")
+            )
         if search != "rank" and (criterion == "relief" or (is_unsupervised and search != "forward")):
             can = "rank columns" if criterion == "relief" else "rank columns or search forward"
-            hint = "" if has_target else " To select for a class, name it with --target."
+            hint = "" if has_target else Hint(" To select for a class, name it with {target}.")
             raise UmbelError(f"The criterion {criterion} can only {can}.{hint}", "search")
         if self.add == self.drop:
-            raise UmbelError("--add and --drop must differ, or the search would stand still.", "drop")
+            raise UmbelError(Hint("{add} and {drop} must differ, or the search would stand still."), "drop")
         return replace(self, criterion=criterion, search=search)
 
     def refuse_unused(self) -> None:
         needs = {
-            "--criterion accuracy": (self.criterion == "accuracy", ["model", "balance", "folds"]),
-            "--search stepwise": (self.search == "stepwise", ["add", "drop"]),
-            "--search random": (self.search == "random", ["trials"]),
-            "--criterion relief": (self.criterion == "relief", ["neighbours"]),
+            flag("criterion", "accuracy"): (self.criterion == "accuracy", ["model", "balance", "folds"]),
+            flag("search", "stepwise"): (self.search == "stepwise", ["add", "drop"]),
+            flag("search", "random"): (self.search == "random", ["trials"]),
+            flag("criterion", "relief"): (self.criterion == "relief", ["neighbours"]),
             "a criterion for clustering": (self.criterion in UNSUPERVISED, ["k"]),
         }
         for what, (applies, options) in needs.items():
             for option in options:
                 if not applies and getattr(self, option) != getattr(SelectionOptions, option):
-                    raise UmbelError(f"--{option} would do nothing here. It goes with {what}.", option)
+                    raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), what), option)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeAlias, TypedDict
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 
 Metric: TypeAlias = Annotated[
     Literal["euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower"],
@@ -74,4 +75,8 @@ def refuse_reading_options(options: Shared, but: Collection[str] = ()) -> None:
     """For rows that are already read. An option that does nothing would leave its user believing that it had."""
     for name in options:
         if name not in ("threads", "quiet", "skip_bad_lines", *but):  # The last also holds for a side file.
-            raise UmbelError(f"--{name} says how to read a file, and these rows are read. Give it to read.", name)
+            raise UmbelError(
+                Hint("{} says how to read a file, and these rows are read.", flag(name)),
+                name,
+                remedy="Give it to read.",
+            )

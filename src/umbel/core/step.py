@@ -115,7 +115,7 @@ class Step(Generic[Parameters, Result]):
     def __call__(self, *inputs: Parameters.args, **options: Parameters.kwargs) -> Result:
         for name in options:
             if pick_name(name, self.options, "option") != name:
-                raise UmbelError(f"There is no option '{name}'. Did you mean '{name.lower()}'?")
+                raise UmbelError(f"There is no option '{name}'.", remedy=f"Did you mean '{name.lower()}'?")
         ports = [option.port for option in self.options.values() if option.is_input]
         gathers = len(inputs) > len(ports) == 1 and ports[0] and ports[0].many
         bound = self.__signature__.bind_partial(*([list(inputs)] if gathers else inputs), **options)
@@ -210,7 +210,7 @@ class Step(Generic[Parameters, Result]):
                 try:
                     option.columns.find(values[option.columns.port] or UNKNOWN, values[name])
                 except UmbelError as error:
-                    raise UmbelError(str(error), name) from None
+                    raise error.restated(option=name) from None
         values |= self._fixed
         return self._outline(_arguments_record(tuple(values))(**values)) if self._outline else UNKNOWN
 

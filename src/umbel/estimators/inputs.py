@@ -29,7 +29,9 @@ class TableEstimator(Estimator):
             is_text = dtype.kind == "O" and any(isinstance(cell, str) for cell in X.iloc[:, index].unique())
             if index not in self._encoder.levels and (dtype.kind in "Mm" or is_text):
                 what = "text" if is_text else "dates"
-                raise UmbelError(f"Column '{name}' holds {what}. Pass numbers, or use the step, which takes any table.")
+                raise UmbelError(
+                    f"Column '{name}' holds {what}.", remedy="Pass numbers, or use the step, which takes any table."
+                )
         if not self._encoder.levels:
             values = validate_data(self, X, reset=reset, **_CHECKS)
             return values, np.zeros(values.shape[1], bool)

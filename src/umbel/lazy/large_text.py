@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
 from umbel.tables.arrow.text import as_contiguous
@@ -97,7 +98,9 @@ def _cells(file: BufferedIOBase, separator: str, header: int | None, reading: Re
         arrays, numbers = rows_in(layout, body_of_text(text, lines, passed, dialect, layout), reading)
         filled = real_columns(layout.names, arrays)
         if not set(filled) <= set(real := real or filled):
-            raise UmbelError(f"A column with no name has its first cell after line {first_line - 1:,}. Give it a name.")
+            raise UmbelError(
+                f"A column with no name has its first cell after line {first_line - 1:,}.", remedy="Give it a name."
+            )
         names = distinct_names(layout.names[place] if place < len(layout.names) else "" for place in real)
         cells = Cells(names, [arrays[place] for place in real], reading, numbers, dialect.separator)
         cells = with_formulas_restored(cells) if "'" in text else cells
@@ -131,8 +134,11 @@ def _pieces(file: BufferedIOBase) -> Iterator[tuple[str, bool]]:
             yield data.decode("utf-8" if start else "utf-8-sig"), is_last
         except UnicodeDecodeError as error:
             raise UmbelError(
-                f"A file this large must be UTF-8 throughout, and byte {start + error.start + 1:,} is not. "
-                "With its --encoding named, it is read into memory."
+                Hint(
+                    "A file this large must be UTF-8 throughout, and byte {:,} is not. With its {encoding} named, it"
+                    " is read into memory.",
+                    start + error.start + 1,
+                )
             ) from None
         start += len(data)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.output import add_inputs
 from umbel.core.protocols import HasLazyTable, has_table
 from umbel.core.shared_options import Shared, refuse_reading_options
@@ -54,7 +55,9 @@ def with_blanks(table: "LazyTable", missing: Iterable[str]) -> "LazyTable":
         return table
     root = table.root
     if table.query.server:
-        raise UmbelError("A server's blanks are named where it is read. Give --missing to read.", "missing")
+        raise UmbelError(
+            "A server's blanks are named where it is read.", "missing", remedy=Hint("Give {missing} to read.")
+        )
     cells = root.path or {column.name: column.cells for column in cast("Table", root).columns}
     reading = {name: value for name, value in source.reading.items() if root.path or name in ("decimal", "dates")}
     anew = lazy(cells, cast(Shared, reading | {"missing": [*source.reading.get("missing", ()), *more]}))

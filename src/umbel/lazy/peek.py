@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.hints import Hint
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.scratch import scratch_folder
 from umbel.lazy.servers.addresses import is_remote, open_remote
@@ -54,7 +55,7 @@ def outline_of(source: str | Path, request: ReadOptions) -> Outline:
     except _DATABASE_ERRORS:
         return UNKNOWN
     except UmbelError as error:
-        raise UmbelError(f"Cannot read {path}. {error}", "table") from None
+        raise error.restated(f"Cannot read {path}. ", "table") from None
     return _of_head(path, request)
 
 
@@ -89,7 +90,10 @@ def _chosen(tables: list[str], requested: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
     if requested is None and len(tables) > 1:
-        raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
+        raise UmbelError(
+            f"It has several tables: {listing(sorted(tables))}.",
+            remedy=Hint("Choose one with {table}, or give {query}."),
+        )
     return tables[0] if requested is None else pick_name(requested, tables, "table")
 
 

@@ -41,7 +41,7 @@ class Query:
     def __post_init__(self) -> None:
         if len(self.sql) > _LONGEST_SQL:
             raise UmbelError(
-                "The preparation has grown too long for one query. Write a table midway, and read it again."
+                "The preparation has grown too long for one query.", remedy="Write a table midway, and read it again."
             )
 
     @property

@@ -59,7 +59,7 @@ class Server(ABC):
 
     def upload(self, table: str, batches: Iterable[pa.Table], forms: ColumnForms, replace: bool) -> None:
         """Makes one of rows from here, likewise."""
-        raise UmbelError(f"Cannot send these rows to {self.title}. Write them to a file.", "into")
+        raise UmbelError(f"Cannot send these rows to {self.title}.", "into", remedy="Write them to a file.")
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def server_of(relations: Mapping[str, Any]) -> Server | None:
     can_be_sent = all(isinstance(relation, Remote | pa.Table) for relation in relations.values())
     if len(servers) > 1 or (servers and not can_be_sent):
         raise UmbelError(
-            "These tables lie in different places, and are too large to send. Write one to the other's server first."
+            "These tables lie in different places, and are too large to send.",
+            remedy="Write one to the other's server first.",
         )
     return next(iter(servers), None)

@@ -55,7 +55,9 @@ def moments(query: Query, numbers: Sequence[str]) -> list[Moments]:
     for number, (_, least, most, _) in zip(numbers, found, strict=True):
         if max(-least, most) > LARGEST:
             name = shorten(", ".join(sql.columns_in(number)))
-            raise UmbelError(f"Column '{name}' has an infinite or enormous value. Correct it, or blank it with clean.")
+            raise UmbelError(
+                f"Column '{name}' has an infinite or enormous value.", remedy="Correct it, or blank it with clean."
+            )
     means = [least if least == most else min(max(without_noise(mean), least), most) for _, least, most, mean in found]
     units = [squarable_unit(most - least) for _, least, most, _ in found]
     deviations = [

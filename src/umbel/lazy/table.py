@@ -15,6 +15,7 @@ from rich.console import Group
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.core.outline import Outline
 from umbel.lazy import fetching, sql
@@ -129,7 +130,7 @@ class LazyTable:
             limits.check_shape(*shape, _MOST_CELLS_FROM_A_SERVER if self.query.server else limits.CELLS)
         except UmbelError as error:
             raise UmbelError(
-                f"The rows will not fit in memory. {error} Sample them, or write them to a file."
+                Hint("The rows will not fit in memory. {} Sample them, or write them to a file.", error.message)
             ) from None
         self.query.announce(len(self))
 
@@ -212,7 +213,9 @@ class LazyTable:
             offered = [field for field in self.query.fields.values() if not field.aside]
             fields = [field for field in offered if self.kinds[field.name] == Kind.MEASUREMENT]
             if not fields:
-                raise UmbelError(f"{self.name} has no measurements. Name the columns with --columns.", "columns")
+                raise UmbelError(
+                    f"{self.name} has no measurements.", "columns", remedy=Hint("Name the columns with {columns}.")
+                )
             return fields
         fields = self.fields(names)
         for field in fields:
@@ -235,7 +238,7 @@ class LazyTable:
         known = {self.outline.pick(name) for name in but if name}
         known |= {name for name, why in reasons.items() if why == Kind.MEASUREMENT}
         left = [f"{shorten(name, 30)} ({why})" for name, why in reasons.items() if name not in known]
-        return [f"Not taken as measurements: {listing(left, 8)}. --columns can name them."] if left else []
+        return [Hint("Not taken as measurements: {}. {columns} can name them.", listing(left, 8))] if left else []
 
     def spelling_of(self, name: str, text: str) -> str:
         """The text as the column spells it, since reading gave one spelling to values that differ in letter case."""
@@ -264,7 +267,7 @@ class LazyTable:
         except UmbelError as error:
             remarked = (field for field in map(self.field, sql.columns_in(written)) if field.remark)
             hint = next((f" '{shorten(field.name)}': {field.remark}" for field in remarked), "")
-            raise UmbelError(f"Cannot compute '{shorten(text)}'. {error}{hint}") from None
+            raise UmbelError(Hint("Cannot compute '{}'. {}{}", shorten(text), error.message, hint)) from None
         return written
 
     def condition(self, text: str) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, Destination, format_for
+from umbel.core.hints import Hint
 from umbel.core.output import check_database, check_targets, is_one_of, write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.output import QueryOutput
@@ -36,14 +37,14 @@ def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) ->
     """Raises for a place and options that do not go together."""
     if is_postgresql(place):
         if not into:
-            raise UmbelError("A table on a server needs a name. The step write takes it as --into.", "into")
+            raise UmbelError(Hint("A table on a server needs a name. The step write takes it as {into}."), "into")
         return "PostgreSQL"
     path = path_of(place) or Path(place)
     found = format_for(path, "rows", "shapes", "tables")
     if FORMATS[found].holds == "tables" and not into:
-        raise UmbelError(f"A table in {path.name} needs a name. The step write takes it as --into.", "into")
+        raise UmbelError(Hint("A table in {} needs a name. The step write takes it as {into}.", path.name), "into")
     if FORMATS[found].holds != "tables" and into:
-        raise UmbelError("--into applies only to a database.", "into")
+        raise UmbelError(Hint("{into} applies only to a database."), "into")
     return found
 
 
@@ -95,4 +96,6 @@ def write_file(table: Writable, file_format: str, path: Path) -> None:
 def refuse_own_source(table: Writable, path: Path, into: str) -> None:
     """The tables under a query or a view count too."""
     if is_one_of(path, [file for file, name in table.stored_tables if name.casefold() == into.casefold()]):
-        raise UmbelError(f"Writing the table {into} would replace the input. Choose another --into.", "into")
+        raise UmbelError(
+            f"Writing the table {into} would replace the input.", "into", remedy=Hint("Choose another {into}.")
+        )

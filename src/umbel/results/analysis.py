@@ -50,7 +50,7 @@ class Analysis(Result[Summary]):
     def assign(self, rows: Any, **options: Any) -> Any:
         """Apply the model to new rows, with the options of `umbel.assign`."""
         if self.model is None:
-            raise UmbelError("This analysis has no model to apply to new rows. Run it on those rows.")
+            raise UmbelError("This analysis has no model to apply to new rows.", remedy="Run it on those rows.")
         return registry().steps["assign"](self, rows, **options)
 
     def row_writers(self, folder: Path, file_format: str | None) -> Writers:

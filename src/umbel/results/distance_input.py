@@ -11,6 +11,7 @@ from umbel.columns.encoding import Input, encode
 from umbel.columns.roles import ColumnUsage, used_inputs
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import NO_EVIDENCE, Role
 from umbel.core.shared_options import Metric
 from umbel.methods.data import Data
@@ -68,7 +69,7 @@ def _decided(parts: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions
     for name, input in used.items():
         blanks = _blank(parts[name].column, input)[rows]
         if input.type == "category" and has_amounts and not takes_categories:
-            reason = "a category; name it in --columns to use it"
+            reason = Hint("a category; name it in {columns} to use it")
         elif name in options.floor_columns and not options.columns_named and len(used) > len(options.floor_columns):
             reason = "the floor's column"
         elif blanks.all() or (options.blanks == "drop" and blanks.any()):
@@ -78,7 +79,9 @@ def _decided(parts: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions
         decided[name] = replace(parts[name], role=Role.DESCRIBED, reason=reason)
     left = [name for name in used if decided[name].role == Role.USED]
     if not left:
-        raise UmbelError(f"No column is left to use: {listing(used)} had blanks. Fill them with --blanks mean.")
+        raise UmbelError(
+            f"No column is left to use: {listing(used)} had blanks.", remedy=Hint("Fill them with {blanks=mean}.")
+        )
     if unused := [name for name in options.column_weights if name not in left]:
         raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {decided[unused[0]].reason}.")
     return decided

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import RESULT_COLUMNS
 from umbel.core.output import check_database
 from umbel.lazy.exact_keys import with_exact_keys
@@ -29,15 +30,19 @@ class Into:
         held = source.root
         kind = held.reading.format if isinstance(held, Table) else held.format
         if not isinstance(held, Remote) and kind not in ("SQLite", "DuckDB"):
-            raise UmbelError("--into makes a table in the source's own database, and this source is none.", "into")
+            raise UmbelError(
+                Hint("{into} makes a table in the source's own database, and this source is none."), "into"
+            )
         primary_key = held.primary_key if isinstance(held, Remote) and source.query.carried else ()
         keys = [source.outline.pick(id)] if id else list(primary_key)
         if not keys:
             raise UmbelError(
-                f"{source.name} has no primary key. Name the column that tells its rows apart, with --id.", "id"
+                f"{source.name} has no primary key.",
+                "id",
+                remedy=Hint("Name the column that tells its rows apart, with {id}."),
             )
         if clash := [key for key in keys if key.casefold() in RESULT_COLUMNS]:
-            raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result. Rename it.", "id")
+            raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result.", "id", remedy="Rename it.")
         check_database(held.server.title if isinstance(held, Remote) else Path(str(held.path)))
         if isinstance(held, Remote):
             held.server.check_target(name, replace)

@@ -79,8 +79,9 @@ def load_model(place: object) -> Model:
         envelope = _Envelope.model_validate(stored)
         if envelope.withheld:
             raise UmbelError(
-                f"The model {path} cannot label rows. A model holds only summaries of at least {MIN_GROUP_SIZE} rows, "
-                "and its table had too few rows, or too few that share a value. Fit it on more rows."
+                f"The model {path} cannot label rows. A model holds only summaries of at least {MIN_GROUP_SIZE}"
+                " rows, and its table had too few rows, or too few that share a value.",
+                remedy="Fit it on more rows.",
             )
         model = kind_named(envelope.method).restored(stored, len(envelope.rules))
         plan = _preparation(stored, Path(os.path.realpath(path)).parent)
@@ -121,5 +122,7 @@ def _parsed(path: Path) -> object:
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UmbelError(f"{path} is not an Umbel model: it has no format number.")
     if stored["format"] > FORMAT:
-        raise UmbelError(f"{path} has format {stored['format']}, and this Umbel reads up to {FORMAT}. Upgrade Umbel.")
+        raise UmbelError(
+            f"{path} has format {stored['format']}, and this Umbel reads up to {FORMAT}.", remedy="Upgrade Umbel."
+        )
     return stored

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.core.formats import suffixes
+from umbel.core.hints import Hint
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.frozen_tables import thawed
@@ -42,7 +43,7 @@ def replayed(plan: Plan, in_memory: Mapping[str, Any], new: NewRows) -> Replayed
             rows = _opened(new.source, way.source, new.options, _LAYOUT)
     names = list(related_sources(plan))
     if given and not names:
-        raise UmbelError("--related does not apply: the preparation joins no other table.", "related")
+        raise UmbelError(Hint("{related} does not apply: the preparation joins no other table."), "related")
     given = {pick_name(name, names, "related table"): table for name, table in given.items()}
     opened, notes = dict[str, LazyTable](), list[str]()
 
@@ -116,7 +117,9 @@ def _related(
         return LazyTable.opened(in_memory[source.name], source.name, source.reading)
     where = f", which is no longer at {source.path}" if source.path and not source.made_by else ""
     raise UmbelError(
-        f"The preparation joins the table {source.name}{where}. Give it with --related {source.name}=FILE.", "related"
+        f"The preparation joins the table {source.name}{where}.",
+        "related",
+        remedy=Hint("Give it with {related} {}=FILE.", source.name),
     )
 
 
@@ -145,7 +148,9 @@ def _opened(source: Any, original: PlanSource, options: Shared, layout: tuple[st
 
 def _plan_of(like: object) -> tuple[Plan, Mapping[str, Any]]:
     if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in suffixes("rows"):
-        raise UmbelError(f"{like} has rows, but not how they were made. Give a model.json, or use a workflow.", "like")
+        raise UmbelError(
+            f"{like} has rows, but not how they were made.", "like", remedy="Give a model.json, or use a workflow."
+        )
     if isinstance(like, LazyTable | ReportedTable):
         return lazy(like).plan, lazy(like).sources
     model = model_of(like)

@@ -10,6 +10,7 @@ from rich.console import RenderableType
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.output import REPORT_NAME, Writers, text_writer, write_together
 from umbel.report.pages import framed
 from umbel.report.summary import Summary
@@ -68,7 +69,7 @@ class Result(Generic[SummaryType]):
 
     def row_writers(self, folder: Path, file_format: str | None) -> Writers:
         if file_format:
-            raise UmbelError("--format does not apply: this result has no rows to write.", "format")
+            raise UmbelError(Hint("{format} does not apply: this result has no rows to write."), "format")
         return {}
 
     def __getstate__(self) -> dict[str, Any]:

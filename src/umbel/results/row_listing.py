@@ -9,6 +9,7 @@ import pyarrow as pa
 from umbel.core import wording
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.results.assignment import Assignment
 from umbel.results.summary import RowListing
 from umbel.tables.table import Column, Table
@@ -55,7 +56,7 @@ def row_named(table: Table, id: Column | None, name_or_number: str | None, label
         names = [str(name) for name in id.values.cast(pa.large_string()).to_pylist()]
         place = names.index(pick_name(name_or_number, names if name_or_number in names else names[:5000], "id"))
     elif not name_or_number.isdecimal() or not 0 <= (place := int(name_or_number) - 1) < len(table):
-        raise UmbelError(f"--row takes a number from 1 to {len(table):,}, or with --id an id.", "row")
+        raise UmbelError(Hint("{row} takes a number from 1 to {:,}, or with {id} an id.", len(table)), "row")
     if labels[place] < 0:
         raise UmbelError(f"Row {shorten(str(name_or_number))} is in no group, so there is nothing to explain.", "row")
     return place, cell_texts(id, np.array([place]))[0] if id else f"Row {place + 1:,}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,6 @@ def saved(result: object, folder: Path | str, file_format: str | None) -> Writte
     if not isinstance(result, _Savable):
         raise UmbelError(f"A {type(result).__name__} has no report to write.", "result")
     if file_format and "format" not in inspect.signature(result.save).parameters:
-        raise UmbelError("--format does not apply: this result has no rows to write.", "format")
+        raise UmbelError(Hint("{format} does not apply: this result has no rows to write."), "format")
     result.save(folder, **({"format": file_format} if file_format else {}))
     return Written(list(getattr(result, "written", ())))

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.formats import row_format_names
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import (
     COLUMN_PAIRS,
     COLUMNS,
@@ -141,7 +142,7 @@ Resembles: TypeAlias = Annotated[
 def at_most_one(**given: object) -> None:
     if len(named := [name for name, value in given.items() if value is not None]) > 1:
         first, second = (name.replace("_", "-") for name in named[:2])
-        raise UmbelError(f"Give --{first} or --{second}, not both.", named[1])
+        raise UmbelError(Hint("Give {} or {}, not both.", flag(first), flag(second)), named[1])
 
 
 def column_names(table: "Table", given: list[str]) -> list[str]:
@@ -164,7 +165,7 @@ def column_numbers(table: "Table", given: list[str], option: str) -> dict[str, f
         if not name or not 0 < number < math.inf:
             pair = f"{name}={value}".removeprefix("=")
             raise UmbelError(
-                f"--{option.replace('_', '-')} takes COLUMN=NUMBER with a number above 0, not '{shorten(pair)}'."
+                Hint("{} takes COLUMN=NUMBER with a number above 0, not '{}'.", flag(option), shorten(pair))
             )
         numbers[table.column(name).name] = number
     return numbers

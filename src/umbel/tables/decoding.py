@@ -5,6 +5,7 @@ import re
 import chardet
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint
 
 # chardet takes a table of digits with a few accents for Thai more often than for what it is.
 _NEVER_GUESSED = ("cp874", "tis-620")
@@ -27,11 +28,15 @@ def decode_text(data: bytes, encoding: str | None) -> tuple[str, str]:
             exclude_encodings=_NEVER_GUESSED,
         )["encoding"]
     if not encoding:
-        raise UmbelError("It is not text, nor in a format that Umbel reads. If it is text, give --encoding.")
+        raise UmbelError(
+            "It is not text, nor in a format that Umbel reads.", remedy=Hint("If it is text, give {encoding}.")
+        )
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise UmbelError(f"It cannot be decoded as {encoding} ({error}). Name its encoding with --encoding.") from error
+        raise UmbelError(
+            f"It cannot be decoded as {encoding} ({error}).", remedy=Hint("Name its encoding with {encoding}.")
+        ) from error
     return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
 
 
@@ -44,6 +49,10 @@ def encoding_notes(text: str, encoding: str, requested: str | None) -> list[str]
     words = _ACCENTED_WORD.findall(text, start, start + _CHARACTERS_SEARCHED) or text[:100].split()
     shown = ", ".join(f"'{shorten(word, 30)}'" for word in list(dict.fromkeys(words))[:_WORDS_SHOWN])
     return [
-        f"The text is not valid Unicode, so its encoding was guessed: {encoding}, which gives {shown}. "
-        "If that is wrong, name the encoding with --encoding."
+        Hint(
+            "The text is not valid Unicode, so its encoding was guessed: {}, which gives {}. If that is wrong, name"
+            " the encoding with {encoding}.",
+            encoding,
+            shown,
+        )
     ]

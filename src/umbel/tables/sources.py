@@ -10,6 +10,7 @@ from typing import Any
 
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, FileFormat, in_reading_order
+from umbel.core.hints import Hint, flag
 from umbel.core.plugins import resolved
 from umbel.core.protocols import has_table
 from umbel.tables import limits
@@ -108,7 +109,7 @@ def naming_source(name: Path | str) -> Iterator[None]:
     try:
         yield
     except UmbelError as error:
-        raise UmbelError(f"Cannot read {name}. {error}") from error
+        raise error.restated(f"Cannot read {name}. ") from error
 
 
 def text_of(path: Path, encoding: str | None = None) -> str | None:
@@ -124,13 +125,13 @@ def parse_options_of(options: ReadOptions) -> ParseOptions:
 
 def _check_options(options: ReadOptions) -> None:
     if options.table is not None and options.query is not None:
-        raise UmbelError("Give --table or --query, not both.")
+        raise UmbelError(Hint("Give {table} or {query}, not both."))
     if options.decimal not in (None, ".", ","):
-        raise UmbelError("--decimal takes a point or a comma.")
+        raise UmbelError(Hint("{decimal} takes a point or a comma."))
     if options.dates not in (None, "dmy", "mdy", "ymd"):
-        raise UmbelError("--dates takes dmy, mdy or ymd.")
+        raise UmbelError(Hint("{dates} takes dmy, mdy or ymd."))
     if (options.header or 0) < 0:
-        raise UmbelError("--header takes the number of the header's line, or 0 for no header.")
+        raise UmbelError(Hint("{header} takes the number of the header's line, or 0 for no header."))
 
 
 def _read_file(path: Path | None, options: ReadOptions) -> Cells:
@@ -166,5 +167,10 @@ def check_options_apply(format_name: str, options: ReadOptions) -> None:
             formats = [entry.name for entry in in_reading_order() if option in entry.options]
             if format_name not in formats:
                 raise UmbelError(
-                    f"--{option} does not apply to its format ({format_name}), only to: {', '.join(formats)}."
+                    Hint(
+                        "{} does not apply to its format ({}), only to: {}.",
+                        flag(option),
+                        format_name,
+                        ", ".join(formats),
+                    )
                 )

@@ -91,7 +91,7 @@ def _check_format(number: object, path: Path) -> None:
     if type(number) is not int or number < 1:
         raise UmbelError(f"{path} is not an Umbel workflow: it should start with the line format = {FORMAT}.")
     if number > FORMAT:
-        raise UmbelError(f"{path} has format {number}, and this Umbel reads up to {FORMAT}. Upgrade Umbel.")
+        raise UmbelError(f"{path} has format {number}, and this Umbel reads up to {FORMAT}.", remedy="Upgrade Umbel.")
 
 
 def _node(name: str, table: object, problems: Problems) -> Node:

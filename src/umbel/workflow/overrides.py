@@ -83,7 +83,7 @@ def _changed(node: Node, name: str, key: str | None, value: Any) -> Node:
 
 def _with_key(step: AnyStep, option: Option, present: Any, key: str, value: Any) -> dict[str, Any] | None:
     if not _takes_mapping(step, option):
-        raise UmbelError(f"{option.name} has no keys. Set it whole, as {option.name}=VALUE.")
+        raise UmbelError(f"{option.name} has no keys.", remedy=f"Set it whole, as {option.name}=VALUE.")
     if not isinstance(present, dict | None):
         texts = present if isinstance(present, list) else [present]
         present = _mapping([piece for text in texts for piece in _definitions(str(text))])

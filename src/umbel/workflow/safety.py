@@ -92,13 +92,13 @@ class WriteGuard:
             for reader in readers:
                 if not adds_a_table(task, location):
                     raise UmbelError(
-                        f"It would write {file}, which '{shorten(reader.name)}' reads. "
-                        "Write elsewhere. To hand a result to another node, name this one in its inputs."
+                        f"It would write {file}, which '{shorten(reader.name)}' reads.",
+                        remedy="Write elsewhere. To hand a result to another node, name this one in its inputs.",
                     )
                 if _may_read_table(reader, str(task.arguments["into"])):
                     raise UmbelError(
-                        f"It would write a table that '{shorten(reader.name)}' may read from {file}. "
-                        "Give each node a table of its own."
+                        f"It would write a table that '{shorten(reader.name)}' may read from {file}.",
+                        remedy="Give each node a table of its own.",
                     )
 
 
@@ -123,7 +123,9 @@ def _check_unclaimed(task: Task, location: Location, real: Path, claimed: list[t
             continue
         both_add = adds_a_table(task, location) and adds_a_table(other, other_location)
         if not both_add or _table_name(task.arguments["into"]) == _table_name(other.arguments["into"]):
-            raise UmbelError(f"'{shorten(other.name)}' writes to {place} too. Give each node a place of its own.")
+            raise UmbelError(
+                f"'{shorten(other.name)}' writes to {place} too.", remedy="Give each node a place of its own."
+            )
 
 
 def _covers(place: Path, file: Path) -> bool:

@@ -187,7 +187,7 @@ def _literal(value: object) -> str:
         return f'float("{value}")'
     if value is None or type(value) in (bool, int, float):
         return repr(value)
-    raise UmbelError(f"A script cannot hold a {type(value).__name__}. Save it as a file, and give the path.")
+    raise UmbelError(f"A script cannot hold a {type(value).__name__}.", remedy="Save it as a file, and give the path.")
 
 
 def _identifier(name: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.ports import MODEL, NOTHING, TABLE, Access, PortType
 from umbel.core.registry import registry
 from umbel.core.shared_options import Shared
@@ -129,7 +130,7 @@ def step_named(name: str) -> AnyStep:
         return found.steps[exact_name(name, found.steps, "step")]
     except UmbelError as error:
         broken = f" These plug-ins failed to load: {listing(found.broken)}." if found.broken else ""
-        raise UmbelError(f"{error} `umbel steps` lists what is installed.{broken}") from None
+        raise UmbelError(Hint("{} `umbel steps` lists what is installed.{}", error.message, broken)) from None
 
 
 def _links(
@@ -137,7 +138,7 @@ def _links(
 ) -> list[Link]:
     ports = {name: option.port for name, option in step.options.items() if option.port}
     if port in step.options and port not in ports:
-        raise UmbelError(f"'{port}' is an option, not a port. Move it from inputs to options.")
+        raise UmbelError(f"'{port}' is an option, not a port.", remedy="Move it from inputs to options.")
     takes, names = ports[exact_name(port, ports, "port")], [given] if isinstance(given, str) else given
     if not names or (len(names) > 1 and not takes.many):
         raise UmbelError(f"It takes {'one node or more' if takes.many else 'one node'}, and has {len(names)}.")
@@ -155,7 +156,9 @@ def _link(text: str, nodes: Mapping[str, Node]) -> Link:
     try:
         return Link(exact_name(text, nodes, "node"))
     except UmbelError as error:
-        raise UmbelError(f"{error} A file goes in options, not in inputs." if name else str(error)) from None
+        raise UmbelError(
+            Hint("{} A file goes in options, not in inputs.", error.message) if name else str(error)
+        ) from None
 
 
 def check_fit(link: Link, gives: PortType, wanted: PortType) -> None:
@@ -182,7 +185,9 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
     if option.port:
         value = _port_value(option, node, value, may_be_rows=name in task.set_by_user)
     elif option.is_shared and is_idle(task.step, node, name):
-        raise UmbelError("It would do nothing, since the table comes from another node. Set it where the file is read.")
+        raise UmbelError(
+            "It would do nothing, since the table comes from another node.", remedy="Set it where the file is read."
+        )
     elif isinstance(value, bool) and option.plain_type in (int, float):
         raise UmbelError(f"{name} cannot be {str(value).lower()}: it should be a number.")
     if option.access is Access.WRITES and not all(isinstance(leaf, str | os.PathLike) for leaf in leaves(value)):
@@ -218,9 +223,11 @@ def _checked(task: Task, name: str, value: Any) -> Any:
 def _port_value(option: Option, node: Node, value: Any, may_be_rows: bool) -> Any:
     assert option.port
     if option.name in node.inputs:
-        raise UmbelError("It is in both inputs and options. Keep the node or the path.")
+        raise UmbelError("It is in both inputs and options.", remedy="Keep the node or the path.")
     if option.port.type not in (TABLE, MODEL):
-        raise UmbelError(f"It takes {_noun(option.port.type)} from another node. Move it from options to inputs.")
+        raise UmbelError(
+            f"It takes {_noun(option.port.type)} from another node.", remedy="Move it from options to inputs."
+        )
     values = value if option.port.many and isinstance(value, list) else [value]
     if not values or not (may_be_rows or all(isinstance(item, str | os.PathLike) for item in values)):
         raise UmbelError(f"It should be {'a list of paths' if option.port.many else 'one path'}, in quotes.")

@@ -124,7 +124,8 @@ def listed_rows(table: pa.Table, dialect: Dialect) -> Relation:
     """Rows from memory, written out."""
     if len(table) * table.num_columns > MOST_CELLS_SENT:
         raise UmbelError(
-            f"A table of {len(table):,} rows is too large to send along with a query. Write it to the server first."
+            f"A table of {len(table):,} rows is too large to send along with a query.",
+            remedy="Write it to the server first.",
         )
 
     def cell(value: object) -> str:

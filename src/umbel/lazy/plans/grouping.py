@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import sql
 from umbel.lazy.fields import Field, standard
 from umbel.lazy.origins import Carriers, Origin
@@ -81,9 +82,9 @@ class Aggregate(PlanPart):
             cells = zip(self.by, row, strict=True)
             where = ", ".join(f"{shorten(name)} {shorten(str(cell), 30)}" for name, cell in cells)
             raise UmbelError(
-                f"Several rows give a value for one cell of the pivot, as for {where}. "
-                "Say how to combine them, such as with --function sum.",
+                f"Several rows give a value for one cell of the pivot, as for {where}.",
                 "function",
+                remedy=Hint("Say how to combine them, such as with {function=sum}."),
             )
 
     def _commonest(self, query: Query, of: str, place: int) -> str:

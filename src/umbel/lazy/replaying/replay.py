@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.hints import Hint
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import Compute, Filter, Window
 from umbel.lazy.plans.plan import Join, Operation, Plan, PlanSource, Stage, Union, others_of, with_others
@@ -31,8 +32,8 @@ def replay(plan: Plan, rows: LazyTable, related: Callable[[PlanSource], LazyTabl
     done = _stages_done(plan, rows.plan)
     if not done and (maker := plan.source.made_by):
         raise UmbelError(
-            f"The model's rows came from the step {shorten(maker)}, which cannot be replayed. "
-            "Prepare the new rows as those were, and give --prepared."
+            f"The model's rows came from the step {shorten(maker)}, which cannot be replayed.",
+            remedy=Hint("Prepare the new rows as those were, and give {prepared}."),
         )
     return _Replay(plan, rows, related).through(plan, done)
 
@@ -51,8 +52,8 @@ def _stages_done(plan: Plan, theirs: Plan) -> int:
     steps_left = {stage.step for stage in plan.stages[done:]}
     if refitted := [stage.step for stage in own if stage.learned and stage.step in steps_left]:
         raise UmbelError(
-            f"These rows went through {refitted[0]} with figures of their own, and the model has others. "
-            "Give it the rows from before that step."
+            f"These rows went through {refitted[0]} with figures of their own, and the model has others.",
+            remedy="Give it the rows from before that step.",
         )
     return done
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.hints import Hint
 from umbel.lazy.plans.plan import Plan, Union
 from umbel.lazy.replaying.replay import signature
 
@@ -32,9 +33,9 @@ def way_for(plan: Plan, columns: Collection[str], named: str | None) -> Plan:
         return plan
     if len({repr(_steps(way)) for way in best.values()}) > 1:
         raise UmbelError(
-            f"The tables {listing(best)} were prepared in different ways, and then stacked. "
-            "Say which one the new rows are like, with --resembles NAME.",
+            f"The tables {listing(best)} were prepared in different ways, and then stacked.",
             "resembles",
+            remedy=Hint("Say which one the new rows are like, with {resembles} NAME."),
         )
     return next(iter(best.values()))
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.tables.addresses import is_postgresql
 
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ def open_remote(source: Any, request: "ReadOptions") -> "Remote":
     unused = ("sheet", "separator", "header", "encoding", "decimal", "dates")
     for option in (*unused, *(("spark",) if is_postgresql(source) else ("query",))):
         if getattr(request, option) is not None:
-            raise UmbelError(f"--{option} does not apply to a table on this server.", option)
+            raise UmbelError(Hint("{} does not apply to a table on this server.", flag(option)), option)
     if request.table is not None and request.query is not None:
-        raise UmbelError("Give --table or --query, not both.")
+        raise UmbelError(Hint("Give {table} or {query}, not both."))
     if is_postgresql(source):
         server = postgresql_at(source)
         from umbel.lazy.servers.postgresql_tables import open_table

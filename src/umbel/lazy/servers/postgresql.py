@@ -16,6 +16,7 @@ from psycopg import errors
 
 from umbel.core import sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.core.secrets import without_passwords
 from umbel.lazy import sql
 from umbel.lazy.dialects.dialect import Relation
@@ -100,13 +101,19 @@ class PostgreSQL(Server):
             {"whole": target, "readers": sorted(_readers)},
         )
         if is_replica:
-            raise UmbelError(f"{self.title} is a read-only replica. Use the primary server, or write a file.", "into")
+            raise UmbelError(
+                f"{self.title} is a read-only replica.", "into", remedy="Use the primary server, or write a file."
+            )
         if is_read:
             raise UmbelError(
-                f"Writing the table {shorten(table)} would replace the input. Choose another --into.", "into"
+                f"Writing the table {shorten(table)} would replace the input.",
+                "into",
+                remedy=Hint("Choose another {into}."),
             )
         if exists and not replace:
-            raise UmbelError(f"There is already a table {shorten(table)}. To replace it, give --replace.", "replace")
+            raise UmbelError(
+                f"There is already a table {shorten(table)}.", "replace", remedy=Hint("To replace it, give {replace}.")
+            )
         if not may_create:
             raise UmbelError(f"This role has no permission to create {target} on {self.title}.", "into")
         if exists:
@@ -115,8 +122,8 @@ class PostgreSQL(Server):
             with self._connected(read_only=False):
                 pass
         except UmbelError as error:
-            raise UmbelError(
-                f"Writing a table takes a second connection, beside the one that reads. {error}", "into"
+            raise error.restated(
+                "Writing a table takes a second connection, beside the one that reads. ", "into"
             ) from None
 
     def _check_replaceable(self, table: str, target: str) -> None:
@@ -129,7 +136,9 @@ class PostgreSQL(Server):
         )
         if not is_table or not is_owner or has_views:
             cause = "it is no table" if not is_table else "a view depends on it" if is_owner else "another role owns it"
-            raise UmbelError(f"Cannot replace {shorten(table)}: {cause}. Choose another --into.", "into")
+            raise UmbelError(
+                f"Cannot replace {shorten(table)}: {cause}.", "into", remedy=Hint("Choose another {into}.")
+            )
 
     def create(self, table: str, native: str, replace: bool) -> None:
         with sessions.shared():
@@ -139,7 +148,9 @@ class PostgreSQL(Server):
 
     def check_names(self, names: Iterable[str]) -> None:
         if too_long := [name for name in names if len(name.encode()) > _LONGEST_NAME]:
-            raise UmbelError(f"PostgreSQL would cut the name '{shorten(too_long[0])}' short. Rename it with select.")
+            raise UmbelError(
+                f"PostgreSQL would cut the name '{shorten(too_long[0])}' short.", remedy="Rename it with select."
+            )
 
     def upload(self, table: str, batches: Iterable[pa.Table], forms: ColumnForms, replace: bool) -> None:
         with sessions.shared():

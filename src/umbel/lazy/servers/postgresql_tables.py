@@ -7,6 +7,7 @@ import pyarrow as pa
 from psycopg import Column as Description
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.lazy.remote import Remote
 from umbel.lazy.servers.columns import ServerColumn, example_of, normalised_columns, relation_of
 from umbel.lazy.servers.postgresql import PostgreSQL, without_quotes
@@ -44,7 +45,9 @@ def open_table(server: PostgreSQL, request: ReadOptions) -> Remote:
     described, types = server.described(f"SELECT * FROM {stored}")
     names = [column.name for column in described]
     if repeated := [column for place, column in enumerate(names) if column in names[:place]]:
-        raise UmbelError(f"The query has two columns named '{shorten(repeated[0])}'. Rename one with AS.", "query")
+        raise UmbelError(
+            f"The query has two columns named '{shorten(repeated[0])}'.", "query", remedy="Rename one with AS."
+        )
     if not described:
         raise UmbelError(f"{name} has no columns.")
     columns = [
@@ -71,7 +74,7 @@ def _chosen(server: PostgreSQL, requested: str | None) -> tuple[str, tuple[int, 
     tables, in_full = tables_of(server)
     if requested is None and len(tables) != 1:
         have = f"has several tables: {listing(tables)}" if tables else "has no tables"
-        raise UmbelError(f"{server.title} {have}. Choose one with --table, or give --query.", "table")
+        raise UmbelError(f"{server.title} {have}.", "table", remedy=Hint("Choose one with {table}, or give {query}."))
     requested = requested if not requested or requested in tables else without_quotes(requested)
     known = in_full | tables if "." in (requested or "") else tables
     name = next(iter(tables)) if requested is None else pick_name(requested, known, "table")

@@ -13,6 +13,7 @@ from pyspark.errors import PySparkException
 
 from umbel.core import sessions
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import sql
 from umbel.lazy.dialects.dialect import Relation
 from umbel.lazy.dialects.spark import SPARK
@@ -92,7 +93,9 @@ class Spark(Server):
         with translating_errors():
             if replace or (not _is_path(table) and self.session.catalog.tableExists(self._name(table))):
                 raise UmbelError(
-                    f"On Spark, --into makes a new table. Drop {shorten(table)} first, or choose another.", "into"
+                    Hint("On Spark, {into} makes a new table."),
+                    "into",
+                    remedy=f"Drop {shorten(table)} first, or choose another.",
                 )
 
     def create(self, table: str, native: str, replace: bool) -> None:
@@ -141,6 +144,6 @@ def translating_errors() -> Iterator[None]:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
         if "No module named 'umbel'" in (words := str(error)):
-            raise UmbelError("Spark's executors need Umbel installed. Or give --compute sql.") from None
+            raise UmbelError("Spark's executors need Umbel installed.", remedy=Hint("Or give {compute=sql}.")) from None
         cause = words.partition("SQLSTATE")[0].strip().splitlines() or [type(error).__name__]
         raise UmbelError(f"Spark says: {shorten(sql.without_tags(' '.join(cause[:2])), 400).rstrip('. ')}.") from error

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, SparkSession, types
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.lazy.remote import Remote
 from umbel.lazy.servers.columns import ServerColumn, example_of, normalised_columns, relation_of
 from umbel.lazy.servers.spark import Spark, translating_errors
@@ -41,7 +42,7 @@ def open_frame(source: object, request: ReadOptions) -> Remote:
         settings = server.session.conf
         settings.set(_ROUNDS, str(max(int(settings.get(_ROUNDS) or 0), _ROUNDS_NEEDED)))
         if len({column.lower() for column in frame.columns}) < len(frame.columns) or "${" in "".join(frame.columns):
-            raise UmbelError("Spark cannot tell these columns apart by name. Rename them.")
+            raise UmbelError("Spark cannot tell these columns apart by name.", remedy="Rename them.")
         frame = _in_one_order(frame)
         view = server.view_of(frame, server)
         sizes = dict(server.frame(f"SELECT SPARK_PARTITION_ID(), COUNT(*) FROM {view} GROUP BY 1").collect())
@@ -58,7 +59,7 @@ def open_frame(source: object, request: ReadOptions) -> Remote:
 
 def _read(source: object, request: ReadOptions) -> tuple[str, DataFrame]:
     if not isinstance(source, str | os.PathLike):
-        raise UmbelError("--spark takes the path of Parquet files, or the name of a table.", "spark")
+        raise UmbelError(Hint("{spark} takes the path of Parquet files, or the name of a table."), "spark")
     session, text = _session(str(request.spark)), request.table or os.fspath(source)
     if not request.table and "://" in text:
         return PurePath(text).name, session.read.parquet(text)

@@ -8,6 +8,7 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.methods.auto.canonical import Canonical, canonical
 from umbel.methods.auto.merge import Grouping
 from umbel.methods.auto.model import ClusterModel
@@ -50,8 +51,12 @@ def discover(data: Data, weights: Floats | None, settings: Settings, times: Floa
     """`times` are columns of years or dates, which must not drive the result."""
     if settings.plain and data.values.shape[1] > _MOST_PLAIN_COLUMNS:
         raise UmbelError(
-            f"{data.values.shape[1]:,} columns are too many for --method gaussian, which takes {_MOST_PLAIN_COLUMNS}. "
-            "Use the default method, or in Python the diagonal family of GaussianMixture."
+            Hint(
+                "{:,} columns are too many for {method=gaussian}, which takes {}.",
+                data.values.shape[1],
+                _MOST_PLAIN_COLUMNS,
+            ),
+            remedy="Use the default method, or in Python the diagonal family of GaussianMixture.",
         )
     with serial_blas():
         rows = canonical(data, weights, settings.seed)
@@ -59,7 +64,10 @@ def discover(data: Data, weights: Floats | None, settings: Settings, times: Floa
         if k > len(rows.weights):
             raise UmbelError(f"Cannot form {k:,} clusters from {counted(len(rows.weights), 'distinct row')}.")
         if k > _MOST_CLUSTERS:
-            raise UmbelError(f"A mixture takes -k up to {_MOST_CLUSTERS}. For more clusters use --method ward.")
+            raise UmbelError(
+                Hint("A mixture takes {k} up to {}.", _MOST_CLUSTERS),
+                remedy=Hint("For more clusters use {method=ward}."),
+            )
         sample = rows.sample(max(_SAMPLE_ROWS, _SAMPLE_ROWS_FOR_A_CLUSTER * k))
         moments = np.empty((len(sample), 0)) if times is None else times[rows.rows[sample]]
         selection = select(rows.data.take(sample), moments, settings)
@@ -96,8 +104,8 @@ def _finished(
         model = ClusterModel(trial.space, mixture, np.arange(settings.k))
         if not (sizes := _sizes(model, raw, rows.weights)).all():
             raise UmbelError(
-                f"Cannot form {settings.k} clusters: the columns used tell only {np.count_nonzero(sizes)} apart. "
-                "Lower -k, or name more columns with --columns."
+                f"Cannot form {settings.k} clusters: the columns used tell only {np.count_nonzero(sizes)} apart.",
+                remedy=Hint("Lower {k}, or name more columns with {columns}."),
             )
     return fit, _numbered(model, sizes)
 

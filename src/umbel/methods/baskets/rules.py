@@ -7,6 +7,7 @@ import numpy as np
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.methods.baskets.itemsets import Itemsets
 
 MOST_RULES = 5_000_000
@@ -31,8 +32,8 @@ def association_rules(itemsets: Itemsets, confidence: float, consequents: int) -
             found.append(np.array([antecedents[holds], itemsets.places_of(items[holds][:, moved]), places[holds]]))
             if (count := count + int(holds.sum())) > MOST_RULES:
                 raise UmbelError(
-                    f"That gives over {MOST_RULES:,} rules. Raise --min-confidence or --min-support, "
-                    "or set --max-size.",
+                    f"That gives over {MOST_RULES:,} rules.",
                     "min_confidence",
+                    remedy=Hint("Raise {min_confidence} or {min_support}, or set {max_size}."),
                 )
     return AssociationRules(*np.hstack(found))

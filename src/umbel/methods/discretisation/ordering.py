@@ -38,7 +38,7 @@ class SortedColumn:
         """The weight of each distinct value in each class."""
         if len(self.starts) * self.class_count > _MOST_CELLS:
             sizes = f"{len(self.starts):,} different values in {self.class_count:,} classes"
-            raise UmbelError(f"{sizes} are too many for this method. Use mdl, or a sample.")
+            raise UmbelError(f"{sizes} are too many for this method.", remedy="Use mdl, or a sample.")
         codes = np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self.values)))
         return cross_table(codes, self.classes, self.row_weights, self.class_count)
 

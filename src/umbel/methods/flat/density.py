@@ -9,6 +9,7 @@ from sklearn.cluster import DBSCAN, HDBSCAN, cluster_optics_xi
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.methods.compiling import compiled
 from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.hierarchy.limits import require_memory
@@ -23,7 +24,7 @@ def _rows_for(points: Floats, options: FlatOptions) -> tuple[Floats, int]:
     rows = points if options.eps or options.min_samples or options.min_size or options.xi else points[:_SAMPLE]
     usual = max(min(2 * rows.shape[1], 20), round(math.sqrt(len(rows)) / 3), 5)
     if (options.min_samples or 0) > len(rows):
-        raise UmbelError(f"--min-samples must be at most the number of rows, {len(rows):,}.", "min_samples")
+        raise UmbelError(Hint("{min_samples} must be at most the number of rows, {:,}.", len(rows)), "min_samples")
     return rows, options.min_samples or max(min(usual, len(rows) // 4), 2)
 
 
@@ -100,7 +101,7 @@ def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Int
     """The labels, and the core rows. A border row takes the cluster of the nearest core, as a new row does."""
     tree, step = KDTree(rows), 1 + len(rows) // 500
     pairs = tree.query_ball_point(rows[::step], radius, return_length=True).mean() * len(rows)
-    require_memory(12 * pairs, f"DBSCAN with a radius of {radius:.3g}", "Lower --eps, or leave it out.")
+    require_memory(12 * pairs, f"DBSCAN with a radius of {radius:.3g}", Hint("Lower {eps}, or leave it out."))
     fit = DBSCAN(radius, min_samples=count).fit(rows)
     labels, cores = fit.labels_.astype(np.intp), fit.core_sample_indices_
     if len(borders := np.setdiff1d(np.flatnonzero(labels >= 0), cores)):
@@ -125,9 +126,9 @@ def fit_optics(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     if len(rows) > _MOST_FOR_OPTICS:
         raise UmbelError(
-            f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows. Leave out its parameters, "
-            "so that it takes a sample, or use --method dbscan.",
+            f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows.",
             "method",
+            remedy=Hint("Leave out its parameters, so that it takes a sample, or use {method=dbscan}."),
         )
     order, reach, cores, before = reachability(rows, count)
     least, plot = options.min_size or max(options.least_cluster(len(rows)), count), (order, reach[order])
@@ -154,9 +155,9 @@ def fit_hdbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     if len(rows) > _SAMPLE and len(rows) * max(rows.shape[1], 10) > _MOST_CELLS_FOR_HDBSCAN:
         raise UmbelError(
-            f"HDBSCAN would compare all pairs of {len(rows):,} rows. Leave out its parameters, "
-            "so that it takes a sample, or use --method dbscan.",
+            f"HDBSCAN would compare all pairs of {len(rows):,} rows.",
             "method",
+            remedy=Hint("Leave out its parameters, so that it takes a sample, or use {method=dbscan}."),
         )
     least = max(options.min_size or max(options.least_cluster(len(rows)), count), 2)
     progress.stage("Building the hierarchy of densities")

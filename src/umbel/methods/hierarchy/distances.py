@@ -62,8 +62,8 @@ def rows_for(X: Any, metric: str) -> Floats:
     if metric != "gower" and (blank := np.isnan(rows)).any():
         row, column = np.argwhere(blank)[0]
         raise UmbelError(
-            f"X has {counted(int(blank.sum()), 'blank')} (NaN), the first in row {row}, column {column}. "
-            "Fill the blanks, or use the gower metric, which skips them."
+            f"X has {counted(int(blank.sum()), 'blank')} (NaN), the first in row {row}, column {column}.",
+            remedy="Fill the blanks, or use the gower metric, which skips them.",
         )
     return rows
 
@@ -78,8 +78,8 @@ def _directions(rows: Floats, weights: Floats, metric: str) -> Floats:
     if (flat := np.flatnonzero(largest == 0)).size:
         fault = "is all zeros" if metric == "cosine" else "has the same value in every column"
         raise UmbelError(
-            f"The row at index {flat[0]} {fault}, so it has no {metric} distance to any other. "
-            f"Drop such rows ({flat.size:,} in all) or use another metric."
+            f"The row at index {flat[0]} {fault}, so it has no {metric} distance to any other.",
+            remedy=f"Drop such rows ({flat.size:,} in all) or use another metric.",
         )
     rows = rows / largest * np.sqrt(weights)
     return np.ascontiguousarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))

@@ -36,8 +36,9 @@ def stack_floors(floors: Sequence[Floor], size: int) -> tuple[Floats, Floats]:
             raise UmbelError(f"The floor on {floor.name} has {counted(amounts.size, 'amount')} for {size:,} rows.")
         if (bad := np.flatnonzero(~np.isfinite(amounts) | (amounts < 0))).size:
             raise UmbelError(
-                f"A floor on {floor.name} needs an amount of 0 or more in every row, and row {bad[0]} has "
-                f"{amounts[bad[0]]:g}. Fill or correct such rows ({bad.size:,} in all)."
+                f"A floor on {floor.name} needs an amount of 0 or more in every row, and row {bad[0]} has"
+                f" {amounts[bad[0]]:g}.",
+                remedy=f"Fill or correct such rows ({bad.size:,} in all).",
             )
         if not np.isfinite(floor.least):
             raise UmbelError(f"The floor on {floor.name} must be a finite number, not {floor.least}.")
@@ -82,8 +83,8 @@ def _capacities(floors: Sequence[Floor], pieces: Ints, k: int) -> Ints:
         totals = np.bincount(pieces, amounts)
         if totals.sum() < k * least:
             raise UmbelError(
-                f"{refusal}: that takes {_amount(k * floor.least)}, and the total is {_amount(totals.sum())}. "
-                "Lower the floor or ask for fewer regions."
+                f"{refusal}: that takes {_amount(k * floor.least)}, and the total is {_amount(totals.sum())}.",
+                remedy="Lower the floor or ask for fewer regions.",
             )
         if totals.min() < least:
             poorest = int(totals.argmin())
@@ -97,8 +98,9 @@ def _capacities(floors: Sequence[Floor], pieces: Ints, k: int) -> Ints:
         if capacities.sum() < k:
             holders = "rows" if len(sizes) == 1 else f"rows and the map's {len(sizes):,} separate pieces"
             raise UmbelError(
-                f"{refusal}: the total is shared so unevenly among the {holders} that there is enough for at most "
-                f"{counted(int(capacities.sum()), 'region')}. Lower the floor or ask for fewer regions."
+                f"{refusal}: the total is shared so unevenly among the {holders} that there is enough for at most"
+                f" {counted(int(capacities.sum()), 'region')}.",
+                remedy="Lower the floor or ask for fewer regions.",
             )
     return capacities
 
@@ -128,14 +130,15 @@ def cut_with_floors(X: Any, graph: Any, tree: Tree, k: int, floors: Sequence[Flo
         has_same_pieces = connected_parts(graph, np.zeros(tree.size, np.int8)) == tree.pieces
         suits_tree = has_same_pieces and connected_parts(graph, branches) == branches.max() + 1
     if not suits_tree:
-        raise UmbelError("The tree was not built on this graph. Pass the graph that `linkage` was given.")
+        raise UmbelError("The tree was not built on this graph.", remedy="Pass the graph that `linkage` was given.")
     partition = Partition(rows, graph, amounts, least, branches)
     partition.absorb_short_regions()
     if not partition.reach(k, pieces, capacities):
         wanted = " and ".join(f"{floor.name} of at least {_amount(floor.least)}" for floor in binding)
         raise UmbelError(
-            f"Found no way to form {counted(k, 'region' if graph is None else 'connected region')} with {wanted} each, "
-            "although the total is enough. Lower the floor or ask for fewer regions."
+            f"Found no way to form {counted(k, 'region' if graph is None else 'connected region')} with {wanted}"
+            " each, although the total is enough.",
+            remedy="Lower the floor or ask for fewer regions.",
         )
     first_rows = np.unique(partition.labels, return_index=True)[1]
     return np.argsort(np.argsort(first_rows))[partition.labels]

@@ -34,11 +34,13 @@ def _frame_cells(frame: Any, coded: Bools) -> Floats:
 def as_rows(X: Any, *, categories: bool = False) -> Floats:
     """A table of floats in which NaN is a blank. With `categories`, a data frame's text becomes codes."""
     if sparse.issparse(X):
-        raise UmbelError("X is a sparse matrix. Pass X.toarray(), or reduce it to fewer columns first.")
+        raise UmbelError("X is a sparse matrix.", remedy="Pass X.toarray(), or reduce it to fewer columns first.")
     if (coded := categorical_columns(X)) is not None:
         text = [str(name) for name, dtype in X.dtypes.items() if dtype.kind not in "iufb"]
         if text and not categories:
-            raise UmbelError(f"These columns are not numbers: {listing(text)}. Drop them, or use the gower metric.")
+            raise UmbelError(
+                f"These columns are not numbers: {listing(text)}.", remedy="Drop them, or use the gower metric."
+            )
         X = _frame_cells(X, coded)
     try:
         rows = np.require(X, np.float64, ["C", "W", "E"])
@@ -87,6 +89,8 @@ def as_codes(labels: Any, size: int) -> tuple[Any, Ints]:
     """The distinct labels, and each row's place among them."""
     labels = np.asarray(labels)
     if labels.shape != (size,):
-        raise UmbelError(f"There are {counted(labels.size, 'label')} for {counted(size, 'row')}. Give one a row.")
+        raise UmbelError(
+            f"There are {counted(labels.size, 'label')} for {counted(size, 'row')}.", remedy="Give one a row."
+        )
     names, codes = np.unique(labels, return_inverse=True)
     return names, codes.astype(np.int32)

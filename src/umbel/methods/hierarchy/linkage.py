@@ -73,7 +73,7 @@ def linkage(
     if metric == "gower" and categorical is None:
         categorical = categorical_columns(X)
     elif metric not in ("gower", "hamming") and categorical is not None and categorical.any():
-        raise UmbelError(f"The {metric} metric would take the codes of categories for amounts. Use gower.")
+        raise UmbelError(f"The {metric} metric would take the codes of categories for amounts.", remedy="Use gower.")
     space = space_of(rows, metric, weights, categorical)
 
     if graph is not None:

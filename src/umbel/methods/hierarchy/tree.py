@@ -55,8 +55,8 @@ class Tree:
             raise UmbelError(f"Cannot form {k:,} clusters from {counted(self.size, 'row')}.")
         if k < self.pieces:
             raise UmbelError(
-                f"Cannot form {counted(k, 'contiguous region')}: the map has {self.pieces:,} separate pieces. "
-                f"Ask for at least {self.pieces:,}, or link the pieces."
+                f"Cannot form {counted(k, 'contiguous region')}: the map has {self.pieces:,} separate pieces.",
+                remedy=f"Ask for at least {self.pieces:,}, or link the pieces.",
             )
         return self.without(np.arange(self.size - 1) >= self.size - k)
 

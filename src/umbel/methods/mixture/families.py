@@ -28,7 +28,7 @@ class Family:
         code = PLAIN_NAMES.get(name.lower(), name.upper())
         if code not in FAMILIES:
             choices = ", ".join([*PLAIN_NAMES, *FAMILIES])
-            raise UmbelError(f"There is no covariance family '{name}'. Choose from {choices}.")
+            raise UmbelError(f"There is no covariance family '{name}'.", remedy=f"Choose from {choices}.")
         return cls(code)
 
     @property
@@ -38,8 +38,8 @@ class Family:
     def check_width(self, columns: int) -> None:
         if not self.diagonal and columns > MOST_FULL_COLUMNS:
             raise UmbelError(
-                f"{columns:,} columns are too many for a full covariance matrix (the limit is {MOST_FULL_COLUMNS:,}). "
-                "Use the diagonal family, 'diag', or fewer columns."
+                f"{columns:,} columns are too many for a full covariance matrix (the limit is {MOST_FULL_COLUMNS:,}).",
+                remedy="Use the diagonal family, 'diag', or fewer columns.",
             )
 
     def parameters(self, size: int, columns: int) -> int:

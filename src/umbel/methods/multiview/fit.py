@@ -9,6 +9,7 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.labels import without_small
@@ -64,9 +65,13 @@ def _fit(data: Sequence[Data], options: MultiViewOptions) -> MultiViewFit:
     sample = shuffled[np.unique(np.concatenate([np.arange(min(most, len(shuffled))), *of_each_view]))]
     if len(sample) < max(_FEWEST_SUBJECTS, options.k or 0) or (options.k or 0) > _MOST_CLUSTERS:
         raise UmbelError(
-            f"Cannot form {counted(options.k, 'cluster') if options.k else 'clusters'} from "
-            f"{counted(len(shuffled), 'subject')}: "
-            f"views need {_FEWEST_SUBJECTS} subjects, and take -k up to {_MOST_CLUSTERS}."
+            Hint(
+                "Cannot form {} from {}: views need {} subjects, and take {k} up to {}.",
+                counted(options.k, "cluster") if options.k else "clusters",
+                counted(len(shuffled), "subject"),
+                _FEWEST_SUBJECTS,
+                _MOST_CLUSTERS,
+            )
         )
     views = [View(view.take(sample), scales_of(view.take(sample))) for view in data]
     chosen = select(views, options.k, options.variant, not options.selects, options.seed)

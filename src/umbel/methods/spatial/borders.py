@@ -5,6 +5,7 @@ import shapely
 
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.methods.spatial.graphs import Graph, graph_of
 from umbel.methods.spatial.shapes import Shapes, shifted, typical_size
 
@@ -20,7 +21,7 @@ def border_graph(shapes: Shapes, kind: str, spherical: bool, tolerance: float | 
     if kind not in ("queen", "rook"):
         raise UmbelError(f"Borders are 'queen' or 'rook', not '{kind}'.")
     if tolerance is not None and not 0 <= tolerance < np.inf:
-        raise UmbelError("--tolerance takes a distance of 0 or more, in the map's own units.")
+        raise UmbelError(Hint("{tolerance} takes a distance of 0 or more, in the map's own units."))
     shapes = np.asarray(shapes, object)
     size, row_of = len(shapes), np.arange(len(shapes))
     if size < 2:

@@ -23,7 +23,9 @@ def nearest_graph(points: Floats, k: int, spherical: bool) -> Graph:
     if k < 1:
         return graph_of(np.zeros(0, int), np.zeros(0, int), size)
     if size * k > _MOST_LINKS:
-        raise UmbelError(f"{k:,} neighbours for each of {size:,} places would not fit in memory. Ask for fewer.")
+        raise UmbelError(
+            f"{k:,} neighbours for each of {size:,} places would not fit in memory.", remedy="Ask for fewer."
+        )
     # A tree cannot split coincident points, and would compare every pair of them.
     sites, site_of = distinct_sites(points, spherical)
     positions, sizes = embedded(sites, spherical), np.bincount(site_of)

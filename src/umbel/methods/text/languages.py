@@ -11,6 +11,7 @@ from scipy import sparse
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing
+from umbel.core.hints import Hint
 
 NO_LANGUAGE = "none"
 # These lists are mostly names, single letters or romanised words, which any text can have.
@@ -48,7 +49,7 @@ def known_language(name: str) -> str:
     if code == NO_LANGUAGE or stopwordsiso.has_lang(code) or (len(code) == 2 and _stemmer(code)):
         return code
     codes = listing(sorted(stopwordsiso.langs()), 60)
-    raise UmbelError(f"--language takes none, or a code: {codes}.", "language")
+    raise UmbelError(Hint("{language} takes none, or a code: {}.", codes), "language")
 
 
 def languages_of_words(counts: sparse.csr_array, words: Sequence[str]) -> tuple[list[str], Ints]:

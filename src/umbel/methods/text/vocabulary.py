@@ -8,6 +8,7 @@ from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.core.wording import percent
 from umbel.methods.text.languages import NO_LANGUAGE, languages_of_words, stems, stop_words
 from umbel.methods.text.words import WordCounts, summed_columns, texts_with
@@ -91,9 +92,10 @@ def _within(band: FrequencyBand, uses: np.ndarray, size: int) -> np.ndarray:
         rare = int((uses < max(band.least * size, band.fewest_texts)).sum())
         least = percent(band.least) if band.least * size > band.fewest_texts else f"{band.fewest_texts}"
         raise UmbelError(
-            f"No word is in {least} to {percent(band.most)} of the {counted(size, 'text')}: {rare:,} are in fewer, "
-            f"and {len(uses) - rare:,} in more. Widen the band with --min-share and --max-share.",
+            f"No word is in {least} to {percent(band.most)} of the {counted(size, 'text')}: {rare:,} are in"
+            f" fewer, and {len(uses) - rare:,} in more.",
             "min_share",
+            remedy=Hint("Widen the band with {min_share} and {max_share}."),
         )
     return np.sort(np.argsort(-uses * is_kept, kind="stable")[: min(_MOST_TERMS, int(is_kept.sum()))])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint
 from umbel.core.registry import registry
 from umbel.lazy.frozen_tables import frozen
 from umbel.lazy.opening import lazy
@@ -129,8 +130,12 @@ class Refitting:
                         tables.append(self._next(tables, unseen, lost))
                 except UmbelError as error:
                     raise UmbelError(
-                        f"A fair test needs the preparation fitted on the training rows alone, and then {old.step} "
-                        f"fails. {error} Split the rows first, prepare the training rows, and replay the test rows."
+                        Hint(
+                            "A fair test needs the preparation fitted on the training rows alone, and then {} fails."
+                            " {} Split the rows first, prepare the training rows, and replay the test rows.",
+                            old.step,
+                            error.message,
+                        )
                     ) from None
                 if old.step == "discretise":
                     lost |= _texts(self.table, old) - _texts(self.table, tables[-1].plan.stages[-1])

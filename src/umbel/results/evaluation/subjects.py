@@ -10,6 +10,7 @@ import numpy as np
 from umbel.columns.kinds import MOST_LEVELS, kind_of, words_of
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.kinds import Kind
 from umbel.core.outline import NO_GROUP
 from umbel.lazy import sql
@@ -79,9 +80,11 @@ class Subjects:
 
 
 def grouping_note(name: str) -> str:
-    return (
-        f"'{shorten(name)}' repeats like an identifier, so the rows of each of its values stay together. "
-        f"--group names another column, and --group {NO_GROUP} turns this off."
+    return Hint(
+        "'{}' repeats like an identifier, so the rows of each of its values stay together. {group} names another"
+        " column, and {} turns this off.",
+        shorten(name),
+        flag("group", NO_GROUP),
     )
 
 

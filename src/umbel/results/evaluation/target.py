@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.selecting import UNSUPERVISED
 from umbel.lazy import sql
 from umbel.lazy.plans.grouping import Aggregate
@@ -98,10 +99,10 @@ def fills_from_target(made: dict[str, str]) -> list[str]:
 def refuse_fills(made: dict[str, str], target: str) -> None:
     if filled := fills_from_target(made):
         raise UmbelError(
-            f"{made[filled[0]]} used the target '{shorten(target)}' to fill {listing(filled, 6)}, "
-            "so those cells give the class away, as they cannot for new rows. "
-            "Leave the target out of that step's --by, --using or --on.",
+            f"{made[filled[0]]} used the target '{shorten(target)}' to fill {listing(filled, 6)}, so those cells"
+            " give the class away, as they cannot for new rows.",
             "target",
+            remedy=Hint("Leave the target out of that step's {by}, {using} or {on}."),
         )
 
 
@@ -133,9 +134,10 @@ def refuse_earlier_use(plan: Plan, target: str) -> None:
     if steps := [*steps_guided_by(before, name), *made_from(before, name).values()]:
         maker = plan.source.made_by
         raise UmbelError(
-            f"{steps[0]} used the target '{shorten(target)}', and cannot be fitted again in each fold because {maker} "
-            f"came after it. The score would be far better than on new rows. Run {maker} before {steps[0]}.",
+            f"{steps[0]} used the target '{shorten(target)}', and cannot be fitted again in each fold because"
+            f" {maker} came after it. The score would be far better than on new rows.",
             "target",
+            remedy=f"Run {maker} before {steps[0]}.",
         )
 
 
@@ -151,8 +153,9 @@ def refuse_split(plan: Plan) -> None:
     for stage in earlier_stages(plan):
         if guide_of(stage) or (stage.learned and stage.step in ("impute", "smooth")):
             raise UmbelError(
-                f"{stage.step} learned from all the rows, and cannot be fitted again on the training rows because "
-                f"{plan.source.made_by} came after it. Split before {plan.source.made_by}, and assign the test rows."
+                f"{stage.step} learned from all the rows, and cannot be fitted again on the training rows because"
+                f" {plan.source.made_by} came after it.",
+                remedy=f"Split before {plan.source.made_by}, and assign the test rows.",
             )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Into, Place, Related, Resembles, Shared, Text, at_most_one
@@ -51,9 +52,9 @@ def assign(
     """
     at_most_one(sql=sql, into=into)
     if id and not into:
-        raise UmbelError("--id goes with --into.", "id")
+        raise UmbelError(Hint("{id} goes with {into}."), "id")
     if source is None and not sql and not related:
-        raise UmbelError("Name the rows to label, or ask for a SELECT with --sql.", "source")
+        raise UmbelError(Hint("Name the rows to label, or ask for a SELECT with {sql}."), "source")
     from umbel.results.assignment import row_format_for
     from umbel.results.model_file import model_of
     from umbel.results.replay import NewRows
@@ -65,7 +66,7 @@ def assign(
         source, related = [*([source] if source is not None else []), related], None
     new = NewRows(source, related or {}, resembles, options)
     if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
-        raise UmbelError(f"--{option} does not apply: no preparation is replayed.", option)
+        raise UmbelError(Hint("{} does not apply: no preparation is replayed.", flag(option)), option)
     if source is None and not sql:
         raise UmbelError("Name the rows to label.", "source")
     result: Any = (

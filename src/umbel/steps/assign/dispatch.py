@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.core.output import text_writer, write_together
 from umbel.core.protocols import has_table
 from umbel.core.provenance import provenance_of
@@ -39,9 +40,9 @@ class SelectText(str):
 
 def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> SelectText:
     if unused := [name for name in new.options if name not in ("table", "quiet", "threads")]:
-        raise UmbelError(f"--{unused[0]} does not apply to --sql.", unused[0])
+        raise UmbelError(Hint("{} does not apply to {sql}.", flag(unused[0])), unused[0])
     if not isinstance(new.source, str | os.PathLike | None):
-        raise UmbelError("With --sql, the source is the name of a table.", "source")
+        raise UmbelError(Hint("With {sql}, the source is the name of a table."), "source")
     name = None if new.source is None or is_postgresql(new.source) else PurePath(new.source).name
     return SelectText(select_for(model, dialect, new.options.get("table", name), new.related, new.resembles, prepared))
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing
+from umbel.core.hints import Hint
 from umbel.core.shared_options import Shared
 from umbel.lazy.concepts import Concepts, concepts_of
 from umbel.lazy.notes import side_notes
@@ -78,7 +79,9 @@ def mine_baskets(
 
 def _for_each(given: Sequence[float] | None, levels: list[str], what: str) -> Sequence[float | None]:
     if given and len(given) not in (1, len(levels)):
-        expected = f"one for each level from the top: {listing(levels)}" if levels[0] else "several with --hierarchy"
+        expected = (
+            f"one for each level from the top: {listing(levels)}" if levels[0] else Hint("several with {hierarchy}")
+        )
         raise UmbelError(f"--min-{what} takes one value, or {expected}.", f"min_{what}")
     return list(given) * (len(levels) // len(given)) if given else [None] * len(levels)
 
@@ -111,11 +114,15 @@ def _itemsets(matrix: Any, given: float | None, largest: int | None, notes: list
             notes.append(f"The least support is {higher:g}, since {support:g} gives over {most:,} itemsets.")
             return itemsets, higher
         raise UmbelError(
-            f"A support of {given:g} gives over {most:,} itemsets. "
-            f"Try --min-support {higher:g}, which gives {len(itemsets):,}, or limit them with --max-size 3.",
+            f"A support of {given:g} gives over {most:,} itemsets.",
             "min_support",
+            remedy=Hint(
+                "Try {min_support} {:g}, which gives {:,}, or limit them with {max_size=3}.", higher, len(itemsets)
+            ),
         )
-    raise UmbelError("So many items are in every basket that any support gives too many itemsets. Set --max-size 2.")
+    raise UmbelError(
+        "So many items are in every basket that any support gives too many itemsets.", remedy=Hint("Set {max_size=2}.")
+    )
 
 
 def _tables(itemsets: Itemsets, names: list[str], baskets: int, confidence: float, consequents: int) -> tuple[Any, Any]:

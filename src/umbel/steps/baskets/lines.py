@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.hints import Hint
 from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
 from umbel.tables.inference.spelling import is_value
 
@@ -86,7 +87,11 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
 def baskets_from_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comments: bool) -> Baskets:
     skipped = _heading_lines(records) if header is None else header
     lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
-    notes = [f"{counted(skipped, 'line')} at the top named no items. --header 0 keeps every line."] if skipped else []
+    notes = (
+        [Hint("{} at the top named no items. {header=0} keeps every line.", counted(skipped, "line"))]
+        if skipped
+        else []
+    )
     if fences := sum(map(any, records[skipped:])) - len(lines):
         notes.append(f"{counted(fences, 'line')} set aside (a Markdown fence).")
     firsts = {line[0] for line in lines}
@@ -98,8 +103,10 @@ def baskets_from_lines(records: Sequence[Sequence[str]], header: int | None, may
         example = next(cell for line in lines for cell in line if cell in comments)
         lines = [[cell for cell in line if cell not in comments] for line in lines]
         notes.append(
-            f"Free text at the ends of lines, such as '{shorten(example, 40)}', was not taken as items. "
-            "--form lines keeps it."
+            Hint(
+                "Free text at the ends of lines, such as '{}', was not taken as items. {form=lines} keeps it.",
+                shorten(example, 40),
+            )
         )
     cells = pa.array([cell for line in lines for cell in line], pa.large_string())
     baskets = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
@@ -124,9 +131,9 @@ def _comments(records: Sequence[Sequence[str]]) -> set[str]:
     joined = [tail[0] for tail in tails if any(tail[0][: gap.start()] in items for gap in re.finditer(r"\W", tail[0]))]
     if len(joined) > 0.6 * len(tails):
         raise UmbelError(
-            f"Lines end in an item with free text, such as '{shorten(joined[0], 40)}'. "
-            "Put a separator between them, or take such cells as items with --form lines.",
+            f"Lines end in an item with free text, such as '{shorten(joined[0], 40)}'.",
             "form",
+            remedy=Hint("Put a separator between them, or take such cells as items with {form=lines}."),
         )
     # Where every line has a comment, a short one such as "thanks" is told by its place alone.
     last_only = {line[-1] for line in lines} - {cell for line in lines for cell in line[:-1]}

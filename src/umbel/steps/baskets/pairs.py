@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
 from umbel.steps.baskets.lines import SNIFFED_LINES, wandering_share
 from umbel.tables.arrow.text import all_match
@@ -36,7 +37,9 @@ def pair_columns(
     if not item and (lists := [column for column in free if _lists_items(column)]):
         if len(lists) > 1:
             names = listing(column.name for column in lists)
-            raise UmbelError(f"Several columns hold lists: {names}. Name that of the items with --item.", "item")
+            raise UmbelError(
+                f"Several columns hold lists: {names}.", "item", remedy=Hint("Name that of the items with {item}.")
+            )
         item = lists[0]
     if is_guessed := not keys and not (item and _lists_items(item)):
         keys = _guessed_key(free, item, len(columns) == 2)
@@ -55,10 +58,13 @@ def pair_columns(
         return [], None
     if len(varying) != 1 or (is_guessed and not varies_within(varying[0], baskets, 0.5)):
         raise UmbelError(
-            f"Several rows share each {listing(key.name for key in keys)}. If they make a basket, give "
-            f"--basket and --item; if each row is one, give --form table. "
-            f"The columns are: {listing(column.name for column in columns)}.",
+            f"Several rows share each {listing(key.name for key in keys)}.",
             "item",
+            remedy=Hint(
+                "If they make a basket, give {basket} and {item}; if each row is one, give {form=table}. The"
+                " columns are: {}.",
+                listing(column.name for column in columns),
+            ),
         )
     return keys, varying[0]
 
@@ -76,9 +82,12 @@ def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: boo
                 return [column]
             if count > _FEWEST_BASKETS:
                 raise UmbelError(
-                    f"It is not clear what makes a basket. Give --basket '{shorten(column.name)}' if that names one, "
-                    "or --form table if each row is one.",
+                    "It is not clear what makes a basket.",
                     "basket",
+                    remedy=Hint(
+                        "Give {basket} '{}' if that names one, or {form=table} if each row is one.",
+                        shorten(column.name),
+                    ),
                 )
         is_many = count > _FEWEST_BASKETS or (_is_code(column) and count > max(rows / 8, 3))
         if not is_many or not rows / _LARGEST_MEAN_SIZE < count < 0.8 * rows:
@@ -168,9 +177,11 @@ def check_key_is_whole(keys: Sequence[Column], item: Column, others: Sequence[Co
     if parts := [column for column in others if _splits_baskets(column, baskets, item.categories[0])]:
         key, whole = (",".join(shorten(column.name) for column in columns) for columns in (keys, (*parts, *keys)))
         raise UmbelError(
-            f"The same {key} comes with more than one {listing(column.name for column in parts)}. "
-            f"If those are different baskets, give --basket '{whole}'; if they are one, give --basket '{key}'.",
+            f"The same {key} comes with more than one {listing(column.name for column in parts)}.",
             "basket",
+            remedy=Hint(
+                "If those are different baskets, give {basket} '{}'; if they are one, give {basket} '{}'.", whole, key
+            ),
         )
 
 
@@ -213,9 +224,11 @@ def baskets_from_pairs(table: Table, keys: Sequence[Column], item: Column, quant
         baskets, quantities = baskets[rows], None if quantities is None else quantities[rows]
     elif count == len(table):
         raise UmbelError(
-            f"No basket has two items of '{shorten(item.name)}'. Name the columns that make a basket with --basket, "
-            "or take each row as one with --form table.",
+            f"No basket has two items of '{shorten(item.name)}'.",
             "basket",
+            remedy=Hint(
+                "Name the columns that make a basket with {basket}, or take each row as one with {form=table}."
+            ),
         )
     basket = f"each {listing(key.name for key in keys)}" if keys else "each row"
     layout = f"a basket for {basket}, with the items in {shorten(item.name)}"

@@ -10,6 +10,7 @@ from umbel.columns.encoding import Input, encode
 from umbel.columns.kinds import is_named_as_code, words_of
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.steps.baskets.layouts import NO_WORDS, YES_WORDS
 from umbel.steps.baskets.pairs import ISSUER_NAME, varies_within
 from umbel.tables.table import Column, Table
@@ -116,7 +117,9 @@ def _counts_returns(column: Column) -> bool:
 
 def _unclear(columns: Sequence[Column]) -> UmbelError:
     return UmbelError(
-        f"{listing(column.name for column in columns)} may say how much was bought or returned. Name the column "
-        "of net quantities with --quantity, or leave those that do not count out with --ignore.",
+        f"{listing(column.name for column in columns)} may say how much was bought or returned.",
         "quantity",
+        remedy=Hint(
+            "Name the column of net quantities with {quantity}, or leave those that do not count out with {ignore}."
+        ),
     )

@@ -11,6 +11,7 @@ from umbel.columns.encoding import weights_of
 from umbel.columns.kinds import kind_of
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import described, notes_on, reading_notes, source_of
@@ -51,12 +52,12 @@ class LayoutOptions:
 
     def __post_init__(self) -> None:
         if self.form == "lines" and self.names_columns:
-            raise UmbelError("With --form lines there are no columns to name.", "form")
+            raise UmbelError(Hint("With {form=lines} there are no columns to name."), "form")
         if self.weight and (self.form == "pairs" or self.basket or self.item):
-            raise UmbelError("--weight counts the rows of a table. Among pairs, give --quantity.", "weight")
+            raise UmbelError(Hint("{weight} counts the rows of a table. Among pairs, give {quantity}."), "weight")
         if self.is_table and (self.form == "pairs" or self.basket or self.item or self.quantity):
             raise UmbelError(
-                "--basket, --item and --quantity go with --form pairs, and --columns with a table.", "form"
+                Hint("{basket}, {item} and {quantity} go with {form=pairs}, and {columns} with a table."), "form"
             )
 
 
@@ -133,11 +134,11 @@ def _read_pairs(table: Table, given: LayoutOptions) -> Baskets | None:
     keys, item = pair_columns(columns, named_keys, table.column(given.item) if given.item else None)
     if not item:
         if given.basket or given.quantity or given.form == "pairs":
-            raise UmbelError(f"Give --basket and --item. The columns are: {listing(table.by_name)}.", "item")
+            raise UmbelError(Hint("Give {basket} and {item}. The columns are: {}.", listing(table.by_name)), "item")
         return None
     names = [column.name for column in (*keys, item)]
     if len(set(names)) < len(names):
-        raise UmbelError(f"--basket and --item both name '{shorten(item.name)}'.", "item")
+        raise UmbelError(Hint("{basket} and {item} both name '{}'.", shorten(item.name)), "item")
     others = [column for column in columns if column.name not in names]
     if keys and not named_keys:
         check_key_is_whole(keys, item, [column for column in others if not names_an_amount(column)])
@@ -167,8 +168,8 @@ def _read_rows(table: Table, given: LayoutOptions) -> Baskets:
     notes = [f"Not taken as items: {unused}.{hint}"] if unused else []
     if len(tallies) + len(categories) < 2:
         raise UmbelError(
-            f"{table.name} has fewer than two columns of items. If each row is one item, "
-            f"give --basket and --item. {''.join(notes)}"
+            f"{table.name} has fewer than two columns of items.",
+            remedy=Hint("If each row is one item, give {basket} and {item}. {}", "".join(notes)),
         )
     return baskets_from_table(len(table), tallies, [table.by_name[name] for name in categories], notes)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.core.ports import CLASSIFIER, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Group, Id, Ignore, Pairs, Place, Rows, Seed, Shared, Weight
@@ -21,11 +22,11 @@ def _refuse_unused(method: str, leaves: int | None, member: str, parts: int) -> 
     grows_trees = (member if method == "vote" else method) in ("auto", "tree")
     for option, is_unused, partner in (
         ("leaves", leaves is not None and not grows_trees, "a tree"),
-        ("member", member != _USUAL_MEMBER and method != "vote", "--method vote"),
-        ("parts", parts != _USUAL_PARTS and method != "vote", "--method vote"),
+        ("member", member != _USUAL_MEMBER and method != "vote", flag("method", "vote")),
+        ("parts", parts != _USUAL_PARTS and method != "vote", flag("method", "vote")),
     ):
         if is_unused:
-            raise UmbelError(f"--{option} would do nothing here. It goes with {partner}.", option)
+            raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)
 
 
 @step(out_name="{}-classified", group="Mining")

@@ -11,6 +11,7 @@ from umbel.columns.roles import unused_notes, used_inputs
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.outline import NO_GROUP
 from umbel.core.protocols import has_table
@@ -130,7 +131,7 @@ def _validate_and_fit(
     )
     if (predicted := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
         only = shorten(names[predicted[0]])
-        notes.append(f"It always predicts '{only}'. --class-weights balanced or --costs can change that.")
+        notes.append(Hint("It always predicts '{}'. {class_weights} balanced or {costs} can change that.", only))
     features = [Feature(parts[column.name], column) for column in inputs]
     rules = fitted.as_decided(evaluator.costs) if isinstance(fitted, RuleClassifier) else None
     summary = ClassifierSummary(
@@ -213,9 +214,12 @@ def _test_set(
     name = shorten(subjects.name)
     if is_seen.all():
         raise UmbelError(
-            f"Every test row has a value of '{name}' that the training rows have too, so the score would not be of new "
-            f"subjects. Split by '{name}', or give --group {NO_GROUP} if new rows will be of these same subjects.",
+            f"Every test row has a value of '{name}' that the training rows have too, so the score would not be"
+            " of new subjects.",
             "test",
+            remedy=Hint(
+                "Split by '{}', or give {} if new rows will be of these same subjects.", name, flag("group", NO_GROUP)
+            ),
         )
     if is_seen.any():
         notes.append(f"{counted(int(is_seen.sum()), 'test row')} took no part, since their '{name}' was trained on.")

@@ -9,6 +9,7 @@ from umbel.columns.encoding import Input, encode, weights_of
 from umbel.columns.roles import ColumnUsage, assign_roles
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.outline import pairs_in
 from umbel.methods.training_set import FEW_CLASSES, TrainingSet
@@ -66,7 +67,7 @@ def task_of(
         _classes_of(column), columns and column_names(table, columns), column_names(table, ignore), id, weight
     )
     if column.name in (task.columns or ()):
-        raise UmbelError(f"'{shorten(column.name)}' is the target, so it cannot be in --columns.", "columns")
+        raise UmbelError(Hint("'{}' is the target, so it cannot be in {columns}.", shorten(column.name)), "columns")
     return replace(task, weight=weight and table.column(weight).name)
 
 
@@ -116,5 +117,5 @@ def _numbers(given: list[str], option: str, form: str) -> list[tuple[str, float]
     except ValueError:
         pairs = [("", 0.0)]
     if not all(name and 0 < number < np.inf for name, number in pairs):
-        raise UmbelError(f"--{option.replace('_', '-')} takes {form}, with numbers above 0.", option)
+        raise UmbelError(Hint("{} takes {}, with numbers above 0.", flag(option), form), option)
     return pairs

@@ -63,7 +63,7 @@ def _compare(source: object, reading: Shared, common: ClusterOptions, methods: M
         try:
             results[name] = _fit_in_memory(table, missing, common, name, replace(options, weight=weight))
         except UmbelError as error:
-            raise UmbelError(f"{name}: {error}", error.option) from None
+            raise error.restated(f"{name}: ", error.option) from None
     scale = next((options.scale for options in methods.values() if options.scale != "z"), "z")
     comparison = compare_sources([results], [], common.truth, None, [], scale, common.seed, {})
     comparison.results = results

@@ -10,6 +10,7 @@ from umbel.columns.roles import ColumnUsage
 from umbel.core import progress, wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.core.plugins import resolved
 from umbel.methods.compiling import serial_blas
 from umbel.methods.explain.rules import Condition, roundest
@@ -113,7 +114,9 @@ def _with_its_distance(options: DistanceOptions, method: Method) -> DistanceOpti
 def _fit(method: Method, points: Floats, measured: DistanceInput, options: FlatOptions, seed: int) -> FlatFit:
     if (options.k or 0) > min(len(points), _MOST_CLUSTERS):
         rows = counted(len(points), "row")
-        raise UmbelError(f"Cannot form {options.k:,} clusters from {rows}; -k takes up to {_MOST_CLUSTERS:,}.", "k")
+        raise UmbelError(
+            Hint("Cannot form {:,} clusters from {}; {k} takes up to {:,}.", options.k, rows, _MOST_CLUSTERS), "k"
+        )
     options = replace(options, levels=measured.data.levels, pairwise=partial(_pairwise, measured.attributes))
     fit = resolved(method.fit)(points, options, seed)
     return fit if isinstance(fit, FlatFit) else FlatFit.of_labels(points, fit)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args
 
+from umbel.core.hints import Hint
 from umbel.core.plugins import ExtensibleTable
 from umbel.steps.options import Linkage
 
@@ -84,21 +85,21 @@ METHODS = ExtensibleTable(
             "Find dense groups of any shape, and noise, by DBSCAN.",
             "umbel.methods.flat.density:fit_dbscan",
             ("eps", "min_samples", "min_size"),
-            "Raise --eps, or lower --min-samples or --min-size.",
+            Hint("Raise {eps}, or lower {min_samples} or {min_size}."),
         ),
         "optics": _density(
             "OPTICS",
             "Find dense groups by OPTICS, and draw its reachability plot.",
             "umbel.methods.flat.density:fit_optics",
             ("eps", "xi", "min_samples", "min_size"),
-            "Raise --eps, or lower --xi, --min-samples or --min-size.",
+            Hint("Raise {eps}, or lower {xi}, {min_samples} or {min_size}."),
         ),
         "hdbscan": _density(
             "HDBSCAN",
             "Find groups of different densities, and noise, by HDBSCAN.",
             "umbel.methods.flat.density:fit_hdbscan",
             ("min_samples", "min_size"),
-            "Lower --min-size or --min-samples.",
+            Hint("Lower {min_size} or {min_samples}."),
         ),
         "spectral": Method(
             "Cluster a graph of nearest rows by its spectrum.",
@@ -113,7 +114,7 @@ METHODS = ExtensibleTable(
             "Cluster by the peaks of a density estimate, by DENCLUE 2.0.",
             "umbel.methods.flat.denclue:fit_denclue",
             ("bandwidth", "min_density", "min_size"),
-            "Raise --bandwidth, or lower --min-density or --min-size.",
+            Hint("Raise {bandwidth}, or lower {min_density} or {min_size}."),
         ),
         "ocluster": Method(
             "Cut along the columns at the valleys of their histograms, by O-Cluster.",
@@ -121,7 +122,7 @@ METHODS = ExtensibleTable(
             ("k", "sensitivity", "scale", "blanks"),
             proper_name="O-Cluster",
             finds_noise=True,
-            remedy="Raise --sensitivity.",
+            remedy=Hint("Raise {sensitivity}."),
             finds_any_shape=True,
             has_centres=True,
             cuts_columns=True,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.steps.cluster.methods import METHODS, Method
 from umbel.steps.options import at_most_one
 
@@ -77,16 +78,16 @@ def check_options(
 ) -> None:
     """An option that does nothing would leave its user believing that it had."""
     if given.no_fetch and file_format:
-        raise UmbelError(f"--format {file_format} would fetch rows, and --no-fetch forbids that.", "no_fetch")
+        raise UmbelError(Hint("{format} {} would fetch rows, and {no_fetch} forbids that.", file_format), "no_fetch")
     if given.no_fetch and given.compute == "local":
-        raise UmbelError("--compute local would fetch rows, and --no-fetch forbids that.", "no_fetch")
+        raise UmbelError(Hint("{compute=local} would fetch rows, and {no_fetch} forbids that."), "no_fetch")
     if into and len(methods) > 1:
-        raise UmbelError("--into takes the labels of one method.", "into")
+        raise UmbelError(Hint("{into} takes the labels of one method."), "into")
     if given.no_fetch and (truth or len(methods) > 1):
-        raise UmbelError("A comparison would fetch rows, and --no-fetch forbids that.", "no_fetch")
+        raise UmbelError(Hint("A comparison would fetch rows, and {no_fetch} forbids that."), "no_fetch")
     at_most_one(eps=given.eps, xi=given.xi)
     used = {name for method in methods for name in METHODS[method].options}
     for name in METHOD_OPTIONS:
         if name not in used and getattr(given, name) != getattr(defaults, name):
-            flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
-            raise UmbelError(f"{flag} does not apply to --method {', '.join(methods)}.", name)
+            flag = flag("k") if name == "k" else flag(name)
+            raise UmbelError(Hint("{} does not apply to {method} {}.", flag, ", ".join(methods)), name)

@@ -12,6 +12,7 @@ from umbel.columns.roles import assign_roles
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing
+from umbel.core.hints import Hint
 from umbel.core.kinds import RESULT_COLUMNS, Role
 from umbel.core.output import MODEL_NAME
 from umbel.core.shared_options import Shared
@@ -74,7 +75,9 @@ def compare_sources(
         by_default = [column for column in table.by_name if column == "cluster" or column.startswith("cluster_")]
         label_columns = column_names(table, labels) if labels else by_default
         if not label_columns:
-            raise UmbelError(f"{table.name} has no column of clusters. Name some with --labels.", "labels")
+            raise UmbelError(
+                f"{table.name} has no column of clusters.", "labels", remedy=Hint("Name some with {labels}.")
+            )
         file = table.path and (table.path.parent.name if table.path.stem == "clusters" else table.path.stem)
         for column in label_columns:
             title = name or (file if len(named) > 1 and len(label_columns) == 1 and file else column)
@@ -87,7 +90,7 @@ def compare_sources(
     result.notes.extend(dict.fromkeys(note for other in tables if other is not tables[0] for note in side_notes(other)))
     if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
         result.notes.append(
-            f"A clustering used '{truth}' itself, so its agreement with that says little. Use --ignore."
+            Hint("A clustering used '{}' itself, so its agreement with that says little. Use {ignore}.", truth)
         )
     return result
 
@@ -116,7 +119,7 @@ def _check_same_rows(tables: Sequence[Table], results: Sequence[str]) -> None:
         has_match = any(np.allclose(first, other, equal_nan=True) for first, other in numbers)
         have_same_values = (np.allclose(np.sort(first), np.sort(other), equal_nan=True) for first, other in numbers)
         if numbers and not has_match and all(have_same_values):
-            raise UmbelError("The clusterings have their rows in different orders. Join them by an id first.")
+            raise UmbelError("The clusterings have their rows in different orders.", remedy="Join them by an id first.")
 
 
 def compare_labellings(
@@ -139,7 +142,7 @@ def compare_labellings(
         parts = assign_roles(table, named or None, left_out, None, None, for_distances=True)
         measured = distance_input(table, parts, DistanceOptions(scale=scale, columns_named=bool(named)))
     except UmbelError as error:
-        notes.append(f"There are no indices of distance. {error}")
+        notes.append(Hint("There are no indices of distance. {}", error.message))
     points = measured.attributes.matrix(measured.data) if measured else np.empty((0, 1))
     rows = measured.rows if measured else np.empty(0, np.intp)
     if len(rows) > MOST_ROWS_FOR_PAIRS:

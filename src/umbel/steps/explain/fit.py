@@ -10,6 +10,7 @@ from umbel.columns.roles import assign_roles
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import RESULT_COLUMNS, Role
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, source_of
@@ -54,8 +55,8 @@ def explain_labels(
     table, model, labels, names = _labelled(source, given, target, options)
     if not 1 < (count := len(np.unique(labels[labels >= 0]))) <= _MOST_CLASSES:
         raise UmbelError(
-            f"An explanation takes rows of 2 to {_MOST_CLASSES} groups, and these are of {count:,}. "
-            "To explain one row, give it among the others, and name it with --row."
+            f"An explanation takes rows of 2 to {_MOST_CLASSES} groups, and these are of {count:,}.",
+            remedy=Hint("To explain one row, give it among the others, and name it with {row}."),
         )
     is_of_texts = bool(model and method_of(model) == "texts")
     most_others = 1 if len(table.columns) < 5 else 2
@@ -124,7 +125,7 @@ def _labelled(
         table = read(source, options)
         if not target and "cluster" not in table.by_name:
             raise UmbelError(
-                "Name what to explain: a model with --model, or a column of labels with --target.", "target"
+                Hint("Name what to explain: a model with {model}, or a column of labels with {target}."), "target"
             )
         codes, names = table.column(target or "cluster").categories
         return table, None, codes, names

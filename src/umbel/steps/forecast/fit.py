@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.hints import Hint
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.methods.forecasting import METHODS, BacktestFold, applicable_methods, back_test, fit_smoothing
 from umbel.results.analysis import Analysis
@@ -41,7 +42,9 @@ def fit_forecast(
     windows = back_test(values, period, method, horizon, level, seed)
     notes += [] if windows else ["The series is too short for a back-test."]
     if (scored := _score_back_test(series, first, windows)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
-        notes.append("In the back-test, simply repeating the past did far better. Try another --method or --period.")
+        notes.append(
+            Hint("In the back-test, simply repeating the past did far better. Try another {method} or {period}.")
+        )
     times = timeline.times(np.arange(first, len(series.values) + horizon))
     future, is_dated = times[len(values) :], times.dtype.kind == "M"
     columns = dict(zip(("forecast", "lower", "upper"), ends, strict=True))
@@ -76,7 +79,7 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     if method and not METHODS[method][2]:
         cause = f"{len(values)} points are too few for a trend"
     elif period == 1:
-        cause = "the dates show no season; give its length with --period" if method else ""
+        cause = Hint("the dates show no season; give its length with {period}") if method else ""
     elif "additive" not in allowed:
         cause = f"a season of {counted(period, unit)} needs {2 * period} of them, and there are {len(values)}"
     elif "multiplicative" not in allowed:

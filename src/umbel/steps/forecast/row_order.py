@@ -7,6 +7,7 @@ import pyarrow as pa
 from umbel.columns.kinds import kind_of
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.steps.forecast.times import is_named_as_time
 from umbel.tables.table import Column, Table
@@ -46,7 +47,7 @@ def newest_first_column(table: Table, value: Column) -> Column | None:
 
 def _newest_first(column: Column) -> UmbelError:
     name = shorten(column.name)
-    remedy = f"Give --date '{name}'" if column.is_number else "Write its dates as 2024-03-31"
+    remedy = Hint("Give {date} '{}'", name) if column.is_number else "Write its dates as 2024-03-31"
     return UmbelError(
         f"'{name}' counts down, so the newest row seems to come first. {remedy}, or put the oldest row first.", "date"
     )
@@ -80,9 +81,9 @@ def _runs_backwards(column: Column) -> bool:
         return bool(backwards < forwards)
     if is_named_as_time(column.name) or visits == 1:
         raise UmbelError(
-            f"The rows are not in the order of '{shorten(column.name)}', which names no year. "
-            "Write its dates as 2024-03-31, or put the rows in order of time.",
+            f"The rows are not in the order of '{shorten(column.name)}', which names no year.",
             "date",
+            remedy="Write its dates as 2024-03-31, or put the rows in order of time.",
         )
     return False
 

@@ -8,6 +8,7 @@ import pandas as pd
 from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.outline import Outline
 from umbel.steps.forecast.calendars import Timeline, Times, on_closed_days, time_texts, timeline_of
 from umbel.steps.forecast.row_order import newest_first_column
@@ -37,7 +38,7 @@ def series_of(
     parts = named or time_columns(table, value and table.column(value).name, order)
     column, when = table.column(value) if value else _only_measurement(table, parts), joined(parts)
     if any(column is part for part in parts):
-        raise UmbelError(f"--value and --date both name '{shorten(column.name)}'.", "value")
+        raise UmbelError(Hint("{value} and {date} both name '{}'.", shorten(column.name)), "value")
     numbers, notes = encode(table, [Input(column.name, "number")]).data.values[:, 0], []
     times = Times(np.arange(1, len(table) + 1)) if when is None else times_in(when, order)
     if times is None:
@@ -47,7 +48,9 @@ def series_of(
         taken = "in order"
         if backwards := newest_first_column(table, column):
             times, taken = Times(times.local[::-1]), f"from the last up, as '{shorten(backwards.name)}' runs backwards"
-        notes.append(f"No column of dates was found, so the rows were taken {taken}. --period gives a season's length.")
+        notes.append(
+            Hint("No column of dates was found, so the rows were taken {}. {period} gives a season's length.", taken)
+        )
     elif undated := int((pd.isna(times.local) & ~np.isnan(numbers)).sum()):
         notes.append(f"{counted(undated, 'row')} had no {shorten(when.name)}, and took no part.")
     if times.note:
@@ -69,7 +72,9 @@ def series_of(
         which = f"{counted(len(repeated), timeline.unit)} with several rows, first {_named(timeline, repeated[:1])}"
         if repeats is None:
             raise UmbelError(
-                f"{table.name} has {which}. Filter it to one series, or give --repeats sum or mean.", "repeats"
+                f"{table.name} has {which}.",
+                "repeats",
+                remedy=Hint("Filter it to one series, or give {repeats=sum} or mean."),
             )
         notes.append(f"The {repeats} was taken for {which}.")
     values: Floats = sums / (1 if repeats == "sum" else np.maximum(counts, 1))
@@ -95,14 +100,16 @@ def _check_evenness(timeline: Timeline, times: Times, when: Column | None) -> No
         )
     elif len(crowded := _crowded_steps(timeline, times)):
         ends = " and ".join(time_texts(times.local[crowded[0] : crowded[0] + 2]))
-        cause = (
-            f"The dates are uneven: {ends} are a usual step apart, but fall in one {timeline.unit}. "
-            "Number the periods in a column and name it with --date, with --period for a season's length."
+        cause = Hint(
+            "The dates are uneven: {} are a usual step apart, but fall in one {}. Number the periods in a column"
+            " and name it with {date}, with {period} for a season's length.",
+            ends,
+            timeline.unit,
         )
     else:
         return
     if when and is_text(when.cells) and any_match(when.cells, r"^\d\d[-/.]\d\d[-/.]\d\d\b"):
-        cause += " If the year comes first, give --dates ymd."
+        cause += Hint(" If the year comes first, give {dates=ymd}.")
     raise UmbelError(cause, "date")
 
 
@@ -136,5 +143,5 @@ def _only_measurement(table: Table, times: list[Column]) -> Column:
         raise UmbelError(f"{table.name} has no column of numbers to forecast. {cause}".strip(), "value")
     if len(numbers) > 1:
         names = listing(column.name for column in numbers)
-        raise UmbelError(f"Name the column to forecast, with --value: {names}.", "value")
+        raise UmbelError(Hint("Name the column to forecast, with {value}: {}.", names), "value")
     return numbers[0]

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from umbel.columns.kinds import is_named_as_code, kind_of
 from umbel.core.errors import UmbelError, listing
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.steps.forecast.calendars import Times
 from umbel.steps.forecast.times import is_named_as_time, times_in
@@ -24,7 +25,7 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
     dates = [column for column in dates if not column.is_number] or named or dates
     if len(dates) > 1:
         names = listing(column.name for column in dates)
-        raise UmbelError(f"Say which column gives the time, with --date: {names}.", "date")
+        raise UmbelError(Hint("Say which column gives the time, with {date}: {}.", names), "date")
     by_name = {column.name.lower(): column for column in others}
     within = [by_name[name] for name in ("month", "day") if name in by_name]
     within = within or ([by_name["quarter"]] if "quarter" in by_name else [])

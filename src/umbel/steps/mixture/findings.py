@@ -9,6 +9,7 @@ import numpy as np
 from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted, listing
+from umbel.core.hints import Hint
 from umbel.methods.auto.discover import Discovery
 from umbel.methods.auto.merge import WIDE_GAP
 from umbel.methods.auto.model import Labelling
@@ -27,7 +28,7 @@ _WHY = {
     "coarser": "broader clusters, {gap:.1f} deviations apart or more",
     "finer": "a further split, with a fainter border",
     "rival": "a model that fits about as well",
-    "natural": "what the evidence gives without -k",
+    "natural": Hint("what the evidence gives without {k}"),
 }
 
 
@@ -97,7 +98,9 @@ def fitting_notes(discovery: Discovery, settings: Settings) -> list[str]:
             f"The {len(space.scales):,} measurements were reduced to {axes} principal ax{'es' if axes > 1 else 'is'}."
         )
     if not discovery.fit.converged and settings.stopping.tolerance:
-        notes.append(f"EM stopped at its limit of {counted(settings.stopping.iterations, 'iteration')} (--max-iter).")
+        notes.append(
+            Hint("EM stopped at its limit of {} ({max_iter}).", counted(settings.stopping.iterations, "iteration"))
+        )
     return notes
 
 
@@ -173,4 +176,8 @@ def suspect_zeros(inputs: list[Input], data: Data, shuffled: Ints) -> list[str]:
     )
     if not names:
         return []
-    return [f"Zeros lie apart from the other values of {listing(names, most=6)}. If they mean blank, use --missing 0."]
+    return [
+        Hint(
+            "Zeros lie apart from the other values of {}. If they mean blank, use {missing=0}.", listing(names, most=6)
+        )
+    ]

@@ -11,6 +11,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing
 from umbel.core.families import FAMILIES
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind, Role
 from umbel.methods.auto import trust
 from umbel.methods.auto.discover import Discovery, discover
@@ -33,7 +34,7 @@ _REASONS = {
     LeftOut.UNRELATED: "shares no structure with the columns used",
     LeftOut.NOT_NEEDED: "a category; the measurements have clusters of their own",
     LeftOut.NO_HELP: "a category that brought out no clusters",
-    LeftOut.NOT_ASKED: "a category; name it in --columns to use it",
+    LeftOut.NOT_ASKED: Hint("a category; name it in {columns} to use it"),
     LeftOut.SAME_IN_ALL: "the same in every cluster",
     LeftOut.DRIFTS: "shifts over time within the clusters",
 }

@@ -51,7 +51,7 @@ def _outline(given: Any) -> Outline:
         try:
             given.source.pick_all([names] if isinstance(names, str) else names or [])
         except UmbelError as error:
-            raise UmbelError(str(error), option) from None
+            raise error.restated(option=option) from None
     return labelled(given.source)
 
 

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted, listing
+from umbel.core.hints import Hint
 from umbel.core.wording import number, percent
 from umbel.methods.hierarchy.refine import explained_share
 from umbel.methods.hierarchy.silhouette import sampled_rows
@@ -49,7 +50,7 @@ def answer(rows: int, cut: TreeCut, on_a_map: bool) -> str:
     if cut.silhouette is None:
         return opening
     if _is_lopsided(cut):
-        remedies = "--min-size, --scale log or a larger -k" if on_a_map else "--scale log or a larger -k"
+        remedies = Hint("{min_size}, {scale=log} or a larger {k}") if on_a_map else Hint("{scale=log} or a larger {k}")
         return f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try {remedies}."
     separation = "they are well apart" if cut.silhouette > 0.5 else "they overlap"
     strength = "the split is weak" if is_weak(cut) else separation

@@ -10,6 +10,7 @@ from umbel.columns.distance_matrix import DistanceEncoder
 from umbel.columns.encoding import encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.core.shared_options import Shared
 from umbel.methods.neighbours import nearest_rows
@@ -59,7 +60,7 @@ class TreeModel(Model):
             data, remarks = encode(table, self.attributes.inputs)
         except UmbelError as error:
             raise UmbelError(
-                f"No row has a location or a known id. {error}" if self.territory else str(error)
+                Hint("No row has a location or a known id. {}", error.message) if self.territory else str(error)
             ) from None
         known = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
         rows = np.flatnonzero((labels == 0) & known)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.results.distance_input import DistanceOptions
 
 
@@ -17,7 +18,7 @@ class CutOptions:
 
     def __post_init__(self) -> None:
         if (self.k is not None) + (self.height is not None) + (self.criterion != "silhouette") > 1:
-            raise UmbelError("Give only one of -k, --height and --cut.")
+            raise UmbelError(Hint("Give only one of {k}, {height} and {cut}."))
 
 
 @dataclass(frozen=True)

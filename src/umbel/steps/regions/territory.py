@@ -85,7 +85,9 @@ class Territory:
             return locate(table, lon=places.columns[0], lat=places.columns[1])  # Degrees, headed X and Y.
         if places.spherical != self.spherical or (not self.spherical and crs and self.crs and crs != self.crs):
             expected = "longitude and latitude" if self.spherical else "the plane coordinates of its own map"
-            raise UmbelError(f"The model needs {expected}, and {table.name} has other coordinates. Convert them first.")
+            raise UmbelError(
+                f"The model needs {expected}, and {table.name} has other coordinates.", remedy="Convert them first."
+            )
         return places
 
     def _nearest(self, points: Floats, places: Places) -> tuple[Ints, Bools]:

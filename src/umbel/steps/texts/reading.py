@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.shared_options import Shared
 from umbel.steps.texts.corpus import TITLE_LENGTH, Corpus, CorpusOptions, plural
 from umbel.steps.texts.documents.feeds import Feed, FeedEntry
@@ -38,7 +39,7 @@ def corpus_of(sources: Sequence[Any], reading: CorpusOptions, options: Shared) -
         raise UmbelError("Give one table, or any number of feeds, lists, folders and files.", "source")
     unused = [name for name in options if name not in ("threads", "quiet", "encoding")]
     if unused := [*unused, *(name for name in ("text", "id") if reading.is_explicit and getattr(reading, name))]:
-        raise UmbelError(f"--{unused[0]} applies only to a table.", unused[0])
+        raise UmbelError(Hint("{} applies only to a table.", flag(unused[0])), unused[0])
     documents = gathered(list(filter(None, places)), reading.timeout, reading.offline, options.get("encoding"))
     name = _name(places)
     if not documents.feeds:
@@ -99,7 +100,7 @@ def _problems(causes: Sequence[str]) -> dict[str, Ints]:
 
 def _of_pages(documents: Gathered, name: str, reading: CorpusOptions) -> Corpus:
     if reading.by and reading.is_explicit:
-        raise UmbelError("--by applies only to feeds.", "by")
+        raise UmbelError(Hint("{by} applies only to feeds."), "by")
     texts, pages = [page.text for page in documents.pages], documents.pages
     texts = texts if reading.recipe == "counts" else without_boilerplate(texts)
     firsts = [" ".join(text.strip()[:300].partition("\n")[0].split())[:TITLE_LENGTH] for text in texts]

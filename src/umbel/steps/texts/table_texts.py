@@ -11,6 +11,7 @@ from scipy import sparse
 
 from umbel.columns.kinds import is_named_as_code
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.shared_options import Shared
 from umbel.lazy.opening import read
 from umbel.methods.text.words import WordCounts
@@ -29,7 +30,7 @@ _FEWEST_COUNTS, _LONG_TEXT, _ROWS_LOOKED_AT = 5, 400, 2000
 
 def corpus_of_table(source: Any, reading: CorpusOptions, options: Shared) -> Corpus:
     if reading.by and reading.is_explicit:
-        raise UmbelError("--by applies only to feeds.", "by")
+        raise UmbelError(Hint("{by} applies only to feeds."), "by")
     table = _lines(path_of(source), reading, options)
     if table is None:
         is_series = getattr(source, "ndim", None) == 1 or type(source).__name__ == "Series"
@@ -97,9 +98,9 @@ def _length(column: Column) -> float:
 def _wordiest(table: Table, columns: list[Column]) -> list[str]:
     if not columns or (_length(best := max(columns, key=_length)) <= 1 and len(table.columns) > 1):
         raise UmbelError(
-            f"{table.name} has no column of texts, and is not a table of word counts. "
-            f"Name the column with --text: {listing(table.by_name)}.",
+            f"{table.name} has no column of texts, and is not a table of word counts.",
             "text",
+            remedy=Hint("Name the column with {text}: {}.", listing(table.by_name)),
         )
     title = _named(columns, _TITLES[:-1])
     return list(dict.fromkeys(column.name for column in (title, best) if column))

@@ -8,6 +8,7 @@ from scipy import sparse
 from umbel.core import progress
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.text import trees, weighting
 from umbel.methods.text.topics import find_topics
@@ -35,7 +36,9 @@ class TopicOptions:
         least = (0.15 if is_published else 0.0) if self.min_share is None else self.min_share
         most = (0.5 if is_published else 1.0) if self.max_share is None else self.max_share
         if least > most:
-            raise UmbelError(f"The band is empty: --min-share {least:g} is above --max-share {most:g}.", "min_share")
+            raise UmbelError(
+                Hint("The band is empty: {min_share} {:g} is above {max_share} {:g}.", least, most), "min_share"
+            )
         has_many = word_counts.counts.shape[0] >= _FEWEST_TO_NEED_A_REPEAT
         needs_a_repeat = not is_published and self.min_share is None and has_many
         return FrequencyBand(least, most, 2 if needs_a_repeat else 1)
@@ -64,14 +67,16 @@ def fit_topics(counts: sparse.csr_array, vectors: sparse.csr_array, settings: To
         raise UmbelError(f"Cannot {what} {counted(size, 'different text')} with words.", "k" if k else None)
     if settings.recipe != "counts" and settings.similarity is None and settings.cut == "auto":
         if (k or 0) > MOST_CLUSTERS:
-            raise UmbelError(f"-k takes up to {MOST_CLUSTERS} clusters of texts. --similarity can make more.", "k")
+            raise UmbelError(
+                Hint("{k} takes up to {} clusters of texts. {similarity} can make more.", MOST_CLUSTERS), "k"
+            )
         fit = find_topics(vectors, k, settings.seed)
         how = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
         return TopicFit(fit.labels, None, fit.scores, fit.is_chance, how)
     if size > trees.MOST_IN_A_TREE:
         raise UmbelError(
-            f"A hierarchy takes up to {trees.MOST_IN_A_TREE:,} texts, and these are {size:,}. "
-            "Leave out --recipe, --similarity and --cut, or take a sample."
+            f"A hierarchy takes up to {trees.MOST_IN_A_TREE:,} texts, and these are {size:,}.",
+            remedy=Hint("Leave out {recipe}, {similarity} and {cut}, or take a sample."),
         )
     progress.stage("Building the hierarchy")
     scores: dict[int, float] = {}

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.lazy.notes import notes_on
 from umbel.lazy.table import LazyTable, free_name
 from umbel.methods.text import weighting
@@ -21,7 +22,9 @@ def word_table(corpus: Corpus, settings: TopicOptions, values: str, most: int, i
     terms, source = np.argsort(-texts_with(counts), kind="stable")[:most], corpus.table
     if len(terms) * len(source) > _MOST_CELLS:
         raise UmbelError(
-            f"The table would have over {_MOST_CELLS:,} cells. Give --most {_MOST_CELLS // len(source)}.", "most"
+            f"The table would have over {_MOST_CELLS:,} cells.",
+            "most",
+            remedy=Hint("Give {most} {}.", _MOST_CELLS // len(source)),
         )
     matrix = (weighting.tf_idf(counts, weighting.rarities(counts)) if values == "tfidf" else counts)[:, terms].tocsc()
     is_whole = values != "tfidf" and not (matrix.data % 1).any()

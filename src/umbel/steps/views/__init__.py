@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.ports import CLUSTERING, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import (
@@ -73,7 +74,7 @@ def views(
         Sets the sample and the starts.
     """
     if k and method == "multilayer":
-        raise UmbelError("-k does not apply to --method multilayer, which finds its own.", "k")
+        raise UmbelError(Hint("{k} does not apply to {method=multilayer}, which finds its own."), "k")
     from umbel.methods.multiview.fit import MultiViewOptions
     from umbel.results.files import check_folder
     from umbel.steps.views.fit import ViewReportOptions, fit_shared_clusters

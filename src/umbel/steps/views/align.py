@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes
@@ -62,7 +63,9 @@ def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
         rows = pa.array(places[name], mask=places[name] < 0)
         columns += [_taken(column, names[name][column.name], rows) for column in its]
     if len({column.name for column in columns}) < len(columns):
-        raise UmbelError("Two columns would have one name once the views' names are put before them. Rename one.")
+        raise UmbelError(
+            "Two columns would have one name once the views' names are put before them.", remedy="Rename one."
+        )
     # A model replays one preparation, and these tables may each have their own.
     is_prepared = any(table.preparation and table.preparation.stages for table in tables.values())
     table = Table(
@@ -83,11 +86,13 @@ def _taken(column: Column, name: str, rows: Any) -> Column:
 def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[str, Ints], Ints, Column | None]:
     if len(lengths := {len(table) for table in tables.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(table):,}" for name, table in tables.items())
-        raise UmbelError(f"The views share no id, and differ in their rows: {sizes}. Name the id with --id.", "id")
+        raise UmbelError(
+            f"The views share no id, and differ in their rows: {sizes}.", "id", remedy=Hint("Name the id with {id}.")
+        )
     _check_no_gaps(tables)
     indexes = [table.index for table in tables.values() if table.index is not None]
     if any(not index.equals(indexes[0]) and set(index) == set(indexes[0]) for index in indexes):
-        raise UmbelError("The data frames have one index, in different orders. Sort them by it, or reset it.")
+        raise UmbelError("The data frames have one index, in different orders.", remedy="Sort them by it, or reset it.")
     if len(tables) > 1:
         notes.append("The views share no id, so their rows were matched by position.")
     rows = np.arange(lengths.pop())
@@ -105,9 +110,10 @@ def _check_no_gaps(tables: Mapping[str, Table]) -> None:
             f"{name} on line {listing((str(line) for _, line in inner[name]), 5)}" for name in may_lack if inner[name]
         )
         raise UmbelError(
-            f"The views share no id, and lack rows in different places ({where}), so their rows cannot be matched "
-            "by position. Give the files a column of ids, and name it with --id.",
+            f"The views share no id, and lack rows in different places ({where}), so their rows cannot be matched"
+            " by position.",
             "id",
+            remedy=Hint("Give the files a column of ids, and name it with {id}."),
         )
 
 
@@ -135,10 +141,10 @@ def _by_id(
             )
         if repeated := [str(text) for text, uses in Counter(texts).items() if uses > 1]:
             raise UmbelError(
-                f"In {name}, '{ids[name].name}' has {counted(len(repeated), 'repeated value')}: "
-                f"{listing(repeated, 5)}. "
-                "A view takes one row for each subject. Sum them up with aggregate, or deduplicate them.",
+                f"In {name}, '{ids[name].name}' has {counted(len(repeated), 'repeated value')}:"
+                f" {listing(repeated, 5)}. A view takes one row for each subject.",
                 "id",
+                remedy="Sum them up with aggregate, or deduplicate them.",
             )
     can_fold = all(len({str(text).casefold() for text in texts}) == len(texts) for texts in written.values())
     keys = {

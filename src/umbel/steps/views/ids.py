@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from umbel.columns.kinds import is_named_as_code, kind_of
 from umbel.core.errors import UmbelError, listing
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.tables.arrow.text import is_text
 from umbel.tables.table import Column, Table
@@ -33,7 +34,7 @@ def named_ids(tables: Mapping[str, Table], id: str) -> dict[str, Column]:
             alike = (column for column in table.columns if _plain(column.name) == _plain(id))
             ids[name] = next(alike, None) or table.column(id)
         except UmbelError as error:
-            raise UmbelError(f"In {name}: {error}", "id") from None
+            raise error.restated(f"In {name}: ", "id") from None
     return ids
 
 
@@ -66,7 +67,7 @@ def shared_ids(tables: Mapping[str, Table]) -> dict[str, Column]:
     rivals = [group for group in candidates if all(map(_may_be_id, group)) and not all(map(_counts_rows, group))]
     if len(rivals) > 1 and _disagree(*rivals[:2]):
         names = listing(group[0].name for group in rivals[:2])
-        raise UmbelError(f"{names} would match the rows differently. Name the id with --id.", "id")
+        raise UmbelError(f"{names} would match the rows differently.", "id", remedy=Hint("Name the id with {id}."))
     return dict(zip(tables, candidates[0], strict=True)) if candidates else {}
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing
+from umbel.core.hints import Hint
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.core.shared_options import Shared
 from umbel.methods.compiling import serial_blas
@@ -85,7 +86,8 @@ class ViewModel(Model):
             if not any(exact) and len(named or loose) > 1:
                 views = listing(self.views[place].name for place in loose)
                 raise UmbelError(
-                    f"{source} has the columns of several views: {views}. Say which it is with --related VIEW=FILE."
+                    f"{source} has the columns of several views: {views}.",
+                    remedy=Hint("Say which it is with {related} VIEW=FILE."),
                 )
             for place, match in enumerate(exact) if any(exact) else ((place, loose[place]) for place in named or loose):
                 view_inputs[place] = match or view_inputs[place]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from umbel.columns.roles import ColumnUsage, assign_roles, describing_roles, used_inputs
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Role
 from umbel.core.shared_options import Shared
 from umbel.steps.views.align import joined, named_tables
@@ -46,7 +47,9 @@ def align_views(
     columns_of = {name: _matching([columns], own_names) for name, columns in groups.items()}
     columns_of = columns_of or {name: list(renamed.values()) for name, renamed in names.items()}
     if not 2 <= len(columns_of) <= MOST_VIEWS:
-        raise UmbelError(f"Give 2 to {MOST_VIEWS} views: several tables, or one with --view NAME=a,b for each.", "view")
+        raise UmbelError(
+            Hint("Give 2 to {} views: several tables, or one with {view} NAME=a,b for each.", MOST_VIEWS), "view"
+        )
     if table.weight:
         raise UmbelError(f"These rows have weights, in '{table.weight}', and views take none.")
     parts, views, view_of = describing_roles(table, {}), dict[str, list[str]](), dict[str, str]()
@@ -72,7 +75,7 @@ def align_views(
             unusable.append(view)
             if len(columns_of) - len(unusable) < 2 or not str(error).startswith(("There is no usable", "The view")):
                 raise
-            notes.append(f"Left out {shorten(view)}. {error}")
+            notes.append(Hint("Left out {}. {}", shorten(view), error.message))
             continue
         parts |= view_parts
         views[view] = [column.name for column in used_inputs(view_parts)]

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.tables import limits
 from umbel.tables.layout.bad_lines import INVALID_ARFF
 from umbel.tables.layout.grid import Record, body_of
@@ -87,7 +88,9 @@ def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -
         if len(line) > limits.CELL_LENGTH and max(map(len, tokens)) > limits.CELL_LENGTH:
             raise UmbelError(f"A value on line {number:,} is longer than {limits.CELL_LENGTH:,} characters.")
         if len(tokens) > 3 and tokens[-3] == "{":
-            raise UmbelError(f"Line {number:,} ends in a row weight. Make the weights a column and use --weight.")
+            raise UmbelError(
+                f"Line {number:,} ends in a row weight.", remedy=Hint("Make the weights a column and use {weight}.")
+            )
         cells = _sparse(tokens[1:-1], attributes) if tokens[0] == "{" else list(map(_value, tokens))
         if len(cells) == len(attributes):
             yield Record(number, cells)

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.formats import FORMATS, Destination, format_for
+from umbel.core.hints import Hint
 from umbel.core.output import write_together
 from umbel.core.scratch import scratch_folder
 from umbel.tables import engine
@@ -46,7 +47,9 @@ def write_into(batches: Iterable[Any], forms: ColumnForms, path: Path, table: st
     into_system = _into_sqlite if system_of(path) == "SQLite" else _into_duckdb
     first = next(pieces := iter(batches))
     if len(set(map(str.lower, first.column_names))) < first.num_columns:
-        raise UmbelError("A database cannot hold two columns whose names differ only in letter case. Rename one.")
+        raise UmbelError(
+            "A database cannot hold two columns whose names differ only in letter case.", remedy="Rename one."
+        )
     # The rows may come from this very database, so they are all out before it is opened for writing.
     with scratch_folder() as folder:
         with (folder / "rows").open("wb") as file, pa.ipc.new_stream(file, first.schema, options=_PACKED) as writer:
@@ -77,7 +80,9 @@ def check_free(path: Path, kind: str, table: str) -> None:
 
 
 def _taken(path: Path, table: str) -> UmbelError:
-    return UmbelError(f"{path.name} already has a table {shorten(table)}. To replace it, give --replace.", "replace")
+    return UmbelError(
+        f"{path.name} already has a table {shorten(table)}.", "replace", remedy=Hint("To replace it, give {replace}.")
+    )
 
 
 def _into_duckdb(rows: Any, forms: ColumnForms, path: Path, table: str, replace: bool) -> None:

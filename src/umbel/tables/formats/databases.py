@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.hints import Hint
 from umbel.tables import engine
 from umbel.tables.frames import cells_of_arrays, cells_of_arrow
 from umbel.tables.source_file import SourceFile
@@ -58,7 +59,7 @@ def read_duckdb(source: SourceFile) -> Cells:
             reading = Reading("DuckDB")
             sql = _query(tables, table, query, reading)
             if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
-                raise UmbelError("--query takes one SELECT statement.")
+                raise UmbelError(Hint("{query} takes one SELECT statement."))
             reading.tables += [(path.absolute(), name) for name in _duckdb_tables_under(connection, sql)]
             rows = connection.sql(sql)
             types = list(map(str, rows.types))
@@ -116,7 +117,7 @@ def read_sqlite(source: SourceFile) -> Cells:
             connection.set_authorizer(authorize)
             cursor = connection.execute(sql)
             if not cursor.description:
-                raise UmbelError("--query takes one SELECT statement.")
+                raise UmbelError(Hint("{query} takes one SELECT statement."))
             names = distinct_names(column[0] for column in cursor.description)
             columns = list(zip(*cursor, strict=True)) or [() for _ in names]
             tables_read |= _sqlite_tables_opened(connection, sql)
@@ -172,7 +173,10 @@ def _choose_table(tables: Collection[str], table: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
     if table is None and len(tables) > 1:
-        raise UmbelError(f"It has several tables: {listing(sorted(tables))}. Choose one with --table, or give --query.")
+        raise UmbelError(
+            f"It has several tables: {listing(sorted(tables))}.",
+            remedy=Hint("Choose one with {table}, or give {query}."),
+        )
     return next(iter(tables)) if table is None else pick_name(table, tables, "table")
 
 

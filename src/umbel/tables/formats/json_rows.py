@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.hints import Hint
 from umbel.tables import limits
 from umbel.tables.inference.spelling import may_be_thousands
 from umbel.tables.layout.bad_lines import INVALID_JSON
@@ -54,7 +55,7 @@ def read_json(source: SourceFile) -> Cells:
     if rows and all(isinstance(row, list) for row in rows):
         return _cells_of_lists(rows, header, reading, lines)
     if header is not None:
-        raise UmbelError("--header does not apply: its rows name their own columns.")
+        raise UmbelError(Hint("{header} does not apply: its rows name their own columns."))
     return _cells_of_objects(rows, reading, lines)
 
 
@@ -116,7 +117,9 @@ def _documents(text: str, parse_float: Callable[[str], Any], invalid: list[int] 
             raise UmbelError(_TOO_DEEP) from None
         except ValueError as error:
             if invalid is None:
-                raise UmbelError(f"It is not valid JSON: {error}. If it is not JSON, give --separator.") from None
+                raise UmbelError(
+                    f"It is not valid JSON: {error}.", remedy=Hint("If it is not JSON, give {separator}.")
+                ) from None
             invalid.append(line := first_line)
             end = text.find("\n", gap.end()) % (len(text) + 1)  # With no further line, the end of the text.
             continue
@@ -128,7 +131,7 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
     """The list of rows in a document, in any of the layouts that programs and web services write."""
     if isinstance(document, list):
         if table is not None:
-            raise UmbelError("--table does not apply: it holds a single list of rows.")
+            raise UmbelError(Hint("{table} does not apply: it holds a single list of rows."))
         return document
     if not isinstance(document, dict) or not document:
         raise UmbelError("It holds no table.")
@@ -140,7 +143,9 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
         return _split_rows(document)
     containers = [key for key, value in document.items() if _holds_rows(value)]
     if len(containers) > 1:
-        raise UmbelError(f"It holds several lists of rows: {listing(containers)}. Choose one with --table.")
+        raise UmbelError(
+            f"It holds several lists of rows: {listing(containers)}.", remedy=Hint("Choose one with {table}.")
+        )
     if containers:
         return _rows(document[containers[0]], None, depth + 1)
     if all(isinstance(value, list) for value in document.values()):

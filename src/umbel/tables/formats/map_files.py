@@ -23,6 +23,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
 from umbel.tables.formats.json_rows import documents_in
@@ -63,11 +64,13 @@ def read_shapefile(source: SourceFile) -> Cells | None:
     if source.head.startswith(limits.ZIP_MAGIC):
         return _read_zipped_map(source.data, layer, encoding)
     if not source.is_on_disk:
-        raise UmbelError("A shapefile is several files. Give the path of its .shp file, or a zip of them all.")
+        raise UmbelError(
+            "A shapefile is several files.", remedy="Give the path of its .shp file, or a zip of them all."
+        )
     _choose_layer([(path := source.path).stem], layer)
     beside = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem.lower() == path.stem.lower()}
     if beside.get(".shx") == path:
-        raise UmbelError("It is the index of a shapefile. Give the .shp file.")
+        raise UmbelError("It is the index of a shapefile.", remedy="Give the .shp file.")
     parts = {suffix: beside[suffix] for suffix in _SIDE_FILES if suffix in beside} | {".shp": path}
     return _read_parts(parts, lambda file: file.open("rb"), encoding)
 
@@ -114,7 +117,7 @@ def read_geojson(source: SourceFile) -> Cells | None:
     documents = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
     kinds = {str(document.get("type")) if isinstance(document, dict) else "" for document in documents}
     if kinds == {"Topology"}:
-        raise UmbelError("It is TopoJSON. Save the map as GeoJSON, a GeoPackage or a shapefile.")
+        raise UmbelError("It is TopoJSON.", remedy="Save the map as GeoJSON, a GeoPackage or a shapefile.")
     if not kinds or not kinds <= {"Feature", "FeatureCollection"}:
         return None
     if "FeatureCollection" not in kinds and not any("geometry" in document for document in documents):
@@ -190,7 +193,7 @@ def _choose_layer(layers: Iterable[str], requested: str | None) -> str:
         return pick_name(requested, names, "layer")
     if len(names) != 1:
         raise UmbelError(
-            f"It has several layers: {listing(names)}. Choose one with --table." if names else "It is empty."
+            Hint("It has several layers: {}. Choose one with {table}.", listing(names)) if names else "It is empty."
         )
     return names[0]
 
@@ -202,7 +205,7 @@ def _read_layer(
         import pyogrio
     except ImportError:
         raise UmbelError(
-            f'Reading a map ({file_format}) needs pyogrio. Install it with: pip install ".[geo]"'
+            f"Reading a map ({file_format}) needs pyogrio.", remedy='Install it with: pip install ".[geo]"'
         ) from None
     reading = Reading(file_format)
     options: dict[str, Any] = dict(_NESTED_AS_COLUMNS) if file_format == "GeoJSON" else {}
@@ -252,7 +255,9 @@ def _readable(array: Any) -> Any:
     try:
         array.validate(full=True)
     except pa.ArrowInvalid:
-        raise UmbelError("Its text is not UTF-8. Name its encoding with --encoding, such as cp1252.") from None
+        raise UmbelError(
+            "Its text is not UTF-8.", remedy=Hint("Name its encoding with {encoding}, such as cp1252.")
+        ) from None
     return array
 
 

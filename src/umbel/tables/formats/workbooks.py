@@ -16,6 +16,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from umbel.core.errors import UmbelError, listing, pick_name
+from umbel.core.hints import Hint
 from umbel.core.scratch import scratch_folder
 from umbel.tables import limits
 from umbel.tables.arrow.conversions import python_cells
@@ -62,7 +63,7 @@ def read_workbook(source: SourceFile) -> Cells:
     records = (Record(line, _texts(row)) for line, row in enumerate(rows, 1))
     reading = Reading("workbook", {"sheet": name}, lines=len(rows))
     if others and sheet is None:
-        reading.notes.append(f"Read the sheet '{name}'. --sheet chooses another: {listing(others)}.")
+        reading.notes.append(Hint("Read the sheet '{}'. {sheet} chooses another: {}.", name, listing(others)))
     cells = cells_of_records(records, header, reading)
     texts = (cell.strip() for row in rows for cell in filter(None, row) if may_be_thousands(cell))
     body = [rows[line - 1] for line in np.asarray(cells.line_numbers).tolist()]
@@ -131,7 +132,9 @@ def _chosen_sheet(book: CalamineWorkbook, requested: str | None) -> str:
     sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
     candidates = [name for name in shown if sizes[name] * _DATA_SHEET_RATIO > max(sizes.values())]
     if len(candidates) > 1:
-        raise UmbelError(f"It has several sheets of data: {listing(candidates)}. Choose one with --sheet.")
+        raise UmbelError(
+            f"It has several sheets of data: {listing(candidates)}.", remedy=Hint("Choose one with {sheet}.")
+        )
     return (candidates or shown)[0]
 
 
@@ -177,7 +180,9 @@ def _text(cell: object) -> str:
 
 def check_sheet_size(rows: int, columns: int) -> None:
     if rows > _MAX_ROWS or columns > _MAX_COLUMNS:
-        raise UmbelError(f"A sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns. Use csv or parquet.")
+        raise UmbelError(
+            f"A sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns.", remedy="Use csv or parquet."
+        )
 
 
 def write_xlsx(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:
@@ -221,7 +226,7 @@ def _fill_sheet(book: Any, tables: Iterable[Any]) -> None:
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
     if len(text) > _CELL_LENGTH:
-        raise UmbelError(f"A cell in row {row:,} is too long for a sheet. Use csv or parquet.")
+        raise UmbelError(f"A cell in row {row:,} is too long for a sheet.", remedy="Use csv or parquet.")
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
     else:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umbel.core.errors import counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.threads import map_in_threads, using_threads
 from umbel.tables.arrow.conversions import standard_values
 from umbel.tables.arrow.text import all_match, any_match, is_text, rows_where
@@ -124,7 +125,7 @@ def _resolve_dates(guess: _TypeGuess, cells: Cells, orders: set[str]) -> Column:
     if len(readings) == 1 or len(orders) == 1:
         return replace(guess.column, values=readings[next(iter(readings if len(readings) == 1 else orders))])
     row = int(rows_where(pc.not_equal(*readings.values()))[0])
-    return _mark_ambiguous(guess.column, row, cells, "day first or month first", "--dates dmy or --dates mdy")
+    return _mark_ambiguous(guess.column, row, cells, "day first or month first", Hint("{dates=dmy} or {dates=mdy}"))
 
 
 def _resolve_numbers(guess: _TypeGuess, cells: Cells, options: ParseOptions, marks: set[str]) -> Column:
@@ -134,7 +135,9 @@ def _resolve_numbers(guess: _TypeGuess, cells: Cells, options: ParseOptions, mar
     mark = numbers.proven_mark or "."
     if (row := numbers.ambiguous_row) is not None:
         if not (likely := options.decimal or _likely_mark(column.values[row].as_py(), cells, marks)):
-            return _mark_ambiguous(column, row, cells, "a decimal or a thousands mark", "--decimal . or --decimal ,")
+            return _mark_ambiguous(
+                column, row, cells, "a decimal or a thousands mark", Hint("{decimal} . or {decimal} ,")
+            )
         mark = likely
     values = _blank_numbers(numbers.by_decimal[mark], options)
     return Column(column.name, values, column.cells, local_numbers=numbers.marked and not numbers.has_unit)
@@ -246,5 +249,5 @@ def _why_text(values: Any, cells: Cells, options: ParseOptions) -> str:
     others = f" and {counted(len(strays) - 1, 'other cell')}" if len(strays) > 1 else ""
     words = pc.unique(values.take(strays))
     may_be_blank = len(words) <= 3 and not any_match(words, "[1-8]")
-    remedy = " If it means a blank, name it with --missing." if may_be_blank else ""
+    remedy = Hint(" If it means a blank, name it with {missing}.") if may_be_blank else ""
     return f"It holds {kind} but stays text because of {first}{others}.{remedy}"

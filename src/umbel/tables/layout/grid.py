@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.tables import limits
 from umbel.tables.inference.spelling import is_value
 from umbel.tables.layout.bad_lines import ROW_ABOVE_HEADER, TOO_MANY_CELLS
@@ -103,7 +104,7 @@ def _chosen_start(head: list[Record], header: int | None) -> TableStart:
     for index, record in enumerate(head):
         if record.line == header and (record.fault or any(map(str.strip, record.cells))):
             return TableStart(None, index) if record.fault else TableStart(index, index + 1)
-    raise UmbelError(f"--header {header}: no row starts on that line.")
+    raise UmbelError(Hint("{header} {}: no row starts on that line.", header))
 
 
 def _names(head: list[Record], header: int, tiers: Sequence[int]) -> tuple[list[str], range]:

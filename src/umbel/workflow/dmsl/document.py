@@ -32,7 +32,9 @@ def parse_xml(file: Path) -> Element:
         parser.feed(text)
         root: Element = parser.close()
     except DefusedXmlException:
-        raise UmbelError("It declares entities, which are not read. Write their text in their place.") from None
+        raise UmbelError(
+            "It declares entities, which are not read.", remedy="Write their text in their place."
+        ) from None
     except (ParseError, ValueError) as error:
         raise UmbelError(f"It is not well-formed XML ({shorten(str(error), 120)}).") from None
     level = [root]
@@ -89,6 +91,7 @@ def _decoded(data: bytes) -> str:
         raise UmbelError(f"It declares the encoding '{encoding}', which is not known.") from None
     except UnicodeError:
         raise UmbelError(
-            f"It is not text in {encoding}. If it is XML, name its encoding on the first line, "
-            'as in <?xml version="1.0" encoding="windows-1250"?>.'
+            f"It is not text in {encoding}.",
+            remedy='If it is XML, name its encoding on the first line, as in <?xml version="1.0"'
+            ' encoding="windows-1250"?>.',
         ) from None

@@ -49,7 +49,7 @@ def own_children(parent: Element, tag: str) -> list[Element]:
 def check_format(root: Element) -> None:
     for tag in {element.tag for element in root.iter()}:
         if tag.startswith(f"{{{_ANY_FORMAT}") and not tag.startswith(f"{{{NAMESPACE}}}"):
-            raise UmbelError("A later Umbel wrote it. Upgrade Umbel.")
+            raise UmbelError("A later Umbel wrote it.", remedy="Upgrade Umbel.")
 
 
 def add_step(parent: Element, placed: StepElement) -> None:
@@ -69,7 +69,7 @@ def take_steps(parent: Element) -> list[StepElement]:
         try:
             steps.append(_read_step(element, name))
         except UmbelError as error:
-            raise UmbelError(f"In the node {quoted(name)}: {error}") from None
+            raise error.restated(f"In the node {quoted(name)}: ") from None
         discard(parent, element)
     return steps
 

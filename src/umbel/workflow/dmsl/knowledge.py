@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.workflow.dmsl.document import unescaped
 from umbel.workflow.dmsl.elements import children, descendants, discard, quoted, take_value, value_of
 from umbel.workflow.dmsl.em_model import EmModel, read_model
@@ -61,7 +62,7 @@ def _exported(details: Element) -> ImportedResult:
     try:
         text = checked_model("".join(unescaped(element.text or "") for element in own_children(details, "ModelFile")))
     except UmbelError as error:
-        return ImportedResult(f"holds a mixture that cannot be used: {error}")
+        return ImportedResult(Hint("holds a mixture that cannot be used: {}", error.message))
     return ImportedResult("holds a fitted model", text)
 
 
@@ -84,7 +85,7 @@ def _foreign(model: EmModel, holder: Element, details: Element | None, context: 
             dimensions = [(unescaped(element.get("name", "")), element.get("type", "number")) for element in named]
         text = model_from(model, dimensions)
     except UmbelError as error:
-        return ImportedResult(f"holds a mixture that cannot be used: {error}")
+        return ImportedResult(Hint("holds a mixture that cannot be used: {}", error.message))
     what = f"{counted(len(model.weights), 'Gaussian')} over {listing(name for name, _ in dimensions)}, in that order"
     edited = "" if details is None else ". Its figures were edited, so they stand in place of the exported model"
     return ImportedResult(f"holds a mixture of {what}{edited}", text, table or context.task.matrix)

@@ -168,4 +168,4 @@ def _inside(section: Element) -> Iterator[None]:
     try:
         yield
     except UmbelError as error:
-        raise UmbelError(f"In {_title(section)}: {error}") from None
+        raise error.restated(f"In {_title(section)}: ") from None

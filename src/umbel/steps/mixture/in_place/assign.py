@@ -103,7 +103,9 @@ def _declared(server: Server, source: PlanSource, name: str, spellings: set[str]
     """A table that is taken to have the columns which the source had."""
     dialect, columns = server.dialect, []
     if "${" in "".join([name, *source.types]) and dialect is SPARK:
-        raise UmbelError("Spark would put a setting's value in place of ${...} in a name. Rename the column.", "sql")
+        raise UmbelError(
+            "Spark would put a setting's value in place of ${...} in a name.", "sql", remedy="Rename the column."
+        )
     usual = {
         fold_case(text): text for text in sorted(spellings, reverse=True) if text and fold_case(text) == text.lower()
     }

@@ -9,6 +9,7 @@ import numpy as np
 from umbel.columns.encoding import Input, encode, weights_of
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted
+from umbel.core.hints import Hint
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy.table import LazyTable
 from umbel.methods.auto.discover import Discovery, refitted, with_small_components_pooled
@@ -56,9 +57,9 @@ def find_clusters_in_place(
     mass = checked_weight(query, table.field(weight).name) if weight else None
     if options.no_fetch and settings.k is None and len(table) < _FEWEST_ROWS_WITHOUT_FETCHING:
         raise UmbelError(
-            f"Summaries of {counted(len(table), 'row')} are too coarse to show how many clusters there are. "
-            "Give -k, or leave out --no-fetch.",
+            f"Summaries of {counted(len(table), 'row')} are too coarse to show how many clusters there are.",
             "k",
+            remedy=Hint("Give {k}, or leave out {no_fetch}."),
         )
     if options.no_fetch:
         (sample, offered), weights = summed_up_sample(table, settings.seed, parts_of, mass), None
@@ -78,10 +79,15 @@ def find_clusters_in_place(
         simpler = [code for code in settings.plan.families if Family(code).diagonal]
         if not simpler or discovery.model.mixture.diagonal:
             raise UmbelError(
-                f"One query cannot fit this model: {obstacle}. Give --compute local, or fewer --columns.", "compute"
+                f"One query cannot fit this model: {obstacle}.",
+                "compute",
+                remedy=Hint("Give {compute=local}, or fewer {columns}."),
             )
         notes.append(
-            f"Only families with independent columns were tried, since {obstacle}. --compute local has no such limit."
+            Hint(
+                "Only families with independent columns were tried, since {}. {compute=local} has no such limit.",
+                obstacle,
+            )
         )
         settings = replace(settings, plan=replace(settings.plan, families=simpler))
     with serial_blas():

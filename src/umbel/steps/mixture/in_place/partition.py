@@ -11,6 +11,7 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import sql
 from umbel.methods.auto.model import Space
@@ -56,9 +57,13 @@ class _Section:
 def rows_with_the_same_moments(columns: SqlColumns, stats: ColumnStats, space: Space, seed: int) -> Data:
     if len(columns.values) > MOST_MEASUREMENTS or sum(columns.levels) > MOST_LEVELS:
         raise UmbelError(
-            f"--no-fetch chooses among up to {MOST_MEASUREMENTS} measurements and {MOST_LEVELS} values of categories. "
-            "Name fewer with --columns.",
+            Hint(
+                "{no_fetch} chooses among up to {} measurements and {} values of categories.",
+                MOST_MEASUREMENTS,
+                MOST_LEVELS,
+            ),
             "no_fetch",
+            remedy=Hint("Name fewer with {columns}."),
         )
     progress.stage("Summing up a sample on the server")
     partition, random = _Partition(columns, stats, space), np.random.default_rng(seed)

@@ -97,5 +97,5 @@ def _with_every_level(query: Query, parts: Parts) -> Parts:
         levels = tuple(Column("", array, array).categories[1])
         changed[column.name] = replace(parts[column.name], input=replace(column, levels=levels))
     if all(part.role != Role.USED for part in (parts | changed).values()):
-        raise UmbelError(f"No column has a value that {MIN_GROUP_SIZE} rows share. Name others.", "columns")
+        raise UmbelError(f"No column has a value that {MIN_GROUP_SIZE} rows share.", "columns", remedy="Name others.")
     return parts | changed

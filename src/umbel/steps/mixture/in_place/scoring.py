@@ -81,8 +81,8 @@ def _distances(chain: QueryChain, rows: TransformedRows, model: ClusterModel) ->
         pivoted = replace(rows, blank=np.zeros_like(rows.blank)) if rows.are_blank_together else rows
         if (count := int(pivoted.blank.sum())) > MOST_BLANKABLE:
             raise UmbelError(
-                f"SQL can score a full covariance with blanks in up to {MOST_BLANKABLE} columns, "
-                f"and this has {count}. Use a diagonal family."
+                f"SQL can score a full covariance with blanks in up to {MOST_BLANKABLE} columns, and this has {count}.",
+                remedy="Use a diagonal family.",
             )
         length = max(1, _LIVE_COLUMNS // (len(rows.values) + (count + 2) ** 2 // 2))
         for start in range(0, mixture.size, length):

@@ -90,7 +90,9 @@ class SqlColumns:
         ranges = np.nan_to_num(np.column_stack(ends), posinf=np.inf, neginf=-np.inf)
         if len(wild := np.flatnonzero(np.abs(ranges).max(axis=1, initial=0) > LARGEST)):
             name = shorten(names[wild[0]])
-            raise UmbelError(f"Column '{name}' has an infinite or enormous value. Correct it, or blank it with clean.")
+            raise UmbelError(
+                f"Column '{name}' has an infinite or enormous value.", remedy="Correct it, or blank it with clean."
+            )
         return ColumnStats(blanks > 0, ranges)
 
     def patterns(self, blank: Bools) -> list[int]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import NamesColumns, Outline
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Prepared, Rows, Seed, Shared
@@ -144,18 +145,20 @@ def _impute_options(
     by, using = by and source.pick(by), using and source.pick_all(using)
     settings = ImputeOptions(actions, columns, by, using, indicators, seed)
     if columns == []:
-        raise UmbelError("--columns names no column.", "columns")
+        raise UmbelError(Hint("{columns} names no column."), "columns")
     if actions.general and columns and actions.by_column.keys() >= set(columns):
         raise UmbelError(f"{actions.general.action} would do nothing: every column has its own method.", "method")
     if settings.actions == {"keep"}:
         raise UmbelError(
-            "keep alone would do nothing. Give a method for the other columns too, such as auto.", "method"
+            "keep alone would do nothing.", "method", remedy="Give a method for the other columns too, such as auto."
         )
     for option, methods in (("by", ("auto", *STATISTICS)), ("using", ("model",)), ("seed", ("random", "model"))):
         if getattr(settings, option) and settings.actions.isdisjoint(methods):
-            raise UmbelError(f"--{option} would do nothing here. It goes with {', '.join(methods)}.", option)
+            raise UmbelError(
+                Hint("{} would do nothing here. It goes with {}.", flag(option), ", ".join(methods)), option
+            )
     if indicators and settings.actions <= {"keep", "drop"}:
-        raise UmbelError("--indicators would do nothing, since no blank is filled.", "indicators")
+        raise UmbelError(Hint("{indicators} would do nothing, since no blank is filled."), "indicators")
     if by and not settings.covers_all and settings.named == [by]:
         raise UmbelError(f"'{shorten(by)}' cannot be filled within its own classes.", "by")
     if using and not settings.covers_all and settings.named == using and len(using) == 1:
@@ -225,13 +228,13 @@ def _check_smooth(
     is_regression = method == "regression"
     for option, value in ({"bins": bins, "equal": equal} if is_regression else {"on": on, "seed": seed}).items():
         if value:
-            purpose = "smoothing by bins" if is_regression else "--method regression"
-            raise UmbelError(f"--{option} would do nothing here. It goes with {purpose}.", option)
+            purpose = "smoothing by bins" if is_regression else flag("method", "regression")
+            raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), purpose), option)
     if columns is not None and not source.pick_all(columns):
-        raise UmbelError("--columns names no column.", "columns")
+        raise UmbelError(Hint("{columns} names no column."), "columns")
     inputs = source.pick_all(on or [])
     if is_regression and not inputs:
-        raise UmbelError("Name the columns to regress on, with --on.", "on")
+        raise UmbelError(Hint("Name the columns to regress on, with {on}."), "on")
     if both := [name for name in source.pick_all(columns or []) if name in inputs]:
         raise UmbelError(f"'{shorten(both[0])}' cannot be regressed on itself.", "on")
     return source

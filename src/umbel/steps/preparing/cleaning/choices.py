@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.core.outline import Outline
 
 EVERY = "*"
@@ -69,7 +70,7 @@ def read_choices(
                     raise UmbelError(f"Column '{shorten(name)}' is given two {noun}s.")
                 by_column[name] = ColumnAction(*_action(text, actions, noun))
     except UmbelError as error:
-        raise UmbelError(str(error), option) from None
+        raise error.restated(option=option) from None
     return ColumnActions(general, by_column)
 
 
@@ -89,7 +90,7 @@ def _action(text: str, actions: Sequence[str], noun: str) -> tuple[str, str]:
     try:
         action = pick_name(_SYNONYMS.get(word.lower(), word), actions, noun)
     except UmbelError as error:
-        raise UmbelError(f"{error} A fixed value is written 'constant VALUE'.") from None
+        raise UmbelError(Hint("{} A fixed value is written 'constant VALUE'.", error.message)) from None
     if action == "constant" and not unquoted(rest).strip():
         raise UmbelError("Say which constant, as in 'constant 0'.")
     if action != "constant" and rest:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import Cell, ColumnTypeError
@@ -47,8 +48,11 @@ def impute(table: LazyTable, options: ImputeOptions) -> LazyTable:
     ]
     if by and any(blanks[column.name] for column, choice in chosen.items() if choice.action in STATISTICS):
         fills.notes.append(
-            f"The filled cells give '{shorten(by.name)}' away. Do not predict it from these rows: "
-            "the score would be far better than on new rows. For that, impute without --by."
+            Hint(
+                "The filled cells give '{}' away. Do not predict it from these rows: the score would be far better"
+                " than on new rows. For that, impute without {by}.",
+                shorten(by.name),
+            )
         )
     if not any(blanks.values()):
         fills.notes.append("No cell was blank. New rows may have blanks, and those will be treated.")
@@ -81,7 +85,7 @@ def _methods(
             _check(table, column, choice, column.name in named)
         except ColumnTypeError as error:
             if not choice.is_general:
-                raise UmbelError(str(error), "method") from None
+                raise error.restated(option="method") from None
             unsuited[column.name], choice = error, ColumnAction("auto")
         chosen[column] = _usual(table, column) if choice.action == "auto" else choice
     if general and unsuited:
@@ -106,7 +110,7 @@ def _reason_to_leave(table: LazyTable, column: Field, choice: ColumnAction, blan
         return "being the class"
     if column.remark:
         return "being text because of a few stray values, which clean can blank"
-    return "" if is_informative(table, column) else "being identifiers or free text (--columns fills them too)"
+    return "" if is_informative(table, column) else Hint("being identifiers or free text ({columns} fills them too)")
 
 
 def _check(table: LazyTable, column: Field, choice: ColumnAction, is_named: bool) -> None:
@@ -117,9 +121,9 @@ def _check(table: LazyTable, column: Field, choice: ColumnAction, is_named: bool
         if table.kinds[column.name] != Kind.EMPTY:
             raise ColumnTypeError(f"'{name}' has no {choice.action}: it holds {holdings}. {column.remark}".strip())
     elif choice.action == "unknown" and not is_category(table, column):
-        raise ColumnTypeError(f"'{name}' holds {holdings}, and unknown would make it text. Use a constant.")
+        raise ColumnTypeError(f"'{name}' holds {holdings}, and unknown would make it text.", remedy="Use a constant.")
     elif choice.action == "partial" and not is_named and not is_category(table, column):
-        raise ColumnTypeError(f"'{name}' is no category. Name it to split its blanks even so.")
+        raise ColumnTypeError(f"'{name}' is no category.", remedy="Name it to split its blanks even so.")
 
 
 def _usual(table: LazyTable, column: Field) -> ColumnAction:

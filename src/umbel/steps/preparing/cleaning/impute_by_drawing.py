@@ -63,9 +63,10 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
     for column, (_, count) in zip(columns, found, strict=True):
         if count > MOST_PARTS_OF_A_CELL:
             raise UmbelError(
-                f"'{shorten(column.name)}' has {count:,} values, and a blank can be split among at most "
-                f"{MOST_PARTS_OF_A_CELL}. Put its values into bins first, or use random.",
+                f"'{shorten(column.name)}' has {count:,} values, and a blank can be split among at most"
+                f" {MOST_PARTS_OF_A_CELL}.",
                 "method",
+                remedy="Put its values into bins first, or use random.",
             )
     if not (spread := {column: shares for column, (shares, count) in zip(columns, found, strict=True) if count}):
         return

@@ -38,9 +38,9 @@ def _prefer_classes(fills: Fills, by_function: Mapping[str, Sequence[Field]], by
     (count,) = query.totals([f"COUNT(DISTINCT {key})"])
     if count * sum(map(len, by_function.values())) > _MOST_FIGURES:
         raise UmbelError(
-            f"'{shorten(by.name)}' has {count:,} classes, and at most {_MOST_FIGURES:,} figures can be stored. "
-            "Use a column with fewer values, or fill fewer columns.",
+            f"'{shorten(by.name)}' has {count:,} classes, and at most {_MOST_FIGURES:,} figures can be stored.",
             "by",
+            remedy="Use a column with fewer values, or fill fewer columns.",
         )
     found: dict[Field, dict[Any, Any]] = {}
     for function, columns in by_function.items():

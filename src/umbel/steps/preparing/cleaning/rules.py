@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint
 from umbel.core.outline import Outline
 from umbel.steps.preparing.cleaning.choices import (
     EVERY,
@@ -102,7 +103,7 @@ def read_clean_options(
         try:
             by_tag[tag], general[tag] = _rules_for(tag, outline, rules[tag] or {})
         except UmbelError as error:
-            raise UmbelError(str(error), f"{tag}_if") from None
+            raise error.restated(option=f"{tag}_if") from None
     if not (has_own_rules := any([*by_tag.values(), *general.values()])):
         general["outlier"] = [USUAL_FENCE]
     chosen = {tag: read_choices(outline, treatments[tag], TREATMENTS, f"on_{tag}") for tag in TAGS}
@@ -139,12 +140,12 @@ def _rule(text: str, tag: str) -> Rule:
             low, high = (found.groupdict().get(end) for end in ("low", "high"))
             return Outside(low and unquoted(low), high and unquoted(high))
     if re.match(r"(?i)outside\s+[-+'.\d]", text):
-        raise UmbelError(f"'{shorten(text)}' is not a range. Write it as 'outside 0 to 120'.")
+        raise UmbelError(f"'{shorten(text)}' is not a range.", remedy="Write it as 'outside 0 to 120'.")
     if found := re.fullmatch(r"(?i)(iqr|z|tails)(?:\s+(-?(?:\d+\.?\d*|\.\d+))%?)?", text):
         kind = found[1].lower()
         fence = Fence(kind, float(found[2] or _USUAL_SIZES[kind]))
         if tag != "outlier":
-            raise UmbelError(f"'{text}' finds outliers. Give it to --outlier-if.")
+            raise UmbelError(f"'{text}' finds outliers.", remedy=Hint("Give it to {outlier_if}."))
         if not 0 < fence.size < (50 if kind == "tails" else 1e6):
             raise UmbelError(
                 f"{kind} takes {'a percentage between 0 and 50' if kind == 'tails' else 'a size above 0'}."
@@ -160,7 +161,7 @@ def _check_condition(rule: SqlCondition, outline: Outline, name: str) -> None:
         from_user(rule.about(name), outline.adding([name]).pick)
     except UmbelError as error:
         hint = " Text goes in single quotes." if re.fullmatch(r"[^'\"<>=()]+", rule.text) else ""
-        raise UmbelError(f"In the rule for '{shorten(name)}': {error}{hint}") from None
+        raise UmbelError(Hint("In the rule for '{}': {}{}", shorten(name), error.message, hint)) from None
 
 
 def _check_treatments(options: CleanOptions, tag: str) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.fields import Field
@@ -36,7 +37,7 @@ def smooth_by_bins(table: LazyTable, names: list[str] | None, method: str, count
 def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str], seed: int) -> LazyTable:
     given, notes = table.fields(on), table.passed_over(names)
     if not (columns := [field for field in table.numbers(names) if field not in given]):
-        raise UmbelError("No measurement is left to smooth. Name one with --columns.", "columns")
+        raise UmbelError("No measurement is left to smooth.", "columns", remedy=Hint("Name one with {columns}."))
     amounts = [field for field in given if cells.has_amounts(field.type)]
     sample = sample_of(table.query, [*columns, *amounts], [field for field in given if field not in amounts], seed)
     for name, levels in sample.levels.items():
@@ -82,7 +83,7 @@ def _line(sample: Sample, column: Field, given: Sequence[Field]) -> tuple[str, f
             "on",
         )
     if not inputs:
-        raise UmbelError(f"Nothing in --on varies among the rows that have '{shorten(column.name)}'.", "on")
+        raise UmbelError(Hint("Nothing in {on} varies among the rows that have '{}'.", shorten(column.name)), "on")
     y, roots = complete.columns[column.name], np.sqrt(complete.weights)
     mean = float(np.average(y, weights=complete.weights))
     X = np.hstack([predictor.features(complete.columns[predictor.field.name]) for predictor in inputs]) * roots[:, None]

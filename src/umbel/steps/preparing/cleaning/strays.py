@@ -7,6 +7,7 @@ import sqlglot
 from sqlglot import exp
 
 from umbel.core.errors import shorten
+from umbel.core.hints import Hint
 from umbel.lazy import sql
 from umbel.lazy.fields import Field
 from umbel.lazy.query import Query
@@ -44,9 +45,11 @@ def obstacle(query: Query, field: Field) -> str:
     strays = frequencies(query, sql.cases([(is_stray(field.sql), field.sql)]), _MOST_STRAYS_SEEN)
     for word, _ in strays:
         if _MARKED.fullmatch(word.strip()):
-            return (
-                f"'{shorten(field.name)}' has numbers with marks, such as '{shorten(word, 30)}', which only reading "
-                "can interpret. Name its other words with --missing."
+            return Hint(
+                "'{}' has numbers with marks, such as '{}', which only reading can interpret. Name its other"
+                " words with {missing}.",
+                shorten(field.name),
+                shorten(word, 30),
             )
     return ""
 

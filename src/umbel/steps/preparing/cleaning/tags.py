@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, expressions, sql
 from umbel.lazy.cells import ColumnTypeError
@@ -86,7 +87,7 @@ def tagged(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[Ta
                         rule = Equal(table.spelling_of(column.column.name, rule.word))
                     _add_rule(column, tag, rule)
             except ColumnTypeError as error:
-                raise UmbelError(f"{error} {column.column.remark}".strip(), f"{tag}_if") from None
+                raise UmbelError(Hint("{} {}", error.message, column.column.remark).strip(), f"{tag}_if") from None
     _add_fences(table.query, columns, notes)
     return columns
 
@@ -118,7 +119,9 @@ def _chosen(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[T
             reached |= is_measured
     if options.has_own_rules and has_general_rules and not reached:
         option = next(f"{tag}_if" for tag in TAGS if options.general_rules[tag])
-        raise UmbelError("A rule with no column is for every measurement, and there is none. Name a column.", option)
+        raise UmbelError(
+            "A rule with no column is for every measurement, and there is none.", option, remedy="Name a column."
+        )
     if doubted:
         notes.append(f"Left alone, since their values can be read in two ways: {listing(doubted, 8)}.")
     return columns
@@ -158,7 +161,7 @@ def _add_conditions(table: LazyTable, columns: Sequence[TaggedColumn]) -> None:
             is_sound = all_pass or _are_conditions(table.query, [condition])
             column.conditions[tag].append(f"({condition})" if is_sound else table.condition(text))
         except UmbelError as error:
-            raise UmbelError(f"In the rule for '{shorten(column.column.name)}': {error}", f"{tag}_if") from None
+            raise error.restated(f"In the rule for '{shorten(column.column.name)}': ", f"{tag}_if") from None
 
 
 def _are_conditions(query: Query, written: Sequence[str]) -> bool:

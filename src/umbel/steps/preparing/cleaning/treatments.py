@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import Cell, ColumnTypeError
 from umbel.lazy.plans.operations import Compute, Filter
@@ -52,7 +53,7 @@ def clean(table: LazyTable, options: CleanOptions, with_tags: bool) -> LazyTable
     if dropping and (dropped := count_where(query, sql.chained("OR", dropping))):
         notes.append(f"Dropped {dropped:,} of {counted(query.size, 'row')}.")
     if not any(column.choices for column in columns):
-        notes.append("No cell was changed. Choose treatments with --on-missing, --on-invalid and --on-outlier.")
+        notes.append(Hint("No cell was changed. Choose treatments with {on_missing}, {on_invalid} and {on_outlier}."))
     has_fences = any(isinstance(rule, Fence) for column in columns for rule in column.tagged.rules["outlier"])
     stage = Stage(
         step="clean",
@@ -85,7 +86,7 @@ def _with_treatments(columns: Sequence[TaggedColumn], options: CleanOptions, not
                 column.choices[tag] = choice
             except ColumnTypeError as error:
                 if not choice.is_general:
-                    raise UmbelError(str(error), f"on_{tag}") from None
+                    raise error.restated(option=f"on_{tag}") from None
                 unsuited[column.name] = error
         if not (general := choices.general) or general.action == "keep":
             continue
@@ -104,7 +105,9 @@ def _with_treatments(columns: Sequence[TaggedColumn], options: CleanOptions, not
 def _check(column: TaggedColumn, tag: str, choice: ColumnAction) -> None:
     name = column.column.name
     if tag != "missing" and not column.rules[tag]:
-        raise ColumnTypeError(f"No rule tags a cell of '{shorten(name)}' as {tag}. Give one with --{tag}-if.")
+        raise ColumnTypeError(
+            f"No rule tags a cell of '{shorten(name)}' as {tag}.", remedy=f"Give one with --{tag}-if."
+        )
     if choice.action == "constant":
         cells.parsed(choice.constant, column.type, name)
     if choice.action in ("mean", "median") and not cells.has_amounts(column.type):
@@ -118,7 +121,7 @@ def _counts(query: Query, columns: Sequence[_TreatedColumn]) -> list[dict[str, i
     try:
         found = iter(counts_where(query, tests))
     except UmbelError as error:
-        raise UmbelError(f"A rule cannot be applied to these rows. {error}") from None
+        raise error.restated("A rule cannot be applied to these rows. ") from None
     counts = [{tag: next(found) if column.tagged.conditions[tag] else 0 for tag in TAGS} for column in columns]
     return [{"valid": query.size - sum(by_tag.values())} | by_tag for by_tag in counts]
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import COLUMN_KEYS, COLUMNS, NamesColumns, Outline
 from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
@@ -55,14 +56,14 @@ def _relation(
 ) -> Relation:
     """The one that the other options imply, if none is given."""
     if through is None and through_on is not None:
-        raise UmbelError("--through-on is the key of a link table, and needs --through.", "through_on")
+        raise UmbelError(Hint("{through_on} is the key of a link table, and needs {through}."), "through_on")
     if through is not None and relation not in (None, "n:m"):
         raise UmbelError(f"A link table makes the relation n:m, not {relation}.", "relation")
     if aggregate is not None and (expand or relation in ("1:1", "n:1") or columns is not None):
-        other = "--expand" if expand else "--columns" if columns is not None else f"--relation {relation}"
-        raise UmbelError(f"--aggregate does not go with {other}.", "aggregate")
+        other = flag("expand") if expand else flag("columns") if columns is not None else flag("relation", relation)
+        raise UmbelError(Hint("{aggregate} does not go with {}.", other), "aggregate")
     if expand and relation in ("1:1", "n:1"):
-        raise UmbelError(f"--expand does not go with --relation {relation}.", "expand")
+        raise UmbelError(Hint("{expand} does not go with {}.", flag("relation", relation)), "expand")
     return relation or ("n:m" if through is not None or aggregate is not None or expand else "n:1")
 
 
@@ -77,7 +78,7 @@ def _joined(given: Any) -> Outline:
         try:
             keys = key_names(left, right, getattr(given, option) or [])
         except UmbelError as error:
-            raise UmbelError(str(error), option) from None
+            raise error.restated(option=option) from None
     brought = other if given.columns is None else Outline(tuple(other.pick_all(given.columns)))
     if relation in ("1:n", "n:m") and not given.expand:
         return source.adding(stems=summed_up(brought, given.aggregate, given.prefix))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from umbel.columns.kinds import is_named_as_code
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import Outline, pairs_in
 from umbel.lazy import sql
 from umbel.lazy.cells import Cell
@@ -95,15 +96,18 @@ def _joined(
     if options.relation in ("1:1", "1:n") and (repeat := repeated_key(table.query, keys.own)):
         looser = "n:1" if options.relation == "1:1" else "n:m"
         raise UmbelError(
-            f"The relation is {options.relation}, but in {table.name} {repeat}. Use {looser}, or deduplicate it.",
+            f"The relation is {options.relation}, but in {table.name} {repeat}.",
             "relation",
+            remedy=f"Use {looser}, or deduplicate it.",
         )
     is_to_one = options.relation in ("1:1", "n:1")
     if is_to_one and not options.expands and (repeat := repeated_key(other.query, keys.theirs)):
         raise UmbelError(
-            f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners. "
-            "Sum them up with --relation 1:n, repeat the row for each with --expand, or deduplicate that table.",
+            f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners.",
             "relation",
+            remedy=Hint(
+                "Sum them up with {relation=1}:n, repeat the row for each with {expand}, or deduplicate that table."
+            ),
         )
     unmatched, pairs, unused = _matches(table, other, keys)
     if not pairs:
@@ -111,7 +115,9 @@ def _joined(
         examples = " ".join(f"{side.name} has {_some_values(side, name)}." for side, name in sides)
         raise UmbelError(f"No row of {table.name} has a partner in {title} by {key}. {examples}", "on")
     if options.expands and pairs > MOST_ROWS:
-        raise UmbelError(f"The join would make {pairs:,} rows; the limit is {MOST_ROWS:,}. Check its key.", "on")
+        raise UmbelError(
+            f"The join would make {pairs:,} rows; the limit is {MOST_ROWS:,}.", "on", remedy="Check its key."
+        )
     fills: dict[str, Cell] = {}
     if summed := not is_to_one and not options.expands:
         other, theirs, fills, remarks = _summed_up(other, keys, options)
@@ -127,7 +133,9 @@ def _joined(
     for name in names:
         columns[table.free_name(options.prefix + name, columns)] = name
     if clashes := [f"{options.prefix}{old} as {new}" for new, old in columns.items() if new != options.prefix + old]:
-        notes.append(f"Names were taken, so the join brings {listing(clashes, 6)}. --prefix names them otherwise.")
+        notes.append(
+            Hint("Names were taken, so the join brings {}. {prefix} names them otherwise.", listing(clashes, 6))
+        )
     if unmatched:
         filling = "have counts and sums of 0, and blanks otherwise" if summed else "have blanks"
         fate = filling if options.keeps_unmatched else "were left out"
@@ -197,9 +205,9 @@ def _key_fields(table: LazyTable, other: LazyTable, on: Sequence[str] | None, op
         likely = shared if len(shared) == 1 else [name for name in shared if is_named_as_code(name)]
         if len(likely) != 1:
             have = f"share the columns {listing(shared)}" if shared else "share no column's name"
-            flag = f"--{option.replace('_', '-')}"
+            flag = flag(option)
             raise UmbelError(
-                f"{table.name} and {other.name} {have}. Name the key with {flag} KEY, or OWN=OTHER.", option
+                f"{table.name} and {other.name} {have}.", option, remedy=f"Name the key with {flag} KEY, or OWN=OTHER."
             )
         return [(table.field(likely[0]), other.field(likely[0]))]
     if not (names := key_names(table.outline, other.outline, on)):

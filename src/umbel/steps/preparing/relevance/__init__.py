@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.selecting import Classifier, Criterion, SearchName, SelectionOptions
@@ -36,16 +37,16 @@ def _method(
     is_kex, cuts_any = chosen in ("kex", "fuzzy"), columns is not None or not (cuts or group)
     if not target and (group or chosen not in ("width", "frequency")):
         what = "Grouping" if group else f"The method {chosen}"
-        raise UmbelError(f"{what} needs a class. Name its column with --target.", "target")
+        raise UmbelError(f"{what} needs a class.", "target", remedy=Hint("Name its column with {target}."))
     unused = {
-        "method": (method, not cuts_any, "--columns, once --cuts or --group names some"),
+        "method": (method, not cuts_any, Hint("{columns}, once {cuts} or {group} names some")),
         "bins": (bins, not cuts_any or is_kex or chosen == "mdl", "width, frequency or hellinger"),
         "min_rows": (min_rows, not (cuts_any and is_kex), "kex or fuzzy"),
-        "alpha": (alpha, not (cuts_any and is_kex) and not group, "kex, fuzzy or --group"),
+        "alpha": (alpha, not (cuts_any and is_kex) and not group, Hint("kex, fuzzy or {group}")),
     }
     for option, (value, is_unused, partner) in unused.items():
         if is_unused and value is not None:
-            raise UmbelError(f"--{option.replace('_', '-')} would do nothing here. It goes with {partner}.", option)
+            raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)
     return chosen
 
 
@@ -116,7 +117,7 @@ def _checked(how: SelectionOptions, target: str | None, group: str | None) -> Se
     how = how.with_defaults(bool(target))
     how.refuse_unused()
     if group and how.criterion != "accuracy":
-        raise UmbelError("--group would do nothing here. It goes with --criterion accuracy.", "group")
+        raise UmbelError(Hint("{group} would do nothing here. It goes with {criterion=accuracy}."), "group")
     return how
 
 

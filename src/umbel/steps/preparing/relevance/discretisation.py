@@ -8,6 +8,7 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import Cell
@@ -80,7 +81,7 @@ def fit(table: LazyTable, options: DiscretiseOptions) -> tuple[list[ColumnBins],
         if field.name in others or (field in cut and field in grouped):
             raise UmbelError(f"'{shorten(field.name)}' is to be discretised, and has another part too.", "columns")
         if field in cut and not cells.has_amounts(field.type) and table.kinds[field.name] != Kind.EMPTY:
-            cause = field.remark or "Name it in --group, or cast codes such as 0202 with derive."
+            cause = field.remark or Hint("Name it in {group}, or cast codes such as 0202 with derive.")
             raise UmbelError(f"'{shorten(field.name)}' holds neither numbers nor dates. {cause}", "columns")
     rest = training_data.candidates(table, None, others)[0] if target else []
     fields = list(dict.fromkeys([*cut, *grouped, *rest]))
@@ -115,7 +116,7 @@ def _to_cut(table: LazyTable, options: DiscretiseOptions, others: list[str]) -> 
     if options.cuts or options.group:
         return []
     if not (fields := [field for field in table.numbers(None) if field.name not in others]):
-        raise UmbelError("No measurement is left to cut. Name the columns with --columns.", "columns")
+        raise UmbelError("No measurement is left to cut.", "columns", remedy=Hint("Name the columns with {columns}."))
     return fields
 
 
@@ -124,10 +125,12 @@ def _given_cuts(field: Field, text: str) -> Floats:
         kind: FieldType = "date" if field.type == "date" else "number"
         cuts = [cells.parsed(word.strip(), kind, field.name) for word in text.split(",")]
     except UmbelError as error:
-        raise UmbelError(str(error), "cuts") from None
+        raise error.restated(option="cuts") from None
     numbers = np.array(cuts, "datetime64[us]").astype(np.int64) / 1e6 if field.type == "date" else np.array(cuts, float)
     if (np.diff(numbers) <= 0).any():
-        raise UmbelError(f"The cuts of '{shorten(field.name)}' must rise. Write a fraction with a point: 2.5.", "cuts")
+        raise UmbelError(
+            f"The cuts of '{shorten(field.name)}' must rise.", "cuts", remedy="Write a fraction with a point: 2.5."
+        )
     return numbers
 
 
@@ -154,8 +157,11 @@ def staged(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, optio
         weight = table.query.weight or table.free_name("weight")
         columns[weight] = sql.chained("*", [*earlier, *factors])
         notes.append(
-            f"A row on a ramp is split into parts, and '{shorten(weight)}' says how much each counts. "
-            "A command that reads them from a file needs that as its --weight."
+            Hint(
+                "A row on a ramp is split into parts, and '{}' says how much each counts. A command that reads them"
+                " from a file needs that as its {weight}.",
+                shorten(weight),
+            )
         )
     for binned in fitted:
         results: list[Cell] = list(range(len(binned.names)) if options.codes else binned.names)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.selecting import TITLES, UNSUPERVISED, SelectionOptions
 from umbel.lazy.plans.operations import Compute
 from umbel.lazy.plans.plan import Stage
@@ -62,7 +63,7 @@ def select_columns(
     subjects = find_subjects(table, group, but=[label.name]) if label and is_grouped else None
     if subjects and not subjects.may_be_input and columns is None and subjects.name in (field.name for field in fields):
         fields, left[subjects.name] = [field for field in fields if field.name != subjects.name], "names the subjects"
-    left |= dict.fromkeys(ignored, "in --ignore")
+    left |= dict.fromkeys(ignored, Hint("in {ignore}"))
     if for_clusters and columns is None:
         left |= {field.name: f"a {kind}" for field in fields if (kind := table.kinds[field.name]) != "measurement"}
         fields = [field for field in fields if field.name not in left]

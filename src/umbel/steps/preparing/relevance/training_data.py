@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import name_of
@@ -45,7 +46,7 @@ def candidates(
     if names is not None:
         fields = table.fields(names)
         if clash := [field.name for field in fields if field.name in others]:
-            raise UmbelError(f"'{shorten(clash[0])}' is in --columns, and has another part too.", "columns")
+            raise UmbelError(Hint("'{}' is in {columns}, and has another part too.", shorten(clash[0])), "columns")
         return fields, {}
     reasons = {name: _why_unusable(table, field) for name, field in table.query.fields.items() if name not in others}
     left = {name: why for name, why in reasons.items() if why}

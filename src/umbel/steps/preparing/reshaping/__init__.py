@@ -70,7 +70,7 @@ def _derived(given: Any) -> Outline:
         try:
             check_expression(outline, text)
         except UmbelError as error:
-            raise UmbelError(f"In '{shorten(name)}': {error}", "columns") from None
+            raise error.restated(f"In '{shorten(name)}': ", "columns") from None
         known = name.casefold() in map(str.casefold, outline.names)
         outline = outline if known else outline.adding([name])
     return outline

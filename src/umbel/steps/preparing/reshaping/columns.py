@@ -38,7 +38,7 @@ def derive(table: LazyTable, definitions: Mapping[str, str]) -> LazyTable:
         try:
             lost = count_where(before.query, " AND ".join([f"({expression}) IS NULL", *known]))
         except UmbelError as error:
-            raise UmbelError(f"Cannot compute '{shorten(name)}'. {error}", "columns") from None
+            raise error.restated(f"Cannot compute '{shorten(name)}'. ", "columns") from None
         if lost:
             notes.append(f"'{shorten(name)}' is blank in {counted(lost, 'row')} whose inputs are not.")
         together = together | {name: expression}

@@ -73,13 +73,17 @@ def union(tables: Sequence[LazyTable], label: str | None) -> LazyTable:
     first, others, notes = tables[0], list[LazyTable](), list[str]()
     names = {name.casefold(): name for table in reversed(tables) for name in table.columns}
     if label and label.casefold() in names:
-        raise UmbelError(f"There is already a column '{shorten(label)}'. Give the label another name.", "label")
+        raise UmbelError(
+            f"There is already a column '{shorten(label)}'.", "label", remedy="Give the label another name."
+        )
     for table in tables[1:]:
         first, other = first.beside(table)
         others.append(other)
     parts = [first, *(_named_alike(other, first, names) for other in others)]
     if not set(parts[0].columns).intersection(*(part.columns for part in parts)):
-        raise UmbelError("The tables have no column in common. Rename their columns with select, or join them.")
+        raise UmbelError(
+            "The tables have no column in common.", remedy="Rename their columns with select, or join them."
+        )
     every_name = dict.fromkeys(name for part in parts for name in part.columns)
     for place, part in enumerate(parts, 1):
         if lacking := [name for name in every_name if name not in part.query.fields]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.kinds import Kind
 from umbel.lazy import sql
 from umbel.lazy.cells import Cell, name_of
@@ -121,7 +122,7 @@ def pivot(
     if spread.name in keys:
         raise UmbelError(f"'{shorten(spread.name)}' cannot give both the rows and the columns.", "names")
     if not fields and function not in (None, "count"):
-        raise UmbelError(f"Name the column to take the {function} of, with --values.", "values")
+        raise UmbelError(Hint("Name the column to take the {} of, with {values}.", function), "values")
     function = function or ("only" if fields else "count")
     levels, columns = levels_of(table, spread, blanks=True), dict[str, tuple[Function, str]]()
     if len(levels) * len(fields) > MOST_NEW_COLUMNS:
@@ -165,7 +166,9 @@ def unpivot(table: LazyTable, names: list[str], name_column: str, value_column: 
     for option, name in (("names", name_column), ("values", value_column)):
         if name.casefold() in {column.casefold() for column in table.columns} or name_column == value_column:
             raise UmbelError(
-                f"There is already a column '{shorten(name)}'. Choose another name with --{option}.", option
+                f"There is already a column '{shorten(name)}'.",
+                option,
+                remedy=Hint("Choose another name with {}.", flag(option)),
             )
     counts = table.query.totals([f"COUNT({field.sql})" for field in fields])
     filled = [field for field, count in zip(fields, counts, strict=True) if count] or fields

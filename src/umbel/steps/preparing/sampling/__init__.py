@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.outline import Outline
 from umbel.core.ports import SPLIT
 from umbel.core.step import step
@@ -23,9 +24,9 @@ DrawSeed = Annotated[Seed, "Sets which rows are drawn."]
 def _check_sample(rows: object, share: object, replace: bool, by: object, balance: object) -> None:
     at_most_one(rows=rows, share=share)
     if balance and by is None:
-        raise UmbelError("Name the class to balance, with --by.", "by")
+        raise UmbelError(Hint("Name the class to balance, with {by}."), "by")
     if rows is None and share is None and not replace and not balance:
-        raise UmbelError("Say how large the sample is, with --rows or --share.", "rows")
+        raise UmbelError(Hint("Say how large the sample is, with {rows} or {share}."), "rows")
 
 
 def _sampled(given: Any) -> Outline:

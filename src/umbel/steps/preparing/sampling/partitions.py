@@ -11,6 +11,7 @@ import numpy as np
 from rich.console import Group
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import NO_GROUP
 from umbel.core.output import write_together
 from umbel.lazy import sql
@@ -102,7 +103,9 @@ def _partitioning(table: LazyTable, options: PartitionOptions) -> _Partitioning:
         preparing += [subjects.brought(table, key)] if group == key else []
     elif not options.group and (copies := first_copy(table, key)):
         group, preparing = key, [copies]
-        notes.append(f"Some rows repeat another. Each stays with its original, unless you give --group {NO_GROUP}.")
+        notes.append(
+            Hint("Some rows repeat another. Each stays with its original, unless you give {}.", flag("group", NO_GROUP))
+        )
     ready = extended(table, *preparing) if preparing else table
     draw = stratified_draw(ready, by, group, options.seed)
     if group and by and sum(draw.sizes) > sum(stratified_draw(ready, None, group, options.seed).sizes):
@@ -167,7 +170,7 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
         )
     if blanks := count_incomplete(table.query, [field]):
         raise UmbelError(
-            f"'{shorten(field.name)}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order"
+            f"'{shorten(field.name)}' is blank in {counted(blanks, 'row')}.", "order", remedy="Filter them out first."
         )
     last = min(max(len(table) - round(share * len(table)), 1), len(table)) - 1
     ((cut,),) = table.query.ask(
@@ -179,7 +182,7 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
 
 def folds(table: LazyTable, k: int, options: PartitionOptions, name: str) -> LazyTable:
     if name.casefold() in map(str.casefold, table.columns):
-        raise UmbelError(f"There is already a column '{shorten(name)}'. Choose another --name.", "name")
+        raise UmbelError(f"There is already a column '{shorten(name)}'.", "name", remedy=Hint("Choose another {name}."))
     draw = (deal := _partitioning(table, options)).draw
     if k > (count := sum(draw.sizes)):
         units = counted(count, "group" if count < len(table) else "row")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy.cells import Cell
 from umbel.lazy.plans.operations import Compute, Draw, Filter
 from umbel.lazy.plans.plan import Operation, Stage
@@ -62,7 +63,7 @@ def _counts(draw: StratifiedDraw, options: SampleOptions) -> list[int]:
     if total == 0:
         raise UmbelError(f"A share of {options.share:g} of {counted(whole, 'row')} is no row at all.", "share")
     if (total or 0) > (MOST_DRAWS if options.replace else whole):
-        too_few = f"there are {whole:,}. Ask for fewer, or give --replace"
+        too_few = Hint("there are {:,}. Ask for fewer, or give {replace}", whole)
         limit = f"the limit is {MOST_DRAWS:,}" if options.replace else too_few
         raise UmbelError(f"Cannot draw {total:,} rows: {limit}.", "rows" if options.rows else "share")
     if options.balance != "rows":
@@ -71,8 +72,8 @@ def _counts(draw: StratifiedDraw, options: SampleOptions) -> list[int]:
     for stratum, size, count in zip(draw.strata, draw.sizes, counts, strict=True):
         if count > size and not options.replace:
             raise UmbelError(
-                f"Each class needs {counted(count, 'row')}, and {shorten(title_of(stratum))} has {size:,}. "
-                "Ask for fewer, or give --replace.",
+                f"Each class needs {counted(count, 'row')}, and {shorten(title_of(stratum))} has {size:,}.",
                 "rows" if options.rows else "share",
+                remedy=Hint("Ask for fewer, or give {replace}."),
             )
     return counts

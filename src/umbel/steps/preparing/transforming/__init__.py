@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Unpack
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
@@ -22,9 +23,9 @@ Keep = Annotated[bool, "Keep the columns too. They then describe clusters, and d
 
 def _check_scale(method: str, low: float, high: float) -> None:
     if method != "minmax" and (low, high) != (0, 1):
-        raise UmbelError("--low and --high go with --method minmax.", "low" if low else "high")
+        raise UmbelError(Hint("{low} and {high} go with {method=minmax}."), "low" if low else "high")
     if low >= high:
-        raise UmbelError("--high must be above --low.", "high")
+        raise UmbelError(Hint("{high} must be above {low}."), "high")
 
 
 def _scaled(given: Any) -> Outline:
@@ -90,7 +91,7 @@ def _encoding(method: str | None, order: object, most: int | None, drop_first: b
     needs = (("order", order, "ordinal"), ("most", most, "onehot"), ("drop_first", drop_first, "onehot"))
     for option, value, needed in needs:
         if value and method != needed:
-            raise UmbelError(f"--{option.replace('_', '-')} goes with --method {needed}.", option)
+            raise UmbelError(Hint("{} goes with {}.", flag(option), flag("method", needed)), option)
     return method
 
 
@@ -144,7 +145,7 @@ def _check_generalise(
     at_most_one(hierarchy=hierarchy, groups=groups)
     at_most_one(level=level, most=most)
     if name and name.casefold() in map(str.casefold, source.names):
-        raise UmbelError(f"There is already a column '{shorten(name)}'. Choose another --name.", "name")
+        raise UmbelError(f"There is already a column '{shorten(name)}'.", "name", remedy=Hint("Choose another {name}."))
     return source.adding([name] if name else [])
 
 
@@ -190,10 +191,10 @@ def generalise(
     field = table.field(column)
     if (field.type == "date") != (hierarchy is None and groups is None):
         if field.type == "date":
-            raise UmbelError("Dates take no hierarchy. Give --level, such as year.", "level")
+            raise UmbelError("Dates take no hierarchy.", "level", remedy=Hint("Give {level}, such as year."))
         hint = "It was read as numbers; derive with strptime makes dates of them." if field.is_number else ""
         cause = field.remark or hint
-        raise UmbelError(f"Say what the values fall under, with --hierarchy or --groups. {cause}".strip())
+        raise UmbelError(Hint("Say what the values fall under, with {hierarchy} or {groups}. {}", cause).strip())
     if field.type == "date":
         return generalisation.to_periods(table, field, level, most, name or field.name)
     if groups:

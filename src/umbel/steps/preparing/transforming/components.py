@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.fields import Field
@@ -47,11 +48,15 @@ def factor_analysis(
     width = len(centred.fields)
     if (count or 1) > (most := decomposition.most_factors(width)):
         cause = f"determine at most {counted(most, 'factor')}" if most else "are too few for a factor, which takes 3"
-        raise UmbelError(f"{width} columns {cause}. Use pca, or more columns.", "factors" if count else "columns")
+        raise UmbelError(
+            f"{width} columns {cause}.", "factors" if count else "columns", remedy="Use pca, or more columns."
+        )
     correlation = centred.covariance / np.sqrt(np.outer(*[np.diag(centred.covariance)] * 2))
     with threadpool_limits(1):
         if not (count := count or min(decomposition.factor_count(correlation, len(table)), most)):
-            raise UmbelError("These columns are no more related than by chance. To fit anyway, give --factors.")
+            raise UmbelError(
+                "These columns are no more related than by chance.", remedy=Hint("To fit anyway, give {factors}.")
+            )
         found = decomposition.common_factors(correlation, count, rotate)
     unique = 1 - (found.loadings**2).sum(axis=0)
     if whole := [field.name for field, share in zip(centred.fields, unique, strict=True) if share < 0.005]:
@@ -91,10 +96,14 @@ def _scored(
     names, inputs = [f"{prefix}{number}" for number in range(1, count + 1)], [field.name for field in centred.fields]
     others = {name.casefold() for name in table.columns if keep or name not in inputs}
     if taken := [name for name in names if name.casefold() in others or name in inputs]:
-        raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Choose another --prefix.", "prefix")
+        raise UmbelError(
+            f"There is already a column '{shorten(taken[0])}'.", "prefix", remedy=Hint("Choose another {prefix}.")
+        )
     if count * len(inputs) > MOST_WEIGHTS:
         most = MOST_WEIGHTS // len(inputs)
-        raise UmbelError(f"{count:,} {noun}s of {len(inputs):,} columns are too many. Ask for {most:,} or fewer.")
+        raise UmbelError(
+            f"{count:,} {noun}s of {len(inputs):,} columns are too many.", remedy=f"Ask for {most:,} or fewer."
+        )
     # Each column is centred once, and a row with no value at all gets no scores.
     working = {table.free_name(f"centred {place}"): term for place, term in enumerate(centred.terms)}
     is_known = table.free_name("known")

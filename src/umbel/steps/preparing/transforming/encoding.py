@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import sql
 from umbel.lazy.cells import Cell, name_of
@@ -34,9 +35,9 @@ def one_hot(table: LazyTable, names: list[str] | None, most: int | None, drop_fi
             flags[f"unseen value of {field.name}"] = unseen(field, levels)
         if len(columns) + len(tests) > MOST_NEW_COLUMNS:
             raise UmbelError(
-                f"With '{shorten(field.name)}' there would be over {MOST_NEW_COLUMNS:,} new columns. "
-                "Keep only the commonest values, with --most.",
+                f"With '{shorten(field.name)}' there would be over {MOST_NEW_COLUMNS:,} new columns.",
                 "most",
+                remedy=Hint("Keep only the commonest values, with {most}."),
             )
         for title, test in tests[drop_first:]:
             name = f"{field.name}_{title}"
@@ -81,7 +82,7 @@ def coded(table: LazyTable, names: list[str] | None, method: str, orders: Mappin
             {"column": field.name, "value": name_of(level), "code": codes[level]} for level in islice(codes, 50)
         )
     unordered = [field.name for field in fields if field.type == "text" and field.name not in orders]
-    note = f"The order is alphabetical in {listing(unordered, 8)}. --order gives another."
+    note = Hint("The order is alphabetical in {}. {order} gives another.", listing(unordered, 8))
     what = "their places in order" if method == "ordinal" else "their shares of the rows"
     stage = Stage(
         step="encode",
@@ -123,5 +124,5 @@ def _categories(table: LazyTable, names: list[str] | None) -> list[Field]:
     offered = [field for field in table.query.fields.values() if not field.is_number and not field.aside]
     fields = [field for field in offered if table.kinds[field.name] == Kind.CATEGORY]
     if not fields:
-        raise UmbelError(f"{table.name} has no categories. Name the columns with --columns.", "columns")
+        raise UmbelError(f"{table.name} has no categories.", "columns", remedy=Hint("Name the columns with {columns}."))
     return fields

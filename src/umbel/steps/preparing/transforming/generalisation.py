@@ -95,7 +95,7 @@ def _steps(concepts: Concepts, level: str | None) -> int:
             raise UmbelError(f"The hierarchy has {counted(concepts.height, 'level')} above its values.", "level")
         return steps
     if not concepts.levels:
-        raise UmbelError("This hierarchy's levels have no names. Say how many to go up, such as 1.", "level")
+        raise UmbelError("This hierarchy's levels have no names.", "level", remedy="Say how many to go up, such as 1.")
     return 1 + concepts.levels.index(pick_name(level, concepts.levels, "level"))
 
 

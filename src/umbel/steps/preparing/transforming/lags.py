@@ -1,6 +1,7 @@
 """Slides a window along a series, so that each row holds its own past."""
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import cells, sql
 from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.fields import Field
@@ -28,7 +29,9 @@ def windows(
     table = with_exact_keys(table, by or [], "windows")
     lags = lag_names([field.name for field in table.fields(names)], width)
     if taken := [name for name in lags if table.free_name(name) != name]:
-        raise UmbelError(f"There is already a column '{shorten(taken[0])}'. Rename it with select.", "columns")
+        raise UmbelError(
+            f"There is already a column '{shorten(taken[0])}'.", "columns", remedy="Rename it with select."
+        )
     groups, times, notes = [field.sql for field in table.fields(by or [])], [], []
     if order:
         times = [(field := table.field(order)).sql]
@@ -56,10 +59,12 @@ def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
     if not cells.has_amounts(field.type):
         raise UmbelError(f"'{name}' holds neither dates nor numbers. {field.remark or 'Cast it with derive.'}", "order")
     if blanks := count_incomplete(table.query, [field]):
-        raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}. Filter them out first.", "order")
+        raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}.", "order", remedy="Filter them out first.")
     if repeat := repeated_key(table.query, [*groups, field.sql]):
         raise UmbelError(
-            f"'{name}' does not order the rows: {repeat}. Name each series with --by, or aggregate first.", "order"
+            f"'{name}' does not order the rows: {repeat}.",
+            "order",
+            remedy=Hint("Name each series with {by}, or aggregate first."),
         )
 
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from umbel.core import wording
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.fields import Field
@@ -68,7 +69,9 @@ def log(table: LazyTable, names: list[str] | None, base: str, shift: float | Non
     fields = table.numbers(names)
     found = dict(zip(fields, moments(table.query, [field.sql for field in fields]), strict=True))
     if names is None and not (fields := _skewed(table, found)):
-        raise UmbelError("No measurement is skewed and never negative. Name the columns with --columns.", "columns")
+        raise UmbelError(
+            "No measurement is skewed and never negative.", "columns", remedy=Hint("Name the columns with {columns}.")
+        )
     divisor = sql.value(1.0 if base == "e" else math.log(int(base)))
     columns, units, flags, facts = {}, {}, {}, list[dict[str, Cell]]()
     for field in fields:
@@ -102,8 +105,8 @@ def _shift(field: Field, found: Moments, given: float | None) -> float:
     added = given if given is not None else float(found.count > 0 and found.least == 0)
     if found.count and found.least + added <= 0:
         raise UmbelError(
-            f"'{shorten(field.name)}' goes down to {wording.number(found.least)}, which has no logarithm. "
-            f"Give a --shift above {wording.number(-found.least)}, or treat such cells with clean.",
+            f"'{shorten(field.name)}' goes down to {wording.number(found.least)}, which has no logarithm.",
             "shift",
+            remedy=Hint("Give a {shift} above {}, or treat such cells with clean.", wording.number(-found.least)),
         )
     return added

@@ -8,6 +8,7 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.methods.spatial.sphere import longitude_span
 from umbel.tables.geometry import crs_name
 from umbel.tables.keys import labels_of, name_column
@@ -23,7 +24,7 @@ _WORDS = {
 _JOINED = re.compile(r"(.*)(longitude|latitude|easting|northing)(.*)|(.+)(long|lon|lng|lat)()|()(x|y|lat|lon)(coord.*)")
 _OF_PLACE = {"point", "centroid", "center", "centre", "coord", "pos", "utm"}
 _SLACK = 1e-6  # Maps of the world overshoot their edges by rounding.
-_HOW_TO_NAME = "Name them with --lat and --lon, or --x and --y"
+_HOW_TO_NAME = Hint("Name them with {lat} and {lon}, or {x} and {y}")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def locate(
     table: Table, lat: str | None = None, lon: str | None = None, x: str | None = None, y: str | None = None
 ) -> Places:
     if (lat is None) != (lon is None) or (x is None) != (y is None) or (lat is not None and x is not None):
-        raise UmbelError("Give both --lat and --lon, or both --x and --y.")
+        raise UmbelError(Hint("Give both {lat} and {lon}, or both {x} and {y}."))
     drawn = _from_shapes(table, table.geometry) if table.geometry and _has_shapes(table) else None
     if lat is not None and lon is not None:
         places = _from_columns(table, table.column(lon), table.column(lat), spherical=True)
@@ -116,8 +117,12 @@ def _only_pair(table: Table) -> tuple[Column, Column, bool]:
     if not pairs:
         shapes = "Every shape of the map is blank, and there" if table.geometry else "There"
         raise UmbelError(
-            f"{shapes} are no coordinates in {table.name}. {_HOW_TO_NAME}; "
-            "or give a map with --map, or a file of neighbours with --neighbours."
+            Hint(
+                "{} are no coordinates in {}. {}; or give a map with {map}, or a file of neighbours with {neighbours}.",
+                shapes,
+                table.name,
+                _HOW_TO_NAME,
+            )
         )
     return pairs[0]
 
@@ -136,7 +141,7 @@ def _numbers(column: Column) -> Floats:
 
 def _from_columns(table: Table, first: Column, second: Column, spherical: bool) -> Places:
     if first is second:
-        raise UmbelError(f"Both coordinates are the column '{shorten(first.name)}'. Name two columns.")
+        raise UmbelError(f"Both coordinates are the column '{shorten(first.name)}'.", remedy="Name two columns.")
     points = np.column_stack([_numbers(first), _numbers(second)])
     rows = np.flatnonzero(np.isfinite(points).all(axis=1))
     if not len(rows):
@@ -170,11 +175,11 @@ def _range_error(table: Table, rows: Ints, points: Floats, lon: Column, lat: Col
         cause = f"'{shorten(lon.name)}' is {points[0, 0]:.10g}, but a longitude lies between -180 and 180, or 0 and 360"
     others = f" ({counted(len(rows) - 1, 'other row')} too)" if len(rows) > 1 else ""
     if not _out_of_range(points[:, ::-1]).any():
-        remedy = "Latitude and longitude may be swapped there; if they are throughout, swap --lat and --lon."
+        remedy = Hint("Latitude and longitude may be swapped there; if they are throughout, swap {lat} and {lon}.")
     elif len(rows) > len(table) / 2:
-        remedy = "For projected coordinates, use --x and --y."
+        remedy = Hint("For projected coordinates, use {x} and {y}.")
     else:
-        remedy = "Correct it or, if it means a blank, name it with --missing."
+        remedy = Hint("Correct it or, if it means a blank, name it with {missing}.")
     return UmbelError(f"In {table.place(int(rows[0]))}, {cause}{others}. {remedy}")
 
 
@@ -228,8 +233,9 @@ def _surface(table: Table, geometry: Geometry, rows: Ints, shapes: Any, notes: l
         else:
             named = listing(row_names(table, rows[outside]), 6)
             raise UmbelError(
-                f"The map is in degrees ({name}), but these shapes go beyond 90 of latitude or 360 of longitude: "
-                f"{named}. Correct them; their coordinates may be swapped."
+                f"The map is in degrees ({name}), but these shapes go beyond 90 of latitude or 360 of longitude:"
+                f" {named}.",
+                remedy="Correct them; their coordinates may be swapped.",
             )
     return True, f"The map is in longitude and latitude{f' ({name})' if name else ''}, on the sphere.", shapes
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from umbel.core import progress
 from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.core.shared_options import Shared
 from umbel.results.model import Stored
 from umbel.steps.regions.reading.xml_relations import read_relations
@@ -62,15 +63,15 @@ def wide_table(
     path = path_of(source)
     if path and path.is_dir():
         if long:
-            raise UmbelError("--long names the columns of a table; a folder of XML files needs none.")
+            raise UmbelError(Hint("{long} names the columns of a table; a folder of XML files needs none."))
         elements, links = _from_folder(path, parse_options_of(request))
     else:
         names = long.split(",") if isinstance(long, str) else list(long or ())
         if len(names) not in (3, 4):
-            raise UmbelError(f"Name the columns of data in long form with --long {_FORMS}.")
+            raise UmbelError(Hint("Name the columns of data in long form with {long} {}.", _FORMS))
         elements, links = _from_table(open_table(source, request), names)
     if categories and not links.categories.names:
-        raise UmbelError(f"--categories does not apply: {elements.name} has no categories or partners.")
+        raise UmbelError(Hint("{categories} does not apply: {} has no categories or partners.", elements.name))
     chosen = _chosen(links.categories, categories, "category name") & _chosen(links.attributes, attributes, "attribute")
     chosen &= np.asarray(links.values.values.is_valid())
     if not chosen.any():
@@ -84,7 +85,7 @@ def _from_folder(folder: Path, spelling: ParseOptions) -> tuple[Table, _Links]:
     try:
         relations = read_relations(folder)
     except UmbelError as error:
-        raise UmbelError(f"Cannot read {folder}. {error}") from error
+        raise error.restated(f"Cannot read {folder}. ") from error
     rows, categories, attributes, values = zip(*relations.links, strict=True)
     cells = Cells(["value"], [pa.array(values, pa.large_string())], relations.elements.reading)
     by_category = replace(_coded(categories), aliases=relations.aliases["category"])
@@ -112,7 +113,7 @@ def _coded_column(column: Column) -> _Coded:
 def _from_table(table: Table, names: list[str]) -> tuple[Table, _Links]:
     named = [table.column(name) for name in names]
     if len({column.name for column in named}) < len(named):
-        raise UmbelError(f"--long names one column twice. It takes {_FORMS}.")
+        raise UmbelError(Hint("{long} names one column twice. It takes {}.", _FORMS))
     elements, attributes = _coded_column(named[0]), _coded_column(named[-2])
     categories = _coded_column(named[1]) if len(named) == 4 else _Coded(np.full(len(table), -1), [])
     has_value = np.asarray(named[-1].values.is_valid())
@@ -184,7 +185,7 @@ def _spread(links: _Links, rows: Ints, elements: Table, spelling: ParseOptions) 
     try:
         limits.check_shape(size, len(pairs))
     except UmbelError as error:
-        raise UmbelError(f"{error} Choose fewer with --categories or --attributes.") from None
+        raise UmbelError(error.message, remedy=Hint("Choose fewer with {categories} or {attributes}.")) from None
     prefixes = ["", *(f"{name}." for name in links.categories.names)]
     names = [prefixes[pair // width] + links.attributes.names[pair % width] for pair in pairs]
     slots, firsts, slot_of = np.unique(column_of * size + links.elements[rows], return_index=True, return_inverse=True)
@@ -196,8 +197,8 @@ def _spread(links: _Links, rows: Ints, elements: Table, spelling: ParseOptions) 
             given = " and ".join(f"{shorten(str(values[row].as_py()), 30)} ({links.place(row)})" for row in both)
             others = f", and {counted(len(clashes) - 1, 'more link')} clash" if len(clashes) > 1 else ""
             raise UmbelError(
-                f"'{shorten(element)}' has two values for '{shorten(names[column_of[clashes[0]]])}': {given}{others}. "
-                "Keep one link for each, or total them first."
+                f"'{shorten(element)}' has two values for '{shorten(names[column_of[clashes[0]]])}': {given}{others}.",
+                remedy="Keep one link for each, or total them first.",
             )
         notes.append(f"Counted once {counted(len(rows) - len(slots), 'link')} that repeated an earlier one exactly.")
     blanks = size * len(names) - len(slots)

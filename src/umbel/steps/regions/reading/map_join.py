@@ -10,13 +10,14 @@ import numpy as np
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
+from umbel.core.hints import Hint
 from umbel.lazy.notes import side_notes
 from umbel.steps.regions.reading.locations import has_location, locate, row_names
 from umbel.tables.keys import keys_of, labels_of, may_be_key
 from umbel.tables.table import Column, Geometry, Table
 
 _MOST_LISTED = 60
-_CHOOSE = "Name the key with --on KEY, or --on TABLE_KEY=MAP_KEY."
+_CHOOSE = Hint("Name the key with {on} KEY, or {on} TABLE_KEY=MAP_KEY.")
 
 
 class _Key:
@@ -75,7 +76,7 @@ def join_map(table: Table, map_table: Table, on: str | None = None) -> Table:
         )
     matches = dict(pair.matches)
     notes = side_notes(map_table)
-    why = "" if on else ", the columns that match best (--on chooses others)"
+    why = "" if on else Hint(", the columns that match best ({on} chooses others)")
     notes.append(f"Joined {len(matches):,} of {counted(len(table), 'row')} to {map_table.name} on {pair}{why}.")
     for other in others:
         if added := _further_matches(other, matches):
@@ -95,7 +96,8 @@ def _geometry_of(map_table: Table) -> Geometry:
         return map_table.geometry
     if not has_location(map_table):
         raise UmbelError(
-            f"{map_table.name} has neither shapes nor coordinates. --map takes GeoJSON, a GeoPackage or a shapefile."
+            f"{map_table.name} has neither shapes nor coordinates.",
+            remedy=Hint("{map} takes GeoJSON, a GeoPackage or a shapefile."),
         )
     import shapely
 
@@ -111,7 +113,9 @@ def _named_pair(table: Table, map_table: Table, on: str) -> _Pair:
         try:
             keys.append(_Key(side.by_name[pick_name(name.strip(), side.by_name, "column")]))
         except UmbelError as error:
-            raise UmbelError(f"Cannot join {side.name}. {error} --on takes KEY or TABLE_KEY=MAP_KEY.") from None
+            raise UmbelError(
+                Hint("Cannot join {}. {} {on} takes KEY or TABLE_KEY=MAP_KEY.", side.name, error.message)
+            ) from None
     return _Pair(*keys)
 
 
@@ -176,8 +180,8 @@ def _better(pair: _Pair, table: Table, map_table: Table) -> str:
     if len(matches) <= len(pair.matches):
         return ""
     if len(matches) > len(best.matches):
-        return f" Without --on, {best} and other columns would match {counted(len(matches), 'row')}."
-    return f" --on {best} would match {counted(len(matches), 'row')}."
+        return Hint(" Without {on}, {} and other columns would match {}.", best, counted(len(matches), "row"))
+    return Hint(" {on} {} would match {}.", best, counted(len(matches), "row"))
 
 
 def _leftovers(table: Table, map_table: Table, pair: _Pair, matches: dict[int, list[int]]) -> list[str]:

@@ -33,7 +33,7 @@ def read_neighbours(path: Path, skip_bad_lines: bool = False) -> NeighbourList:
     try:
         return _with_count(text_of(path) or "", path.suffix.lower()) or _edges(cells_of_file(path), skip_bad_lines)
     except UmbelError as error:
-        raise UmbelError(f"Cannot read the neighbours in {path}. {error}") from error
+        raise error.restated(f"Cannot read the neighbours in {path}. ") from error
 
 
 def _with_count(text: str, suffix: str) -> NeighbourList | None:
@@ -89,7 +89,7 @@ def _edges(cells: Cells, skip_bad_lines: bool) -> NeighbourList:
     try:
         check_lines(reading, skip_bad_lines)
     except UmbelError as error:
-        raise UmbelError(f"Its lines differ in length. {_TWO_A_LINE} {error}") from None
+        raise error.restated(f"Its lines differ in length. {_TWO_A_LINE} ") from None
     listed.notes += reading.notes
     if skipped := [line for line, why in reading.set_aside.items() if why not in ("blank", "a comment")]:
         listed.notes.append(f"Skipped {counted(len(skipped), 'line')} of the neighbours: {listing(map(str, skipped))}.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.methods.spatial.graphs import Graph, graph_of, pieces_of
 from umbel.methods.spatial.islands import island_links, with_links
 from umbel.methods.spatial.nearest import nearest_graph
@@ -50,13 +51,13 @@ def find_neighbours(
     skip_bad_lines: bool = False,
 ) -> Neighbours:
     if islands not in ("link", "apart"):
-        raise UmbelError("--islands takes link or apart.")
+        raise UmbelError(Hint("{islands} takes link or apart."))
     given = kind.tocsr() if isinstance(kind, SparseMatrix) else None
     default = "queen" if places and places.shapes is not None else "voronoi"
     kind = "given" if given is not None else str(kind or default)
     rule, _, count = kind.strip().lower().partition(":")
     if tolerance is not None and rule not in ("queen", "rook"):
-        raise UmbelError("--tolerance applies only to the borders of polygons: --neighbours queen or rook.")
+        raise UmbelError(Hint("{tolerance} applies only to the borders of polygons: {neighbours} queen or rook."))
     rows, notes = places.rows if places else np.arange(len(table)), list[str]()
     if given is not None:
         if given.shape != (len(table),) * 2:
@@ -72,7 +73,7 @@ def find_neighbours(
     links: Ints = np.zeros((0, 2), np.intp)
     if pieces > 1 and islands == "link" and places:
         if places.shapes is not None and rule in ("queen", "rook") and pieces > max(len(rows) / 2, 5):
-            notes.append("Most shapes touch no other. If thin gaps lie between them, --tolerance closes those.")
+            notes.append(Hint("Most shapes touch no other. If thin gaps lie between them, {tolerance} closes those."))
         links = island_links(graph, places.points, None if rule == "knn" else places.shapes, places.spherical)
         notes.append(_links_note(table, rows[links], id))
         graph, pieces = with_links(graph, links), 1
@@ -84,7 +85,9 @@ def find_neighbours(
 
 def _by_rule(places: Places | None, rule: str, count: str, tolerance: float | None) -> tuple[Graph, str]:
     if places is None:
-        raise UmbelError(f"Neighbours by {rule} need locations. Give coordinates, a map, or a file of neighbours.")
+        raise UmbelError(
+            f"Neighbours by {rule} need locations.", remedy="Give coordinates, a map, or a file of neighbours."
+        )
     surface = " on the sphere" if places.spherical else ""
     if rule == "knn":
         if count and not re.fullmatch(r"\s*0*[1-9][0-9]{0,8}", count):
@@ -92,11 +95,14 @@ def _by_rule(places: Places | None, rule: str, count: str, tolerance: float | No
         k = min(int(count or _NEAREST), max(len(places.rows) - 1, 1))
         return nearest_graph(places.points, k, places.spherical), f"the {k} nearest{surface}"
     if count:
-        raise UmbelError(f"--neighbours {rule} takes no number; only knn does.")
+        raise UmbelError(Hint("{neighbours} {} takes no number; only knn does.", rule))
     if rule == "voronoi":
         return voronoi_graph(places.points, places.spherical), f"Voronoi cells{surface}"
     if places.shapes is None:
-        raise UmbelError(f"--neighbours {rule} needs polygons, and these are points. Use voronoi or knn, or --map.")
+        raise UmbelError(
+            Hint("{neighbours} {} needs polygons, and these are points.", rule),
+            remedy=Hint("Use voronoi or knn, or {map}."),
+        )
     from umbel.methods.spatial.borders import border_graph
 
     return border_graph(places.shapes, rule, places.spherical, tolerance), f"shared borders ({rule})"
@@ -111,7 +117,11 @@ def _existing(kind: str) -> Path:
     nearest = get_close_matches(kind.lower(), _RULES, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     raise UmbelError(
-        f"--neighbours takes voronoi, queen, rook, knn:N or a file, and there is no file '{shorten(kind, 200)}'.{hint}"
+        Hint(
+            "{neighbours} takes voronoi, queen, rook, knn:N or a file, and there is no file '{}'.{}",
+            shorten(kind, 200),
+            hint,
+        )
     )
 
 
@@ -133,8 +143,14 @@ def _from_file(
     for row, key in enumerate(row_keys):
         if key is not None and rows.setdefault(key, row) != row:
             raise UmbelError(
-                f"The id '{shorten(key)}' is in both {table.place(rows[key])} and {table.place(row)} of {name}. "
-                f"{path.name} needs an id for each row; choose its column with --id."
+                Hint(
+                    "The id '{}' is in both {} and {} of {}. {} needs an id for each row; choose its column with {id}.",
+                    shorten(key),
+                    table.place(rows[key]),
+                    table.place(row),
+                    name,
+                    path.name,
+                )
             )
     pairs, unknown = listed.pairs, [label for label, key in keys.items() if key not in rows]
     if listed.format == "edge list" and _is_header(pairs, unknown):
@@ -191,10 +207,14 @@ def _id_keys(
             return in_order
     if most < max(len(ids) / 2, 1):
         examples = listing(listed.lines, 4)
-        raise UmbelError(f"No column of {table.name} has the ids in {path.name} ({examples}). Name it with --id.")
+        raise UmbelError(
+            f"No column of {table.name} has the ids in {path.name} ({examples}).", remedy=Hint("Name it with {id}.")
+        )
     leaders = [option for option, count in zip(options, matches, strict=True) if count == most]
     if any(keys != leaders[0][1] for _, keys in leaders):
-        raise UmbelError(f"The ids in {path.name} fit {listing(name for name, _ in leaders)}. Choose one with --id.")
+        raise UmbelError(
+            f"The ids in {path.name} fit {listing(name for name, _ in leaders)}.", remedy=Hint("Choose one with {id}.")
+        )
     return leaders[0]
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.shared_options import Shared
 from umbel.lazy.opening import read, side_options
 from umbel.steps.regions.reading.long_form import LongForm
@@ -23,13 +24,13 @@ def read_places(
 ) -> tuple[Table, list[Path], LongForm | None]:
     """The table, the files that it came from, and how it was made wide, if it was."""
     if on is not None and map is None:
-        raise UmbelError("--on names the key of a join, and needs --map.")
+        raise UmbelError(Hint("{on} names the key of a join, and needs {map}."))
     path, form = path_of(source), None
     if long is not None or (path and path.is_dir()):
         form = LongForm(columns=_split(long), categories=_split(categories), attributes=_split(attributes))
         table = form.widened(source, options)
     elif categories or attributes:
-        raise UmbelError("--categories and --attributes choose from data in long form, and need --long.")
+        raise UmbelError(Hint("{categories} and {attributes} choose from data in long form, and need {long}."))
     else:
         table = read(source, options)
     if map is not None:

@@ -119,4 +119,4 @@ def _link(record: _Record, names: dict[str, dict[str, str]], rows: dict[str, int
         return rows[declared("element", "element")], category, named("attribute", "attribute"), fields["value"]
     except UmbelError as error:
         written = shorten(" ".join(f'{name}="{value}"' for name, value in fields.items()), 120)
-        raise UmbelError(f"In {file}, <link {written}> cannot be used. {error}") from None
+        raise error.restated(f"In {file}, <link {written}> cannot be used. ") from None

@@ -11,6 +11,7 @@ from typing import Any
 import feedparser
 
 from umbel.core.errors import counted, listing, shorten
+from umbel.core.hints import Hint
 from umbel.steps.texts.documents.feed_dates import FeedDate, feed_date
 from umbel.steps.texts.documents.markup import page_of, plain
 
@@ -88,7 +89,9 @@ def feed_of(source: str, data: bytes, headers: Mapping[str, str] | None = None, 
     if isinstance(fault, feedparser.CharacterEncodingOverride):
         word = re.search(r"\w*[^\x00-\x7f]\w*", " ".join(entry.title + " " + entry.body for entry in entries))
         example = f", which gives '{shorten(word[0], 30)}'" if word else ""
-        notes.append(f"its encoding was guessed as {parsed.encoding}{example}; if that is wrong, give --encoding")
+        notes.append(
+            Hint("its encoding was guessed as {}{}; if that is wrong, give {encoding}", parsed.encoding, example)
+        )
     if entries:
         status = f"read, though its XML is broken: {broken}" if broken else "read"
     elif kind != "feed" and not parsed.get("version"):

@@ -142,7 +142,7 @@ def _in_folder(folder: Path, notes: list[str]) -> list[_Named]:
             else:
                 others.append(name)
         if len(named) > MOST_FILES:
-            raise UmbelError(f"{folder} has over {MOST_FILES:,} files. Put their texts in a table.")
+            raise UmbelError(f"{folder} has over {MOST_FILES:,} files.", remedy="Put their texts in a table.")
     if others:
         notes.append(f"Passed over {counted(len(others), 'file')} with no text or feed: {listing(others, 4)}.")
     return named

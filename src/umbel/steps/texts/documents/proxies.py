@@ -20,7 +20,8 @@ def client_with(headers: Mapping[str, str]) -> httpx.AsyncClient:
         name = "SSLKEYLOGFILE" if error.filename else "SSL_CERT_FILE"
         cause = "it holds no certificates" if isinstance(error, ssl.SSLError) else error.strerror
         raise UmbelError(
-            f"Cannot use {os.environ.get(name)}, which {name} names: {cause}. Correct that variable, or unset it."
+            f"Cannot use {os.environ.get(name)}, which {name} names: {cause}.",
+            remedy="Correct that variable, or unset it.",
         ) from error
     limits = httpx.Limits(max_connections=None)
     try:

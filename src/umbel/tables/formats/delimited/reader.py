@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.scratch import scratch_folder
 from umbel.tables import engine, limits
 from umbel.tables.arrow.text import bytes_and_offsets
@@ -70,7 +71,7 @@ def dialect_of(text: str, separator: str | None) -> CsvDialect:
         return find_dialect(text, hint[1] if hint else None)
     mark = _SEPARATOR_NAMES.get(separator.lower(), separator)
     if len(mark) != 1 or mark in '"\r\n\0':
-        raise UmbelError("--separator takes one character, or 'tab', 'space' or 'none'.")
+        raise UmbelError(Hint("{separator} takes one character, or 'tab', 'space' or 'none'."))
     return find_dialect(text, mark)
 
 
