@@ -17,6 +17,7 @@ from umbel.app.handlers import canvas_address
 from umbel.app.panes import STATIC, render
 from umbel.app.workbench import Workbench
 from umbel.core.errors import UmbelError
+from umbel.core.hints import as_key
 from umbel.core.registry import registry
 from umbel.workflow.locations import Location
 from umbel.workflow.tasks import step_named
@@ -68,7 +69,7 @@ class Canvas:
             if details.get("node") in (None, *self._bench.workflow.nodes):
                 getattr(self, f"_on_{action}")(**details)
         except UmbelError as error:
-            self._bench.message, self._view.is_in_conflict = str(error), isinstance(error, ChangedOnDisk)
+            self._bench.message, self._view.is_in_conflict = error.worded(as_key), isinstance(error, ChangedOnDisk)
         self._bench.version += 1
 
     def _tick(self) -> None:

@@ -13,7 +13,6 @@ from umbel.app.layout import COLUMN_WIDTH
 from umbel.app.panes import STATIC
 from umbel.app.workbench import NodeState
 from umbel.core.errors import shorten
-from umbel.core.hints import flag
 from umbel.core.ports import NOTHING, PortType
 from umbel.core.registry import registry
 from umbel.core.step import AnyStep
@@ -68,7 +67,7 @@ class GraphView:
                     "position": {"x": x, "y": y},
                     "label": f"{shorten(title, 24)}\n{textwrap.shorten(state.words, 50, placeholder='…')}",
                     "className": f"step {state.status}" + (" current" if name == selected else ""),
-                    "style": {flag("rows"): max(rows, 1)},
+                    "style": {"--rows": max(rows, 1)},
                 }
             )
         self._links = {json.dumps(link): link for link in edges_of(workflow)}

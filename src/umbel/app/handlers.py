@@ -13,7 +13,7 @@ from umbel.app.project import Project
 from umbel.app.validation import validate
 from umbel.app.workbench import Workbench
 from umbel.core.errors import UmbelError, listing
-from umbel.core.hints import Hint
+from umbel.core.hints import as_key
 from umbel.workflow.api import exported_text
 from umbel.workflow.graph import unused_name
 from umbel.workflow.outcomes import NodeListener
@@ -110,7 +110,7 @@ class ExportHandler(_Handler):
             text = await asyncio.to_thread(exported_text, checked, language == "python", path.parent, listener)
         except UmbelError as error:
             self.set_status(400)
-            self.finish_text(Hint("Cannot export the workflow. {}", error.message))
+            self.finish_text(f"Cannot export the workflow. {error.worded(as_key)}")
             return
         name = f"{path.stem}{'_flow.py' if language == 'python' else '.xml'}"
         self.set_header("Content-Disposition", f"attachment; filename*=UTF-8''{quote(name)}")

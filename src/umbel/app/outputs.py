@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from umbel.core.errors import UmbelError
-from umbel.core.hints import Hint
+from umbel.core.hints import as_key
 from umbel.core.output import MODEL_NAME, REPORT_NAME
 from umbel.core.ports import TABLE, PortType
 
@@ -60,7 +60,7 @@ def store_output(result: Any, gives: PortType, folder: Path, home: Path) -> Node
         except UmbelError as error:
             if not has_report:
                 raise
-            remarks.append(Hint("The rows are not shown. {}", error.message))
+            remarks.append(f"The rows are not shown. {error.worded(as_key)}")
     offered = [*(f"{name}.csv" for name in shown), MODEL_NAME, REPORT_NAME]
     downloads = [name for name in offered if (folder / name).exists()]
     is_bare = not (has_report or shown or getattr(result, "written", None))

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from umbel.app.project import Project
 from umbel.core.errors import shorten
+from umbel.core.hints import RUN_OPTIONS, options_in
 from umbel.core.paths import stamp_of
 from umbel.workflow.checks import CheckedWorkflow, check
 from umbel.workflow.files_read import files_read
 from umbel.workflow.graph import Workflow
-from umbel.workflow.problems import Problem, Problems
+from umbel.workflow.problems import MissingInput, Problem, Problems
 from umbel.workflow.tasks import Task, bind, needed_by
 
 
@@ -70,8 +71,7 @@ def _refusal(place: str, node: str, option: str | None) -> Problem:
 
 
 def _for_the_canvas(problem: Problem) -> Problem:
-    start, remedy, rest = problem.message.partition(" Name a node in inputs")
-    if remedy:
-        alternative = ", or choose a file" if "file" in rest else ""
-        return replace(problem, message=f"Connect a node to {problem.field}{alternative}.")
-    return replace(problem, message=start.partition(" To allow that")[0].partition(" Run it with")[0])
+    if isinstance(problem, MissingInput):
+        alternative = ", or choose a file" if problem.takes_file else ""
+        return Problem(f"Connect a node to {problem.field}{alternative}.", problem.node, problem.field)
+    return replace(problem, remedy="") if RUN_OPTIONS.intersection(options_in(problem.remedy)) else problem

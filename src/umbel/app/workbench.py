@@ -3,7 +3,6 @@
 import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,7 +111,7 @@ class Workbench:
         return NodeState(status, f"done: {sizes}" if sizes else _WORDS.get(status, status), [])
 
     def _with_short_paths(self, problem: Problem) -> Problem:
-        return replace(problem, message=problem.message.replace(f"{self.project.folder}{os.sep}", ""))
+        return Problem(problem.message.replace(f"{self.project.folder}{os.sep}", ""), problem.node, problem.field)
 
     def output_of(self, name: str) -> NodeOutput | None:
         return known[1] if (known := self.runs.outputs.get(self.document.keys[name])) else None

@@ -92,7 +92,7 @@ class _PipeListener(NodeListener):
                 output = store_output(outcome.result, self._checked.tasks[name].step.gives, folder, home)
                 update = replace(update, output=output)
             except Exception as error:  # A lazy table fails only when its rows are asked for.
-                words = str(error) if isinstance(error, UmbelError) else f"{type(error).__name__}: {error}"
+                words = error.message if isinstance(error, UmbelError) else f"{type(error).__name__}: {error}"
                 update = replace(update, status="failed", problem=Problem(words, name))
         self._node = ""
         self._pipe.send(update)

@@ -92,7 +92,7 @@ def _check_column(table: Table, column: Column, feature: Input) -> Column:
     if not (column.is_date if feature.type == "date" else column.is_number):
         row = int(np.argmax(np.asarray(column.values.is_valid())))
         cause = column.remark or f"It has '{shorten(str(column.values[row].as_py()), 30)}' ({table.place(row)})."
-        raise UmbelError(f"Column '{name}' must hold {feature.type}s. {cause}")
+        raise UmbelError(f"Column '{name}' must hold {feature.type}s.", remedy=cause)
     if (too_large := np.abs(column.numbers) > LARGEST).any():
         row = int(too_large.argmax())
         what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {LARGEST:g}"

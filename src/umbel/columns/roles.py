@@ -39,6 +39,10 @@ class ColumnUsage:
     input: Input | None = None  # None for an ignored column
 
 
+class NoUsableColumn(UmbelError):
+    """Nothing in the table can be clustered."""
+
+
 def assign_roles(
     table: Table,
     columns: Sequence[str] | None,
@@ -92,7 +96,7 @@ def assign_roles(
     parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
     if all(part.role != Role.USED for part in parts.values()):
         candidates = [part for name, part in parts.items() if named is None or name in named]
-        raise UmbelError(_nothing_usable(table, candidates))
+        raise NoUsableColumn(_nothing_usable(table, candidates))
     return parts
 
 
@@ -130,7 +134,7 @@ def _part(column: Column, verdict: InferredKind, role: Role, reason: str) -> Col
             column, verdict.kind, Role.IGNORED, Hint("a date that could be day first or month first ({dates})")
         )
     if role == Role.USED and (column.doubt or column.remark):
-        raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. {column.remark}")
+        raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. " + column.remark)
     if column.doubt:
         return ColumnUsage(column, verdict.kind, Role.IGNORED, Hint("numbers with an unclear decimal mark ({decimal})"))
     if column.is_date:
@@ -161,5 +165,5 @@ def _nothing_usable(table: Table, parts: list[ColumnUsage]) -> str:
     causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
     has_codes = any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
     hint = Hint(" {columns} can name one all the same.") if has_codes else ""
-    remarks = [f" '{shorten(part.column.name)}': {part.column.remark}" for part in parts if part.column.remark]
-    return f"There is no usable column in {table.name}: {causes}.{''.join(remarks[:1]) or hint}"
+    remarks = [f" '{shorten(part.column.name)}': " + part.column.remark for part in parts if part.column.remark]
+    return f"There is no usable column in {table.name}: {causes}." + next(iter(remarks), hint)

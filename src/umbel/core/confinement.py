@@ -43,7 +43,9 @@ class Confinement:
             where = "is hidden, and hidden files hold other programs' settings"
         else:
             return
-        raise UmbelError(f"Cannot write to {target}: it {where}.", remedy="To allow that, run with --allow-write DIR.")
+        raise UmbelError(
+            f"Cannot write to {target}: it {where}.", remedy=Hint("To allow that, run with {allow_write} DIR.")
+        )
 
     def check(self, target: Path) -> None:
         self.check_place(target)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from umbel.core.hints import Spelling, as_flag, worded
+from umbel.core.hints import Spelling, as_flag, sentences, worded
 from umbel.core.secrets import without_passwords
 
 
@@ -20,15 +20,15 @@ class UmbelError(ValueError):
 
     @property
     def message(self) -> str:
-        return self.cause + " " + self.remedy if self.remedy else self.cause
+        return sentences(self.cause, self.remedy)
 
     def worded(self, spelling: Spelling) -> str:
         """The cause and the remedy, with options spelled as one front end spells them."""
         return without_passwords(worded(self.message, spelling))
 
-    def restated(self, prefix: str = "", option: str | None = None) -> "UmbelError":
+    def restated(self, prefix: str = "", option: str | None = None, remedy: str = "") -> "UmbelError":
         """The same fault as a caller sees it, who can say where it lies and which of its own options is to blame."""
-        return UmbelError(prefix + self.cause, option, self.remedy)
+        return UmbelError(prefix + self.cause, option, sentences(self.remedy, remedy) or None)
 
 
 def shorten(text: str, length: int = 60) -> str:

@@ -15,6 +15,7 @@ class Mention:
 
 
 Spelling = Callable[[Mention], str]
+RUN_OPTIONS = frozenset({"allow_write", "set"})  # They belong to the command `run`, and have no place in a file.
 
 
 def as_flag(mention: Mention) -> str:
@@ -25,6 +26,8 @@ def as_flag(mention: Mention) -> str:
 
 def as_key(mention: Mention) -> str:
     """The spelling of workflow files and the canvas: `'min_size'`, `dates = "dmy"`, `k = 3`."""
+    if mention.option in RUN_OPTIONS:
+        return as_flag(mention)
     if mention.value is None:
         return f"'{mention.option}'"
     return f"{mention.option} = " + (mention.value if mention.value.isdigit() else f'"{mention.value}"')
@@ -49,22 +52,22 @@ class Hint(str):
             elif field is not None:
                 value = next(remaining)
                 parts.append(value if isinstance(value, str | Mention) else format(value, format_spec or ""))
-        return _concatenate(parts)
+        return concatenate(parts)
 
     def __add__(self, other: str) -> "Hint":
-        return _concatenate([self, other])
+        return concatenate([self, other])
 
     def __radd__(self, other: str) -> "Hint":
-        return _concatenate([other, self])
+        return concatenate([other, self])
 
     def join(self, texts: Iterable[str]) -> "Hint":
-        return _concatenate([part for text in texts for part in (self, text)][1:])
+        return concatenate([part for text in texts for part in (self, text)][1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _concatenate, (self.parts,)
+        return concatenate, (self.parts,)
 
 
-def _concatenate(pieces: Iterable[str | Mention]) -> Hint:
+def concatenate(pieces: Iterable[str | Mention]) -> Hint:
     parts = tuple(part for piece in pieces for part in (piece.parts if isinstance(piece, Hint) else [piece]))
     hint = str.__new__(Hint, _spell(parts, as_flag))
     hint.parts = parts
@@ -77,7 +80,7 @@ def _spell(parts: Iterable[str | Mention], spelling: Spelling) -> str:
 
 def flag(option: str, value: str | None = None) -> Hint:
     """The name of an option that is known only when the program runs."""
-    return _concatenate([Mention(option, value)])
+    return concatenate([Mention(option, value)])
 
 
 def worded(text: str, spelling: Spelling) -> str:
@@ -86,3 +89,8 @@ def worded(text: str, spelling: Spelling) -> str:
 
 def options_in(text: str) -> list[str]:
     return [part.option for part in text.parts if isinstance(part, Mention)] if isinstance(text, Hint) else []
+
+
+def sentences(*texts: str | None) -> str:
+    """Those that are not empty, with a space between."""
+    return Hint(" ").join(filter(None, texts))

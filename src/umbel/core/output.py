@@ -109,7 +109,7 @@ def check_database(place: Path | str) -> None:
         return
     if isinstance(place, str):
         raise UmbelError(
-            "A workflow may write to a server only if told to.", remedy=f"Run it with --allow-write {place}."
+            "A workflow may write to a server only if told to.", remedy=Hint("Run it with {allow_write} {}.", place)
         )
     confinement.check_place(place)
 

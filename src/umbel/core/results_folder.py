@@ -47,8 +47,8 @@ def plan_update(
     for other, files in going.items():
         is_read = any(is_one_of(real / name, inputs) for name in files)
         if other != step and (is_read or not replace):
-            remedy = Hint(", which this run reads. Choose another {out}.") if is_read else f". {_REMEDY}"
-            raise UmbelError(f"{folder} holds the results of {other}{remedy}", "out")
+            clause, remedy = (", which this run reads", Hint("Choose another {out}.")) if is_read else ("", _REMEDY)
+            raise UmbelError(f"{folder} holds the results of {other}{clause}.", "out", remedy)
     for name in (*targets, *stale):
         if is_one_of(real / name, inputs):
             raise UmbelError(
@@ -57,7 +57,7 @@ def plan_update(
     for name in () if replace else targets:
         if os.path.lexists(real / name) and not _lists(intact, name):
             why = "it has been changed since Umbel wrote it" if _lists(recorded, name) else "Umbel did not write it"
-            raise UmbelError(f"{folder / name} would be lost, and {why}. {_REMEDY}", "out")
+            raise UmbelError(f"{folder / name} would be lost, and {why}.", "out", remedy=_REMEDY)
 
     if moves_profile:
         kept = {PROFILE_STEP: {PROFILE_NAME: kept[PROFILE_STEP][REPORT_NAME]}}

@@ -54,8 +54,8 @@ class SelectionOptions:
             )
         if search != "rank" and (criterion == "relief" or (is_unsupervised and search != "forward")):
             can = "rank columns" if criterion == "relief" else "rank columns or search forward"
-            hint = "" if has_target else Hint(" To select for a class, name it with {target}.")
-            raise UmbelError(f"The criterion {criterion} can only {can}.{hint}", "search")
+            remedy = None if has_target else Hint("To select for a class, name it with {target}.")
+            raise UmbelError(f"The criterion {criterion} can only {can}.", "search", remedy)
         if self.add == self.drop:
             raise UmbelError(Hint("{add} and {drop} must differ, or the search would stand still."), "drop")
         return replace(self, criterion=criterion, search=search)

@@ -10,7 +10,6 @@ import sqlglot
 from sqlglot import exp
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.hints import Hint
 
 LONGEST = 100_000
 _LONGEST_PADDING = 1000
@@ -101,9 +100,7 @@ def _picked(node: exp.Column, pick: Callable[[str], str]) -> str:
     try:
         return pick(node.name)
     except UmbelError as error:
-        raise UmbelError(
-            Hint("{}{}", error.message, " Text goes in single quotes." if node.this.quoted else "")
-        ) from None
+        raise error.restated(remedy="Text goes in single quotes." if node.this.quoted else "") from None
 
 
 def _parsed(text: str, stored: bool) -> exp.Expr:

@@ -15,7 +15,7 @@ _MOST_REMARKS = 10
 
 def reading_notes(table: Table) -> list[str]:
     notes = notes_on(table.reading)
-    remarks = [f"Column '{shorten(column.name)}': {column.remark}" for column in table.columns if column.remark]
+    remarks = [f"Column '{shorten(column.name)}': " + column.remark for column in table.columns if column.remark]
     notes += remarks[:_MOST_REMARKS]
     if len(remarks) > _MOST_REMARKS:
         notes.append(f"{counted(len(remarks) - _MOST_REMARKS, 'more column')} stayed text likewise.")

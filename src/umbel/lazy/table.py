@@ -129,15 +129,15 @@ class LazyTable:
         try:
             limits.check_shape(*shape, _MOST_CELLS_FROM_A_SERVER if self.query.server else limits.CELLS)
         except UmbelError as error:
-            raise UmbelError(
-                Hint("The rows will not fit in memory. {} Sample them, or write them to a file.", error.message)
+            raise error.restated(
+                "The rows will not fit in memory. ", remedy="Sample them, or write them to a file."
             ) from None
         self.query.announce(len(self))
 
     def check_has_rows(self) -> None:
         if not len(self):
             cause = "is left after its preparation" if self.plan.stages else "is there"
-            raise UmbelError(f"No row of {self.name} {cause}.")
+            raise UmbelError(f"No row of {self.name} " + cause + ".")
 
     def table_of(self, columns: list[Column]) -> Table:
         """A table of these columns, which knows where this one came from."""
@@ -221,7 +221,7 @@ class LazyTable:
         for field in fields:
             if not field.is_number and self.query.totals([f"COUNT({field.sql})"])[0]:
                 cause = field.remark or f"It holds {field.type}{'' if field.type == 'text' else 's'}."
-                raise UmbelError(f"Column '{shorten(field.name)}' must hold numbers. {cause}", "columns")
+                raise UmbelError(f"Column '{shorten(field.name)}' must hold numbers.", "columns", remedy=cause)
             if not field.is_number:
                 raise UmbelError(f"Column '{shorten(field.name)}' is blank in every row.", "columns")
         return fields
@@ -266,8 +266,8 @@ class LazyTable:
             self.query.types_of([written])
         except UmbelError as error:
             remarked = (field for field in map(self.field, sql.columns_in(written)) if field.remark)
-            hint = next((f" '{shorten(field.name)}': {field.remark}" for field in remarked), "")
-            raise UmbelError(Hint("Cannot compute '{}'. {}{}", shorten(text), error.message, hint)) from None
+            hint = next((f"'{shorten(field.name)}': " + field.remark for field in remarked), "")
+            raise error.restated(f"Cannot compute '{shorten(text)}'. ", remedy=hint) from None
         return written
 
     def condition(self, text: str) -> str:

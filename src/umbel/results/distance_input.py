@@ -69,7 +69,7 @@ def _decided(parts: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions
     for name, input in used.items():
         blanks = _blank(parts[name].column, input)[rows]
         if input.type == "category" and has_amounts and not takes_categories:
-            reason = Hint("a category; name it in {columns} to use it")
+            reason: str = Hint("a category; name it in {columns} to use it")
         elif name in options.floor_columns and not options.columns_named and len(used) > len(options.floor_columns):
             reason = "the floor's column"
         elif blanks.all() or (options.blanks == "drop" and blanks.any()):

@@ -2,21 +2,19 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, cast
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import TABLE
-from umbel.core.registry import registry
 from umbel.core.shared_options import Shared
 from umbel.tables.read_options import read_options_of
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
 from umbel.workflow.overrides import Overrides, apply_overrides
 from umbel.workflow.problems import Problem, Problems, exact_name
-from umbel.workflow.rewording import reworded
 from umbel.workflow.safety import WriteGuard
 from umbel.workflow.tasks import READING_OPTIONS, Task, bind, needed_by
 
@@ -75,9 +73,7 @@ def check(
     found = sorted(
         (problem for problem in problems if problem.node in wanted), key=lambda problem: places[str(problem.node)]
     )
-    steps = registry().steps.values()
-    problems = Problems(replace(problem, message=reworded(problem.message, steps)) for problem in found)
-    return CheckedWorkflow(workflow, ordered, outlines, guard, problems, inputs)
+    return CheckedWorkflow(workflow, ordered, outlines, guard, Problems(found), inputs)
 
 
 def _in_order(tasks: Mapping[str, Task], problems: Problems) -> list[str]:
@@ -172,7 +168,7 @@ def _peek_outline(task: Task, port: str, value: Location, problems: Problems) ->
     except UmbelError as error:
         # Only then is it sure that the step reads the file in the same way.
         if is_main and task.is_built_in and shared:
-            problems.append(Problem(str(error), task.name, error.option or port))
+            problems.append(Problem.of(error, task.name, error.option or port))
         return UNKNOWN
 
 

@@ -5,19 +5,36 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, pick_name, shorten
+from umbel.core.hints import as_key, sentences, worded
+from umbel.core.secrets import without_passwords
 
 
 @dataclass(frozen=True)
 class Problem:
-    message: str
+    cause: str
     node: str | None = None
     field: str | None = None  # an option or a port, or else `step`, `inputs` or `options`
+    remedy: str = ""
+
+    @classmethod
+    def of(cls, error: UmbelError, node: str | None, field: str | None) -> "Problem":
+        return cls(error.cause, node, field, error.remedy or "")
+
+    @property
+    def message(self) -> str:
+        """With options spelled as a workflow spells them."""
+        return without_passwords(worded(sentences(self.cause, self.remedy), as_key))
 
     def __str__(self) -> str:
         if self.node is None:
             return self.message
         field = f", field '{shorten(self.field)}'" if self.field else ""
         return f"Node '{shorten(self.node)}'{field}: {self.message}"
+
+
+@dataclass(frozen=True)
+class MissingInput(Problem):
+    takes_file: bool = False
 
 
 class WorkflowError(UmbelError):
@@ -38,7 +55,7 @@ class Problems(list[Problem]):
         try:
             yield
         except UmbelError as error:
-            self.append(Problem(str(error), node, field or error.option))
+            self.append(Problem.of(error, node, field or error.option))
 
     def raise_any(self) -> None:
         if self:

@@ -14,17 +14,16 @@ from rich.console import RichCast
 from umbel.core import progress, sessions
 from umbel.core.confinement import confined
 from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import as_key, options_in, worded
 from umbel.core.output import guarded
 from umbel.core.ports import NOTHING, TABLE
 from umbel.core.provenance import Provenance, set_provenance
-from umbel.core.registry import registry
 from umbel.core.threads import using_threads
 from umbel.lazy.opening import made_by
 from umbel.workflow.cache import Cache, CacheEntry
 from umbel.workflow.checks import CheckedWorkflow
 from umbel.workflow.outcomes import NodeListener, Outcome, Status
 from umbel.workflow.problems import Problem
-from umbel.workflow.rewording import reworded
 from umbel.workflow.run_cache import RunCache, is_written, outs_of
 from umbel.workflow.tasks import READING_OPTIONS, Link, Task
 
@@ -170,8 +169,7 @@ class _Runner:
                 raise UmbelError(f"{task.step_name} should give a table, and gave nothing.")
             result = made_by(result, task.step_name, inputs)
             notes, written = result.notes, written if isinstance(written, list) else None
-        steps = registry().steps.values()
-        notes = [reworded(str(note), steps) for note in notes or ()]
+        notes = [worded(note, as_key) if isinstance(note, str) else str(note) for note in notes or ()]
         return Outcome(task.name, task.step_name, Status.RAN, 0.0, notes, list(map(Path, written or ())), result=result)
 
     def _value(self, link: Link) -> Any:
@@ -213,7 +211,7 @@ def _problem(task: Task, error: BaseException) -> Problem:
         return Problem(f"{task.step_name} ran out of memory.", task.name)
     if not isinstance(error, UmbelError):
         return Problem(f"{task.step_name} failed: {type(error).__name__}: {shorten(str(error), 500)}", task.name)
-    message = reworded(str(error), registry().steps.values())
-    if task.step.main_port in task.links and any(f"--{name}" in str(error) for name in READING_OPTIONS):
-        message += " Options for reading go on the node that reads the file."
-    return Problem(message, task.name, error.option if error.option in task.step.options else None)
+    field = error.option if error.option in task.step.options else None
+    if task.step.main_port in task.links and any(name in READING_OPTIONS for name in options_in(error.message)):
+        error = error.restated(remedy="Options for reading go on the node that reads the file.")
+    return Problem.of(error, task.name, field)

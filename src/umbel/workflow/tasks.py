@@ -16,7 +16,7 @@ from umbel.core.step import AnyStep, Option
 from umbel.workflow.graph import Node, Workflow, without_key
 from umbel.workflow.locations import Location, leaves, locate_paths, without_locations
 from umbel.workflow.overrides import NodeOption
-from umbel.workflow.problems import Problem, Problems, exact_name
+from umbel.workflow.problems import MissingInput, Problem, Problems, exact_name
 
 RUNNING_OPTIONS = ("threads", "quiet")
 READING_OPTIONS = tuple(name for name in Shared.__annotations__ if name not in RUNNING_OPTIONS)
@@ -156,9 +156,7 @@ def _link(text: str, nodes: Mapping[str, Node]) -> Link:
     try:
         return Link(exact_name(text, nodes, "node"))
     except UmbelError as error:
-        raise UmbelError(
-            Hint("{} A file goes in options, not in inputs.", error.message) if name else str(error)
-        ) from None
+        raise error.restated(remedy="A file goes in options, not in inputs." if name else "") from None
 
 
 def check_fit(link: Link, gives: PortType, wanted: PortType) -> None:
@@ -239,10 +237,13 @@ def _missing(task: Task, node: Node) -> Iterator[Problem]:
     for name, option in task.step.options.items():
         if not option.is_required or name in given:
             continue
+        cause = f"{task.step_name} needs {name}."
         if not option.port:
-            remedy = option.help
+            yield Problem(cause, task.name, name, option.help)
         elif option.port.type in (TABLE, MODEL):
-            remedy = f"Name a node in inputs, or a file in options or with --set {shorten(task.name)}.{name}=FILE."
+            remedy = Hint(
+                "Name a node in inputs, or a file in options or with {set} {}.{}=FILE.", shorten(task.name), name
+            )
+            yield MissingInput(cause, task.name, name, remedy, takes_file=True)
         else:
-            remedy = "Name a node in inputs."
-        yield Problem(f"{task.step_name} needs {name}. {remedy}".strip(), task.name, name)
+            yield MissingInput(cause, task.name, name, "Name a node in inputs.")

@@ -71,7 +71,7 @@ def _converted(query: Query, field: Field, kind: FieldType) -> tuple[str, str]:
     (stray,) = query.totals([f"MIN(CASE WHEN {term} IS NULL THEN CAST({field.sql} AS TEXT) END)"])
     if stray is not None:
         cause = field.remark or f"It has '{shorten(stray, 30)}'."
-        return term, f"Column '{shorten(field.name)}' must hold {'number' if kind == 'integer' else kind}s. {cause}"
+        return term, f"Column '{shorten(field.name)}' must hold {'number' if kind == 'integer' else kind}s. " + cause
     if kind == "integer":
         whole = f"TRY_CAST({field.sql} AS BIGINT)"
         (others,) = query.totals([f"COUNT(CASE WHEN {whole} IS DISTINCT FROM {term} THEN 1 END)"])

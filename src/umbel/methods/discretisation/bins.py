@@ -94,7 +94,9 @@ def check_parts(ramps_of_rows: Ints, sizes: Floats) -> None:
             "method",
         )
     if (added := (2.0**ramps_of_rows - 1) @ sizes) > MOST_ADDED_ROWS:
-        raise UmbelError(f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}. {remedy}", "method")
+        raise UmbelError(
+            f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}.", "method", remedy=remedy
+        )
 
 
 def partial_rows(bins: Sequence[Bins], values: Floats) -> tuple[Ints, Floats, Ints]:

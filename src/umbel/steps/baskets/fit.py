@@ -11,7 +11,7 @@ from scipy import sparse
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing
-from umbel.core.hints import Hint
+from umbel.core.hints import Hint, flag
 from umbel.core.shared_options import Shared
 from umbel.lazy.concepts import Concepts, concepts_of
 from umbel.lazy.notes import side_notes
@@ -82,7 +82,7 @@ def _for_each(given: Sequence[float] | None, levels: list[str], what: str) -> Se
         expected = (
             f"one for each level from the top: {listing(levels)}" if levels[0] else Hint("several with {hierarchy}")
         )
-        raise UmbelError(f"--min-{what} takes one value, or {expected}.", f"min_{what}")
+        raise UmbelError(Hint("{} takes one value, or {}.", flag(f"min_{what}"), expected), f"min_{what}")
     return list(given) * (len(levels) // len(given)) if given else [None] * len(levels)
 
 

@@ -87,11 +87,9 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
 def baskets_from_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comments: bool) -> Baskets:
     skipped = _heading_lines(records) if header is None else header
     lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
-    notes = (
-        [Hint("{} at the top named no items. {header=0} keeps every line.", counted(skipped, "line"))]
-        if skipped
-        else []
-    )
+    notes: list[str] = []
+    if skipped:
+        notes.append(Hint("{} at the top named no items. {header=0} keeps every line.", counted(skipped, "line")))
     if fences := sum(map(any, records[skipped:])) - len(lines):
         notes.append(f"{counted(fences, 'line')} set aside (a Markdown fence).")
     firsts = {line[0] for line in lines}

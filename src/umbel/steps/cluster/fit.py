@@ -62,7 +62,9 @@ def fit_flat(
         fit = _fit(method, points, measured, options, seed)
     if fit.labels.max() < 0:
         given = parameters_text(fit.parameters)
-        raise UmbelError(f"Every row is noise with {given}. {method.remedy} Distances are in {scale}-scaled units.")
+        raise UmbelError(
+            f"Every row is noise with {given}. " + method.remedy + f" Distances are in {scale}-scaled units."
+        )
     if options.k and not method.cuts_columns and len(np.unique(fit.labels)) < options.k:
         raise UmbelError(
             f"Cannot form {options.k:,} clusters: the columns used tell only {len(np.unique(fit.labels))} apart.",

@@ -89,5 +89,4 @@ def check_options(
     used = {name for method in methods for name in METHODS[method].options}
     for name in METHOD_OPTIONS:
         if name not in used and getattr(given, name) != getattr(defaults, name):
-            flag = flag("k") if name == "k" else flag(name)
-            raise UmbelError(Hint("{} does not apply to {method} {}.", flag, ", ".join(methods)), name)
+            raise UmbelError(Hint("{} does not apply to {}.", flag(name), flag("method", ", ".join(methods))), name)

@@ -88,8 +88,10 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     else:
         cause = ""
     if method:
-        raise UmbelError(f"Cannot use {method} smoothing: {cause}. These can be used: {', '.join(allowed)}.", "method")
-    return [f"Not every method was tried: {cause}."] if cause else []
+        raise UmbelError(
+            f"Cannot use {method} smoothing: " + cause + f". These can be used: {', '.join(allowed)}.", "method"
+        )
+    return ["Not every method was tried: " + cause + "."] if cause else []
 
 
 def _score_back_test(series: Series, first: int, windows: list[BacktestFold]) -> BackTest | None:

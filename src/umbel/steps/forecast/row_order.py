@@ -35,7 +35,7 @@ def newest_first_column(table: Table, value: Column) -> Column | None:
     for column in others:
         name = shorten(column.name)
         if column.remark.startswith("It holds dates"):
-            raise UmbelError(f"The dates in '{name}' cannot be read. {column.remark}", "date")
+            raise UmbelError(f"The dates in '{name}' cannot be read.", "date", remedy=column.remark)
         if not any(column is other for other in backwards) and _counts_down(column):
             raise _newest_first(column)
     times = [column for column in others if is_named_as_time(column.name) or kind_of(column).kind == Kind.YEAR]
@@ -49,7 +49,9 @@ def _newest_first(column: Column) -> UmbelError:
     name = shorten(column.name)
     remedy = Hint("Give {date} '{}'", name) if column.is_number else "Write its dates as 2024-03-31"
     return UmbelError(
-        f"'{name}' counts down, so the newest row seems to come first. {remedy}, or put the oldest row first.", "date"
+        f"'{name}' counts down, so the newest row seems to come first.",
+        "date",
+        remedy + ", or put the oldest row first.",
     )
 
 

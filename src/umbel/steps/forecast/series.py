@@ -39,11 +39,11 @@ def series_of(
     column, when = table.column(value) if value else _only_measurement(table, parts), joined(parts)
     if any(column is part for part in parts):
         raise UmbelError(Hint("{value} and {date} both name '{}'.", shorten(column.name)), "value")
-    numbers, notes = encode(table, [Input(column.name, "number")]).data.values[:, 0], []
+    numbers, notes = encode(table, [Input(column.name, "number")]).data.values[:, 0], list[str]()
     times = Times(np.arange(1, len(table) + 1)) if when is None else times_in(when, order)
     if times is None:
         names = listing(part.name for part in parts)
-        raise UmbelError(f"'{names}' holds no dates. {when and when.remark}".strip(), "date")
+        raise UmbelError(f"'{names}' holds no dates.", "date", remedy=when.remark if when else None)
     if when is None:
         taken = "in order"
         if backwards := newest_first_column(table, column):
@@ -139,8 +139,8 @@ def _only_measurement(table: Table, times: list[Column]) -> Column:
     numbers = [column for column in table.columns if column.is_number and all(column is not time for time in times)]
     if not numbers:
         suspect = next((column for column in table.columns if column.doubt or column.remark), None)
-        cause = (suspect.doubt or f"'{shorten(suspect.name)}': {suspect.remark}") if suspect else ""
-        raise UmbelError(f"{table.name} has no column of numbers to forecast. {cause}".strip(), "value")
+        cause = (suspect.doubt or f"'{shorten(suspect.name)}': " + suspect.remark) if suspect else ""
+        raise UmbelError(f"{table.name} has no column of numbers to forecast.", "value", remedy=cause)
     if len(numbers) > 1:
         names = listing(column.name for column in numbers)
         raise UmbelError(Hint("Name the column to forecast, with {value}: {}.", names), "value")

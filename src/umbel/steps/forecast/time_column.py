@@ -19,7 +19,9 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
     if not value and sum(column.is_number for column in others) == 1:
         others = [column for column in others if not column.is_number]
     times = {column.name: times_in(column, order) for column in others if not column.doubt}
-    dates = [column for column in others if "--dates" in column.doubt or _holds_dates(column, times.get(column.name))]
+    dates = [
+        column for column in others if (column.doubt and column.is_date) or _holds_dates(column, times.get(column.name))
+    ]
     # Amounts may read as dates by chance, so numbers yield to a column that is surer.
     named = [column for column in dates if is_named_as_time(column.name)]
     dates = [column for column in dates if not column.is_number] or named or dates

@@ -28,7 +28,7 @@ _WHY = {
     "coarser": "broader clusters, {gap:.1f} deviations apart or more",
     "finer": "a further split, with a fainter border",
     "rival": "a model that fits about as well",
-    "natural": Hint("what the evidence gives without {k}"),
+    "natural": "what the evidence gives without -k",
 }
 
 

@@ -51,7 +51,9 @@ def answer(rows: int, cut: TreeCut, on_a_map: bool) -> str:
         return opening
     if _is_lopsided(cut):
         remedies = Hint("{min_size}, {scale=log} or a larger {k}") if on_a_map else Hint("{scale=log} or a larger {k}")
-        return f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try {remedies}."
+        return (
+            f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try " + remedies + "."
+        )
     separation = "they are well apart" if cut.silhouette > 0.5 else "they overlap"
     strength = "the split is weak" if is_weak(cut) else separation
     explained = f"They explain {percent(cut.explained)} of the variation"

@@ -10,7 +10,6 @@ from umbel.columns.distance_matrix import DistanceEncoder
 from umbel.columns.encoding import encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
-from umbel.core.hints import Hint
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.core.shared_options import Shared
 from umbel.methods.neighbours import nearest_rows
@@ -59,9 +58,7 @@ class TreeModel(Model):
         try:
             data, remarks = encode(table, self.attributes.inputs)
         except UmbelError as error:
-            raise UmbelError(
-                Hint("No row has a location or a known id. {}", error.message) if self.territory else str(error)
-            ) from None
+            raise error.restated("No row has a location or a known id. " if self.territory else "") from None
         known = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
         rows = np.flatnonzero((labels == 0) & known)
         nearest, distances = self._nearest(self.attributes.matrix(data.take(rows)))

@@ -118,7 +118,7 @@ def _counts(table: Table, texts: list[Column], named: Column | None) -> WordCoun
     if len(columns) < max(_FEWEST_COUNTS, 4 * len(others)) or (len(columns) < 50 and has_texts):
         return None
     if stray := next((column for column in others[1:] if column.remark), None):
-        raise UmbelError(f"Column '{shorten(stray.name)}' must hold counts. {stray.remark}")
+        raise UmbelError(f"Column '{shorten(stray.name)}' must hold counts.", remedy=stray.remark)
     parts = []
     for column in columns:
         numbers = np.nan_to_num(replace(column).numbers if column.is_number else np.zeros(len(table)), posinf=-1)

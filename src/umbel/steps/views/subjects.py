@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from umbel.columns.roles import ColumnUsage, assign_roles, describing_roles, used_inputs
+from umbel.columns.roles import ColumnUsage, NoUsableColumn, assign_roles, describing_roles, used_inputs
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.core.hints import Hint
@@ -68,12 +68,12 @@ def align_views(
             raise UmbelError(f"'{shorten(twice)}' is in both {view_of[twice]} and {view}.", "view")
         try:
             if not columns:
-                raise UmbelError(f"The view {shorten(view)} has no columns of its own.", "view")
+                raise NoUsableColumn(f"The view {shorten(view)} has no columns of its own.", "view")
             view_table = Table(view, [table.by_name[name] for name in columns], table.reading)
             view_parts = assign_roles(view_table, None, (), None, None)
-        except UmbelError as error:
+        except NoUsableColumn as error:
             unusable.append(view)
-            if len(columns_of) - len(unusable) < 2 or not str(error).startswith(("There is no usable", "The view")):
+            if len(columns_of) - len(unusable) < 2:
                 raise
             notes.append(Hint("Left out {}. {}", shorten(view), error.message))
             continue

@@ -155,7 +155,8 @@ def _likely_mark(cell: str, cells: Cells, proven: set[str]) -> str | None:
 
 def _mark_ambiguous(column: Column, row: int, cells: Cells, readings: str, options: str) -> Column:
     cell = f"'{shorten(column.values[row].as_py())}' ({place_of(row, cells.line_numbers)})"
-    doubt = f"In column '{shorten(column.name)}', {cell} could have {readings}. Say which with {options}."
+    doubt = f"In column '{shorten(column.name)}', {cell} could have {readings}. "
+    doubt += Hint("Say which with {}.", options)
     return replace(column, doubt=doubt)
 
 
@@ -250,4 +251,4 @@ def _why_text(values: Any, cells: Cells, options: ParseOptions) -> str:
     words = pc.unique(values.take(strays))
     may_be_blank = len(words) <= 3 and not any_match(words, "[1-8]")
     remedy = Hint(" If it means a blank, name it with {missing}.") if may_be_blank else ""
-    return f"It holds {kind} but stays text because of {first}{others}.{remedy}"
+    return f"It holds {kind} but stays text because of {first}{others}." + remedy

@@ -1,7 +1,7 @@
 """Lines that look like data and cannot be read. A reader lists them as set aside, and then they stop the run."""
 
 from umbel.core.errors import UmbelError, listing
-from umbel.core.hints import Hint
+from umbel.core.hints import Hint, sentences
 from umbel.tables.table import Reading
 
 TOO_MANY_CELLS = "more cells than there are columns"
@@ -12,17 +12,18 @@ INVALID_ARFF = "not one value for each attribute"
 
 _MOST_LINES_NAMED = 20
 _MESSAGES = {
-    OPEN_QUOTE: "A quote that opens on {lines} is never closed. Close it or remove it.",
-    TOO_MANY_CELLS: Hint(
-        "{{first}} {{have}} more cells than there are columns{{each}}. Put quotes around cells that hold the"
-        " separator. If the layout was misjudged, give {separator} or {header}."
-    ),
-    ROW_ABOVE_HEADER: Hint(
-        "{{first}} {{have}} the look of a row, above the header{{each}}. Move the header to the top, or name its"
-        " line with {header} (0 for none)."
-    ),
+    OPEN_QUOTE: "A quote that opens on {lines} is never closed.",
+    TOO_MANY_CELLS: "{first} {have} more cells than there are columns{each}.",
+    ROW_ABOVE_HEADER: "{first} {have} the look of a row, above the header{each}.",
     INVALID_JSON: "It is not valid JSON on {lines}.",
     INVALID_ARFF: "{first} {have} values that do not match the attributes{each}.",
+}
+_REMEDIES = {
+    OPEN_QUOTE: "Close it or remove it.",
+    TOO_MANY_CELLS: Hint(
+        "Put quotes around cells that hold the separator. If the layout was misjudged, give {separator} or {header}."
+    ),
+    ROW_ABOVE_HEADER: Hint("Move the header to the top, or name its line with {header} (0 for none)."),
 }
 
 
@@ -38,8 +39,10 @@ def check_lines(reading: Reading, skip_bad_lines: bool | None) -> None:
         if is_fault(reason):
             faults.setdefault(reason, []).append(line)
     if faults:
-        messages = " ".join(_message(reason, sorted(lines)) for reason, lines in faults.items())
-        raise UmbelError(messages, remedy=Hint("{skip_bad_lines} leaves such lines out."))
+        messages = (
+            sentences(_message(reason, sorted(lines)), _REMEDIES.get(reason)) for reason, lines in faults.items()
+        )
+        raise UmbelError(sentences(*messages), remedy=Hint("{skip_bad_lines} leaves such lines out."))
 
 
 def _message(reason: str, lines: list[int]) -> str:

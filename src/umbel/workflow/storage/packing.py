@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from umbel.core.hints import Hint, Mention, concatenate
 from umbel.tables.arrow.conversions import register_types_in
 from umbel.tables.table import Table
 from umbel.workflow.cache import Cache
@@ -66,6 +67,8 @@ class Packer:
     def _tree(self, value: Any, packing: _Packing) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
+        if isinstance(value, Hint):
+            return {"hint": [part if isinstance(part, str) else [part.option, part.value] for part in value.parts]}
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if type(value) is list:
@@ -108,6 +111,8 @@ class Packer:
                 return tuple(self._value(content, arrays))
             case "dict":
                 return dict(zip(*self._value(content, arrays), strict=True))
+            case "hint":
+                return concatenate(part if isinstance(part, str) else Mention(*part) for part in content)
             case "path":
                 return Path(content)
             case "numpy":

@@ -97,7 +97,7 @@ def _methods(
             )
     if options.covers_all and (doubted := [column.name for column in table.query.fields.values() if column.doubt]):
         left["since their values can be read in two ways"] = doubted
-    fills.notes += [f"Left alone, {reason}: {listing(names, 8)}." for reason, names in left.items() if names]
+    fills.notes += ["Left alone, " + reason + f": {listing(names, 8)}." for reason, names in left.items() if names]
     return chosen
 
 
@@ -119,7 +119,7 @@ def _check(table: LazyTable, column: Field, choice: ColumnAction, is_named: bool
         cells.parsed(choice.constant, column.type, column.name)
     elif choice.action in ("mean", "median", "min", "max") and not cells.has_amounts(column.type):
         if table.kinds[column.name] != Kind.EMPTY:
-            raise ColumnTypeError(f"'{name}' has no {choice.action}: it holds {holdings}. {column.remark}".strip())
+            raise ColumnTypeError(f"'{name}' has no {choice.action}: it holds {holdings}.", remedy=column.remark)
     elif choice.action == "unknown" and not is_category(table, column):
         raise ColumnTypeError(f"'{name}' holds {holdings}, and unknown would make it text.", remedy="Use a constant.")
     elif choice.action == "partial" and not is_named and not is_category(table, column):

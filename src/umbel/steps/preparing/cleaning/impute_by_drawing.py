@@ -110,7 +110,11 @@ def _check_size(fills: Fills, log_parts: str, too_many: str) -> None:
     remedy = "Use partial for fewer columns, or use random."
     if oversized:
         raise UmbelError(
-            f"{counted(oversized, 'row')} would be split into over {MOST_PARTS_OF_A_ROW:,} parts. {remedy}", "method"
+            f"{counted(oversized, 'row')} would be split into over {MOST_PARTS_OF_A_ROW:,} parts.",
+            "method",
+            remedy=remedy,
         )
     if (added or 0) > MOST_ADDED_ROWS:
-        raise UmbelError(f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}. {remedy}", "method")
+        raise UmbelError(
+            f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}.", "method", remedy=remedy
+        )

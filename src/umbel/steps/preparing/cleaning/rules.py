@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.hints import Hint
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import Outline
 from umbel.steps.preparing.cleaning.choices import (
     EVERY,
@@ -175,7 +175,10 @@ def _check_treatments(options: CleanOptions, tag: str) -> None:
         if needs_rule and not any(reached):
             cells = f"no cell of '{shorten(name)}'" if name else "no cell"
             raise UmbelError(
-                f"--on-{tag} {choice.action} would do nothing, since {cells} is tagged by a rule in --{tag}-if.",
+                flag(f"on_{tag}", choice.action)
+                + f" would do nothing, since {cells} is tagged by a rule in "
+                + flag(f"{tag}_if")
+                + ".",
                 f"on_{tag}",
             )
         if choice.action == "clip" and tag in ("empty", "missing"):

@@ -43,7 +43,7 @@ def smooth_by_regression(table: LazyTable, names: list[str] | None, on: list[str
     for name, levels in sample.levels.items():
         if len(levels) > _MOST_LEVELS:
             cause = table.field(name).remark
-            raise UmbelError(f"'{shorten(name)}' is text with over {_MOST_LEVELS} values. {cause}".strip(), "on")
+            raise UmbelError(f"'{shorten(name)}' is text with over {_MOST_LEVELS} values.", "on", remedy=cause)
     with threadpool_limits(1):  # So that sums are added in one order.
         lines = {field: _line(sample, field, given) for field in columns}
     if not sample.is_whole:

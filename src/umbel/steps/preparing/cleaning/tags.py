@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from umbel.core.errors import UmbelError, listing, shorten
-from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, expressions, sql
 from umbel.lazy.cells import ColumnTypeError
@@ -87,7 +86,7 @@ def tagged(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[Ta
                         rule = Equal(table.spelling_of(column.column.name, rule.word))
                     _add_rule(column, tag, rule)
             except ColumnTypeError as error:
-                raise UmbelError(Hint("{} {}", error.message, column.column.remark).strip(), f"{tag}_if") from None
+                raise error.restated(option=f"{tag}_if", remedy=column.column.remark) from None
     _add_fences(table.query, columns, notes)
     return columns
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.hints import Hint
+from umbel.core.hints import Hint, flag
 from umbel.lazy import cells, sql
 from umbel.lazy.cells import Cell, ColumnTypeError
 from umbel.lazy.plans.operations import Compute, Filter
@@ -93,8 +93,8 @@ def _with_treatments(columns: Sequence[TaggedColumn], options: CleanOptions, not
         # With no rules, the same options must serve a table that has nothing to treat.
         is_used = any(column.choices.get(tag) == general for column in treated)
         if not is_used and (unsuited or options.has_own_rules):
-            reason = next(iter(unsuited.values()), f"No column is left that has a rule in --{tag}-if.")
-            raise UmbelError(f"--on-{tag} {general.action} would do nothing. {reason}", f"on_{tag}")
+            reason = next(iter(unsuited.values()), Hint("No column is left that has a rule in {}.", flag(f"{tag}_if")))
+            raise UmbelError(Hint("{} would do nothing. {}", flag(f"on_{tag}", general.action), reason), f"on_{tag}")
         if unsuited:
             notes.append(f"The {tag} cells were kept where {general.action} does not apply: {listing([*unsuited], 8)}.")
         elif not is_used:
@@ -106,7 +106,7 @@ def _check(column: TaggedColumn, tag: str, choice: ColumnAction) -> None:
     name = column.column.name
     if tag != "missing" and not column.rules[tag]:
         raise ColumnTypeError(
-            f"No rule tags a cell of '{shorten(name)}' as {tag}.", remedy=f"Give one with --{tag}-if."
+            f"No rule tags a cell of '{shorten(name)}' as {tag}.", remedy=Hint("Give one with {}.", flag(f"{tag}_if"))
         )
     if choice.action == "constant":
         cells.parsed(choice.constant, column.type, name)

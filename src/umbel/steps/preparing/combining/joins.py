@@ -205,9 +205,10 @@ def _key_fields(table: LazyTable, other: LazyTable, on: Sequence[str] | None, op
         likely = shared if len(shared) == 1 else [name for name in shared if is_named_as_code(name)]
         if len(likely) != 1:
             have = f"share the columns {listing(shared)}" if shared else "share no column's name"
-            flag = flag(option)
             raise UmbelError(
-                f"{table.name} and {other.name} {have}.", option, remedy=f"Name the key with {flag} KEY, or OWN=OTHER."
+                f"{table.name} and {other.name} {have}.",
+                option,
+                remedy=Hint("Name the key with {} KEY, or OWN=OTHER.", flag(option)),
             )
         return [(table.field(likely[0]), other.field(likely[0]))]
     if not (names := key_names(table.outline, other.outline, on)):

@@ -82,7 +82,7 @@ def fit(table: LazyTable, options: DiscretiseOptions) -> tuple[list[ColumnBins],
             raise UmbelError(f"'{shorten(field.name)}' is to be discretised, and has another part too.", "columns")
         if field in cut and not cells.has_amounts(field.type) and table.kinds[field.name] != Kind.EMPTY:
             cause = field.remark or Hint("Name it in {group}, or cast codes such as 0202 with derive.")
-            raise UmbelError(f"'{shorten(field.name)}' holds neither numbers nor dates. {cause}", "columns")
+            raise UmbelError(f"'{shorten(field.name)}' holds neither numbers nor dates.", "columns", remedy=cause)
     rest = training_data.candidates(table, None, others)[0] if target else []
     fields = list(dict.fromkeys([*cut, *grouped, *rest]))
     categories = [
@@ -198,4 +198,4 @@ def _uncut(fitted: list[ColumnBins], data: TrainingData) -> list[str]:
         known = values[np.isfinite(values)]
         cause = {0: "no value", 1: "one value"}.get(len(np.unique(known)), "no cut that the classes bear out")
         causes.setdefault(cause, []).append(binned.field.name)
-    return [f"Left with a single bin, having {cause}: {listing(names, 8)}." for cause, names in causes.items()]
+    return ["Left with a single bin, having " + cause + f": {listing(names, 8)}." for cause, names in causes.items()]

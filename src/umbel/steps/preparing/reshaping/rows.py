@@ -124,7 +124,7 @@ def _reconciled(name: str, holders: dict[int, LazyTable], notes: list[str]) -> d
         types = {"number" if field.is_number else field.type for field in filled.values()}
         remark = next(filter(None, (field.remark or field.doubt for field in filled.values())), "")
         if len(types) > 1 and remark:
-            raise UmbelError(f"Column '{shorten(name)}' has another type in one of the tables. {remark}")
+            raise UmbelError(f"Column '{shorten(name)}' has another type in one of the tables.", remedy=remark)
         if len(types) > 1:
             notes.append(f"'{shorten(name)}' has different types in the tables, and is now text.")
         kind = next(iter(filled.values() or fields.values())).type

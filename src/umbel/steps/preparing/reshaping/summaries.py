@@ -80,9 +80,9 @@ def _summaries_for(table: LazyTable, field: Field, word: str) -> dict[str, tuple
 def check_function(field: Field, function: str) -> None:
     needs_numbers = function in ("sum", "sd") or (function in ("mean", "median") and field.type != "date")
     if function in ("min", "max") and field.remark:
-        raise UmbelError(f"The {function} of '{shorten(field.name)}' would be alphabetical. {field.remark}")
+        raise UmbelError(f"The {function} of '{shorten(field.name)}' would be alphabetical.", remedy=field.remark)
     if needs_numbers and not field.is_number and field.type != "boolean":
-        raise UmbelError(f"'{shorten(field.name)}' has no {function}: it does not hold numbers. {field.remark}".strip())
+        raise UmbelError(f"'{shorten(field.name)}' has no {function}: it does not hold numbers.", remedy=field.remark)
 
 
 def _level(table: LazyTable, field: Field, word: str) -> Any:
@@ -175,7 +175,7 @@ def unpivot(table: LazyTable, names: list[str], name_column: str, value_column: 
     kinds = ["number" if field.is_number else field.type for field in filled]
     if odd := next((field for field, kind in zip(filled, kinds, strict=True) if kind != kinds[0]), None):
         both, cause = f"'{shorten(filled[0].name)}' and '{shorten(odd.name)}'", odd.remark or filled[0].remark
-        raise UmbelError(f"{both} have different types. {cause}".strip(), "columns")
+        raise UmbelError(f"{both} have different types.", "columns", remedy=cause)
     chosen = sql.cases((sql.equals(sql.column(name_column), field.name), field.sql) for field in filled)
     headers: list[Cell] = [field.name for field in fields]
     copies = Lookup(on="0", keys=[0] * len(fields), columns={name_column: headers}, makes_parts=False)

@@ -166,7 +166,7 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
     field = table.field(order)
     if field.type == "text":
         raise UmbelError(
-            f"'{shorten(field.name)}' is text, which does not order rows in time. {field.remark}".strip(), "order"
+            f"'{shorten(field.name)}' is text, which does not order rows in time.", "order", remedy=field.remark
         )
     if blanks := count_incomplete(table.query, [field]):
         raise UmbelError(

@@ -65,7 +65,7 @@ def _counts(draw: StratifiedDraw, options: SampleOptions) -> list[int]:
     if (total or 0) > (MOST_DRAWS if options.replace else whole):
         too_few = Hint("there are {:,}. Ask for fewer, or give {replace}", whole)
         limit = f"the limit is {MOST_DRAWS:,}" if options.replace else too_few
-        raise UmbelError(f"Cannot draw {total:,} rows: {limit}.", "rows" if options.rows else "share")
+        raise UmbelError(f"Cannot draw {total:,} rows: " + limit + ".", "rows" if options.rows else "share")
     if options.balance != "rows":
         return apportioned(total or whole, draw.sizes)
     counts = apportioned(total or classes * (max if options.replace else min)(draw.sizes), [1] * classes)

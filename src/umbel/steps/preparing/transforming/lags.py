@@ -57,7 +57,9 @@ def windows(
 def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
     name = shorten(field.name)
     if not cells.has_amounts(field.type):
-        raise UmbelError(f"'{name}' holds neither dates nor numbers. {field.remark or 'Cast it with derive.'}", "order")
+        raise UmbelError(
+            f"'{name}' holds neither dates nor numbers.", "order", remedy=field.remark or "Cast it with derive."
+        )
     if blanks := count_incomplete(table.query, [field]):
         raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}.", "order", remedy="Filter them out first.")
     if repeat := repeated_key(table.query, [*groups, field.sql]):

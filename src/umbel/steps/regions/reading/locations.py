@@ -113,7 +113,7 @@ def _only_pair(table: Table) -> tuple[Column, Column, bool]:
     pairs = _coordinate_pairs(table)
     if len(pairs) > 1:
         named = listing((f"{first.name} and {second.name}" for first, second, _ in pairs), 4)
-        raise UmbelError(f"There are several pairs of coordinates in {table.name}: {named}. {_HOW_TO_NAME}.")
+        raise UmbelError(f"There are several pairs of coordinates in {table.name}: {named}. " + _HOW_TO_NAME + ".")
     if not pairs:
         shapes = "Every shape of the map is blank, and there" if table.geometry else "There"
         raise UmbelError(
@@ -135,7 +135,7 @@ def _numbers(column: Column) -> Floats:
     if not column.is_number:
         example = shorten(str(column.values.drop_null()[0].as_py()), 30)
         cause = column.remark or f"It holds values such as '{example}', and needs decimal numbers."
-        raise UmbelError(f"Cannot use column '{shorten(column.name)}' as a coordinate. {cause}")
+        raise UmbelError(f"Cannot use column '{shorten(column.name)}' as a coordinate.", remedy=cause)
     return column.numbers
 
 
@@ -180,7 +180,7 @@ def _range_error(table: Table, rows: Ints, points: Floats, lon: Column, lat: Col
         remedy = Hint("For projected coordinates, use {x} and {y}.")
     else:
         remedy = Hint("Correct it or, if it means a blank, name it with {missing}.")
-    return UmbelError(f"In {table.place(int(rows[0]))}, {cause}{others}. {remedy}")
+    return UmbelError(f"In {table.place(int(rows[0]))}, {cause}{others}.", remedy=remedy)
 
 
 def _placeholder_note(points: Floats) -> list[str]:

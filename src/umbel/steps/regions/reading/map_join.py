@@ -70,21 +70,21 @@ def join_map(table: Table, map_table: Table, on: str | None = None) -> Table:
     if not pair.shared:
         ours, theirs = (listing(filter(None, labels_of(key.column)), 3) for key in (pair.ours, pair.theirs))
         raise UmbelError(
-            f"No key matches: '{shorten(pair.ours.name)}' of {table.name} has {ours or 'only blanks'}, and "
-            f"'{shorten(pair.theirs.name)}' of {map_table.name} has {theirs or 'only blanks'}."
-            f"{_better(pair, table, map_table)}"
+            f"No key matches: '{shorten(pair.ours.name)}' of {table.name} has {ours or 'only blanks'}, and"
+            f" '{shorten(pair.theirs.name)}' of {map_table.name} has {theirs or 'only blanks'}.",
+            remedy=_better(pair, table, map_table),
         )
     matches = dict(pair.matches)
     notes = side_notes(map_table)
     why = "" if on else Hint(", the columns that match best ({on} chooses others)")
-    notes.append(f"Joined {len(matches):,} of {counted(len(table), 'row')} to {map_table.name} on {pair}{why}.")
+    notes.append(f"Joined {len(matches):,} of {counted(len(table), 'row')} to {map_table.name} on {pair}" + why + ".")
     for other in others:
         if added := _further_matches(other, matches):
             matches |= added
             notes.append(f"Joined {len(added):,} more on {other}: {listing(row_names(table, np.array(list(added))))}.")
     notes += _leftovers(table, map_table, pair, matches)
     if on and len(matches) < len(table) and (better := _better(pair, table, map_table)):
-        notes.append(better.strip())
+        notes.append(better)
     choices = table.reading.choices | {"map": map_table.name, "joined on": str(pair)}
     reading = replace(table.reading, choices=choices, notes=table.reading.notes + notes)
     return replace(table, reading=reading, geometry=replace(geometry, shapes=_shapes(geometry, matches, len(table))))
@@ -144,10 +144,12 @@ def _best_pairs(table: Table, map_table: Table) -> tuple[_Pair, list[_Pair]]:
     """The best pair, and the others that pair the same rows with the same shapes."""
     pairs = _ranked_pairs(table, map_table)
     if not pairs:
-        raise UmbelError(f"No column of {table.name} matches a column of {map_table.name}. {_CHOOSE}")
+        raise UmbelError(f"No column of {table.name} matches a column of {map_table.name}.", remedy=_CHOOSE)
     best = pairs[0]
     if best.is_doubtful:
-        raise UmbelError(f"Only serial numbers match between {table.name} and {map_table.name} ({best}). {_CHOOSE}")
+        raise UmbelError(
+            f"Only serial numbers match between {table.name} and {map_table.name} ({best}).", remedy=_CHOOSE
+        )
     agreeing = []
     for other in pairs[1:]:
         both = best.matches.keys() & other.matches.keys()
@@ -155,7 +157,7 @@ def _best_pairs(table: Table, map_table: Table) -> tuple[_Pair, list[_Pair]]:
         if both and same >= 0.98 * len(both):
             agreeing.append(other)
         elif not other.is_doubtful and other.merit >= 0.9 * best.merit and same < 0.9 * len(both):
-            raise UmbelError(f"Both {best} and {other} match, but they give the rows different shapes. {_CHOOSE}")
+            raise UmbelError(f"Both {best} and {other} match, but they give the rows different shapes.", remedy=_CHOOSE)
     # Merging shapes, such as a disputed territory with its claimant, is not done where another key avoids it.
     close = [pair for pair in (best, *agreeing) if pair.merit >= 0.9 * best.merit]
     chosen = next((pair for pair in close if pair.merit == len(pair.shared)), best)
@@ -180,8 +182,8 @@ def _better(pair: _Pair, table: Table, map_table: Table) -> str:
     if len(matches) <= len(pair.matches):
         return ""
     if len(matches) > len(best.matches):
-        return Hint(" Without {on}, {} and other columns would match {}.", best, counted(len(matches), "row"))
-    return Hint(" {on} {} would match {}.", best, counted(len(matches), "row"))
+        return Hint("Without {on}, {} and other columns would match {}.", best, counted(len(matches), "row"))
+    return Hint("{on} {} would match {}.", best, counted(len(matches), "row"))
 
 
 def _leftovers(table: Table, map_table: Table, pair: _Pair, matches: dict[int, list[int]]) -> list[str]:

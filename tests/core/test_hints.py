@@ -1,0 +1,68 @@
+import ast
+import copy
+import pickle
+import re
+from pathlib import Path
+from string import Formatter
+
+import pandas as pd
+import pytest
+
+import umbel
+from tests.workflow.flows import node, saved
+from umbel.core.hints import RUN_OPTIONS, Hint, as_key, flag, options_in, sentences, worded
+from umbel.core.registry import registry
+
+SOURCE = Path(umbel.__file__).parent
+OPTIONS = {name for step in registry().steps.values() for name in step.options}
+
+
+def test_each_front_end_spells_the_options_its_own_way():
+    hint = "Lower " + Hint("{min_size} to {:,}, or give {dates=dmy} and {}.", 1200, flag("k", "3"))
+    for same in (hint, pickle.loads(pickle.dumps(hint)), copy.deepcopy(hint), sentences("", hint, None)):
+        assert same == "Lower --min-size to 1,200, or give --dates dmy and -k 3."
+        assert worded(same, as_key) == """Lower 'min_size' to 1,200, or give dates = "dmy" and k = 3."""
+        assert options_in(same) == ["min_size", "dates", "k"]
+
+
+def test_an_error_has_its_option_and_its_remedy_as_fields():
+    with pytest.raises(umbel.UmbelError) as raised:
+        umbel.features(pd.DataFrame({"a": [1.5, 2.5] * 20}), criterion="relief", quiet=True)
+    for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
+        assert error.option == "target"
+        assert options_in(error.remedy) == ["target"]
+        assert str(error) == f"{error.cause} {error.remedy}"
+
+
+@pytest.mark.parametrize("name", ["x --columns y", "{columns}", "{}"])
+def test_a_users_text_is_never_taken_for_an_option(tmp_path, name):
+    pd.DataFrame({"kind": "a", name: [1.5, 2, 4, 3] * 5}).to_csv(tmp_path / "rows.csv", index=False)
+    flow = saved(tmp_path, next=node("forecast", source="rows.csv", value=name, date=name))
+    with pytest.raises(umbel.UmbelError, match=re.escape(f"'value' and 'date' both name '{name}'.")):
+        umbel.run(flow, quiet=True)
+
+
+def test_a_remedy_keeps_its_options_through_the_cache(tmp_path):
+    (tmp_path / "rows.csv").write_text(
+        "day,sales\n" + "".join(f"0{day}/0{day * 4 % 9 + 1}/2024,{day}\n" for day in range(1, 10))
+    )
+    flow = saved(tmp_path, rows=node("read", source="rows.csv"), next=node("cluster", "rows", columns=["day"]))
+    for _ in range(2):
+        with pytest.raises(umbel.UmbelError, match=r'dates = "dmy" or dates = "mdy"\. Options for reading go on'):
+            umbel.run(flow, quiet=True)
+
+
+def test_every_hint_names_real_options_and_has_its_values():
+    calls = [
+        call
+        for path in SOURCE.rglob("*.py")
+        for call in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "Hint"
+    ]
+    assert len(calls) > 100
+    for call in calls:
+        template, *values = call.args
+        assert isinstance(template, ast.Constant), "A template must hold no user's text."
+        fields = [field for _, field, _, _ in Formatter().parse(template.value) if field is not None]
+        assert fields.count("") == len(values), template.value
+        assert {field.partition("=")[0] for field in fields if field} <= OPTIONS | RUN_OPTIONS, template.value
