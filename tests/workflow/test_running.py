@@ -193,3 +193,11 @@ def test_the_bank_example(tmp_path, public_data):
     for name, column in (("order", "monthly_payments"), ("loan", "borrowed")):
         sums = owners.account_id.map(table[name].groupby("account_id").amount.sum()).fillna(0)
         np.testing.assert_allclose(found[column], sums)
+
+
+def test_a_problem_in_json_has_its_whole_message(flow, capsys):
+    assert run(["run", str(flow), "--json", "--set", "segments.methd=ward"]) == 2
+    message = "There is no option 'methd'. Did you mean 'method'?"
+    assert json.loads(capsys.readouterr().out)["problems"] == [
+        {"message": message, "node": "segments", "field": "methd"}
+    ]

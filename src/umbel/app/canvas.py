@@ -37,6 +37,7 @@ class Canvas:
         self._bench, self._seen = bench, -1
         self._view = panes.ViewState(bench.document.keys.get(selected or ""), files=self._files())
         self._graph, self._document = GraphView(self.act), bench.document
+        self._commands = {"undo": self._document.undo, "redo": self._document.redo, "revert": self._document.revert}
         self._is_opening = selected is not None
         frame = render("frame.html", groups={"Files": {}} | registry().groups, dragged=DRAGGED)
         self.shell = Shell(graph=self._graph.view, frame=frame, sizing_mode="stretch_both", margin=0)
@@ -67,7 +68,7 @@ class Canvas:
             self._bench.message, self._view.is_in_conflict = "", False
         try:
             if details.get("node") in (None, *self._bench.workflow.nodes):
-                getattr(self, f"_on_{action}")(**details)
+                (self._commands.get(action) or getattr(self, f"_on_{action}"))(**details)
         except UmbelError as error:
             self._bench.message, self._view.is_in_conflict = error.worded(as_key), isinstance(error, ChangedOnDisk)
         self._bench.version += 1
@@ -79,9 +80,8 @@ class Canvas:
             return
         if self._is_opening and bench.validation:
             self._is_opening = False
-            view.key = next(
-                (self._document.keys.get(str(problem.node)) for problem in bench.validation.checked.problems), view.key
-            )
+            if problems := bench.validation.checked.problems:
+                view.key = self._document.keys.get(str(problems[0].node))
         self._seen, states = bench.version, {name: bench.state_of(name) for name in bench.workflow.nodes}
         self._graph.show(bench.workflow, states, self._selected)
         self.shell.param.update(
@@ -148,12 +148,6 @@ class Canvas:
     def _on_cancel(self) -> None:
         self._bench.cancel()
 
-    def _on_undo(self) -> None:
-        self._document.undo()
-
-    def _on_redo(self) -> None:
-        self._document.redo()
-
     def _on_save(self, value: str = "") -> None:
         self._bench.project.path(self._bench.name)
         self._document.save(over_changes=value == "mine")
@@ -163,9 +157,6 @@ class Canvas:
             raise UmbelError("A workflow's name takes letters, digits, spaces and hyphens.")
         self._document.save_as(path := self._document.path.with_name(f"{name}.toml"))
         self.shell.address = canvas_address(self._bench.project.name_of(path))
-
-    def _on_revert(self) -> None:
-        self._document.revert()
 
     def _on_dismiss(self) -> None:
         """Any action clears the message."""

@@ -64,7 +64,7 @@ class Document:
         return self._now.keys
 
     def named(self, key: int | None) -> str | None:
-        return next((name for name, own in self.keys.items() if own == key), None)
+        return next((name for name, node_key in self.keys.items() if node_key == key), None)
 
     @property
     def is_saved(self) -> bool:
@@ -135,11 +135,11 @@ class Document:
     def _on_disk(self) -> str | None:
         return read_text(self.path) if self.path.exists() else None
 
-    def _version(self, text: str, known: Mapping[str, int]) -> _Version:
-        return _Version(workflow := auto_layout(from_text(text, self.path)), text, self._keys_of(workflow, known))
+    def _version(self, text: str, keys: Mapping[str, int]) -> _Version:
+        return _Version(workflow := auto_layout(from_text(text, self.path)), text, self._keys_of(workflow, keys))
 
-    def _keys_of(self, workflow: Workflow, known: Mapping[str, int]) -> dict[str, int]:
-        return {name: known.get(name) or next(self._numbers) for name in workflow.nodes}
+    def _keys_of(self, workflow: Workflow, keys: Mapping[str, int]) -> dict[str, int]:
+        return {name: keys.get(name) or next(self._numbers) for name in workflow.nodes}
 
     def _become(self, version: _Version) -> None:
         self._now, self._gesture = version, ("", 0.0)

@@ -20,19 +20,19 @@ class Edge(NamedTuple):
 
 def edges_of(workflow: Workflow) -> list[Edge]:
     """Those whose source exists."""
-    links = []
+    edges = []
     for target, node in workflow.nodes.items():
         for port, given in node.inputs.items():
             for text in as_list(given):
                 source, _, part = (text, "", "") if text in workflow.nodes else text.rpartition(".")
                 if source in workflow.nodes:
-                    links.append(Edge(source, part or None, target, port))
-    return list(dict.fromkeys(links))
+                    edges.append(Edge(source, part or None, target, port))
+    return list(dict.fromkeys(edges))
 
 
 def upstream(workflow: Workflow, names: list[str]) -> set[str]:
     """The nodes and all that they need."""
-    found, links = set(names), edges_of(workflow)
-    while more := {link.source for link in links if link.target in found} - found:
-        found |= more
-    return found
+    needed, edges = set(names), edges_of(workflow)
+    while more := {edge.source for edge in edges if edge.target in needed} - needed:
+        needed |= more
+    return needed

@@ -43,36 +43,34 @@ def rename_node(workflow: Workflow, name: str, new: str) -> Workflow:
     if new != name and new in workflow.nodes:
         raise UmbelError(f"There is already a node '{shorten(new)}'.")
     nodes = _relinked(workflow, name, lambda text: new + text[len(name) :])
-    return replace(
-        workflow,
-        nodes={new if key == name else key: node for key, node in nodes.items()},
-        positions={new if key == name else key: place for key, place in workflow.positions.items()},
-    )
+    nodes = {new if key == name else key: node for key, node in nodes.items()}
+    positions = {new if key == name else key: position for key, position in workflow.positions.items()}
+    return replace(workflow, nodes=nodes, positions=positions)
 
 
-def connect(workflow: Workflow, link: Edge) -> Workflow:
+def connect(workflow: Workflow, edge: Edge) -> Workflow:
     """It replaces the port's file, and its connection unless it takes several."""
-    node = workflow.nodes[link.target]
-    source, target = tasks.step_named(workflow.nodes[link.source].step), tasks.step_named(node.step)
-    takes = target.options[link.port].port if link.port in target.options else None
+    node = workflow.nodes[edge.target]
+    source, target = tasks.step_named(workflow.nodes[edge.source].step), tasks.step_named(node.step)
+    takes = target.options[edge.port].port if edge.port in target.options else None
     if takes is None or source.gives == NOTHING:
         raise UmbelError("Connect an output to an input.")
     try:
-        tasks.check_fit(tasks.Link(link.source, link.part), source.gives, takes.type)
+        tasks.check_fit(tasks.Link(edge.source, edge.part), source.gives, takes.type)
     except UmbelError as error:
-        raise error.restated(f"Cannot connect to {link.port} of '{shorten(link.target)}'. ") from None
-    if link.target in upstream(workflow, [link.source]):
-        raise UmbelError(f"That would make a cycle: '{shorten(link.target)}' would need its own result.")
-    given = [*dict.fromkeys([*as_list(node.inputs.get(link.port, [])), link.text])] if takes.many else link.text
-    inputs, options = node.inputs | {link.port: given}, without_key(node.options, link.port)
-    return _with_node(workflow, link.target, Node(node.step, inputs, options))
+        raise error.restated(f"Cannot connect to {edge.port} of '{shorten(edge.target)}'. ") from None
+    if edge.target in upstream(workflow, [edge.source]):
+        raise UmbelError(f"That would make a cycle: '{shorten(edge.target)}' would need its own result.")
+    sources = [*dict.fromkeys([*as_list(node.inputs.get(edge.port, [])), edge.text])] if takes.many else edge.text
+    inputs, options = node.inputs | {edge.port: sources}, without_key(node.options, edge.port)
+    return _with_node(workflow, edge.target, Node(node.step, inputs, options))
 
 
-def disconnect(workflow: Workflow, link: Edge) -> Workflow:
-    node = workflow.nodes[link.target]
-    left = [text for text in as_list(node.inputs.get(link.port, [])) if text != link.text]
-    inputs = node.inputs | {link.port: left} if left else without_key(node.inputs, link.port)
-    return _with_node(workflow, link.target, replace(node, inputs=inputs))
+def disconnect(workflow: Workflow, edge: Edge) -> Workflow:
+    node = workflow.nodes[edge.target]
+    left = [text for text in as_list(node.inputs.get(edge.port, [])) if text != edge.text]
+    inputs = node.inputs | {edge.port: left} if left else without_key(node.inputs, edge.port)
+    return _with_node(workflow, edge.target, replace(node, inputs=inputs))
 
 
 def set_option(workflow: Workflow, name: str, option: str, value: object) -> Workflow:
@@ -93,9 +91,9 @@ def _relinked(workflow: Workflow, name: str, change: Callable[[str], str | None]
 
     def inputs(node: Node) -> dict[str, str | list[str]]:
         every = {
-            port: relink(given) if isinstance(given, str) else [*filter(None, map(relink, given))]
-            for port, given in node.inputs.items()
+            port: relink(sources) if isinstance(sources, str) else [*filter(None, map(relink, sources))]
+            for port, sources in node.inputs.items()
         }
-        return {port: given for port, given in every.items() if given}
+        return {port: sources for port, sources in every.items() if sources}
 
     return {key: replace(node, inputs=inputs(node)) for key, node in workflow.nodes.items()}

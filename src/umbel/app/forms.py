@@ -34,33 +34,32 @@ class FormField:
 def fields_of(
     step: AnyStep, node: Node, columns_at: Callable[[str], list[str]], files: list[str]
 ) -> Iterator[FormField]:
+    table_option = table_option_for(_text(node.options.get("source")))
     for name, option in step.options.items():
-        given = node.options.get(name)
-        if option.is_shared and given is None and (name == "quiet" or is_idle(step, node, name)):
+        setting = node.options.get(name)
+        if option.is_shared and setting is None and (name == "quiet" or is_idle(step, node, name)):
             continue
-        kind, value, choices = _control(option, given, columns_at, files)
+        kind, value, choices = _control(option, setting, columns_at, files)
         if option.port and (name in node.inputs or option.port.type not in (TABLE, MODEL)):
             kind, value = "linked", _text(node.inputs.get(name))
         help_text = ". ".join(sentence for sentence in option.help.split(". ") if not sentence.startswith("In Python"))
         help_text = help_text.replace(", or - for standard input", "").replace(": a,b", "").removesuffix(".") + "."
-        is_collapsed = (
-            option.is_shared and given is None and name != table_option_for(_text(node.options.get("source")))
-        )
+        is_collapsed = option.is_shared and setting is None and name != table_option
         yield FormField(name, kind, value, help_text, _hint(option), choices, is_collapsed, option.is_required)
 
 
 def _control(
-    option: Option, given: object, columns_at: Callable[[str], list[str]], files: list[str]
+    option: Option, setting: object, columns_at: Callable[[str], list[str]], files: list[str]
 ) -> tuple[Control, bool | str | list[str], list[str]]:
     kind, columns = option.plain_type, columns_at(option.columns.port) if option.columns else []
     if kind is bool:
-        return "switch", bool(option.default if given is None else given), []
+        return "switch", bool(option.default if setting is None else setting), []
     if get_origin(kind) is Literal or (columns and option.columns and option.columns.find == ONE_COLUMN.find):
-        choices = [*(columns or map(str, get_args(kind))), *filter(None, [_text(given)])]
-        return "choice", _text(given), list(dict.fromkeys(choices))
+        choices = [*(columns or map(str, get_args(kind))), *filter(None, [_text(setting)])]
+        return "choice", _text(setting), list(dict.fromkeys(choices))
     if get_origin(kind) is not list:
-        return "text", _text(given), files if option.access in (Access.READS, Access.MAY_READ) else columns
-    lines = _lines(given)
+        return "text", _text(setting), files if option.access in (Access.READS, Access.MAY_READ) else columns
+    lines = _lines(setting)
     if columns and option.columns and option.columns.find == COLUMNS.find:
         lines = [word.strip() for line in lines for word in ([line] if line in columns else line.split(","))]
         return "ticks", lines, [*dict.fromkeys([*columns, *lines])]

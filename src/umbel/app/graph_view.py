@@ -60,16 +60,11 @@ class GraphView:
             (x, y), state = workflow.positions[name], states[name]
             rows = max(map(len, self._ports.get(node.step, ([], []))))
             title = name if name == node.step else f"{name} · {node.step}"
-            nodes.append(
-                {
-                    "id": name,
-                    "type": f"step-{node.step}" if node.step in steps else "bare",
-                    "position": {"x": x, "y": y},
-                    "label": f"{shorten(title, 24)}\n{textwrap.shorten(state.words, 50, placeholder='…')}",
-                    "className": f"step {state.status}" + (" current" if name == selected else ""),
-                    "style": {"--rows": max(rows, 1)},
-                }
-            )
+            label = f"{shorten(title, 24)}\n{textwrap.shorten(state.words, 50, placeholder='…')}"
+            kind = f"step-{node.step}" if node.step in steps else "bare"
+            classes = f"step {state.status}" + (" current" if name == selected else "")
+            look = {"label": label, "className": classes, "style": {"--rows": max(rows, 1)}}
+            nodes.append({"id": name, "type": kind, "position": {"x": x, "y": y}, **look})
         self._links = {json.dumps(link): link for link in edges_of(workflow)}
         for key, link in self._links.items():
             if step := steps.get(workflow.nodes[link.source].step):

@@ -13,8 +13,8 @@ def auto_layout(workflow: Workflow) -> Workflow:
     """Each goes to the right of the nodes that it needs, in the nearest free row. A long chain wraps."""
     positions, waiting = dict(workflow.positions), [name for name in workflow.nodes if name not in workflow.positions]
     needs: dict[str, list[str]] = {name: [] for name in waiting}
-    for link in edges_of(workflow):
-        needs.get(link.target, []).append(link.source)
+    for edge in edges_of(workflow):
+        needs.get(edge.target, []).append(edge.source)
     while waiting:
         # In a cycle none is ready.
         name = next((node for node in waiting if all(need in positions for need in needs[node])), waiting[0])

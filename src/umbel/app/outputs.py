@@ -68,17 +68,17 @@ def store_output(result: Any, gives: PortType, folder: Path, home: Path) -> Node
     return NodeOutput(folder, shown, has_report, downloads, remarks, text)
 
 
-def _store_table(given: Any, stem: Path, remarks: list[str]) -> TablePreview:
+def _store_table(source: Any, stem: Path, remarks: list[str]) -> TablePreview:
     import pyarrow as pa
 
     from umbel.lazy.opening import lazy
     from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
     from umbel.steps.profile import profile
 
-    if isinstance(getattr(given, "rows", given), LabelledRows):
+    if isinstance(getattr(source, "rows", source), LabelledRows):
         remarks.append("The rows stay where they are. To write them, set the node's out.")
         return TablePreview(0, [], False)
-    table = lazy(given)
+    table = lazy(source)
     is_near = len(table) <= MAX_OFFERED and not table.query.server
     rows = table.fetch(_MAX_FROM_A_SERVER if table.query.server else MAX_SHOWN)
     with pa.ipc.new_file(str(stem.with_suffix(".arrow")), rows.schema) as file:

@@ -60,24 +60,24 @@ def output(bench: Workbench, view: ViewState) -> str:
         return ""
     update, shown = bench.update_of(name), name
     if (step := registry().steps.get(bench.workflow.nodes[name].step)) and step.gives == NOTHING:
-        shown = next((link.source for link in edges_of(bench.workflow) if link.target == name), name)
-    if not bench.output_of(name) or not (given := bench.output_of(shown)):
+        shown = next((edge.source for edge in edges_of(bench.workflow) if edge.target == name), name)
+    if not bench.output_of(name) or not (stored := bench.output_of(shown)):
         return ""
-    tabs: dict[str, tuple[str, Any]] = {"Report": ("frame", "report.html")} if given.has_report else {}
-    for part, table in given.tables.items():
+    tabs: dict[str, tuple[str, Any]] = {"Report": ("frame", "report.html")} if stored.has_report else {}
+    for part, table in stored.tables.items():
         if table.columns:
             tabs[part.capitalize()] = "rows", part
         if table.has_profile:
             tabs["Profile" if part == "rows" else f"Profile of {part}"] = "frame", f"{part}.html"
-    tabs |= {"Result": ("text", given.text)} if given.text else {}
-    notes = [*given.remarks, *(update.notes if update else ())]
+    tabs |= {"Result": ("text", stored.text)} if stored.text else {}
+    notes = [*stored.remarks, *(update.notes if update else ())]
     notes += [f"Wrote {shorten(bench.project.name_of(path), 100)}" for path in (update.written if update else ())]
     tabs |= {f"Notes ({len(notes)})": ("notes", notes)} if notes or not tabs else {}
     tab = view.tab if view.tab in tabs else next(iter(tabs))
     (kind, content), first = tabs[tab], view.page * ROWS_IN_A_PAGE
-    rows = given.page(content, first, ROWS_IN_A_PAGE + 1) if kind == "rows" else []
+    rows = stored.page(content, first, ROWS_IN_A_PAGE + 1) if kind == "rows" else []
     return render(
-        "output.html", name=name, tabs=tabs, tab=tab, kind=kind, content=content, output=given, page=view.page,
+        "output.html", name=name, tabs=tabs, tab=tab, kind=kind, content=content, output=stored, page=view.page,
         first=first, rows=rows[:ROWS_IN_A_PAGE], has_more=len(rows) > ROWS_IN_A_PAGE, most_columns=_MAX_COLUMNS,
-        is_stale=bench.state_of(name).status != "done", base=f"output/{given.folder.parent.name}/{given.folder.name}",
+        is_stale=bench.state_of(name).status != "done", base=f"output/{stored.folder.parent.name}/{stored.folder.name}",
     )  # fmt: skip

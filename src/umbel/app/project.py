@@ -4,14 +4,14 @@ import filecmp
 import os
 import re
 import shutil
-from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.output import real_path, write_together
+from umbel.core.paths import visible_files
 
-_OWN_FOLDER, _MAX_FILES, _DEEPEST = ".umbel-app", 1000, 3
+_OWN_FOLDER, _MAX_FILES, _MAX_DEPTH = ".umbel-app", 1000, 3
 _DATA = re.compile(
     r"(?i).*\.(csv|tsv|txt|asc|data?|arff|xls[xmb]?|ods|(geo|nd)?jsonl?|parquet|sqlite3?|db|duckdb|gpkg|shp|zip|opml|gz)"
 )
@@ -42,22 +42,14 @@ class Project:
         return folder
 
     def workflows(self) -> list[str]:
-        return [
-            self.name_of(file) for file in self._files() if file.suffix == ".toml" and file.name not in _NOT_WORKFLOWS
-        ]
+        files = (file for file in self._files() if file.suffix == ".toml" and file.name not in _NOT_WORKFLOWS)
+        return list(map(self.name_of, files))
 
     def data_files(self) -> list[str]:
         return [self.name_of(file) for file in self._files() if _DATA.fullmatch(file.name)]
 
     def _files(self) -> list[Path]:
-        def walked() -> Iterator[Path]:
-            for parent, folders, names in os.walk(self.folder):
-                folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_DATA)
-                if len(Path(parent).relative_to(self.folder).parts) == _DEEPEST:
-                    folders.clear()
-                yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-
-        return [file for file in islice(walked(), _MAX_FILES) if self.contains(file)]
+        return list(filter(self.contains, islice(visible_files(self.folder, _NOT_DATA, _MAX_DEPTH), _MAX_FILES)))
 
     def unused_path(self, stem: str, ending: str = "") -> Path:
         names = (f"{stem}-{number}{ending}" if number > 1 else stem + ending for number in count(1))

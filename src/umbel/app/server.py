@@ -22,15 +22,8 @@ from tornado.netutil import bind_sockets
 from tornado.web import ErrorHandler, OutputTransform
 from tornado.websocket import WebSocketClosedError
 
+from umbel.app import handlers
 from umbel.app.canvas import Canvas
-from umbel.app.handlers import (
-    ExportHandler,
-    OpenWorkbenches,
-    OutputHandler,
-    StartHandler,
-    UploadHandler,
-    canvas_address,
-)
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
 from umbel.core.moving import STOP_SIGNALS
@@ -67,23 +60,23 @@ def _unless_a_page_closed(loop: asyncio.AbstractEventLoop, context: dict[str, An
         loop.default_exception_handler(context)
 
 
-def _page(benches: OpenWorkbenches) -> Any:
-    asked = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
+def _page(benches: handlers.OpenWorkbenches) -> Any:
+    query = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
-        bench = benches.open(asked.get("file", ""))
+        bench = benches.open(query.get("file", ""))
     except UmbelError as error:
         return pn.pane.Str(str(error))
     document = pn.state.curdoc
     assert document is not None
     document.config.notify_connection_status = False
     document.js_on_event(ConnectionLost, CustomJS(code="window.dispatchEvent(new Event('umbel-lost'))"))
-    return Canvas(bench, asked.get("node")).shell
+    return Canvas(bench, query.get("node")).shell
 
 
 async def serve(project: Project, workflow: str | None, port: int, announce: Callable[[str], None]) -> None:
     """Until the process is told to end."""
-    benches = OpenWorkbenches(project)
-    first = canvas_address(benches.open(workflow).name) if workflow else ""
+    benches = handlers.OpenWorkbenches(project)
+    first = handlers.canvas_address(benches.open(workflow).name) if workflow else ""
     try:
         sockets = bind_sockets(port, "127.0.0.1")
     except OSError as error:
@@ -91,10 +84,10 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
     hosts = [f"{name}:{sockets[0].getsockname()[1]}" for name in ("127.0.0.1", "localhost")]
     logging.getLogger("tornado.access").disabled = True  # It would print the token.
     routes: Any = [
-        ("/", StartHandler, {"benches": benches}),
-        ("/upload", UploadHandler, {"benches": benches}),
-        ("/export/(python|dmsl)", ExportHandler, {"benches": benches}),
-        ("/output/(.*)", OutputHandler, {"path": str(project.app_folder("outputs"))}),
+        ("/", handlers.StartHandler, {"benches": benches}),
+        ("/upload", handlers.UploadHandler, {"benches": benches}),
+        ("/export/(python|dmsl)", handlers.ExportHandler, {"benches": benches}),
+        ("/output/(.*)", handlers.OutputHandler, {"path": str(project.app_folder("outputs"))}),
         ("/components/(.*)", ComponentResourceHandler, {}),
     ]
     application = _TokenApplication(
@@ -120,4 +113,4 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
     finally:
         listener.stop()
         for bench in benches.values():
-            bench.close()
+            bench.runs.close()

@@ -17,16 +17,12 @@ class StarterExample(NamedTuple):
     options: dict[str, Any]
 
 
+_PENGUIN_VIEWS = {"bill": "bill_*", "body": "flipper*,body*"}
 EXAMPLES = {
     "table": StarterExample("Groups among 344 penguins", "penguins.csv", "cluster", {"ignore": ["species"]}),
     "map": StarterExample("Regions of alike US states", "us_states.geojson", "regions", {}),
     "feeds": StarterExample("Topics of nine made-up feeds", "feeds", "texts", {}),
-    "views": StarterExample(
-        "What bills and bodies agree on",
-        "penguins.csv",
-        "views",
-        {"view": {"bill": "bill_*", "body": "flipper*,body*"}},
-    ),
+    "views": StarterExample("What bills and bodies agree on", "penguins.csv", "views", {"view": _PENGUIN_VIEWS}),
 }
 
 

@@ -25,11 +25,8 @@ class Validation:
 
     def runnable(self, names: list[str]) -> CheckedWorkflow:
         """Those of the nodes, and of what they need, that no problem stands in the way of."""
-        tasks, faulty, valid = (
-            self.checked.tasks,
-            {problem.node for problem in self.checked.problems},
-            dict[str, Task](),
-        )
+        tasks, valid = self.checked.tasks, dict[str, Task]()
+        faulty = {problem.node for problem in self.checked.problems}
         wanted = needed_by(names, tasks)
         for name, task in tasks.items():
             if name in wanted and name not in faulty and valid.keys() >= set(task.needs):
@@ -48,22 +45,21 @@ def validate(project: Project, workflow: Workflow) -> Validation:
     for name, task in checked.tasks.items():
         files, node = files_read(task, checked.tasks), workflow.nodes[name]
         refused += [_refusal(str(file), name, None) for file in files if not project.contains(file)][:1]
-        inputs = {port: [(signatures.get(link.node), link.part) for link in own] for port, own in task.links.items()}
+        inputs = {
+            port: [(signatures.get(link.node), link.part) for link in links] for port, links in task.links.items()
+        }
         facts = node.step, sorted(node.options.items()), sorted(inputs.items()), list(map(stamp_of, files))
         signatures[name] = hashlib.sha256(repr(facts).encode()).hexdigest()
-    problems = [
-        *refused,
-        *(_for_the_canvas(problem) for problem in checked.problems if (problem.node, problem.field) not in fields),
-    ]
-    return Validation(replace(checked, problems=Problems(problems)), signatures)
+    others = [problem for problem in checked.problems if (problem.node, problem.field) not in fields]
+    return Validation(replace(checked, problems=Problems([*refused, *map(_for_the_canvas, others)])), signatures)
 
 
 def _outside(project: Project, tasks: dict[str, Task]) -> Iterator[Problem]:
     for task in tasks.values():
-        for option, place in task.reads():
-            is_address = place.text.lower().startswith(("http:", "https:", "postgres"))
-            if not (project.contains(place.path) if place.path else is_address):
-                yield _refusal(place.text, task.name, option)
+        for option, location in task.reads():
+            is_address = location.text.lower().startswith(("http:", "https:", "postgres"))
+            if not (project.contains(location.path) if location.path else is_address):
+                yield _refusal(location.text, task.name, option)
 
 
 def _refusal(place: str, node: str, option: str | None) -> Problem:

@@ -87,12 +87,9 @@ class Workbench:
         self.pending = None
         self.runs.cancel()
 
-    def close(self) -> None:
-        self.runs.close()
-
     def state_of(self, name: str) -> NodeState:
-        update, found = self.update_of(name), self.validation.problems_of(name) if self.validation else []
-        problems = list(map(self._with_short_paths, found))
+        update, reported = self.update_of(name), self.validation.problems_of(name) if self.validation else []
+        problems = list(map(self._with_short_paths, reported))
         if update and update.status in ("running", "queued"):
             return NodeState(update.status, update.stage or _WORDS.get(update.status, update.status), problems)
         if problems:
@@ -114,7 +111,7 @@ class Workbench:
         return Problem(problem.message.replace(f"{self.project.folder}{os.sep}", ""), problem.node, problem.field)
 
     def output_of(self, name: str) -> NodeOutput | None:
-        return known[1] if (known := self.runs.outputs.get(self.document.keys[name])) else None
+        return stored[1] if (stored := self.runs.outputs.get(self.document.keys[name])) else None
 
     def update_of(self, name: str) -> NodeUpdate | None:
         return self.runs.updates.get(self.document.keys[name])

@@ -1,18 +1,23 @@
 """The process that runs nodes. It tells the app of each one through a pipe."""
 
+import hashlib
+import json
 import os
 import signal
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from umbel.app.outputs import NodeOutput, store_output
-from umbel.app.own_files import OwnFiles
 from umbel.app.project import Project
 from umbel.app.validation import validate
 from umbel.core.errors import UmbelError
+from umbel.core.manifest import checksum
+from umbel.core.output import write_text
+from umbel.core.paths import real_path
 from umbel.workflow.checks import CheckedWorkflow
 from umbel.workflow.graph import Workflow
 from umbel.workflow.outcomes import NodeListener, Outcome, Status
@@ -64,7 +69,7 @@ def serve(pipe: Connection, folder: Path) -> None:
 
 class _PipeListener(NodeListener):
     def __init__(
-        self, pipe: Connection, job: Job, checked: CheckedWorkflow, signatures: dict[str, str], own_files: OwnFiles
+        self, pipe: Connection, job: Job, checked: CheckedWorkflow, signatures: dict[str, str], own_files: "OwnFiles"
     ) -> None:
         self._own_files = own_files
         self._pipe, self._job, self._checked, self._signatures, self._node = pipe, job, checked, signatures, ""
@@ -96,3 +101,23 @@ class _PipeListener(NodeListener):
                 update = replace(update, status="failed", problem=Problem(words, name))
         self._node = ""
         self._pipe.send(update)
+
+
+class OwnFiles:
+    """The files that a workflow has written on the canvas. It replaces these unasked, and no others."""
+
+    def __init__(self, project: Project, workflow: Path) -> None:
+        name = hashlib.sha256(project.name_of(workflow).encode(errors="backslashreplace")).hexdigest()[:16]
+        self._project, self._record = project, project.app_folder("written") / f"{name}.json"
+        self.checksums: dict[Path, str] = {}
+        with suppress(OSError, ValueError, AttributeError):
+            stored = json.loads(self._record.read_bytes())
+            self.checksums = {project.folder / file: value for file, value in stored.items()}
+
+    def add(self, files: Iterable[Path]) -> None:
+        if not (checksums := {real_path(file): value for file in files if (value := checksum(file))}):
+            return
+        self.checksums.update(checksums)
+        text = json.dumps({self._project.name_of(file): value for file, value in self.checksums.items()})
+        with suppress(UmbelError):  # With no record, the next run asks again.
+            write_text(self._record, text)

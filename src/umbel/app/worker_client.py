@@ -50,8 +50,8 @@ class WorkerClient:
             self._process.start()
             theirs.close()
         self.updates |= {keys[name]: NodeUpdate(name, validation.signatures[name], "queued") for name in queued}
-        known = {name: self.outputs[key][0] for name, key in keys.items() if key in self.outputs}
-        self._pipe.send(Job(workflow, names, self._folder, known))
+        signatures = {name: self.outputs[key][0] for name, key in keys.items() if key in self.outputs}
+        self._pipe.send(Job(workflow, names, self._folder, signatures))
         self.is_busy, self._keys = True, keys
 
     def listen(self) -> bool:
@@ -92,9 +92,9 @@ class WorkerClient:
         """The blame goes to the node that was running, or else to the next."""
         statuses = {key: update.status for key, update in self.updates.items()}
         unfinished = [key for state in ("running", "queued") for key in statuses if statuses[key] == state]
-        for place, key in enumerate(unfinished):
-            problem = Problem(words) if words and not place else None
-            final = "skipped" if words and place else status
+        for index, key in enumerate(unfinished):
+            problem = Problem(words) if words and not index else None
+            final = "skipped" if words and index else status
             self.updates[key] = replace(self.updates[key], status=final, stage="", problem=problem)
         self.is_busy = False
 

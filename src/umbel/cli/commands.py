@@ -23,15 +23,15 @@ from umbel.lazy.opening import lazy
 from umbel.tables.addresses import is_postgresql
 
 _INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
-_JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True, is_input=False)
+_JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True)
 _SHARES = ("share", "level", "test", "alpha")
-_OUT_FILE = Option("out", str, None, "The file for the rows: .csv, .parquet, .xlsx or .geojson.", False, False)
-_OUT_FOLDER = Option("out", str, None, "The folder for the tables.", False, False)
+_OUT_FILE = Option("out", str, None, "The file for the rows: .csv, .parquet, .xlsx or .geojson.")
+_OUT_FOLDER = Option("out", str, None, "The folder for the tables.")
 
 
 def command_for(step: AnyStep) -> Callable[..., None]:
     """A step that gives tables gets `--out` too, since a command has nothing else to hand them to."""
-    saves = "out" not in step.options and (step.gives == TABLE or bool(step.gives.parts))
+    saves = "out" not in step.options and step.gives.is_prepared
     added = [] if not saves else [_OUT_FOLDER, REPLACE] if step.gives.parts else [_OUT_FILE]
     added = [option for option in added if option.name not in step.options]
     options = [*step.options.values(), *added, _JSON]
@@ -39,15 +39,15 @@ def command_for(step: AnyStep) -> Callable[..., None]:
     signature = inspect.Signature([_parameter(option, step) for option in options])
 
     def command(*inputs: Any, **named: Any) -> None:
-        given = dict(signature.bind(*inputs, **named).arguments)
-        as_json = given.pop("json", False)
-        if has_out and given.get("out") is None and not any(map(given.get, step.writes_unless)):
-            given["out"] = _default_out(step, given)
-        saving = {option.name: given.pop(option.name, option.default) for option in added}
-        guard = guarded(_saving_run(step, given, **saving)) if saves else nullcontext()
+        arguments = dict(signature.bind(*inputs, **named).arguments)
+        as_json = arguments.pop("json", False)
+        if has_out and arguments.get("out") is None and not any(map(arguments.get, step.writes_unless)):
+            arguments["out"] = _default_out(step, arguments)
+        saving = {option.name: arguments.pop(option.name, option.default) for option in added}
+        guard = guarded(_saving_run(step, arguments, **saving)) if saves else nullcontext()
         with sessions.shared():
-            with spinning(bool(given.get("quiet"))), using_threads(given.get("threads")), guard:
-                result = step(**given)
+            with spinning(bool(arguments.get("quiet"))), using_threads(arguments.get("threads")), guard:
+                result = step(**arguments)
                 if saves:
                     result = result if step.gives.parts else lazy(result)
                     result.save(saving["out"])
@@ -55,7 +55,7 @@ def command_for(step: AnyStep) -> Callable[..., None]:
                 print_json(result.summary)
             else:
                 show(result)
-        if not given.get("quiet"):
+        if not arguments.get("quiet"):
             for note in getattr(result, "notes", ()):
                 say(f"Note: {note}")
             if getattr(result, "written", None):
@@ -67,8 +67,8 @@ def command_for(step: AnyStep) -> Callable[..., None]:
     return command
 
 
-def _saving_run(step: AnyStep, given: dict[str, Any], out: str, replace: bool = False) -> Run:
-    run = step.run_of(step.checked(given))
+def _saving_run(step: AnyStep, arguments: dict[str, Any], out: str, replace: bool = False) -> Run:
+    run = step.run_of(step.checked(arguments))
     run.replace, place = replace, expanded(out)
     if step.gives.parts:
         run.folders.append(place)
@@ -80,9 +80,9 @@ def _saving_run(step: AnyStep, given: dict[str, Any], out: str, replace: bool = 
     return run
 
 
-def _default_out(step: AnyStep, given: dict[str, Any]) -> str:
+def _default_out(step: AnyStep, arguments: dict[str, Any]) -> str:
     """Several steps share a default folder. One that finds another's results there takes a folder of its own."""
-    usual = step.out_name.format(stem := _stem(step, given))
+    usual = step.out_name.format(stem := _stem(step, arguments))
     is_taken = step.analysis != PROFILE_STEP and analysis_in(Path(usual)) not in (None, step.analysis)
     return f"{stem}-{step.name}" if is_taken and usual == f"{stem}-umbel" else usual
 
@@ -110,14 +110,14 @@ def _share(_: type, tokens: Sequence[Token]) -> float:
     return float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
 
 
-def _stem(step: AnyStep, given: dict[str, Any]) -> str:
-    source = given.get("source", next(iter(given.values()), "table"))
+def _stem(step: AnyStep, arguments: dict[str, Any]) -> str:
+    source = arguments.get("source", next(iter(arguments.values()), "table"))
     if isinstance(source, list) and len(source) > 1 and step.gives != TABLE:
         return step.name
     source = without_passwords(str(source[0] if isinstance(source, list) else source))
     if source.lower().startswith(("http://", "https://")):
         return re.sub(r"[^\w.-]+", "_", source.split("/")[2].rpartition("@")[2].partition("?")[0])
     if is_postgresql(source):
-        return re.sub(r"[^\w-]+", "_", str(given.get("table") or "query")).lstrip("-")
+        return re.sub(r"[^\w-]+", "_", str(arguments.get("table") or "query")).lstrip("-")
     name = PurePath(source.removesuffix(".gz").removesuffix(".GZ")).stem
     return "stdin" if source == "-" else name or "table"

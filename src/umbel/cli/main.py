@@ -36,7 +36,7 @@ def application() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
-    groups = {name: Group(name, sort_key=place) for place, name in enumerate((*registry().groups, "Workflows"))}
+    groups = {name: Group(name, sort_key=index) for index, name in enumerate((*registry().groups, "Workflows"))}
     for name, step in registry().steps.items():
         if step.is_command:
             app.command(command_for(step), name=name, group=groups[step.group])

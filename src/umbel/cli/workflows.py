@@ -113,17 +113,9 @@ def export(
     quiet
         Show no progress and no notes.
     """
+    overrides, dirs, cache = set or (), allow_write or (), not no_cache
     with _each_problem_on_a_line():
-        path = api.export(
-            workflow,
-            to,
-            out,
-            set or (),
-            unfitted=unfitted,
-            allow_write=allow_write or (),
-            cache=not no_cache,
-            quiet=quiet,
-        )
+        path = api.export(workflow, to, out, overrides, unfitted=unfitted, allow_write=dirs, cache=cache, quiet=quiet)
     if not quiet:
         say(f"Wrote {path}")
 
@@ -150,12 +142,12 @@ def import_(dmsl_file: Path, /, *, out: Path, quiet: Switch = False) -> None:
         say(f"Wrote {', '.join(map(str, imported.written))}")
 
 
-def _show_results(shown: list[outcomes.Outcome]) -> list[Problem]:
+def _show_results(analyses: list[outcomes.Outcome]) -> list[Problem]:
     """Several results are told apart by their nodes' names."""
     problems = []
-    for place, outcome in enumerate(shown):
-        if len(shown) > 1:
-            show(Text(("\n" if place else "") + printable(f"[{shorten(outcome.node)}]"), "bold underline"))
+    for index, outcome in enumerate(analyses):
+        if len(analyses) > 1:
+            show(Text(("\n" if index else "") + printable(f"[{shorten(outcome.node)}]"), "bold underline"))
         try:
             show(outcome.view)
         except OSError:
@@ -171,7 +163,8 @@ def _print_json(finished: dict[str, outcomes.Outcome], problems: Iterable[Proble
         | {"written": list(map(str, outcome.written))}
         for name, outcome in finished.items()
     }
-    print_json({"nodes": nodes, "problems": list(map(vars, problems))})
+    records = [{"message": problem.message, "node": problem.node, "field": problem.field} for problem in problems]
+    print_json({"nodes": nodes, "problems": records})
 
 
 @contextmanager

@@ -17,8 +17,8 @@ METRICS_OF_CODES = ("gower", "hamming")
 _ROWS_FOR_A_LOG = 5000
 
 
-def _mean(known: Floats) -> float:
-    return mean_and_deviation(known)[0]
+def _mean(values: Floats) -> float:
+    return mean_and_deviation(values)[0]
 
 
 _FILLS: dict[str, Callable[[Floats], Any]] = {"mean": _mean, "drop": _mean, "min": np.min, "max": np.max}
@@ -68,19 +68,19 @@ def fit_distance_encoder(
     scales, fills = [], []
     unit = squarable_unit(float(magnitude(data.values.ravel()))) if scaling == "none" else 1.0
     for cells in data.values.T:
-        known = cells[~np.isnan(cells)]
-        scales.append(scale := _scale(known, scaling, unit))
-        fills.append(float(scale.apply(_FILLS[blanks](known))))
+        values = cells[~np.isnan(cells)]
+        scales.append(scale := _scale(values, scaling, unit))
+        fills.append(float(scale.apply(_FILLS[blanks](values))))
     fills += [float(np.bincount(codes[codes >= 0], minlength=1).argmax()) for codes in data.codes.T]
     return DistanceEncoder(list(inputs), scales, fills, [weights.get(feature.name, 1.0) for feature in inputs], metric)
 
 
-def _scale(known: Floats, scaling: str, unit: float) -> Scale:
+def _scale(values: Floats, scaling: str, unit: float) -> Scale:
     if scaling == "log":
-        return fit_scale(np.sort(known)[:: max(1, len(known) // _ROWS_FOR_A_LOG)])
+        return fit_scale(np.sort(values)[:: max(1, len(values) // _ROWS_FOR_A_LOG)])
     if scaling == "range":
-        return Scale(float(known.min()), float(np.ptp(known)) or 1.0)
+        return Scale(float(values.min()), float(np.ptp(values)) or 1.0)
     if scaling == "none":
         return Scale(0.0, unit)
-    centre, spread = mean_and_deviation(known)
+    centre, spread = mean_and_deviation(values)
     return Scale(centre, spread or 1.0)

@@ -55,9 +55,9 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
             remarks[f"{feature.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
     for index, feature in enumerate(categories):
         row_codes, levels = columns[feature].categories
-        known = {plain_level(level): code for code, level in enumerate(feature.levels)}
-        known |= {level: code for code, level in enumerate(feature.levels)}
-        lookup = [known.get(level, known.get(plain_level(level), -1)) for level in levels]
+        code_of = {plain_level(level): code for code, level in enumerate(feature.levels)}
+        code_of |= {level: code for code, level in enumerate(feature.levels)}
+        lookup = [code_of.get(level, code_of.get(plain_level(level), -1)) for level in levels]
         codes[:, index] = np.array([*lookup, -1])[row_codes]
         remarks[f"unseen value of {feature.name}"] = np.flatnonzero((row_codes >= 0) & (codes[:, index] < 0))
     data = Data(values, codes, tuple(len(feature.levels) for feature in categories))
@@ -96,10 +96,8 @@ def _check_column(table: Table, column: Column, feature: Input) -> Column:
     if (too_large := np.abs(column.numbers) > LARGEST).any():
         row = int(too_large.argmax())
         what = "an infinite value" if np.isinf(column.numbers[row]) else f"a value beyond {LARGEST:g}"
-        raise UmbelError(
-            f"Column '{name}' has {what} ({table.place(row)}).",
-            remedy=Hint("Correct it, or take it as a blank with {missing}={}.", column.numbers[row]),
-        )
+        remedy = Hint("Correct it, or take it as a blank with {missing}={}.", column.numbers[row])
+        raise UmbelError(f"Column '{name}' has {what} ({table.place(row)}).", remedy=remedy)
     return column
 
 

@@ -12,7 +12,7 @@ from umbel.tables.table import Column
 
 MOST_LEVELS = 60
 # So few values, each repeated, are codes or answers and not amounts.
-_MOST_CODES = 3
+_MAX_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
 _ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn"}
 _ID_WORDS |= {"account", "acct", "code", "sku"}
@@ -29,10 +29,10 @@ class InferredKind:
 
 def kind_of(column: Column) -> InferredKind:
     if column.is_number or column.is_date:
-        known = np.sort(column.numbers[~np.isnan(column.numbers)])
-        distinct = known[np.append(True, known[1:] != known[:-1])] if len(known) else known
+        values = np.sort(column.numbers[~np.isnan(column.numbers)])
+        distinct = values[np.append(True, values[1:] != values[:-1])] if len(values) else values
         count = len(distinct)
-        kind = Kind.DATE if column.is_date or count < 2 else _kind_of_numbers(column.name, known, distinct)
+        kind = Kind.DATE if column.is_date or count < 2 else _kind_of_numbers(column.name, values, distinct)
         # As seconds, race times can pass for years or serial numbers.
         if kind in (Kind.YEAR, Kind.ID, Kind.DATE) and style_of(column).is_duration:
             kind = Kind.MEASUREMENT
@@ -42,27 +42,27 @@ def kind_of(column: Column) -> InferredKind:
     return InferredKind(kind if count > 1 else Kind.CONSTANT if count else Kind.EMPTY, count)
 
 
-def _kind_of_numbers(name: str, known: Floats, distinct: Floats) -> Kind:
-    whole = bool(np.abs(distinct).max() < 2.0**63 and (distinct == np.floor(distinct)).all())
+def _kind_of_numbers(name: str, values: Floats, distinct: Floats) -> Kind:
+    are_integers = bool(np.abs(distinct).max() < 2.0**63 and (distinct == np.floor(distinct)).all())
     words = words_of(name)
-    if whole and distinct[0] >= _FIRST_YEAR and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
+    if are_integers and distinct[0] >= _FIRST_YEAR and distinct[-1] <= _LAST_YEAR and _spans_like_years(distinct):
         return Kind.YEAR
-    if len(distinct) <= _MOST_CODES and len(known) >= 4 * len(distinct):
+    if len(distinct) <= _MAX_CODES and len(values) >= 4 * len(distinct):
         return Kind.CATEGORY
-    if not whole:
+    if not are_integers:
         return Kind.MEASUREMENT
     if _are_dates(distinct):
         return Kind.DATE
     # "Price index" and a count of the word "phone" are amounts, so most such names need large or distinct values too.
-    varied = len(distinct) > len(known) / 2
+    varied = len(distinct) > len(values) / 2
     if _is_named_as_id(name) or (words == ["index"] and varied):
         return Kind.ID
-    if words[-1:] == ["code"] and len(distinct) <= min(MOST_LEVELS, len(known) / 2):
+    if words[-1:] == ["code"] and len(distinct) <= min(MOST_LEVELS, len(values) / 2):
         return Kind.CATEGORY
     words = words[:-1] if words[1:] and words[-1] in _AFTER_ID_WORDS else words
-    if words and words[-1] in _ID_WORDS and (varied or np.median(known) >= 1000):
+    if words and words[-1] in _ID_WORDS and (varied or np.median(values) >= 1000):
         return Kind.ID
-    return Kind.ID if _are_serial_numbers(known, distinct) else Kind.MEASUREMENT
+    return Kind.ID if _are_serial_numbers(values, distinct) else Kind.MEASUREMENT
 
 
 def is_named_as_code(name: str) -> bool:
@@ -90,35 +90,31 @@ def _are_dates(distinct: Floats) -> bool:
     return bool(sized and len(distinct) >= 10 and ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
 
 
-def _are_serial_numbers(known: Floats, distinct: Floats) -> bool:
+def _are_serial_numbers(values: Floats, distinct: Floats) -> bool:
     """Whether no value repeats where chance would have repeated many, as it does birthdays."""
     gaps = np.diff(distinct)
     if len(distinct) >= 30 and distinct[0] in (0, 1) and (gaps == 1).all():
         # A count that restarts in each group: no number is more frequent than the one before it.
-        return bool((np.diff(np.unique(known, return_counts=True)[1]) <= 0).all())
-    if len(distinct) < 0.99 * len(known) or len(known) < 4:
+        return bool((np.diff(np.unique(values, return_counts=True)[1]) <= 0).all())
+    if len(distinct) < 0.99 * len(values) or len(values) < 4:
         return False
     if (gaps == gaps[0]).all():
         return True
     # Amounts of eight digits or more are not all of one length and exact to the last digit.
-    if (
-        len(known) >= 30
-        and distinct[0] >= 1e7
-        and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
-        and len(np.unique(distinct % 10)) > 5
-    ):
+    are_long = distinct[0] >= 1e7 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+    if len(values) >= 30 and are_long and len(np.unique(distinct % 10)) > 5:
         return True
     # Among amounts drawn at random, about half as many values repeat as have a neighbour one unit away.
-    neighbours, repeats = int((gaps == np.gcd.reduce(gaps.astype(np.int64))).sum()), len(known) - len(distinct)
+    neighbours, repeats = int((gaps == np.gcd.reduce(gaps.astype(np.int64))).sum()), len(values) - len(distinct)
     return neighbours >= 25 + 20 * repeats
 
 
 def _kind_of_text(column: Column, distinct: int) -> Kind:
-    known = len(column.values) - column.values.null_count
+    filled = len(column.values) - column.values.null_count
     if column.remark:
         return Kind.TEXT
-    if distinct <= MOST_LEVELS and (2 * distinct <= known or distinct < min(known, 4)):
+    if distinct <= MOST_LEVELS and (2 * distinct <= filled or distinct < min(filled, 4)):
         return Kind.CATEGORY
     sample = column.values.drop_null()[:1000].to_pylist()
     prose = np.mean([text.count(" ") for text in sample]) >= 3
-    return Kind.ID if distinct >= 0.9 * known and not prose else Kind.TEXT
+    return Kind.ID if distinct >= 0.9 * filled and not prose else Kind.TEXT

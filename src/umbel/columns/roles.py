@@ -1,23 +1,27 @@
 """Each column's possible role, from its kind and the user's options. Evidence then chooses among the candidates."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from umbel.columns.amounts import as_amounts
 from umbel.columns.encoding import Input
-from umbel.columns.kinds import InferredKind, kind_of
+from umbel.columns.kinds import InferredKind, is_named_as_code, kind_of
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
 from umbel.core.kinds import RESULT_COLUMNS, Kind, Role
 from umbel.core.threads import map_columns
+from umbel.methods.data import Data
+from umbel.methods.screening.dependence import shares_structure
 from umbel.methods.screening.placeholders import coded_blanks
 from umbel.tables.table import Column, Table
 
 MOST_NAMED_LEVELS = 1000
 # Fewer are outliers, and are flagged as that.
-_LEAST_PLACEHOLDERS = 3
+_MIN_PLACEHOLDERS = 3
 _BY_KIND = {
     Kind.MEASUREMENT: (Role.USED, ""),
     Kind.CATEGORY: (Role.USED, ""),
@@ -28,6 +32,10 @@ _BY_KIND = {
     Kind.CONSTANT: (Role.IGNORED, "the same in every row"),
     Kind.EMPTY: (Role.IGNORED, "blank in every row"),
 }
+
+
+_ABOUT_TIME = re.compile(r"(?i)year|yr|date|built|born|birth|season|since|jahr|ann[eé]e|a[nñ]o\b|rok")
+_ROWS_FOR_RANKS, _COLUMNS_FOR_RANKS = 2000, 100
 
 
 @dataclass(frozen=True)
@@ -59,22 +67,21 @@ def assign_roles(
     named = None if columns is None else {table.column(name).name for name in columns}
     if clash := sorted((named or set()) & set_aside.keys()):
         raise UmbelError(Hint("'{}' is in {columns}, but is also {}.", shorten(clash[0]), set_aside[clash[0]]))
-    verdicts = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
+    kinds = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     if for_distances:
-        verdicts = as_amounts(
-            table, verdicts, {*set_aside, *coordinates, *(RESULT_COLUMNS[:3] if earlier_result else ())}
-        )
+        others = {*set_aside, *coordinates, *(RESULT_COLUMNS[:3] if earlier_result else ())}
+        kinds = _as_amounts(table, kinds, others)
     roles = {}
-    for name, verdict in verdicts.items():
-        role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and verdict.kind == Kind.YEAR else verdict.kind]
+    for name, inferred in kinds.items():
+        role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and inferred.kind == Kind.YEAR else inferred.kind]
         if name in set_aside:
             role, reason = Role.IGNORED, set_aside[name]
-        elif name in coordinates and verdict.kind == Kind.MEASUREMENT:
+        elif name in coordinates and inferred.kind == Kind.MEASUREMENT:
             role, reason = Role.DESCRIBED, "a coordinate"
         elif name in coordinates:
             role, reason = Role.IGNORED, "a coordinate"
-        elif named is not None and name in named and verdict.distinct > 1:
+        elif named is not None and name in named and inferred.distinct > 1:
             role, reason = Role.USED, ""
         elif table.by_name[name].aside:
             describes = table.by_name[name].describes and role != Role.IGNORED
@@ -87,83 +94,107 @@ def assign_roles(
             reason = "numbers mixed with text"
         roles[name] = role, reason
     if named is None and all(role != Role.USED for role, _ in roles.values()):
-        times = [
-            name
-            for name, (role, _) in roles.items()
-            if role == Role.DESCRIBED and name not in (*RESULT_COLUMNS, *coordinates)
-        ]
-        roles |= dict.fromkeys(times, (Role.USED, ""))
-    parts = {name: _part(table.by_name[name], verdicts[name], *roles[name]) for name in table.by_name}
-    if all(part.role != Role.USED for part in parts.values()):
-        candidates = [part for name, part in parts.items() if named is None or name in named]
+        described = [name for name, (role, _) in roles.items() if role == Role.DESCRIBED]
+        roles |= {name: (Role.USED, "") for name in described if name not in (*RESULT_COLUMNS, *coordinates)}
+    usages = {name: _usage_of(table.by_name[name], kinds[name], *roles[name]) for name in table.by_name}
+    if all(usage.role != Role.USED for usage in usages.values()):
+        candidates = [usage for name, usage in usages.items() if named is None or name in named]
         raise NoUsableColumn(_nothing_usable(table, candidates))
-    return parts
+    return usages
 
 
-def used_inputs(parts: Mapping[str, ColumnUsage]) -> list[Input]:
+def used_inputs(usages: Mapping[str, ColumnUsage]) -> list[Input]:
     """The measurements and then the categories, as `encode` orders them."""
-    used = (part.input for part in parts.values() if part.role == Role.USED and part.input)
+    used = (usage.input for usage in usages.values() if usage.role == Role.USED and usage.input)
     return sorted(used, key=lambda feature: feature.type == "category")
 
 
-def unused_notes(parts: Mapping[str, ColumnUsage], but: str | None = None) -> list[str]:
-    unused = [
-        f"{shorten(name, 30)} ({part.reason})" for name, part in parts.items() if part.role != Role.USED and name != but
-    ]
-    return [f"Not used: {listing(unused)}."] if unused else []
+def unused_notes(usages: Mapping[str, ColumnUsage], but: str | None = None) -> list[str]:
+    unused = {name: usage for name, usage in usages.items() if usage.role != Role.USED and name != but}
+    reasons = [f"{shorten(name, 30)} ({usage.reason})" for name, usage in unused.items()]
+    return [f"Not used: {listing(reasons)}."] if reasons else []
 
 
 def describing_roles(table: Table, used: Mapping[str, Kind]) -> dict[str, ColumnUsage]:
     """For a method that takes the used columns in a way of its own. The others describe its clusters if they can."""
 
-    def part(column: Column) -> ColumnUsage:
+    def usage_of(column: Column) -> ColumnUsage:
         if column.name in used:
             return ColumnUsage(column, used[column.name], Role.USED)
-        role, reason = _BY_KIND[(verdict := kind_of(column)).kind]
+        role, reason = _BY_KIND[(inferred := kind_of(column)).kind]
         is_ignored = role == Role.IGNORED or (column.aside and not column.describes)
-        return _part(column, verdict, Role.IGNORED if is_ignored else Role.DESCRIBED, column.aside or reason)
+        return _usage_of(column, inferred, Role.IGNORED if is_ignored else Role.DESCRIBED, column.aside or reason)
 
-    return {column.name: part(column) for column in table.columns}
+    return {column.name: usage_of(column) for column in table.columns}
 
 
-def _part(column: Column, verdict: InferredKind, role: Role, reason: str) -> ColumnUsage:
+def _usage_of(column: Column, inferred: InferredKind, role: Role, reason: str) -> ColumnUsage:
+    usage = partial(ColumnUsage, column, inferred.kind)
     if role == Role.IGNORED:
-        return ColumnUsage(column, verdict.kind, role, reason)
-    if column.doubt and verdict.kind == Kind.DATE and role == Role.DESCRIBED:
-        return ColumnUsage(
-            column, verdict.kind, Role.IGNORED, Hint("a date that could be day first or month first ({dates})")
-        )
+        return usage(role, reason)
+    if column.doubt and inferred.kind == Kind.DATE and role == Role.DESCRIBED:
+        return usage(Role.IGNORED, Hint("a date that could be day first or month first ({dates})"))
     if role == Role.USED and (column.doubt or column.remark):
         raise UmbelError(column.doubt or f"Cannot use column '{shorten(column.name)}'. " + column.remark)
     if column.doubt:
-        return ColumnUsage(column, verdict.kind, Role.IGNORED, Hint("numbers with an unclear decimal mark ({decimal})"))
+        return usage(Role.IGNORED, Hint("numbers with an unclear decimal mark ({decimal})"))
     if column.is_date:
-        return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "date"))
-    if column.is_number and verdict.kind != Kind.CATEGORY:
-        return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "number", (), _placeholders(column)))
-    if verdict.distinct > MOST_NAMED_LEVELS:
+        return usage(role, reason, Input(column.name, "date"))
+    if column.is_number and inferred.kind != Kind.CATEGORY:
+        return usage(role, reason, Input(column.name, "number", (), _placeholders(column)))
+    if inferred.distinct > MOST_NAMED_LEVELS:
         raise UmbelError(
-            f"Column '{shorten(column.name)}' is text with {verdict.distinct:,} different values; a category may"
+            f"Column '{shorten(column.name)}' is text with {inferred.distinct:,} different values; a category may"
             f" have {MOST_NAMED_LEVELS:,}.",
             remedy=Hint("Leave it out of {columns}."),
         )
-    return ColumnUsage(column, verdict.kind, role, reason, Input(column.name, "category", tuple(column.categories[1])))
+    return usage(role, reason, Input(column.name, "category", tuple(column.categories[1])))
 
 
 def _placeholders(column: Column) -> tuple[float, ...]:
     numbers = column.numbers
     ends = np.nanmin(numbers), np.nanmax(numbers)
-    repeated = [end for end in ends if (numbers == end).sum() >= _LEAST_PLACEHOLDERS]
+    repeated = [end for end in ends if (numbers == end).sum() >= _MIN_PLACEHOLDERS]
     if not repeated:
         return ()
     return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)
 
 
-def _nothing_usable(table: Table, parts: list[ColumnUsage]) -> str:
+def _nothing_usable(table: Table, usages: list[ColumnUsage]) -> str:
     if len(table) == 1:
         return f"Cannot cluster {table.name}: it has only one row."
-    causes = listing((f"{shorten(part.column.name, 24)} is {part.reason}" for part in parts), most=6)
-    has_codes = any(part.kind in (Kind.ID, Kind.TEXT) for part in parts)
+    causes = listing((f"{shorten(usage.column.name, 24)} is {usage.reason}" for usage in usages), most=6)
+    has_codes = any(usage.kind in (Kind.ID, Kind.TEXT) for usage in usages)
     hint = Hint(" {columns} can name one all the same.") if has_codes else ""
-    remarks = [f" '{shorten(part.column.name)}': " + part.column.remark for part in parts if part.column.remark]
+    remarks = [f" '{shorten(usage.column.name)}': " + usage.column.remark for usage in usages if usage.column.remark]
     return f"There is no usable column in {table.name}: {causes}." + next(iter(remarks), hint)
+
+
+def _as_amounts(table: Table, kinds: dict[str, InferredKind], others: set[str]) -> dict[str, InferredKind]:
+    """Scores, ranks and amounts near 2000 become measurements. `others` are the columns with another role.
+
+    A hierarchy does not choose among columns, so for it a number is an amount unless it is shown not to be.
+    """
+    names = [name for name in table.by_name if name not in others and not is_named_as_code(name)]
+    numbers = [(table.by_name[name], kinds[name].kind) for name in names if table.by_name[name].is_number]
+    amounts = [
+        column
+        for column, kind in numbers
+        if kind in (Kind.MEASUREMENT, Kind.CATEGORY) or (kind == Kind.YEAR and not _ABOUT_TIME.search(column.name))
+    ]
+    serial = [column for column, kind in numbers if kind == Kind.ID]
+    measurements = amounts + (_ranks(serial, amounts) if amounts else serial)
+    return kinds | {column.name: replace(kinds[column.name], kind=Kind.MEASUREMENT) for column in measurements}
+
+
+def _ranks(serial: list[Column], amounts: list[Column]) -> list[Column]:
+    """A rank runs from 1 like a row number, but not in the rows' order, and goes with some other column."""
+    shuffled = [
+        column
+        for column in serial
+        if np.nanmax(column.numbers) <= 1.1 * len(column.numbers) and (np.diff(column.numbers) < 0).mean() > 0.25
+    ]
+    if not shuffled:
+        return []
+    values = np.column_stack([column.numbers[:_ROWS_FOR_RANKS] for column in shuffled + amounts[:_COLUMNS_FOR_RANKS]])
+    return list(compress(shuffled, shares_structure(Data.of_values(values))))

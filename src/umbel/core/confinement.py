@@ -14,13 +14,17 @@ from umbel.core.manifest import checksum
 from umbel.core.paths import is_one_of, real_path
 
 
+def out_error(cause: str, option: str | None = None) -> UmbelError:
+    return UmbelError(cause, option, Hint("Choose another {out}."))
+
+
 @dataclass(frozen=True)
 class Confinement:
     """Links are followed, so it is the place that counts and not its name."""
 
     home: Path
     allowed: tuple[Path, ...] = ()  # further files and folders, which the user has named
-    kept: tuple[Path, ...] = ()  # files that must not be replaced
+    protected: tuple[Path, ...] = ()  # files that must not be replaced
     databases: tuple[str, ...] = ()  # addresses that the user has named; "*" for whichever the step reads
     own_files: Mapping[Path, str] | None = None  # if given, only a file with its checksum here is replaced unasked
 
@@ -34,35 +38,26 @@ class Confinement:
         if any(real.is_relative_to(real_path(place)) or target == place for place in self.allowed):
             return
         if not real.is_relative_to(home):
-            where = (
-                "is outside the workflow's folder"
-                if real == target
-                else f"leads outside the workflow's folder, to {real}"
-            )
+            outside = "outside the workflow's folder"
+            where = f"is {outside}" if real == target else f"leads {outside}, to {real}"
         elif any(part.startswith(".") for part in real.relative_to(home).parts):
             where = "is hidden, and hidden files hold other programs' settings"
         else:
             return
-        raise UmbelError(
-            f"Cannot write to {target}: it {where}.", remedy=Hint("To allow that, run with {allow_write} DIR.")
-        )
+        remedy = Hint("To allow that, run with {allow_write} DIR.")
+        raise UmbelError(f"Cannot write to {target}: it {where}.", remedy=remedy)
 
     def check(self, target: Path) -> None:
         self.check_place(target)
-        if is_one_of(real_path(target), self.kept):
-            raise UmbelError(
-                f"Writing {target} would replace a file that the workflow needs.", remedy=Hint("Choose another {out}.")
-            )
+        if is_one_of(real_path(target), self.protected):
+            raise out_error(f"Writing {target} would replace a file that the workflow needs.")
 
     def check_own(self, target: Path) -> None:
         if self.own_files is None or not target.exists():
             return
         if self.own_files.get(real_path(target), "") != checksum(target):
-            raise UmbelError(
-                f"{target.name} exists, and is not as this workflow wrote it.",
-                "replace",
-                remedy="To overwrite it, tick replace. Or choose another name.",
-            )
+            remedy = "To overwrite it, tick replace. Or choose another name."
+            raise UmbelError(f"{target.name} exists, and is not as this workflow wrote it.", "replace", remedy=remedy)
 
 
 _confinement: ContextVar[Confinement | None] = ContextVar("confinement", default=None)

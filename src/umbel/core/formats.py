@@ -26,6 +26,7 @@ class FileFormat:
     """Takes Arrow tables of one schema, their `ColumnForms` and the path."""
     destination: Destination = "Arrow"
     holds: Literal["rows", "shapes", "tables"] = "rows"
+    write_map: Callable[[Any, Any, Path], None] | str | None = None  # takes a `Table`, its Arrow rows and the path
     check_size: Callable[[int, int], None] | str | None = None  # refuses too many rows or columns before any work
     other_suffixes: tuple[str, ...] = ()  # of files that it reads and does not write
 
@@ -80,7 +81,12 @@ FORMATS = ExtensibleTable(
             other_suffixes=(".xls", ".xlsb", ".xlsm", ".ods"),
         ),
         "geojson": FileFormat(
-            "GeoJSON", (".geojson",), f"{_IN}.json_rows:sniff_json", f"{_IN}.map_files:read_geojson", holds="shapes"
+            "GeoJSON",
+            (".geojson",),
+            f"{_IN}.json_rows:sniff_json",
+            f"{_IN}.map_files:read_geojson",
+            holds="shapes",
+            write_map=f"{_IN}.map_files:write_geojson",
         ),
         "json": FileFormat(
             "JSON", (), f"{_IN}.json_rows:sniff_json", f"{_IN}.json_rows:read_json", ("table", "header")
@@ -101,6 +107,7 @@ FORMATS = ExtensibleTable(
     },
 )
 DEFAULT_FORMAT = "csv"
+MAP_FORMATS = [name for name, entry in FORMATS.built_in.items() if entry.write_map]  # written beside a map's rows
 
 
 def in_reading_order() -> Iterator[FileFormat]:
@@ -130,10 +137,10 @@ def suffixes(*holds: str) -> dict[str, str]:
 
 def format_for(path: Path, *holds: str) -> str:
     """The key of the format that the file's name asks for."""
-    known = suffixes(*holds)
-    if path.suffix.lower() not in known:
-        raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(known)}.", "out")
-    return known[path.suffix.lower()]
+    by_suffix = suffixes(*holds)
+    if path.suffix.lower() not in by_suffix:
+        raise UmbelError(f"Cannot write {path}: name a file that ends in {', '.join(by_suffix)}.", "out")
+    return by_suffix[path.suffix.lower()]
 
 
 def table_option_for(name: str) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
-from umbel.core.formats import row_format_names
+from umbel.core.formats import MAP_FORMATS, row_format_names
 from umbel.core.paths import Stamp, stamp_of
 
 REPORT_NAME, PROFILE_NAME, MODEL_NAME, ROWS_NAME = "report.html", "profile.html", "model.json", "rows.csv"
@@ -33,7 +33,8 @@ _USUAL_FILES = {
     "discretise": ("rows",),
     "features": ("rows",),
 }
-_OCCASIONAL_FILES = {"cluster": ("clusters.geojson",), "regions": ("clusters.geojson",), "texts": ("feeds.opml",)}
+_MAP_FILES = tuple(f"clusters.{ending}" for ending in MAP_FORMATS)
+_OCCASIONAL_FILES = {"cluster": _MAP_FILES, "regions": _MAP_FILES, "texts": ("feeds.opml",)}
 _STEP_OF_TITLE = {
     "Clusters": "cluster",
     "Regions": "regions",
@@ -105,16 +106,16 @@ _cached_checksum = lru_cache(_checksum)
 def _infer_manifest(folder: Path) -> Manifest:
     names = {PROFILE_STEP: [PROFILE_NAME]} if _step_of_page(folder / PROFILE_NAME) == PROFILE_STEP else {}
     if step := _step_of_page(folder / REPORT_NAME):
-        own = _beside_report(folder, step)
+        files = _beside_report(folder, step)
         if step == "cluster" and '"method": "views"' in _start_of(folder / MODEL_NAME):
             step = "views"
         if step == "compare":  # `cluster` with several methods has a subfolder for each row of the indices.
             for method in re.findall(r'(?m)^"?([a-z-]+)"?,', _start_of(folder / "indices.csv")):
                 if _step_of_page(folder / method / REPORT_NAME) == "cluster":
                     step = "cluster"
-                    own += [f"{method}/{name}" for name in _beside_report(folder / method, step)]
-        names[step] = [*names.get(step, ()), *own]
-    return {step: {name: checksum(folder / name) or "" for name in own} for step, own in names.items()}
+                    files += [f"{method}/{name}" for name in _beside_report(folder / method, step)]
+        names[step] = [*names.get(step, ()), *files]
+    return {step: {name: checksum(folder / name) or "" for name in files} for step, files in names.items()}
 
 
 def _beside_report(folder: Path, step: str) -> list[str]:
@@ -129,8 +130,8 @@ def _beside_report(folder: Path, step: str) -> list[str]:
 
 
 def _step_of_page(page: Path) -> str | None:
-    found = _PAGE_START.search(_start_of(page))
-    return _STEP_OF_TITLE.get(found[1]) if found else None
+    match = _PAGE_START.search(_start_of(page))
+    return _STEP_OF_TITLE.get(match[1]) if match else None
 
 
 def _start_of(file: Path) -> str:

@@ -31,14 +31,14 @@ class Outline:
             return wanted
         return pick_name(wanted, self.names, "column")
 
-    def pick_all(self, given: Iterable[str]) -> list[str]:
+    def pick_all(self, texts: Iterable[str]) -> list[str]:
         """Names may be joined by commas, and may also hold commas themselves."""
-        known, names = {name.casefold() for name in self.names}, []
-        for text in given:
+        folded, names = {name.casefold() for name in self.names}, []
+        for text in texts:
             pieces = text.split(",")
             while pieces:
                 lengths = range(min(len(pieces), _MAX_COMMAS_IN_A_NAME), 1, -1)
-                length = next((count for count in lengths if ",".join(pieces[:count]).strip().casefold() in known), 1)
+                length = next((count for count in lengths if ",".join(pieces[:count]).strip().casefold() in folded), 1)
                 names.append(" ".join(",".join(pieces[:length]).split()))
                 del pieces[:length]
         return list(dict.fromkeys(self.pick(name) for name in names if name))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from umbel.core import progress
-from umbel.core.confinement import current_confinement
+from umbel.core.confinement import current_confinement, out_error
 from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
 from umbel.core.formats import row_format_names
@@ -108,9 +108,8 @@ def check_database(place: Path | str) -> None:
     if confinement is None or "*" in confinement.databases or place in confinement.databases:
         return
     if isinstance(place, str):
-        raise UmbelError(
-            "A workflow may write to a server only if told to.", remedy=Hint("Run it with {allow_write} {}.", place)
-        )
+        remedy = Hint("Run it with {allow_write} {}.", place)
+        raise UmbelError("A workflow may write to a server only if told to.", remedy=remedy)
     confinement.check_place(place)
 
 
@@ -161,13 +160,13 @@ def _write_results(folder: Path, writers: Writers, run: Run) -> list[Path]:
             if name != final:
                 (new / name).rename(new / final)
         names = list(update.names.values())
-        own = update.kept[run.step] | {name: checksum(new / name) or "" for name in names}
-        text_writer(manifest_text(update.kept | {run.step: own}))(new / MANIFEST_NAME)
+        checksums = update.kept[run.step] | {name: checksum(new / name) or "" for name in names}
+        text_writer(manifest_text(update.kept | {run.step: checksums}))(new / MANIFEST_NAME)
         if update.moves_profile:
             names.append(shutil.copyfile(real / REPORT_NAME, new / PROFILE_NAME).name)
         # At every moment, the manifest that is in the folder lists the files that are.
         move_in(real, new, [MANIFEST_NAME, *names], [*update.replaced, MANIFEST_NAME])
-    run.written.update(real / name for name in own)
+    run.written.update(real / name for name in checksums)
     for name in update.edited:
         progress.note(f"Note: {folder / name} is of an earlier run. It has been edited, so it was left as it is.")
     return [folder / name for name in names]
@@ -187,42 +186,33 @@ def _check_file(file: Path, run: Run) -> None:
     if run.replace or not os.path.lexists(real := real_path(file.parent) / file.name):
         return
     for step in results_with(real):
-        raise UmbelError(f"{file} is part of the results of {step}.", "out", remedy=Hint("Choose another {out}."))
+        raise out_error(f"{file} is part of the results of {step}.", "out")
     if confinement := current_confinement():
         confinement.check_own(file)
 
 
 def _check_place(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
     if "\0" in str(folder.joinpath(*names)):
-        raise UmbelError("A file's name cannot hold a null character.", "out", remedy=Hint("Choose another {out}."))
+        raise out_error("A file's name cannot hold a null character.", "out")
     with _reporting_os_errors(folder):
         if confinement := current_confinement():
             for target in [folder / name for name in names] or [folder]:
                 confinement.check(target)
         real, nearest = real_path(folder), _nearest(folder)
         if folder.suffix.lower() in (f".{name}" for name in row_format_names()) and not real.exists() and names:
-            raise UmbelError(
-                f"{folder} looks like a file, and this writes several to a folder.",
-                remedy=Hint("Choose another {out}."),
-            )
+            raise out_error(f"{folder} looks like a file, and this writes several to a folder.")
         if not nearest.is_dir():
-            raise UmbelError(
-                f"Cannot write to {folder}: {nearest} is a file, not a folder.", remedy=Hint("Choose another {out}.")
-            )
+            raise out_error(f"Cannot write to {folder}: {nearest} is a file, not a folder.")
         if not os.access(nearest, os.W_OK):
-            raise UmbelError(f"Cannot write to {folder}: permission denied.", remedy=Hint("Choose another {out}."))
+            raise out_error(f"Cannot write to {folder}: permission denied.")
         if sys.platform == "win32":
             for part in filter(_NOT_ON_WINDOWS.fullmatch, (*real.relative_to(nearest).parts, *names)):
-                raise UmbelError(
-                    f"Windows does not allow the name '{part}'.", "out", remedy=Hint("Choose another {out}.")
-                )
+                raise out_error(f"Windows does not allow the name '{part}'.", "out")
         for name in names:
             if (real / name).is_dir():
-                raise UmbelError(f"Cannot write {folder / name}: it is a folder.", remedy=Hint("Choose another {out}."))
+                raise out_error(f"Cannot write {folder / name}: it is a folder.")
             if is_one_of(real / name, inputs):
-                raise UmbelError(
-                    f"Writing {folder / name} would replace the input.", remedy=Hint("Choose another {out}.")
-                )
+                raise out_error(f"Writing {folder / name} would replace the input.")
 
 
 def _nearest(folder: Path) -> Path:
@@ -230,9 +220,7 @@ def _nearest(folder: Path) -> Path:
     real = real_path(folder)
     if nearest := next((place for place in (real, *real.parents) if place.exists()), None):
         return nearest
-    raise UmbelError(
-        f"Cannot write to {folder}: there is no drive {real.anchor}.", "out", remedy=Hint("Choose another {out}.")
-    )
+    raise out_error(f"Cannot write to {folder}: there is no drive {real.anchor}.", "out")
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -22,9 +22,8 @@ def expanded(name: str | os.PathLike[str]) -> Path:
     try:
         return Path(name).expanduser()
     except RuntimeError:
-        raise UmbelError(
-            f"Cannot find the home folder that {name} starts from.", remedy="Give the whole path."
-        ) from None
+        remedy = "Give the whole path."
+        raise UmbelError(f"Cannot find the home folder that {name} starts from.", remedy=remedy) from None
 
 
 def expand_user(name: str | os.PathLike[str]) -> Path:
@@ -59,7 +58,7 @@ def relative_path(path: Path, start: Path) -> Path:
 def files_at(path: Path) -> list[Path]:
     """A folder's files, or a file with those beside it that hold part of its content."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
-        return list(islice(_within(path), MAX_FILES_IN_A_FOLDER))
+        return list(islice(visible_files(path), MAX_FILES_IN_A_FOLDER))
     # A reader of a SQLite database leaves an empty journal behind.
     journals = [Path(f"{place}{ending}") for place in {path, real_path(path)} for ending in _JOURNALS]
     beside = [journal for journal in journals if os.path.lexists(journal) and journal.lstat().st_size]
@@ -69,9 +68,11 @@ def files_at(path: Path) -> list[Path]:
     return [path, *sorted(beside)]
 
 
-def _within(folder: Path) -> Iterator[Path]:
+def visible_files(folder: Path, skipped: Container[str] = (), max_depth: int | None = None) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
+        if max_depth and len(Path(parent).relative_to(folder).parts) == max_depth:
+            folders.clear()
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 

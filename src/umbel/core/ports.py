@@ -10,6 +10,11 @@ class PortType:
     serves_as: tuple[str, ...] = ()  # other types whose ports take it too
     parts: tuple[str, ...] = ()  # tables that it holds as attributes; a workflow names one as NODE.PART
 
+    @property
+    def is_prepared(self) -> bool:
+        """One prepared table, or several."""
+        return self == TABLE or bool(self.parts)
+
     def fits(self, wanted: "PortType") -> bool:
         return wanted.name in (self.name, *self.serves_as)
 

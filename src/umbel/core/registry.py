@@ -25,16 +25,16 @@ class Registry:
 
 @cache
 def registry() -> Registry:
-    found = Registry()
+    installed = Registry()
     points = entry_points(group="umbel.steps")
     for point in sorted(points, key=lambda point: (not point.value.startswith("umbel."), point.name)):
         try:
             loaded = point.load()
         except Exception as error:  # A plug-in can fail in any way, and must not take the others with it.
-            found.broken[point.value] = f"{type(error).__name__}: {error}"
+            installed.broken[point.value] = f"{type(error).__name__}: {error}"
             continue
         if not isinstance(loaded, Step):
-            found.broken[point.value] = "it is not declared with @step"
-        elif found.steps.setdefault(point.name, loaded) is not loaded:
-            found.broken[point.value] = f"the name '{point.name}' is taken"
-    return found
+            installed.broken[point.value] = "it is not declared with @step"
+        elif installed.steps.setdefault(point.name, loaded) is not loaded:
+            installed.broken[point.value] = f"the name '{point.name}' is taken"
+    return installed

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from umbel.core.confinement import out_error
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint
 from umbel.core.manifest import PROFILE_NAME, PROFILE_STEP, REPORT_NAME, Manifest, checksum, read_manifest
@@ -46,14 +47,13 @@ def plan_update(
 
     for other, files in going.items():
         is_read = any(is_one_of(real / name, inputs) for name in files)
-        if other != step and (is_read or not replace):
-            clause, remedy = (", which this run reads", Hint("Choose another {out}.")) if is_read else ("", _REMEDY)
-            raise UmbelError(f"{folder} holds the results of {other}{clause}.", "out", remedy)
+        if other != step and is_read:
+            raise out_error(f"{folder} holds the results of {other}, which this run reads.", "out")
+        if other != step and not replace:
+            raise UmbelError(f"{folder} holds the results of {other}.", "out", _REMEDY)
     for name in (*targets, *stale):
         if is_one_of(real / name, inputs):
-            raise UmbelError(
-                f"Writing to {folder} would replace the input {name}.", "out", remedy=Hint("Choose another {out}.")
-            )
+            raise out_error(f"Writing to {folder} would replace the input {name}.", "out")
     for name in () if replace else targets:
         if os.path.lexists(real / name) and not _lists(intact, name):
             why = "it has been changed since Umbel wrote it" if _lists(recorded, name) else "Umbel did not write it"
@@ -88,11 +88,11 @@ def results_with(file: Path) -> Manifest:
 
 
 def _intact(folder: Path, manifest: Manifest) -> Manifest:
-    found = {
+    unchanged = {
         step: {name: value for name, value in files.items() if value and checksum(folder / name) == value}
         for step, files in manifest.items()
     }
-    return {step: files for step, files in found.items() if files}
+    return {step: files for step, files in unchanged.items() if files}
 
 
 def _lists(manifest: Mapping[str, Collection[str]], name: str) -> bool:

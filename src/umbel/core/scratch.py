@@ -37,9 +37,8 @@ def scratch_folder() -> Iterator[Path]:
                 folder = stack.enter_context(locked_folder(parent, mode=0o700))
                 break
         else:
-            raise UmbelError(
-                "There is nowhere to write temporary files.", remedy="Set TMPDIR to a writable folder with room."
-            )
+            remedy = "Set TMPDIR to a writable folder with room."
+            raise UmbelError("There is nowhere to write temporary files.", remedy=remedy)
         try:
             yield folder
         except OSError as error:

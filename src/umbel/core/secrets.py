@@ -20,13 +20,13 @@ def without_passwords(text: str) -> str:
     if ":/" not in text:
         return text
     # In a sentence a space ends an address. Where the text is the address, a password may hold one.
-    is_whole = bool(re.match(rf"(?i){_SCHEME}", text)) and text.count(":/") == 1
+    is_address = bool(re.match(rf"(?i){_SCHEME}", text)) and text.count(":/") == 1
     for user in reversed(list(_USER.finditer(text))):
         rest = text[user.end() :]
-        text = text[: user.end()] + rest[_length_of_password(rest, user["scheme"].lower(), is_whole) :]
+        text = text[: user.end()] + rest[_length_of_password(rest, user["scheme"].lower(), is_address) :]
     for setting in reversed(list(_SETTING.finditer(text))):
         if _is_secret(setting[1]):
-            text = _without_setting(text, setting, is_whole)
+            text = _without_setting(text, setting, is_address)
     return text
 
 
@@ -34,20 +34,20 @@ def _is_secret(name: str) -> bool:
     return unquote(name).lower() in _SECRET_SETTINGS
 
 
-def _length_of_password(rest: str, scheme: str, is_whole: bool) -> int:
+def _length_of_password(rest: str, scheme: str, is_address: bool) -> int:
     """`rest` starts at a colon, which leads a password or a port. A password may hold an unescaped @, / or ?."""
     if rest[1:2].isspace():  # The colon is the sentence's.
         return 0
     is_web, port = scheme.startswith("http"), _PORT.match(rest)
-    if is_whole and re.match(r":\d+\s[^@/]*@[^\s@]+$", rest):  # Digits, a space, and then more of the password.
+    if is_address and re.match(r":\d+\s[^@/]*@[^\s@]+$", rest):  # Digits, a space, and then more of the password.
         port = None
-    word = rest if is_whole and not port else re.split(r"\s", rest, maxsplit=1)[0]
+    word = rest if is_address and not port else re.split(r"\s", rest, maxsplit=1)[0]
     if "@" not in word and not (port or is_web):
         word = rest[: rest.partition("\n")[0].find("@") + 1]
-    ats = [place for place, character in enumerate(word) if character == "@"]
+    ats = [index for index, character in enumerate(word) if character == "@"]
     # Once there is a host, a later @ may belong to the path or to a setting.
     for end in ([0] if port else []) + ats:
-        if not any(place > end and not _is_after_host(word[end:place], is_web) for place in ats):
+        if not any(index > end and not _is_after_host(word[end:index], is_web) for index in ats):
             return end
     return 0
 
@@ -61,10 +61,10 @@ def _is_after_host(before: str, is_web: bool) -> bool:
     return bool(equals) and (is_web or bool(_MAY_HOLD_AN_AT.fullmatch(unquote(name))))
 
 
-def _without_setting(text: str, setting: re.Match[str], is_whole: bool) -> str:
+def _without_setting(text: str, setting: re.Match[str], is_address: bool) -> str:
     """The value runs to the next setting, since it may hold an unescaped &."""
     start, rest = text[: setting.start()], text[setting.end() :]
-    word = rest if is_whole else re.split(r"\s", rest, maxsplit=1)[0]
+    word = rest if is_address else re.split(r"\s", rest, maxsplit=1)[0]
     if following := re.search(r"&(?=\w+=)", word):
         return start + rest[following.end() :]
-    return start[:-1] + rest[len(word if is_whole else word.rstrip("'\".,:")) :]
+    return start[:-1] + rest[len(word if is_address else word.rstrip("'\".,:")) :]

@@ -49,9 +49,8 @@ class SelectionOptions:
         is_unsupervised = criterion in UNSUPERVISED
         search = self.search or ("floating" if criterion == "accuracy" else "forward" if is_unsupervised else "rank")
         if not has_target and not is_unsupervised:
-            raise UmbelError(
-                f"The criterion {criterion} needs a class.", "target", remedy=Hint("Name its column with {target}.")
-            )
+            cause = f"The criterion {criterion} needs a class."
+            raise UmbelError(cause, "target", Hint("Name its column with {target}."))
         if search != "rank" and (criterion == "relief" or (is_unsupervised and search != "forward")):
             can = "rank columns" if criterion == "relief" else "rank columns or search forward"
             remedy = None if has_target else Hint("To select for a class, name it with {target}.")

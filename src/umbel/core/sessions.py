@@ -22,8 +22,8 @@ def shared() -> Iterator[None]:
 @contextmanager
 def session(key: Hashable, opener: Callable[[], AbstractContextManager[Session]]) -> Iterator[Session]:
     """The shared one, or else one for this block alone."""
-    with ExitStack() as own:
-        stack, sessions = _scope.get() or (own, {})
+    with ExitStack() as private:
+        stack, sessions = _scope.get() or (private, {})
         if key not in sessions:
             sessions[key] = stack.enter_context(opener())
         yield sessions[key]

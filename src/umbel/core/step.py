@@ -7,18 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import (
-    Annotated,
-    Any,
-    Generic,
-    ParamSpec,
-    TypeAlias,
-    TypeVar,
-    Union,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import Annotated, Any, Generic, ParamSpec, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from umbel.core import progress, sessions
 from umbel.core.errors import UmbelError, pick_name, shorten
@@ -42,8 +31,8 @@ class Option:
     annotation: Any
     default: Any  # `inspect.Parameter.empty` if there is none
     help: str
-    is_shared: bool  # other steps have it too
-    is_input: bool  # given by position
+    is_shared: bool = False  # other steps have it too
+    is_input: bool = False  # given by position
 
     @property
     def plain_type(self) -> Any:
@@ -70,14 +59,8 @@ class Option:
         return _mark(self.annotation, NamesColumns)
 
 
-REPLACE = Option(
-    "replace",
-    bool,
-    False,
-    "Overwrite files in the folder that Umbel did not write, and remove another analysis's results from it.",
-    is_shared=False,
-    is_input=False,
-)
+_REPLACE_HELP = "Overwrite files in the folder that Umbel did not write, and remove another analysis's results from it."
+REPLACE = Option("replace", bool, False, _REPLACE_HELP)
 
 
 class Step(Generic[Parameters, Result]):
@@ -119,33 +102,35 @@ class Step(Generic[Parameters, Result]):
         ports = [option.port for option in self.options.values() if option.is_input]
         gathers = len(inputs) > len(ports) == 1 and ports[0] and ports[0].many
         bound = self.__signature__.bind_partial(*([list(inputs)] if gathers else inputs), **options)
-        given = self.checked(bound.arguments)
+        arguments = self.checked(bound.arguments)
         for option in self.options.values():
-            if option.is_required and option.name not in given:
+            if option.is_required and option.name not in arguments:
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
-        run = self.run_of(given)
-        given = {name: value for name, value in given.items() if self.options[name] is not REPLACE}
-        with using_threads(given.get("threads")), progress.speaking(not given.get("quiet")), sessions.shared():
+        run = self.run_of(arguments)
+        arguments = {name: value for name, value in arguments.items() if self.options[name] is not REPLACE}
+        with using_threads(arguments.get("threads")), progress.speaking(not arguments.get("quiet")), sessions.shared():
             call: Callable[..., Result] = self._function
             with guarded(run):
-                result = call(**given)
+                result = call(**arguments)
         provenance = Provenance(self.analysis, frozenset(run.inputs))
         for made in (result, *(getattr(result, part, None) for part in self.gives.parts)):
             set_provenance(made, provenance)
         if isinstance(result, RecordsCall) and callable(result.record_call):  # A data frame's column is not.
-            own = {name for name, option in self.options.items() if not (option.is_shared or option.is_input)} - {"out"}
-            result.record_call(self.name, {name: value for name, value in given.items() if name in own})
+            recorded = {name for name, option in self.options.items() if not (option.is_shared or option.is_input)} - {
+                "out"
+            }
+            result.record_call(self.name, {name: value for name, value in arguments.items() if name in recorded})
         return result
 
-    def run_of(self, given: Mapping[str, Any]) -> Run:
+    def run_of(self, arguments: Mapping[str, Any]) -> Run:
         """What a call with these checked options reads, and where it writes."""
-        run = Run(self.analysis, replace="out" in self.options and given.get("replace") is True)
-        run.file_format = given["format"] if isinstance(given.get("format"), str) else None
-        places = []
-        for name, value in given.items():
+        run = Run(self.analysis, replace="out" in self.options and arguments.get("replace") is True)
+        run.file_format = arguments["format"] if isinstance(arguments.get("format"), str) else None
+        targets = []
+        for name, value in arguments.items():
             option = self.options[name]
             if option.access is Access.WRITES:
-                places += _paths_in(value)
+                targets += _paths_in(value)
                 continue
             run.inputs.update(files_behind(value))
             if option.port and option.port.type == RESULT:  # It saves another step's result.
@@ -155,15 +140,17 @@ class Step(Generic[Parameters, Result]):
                     run.inputs.add(Path("/dev/stdin"))  # The shell may have pointed it at a file.
                 elif option.port and option.port.type == MODEL:
                     run.inputs.update(files_behind(path / MODEL_NAME))
-                elif given.get("spark"):  # It reads a folder as one table.
+                elif arguments.get("spark"):  # It reads a folder as one table.
                     run.inputs.update(files_at(path.absolute()))
-        for place in places:
+        for target in targets:
             # A plug-in's `out` may be either. One that does not exist yet serves as a folder only if it is used as one.
-            is_file = self.gives == ASSIGNMENT or self.name == "write" or os.path.isfile(place)  # noqa: PTH113
+            is_file = self.gives == ASSIGNMENT or self.name == "write" or os.path.isfile(target)  # noqa: PTH113
             if usual_names(run.step) or not is_file:
-                run.folders.append(place)
-            elif self.gives == ASSIGNMENT or not given.get("into"):  # A table may be added to a database that is read.
-                run.files.append(place)
+                run.folders.append(target)
+            elif self.gives == ASSIGNMENT or not arguments.get(
+                "into"
+            ):  # A table may be added to a database that is read.
+                run.files.append(target)
         return run
 
     def narrowed(
@@ -183,12 +170,12 @@ class Step(Generic[Parameters, Result]):
     def __reduce__(self) -> str:
         return self.name
 
-    def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The values as their types want them. None stands for an option that was not given."""
         import pydantic
 
         checked = {}
-        for name, value in given.items():
+        for name, value in arguments.items():
             option = self.options[name]
             if value is None and not option.is_input:
                 continue
@@ -266,7 +253,7 @@ def _paths_in(value: object) -> list[Path]:
 def _with_replace(options: list[Option]) -> list[Option]:
     names = [option.name for option in options]
     if "out" in names and "replace" not in names:
-        after_inputs = max(place for place, option in enumerate(options) if option.is_input or option.name == "out")
+        after_inputs = max(index for index, option in enumerate(options) if option.is_input or option.name == "out")
         options.insert(after_inputs + 1, REPLACE)
     return options
 
@@ -277,7 +264,7 @@ def _options(function: Callable[..., Any]) -> Iterator[Option]:
         hint = _resolved(function, function.__annotations__.get(name, Any))
         if parameter.kind is not parameter.VAR_KEYWORD:
             is_input = parameter.kind is not parameter.KEYWORD_ONLY
-            yield Option(name, hint, parameter.default, helps.get(name) or _mark(hint, str) or "", False, is_input)
+            yield Option(name, hint, parameter.default, helps.get(name) or _mark(hint, str) or "", is_input=is_input)
         else:
             yield from _shared_options(*get_args(hint))
 
@@ -285,10 +272,8 @@ def _options(function: Callable[..., Any]) -> Iterator[Option]:
 @functools.cache
 def _shared_options(shared: type) -> list[Option]:
     helps = _helps(shared)
-    return [
-        Option(key, annotation, False if annotation is bool else None, helps[key], True, False)
-        for key, annotation in get_type_hints(shared, include_extras=True).items()
-    ]
+    hints = get_type_hints(shared, include_extras=True)
+    return [Option(key, hint, False if hint is bool else None, helps[key], True) for key, hint in hints.items()]
 
 
 def _resolved(function: Callable[..., Any], hint: Any) -> Any:

@@ -76,7 +76,7 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
     """The results in the items' order. Worth it when the function spends its time outside the interpreter."""
     results: dict[int, Result] = {}
     run_in_shares(lambda first, stop: results.update((i, function(items[i])) for i in range(first, stop)), len(items))
-    return [results[place] for place in range(len(items))]
+    return [results[index] for index in range(len(items))]
 
 
 def map_columns(function: Callable[[Item], Result], columns: Sequence[Item], rows: int) -> list[Result]:

@@ -45,4 +45,4 @@ def percent(share: float) -> str:
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that a terminal shows them and does not obey them; and no password."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), without_passwords(text))
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), without_passwords(text))

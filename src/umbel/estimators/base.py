@@ -25,8 +25,8 @@ def one_of(*words: str) -> Accepts:
     return Accepts(" or ".join(map(repr, words)), lambda value: isinstance(value, str) and value in words)
 
 
-def integer_from(least: int) -> Accepts:
-    return Accepts(f"an integer of {least} or more", lambda value: isinstance(value, Integral) and int(value) >= least)
+def integer_from(low: int) -> Accepts:
+    return Accepts(f"an integer of {low} or more", lambda value: isinstance(value, Integral) and int(value) >= low)
 
 
 def number(description: str, test: Callable[[float], bool]) -> Accepts:

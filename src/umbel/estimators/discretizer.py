@@ -37,7 +37,7 @@ class _BinEncoder(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
     def _results(self, names: Sequence[str]) -> list[Cell]:
         return list(names if self.encode == "names" else range(len(names)))
 
-    def _encoded(self, codes: Sequence[Ints], names: Sequence[Sequence[str]]) -> Any:
+    def _encoded(self, codes: Sequence[Ints], names: Sequence[Sequence[str]]) -> np.ndarray:
         if self.encode == "names":
             return np.column_stack([np.array(labels, object)[code] for code, labels in zip(codes, names, strict=True)])
         return np.column_stack(codes)
@@ -96,11 +96,11 @@ class Discretizer(_BinEncoder):
         weights = None if sample_weight is None else examples.weights
         class_count = len(self.classes_) if needs_classes else 1
 
-        def fitted(index: int) -> Bins:
+        def bins_of(index: int) -> Bins:
             column = ordered(examples.values[:, index], examples.classes, weights, class_count)
             return at_cuts(given[index], column) if index in given else find_bins(column, binning)
 
-        self._bins = map_columns(fitted, range(examples.width), len(examples))
+        self._bins = map_columns(bins_of, range(examples.width), len(examples))
         self.cuts_ = [bins.cuts for bins in self._bins]
         self.ramps_ = [bins.gaps if bins.is_fuzzy else np.empty((0, 2)) for bins in self._bins]
         self.n_bins_ = np.array([len(cuts) + 1 for cuts in self.cuts_])
@@ -114,7 +114,7 @@ class Discretizer(_BinEncoder):
         codes = [bins.codes(column) for bins, column in zip(self._bins, columns, strict=True)]
         return self._encoded(codes, self.bin_names_)
 
-    def partial_rows(self, X: Any, sample_weight: Any = None) -> tuple[Any, Floats, Ints]:
+    def partial_rows(self, X: Any, sample_weight: Any = None) -> tuple[np.ndarray, Floats, Ints]:
         """Splits a row in two for each ramp that it is on. Returns the parts, their weights and their rows in X."""
         check_is_fitted(self)
         values = self._values(X, None, reset=False)[0]

@@ -15,17 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.estimators import base
-from umbel.estimators.base import (
-    BOOLEAN,
-    NON_NEGATIVE,
-    NONE,
-    Accepts,
-    Count,
-    OptionalArray,
-    integer_from,
-    number,
-    one_of,
-)
+from umbel.estimators.base import BOOLEAN, NON_NEGATIVE, NONE, Accepts, Count, integer_from, number, one_of
 from umbel.estimators.mixed_inputs import CategoryEncoder
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
@@ -87,9 +77,9 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
     max_iter: Annotated[int, integer_from(0)] = 100
     n_init: Count = 10
     init_params: Annotated[str, one_of("mixed", *KINDS, *_SCIKIT_LEARN_STARTS)] = "mixed"
-    weights_init: OptionalArray = None
-    means_init: OptionalArray = None
-    precisions_init: OptionalArray = None
+    weights_init: base.OptionalArray = None
+    means_init: base.OptionalArray = None
+    precisions_init: base.OptionalArray = None
     categorical_features: base.CategoricalFeatures = "from_dtype"
     degrees_of_freedom: Annotated[float | None, number("above 0", lambda value: 0 < value < math.inf), NONE] = None
     random_state: base.RandomState = 0
@@ -119,9 +109,8 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
         stopping = Stopping(self.max_iter, self.tol, self.stop == "percent")
         with serial_blas():
             start = self._last_fit(constraints) if resumed else self._start(data, weights, constraints)
-            fit = run_em(
-                PackedRows(data, weights), start, constraints, stopping, _print_progress if self.verbose else None
-            )
+            on_iteration = _print_progress if self.verbose else None
+            fit = run_em(PackedRows(data, weights), start, constraints, stopping, on_iteration)
             self._set_fitted_attributes(fit)
         if not fit.converged and self.tol and self.max_iter:
             warnings.warn("EM did not converge. Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
@@ -200,39 +189,39 @@ class GaussianMixture(DensityMixin, base.Estimator):  # type: ignore[misc]
 
     def _start(self, data: Data, weights: Floats | None, constraints: Constraints) -> Mixture:
         size, random = self.n_components, self._random()
-        given = self._given_start(data.values.shape[1], constraints.family)
-        if len(given) == 3 and not data.levels:
-            return Mixture(**given, shares=np.empty((size, 0)), degrees=constraints.degrees)
+        initial = self._given_start(data.values.shape[1], constraints.family)
+        if len(initial) == 3 and not data.levels:
+            return Mixture(**initial, shares=np.empty((size, 0)), degrees=constraints.degrees)
         sample, counts = distinct_sample(data, weights, size, random)
         starts = Starts(sample, counts, random)
-        if "means" in given:
-            start = starts.mixture(starts.around(given["means"]), size, constraints)
+        if "means" in initial:
+            start = starts.mixture(starts.around(initial["means"]), size, constraints)
         else:
             kinds = kinds_of_start(_SCIKIT_LEARN_STARTS.get(self.init_params, self.init_params), self.n_init)
             start = best_start(PackedRows(sample, counts), starts, kinds, size, constraints)
-        if "covariances" in given:
+        if "covariances" in initial:
             start = replace(start, axes=None, made_under=None)
-        return replace(start, **given)
+        return replace(start, **initial)
 
     def _given_start(self, columns: int, family: Family) -> dict[str, Any]:
         size = self.n_components
-        given: dict[str, Floats] = {}
+        initial: dict[str, Floats] = {}
         if self.weights_init is not None:
             weights = _check_shape("weights_init", self.weights_init, (size,))
             if weights.min() < 0 or not math.isclose(weights.sum(), 1.0, abs_tol=1e-6):
                 raise UmbelError("weights_init must be non-negative and sum to 1.")
-            given["weights"] = np.maximum(weights, np.finfo(float).tiny)
+            initial["weights"] = np.maximum(weights, np.finfo(float).tiny)
         if self.means_init is not None:
-            given["means"] = _check_shape("means_init", self.means_init, (size, columns))
+            initial["means"] = _check_shape("means_init", self.means_init, (size, columns))
         if self.precisions_init is not None:
-            whole = (size, columns) if family.diagonal else (size, columns, columns)
-            shape = {"tied": whole[1:], "spherical": (size,)}.get(self.covariance_type.lower(), whole)
+            full_shape = (size, columns) if family.diagonal else (size, columns, columns)
+            shape = {"tied": full_shape[1:], "spherical": (size,)}.get(self.covariance_type.lower(), full_shape)
             precisions = _check_shape("precisions_init", self.precisions_init, shape)
-            precisions = np.broadcast_to(precisions[:, None] if precisions.ndim == 1 else precisions, whole)
+            precisions = np.broadcast_to(precisions[:, None] if precisions.ndim == 1 else precisions, full_shape)
             if not _positive_definite(precisions):
                 raise UmbelError("precisions_init must be symmetric and positive definite.")
-            given["covariances"] = 1 / precisions if family.diagonal else np.linalg.inv(precisions)
-        return given
+            initial["covariances"] = 1 / precisions if family.diagonal else np.linalg.inv(precisions)
+        return initial
 
     def _set_fitted_attributes(self, fit: MixtureFit) -> None:
         mixture, columns = fit.mixture, fit.mixture.means.shape[1]
@@ -268,8 +257,8 @@ def _positive_definite(matrices: Floats) -> bool:
     return np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-6)
 
 
-def _check_shape(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
-    array = np.array(given, dtype=np.float64)
+def _check_shape(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
+    array = np.array(values, dtype=np.float64)
     if array.shape != shape or not np.isfinite(array).all():
         raise UmbelError(f"{name} must hold finite numbers in the shape {shape}; its shape is {array.shape}.")
     return array

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from umbel.core.arrays import Bools, Floats
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.estimators.base import Estimator, check_weights
 from umbel.estimators.mixed_inputs import CategoryEncoder
@@ -29,9 +29,8 @@ class TableEstimator(Estimator):
             is_text = dtype.kind == "O" and any(isinstance(cell, str) for cell in X.iloc[:, index].unique())
             if index not in self._encoder.levels and (dtype.kind in "Mm" or is_text):
                 what = "text" if is_text else "dates"
-                raise UmbelError(
-                    f"Column '{name}' holds {what}.", remedy="Pass numbers, or use the step, which takes any table."
-                )
+                remedy = "Pass numbers, or use the step, which takes any table."
+                raise UmbelError(f"Column '{name}' holds {what}.", remedy=remedy)
         if not self._encoder.levels:
             values = validate_data(self, X, reset=reset, **_CHECKS)
             return values, np.zeros(values.shape[1], bool)
@@ -74,7 +73,7 @@ class TableEstimator(Estimator):
         return [str(name) for name in OneToOneFeatureMixin.get_feature_names_out(self, given)]
 
 
-def _encode_classes(y: Any) -> tuple[Any, Any]:
+def _encode_classes(y: np.ndarray) -> tuple[Ints, np.ndarray]:
     """Sorted classes. Small whole numbers need no hashing."""
     if y.dtype.kind in "iub" and len(y) and y.min() >= 0 and y.max() < 2**16:
         present = np.bincount(y := y.astype(np.int64, copy=False)) > 0

@@ -13,16 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from umbel.core.arrays import Bools
 from umbel.core.errors import UmbelError
 from umbel.core.selecting import UNSUPERVISED, Classifier, Criterion, SearchName, SelectionOptions
-from umbel.estimators.base import (
-    NONE,
-    Accepts,
-    CategoricalFeatures,
-    Count,
-    OptionalCount,
-    RandomState,
-    integer_from,
-    one_of,
-)
+from umbel.estimators import base
+from umbel.estimators.base import NONE, Accepts, Count, OptionalCount, integer_from, one_of
 from umbel.estimators.inputs import TableEstimator, select_from
 from umbel.lazy import sql
 from umbel.methods.feature_selection.relief import relief_weights
@@ -33,7 +25,7 @@ _CLASSIFIER = Accepts("a classifier", lambda value: hasattr(value, "fit") and ha
 
 class _ColumnSelector(SelectorMixin, TableEstimator):  # type: ignore[misc]
     support_: Bools
-    random_state: Any
+    random_state: base.RandomState
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -78,8 +70,8 @@ class ReliefF(_ColumnSelector):
     _: KW_ONLY
     n_features_to_select: OptionalCount = None
     max_samples: Count = 20_000
-    categorical_features: CategoricalFeatures = "from_dtype"
-    random_state: RandomState = 0
+    categorical_features: base.CategoricalFeatures = "from_dtype"
+    random_state: base.RandomState = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -139,8 +131,8 @@ class FeatureSelector(_ColumnSelector):
     n_trials: Count = 1000
     n_neighbors: Count = 10
     n_clusters: OptionalCount = None
-    categorical_features: CategoricalFeatures = "from_dtype"
-    random_state: RandomState = 0
+    categorical_features: base.CategoricalFeatures = "from_dtype"
+    random_state: base.RandomState = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._check_parameters()

@@ -16,14 +16,8 @@ from umbel.report.colours import colour
 def _templates() -> Environment:
     templates = Environment(loader=PackageLoader("umbel", "."), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {"number": wording.number, "amount": wording.amount, "percent": wording.percent}
-    templates.filters |= {
-        "counted": counted,
-        "listing": listing,
-        "shorten": shorten,
-        "colour": colour,
-        "first_value": lambda mapping: next(iter(mapping.values())),
-        "thousands": "{:,}".format,
-    }
+    templates.filters |= {function.__name__: function for function in (counted, listing, shorten, colour)}
+    templates.filters |= {"first_value": lambda mapping: next(iter(mapping.values())), "thousands": "{:,}".format}
     templates.globals |= {"families": FAMILIES, "version": version("umbel"), "bokeh": _bokeh_script}
     # Bokeh defines each object where it first appears, so the keys must keep their order.
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}

@@ -14,18 +14,18 @@ from umbel.report.plot_data import Axis, Scatter
 INK, _FAINT = "#4a5560", "#e6e9ec"
 
 
-def scatter(shown: Scatter, height: int = 400, noun: str | None = "cluster") -> Any:
-    plot = styled_figure(shown.x_axis, shown.y_axis, height=height, tools="pan,box_zoom,reset,save")
+def scatter(points: Scatter, height: int = 400, noun: str | None = "cluster") -> Any:
+    plot = styled_figure(points.x_axis, points.y_axis, height=height, tools="pan,box_zoom,reset,save")
     source = ColumnDataSource(
         {
-            "x": shown.x,
-            "y": shown.y,
-            "cluster": shown.clusters,
-            "colour": [colour(cluster) for cluster in shown.clusters],
-            "marker": ["x" if unlike else "circle" for unlike in shown.unlike],
-            "size": _sizes(shown),
-            "edge": [1.0 if unlike else 0.0 for unlike in shown.unlike],
-            "place": shown.places,
+            "x": points.x,
+            "y": points.y,
+            "cluster": points.clusters,
+            "colour": [colour(cluster) for cluster in points.clusters],
+            "marker": ["x" if unlike else "circle" for unlike in points.unlike],
+            "size": _sizes(points),
+            "edge": [1.0 if unlike else 0.0 for unlike in points.unlike],
+            "place": points.places,
         }
     )
     dots = plot.scatter(
@@ -33,11 +33,11 @@ def scatter(shown: Scatter, height: int = 400, noun: str | None = "cluster") -> 
     )
     tooltips = [(noun, "@cluster")] if noun else []
     plot.add_tools(HoverTool(renderers=[dots], tooltips=[*tooltips, ("at", "@place")], limit=3))
-    if shown.ellipses:
-        clusters, xs, ys = zip(*shown.ellipses, strict=True)
+    if points.ellipses:
+        clusters, xs, ys = zip(*points.ellipses, strict=True)
         plot.multi_line(list(xs), list(ys), color=[colour(cluster) for cluster in clusters], line_width=1.5)
         # Colours alone cannot tell many clusters apart. The last ellipse of each takes its number.
-        centres = {cluster: (fmean(x), fmean(y)) for cluster, x, y in shown.ellipses}
+        centres = {cluster: (fmean(x), fmean(y)) for cluster, x, y in points.ellipses}
         if len(centres) > 1:
             plot.text(
                 *map(list, zip(*centres.values(), strict=True)), text=list(map(str, centres)), anchor="center",
@@ -47,11 +47,11 @@ def scatter(shown: Scatter, height: int = 400, noun: str | None = "cluster") -> 
     return json_item(plot)
 
 
-def _sizes(shown: Scatter) -> list[float]:
-    if shown.counts:
-        most = max(shown.counts)
-        return [round(1.5 + 12 * math.sqrt(count / most), 1) for count in shown.counts]
-    return [9 if unlike else 6 if len(shown.x) < 1000 else 4 for unlike in shown.unlike]
+def _sizes(points: Scatter) -> list[float]:
+    if points.counts:
+        max_count = max(points.counts)
+        return [round(1.5 + 12 * math.sqrt(count / max_count), 1) for count in points.counts]
+    return [9 if unlike else 6 if len(points.x) < 1000 else 4 for unlike in points.unlike]
 
 
 def marked_curve(

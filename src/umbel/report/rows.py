@@ -17,9 +17,9 @@ _WIDTH, _LONGEST_CELL, _MAX_FACTS, _COLUMNS_IN_A_NOTEBOOK = 110, 24, 40, 50
 def in_terminal(summary: Mapping[str, Any], first_rows: Mapping[str, Sequence[object]]) -> Group:
     parts: list[RenderableType] = [Text(wording.printable(_heading(summary))), ""]
     for title, records in summary["facts"].items():
-        parts += [Text(wording.printable(title), "bold"), *_fitted(_by_column(records[:_MAX_FACTS]))]
+        parts += [Text(wording.printable(title), "bold"), *_table_within_width(_by_column(records[:_MAX_FACTS]))]
         parts += [Text(f"and {len(records) - _MAX_FACTS:,} more"), ""] if len(records) > _MAX_FACTS else [""]
-    return Group(*parts, *_fitted(first_rows))
+    return Group(*parts, *_table_within_width(first_rows))
 
 
 def in_notebook(summary: Mapping[str, Any], first_rows: Mapping[str, Sequence[object]]) -> str:
@@ -47,7 +47,7 @@ def _text(cell: object) -> str:
     return wording.printable(shorten(text, _LONGEST_CELL))
 
 
-def _fitted(columns: Mapping[str, Sequence[object]]) -> list[RenderableType]:
+def _table_within_width(columns: Mapping[str, Sequence[object]]) -> list[RenderableType]:
     """As many columns as a line holds."""
     table, shown, width = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)), [], 0
     for name, cells in columns.items():

@@ -18,9 +18,8 @@ def text(words: str, style: str = "") -> Text:
 def plain_table(*headers: str, left: tuple[str, ...] = ()) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for header in headers:
-        table.add_column(
-            header, justify="left" if header in left else "right", no_wrap=header not in left, overflow="fold"
-        )
+        is_left = header in left
+        table.add_column(header, justify="left" if is_left else "right", no_wrap=not is_left, overflow="fold")
     return table
 
 

@@ -28,15 +28,13 @@ def decode_text(data: bytes, encoding: str | None) -> tuple[str, str]:
             exclude_encodings=_NEVER_GUESSED,
         )["encoding"]
     if not encoding:
-        raise UmbelError(
-            "It is not text, nor in a format that Umbel reads.", remedy=Hint("If it is text, give {encoding}.")
-        )
+        remedy = Hint("If it is text, give {encoding}.")
+        raise UmbelError("It is not text, nor in a format that Umbel reads.", remedy=remedy)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise UmbelError(
-            f"It cannot be decoded as {encoding} ({error}).", remedy=Hint("Name its encoding with {encoding}.")
-        ) from error
+        remedy = Hint("Name its encoding with {encoding}.")
+        raise UmbelError(f"It cannot be decoded as {encoding} ({error}).", remedy=remedy) from error
     return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
 
 
@@ -48,11 +46,5 @@ def encoding_notes(text: str, encoding: str, requested: str | None) -> list[str]
     start = max(first.start() - 20, 0) if first else 0
     words = _ACCENTED_WORD.findall(text, start, start + _CHARACTERS_SEARCHED) or text[:100].split()
     shown = ", ".join(f"'{shorten(word, 30)}'" for word in list(dict.fromkeys(words))[:_WORDS_SHOWN])
-    return [
-        Hint(
-            "The text is not valid Unicode, so its encoding was guessed: {}, which gives {}. If that is wrong, name"
-            " the encoding with {encoding}.",
-            encoding,
-            shown,
-        )
-    ]
+    guess = f"The text is not valid Unicode, so its encoding was guessed: {encoding}, which gives {shown}."
+    return [guess + Hint(" If that is wrong, name the encoding with {encoding}.")]

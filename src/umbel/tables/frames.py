@@ -62,7 +62,7 @@ def cells_of_arrow(table: Any, reading: Reading) -> Cells:
     return replace(cells, declared=_pandas_types(names, map(dtypes.get, table.column_names)))
 
 
-def cells_of_arrays(names: list[str], arrays: list[Any], reading: Reading) -> Cells:
+def cells_of_arrays(names: list[str], arrays: list[pa.Array], reading: Reading) -> Cells:
     """What only text can explain is typed as a file's cells would be."""
     originals = {name: as_contiguous(array) for name, array in zip(names, arrays, strict=True) if is_opaque(array.type)}
     arrays = [as_text(array) if name in originals else array for name, array in zip(names, arrays, strict=True)]

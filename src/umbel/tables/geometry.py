@@ -1,14 +1,13 @@
 """Takes in the shapes of a map: flat, valid, and None for a row that has none."""
 
-from typing import Any
-
 import numpy as np
 
+from umbel.core.arrays import Ints
 from umbel.core.errors import counted, listing
 from umbel.tables.table import Geometry, Reading
 
 
-def checked_geometry(shapes: Any, crs: str | None, geographic: bool | None, reading: Reading) -> Geometry:
+def checked_geometry(shapes: np.ndarray, crs: str | None, geographic: bool | None, reading: Reading) -> Geometry:
     """Repairs are noted in `reading`."""
     import shapely
 
@@ -39,7 +38,7 @@ def checked_geometry(shapes: Any, crs: str | None, geographic: bool | None, read
     return Geometry(shapes, crs, geographic)
 
 
-def note_unusable(rows: Any, why: str, reading: Reading) -> None:
+def note_unusable(rows: Ints, why: str, reading: Reading) -> None:
     if len(rows):
         named = listing((f"row {row + 1}" for row in rows), 6)
         reading.notes.append(f"Left out {counted(len(rows), 'shape')} {why}: {named}.")

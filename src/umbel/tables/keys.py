@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,18 +18,19 @@ def key_of(text: str) -> str:
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
-def texts_of(array: Any) -> list[str | None]:
+def texts_of(array: pa.Array) -> list[str | None]:
     if pa.types.is_floating(array.type):  # Arrow would write long codes with an exponent.
-        return [
-            None if cell is None else f"{cell:.0f}" if cell.is_integer() else repr(cell) for cell in array.to_pylist()
-        ]
+        numbers = array.to_pylist()
+        return [None if cell is None else f"{cell:.0f}" if cell.is_integer() else repr(cell) for cell in numbers]
     return [None if cell is None else str(cell).strip() or None for cell in array.to_pylist()]
 
 
 def labels_of(column: Column) -> list[str | None]:
     """The cells as text, as they were written. None is a blank."""
     texts = texts_of(column.cells if is_text(column.cells) else column.values)
-    return [text if known else None for text, known in zip(texts, column.values.is_valid().to_pylist(), strict=True)]
+    return [
+        text if is_valid else None for text, is_valid in zip(texts, column.values.is_valid().to_pylist(), strict=True)
+    ]
 
 
 def keys_of(column: Column) -> list[str | None]:
@@ -45,8 +45,8 @@ def may_be_key(column: Column) -> bool:
         return False
     if not pa.types.is_floating(column.values.type):
         return True
-    known = column.numbers[~np.isnan(column.numbers)]
-    return bool((known == np.round(known)).all())
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    return bool((numbers == np.round(numbers)).all())
 
 
 def name_column(columns: list[Column]) -> Column | None:

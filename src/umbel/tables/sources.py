@@ -166,11 +166,5 @@ def check_options_apply(format_name: str, options: ReadOptions) -> None:
         if getattr(options, option) is not None:
             formats = [entry.name for entry in in_reading_order() if option in entry.options]
             if format_name not in formats:
-                raise UmbelError(
-                    Hint(
-                        "{} does not apply to its format ({}), only to: {}.",
-                        flag(option),
-                        format_name,
-                        ", ".join(formats),
-                    )
-                )
+                cause = f" does not apply to its format ({format_name}), only to: {', '.join(formats)}."
+                raise UmbelError(flag(option) + cause)

@@ -27,8 +27,8 @@ class Declared:
 @dataclass(frozen=True)
 class Column:
     name: str
-    values: Any  # an Arrow array of int64, float64, timestamps or text; a blank is null
-    cells: Any  # the Arrow array that the source gave
+    values: pa.Array  # of int64, float64, timestamps or text; a blank is null
+    cells: pa.Array  # as the source gave them
     remark: str = ""  # why it was not typed as its user may expect
     doubt: str = ""  # why its values cannot be used until an option settles how to read them
     local_numbers: bool = False  # the cells have decimal commas or thousands marks, and nothing else to lose
@@ -77,7 +77,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Geometry:
-    shapes: Any  # an object array with a valid shapely geometry, or None, for each row
+    shapes: np.ndarray  # a valid shapely geometry, or None, for each row
     crs: str | None = None  # a code such as EPSG:4326, or a definition in WKT
     geographic: bool | None = None  # whether the CRS is in longitude and latitude; None if nothing says
 
@@ -122,7 +122,7 @@ class Cells:
     """What a reader found, before the columns are typed."""
 
     names: list[str]
-    arrays: list[Any]
+    arrays: list[pa.Array]
     reading: Reading
     line_numbers: Ints | None = None
     separator: str | None = None  # of a text file, which hints at how it writes numbers
@@ -130,7 +130,7 @@ class Cells:
     geometry: Geometry | None = None
     places: Sequence[int] = ()  # of the columns in their grid, if they are from one
     declared: dict[str, Declared] = field(default_factory=dict)
-    originals: dict[str, Any] = field(default_factory=dict)  # the arrays for which `arrays` has text to be typed
+    originals: dict[str, pa.Array] = field(default_factory=dict)  # the arrays for which `arrays` has text to be typed
     has_arrow_types: bool = False  # they hold for each column that is not in `declared`
     may_have_totals: bool = False  # or footnotes, as in a file that people lay out by eye
 
@@ -143,7 +143,7 @@ class Cells:
         ]
 
 
-def table_of(name: str, rows: Any) -> Table:
+def table_of(name: str, rows: pa.Table) -> Table:
     """Of an Arrow table of results, whose columns are numbers, text, times or booleans."""
     arrays = [column.combine_chunks() for column in rows.columns]
     read_as_text = (pa.string(), pa.bool_(), pa.null())

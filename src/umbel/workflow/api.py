@@ -22,15 +22,15 @@ from umbel.workflow.script import script_text
 from umbel.workflow.tasks import needed_by
 
 Language = Literal["python", "dmsl"]
-Place = str | os.PathLike[str]
+PathName = str | os.PathLike[str]
 
 
 def run(
-    workflow: Place | Workflow,
+    workflow: PathName | Workflow,
     set: Overrides = (),
     *,
     only: str | Iterable[str] = (),
-    allow_write: Place | Iterable[Place] = (),
+    allow_write: PathName | Iterable[PathName] = (),
     cache: bool = True,
     threads: int | None = None,
     quiet: bool = False,
@@ -58,30 +58,29 @@ def run(
     from umbel.workflow.runner import Include, execute
 
     checked = check(open_workflow(workflow), set, only=_as_names(only), allow_write=_as_names(allow_write))
-    outcomes = execute(
-        checked, Include.RESULTS, NodeListener() if quiet else NodePrinter(), cache=cache, threads=threads
-    )
+    listener = NodeListener() if quiet else NodePrinter()
+    outcomes = execute(checked, Include.RESULTS, listener, cache=cache, threads=threads)
     if failed := [outcome for outcome in outcomes.values() if outcome.problem]:
         raise WorkflowError(outcome.problem for outcome in failed if outcome.problem) from failed[0].error
     return {name: outcome.result for name, outcome in outcomes.items()}
 
 
-def open_workflow(workflow: Place | Workflow) -> Workflow:
+def open_workflow(workflow: PathName | Workflow) -> Workflow:
     return workflow if isinstance(workflow, Workflow) else load(expand_user(workflow))
 
 
-def _as_names(given: Place | Iterable[Place]) -> list[str]:
+def _as_names(given: PathName | Iterable[PathName]) -> list[str]:
     return [os.fspath(name) for name in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def export(
-    workflow: Place | Workflow,
+    workflow: PathName | Workflow,
     to: Language,
-    out: Place,
+    out: PathName,
     set: Overrides = (),
     *,
     unfitted: bool = False,
-    allow_write: Place | Iterable[Place] = (),
+    allow_write: PathName | Iterable[PathName] = (),
     cache: bool = True,
     quiet: bool = False,
 ) -> Path:
@@ -135,9 +134,7 @@ def _fit_mixtures(checked: CheckedWorkflow, listener: NodeListener, cache: bool)
     results: dict[str, object] = {}
     for name in names:
         before = needed_by([name], tasks)
-        problem = next(
-            (outcome.problem for outcome in outcomes.values() if outcome.problem and outcome.node in before), None
-        )
+        problem = next(filter(None, (outcome.problem for node, outcome in outcomes.items() if node in before)), None)
         results[name] = UmbelError(str(problem)) if problem else outcomes[name].result
         if problem:
             with progress.listening(listener):

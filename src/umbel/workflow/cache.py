@@ -48,7 +48,7 @@ class Cache:
     def __init__(self, folder: Path, workflow: str) -> None:
         self._folder, self._workflow = folder, _short_hash(workflow)
         entries = filter(None, map(_ENTRY.fullmatch, _listed(folder)))
-        self._by_key = {found["key"]: found[0] for found in entries}
+        self._by_key = {match["key"]: match[0] for match in entries}
         self._released: set[str] = set()  # blobs whose entries this run has removed
 
     @classmethod
@@ -104,11 +104,11 @@ class Cache:
         ages = {name: self._age(name) for name in _listed(self._folder)}
         needed: set[str] = set()
         for name in sorted(ages, key=ages.__getitem__):
-            if not (found := _ENTRY.fullmatch(name)):
+            if not (match := _ENTRY.fullmatch(name)):
                 continue
-            entry, is_own = self._read(name), found["workflow"] == self._workflow
-            if entry and ages[name] < _DAYS_UNUSED * 86_400 and (not is_own or room.get(found["node"])):
-                room[found["node"]] = room.get(found["node"], 0) - is_own
+            entry, is_own = self._read(name), match["workflow"] == self._workflow
+            if entry and ages[name] < _DAYS_UNUSED * 86_400 and (not is_own or room.get(match["node"])):
+                room[match["node"]] = room.get(match["node"], 0) - is_own
                 needed.update(_blobs_of(entry))
             else:
                 self._released.update(_blobs_of(entry))

@@ -10,6 +10,7 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import TABLE
 from umbel.core.shared_options import Shared
+from umbel.steps.options import as_list
 from umbel.tables.read_options import read_options_of
 from umbel.workflow.graph import Workflow
 from umbel.workflow.locations import Location
@@ -66,14 +67,13 @@ def check(
     faulty = {problem.node for problem in problems}
     for name, task in ordered.items():
         tables = _input_outlines(task, outlines, problems if needs_files else Problems(), asks_servers)
-        inputs[name] = {port: own if isinstance(own, list) else [own] for port, own in tables.items() if own}
-        given = task.arguments | tables
-        outlines[name] = _output_outline(task, given, name not in faulty, problems)
-    places = {name: place for place, name in enumerate(workflow.nodes)}
-    found = sorted(
-        (problem for problem in problems if problem.node in wanted), key=lambda problem: places[str(problem.node)]
-    )
-    return CheckedWorkflow(workflow, ordered, outlines, guard, Problems(found), inputs)
+        inputs[name] = {port: as_list(outline) for port, outline in tables.items() if outline}
+        arguments = task.arguments | tables
+        outlines[name] = _output_outline(task, arguments, name not in faulty, problems)
+    file_order = {name: index for index, name in enumerate(workflow.nodes)}
+    relevant = [problem for problem in problems if problem.node in wanted]
+    relevant.sort(key=lambda problem: file_order[str(problem.node)])
+    return CheckedWorkflow(workflow, ordered, outlines, guard, Problems(relevant), inputs)
 
 
 def _in_order(tasks: Mapping[str, Task], problems: Problems) -> list[str]:
@@ -92,13 +92,13 @@ def _in_order(tasks: Mapping[str, Task], problems: Problems) -> list[str]:
 
 def _in_file_order(needs: Mapping[str, list[str]]) -> list[str]:
     """As the file has them, except that a node waits for those that it needs."""
-    sorter, places = TopologicalSorter(needs), {name: place for place, name in enumerate(needs)}
+    sorter, file_order = TopologicalSorter(needs), {name: index for index, name in enumerate(needs)}
     sorter.prepare()
     order: list[str] = []
     ready: set[str] = set()
     while sorter.is_active():
         ready.update(sorter.get_ready())
-        order.append(min(ready, key=places.__getitem__))
+        order.append(min(ready, key=file_order.__getitem__))
         ready.remove(order[-1])
         sorter.done(order[-1])
     return order
@@ -132,29 +132,24 @@ def _input_outlines(
     task: Task, outlines: Mapping[str, Outline], problems: Problems, asks_servers: bool
 ) -> dict[str, Any]:
     """What stands in for each port's value: an outline for a table, and None for anything else."""
-    given: dict[str, Any] = {}
+    by_port: dict[str, Any] = {}
     for name, option in task.step.options.items():
         if not option.port or not (option.is_required or name in task.links or name in task.options):
             continue
         if option.port.type != TABLE:
-            given[name] = None
+            by_port[name] = None
             continue
         if name in task.links:
-            found = [outlines.get(link.node, UNKNOWN) for link in task.links[name]]
+            tables = [outlines.get(link.node, UNKNOWN) for link in task.links[name]]
         else:
             values = task.options.get(name, [None]) if option.port.many else [task.options.get(name)]
-            found = [
-                _peek_outline(task, name, value, problems)
-                if isinstance(value, Location) and (asks_servers or value.path)
-                else UNKNOWN
-                for value in values
-            ]
-        given[name] = found if option.port.many else found[0]
-    return given
+            tables = [_peek_outline(task, name, value, problems, asks_servers) for value in values]
+        by_port[name] = tables if option.port.many else tables[0]
+    return by_port
 
 
-def _peek_outline(task: Task, port: str, value: Location, problems: Problems) -> Outline:
-    if value.path and not os.path.exists(value.path):  # noqa: PTH110
+def _peek_outline(task: Task, port: str, value: object, problems: Problems, asks_servers: bool) -> Outline:
+    if not isinstance(value, Location) or not (os.path.exists(value.path) if value.path else asks_servers):  # noqa: PTH110
         return UNKNOWN
     is_main = port == task.step.main_port
     if (task.replays and not is_main) or task.reads_documents:  # The file may be a model, or a feed.
@@ -172,16 +167,16 @@ def _peek_outline(task: Task, port: str, value: Location, problems: Problems) ->
         return UNKNOWN
 
 
-def _output_outline(task: Task, given: dict[str, Any], is_valid: bool, problems: Problems) -> Outline:
+def _output_outline(task: Task, arguments: dict[str, Any], is_valid: bool, problems: Problems) -> Outline:
     before = len(problems)
     try:
         for name, option in task.step.options.items():
-            if option.columns and name in task.arguments and isinstance(given.get(option.columns.port), Outline):
+            if option.columns and name in task.arguments and isinstance(arguments.get(option.columns.port), Outline):
                 with problems.at(task.name, name):
-                    option.columns.find(given[option.columns.port], given[name])
+                    option.columns.find(arguments[option.columns.port], arguments[name])
         if is_valid and len(problems) == before:
             with problems.at(task.name):
-                return task.step.infer_schema(given)
+                return task.step.infer_schema(arguments)
     except Exception as error:  # A plug-in's outline can fail in any way.
         problems.append(Problem(f"{task.step_name} failed in its checks: {type(error).__name__}: {error}", task.name))
     return UNKNOWN

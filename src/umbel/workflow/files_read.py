@@ -32,9 +32,9 @@ def _related(task: Task, tasks: Mapping[str, Task]) -> list[Path]:
         links = [link.node for port in ports for link in task.links[port]]
         return [path for name in sorted(needed_by(links, tasks) & tasks.keys()) for path in _paths(tasks[name])]
 
-    own = [location.path for name, location in task.reads() if name == task.step.main_port and location.path]
-    joined = [file for path in _paths(task) if path not in own for file in _joined_in_model(path)]
-    namesakes = [new.parent / old.name for new in (*own, *behind(True)) for old in (*joined, *behind(False))]
+    sources = [location.path for name, location in task.reads() if name == task.step.main_port and location.path]
+    joined = [file for path in _paths(task) if path not in sources for file in _joined_in_model(path)]
+    namesakes = [new.parent / old.name for new in (*sources, *behind(True)) for old in (*joined, *behind(False))]
     return [path for path in (*joined, *namesakes) if os.path.lexists(path)]
 
 

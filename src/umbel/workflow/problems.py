@@ -64,6 +64,6 @@ class Problems(list[Problem]):
 
 def exact_name(wanted: str, names: Iterable[str], what: str) -> str:
     """As `pick_name`, but a workflow's own words have one spelling."""
-    if (found := pick_name(wanted, names, what)) != wanted:
-        raise UmbelError(f"There is no {what} '{shorten(wanted)}'.", remedy=f"Did you mean '{shorten(found)}'?")
-    return found
+    if (nearest := pick_name(wanted, names, what)) != wanted:
+        raise UmbelError(f"There is no {what} '{shorten(wanted)}'.", remedy=f"Did you mean '{shorten(nearest)}'?")
+    return nearest

@@ -22,7 +22,7 @@ class RunCache:
     def __init__(self, cache: Cache, tasks: Mapping[str, Task]) -> None:
         self.cache, self._tasks = cache, tasks
         self._keys, self._packer = CacheKeys(self._tasks), Packer(cache)
-        self._kept: dict[str, CacheEntry] = {}  # by node, in this run
+        self._entries: dict[str, CacheEntry] = {}  # by node, in this run
         self._can_write = True
 
     def entry(self, task: Task) -> CacheEntry | None:
@@ -60,14 +60,14 @@ class RunCache:
             if earlier and outs_of(task) and not is_written(task, earlier):
                 entry = entry.model_copy(update=_written_fields(task, outcome.written))
             self.cache.keep(task.name, entry)
-            self._kept[task.name] = entry
+            self._entries[task.name] = entry
 
     @contextmanager
     def rekeying(self, task: Task) -> Iterator[None]:
         """A table added to a database changes that file, but not what other nodes have read or written there."""
         changed = any(adds_a_table(task, location) for _, location in task.writes())
         undisturbed = changed and all(self._keys.is_current(name) for name in self._tasks)
-        kept = self._kept.items() if undisturbed else ()
+        kept = self._entries.items() if undisturbed else ()
         intact = [self._tasks[name] for name, entry in kept if is_written(self._tasks[name], entry)]
         yield
         if not undisturbed or not self._can_write:
@@ -75,13 +75,10 @@ class RunCache:
         self._keys = CacheKeys(self._tasks)
         with self._tolerating_errors(task):
             for other in intact:
-                entry = self._kept[other.name]
-                update = {
-                    "key": self._keys[other.name] or entry.key,
-                    **_written_fields(other, map(Path, entry.written)),
-                }
-                self._kept[other.name] = entry.model_copy(update=update)
-                self.cache.keep(other.name, self._kept[other.name])
+                entry = self._entries[other.name]
+                update = _written_fields(other, map(Path, entry.written)) | {"key": self._keys[other.name] or entry.key}
+                self._entries[other.name] = entry.model_copy(update=update)
+                self.cache.keep(other.name, self._entries[other.name])
 
     @contextmanager
     def _tolerating_errors(self, task: Task) -> Iterator[None]:

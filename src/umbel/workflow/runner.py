@@ -137,7 +137,8 @@ class _Runner:
             rekeying = self._run_cache.rekeying(task) if self._run_cache and not hit else nullcontext()
             with rekeying, confined(self._guard.confinement(task, written)):
                 outcome = self._resume(task, hit) if hit else self._call(task)
-                has_summary = Include.SUMMARIES in self._include or not _counts_rows(task)
+                # A lazy table's summary runs its query.
+                has_summary = Include.SUMMARIES in self._include or not task.step.gives.is_prepared
                 if hit and hit.entry.summary is not None:
                     outcome = replace(outcome, summary=json.loads(hit.entry.summary))
                 elif has_summary := has_summary and (not hit or hit.result is not None):
@@ -154,15 +155,15 @@ class _Runner:
 
     def _call(self, task: Task) -> Outcome:
         self._listener.started(task.name)
-        given = dict(task.arguments)
+        arguments = dict(task.arguments)
         inputs: list[Any] = []
         for name, option in task.step.options.items():
             if name in task.links:
                 values = [self._value(link) for link in task.links[name]]
-                given[name] = values if option.port and option.port.many else values[0]
-            if option.port and name in given:
-                inputs += given[name] if option.port.many else [given[name]]
-        result = task.step(**given)
+                arguments[name] = values if option.port and option.port.many else values[0]
+            if option.port and name in arguments:
+                inputs += arguments[name] if option.port.many else [arguments[name]]
+        result = task.step(**arguments)
         notes, written = getattr(result, "notes", None), getattr(result, "written", None)
         if task.step.gives == TABLE and not task.is_built_in:
             if result is None:
@@ -189,11 +190,6 @@ class _Runner:
             result.written = written
         status = Status.RAN if hit.must_save else Status.CACHED
         return Outcome(task.name, task.step_name, status, 0.0, entry.notes, written, view=hit.view, result=result)
-
-
-def _counts_rows(task: Task) -> bool:
-    """A lazy table's summary runs its query."""
-    return task.step.gives == TABLE or bool(task.step.gives.parts)
 
 
 def _summary_of(result: object) -> object:

@@ -42,11 +42,11 @@ class WriteGuard:
         places = [(name, location, location.path) for name, location in task.writes() if location.path]
         named = [path for name, _, path in places if name in task.set_by_user]
         shared = {real_path(path) for _, location, path in places if adds_a_table(task, location)}
-        kept = [file for file in (*self._readers, *map(real_path, written)) if file not in shared]
+        protected = [file for file in (*self._readers, *map(real_path, written)) if file not in shared]
         is_named_by_user = bool({"into" if task.is_analysis else "out"} & task.set_by_user)
         databases = (*self.bounds.databases, "*") if is_named_by_user else self.bounds.databases
         allowed = (*self.bounds.allowed, *named)
-        return Confinement(self.bounds.home, allowed, (self._file, *kept), databases, self.own_files)
+        return Confinement(self.bounds.home, allowed, (self._file, *protected), databases, self.own_files)
 
     def check(self, problems: Problems) -> None:
         claimed: list[tuple[Task, Location, Path]] = []
@@ -91,10 +91,8 @@ class WriteGuard:
                 continue
             for reader in readers:
                 if not adds_a_table(task, location):
-                    raise UmbelError(
-                        f"It would write {file}, which '{shorten(reader.name)}' reads.",
-                        remedy="Write elsewhere. To hand a result to another node, name this one in its inputs.",
-                    )
+                    remedy = "Write elsewhere. To hand a result to another node, name this one in its inputs."
+                    raise UmbelError(f"It would write {file}, which '{shorten(reader.name)}' reads.", remedy=remedy)
                 if _may_read_table(reader, str(task.arguments["into"])):
                     raise UmbelError(
                         f"It would write a table that '{shorten(reader.name)}' may read from {file}.",
@@ -123,13 +121,11 @@ def _check_unclaimed(task: Task, location: Location, real: Path, claimed: list[t
             continue
         both_add = adds_a_table(task, location) and adds_a_table(other, other_location)
         if not both_add or _table_name(task.arguments["into"]) == _table_name(other.arguments["into"]):
-            raise UmbelError(
-                f"'{shorten(other.name)}' writes to {place} too.", remedy="Give each node a place of its own."
-            )
+            remedy = "Give each node a place of its own."
+            raise UmbelError(f"'{shorten(other.name)}' writes to {place} too.", remedy=remedy)
 
 
 def _covers(place: Path, file: Path) -> bool:
     """Whether writing to the place, which may be a report's folder, would write the file."""
-    return place == file or (
-        file.parent == place and any(fnmatchcase(file.name, pattern) for pattern in _IN_A_REPORT_FOLDER)
-    )
+    is_in_report = file.parent == place and any(fnmatchcase(file.name, pattern) for pattern in _IN_A_REPORT_FOLDER)
+    return place == file or is_in_report

@@ -86,16 +86,16 @@ class _Script:
         if _is_report(task):
             result = values.pop(next(iter(task.links)))
             wanted = [values.pop("out"), *(_prefixed(f"{name}=", code) for name, code in values.items())]
-            self._add(_Bracketed(f"{result}.save(", wanted, ")"))
+            self.lines += _lines(_Bracketed(f"{result}.save(", wanted, ")"))
             return
         call = _Bracketed(f"{self._functions[task.step_name]}(", _arguments(task, values), ")")
         if task.step.gives == NOTHING:
-            self._add(call)
+            self.lines += _lines(call)
             return
         if task.step.gives == TABLE and not task.is_built_in:
             call = self._as_lazy_table(call, task, values)
         variable = self._variables[task.name] = self._reserve(_identifier(task.name) or _identifier(task.step_name))
-        self._add(_prefixed(f"{variable} = ", call))
+        self.lines += _lines(_prefixed(f"{variable} = ", call))
         if task.is_analysis and task.is_built_in:
             self.lines.append(f"print({variable})")
         elif task.is_analysis:
@@ -108,9 +108,6 @@ class _Script:
         ports = {name: port for name in values if (port := task.step.options[name].port)}
         inputs = [_prefixed("*" if port.many else "", values[name]) for name, port in ports.items()]
         return _Bracketed("made_by(", [call, _literal(task.step_name), _Bracketed("[", inputs, "]")], ")")
-
-    def _add(self, code: _Code) -> None:
-        self.lines += _lines(code, "", "")
 
     def _reserve(self, stem: str) -> str:
         self._taken.add(name := unused_name(stem, self._taken))
@@ -127,9 +124,8 @@ class _Script:
         if isinstance(value, list | tuple):
             return _Bracketed("[", [self._code(item) for item in value], "]")
         if isinstance(value, dict):
-            return _Bracketed(
-                "{", [_prefixed(f"{_literal(key)}: ", self._code(item)) for key, item in value.items()], "}"
-            )
+            pairs = [_prefixed(f"{_literal(key)}: ", self._code(item)) for key, item in value.items()]
+            return _Bracketed("{", pairs, "}")
         if isinstance(value, Location):
             return self._path(value)
         if isinstance(value, datetime.date | datetime.time):
@@ -167,7 +163,7 @@ def _prefixed(prefix: str, code: _Code) -> _Code:
     return prefix + code if isinstance(code, str) else _Bracketed(prefix + code.opening, code.items, code.closing)
 
 
-def _lines(code: _Code, indent: str, ending: str) -> Iterable[str]:
+def _lines(code: _Code, indent: str = "", ending: str = "") -> Iterable[str]:
     line = indent + _flat(code) + ending
     if isinstance(code, str) or len(line) <= _WIDTH:
         return [line]

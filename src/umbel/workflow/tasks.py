@@ -51,7 +51,7 @@ class Task:
     @property
     def is_analysis(self) -> bool:
         """Its result is for people to read, where other steps hand on rows or write files."""
-        return self.step.gives not in (TABLE, NOTHING) and not self.step.gives.parts
+        return self.step.gives != NOTHING and not self.step.gives.is_prepared
 
     @property
     def out_is_a_copy(self) -> bool:
@@ -69,13 +69,13 @@ class Task:
     def reads_documents(self) -> bool:
         """Then it has no columns to infer, and a list may lead to feeds that change unseen."""
         ports = [name for name, option in self.step.options.items() if option.port and option.port.documents]
-        if not (places := [location for name, location in self.reads() if name in ports]):
+        if not (locations := [location for name, location in self.reads() if name in ports]):
             return False
         from umbel.steps.texts.documents.gathering import is_documents
 
-        if len(places) > 1:
+        if len(locations) > 1:
             return True
-        path, text = places[0].path, places[0].text
+        path, text = locations[0].path, locations[0].text
         return path.suffix.lower() == ".txt" or is_documents(path) if path else text.lower().startswith("http")
 
     def without_out(self) -> "Task":
@@ -100,13 +100,13 @@ def bind(workflow: Workflow, set_by_user: Collection[NodeOption], problems: Prob
     tasks = {}
     for name, node in workflow.nodes.items():
         with problems.at(name, "step"):
-            own = frozenset(option for owner, option in set_by_user if owner == name)
-            tasks[name] = Task(name, node.step, step_named(node.step), set_by_user=own)
+            overridden = frozenset(option for owner, option in set_by_user if owner == name)
+            tasks[name] = Task(name, node.step, step_named(node.step), set_by_user=overridden)
     for name, task in tasks.items():
         node = workflow.nodes[name]
-        for port, given in node.inputs.items():
+        for port, sources in node.inputs.items():
             with problems.at(name, port):
-                task.links[port] = _links(task.step, port, given, workflow.nodes, tasks)
+                task.links[port] = _links(task.step, port, sources, workflow.nodes, tasks)
         for option, value in node.options.items():
             with problems.at(name, option):
                 _bind_option(task, node, option, value, workflow.folder)
@@ -125,21 +125,21 @@ def needed_by(names: Iterable[str], tasks: Mapping[str, Task]) -> set[str]:
 
 
 def step_named(name: str) -> AnyStep:
-    found = registry()
+    installed = registry()
     try:
-        return found.steps[exact_name(name, found.steps, "step")]
+        return installed.steps[exact_name(name, installed.steps, "step")]
     except UmbelError as error:
-        broken = f" These plug-ins failed to load: {listing(found.broken)}." if found.broken else ""
+        broken = f" These plug-ins failed to load: {listing(installed.broken)}." if installed.broken else ""
         raise UmbelError(Hint("{} `umbel steps` lists what is installed.{}", error.message, broken)) from None
 
 
 def _links(
-    step: AnyStep, port: str, given: str | list[str], nodes: Mapping[str, Node], tasks: Mapping[str, Task]
+    step: AnyStep, port: str, sources: str | list[str], nodes: Mapping[str, Node], tasks: Mapping[str, Task]
 ) -> list[Link]:
     ports = {name: option.port for name, option in step.options.items() if option.port}
     if port in step.options and port not in ports:
         raise UmbelError(f"'{port}' is an option, not a port.", remedy="Move it from inputs to options.")
-    takes, names = ports[exact_name(port, ports, "port")], [given] if isinstance(given, str) else given
+    takes, names = ports[exact_name(port, ports, "port")], [sources] if isinstance(sources, str) else sources
     if not names or (len(names) > 1 and not takes.many):
         raise UmbelError(f"It takes {'one node or more' if takes.many else 'one node'}, and has {len(names)}.")
     links = [_link(name, nodes) for name in names]
@@ -151,8 +151,8 @@ def _links(
 
 def _link(text: str, nodes: Mapping[str, Node]) -> Link:
     name, _, part = text.rpartition(".")
-    if text in nodes or name in nodes:
-        return Link(text) if text in nodes else Link(name, part)
+    if name in nodes and text not in nodes:
+        return Link(name, part)
     try:
         return Link(exact_name(text, nodes, "node"))
     except UmbelError as error:
@@ -183,9 +183,8 @@ def _bind_option(task: Task, node: Node, name: str, value: Any, home: Path) -> N
     if option.port:
         value = _port_value(option, node, value, may_be_rows=name in task.set_by_user)
     elif option.is_shared and is_idle(task.step, node, name):
-        raise UmbelError(
-            "It would do nothing, since the table comes from another node.", remedy="Set it where the file is read."
-        )
+        remedy = "Set it where the file is read."
+        raise UmbelError("It would do nothing, since the table comes from another node.", remedy=remedy)
     elif isinstance(value, bool) and option.plain_type in (int, float):
         raise UmbelError(f"{name} cannot be {str(value).lower()}: it should be a number.")
     if option.access is Access.WRITES and not all(isinstance(leaf, str | os.PathLike) for leaf in leaves(value)):
@@ -223,9 +222,8 @@ def _port_value(option: Option, node: Node, value: Any, may_be_rows: bool) -> An
     if option.name in node.inputs:
         raise UmbelError("It is in both inputs and options.", remedy="Keep the node or the path.")
     if option.port.type not in (TABLE, MODEL):
-        raise UmbelError(
-            f"It takes {_noun(option.port.type)} from another node.", remedy="Move it from options to inputs."
-        )
+        remedy = "Move it from options to inputs."
+        raise UmbelError(f"It takes {_noun(option.port.type)} from another node.", remedy=remedy)
     values = value if option.port.many and isinstance(value, list) else [value]
     if not values or not (may_be_rows or all(isinstance(item, str | os.PathLike) for item in values)):
         raise UmbelError(f"It should be {'a list of paths' if option.port.many else 'one path'}, in quotes.")
@@ -233,17 +231,16 @@ def _port_value(option: Option, node: Node, value: Any, may_be_rows: bool) -> An
 
 
 def _missing(task: Task, node: Node) -> Iterator[Problem]:
-    given = [*node.inputs, *(name for name, value in node.options.items() if value is not None)]
+    supplied = [*node.inputs, *(name for name, value in node.options.items() if value is not None)]
     for name, option in task.step.options.items():
-        if not option.is_required or name in given:
+        if not option.is_required or name in supplied:
             continue
         cause = f"{task.step_name} needs {name}."
         if not option.port:
             yield Problem(cause, task.name, name, option.help)
         elif option.port.type in (TABLE, MODEL):
-            remedy = Hint(
-                "Name a node in inputs, or a file in options or with {set} {}.{}=FILE.", shorten(task.name), name
-            )
+            setting = f"{shorten(task.name)}.{name}=FILE"
+            remedy = Hint("Name a node in inputs, or a file in options or with {set} {}.", setting)
             yield MissingInput(cause, task.name, name, remedy, takes_file=True)
         else:
             yield MissingInput(cause, task.name, name, "Name a node in inputs.")

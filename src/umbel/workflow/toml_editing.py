@@ -31,26 +31,26 @@ def update_toml(text: str, workflow: Workflow, renamed: Mapping[str, str] = {}) 
 
 def _with_nodes(text: str, wanted: Workflow, renamed: Mapping[str, str]) -> str:
     """Tables are moved as text, since to tomlkit a comment above a header belongs to the table before it."""
-    blocks, kept, present = _HEADER.split(text.rstrip("\n") + "\n"), list[tuple[str | None, str]](), set()
+    blocks, sections, present = _HEADER.split(text.rstrip("\n") + "\n"), list[tuple[str | None, str]](), set()
     above = ""
-    for place, block in enumerate(blocks):
-        cut = _COMMENTS_ABOVE.search(block).start() if place + 1 < len(blocks) else len(block)  # type: ignore[union-attr]
-        own, section = block[:cut], None
-        if place:
-            header, _, body = own.partition("\n")
+    for index, block in enumerate(blocks):
+        cut = _COMMENTS_ABOVE.search(block).start() if index + 1 < len(blocks) else len(block)  # type: ignore[union-attr]
+        table_text, section = block[:cut], None
+        if index:
+            header, _, body = table_text.partition("\n")
             ((section, inner),) = tomlkit.parse(header).unwrap().items()
             if section == "nodes" and inner:
                 ((name, parts),) = inner.items()
                 if name in renamed:
                     keys = ".".join(map(key_text, ["nodes", name := renamed[name], *parts]))
-                    own = "  ".join([f"[{keys}]", *filter(None, _COMMENT.findall(header))]) + f"\n{body}"
+                    table_text = "  ".join([f"[{keys}]", *filter(None, _COMMENT.findall(header))]) + f"\n{body}"
                 present.add(name)
-                own, above = (own, above) if name in wanted.nodes else ("", "")
-        kept.append((section, above + own))
+                table_text, above = (table_text, above) if name in wanted.nodes else ("", "")
+        sections.append((section, above + table_text))
         above = block[cut:]
     new = {name: node for name, node in wanted.nodes.items() if name not in present}
-    end = 1 + max((place for place, (section, _) in enumerate(kept) if section == "nodes"), default=0)
-    before, after = ("".join(block for _, block in part) for part in (kept[:end], kept[end:]))
+    end = 1 + max((index for index, (section, _) in enumerate(sections) if section == "nodes"), default=0)
+    before, after = ("".join(block for _, block in part) for part in (sections[:end], sections[end:]))
     if not new:
         return before + after
     added = text_of(replace(wanted, nodes=new, positions={}, knowledge={})).partition("\n")[2]

@@ -72,7 +72,7 @@ export function render({ model }) {
   find(".upload input").addEventListener("change", async ({ target }) => {
     const body = new FormData();
     for (const file of target.files) body.append("upload", file);
-    const answer = await fetch("upload", { method: "POST", body }).then((one) => one.text(), () => "The upload failed.");
+    const answer = await fetch("upload", { method: "POST", body }).then((response) => response.text(), () => "The upload failed.");
     target.previousSibling.nodeValue = answer;
     target.value = "";
     model.send_msg({ action: "list_files" });
@@ -87,7 +87,7 @@ export function render({ model }) {
   // React Flow's own reports of the selection can come late, and would undo the selection of a new node.
   for (const kind of ["pointerdown", "focusin"]) {
     root.addEventListener(kind, (event) => {
-      const hit = event.composedPath().find((one) => one.matches?.(".react-flow__node, .react-flow__handle"));
+      const hit = event.composedPath().find((element) => element.matches?.(".react-flow__node, .react-flow__handle"));
       if (hit?.matches(".react-flow__node")) model.send_msg({ action: "select", node: hit.dataset.id });
     }, true);
   }

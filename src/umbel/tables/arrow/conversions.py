@@ -37,7 +37,7 @@ def register_types_in(schema: Any) -> None:
         pa.array(pandas.PeriodIndex([], freq="D"))
 
 
-def standard_values(array: Any) -> Any:
+def standard_values(array: pa.Array) -> Any:
     """A typed source's column as one of the four types that the rest of Umbel knows."""
     kind = array.type
     if pa.types.is_integer(kind):
@@ -59,7 +59,7 @@ def standard_values(array: Any) -> Any:
     return as_text(array)
 
 
-def as_text(array: Any) -> Any:
+def as_text(array: pa.Array) -> Any:
     """Cells of any type, as a text file should have them."""
     array = as_contiguous(array)
     kind = array.type
@@ -161,7 +161,7 @@ def _far_date(tick: int, in_a_day: int, zone: str) -> str:
     return str(np.datetime64(tick * _SECONDS_IN_A_DAY // in_a_day, "s")).replace("T", " ") + zone
 
 
-def python_cells(array: Any) -> list[Any]:
+def python_cells(array: pa.Array) -> list[Any]:
     """Numbers, booleans, dates, bytes and text. Any other type becomes text, and times are on their own clock."""
     array = as_contiguous(array)
     kind = array.type
@@ -180,7 +180,7 @@ def python_cells(array: Any) -> list[Any]:
     return list((array if is_text(array) or any(test(kind) for test in tests) else as_text(array)).to_pylist())
 
 
-def cast_like(array: Any, like: Any) -> Any:
+def cast_like(array: pa.Array, like: Any) -> Any:
     """Cells that an engine gave in its own nearest type, in the type of the array `like`."""
     kind = like.type
     if array.type == kind and not pa.types.is_dictionary(kind):

@@ -1,7 +1,5 @@
 """Small operations on Arrow arrays of text."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,11 +7,11 @@ import pyarrow.compute as pc
 from umbel.core.arrays import Ints
 
 
-def is_text(array: Any) -> bool:
+def is_text(array: pa.Array) -> bool:
     return array.type in (pa.large_string(), pa.string(), pa.string_view())
 
 
-def as_contiguous(array: Any) -> Any:
+def as_contiguous(array: pa.Array) -> pa.Array:
     if not isinstance(array, pa.ChunkedArray):
         return array
     if array.num_chunks == 1:
@@ -22,24 +20,24 @@ def as_contiguous(array: Any) -> Any:
     return (array.cast(pa.large_string()) if array.type == pa.string() else array).combine_chunks()
 
 
-def any_match(text: Any, pattern: str) -> bool:
+def any_match(text: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
-def all_match(text: Any, pattern: str) -> bool:
+def all_match(text: pa.Array, pattern: str) -> bool:
     """Blanks do not count. The first cells are tried alone, as they usually settle a no."""
     return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in (text[:100], text))
 
 
-def rows_where(mask: Any) -> Ints:
+def rows_where(mask: pa.Array) -> Ints:
     return np.asarray(pc.indices_nonzero(mask)).astype(np.intp)
 
 
-def rows_unlike(text: Any, pattern: str) -> Ints:
+def rows_unlike(text: pa.Array, pattern: str) -> Ints:
     return rows_where(pc.invert(pc.match_substring_regex(text, pattern)))
 
 
-def bytes_and_offsets(text: Any) -> tuple[bytes, Ints]:
+def bytes_and_offsets(text: pa.Array) -> tuple[bytes, Ints]:
     """All the bytes of a `large_string` array, and where each cell starts and the last one ends.
 
     One search of these is far quicker than a pattern for each cell. A null may have bytes too.
@@ -49,5 +47,5 @@ def bytes_and_offsets(text: Any) -> tuple[bytes, Ints]:
     return data[cuts[0] : cuts[-1]].to_pybytes() if data else b"", cuts - cuts[0]
 
 
-def text_scalar(value: str) -> Any:
+def text_scalar(value: str) -> pa.Scalar:
     return pa.scalar(value, pa.large_string())

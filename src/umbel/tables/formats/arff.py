@@ -68,7 +68,7 @@ def _attribute(name: str, kind: str, line: int) -> _Attribute:
     return _Attribute(name, False, "" if word == "string" else "0")
 
 
-def _as_declared(array: Any, attribute: _Attribute) -> Any:
+def _as_declared(array: pa.Array, attribute: _Attribute) -> Any:
     if attribute.nominal:
         return array.combine_chunks().dictionary_encode()
     if attribute.date_format:
@@ -88,9 +88,8 @@ def _records(lines: list[str], attributes: list[_Attribute], reading: Reading) -
         if len(line) > limits.CELL_LENGTH and max(map(len, tokens)) > limits.CELL_LENGTH:
             raise UmbelError(f"A value on line {number:,} is longer than {limits.CELL_LENGTH:,} characters.")
         if len(tokens) > 3 and tokens[-3] == "{":
-            raise UmbelError(
-                f"Line {number:,} ends in a row weight.", remedy=Hint("Make the weights a column and use {weight}.")
-            )
+            remedy = Hint("Make the weights a column and use {weight}.")
+            raise UmbelError(f"Line {number:,} ends in a row weight.", remedy=remedy)
         cells = _sparse(tokens[1:-1], attributes) if tokens[0] == "{" else list(map(_value, tokens))
         if len(cells) == len(attributes):
             yield Record(number, cells)

@@ -33,23 +33,22 @@ def system_of(path: Path) -> Destination:
     if not _exists(path):
         return FORMATS[format_for(path, "tables")].destination
     with path.open("rb") as file:
-        found = database_format(file.read(16))
-    if found not in ("SQLite", "DuckDB"):
+        system = database_format(file.read(16))
+    if system not in ("SQLite", "DuckDB"):
         raise UmbelError(f"Cannot write to {path}: it is not a SQLite or DuckDB database.", "out")
-    return "SQLite" if found == "SQLite" else "DuckDB"
+    return "SQLite" if system == "SQLite" else "DuckDB"
 
 
 def _exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def write_into(batches: Iterable[Any], forms: ColumnForms, path: Path, table: str, replace: bool) -> None:
+def write_into(batches: Iterable[pa.Table], forms: ColumnForms, path: Path, table: str, replace: bool) -> None:
     into_system = _into_sqlite if system_of(path) == "SQLite" else _into_duckdb
     first = next(pieces := iter(batches))
     if len(set(map(str.lower, first.column_names))) < first.num_columns:
-        raise UmbelError(
-            "A database cannot hold two columns whose names differ only in letter case.", remedy="Rename one."
-        )
+        remedy = "Rename one."
+        raise UmbelError("A database cannot hold two columns whose names differ only in letter case.", remedy=remedy)
     # The rows may come from this very database, so they are all out before it is opened for writing.
     with scratch_folder() as folder:
         with (folder / "rows").open("wb") as file, pa.ipc.new_stream(file, first.schema, options=_PACKED) as writer:
@@ -90,9 +89,8 @@ def _into_duckdb(rows: Any, forms: ColumnForms, path: Path, table: str, replace:
     spelled = [field.name for field in rows.schema if getattr(field.type, "extension_name", "").startswith("pandas.")]
 
     def readable(batch: Any) -> Any:
-        return pa.record_batch(
-            {name: as_text(batch[name]) if name in spelled else batch[name] for name in batch.schema.names}
-        )
+        columns = {name: as_text(batch[name]) if name in spelled else batch[name] for name in batch.schema.names}
+        return pa.record_batch(columns)
 
     schema = pa.schema(field.with_type(pa.large_string()) if field.name in spelled else field for field in rows.schema)
     with engine.connect() as connection:
@@ -120,7 +118,7 @@ def _into_sqlite(rows: Any, forms: ColumnForms, path: Path, table: str, replace:
         connection.execute("COMMIT")
 
 
-def _sqlite_type(field: Any, forms: ColumnForms) -> str:
+def _sqlite_type(field: pa.Field, forms: ColumnForms) -> str:
     if (declared := forms.type_in("SQLite", field.name)) is not None:
         # A file can declare any text at all as a type.
         return declared if _SQLITE_TYPE.fullmatch(declared) and not _SQLITE_CONSTRAINT.search(declared) else ""
@@ -134,7 +132,7 @@ def _sqlite_type(field: Any, forms: ColumnForms) -> str:
     return "BLOB" if is_binary(kind) else "TEXT"
 
 
-def _sqlite_cells(array: Any) -> list[Any]:
+def _sqlite_cells(array: pa.Array) -> list[Any]:
     cells = python_cells(as_text(array) if is_date(array.type) else array)
     if not (pa.types.is_decimal(array.type) or array.type == pa.uint64()):
         return cells

@@ -32,8 +32,8 @@ def stored_table(connection: duckdb.DuckDBPyConnection, table: str | None) -> tu
 
 
 def duckdb_tables(connection: duckdb.DuckDBPyConnection) -> dict[str, tuple[str, str, str]]:
-    found = connection.sql("SELECT table_schema, table_name, table_type FROM information_schema.tables").fetchall()
-    return {row[1] if row[0] == "main" else f"{row[0]}.{row[1]}": row for row in found}
+    rows = connection.sql("SELECT table_schema, table_name, table_type FROM information_schema.tables").fetchall()
+    return {row[1] if row[0] == "main" else f"{row[0]}.{row[1]}": row for row in rows}
 
 
 def is_read_as_text(duckdb_type: str) -> bool:
@@ -53,9 +53,8 @@ def read_duckdb(source: SourceFile) -> Cells:
     path, table, query = source.path, source.options.table, source.options.query
     try:
         with engine.connect(path) as connection:
-            tables = {
-                name: ".".join(map(engine.identifier, row[:2])) for name, row in duckdb_tables(connection).items()
-            }
+            stored = duckdb_tables(connection)
+            tables = {name: ".".join(map(engine.identifier, row[:2])) for name, row in stored.items()}
             reading = Reading("DuckDB")
             sql = _query(tables, table, query, reading)
             if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
@@ -93,8 +92,8 @@ def sqlite_uri(path: PurePath) -> str:
 
 
 def sqlite_tables(connection: sqlite3.Connection) -> dict[str, str]:
-    found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')").fetchall()
-    return {name: engine.identifier(name) for (name,) in found if not name.startswith("sqlite_")}
+    rows = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')").fetchall()
+    return {name: engine.identifier(name) for (name,) in rows if not name.startswith("sqlite_")}
 
 
 def sniff_sqlite(source: SourceFile) -> bool:
@@ -146,9 +145,9 @@ def _sqlite_types(connection: sqlite3.Connection, sql: str, table: str | None) -
             connection.execute(f"CREATE TEMP VIEW {(table := 'umbel_query')} AS {sql}")
         except sqlite3.Error:  # It gives rows, as a PRAGMA does, but can be no view.
             return []
-    found = connection.execute("SELECT type FROM pragma_table_xinfo(?) WHERE hidden <> 1", [table]).fetchall()
+    rows = connection.execute("SELECT type FROM pragma_table_xinfo(?) WHERE hidden <> 1", [table]).fetchall()
     # Outside a strict table, ANY would turn text into numbers.
-    return [kind if kind.upper() != "ANY" else "" for (kind,) in found]
+    return [kind if kind.upper() != "ANY" else "" for (kind,) in rows]
 
 
 def _sqlite_array(cells: Sequence[Any]) -> Any:
@@ -173,10 +172,8 @@ def _choose_table(tables: Collection[str], table: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
     if table is None and len(tables) > 1:
-        raise UmbelError(
-            f"It has several tables: {listing(sorted(tables))}.",
-            remedy=Hint("Choose one with {table}, or give {query}."),
-        )
+        remedy = Hint("Choose one with {table}, or give {query}.")
+        raise UmbelError(f"It has several tables: {listing(sorted(tables))}.", remedy=remedy)
     return next(iter(tables)) if table is None else pick_name(table, tables, "table")
 
 

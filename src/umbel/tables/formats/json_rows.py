@@ -117,9 +117,8 @@ def _documents(text: str, parse_float: Callable[[str], Any], invalid: list[int] 
             raise UmbelError(_TOO_DEEP) from None
         except ValueError as error:
             if invalid is None:
-                raise UmbelError(
-                    f"It is not valid JSON: {error}.", remedy=Hint("If it is not JSON, give {separator}.")
-                ) from None
+                remedy = Hint("If it is not JSON, give {separator}.")
+                raise UmbelError(f"It is not valid JSON: {error}.", remedy=remedy) from None
             invalid.append(line := first_line)
             end = text.find("\n", gap.end()) % (len(text) + 1)  # With no further line, the end of the text.
             continue
@@ -143,9 +142,8 @@ def _rows(document: Any, table: str | None, depth: int = 1) -> list[Any]:
         return _split_rows(document)
     containers = [key for key, value in document.items() if _holds_rows(value)]
     if len(containers) > 1:
-        raise UmbelError(
-            f"It holds several lists of rows: {listing(containers)}.", remedy=Hint("Choose one with {table}.")
-        )
+        remedy = Hint("Choose one with {table}.")
+        raise UmbelError(f"It holds several lists of rows: {listing(containers)}.", remedy=remedy)
     if containers:
         return _rows(document[containers[0]], None, depth + 1)
     if all(isinstance(value, list) for value in document.values()):

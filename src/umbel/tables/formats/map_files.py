@@ -22,6 +22,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from umbel.core.arrays import Bools
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.core.hints import Hint
 from umbel.core.scratch import scratch_folder
@@ -64,9 +65,8 @@ def read_shapefile(source: SourceFile) -> Cells | None:
     if source.head.startswith(limits.ZIP_MAGIC):
         return _read_zipped_map(source.data, layer, encoding)
     if not source.is_on_disk:
-        raise UmbelError(
-            "A shapefile is several files.", remedy="Give the path of its .shp file, or a zip of them all."
-        )
+        remedy = "Give the path of its .shp file, or a zip of them all."
+        raise UmbelError("A shapefile is several files.", remedy=remedy)
     _choose_layer([(path := source.path).stem], layer)
     beside = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem.lower() == path.stem.lower()}
     if beside.get(".shx") == path:
@@ -192,21 +192,19 @@ def _choose_layer(layers: Iterable[str], requested: str | None) -> str:
     if requested is not None:
         return pick_name(requested, names, "layer")
     if len(names) != 1:
-        raise UmbelError(
-            Hint("It has several layers: {}. Choose one with {table}.", listing(names)) if names else "It is empty."
-        )
+        several = Hint("It has several layers: {}. Choose one with {table}.", listing(names))
+        raise UmbelError(several if names else "It is empty.")
     return names[0]
 
 
 def _read_layer(
-    path: str, file_format: str, layer: str | None, encoding: str | None = None, has_shape: Any = None
+    path: str, file_format: str, layer: str | None, encoding: str | None = None, has_shape: Bools | None = None
 ) -> Cells:
     try:
         import pyogrio
     except ImportError:
-        raise UmbelError(
-            f"Reading a map ({file_format}) needs pyogrio.", remedy='Install it with: pip install ".[geo]"'
-        ) from None
+        remedy = 'Install it with: pip install ".[geo]"'
+        raise UmbelError(f"Reading a map ({file_format}) needs pyogrio.", remedy=remedy) from None
     reading = Reading(file_format)
     options: dict[str, Any] = dict(_NESTED_AS_COLUMNS) if file_format == "GeoJSON" else {}
     try:
@@ -228,7 +226,7 @@ def _read_layer(
     return _cells(rows, metadata, reading, has_shape)
 
 
-def _cells(rows: Any, metadata: dict[str, Any], reading: Reading, has_shape: Any) -> Cells:
+def _cells(rows: pa.Table, metadata: dict[str, Any], reading: Reading, has_shape: Bools | None) -> Cells:
     import shapely
 
     geometry, names, arrays = None, [], []
@@ -249,19 +247,18 @@ def _cells(rows: Any, metadata: dict[str, Any], reading: Reading, has_shape: Any
     return Cells(distinct_names(names), arrays, reading, geometry=geometry, has_arrow_types=True)
 
 
-def _readable(array: Any) -> Any:
+def _readable(array: pa.Array) -> Any:
     if isinstance(array.type, pa.BaseExtensionType):
         array = array.cast(array.type.storage_type)
     try:
         array.validate(full=True)
     except pa.ArrowInvalid:
-        raise UmbelError(
-            "Its text is not UTF-8.", remedy=Hint("Name its encoding with {encoding}, such as cp1252.")
-        ) from None
+        remedy = Hint("Name its encoding with {encoding}, such as cp1252.")
+        raise UmbelError("Its text is not UTF-8.", remedy=remedy) from None
     return array
 
 
-def _crs(crs: str | None, field: Any) -> tuple[str | None, bool | None]:
+def _crs(crs: str | None, field: pa.Field) -> tuple[str | None, bool | None]:
     """The CRS, and whether it is in longitude and latitude. GDAL describes it in PROJJSON beside the shapes."""
     if not crs or re.search(r'(?i)^\w+\["(?:undefined|unknown)[^"]*SRS', crs):
         return None, None
@@ -273,7 +270,7 @@ def _crs(crs: str | None, field: Any) -> tuple[str | None, bool | None]:
     return crs, kinds[0] == b"Geographic" if kinds else None
 
 
-def write_geojson(table: Table, rows: Any, path: Path) -> None:
+def write_geojson(table: Table, rows: pa.Table, path: Path) -> None:
     """The Arrow table's rows, with the shapes of `table`.
 
     Coordinates stay as they were read, and the file names any CRS other than WGS 84.

@@ -65,7 +65,7 @@ def range_index(schema: Any) -> tuple[str, range] | None:
     return None
 
 
-def write_parquet(batches: Iterable[Any], forms: ColumnForms, path: Path) -> None:
+def write_parquet(batches: Iterable[pa.Table], forms: ColumnForms, path: Path) -> None:
     import pyarrow.parquet
 
     first = next(pieces := map(_fit_for_parquet, batches))
@@ -75,7 +75,7 @@ def write_parquet(batches: Iterable[Any], forms: ColumnForms, path: Path) -> Non
             writer.write_table(rows)
 
 
-def _fit_for_parquet(rows: Any) -> Any:
+def _fit_for_parquet(rows: pa.Table) -> Any:
     for index, field in enumerate(rows.schema):
         if pa.types.is_union(field.type) or pa.types.is_interval(field.type):
             rows = rows.set_column(index, field.name, as_text(rows.column(index)))

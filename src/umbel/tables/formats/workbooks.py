@@ -109,9 +109,9 @@ def _extent(sheet: IO[bytes]) -> tuple[int, int]:
     """The last row and column in use. The size that a sheet declares is often wrong, in either direction."""
     last_row, letters, carried = 0, set(), b""
     while block := sheet.read(_BYTES_IN_A_SCAN):
-        found = _FILLED_CELL.findall(carried + block)
-        letters |= {column for column, _ in found}
-        last_row = max([last_row, *map(int, {row for _, row in found})])
+        references = _FILLED_CELL.findall(carried + block)
+        letters |= {column for column, _ in references}
+        last_row = max([last_row, *map(int, {row for _, row in references})])
         carried = block[-200:]
     numbers = (sum((letter - 64) * 26**power for power, letter in enumerate(column[::-1])) for column in letters)
     return last_row, max(numbers, default=0)
@@ -132,9 +132,8 @@ def _chosen_sheet(book: CalamineWorkbook, requested: str | None) -> str:
     sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
     candidates = [name for name in shown if sizes[name] * _DATA_SHEET_RATIO > max(sizes.values())]
     if len(candidates) > 1:
-        raise UmbelError(
-            f"It has several sheets of data: {listing(candidates)}.", remedy=Hint("Choose one with {sheet}.")
-        )
+        remedy = Hint("Choose one with {sheet}.")
+        raise UmbelError(f"It has several sheets of data: {listing(candidates)}.", remedy=remedy)
     return (candidates or shown)[0]
 
 
@@ -180,9 +179,8 @@ def _text(cell: object) -> str:
 
 def check_sheet_size(rows: int, columns: int) -> None:
     if rows > _MAX_ROWS or columns > _MAX_COLUMNS:
-        raise UmbelError(
-            f"A sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns.", remedy="Use csv or parquet."
-        )
+        remedy = "Use csv or parquet."
+        raise UmbelError(f"A sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns.", remedy=remedy)
 
 
 def write_xlsx(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:

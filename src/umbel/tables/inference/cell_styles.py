@@ -33,7 +33,7 @@ class CellStyle:
         pairs = ((self.decimal, other.decimal), (self.is_day_first, other.is_day_first))
         return self.is_duration != other.is_duration or any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
-    def spelled(self, values: Any) -> Any:
+    def spelled(self, values: pa.Array) -> Any:
         """Dates come out as 2024-12-31, which no reader can mistake."""
         if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
             return as_text(values)

@@ -22,7 +22,7 @@ from umbel.tables.inference.numbers import Numbers, comma_numbers, not_numbers, 
 from umbel.tables.table import Cells, Column, Table, place_of
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
-_MOST_LEVELS_TO_FOLD, _MOST_NAMES = 10_000, 60
+_MAX_LEVELS_TO_FOLD, _MAX_NAMES = 10_000, 60
 _NAMES_LIKE_BLANKS = ("Na", "Nan", "Nat", "Null")
 _BLANKS_AMONG_VALUES = spelling.BLANKS | spelling.BLANK_SYMBOLS | spelling.BLANK_WORDS
 
@@ -50,7 +50,8 @@ def typed_columns(cells: Cells, options: ParseOptions) -> list[Column]:
     # Short columns spend their time in the interpreter, where threads only queue.
     with using_threads(1 if len(cells.arrays[0]) < 5000 else None):
         guesses = map_in_threads(lambda index: _guess(cells, index, options), range(len(cells.names)))
-    marks = {options.decimal} if options.decimal else {mark for guess in guesses for mark in _proven_mark(guess)}
+    proven = {guess.numbers.proven_mark for guess in guesses if guess.numbers and guess.numbers.proven_mark}
+    marks = {options.decimal} if options.decimal else proven
     if marks == {","}:
         cells.reading.choices["decimal"] = ","
     orders = {order for guess in guesses for order in _proven_order(guess)}
@@ -96,14 +97,14 @@ def kept_as_text(table: Table, names: Collection[str]) -> Table:
 
 
 def _guess(cells: Cells, index: int, options: ParseOptions) -> _TypeGuess:
-    name, given = cells.names[index], cells.arrays[index]
+    name, array = cells.names[index], cells.arrays[index]
     missing = {"", *(word.strip().lower() for word in options.missing)}
-    if not is_text(given):
-        values = standard_values(given)
+    if not is_text(array):
+        values = standard_values(array)
         values = _blank_words(values, missing) if is_text(values) else _blank_numbers(values, options)
-        return _TypeGuess(Column(name, values, given))
-    text = given if given.type == pa.large_string() else given.cast(pa.large_string())
-    column = Column(name, text, given)
+        return _TypeGuess(Column(name, values, array))
+    text = array if array.type == pa.large_string() else array.cast(pa.large_string())
+    column = Column(name, text, array)
     if not options.missing and (numbers := plain_numbers(text) or comma_numbers(text)):
         return _TypeGuess(column, numbers)
     text = pc.utf8_trim_whitespace(pc.ascii_rtrim(text, "\0"))
@@ -135,9 +136,8 @@ def _resolve_numbers(guess: _TypeGuess, cells: Cells, options: ParseOptions, mar
     mark = numbers.proven_mark or "."
     if (row := numbers.ambiguous_row) is not None:
         if not (likely := options.decimal or _likely_mark(column.values[row].as_py(), cells, marks)):
-            return _mark_ambiguous(
-                column, row, cells, "a decimal or a thousands mark", Hint("{decimal} . or {decimal} ,")
-            )
+            choices = Hint("{decimal} . or {decimal} ,")
+            return _mark_ambiguous(column, row, cells, "a decimal or a thousands mark", choices)
         mark = likely
     values = _blank_numbers(numbers.by_decimal[mark], options)
     return Column(column.name, values, column.cells, local_numbers=numbers.marked and not numbers.has_unit)
@@ -156,12 +156,7 @@ def _likely_mark(cell: str, cells: Cells, proven: set[str]) -> str | None:
 def _mark_ambiguous(column: Column, row: int, cells: Cells, readings: str, options: str) -> Column:
     cell = f"'{shorten(column.values[row].as_py())}' ({place_of(row, cells.line_numbers)})"
     doubt = f"In column '{shorten(column.name)}', {cell} could have {readings}. "
-    doubt += Hint("Say which with {}.", options)
-    return replace(column, doubt=doubt)
-
-
-def _proven_mark(guess: _TypeGuess) -> list[str]:
-    return [guess.numbers.proven_mark] if guess.numbers and guess.numbers.proven_mark else []
+    return replace(column, doubt=doubt + Hint("Say which with {}.", options))
 
 
 def _proven_order(guess: _TypeGuess) -> list[str]:
@@ -172,7 +167,7 @@ def _proven_order(guess: _TypeGuess) -> list[str]:
     return list(guess.dates) if proven else []
 
 
-def _blank_numbers(values: Any, options: ParseOptions) -> Any:
+def _blank_numbers(values: pa.Array, options: ParseOptions) -> pa.Array:
     """Blank the numbers that the user named as missing, however the file spells them."""
     # 1,000 may be a thousand, and must not blank every 1.
     words = [word for word in options.missing if not re.search(r",\d{3}$", word)]
@@ -182,7 +177,7 @@ def _blank_numbers(values: Any, options: ParseOptions) -> Any:
     return pc.if_else(pc.is_in(values.cast(pa.float64(), safe=False), pa.array(named)), None, values)
 
 
-def _blank_words(text: Any, words: Set[str], spared: Sequence[str] = ()) -> Any:
+def _blank_words(text: pa.Array, words: Set[str], spared: Sequence[str] = ()) -> pa.Array:
     needs_unicode = any(word.upper() != word and not word.isascii() for word in words)
     lower = pc.utf8_lower(text) if needs_unicode else pc.ascii_lower(text)
     blank = pc.is_in(lower, pa.array(sorted(words), pa.large_string()))
@@ -191,7 +186,7 @@ def _blank_words(text: Any, words: Set[str], spared: Sequence[str] = ()) -> Any:
     return pc.if_else(blank, None, text) if blank.true_count else text
 
 
-def _clean_text(text: Any) -> Any:
+def _clean_text(text: pa.Array) -> pa.Array:
     """Text with its blanks as nulls, and one spelling for values that differ only in letter case."""
     others = _blank_words(text, spelling.BLANKS | spelling.BLANK_SYMBOLS)
     blanks = set(spelling.BLANKS)
@@ -202,7 +197,7 @@ def _clean_text(text: Any) -> Any:
         blanks -= {"na"}  # Namibia, or North America.
     text = _blank_words(text, blanks, spared=_NAMES_LIKE_BLANKS)
     counts = pc.value_counts(text.drop_null())
-    if len(counts) > _MOST_LEVELS_TO_FOLD:
+    if len(counts) > _MAX_LEVELS_TO_FOLD:
         return text
     if not (usual := usual_spellings({entry["values"]: entry["counts"] for entry in counts.to_pylist()})):
         return text
@@ -222,7 +217,7 @@ def _are_keys(levels: list[str], cells: int) -> bool:
     """Machines make keys such as aB3x, in which case counts. People write a word in capitals, or with one, or none."""
     words = (level for level in levels if " " not in level)
     mixed = sum(word not in (word.lower(), word.upper(), word.capitalize(), word.title()) for word in words)
-    return 2 * mixed > len(levels) > min(_MOST_NAMES, cells / 2)
+    return 2 * mixed > len(levels) > min(_MAX_NAMES, cells / 2)
 
 
 def fold_case(level: str) -> str:
@@ -231,18 +226,18 @@ def fold_case(level: str) -> str:
     return level.casefold() if len(level) > 2 or level.lower() in _ONE_LETTER_WORDS else level
 
 
-def _why_text(values: Any, cells: Cells, options: ParseOptions) -> str:
-    known = len(values) - values.null_count
-    spread = values.drop_null().take(np.linspace(0, known - 1, min(known, 50), dtype=int)).to_pylist()
-    if known < 5 or sum(map(spelling.is_value, spread)) < len(spread) / 5:
+def _why_text(values: pa.Array, cells: Cells, options: ParseOptions) -> str:
+    filled = len(values) - values.null_count
+    spread = values.drop_null().take(np.linspace(0, filled - 1, min(filled, 50), dtype=int)).to_pylist()
+    if filled < 5 or sum(map(spelling.is_value, spread)) < len(spread) / 5:
         return ""
-    most = max(1, known // 10)
+    max_strays = max(1, filled // 10)
     kind, strays = "numbers", not_numbers(values)
-    if not 0 < len(strays) <= most:
+    if not 0 < len(strays) <= max_strays:
         kind, strays = "dates", not_dates(values, options.dates)
-    if not 0 < len(strays) <= most:
+    if not 0 < len(strays) <= max_strays:
         kind, strays = "durations", not_durations(values)
-    if not 0 < len(strays) <= most:
+    if not 0 < len(strays) <= max_strays:
         return ""
     if len(strays) > 3 and not any_match(values.take(strays), "[^0-9]"):  # Codes such as 02134, and no slip.
         return ""

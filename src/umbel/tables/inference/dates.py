@@ -34,7 +34,7 @@ _LOOKS_AHEAD = re.compile(r"(?i)expir|matur|deadline|renew|forecast|(?<![a-z])(?
 _YEARS_AHEAD, _YEARS_AHEAD_IF_NAMED = 10, 60
 
 
-def read_dates(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
+def read_dates(text: pa.Array, order: str | None, name: str = "") -> dict[str, Any]:
     """The column's distinct readings, by the order of day, month and year. None fits if it holds no dates."""
     if not all_match(text, spelling.DATE):
         return {}
@@ -48,7 +48,7 @@ def read_dates(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
     return readings
 
 
-def not_dates(text: Any, order: str | None) -> Ints:
+def not_dates(text: pa.Array, order: str | None) -> Ints:
     """The rows that keep a column from being dates."""
     if len(words := rows_unlike(text, spelling.DATE)):
         return words
@@ -56,7 +56,7 @@ def not_dates(text: Any, order: str | None) -> Ints:
     return min(map(rows_where, unread), key=len)
 
 
-def _attempts(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
+def _attempts(text: pa.Array, order: str | None, name: str = "") -> dict[str, Any]:
     """The dates in each possible order, with null for a cell that does not fit."""
     encoded = text.dictionary_encode()
     orders = [order] if order else ["dmy", "mdy"]
@@ -69,7 +69,7 @@ def _attempts(text: Any, order: str | None, name: str = "") -> dict[str, Any]:
     return {tried: _with_centuries(dates.combine_chunks(), encoded, name) for tried, dates in found.items()}
 
 
-def has_short_years(text: Any) -> bool:
+def has_short_years(text: pa.Array) -> bool:
     return not all_match(text, _FULL_YEAR)
 
 

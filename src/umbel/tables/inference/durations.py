@@ -15,7 +15,7 @@ _SURELY_DURATION = "[0-9]:|^P.*T|[0-9] ?[dhm][a-z]* ?[0-9]"
 _SECONDS_IN = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
-def read_durations(text: Any) -> Any:
+def read_durations(text: pa.Array) -> Any:
     """None if some cell is no duration."""
     if not all_match(text, spelling.DURATION) or not all_match(text, "[0-9]") or not any_match(text, _SURELY_DURATION):
         return None
@@ -25,7 +25,7 @@ def read_durations(text: Any) -> Any:
     return pa.array(seconds if (seconds % 1).any() else seconds.astype(np.int64)).take(encoded.indices)
 
 
-def not_durations(text: Any) -> Ints:
+def not_durations(text: pa.Array) -> Ints:
     return rows_unlike(text, f"^{spelling.CLOCK}$")
 
 

@@ -36,7 +36,7 @@ class Numbers:
         return next(iter(self.by_decimal)) if len(self.by_decimal) == 1 else None
 
 
-def plain_numbers(text: Any) -> Numbers | None:
+def plain_numbers(text: pa.Array) -> Numbers | None:
     """The quick case: every cell is a number as a program writes it, and no point could be a thousands mark."""
     try:
         if len(text) > 1000:
@@ -63,7 +63,7 @@ def plain_numbers(text: Any) -> Numbers | None:
     return None if whole is None else Numbers({".": whole, ",": whole})
 
 
-def comma_numbers(text: Any) -> Numbers | None:
+def comma_numbers(text: pa.Array) -> Numbers | None:
     """The quick case again, with decimal commas."""
     if not any(_is_comma_number(cell or "") for cell in text[:100].to_pylist()) or b"." in bytes_and_offsets(text)[0]:
         return None
@@ -71,7 +71,7 @@ def comma_numbers(text: Any) -> Numbers | None:
     return Numbers({",": numbers.by_decimal["."]}, marked=True) if numbers else None
 
 
-def written_numbers(text: Any) -> Numbers | None:
+def written_numbers(text: pa.Array) -> Numbers | None:
     """Numbers with signs, marks, a currency or a unit, all the cells in one style."""
     text = _ascii_digits(text)
     if not all_match(text, spelling.AMOUNT) or all_match(text, _IP_ADDRESS):
@@ -95,7 +95,7 @@ def written_numbers(text: Any) -> Numbers | None:
     return Numbers(readings, marked, bool(pc.max(pc.binary_length(units)).as_py()), ambiguous_row)
 
 
-def not_numbers(text: Any) -> Ints:
+def not_numbers(text: pa.Array) -> Ints:
     """The rows that keep a column from being numbers: words if there are any, or else numbers in another style."""
     text = _ascii_digits(text)
     if len(words := rows_unlike(text, spelling.AMOUNT)):
@@ -111,7 +111,7 @@ def not_numbers(text: Any) -> Ints:
     return next((rows for rows in faults if len(rows)), words)
 
 
-def _are_codes(text: Any) -> bool:
+def _are_codes(text: pa.Array) -> bool:
     """Leading zeros belong to codes. But with 01 beside a bare 0, they only pad small counts."""
     return any_match(text, _LEADING_ZERO) and not (any_match(text, "^0$") and all_match(text, "^[0-9]{1,2}$"))
 
@@ -120,7 +120,7 @@ def _is_comma_number(cell: str) -> bool:
     return "," in cell and spelling.rough_number(cell) is not None
 
 
-def _ascii_digits(text: Any) -> Any:
+def _ascii_digits(text: pa.Array) -> Any:
     """East Asian keyboards type full-width digits."""
     if pc.all(pc.string_is_ascii(text)).as_py() or not any_match(text, "^[\uff0b-\uff19]+$"):
         return text
@@ -129,7 +129,7 @@ def _ascii_digits(text: Any) -> Any:
     return text
 
 
-def _parts(text: Any) -> dict[str, Any]:
+def _parts(text: pa.Array) -> dict[str, Any]:
     parts = pc.extract_regex(text, spelling.AMOUNT)
     return {field.name: pc.struct_field(parts, field.name) for field in parts.type}
 
@@ -138,7 +138,7 @@ def _units(part: dict[str, Any]) -> Any:
     return _joined(part["prefix"], pc.utf8_trim_whitespace(part["suffix"]))
 
 
-def _other_units(units: Any, digits: Any) -> Ints:
+def _other_units(units: Any, digits: pa.Array) -> Ints:
     """The rows without the usual unit. A currency may go unsaid, but 2 M among bare numbers is not 2."""
     named = [unit for unit in pc.unique(units).to_pylist() if unit]
     if all(re.fullmatch(spelling.CURRENCY, unit) for unit in named):
@@ -154,7 +154,7 @@ def _unpaired(part: dict[str, Any]) -> Ints:
     return rows_where(pc.not_equal(pc.binary_length(part["open"]), pc.binary_length(part["close"])))
 
 
-def _parse_digits(minus: Any, digits: Any, decimal: str) -> Any:
+def _parse_digits(minus: Any, digits: pa.Array, decimal: str) -> Any:
     """The numbers if `decimal` is the decimal mark, or None if some cell forbids it."""
     if not all_match(digits, spelling.digits_pattern(decimal)):
         return None
@@ -166,7 +166,7 @@ def _parse_digits(minus: Any, digits: Any, decimal: str) -> Any:
     return _exact(pointed, numbers) if any_match(bare, "[.,]") else _whole(bare, numbers)
 
 
-def _exact(text: Any, numbers: Any) -> Any:
+def _exact(text: pa.Array, numbers: Any) -> Any:
     """Integers, if every fraction is zero and a float would round some of them."""
     low, high = pc.min_max(numbers).as_py().values()
     if _LONGEST_EXACT <= max(-low, high) <= 2.0**63:
@@ -176,7 +176,7 @@ def _exact(text: Any, numbers: Any) -> Any:
     return numbers
 
 
-def _whole(text: Any, numbers: Any) -> Any:
+def _whole(text: pa.Array, numbers: Any) -> Any:
     """As integers if possible. Digits that a float would lose make the column text: such numbers are names."""
     floats: Floats = numbers.to_numpy(zero_copy_only=False)
     known = floats[~np.isnan(floats)]

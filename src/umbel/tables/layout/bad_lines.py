@@ -10,7 +10,7 @@ ROW_ABOVE_HEADER = "a row above the header"
 INVALID_JSON = "not valid JSON"
 INVALID_ARFF = "not one value for each attribute"
 
-_MOST_LINES_NAMED = 20
+_MAX_LINES_NAMED = 20
 _MESSAGES = {
     OPEN_QUOTE: "A quote that opens on {lines} is never closed.",
     TOO_MANY_CELLS: "{first} {have} more cells than there are columns{each}.",
@@ -39,14 +39,12 @@ def check_lines(reading: Reading, skip_bad_lines: bool | None) -> None:
         if is_fault(reason):
             faults.setdefault(reason, []).append(line)
     if faults:
-        messages = (
-            sentences(_message(reason, sorted(lines)), _REMEDIES.get(reason)) for reason, lines in faults.items()
-        )
+        messages = (sentences(_message(why, sorted(lines)), _REMEDIES.get(why)) for why, lines in faults.items())
         raise UmbelError(sentences(*messages), remedy=Hint("{skip_bad_lines} leaves such lines out."))
 
 
 def _message(reason: str, lines: list[int]) -> str:
-    named = listing(map(str, lines), _MOST_LINES_NAMED)
+    named = listing(map(str, lines), _MAX_LINES_NAMED)
     if len(lines) == 1:
         return _MESSAGES[reason].format(lines=f"line {named}", first=f"Line {named}", have="has", each="")
     first = f"Line {lines[0]} and {len(lines) - 1:,} more"

@@ -7,7 +7,7 @@ from umbel.tables.inference.spelling import is_blank, is_date, is_value
 from umbel.tables.layout.resemblance import MAX_SAMPLED_COLUMNS, ColumnSample, RecordSample, shape_of
 from umbel.tables.table import Cells
 
-_MOST_FOOTNOTES = 50
+_MAX_FOOTNOTES = 50
 _ROWS_COMPARED = 50
 # A colon alone marks no note, since titles have them: Dune: Part Two.
 _MARKED_AS_NOTE = re.compile(
@@ -22,7 +22,7 @@ def footnote_rows(cells: Cells) -> range:
     """Found before typing, since one note would make its column text."""
     assert cells.line_numbers is not None
     count = len(cells.line_numbers)
-    first = max(count - _MOST_FOOTNOTES - _ROWS_COMPARED, 0)
+    first = max(count - _MAX_FOOTNOTES - _ROWS_COMPARED, 0)
     columns = [array[first:].to_pylist() for array in cells.arrays[:MAX_SAMPLED_COLUMNS]]
     rows = [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
     after_gap = [cells.reading.set_aside.get(line - 1) == "blank" for line in cells.line_numbers[first:].tolist()]

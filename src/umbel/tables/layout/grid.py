@@ -50,7 +50,7 @@ class GridLayout:
 class Body:
     """The records below the header, as columns of text in which an empty cell is null."""
 
-    arrays: list[Any]
+    arrays: list[pa.Array]
     lines: Ints
     unread: Sequence[Record] = ()  # each with its fault
     empty: Sequence[int] = ()  # the empty lines that have no row in `arrays`
@@ -87,7 +87,7 @@ def layout_of(head: list[Record], header: int | None, has_commas: bool = False) 
         return GridLayout(head, start, [""] * (max(map(len, rows)) if ragged else usual or 1), range(0), sample, ragged)
     names, name_lines = _names(head, start.header, start.tiers)
     if not (has_commas and usual > len(names) and _has_cut_cells(rows, usual)):
-        names = _fitted(names, rows, usual if is_regular else None)
+        names = _names_for_width(names, rows, usual if is_regular else None)
     sample = RecordSample([row for row in rows if len(row) <= len(names)])
     return GridLayout(head, start, names, name_lines, sample, ragged=False)
 
@@ -132,7 +132,7 @@ def _has_cut_cells(rows: list[list[str]], width: int) -> bool:
     )
 
 
-def _fitted(names: list[str], rows: list[list[str]], usual: int | None) -> list[str]:
+def _names_for_width(names: list[str], rows: list[list[str]], usual: int | None) -> list[str]:
     """As many names as the table has columns. `usual` is the length of nearly every row, if there is one."""
     lengths = Counter(map(len, rows))
     if names[0] == "#" and set(lengths) == {len(names) - 1}:  # NumPy writes a header as a comment.
@@ -186,7 +186,7 @@ def table_in(layout: GridLayout, body: Body, reading: Reading) -> Cells:
     return Cells(names, [arrays[index] for index in real], reading, lines, places=real)
 
 
-def real_columns(names: list[str], arrays: list[Any]) -> list[int]:
+def real_columns(names: list[str], arrays: list[pa.Array]) -> list[int]:
     """Those that have a name or a cell."""
     columns = enumerate(zip_longest(names, arrays, fillvalue=""))
     return [index for index, (name, array) in columns if name.strip() or not _is_empty(array)]
@@ -229,7 +229,7 @@ def rows_in(layout: GridLayout, body: Body, reading: Reading) -> tuple[list[Any]
     return arrays, lines
 
 
-def _repeated_headers(layout: GridLayout, arrays: list[Any]) -> Bools:
+def _repeated_headers(layout: GridLayout, arrays: list[pa.Array]) -> Bools:
     """A row can equal one name, names that are all numbers, or words that its columns hold anyway."""
     names = layout.names
     matches = _rows_like(names, arrays)
@@ -276,7 +276,7 @@ def list_whole_records(reading: Reading, row_lines: Ints) -> None:
     reading.set_aside = dict(sorted(reading.set_aside.items()))
 
 
-def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
+def _rows_like(cells: list[str], arrays: list[pa.Array]) -> Bools:
     """The rows that equal the given cells. Each column is read only where those before it matched."""
     count = len(arrays[0])
     rows = np.arange(count)
@@ -290,7 +290,7 @@ def _rows_like(cells: list[str], arrays: list[Any]) -> Bools:
     return matches
 
 
-def _comments(arrays: list[Any]) -> Bools:
+def _comments(arrays: list[pa.Array]) -> Bools:
     """The rows with nothing but a remark after a hash sign, unless most rows that start so have other cells."""
     has_hash = pc.or_(pc.starts_with(arrays[0], "# "), pc.equal(arrays[0], "#"))
     marked: Bools = np.asarray(has_hash.fill_null(False)) & (len(arrays) > 1)
@@ -302,7 +302,7 @@ def _comments(arrays: list[Any]) -> Bools:
     return matches if 2 * matches.sum() >= marked.sum() else np.zeros_like(matches)
 
 
-def _is_empty(array: Any) -> bool:
+def _is_empty(array: pa.Array) -> bool:
     if len(array) and (array[0].as_py() or "").strip():
         return False
     return not pc.max(pc.binary_length(pc.utf8_trim_whitespace(array))).as_py()

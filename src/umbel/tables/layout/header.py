@@ -13,8 +13,8 @@ from umbel.tables.layout.numeric_names import labels_columns
 from umbel.tables.layout.resemblance import MAX_SAMPLED_COLUMNS, RecordSample, shape_of
 
 HEAD_RECORDS = 200
-_MOST_TITLE_RECORDS, _MOST_NOTES_ABOVE_WORDS, _MOST_LINES_UNDER = 100, 12, 3
-_MOST_WORDS_IN_A_ROW = 4  # different ones, in place of numbers
+_MAX_TITLE_RECORDS, _MAX_NOTES_ABOVE_WORDS, _MAX_LINES_UNDER = 100, 12, 3
+_MAX_WORDS_IN_A_ROW = 4  # different ones, in place of numbers
 _CENSORED = re.compile(r"[<>≤≥~]=? ?[0-9.]")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _RULE = re.compile(r"[-=:+ ]+")
@@ -72,9 +72,11 @@ class _Head:
     @cached_property
     def wide(self) -> list[int]:
         """A title is narrower than the table."""
-        least = min(self.usual, max(2, 0.6 * self.usual))
-        found = [index for index in self.uncommented[:_MOST_TITLE_RECORDS] if self._width_with_tiers(index) >= least]
-        return [index for index in found if not self._is_label(index)] or self.uncommented
+        min_width = min(self.usual, max(2, 0.6 * self.usual))
+        wide_enough = [
+            index for index in self.uncommented[:_MAX_TITLE_RECORDS] if self._width_with_tiers(index) >= min_width
+        ]
+        return [index for index in wide_enough if not self._is_label(index)] or self.uncommented
 
     def _width_with_tiers(self, index: int) -> int:
         """A line of names that starts with blanks may leave the first columns to the lines above it."""
@@ -127,7 +129,7 @@ def find_start(records: list[list[str]]) -> TableStart:
         return TableStart(None, next(untitled, head.present[0]))
     header = _best_header(head, candidates)
     body = header + 1
-    while body <= header + _MOST_LINES_UNDER and body < len(records) - 1 and _continues_header(head, header, body):
+    while body <= header + _MAX_LINES_UNDER and body < len(records) - 1 and _continues_header(head, header, body):
         body += 1
     return TableStart(header, body, _tiers(head, header, body), _rows_above(head, header))
 
@@ -157,7 +159,7 @@ def _candidates_above_values(head: _Head) -> list[int]:
 def _candidates_above_words(head: _Head) -> list[int]:
     """Among words, the first wide record is the header unless it is like the rows. A later one needs evidence."""
     candidates: list[int] = []
-    for index in head.wide[:_MOST_NOTES_ABOVE_WORDS]:
+    for index in head.wide[:_MAX_NOTES_ABOVE_WORDS]:
         if _is_row_of_words(head, index):
             break
         is_settled = any(sum(map(is_common_name, head.records[other])) > 1 for other in candidates)
@@ -182,10 +184,10 @@ def _is_row_of_words(head: _Head, index: int) -> bool:
     if head.is_ragged:  # As in baskets, a word has no column of its own.
         later = {cell for other in head.records[index + 1 :] for cell in other}
         return 2 * sum(cell in later for cell, _ in cells) >= len(cells)
-    known = [column for cell, column in cells if column.recognises(cell)]
+    recognising = [column for cell, column in cells if column.recognises(cell)]
     against = head.below(index).rejections(record)
-    categories = sum(column.is_categorical for column in known)
-    return bool(known) and 2 * len(known) >= len(cells) and (not against or categories >= against)
+    categories = sum(column.is_categorical for column in recognising)
+    return bool(recognising) and 2 * len(recognising) >= len(cells) and (not against or categories >= against)
 
 
 def _is_unlike_rows(head: _Head, index: int) -> bool:
@@ -264,7 +266,7 @@ def _continues_header(head: _Head, header: int, index: int) -> bool:
         is_tier = len(set(words)) == len(words) > 1 or head.filled[header] < head.usual
         return _is_unlike_rows(head, index) or (has_text_columns and is_tier)
     is_named_unlike_rows = head.below(index).rejections(record) > len(words)
-    return _is_unlike_rows(head, index) and (is_named_unlike_rows or len(set(words)) > _MOST_WORDS_IN_A_ROW)
+    return _is_unlike_rows(head, index) and (is_named_unlike_rows or len(set(words)) > _MAX_WORDS_IN_A_ROW)
 
 
 def _is_line_of_years(head: _Head, index: int) -> bool:

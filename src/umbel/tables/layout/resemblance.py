@@ -15,9 +15,8 @@ _CODED = re.compile(r"9|@|://")
 
 def shape_of(cell: str) -> str:
     """`Aa 9` for `Room 101`."""
-    kinds = (
-        "9" if char.isdigit() else "A" if char.isupper() else "a" if char.isalpha() else char for char in cell[:40]
-    )
+    start = cell[:40]
+    kinds = ("9" if char.isdigit() else "A" if char.isupper() else "a" if char.isalpha() else char for char in start)
     return re.sub(r"(.)\1+", r"\1", "".join(kinds))
 
 

@@ -15,7 +15,7 @@ from umbel.tables.layout.resemblance import MAX_SAMPLED_COLUMNS
 from umbel.tables.table import Cells, Column, Reading
 
 _LABEL_COLUMNS = 3
-_MOST_SUMMARIES = 8
+_MAX_SUMMARIES = 8
 _SEVERAL_ROWS, _MORE_THAN_RATINGS = 5, 10
 _SUMS = ("sum", "subtotal", "all")
 _MAY_EQUAL_A_ROW = ("min", "max", "median", "count")
@@ -63,7 +63,7 @@ def _labelled_totals(cells: Cells) -> dict[int, str]:
     if count < 3:
         return {}
     suspects = dict.fromkeys(rows_where(pc.match_substring_regex(cells.arrays[0], _SUBTOTAL)).tolist(), "subtotal")
-    for row in range(count - 1, max(count - 1 - _MOST_SUMMARIES, 1), -1):
+    for row in range(count - 1, max(count - 1 - _MAX_SUMMARIES, 1), -1):
         if not (figure := _claimed_figure(cells, row)):
             break
         suspects[row] = figure
@@ -90,12 +90,14 @@ def _confirmed_totals(claims: dict[int, str], suspects: list[Column], others: li
     agreeing, confirmed = [], []
     for index, (row, figure) in enumerate(claims.items()):
         covered = slice(cuts[index], cuts[index + 1]) if figure == "subtotal" else slice(None)
-        given = [(float(cells[index]), _known(rest[covered])) for cells, rest in numeric if np.isfinite(cells[index])]
+        figures = [
+            (float(cells[index]), _finite(rest[covered])) for cells, rest in numeric if np.isfinite(cells[index])
+        ]
         misfit = any(_is_misfit(suspect, other, index) for suspect, other in pairs)
-        matches = [(number, rest) for number, rest in given if _is_figure(number, figure, rest)]
-        if figure in _SUMS and (_adds_up(given) or (misfit and figure != "subtotal" and _exceeds_the_rows(given))):
+        matches = [(number, rest) for number, rest in figures if _is_figure(number, figure, rest)]
+        if figure in _SUMS and (_adds_up(figures) or (misfit and figure != "subtotal" and _exceeds_the_rows(figures))):
             confirmed.append(row)
-        elif len(matches) > 0.7 * len(given):
+        elif len(matches) > 0.7 * len(figures):
             agreeing.append(row)
             # Max may be a person who left a cell blank and has the best score.
             is_odd = misfit and (figure not in _MAY_EQUAL_A_ROW or len(matches) > 1)
@@ -105,20 +107,20 @@ def _confirmed_totals(claims: dict[int, str], suspects: list[Column], others: li
     return together if len(together) > 1 and (confirmed or len(others[0].values) > 3) else confirmed
 
 
-def _known(numbers: Floats) -> Floats:
+def _finite(numbers: Floats) -> Floats:
     return numbers[np.isfinite(numbers)]
 
 
-def _adds_up(given: list[tuple[float, Floats]]) -> bool:
+def _adds_up(figures: list[tuple[float, Floats]]) -> bool:
     """A sum of zeros or of one number proves nothing, and nor does one small count among other numbers."""
-    sums = [number for number, rest in given if np.count_nonzero(rest) > 1 and _is_figure(number, "sum", rest)]
-    return len(sums) > 1 or any(abs(number) >= 10 or number % 1 or (number and len(given) == 1) for number in sums)
+    sums = [number for number, rest in figures if np.count_nonzero(rest) > 1 and _is_figure(number, "sum", rest)]
+    return len(sums) > 1 or any(abs(number) >= 10 or number % 1 or (number and len(figures) == 1) for number in sums)
 
 
-def _exceeds_the_rows(given: list[tuple[float, Floats]]) -> bool:
+def _exceeds_the_rows(figures: list[tuple[float, Floats]]) -> bool:
     """As a total does if some of its rows are not in the file."""
-    exceeding = sum(abs(number) > min(np.abs(rest).sum(), 2 * np.abs(rest).max(initial=0)) for number, rest in given)
-    return 2 * exceeding >= len(given)
+    exceeding = sum(abs(number) > min(np.abs(rest).sum(), 2 * np.abs(rest).max(initial=0)) for number, rest in figures)
+    return 2 * exceeding >= len(figures)
 
 
 def _is_beyond_chance(figure: str, matches: list[tuple[float, Floats]]) -> bool:
@@ -144,20 +146,20 @@ def _is_misfit(suspect: Column, other: Column, index: int) -> bool:
     return (other.is_number and not suspect.is_number) or (other.is_date and not suspect.is_date)
 
 
-def _is_figure(number: float, figure: str, known: Floats) -> bool:
-    if not len(known):
+def _is_figure(number: float, figure: str, amounts: Floats) -> bool:
+    if not len(amounts):
         return False
     with np.errstate(over="ignore", invalid="ignore"):
         expected = {
-            "sum": [known.sum()],
-            "subtotal": [known.sum()],
-            "all": [known.sum(), known.mean()],
-            "mean": [known.mean()],
-            "median": [np.median(known)],
-            "min": [known.min()],
-            "max": [known.max()],
-            "count": [len(known)],
-            "sd": [known.std(), known.std(ddof=len(known) > 1)],
+            "sum": [amounts.sum()],
+            "subtotal": [amounts.sum()],
+            "all": [amounts.sum(), amounts.mean()],
+            "mean": [amounts.mean()],
+            "median": [np.median(amounts)],
+            "min": [amounts.min()],
+            "max": [amounts.max()],
+            "count": [len(amounts)],
+            "sd": [amounts.std(), amounts.std(ddof=len(amounts) > 1)],
         }[figure]
     decimals = _decimals(number)
     rounding = 0.5 * 10.0**-decimals if decimals or figure in ("mean", "sd") else 0.0
@@ -181,7 +183,7 @@ def _ends_in_sum(numbers: Floats) -> bool:
     last, rest = numbers[-1], numbers[:-1]
     if np.count_nonzero(np.abs(rest[:100]) >= abs(last)):
         return False
-    rest = rest[np.isfinite(rest)]
+    rest = _finite(rest)
     with np.errstate(over="ignore"):
         adds_up = np.isclose(last, rest.sum(), rtol=1e-6, atol=0)
     return bool(adds_up and np.count_nonzero(rest) > 3 and abs(last) > np.abs(rest).max())

@@ -74,7 +74,7 @@ def loses_in_typing(column: Column, destination: Destination) -> bool:
     return any_match(cells, f"{_TELEPHONE}|{_NO_DOUBLE}") or _has_codes_in_fractions(cells, column.values)
 
 
-def _has_codes_in_fractions(cells: Any, values: Any) -> bool:
+def _has_codes_in_fractions(cells: Any, values: pa.Array) -> bool:
     """As with 1.10 beside 1.1. A program that writes numbers pads all of them or none."""
     is_padded = pc.match_substring_regex(cells, _PADDED_FRACTION)
     if not pc.any(is_padded).as_py():
@@ -82,7 +82,7 @@ def _has_codes_in_fractions(cells: Any, values: Any) -> bool:
     return bool(pc.any(pc.is_in(values.filter(pc.invert(is_padded)), values.filter(is_padded))).as_py())
 
 
-def with_pandas_types(rows: Any, forms: ColumnForms) -> Any:
+def with_pandas_types(rows: pa.Table, forms: ColumnForms) -> Any:
     """Arrow has one type for int64 and Int64, and pandas tells them apart by this metadata."""
     columns = [
         {"name": name, "field_name": name, "pandas_type": "object", "numpy_type": dtype, "metadata": None}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 
@@ -27,7 +27,7 @@ def renamed(names: Collection[str], added: Collection[str]) -> dict[str, str]:
     return new_names
 
 
-def rows_for(table: Table, added: Mapping[str, Any], destination: Destination) -> tuple[Any, ColumnForms]:
+def rows_for(table: Table, added: Mapping[str, Any], destination: Destination) -> tuple[pa.Table, ColumnForms]:
     new_names = renamed(table.by_name, added)
     columns = {new_names.get(column.name, column.name): column for column in table.columns}
     rows = pa.table({name: cells_for(column, destination) for name, column in columns.items()} | dict(added))
@@ -35,7 +35,7 @@ def rows_for(table: Table, added: Mapping[str, Any], destination: Destination) -
     return with_pandas_types(rows, forms), forms
 
 
-def typed_rows(table: Table, added: Mapping[str, Any]) -> Any:
+def typed_rows(table: Table, added: Mapping[str, Any]) -> pa.Table:
     """An Arrow table: typed sources keep their own types, and text has the types that were found."""
     return rows_for(table, added, "Arrow")[0]
 
@@ -55,8 +55,15 @@ def write_rows(table: Table, added: Mapping[str, Any], file_format: str, path: P
     write_batches([rows], forms, file_format, path)
 
 
-def write_batches(batches: Iterable[Any], forms: ColumnForms, file_format: str, path: Path) -> None:
+def write_batches(batches: Iterable[pa.Table], forms: ColumnForms, file_format: str, path: Path) -> None:
     """At least one Arrow table, all with one schema."""
-    if not (write := FORMATS[file_format].write):
-        raise UmbelError(f"{FORMATS[file_format].name} files can be read, but not written.", "format")
-    resolved(write)(batches, forms, path)
+    resolved(FORMATS[file_format].write or _refuse_writing(file_format))(batches, forms, path)
+
+
+def write_map(table: Table, rows: pa.Table, file_format: str, path: Path) -> None:
+    """The rows, with the shapes of `table`."""
+    resolved(FORMATS[file_format].write_map or _refuse_writing(file_format))(table, rows, path)
+
+
+def _refuse_writing(file_format: str) -> NoReturn:
+    raise UmbelError(f"{FORMATS[file_format].name} files can be read, but not written.", "format")

@@ -32,9 +32,8 @@ def parse_xml(file: Path) -> Element:
         parser.feed(text)
         root: Element = parser.close()
     except DefusedXmlException:
-        raise UmbelError(
-            "It declares entities, which are not read.", remedy="Write their text in their place."
-        ) from None
+        remedy = "Write their text in their place."
+        raise UmbelError("It declares entities, which are not read.", remedy=remedy) from None
     except (ParseError, ValueError) as error:
         raise UmbelError(f"It is not well-formed XML ({shorten(str(error), 120)}).") from None
     level = [root]
@@ -60,11 +59,11 @@ def serialise_xml(root: Element) -> str:
 
 def unescaped(text: str) -> str:
     """Only for text that Umbel wrote: in anyone else's, _x0041_ means itself."""
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
 
 
 def _escaped(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
 def _bytes_of(file: Path) -> bytes:

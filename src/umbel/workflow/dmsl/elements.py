@@ -41,27 +41,27 @@ def descendants(parent: Element, name: str) -> list[Element]:
 
 
 def attribute(element: Element, name: str) -> str:
-    return next((value.strip() for given, value in element.attrib.items() if fold(given) == fold(name)), "")
+    return next((value.strip() for key, value in element.attrib.items() if fold(key) == fold(name)), "")
 
 
 def value_of(element: Element) -> str:
-    found = [(element.text or "").strip(), *(attribute(element, name) for name in _VALUE_ATTRIBUTES)]
-    return next(filter(None, found), "")
+    candidates = [(element.text or "").strip(), *(attribute(element, name) for name in _VALUE_ATTRIBUTES)]
+    return next(filter(None, candidates), "")
 
 
 def take_value(holders: Iterable[Element], name: str) -> str:
     """What any of the holders gives as an attribute or a child of this name, or the empty string."""
-    found = []
+    stated = []
     for holder in holders:
-        found += [holder.attrib.pop(given).strip() for given in list(holder.attrib) if fold(given) == fold(name)]
+        stated += [holder.attrib.pop(key).strip() for key in list(holder.attrib) if fold(key) == fold(name)]
         for child in children(holder, name):
-            found.append(value := value_of(child))
+            stated.append(value := value_of(child))
             if len(child) and not value:
                 raise UmbelError(f"<{name}> should hold its value as text, and not <{shorten(local(child[0].tag))}>.")
             child.text = None
-            child.attrib = {given: text for given, text in child.attrib.items() if text.strip() != value}
+            child.attrib = {key: text for key, text in child.attrib.items() if text.strip() != value}
             discard_if_empty(holder, child)
-    values = list(dict.fromkeys(filter(None, found)))
+    values = list(dict.fromkeys(filter(None, stated)))
     if len(values) > 1:
         raise UmbelError(f"{name} is given twice, as {quoted(values[0])} and as {quoted(values[1])}.")
     return values[0] if values else ""
@@ -75,8 +75,8 @@ def is_empty(element: Element, but_for: Collection[str] = ()) -> bool:
 def discard(parent: Element, child: Element) -> None:
     """The text that follows the child stays."""
     if child.tail and child.tail.strip():
-        if place := list(parent).index(child):
-            parent[place - 1].tail = (parent[place - 1].tail or "") + child.tail
+        if index := list(parent).index(child):
+            parent[index - 1].tail = (parent[index - 1].tail or "") + child.tail
         else:
             parent.text = (parent.text or "") + child.tail
     parent.remove(child)
@@ -96,8 +96,8 @@ def number(text: str, name: str) -> float:
 
 
 def count(text: str, name: str, least: int = 1) -> int:
-    if (found := _COUNT.fullmatch(text)) and int(found[1]) >= least:
-        return int(found[1])
+    if (match := _COUNT.fullmatch(text)) and int(match[1]) >= least:
+        return int(match[1])
     raise UmbelError(f"<{name}> should be a whole number from {least}, in plain digits, not {quoted(text)}.")
 
 

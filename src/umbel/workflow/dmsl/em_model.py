@@ -68,15 +68,17 @@ def _values(row: Element) -> list[float]:
 
 def _check_sizes(model: EmModel) -> None:
     clusters, width = len(model.weights) or len(model.variances), len(model.means)
-    for place, mean in enumerate(model.means, 1):
+    for position, mean in enumerate(model.means, 1):
         if len(mean) != (clusters := clusters or len(mean)):
             raise UmbelError(
-                f"<Mean> {place} has {counted(len(mean), 'value')} for {counted(clusters, 'cluster')}. "
+                f"<Mean> {position} has {counted(len(mean), 'value')} for {counted(clusters, 'cluster')}. "
                 "Each Mean is one dimension, with a Val for each cluster."
             )
     if model.variances and len(model.variances) != clusters:
         raise UmbelError(f"<Variances> has {len(model.variances):,} <Variance> for {counted(clusters, 'cluster')}.")
     shapes = [width] * width, [width], [1] * width
-    for place, matrix in enumerate(model.variances if width else [], 1):
+    for position, matrix in enumerate(model.variances if width else [], 1):
         if [len(row) for row in matrix] not in shapes:
-            raise UmbelError(f"<Variance> {place} should have {width:,} Dim of {width:,} Val, since so many are Means.")
+            raise UmbelError(
+                f"<Variance> {position} should have {width:,} Dim of {width:,} Val, since so many are Means."
+            )

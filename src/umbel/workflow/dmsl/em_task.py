@@ -37,14 +37,10 @@ def task_of(node: Node, matrices: Mapping[str, str]) -> EmTask:
         matrix = matrices.get(source, source)
     else:
         matrix = _option(node, "table") or PurePosixPath(str(node.options.get("source") or "")).stem
-    clusters, iterations = (_option(node, name) for name in ("k", "max_iter"))
-    return EmTask(
-        matrix.strip(),
-        (_option(node, "id") or "").strip(),
-        clusters if clusters and clusters < _TOO_MANY else None,
-        iterations if iterations and iterations < _TOO_MANY else None,
-        _option(node, "tol") if _option(node, "stop") == "percent" else None,
-    )
+    counts = (_option(node, name) for name in ("k", "max_iter"))
+    clusters, iterations = (value if value and value < _TOO_MANY else None for value in counts)
+    percent = _option(node, "tol") if _option(node, "stop") == "percent" else None
+    return EmTask(matrix.strip(), (_option(node, "id") or "").strip(), clusters, iterations, percent)
 
 
 def with_changes(options: Mapping[str, Any], before: EmTask, after: EmTask) -> dict[str, Any]:
@@ -73,22 +69,16 @@ def add_task(parent: Element, task: EmTask) -> None:
 
 def take_task(analysis: Element) -> EmTask:
     settings = children(analysis, "AlgorithmInfo")
-    matrix, primary_key, clusters, iterations, change = (
-        take_value([analysis, *settings], name)
-        for name in ("UseMatrix", "PrimaryKey", "clusters", "maxiterations", "LtoL")
-    )
+    names = "UseMatrix", "PrimaryKey", "clusters", "maxiterations", "LtoL"
+    matrix, primary_key, clusters, iterations, change = (take_value([analysis, *settings], name) for name in names)
     for element in settings:
         discard_if_empty(analysis, element)
     percent = number(change.removesuffix("%").rstrip(), "LtoL") if change else None
     if percent is not None and percent < 0:
         raise UmbelError(f"<LtoL> should be a percentage from 0, not {quoted(change)}.")
-    return EmTask(
-        matrix,
-        primary_key,
-        count(clusters, "clusters") if clusters else None,
-        count(iterations, "maxiterations") if iterations else None,
-        percent,
-    )
+    n_clusters = count(clusters, "clusters") if clusters else None
+    max_iter = count(iterations, "maxiterations") if iterations else None
+    return EmTask(matrix, primary_key, n_clusters, max_iter, percent)
 
 
 def _option(node: Node, name: str) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from umbel.core.ports import REPORTED_TABLE, TABLE
+from umbel.core.ports import REPORTED_TABLE
 from umbel.core.registry import registry
 from umbel.workflow.dmsl.document import serialise_xml
 from umbel.workflow.dmsl.elements import add
@@ -40,14 +40,14 @@ def dmsl_text(workflow: Workflow, results: Mapping[str, object]) -> str:
             for field in fields.get(name, []):
                 add_own(holder, "Field", name=field["name"], kind=field["kind"])
         add_step(holder, StepElement(name, node, order, workflow.positions.get(name), is_em(node)))
-    found = {name: node for name, node in workflow.nodes.items() if name in results and node.step == "cluster"}
-    for name, node in found.items():
+    fitted = {name: node for name, node in workflow.nodes.items() if name in results and node.step == "cluster"}
+    for name, node in fitted.items():
         from umbel.workflow.dmsl.result_sections import add_result  # Only results need the numerical libraries.
 
         section = add(root, "Knowledge", language=_LANGUAGE, name=name)
         em_task = task_of(node, matrices) if is_em(node) else None
         add_result(section, em_task, results[name], node.options.get("weight"), workflow.path.parent)
-    if not found:
+    if not fitted:
         add(root, "Knowledge", language=_LANGUAGE, name=title)
     return serialise_xml(root)
 
@@ -69,7 +69,7 @@ def _matrix_names(workflow: Workflow) -> dict[str, str]:
 
 def _prepares(node: Node) -> bool:
     step = registry().steps.get(node.step)
-    return step is not None and (step.gives in (TABLE, REPORTED_TABLE) or bool(step.gives.parts))
+    return step is not None and (step.gives.is_prepared or step.gives == REPORTED_TABLE)
 
 
 def _fields(workflow: Workflow, results: Mapping[str, object]) -> dict[str, list[dict[str, Any]]]:

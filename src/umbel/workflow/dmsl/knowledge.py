@@ -35,7 +35,7 @@ class MixtureContext:
 def take_results(section: Element, context: MixtureContext) -> list[ImportedResult]:
     """A result that Umbel wrote is taken out of the section. Anyone else's stays, for keeping."""
     errors = list(filter(None, map(value_of, descendants(section, "Error"))))
-    found = [ImportedResult(f"records a failure: {shorten(' '.join(errors), 300).rstrip('.')}")] if errors else []
+    results = [ImportedResult(f"records a failure: {shorten(' '.join(errors), 300).rstrip('.')}")] if errors else []
     details = next(iter(own_children(section, "Result")), None)
     is_own = details is not None
     for holder in section.iter():
@@ -44,16 +44,16 @@ def take_results(section: Element, context: MixtureContext) -> list[ImportedResu
             if errors and not model.weights:
                 continue
             if details is not None and details.get("digest") == model.digest:
-                found.append(_exported(details))
-                is_own &= found[-1].model_text is not None
+                results.append(_exported(details))
+                is_own &= results[-1].model_text is not None
             else:
-                found.append(_foreign(model, deepcopy(holder), details, context))
+                results.append(_foreign(model, deepcopy(holder), details, context))
                 is_own = False
     if is_own and details is not None:
         for part in (details, *section.findall("Model"), *section.findall("Errors")):
             discard(section, part)
-        found = found or [ImportedResult("lists a hierarchy's clusters, which running the workflow gives again")]
-    return found
+        results = results or [ImportedResult("lists a hierarchy's clusters, which running the workflow gives again")]
+    return results
 
 
 def _exported(details: Element) -> ImportedResult:

@@ -29,16 +29,12 @@ def model_from(model: EmModel, dimensions: Sequence[tuple[str, str]]) -> str:
         centre = weights @ means
         spread = np.sqrt(weights @ (np.diagonal(covariances, axis1=1, axis2=2) + (means - centre) ** 2))
         parts = weights, (means - centre) / spread, covariances / np.outer(spread, spread)
+    measurements = []
+    for (name, kind), middle, deviation in zip(dimensions, centre.tolist(), spread.tolist(), strict=True):
+        scale = {"centre": middle, "spread": deviation, "anchor": 0.0, "width": 0.0}
+        measurements.append({"name": name, "type": kind, "placeholders": [], "scale": scale})
     stored = {
-        "measurements": [
-            {
-                "name": name,
-                "type": kind,
-                "placeholders": [],
-                "scale": {"centre": middle, "spread": deviation, "anchor": 0.0, "width": 0.0},
-            }
-            for (name, kind), middle, deviation in zip(dimensions, centre.tolist(), spread.tolist(), strict=True)
-        ],
+        "measurements": measurements,
         "categories": [],
         "axes": None,
         "degrees_of_freedom": None,

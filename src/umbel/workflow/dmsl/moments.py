@@ -1,16 +1,11 @@
 """Each cluster's mean and covariance in the columns' own units, which is all that DMSL can say of a mixture."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.steps.mixture.model import MixtureModel
 
-
-class ClusterMoments(NamedTuple):
-    means: Floats  # cluster, measurement
-    covariances: Floats | None  # cluster, measurement, measurement
+ClusterMoments = tuple[Floats, Floats | None]  # for each cluster, the means and the covariance matrix
 
 
 def of_components(model: MixtureModel, with_covariances: bool) -> ClusterMoments:
@@ -21,10 +16,10 @@ def of_components(model: MixtureModel, with_covariances: bool) -> ClusterMoments
     centres = clusters.space.in_units(mixture.means)
     means = shares @ centres
     if not with_covariances:
-        return ClusterMoments(means, None)
+        return means, None
     units, offsets = np.array([scale.spread for scale in clusters.space.scales]), centres - means[clusters.owners]
     within = mixture.full_covariances() * np.outer(units, units) * clusters.widening
-    return ClusterMoments(means, np.tensordot(shares, within + offsets[:, :, None] * offsets[:, None, :], 1))
+    return means, np.tensordot(shares, within + offsets[:, :, None] * offsets[:, None, :], 1)
 
 
 def of_rows(values: Floats, labels: Ints, weights: Floats, clusters: int, with_covariances: bool) -> ClusterMoments:
@@ -41,4 +36,4 @@ def of_rows(values: Floats, labels: Ints, weights: Floats, clusters: int, with_c
         if with_covariances:
             deviations = np.nan_to_num(rows - means[-1]) * np.sqrt(counts / totals)
             covariances.append(deviations.T @ deviations)
-    return ClusterMoments(np.array(means), np.array(covariances) if with_covariances else None)
+    return np.array(means), np.array(covariances) if with_covariances else None

@@ -67,11 +67,11 @@ def read_project(root: Element, stem: str) -> DmslProject:
 def _as_whole_project(root: Element) -> Element:
     if fold(root.tag) == "dmsl":
         return root
-    whole = Element("DMSL")
-    whole.append(root)
+    project = Element("DMSL")
+    project.append(root)
     if fold(root.tag) not in _SECTIONS and not any(fold(element.tag) == "emclusteranalysis" for element in root.iter()):
         raise UmbelError(f"It is XML, but not DMSL: its root is {quoted(local(root.tag))}.")
-    return whole
+    return project
 
 
 def _sections(parent: Element) -> Iterator[tuple[Element, Element]]:
@@ -86,33 +86,33 @@ def _sections(parent: Element) -> Iterator[tuple[Element, Element]]:
 def _read_nodes(data: list[Element], sections: list[Element], draft: Draft) -> list[tuple[str, EmTask]]:
     """Gives each EM task, with its section's name."""
     steps = [step for section in data for step in _take_matrices(section, draft)]
-    found: list[tuple[str, EmTask, str | None]] = []
+    tasks: list[tuple[str, EmTask, str | None]] = []
     for section in sections:
         with _inside(section):
-            steps += (own := take_steps(section))
-            names = iter([step.name for step in own if step.is_em_task])
+            steps += (section_steps := take_steps(section))
+            names = iter([step.name for step in section_steps if step.is_em_task])
             for task in _take_tasks(section):
                 name = next(names, None)
                 if name is not None:
                     task = replace(task, matrix=unescaped(task.matrix), primary_key=unescaped(task.primary_key))
-                found.append((attribute(section, "name"), task, name))
+                tasks.append((attribute(section, "name"), task, name))
     draft.add_steps(steps)
-    for title, task, name in found:
+    for title, task, name in tasks:
         if name is None:
             draft.add_task(task, title)
         elif is_em(draft.nodes[name]):
             draft.follow(name, task)
         else:
             draft.notes.append(f"The node {quoted(name)} no longer fits a mixture, so its EM elements are not used.")
-    return [(title, task) for title, task, _ in found]
+    return [(title, task) for title, task, _ in tasks]
 
 
 def _take_matrices(section: Element, draft: Draft) -> list[StepElement]:
     steps = take_steps(section)
     for matrix in list(section):
-        if own := take_steps(matrix):
-            steps += own
-            draft.matrices[own[0].name] = unescaped(matrix.get("name", own[0].name))
+        if matrix_steps := take_steps(matrix):
+            steps += matrix_steps
+            draft.matrices[matrix_steps[0].name] = unescaped(matrix.get("name", matrix_steps[0].name))
             for column in own_children(matrix, "Field"):
                 discard(matrix, column)
             discard_if_empty(section, matrix, _LABELS)
@@ -124,8 +124,8 @@ def _take_tasks(element: Element) -> list[EmTask]:
         return [take_task(element)]
     tasks = []
     for child in list(element):
-        if found := _take_tasks(child):
-            tasks += found
+        if nested := _take_tasks(child):
+            tasks += nested
             discard_if_empty(element, child, _LABELS)
     return tasks
 
@@ -137,14 +137,14 @@ def _task_behind(section: Element, tasks: list[tuple[str, EmTask]]) -> EmTask:
 
 
 def _read_results(section: Element, context: MixtureContext, project: DmslProject, should_assign: bool) -> None:
-    for found in take_results(section, context):
-        note = f"{_title(section)} {found.remark}."
-        if found.model_text is not None:
+    for result in take_results(section, context):
+        note = f"{_title(section)} {result.remark}."
+        if result.model_text is not None:
             number = f"-{len(project.models) + 1}" if project.models else ""
-            project.models[name := f"{project.draft.stem}-model{number}.json"] = found.model_text
+            project.models[name := f"{project.draft.stem}-model{number}.json"] = result.model_text
             note += f" It is saved beside the workflow as {name}, for `umbel assign`."
             if should_assign:
-                project.draft.add_assignment(name, found.table)
+                project.draft.add_assignment(name, result.table)
         project.draft.notes.append(note)
 
 

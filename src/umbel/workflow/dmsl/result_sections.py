@@ -43,12 +43,14 @@ def add_result(section: Element, task: EmTask | None, result: object, weight: ob
 def _add_mixture(holder: Element, details: Element, result: Clustering, model: MixtureModel, weight: object) -> None:
     facts = result.summary["model"]
     names, caveats = facts["measurements"], _caveats(model, facts)
-    places = {column.name: place for place, column in enumerate(model.inputs)}
-    order = np.array([places[name] for name in names], np.intp)
+    index_of = {column.name: index for index, column in enumerate(model.inputs)}
+    order = np.array([index_of[name] for name in names], np.intp)
     fits = model.clusters.size * len(names) ** 2 <= MAX_COVARIANCE_CELLS
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         if facts["logged"] or model.clusters.space.axes:
-            means, covariances = _row_moments(result, model, weight, fits)
+            values, column = encode(result.table, model.inputs).data.values, weight or result.table.weight
+            weights = result.table.column(str(column)).numbers if column else np.ones(len(values))
+            means, covariances = moments.of_rows(values, result.labels, weights, result.k, fits)
         else:
             means, covariances = moments.of_components(model, fits)
     if not fits:
@@ -74,18 +76,9 @@ def _add_mixture(holder: Element, details: Element, result: Clustering, model: M
         "digest": exact.digest,
     }
     for name in names:
-        add_own(details, "Dimension", name=name, type=model.inputs[places[name]].type)
+        add_own(details, "Dimension", name=name, type=model.inputs[index_of[name]].type)
     for caveat in caveats:
         add_own(details, "Caveat", caveat)
-
-
-def _row_moments(
-    result: Clustering, model: MixtureModel, weight: object, with_covariances: bool
-) -> moments.ClusterMoments:
-    table = result.table
-    column = weight or table.weight
-    weights = table.column(str(column)).numbers if column else np.ones(len(table))
-    return moments.of_rows(encode(table, model.inputs).data.values, result.labels, weights, result.k, with_covariances)
 
 
 def _caveats(model: MixtureModel, facts: dict[str, Any]) -> list[str]:

@@ -108,9 +108,8 @@ def _likeliest_mark(text: str) -> str:
     lines = set(text[:_CHARACTERS_IN_A_WRITE].splitlines()) - {""}
     words = {word for line in lines for word in line.split()}
     is_spaced = len(words) < len(lines) or all(word.isdigit() for word in words)
-    return max(
-        (WHITESPACE if is_spaced else NO_SEPARATOR, *",;\t|"), key=lambda mark: mark != WHITESPACE and text.count(mark)
-    )
+    marks = WHITESPACE if is_spaced else NO_SEPARATOR, *",;\t|"
+    return max(marks, key=lambda mark: mark != WHITESPACE and text.count(mark))
 
 
 def _regular_body(text: str, start: int, lines: range, dialect: CsvDialect, width: int) -> Body | None:
@@ -152,7 +151,7 @@ def _read_by_duckdb(text: str, start: int, separator: str, quote: str, width: in
         ).to_arrow_table()
 
 
-def _count_in_cells(rows: Any, separator: str) -> int:
+def _count_in_cells(rows: pa.Table, separator: str) -> int:
     chunks = (chunk for column in rows.columns for chunk in column.chunks)
     return sum(bytes_and_offsets(chunk)[0].count(separator.encode()) for chunk in chunks)
 

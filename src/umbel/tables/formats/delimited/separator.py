@@ -52,9 +52,8 @@ def _end_in_semicolons(lines: list[str]) -> bool:
 
 def _single_quotes_enclose(lines: list[str], masked: list[str], mark: str) -> bool:
     """They are apostrophes, unless they stand around a cell in most lines or make the lines more even."""
-    before, after = (
-        [line.split(None if mark == WHITESPACE else mark) for line in version] for version in (lines, masked)
-    )
+    separator = None if mark == WHITESPACE else mark
+    before, after = ([line.split(separator) for line in version] for version in (lines, masked))
     gain = _commonest_length(after)[1] - _commonest_length(before)[1]
     cells = [cell.strip() for row in after for cell in row]
     enclosed, unclosed = cells.count("\0"), sum(cell.startswith("'") for cell in cells)

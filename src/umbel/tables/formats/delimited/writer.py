@@ -19,7 +19,7 @@ from umbel.tables.writing.cell_forms import ColumnForms
 _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 250_000, 1000
 
 
-def write_csv(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:
+def write_csv(tables: Iterable[pa.Table], forms: ColumnForms, path: Path) -> None:
     first = next(pieces := iter(tables))
     length = max(_FEWEST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // first.num_columns)
     separator = ";" if _commas_would_mislead(first.slice(0, length), forms) else ","
@@ -33,7 +33,7 @@ def write_csv(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:
                 file.writelines(map_in_threads(lambda batch: _lines(batch, forms, separator), batches))
 
 
-def _commas_would_mislead(rows: Any, forms: ColumnForms) -> bool:
+def _commas_would_mislead(rows: pa.Table, forms: ColumnForms) -> bool:
     """Between commas, 1,234 is read as thousands unless another cell shows that the comma is a decimal mark."""
     if not forms.decimal_commas or not len(rows):
         return False
@@ -48,7 +48,7 @@ def _commas_would_mislead(rows: Any, forms: ColumnForms) -> bool:
     )
 
 
-def _lines(rows: Any, forms: ColumnForms, separator: str) -> bytes:
+def _lines(rows: pa.Table, forms: ColumnForms, separator: str) -> bytes:
     fields = [
         _fields(as_text(array), field.name in forms.numbers or pa.types.is_primitive(field.type))
         for field, array in zip(rows.schema, rows.columns, strict=True)
