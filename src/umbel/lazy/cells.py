@@ -11,6 +11,7 @@ from umbel.lazy.sql import FieldType
 from umbel.methods.screening.magnitudes import LARGEST
 
 Cell: TypeAlias = bool | int | float | str | None
+Facts: TypeAlias = list[dict[str, Cell]]  # a small table, row by row
 
 SECONDS_IN_A_DAY = 86_400
 TYPE_WORDS: dict[FieldType, str] = {

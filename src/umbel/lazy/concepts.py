@@ -1,6 +1,7 @@
 """A concept hierarchy, read from a table: a column for each level, or a row for each child and its parent."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.tables.inference.column_types import fold_case
@@ -37,7 +38,7 @@ def concepts_of(table: Table, lowest: str | None = None) -> Concepts:
         raise UmbelError(f"{table.name} is no hierarchy: {clash}.", "hierarchy")
     if not above:
         raise UmbelError(f"{table.name} has no level above '{shorten(lowest)}'.", "hierarchy")
-    maps = [found for name in above if isinstance(found := parents[name], dict)]
+    maps = [parent_of for name in above if isinstance(parent_of := parents[name], dict)]
     if len(cells) == 2 and _has_chains(maps[0]):
         return Concepts(_climbed(maps[0], table.name), ())
     values = filter(None, cells[lowest])
@@ -52,11 +53,11 @@ def texts_of(column: Column) -> list[str]:
 
 def _parents(children: list[str], parents: list[str]) -> dict[str, str] | str:
     """Each child's parent, or else words for one that has two."""
-    found: dict[str, str] = {}
+    parent_of: dict[str, str] = {}
     for child, parent in zip(children, parents, strict=True):
-        if child and parent and found.setdefault(child, parent) != parent:
-            return f"'{shorten(child)}' is under both '{shorten(found[child])}' and '{shorten(parent)}'"
-    return found
+        if child and parent and parent_of.setdefault(child, parent) != parent:
+            return f"'{shorten(child)}' is under both '{shorten(parent_of[child])}' and '{shorten(parent)}'"
+    return parent_of
 
 
 def _has_chains(parents: dict[str, str]) -> bool:
@@ -80,7 +81,4 @@ def _climbed(parents: dict[str, str], name: str) -> dict[str, tuple[str, ...]]:
 
 def _without_gaps(value: str, ancestors: list[str | None]) -> tuple[str, ...]:
     """Where a level is blank, the one beneath stands for it."""
-    path = [value]
-    for ancestor in ancestors:
-        path.append(ancestor or path[-1])
-    return tuple(path[1:])
+    return tuple(accumulate(ancestors, lambda below, ancestor: ancestor or below, initial=value))[1:]

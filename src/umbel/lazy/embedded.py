@@ -112,7 +112,7 @@ def _connected(relations: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnecti
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         if "INTERRUPT" in str(error):
             raise KeyboardInterrupt from None
-        raise UmbelError(_plainly(error)) from error
+        raise UmbelError(_plain_message(error)) from error
 
 
 def _unpacked(relations: Mapping[str, Any], views: dict[str, str]) -> dict[str, Any]:
@@ -167,7 +167,7 @@ def _add_views(connection: duckdb.DuckDBPyConnection, files: Mapping[str, OnDisk
     return paths
 
 
-def _plainly(error: Exception) -> str:
+def _plain_message(error: Exception) -> str:
     message = re.sub(r"^(?:[A-Za-z ]+ Error: )+", "", sql.without_tags(engine.first_line(error)))
     message = re.sub(r"\. (?:You might need|Use TRY).*| when casting from source column.*", "", message)
     for theirs, ours in _TYPE_NAMES.items():

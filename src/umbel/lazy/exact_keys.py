@@ -9,6 +9,7 @@ from umbel.lazy import sql
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Transcribe
 from umbel.lazy.sql import FieldType
+from umbel.lazy.statistics import count_where
 from umbel.lazy.table import LazyTable
 from umbel.tables.arrow.conversions import as_text
 
@@ -61,7 +62,7 @@ def are_rounded(table: LazyTable, field: Field) -> bool:
     """Whether its values have lost digits that the cells have."""
     if field.type != "number" or field.origin is None or field.unscaled:
         return False
-    return bool(table.query.totals([f"COUNT(CASE WHEN ABS({field.sql}) >= {sql.value(_EXACT_BELOW)} THEN 1 END)"])[0])
+    return bool(count_where(table.query, f"ABS({field.sql}) >= {sql.value(_EXACT_BELOW)}"))
 
 
 def without_point_zero(text: str) -> str:

@@ -53,7 +53,7 @@ def from_user(
         raise UmbelError(f"An expression may have {LONGEST:,} characters, and this one has {len(text):,}.")
     # The rules that Umbel prints put awkward names in backticks.
     quoted = _BACKTICKS.sub(
-        lambda found: found[0] if found[1] is None else '"' + found[1].replace("``", "`").replace('"', '""') + '"', text
+        lambda match: match[0] if match[1] is None else '"' + match[1].replace("``", "`").replace('"', '""') + '"', text
     )
     root = exp.Paren(this=_parsed(re.sub(r"(?i)(\bin\s*)\[([^\[\]]*)\]|('(?:[^']|'')*+')", _in_list, quoted), False))
     bases = (power.this for power in root.find_all(exp.Pow))
@@ -92,8 +92,8 @@ def _compared(root: exp.Expr) -> Iterator[tuple[exp.Column, exp.Literal, bool]]:
             yield other, literal, not isinstance(test, _TESTS_OF_ORDER)
 
 
-def _in_list(found: re.Match[str]) -> str:
-    return found[3] or f"{found[1]}({found[2]})"
+def _in_list(match: re.Match[str]) -> str:
+    return match[3] or f"{match[1]}({match[2]})"
 
 
 def _picked(node: exp.Column, pick: Callable[[str], str]) -> str:

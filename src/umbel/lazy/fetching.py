@@ -29,24 +29,28 @@ def columns_of(query: Query, output: QueryOutput | None = None) -> tuple[list[Co
     terms |= output.terms if output else {}
     rows = pa.concat_tables(query.batches(terms)) if query.server else query.fetch(terms)
     written, columns = output.rows(rows) if output else {}, []
-    for place, (name, field) in enumerate(query.fields.items()):
-        column = field.column_of(as_contiguous(rows.column(place)))
-        own = field.column_of(_rounded(rows[f"\0\0{name}"])) if field.unscaled else column
+    for index, (name, field) in enumerate(query.fields.items()):
+        column = field.column_of(as_contiguous(rows.column(index)))
+        original = field.column_of(_rounded(rows[f"\0\0{name}"])) if field.unscaled else column
         if output and output.has_cells(name):
-            own = replace(own, cells=as_contiguous(written[name]), declared=output.forms.declared.get(name))
-        columns.append(replace(column, cells=own.cells, declared=own.declared, unscaled=own) if field.unscaled else own)
+            original = replace(original, cells=as_contiguous(written[name]), declared=output.forms.declared.get(name))
+        columns.append(
+            replace(column, cells=original.cells, declared=original.declared, unscaled=original)
+            if field.unscaled
+            else original
+        )
     return columns, np.asarray(rows[_KEY]) // query.spread if not query.regrouped else None
 
 
-def with_origins(fetched: Table, source: Table, places: Ints | None) -> Table:
+def with_origins(fetched: Table, source: Table, indices: Ints | None) -> Table:
     """Rows that are still the source's own keep its line numbers, shapes and index."""
-    if places is None:
+    if indices is None:
         return fetched
     return replace(
         fetched,
-        line_numbers=None if source.line_numbers is None else source.line_numbers[places],
-        geometry=source.geometry and replace(source.geometry, shapes=source.geometry.shapes[places]),
-        index=None if source.index is None else source.index[places],
+        line_numbers=None if source.line_numbers is None else source.line_numbers[indices],
+        geometry=source.geometry and replace(source.geometry, shapes=source.geometry.shapes[indices]),
+        index=None if source.index is None else source.index[indices],
     )
 
 

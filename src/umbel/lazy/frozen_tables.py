@@ -36,17 +36,17 @@ def frozen(table: LazyTable, name: str) -> LazyTable:
 def _small_groups(table: LazyTable) -> list[int]:
     """The places of the rows that sum up too few. Together they sum up enough, or the totals would give them away."""
     stages = table.plan.stages
-    stage, place, grouping = next(
-        (stage, place, operation)
+    stage, index, grouping = next(
+        (stage, index, operation)
         for stage in reversed(range(len(stages)))
-        for place, operation in reversed(list(enumerate(stages[stage].operations)))
+        for index, operation in reversed(list(enumerate(stages[stage].operations)))
         if isinstance(operation, Aggregate)
     )
     if any(function in ("first", "last") for function, _ in grouping.columns.values()):  # These are a row's cells.
         return list(range(len(table)))
     before = LazyTable(table.plan.until(stage), table.sources)
     counting = Aggregate(by=grouping.by, columns={(name := before.free_name("rows")): ("count", "1")})
-    counts = before.preview([*stages[stage].operations[:place], counting])
+    counts = before.preview([*stages[stage].operations[:index], counting])
     size_of = dict(counts.ask(f"SELECT {sql.ROW}, {sql.column(name)} FROM {counts.table}"))
     keys = table.query.ask(f"SELECT {sql.ROW} FROM {table.query.table} ORDER BY {sql.ROW}")
     sizes = np.array([size_of.get(key, 1) for (key,) in keys], int)

@@ -69,11 +69,11 @@ def _copied(path: Path, separator: str, header: int, stamp: tuple[int, int]) -> 
 
     progress.stage("Copying the rows to a temporary file")
     reading = Reading("text", {"encoding": "utf-8"}, lines=0)
-    with ExitStack() as folder, _opened(path) as file:
+    with ExitStack() as folder, open_decompressed(path) as file:
         target = folder.enter_context(scratch_folder()) / "rows.parquet"
         pieces = _cells(file, separator, None if header == FIND_HEADER else header, reading)
         names = (cells := next(pieces)).names
-        schema = pa.schema([(f"c{place}", pa.large_string()) for place in range(len(names))])
+        schema = pa.schema([(f"c{index}", pa.large_string()) for index in range(len(names))])
         with pyarrow.parquet.ParquetWriter(target, schema, use_dictionary=False, write_statistics=False) as writer:
             for piece in chain([cells], pieces):
                 writer.write_table(pa.table(piece.arrays, schema=schema), _ROWS_IN_A_GROUP)
@@ -101,8 +101,8 @@ def _cells(file: BufferedIOBase, separator: str, header: int | None, reading: Re
             raise UmbelError(
                 f"A column with no name has its first cell after line {first_line - 1:,}.", remedy="Give it a name."
             )
-        names = distinct_names(layout.names[place] if place < len(layout.names) else "" for place in real)
-        cells = Cells(names, [arrays[place] for place in real], reading, numbers, dialect.separator)
+        names = distinct_names(layout.names[index] if index < len(layout.names) else "" for index in real)
+        cells = Cells(names, [arrays[index] for index in real], reading, numbers, dialect.separator)
         cells = with_formulas_restored(cells) if "'" in text else cells
         if is_last and len(numbers):
             cut = max(len(numbers) - _LAST_ROWS, 0)
@@ -133,18 +133,13 @@ def _pieces(file: BufferedIOBase) -> Iterator[tuple[str, bool]]:
         try:
             yield data.decode("utf-8" if start else "utf-8-sig"), is_last
         except UnicodeDecodeError as error:
-            raise UmbelError(
-                Hint(
-                    "A file this large must be UTF-8 throughout, and byte {:,} is not. With its {encoding} named, it"
-                    " is read into memory.",
-                    start + error.start + 1,
-                )
-            ) from None
+            cause = f"A file this large must be UTF-8 throughout, and byte {start + error.start + 1:,} is not."
+            raise UmbelError(cause, remedy=Hint("With its {encoding} named, it is read into memory.")) from None
         start += len(data)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BufferedIOBase]:
+def open_decompressed(path: Path) -> Iterator[BufferedIOBase]:
     with path.open("rb") as file:
         try:
             yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file

@@ -62,10 +62,6 @@ def _lines_set_aside(reading: Reading) -> dict[str, list[int]]:
 
 
 def _spans(lines: list[int]) -> list[str]:
-    runs: list[list[int]] = []
-    for line in lines:
-        if runs and runs[-1][1] == line - 1:
-            runs[-1][1] = line
-        else:
-            runs.append([line, line])
-    return [str(first) if first == last else f"{first}-{last}" for first, last in runs]
+    present = set(lines)
+    firsts, lasts = ([line for line in lines if line + step not in present] for step in (-1, 1))
+    return [str(first) if first == last else f"{first}-{last}" for first, last in zip(firsts, lasts, strict=True)]

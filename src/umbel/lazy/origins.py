@@ -92,14 +92,14 @@ def merged(origins: Sequence[Origin | None], is_text_column: bool) -> tuple[Orig
 
     There is none if their types differ, or if together their spellings of numbers or dates could be misread.
     """
-    known = [origin for origin in origins if origin]
-    if not known or not all(_go_together(known[0], origin, is_text_column) for origin in known[1:]):
+    present = [origin for origin in origins if origin]
+    if not present or not all(_go_together(present[0], origin, is_text_column) for origin in present[1:]):
         return None
-    first, has_plain = known[0], len(known) < len(origins)
+    first, has_plain = present[0], len(present) < len(origins)
     if has_plain and not first.has_text:  # Its type might round the others' values.
         return None
     starts, columns, size = dict[int, int](), list[Column](), 0
-    for origin in known:
+    for origin in present:
         if id(origin.columns) not in starts:
             starts[id(origin.columns)] = size
             columns += origin.columns
@@ -110,12 +110,12 @@ def merged(origins: Sequence[Origin | None], is_text_column: bool) -> tuple[Orig
     if len({column.declared for column in columns}) > 1:
         columns[0] = replace(columns[0], declared=Declared("Arrow") if is_text_column else None)
     terms = [_shifted(origin.sql, starts[id(origin.columns)]) if origin else first.blank_sql for origin in origins]
-    is_edited = has_plain or any(origin.is_edited for origin in known)
+    is_edited = has_plain or any(origin.is_edited for origin in present)
     return replace(first, columns=tuple(columns), is_edited=is_edited), terms
 
 
-def _shifted(place: str, start: int) -> str:
-    return f"{place} + {start}" if start else place
+def _shifted(index: str, start: int) -> str:
+    return f"{index} + {start}" if start else index
 
 
 def _go_together(first: Origin, second: Origin, is_text_column: bool) -> bool:

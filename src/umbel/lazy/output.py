@@ -110,9 +110,9 @@ class _OutputColumn:
             if is_decimal and origin.carries == "text":
                 conditions["untyped"] = f"{origin.sql} = 'NaN'"
             if origin.is_edited:
-                least, most = _range_of(kind)
+                low, high = _range_of(kind)
                 conditions["finer"] = f"{origin.sql} IS NULL AND {value} <> ROUND({value}, {scale})"
-                conditions["larger"] = f"{origin.sql} IS NULL AND ({value} < {least} OR {value} > {most})"
+                conditions["larger"] = f"{origin.sql} IS NULL AND ({value} < {low} OR {value} > {high})"
         return conditions
 
     @cached_property
@@ -222,7 +222,7 @@ class _OutputColumn:
 
 def _range_of(kind: pa.DataType) -> tuple[str, str]:
     if pa.types.is_decimal(kind):
-        most = 10.0 ** (kind.precision - kind.scale) - 1
-        return sql.value(-most), sql.value(most)
+        largest = 10.0 ** (kind.precision - kind.scale) - 1
+        return sql.value(-largest), sql.value(largest)
     limits = np.iinfo(kind.to_pandas_dtype())
     return sql.value(float(limits.min)), sql.value(float(limits.max))

@@ -1,8 +1,6 @@
 """The names of a source's columns, for the cost of reading its head."""
 
-import gzip
 import sqlite3
-import zlib
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +11,7 @@ from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.core.hints import Hint
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.scratch import scratch_folder
+from umbel.lazy.large_text import open_decompressed
 from umbel.lazy.servers.addresses import is_remote, open_remote
 from umbel.tables import engine
 from umbel.tables.formats import databases, map_files
@@ -51,17 +50,13 @@ def outline_of(source: str | Path, request: ReadOptions) -> Outline:
             case "DuckDB":
                 return _of_duckdb(path, request)
             case "Parquet":
-                return _of_parquet(path)
+                with engine.connect() as connection:
+                    return _named(connection.sql(f"FROM {scan_of(path)}").columns)
     except _DATABASE_ERRORS:
         return UNKNOWN
     except UmbelError as error:
         raise error.restated(f"Cannot read {path}. ", "table") from None
     return _of_head(path, request)
-
-
-def _of_parquet(path: Path) -> Outline:
-    with engine.connect() as connection:
-        return _named(connection.sql(f"FROM {scan_of(path)}").columns)
 
 
 def _of_duckdb(path: Path, request: ReadOptions) -> Outline:
@@ -103,9 +98,7 @@ def _named(names: list[str]) -> Outline:
 
 def head_of(path: Path, request: ReadOptions) -> Table | None:
     """The first lines of a text file as a table, if they make one."""
-    if has_plug_in_format(path):
-        return None
-    if (head := _first_bytes(path)) is None:
+    if has_plug_in_format(path) or (head := _first_bytes(path)) is None:
         return None
     lines = head.splitlines(keepends=True)[:-1][: _HEAD_LINES + (request.header or 0)]
     with scratch_folder() as folder:
@@ -118,9 +111,9 @@ def head_of(path: Path, request: ReadOptions) -> Table | None:
 
 def _first_bytes(path: Path) -> bytes | None:
     try:
-        with path.open("rb") as file:
-            return (gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file).read(_HEAD_BYTES)
-    except (OSError, EOFError, zlib.error):
+        with open_decompressed(path) as file:
+            return file.read(_HEAD_BYTES)
+    except (OSError, UmbelError):
         return None
 
 

@@ -120,7 +120,7 @@ class Query:
             return []
         if self.server and len(aggregates) > (most := self.server.dialect.most_columns // 2):
             return self.totals(aggregates[:most]) + self.totals(aggregates[most:])
-        terms = ", ".join(f"{term} AS umbel_{place}" for place, term in enumerate(aggregates))
+        terms = ", ".join(f"{term} AS umbel_{index}" for index, term in enumerate(aggregates))
         return list(self.ask(f"SELECT {terms} FROM {self.table}")[0])
 
     @cached_property
@@ -130,7 +130,7 @@ class Query:
     def ordered(self, columns: Mapping[str, str] | None = None, where: str = "TRUE", limit: int | None = None) -> str:
         """The query for these expressions, by default every field, in the rows' order."""
         terms = [field.sql for field in self.fields.values()] if columns is None else columns.values()
-        selected = ", ".join(f"{term} AS umbel_{place}" for place, term in enumerate(terms))
+        selected = ", ".join(f"{term} AS umbel_{index}" for index, term in enumerate(terms))
         # DuckDB keeps the order of a plain scan, and sorting a large one would take longer than all else.
         is_materialised = any(isinstance(relation, embedded.MaterialisedQuery) for relation in self.relations.values())
         is_scan = not self.server and not is_materialised
@@ -152,7 +152,7 @@ class Query:
         """DuckDB's name for each expression's type. No row is read."""
         names = dict.fromkeys(name for text in expressions for name in sql.columns_in(text))
         blanks = [f"CAST(NULL AS {SQL_TYPES[self.fields[name].type]}) AS {sql.column(name)}" for name in names]
-        terms = ", ".join(f"{term} AS umbel_{place}" for place, term in enumerate(expressions))
+        terms = ", ".join(f"{term} AS umbel_{index}" for index, term in enumerate(expressions))
         return embedded.types(f"SELECT {terms} FROM (SELECT {', '.join([f'CAST(0 AS BIGINT) AS {ROW}', *blanks])})")
 
     def doubt_in(self, *expressions: str) -> str:

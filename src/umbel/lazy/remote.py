@@ -80,8 +80,6 @@ def server_of(relations: Mapping[str, Any]) -> Server | None:
     servers = {relation.server for relation in relations.values() if isinstance(relation, Remote)}
     can_be_sent = all(isinstance(relation, Remote | pa.Table) for relation in relations.values())
     if len(servers) > 1 or (servers and not can_be_sent):
-        raise UmbelError(
-            "These tables lie in different places, and are too large to send.",
-            remedy="Write one to the other's server first.",
-        )
+        cause = "These tables lie in different places, and are too large to send."
+        raise UmbelError(cause, remedy="Write one to the other's server first.")
     return next(iter(servers), None)

@@ -29,23 +29,23 @@ _MOST_IN_A_CHAIN = 16
 column = identifier
 
 
-def value(given: Any) -> str:
-    if given is None or (isinstance(given, float) and math.isnan(given)):
+def value(cell: Any) -> str:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "NULL"
-    if isinstance(given, bool):
-        return "TRUE" if given else "FALSE"
-    if isinstance(given, str):
-        return literal(given) if "\0" not in given else f"({' || CHR(0) || '.join(map(literal, given.split(chr(0))))})"
-    if isinstance(given, datetime.date):
-        return f"CAST('{given}' AS TIMESTAMP)"
-    if isinstance(given, int):
-        text = str(given)
-    elif isinstance(given, np.generic | np.ndarray):
-        return value(given.item())
-    elif math.isinf(given):
-        return f"CAST('{'-' if given < 0 else ''}Infinity' AS DOUBLE)"
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, str):
+        return literal(cell) if "\0" not in cell else f"({' || CHR(0) || '.join(map(literal, cell.split(chr(0))))})"
+    if isinstance(cell, datetime.date):
+        return f"CAST('{cell}' AS TIMESTAMP)"
+    if isinstance(cell, int):
+        text = str(cell)
+    elif isinstance(cell, np.generic | np.ndarray):
+        return value(cell.item())
+    elif math.isinf(cell):
+        return f"CAST('{'-' if cell < 0 else ''}Infinity' AS DOUBLE)"
     else:
-        text = repr(given) if "e" in repr(given) else f"{given!r}e0"  # With no exponent it is a DECIMAL, and overflows.
+        text = repr(cell) if "e" in repr(cell) else f"{cell!r}e0"  # With no exponent it is a DECIMAL, and overflows.
     return f"({text})" if text.startswith("-") else text
 
 
@@ -62,9 +62,9 @@ def cases(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
     return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
 
 
-def equals(expression: str, given: object) -> str:
+def equals(expression: str, cell: object) -> str:
     """Here a blank equals a blank."""
-    return f"{expression} IS NULL" if given is None else f"{expression} = {value(given)}"
+    return f"{expression} IS NULL" if cell is None else f"{expression} = {value(cell)}"
 
 
 def uniform(seed: object, key: str = ROW) -> str:
@@ -81,14 +81,14 @@ def texts_in(text: str) -> list[str]:
 
 
 def _quoted_in(text: str, mark: str) -> list[str]:
-    found = (token[1:-1].replace(mark * 2, mark) for token in _QUOTED.findall(text) if token[0] == mark)
-    return list(dict.fromkeys(found))
+    tokens = (token[1:-1].replace(mark * 2, mark) for token in _QUOTED.findall(text) if token[0] == mark)
+    return list(dict.fromkeys(tokens))
 
 
 def substituted(text: str, sql_for: Callable[[str], str]) -> str:
     """With other SQL in place of each column."""
     return _QUOTED.sub(
-        lambda found: found[0] if found[0][0] == "'" else sql_for(found[0][1:-1].replace('""', '"')), text
+        lambda match: match[0] if match[0][0] == "'" else sql_for(match[0][1:-1].replace('""', '"')), text
     )
 
 

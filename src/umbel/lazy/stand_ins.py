@@ -17,15 +17,15 @@ _MOST_NUMBERS, _MOST_WORDS, _FEW = 60, 1000, 3
 _SURE_COLLISIONS, _WIDE = 10, 100
 
 
-def stand_ins(whole: Query, sample: Query) -> list[Column]:
+def stand_ins(population: Query, sample: Query) -> list[Column]:
     """Each has as many rows as the sample."""
     fields, size = list(sample.fields.values()), sample.size
-    found = sample.totals([term for field in fields for term in _aggregates(field)])
-    facts = {field: found[3 * place : 3 * place + 3] for place, field in enumerate(fields)}
+    totals = sample.totals([term for field in fields for term in _aggregates(field)])
+    facts = {field: totals[3 * index : 3 * index + 3] for index, field in enumerate(fields)}
     listed = [
         field
-        for field, (known, distinct, _) in facts.items()
-        if distinct <= min(_MOST_NUMBERS if cells.has_amounts(field.type) else _MOST_WORDS, max(known / 2, _FEW))
+        for field, (filled, distinct, _) in facts.items()
+        if distinct <= min(_MOST_NUMBERS if cells.has_amounts(field.type) else _MOST_WORDS, max(filled / 2, _FEW))
     ]
     amounts = [field for field in fields if field not in listed and cells.has_amounts(field.type)]
     shares = np.linspace(0, 1, int(np.clip(size // _ROWS_FOR_A_QUANTILE, 2, _MOST_QUANTILES)) + 1)
@@ -33,18 +33,18 @@ def stand_ins(whole: Query, sample: Query) -> list[Column]:
     grids = dict(zip(amounts, quantiles(sample.unweighted(), numbers, shares.tolist()), strict=True))
     levels = dict(zip(listed, counts_of_values(sample, listed), strict=True))
     unique = [field for field in amounts if field.type == "integer" and facts[field][0] == facts[field][1]]
-    serial = _serial(whole, unique if size > _FEW else [], grids, size)
+    serial = _serial(population, unique if size > _FEW else [], grids, size)
     columns = []
-    for field, (known, distinct, texture) in facts.items():
+    for field, (filled, distinct, texture) in facts.items():
         values: list[Any]
         if field in levels:
             values = [level for level, count in levels[field] for _ in range(count)]
         elif field in serial:
-            values = list(range(1, known + 1))
+            values = list(range(1, filled + 1))
         elif field in grids:
-            values = _spread(field, np.array(grids[field], float), known, distinct, bool(texture))
+            values = _spread(field, np.array(grids[field], float), filled, distinct, bool(texture))
         else:
-            values = [f"{'a ' * round(texture)}{place % distinct}." for place in range(known)]
+            values = [f"{'a ' * round(texture)}{index % distinct}." for index in range(filled)]
         array = pa.array([*values, *[None] * (size - len(values))], ARROW_TYPES[field.type])
         columns.append(field.column_of(array))
     return columns
@@ -61,9 +61,9 @@ def _aggregates(field: Field) -> tuple[str, str, str]:
     return f"COUNT({x})", f"COUNT(DISTINCT {x})", texture
 
 
-def _serial(whole: Query, unique: list[Field], grids: dict[Field, Any], size: int) -> list[Field]:
+def _serial(population: Query, unique: list[Field], grids: dict[Field, Any], size: int) -> list[Field]:
     """Whole numbers that fill their range, or that do not repeat where amounts would have."""
-    lacks = whole.totals(
+    lacks = population.totals(
         [f"CAST(MAX({x}) AS DOUBLE) - MIN({x}) + 1 - COUNT({x})" for x in (field.sql for field in unique)]
     )
     return [
@@ -73,17 +73,17 @@ def _serial(whole: Query, unique: list[Field], grids: dict[Field, Any], size: in
     ]
 
 
-def _spread(field: Field, grid: Floats, known: int, distinct: int, has_fractions: bool) -> list[Any]:
+def _spread(field: Field, grid: Floats, filled: int, distinct: int, has_fractions: bool) -> list[Any]:
     if np.isnan(grid).any():
         return []
-    places = np.linspace(0, 1, known)
-    if distinct < known and not has_fractions:  # Whole numbers that never repeat would pass for identifiers.
-        places = np.round(places * (distinct - 1)) / (distinct - 1)
-    values = np.interp(places, np.linspace(0, 1, len(grid)), grid)
+    shares = np.linspace(0, 1, filled)
+    if distinct < filled and not has_fractions:  # Whole numbers that never repeat would pass for identifiers.
+        shares = np.round(shares * (distinct - 1)) / (distinct - 1)
+    values = np.interp(shares, np.linspace(0, 1, len(grid)), grid)
     # Across a wide gap, as beside a code for a blank, no values must be made up.
-    steps, before = np.diff(grid), np.minimum((places * (len(grid) - 1)).astype(int), len(grid) - 2)
+    steps, before = np.diff(grid), np.minimum((shares * (len(grid) - 1)).astype(int), len(grid) - 2)
     is_gap = steps[before] > _WIDE * np.median(steps[steps > 0]) if steps.any() else False
-    values = np.where(is_gap, grid[before + (places * (len(grid) - 1) - before > 0.5)], values)
+    values = np.where(is_gap, grid[before + (shares * (len(grid) - 1) - before > 0.5)], values)
     unit = cells.SECONDS_IN_A_DAY if field.type == "date" else 1
     values = values if has_fractions else np.round(values / unit) * unit
     values = values * 1e6 if field.type == "date" else values

@@ -18,8 +18,6 @@ from umbel.methods.screening.magnitudes import LARGEST, squarable_unit
 
 _CELLS_SORTED_AT_ONCE = 30_000_000
 _WIDEST_IN_SQL = 40
-
-
 _CELLS_STACKED_AT_ONCE = 20_000_000
 _GROUP = "umbel_place, umbel_class"
 # Rounded, so that a tie between weights does not hang on the order in which threads added them.
@@ -51,23 +49,23 @@ def moments(query: Query, numbers: Sequence[str]) -> list[Moments]:
     """Two scans, for any number of expressions."""
     terms = [f"CAST({number} AS DOUBLE)" for number in numbers]
     first = query.totals([part for x in terms for part in (f"COUNT({x})", f"MIN({x})", f"MAX({x})", mean_of(query, x))])
-    found = [[cell or 0 for cell in first[start : start + 4]] for start in range(0, len(first), 4)]
-    for number, (_, least, most, _) in zip(numbers, found, strict=True):
-        if max(-least, most) > LARGEST:
+    stats = [[cell or 0 for cell in first[start : start + 4]] for start in range(0, len(first), 4)]
+    for number, (_, low, high, _) in zip(numbers, stats, strict=True):
+        if max(-low, high) > LARGEST:
             name = shorten(", ".join(sql.columns_in(number)))
             raise UmbelError(
                 f"Column '{name}' has an infinite or enormous value.", remedy="Correct it, or blank it with clean."
             )
-    means = [least if least == most else min(max(without_noise(mean), least), most) for _, least, most, mean in found]
-    units = [squarable_unit(most - least) for _, least, most, _ in found]
+    means = [low if low == high else min(max(without_noise(mean), low), high) for _, low, high, mean in stats]
+    units = [squarable_unit(high - low) for _, low, high, _ in stats]
     deviations = [
         f"({x} - {sql.value(float(mean))}) / {sql.value(unit)}"
         for x, mean, unit in zip(terms, means, units, strict=True)
     ]
     squares = query.totals([mean_of(query, f"POWER({deviation}, 2)") for deviation in deviations])
     return [
-        Moments(count, least, most, mean, without_noise(unit * (square or 0.0) ** 0.5))
-        for (count, least, most, _), mean, square, unit in zip(found, means, squares, units, strict=True)
+        Moments(count, low, high, mean, without_noise(unit * (square or 0.0) ** 0.5))
+        for (count, low, high, _), mean, square, unit in zip(stats, means, squares, units, strict=True)
     ]
 
 
@@ -85,7 +83,7 @@ def mean_products(query: Query, numbers: Sequence[str]) -> Floats:
     products = np.zeros((width, width))
     if width > _WIDEST_IN_SQL:
         query.announce(query.size)
-        named, total = {str(place): f"CAST({x} AS DOUBLE)" for place, x in enumerate([*numbers, weight_of(query)])}, 0.0
+        named, total = {str(index): f"CAST({x} AS DOUBLE)" for index, x in enumerate([*numbers, weight_of(query)])}, 0.0
         for batch in query.batches(named):
             *columns, weights = (np.asarray(column) for column in batch.columns)
             rows, total = np.array(columns) * np.sqrt(weights), total + weights.sum()
@@ -103,11 +101,11 @@ def quantiles(query: Query, numbers: Sequence[str], shares: Sequence[float]) -> 
     """For each expression, as NumPy's default. With weights, the mean of the two values that the share lies between."""
     if query.weight:
         return [_weighted_quantiles(query, number, shares) for number in numbers]
-    listed, found = ", ".join(sql.value(float(share)) for share in shares), []
+    listed, results = ", ".join(sql.value(float(share)) for share in shares), []
     for start in range(0, len(numbers), length := max(1, _CELLS_SORTED_AT_ONCE // max(query.size, 1))):
         batch = numbers[start : start + length]
-        found += query.totals([f"QUANTILE_CONT(CAST({x} AS DOUBLE), [{listed}])" for x in batch])
-    return [values or [None] * len(shares) for values in found]
+        results += query.totals([f"QUANTILE_CONT(CAST({x} AS DOUBLE), [{listed}])" for x in batch])
+    return [values or [None] * len(shares) for values in results]
 
 
 def _weighted_quantiles(query: Query, number: str, shares: Sequence[float]) -> list[float | None]:
@@ -122,8 +120,8 @@ def _weighted_quantiles(query: Query, number: str, shares: Sequence[float]) -> l
         for slack in (-1e-12, 1e-12)
     )
     rows = f"SELECT umbel_value, {running} AS umbel_share FROM ({masses}) AS umbel_masses"
-    (found,) = query.ask(f"SELECT {ends} FROM ({rows}) AS umbel_shares")
-    return [None if low is None else (low + high) / 2 for low, high in zip(found[::2], found[1::2], strict=True)]
+    (bounds,) = query.ask(f"SELECT {ends} FROM ({rows}) AS umbel_shares")
+    return [None if low is None else (low + high) / 2 for low, high in zip(bounds[::2], bounds[1::2], strict=True)]
 
 
 def frequencies(query: Query, expression: str, most: int, blanks: bool = False) -> list[tuple[Any, float]]:
@@ -138,15 +136,15 @@ def frequencies(query: Query, expression: str, most: int, blanks: bool = False) 
 
 def counts_of_values(query: Query, fields: Sequence[Field]) -> list[list[tuple[Any, int]]]:
     """For columns with few values: each one, in order, and its rows. One scan serves all the columns of a type."""
-    found: list[list[tuple[Any, int]]] = [[] for _ in fields]
+    counts: list[list[tuple[Any, int]]] = [[] for _ in fields]
     for kind in dict.fromkeys(field.type for field in fields):
-        alike = {str(place): field.sql for place, field in enumerate(fields) if field.type == kind}
-        places, values = (f"UNNEST([{', '.join(terms)}])" for terms in (alike, alike.values()))
-        rows = f"(SELECT {places} AS umbel_place, {values} AS umbel_value FROM {query.table}) AS umbel_cells"
+        alike = {str(index): field.sql for index, field in enumerate(fields) if field.type == kind}
+        indices, values = (f"UNNEST([{', '.join(terms)}])" for terms in (alike, alike.values()))
+        rows = f"(SELECT {indices} AS umbel_place, {values} AS umbel_value FROM {query.table}) AS umbel_cells"
         counted = f"SELECT umbel_place, umbel_value, COUNT(*) FROM {rows} WHERE umbel_value IS NOT NULL GROUP BY 1, 2"
-        for place, value, count in sorted(query.ask(counted)):
-            found[place].append((value, count))
-    return found
+        for index, value, count in sorted(query.ask(counted)):
+            counts[index].append((value, count))
+    return counts
 
 
 def common_values(query: Query, expression: str, where: str = "TRUE") -> set[Any]:
@@ -185,14 +183,14 @@ class Operand:
 
 def statistic_by_class(query: Query, function: str, operands: Sequence[Operand]) -> list[dict[Any, Any]]:
     """The mean, median, min, max or mode of each, by class. A class that is blank or has no value is left out."""
-    found: list[dict[Any, Any]] = [{} for _ in operands]
+    figures: list[dict[Any, Any]] = [{} for _ in operands]
     is_computed = function in ("mean", "median")
     for kind, stacked in _stacks(query, operands, is_computed):
         answer = query.ask(f"{_statistic_sql(query, function, stacked, kind)} ORDER BY {_GROUP}")
-        for place, level, value, whole_days in answer:
+        for index, level, value, whole_days in answer:
             number = without_noise(value) if function == "mean" else value
-            found[place][level] = cells.from_number(number, kind, whole_days) if is_computed else value
-    return found
+            figures[index][level] = cells.from_number(number, kind, whole_days) if is_computed else value
+    return figures
 
 
 def statistic(query: Query, function: str, operands: Sequence[Operand]) -> list[Any]:
@@ -212,12 +210,12 @@ def distributions(query: Query, operands: Sequence[Operand], most: int) -> list[
             f"FLOOR({mass} / umbel_total * {most} + 0.5)" for mass in ("umbel_upto", "(umbel_upto - umbel_mass)")
         )
         part = f"CASE WHEN umbel_values > {most} THEN {upto} - {before} ELSE umbel_mass END"
-        for place, value, mass, count in query.ask(
+        for index, value, mass, count in query.ask(
             f"SELECT umbel_place, umbel_value, {part}, umbel_values FROM {_accumulated(stacked)} "
             f"WHERE {part} > 0 ORDER BY umbel_place, umbel_value"
         ):
-            masses[place].append((value, mass))
-            counts[place] = count
+            masses[index].append((value, mass))
+            counts[index] = count
     totals = [sum(mass for _, mass in pairs) for pairs in masses]
     shares = [[(value, mass / total) for value, mass in pairs] for pairs, total in zip(masses, totals, strict=True)]
     return list(zip(shares, counts, strict=True))
@@ -227,12 +225,12 @@ def _stacks(query: Query, operands: Sequence[Operand], as_numbers: bool) -> Iter
     """Tables with a row for each cell of several columns of one type."""
     length = max(1, _CELLS_STACKED_AT_ONCE // max(query.size, 1))
     for kind in dict.fromkeys(operand.type for operand in operands):
-        alike = [place for place, operand in enumerate(operands) if operand.type == kind]
-        for places in (alike[start : start + length] for start in range(0, len(alike), length)):
-            values = [cells.finite(operands[place].sql, kind) for place in places]
+        alike = [index for index, operand in enumerate(operands) if operand.type == kind]
+        for indices in (alike[start : start + length] for start in range(0, len(alike), length)):
+            values = [cells.finite(operands[index].sql, kind) for index in indices]
             values = [cells.as_number(value, kind) for value in values] if as_numbers else values
-            classes = [operands[place].within for place in places]
-            terms = {"umbel_place": list(map(str, places)), "umbel_class": classes, "umbel_value": values}
+            classes = [operands[index].within for index in indices]
+            terms = {"umbel_place": list(map(str, indices)), "umbel_class": classes, "umbel_value": values}
             selected = ", ".join(f"{_in_turn(each)} AS {name}" for name, each in terms.items())
             rows = f"SELECT {selected}, {weight_of(query)} AS umbel_weight FROM {query.table}"
             counting = "umbel_value IS NOT NULL AND umbel_class IS NOT NULL AND umbel_weight > 0"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 from rich.console import Group
@@ -24,7 +24,7 @@ from umbel.lazy.embedded import OnDisk
 from umbel.lazy.fields import Field
 from umbel.lazy.notes import described, notes_on, reading_notes, reading_of, side_notes
 from umbel.lazy.output import QueryOutput
-from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, applied
+from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, StageDetails, applied
 from umbel.lazy.query import Query
 from umbel.lazy.source_queries import TableSource, query_of
 from umbel.lazy.statistics import frequencies
@@ -113,9 +113,9 @@ class LazyTable:
         self.check_fits()
         self.check_has_rows()
         query = self.query if in_own_units else fetching.without_units(self.query)
-        columns, places = fetching.columns_of(query, QueryOutput(query, "Umbel", in_own_units=True))
+        columns, indices = fetching.columns_of(query, QueryOutput(query, "Umbel", in_own_units=True))
         table = self.table_of(columns)
-        return fetching.with_origins(table, source, places) if isinstance(source, Table) else table
+        return fetching.with_origins(table, source, indices) if isinstance(source, Table) else table
 
     # The rest is for the steps.
 
@@ -159,9 +159,8 @@ class LazyTable:
         main = self.root
         if isinstance(main, Table):  # A step may have mended or dropped a column that was remarked on.
             remarks = {field.remark for field in self.query.fields.values()}
-            notes = reading_notes(
-                replace(main, columns=[column for column in main.columns if column.remark in remarks])
-            )
+            remaining = [column for column in main.columns if column.remark in remarks]
+            notes = reading_notes(replace(main, columns=remaining))
         else:
             notes = notes_on(reading_of(main))
         return notes + [note for source in self.sources.values() if source is not main for note in side_notes(source)]
@@ -213,9 +212,7 @@ class LazyTable:
             offered = [field for field in self.query.fields.values() if not field.aside]
             fields = [field for field in offered if self.kinds[field.name] == Kind.MEASUREMENT]
             if not fields:
-                raise UmbelError(
-                    f"{self.name} has no measurements.", "columns", remedy=Hint("Name the columns with {columns}.")
-                )
+                raise no_default_columns(f"{self.name} has no measurements.")
             return fields
         fields = self.fields(names)
         for field in fields:
@@ -235,9 +232,9 @@ class LazyTable:
             if not field.aside and (field.is_number or "numbers" in field.remark or "decimal" in field.doubt):
                 flaw = "mixed with text" if field.remark else "unclear" if field.doubt else ""
                 reasons[name] = flaw or self.kinds[name].value
-        known = {self.outline.pick(name) for name in but if name}
-        known |= {name for name, why in reasons.items() if why == Kind.MEASUREMENT}
-        left = [f"{shorten(name, 30)} ({why})" for name, why in reasons.items() if name not in known]
+        used = {self.outline.pick(name) for name in but if name}
+        used |= {name for name, why in reasons.items() if why == Kind.MEASUREMENT}
+        left = [f"{shorten(name, 30)} ({why})" for name, why in reasons.items() if name not in used]
         return [Hint("Not taken as measurements: {}. {columns} can name them.", listing(left, 8))] if left else []
 
     def spelling_of(self, name: str, text: str) -> str:
@@ -246,8 +243,8 @@ class LazyTable:
         if field.type != "text":
             return text
         alike = f"CASE WHEN LOWER({field.sql}) = LOWER({sql.value(text)}) THEN {field.sql} END"
-        found = [cell for cell, _ in frequencies(self.query, alike, 10) if fold_case(cell) == fold_case(text)]
-        return found[0] if len(found) == 1 else text
+        spellings = [cell for cell, _ in frequencies(self.query, alike, 10) if fold_case(cell) == fold_case(text)]
+        return spellings[0] if len(spellings) == 1 else text
 
     def literal_for(self, name: str, text: str, is_equality: bool) -> str | float:
         """What a text in an expression means beside this column. Beside times or durations it is one more of them."""
@@ -294,9 +291,14 @@ class LazyTable:
         following._opened, following.query = self._opened, self.preview(stage.operations)
         return following
 
+    def with_stage(
+        self, step: str, account: str, *operations: Operation, **details: Unpack[StageDetails]
+    ) -> "LazyTable":
+        return self.then(Stage(step=step, account=account, operations=list(operations), **details))
+
     def extended(self, step: str, *operations: Operation) -> "LazyTable":
         """With a stage that is only a step's working, and has no account."""
-        return self.then(Stage(step=step, account="", operations=list(operations)))
+        return self.with_stage(step, "", *operations)
 
     def record_call(self, step: str, options: Mapping[str, Any]) -> None:
         """Keeps the options of the step that made the last stage, if they are plain data."""
@@ -310,7 +312,7 @@ class LazyTable:
         """Both tables with the sources of both, so that this one's next stage can hold the other's plan."""
         sources, opened, names = dict(self.sources), dict(self._opened), {}
         for name, source in other.sources.items():
-            same = (own for own, known in sources.items() if known is source)
+            same = (candidate for candidate, held in sources.items() if held is source)
             names[name] = next(same, None) or free_name(name, sources)
             sources[names[name]] = source
             if name in other._opened:
@@ -376,3 +378,7 @@ def free_name(name: str, taken: Iterable[str]) -> str:
     used = set(map(str.casefold, taken))
     candidates = chain([name], (f"{name}_{number}" for number in count(2)))
     return next(candidate for candidate in candidates if candidate.casefold() not in used)
+
+
+def no_default_columns(cause: str) -> UmbelError:
+    return UmbelError(cause, "columns", remedy=Hint("Name the columns with {columns}."))

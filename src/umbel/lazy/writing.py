@@ -33,19 +33,19 @@ class Writable(Protocol):
     def to_arrow(self) -> pa.Table: ...
 
 
-def format_of(place: str | os.PathLike[str], into: str | None, replace: bool) -> str:
+def format_of(target: str | os.PathLike[str], into: str | None, replace: bool) -> str:
     """Raises for a place and options that do not go together."""
-    if is_postgresql(place):
+    if is_postgresql(target):
         if not into:
             raise UmbelError(Hint("A table on a server needs a name. The step write takes it as {into}."), "into")
         return "PostgreSQL"
-    path = path_of(place) or Path(place)
-    found = format_for(path, "rows", "shapes", "tables")
-    if FORMATS[found].holds == "tables" and not into:
+    path = path_of(target) or Path(target)
+    file_format = format_for(path, "rows", "shapes", "tables")
+    if FORMATS[file_format].holds == "tables" and not into:
         raise UmbelError(Hint("A table in {} needs a name. The step write takes it as {into}.", path.name), "into")
-    if FORMATS[found].holds != "tables" and into:
+    if FORMATS[file_format].holds != "tables" and into:
         raise UmbelError(Hint("{into} applies only to a database."), "into")
-    return found
+    return file_format
 
 
 def write_table(table: Writable, file: str | os.PathLike[str], into: str | None, replace: bool) -> Path | str:
@@ -57,7 +57,7 @@ def write_table(table: Writable, file: str | os.PathLike[str], into: str | None,
         server.check_names(query.fields)
         if query.server and query.server.title == server.title:
             terms = QueryOutput(query, "PostgreSQL").in_place()
-            columns = ", ".join(f"umbel_{place} AS {server.dialect.quote(name)}" for place, name in enumerate(terms))
+            columns = ", ".join(f"umbel_{index} AS {server.dialect.quote(name)}" for index, name in enumerate(terms))
             rows = query.native(query.ordered(terms))
             query.server.create(into, f"SELECT {columns} FROM ({rows}) AS umbel_rows", replace)
         else:

@@ -123,10 +123,8 @@ def kinds_of_arrow(table: pa.Table) -> dict[str, str]:
 def listed_rows(table: pa.Table, dialect: Dialect) -> Relation:
     """Rows from memory, written out."""
     if len(table) * table.num_columns > MOST_CELLS_SENT:
-        raise UmbelError(
-            f"A table of {len(table):,} rows is too large to send along with a query.",
-            remedy="Write it to the server first.",
-        )
+        cause = f"A table of {len(table):,} rows is too large to send along with a query."
+        raise UmbelError(cause, remedy="Write it to the server first.")
 
     def cell(value: object) -> str:
         if isinstance(value, bool) or value is None:

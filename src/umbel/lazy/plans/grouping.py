@@ -50,21 +50,22 @@ class Aggregate(PlanPart):
         texts = [f"({of})" for _, of in self.columns.values()]
         inner, outer, joins = [f"MIN({ROW}) AS {ROW}", *keys], [ROW, *keys], []
         types = query.types_of(texts) if texts else []
-        for place, (name, (function, _)) in enumerate(self.columns.items()):
-            of, kind = standard(texts[place], types[place])
+        for index, (name, (function, _)) in enumerate(self.columns.items()):
+            of, kind = standard(texts[index], types[index])
             if kind == "boolean" and function in ("sum", "mean", "median", "sd"):
                 of, kind = sql.cases([(of, "1"), (f"NOT {of}", "0")]), "integer"
             if function == "mode" and not (query.server and query.server.dialect.name != "duckdb"):
-                joins.append(self._commonest(query, of, place))
+                joins.append(self._commonest(query, of, index))
             else:
                 template = _FOR_A_TYPE.get((function, kind), _TEMPLATES[function])
-                inner.append(f"{template.format(_argument(function, of, kind))} AS umbel_{place}")
+                widens = function in ("mean", "median", "sd") and kind == "integer"
+                inner.append(f"{template.format(f'CAST({of} AS DOUBLE)' if widens else of)} AS umbel_{index}")
             if function in ("count", "distinct"):
                 kind = "integer"
             elif function in ("mean", "median", "sd") and kind != "date":
                 kind = "number"
-            outer.append(f"umbel_{place} AS {sql.column(name)}")
-            origin = _of_pick(query, function, texts[place], kind == "text", carriers)
+            outer.append(f"umbel_{index} AS {sql.column(name)}")
+            origin = _of_pick(query, function, texts[index], kind == "text", carriers)
             fields[name] = Field(name, kind, query.doubt_in(of), origin=origin)
         inner += [f"{term} AS {name}" for name, term in carriers.items()]
         outer += carriers
@@ -81,17 +82,14 @@ class Aggregate(PlanPart):
         for row in query.ask(f"SELECT {keys} FROM {query.table} GROUP BY {keys} {having}"):
             cells = zip(self.by, row, strict=True)
             where = ", ".join(f"{shorten(name)} {shorten(str(cell), 30)}" for name, cell in cells)
-            raise UmbelError(
-                f"Several rows give a value for one cell of the pivot, as for {where}.",
-                "function",
-                remedy=Hint("Say how to combine them, such as with {function=sum}."),
-            )
+            cause = f"Several rows give a value for one cell of the pivot, as for {where}."
+            raise UmbelError(cause, "function", remedy=Hint("Say how to combine them, such as with {function=sum}."))
 
-    def _commonest(self, query: Query, of: str, place: int) -> str:
+    def _commonest(self, query: Query, of: str, index: int) -> str:
         """A join that brings each group's commonest value, and the least of several."""
         keys = [f"umbel_key_{number}" for number in range(len(self.by))]
         named = ", ".join(f"{sql.column(name)} AS {key}" for name, key in zip(self.by, keys, strict=True))
-        listed, value, alias = ", ".join(keys), f"umbel_{place}", f"umbel_modes_{place}"
+        listed, value, alias = ", ".join(keys), f"umbel_{index}", f"umbel_modes_{index}"
         rank = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY COUNT(*) DESC, {value})"
         ranked = (
             f"SELECT {listed}, {value}, {rank} AS umbel_rank "
@@ -117,13 +115,9 @@ def _of_key(key: Field, carriers: Carriers) -> Origin | None:
 
 def _of_pick(query: Query, function: str, of: str, is_text: bool, carriers: Carriers) -> Origin | None:
     """Some functions only pick one of the group's cells."""
-    found = traced(query, of, is_text) if function in ("first", "last", "only") else None
-    if not found or found[0].is_edited:
+    trace = traced(query, of, is_text) if function in ("first", "last", "only") else None
+    if not trace or trace[0].is_edited:
         return None
-    origin, cell = found
+    origin, cell = trace
     template = _TEMPLATES["last" if function == "last" else "first"]
     return carriers.origin(origin, template.format(sql.cases([(f"{of} IS NOT NULL", cell)])))
-
-
-def _argument(function: str, of: str, kind: str) -> str:
-    return f"CAST({of} AS DOUBLE)" if function in ("mean", "median", "sd") and kind == "integer" else of

@@ -77,9 +77,9 @@ class Compute(PlanPart):
                 fields[name] = replace(fields[name], unscaled=unscaled, aside=old.aside, describes=old.describes)
         for name, why in self.describing.items():
             fields[name] = replace(query.fields[name], aside=why, describes=True)
-        kept = {name: field for name, field in (query.fields | fields).items() if name not in self.drop}
-        weight = self.weight or (query.weight if query.weight in kept else None)
-        return replace(selecting(query, kept, terms, carriers=carriers), weight=weight)
+        remaining = {name: field for name, field in (query.fields | fields).items() if name not in self.drop}
+        weight = self.weight or (query.weight if query.weight in remaining else None)
+        return replace(selecting(query, remaining, terms, carriers=carriers), weight=weight)
 
     def _origin(self, query: Query, new: Field, carriers: Carriers) -> Origin | None:
         old = query.fields.get(new.name)
@@ -88,8 +88,8 @@ class Compute(PlanPart):
         if old and new.name in self.reread:
             return old.origin if old.origin and (old.origin.has_text or old.type == new.type) else None
         scaled = new.name if new.name in self.units else None
-        found = traced(query, self.columns[new.name], new.type == "text", scaled)
-        return found and carriers.origin(*found)
+        trace = traced(query, self.columns[new.name], new.type == "text", scaled)
+        return trace and carriers.origin(*trace)
 
 
 class Select(PlanPart):
@@ -132,22 +132,22 @@ class Lookup(PlanPart):
         return self
 
     def apply(self, query: Query) -> Query:
-        seen, places = Counter[Cell](), []
+        seen, indices = Counter[Cell](), []
         for key in self.keys:
-            places.append(seen[key])
+            indices.append(seen[key])
             seen[key] += 1
-        arrays = {"umbel_key": _array(self.keys), "umbel_place": pa.array(places)}
-        arrays |= {f"umbel_{place}": _array(cells) for place, cells in enumerate(self.columns.values())}
+        arrays = {"umbel_key": _array(self.keys), "umbel_place": pa.array(indices)}
+        arrays |= {f"umbel_{index}": _array(cells) for index, cells in enumerate(self.columns.values())}
         table, relation = relation_of(arrays, keyed=False)
-        terms = {name: f"umbel_{place}" for place, name in enumerate(self.columns)}
+        terms = {name: f"umbel_{index}" for index, name in enumerate(self.columns)}
         doubt = query.doubt_in(self.on)
         fields = {name: Field(name, sql.kind_of_array(arrays[term]), doubt) for name, term in terms.items()}
-        most = max(seen.values())
-        query = with_room_for(query, most)
-        key = ROW if most == 1 else f"{ROW} * {most} + COALESCE(umbel_place, 0)"
+        copies = max(seen.values())
+        query = with_room_for(query, copies)
+        key = ROW if copies == 1 else f"{ROW} * {copies} + COALESCE(umbel_place, 0)"
         joined = selecting(query, query.fields | fields, terms, key, f" LEFT JOIN {table} ON ({self.on}) = umbel_key")
         relations = {**query.relations, table: relation}
-        joined = replace(joined, relations=relations, key_limit=query.key_limit * most, spread=query.spread * most)
+        joined = replace(joined, relations=relations, key_limit=query.key_limit * copies, spread=query.spread * copies)
         return joined if self.makes_parts else joined.as_new_rows()
 
 
@@ -195,8 +195,8 @@ class Transcribe(PlanPart):
             if origin:
                 cell = f"CAST({origin.sql} AS TEXT)"
                 if origin.carries == "place":
-                    places, cells = pa.array(np.arange(len(origin.cells))), as_text(origin.cells)
-                    table, relations[table] = relation_of({"umbel_place": places, "umbel_cell": cells}, keyed=False)
+                    indices, cells = pa.array(np.arange(len(origin.cells))), as_text(origin.cells)
+                    table, relations[table] = relation_of({"umbel_place": indices, "umbel_cell": cells}, keyed=False)
                     joins.append(f" LEFT JOIN {table} ON {origin.sql} = {table}.umbel_place")
                     cell = f"{table}.umbel_cell"
                 text = f"COALESCE(TRIM({cell}), {text})"

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
 import pydantic
 
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.lazy import sql
-from umbel.lazy.cells import Cell
+from umbel.lazy.cells import Cell, Facts
 from umbel.lazy.fields import SQL_TYPES, Field
 from umbel.lazy.origins import Carriers, merged
 from umbel.lazy.plans.grouping import Aggregate
@@ -68,10 +68,10 @@ class Join(PlanPart):
         if doubt and (self.expands or not self.keeps_unmatched):
             raise UmbelError(doubt)
         brought, terms, fields = [f"{ROW} AS umbel_partner"], {}, {}
-        brought += [f"{theirs} AS umbel_key_{place}" for place, (_, theirs) in enumerate(self.on)]
+        brought += [f"{theirs} AS umbel_key_{index}" for index, (_, theirs) in enumerate(self.on)]
         carriers = Carriers(query.sql)
-        for place, (name, theirs) in enumerate(self.columns.items()):
-            field, terms[name] = other.fields[theirs], f"umbel_{place}"
+        for index, (name, theirs) in enumerate(self.columns.items()):
+            field, terms[name] = other.fields[theirs], f"umbel_{index}"
             brought.append(f"{field.sql} AS {terms[name]}")
             origin = None if name in self.fills else field.origin
             origin = origin and replace(origin, carrier=carriers.add(origin.carrier))
@@ -79,7 +79,7 @@ class Join(PlanPart):
             if name in self.fills:
                 terms[name] = sql.cases([("umbel_partner IS NULL", sql.value(self.fills[name]))], terms[name])
         brought += [f"{theirs} AS {name}" for name, theirs in carriers.items()]
-        alike = " AND ".join(f"({own}) = umbel_key_{place}" for place, (own, _) in enumerate(self.on))
+        alike = " AND ".join(f"({own}) = umbel_key_{index}" for index, (own, _) in enumerate(self.on))
         partners = f"(SELECT {', '.join(brought)} FROM {other.table}) AS umbel_other"
         join = f" {'LEFT ' if self.keeps_unmatched else ''}JOIN {partners} ON {alike}"
         relations = {**query.relations, **other.relations}
@@ -128,20 +128,20 @@ def _stacked_origins(queries: list[Query], fields: dict[str, Field]) -> list[dic
     """Gives the fields their common origins, and returns each query's SQL for the carriers."""
     names, carriers = Carriers(queries[0].sql), [dict[str, str]() for _ in queries]
     for name, field in fields.items():
-        own = {place: query.fields[name] for place, query in enumerate(queries) if name in query.fields}
+        holders = {index: query.fields[name] for index, query in enumerate(queries) if name in query.fields}
         is_alike = all(
             other.unscaled == field.unscaled
             and (other.type == field.type or other.is_number == field.is_number is True or _has_text(other))
-            for other in own.values()
+            for other in holders.values()
         )
-        found = merged([other.origin for other in own.values()], field.type == "text") if is_alike else None
-        if found:
-            origin, by_place = found[0], dict(zip(own, found[1], strict=True))
-            terms = [by_place.get(place, origin.blank_sql) for place in range(len(queries))]
+        common = merged([other.origin for other in holders.values()], field.type == "text") if is_alike else None
+        if common:
+            origin, by_place = common[0], dict(zip(holders, common[1], strict=True))
+            terms = [by_place.get(index, origin.blank_sql) for index in range(len(queries))]
             carrier = names.add(", ".join(terms))
             for own_carriers, term in zip(carriers, terms, strict=True):
                 own_carriers[carrier] = term
-        fields[name] = replace(field, origin=found and replace(origin, carrier=carrier, part=None))
+        fields[name] = replace(field, origin=common and replace(origin, carrier=carrier, part=None))
     return carriers
 
 
@@ -169,8 +169,21 @@ class Stage(PlanPart):
     # The rest is about the rows that it was fitted on, and stays out of a model.
     options: dict[str, Any] | None = None  # that the step was called with, so that it can be fitted again
     notes: list[str] = []
-    facts: dict[str, list[dict[str, Cell]]] = {}  # small tables, by title
+    facts: dict[str, Facts] = {}  # small tables, by title
     redactions: dict[str, str] = {}  # SQL that holds single rows' values, and what a model keeps in its place
+
+
+class StageDetails(TypedDict, total=False):
+    """A stage's optional fields. Only those that are given reach a model file."""
+
+    learned: bool
+    picks_rows: bool
+    draws: bool
+    fitting_only: bool
+    flags: dict[str, str]
+    notes: list[str]
+    facts: dict[str, Facts]
+    redactions: dict[str, str]
 
 
 class Plan(PlanPart):
@@ -250,9 +263,9 @@ def applied(operation: Operation, query: Query, compiled: Compiler) -> Query:
 
 def repeated_key(query: Query, keys: list[str]) -> str:
     """Words for the first key that several rows have, if there is one."""
-    named = ", ".join(f"{key} AS umbel_{place}" for place, key in enumerate(keys))
-    listed = ", ".join(f"umbel_{place}" for place in range(len(keys)))
-    known = " AND ".join(f"umbel_{place} IS NOT NULL" for place in range(len(keys)))
+    named = ", ".join(f"{key} AS umbel_{index}" for index, key in enumerate(keys))
+    listed = ", ".join(f"umbel_{index}" for index in range(len(keys)))
+    known = " AND ".join(f"umbel_{index} IS NOT NULL" for index in range(len(keys)))
     rows = f"(SELECT {ROW}, {named} FROM {query.table}) AS umbel_keys WHERE {known}"
     for *key, count in query.ask(
         f"SELECT {listed}, COUNT(*) FROM {rows} GROUP BY {listed} HAVING COUNT(*) > 1 ORDER BY MIN({ROW}) LIMIT 1"

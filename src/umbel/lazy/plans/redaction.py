@@ -12,9 +12,9 @@ from umbel.lazy.plans.schemas import schema_of
 def redacted(plan: Plan, main: str | None = None) -> Plan:
     """To new rows, a key that was taken out is one that fitting never saw. `main` names the table that they replace."""
     main, stages = main or plan.source.name, list[Stage]()
-    for place, stage in enumerate(plan.stages):
+    for index, stage in enumerate(plan.stages):
         if stage.draws and plan.source.name == main:
-            operations: list[Operation] = [_columns_added(plan, place)]
+            operations: list[Operation] = [_columns_added(plan, index)]
         else:
             operations = [_operation(operation, stage.redactions, main) for operation in stage.operations]
         flags = {note: _replaced(condition, stage.redactions) for note, condition in stage.flags.items()}
@@ -22,9 +22,9 @@ def redacted(plan: Plan, main: str | None = None) -> Plan:
     return Plan(source=_source(plan.source), stages=stages)
 
 
-def _columns_added(plan: Plan, place: int) -> Compute:
+def _columns_added(plan: Plan, index: int) -> Compute:
     """New rows pass a draw by, so the model needs none of its strata: only the columns that later stages may name."""
-    before, after = (schema_of(plan.until(end)) for end in (place, place + 1))
+    before, after = (schema_of(plan.until(end)) for end in (index, index + 1))
     types = {name: field.type for name, field in before.fields.items()}
     added = {name: field for name, field in after.fields.items() if types.get(name) != field.type}
     return Compute(
@@ -54,18 +54,17 @@ def _lookup(lookup: Lookup) -> Lookup:
 
 def _source(source: PlanSource) -> PlanSource:
     if source.earlier:
-        source = PlanSource(
-            **{name: getattr(source, name) for name in source.model_fields_set - {"earlier", "subjects"}}
-        )
+        names = source.model_fields_set - {"earlier", "subjects"}
+        source = PlanSource(**{name: getattr(source, name) for name in names})
     if not (source.rows and source.withheld):
         return source
     rows = {name: _without(cells, source.withheld) for name, cells in source.rows.items()}
     return source.model_copy(update={"rows": rows, "withheld": []})
 
 
-def _without(cells: Sequence[Cell], places: Sequence[int]) -> list[Cell]:
-    withheld = set(places)
-    return [cell for place, cell in enumerate(cells) if place not in withheld]
+def _without(cells: Sequence[Cell], indices: Sequence[int]) -> list[Cell]:
+    withheld = set(indices)
+    return [cell for index, cell in enumerate(cells) if index not in withheld]
 
 
 def _zero(cells: Sequence[Cell]) -> Cell:

@@ -21,11 +21,8 @@ def traced(query: Query, expression: str, is_text: bool, scaled: str | None = No
 
     A scaled column's cells are those from before scaling, so they count only for the column named `scaled`.
     """
-    origins = {
-        name: field.origin if name == scaled or not field.unscaled else None
-        for name in sql.columns_in(expression)
-        for field in [query.fields[name]]
-    }
+    fields = {name: query.fields[name] for name in sql.columns_in(expression)}
+    origins = {name: field.origin if name == scaled or not field.unscaled else None for name, field in fields.items()}
     if not any(origins.values()):
         return None
     for name, origin in origins.items():
@@ -38,16 +35,16 @@ def traced(query: Query, expression: str, is_text: bool, scaled: str | None = No
     tree = sqlglot.parse_one(expression, read="duckdb")
     results = list(_results(tree))
     names = list(dict.fromkeys(name for name in map(_column_of, results) if name is not None))
-    if not (found := merged([origins[name] for name in names], is_text)):
+    if not (common := merged([origins[name] for name in names], is_text)):
         return None
-    origin, terms = found
+    origin, terms = common
     if is_text and not origin.has_text and any(query.fields[name].type != "text" for name in names):
         return None
     is_edited = origin.is_edited or any(_column_of(result) is None and result.key != "null" for result in results)
     return replace(origin, is_edited=is_edited), _carrier(tree, dict(zip(names, terms, strict=True)))
 
 
-def _branches(node: "Expr") -> list[tuple[Any, Any]] | None:
+def _branches(node: "Expr") -> list[tuple[Any, "Expr"]] | None:
     """Each condition and its result, if the node is a choice. The last condition may be None, for otherwise."""
     from sqlglot import exp
 
@@ -68,7 +65,7 @@ def _branches(node: "Expr") -> list[tuple[Any, Any]] | None:
     return None
 
 
-def _results(node: "Expr") -> Iterator[Any]:
+def _results(node: "Expr") -> Iterator["Expr"]:
     if (branches := _branches(node)) is None:
         yield node
     for _, result in branches or ():

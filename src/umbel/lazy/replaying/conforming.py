@@ -11,7 +11,7 @@ from umbel.lazy.plans.operations import Compute, Filter, Lookup, Select
 from umbel.lazy.plans.plan import Operation, Plan
 from umbel.lazy.query import Query
 from umbel.lazy.sql import FieldType
-from umbel.lazy.statistics import frequencies
+from umbel.lazy.statistics import count_where, frequencies
 from umbel.tables.inference.column_types import fold_case
 
 _MOST_LEVELS = 10_000
@@ -74,7 +74,7 @@ def _converted(query: Query, field: Field, kind: FieldType) -> tuple[str, str]:
         return term, f"Column '{shorten(field.name)}' must hold {'number' if kind == 'integer' else kind}s. " + cause
     if kind == "integer":
         whole = f"TRY_CAST({field.sql} AS BIGINT)"
-        (others,) = query.totals([f"COUNT(CASE WHEN {whole} IS DISTINCT FROM {term} THEN 1 END)"])
+        others = count_where(query, f"{whole} IS DISTINCT FROM {term}")
         return (field.sql if field.type == "number" else term) if others else whole, ""
     return term, ""
 

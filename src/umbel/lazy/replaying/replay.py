@@ -31,30 +31,26 @@ def replay(plan: Plan, rows: LazyTable, related: Callable[[PlanSource], LazyTabl
     """`related` opens each other table that the plan joins."""
     done = _stages_done(plan, rows.plan)
     if not done and (maker := plan.source.made_by):
-        raise UmbelError(
-            f"The model's rows came from the step {shorten(maker)}, which cannot be replayed.",
-            remedy=Hint("Prepare the new rows as those were, and give {prepared}."),
-        )
+        cause = f"The model's rows came from the step {shorten(maker)}, which cannot be replayed."
+        raise UmbelError(cause, remedy=Hint("Prepare the new rows as those were, and give {prepared}."))
     return _Replay(plan, rows, related).through(plan, done)
 
 
 def _stages_done(plan: Plan, theirs: Plan) -> int:
     """How many of the plan's stages the rows have been through, as a test set split off midway has."""
     plan, theirs = redacted(plan), redacted(theirs)  # A model's own stages are.
-    done, own = 0, [stage for stage in theirs.stages if not _is_passed_by(stage)]
-    for place, stage in enumerate(plan.stages):
+    done, pending = 0, [stage for stage in theirs.stages if not _is_passed_by(stage)]
+    for index, stage in enumerate(plan.stages):
         if _is_passed_by(stage):
             continue
-        same = next((number for number, other in enumerate(own) if _covers(other, stage)), None)
+        same = next((number for number, other in enumerate(pending) if _covers(other, stage)), None)
         if same is None:
             break
-        done, own = place + 1, own[same + 1 :]
+        done, pending = index + 1, pending[same + 1 :]
     steps_left = {stage.step for stage in plan.stages[done:]}
-    if refitted := [stage.step for stage in own if stage.learned and stage.step in steps_left]:
-        raise UmbelError(
-            f"These rows went through {refitted[0]} with figures of their own, and the model has others.",
-            remedy="Give it the rows from before that step.",
-        )
+    if refitted := [stage.step for stage in pending if stage.learned and stage.step in steps_left]:
+        cause = f"These rows went through {refitted[0]} with figures of their own, and the model has others."
+        raise UmbelError(cause, remedy="Give it the rows from before that step.")
     return done
 
 
@@ -62,10 +58,10 @@ def _covers(done: Stage, expected: Stage) -> bool:
     """A classifier's stage leaves out the target, which the rows may have had treated too."""
     if done.step == expected.step and len(done.operations) == len(expected.operations):
         operations = [
-            own.model_copy(update={"columns": {name: own.columns.get(name) for name in other.columns}})
-            if isinstance(own, Compute) and isinstance(other, Compute) and done.learned
-            else own
-            for own, other in zip(done.operations, expected.operations, strict=True)
+            actual.model_copy(update={"columns": {name: actual.columns.get(name) for name in other.columns}})
+            if isinstance(actual, Compute) and isinstance(other, Compute) and done.learned
+            else actual
+            for actual, other in zip(done.operations, expected.operations, strict=True)
         ]
         done = done.model_copy(update={"operations": operations})
     return signature(done) == signature(expected)
@@ -98,22 +94,22 @@ class _Replay:
         result = Replayed(start, start)
         self._conform(result, schema_of(plan.until(done)))
         alone = self._rows_stand_alone(plan)
-        for place, stage in list(enumerate(plan.stages))[done:]:
+        for index, stage in list(enumerate(plan.stages))[done:]:
             gathers = is_new and (stage.draws or any(isinstance(operation, Union) for operation in stage.operations))
-            if gathers or stage.fitting_only or (stage.picks_rows and alone[place]):
-                self._pass_by(result, plan.until(place + 1))
+            if gathers or stage.fitting_only or (stage.picks_rows and alone[index]):
+                self._pass_by(result, plan.until(index + 1))
             else:
-                self._run(result, stage, alone[place])
+                self._run(result, stage, alone[index])
         return result
 
     def _rows_stand_alone(self, plan: Plan) -> list[bool]:
         """For each stage, whether no row's values will depend on which other rows it lets through."""
-        alone, found = plan is self._main, []
+        alone, backwards = plan is self._main, []
         for stage in reversed(plan.stages):
-            found.append(alone)
+            backwards.append(alone)
             if not (stage.fitting_only or stage.draws or (stage.picks_rows and alone)):
                 alone = alone and not any(isinstance(operation, Aggregate | Window) for operation in stage.operations)
-        return found[::-1]
+        return backwards[::-1]
 
     def _conform(self, result: Replayed, expected: Query, among: set[str] | None = None) -> None:
         types = {name: field.type for name, field in expected.fields.items() if among is None or name in among}

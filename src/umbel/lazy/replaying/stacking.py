@@ -11,12 +11,12 @@ from umbel.lazy.replaying.replay import signature
 def ways_in(plan: Plan) -> dict[str, Plan]:
     """For each table that was stacked, the plan that starts from it."""
     ways = {plan.source.name: plan}
-    for place, stage in enumerate(plan.stages):
+    for index, stage in enumerate(plan.stages):
         for union in (operation for operation in stage.operations if isinstance(operation, Union)):
-            before = plan.until(place)
+            before = plan.until(index)
             swapped = stage.model_copy(update={"operations": [Union(others=[before, *union.others])]})
             for name, way in (pair for other in union.others for pair in ways_in(other).items()):
-                stages = [*way.stages, swapped, *plan.stages[place + 1 :]]
+                stages = [*way.stages, swapped, *plan.stages[index + 1 :]]
                 ways.setdefault(name, Plan(source=way.source, stages=stages))
     return ways
 
@@ -32,11 +32,8 @@ def way_for(plan: Plan, columns: Collection[str], named: str | None) -> Plan:
     if len({repr(_steps(way)) for way in ways.values()}) == 1:
         return plan
     if len({repr(_steps(way)) for way in best.values()}) > 1:
-        raise UmbelError(
-            f"The tables {listing(best)} were prepared in different ways, and then stacked.",
-            "resembles",
-            remedy=Hint("Say which one the new rows are like, with {resembles} NAME."),
-        )
+        cause = f"The tables {listing(best)} were prepared in different ways, and then stacked."
+        raise UmbelError(cause, "resembles", remedy=Hint("Say which one the new rows are like, with {resembles} NAME."))
     return next(iter(best.values()))
 
 

@@ -43,10 +43,10 @@ def _with_exact_keys(server: Server, table: str, columns: Sequence[ServerColumn]
     # 0 for amounts, 1 if a double would lose digits, 2 if a 64-bit integer would, and 3 for a fraction or NaN.
     cases = "WHEN {0} <> FLOOR({0}) OR ABS({0}) >= 1e40 THEN 3 WHEN ABS({0}) > 9e18 THEN 2 WHEN ABS({0}) > 9e15 THEN 1"
     terms = ", ".join(f"MAX(CASE {cases.format(column.sql)} ELSE 0 END) AS c{n}" for n, column in enumerate(decimals))
-    found = server.arrow(f"SELECT {terms} FROM {table}", {}).to_pylist()[0].values()
+    sizes = server.arrow(f"SELECT {terms} FROM {table}", {}).to_pylist()[0].values()
     kinds: dict[ServerColumn, FieldType] = {
         column: "integer" if size == 1 else "text" if size == 2 else "number"
-        for column, size in zip(decimals, found, strict=True)
+        for column, size in zip(decimals, sizes, strict=True)
     }
     return [
         replace(column, sql=f"CAST({column.sql} AS {types[kinds[column]]})", kind=kinds[column], is_decimal=False)
@@ -59,24 +59,24 @@ def _with_exact_keys(server: Server, table: str, columns: Sequence[ServerColumn]
 def _with_one_spelling(server: Server, table: str, columns: list[ServerColumn]) -> list[ServerColumn]:
     """The first rows decide. Only the values of columns with few, and with several spellings, leave the server."""
     dialect = server.dialect
-    places = [place for place, column in enumerate(columns) if column.kind == "text" and not column.aside]
-    if not places:
+    indices = [index for index, column in enumerate(columns) if column.kind == "text" and not column.aside]
+    if not indices:
         return columns
-    cells = ", ".join(f"'{place:05}' || LEFT(TRIM({columns[place].sql}), {_LONGEST_LEVEL + 1})" for place in places)
-    head = f"(SELECT * FROM {table} LIMIT {max(_CELLS_LOOKED_AT // len(places), 5000)}) AS umbel_stored"
+    cells = ", ".join(f"'{index:05}' || LEFT(TRIM({columns[index].sql}), {_LONGEST_LEVEL + 1})" for index in indices)
+    head = f"(SELECT * FROM {table} LIMIT {max(_CELLS_LOOKED_AT // len(indices), 5000)}) AS umbel_stored"
     counts = f"""SELECT cell, COUNT(*) AS uses FROM (SELECT {dialect.in_turn.format(cells)} AS cell FROM {head}) AS c
         WHERE LENGTH(cell) BETWEEN 6 AND {_LONGEST_LEVEL + 5} GROUP BY cell"""
     peers = "COUNT(*) OVER (PARTITION BY LEFT(cell, 5)) AS levels, COUNT(*) OVER (PARTITION BY LOWER(cell)) AS ways"
-    found = f"""SELECT cell, uses FROM (SELECT *, {peers} FROM ({counts}) AS counts) AS peers
+    variants = f"""SELECT cell, uses FROM (SELECT *, {peers} FROM ({counts}) AS counts) AS peers
         WHERE ways > 1 AND levels <= {_MOST_LEVELS}"""
     by_place = defaultdict[int, dict[str, int]](dict)
-    for cell, uses in zip(*(column.to_pylist() for column in server.arrow(found, {}).columns), strict=True):
+    for cell, uses in zip(*(column.to_pylist() for column in server.arrow(variants, {}).columns), strict=True):
         by_place[int(cell[:5])][cell[5:]] = uses
-    for place, own in by_place.items():
-        changed = {level: usual for level, usual in usual_spellings(own).items() if level != usual}
+    for index, spellings in by_place.items():
+        changed = {level: usual for level, usual in usual_spellings(spellings).items() if level != usual}
         whens = " ".join(f"WHEN {dialect.text(level)} THEN {dialect.text(usual)}" for level, usual in changed.items())
-        text = f"TRIM({columns[place].sql})"
-        columns[place] = replace(columns[place], sql=f"CASE {text} {whens} ELSE {text} END" if whens else text)
+        text = f"TRIM({columns[index].sql})"
+        columns[index] = replace(columns[index], sql=f"CASE {text} {whens} ELSE {text} END" if whens else text)
     return columns
 
 

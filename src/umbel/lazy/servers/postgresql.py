@@ -105,11 +105,8 @@ class PostgreSQL(Server):
                 f"{self.title} is a read-only replica.", "into", remedy="Use the primary server, or write a file."
             )
         if is_read:
-            raise UmbelError(
-                f"Writing the table {shorten(table)} would replace the input.",
-                "into",
-                remedy=Hint("Choose another {into}."),
-            )
+            cause = f"Writing the table {shorten(table)} would replace the input."
+            raise UmbelError(cause, "into", remedy=Hint("Choose another {into}."))
         if exists and not replace:
             raise UmbelError(
                 f"There is already a table {shorten(table)}.", "replace", remedy=Hint("To replace it, give {replace}.")

@@ -39,12 +39,12 @@ def open_table(server: PostgreSQL, request: ReadOptions) -> Remote:
     if request.query is not None:
         name, stored = "query", f"({_LAST_SEMICOLON.sub('', request.query)}\n) AS umbel_stored"
     else:
-        name, (oid, schema, table) = _chosen(server, request.table)
+        name, (oid, schema, table) = _choose_table(server, request.table)
         stored = f"{identifier(schema)}.{identifier(table)} AS umbel_stored"
         ((is_plain, primary_key, is_partitioned),) = server.ask(_FACTS, [oid])
     described, types = server.described(f"SELECT * FROM {stored}")
     names = [column.name for column in described]
-    if repeated := [column for place, column in enumerate(names) if column in names[:place]]:
+    if repeated := [column for index, column in enumerate(names) if column in names[:index]]:
         raise UmbelError(
             f"The query has two columns named '{shorten(repeated[0])}'.", "query", remedy="Rename one with AS."
         )
@@ -70,7 +70,7 @@ def tables_of(server: PostgreSQL) -> tuple[dict[str, tuple[int, str, str]], dict
     return tables, {f"{schema}.{name}": (oid, schema, name) for oid, schema, name, _ in rows}
 
 
-def _chosen(server: PostgreSQL, requested: str | None) -> tuple[str, tuple[int, str, str]]:
+def _choose_table(server: PostgreSQL, requested: str | None) -> tuple[str, tuple[int, str, str]]:
     tables, in_full = tables_of(server)
     if requested is None and len(tables) != 1:
         have = f"has several tables: {listing(tables)}" if tables else "has no tables"

@@ -92,11 +92,8 @@ class Spark(Server):
         """Spark cannot swap a table for another at once, so it is never asked to replace one."""
         with translating_errors():
             if replace or (not _is_path(table) and self.session.catalog.tableExists(self._name(table))):
-                raise UmbelError(
-                    Hint("On Spark, {into} makes a new table."),
-                    "into",
-                    remedy=f"Drop {shorten(table)} first, or choose another.",
-                )
+                cause = Hint("On Spark, {into} makes a new table.")
+                raise UmbelError(cause, "into", remedy=f"Drop {shorten(table)} first, or choose another.")
 
     def create(self, table: str, native: str, replace: bool) -> None:
         self.check_target(table, replace)

@@ -6,7 +6,7 @@ from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import NOTHING, RESULT, Port
 from umbel.core.step import step
 from umbel.steps.options import Place, Prepared, RowFormat, Rows, Shared, Text
-from umbel.steps.preparing.opening import lazy, same_columns
+from umbel.steps.preparing.opening import from_options, lazy, same_columns
 
 if TYPE_CHECKING:
     from umbel.results.written import Written
@@ -18,14 +18,14 @@ def read(source: Rows, **options: Unpack[Shared]) -> Prepared:
     return lazy(source, options)
 
 
-def _check_write(given: Any) -> Outline:
+def _check_write(out: Place, into: str | None, replace: bool) -> Outline:
     from umbel.lazy.writing import format_of
 
-    format_of(given.out, given.into, given.replace)
+    format_of(out, into, replace)
     return UNKNOWN
 
 
-@step(group="Files", outline=_check_write)
+@step(group="Files", outline=from_options(_check_write))
 def write(
     source: Rows, *, out: Place, into: Text | None = None, replace: bool = False, **options: Unpack[Shared]
 ) -> Annotated["Written", NOTHING]:

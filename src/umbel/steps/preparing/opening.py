@@ -1,10 +1,17 @@
-"""What a preparation step declares with, and how it opens its source."""
+"""What the preparation steps declare with, the faults that they share, and how they open a source."""
 
-from typing import Any
+import inspect
+from collections.abc import Callable
+from operator import attrgetter
+from typing import TypeVar
 
+from umbel.core.errors import UmbelError, shorten
+from umbel.core.hints import Hint, flag
 from umbel.core.outline import NamesColumns, Outline
 from umbel.lazy.opening import lazy as lazy
 from umbel.steps.options import Prepared as Prepared
+
+Value = TypeVar("Value")
 
 
 def check_expression(outline: Outline, text: str) -> str:
@@ -13,10 +20,19 @@ def check_expression(outline: Outline, text: str) -> str:
     return from_user(text, outline.pick)
 
 
-def same_columns(given: Any) -> Outline:
-    """The outline of a step that adds and drops no column."""
-    source: Outline = given.source
-    return source
+def from_options(function: Callable[..., Value]) -> Callable[[object], Value]:
+    """For a step's `outline`: calls the function with the options that its parameters name."""
+    return lambda options: function(**{name: getattr(options, name) for name in inspect.signature(function).parameters})
+
+
+def unused_option(option: str, partner: str) -> UmbelError:
+    return UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)
+
+
+def name_taken(name: str, option: str, remedy: str | None = None) -> UmbelError:
+    remedy = remedy or Hint("Choose another {}.", flag(option))
+    return UmbelError(f"There is already a column '{shorten(name)}'.", option, remedy)
 
 
 EXPRESSION = NamesColumns(check_expression)
+same_columns = attrgetter("source")  # The outline of a step that adds and drops no column.

@@ -12,7 +12,7 @@ from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Prepared, Rows, Seed, Shared
 from umbel.steps.preparing.cleaning.choices import EVERY, METHODS, STATISTICS, ImputeOptions, named_by, read_choices
 from umbel.steps.preparing.cleaning.rules import TAGS, read_clean_options
-from umbel.steps.preparing.opening import lazy
+from umbel.steps.preparing.opening import from_options, lazy, unused_option
 
 _GROUP = "Cleaning"
 _USUAL_BINS = 10
@@ -71,15 +71,15 @@ def _with_suffix(source: Outline, certain: Iterable[str], possible: Iterable[str
     return source.adding(names, [*numbered, *(name + suffix for name in possible)])
 
 
-def _cleaned(given: Any) -> Outline:
+def _clean_outline(given: Any) -> Outline:
     source: Outline = given.source
     rules = {tag: getattr(given, f"{tag}_if") for tag in TAGS}
-    orders = read_clean_options(source, rules, {tag: getattr(given, f"on_{tag}") for tag in TAGS}, given.columns)
-    possible = source.names if orders.covers_all or orders.covers_measurements else ()
-    return _with_suffix(source, orders.named, possible, "_tag") if given.tags else source
+    settings = read_clean_options(source, rules, {tag: getattr(given, f"on_{tag}") for tag in TAGS}, given.columns)
+    possible = source.names if settings.covers_all or settings.covers_measurements else ()
+    return _with_suffix(source, settings.named, possible, "_tag") if given.tags else source
 
 
-@step(group=_GROUP, outline=_cleaned)
+@step(group=_GROUP, outline=_clean_outline)
 def clean(
     source: Rows,
     *,
@@ -154,9 +154,7 @@ def _impute_options(
         )
     for option, methods in (("by", ("auto", *STATISTICS)), ("using", ("model",)), ("seed", ("random", "model"))):
         if getattr(settings, option) and settings.actions.isdisjoint(methods):
-            raise UmbelError(
-                Hint("{} would do nothing here. It goes with {}.", flag(option), ", ".join(methods)), option
-            )
+            raise unused_option(option, ", ".join(methods))
     if indicators and settings.actions <= {"keep", "drop"}:
         raise UmbelError(Hint("{indicators} would do nothing, since no blank is filled."), "indicators")
     if by and not settings.covers_all and settings.named == [by]:
@@ -166,11 +164,9 @@ def _impute_options(
     return settings
 
 
-def _imputed(given: Any) -> Outline:
+def _impute_outline(given: Any) -> Outline:
     outline: Outline = given.source
-    settings = _impute_options(
-        outline, given.method, given.columns, given.by, given.using, given.indicators, given.seed
-    )
+    settings = from_options(_impute_options)(given)
     if settings.indicators:
         filled = [name for name in settings.named if settings.methods.of(name, "auto").action not in ("keep", "drop")]
         outline = _with_suffix(outline, filled, outline.names if settings.covers_all else (), "_was_blank")
@@ -178,7 +174,7 @@ def _imputed(given: Any) -> Outline:
     return outline.adding(stems=["weight"]) if "partial" in settings.actions else outline
 
 
-@step(group=_GROUP, outline=_imputed)
+@step(group=_GROUP, outline=_impute_outline)
 def impute(
     source: Rows,
     *,
@@ -217,19 +213,12 @@ def impute(
 
 
 def _check_smooth(
-    source: Outline,
-    method: str,
-    columns: list[str] | None,
-    on: list[str] | None,
-    bins: object,
-    equal: object,
-    seed: int,
+    source: Outline, method: str, columns: Columns | None, on: Columns | None, bins: object, equal: object, seed: int
 ) -> Outline:
     is_regression = method == "regression"
     for option, value in ({"bins": bins, "equal": equal} if is_regression else {"on": on, "seed": seed}).items():
         if value:
-            purpose = "smoothing by bins" if is_regression else flag("method", "regression")
-            raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), purpose), option)
+            raise unused_option(option, "smoothing by bins" if is_regression else flag("method", "regression"))
     if columns is not None and not source.pick_all(columns):
         raise UmbelError(Hint("{columns} names no column."), "columns")
     inputs = source.pick_all(on or [])
@@ -240,11 +229,7 @@ def _check_smooth(
     return source
 
 
-def _smoothed(given: Any) -> Outline:
-    return _check_smooth(given.source, given.method, given.columns, given.on, given.bins, given.equal, given.seed)
-
-
-@step(group=_GROUP, outline=_smoothed)
+@step(group=_GROUP, outline=from_options(_check_smooth))
 def smooth(
     source: Rows,
     *,

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from umbel.core.arrays import Bools, Floats
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy import cells, sql
 from umbel.lazy.fields import Field
@@ -31,8 +31,8 @@ class Sample:
         """Levels that none of these rows has are left out. The rows must have no blank."""
         columns, levels = {name: self.columns[name][rows] for name in names}, {}
         for name in columns.keys() & self.levels.keys():
-            places, columns[name] = np.unique(columns[name], return_inverse=True)
-            levels[name] = [self.levels[name][place] for place in places]
+            indices, columns[name] = np.unique(columns[name], return_inverse=True)
+            levels[name] = [self.levels[name][index] for index in indices]
         return Sample(columns, levels, self.weights[rows], self.is_whole)
 
 
@@ -43,25 +43,25 @@ class NumericInput:
     field: Field
     mean: float
     sd: float
-    least: float
-    most: float
+    min: float
+    max: float
 
-    def features(self, cells_of_column: Any) -> Floats:
+    def features(self, cells_of_column: Floats | Ints) -> Floats:
         return np.asarray(np.nan_to_num((cells_of_column - self.mean) / self.sd)[:, None])
 
     def term(self, coefficients: Floats, bounded: bool) -> str:
         value, mean = cells.as_number(self.field.sql, self.field.type), sql.value(self.mean)
         if bounded:
-            value = f"LEAST(GREATEST(COALESCE({value}, {mean}), {sql.value(self.least)}), {sql.value(self.most)})"
+            value = f"LEAST(GREATEST(COALESCE({value}, {mean}), {sql.value(self.min)}), {sql.value(self.max)})"
         return f"{sql.value(float(coefficients[0] / self.sd))} * ({value} - {mean})"
 
     @property
     def redactions(self) -> dict[str, str]:
         """The bounds are single rows' values, so a model has round ones a little further out."""
-        margin = (self.most - self.least) / 10
-        low = -roundest(margin / 10 - self.least, margin - self.least)
-        high = roundest(self.most + margin / 10, self.most + margin)
-        return {f", {sql.value(self.least)}), {sql.value(self.most)})": f", {sql.value(low)}), {sql.value(high)})"}
+        margin = (self.max - self.min) / 10
+        low = -roundest(margin / 10 - self.min, margin - self.min)
+        high = roundest(self.max + margin / 10, self.max + margin)
+        return {f", {sql.value(self.min)}), {sql.value(self.max)})": f", {sql.value(low)}), {sql.value(high)})"}
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,10 @@ class CategoryInput:
     shares: Floats
     rare: list[Any]  # the levels that a model must not name
 
-    def features(self, cells_of_column: Any) -> Floats:
-        places = cells_of_column[:, None]
-        centred = (places == np.arange(len(self.levels))) - self.shares
-        return np.where((places >= 0) & (places < len(self.levels)), centred, 0.0)
+    def features(self, cells_of_column: Floats | Ints) -> Floats:
+        indices = cells_of_column[:, None]
+        centred = (indices == np.arange(len(self.levels))) - self.shares
+        return np.where((indices >= 0) & (indices < len(self.levels)), centred, 0.0)
 
     def term(self, coefficients: Floats, bounded: bool) -> str:
         effects = (coefficients - coefficients @ self.shares).tolist()
@@ -98,15 +98,15 @@ def sample_of(query: Query, amounts: Sequence[Field], categories: Sequence[Field
     terms += [*(field.sql for field in categories), cells.as_number(weight_of(query), "number")]
     drawn = f" AND {sql.uniform(f'{seed}:sample')} < {sql.value(share)}" if share < 1 else ""
     query.announce(round(min(share, 1) * query.size))
-    named = {str(place): term for place, term in enumerate(terms)}
+    named = {str(index): term for index, term in enumerate(terms)}
     *arrays, weights = query.arrow(query.ordered(named, f"{weight_of(query)} > 0{drawn}")).columns
     columns = {field.name: _floats(array) for field, array in zip(amounts, arrays, strict=False)}
     levels = {}
     for field, array in zip(categories, arrays[len(amounts) :], strict=True):
         counts = sorted((-entry["counts"], entry["values"]) for entry in array.drop_null().value_counts().to_pylist())
         levels[field.name] = [level for _, level in counts]
-        places = {level: place for place, level in enumerate(levels[field.name])}
-        columns[field.name] = np.array([places.get(cell, -1) for cell in array.to_pylist()], dtype=np.int64)
+        indices = {level: index for index, level in enumerate(levels[field.name])}
+        columns[field.name] = np.array([indices.get(cell, -1) for cell in array.to_pylist()], dtype=np.int64)
     return Sample(columns, levels, _floats(weights), share >= 1)
 
 

@@ -6,10 +6,9 @@ from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.lazy import cells, sql
-from umbel.lazy.cells import Cell, ColumnTypeError
+from umbel.lazy.cells import ColumnTypeError, Facts
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute, Filter
-from umbel.lazy.plans.plan import Stage
 from umbel.lazy.statistics import count_incomplete, counts_where
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning.choices import STATISTICS, ColumnAction, ImputeOptions
@@ -23,13 +22,12 @@ _WEIGHT = "weight"
 def impute(table: LazyTable, options: ImputeOptions) -> LazyTable:
     query, fills = table.query, Fills(table)
     by = table.field(options.by) if options.by else None
-    offered = [
-        column for column in query.fields.values() if not (column.aside or column.doubt or column.name == query.weight)
-    ]
+    sound = [column for column in query.fields.values() if not (column.aside or column.doubt)]
+    offered = [column for column in sound if column.name != query.weight]
     named = table.fields(options.named)
     counted_columns = list(dict.fromkeys([*offered, *named] if options.covers_all else named))
-    found = counts_where(query, [f"{column.sql} IS NULL" for column in counted_columns])
-    blanks = {column.name: count for column, count in zip(counted_columns, found, strict=True)}
+    blank_counts = counts_where(query, [f"{column.sql} IS NULL" for column in counted_columns])
+    blanks = {column.name: count for column, count in zip(counted_columns, blank_counts, strict=True)}
     chosen = _methods(fills, options, blanks, by)
     _learn(fills, options, chosen, offered, by)
     to_fill = [column.name for column, choice in chosen.items() if choice.action != "drop"]
@@ -41,32 +39,30 @@ def impute(table: LazyTable, options: ImputeOptions) -> LazyTable:
     if fills.values:
         fills.operations.append(_filling(fills, chosen, marked))
     methods = {column.name: choice.action for column, choice in chosen.items()}
-    facts: list[dict[str, Cell]] = [
+    facts: Facts = [
         {"column": name, "blanks": blanks[name], "method": method, "fill": fills.shown.get(name)}
         for name, method in methods.items()
         if blanks[name] or name in options.named
     ]
     if by and any(blanks[column.name] for column, choice in chosen.items() if choice.action in STATISTICS):
-        fills.notes.append(
-            Hint(
-                "The filled cells give '{}' away. Do not predict it from these rows: the score would be far better"
-                " than on new rows. For that, impute without {by}.",
-                shorten(by.name),
-            )
+        warning = Hint(
+            "The filled cells give '{}' away. Do not predict it from these rows: the score would be far better"
+            " than on new rows. For that, impute without {by}.",
+            shorten(by.name),
         )
+        fills.notes.append(warning)
     if not any(blanks.values()):
         fills.notes.append("No cell was blank. New rows may have blanks, and those will be treated.")
-    stage = Stage(
-        step="impute",
-        account=_account(chosen, by),
-        operations=fills.operations,
+    return table.with_stage(
+        "impute",
+        _account(chosen, by),
+        *fills.operations,
         learned=any(choice.action not in ("drop", "unknown", "constant") for choice in chosen.values()),
         flags={f"{name} was filled in": f"{sql.column(name)} IS NULL" for name in fills.values} | fills.flags,
         redactions=fills.redactions,
         notes=fills.notes,
         facts={"Blanks": facts} if facts else {},
     )
-    return table.then(stage)
 
 
 def _methods(

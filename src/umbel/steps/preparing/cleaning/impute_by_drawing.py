@@ -21,10 +21,10 @@ _MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 1000, 60, 30_000
 
 
 def fill_at_random(fills: Fills, columns: Sequence[Field], seed: int) -> None:
-    most = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
-    found = distributions(fills.table.query, [Operand(column.sql, column.type) for column in columns], most)
+    max_values = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
+    spreads = distributions(fills.table.query, [Operand(column.sql, column.type) for column in columns], max_values)
     draws, shortened = {}, []
-    for column, (shares, count) in zip(columns, found, strict=True):
+    for column, (shares, count) in zip(columns, spreads, strict=True):
         if not count:
             continue
         name = fills.working_column()
@@ -35,12 +35,14 @@ def fill_at_random(fills: Fills, columns: Sequence[Field], seed: int) -> None:
         fills.shown[column.name] = f"one of {counted(len(shares), 'value')}"
         if (shared := _shared_values(fills, column, values)) != values:
             fills.redact(column, cells.by_interval(sql.column(name), tops, list(map(sql.value, shared))))
-        if count > most:
+        if count > max_values:
             shortened.append(column.name)
     if draws:
         fills.operations.append(Compute(columns=draws))
     if shortened:
-        fills.notes.append(f"The draws are among {most:,} values at evenly spaced ranks for {listing(shortened, 8)}.")
+        fills.notes.append(
+            f"The draws are among {max_values:,} values at evenly spaced ranks for {listing(shortened, 8)}."
+        )
 
 
 def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
@@ -49,8 +51,8 @@ def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
     rare = [value for value in values if value not in common]
     means: dict[Any, Any] = {}
     if len(rare) >= MIN_GROUP_SIZE and not is_category(fills.table, column):
-        for places in np.array_split(np.arange(len(rare)), len(rare) // MIN_GROUP_SIZE):
-            first, *others = run = [rare[place] for place in places]
+        for indices in np.array_split(np.arange(len(rare)), len(rare) // MIN_GROUP_SIZE):
+            first, *others = run = [rare[index] for index in indices]
             mean = first + sum((value - first for value in others), first - first) / len(run)
             means |= dict.fromkeys(run, round(mean) if column.type == "integer" else mean)
     usual = next((value for value in values if value in common), None)
@@ -59,8 +61,8 @@ def _shared_values(fills: Fills, column: Field, values: list[Any]) -> list[Any]:
 
 def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
     query = fills.table.query
-    found = distributions(query, [Operand(column.sql, column.type) for column in columns], MOST_PARTS_OF_A_CELL)
-    for column, (_, count) in zip(columns, found, strict=True):
+    spreads = distributions(query, [Operand(column.sql, column.type) for column in columns], MOST_PARTS_OF_A_CELL)
+    for column, (_, count) in zip(columns, spreads, strict=True):
         if count > MOST_PARTS_OF_A_CELL:
             raise UmbelError(
                 f"'{shorten(column.name)}' has {count:,} values, and a blank can be split among at most"
@@ -68,7 +70,7 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
                 "method",
                 remedy="Put its values into bins first, or use random.",
             )
-    if not (spread := {column: shares for column, (shares, count) in zip(columns, found, strict=True) if count}):
+    if not (spread := {column: shares for column, (shares, count) in zip(columns, spreads, strict=True) if count}):
         return
     # In logarithms, since the product could overflow.
     logs = {column.sql: sql.value(math.log(len(shares))) for column, shares in spread.items()}
@@ -90,7 +92,7 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
         parts: dict[str, list[Cell]] = {value: [cells.stored(level) for level, _ in shares]}
         parts[share] = [fraction for _, fraction in shares]
         common = common_values(query, column.sql)
-        rare = [place for place, (level, _) in enumerate(shares) if level not in common]
+        rare = [index for index, (level, _) in enumerate(shares) if level not in common]
         fills.operations.append(
             Lookup(on=sql.column(splits[column]), keys=[1] * len(shares), columns=parts, withheld=rare)
         )
@@ -104,16 +106,12 @@ def fill_in_part(fills: Fills, columns: Sequence[Field]) -> None:
 
 def _check_size(fills: Fills, log_parts: str, too_many: str) -> None:
     query = fills.table.preview(fills.operations)
-    oversized, added = query.totals(
-        [f"COUNT(CASE WHEN {too_many} THEN 1 END)", f"SUM(ROUND(EXP(LEAST({log_parts}, 50))) - 1)"]
-    )
+    extra_rows = f"SUM(ROUND(EXP(LEAST({log_parts}, 50))) - 1)"
+    oversized, added = query.totals([f"COUNT(CASE WHEN {too_many} THEN 1 END)", extra_rows])
     remedy = "Use partial for fewer columns, or use random."
     if oversized:
-        raise UmbelError(
-            f"{counted(oversized, 'row')} would be split into over {MOST_PARTS_OF_A_ROW:,} parts.",
-            "method",
-            remedy=remedy,
-        )
+        cause = f"{counted(oversized, 'row')} would be split into over {MOST_PARTS_OF_A_ROW:,} parts."
+        raise UmbelError(cause, "method", remedy=remedy)
     if (added or 0) > MOST_ADDED_ROWS:
         raise UmbelError(
             f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}.", "method", remedy=remedy

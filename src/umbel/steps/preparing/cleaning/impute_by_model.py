@@ -42,14 +42,14 @@ class _Design:
         self._matrix = np.hstack(blocks) if blocks else np.empty((0, 0), np.float32)
         self._matrix /= np.maximum(np.linalg.norm(self._matrix, axis=0), 1e-30)
 
-    def best_inputs(self, target: Predictor, most: int) -> list[Predictor]:
+    def best_inputs(self, target: Predictor, limit: int) -> list[Predictor]:
         """Those with a feature that correlates most with one of the target's."""
-        places = [place for place, predictor in enumerate(self.inputs) if predictor.field != target.field]
-        if len(places) > most:
+        indices = [index for index, predictor in enumerate(self.inputs) if predictor.field != target.field]
+        if len(indices) > limit:
             outputs = target.features(self.sample.columns[target.field.name]).astype(np.float32)
             strengths = np.maximum.reduceat(np.abs(outputs.T @ self._matrix).max(axis=0), self._starts)
-            places = sorted(sorted(places, key=lambda place: -strengths[place])[:most])
-        return [self.inputs[place] for place in places]
+            indices = sorted(sorted(indices, key=lambda index: -strengths[index])[:limit])
+        return [self.inputs[index] for index in indices]
 
     def features(self, inputs: Sequence[Predictor], rows: Bools) -> Floats:
         return np.hstack([predictor.features(self.sample.columns[predictor.field.name][rows]) for predictor in inputs])
@@ -60,7 +60,7 @@ def fill_by_model(fills: Fills, columns: Sequence[Field], offered: Sequence[Fiel
     table, used = fills.table, list(dict.fromkeys([*columns, *offered]))
     categories = [field for field in used if is_category(table, field)]
     sample = sample_of(table.query, [field for field in used if not is_category(table, field)], categories, seed)
-    most = min(max(_INPUTS_IN_ALL // len(columns), _FEWEST_INPUTS), _MOST_INPUTS)
+    max_inputs = min(max(_INPUTS_IN_ALL // len(columns), _FEWEST_INPUTS), _MOST_INPUTS)
     unfitted, scores, read = [], dict[str, str](), dict[str, None]()
     # On one thread, so that sums are added in one order.
     with threadpool_limits(1), warnings.catch_warnings():
@@ -68,19 +68,19 @@ def fill_by_model(fills: Fills, columns: Sequence[Field], offered: Sequence[Fiel
         design = _Design(sample, offered)
         for column in columns:
             target, values = input_of(sample, column, _MOST_LEVELS), sample.columns[column.name]
-            known = (values >= 0) & (values < _MOST_LEVELS) if column.name in sample.levels else ~np.isnan(values)
-            if not target or known.sum() < _FEWEST_ROWS or not (inputs := design.best_inputs(target, most)):
+            is_known = (values >= 0) & (values < _MOST_LEVELS) if column.name in sample.levels else ~np.isnan(values)
+            if not target or is_known.sum() < _FEWEST_ROWS or not (inputs := design.best_inputs(target, max_inputs)):
                 unfitted.append(column)
                 continue
-            rows = design.features(inputs, known), values[known], sample.weights[known]
+            rows = design.features(inputs, is_known), values[is_known], sample.weights[is_known]
             if isinstance(target, NumericInput):
                 fills.values[column.name] = _amount(target, inputs, *rows)
             else:
-                own = {fills.working_column(): score for score in _scores(target, inputs, *rows)}
-                fills.values[column.name] = _likeliest(target, list(own))
-                scores |= own
+                log_odds = {fills.working_column(): score for score in _scores(target, inputs, *rows)}
+                fills.values[column.name] = _likeliest(target, list(log_odds))
+                scores |= log_odds
                 if target.rare:
-                    fills.redact(column, _likeliest(target, list(own), target.rare))
+                    fills.redact(column, _likeliest(target, list(log_odds), target.rare))
             for predictor in (target, *inputs):
                 fills.redactions |= predictor.redactions
             fills.shown[column.name] = f"from {counted(len(inputs), 'column')}"
@@ -100,7 +100,7 @@ def _amount(target: NumericInput, inputs: Sequence[Predictor], X: Floats, y: Flo
     """The penalty is chosen by leaving one row out. A prediction stays within the values that were seen."""
     model = RidgeCV(_PENALTIES * weights.sum()).fit(X, (y - target.mean) / target.sd, sample_weight=weights)
     line = linear(inputs, model.coef_ * target.sd, target.mean + model.intercept_ * target.sd, bounded=True)
-    value = f"LEAST(GREATEST({line}, {sql.value(target.least)}), {sql.value(target.most)})"
+    value = f"LEAST(GREATEST({line}, {sql.value(target.min)}), {sql.value(target.max)})"
     return cells.date_from(value, not (y % cells.SECONDS_IN_A_DAY).any()) if target.field.type == "date" else value
 
 

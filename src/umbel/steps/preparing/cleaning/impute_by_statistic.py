@@ -19,8 +19,8 @@ def fill_with_statistics(fills: Fills, by_function: Mapping[str, Sequence[Field]
     """`by_function` has the columns for each function."""
     supports = {}  # for each column, the rows that its figure rests on
     for function, columns in by_function.items():
-        found = statistic(fills.table.query, function, [Operand(column.sql, column.type) for column in columns])
-        for column, figure in zip(columns, found, strict=True):
+        figures = statistic(fills.table.query, function, [Operand(column.sql, column.type) for column in columns])
+        for column, figure in zip(columns, figures, strict=True):
             if figure is not None:
                 fills.values[column.name], fills.shown[column.name] = sql.value(figure), cells.stored(figure)
                 supports[column] = sql.equals(column.sql, figure) if function == "mode" else f"{column.sql} IS NOT NULL"
@@ -37,34 +37,31 @@ def _prefer_classes(fills: Fills, by_function: Mapping[str, Sequence[Field]], by
     key = f"CAST({by.sql} AS TEXT)" if by.type == "date" else cells.finite(by.sql, by.type)
     (count,) = query.totals([f"COUNT(DISTINCT {key})"])
     if count * sum(map(len, by_function.values())) > _MOST_FIGURES:
-        raise UmbelError(
-            f"'{shorten(by.name)}' has {count:,} classes, and at most {_MOST_FIGURES:,} figures can be stored.",
-            "by",
-            remedy="Use a column with fewer values, or fill fewer columns.",
-        )
-    found: dict[Field, dict[Any, Any]] = {}
+        cause = f"'{shorten(by.name)}' has {count:,} classes, and at most {_MOST_FIGURES:,} figures can be stored."
+        raise UmbelError(cause, "by", remedy="Use a column with fewer values, or fill fewer columns.")
+    by_column: dict[Field, dict[Any, Any]] = {}
     for function, columns in by_function.items():
         by_class = statistic_by_class(query, function, [Operand(column.sql, column.type, key) for column in columns])
-        found |= {column: figures for column, figures in zip(columns, by_class, strict=True) if figures}
-    if not found:
+        by_column |= {column: figures for column, figures in zip(columns, by_class, strict=True) if figures}
+    if not by_column:
         fills.notes.append(f"No class of '{shorten(by.name)}' has a value, so the overall figures are used.")
         return
-    classes = sorted({level for figures in found.values() for level in figures})
+    classes = sorted({level for figures in by_column.values() for level in figures})
     own_class, looked_up = fills.working_column(), dict[str, list[Cell]]()
-    for column, figures in found.items():
+    for column, figures in by_column.items():
         name = fills.working_column()
         looked_up[name] = [cells.stored(figures.get(level)) for level in classes]
         if any(isinstance(cell, float) for cell in looked_up[name]):
             looked_up[name] = [cell if cell is None else float(cell) for cell in looked_up[name]]
         fills.values[column.name] = f"{cells.restored(sql.column(name), column.type)}, {fills.values[column.name]}"
-    counts = ", ".join(f"COUNT({column.sql})" for column in found)
+    counts = ", ".join(f"COUNT({column.sql})" for column in by_column)
     rows = f"(SELECT *, {key} AS umbel_class FROM {query.table}) AS umbel_rows"
     small = {
         level
-        for level, *known in query.ask(f"SELECT umbel_class, {counts} FROM {rows} GROUP BY umbel_class")
-        if any(0 < count < MIN_GROUP_SIZE for count in known)
+        for level, *sizes in query.ask(f"SELECT umbel_class, {counts} FROM {rows} GROUP BY umbel_class")
+        if any(0 < count < MIN_GROUP_SIZE for count in sizes)
     }
-    withheld = [place for place, level in enumerate(classes) if level in small]
+    withheld = [index for index, level in enumerate(classes) if level in small]
     fills.operations += [
         Compute(columns={own_class: key}, may_lack=[by.name]),
         Lookup(on=sql.column(own_class), keys=classes, columns=looked_up, withheld=withheld),

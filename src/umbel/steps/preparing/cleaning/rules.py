@@ -115,10 +115,10 @@ def read_clean_options(
 
 
 def _rules_for(
-    tag: str, outline: Outline, given: Mapping[str, Sequence[str]]
+    tag: str, outline: Outline, option: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, list[Rule]], list[Rule]]:
     by_column, general = dict[str, list[Rule]](), list[Rule]()
-    for key, texts in given.items():
+    for key, texts in option.items():
         rules = [_rule(text.strip(), tag) for text in texts]
         names = [] if key == EVERY else named_by(outline, key)
         for rule in rules:
@@ -136,14 +136,14 @@ def _rule(text: str, tag: str) -> Rule:
     if re.fullmatch(r"(?i)not\s+a\s+number", text):
         return Stray()
     for pattern in _RANGES:
-        if found := re.fullmatch(pattern, text, re.IGNORECASE):
-            low, high = (found.groupdict().get(end) for end in ("low", "high"))
+        if match := re.fullmatch(pattern, text, re.IGNORECASE):
+            low, high = (match.groupdict().get(end) for end in ("low", "high"))
             return Outside(low and unquoted(low), high and unquoted(high))
     if re.match(r"(?i)outside\s+[-+'.\d]", text):
         raise UmbelError(f"'{shorten(text)}' is not a range.", remedy="Write it as 'outside 0 to 120'.")
-    if found := re.fullmatch(r"(?i)(iqr|z|tails)(?:\s+(-?(?:\d+\.?\d*|\.\d+))%?)?", text):
-        kind = found[1].lower()
-        fence = Fence(kind, float(found[2] or _USUAL_SIZES[kind]))
+    if match := re.fullmatch(r"(?i)(iqr|z|tails)(?:\s+(-?(?:\d+\.?\d*|\.\d+))%?)?", text):
+        kind = match[1].lower()
+        fence = Fence(kind, float(match[2] or _USUAL_SIZES[kind]))
         if tag != "outlier":
             raise UmbelError(f"'{text}' finds outliers.", remedy=Hint("Give it to {outlier_if}."))
         if not 0 < fence.size < (50 if kind == "tails" else 1e6):
@@ -174,13 +174,8 @@ def _check_treatments(options: CleanOptions, tag: str) -> None:
         needs_rule = tag in ("empty", "outlier") or choice.action == "clip" or (tag, choice.action) == _NO_CHANGE
         if needs_rule and not any(reached):
             cells = f"no cell of '{shorten(name)}'" if name else "no cell"
-            raise UmbelError(
-                flag(f"on_{tag}", choice.action)
-                + f" would do nothing, since {cells} is tagged by a rule in "
-                + flag(f"{tag}_if")
-                + ".",
-                f"on_{tag}",
-            )
+            template = "{} would do nothing, since {} is tagged by a rule in {}."
+            raise UmbelError(Hint(template, flag(f"on_{tag}", choice.action), cells, flag(f"{tag}_if")), f"on_{tag}")
         if choice.action == "clip" and tag in ("empty", "missing"):
             raise UmbelError("Only invalid cells and outliers can be clipped.", f"on_{tag}")
         if choice.action == "clip" and not any(have_bounds(rules) for rules in reached):

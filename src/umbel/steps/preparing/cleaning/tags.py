@@ -45,11 +45,8 @@ class TaggedColumn:
 
     def by_tag(self, results: Mapping[str, str], otherwise: str) -> str:
         """The result for each cell's tag. Rules that cannot change it are left out, with the columns they read."""
-        branches = [
-            (sql.chained("OR", self.conditions[tag]), results.get(tag, otherwise))
-            for tag in TAGS
-            if self.conditions[tag]
-        ]
+        tests = {tag: sql.chained("OR", self.conditions[tag]) for tag in TAGS if self.conditions[tag]}
+        branches = [(test, results.get(tag, otherwise)) for tag, test in tests.items()]
         while branches and branches[-1][1] == otherwise:
             branches.pop()
         return sql.cases(branches, otherwise)
@@ -61,10 +58,8 @@ class TaggedColumn:
     def bound(self, tag: str, low: Any, high: Any) -> None:
         ends = (("<", low), (">", high))
         self.conditions[tag] += [f"{self.value} {sign} {sql.value(end)}" for sign, end in ends if end is not None]
-        lows, highs = (
-            [end for end in pair if end is not None]
-            for pair in zip((low, high), self.bounds.get(tag, (None, None)), strict=True)
-        )
+        pairs = zip((low, high), self.bounds.get(tag, (None, None)), strict=True)
+        lows, highs = ([end for end in pair if end is not None] for pair in pairs)
         low, high = self.bounds[tag] = max(lows, default=None), min(highs, default=None)
         if lows and highs and low > high:
             raise UmbelError(
@@ -74,8 +69,8 @@ class TaggedColumn:
             )
 
 
-def tagged(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[TaggedColumn]:
-    columns = _chosen(table, options, notes)
+def tag_columns(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[TaggedColumn]:
+    columns = _columns_to_clean(table, options, notes)
     _add_conditions(table, columns)
     for column in columns:
         column.conditions["missing"].append(f"{column.column.sql} IS NULL")
@@ -91,7 +86,7 @@ def tagged(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[Ta
     return columns
 
 
-def _chosen(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[TaggedColumn]:
+def _columns_to_clean(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[TaggedColumn]:
     named, columns, doubted = {table.field(name).name for name in options.named}, [], []
     has_general_rules, reached = any(options.general_rules.values()), False
     for name, column in table.query.fields.items():
@@ -101,18 +96,18 @@ def _chosen(table: LazyTable, options: CleanOptions, notes: list[str]) -> list[T
         if column.doubt:
             doubted.append(name)
             continue
-        own = {tag: list(options.rules[tag].get(name, ())) for tag in TAGS}
-        is_numeric_text = _is_numeric_text(table.query, column, own, notes)
+        named_rules = {tag: list(options.rules[tag].get(name, ())) for tag in TAGS}
+        is_numeric_text = _is_numeric_text(table.query, column, named_rules, notes)
         is_listed = column.is_number and name in (options.columns or ())
         is_measured = has_general_rules and (
             is_numeric_text or is_listed or (column.is_number and table.kinds[name] == Kind.MEASUREMENT)
         )
         is_measured = is_measured and (options.columns is None or name in options.columns)
         if name in named or is_measured or options.covers_all:
-            rules = {tag: own[tag] or list(options.general_rules[tag] if is_measured else ()) for tag in TAGS}
+            rules = {tag: named_rules[tag] or list(options.general_rules[tag] if is_measured else ()) for tag in TAGS}
             if not is_numeric_text:
                 rules = {tag: [rule for rule in rules[tag] if rule != Stray()] for tag in TAGS}
-            elif not any(Stray() in given for given in rules.values()):
+            elif not any(Stray() in tag_rules for tag_rules in rules.values()):
                 rules["invalid"].append(Stray())
             columns.append(TaggedColumn(column, rules))
             reached |= is_measured
@@ -143,7 +138,7 @@ def _is_numeric_text(query: Query, column: Field, rules: Mapping[str, Sequence[R
 
 def _add_conditions(table: LazyTable, columns: Sequence[TaggedColumn]) -> None:
     numeric = {column.column.name for column in columns if column.stray_tag}
-    given = [
+    sql_rules = [
         (column, tag, rule.about(column.column.name))
         for column in columns
         for tag in TAGS
@@ -151,11 +146,11 @@ def _add_conditions(table: LazyTable, columns: Sequence[TaggedColumn]) -> None:
         if isinstance(rule, SqlCondition)
     ]
     checked = (
-        expressions.from_user(text, lambda name: table.field(name).name, table.literal_for) for *_, text in given
+        expressions.from_user(text, lambda name: table.field(name).name, table.literal_for) for *_, text in sql_rules
     )
     written = [strays.with_numbers(condition, numeric) for condition in checked]
     all_pass = _are_conditions(table.query, written)
-    for (column, tag, text), condition in zip(given, written, strict=True):
+    for (column, tag, text), condition in zip(sql_rules, written, strict=True):
         try:
             is_sound = all_pass or _are_conditions(table.query, [condition])
             column.conditions[tag].append(f"({condition})" if is_sound else table.condition(text))

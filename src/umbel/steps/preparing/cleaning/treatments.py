@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.hints import Hint, flag
 from umbel.lazy import cells, sql
-from umbel.lazy.cells import Cell, ColumnTypeError
+from umbel.lazy.cells import ColumnTypeError, Facts
 from umbel.lazy.plans.operations import Compute, Filter
-from umbel.lazy.plans.plan import Operation, Stage
+from umbel.lazy.plans.plan import Operation
 from umbel.lazy.query import Query
 from umbel.lazy.statistics import Operand, count_where, counts_where, frequencies, statistic
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.cleaning import strays
 from umbel.steps.preparing.cleaning.choices import STATISTICS, ColumnAction
 from umbel.steps.preparing.cleaning.rules import NO_BOUNDS, TAGS, CleanOptions, Fence, have_bounds
-from umbel.steps.preparing.cleaning.tags import TaggedColumn, tagged
+from umbel.steps.preparing.cleaning.tags import TaggedColumn, tag_columns
 
 _STRAYS_NAMED = 5
 
@@ -35,7 +35,7 @@ class _TreatedColumn:
 
 def clean(table: LazyTable, options: CleanOptions, with_tags: bool) -> LazyTable:
     query, notes = table.query, list[str]()
-    columns = _with_treatments(tagged(table, options, notes), options, notes)
+    columns = _with_treatments(tag_columns(table, options, notes), options, notes)
     counts = _counts(query, columns)
     figures = _figures(query, columns, notes)
     dropping = [column.tagged.has(*tags) for column in columns if (tags := column.tags("drop"))]
@@ -55,21 +55,15 @@ def clean(table: LazyTable, options: CleanOptions, with_tags: bool) -> LazyTable
     if not any(column.choices for column in columns):
         notes.append(Hint("No cell was changed. Choose treatments with {on_missing}, {on_invalid} and {on_outlier}."))
     has_fences = any(isinstance(rule, Fence) for column in columns for rule in column.tagged.rules["outlier"])
-    stage = Stage(
-        step="clean",
-        account=_account(columns),
-        operations=operations,
-        learned=bool(operations) and (has_fences or bool(figures)),
-        flags={
-            f"{column.name} is {'an outlier' if tag == 'outlier' else tag}": column.tagged.has(tag)
-            for column in columns
-            for tag in TAGS
-            if column.tagged.conditions[tag] and (tag in column.choices or tag == "invalid")
-        },
-        notes=notes,
-        facts=_facts(columns, counts),
-    )
-    return table.then(stage)
+    learned = bool(operations) and (has_fences or bool(figures))
+    flags = {
+        f"{column.name} is {'an outlier' if tag == 'outlier' else tag}": column.tagged.has(tag)
+        for column in columns
+        for tag in TAGS
+        if column.tagged.conditions[tag] and (tag in column.choices or tag == "invalid")
+    }
+    account, facts = _account(columns), _facts(columns, counts)
+    return table.with_stage("clean", account, *operations, learned=learned, flags=flags, notes=notes, facts=facts)
 
 
 def _with_treatments(columns: Sequence[TaggedColumn], options: CleanOptions, notes: list[str]) -> list[_TreatedColumn]:
@@ -119,26 +113,26 @@ def _check(column: TaggedColumn, tag: str, choice: ColumnAction) -> None:
 def _counts(query: Query, columns: Sequence[_TreatedColumn]) -> list[dict[str, int]]:
     tests = [column.tagged.has(tag) for column in columns for tag in TAGS if column.tagged.conditions[tag]]
     try:
-        found = iter(counts_where(query, tests))
+        totals = iter(counts_where(query, tests))
     except UmbelError as error:
         raise error.restated("A rule cannot be applied to these rows. ") from None
-    counts = [{tag: next(found) if column.tagged.conditions[tag] else 0 for tag in TAGS} for column in columns]
+    counts = [{tag: next(totals) if column.tagged.conditions[tag] else 0 for tag in TAGS} for column in columns]
     return [{"valid": query.size - sum(by_tag.values())} | by_tag for by_tag in counts]
 
 
 def _figures(query: Query, columns: Sequence[_TreatedColumn], notes: list[str]) -> dict[tuple[str, str], str]:
     """SQL for each column and function that a treatment asks for."""
-    found, lacking = {}, []
+    figures, lacking = {}, []
     for function in STATISTICS:
         asking = [column for column in columns if column.tags(function)]
         operands = [Operand(column.tagged.valid_value, column.tagged.type) for column in asking]
         for column, figure in zip(asking, statistic(query, function, operands), strict=True):
-            found[column.name, function] = sql.value(figure)
+            figures[column.name, function] = sql.value(figure)
             if figure is None:
                 lacking.append(column.name)
     if lacking:
         notes.append(f"With no valid cell to learn from, treated cells are blank in {listing(lacking, 8)}.")
-    return found
+    return figures
 
 
 def _value(query: Query, column: _TreatedColumn, figures: Mapping[tuple[str, str], str], notes: list[str]) -> str:
@@ -168,16 +162,16 @@ def _loses_its_strays(query: Query, column: _TreatedColumn, notes: list[str]) ->
     """Text becomes numbers only if no word that is to be kept would be lost."""
     cleaned, text = column.tagged, column.tagged.column.sql
     is_stray = strays.is_stray(text)
-    kept = [tag for tag in TAGS if tag not in column.choices]
-    staying = f"{is_stray} AND {cleaned.has(*kept)}"
-    stays_text = cleaned.stray_tag in kept or count_where(query, staying)
-    found = frequencies(query, sql.cases([(staying if stays_text else is_stray, text)]), _STRAYS_NAMED + 1)
-    words = ", ".join(f"'{shorten(word, 30)}'" for word, _ in found[:_STRAYS_NAMED])
-    if len(found) > _STRAYS_NAMED:
+    untreated = [tag for tag in TAGS if tag not in column.choices]
+    staying = f"{is_stray} AND {cleaned.has(*untreated)}"
+    stays_text = cleaned.stray_tag in untreated or count_where(query, staying)
+    commonest = frequencies(query, sql.cases([(staying if stays_text else is_stray, text)]), _STRAYS_NAMED + 1)
+    words = ", ".join(f"'{shorten(word, 30)}'" for word, _ in commonest[:_STRAYS_NAMED])
+    if len(commonest) > _STRAYS_NAMED:
         words += " and others"
-    if found and stays_text:
+    if commonest and stays_text:
         notes.append(f"'{shorten(column.name)}' stays text while it keeps {words}. Blank them to make it numeric.")
-    elif found:
+    elif commonest:
         notes.append(f"'{shorten(column.name)}' now holds numbers, without {words}.")
     return not stays_text
 
@@ -186,16 +180,14 @@ def _account(columns: Sequence[_TreatedColumn]) -> str:
     actions = {
         tag: dict.fromkeys(column.choices[tag].action for column in columns if tag in column.choices) for tag in TAGS
     }
-    treated = "; ".join(f"{tag}: {', '.join(found)}" for tag, found in actions.items() if found)
+    treated = "; ".join(f"{tag}: {', '.join(names)}" for tag, names in actions.items() if names)
     size = counted(len(columns), "column")
     return f"Cleaned {size} ({treated})." if treated else f"Tagged the cells of {size}."
 
 
-def _facts(columns: Sequence[_TreatedColumn], counts: Sequence[Mapping[str, int]]) -> dict[str, list[dict[str, Cell]]]:
-    cells_by_tag: list[dict[str, Cell]] = [
-        {"column": column.name, **count} for column, count in zip(columns, counts, strict=True)
-    ]
-    bounds: list[dict[str, Cell]] = [
+def _facts(columns: Sequence[_TreatedColumn], counts: Sequence[Mapping[str, int]]) -> dict[str, Facts]:
+    cells_by_tag: Facts = [{"column": column.name, **count} for column, count in zip(columns, counts, strict=True)]
+    bounds: Facts = [
         {"column": column.name, "tag": tag, "below": cells.stored(low), "above": cells.stored(high)}
         for column in columns
         for tag, (low, high) in column.tagged.bounds.items()

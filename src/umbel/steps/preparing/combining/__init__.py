@@ -11,26 +11,21 @@ from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
 from umbel.lazy.opening import side_options
 from umbel.steps.options import Prepared, Related, Resembles, Rows, Shared, Text, Texts
-from umbel.steps.preparing.opening import lazy
+from umbel.steps.preparing.opening import from_options, lazy
 from umbel.steps.preparing.reshaping import Summaries, summed_up
 
 _GROUP = "Combining"
 Relation = Literal["1:1", "n:1", "1:n", "n:m"]
 
 
-def _stacked(given: Any) -> Outline:
-    names = {name.casefold(): name for source in reversed(given.sources) for name in source.names}
-    ordered = [
-        name if source is given.sources[0] else names[name.casefold()]
-        for source in given.sources
-        for name in source.names
-    ]
-    label = [given.label] if given.label else []
-    first: Outline = given.sources[0].adding(label)
-    return first.adding(ordered, (stem for source in given.sources for stem in source.stems))
+def _union_outline(sources: list[Outline], label: str | None) -> Outline:
+    names = {name.casefold(): name for source in reversed(sources) for name in source.names}
+    later = [names[name.casefold()] for source in sources if source is not sources[0] for name in source.names]
+    stems = (stem for source in sources for stem in source.stems)
+    return sources[0].adding([label, *later] if label else later, stems)
 
 
-@step(group=_GROUP, outline=_stacked)
+@step(group=_GROUP, outline=from_options(_union_outline))
 def union(
     sources: Annotated[list[Any], Field(min_length=2), Port(TABLE, many=True)],
     *,
@@ -67,10 +62,10 @@ def _relation(
     return relation or ("n:m" if through is not None or aggregate is not None or expand else "n:1")
 
 
-def _joined(given: Any) -> Outline:
+def _join_outline(given: Any) -> Outline:
     from umbel.steps.preparing.combining.joins import key_names
 
-    relation = _relation(given.relation, given.aggregate, given.through, given.through_on, given.columns, given.expand)
+    relation = from_options(_relation)(given)
     source: Outline = given.source
     other, keys = given.other, list[tuple[str, str]]()
     hops = [("on", source, given.through or other), ("through_on", given.through, other)]
@@ -93,7 +88,7 @@ def _joined(given: Any) -> Outline:
     return source.adding(certain, [*stems, *unsure])
 
 
-@step(group=_GROUP, outline=_joined)
+@step(group=_GROUP, outline=_join_outline)
 def join(
     source: Rows,
     other: Annotated[Any, Port(TABLE)],
@@ -136,12 +131,12 @@ def join(
     from umbel.steps.preparing.combining import joins
 
     relation = _relation(relation, aggregate, through, through_on, columns, expand)
-    how = joins.JoinOptions(relation, columns, aggregate, prefix, unmatched == "keep", expand)
+    how = joins.JoinOptions(on, through_on, relation, columns, aggregate, prefix, unmatched == "keep", expand)
     table = lazy(source, options)
     if through is None:
-        return joins.join(table, lazy(other, side_options(other, options)), on, how)
+        return joins.join(table, lazy(other, side_options(other, options)), how)
     link = lazy(through, side_options(through, options))
-    return joins.join_through(table, link, lazy(other, side_options(other, options)), on, through_on, how)
+    return joins.join_through(table, link, lazy(other, side_options(other, options)), how)
 
 
 @step(group=_GROUP, outline=lambda given: given.like.adding(given.source.names, given.source.stems))

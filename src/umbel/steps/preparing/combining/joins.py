@@ -15,7 +15,7 @@ from umbel.lazy.fields import Field
 from umbel.lazy.frozen_tables import frozen
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import Compute, Select
-from umbel.lazy.plans.plan import Join, Stage, repeated_key
+from umbel.lazy.plans.plan import Join, repeated_key
 from umbel.lazy.statistics import count_where, frequencies
 from umbel.lazy.table import LazyTable, free_name
 from umbel.steps.preparing.reshaping.rows import refuse_weights
@@ -27,6 +27,8 @@ MOST_ROWS = 2_000_000_000
 
 @dataclass(frozen=True)
 class JoinOptions:
+    on: list[str] | None
+    through_on: list[str] | None
     relation: Literal["1:1", "n:1", "1:n", "n:m"]
     columns: list[str] | None
     aggregate: Mapping[str, str] | None
@@ -43,49 +45,44 @@ class _Keys:
     their_names: list[str]
 
 
-def key_names(own: Outline, other: Outline, on: Sequence[str]) -> list[tuple[str, str]]:
+def key_names(source: Outline, other: Outline, on: Sequence[str]) -> list[tuple[str, str]]:
     """Reads KEY, or OWN=OTHER, with commas between the parts of a compound key."""
     pairs = [pair for text in on for piece in text.split(",") for pair in pairs_in([piece])]
-    return [(own.pick(left or right), other.pick(right)) for left, right in pairs]
+    return [(source.pick(left or right), other.pick(right)) for left, right in pairs]
 
 
-def join(table: LazyTable, other: LazyTable, on: Sequence[str] | None, options: JoinOptions) -> LazyTable:
+def join(table: LazyTable, other: LazyTable, options: JoinOptions) -> LazyTable:
     refuse_weights(other, "a join")
-    table, other = _with_exact_keys(table, other, on, "on")
+    table, other = _with_exact_keys(table, other, options.on, "on")
     table, other = table.beside(other)
-    return _joined(table, other, _matched(table, other, _key_fields(table, other, on, "on")), options, other.name, [])
+    keys = _comparable_keys(table, other, _key_fields(table, other, options.on, "on"))
+    return _joined(table, other, keys, options, other.name, [])
 
 
-def join_through(
-    table: LazyTable,
-    link: LazyTable,
-    other: LazyTable,
-    on: Sequence[str] | None,
-    link_on: Sequence[str] | None,
-    options: JoinOptions,
-) -> LazyTable:
+def join_through(table: LazyTable, link: LazyTable, other: LazyTable, options: JoinOptions) -> LazyTable:
     """Each row of the link table stands for its row of the other table."""
+    on, link_on = options.on, options.through_on
     table, link = _with_exact_keys(table, link, on, "on")
     link, other = _with_exact_keys(link, other, link_on, "through_on")
-    own, to_other = _key_fields(table, link, on, "on"), _key_fields(link, other, link_on, "through_on")
-    names = list(dict.fromkeys([*(theirs.name for _, theirs in own), *(ours.name for ours, _ in to_other)]))
+    to_link, to_other = _key_fields(table, link, on, "on"), _key_fields(link, other, link_on, "through_on")
+    names = list(dict.fromkeys([*(theirs.name for _, theirs in to_link), *(ours.name for ours, _ in to_other)]))
     # The link's keys get names that none of the other table's columns has.
-    hidden = {name: f"link {place}: {name}" for place, name in enumerate(names)}
+    hidden = {name: f"link {index}: {name}" for index, name in enumerate(names)}
     link, other = link.extended("join", Select(columns={new: old for old, new in hidden.items()})).beside(other)
-    keys = _matched(link, other, [(link.field(hidden[ours.name]), theirs) for ours, theirs in to_other])
+    keys = _comparable_keys(link, other, [(link.field(hidden[ours.name]), theirs) for ours, theirs in to_other])
     if repeat := repeated_key(other.query, keys.theirs):
         raise UmbelError(f"A link must lead to one row of {other.name}, but {repeat}.", "through_on")
     pairs, columns = list(zip(keys.own, keys.theirs, strict=True)), {name: name for name in other.columns}
     linking = Join(other=other.plan, on=pairs, columns=columns, keeps_unmatched=False)
-    kept = [hidden[theirs.name] for _, theirs in own]
-    spent = [name for name in hidden.values() if name not in kept]
+    link_keys = [hidden[theirs.name] for _, theirs in to_link]
+    spent = [name for name in hidden.values() if name not in link_keys]
     linked = link.extended("join", linking, Compute(columns={}, drop=spent))
     lost = len(link) - len(linked)
     notes = [f"{counted(lost, 'row')} of {link.name} led to no row of {other.name}."] if lost else []
     if repeat := repeated_key(link.query, [sql.column(name) for name in hidden.values()]):
         notes.append(f"A link counts as often as {link.name} lists it, and {repeat}.")
     table, linked = table.beside(linked)
-    keys = _matched(table, linked, [(ours, linked.field(hidden[theirs.name])) for ours, theirs in own])
+    keys = _comparable_keys(table, linked, [(ours, linked.field(hidden[theirs.name])) for ours, theirs in to_link])
     return _joined(table, linked, keys, options, f"{other.name} through {link.name}", notes)
 
 
@@ -95,21 +92,14 @@ def _joined(
     key = listing(keys.own_names)
     if options.relation in ("1:1", "1:n") and (repeat := repeated_key(table.query, keys.own)):
         looser = "n:1" if options.relation == "1:1" else "n:m"
-        raise UmbelError(
-            f"The relation is {options.relation}, but in {table.name} {repeat}.",
-            "relation",
-            remedy=f"Use {looser}, or deduplicate it.",
-        )
+        cause = f"The relation is {options.relation}, but in {table.name} {repeat}."
+        raise UmbelError(cause, "relation", remedy=f"Use {looser}, or deduplicate it.")
     is_to_one = options.relation in ("1:1", "n:1")
     if is_to_one and not options.expands and (repeat := repeated_key(other.query, keys.theirs)):
-        raise UmbelError(
-            f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners.",
-            "relation",
-            remedy=Hint(
-                "Sum them up with {relation=1}:n, repeat the row for each with {expand}, or deduplicate that table."
-            ),
-        )
-    unmatched, pairs, unused = _matches(table, other, keys)
+        cause = f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners."
+        remedy = "Sum them up with {relation=1}:n, repeat the row for each with {expand}, or deduplicate that table."
+        raise UmbelError(cause, "relation", remedy=Hint(remedy))
+    unmatched, pairs, unused = _count_matches(table, other, keys)
     if not pairs:
         sides = ((table, keys.own_names[0]), (other, keys.their_names[0]))
         examples = " ".join(f"{side.name} has {_some_values(side, name)}." for side, name in sides)
@@ -156,8 +146,7 @@ def _joined(
     )
     relation = f"{options.relation}, summed up" if summed else options.relation
     manner = "a row for each pair" if options.expands else relation
-    stage = Stage(step="join", account=f"Joined {title} by {key} ({manner}).", operations=[operation], notes=notes)
-    return table.then(stage)
+    return table.with_stage("join", f"Joined {title} by {key} ({manner}).", operation, notes=notes)
 
 
 def _has_group_figures(table: LazyTable, other: LazyTable, keys: _Keys) -> bool:
@@ -175,10 +164,10 @@ def _summed_up(
 ) -> tuple[LazyTable, list[str], dict[str, Cell], list[str]]:
     """The other table with one row for each key; those keys; and the columns that are 0 for a row with no partner."""
     if options.columns is not None:
-        kept = dict.fromkeys([*keys.their_names, *other.outline.pick_all(options.columns)])
-        other = other.extended("join", Select(columns={name: name for name in kept}))
+        needed = dict.fromkeys([*keys.their_names, *other.outline.pick_all(options.columns)])
+        other = other.extended("join", Select(columns={name: name for name in needed}))
     columns, notes = summaries(other, keys.their_names, options.aggregate)
-    by = {free_name(f"key {place}", [*other.columns, *columns]): key for place, key in enumerate(keys.theirs)}
+    by = {free_name(f"key {index}", [*other.columns, *columns]): key for index, key in enumerate(keys.theirs)}
     grouped = other.extended("join", Compute(columns=by), Aggregate(by=list(by), columns=columns))
     fills: dict[str, Cell] = {
         name: 0 for name, (function, of) in columns.items() if function in ZERO_WITH_NO_ROWS or of.startswith("CASE")
@@ -205,18 +194,15 @@ def _key_fields(table: LazyTable, other: LazyTable, on: Sequence[str] | None, op
         likely = shared if len(shared) == 1 else [name for name in shared if is_named_as_code(name)]
         if len(likely) != 1:
             have = f"share the columns {listing(shared)}" if shared else "share no column's name"
-            raise UmbelError(
-                f"{table.name} and {other.name} {have}.",
-                option,
-                remedy=Hint("Name the key with {} KEY, or OWN=OTHER.", flag(option)),
-            )
+            cause = f"{table.name} and {other.name} {have}."
+            raise UmbelError(cause, option, remedy=Hint("Name the key with {} KEY, or OWN=OTHER.", flag(option)))
         return [(table.field(likely[0]), other.field(likely[0]))]
     if not (names := key_names(table.outline, other.outline, on)):
         raise UmbelError("The key names no column.", option)
     return [(table.field(own), other.field(theirs)) for own, theirs in names]
 
 
-def _matched(table: LazyTable, other: LazyTable, fields: list[tuple[Field, Field]]) -> _Keys:
+def _comparable_keys(table: LazyTable, other: LazyTable, fields: list[tuple[Field, Field]]) -> _Keys:
     own, theirs = zip(*(_comparable((table, ours), (other, its)) for ours, its in fields), strict=True)
     return _Keys(list(own), list(theirs), [ours.name for ours, _ in fields], [its.name for _, its in fields])
 
@@ -251,21 +237,21 @@ def _has_point_zero(table: LazyTable, field: Field) -> bool:
     return bool(count_where(table.query, f"REGEXP_MATCHES({field.sql}, '^[0-9]+[.,]0$')"))
 
 
-def _matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[int, int, int]:
+def _count_matches(table: LazyTable, other: LazyTable, keys: _Keys) -> tuple[int, int, int]:
     """The rows with no partner, the pairs, and the other table's rows with no partner."""
-    places = range(len(keys.own))
+    indices = range(len(keys.own))
 
     def counts(side: LazyTable, expressions: list[str]) -> str:
-        named = ", ".join(f"{key} AS umbel_{place}" for place, key in enumerate(expressions))
-        listed = ", ".join(f"umbel_{place}" for place in places)
+        named = ", ".join(f"{key} AS umbel_{index}" for index, key in enumerate(expressions))
+        listed = ", ".join(f"umbel_{index}" for index in indices)
         rows = f"(SELECT {named} FROM {side.query.table}) AS umbel_keys"
         return f"(SELECT {listed}, COUNT(*) AS umbel_count FROM {rows} GROUP BY {listed})"
 
-    alike = " AND ".join(f"umbel_own.umbel_{place} = umbel_other.umbel_{place}" for place in places)
+    alike = " AND ".join(f"umbel_own.umbel_{index} = umbel_other.umbel_{index}" for index in indices)
     both = replace(table.query, relations={**table.query.relations, **other.query.relations})
-    ((own, pairs, theirs),) = both.ask(
+    ((matched, pairs, theirs),) = both.ask(
         "SELECT SUM(umbel_own.umbel_count), SUM(CAST(umbel_own.umbel_count AS DOUBLE) * umbel_other.umbel_count), "
         "SUM(umbel_other.umbel_count) "
         f"FROM {counts(table, keys.own)} AS umbel_own JOIN {counts(other, keys.theirs)} AS umbel_other ON {alike}"
     )
-    return len(table) - int(own or 0), int(pairs or 0), len(other) - int(theirs or 0)
+    return len(table) - int(matched or 0), int(pairs or 0), len(other) - int(theirs or 0)

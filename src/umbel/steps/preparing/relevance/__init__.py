@@ -11,7 +11,7 @@ from umbel.core.ports import REPORTED_TABLE
 from umbel.core.selecting import Classifier, Criterion, SearchName, SelectionOptions
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Definitions, Group, Place, Rows, Seed, Shared, Weight
-from umbel.steps.preparing.opening import lazy, same_columns
+from umbel.steps.preparing.opening import from_options, lazy, unused_option
 
 if TYPE_CHECKING:
     from umbel.results.reported_table import ReportedTable
@@ -46,19 +46,16 @@ def _method(
     }
     for option, (value, is_unused, partner) in unused.items():
         if is_unused and value is not None:
-            raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)
+            raise unused_option(option, partner)
     return chosen
 
 
-def _discretised(given: Any) -> Outline:
+def _discretise_outline(given: Any) -> Outline:
     source: Outline = given.source
-    method = _method(
-        given.method, given.target, given.columns, given.cuts, given.group, given.bins, given.min_rows, given.alpha
-    )
-    return source.adding(stems=["weight"] if method == "fuzzy" else [])
+    return source.adding(stems=["weight"] if from_options(_method)(given) == "fuzzy" else [])
 
 
-@step(out_name="{}-bins", group=_GROUP, outline=_discretised)
+@step(out_name="{}-bins", group=_GROUP, outline=_discretise_outline)
 def discretise(
     source: Rows,
     *,
@@ -109,26 +106,26 @@ def discretise(
     table, binning = lazy(source, options), Binning(chosen, bins or _USUAL_BINS, alpha or _USUAL_ALPHA, min_rows)
     how = discretisation.DiscretiseOptions(binning, target, columns, cuts or {}, group or [], weight, codes, seed)
     fitted, fetched = discretisation.fit(table, how)
-    cut = discretisation.staged(table, fitted, fetched, how)
-    return bin_report.reported(cut, fitted, fetched, target and table.field(target).name).saved_to(out)
+    cut = discretisation.apply_bins(table, fitted, fetched, how)
+    return bin_report.report_bins(cut, fitted, fetched, target and table.field(target).name).saved_to(out)
 
 
-def _checked(how: SelectionOptions, target: str | None, group: str | None) -> SelectionOptions:
+def _check_selection(how: SelectionOptions, target: str | None, group: str | None) -> SelectionOptions:
     how = how.with_defaults(bool(target))
     how.refuse_unused()
     if group and how.criterion != "accuracy":
-        raise UmbelError(Hint("{group} would do nothing here. It goes with {criterion=accuracy}."), "group")
+        raise unused_option("group", flag("criterion", "accuracy"))
     return how
 
 
-def _selected(given: Any) -> Outline:
+def _features_outline(given: Any) -> Outline:
     """The rows decide which columns stay."""
-    how = SelectionOptions(**{name: getattr(given, name) for name in SelectionOptions.__annotations__})
-    _checked(how, given.target, given.group)
-    return same_columns(given)
+    source: Outline = given.source
+    _check_selection(from_options(SelectionOptions)(given), given.target, given.group)
+    return source
 
 
-@step(out_name="{}-features", group=_GROUP, outline=_selected)
+@step(out_name="{}-features", group=_GROUP, outline=_features_outline)
 def features(
     source: Rows,
     *,
@@ -189,7 +186,7 @@ def features(
         Sets the folds, the samples and the random subsets.
     """
     how = SelectionOptions(criterion, search, keep, model, folds, add, drop, trials, neighbours, k, seed, balance)
-    how = _checked(how, target, group)
+    how = _check_selection(how, target, group)
     from umbel.steps.preparing.relevance.selection import select_columns
 
     return select_columns(lazy(source, options), how, target, columns, ignore or [], weight, group).saved_to(out)

@@ -14,9 +14,9 @@ from umbel.lazy import cells, sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute
-from umbel.lazy.plans.plan import Operation, Stage
+from umbel.lazy.plans.plan import Operation
 from umbel.lazy.sql import FieldType
-from umbel.lazy.table import LazyTable
+from umbel.lazy.table import LazyTable, no_default_columns
 from umbel.methods.discretisation.bins import SUPERVISED, Binning, Bins, at_cuts, find_bins
 from umbel.methods.discretisation.kex import value_groups
 from umbel.methods.discretisation.ordering import ordered
@@ -58,7 +58,7 @@ class ColumnBins:
     """One column."""
 
     field: Field
-    place: int  # among those fetched
+    index: int  # among those fetched
     method: str
     names: list[str]
     bins: Bins | None = None
@@ -74,9 +74,9 @@ class ColumnBins:
 def fit(table: LazyTable, options: DiscretiseOptions) -> tuple[list[ColumnBins], TrainingData]:
     target, weight = (table.field(name) if name else None for name in (options.target, options.weight))
     others = [field.name for field in (target, weight) if field]
-    given = {table.field(name): text for name, text in options.cuts.items()}
+    user_cuts = {table.field(name): text for name, text in options.cuts.items()}
     grouped = table.fields(options.group)
-    cut = list(dict.fromkeys([*_to_cut(table, options, others), *given]))
+    cut = list(dict.fromkeys([*_to_cut(table, options, others), *user_cuts]))
     for field in (*cut, *grouped):
         if field.name in others or (field in cut and field in grouped):
             raise UmbelError(f"'{shorten(field.name)}' is to be discretised, and has another part too.", "columns")
@@ -90,7 +90,7 @@ def fit(table: LazyTable, options: DiscretiseOptions) -> tuple[list[ColumnBins],
         for field in fields
         if not cells.has_amounts(field.type) or (field not in cut and (field in grouped or is_category(table, field)))
     ]
-    needs_classes = bool(grouped) or (options.binning.method in SUPERVISED and len(given) < len(cut))
+    needs_classes = bool(grouped) or (options.binning.method in SUPERVISED and len(user_cuts) < len(cut))
     data = training_data.fetch(table, fields, categories, target, weight, options.seed, not needs_classes)
     examples, fitted, binning = data.examples, [], options.binning
     sizes = np.bincount(examples.classes, examples.weights)
@@ -98,15 +98,17 @@ def fit(table: LazyTable, options: DiscretiseOptions) -> tuple[list[ColumnBins],
         binning = replace(binning, by_lift=True)
         data.notes.append("One class has most rows, so KEX went by each value's most over-represented class.")
     weights = None if (examples.weights == 1).all() else examples.weights
-    for place, field in enumerate(fields[: len(cut) + len(grouped)]):
+    for index, field in enumerate(fields[: len(cut) + len(grouped)]):
         progress.stage(f"Cutting {shorten(field.name)}")
         if field in grouped:
-            fitted.append(_grouped(data, place, binning))
+            fitted.append(_grouped(data, index, binning))
             continue
-        column = ordered(examples.values[:, place], examples.classes, weights, examples.class_count)
-        bins = at_cuts(_given_cuts(field, given[field]), column) if field in given else find_bins(column, binning)
-        method = "given" if field in given else options.binning.method
-        fitted.append(ColumnBins(field, place, method, bin_names(bins, field.type == "date"), bins))
+        column = ordered(examples.values[:, index], examples.classes, weights, examples.class_count)
+        bins = (
+            at_cuts(_given_cuts(field, user_cuts[field]), column) if field in user_cuts else find_bins(column, binning)
+        )
+        method = "given" if field in user_cuts else options.binning.method
+        fitted.append(ColumnBins(field, index, method, bin_names(bins, field.type == "date"), bins))
     return sorted(fitted, key=lambda binned: table.columns.index(binned.field.name)), data
 
 
@@ -116,7 +118,7 @@ def _to_cut(table: LazyTable, options: DiscretiseOptions, others: list[str]) -> 
     if options.cuts or options.group:
         return []
     if not (fields := [field for field in table.numbers(None) if field.name not in others]):
-        raise UmbelError("No measurement is left to cut.", "columns", remedy=Hint("Name the columns with {columns}."))
+        raise no_default_columns("No measurement is left to cut.")
     return fields
 
 
@@ -134,17 +136,17 @@ def _given_cuts(field: Field, text: str) -> Floats:
     return numbers
 
 
-def _grouped(data: TrainingData, place: int, options: Binning) -> ColumnBins:
-    examples, field, levels = data.examples, data.fields[place], data.levels[place]
+def _grouped(data: TrainingData, index: int, options: Binning) -> ColumnBins:
+    examples, field, levels = data.examples, data.fields[index], data.levels[index]
     if len(levels) > MOST_GROUPED_VALUES:
         raise UmbelError(f"'{shorten(field.name)}' has over {MOST_GROUPED_VALUES:,} values to group.", "group")
-    known = examples.rows(~np.isnan(examples.values[:, place]))
-    counts = cross_table(known.values[:, place].astype(int), known.classes, known.weights, examples.class_count)
+    present = examples.rows(~np.isnan(examples.values[:, index]))
+    counts = cross_table(present.values[:, index].astype(int), present.classes, present.weights, examples.class_count)
     groups = value_groups(counts, options.alpha, options.by_lift) if levels else np.empty(0, int)
-    return ColumnBins(field, place, "group", group_names(levels, groups, counts.sum(axis=1).tolist()), groups=groups)
+    return ColumnBins(field, index, "group", group_names(levels, groups, counts.sum(axis=1).tolist()), groups=groups)
 
 
-def staged(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, options: DiscretiseOptions) -> LazyTable:
+def apply_bins(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, options: DiscretiseOptions) -> LazyTable:
     operations: list[Operation] = []
     moved: dict[Field, str] = {}
     columns, flags, notes, weight = {}, {}, list(data.notes), None
@@ -156,21 +158,16 @@ def staged(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, optio
         earlier = [sql.column(name) for name in weights if name]
         weight = table.query.weight or table.free_name("weight")
         columns[weight] = sql.chained("*", [*earlier, *factors])
-        notes.append(
-            Hint(
-                "A row on a ramp is split into parts, and '{}' says how much each counts. A command that reads them"
-                " from a file needs that as its {weight}.",
-                shorten(weight),
-            )
-        )
+        splitting = f"A row on a ramp is split into parts, and '{shorten(weight)}' says how much each counts."
+        notes.append(splitting + Hint(" A command that reads them from a file needs that as its {weight}."))
     for binned in fitted:
         results: list[Cell] = list(range(len(binned.names)) if options.codes else binned.names)
         if binned.bins:
             number = cells.as_number(binned.field.sql, binned.field.type)
             columns[binned.field.name] = bin_sql(moved.get(binned.field, number), binned.bins, results)
         elif binned.groups is not None:
-            columns[binned.field.name] = group_sql(binned.field.sql, data.levels[binned.place], binned.groups, results)
-            flags[f"unseen value of {binned.field.name}"] = unseen(binned.field, data.levels[binned.place])
+            columns[binned.field.name] = group_sql(binned.field.sql, data.levels[binned.index], binned.groups, results)
+            flags[f"unseen value of {binned.field.name}"] = unseen(binned.field, data.levels[binned.index])
     working = [name for name in table.preview(operations).fields if name not in table.query.fields]
     aside = {weight: "the weight"} if weight else {}
     may_lack = [*working, *(field.name for field in fuzzy)]
@@ -180,22 +177,16 @@ def staged(table: LazyTable, fitted: list[ColumnBins], data: TrainingData, optio
     methods = listing(dict.fromkeys(TITLES[binned.method] for binned in fitted))
     if options.columns is None and not options.cuts and not options.group:
         notes += table.passed_over(None, [options.target, options.weight])
-    stage = Stage(
-        step="discretise",
-        account=f"Discretised {counted(len(fitted), 'column')} by {methods}.",
-        operations=operations,
-        learned=any(binned.method != "given" for binned in fitted),
-        flags=flags,
-        notes=notes + _uncut(fitted, data),
-    )
-    return table.then(stage)
+    account = f"Discretised {counted(len(fitted), 'column')} by {methods}."
+    learned, notes = any(binned.method != "given" for binned in fitted), notes + _uncut(fitted, data)
+    return table.with_stage("discretise", account, *operations, learned=learned, flags=flags, notes=notes)
 
 
 def _uncut(fitted: list[ColumnBins], data: TrainingData) -> list[str]:
     causes: dict[str, list[str]] = {}
     for binned in (binned for binned in fitted if binned.bins and not len(binned.bins.cuts)):
-        values = data.examples.values[:, binned.place]
-        known = values[np.isfinite(values)]
-        cause = {0: "no value", 1: "one value"}.get(len(np.unique(known)), "no cut that the classes bear out")
+        values = data.examples.values[:, binned.index]
+        finite = values[np.isfinite(values)]
+        cause = {0: "no value", 1: "one value"}.get(len(np.unique(finite)), "no cut that the classes bear out")
         causes.setdefault(cause, []).append(binned.field.name)
     return ["Left with a single bin, having " + cause + f": {listing(names, 8)}." for cause, names in causes.items()]

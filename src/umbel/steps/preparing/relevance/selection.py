@@ -6,7 +6,6 @@ from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.hints import Hint
 from umbel.core.selecting import TITLES, UNSUPERVISED, SelectionOptions
 from umbel.lazy.plans.operations import Compute
-from umbel.lazy.plans.plan import Stage
 from umbel.lazy.table import LazyTable
 from umbel.methods.feature_selection.filters import OF_TABLES, Correlations
 from umbel.methods.feature_selection.relief import relief_weights
@@ -18,6 +17,8 @@ from umbel.methods.feature_selection.select import (
     tables_of,
 )
 from umbel.methods.training_set import TrainingSet
+from umbel.report.pages import render
+from umbel.report.plot_data import Axis
 from umbel.results.evaluation.groups import fold_groups_of
 from umbel.results.evaluation.refit import is_refitting
 from umbel.results.evaluation.subjects import find_subjects, is_off
@@ -25,8 +26,7 @@ from umbel.results.evaluation.target import guidance_note, refuse_leaks, steps_g
 from umbel.results.reported_table import ReportedTable
 from umbel.steps.preparing.cleaning.fills import is_category
 from umbel.steps.preparing.relevance import training_data
-from umbel.steps.preparing.relevance.page import selection_page
-from umbel.steps.preparing.relevance.summary import RankedColumn, SelectionSummary, Subset
+from umbel.steps.preparing.relevance.summary import RankedColumn, SelectionSummary, Subset, score_text
 
 _ROWS_FOR_OTHER_FILTERS, _ROWS_FOR_RELIEF = 100_000, 2000
 _MODELS = {
@@ -100,10 +100,8 @@ def select_columns(
     answer = f"Kept {len(kept):,} of {counted(len(names), 'column')} {purpose}: {listing(kept, 8)}."
     if not kept:
         answer = f"No column is of clear use {purpose}, so none was dropped."
-    stage = Stage(
-        step="features", account=answer, operations=[Compute(columns={}, drop=dropped)], learned=True, notes=notes
-    )
-    chosen, filters = table.then(stage), _other_filters(examples, options) if is_reported else {}
+    chosen = table.with_stage("features", answer, Compute(columns={}, drop=dropped), learned=True, notes=notes)
+    filters = _other_filters(examples, options) if is_reported else {}
 
     def ranked(index: int) -> RankedColumn:
         by_filter = {name: scores[index] for name, scores in filters.items()}
@@ -127,7 +125,7 @@ def select_columns(
         notes=chosen.notes,
         source=table.source_facts(),
     )
-    return ReportedTable(chosen, summary, lambda: selection_page(summary))
+    return ReportedTable(chosen, summary, lambda: _page(summary))
 
 
 def _other_filters(examples: TrainingSet, options: SelectionOptions) -> dict[str, list[float]]:
@@ -139,7 +137,7 @@ def _other_filters(examples: TrainingSet, options: SelectionOptions) -> dict[str
     scores["correlation"] = Correlations(examples).with_target[:, 0].tolist()
     sample = examples.sample(_ROWS_FOR_RELIEF, options.seed)
     scores["relief"] = relief_weights(sample, 10, _ROWS_FOR_RELIEF, 0).tolist()
-    return {name: found for name, found in scores.items() if name != options.criterion}
+    return {name: values for name, values in scores.items() if name != options.criterion}
 
 
 def _describe_search(options: SelectionOptions, choice: FeatureSelection, accuracy: float | None) -> str:
@@ -158,3 +156,21 @@ def _describe_search(options: SelectionOptions, choice: FeatureSelection, accura
         words += f" On rows that took no part in it, the search scores {accuracy:.1%}"
         words += f", against {choice.baseline:.1%} with no column."
     return words + (f" The chosen columns hold {counted(choice.clusters, 'cluster')}." if choice.clusters else "")
+
+
+def _page(summary: SelectionSummary) -> str:
+    from umbel.report import plots
+
+    title, size = TITLES[summary.criterion], len(summary.kept)
+    points = [(subset.size, subset.score, listing(subset.columns)) for subset in summary.subsets] or [
+        (rank, column.score, column.name) for rank, column in enumerate(summary.ranking[:1000], 1)
+    ]
+    x_axis = Axis("columns in the subset" if summary.subsets else "rank")
+    curve = plots.marked_curve(points, x_axis, Axis(title), size, summary.baseline)
+    return render(
+        "steps/preparing/relevance/templates/selection.html",
+        summary=summary,
+        title=title,
+        shown=lambda score: score_text(summary, score),
+        plots={"curve": curve},
+    )

@@ -82,7 +82,7 @@ def fetch(
     is_category = [field in categories for field in fields]
     terms = [field.sql if field in categories else cells.as_number(field.sql, field.type) for field in fields]
     terms += [target.sql if target else "0", f"CAST({mass} AS DOUBLE)", sql.ROW]
-    named = {str(place): term for place, term in enumerate(terms)}
+    named = {str(index): term for index, term in enumerate(terms)}
     *arrays, targets, weights, keys = query.fetch(named, " AND ".join(where)).columns
     if not len(keys):
         raise UmbelError(
@@ -91,19 +91,19 @@ def fetch(
     if share < 1:
         notes.append(f"The fit and its figures come from a random sample of {counted(len(keys), 'row')}.")
     values, levels = np.empty((len(keys), len(fields)), order="F"), list[list[Any]]()
-    for place, array in enumerate(arrays):
-        codes, own = _coded(array) if is_category[place] else (None, [])
-        values[:, place] = array.fill_null(np.nan) if codes is None else np.where(codes < len(own), codes, np.nan)
-        levels.append(own)
+    for index, array in enumerate(arrays):
+        codes, values_seen = _coded(array) if is_category[index] else (None, [])
+        values[:, index] = (
+            array.fill_null(np.nan) if codes is None else np.where(codes < len(values_seen), codes, np.nan)
+        )
+        levels.append(values_seen)
     classes, names = _coded(targets)
     amounts = None
     if target and _holds_amounts(target, names, len(keys), allows_amounts):
         if not allows_amounts:
-            raise UmbelError(
-                f"'{shorten(target.name)}' has {len(names):,} different values, which are no classes. "
-                + (target.remark or "Make classes of them first, with discretise or generalise."),
-                "target",
-            )
+            cause = f"'{shorten(target.name)}' has {len(names):,} different values, which are no classes."
+            remedy = target.remark or "Make classes of them first, with discretise or generalise."
+            raise UmbelError(cause, "target", remedy)
         amounts, classes, names = np.asarray(targets, float), np.zeros(len(keys), np.int64), []
     elif target and len(names) < 2:
         only = f"one class, '{shorten(name_of(names[0]))}'" if names else "no value"
@@ -112,10 +112,8 @@ def fetch(
     groups = origins if query.spread > 1 else None
     examples = TrainingSet(values, np.array(is_category, bool), classes, counts, amounts, groups)
     if weight and examples.weights.mean() > HEAVY:
-        notes.append(
-            f"Each weight counts as so many rows, {examples.weights.sum():,.0f} in all. "
-            "Divide survey weights by their mean."
-        )
+        total = examples.weights.sum()
+        notes.append(f"Each weight counts as so many rows, {total:,.0f} in all. Divide survey weights by their mean.")
     if allows_amounts and amounts is None and len(names) > 2:
         notes.append(f"The target's {len(names)} values were taken as classes.")
     return TrainingData(list(fields), examples, levels, [*names, None] if targets.null_count else names, notes, origins)

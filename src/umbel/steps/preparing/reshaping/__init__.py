@@ -1,12 +1,12 @@
 """Declares the steps that choose and reshape one table's rows and columns."""
 
-from typing import Annotated, Any, Literal, Unpack
+from typing import Annotated, Literal, Unpack
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Definitions, Prepared, Rows, Shared, Text
-from umbel.steps.preparing.opening import EXPRESSION, check_expression, lazy, same_columns
+from umbel.steps.preparing.opening import EXPRESSION, check_expression, from_options, lazy, same_columns
 
 _GROUP = "Reshaping"
 
@@ -33,12 +33,13 @@ def _selection(
     return names
 
 
-def _selected(given: Any) -> Outline:
-    names = _selection(given.source, given.columns, given.drop, given.rename)
-    return Outline(tuple(names), given.source.stems if given.columns is None else ())
+def _select_outline(
+    source: Outline, columns: Columns | None, drop: Columns | None, rename: Definitions | None
+) -> Outline:
+    return Outline(tuple(_selection(source, columns, drop, rename)), source.stems if columns is None else ())
 
 
-@step(group=_GROUP, outline=_selected)
+@step(group=_GROUP, outline=from_options(_select_outline))
 def select(
     source: Rows,
     *,
@@ -64,19 +65,17 @@ def select(
     return select(table, _selection(table.outline, columns, drop, rename))
 
 
-def _derived(given: Any) -> Outline:
-    outline: Outline = given.source
-    for name, text in given.columns.items():
+def _derive_outline(source: Outline, columns: Definitions) -> Outline:
+    for name, text in columns.items():
         try:
-            check_expression(outline, text)
+            check_expression(source, text)
         except UmbelError as error:
             raise error.restated(f"In '{shorten(name)}': ", "columns") from None
-        known = name.casefold() in map(str.casefold, outline.names)
-        outline = outline if known else outline.adding([name])
-    return outline
+        source = source if name.casefold() in map(str.casefold, source.names) else source.adding([name])
+    return source
 
 
-@step(group=_GROUP, outline=_derived)
+@step(group=_GROUP, outline=from_options(_derive_outline))
 def derive(source: Rows, *, columns: Definitions, **options: Unpack[Shared]) -> Prepared:
     """Compute columns from a row's other columns.
 
@@ -143,12 +142,11 @@ def summed_up(source: Outline, requested: dict[str, str] | None, prefix: str = "
     return [f"{prefix}count", *(prefix + name + ("" if name in source.stems else "_") for name in names)]
 
 
-@step(
-    group=_GROUP,
-    outline=lambda given: Outline(
-        tuple(given.source.pick_all(given.by)), tuple(summed_up(given.source, given.columns))
-    ),
-)
+def _aggregate_outline(source: Outline, by: Columns, columns: Summaries) -> Outline:
+    return Outline(tuple(source.pick_all(by)), tuple(summed_up(source, columns)))
+
+
+@step(group=_GROUP, outline=from_options(_aggregate_outline))
 def aggregate(
     source: Rows, *, by: Columns, columns: Annotated[Summaries, COLUMN_KEYS] = None, **options: Unpack[Shared]
 ) -> Prepared:
@@ -196,12 +194,11 @@ def pivot(
     return pivot(lazy(source, options), by, names, values, function, prefix)
 
 
-@step(
-    group=_GROUP,
-    outline=lambda given: given.source.without(given.source.pick_all(given.columns)).adding(
-        [given.names, given.values]
-    ),
-)
+def _unpivot_outline(source: Outline, columns: Columns, names: str, values: str) -> Outline:
+    return source.without(source.pick_all(columns)).adding([names, values])
+
+
+@step(group=_GROUP, outline=from_options(_unpivot_outline))
 def unpivot(
     source: Rows, *, columns: Columns, names: Text = "name", values: Text = "value", **options: Unpack[Shared]
 ) -> Prepared:

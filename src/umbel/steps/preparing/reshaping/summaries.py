@@ -13,9 +13,10 @@ from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.grouping import Aggregate, Function
 from umbel.lazy.plans.operations import Compute, Lookup
-from umbel.lazy.plans.plan import Operation, Stage
+from umbel.lazy.plans.plan import Operation
 from umbel.lazy.statistics import count_where, frequencies
 from umbel.lazy.table import LazyTable, free_name
+from umbel.steps.preparing.opening import name_taken
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 
 MOST_NEW_COLUMNS = 5000
@@ -108,8 +109,7 @@ def aggregate(table: LazyTable, by: list[str], requested: Mapping[str, str] | No
     keys = [field.name for field in table.fields(by)]
     columns, notes = summaries(table, keys, requested)
     account = f"Summed up the rows for each {listing(keys)}."
-    stage = Stage(step="aggregate", account=account, operations=[Aggregate(by=keys, columns=columns)], notes=notes)
-    return table.then(stage)
+    return table.with_stage("aggregate", account, Aggregate(by=keys, columns=columns), notes=notes)
 
 
 def pivot(
@@ -143,15 +143,9 @@ def pivot(
     operations: list[Operation] = [grouping]
     if function == "sum":
         operations.append(Compute(columns={name: f"COALESCE({sql.column(name)}, 0)" for name in columns}))
-    stage = Stage(
-        step="pivot",
-        account=f"Made a row for each {listing(keys)}, and a column for each {shorten(spread.name)}.",
-        operations=operations,
-        learned=True,
-        notes=_sampling_notes(table),
-        flags={f"unseen value of {spread.name}": unseen(spread, levels)},
-    )
-    return table.then(stage)
+    account = f"Made a row for each {listing(keys)}, and a column for each {shorten(spread.name)}."
+    flags = {f"unseen value of {spread.name}": unseen(spread, levels)}
+    return table.with_stage("pivot", account, *operations, learned=True, notes=_sampling_notes(table), flags=flags)
 
 
 def unseen(field: Field, levels: Iterable[object]) -> str:
@@ -162,14 +156,9 @@ def unseen(field: Field, levels: Iterable[object]) -> str:
 
 def unpivot(table: LazyTable, names: list[str], name_column: str, value_column: str) -> LazyTable:
     fields = table.fields(names)
-    folded_away = {field.name for field in fields}
     for option, name in (("names", name_column), ("values", value_column)):
         if name.casefold() in {column.casefold() for column in table.columns} or name_column == value_column:
-            raise UmbelError(
-                f"There is already a column '{shorten(name)}'.",
-                option,
-                remedy=Hint("Choose another name with {}.", flag(option)),
-            )
+            raise name_taken(name, option, Hint("Choose another name with {}.", flag(option)))
     counts = table.query.totals([f"COUNT({field.sql})" for field in fields])
     filled = [field for field, count in zip(fields, counts, strict=True) if count] or fields
     kinds = ["number" if field.is_number else field.type for field in filled]
@@ -179,6 +168,6 @@ def unpivot(table: LazyTable, names: list[str], name_column: str, value_column: 
     chosen = sql.cases((sql.equals(sql.column(name_column), field.name), field.sql) for field in filled)
     headers: list[Cell] = [field.name for field in fields]
     copies = Lookup(on="0", keys=[0] * len(fields), columns={name_column: headers}, makes_parts=False)
-    operations: list[Operation] = [copies, Compute(columns={value_column: chosen}, drop=sorted(folded_away))]
+    values = Compute(columns={value_column: chosen}, drop=sorted(field.name for field in fields))
     account = f"Made a row of each cell in {counted(len(fields), 'column')}."
-    return table.then(Stage(step="unpivot", account=account, operations=operations))
+    return table.with_stage("unpivot", account, copies, values)

@@ -1,16 +1,16 @@
 """Declares the steps that sample and divide rows."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from pydantic import Field
 
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint
-from umbel.core.outline import Outline
+from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import SPLIT
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Group, Prepared, Rows, Seed, Shared, Text, at_most_one
-from umbel.steps.preparing.opening import lazy, same_columns
+from umbel.steps.preparing.opening import from_options, lazy
 
 if TYPE_CHECKING:
     from umbel.steps.preparing.sampling.partitions import Split
@@ -21,21 +21,16 @@ Strata = Annotated[Columns | None, "Keep the shares of these columns' values: a,
 DrawSeed = Annotated[Seed, "Sets which rows are drawn."]
 
 
-def _check_sample(rows: object, share: object, replace: bool, by: object, balance: object) -> None:
+def _check_sample(source: Outline, rows: object, share: object, replace: bool, by: object, balance: object) -> Outline:
     at_most_one(rows=rows, share=share)
     if balance and by is None:
         raise UmbelError(Hint("Name the class to balance, with {by}."), "by")
     if rows is None and share is None and not replace and not balance:
         raise UmbelError(Hint("Say how large the sample is, with {rows} or {share}."), "rows")
+    return source.adding(["weight"], ["weight_"]) if balance == "weights" else source
 
 
-def _sampled(given: Any) -> Outline:
-    _check_sample(given.rows, given.share, given.replace, given.by, given.balance)
-    source: Outline = given.source
-    return source.adding(["weight"], ["weight_"]) if given.balance == "weights" else source
-
-
-@step(group=_GROUP, outline=_sampled)
+@step(group=_GROUP, outline=from_options(_check_sample))
 def sample(
     source: Rows,
     *,
@@ -61,23 +56,19 @@ def sample(
         Make the classes in `by` equal, in rows or by a weight column. With no size, each gets as many rows as the
         smallest has, or with replace the largest.
     """
-    _check_sample(rows, share, replace, by, balance)
+    _check_sample(UNKNOWN, rows, share, replace, by, balance)
     from umbel.steps.preparing.sampling import samples
 
     return samples.sample(lazy(source, options), samples.SampleOptions(rows, share, replace, by, balance, seed))
 
 
-def _check_split(by: object, group: object, order: object) -> None:
+def _check_split(source: Outline, by: object, group: object, order: object) -> Outline:
     at_most_one(by=by, order=order)
     at_most_one(group=group, order=order)
+    return source
 
 
-def _split(given: Any) -> Outline:
-    _check_split(given.by, given.group, given.order)
-    return same_columns(given)
-
-
-@step(out_name="{}-split", group=_GROUP, outline=_split)
+@step(out_name="{}-split", group=_GROUP, outline=from_options(_check_split))
 def split(
     source: Rows,
     *,
@@ -97,18 +88,13 @@ def split(
     order
         Hold out the last rows by this column, in place of random ones.
     """
-    _check_split(by, group, order)
+    _check_split(UNKNOWN, by, group, order)
     from umbel.steps.preparing.sampling.partitions import PartitionOptions, split_and_refit
 
     return split_and_refit(lazy(source, options), test, PartitionOptions(by, group, seed), order)
 
 
-def _folded(given: Any) -> Outline:
-    source: Outline = given.source
-    return source.adding([given.name])
-
-
-@step(group=_GROUP, outline=_folded)
+@step(group=_GROUP, outline=lambda given: given.source.adding([given.name]))
 def folds(
     source: Rows,
     *,

@@ -8,7 +8,7 @@ from scipy import special
 from umbel.core import wording
 from umbel.core.errors import listing, shorten
 from umbel.core.kinds import Kind
-from umbel.lazy.cells import Cell
+from umbel.lazy.cells import Cell, Facts
 from umbel.lazy.fetching import spread_sample
 from umbel.lazy.plans.operations import Select
 from umbel.lazy.query import Query
@@ -21,50 +21,54 @@ _MOST_COLUMNS = 200
 _FALSE_ALARMS = 0.01
 
 
-def likeness(whole: LazyTable, part: Query, changed: Sequence[str] | None) -> tuple[list[dict[str, Cell]], list[str]]:
+def likeness(population: LazyTable, sample: Query, changed: Sequence[str] | None) -> tuple[Facts, list[str]]:
     """A record for each column, the least alike first, and notes. `changed` are columns that were meant to differ."""
     compared = (Kind.MEASUREMENT, Kind.CATEGORY, Kind.YEAR, Kind.DATE)
-    names = [name for name, kind in whole.kinds.items() if kind in compared][:_MOST_COLUMNS]
+    names = [name for name, kind in population.kinds.items() if kind in compared][:_MOST_COLUMNS]
     if not names:
         return [], []
     chosen = Select(columns={name: name for name in names})
-    pairs = zip(spread_sample(chosen.apply(whole.query)), spread_sample(chosen.apply(part)), strict=True)
-    found = [_categories(*pair) if whole.kinds[pair[0].name] == Kind.CATEGORY else _numbers(*pair) for pair in pairs]
-    found.sort(key=lambda pair: pair[1])
-    meant = whole.outline.pick_all(changed or [])
+    pairs = zip(spread_sample(chosen.apply(population.query)), spread_sample(chosen.apply(sample)), strict=True)
+    results = [
+        _categories(*pair) if population.kinds[pair[0].name] == Kind.CATEGORY else _numbers(*pair) for pair in pairs
+    ]
+    results.sort(key=lambda pair: pair[1])
+    meant = population.outline.pick_all(changed or [])
     odd = [
-        str(record["column"]) for record, p in found if p < _FALSE_ALARMS / len(found) and record["column"] not in meant
+        str(record["column"])
+        for record, p in results
+        if p < _FALSE_ALARMS / len(results) and record["column"] not in meant
     ]
     note = f"The sample differs from the whole, beyond chance, in {listing(odd, 6)}."
-    return [record | {"p": round(p, 4)} for record, p in found], [note] if odd else []
+    return [record | {"p": round(p, 4)} for record, p in results], [note] if odd else []
 
 
-def _numbers(whole: Column, part: Column) -> tuple[dict[str, Cell], float]:
+def _numbers(population: Column, sample: Column) -> tuple[dict[str, Cell], float]:
     """Kolmogorov and Smirnov's distance from the whole's distribution."""
-    every, drawn = (np.sort(column.numbers[~np.isnan(column.numbers)]) for column in (whole, part))
+    every, drawn = (np.sort(column.numbers[~np.isnan(column.numbers)]) for column in (population, sample))
     if not len(drawn) or not len(every):
-        return _record(whole, "mean", None, None, 1.0), 1.0
+        return _record(population, "mean", None, None, 1.0), 1.0
     gaps = np.searchsorted(every, every, "right") / len(every) - np.searchsorted(drawn, every, "right") / len(drawn)
     distance = float(np.abs(gaps).max())
-    before, after = (wording.amount(float(values.mean()), whole.is_date) for values in (every, drawn))
-    record = _record(whole, "mean", before, after, distance)
+    before, after = (wording.amount(float(values.mean()), population.is_date) for values in (every, drawn))
+    record = _record(population, "mean", before, after, distance)
     # Past the size at which the whole is sampled too, both sides have noise.
     size = len(drawn) if len(drawn) < len(every) / 2 else len(drawn) * len(every) / (len(drawn) + len(every))
     return record, float(special.kolmogorov(distance * size**0.5))
 
 
-def _categories(whole: Column, part: Column) -> tuple[dict[str, Cell], float]:
+def _categories(population: Column, sample: Column) -> tuple[dict[str, Cell], float]:
     """The total variation distance, with a chi-square test. Blanks are a category."""
-    (codes, levels), (own_codes, own_levels) = whole.categories, part.categories
-    places = {level: place + 1 for place, level in enumerate(levels)}
+    (codes, levels), (sample_codes, sample_levels) = population.categories, sample.categories
+    indices = {level: index + 1 for index, level in enumerate(levels)}
     every = np.bincount(codes + 1, minlength=len(levels) + 1) / len(codes)
-    recoded = np.array([*(places.get(level, 0) for level in own_levels), 0])
-    counts = np.bincount(recoded[own_codes], minlength=len(every))
+    recoded = np.array([*(indices.get(level, 0) for level in sample_levels), 0])
+    counts = np.bincount(recoded[sample_codes], minlength=len(every))
     drawn, seen, commonest = counts / counts.sum(), every > 0, int(every[1:].argmax()) + 1
     size = counts.sum() if counts.sum() < len(codes) / 2 else counts.sum() * len(codes) / (counts.sum() + len(codes))
     statistic = size * ((drawn - every)[seen] ** 2 / every[seen]).sum()
     figure, distance = f"share of {shorten(levels[commonest - 1], 20)}", float(np.abs(drawn - every).sum() / 2)
-    record = _record(whole, figure, f"{every[commonest]:.1%}", f"{drawn[commonest]:.1%}", distance)
+    record = _record(population, figure, f"{every[commonest]:.1%}", f"{drawn[commonest]:.1%}", distance)
     return record, float(special.chdtrc(max(int(seen.sum()) - 1, 1), statistic))
 
 

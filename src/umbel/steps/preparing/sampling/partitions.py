@@ -17,13 +17,14 @@ from umbel.core.output import write_together
 from umbel.lazy import sql
 from umbel.lazy.plans.operations import Compute, Filter
 from umbel.lazy.plans.plan import Operation, Stage
-from umbel.lazy.statistics import count_incomplete
 from umbel.lazy.table import LazyTable
 from umbel.lazy.writing import write_file
 from umbel.results.evaluation.refit import Refitting, fitted_steps, is_fitted_filter, without_operations
 from umbel.results.evaluation.row_sets import RowSet, extended, join_min_by
 from umbel.results.evaluation.subjects import MIXES_SUBJECTS, find_subjects, first_copy, grouping_note, is_off
 from umbel.results.evaluation.target import refuse_split
+from umbel.steps.preparing.opening import name_taken
+from umbel.steps.preparing.reshaping.rows import refuse_blank_order
 from umbel.steps.preparing.sampling.likeness import likeness
 from umbel.steps.preparing.sampling.stratified import StratifiedDraw, apportioned, stratified_draw
 
@@ -140,8 +141,8 @@ def held_out(
         manner = f", the last by {shorten(table.field(order).name)}"
         return HeldOut(rows_where(_latest(table, order, share)), manner, [], keeps_subjects=False, mixes_subjects=True)
     deal = _partitioning(table, options)
-    whole = sum(deal.draw.sizes)
-    (is_test,) = deal.draw.below([apportioned(min(max(round(share * whole), 1), whole - 1), deal.draw.sizes)])
+    total = sum(deal.draw.sizes)
+    (is_test,) = deal.draw.below([apportioned(min(max(round(share * total), 1), total - 1), deal.draw.sizes)])
     rows = rows_where(is_test, deal.preparing)
     return HeldOut(rows, deal.manner, deal.notes, deal.keeps_subjects, is_off(options.group, table.columns))
 
@@ -168,10 +169,7 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
         raise UmbelError(
             f"'{shorten(field.name)}' is text, which does not order rows in time.", "order", remedy=field.remark
         )
-    if blanks := count_incomplete(table.query, [field]):
-        raise UmbelError(
-            f"'{shorten(field.name)}' is blank in {counted(blanks, 'row')}.", "order", remedy="Filter them out first."
-        )
+    refuse_blank_order(table, field)
     last = min(max(len(table) - round(share * len(table)), 1), len(table)) - 1
     ((cut,),) = table.query.ask(
         f"SELECT {field.sql} FROM {table.query.table} ORDER BY {field.sql} LIMIT 1 OFFSET {last}"
@@ -182,7 +180,7 @@ def _latest(table: LazyTable, order: str, share: float) -> str:
 
 def folds(table: LazyTable, k: int, options: PartitionOptions, name: str) -> LazyTable:
     if name.casefold() in map(str.casefold, table.columns):
-        raise UmbelError(f"There is already a column '{shorten(name)}'.", "name", remedy=Hint("Choose another {name}."))
+        raise name_taken(name, "name")
     draw = (deal := _partitioning(table, options)).draw
     if k > (count := sum(draw.sizes)):
         units = counted(count, "group" if count < len(table) else "row")
@@ -193,4 +191,4 @@ def folds(table: LazyTable, k: int, options: PartitionOptions, name: str) -> Laz
     fold = sql.cases(((condition, str(number)) for number, condition in enumerate(draw.below(ends), 1)), str(k))
     operations = [*deal.preparing, Compute(columns={name: fold}, aside={name: "the fold"}, drop=deal.working)]
     account = f"Dealt the rows into {k} folds{deal.manner}."
-    return table.then(Stage(step="folds", account=account, operations=operations, draws=True, notes=deal.notes))
+    return table.with_stage("folds", account, *operations, draws=True, notes=deal.notes)

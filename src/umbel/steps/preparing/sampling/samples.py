@@ -5,9 +5,9 @@ from typing import Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.hints import Hint
-from umbel.lazy.cells import Cell
+from umbel.lazy.cells import Facts
 from umbel.lazy.plans.operations import Compute, Draw, Filter
-from umbel.lazy.plans.plan import Operation, Stage
+from umbel.lazy.plans.plan import Operation
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 from umbel.steps.preparing.sampling.likeness import TITLE, likeness
@@ -45,7 +45,7 @@ def sample(table: LazyTable, options: SampleOptions) -> LazyTable:
     checks, remarks = likeness(table, table.preview(operations), options.by if options.balance else None)
     facts = {TITLE: checks}
     if options.by:
-        strata: list[dict[str, Cell]] = [
+        strata: Facts = [
             {"stratum": title_of(stratum), "rows": size, "sampled": count}
             for stratum, size, count in zip(draw.strata, draw.sizes, counts, strict=True)
         ]
@@ -53,21 +53,20 @@ def sample(table: LazyTable, options: SampleOptions) -> LazyTable:
     manner = f", {'balanced' if options.balance else 'stratified'} by {listing(options.by)}" if options.by else ""
     manner = f" with replacement{manner}" if options.replace else manner
     account = f"Sampled {sum(counts):,} of {counted(sum(draw.sizes), 'row')}{manner}."
-    stage = Stage(step="sample", account=account, operations=operations, draws=True, notes=notes + remarks, facts=facts)
-    return table.then(stage)
+    return table.with_stage("sample", account, *operations, draws=True, notes=notes + remarks, facts=facts)
 
 
 def _counts(draw: StratifiedDraw, options: SampleOptions) -> list[int]:
-    whole, classes = sum(draw.sizes), len(draw.sizes)
-    total = options.rows or (None if options.share is None else round(options.share * whole))
+    available, classes = sum(draw.sizes), len(draw.sizes)
+    total = options.rows or (None if options.share is None else round(options.share * available))
     if total == 0:
-        raise UmbelError(f"A share of {options.share:g} of {counted(whole, 'row')} is no row at all.", "share")
-    if (total or 0) > (MOST_DRAWS if options.replace else whole):
-        too_few = Hint("there are {:,}. Ask for fewer, or give {replace}", whole)
+        raise UmbelError(f"A share of {options.share:g} of {counted(available, 'row')} is no row at all.", "share")
+    if (total or 0) > (MOST_DRAWS if options.replace else available):
+        too_few = Hint("there are {:,}. Ask for fewer, or give {replace}", available)
         limit = f"the limit is {MOST_DRAWS:,}" if options.replace else too_few
         raise UmbelError(f"Cannot draw {total:,} rows: " + limit + ".", "rows" if options.rows else "share")
     if options.balance != "rows":
-        return apportioned(total or whole, draw.sizes)
+        return apportioned(total or available, draw.sizes)
     counts = apportioned(total or classes * (max if options.replace else min)(draw.sizes), [1] * classes)
     for stratum, size, count in zip(draw.strata, draw.sizes, counts, strict=True):
         if count > size and not options.replace:

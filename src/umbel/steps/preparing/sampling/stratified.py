@@ -26,19 +26,19 @@ class StratifiedDraw:
     def below(self, ranks: Sequence[Sequence[int]]) -> list[str]:
         """For each list of a count from every stratum, the condition that picks so many tickets."""
         width = len(self.sizes)
-        places = {rank * width + stratum for counts in ranks for stratum, rank in enumerate(counts)}
-        place = f"(ROW_NUMBER() OVER (PARTITION BY umbel_stratum ORDER BY umbel_ticket) - 1) * {width} + umbel_stratum"
-        ranked = f"SELECT {place} AS umbel_place, umbel_ticket FROM ({self._tickets}) AS umbel_tickets"
-        listed = ", ".join(map(str, places))
-        found = dict(self.query.ask(f"SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_place IN ({listed})"))
-        bounds = [[found.get(rank * width + stratum, 1.0) for stratum, rank in enumerate(counts)] for counts in ranks]
+        indices = {rank * width + stratum for counts in ranks for stratum, rank in enumerate(counts)}
+        index = f"(ROW_NUMBER() OVER (PARTITION BY umbel_stratum ORDER BY umbel_ticket) - 1) * {width} + umbel_stratum"
+        ranked = f"SELECT {index} AS umbel_place, umbel_ticket FROM ({self._tickets}) AS umbel_tickets"
+        listed = ", ".join(map(str, indices))
+        tickets = dict(self.query.ask(f"SELECT * FROM ({ranked}) AS umbel_ranked WHERE umbel_place IN ({listed})"))
+        bounds = [[tickets.get(rank * width + stratum, 1.0) for stratum, rank in enumerate(counts)] for counts in ranks]
         return [f"{self.ticket} < {self.for_each(each)}" for each in bounds]
 
     def for_each(self, values: Sequence[float]) -> str:
         """SQL for the value of a row's stratum."""
         if len(values) == 1:
             return sql.value(values[0])
-        whens = " ".join(f"WHEN {place} THEN {sql.value(value)}" for place, value in enumerate(values))
+        whens = " ".join(f"WHEN {index} THEN {sql.value(value)}" for index, value in enumerate(values))
         return f"CASE {self.stratum} {whens} ELSE {sql.value(max(values))} END"
 
     @property
@@ -59,23 +59,23 @@ def stratified_draw(table: LazyTable, by: Sequence[str] | None, group: str | Non
         return StratifiedDraw(query, ticket, "0", [()], query.totals([size]))
     listed = ", ".join(keys)
     order = ", ".join(f"{key} NULLS LAST" for key in keys)
-    found = query.ask(
+    rows = query.ask(
         f"SELECT {listed}, {size} FROM {query.table} GROUP BY {listed} ORDER BY {order} LIMIT {MOST_STRATA + 1}"
     )
-    if len(found) > MOST_STRATA:
+    if len(rows) > MOST_STRATA:
         raise UmbelError(
             f"{listing(by or [])} makes over {MOST_STRATA:,} strata. Stratify by a category, or make bins first.", "by"
         )
-    strata = [row[:-1] for row in found]
-    stratum = sql.cases((" AND ".join(map(sql.equals, keys, cells)), str(place)) for place, cells in enumerate(strata))
-    return StratifiedDraw(query, ticket, stratum, strata, [row[-1] for row in found])
+    strata = [row[:-1] for row in rows]
+    stratum = sql.cases((" AND ".join(map(sql.equals, keys, cells)), str(index)) for index, cells in enumerate(strata))
+    return StratifiedDraw(query, ticket, stratum, strata, [row[-1] for row in rows])
 
 
 def apportioned(total: int, sizes: Sequence[int]) -> list[int]:
     """Whole numbers in proportion to the sizes, by largest remainder."""
     counts, remainders = zip(*(divmod(total * size, sum(sizes)) for size in sizes), strict=True)
     extra = set(np.argsort([-remainder for remainder in remainders], kind="stable")[: total - sum(counts)].tolist())
-    return [count + (place in extra) for place, count in enumerate(counts)]
+    return [count + (index in extra) for index, count in enumerate(counts)]
 
 
 def title_of(stratum: tuple[Any, ...]) -> str:

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.errors import UmbelError, shorten
+from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint, flag
-from umbel.core.outline import COLUMN_KEYS, Outline
+from umbel.core.outline import COLUMN_KEYS, UNKNOWN, Outline
 from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
 from umbel.lazy.opening import side_options
 from umbel.steps.options import Column, Columns, Count, Definitions, Prepared, Rows, Shared, Text, at_most_one, read
-from umbel.steps.preparing.opening import lazy, same_columns
+from umbel.steps.preparing.opening import from_options, lazy, name_taken, same_columns
 
 _GROUP = "Transforming"
 
@@ -21,19 +21,15 @@ Prefix = Annotated[Text, "What the new columns' names start with."]
 Keep = Annotated[bool, "Keep the columns too. They then describe clusters, and do not form them."]
 
 
-def _check_scale(method: str, low: float, high: float) -> None:
+def _check_scale(source: Outline, method: str, low: float, high: float) -> Outline:
     if method != "minmax" and (low, high) != (0, 1):
         raise UmbelError(Hint("{low} and {high} go with {method=minmax}."), "low" if low else "high")
     if low >= high:
         raise UmbelError(Hint("{high} must be above {low}."), "high")
+    return source
 
 
-def _scaled(given: Any) -> Outline:
-    _check_scale(given.method, given.low, given.high)
-    return same_columns(given)
-
-
-@step(group=_GROUP, outline=_scaled)
+@step(group=_GROUP, outline=from_options(_check_scale))
 def scale(
     source: Rows,
     *,
@@ -55,7 +51,7 @@ def scale(
     high
         What it makes of the greatest.
     """
-    _check_scale(method, low, high)
+    _check_scale(UNKNOWN, method, low, high)
     from umbel.steps.preparing.transforming import scaling
 
     return scaling.scale(lazy(source, options), columns, method, low, high)
@@ -95,15 +91,15 @@ def _encoding(method: str | None, order: object, most: int | None, drop_first: b
     return method
 
 
-def _encoded(given: Any) -> Outline:
+def _encode_outline(given: Any) -> Outline:
     source: Outline = given.source
-    if _encoding(given.method, given.order, given.most, given.drop_first) != "onehot":
+    if from_options(_encoding)(given) != "onehot":
         return source
     names = [] if given.columns is None else source.pick_all(given.columns)
     return source.without(names).adding(stems=[f"{name}_" for name in names or source.names])
 
 
-@step(group=_GROUP, outline=_encoded)
+@step(group=_GROUP, outline=_encode_outline)
 def encode(
     source: Rows,
     *,
@@ -136,7 +132,7 @@ def encode(
     table = lazy(source, options)
     if chosen == "onehot":
         return encoding.one_hot(table, columns, most, drop_first)
-    return encoding.coded(table, columns, chosen, order or {})
+    return encoding.encode_as_numbers(table, columns, chosen, order or {})
 
 
 def _check_generalise(
@@ -145,15 +141,11 @@ def _check_generalise(
     at_most_one(hierarchy=hierarchy, groups=groups)
     at_most_one(level=level, most=most)
     if name and name.casefold() in map(str.casefold, source.names):
-        raise UmbelError(f"There is already a column '{shorten(name)}'.", "name", remedy=Hint("Choose another {name}."))
+        raise name_taken(name, "name")
     return source.adding([name] if name else [])
 
 
-def _generalised(given: Any) -> Outline:
-    return _check_generalise(given.source, given.hierarchy, given.groups, given.level, given.most, given.name)
-
-
-@step(group=_GROUP, outline=_generalised)
+@step(group=_GROUP, outline=from_options(_check_generalise))
 def generalise(
     source: Rows,
     *,
@@ -205,14 +197,13 @@ def generalise(
     return generalisation.generalise(table, field, concepts, level, most, name or field.name, notes)
 
 
-def _windowed(given: Any) -> Outline:
+def _windows_outline(source: Outline, columns: Columns, width: int) -> Outline:
     from umbel.steps.preparing.transforming.lags import lag_names
 
-    source: Outline = given.source
-    return source.adding(lag_names(source.pick_all(given.columns), given.width))
+    return source.adding(lag_names(source.pick_all(columns), width))
 
 
-@step(group=_GROUP, outline=_windowed)
+@step(group=_GROUP, outline=from_options(_windows_outline))
 def windows(
     source: Rows,
     *,

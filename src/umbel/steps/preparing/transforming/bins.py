@@ -24,10 +24,8 @@ _DIGITS, _NAME_LENGTH = 6, 40
 
 def bin_names(bins: Bins, is_date: bool = False) -> list[str]:
     """The last is the blanks'."""
-    ends = [
-        cut_text(cut, low, high, is_date)
-        for cut, (low, high) in zip(bins.cuts.tolist(), bins.gaps.tolist(), strict=True)
-    ]
+    gaps = zip(bins.cuts.tolist(), bins.gaps.tolist(), strict=True)
+    ends = [cut_text(cut, low, high, is_date) for cut, (low, high) in gaps]
     if len(set(ends)) < len(ends):
         ends = [cut_text(cut, cut, math.nextafter(cut, math.inf), is_date) for cut in bins.cuts.tolist()]
     if not ends:
@@ -55,12 +53,12 @@ def bin_sql(number: str, bins: Bins, results: Sequence[Cell]) -> str:
 def group_names(levels: Sequence[Any], groups: Ints, sizes: Sequence[float]) -> list[str]:
     """Each lists its commonest values. The last two are the unseen values' and the blanks'."""
     members: list[list[str]] = [[] for _ in range(int(groups.max(initial=-1)) + 1)]
-    for place in sorted(range(len(levels)), key=lambda place: -sizes[place]):
-        members[groups[place]].append(name_of(levels[place]))
+    for index in sorted(range(len(levels)), key=lambda index: -sizes[index]):
+        members[groups[index]].append(name_of(levels[index]))
     names: list[str] = []
-    lengths = [np.cumsum([len(member) + 2 for member in own]) for own in members]
+    lengths = [np.cumsum([len(member) + 2 for member in group]) for group in members]
     titles = [
-        listing(own, 1 + int(ends.searchsorted(_NAME_LENGTH))) for own, ends in zip(members, lengths, strict=True)
+        listing(group, 1 + int(ends.searchsorted(_NAME_LENGTH))) for group, ends in zip(members, lengths, strict=True)
     ]
     for name in (*titles, UNSEEN, BLANK):
         names.append(free_name(name, names))
@@ -73,7 +71,7 @@ def group_sql(column: str, levels: Sequence[Any], groups: Ints, results: Sequenc
         ", ".join(sql.value(levels[index]) for index in np.flatnonzero(groups == group).tolist())
         for group in range(len(inside))
     )
-    tests = [(f"{column} IN ({own})", result) for own, result in zip(listed, inside, strict=True)]
+    tests = [(f"{column} IN ({members})", result) for members, result in zip(listed, inside, strict=True)]
     return sql.cases([(f"{column} IS NULL", blank), *tests], unseen)
 
 
@@ -88,8 +86,8 @@ def split_on_ramps(
     numbers = {field: cells.as_number(field.sql, field.type) for field in fuzzy}
     ramps = {
         field: sql.cases(
-            (f"{numbers[field]} > {sql.value(low)} AND {numbers[field]} < {sql.value(high)}", str(place))
-            for place, (low, high) in enumerate(bins.gaps.tolist())
+            (f"{numbers[field]} > {sql.value(low)} AND {numbers[field]} < {sql.value(high)}", str(index))
+            for index, (low, high) in enumerate(bins.gaps.tolist())
         )
         for field, bins in fuzzy.items()
     }
@@ -98,8 +96,8 @@ def split_on_ramps(
     too_many, is_whole = f"{count} > {round(math.log2(MOST_PARTS_OF_A_ROW))}", table.free_name("stays whole")
     operations: list[Operation] = [Compute(columns={is_whole: too_many}, may_lack=[field.name for field in fuzzy])]
     moved, factors = {}, []
-    for place, (field, bins) in enumerate(fuzzy.items()):
-        near, far = (table.free_name(f"{end} end {place}") for end in ("near", "far"))
+    for index, (field, bins) in enumerate(fuzzy.items()):
+        near, far = (table.free_name(f"{end} end {index}") for end in ("near", "far"))
         ends: dict[str, list[Cell]] = {near: [*bins.gaps.ravel().tolist()], far: [*bins.gaps[:, ::-1].ravel().tolist()]}
         key = sql.cases([(f"NOT {sql.column(is_whole)}", ramps[field])])
         operations.append(Lookup(on=key, keys=[end // 2 for end in range(bins.gaps.size)], columns=ends))

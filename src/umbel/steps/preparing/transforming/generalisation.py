@@ -6,11 +6,10 @@ from typing import Any
 
 from umbel.core.errors import UmbelError, counted, listing, pick_name, shorten
 from umbel.lazy import sql
-from umbel.lazy.cells import Cell, name_of
+from umbel.lazy.cells import Facts, name_of
 from umbel.lazy.concepts import MOST_CONCEPTS, Concepts
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute, Lookup
-from umbel.lazy.plans.plan import Operation, Stage
 from umbel.lazy.statistics import frequencies
 from umbel.lazy.table import LazyTable
 from umbel.tables.inference.column_types import fold_case
@@ -38,37 +37,27 @@ def generalise(
     counts = dict(frequencies(table.query, field.sql, MOST_CONCEPTS))
     paths = _paths(field, concepts, list(counts))
     if not paths.keys() & counts.keys():
-        raise UmbelError(
-            f"No value of '{shorten(field.name)}' is in the hierarchy. The column has "
-            f"{listing(map(name_of, counts), 3) or 'only blanks'}; the hierarchy has {listing(concepts.ancestors, 3)}.",
-            "column",
-        )
+        ours, theirs = listing(map(name_of, counts), 3) or "only blanks", listing(concepts.ancestors, 3)
+        examples = f"The column has {ours}; the hierarchy has {theirs}."
+        raise UmbelError(f"No value of '{shorten(field.name)}' is in the hierarchy. {examples}", "column")
     steps = _steps(concepts, level) if most is None else _climb(paths, counts, concepts.height, most)
-    found = {value: path[min(steps, len(path) - 1)] for value, path in paths.items()}
-    working, known = table.free_name("concept"), ", ".join(map(sql.value, found))
-    operations: list[Operation] = [
-        Lookup(on=field.sql, keys=list(found), columns={working: list(found.values())}),
-        Compute(columns={name: f"COALESCE({sql.column(working)}, CAST({field.sql} AS TEXT))"}, drop=[working]),
-    ]
+    concept_of = {value: path[min(steps, len(path) - 1)] for value, path in paths.items()}
+    working, listed = table.free_name("concept"), ", ".join(map(sql.value, concept_of))
+    lookup = Lookup(on=field.sql, keys=list(concept_of), columns={working: list(concept_of.values())})
+    merge = Compute(columns={name: f"COALESCE({sql.column(working)}, CAST({field.sql} AS TEXT))"}, drop=[working])
     sizes = defaultdict[str, float](int)
     for value, count in counts.items():
-        sizes[found.get(value, name_of(value))] += count
-    absent = [name_of(value) for value in counts if value not in found]
-    if absent:
+        sizes[concept_of.get(value, name_of(value))] += count
+    if absent := [name_of(value) for value in counts if value not in concept_of]:
         notes = [*notes, f"Left as they are, not being in the hierarchy: {listing(absent, 8)}."]
     goal = f"to {shorten(concepts.levels[steps - 1])}" if concepts.levels and steps else f"by {counted(steps, 'level')}"
     largest = sorted(sizes, key=lambda concept: -sizes[concept])[:100]
-    facts: list[dict[str, Cell]] = [{name: concept, "rows": sizes[concept]} for concept in largest]
-    stage = Stage(
-        step="generalise",
-        account=f"Generalised {shorten(field.name)} {goal}: {len(counts):,} values became {len(sizes):,}.",
-        operations=operations,
-        learned=most is not None,
-        flags={f"{field.name} is not in the hierarchy": f"{field.sql} NOT IN ({known})"},
-        notes=notes,
-        facts={"Concepts": facts},
+    facts: dict[str, Facts] = {"Concepts": [{name: concept, "rows": sizes[concept]} for concept in largest]}
+    account = f"Generalised {shorten(field.name)} {goal}: {len(counts):,} values became {len(sizes):,}."
+    flags = {f"{field.name} is not in the hierarchy": f"{field.sql} NOT IN ({listed})"}
+    return table.with_stage(
+        "generalise", account, lookup, merge, learned=most is not None, flags=flags, notes=notes, facts=facts
     )
-    return table.then(stage)
 
 
 def _paths(field: Field, concepts: Concepts, present: list[Any]) -> dict[Any, tuple[str, ...]]:
@@ -119,4 +108,4 @@ def to_periods(table: LazyTable, field: Field, level: str | None, most: int | No
             raise UmbelError(f"Even years leave {sizes[-1]:,} values.", "most")
     account = f"Generalised {shorten(field.name)} to its {period}."
     operation = Compute(columns={name: starts[period]})
-    return table.then(Stage(step="generalise", account=account, operations=[operation], learned=most is not None))
+    return table.with_stage("generalise", account, operation, learned=most is not None)

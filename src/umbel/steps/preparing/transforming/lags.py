@@ -6,10 +6,11 @@ from umbel.lazy import cells, sql
 from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute, Filter, Window
-from umbel.lazy.plans.plan import Operation, Stage, repeated_key
-from umbel.lazy.statistics import count_incomplete, count_where, quantiles
+from umbel.lazy.plans.plan import repeated_key
+from umbel.lazy.statistics import count_where, quantiles
 from umbel.lazy.table import LazyTable
-from umbel.steps.preparing.reshaping.rows import refuse_weights
+from umbel.steps.preparing.opening import name_taken
+from umbel.steps.preparing.reshaping.rows import refuse_blank_order, refuse_weights
 from umbel.steps.preparing.reshaping.summaries import MOST_NEW_COLUMNS
 
 # Months and quarters differ in length by a tenth.
@@ -29,29 +30,24 @@ def windows(
     table = with_exact_keys(table, by or [], "windows")
     lags = lag_names([field.name for field in table.fields(names)], width)
     if taken := [name for name in lags if table.free_name(name) != name]:
-        raise UmbelError(
-            f"There is already a column '{shorten(taken[0])}'.", "columns", remedy="Rename it with select."
-        )
+        raise name_taken(taken[0], "columns", "Rename it with select.")
     groups, times, notes = [field.sql for field in table.fields(by or [])], [], []
     if order:
         times = [(field := table.field(order)).sql]
         _check_order(table, field, groups)
         notes += _gaps(table, field, groups)
-    place = table.free_name("place", lags)
-    is_whole = f"{sql.column(place)} >= {width}"
+    position = table.free_name("place", lags)
+    is_whole = f"{sql.column(position)} >= {width}"
     if stride > 1:
-        is_whole += f" AND ({sql.column(place)} - {width}) % {stride} = 0"
-    operations: list[Operation] = [
-        Window(by=groups, order=times, place=place, lags=lags),
-        Filter(where=is_whole),
-        Compute(columns={}, drop=[place]),
-    ]
+        is_whole += f" AND ({sql.column(position)} - {width}) % {stride} = 0"
+    window = Window(by=groups, order=times, place=position, lags=lags)
+    operations = window, Filter(where=is_whole), Compute(columns={}, drop=[position])
     if not (left := table.preview(operations).size):
         raise UmbelError(f"No series has {width:,} rows, which a window needs.", "width")
     notes.append(f"The {counted(len(table), 'row')} gave {counted(left, 'whole window')}.")
     along = f"by {shorten(table.field(order).name)}" if order else "in the rows' order"
     account = f"Slid a window of {width} along {listing(names, 6)}, {along}."
-    return table.then(Stage(step="windows", account=account, operations=operations, notes=notes))
+    return table.with_stage("windows", account, *operations, notes=notes)
 
 
 def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
@@ -60,14 +56,10 @@ def _check_order(table: LazyTable, field: Field, groups: list[str]) -> None:
         raise UmbelError(
             f"'{name}' holds neither dates nor numbers.", "order", remedy=field.remark or "Cast it with derive."
         )
-    if blanks := count_incomplete(table.query, [field]):
-        raise UmbelError(f"'{name}' is blank in {counted(blanks, 'row')}.", "order", remedy="Filter them out first.")
+    refuse_blank_order(table, field)
     if repeat := repeated_key(table.query, [*groups, field.sql]):
-        raise UmbelError(
-            f"'{name}' does not order the rows: {repeat}.",
-            "order",
-            remedy=Hint("Name each series with {by}, or aggregate first."),
-        )
+        cause = f"'{name}' does not order the rows: {repeat}."
+        raise UmbelError(cause, "order", remedy=Hint("Name each series with {by}, or aggregate first."))
 
 
 def _gaps(table: LazyTable, field: Field, groups: list[str]) -> list[str]:

@@ -10,9 +10,8 @@ from umbel.lazy import sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.fields import Field
 from umbel.lazy.plans.operations import Compute
-from umbel.lazy.plans.plan import Stage
 from umbel.lazy.statistics import Moments, mean_of, moments, quantiles
-from umbel.lazy.table import LazyTable
+from umbel.lazy.table import LazyTable, no_default_columns
 
 _LEAST_SKEW = 1.0
 _TITLES = {
@@ -26,16 +25,16 @@ _TITLES = {
 def scale(table: LazyTable, names: list[str] | None, method: str, low: float, high: float) -> LazyTable:
     """`low` and `high` are the ends of a min-max scale."""
     fields = table.numbers(names)
-    found = moments(table.query, [field.sql for field in fields])
+    stats = moments(table.query, [field.sql for field in fields])
     if method == "robust":
         quartiles = quantiles(table.query, [field.sql for field in fields], (0.25, 0.5, 0.75))
         # Where most rows share one value the quartiles meet, and say nothing of the rest.
         lines = [
             (middle or 0.0, (top or 0.0) - (bottom or 0.0) or moment.sd)
-            for (bottom, middle, top), moment in zip(quartiles, found, strict=True)
+            for (bottom, middle, top), moment in zip(quartiles, stats, strict=True)
         ]
     else:
-        lines = [_line(method, moment, high - low) for moment in found]
+        lines = [_line(method, moment, high - low) for moment in stats]
     columns, units, facts = {}, {}, list[dict[str, Cell]]()
     start = sql.value(float(low))
     for field, (centre, spread) in zip(fields, lines, strict=True):
@@ -45,68 +44,57 @@ def scale(table: LazyTable, names: list[str] | None, method: str, low: float, hi
         facts.append({"column": field.name, "subtracted": float(centre), "divided by": float(spread or 1.0)})
     constant = [field.name for field, (_, spread) in zip(fields, lines, strict=True) if not spread]
     notes = [f"Only shifted, having one value or none: {listing(constant, 8)}."] if constant else []
-    stage = Stage(
-        step="scale",
-        account=f"Scaled {counted(len(fields), 'column')} {_TITLES[method]}.",
-        operations=[Compute(columns=columns, units=units)],
-        learned=True,
-        notes=notes + table.passed_over(names),
-        facts={"Scales": facts},
-    )
-    return table.then(stage)
+    notes += table.passed_over(names)
+    account = f"Scaled {counted(len(fields), 'column')} {_TITLES[method]}."
+    operation = Compute(columns=columns, units=units)
+    return table.with_stage("scale", account, operation, learned=True, notes=notes, facts={"Scales": facts})
 
 
-def _line(method: str, found: Moments, length: float) -> tuple[float, float]:
+def _line(method: str, stats: Moments, length: float) -> tuple[float, float]:
     if method == "z":
-        return found.mean, found.sd
+        return stats.mean, stats.sd
     if method == "minmax":
-        return found.least, (found.most - found.least) / length
-    largest = max(-found.least, found.most)
+        return stats.least, (stats.most - stats.least) / length
+    largest = max(-stats.least, stats.most)
     return 0.0, 10.0 ** (Decimal(repr(largest)).adjusted() + 1) if largest >= 1 else 1.0
 
 
 def log(table: LazyTable, names: list[str] | None, base: str, shift: float | None) -> LazyTable:
     fields = table.numbers(names)
-    found = dict(zip(fields, moments(table.query, [field.sql for field in fields]), strict=True))
-    if names is None and not (fields := _skewed(table, found)):
-        raise UmbelError(
-            "No measurement is skewed and never negative.", "columns", remedy=Hint("Name the columns with {columns}.")
-        )
+    stats = dict(zip(fields, moments(table.query, [field.sql for field in fields]), strict=True))
+    if names is None and not (fields := _skewed(table, stats)):
+        raise no_default_columns("No measurement is skewed and never negative.")
     divisor = sql.value(1.0 if base == "e" else math.log(int(base)))
     columns, units, flags, facts = {}, {}, {}, list[dict[str, Cell]]()
     for field in fields:
-        added = _shift(field, found[field], shift)
+        added = _shift(field, stats[field], shift)
         moved = f"({field.sql} + {sql.value(added)})"
         columns[field.name] = sql.cases([(f"{moved} > 0", f"LN({moved}) / {divisor}")])
         units[field.name] = f"EXP({field.sql} * {divisor}) - {sql.value(added)}"
         flags[f"{field.name} has no logarithm"] = f"{moved} <= 0"
         facts.append({"column": field.name, "added": added})
     shifted = [str(fact["column"]) for fact in facts if fact["added"] and shift is None]
-    stage = Stage(
-        step="log",
-        account=f"Took the logarithm to base {base} of {listing((field.name for field in fields), 6)}.",
-        operations=[Compute(columns=columns, units=units)],
-        learned=True,
-        flags=flags,
-        notes=[f"1 was added first to the columns that have zeros: {listing(shifted, 8)}."] if shifted else [],
-        facts={"Logarithms": facts},
+    notes = [f"1 was added first to the columns that have zeros: {listing(shifted, 8)}."] if shifted else []
+    account = f"Took the logarithm to base {base} of {listing((field.name for field in fields), 6)}."
+    operation = Compute(columns=columns, units=units)
+    return table.with_stage(
+        "log", account, operation, learned=True, flags=flags, notes=notes, facts={"Logarithms": facts}
     )
-    return table.then(stage)
 
 
-def _skewed(table: LazyTable, found: dict[Field, Moments]) -> list[Field]:
-    amounts = {field: moment for field, moment in found.items() if moment.least >= 0 and moment.sd}
-    scores = [f"({field.sql} - {sql.value(own.mean)}) / {sql.value(own.sd)}" for field, own in amounts.items()]
+def _skewed(table: LazyTable, stats: dict[Field, Moments]) -> list[Field]:
+    amounts = {field: moment for field, moment in stats.items() if moment.least >= 0 and moment.sd}
+    scores = [f"({field.sql} - {sql.value(stat.mean)}) / {sql.value(stat.sd)}" for field, stat in amounts.items()]
     skews = table.query.totals([mean_of(table.query, f"POWER({score}, 3)") for score in scores])
     return [field for field, skew in zip(amounts, skews, strict=True) if skew > _LEAST_SKEW]
 
 
-def _shift(field: Field, found: Moments, given: float | None) -> float:
-    added = given if given is not None else float(found.count > 0 and found.least == 0)
-    if found.count and found.least + added <= 0:
+def _shift(field: Field, stats: Moments, requested: float | None) -> float:
+    added = requested if requested is not None else float(stats.count > 0 and stats.least == 0)
+    if stats.count and stats.least + added <= 0:
         raise UmbelError(
-            f"'{shorten(field.name)}' goes down to {wording.number(found.least)}, which has no logarithm.",
+            f"'{shorten(field.name)}' goes down to {wording.number(stats.least)}, which has no logarithm.",
             "shift",
-            remedy=Hint("Give a {shift} above {}, or treat such cells with clean.", wording.number(-found.least)),
+            remedy=Hint("Give a {shift} above {}, or treat such cells with clean.", wording.number(-stats.least)),
         )
     return added
