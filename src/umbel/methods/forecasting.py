@@ -2,10 +2,10 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from statsmodels.tsa.holtwinters import ExponentialSmoothing
+from statsmodels.tsa.holtwinters import ExponentialSmoothing, HoltWintersResults
 
 from umbel.core.arrays import Floats
 
@@ -25,13 +25,13 @@ _PARAMETERS = {"level": "smoothing_level", "trend": "smoothing_trend", "season":
 class SmoothingFit:
     method: str
     criteria: dict[str, float]  # the AICc of each method that was tried
-    fit: Any
+    fit: HoltWintersResults
     unit: float  # the series was divided by it, since the optimiser's tolerances are absolute
 
     @property
     def parameters(self) -> dict[str, float]:
-        found = {name: self.fit.params[key] for name, key in (_PARAMETERS | {"damping": "damping_trend"}).items()}
-        return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+        fitted = {name: self.fit.params[key] for name, key in (_PARAMETERS | {"damping": "damping_trend"}).items()}
+        return {name: float(value) for name, value in fitted.items() if np.isfinite(value)}
 
     def forecast(self, horizon: int, level: float, seed: int) -> tuple[Floats, Floats, Floats]:
         """With its lower and upper ends, from simulated futures."""
@@ -57,15 +57,9 @@ def fit_smoothing(series: Floats, period: int, method: str | None) -> SmoothingF
         trend, is_damped, season = METHODS[name]
         # Past a monthly season, the starting indices are too many to optimise.
         start = "heuristic" if season and period > 12 else "estimated"
+        options = {"seasonal_periods": period if season else None, "initialization_method": start}
         with warnings.catch_warnings(action="ignore"):  # It warns of an exact fit, and of an optimum on a bound.
-            fits[name] = ExponentialSmoothing(
-                series / unit,
-                trend,
-                is_damped,
-                season,
-                seasonal_periods=period if season else None,
-                initialization_method=start,
-            ).fit()
+            fits[name] = ExponentialSmoothing(series / unit, trend, is_damped, season, **options).fit()
     criteria = {name: _criterion(fit, len(series), period if METHODS[name][2] else 0) for name, fit in fits.items()}
     # AICc charges for each step of a season, and looks one step ahead. A long season then loses, however plain it is.
     seasonal = [name for name in criteria if METHODS[name][2] and _repeats(series, period)]
@@ -80,7 +74,7 @@ def _repeats(series: Floats, period: int) -> bool:
     return bool(apart < 0.4 * np.mean(within))
 
 
-def _criterion(fit: Any, points: int, seasons: int) -> float:
+def _criterion(fit: HoltWintersResults, points: int, seasons: int) -> float:
     """AICc, with a floor under the error so that among exact fits the simplest wins."""
     free = 2 + 2 * bool(fit.model.trend) + bool(fit.model.damped_trend) + seasons
     error = max(float(np.nan_to_num(fit.sse, nan=1e300)) / points, 1e-6)

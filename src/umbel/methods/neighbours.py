@@ -56,9 +56,8 @@ def distances_between(
     rows: Floats, other: Floats, metric: str, categorical: Bools | None, weights: Floats | None, ranges: Floats
 ) -> Floats:
     if metric not in ("gower", "hamming"):
-        plain = cdist(
-            flattened(rows, metric), flattened(other, metric), "cityblock" if metric == "manhattan" else "euclidean"
-        )
+        scipy_metric = "cityblock" if metric == "manhattan" else "euclidean"
+        plain = cdist(flattened(rows, metric), flattened(other, metric), scipy_metric)
         return np.asarray(plain if metric in ("manhattan", "euclidean") else plain**2)
     matched = np.ones(rows.shape[1], bool) if categorical is None else categorical
     shares, totals = np.ones(rows.shape[1]) if weights is None else weights, np.zeros((len(rows), len(other)))

@@ -60,17 +60,17 @@ class Learner:
         if self.method == "tree" or len(np.unique(training.classes)) < 2:
             return fit_tree(training, self.seed, self.leaves)
         if self.method == "network":
-            return _network(training, self.seed)
+            return _fit_network(training, self.seed)
         if self.method in ("bayes", "mixture"):
-            return _densities(training, self.seed, self.method == "bayes")
-        rules = _supported((ripper if self.method == "ripper" else genetic_rules)(training, self.seed), training)
-        places = rules.first_met(training.values)
-        return RuleClassifier(
-            rules=rules, tallies=[training.tally(places == rule) for rule in range(len(rules.rules) + 1)]
-        )
+            return _fit_densities(training, self.seed, self.method == "bayes")
+        learn_rules = ripper if self.method == "ripper" else genetic_rules
+        rules = _without_small_rules(learn_rules(training, self.seed), training)
+        firsts = rules.first_met(training.values)
+        tallies = [training.tally(firsts == rule) for rule in range(len(rules.rules) + 1)]
+        return RuleClassifier(rules=rules, tallies=tallies)
 
 
-def _supported(rules: RuleList, training: TrainingSet) -> RuleList:
+def _without_small_rules(rules: RuleList, training: TrainingSet) -> RuleList:
     """Without the rules that would describe a few rows. Those rows go on to the later rules."""
     cells, left, kept = training.values, np.ones(len(training), bool), []
     for rule, label in rules.rules:
@@ -88,17 +88,17 @@ def _scales(data: Data) -> list[Scale]:
     ]
 
 
-def _densities(training: TrainingSet, seed: int, is_naive: bool) -> DensityClassifier:
+def _fit_densities(training: TrainingSet, seed: int, is_naive: bool) -> DensityClassifier:
     """Naive Bayes is one Gaussian for each class, with independent columns."""
     data, labels = scaled(training.data, scales := _scales(training.data)), np.unique(training.classes).tolist()
     floors = np.maximum(tie_floors(data.values[:20_000]), _LEAST_VARIANCE)
     standardised, fits = replace(training, values=data.cells()), []
-    for own in (training.classes == label for label in labels):
+    for in_class in (training.classes == label for label in labels):
         # A class of a few rows would show them, so it is taken to be like all the rows.
-        is_small = training.support(own) < MIN_GROUP_SIZE
-        rows = standardised.rows(slice(None) if is_small else own).without_sparse_cells()
+        is_small = training.support(in_class) < MIN_GROUP_SIZE
+        rows = standardised.rows(slice(None) if is_small else in_class).without_sparse_cells()
         naive = _independent(rows.data, rows.weights, floors)
-        fits.append(naive if is_naive or is_small else _mixture(rows, floors, naive, seed))
+        fits.append(naive if is_naive or is_small else _fit_mixture(rows, floors, naive, seed))
     priors, is_full = np.array(training.tally())[labels] / training.weights.sum(), not all(fit.diagonal for fit in fits)
     return DensityClassifier(
         scales=scales,
@@ -123,32 +123,33 @@ def _independent(data: Data, weights: Floats, floors: Floats) -> Mixture:
     return Mixture(np.ones(1), means[None], variances[None], shares[None])
 
 
-def _mixture(training: TrainingSet, floors: Floats, naive: Mixture, seed: int) -> Mixture:
+def _fit_mixture(training: TrainingSet, floors: Floats, naive: Mixture, seed: int) -> Mixture:
     """The family and the size with the best BIC."""
     data, width, weights = training.data, training.data.values.shape[1], training.weights / training.weights.mean()
     rows, starts, fits = PackedRows(data, weights), Starts(data, None, np.random.default_rng(seed), scale=False), []
     if len(data) < 10 or np.isnan(data.values).all(axis=0).any():
         return naive
     for code in ("VVI", "VVV") if 1 < width <= min(_MOST_FULL_COLUMNS, len(data) / 3) else ("VVI",):
-        constraints, own = Constraints(Family(code), floors, data.levels, _TAILS, prior_rows=2.0, prior_tally=2.0), []
+        constraints = Constraints(Family(code), floors, data.levels, _TAILS, prior_rows=2.0, prior_tally=2.0)
+        by_size = []
         for size in range(1, 1 + min(_MOST_COMPONENTS, len(data) // 10)):
             start = starts.mixture(starts.partition("k-means++", size), size, constraints)
-            own.append(run_em(rows, start, constraints, Stopping(30), recoveries=0))
-            if size > 1 and own[-1].bic > own[-2].bic:
+            by_size.append(run_em(rows, start, constraints, Stopping(30), recoveries=0))
+            if size > 1 and by_size[-1].bic > by_size[-2].bic:
                 break
-        fits += own
+        fits += by_size
     ranked = (fit.mixture for fit in sorted(fits, key=lambda fit: (fit.collapsed, fit.bic)))
     return next((mixture for mixture in ranked if _is_supported(mixture, rows, training)), naive)
 
 
 def _is_supported(mixture: Mixture, rows: PackedRows, training: TrainingSet) -> bool:
     """Whether every component has enough rows, with enough values of every measurement."""
-    components, known = rows.scores(mixture).posteriors.argmax(axis=1), ~np.isnan(training.data.values.T)
+    components, filled = rows.scores(mixture).posteriors.argmax(axis=1), ~np.isnan(training.data.values.T)
     members: list[Bools] = [components == component for component in range(mixture.size)]
-    return all(training.support(own & cells) >= MIN_GROUP_SIZE for own in members for cells in (own, *known))
+    return all(training.support(member & cells) >= MIN_GROUP_SIZE for member in members for cells in (member, *filled))
 
 
-def _network(training: TrainingSet, seed: int) -> NetworkClassifier:
+def _fit_network(training: TrainingSet, seed: int) -> NetworkClassifier:
     """The weight decay is eased for as long as that helps on a quarter of the rows."""
     points = NetworkClassifier.inputs(training.data, scales := _scales(training.data))
 

@@ -70,9 +70,8 @@ class DensityClassifier(_Classifier):
         ):
             raise ValueError("the components do not match the columns")
         mixture = Mixture(weights, means, covariances, shares, self.degrees or np.inf)
-        return np.asarray(
-            PackedRows(scaled(data, self.scales)).scores(mixture).posteriors @ np.eye(classes)[self.owners]
-        )
+        posteriors = PackedRows(scaled(data, self.scales)).scores(mixture).posteriors
+        return np.asarray(posteriors @ np.eye(classes)[self.owners])
 
 
 class FittedNode(_FrozenModel):
@@ -88,8 +87,8 @@ class TreeClassifier(_Classifier):
 
     @model_validator(mode="after")
     def _leads_down(self) -> Self:
-        for place, node in enumerate(self.nodes):
-            if node.condition and not place < min(node.children) <= max(node.children) < len(self.nodes):
+        for index, node in enumerate(self.nodes):
+            if node.condition and not index < min(node.children) <= max(node.children) < len(self.nodes):
                 raise ValueError("its branches do not lead down")
         return self
 
@@ -98,14 +97,14 @@ class TreeClassifier(_Classifier):
         cells, shares = data.cells(), shares_of([node.tally for node in self.nodes])
         probabilities = np.zeros((len(cells), shares.shape[1]))
         reached = {0: (np.arange(len(cells)), np.ones(len(cells)))}
-        for place, node in enumerate(self.nodes):
-            rows, parts = reached.pop(place)
+        for index, node in enumerate(self.nodes):
+            rows, parts = reached.pop(index)
             if not node.condition:
-                probabilities[rows] += parts[:, None] * shares[place]
+                probabilities[rows] += parts[:, None] * shares[index]
                 continue
-            own, sizes = cells[rows, node.condition.column], [sum(self.nodes[child].tally) for child in node.children]
+            asked, sizes = cells[rows, node.condition.column], [sum(self.nodes[child].tally) for child in node.children]
             of_a_blank = sizes[0] / (sum(sizes) or 1) if node.blank_meets is None else float(node.blank_meets)
-            meeting = np.where(np.isnan(own), of_a_blank, node.condition.holds(own))
+            meeting = np.where(np.isnan(asked), of_a_blank, node.condition.holds(asked))
             for child, share in zip(node.children, (meeting, 1 - meeting), strict=True):
                 reached[child] = rows[share > 0], (parts * share)[share > 0]
         return probabilities

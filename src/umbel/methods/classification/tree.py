@@ -22,8 +22,8 @@ def fit_tree(training: TrainingSet, seed: int, leaves: int | None = None) -> Tre
         for own, values in zip(distinct, data.values.T, strict=True)
     ]
     levels = [
-        (len(ranks) + place, level)
-        for place, codes in enumerate(data.codes.T)
+        (len(ranks) + index, level)
+        for index, codes in enumerate(data.codes.T)
         for level in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS].tolist()
     ]
     others = [data.codes[:, column - len(ranks)] != level for column, level in levels]
@@ -31,11 +31,12 @@ def fit_tree(training: TrainingSet, seed: int, leaves: int | None = None) -> Tre
     leaves = leaves or _best_size(points, training, seed)
     model = _grown(points, training, leaves, seed)
     grown, reached, nodes = model.tree_, model.decision_path(points).tocsc(), []
-    for place, (column, cut) in enumerate(zip(grown.feature.tolist(), grown.threshold.tolist(), strict=True)):
-        rows = reached.indices[reached.indptr[place] : reached.indptr[place + 1]]
-        children, blank_meets = (int(grown.children_left[place]), int(grown.children_right[place])), None
+    for index, (column, cut) in enumerate(zip(grown.feature.tolist(), grown.threshold.tolist(), strict=True)):
+        rows = reached.indices[reached.indptr[index] : reached.indptr[index + 1]]
+        children, blank_meets = (int(grown.children_left[index]), int(grown.children_right[index])), None
+        tally = training.tally(rows)
         if column < 0:
-            nodes.append(FittedNode(tally=training.tally(rows)))
+            nodes.append(FittedNode(tally=tally))
             continue
         if column < len(ranks):
             own, cells = points[rows, column], data.values[rows, column]
@@ -45,15 +46,13 @@ def fit_tree(training: TrainingSet, seed: int, leaves: int | None = None) -> Tre
                 low, high = (float(distinct[column][-1]) + span * times for times in (1, 10))
             condition = Condition(column, "<=", roundest(low, high))
             if is_of_blanks or np.isnan(cells).sum() >= MIN_GROUP_SIZE:
-                blank_meets = bool(grown.missing_go_to_left[place])
+                blank_meets = bool(grown.missing_go_to_left[index])
         else:
             column, level = levels[column - len(ranks)]
             condition = Condition(column, "in", levels=(level,))
             if (data.codes[rows, column - len(ranks)] < 0).sum() >= MIN_GROUP_SIZE:
                 blank_meets = False
-        nodes.append(
-            FittedNode(tally=training.tally(rows), condition=condition, blank_meets=blank_meets, children=children)
-        )
+        nodes.append(FittedNode(tally=tally, condition=condition, blank_meets=blank_meets, children=children))
     return TreeClassifier(nodes=nodes)
 
 
@@ -71,7 +70,7 @@ def _best_size(points: Floats, training: TrainingSet, seed: int) -> int:
         model = _grown(points[~is_test], training.rows(~is_test), _SIZES[-1], seed)
         paths, shares = model.decision_path(points[is_test]), model.tree_.value[:, 0]
         truth = training.classes[is_test, None] == model.classes_
-        for place, size in enumerate(_SIZES):
+        for index, size in enumerate(_SIZES):
             ends = np.maximum.reduceat(np.where(paths.indices < 2 * size - 1, paths.indices, 0), paths.indptr[:-1])
-            losses[place] += training.weights[is_test] @ ((shares[ends] - truth) ** 2).sum(axis=1)
+            losses[index] += training.weights[is_test] @ ((shares[ends] - truth) ** 2).sum(axis=1)
     return _SIZES[int(np.argmax(losses <= 1.01 * losses.min()))]

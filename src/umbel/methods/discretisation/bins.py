@@ -70,10 +70,8 @@ def find_bins(column: SortedColumn, options: Binning) -> Bins:
 
 
 def at_cuts(cuts: Floats, column: SortedColumn) -> Bins:
-    values, places = column.values, np.searchsorted(column.values, cuts, "right")
-    gaps = [
-        (values[place - 1] if place else -np.inf, values[place] if place < len(values) else np.inf) for place in places
-    ]
+    values, ends = column.values, np.searchsorted(column.values, cuts, "right")
+    gaps = [(values[end - 1] if end else -np.inf, values[end] if end < len(values) else np.inf) for end in ends]
     return Bins(cuts, np.reshape(gaps, (-1, 2)))
 
 
@@ -88,29 +86,24 @@ def check_parts(ramps_of_rows: Ints, sizes: Floats) -> None:
     """So many rows lie on so many ramps each."""
     remedy = "Make fewer columns fuzzy, or use kex."
     if (most := int(ramps_of_rows.max(initial=0))) > np.log2(MOST_PARTS_OF_A_ROW):
-        raise UmbelError(
-            f"A row lies on the ramps of {most} columns, and would be split into over {MOST_PARTS_OF_A_ROW:,} parts. "
-            + remedy,
-            "method",
-        )
+        cause = f"A row lies on the ramps of {most} columns"
+        raise UmbelError(f"{cause}, and would be split into over {MOST_PARTS_OF_A_ROW:,} parts.", "method", remedy)
     if (added := (2.0**ramps_of_rows - 1) @ sizes) > MOST_ADDED_ROWS:
-        raise UmbelError(
-            f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}.", "method", remedy=remedy
-        )
+        raise UmbelError(f"That would add {added:,.0f} rows, and the limit is {MOST_ADDED_ROWS:,}.", "method", remedy)
 
 
 def partial_rows(bins: Sequence[Bins], values: Floats) -> tuple[Ints, Floats, Ints]:
     """The parts' codes, their shares, and the row that each is a part of."""
-    found = [binning.memberships(column) for binning, column in zip(bins, values.T, strict=True)]
-    ramps = np.sum([shares > 0 for _, shares in found], axis=0)
+    memberships = [binning.memberships(column) for binning, column in zip(bins, values.T, strict=True)]
+    ramps = np.sum([shares > 0 for _, shares in memberships], axis=0)
     check_parts(ramps, np.ones(len(ramps)))
     rows = np.repeat(np.arange(len(values)), 2**ramps)
     part, ramps_left = np.arange(len(rows)) - np.searchsorted(rows, rows), ramps[rows]
     codes, weights = np.empty((len(rows), len(bins)), np.int32), np.ones(len(rows))
-    for place, (lower, shares) in enumerate(found):
+    for index, (lower, shares) in enumerate(memberships):
         upper_share = shares[rows]
         ramps_left -= upper_share > 0
         is_upper = (upper_share > 0) & (part >> ramps_left & 1 == 1)
-        codes[:, place] = lower[rows] + is_upper
+        codes[:, index] = lower[rows] + is_upper
         weights *= np.where(is_upper, upper_share, 1 - upper_share)
     return codes, weights, rows

@@ -17,11 +17,8 @@ def value_codes(counts: Floats, alpha: float, by_lift: bool) -> Ints:
     """
     shares = counts.sum(axis=0) / counts.sum()
     differs = special.chdtrc(max(np.count_nonzero(shares) - 1, 1), _chi_square(counts, shares)) < alpha
-    return np.where(
-        differs | (np.count_nonzero(counts, axis=1) == 1),
-        (counts / np.maximum(shares, 1e-300) if by_lift else counts).argmax(axis=1),
-        UNDECIDED,
-    )
+    commonest = (counts / np.maximum(shares, 1e-300) if by_lift else counts).argmax(axis=1)
+    return np.where(differs | (np.count_nonzero(counts, axis=1) == 1), commonest, UNDECIDED)
 
 
 def _chi_square(counts: Floats, shares: Floats) -> Floats:

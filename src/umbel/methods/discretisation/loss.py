@@ -13,9 +13,8 @@ def best_accuracy(columns: Iterable[Floats | Ints], classes: Ints, weights: Floa
     rows: Ints = np.zeros(len(classes), np.int64)
     for column in columns:
         if rows.max() < len(rows) - 1:
-            rows = combined(
-                rows, column.astype(np.int64) if column.dtype.kind == "i" else np.unique(column, return_inverse=True)[1]
-            )
+            codes = column.astype(np.int64) if column.dtype.kind == "i" else np.unique(column, return_inverse=True)[1]
+            rows = combined(rows, codes)
     cells = combined(rows, classes)
     commonest = np.zeros(rows.max() + 1)
     np.maximum.at(commonest, rows, np.bincount(cells, weights)[cells])

@@ -27,9 +27,8 @@ def contrast(cells: Floats | Ints, labels: Ints, weights: Floats, size: int) -> 
         return contrast_of_counts(table, counts, is_ordered=False)
     ranks = rank_shares(cells[:, None].astype(float))[:, 0] if len(cells) else cells
     inside = np.asarray(np.bincount(labels, weights, size), float)
-    return _beyond_chance(
-        2 * _excess(np.bincount(labels, weights * ranks, size).astype(float)[:, None], inside), counts
-    )
+    rank_sums = np.bincount(labels, weights * ranks, size).astype(float)
+    return _beyond_chance(2 * _excess(rank_sums[:, None], inside), counts)
 
 
 def contrast_of_counts(table: Floats, counts: Floats | Ints, is_ordered: bool) -> Contrast:

@@ -53,9 +53,8 @@ def ime(
             turns = random.random((len(some), batch, width)).argsort(axis=2)
             background = random.choice(len(examples), (len(some), batch, 1, 1), p=shares)
             is_own = turns[:, :, None, :] < np.arange(width + 1)[:, None]
-            walks = _class_probabilities(
-                predict, np.where(is_own, rows[some, None, None, None], background), classes[some]
-            )
+            donors = np.where(is_own, rows[some, None, None, None], background)
+            walks = _class_probabilities(predict, donors, classes[some])
             gains = np.take_along_axis(np.diff(walks, axis=2), turns, axis=2)
             sums[some], squares[some] = sums[some] + gains.sum(axis=1), squares[some] + np.square(gains).sum(axis=1)
         counts[unsure] += batch
@@ -72,16 +71,16 @@ def explain(
     It is in bits of `odds`, in bits of `information`, or a plain `difference`. It misses redundant causes.
     """
     size, count = len(examples), examples.class_count
-    own = np.repeat(rows[:, None], examples.width, axis=1)
-    with_column, without = _class_probabilities(predict, own[:, None], classes), np.empty(own.shape)
+    intact = np.repeat(rows[:, None], examples.width, axis=1)
+    with_column, without = _class_probabilities(predict, intact[:, None], classes), np.empty(intact.shape)
     for column in range(examples.width):
         stand_ins, shares = _typical(examples, column)
-        donors = np.repeat(own[:, None], len(stand_ins), axis=1)
+        donors = np.repeat(intact[:, None], len(stand_ins), axis=1)
         donors[:, :, column] = stand_ins
         without[:, column] = _class_probabilities(predict, donors, classes) @ shares
     p, q = ((share * size + 1) / (size + max(count, 2)) for share in (with_column, without))
     values = p - q if measure == "difference" else np.log2(p / q * ((1 - q) / (1 - p) if measure == "odds" else 1))
-    return Contributions(values, np.zeros(own.shape))
+    return Contributions(values, np.zeros(intact.shape))
 
 
 def _typical(examples: TrainingSet, column: int) -> tuple[Ints, Floats]:

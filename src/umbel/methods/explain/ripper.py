@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.explain.conditions import FOIL, BinnedColumns, Rule, rows_meeting, simplified
@@ -22,10 +23,10 @@ class RuleList:
 
     def first_met(self, values: Floats) -> Ints:
         """The number of rules for a row that meets none."""
-        places = np.full(len(values), len(self.rules))
-        for place, (rule, _) in reversed(list(enumerate(self.rules))):
-            places[rows_meeting(rule, values)] = place
-        return places
+        firsts = np.full(len(values), len(self.rules))
+        for index, (rule, _) in reversed(list(enumerate(self.rules))):
+            firsts[rows_meeting(rule, values)] = index
+        return firsts
 
     def predict(self, values: Floats) -> Ints:
         return np.array([*(label for _, label in self.rules), self.default])[self.first_met(values)]
@@ -37,8 +38,7 @@ def ripper(examples: TrainingSet, seed: int) -> RuleList:
     *order, default = np.argsort(np.bincount(examples.classes, examples.weights), kind="stable").tolist()
     left, rules = np.ones(len(examples), bool), list[tuple[Rule, int]]()
     for label in order:
-        learner = _ClassLearner(steps, examples.classes == label, examples.weights * left, random, examples.origins)
-        for rule in learner.rules():
+        for rule in _ClassLearner(steps, examples, label, left, random).rules():
             rules.append((rule, label))
             left &= ~rows_meeting(rule, steps.values)
     return RuleList(rules, default)
@@ -59,28 +59,21 @@ def _bits(count: float, chosen: float) -> float:
 
 
 class _ClassLearner:
-    """For one class, among the rows that have weight."""
+    """For one class, among the rows that are left and have weight."""
 
-    def __init__(
-        self,
-        steps: BinnedColumns,
-        is_positive: Bools,
-        weights: Floats,
-        random: np.random.Generator,
-        origins: Ints | None,
-    ) -> None:
-        self._origins = origins
-        self._steps, self._is_positive, self._random = steps, is_positive, random
+    def __init__(self, steps: BinnedColumns, examples: TrainingSet, label: int, left: Bools, random: Generator) -> None:
+        is_positive, weights = examples.classes == label, examples.weights * left
+        self._steps, self._is_positive, self._random, self._origins = steps, is_positive, random, examples.origins
         self._weights = weights / (weights[weights > 0].mean() if weights.any() else 1.0)
         self._positive, self._negative = self._weights * is_positive, self._weights * ~is_positive
         self._met: dict[Rule, Bools] = {}
 
     def rules(self) -> list[Rule]:
-        rules = self._covered([])
+        rules = self._cover([])
         for _ in range(_PASSES):
-            for place in range(len(rules)):
-                rules[place] = self._best_version(rules, place)
-            rules = self._covered(rules)
+            for index in range(len(rules)):
+                rules[index] = self._best_version(rules, index)
+            rules = self._cover(rules)
         return [simplified(rule) for rule in rules]
 
     def _meeting(self, rule: Rule) -> Bools:
@@ -100,36 +93,36 @@ class _ClassLearner:
         parts = (self._weights @ met, self._negative @ met), (self._weights @ ~met, self._positive @ ~met)
         return theory + sum(_bits(float(count), float(wrong)) for count, wrong in parts)
 
-    def _covered(self, rules: list[Rule]) -> list[Rule]:
+    def _cover(self, rules: list[Rule]) -> list[Rule]:
         """Adds rules for the rows that are left, and then drops those that do not pay."""
         rules, shortest = list(rules), self._length(rules)
         while self._positive @ (left := ~self._any_of(rules)) and len(rules) < _MOST_RULES:
-            growing, pruning = self._parted(left)
-            rule = self._pruned(self._grown((), growing), pruning)
+            growing, pruning = self._split(left)
+            rule = self._prune(self._grow((), growing), pruning)
             judges = judges if (judges := pruning & self._meeting(rule)).any() else left & self._meeting(rule)
             if not rule or self._negative @ judges >= self._positive @ judges:
                 break
             rules.append(rule)
             if (length := self._length(rules)) > (shortest := min(shortest, length)) + _SPARE_BITS:
                 break
-        for place in reversed(range(len(rules))):
-            if self._length(without := [*rules[:place], *rules[place + 1 :]]) < self._length(rules):
+        for index in reversed(range(len(rules))):
+            if self._length(without := [*rules[:index], *rules[index + 1 :]]) < self._length(rules):
                 rules = without
         return rules
 
-    def _parted(self, rows: Bools) -> tuple[Bools, Bools]:
+    def _split(self, rows: Bools) -> tuple[Bools, Bools]:
         """Two thirds of each class to grow on, and a third to prune on."""
         pruning = np.zeros(len(rows), bool)
         for weights in (self._positive, self._negative):
-            own = np.flatnonzero(rows & (weights > 0))
+            members = np.flatnonzero(rows & (weights > 0))
             if self._origins is None:
-                pruning[self._random.permutation(own)[: len(own) // 3]] = True
+                pruning[self._random.permutation(members)[: len(members) // 3]] = True
             else:
-                origins = self._random.permutation(np.unique(self._origins[own]))
+                origins = self._random.permutation(np.unique(self._origins[members]))
                 pruning |= rows & np.isin(self._origins, origins[: len(origins) // 3])
         return rows & (self._weights > 0) & ~pruning, pruning
 
-    def _grown(self, rule: Rule, growing: Bools) -> Rule:
+    def _grow(self, rule: Rule, growing: Bools) -> Rule:
         rows = np.flatnonzero(growing & self._meeting(rule))
         while len(rule) < _MOST_CONDITIONS and self._is_positive[rows].any() and not self._is_positive[rows].all():
             if not (condition := self._steps.best(rows, self._is_positive, self._weights, FOIL, _LEAST_COVERAGE)):
@@ -137,7 +130,7 @@ class _ClassLearner:
             rule, rows = (*rule, condition), rows[condition.holds(self._steps.values[rows, condition.column])]
         return rule
 
-    def _pruned(self, rule: Rule, pruning: Bools, for_the_set: bool = False) -> Rule:
+    def _prune(self, rule: Rule, pruning: Bools, for_the_set: bool = False) -> Rule:
         """By its own purity, or by the errors of the whole set. Ties go to the shorter."""
         if not self._positive @ pruning:
             return rule
@@ -148,8 +141,8 @@ class _ClassLearner:
             scores.append(right - wrong if for_the_set else (right - wrong) / (right + wrong + 2))
         return rule[: int(np.argmax(np.round(scores, 9))) + 1] if rule else rule
 
-    def _best_version(self, rules: list[Rule], place: int) -> Rule:
-        others = [*rules[:place], *rules[place + 1 :]]
-        growing, pruning = self._parted(~self._any_of(others))
-        versions = (self._pruned(self._grown(start, growing), pruning, True) for start in ((), rules[place]))
-        return min([rules[place], *filter(None, versions)], key=lambda rule: self._length([*others, rule]))
+    def _best_version(self, rules: list[Rule], index: int) -> Rule:
+        others = [*rules[:index], *rules[index + 1 :]]
+        growing, pruning = self._split(~self._any_of(others))
+        versions = (self._prune(self._grow(start, growing), pruning, True) for start in ((), rules[index]))
+        return min([rules[index], *filter(None, versions)], key=lambda rule: self._length([*others, rule]))

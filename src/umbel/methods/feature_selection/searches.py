@@ -107,7 +107,5 @@ def _beats(score: float, other: float) -> bool:
 
 
 def too_many_trials() -> UmbelError:
-    return UmbelError(
-        f"The search would try over {MOST_TRIALS:,} subsets. Search forward, keep fewer columns, or rank them first.",
-        "search",
-    )
+    remedy = "Search forward, keep fewer columns, or rank them first."
+    return UmbelError(f"The search would try over {MOST_TRIALS:,} subsets.", "search", remedy)

@@ -50,10 +50,9 @@ def select_features(examples: TrainingSet, options: SelectionOptions) -> Feature
         if options.criterion == "relief":
             examples = examples.sample(_ROWS_FOR_RELIEF, options.seed)
             scores = relief_weights(examples, options.neighbours, _RELIEF_QUERIES, options.seed)
-            return _ranked(scores, above_noise(scores), options, len(examples))
-        return _by_filter(
-            examples if options.search == "rank" else examples.sample(_ROWS_FOR_TABLES, options.seed), options
-        )
+            return _by_rank(scores, above_noise(scores), options, len(examples))
+        sampled = examples if options.search == "rank" else examples.sample(_ROWS_FOR_TABLES, options.seed)
+        return _by_filter(sampled, options)
 
 
 def sample_for_accuracy(examples: TrainingSet, options: SelectionOptions) -> TrainingSet:
@@ -83,13 +82,11 @@ def above_noise(weights: Floats) -> Bools:
 
 
 def tables_of(examples: TrainingSet) -> list[ContingencyTable]:
-    return [
-        ContingencyTable.of(coded(examples, column), examples.classes, examples.weights)
-        for column in range(examples.width)
-    ]
+    columns = (coded(examples, column) for column in range(examples.width))
+    return [ContingencyTable.of(codes, examples.classes, examples.weights) for codes in columns]
 
 
-def _ranked(scores: Floats, useful: Bools, options: SelectionOptions, rows: int) -> FeatureSelection:
+def _by_rank(scores: Floats, useful: Bools, options: SelectionOptions, rows: int) -> FeatureSelection:
     ranking = np.argsort(_sign(options) * -np.round(scores, 12), kind="stable").tolist()
     kept = ranking[: options.keep] if options.keep else np.flatnonzero(useful).tolist()
     return FeatureSelection(tuple(sorted(kept)), scores, ranking, rows)
@@ -105,21 +102,21 @@ def _by_filter(examples: TrainingSet, options: SelectionOptions) -> FeatureSelec
         scores, p = np.array([(getattr(table, criterion), table.p) for table in tables_of(examples)]).T
     else:
         scores, p = (correlations := Correlations(examples)).with_target.T
-    alone = _ranked(scores, p < _FALSE_ALARMS / len(p), options, len(examples))
+    alone = _by_rank(scores, p < _FALSE_ALARMS / len(p), options, len(examples))
     if options.search == "rank":
         return alone
     # A category with nearly a value for each row fits any classes, and would be in every subset.
-    usable = np.flatnonzero([not _is_too_fine(examples, place, p[place]) for place in range(examples.width)])
+    usable = np.flatnonzero([not _is_too_fine(examples, column, p[column]) for column in range(examples.width)])
     if (options.keep or 1) <= len(usable) < examples.width:
-        found = _by_filter(examples.columns(usable), options)
-        records = {tuple(usable[list(subset)].tolist()): score for subset, score in found.records.items()}
-        return replace(alone, kept=tuple(usable[list(found.kept)].tolist()), records=records, trials=found.trials)
+        narrowed = _by_filter(examples.columns(usable), options)
+        records = {tuple(usable[list(subset)].tolist()): score for subset, score in narrowed.records.items()}
+        return replace(alone, kept=tuple(usable[list(narrowed.kept)].tolist()), records=records, trials=narrowed.trials)
     if criterion not in OF_TABLES:
-        return _searched(alone, options, correlations.merit, correlations.merit, 0.0 if alone.kept else np.inf)
+        return _by_search(alone, options, correlations.merit, correlations.merit, 0.0 if alone.kept else np.inf)
     joint = JointTables(examples)
     # These scores only grow with each column, so the size comes from the evidence that a subset's table holds.
     # Each column was picked from many, which has a price too.
-    return _searched(
+    return _by_search(
         alone,
         options,
         lambda subset: _sign(options) * getattr(joint.table(subset), criterion),
@@ -128,10 +125,10 @@ def _by_filter(examples: TrainingSet, options: SelectionOptions) -> FeatureSelec
     )
 
 
-def _is_too_fine(examples: TrainingSet, place: int, p: float) -> bool:
-    if not examples.is_category[place]:
+def _is_too_fine(examples: TrainingSet, column: int, p: float) -> bool:
+    if not examples.is_category[column]:
         return False
-    levels = len(np.unique(examples.values[:, place]))
+    levels = len(np.unique(examples.values[:, column]))
     return bool(levels > max(len(examples) / 10, 20) or (levels > 20 and p > _FALSE_ALARMS))
 
 
@@ -140,13 +137,13 @@ def _by_accuracy(examples: TrainingSet, options: SelectionOptions) -> FeatureSel
     scores, bar = np.array([accuracy((column,)) for column in range(examples.width)]), accuracy.baseline
     # The best of many noise columns has this.
     luck = accuracy.error_of(bar) * (0.5 + np.sqrt(2 * np.log(examples.width)))
-    choice = _ranked(scores, scores > bar + luck, options, len(examples))
+    choice = _by_rank(scores, scores > bar + luck, options, len(examples))
     if options.search != "rank":
-        choice = _searched(choice, options, accuracy, None, bar + luck - accuracy.error_of(bar), accuracy.error_of)
+        choice = _by_search(choice, options, accuracy, None, bar + luck - accuracy.error_of(bar), accuracy.error_of)
     return replace(choice, baseline=bar, is_balanced=accuracy.is_balanced)
 
 
-def _searched(
+def _by_search(
     alone: FeatureSelection,
     options: SelectionOptions,
     criterion: Callable[[Subset], float],
@@ -168,25 +165,11 @@ def _searched(
         is_cheap = len(search.scores) < (_CHEAP_TRIALS if options.model == "bayes" else _CHEAP_FITS)
         return not options.keep and not is_cheap and len(search.records) >= len(chosen()) + _PATIENCE
 
-    _run(search, options, width, is_enough, chosen)
-    records = {subset: _sign(options) * search.scores[subset] for _, subset in sorted(search.records.items())}
-    kept = search.records[options.keep] if options.keep else chosen()
-    return FeatureSelection(kept, alone.scores, alone.ranking, alone.rows, records, len(search.scores))
-
-
-def _run(
-    search: SubsetSearch,
-    options: SelectionOptions,
-    width: int,
-    is_enough: Callable[[], bool],
-    chosen: Callable[[], Subset],
-) -> None:
     moves = {"forward": (1, 0), "backward": (0, 1), "floating-backward": (0, 1)}
     add, drop = moves.get(str(options.search), (options.add, options.drop))
     size = options.keep or (width if add > drop else 1)
-    if (
-        width * size if options.keep and add > drop else (add < drop) * (width**2 - size**2) // 2
-    ) > searches.MOST_TRIALS:
+    backward_trials = (width**2 - size**2) // 2 if add < drop else 0
+    if (width * size if options.keep and add > drop else backward_trials) > searches.MOST_TRIALS:
         raise searches.too_many_trials()
     if options.search == "random":
         sizes = range(size, size + 1) if options.keep else range(1, min(width, _LARGEST_AT_RANDOM) + 1)
@@ -197,17 +180,19 @@ def _run(
             search.adaptive(options.keep or len(chosen()) or 1)
     else:
         search.stepwise(size, add, drop, is_enough)
+    records = {subset: _sign(options) * search.scores[subset] for _, subset in sorted(search.records.items())}
+    kept = search.records[options.keep] if options.keep else chosen()
+    return FeatureSelection(kept, alone.scores, alone.ranking, alone.rows, records, len(search.scores))
 
 
 def _for_clusters(examples: TrainingSet, options: SelectionOptions) -> FeatureSelection:
     if examples.width > MOST_COLUMNS_CLUSTERED or examples.is_category.any():
-        raise UmbelError(
-            f"Selecting for clusters takes up to {MOST_COLUMNS_CLUSTERED} columns, all numbers.", "columns"
-        )
+        cause = f"Selecting for clusters takes up to {MOST_COLUMNS_CLUSTERED} columns, all numbers."
+        raise UmbelError(cause, "columns")
     wrapper = ClusterWrapper(examples, str(options.criterion), options.k, options.seed)
     singles, path, worthy = wrapper.forward(1 if options.search == "rank" else options.keep)
     scores = np.array([fit.score for fit in singles])
-    alone = _ranked(scores, scores > 0, options, len(examples))
+    alone = _by_rank(scores, scores > 0, options, len(examples))
     if options.search == "rank":
         return alone
     best = path[size - 1] if (size := options.keep or worthy) else None

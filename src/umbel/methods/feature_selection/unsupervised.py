@@ -101,10 +101,9 @@ class ClusterWrapper:
         covariances = np.array([_covariance(values, mass) + ridge for mass in masses.T])
         if self._criterion == "separability":
             return float(np.trace(np.linalg.solve(np.tensordot(shares, covariances, 1), _covariance(means, shares))))
-        parts = zip(shares, means, covariances, strict=True)
-        mixed = np.logaddexp.reduce(
-            [np.log(share) + _log_density(values, mean, covariance) for share, mean, covariance in parts]
-        )
+        components = zip(shares, means, covariances, strict=True)
+        logs = [np.log(share) + _log_density(values, mean, covariance) for share, mean, covariance in components]
+        mixed = np.logaddexp.reduce(logs)
         single = _log_density(values, shares @ means, _covariance(values, self._weights) + ridge)
         parameters = (len(shares) - 1) * (len(subset) + 1) * (len(subset) + 2) / 2
         return float((self._weights @ (mixed - single) - parameters * np.log(total) / 2) / total)
@@ -117,6 +116,5 @@ def _covariance(values: Floats, weights: Floats) -> Floats:
 def _log_density(values: Floats, mean: Floats, covariance: Floats) -> Floats:
     """Less its constant."""
     factor = np.linalg.cholesky(covariance)
-    return np.asarray(
-        -(np.linalg.solve(factor, (values - mean).T) ** 2).sum(axis=0) / 2 - np.log(np.diag(factor)).sum()
-    )
+    whitened = np.linalg.solve(factor, (values - mean).T)
+    return np.asarray(-(whitened**2).sum(axis=0) / 2 - np.log(np.diag(factor)).sum())

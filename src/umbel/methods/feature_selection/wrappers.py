@@ -1,7 +1,7 @@
 """Scores a subset of columns by the cross-validated accuracy of a classifier that sees only them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -25,7 +25,7 @@ class Accuracy:
     """Bins, fills and scales are learned inside each fold."""
 
     def __init__(
-        self, examples: TrainingSet, model: Any, fold_count: int, seed: int, balance: str, folds: Ints | None = None
+        self, examples: TrainingSet, model: object, fold_count: int, seed: int, balance: str, folds: Ints | None = None
     ) -> None:
         """`folds` has each row's fold, if they are not to be dealt here."""
         if len(examples) * examples.width * examples.class_count > _MOST_CELLS:
@@ -41,9 +41,7 @@ class Accuracy:
         factors = 1 / np.maximum(sizes, least) if self.is_balanced else np.ones(len(sizes))
         worths = examples.weights * factors[examples.classes]
         self._examples = counted = replace(examples, weights=worths * examples.weights.sum() / worths.sum())
-        splits: list[tuple[Ints, Ints]] = [
-            (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)
-        ]
+        splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
         self._predicted = (
             _BayesPredictor(examples, splits, counted.weights)
             if model == "bayes"
@@ -76,7 +74,7 @@ class Accuracy:
 class _BayesPredictor:
     """Naive Bayes adds up a term for each column, so a subset costs no fitting."""
 
-    def __init__(self, examples: TrainingSet, splits: list[tuple[Ints, Ints]], worths: Floats) -> None:
+    def __init__(self, examples: TrainingSet, splits: Sequence[tuple[Ints, Ints]], worths: Floats) -> None:
         classes, weights, count = examples.classes, examples.weights, examples.class_count
         self._priors = np.empty((len(examples), count))
         self._terms = np.empty((examples.width, len(examples), count), np.float32)
@@ -84,26 +82,26 @@ class _BayesPredictor:
             self._priors[test] = np.log(np.bincount(classes[train], worths[train], count) + 1e-300)
             trained = weights.copy()
             trained[test] = 0
-            for place in range(examples.width):
-                codes = coded(examples, place, train)
+            for column in range(examples.width):
+                codes = coded(examples, column, train)
                 counts = cross_table(codes, classes, trained, count)
                 seen = counts.any(axis=1, keepdims=True)
                 logs = np.log(counts + 1) - np.log(counts.sum(axis=0) + seen.sum())
-                self._terms[place, test] = (logs * seen)[codes[test]]
+                self._terms[column, test] = (logs * seen)[codes[test]]
         self._sum, self._summed = self._priors.copy(), set[int]()
 
     def __call__(self, subset: Subset) -> Ints:
         if len(self._summed.symmetric_difference(subset)) > len(subset):
             self._sum, self._summed = self._priors.copy(), set()
-        for place in self._summed.symmetric_difference(subset):
-            self._sum += -self._terms[place] if place in self._summed else self._terms[place]
+        for column in self._summed.symmetric_difference(subset):
+            self._sum += -self._terms[column] if column in self._summed else self._terms[column]
         self._summed = set(subset)
         # Classes that tie must do so by whatever path the sum was reached.
         return np.asarray((self._sum - 1e-9 * np.arange(self._sum.shape[1])).argmax(axis=1))
 
 
 class _ModelPredictor:
-    def __init__(self, examples: TrainingSet, splits: list[tuple[Ints, Ints]], model: Any) -> None:
+    def __init__(self, examples: TrainingSet, splits: Sequence[tuple[Ints, Ints]], model: object) -> None:
         self._examples, self._splits = examples, splits
         models = {
             "tree": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=5, random_state=0),
@@ -119,18 +117,18 @@ class _ModelPredictor:
             if np.ptp(classes := examples.classes[train]) == 0:
                 predicted[test] = classes[0]
                 continue
-            X = np.hstack([self._features(place, train) for place in subset])
+            X = np.hstack([self._features(column, train) for column in subset])
             weights = {"sample_weight": examples.weights[train]} if takes_weights else {}
             predicted[test] = clone(self._model).fit(X[train], classes, **weights).predict(X[test])
         return predicted
 
-    def _features(self, place: int, train: Ints) -> Floats:
+    def _features(self, column: int, train: Ints) -> Floats:
         """z-scores with 0 for a blank, or a 0/1 column for each common value."""
-        values = self._examples.values[:, place]
-        known = values[train][np.isfinite(values[train])]
-        if not len(known):
+        values = self._examples.values[:, column]
+        seen = values[train][np.isfinite(values[train])]
+        if not len(seen):
             return np.zeros((len(values), 1))
-        if self._examples.is_category[place]:
-            levels, counts = np.unique(known, return_counts=True)
+        if self._examples.is_category[column]:
+            levels, counts = np.unique(seen, return_counts=True)
             return np.asarray(values[:, None] == levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]], float)
-        return np.asarray(np.where(np.isfinite(values), (values - known.mean()) / (known.std() or 1.0), 0.0)[:, None])
+        return np.asarray(np.where(np.isfinite(values), (values - seen.mean()) / (seen.std() or 1.0), 0.0)[:, None])

@@ -1,6 +1,7 @@
 """DBSCAN, OPTICS and HDBSCAN, with parameters from the data."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,6 +18,7 @@ from umbel.methods.labels import without_small
 
 _SAMPLE, _LEVELS, _LEAST_PLATEAU, _HIGH_ON_THE_PLATEAU = 10_000, 120, 0.14, 0.6
 _MOST_FOR_OPTICS, _MOST_CELLS_FOR_HDBSCAN = 100_000, 1_000_000
+_SAMPLE_IT = Hint("Leave out its parameters, so that it takes a sample, or use {method=dbscan}.")
 
 
 def _rows_for(points: Floats, options: FlatOptions) -> tuple[Floats, int]:
@@ -75,16 +77,12 @@ def _steadiest_radius(reach: Floats, cores: Floats, least: int) -> tuple[float, 
         return 1.0, False
     radii = np.geomspace(np.sort(reach)[len(reach) // 20] or finite.min() / 3, finite.max(), _LEVELS)
     sizes = [np.bincount(np.cumsum(reach > radius)) for radius in radii]
-    counts, clustered = (np.array([part(own[own >= least]) for own in sizes]) for part in (len, np.sum))
+    counts, clustered = (np.array([total(size[size >= least]) for size in sizes]) for total in (len, np.sum))
     stretches = np.split(np.arange(_LEVELS), np.flatnonzero(np.diff(counts)) + 1)
     step = math.log(radii[-1] / radii[0]) / (_LEVELS - 1)
     # A width counts ever less, since clusters that lie far apart are not more real than those that are clearly apart.
-    merits = [
-        (clustered[own].max() / len(reach)) ** 2 * math.sqrt(counts[own[0]] - 1) * math.tanh(step * len(own))
-        if counts[own[0]]
-        else 0.0
-        for own in stretches
-    ]
+    shares, gains = clustered / len(reach), np.sqrt(np.maximum(counts - 1, 0))
+    merits = [shares[span].max() ** 2 * gains[span[0]] * math.tanh(step * len(span)) for span in stretches]
     if max(merits) < _LEAST_PLATEAU:
         low, high = np.quantile(cores, (0.25, 0.75))
         return float(max(high + 1.5 * (high - low), radii[0])), False
@@ -97,8 +95,8 @@ def reach_of(points: Floats) -> float:
     return 2 * float(KDTree(points).query(points[:2000], [min(2, len(points))])[0].max()) or 1e-9
 
 
-def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Ints, Ints]:
-    """The labels, and the core rows. A border row takes the cluster of the nearest core, as a new row does."""
+def _fit_at_radius(rows: Floats, radius: float, count: int, least: int) -> FlatFit:
+    """A border row takes the cluster of the nearest core, as a new row does."""
     tree, step = KDTree(rows), 1 + len(rows) // 500
     pairs = tree.query_ball_point(rows[::step], radius, return_length=True).mean() * len(rows)
     require_memory(12 * pairs, f"DBSCAN with a radius of {radius:.3g}", Hint("Lower {eps}, or leave it out."))
@@ -106,7 +104,8 @@ def _at_radius(rows: Floats, radius: float, count: int, least: int) -> tuple[Int
     labels, cores = fit.labels_.astype(np.intp), fit.core_sample_indices_
     if len(borders := np.setdiff1d(np.flatnonzero(labels >= 0), cores)):
         labels[borders] = labels[cores[KDTree(rows[cores]).query(rows[borders])[1]]]
-    return without_small(labels, least), cores
+    labels, parameters = without_small(labels, least), {"eps": radius, "min_samples": count, "min_size": least}
+    return FlatFit(labels, parameters, rows[cores], labels[cores], radius)
 
 
 def fit_dbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
@@ -117,48 +116,31 @@ def fit_dbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
         share = min(_SAMPLE / len(rows), 1)
         order, reach, cores, _ = reachability(rows[:_SAMPLE], max(round(count * share), 2))
         radius = _steadiest_radius(reach[order], cores, round(least * share))[0]
-    labels, core_rows = _at_radius(rows, radius, count, least)
-    parameters = {"eps": radius, "min_samples": count, "min_size": least}
-    return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius)
+    return _fit_at_radius(rows, radius, count, least)
 
 
 def fit_optics(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     if len(rows) > _MOST_FOR_OPTICS:
-        raise UmbelError(
-            f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows.",
-            "method",
-            remedy=Hint("Leave out its parameters, so that it takes a sample, or use {method=dbscan}."),
-        )
+        raise UmbelError(f"OPTICS compares all pairs, and takes up to {_MOST_FOR_OPTICS:,} rows.", "method", _SAMPLE_IT)
     order, reach, cores, before = reachability(rows, count)
     least, plot = options.min_size or max(options.least_cluster(len(rows)), count), (order, reach[order])
     if options.xi:
+        graph = {"reachability": reach, "predecessor": before, "ordering": order}
+        min_size = max(min(least, len(rows)), 2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            labels = cluster_optics_xi(
-                reachability=reach,
-                predecessor=before,
-                ordering=order,
-                min_samples=max(count, 2),
-                min_cluster_size=max(min(least, len(rows)), 2),
-                xi=options.xi,
-            )[0]
+            labels, _ = cluster_optics_xi(**graph, min_samples=max(count, 2), min_cluster_size=min_size, xi=options.xi)
         parameters = {"xi": options.xi, "min_samples": count, "min_size": least}
         labels = without_small(labels, 1)
         return FlatFit(labels, parameters, rows, labels, reach_of(rows), reachability=plot)
     radius = options.eps or _steadiest_radius(reach[order], cores, least)[0]
-    labels, core_rows = _at_radius(rows, radius, count, least)
-    parameters = {"eps": radius, "min_samples": count, "min_size": least}
-    return FlatFit(labels, parameters, rows[core_rows], labels[core_rows], radius, reachability=plot)
+    return replace(_fit_at_radius(rows, radius, count, least), reachability=plot)
 
 
 def fit_hdbscan(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, count = _rows_for(points, options)
     if len(rows) > _SAMPLE and len(rows) * max(rows.shape[1], 10) > _MOST_CELLS_FOR_HDBSCAN:
-        raise UmbelError(
-            f"HDBSCAN would compare all pairs of {len(rows):,} rows.",
-            "method",
-            remedy=Hint("Leave out its parameters, so that it takes a sample, or use {method=dbscan}."),
-        )
+        raise UmbelError(f"HDBSCAN would compare all pairs of {len(rows):,} rows.", "method", _SAMPLE_IT)
     least = max(options.min_size or max(options.least_cluster(len(rows)), count), 2)
     progress.stage("Building the hierarchy of densities")
     labels = HDBSCAN(least, count, copy=False).fit_predict(rows)

@@ -49,38 +49,33 @@ def valley(cells: Floats, sensitivity: float, columns: int) -> tuple[float, floa
 def _halves(
     rows: Floats, measured: int, sensitivity: float, random: np.random.Generator
 ) -> tuple[Bools, list[tuple[int, str, float | tuple[int, ...]]]] | None:
-    valleys = [
-        (found, column) for column in range(measured) if (found := valley(rows[:, column], sensitivity, measured))
-    ]
+    lowest = (valley(cells, sensitivity, measured) for cells in rows[:, :measured].T)
+    valleys = [(dip, column) for column, dip in enumerate(lowest) if dip]
     if valleys:
         (_, centre), column = min(valleys)
         return rows[:, column] <= centre, [(column, "<=", centre), (column, ">", centre)]
     tallies = [np.bincount(codes.astype(np.intp)) for codes in rows[:, measured:].T]
-    common = [int((own > (1 - sensitivity) * len(rows) / np.count_nonzero(own)).sum()) for own in tallies]
+    common = [int((tally > (1 - sensitivity) * len(rows) / np.count_nonzero(tally)).sum()) for tally in tallies]
     if max(common, default=0) < 2:
         return None
-    place = int(np.argmax(common))
-    first, second, *others = np.argsort(-tallies[place], kind="stable")[: np.count_nonzero(tallies[place])].tolist()
+    index = int(np.argmax(common))
+    first, second, *others = np.argsort(-tallies[index], kind="stable")[: np.count_nonzero(tallies[index])].tolist()
     sides = random.integers(2, size=len(others))
-    levels = [
-        tuple(sorted([own, *np.compress(sides == side, others).tolist()])) for side, own in enumerate((first, second))
-    ]
-    return np.isin(rows[:, measured + place], levels[0]), [(measured + place, "in", own) for own in levels]
+    dealt = [np.compress(sides == side, others).tolist() for side in (0, 1)]
+    levels = [tuple(sorted([first, *dealt[0]])), tuple(sorted([second, *dealt[1]]))]
+    return np.isin(rows[:, measured + index], levels[0]), [(measured + index, "in", side) for side in levels]
 
 
 def fit_ocluster(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     """The last columns are the codes of categories. k is the most leaves."""
     rows, random = points[:_BATCH], np.random.default_rng(seed)
     leaves = [root := _Branch(np.arange(len(rows)))]
-    while len(leaves) < (options.k or _MOST_LEAVES) and (
-        open_ones := [branch for branch in leaves if not branch.is_final]
-    ):
-        leaf = max(open_ones, key=lambda branch: len(branch.rows))
+    while len(leaves) < (options.k or _MOST_LEAVES) and not all(branch.is_final for branch in leaves):
+        leaf = max((branch for branch in leaves if not branch.is_final), key=lambda branch: len(branch.rows))
         leaf.is_final = True
-        if found := _halves(rows[leaf.rows], rows.shape[1] - len(options.levels), options.sensitivity, random):
-            leaf.children = [
-                _Branch(leaf.rows[side], cut) for side, cut in zip((found[0], ~found[0]), found[1], strict=True)
-            ]
+        if halves := _halves(rows[leaf.rows], rows.shape[1] - len(options.levels), options.sensitivity, random):
+            is_left, (left, right) = halves
+            leaf.children = [_Branch(leaf.rows[is_left], left), _Branch(leaf.rows[~is_left], right)]
             leaves = [*(branch for branch in leaves if branch is not leaf), *leaf.children]
     labels: Ints = np.zeros(len(rows), np.intp)
     for label, leaf in enumerate(leaves):
@@ -97,6 +92,4 @@ def fit_ocluster(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
 
     labels = without_small(np.where(scored < len(scoring.weights), scored, -1), 0)
     parameters = {"sensitivity": options.sensitivity, "leaves": len(leaves)}
-    return FlatFit(
-        labels, parameters, np.empty((0, rows.shape[1])), np.empty(0, np.intp), scoring=scoring, tree=nodes(root, 0)
-    )
+    return FlatFit(labels, parameters, rows[:0], labels[:0], scoring=scoring, tree=nodes(root, 0))

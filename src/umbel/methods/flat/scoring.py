@@ -22,10 +22,8 @@ class ClusterDensities:
 
     def logs(self, rows: Floats) -> Floats:
         """For each cluster, and last for the background."""
-        width, parts = self.means.shape[1], zip(self.means, self.variances, strict=True)
-        squares = [
-            (np.square(rows[:, :width] - mean) / own + np.log(2 * np.pi * own)).sum(axis=1) for mean, own in parts
-        ]
+        width, pairs = self.means.shape[1], zip(self.means, self.variances, strict=True)
+        squares = [(np.square(rows[:, :width] - mean) / var + np.log(2 * np.pi * var)).sum(1) for mean, var in pairs]
         logs = np.log(self.weights) - np.column_stack(squares) / 2
         for shares, codes in zip(self.shares, rows[:, width:].T.astype(np.intp), strict=True):
             logs += np.log(shares.T[codes])
@@ -50,7 +48,7 @@ def fit_densities(rows: Floats, levels: tuple[int, ...], labels: Ints, masses: F
     means = mean_of(rows[:, :width])
     variances = mean_of(np.square(rows[:, :width] - means[labels])) + _FLOOR * rows[:, :width].var(axis=0) + 1e-12
     marks = (codes[:, None] == np.arange(count) for codes, count in zip(rows[:, width:].T, levels, strict=True))
-    shares = [(mean_of(own * 1.0) * totals[:, None] + 0.5) / (totals[:, None] + 0.5 * own.shape[1]) for own in marks]
+    shares = [(mean_of(mark * 1.0) * totals[:, None] + 0.5) / (totals[:, None] + 0.5 * mark.shape[1]) for mark in marks]
     return ClusterDensities(totals / len(rows), means, variances, shares)
 
 

@@ -52,10 +52,8 @@ def as_rows(X: Any, *, categories: bool = False) -> Floats:
         raise UmbelError(f"X must be a table with at least one row and one column, but its shape is {rows.shape}.")
     if np.fmax.reduce(rows, axis=None) > _LARGEST_VALUE or np.fmin.reduce(rows, axis=None) < -_LARGEST_VALUE:
         row, column = np.argwhere(np.abs(rows) > _LARGEST_VALUE)[0]
-        raise UmbelError(
-            f"Row {row}, column {column} holds {rows[row, column]:g}, which is too large to measure distances with. "
-            "Rescale the column or drop the row."
-        )
+        cause = f"Row {row}, column {column} holds {rows[row, column]:g}, which is too large to measure distances with."
+        raise UmbelError(cause, remedy="Rescale the column or drop the row.")
     return rows
 
 

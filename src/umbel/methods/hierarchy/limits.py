@@ -27,11 +27,8 @@ def usable_memory() -> float:
 
 def require_memory(needed: float, job: str, alternative: str) -> None:
     if needed > (usable := usable_memory()):
-        raise UmbelError(
-            f"{job} needs {needed / 1e9:,.1f} GB for the distances between all pairs, and"
-            f" {usable / 1e9:,.1f} GB can be spared.",
-            remedy=alternative,
-        )
+        cause = f"{job} needs {needed / 1e9:,.1f} GB for the distances between all pairs"
+        raise UmbelError(f"{cause}, and {usable / 1e9:,.1f} GB can be spared.", remedy=alternative)
 
 
 def require_time(seconds: float, job: str, alternative: str) -> None:

@@ -63,10 +63,8 @@ def linkage(
     """
     method, metric = _known(method, METHODS, "linkage"), _known(metric, METRICS, "metric")
     if method in ("ward", "centroid", "midpoint") and metric != "euclidean":
-        raise UmbelError(
-            f"{method.capitalize()} linkage works with the centres of clusters, so it needs the euclidean metric. "
-            f"With {metric}, use average, complete or single linkage."
-        )
+        cause = f"{method.capitalize()} linkage works with the centres of clusters, so it needs the euclidean metric."
+        raise UmbelError(cause, remedy=f"With {metric}, use average, complete or single linkage.")
     rows = rows_for(X, metric)
     size, columns = rows.shape
     weights, categorical = checked_weights(weights, columns), checked_mask(categorical, columns)
@@ -95,11 +93,9 @@ def _merge_neighbours(space: MetricSpace, graph: sparse.csr_array, method: str) 
         merges = centres.merge_by_centres(space.rows, graph, centres.MEAN_SQUARE)
     else:
         sizes = np.bincount(connected_components(graph, directed=False)[1]).astype(np.float64)
-        require_time(
-            float(np.square(sizes).sum()) / 2 * (_SECONDS_A_PAIR + space.rows.shape[1] * _SECONDS_A_CELL),
-            f"{method.capitalize()} linkage of {len(space.rows):,} rows",
-            "Use Ward or centroid linkage, or average linkage with sqeuclidean, which are quick under a graph.",
-        )
+        seconds = float(np.square(sizes).sum()) / 2 * (_SECONDS_A_PAIR + space.rows.shape[1] * _SECONDS_A_CELL)
+        remedy = "Use Ward or centroid linkage, or average linkage with sqeuclidean, which are quick under a graph."
+        require_time(seconds, f"{method.capitalize()} linkage of {len(space.rows):,} rows", remedy)
         merges = pairs.merge_by_pairs(space, graph, _BY_PAIRS[method])
     merges[:, 2] *= space.unit
     return merges

@@ -23,12 +23,9 @@ def internal_indices(points: Floats, labels: Ints, seed: int = 0) -> dict[str, f
     if not 1 <= labels.max(initial=0) < len(labels) - 1:
         return dict.fromkeys(INTERNAL)
     some = stratified_sample(labels, MOST_ROWS_FOR_PAIRS, seed)
-    found = (
-        *_of_pairs(points[some], labels[some], np.bincount(labels)),
-        calinski_harabasz_score(points, labels),
-        davies_bouldin_score(points, labels),
-    )
-    return {name: float(value) if math.isfinite(value) else None for name, value in zip(INTERNAL, found, strict=True)}
+    scores = _of_pairs(points[some], labels[some], np.bincount(labels))
+    values = (*scores, calinski_harabasz_score(points, labels), davies_bouldin_score(points, labels))
+    return {name: float(value) if math.isfinite(value) else None for name, value in zip(INTERNAL, values, strict=True)}
 
 
 def sampled_silhouette(points: Floats, labels: Ints, totals: Ints) -> float | None:
@@ -39,8 +36,8 @@ def sampled_silhouette(points: Floats, labels: Ints, totals: Ints) -> float | No
 def _of_pairs(points: Floats, labels: Ints, totals: Ints) -> tuple[float, float, float]:
     """Each row stands for its share of its cluster's `totals`."""
     order = np.argsort(labels, kind="stable")
-    found, starts, labels, sizes = np.unique(labels[order], return_index=True, return_inverse=True, return_counts=True)
-    totals = totals[found].astype(float)
+    seen, starts, labels, sizes = np.unique(labels[order], return_index=True, return_inverse=True, return_counts=True)
+    totals = totals[seen].astype(float)
     points, step = points[order], max(_CELLS_IN_A_BLOCK // len(labels), 1)
 
     def block(start: int) -> tuple[Floats, ...]:

@@ -81,12 +81,8 @@ class PackedRows:
 
     def _chunks(self, cells: int) -> int:
         """A power of two, so that the usual thread counts share the chunks evenly."""
-        most = min(
-            _MOST_CHUNKS,
-            len(self._blocks.weights),
-            self._blocks.rows * cells // _WORK_FOR_A_CHUNK,
-            max(2, _CELLS_FOR_ALL_CHUNKS // cells),
-        )
+        by_work, by_memory = self._blocks.rows * cells // _WORK_FOR_A_CHUNK, max(2, _CELLS_FOR_ALL_CHUNKS // cells)
+        most = min(_MOST_CHUNKS, len(self._blocks.weights), by_work, by_memory)
         return 1 << max(most.bit_length() - 1, 0)
 
     def _terms(self, mixture: Mixture) -> kernel.Terms:

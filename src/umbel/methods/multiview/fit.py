@@ -60,41 +60,35 @@ def fit_views(data: Sequence[Data], options: MultiViewOptions) -> MultiViewFit:
 def _fit(data: Sequence[Data], options: MultiViewOptions) -> MultiViewFit:
     present = np.column_stack([~view.is_blank() for view in data])
     shuffled = np.random.default_rng(options.seed).permutation(np.flatnonzero(present.any(axis=1)))
-    most = _SUBJECTS[options.method]
-    of_each_view = [np.flatnonzero(in_view)[: most // 10] for in_view in present[shuffled].T]
-    sample = shuffled[np.unique(np.concatenate([np.arange(min(most, len(shuffled))), *of_each_view]))]
+    limit = _SUBJECTS[options.method]
+    of_each_view = [np.flatnonzero(in_view)[: limit // 10] for in_view in present[shuffled].T]
+    sample = shuffled[np.unique(np.concatenate([np.arange(min(limit, len(shuffled))), *of_each_view]))]
     if len(sample) < max(_FEWEST_SUBJECTS, options.k or 0) or (options.k or 0) > _MOST_CLUSTERS:
-        raise UmbelError(
-            Hint(
-                "Cannot form {} from {}: views need {} subjects, and take {k} up to {}.",
-                counted(options.k, "cluster") if options.k else "clusters",
-                counted(len(shuffled), "subject"),
-                _FEWEST_SUBJECTS,
-                _MOST_CLUSTERS,
-            )
-        )
+        clusters = counted(options.k, "cluster") if options.k else "clusters"
+        limits = Hint("views need {} subjects, and take {k} up to {}.", _FEWEST_SUBJECTS, _MOST_CLUSTERS)
+        raise UmbelError(f"Cannot form {clusters} from {counted(len(shuffled), 'subject')}: " + limits)
     views = [View(view.take(sample), scales_of(view.take(sample))) for view in data]
     chosen = select(views, options.k, options.variant, not options.selects, options.seed)
     narrowed = [view.only(kept) if kept.any() else view for view, kept in zip(views, chosen.kept, strict=True)]
     spaces = [fit_space(view.data, view.scales) for view in narrowed]
     points = [space.place(view.data).round(4) for space, view in zip(spaces, narrowed, strict=True)]
     used = [place for place, kept in enumerate(chosen.kept) if kept.any()]
-    known = np.flatnonzero(np.any([is_present(points[index]) for index in used], axis=0))
-    sample, views, points = sample[known], [view.take(known) for view in views], [placed[known] for placed in points]
+    seen = np.flatnonzero(np.any([is_present(points[index]) for index in used], axis=0))
+    sample, views, points = sample[seen], [view.take(seen) for view in views], [placed[seen] for placed in points]
     complete = impute_views(points)
     used_views, used_points = [views[index] for index in used], [points[index] for index in used]
     labels = _clusters(used_views, used_points, [complete[index] for index in used], options)
     progress.stage("Clustering each view alone")
-    k, whole = int(labels.max()) + 1, [view.points() for view in views]
+    k, unselected = int(labels.max()) + 1, [view.points() for view in views]
     alone = [
         ensemble.by_neighbours(placed, k, options.seed) if is_present(placed).sum() > k else np.full(len(placed), -1)
-        for placed in whole
+        for placed in unselected
     ]
     fits = [
         ViewFit(kept, weights, space if kept.any() else None, own.round(4), its)
         for kept, weights, space, own, its in zip(chosen.kept, chosen.weights, spaces, complete, alone, strict=True)
     ]
-    concatenated = ensemble.by_neighbours(np.hstack(impute_views(whole)), k, options.seed)
+    concatenated = ensemble.by_neighbours(np.hstack(impute_views(unselected)), k, options.seed)
     return MultiViewFit(fits, sample, labels, concatenated, chosen.are_linked)
 
 

@@ -72,13 +72,13 @@ def select(views: Sequence[View], k: int | None, variant: str, keeps_all: bool, 
     if keeps_all:
         return ViewSelection(every, weights, _any(kept))
     start = kept if _any(kept) else _by_own_structure(views, k, seed)
-    if not all(own.all() for own in start):
+    if not all(mask.all() for mask in start):
         weights, kept = _round(views, start, parts, variant, _LEVEL, seed)
     return ViewSelection(kept if _any(kept) else start if _any(start) else every, weights, _any(kept))
 
 
 def _any(kept: Sequence[Bools]) -> bool:
-    return any(own.any() for own in kept)
+    return any(mask.any() for mask in kept)
 
 
 def _round(
@@ -106,35 +106,33 @@ def _round(
 def _covering(views: Sequence[View]) -> Ints:
     """The first subjects, and enough of those that each view has."""
     present = [~view.data.is_blank() for view in views]
-    return np.unique(
-        np.concatenate([np.flatnonzero(own)[: _ROWS if own.mean() > 0.5 else _ROWS // 3] for own in present])
-    )
+    firsts = [np.flatnonzero(in_view)[: _ROWS if in_view.mean() > 0.5 else _ROWS // 3] for in_view in present]
+    return np.unique(np.concatenate(firsts))
 
 
 def _p_values(examples: TrainingSet, classes: Ints) -> tuple[Floats, Floats]:
     """Each column's p-value and effect: by analysis of variance on ranks, or chi-square for a category."""
     p_values, effects = np.ones(examples.width), np.zeros(examples.width)
-    for place, cells in enumerate(examples.values.T):
+    for column, cells in enumerate(examples.values.T):
         known = ~np.isnan(cells) & (classes >= 0)
-        own, cells = np.unique(classes[known], return_inverse=True)[1], cells[known]
-        if len(cells) < 4 or not own.any() or not np.ptp(cells):
+        groups, cells = np.unique(classes[known], return_inverse=True)[1], cells[known]
+        if len(cells) < 4 or not groups.any() or not np.ptp(cells):
             continue
-        sizes = np.bincount(own)
-        if examples.is_category[place]:
+        sizes = np.bincount(groups)
+        if examples.is_category[column]:
             common = np.bincount(codes := cells.astype(np.intp))[codes] >= 5 * len(sizes)
             levels = np.unique(np.where(common, codes, -1), return_inverse=True)[1]
-            table = cross_table(levels, own, np.ones(len(own)), len(sizes))
-            expected = np.outer(table.sum(axis=1), sizes) / len(own)
+            table = cross_table(levels, groups, np.ones(len(groups)), len(sizes))
+            expected = np.outer(table.sum(axis=1), sizes) / len(groups)
             value, freedom = (np.square(table - expected) / expected).sum(), (len(table) - 1) * (len(sizes) - 1)
-            p_values[place] = special.chdtrc(freedom, value) if freedom else 1.0
+            p_values[column] = special.chdtrc(freedom, value) if freedom else 1.0
         else:
             ranks = stats.rankdata(cells) - (len(cells) + 1) / 2
-            value, freedom = (np.bincount(own, ranks) ** 2 / sizes).sum() / ranks.var(ddof=1), len(sizes) - 1
-            rest = len(own) - len(sizes)
-            p_values[place] = (
-                special.fdtrc(freedom, rest, value * rest / freedom / max(len(own) - 1 - value, 1e-9)) if rest else 1.0
-            )
-        effects[place] = (value - freedom) / len(own)
+            value, freedom = (np.bincount(groups, ranks) ** 2 / sizes).sum() / ranks.var(ddof=1), len(sizes) - 1
+            rest = len(groups) - len(sizes)
+            ratio = value * rest / freedom / max(len(groups) - 1 - value, 1e-9)
+            p_values[column] = special.fdtrc(freedom, rest, ratio) if rest else 1.0
+        effects[column] = (value - freedom) / len(groups)
     return p_values, effects
 
 
@@ -161,13 +159,13 @@ def quick_discovery(data: Data, seed: int, chooses_columns: bool) -> Discovery:
 def _by_own_structure(views: Sequence[View], k: int | None, seed: int) -> list[Bools]:
     """The views share nothing, so the one with the clearest clusters of its own decides."""
     progress.stage("Clustering each view alone")
-    found = [quick_discovery(view.data, seed, True) for view in views]
+    fits = [quick_discovery(view.data, seed, True) for view in views]
     merits = [
         (fit.model.size > 1, fit.model.size == k, fit.chosen[1].least_gap * bool(fit.model.space.scales))
-        for fit in found
+        for fit in fits
     ]
     best = max(range(len(views)), key=merits.__getitem__)
     return [
-        np.isin(np.arange(view.width), found[best].columns) & (place == best and merits[best][0])
-        for place, view in enumerate(views)
+        np.isin(np.arange(view.width), fits[best].columns) & (index == best and merits[best][0])
+        for index, view in enumerate(views)
     ]

@@ -91,12 +91,9 @@ def _within(band: FrequencyBand, uses: np.ndarray, size: int) -> np.ndarray:
     if not is_kept.any():
         rare = int((uses < max(band.least * size, band.fewest_texts)).sum())
         least = percent(band.least) if band.least * size > band.fewest_texts else f"{band.fewest_texts}"
-        raise UmbelError(
-            f"No word is in {least} to {percent(band.most)} of the {counted(size, 'text')}: {rare:,} are in"
-            f" fewer, and {len(uses) - rare:,} in more.",
-            "min_share",
-            remedy=Hint("Widen the band with {min_share} and {max_share}."),
-        )
+        cause = f"No word is in {least} to {percent(band.most)} of the {counted(size, 'text')}"
+        remedy = Hint("Widen the band with {min_share} and {max_share}.")
+        raise UmbelError(f"{cause}: {rare:,} are in fewer, and {len(uses) - rare:,} in more.", "min_share", remedy)
     return np.sort(np.argsort(-uses * is_kept, kind="stable")[: min(_MOST_TERMS, int(is_kept.sum()))])
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
+from scipy.sparse import csr_array
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing
@@ -43,8 +42,8 @@ def mine_baskets(
     tree = None if hierarchy is None else read(hierarchy, side_options(hierarchy, options))
     concepts = None if tree is None else concepts_of(tree)
     if tree is None:
-        _for_each(supports, [""], "support")
-        _for_each(confidences, [""], "confidence")
+        _per_level(supports, [""], "support")
+        _per_level(confidences, [""], "confidence")
     baskets, origin, paths = read_baskets(source, layout, options)
     count, notes = baskets.matrix.shape[0], list(baskets.notes)
     lineages: list[_Lineage] = [(item,) for item in baskets.items]
@@ -56,10 +55,11 @@ def mine_baskets(
         paths, (lineages, titles) = [*paths, *tree.paths], _lineages(baskets.items, concepts, tree.name, notes)
     progress.stage("Counting the itemsets")
     frequent, levels, itemset_rows, rule_rows = np.arange(len(lineages)), [], list[pa.Table](), list[pa.Table]()
-    thresholds = zip(_for_each(supports, titles, "support"), _for_each(confidences, titles, "confidence"), strict=True)
+    min_supports = _per_level(supports, titles, "support")
+    thresholds = zip(min_supports, _per_level(confidences, titles, "confidence"), strict=True)
     for depth, (title, (support, confidence)) in enumerate(zip(titles, thresholds, strict=True)):
         names, codes = np.unique(np.array([lineages[item][depth] for item in frequent], object), return_inverse=True)
-        under = sparse.csr_array((np.ones(len(frequent), bool), (frequent, codes)), (len(lineages), len(names)))
+        under = csr_array((np.ones(len(frequent), bool), (frequent, codes)), (len(lineages), len(names)))
         itemsets, support = _itemsets(baskets.matrix @ under, support, largest, notes)
         frequent = frequent[np.isin(codes, itemsets.last_items)]
         sets, rules = _tables(itemsets, names.tolist(), count, confidence or 0.0, consequents)
@@ -77,13 +77,13 @@ def mine_baskets(
     return Analysis(summary, partial(baskets_page, summary), paths, outputs)
 
 
-def _for_each(given: Sequence[float] | None, levels: list[str], what: str) -> Sequence[float | None]:
-    if given and len(given) not in (1, len(levels)):
+def _per_level(thresholds: Sequence[float] | None, levels: list[str], what: str) -> Sequence[float | None]:
+    if thresholds and len(thresholds) not in (1, len(levels)):
         expected = (
             f"one for each level from the top: {listing(levels)}" if levels[0] else Hint("several with {hierarchy}")
         )
         raise UmbelError(Hint("{} takes one value, or {}.", flag(f"min_{what}"), expected), f"min_{what}")
-    return list(given) * (len(levels) // len(given)) if given else [None] * len(levels)
+    return list(thresholds) * (len(levels) // len(thresholds)) if thresholds else [None] * len(levels)
 
 
 def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str]) -> tuple[list[_Lineage], list[str]]:
@@ -92,56 +92,50 @@ def _lineages(items: list[str], concepts: Concepts, name: str, notes: list[str])
     if len(absent := [item for item in items if fold_case(item) not in above]) == len(items):
         raise UmbelError(f"{name} has none of the items, such as {listing(items, 3)}.", "hierarchy")
     if absent:
-        notes.append(
-            f"{name} lacks {counted(len(absent), 'item')}, each its own group at every level: {listing(absent)}."
-        )
+        lacking = counted(len(absent), "item")
+        notes.append(f"{name} lacks {lacking}, each its own group at every level: {listing(absent)}.")
     height = max(len(above.get(fold_case(item), ())) for item in items)
     lineages = [(*reversed(above.get(fold_case(item), ())), *[item] * (height + 1))[: height + 1] for item in items]
     return lineages, [*(concepts.levels[::-1] or (f"level {depth + 1}" for depth in range(height))), "items"]
 
 
-def _itemsets(matrix: Any, given: float | None, largest: int | None, notes: list[str]) -> tuple[Itemsets, float]:
+def _itemsets(matrix: csr_array, asked: float | None, largest: int | None, notes: list[str]) -> tuple[Itemsets, float]:
     """A support above 1 is a count."""
     count = matrix.shape[0]
-    support = min(max(_USUAL_SUPPORT, 2 / count), 1.0) if given is None else given / count if given > 1 else given
-    most = _READABLE if given is None else MOST_ITEMSETS
-    if (itemsets := frequent_itemsets(matrix, min_count(support, count), most, largest)) is not None:
+    support = min(max(_USUAL_SUPPORT, 2 / count), 1.0) if asked is None else asked / count if asked > 1 else asked
+    limit = _READABLE if asked is None else MOST_ITEMSETS
+    if (itemsets := frequent_itemsets(matrix, min_count(support, count), limit, largest)) is not None:
         return itemsets, support
     for higher in (step for step in _SUPPORTS if step > support):
         if (itemsets := frequent_itemsets(matrix, min_count(higher, count), _READABLE, largest)) is None:
             continue
-        if given is None:
-            notes.append(f"The least support is {higher:g}, since {support:g} gives over {most:,} itemsets.")
+        if asked is None:
+            notes.append(f"The least support is {higher:g}, since {support:g} gives over {limit:,} itemsets.")
             return itemsets, higher
-        raise UmbelError(
-            f"A support of {given:g} gives over {most:,} itemsets.",
-            "min_support",
-            remedy=Hint(
-                "Try {min_support} {:g}, which gives {:,}, or limit them with {max_size=3}.", higher, len(itemsets)
-            ),
-        )
-    raise UmbelError(
-        "So many items are in every basket that any support gives too many itemsets.", remedy=Hint("Set {max_size=2}.")
-    )
+        remedy = "Try {min_support} {:g}, which gives {:,}, or limit them with {max_size=3}."
+        cause = f"A support of {asked:g} gives over {limit:,} itemsets."
+        raise UmbelError(cause, "min_support", Hint(remedy, higher, len(itemsets)))
+    remedy = Hint("Set {max_size=2}.")
+    raise UmbelError("So many items are in every basket that any support gives too many itemsets.", remedy=remedy)
 
 
-def _tables(itemsets: Itemsets, names: list[str], baskets: int, confidence: float, consequents: int) -> tuple[Any, Any]:
+def _tables(itemsets: Itemsets, names: list[str], count: int, confidence: float, consequents: int) -> list[pa.Table]:
     """Itemsets from the commonest, and rules from the highest lift."""
     words = pa.array([f'"{name}"' if "," in name else name for name in names], pa.string())
-    parts, places = [words[:0]], [itemsets.sizes[:0]]
+    joined, positions = [words[:0]], [itemsets.sizes[:0]]
     for size in np.unique(itemsets.sizes).tolist():
         rows, items = itemsets.members(size)
-        parts.append(pc.binary_join_element_wise(*(words.take(column) for column in np.sort(items).T.copy()), ", "))
-        places.append(rows)
-    texts = pa.concat_arrays(parts).cast(pa.large_string()).take(np.argsort(np.concatenate(places)))
-    counts, shares = itemsets.counts, itemsets.counts / baskets
+        joined.append(pc.binary_join_element_wise(*(words.take(column) for column in np.sort(items).T.copy()), ", "))
+        positions.append(rows)
+    texts = pa.concat_arrays(joined).cast(pa.large_string()).take(np.argsort(np.concatenate(positions)))
+    counts, shares = itemsets.counts, itemsets.counts / count
     sets = pa.table({"items": texts, "size": itemsets.sizes, "count": counts, "support": shares})
-    given, then, whole = association_rules(itemsets, confidence, consequents)
-    confidences, lifts = counts[whole] / counts[given], counts[whole] * baskets / (counts[given] * counts[then])
+    left, right, both = association_rules(itemsets, confidence, consequents)
+    confidences, lifts = counts[both] / counts[left], counts[both] * count / (counts[left] * counts[right])
     rules = pa.table(
-        [texts.take(given), texts.take(then), counts[whole], shares[whole], confidences, lifts],
+        [texts.take(left), texts.take(right), counts[both], shares[both], confidences, lifts],
         ["antecedent", "consequent", "count", "support", "confidence", "lift"],
     )
     commonest = ("count", "descending")
     by_lift = [("lift", "descending"), commonest, ("antecedent", "ascending"), ("consequent", "ascending")]
-    return sets.sort_by([commonest, ("items", "ascending")]), rules.sort_by(by_lift)
+    return [sets.sort_by([commonest, ("items", "ascending")]), rules.sort_by(by_lift)]

@@ -36,15 +36,15 @@ def baskets_from_cells(
     names, codes = encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
     usual = usual_spellings(dict(zip(names, np.bincount(codes).tolist(), strict=True)))
     items = sorted({usual.get(name, name) for name in names if not is_blank(name)})
-    places = {item: place for place, item in enumerate(items)}
-    codes = np.array([places.get(usual.get(name, name), -1) for name in names], np.int64)[codes]
-    known = (codes >= 0) & (baskets >= 0)
-    at, shape = (baskets[known], codes[known]), (count, len(items))
-    matrix = sparse.csr_array((np.ones(known.sum(), bool), at), shape)
+    code_of = {item: code for code, item in enumerate(items)}
+    codes = np.array([code_of.get(usual.get(name, name), -1) for name in names], np.int64)[codes]
+    is_item = (codes >= 0) & (baskets >= 0)
+    at, shape = (baskets[is_item], codes[is_item]), (count, len(items))
+    matrix = sparse.csr_array((np.ones(is_item.sum(), bool), at), shape)
     if quantities is None:
         return Baskets(matrix, items, layout, list(notes))
     # The margin keeps 0.1 + 0.2 - 0.3 from counting as a purchase.
-    bought = sparse.csr_array((quantities[known] - 1e-12 * np.abs(quantities[known]), at), shape) > 0
+    bought = sparse.csr_array((quantities[is_item] - 1e-12 * np.abs(quantities[is_item]), at), shape) > 0
     has_items, is_sold = bought.sum(axis=1) > 0, bought.sum(axis=0) > 0
     if unbought := matrix.nnz - bought.nnz:
         notes = [*notes, f"Not counted as bought: {counted(unbought, 'item')} with a net quantity of 0 or less."]
@@ -86,7 +86,7 @@ def baskets_from_table(
             codes, names = np.where(np.array([*is_ticked, False])[codes], 0, -1), [column.name]
         else:
             names = [f"{column.name}={level}" for level in levels]
-        known = np.flatnonzero(codes >= 0)
-        blocks.append(sparse.csr_array((np.ones(len(known), bool), (known, codes[known])), (rows, len(names))))
+        holders = np.flatnonzero(codes >= 0)
+        blocks.append(sparse.csr_array((np.ones(len(holders), bool), (holders, codes[holders])), (rows, len(names))))
         items += names
     return Baskets(sparse.hstack(blocks, "csr"), items, "one basket a row of a table", list(notes))

@@ -20,11 +20,11 @@ _NUMBERED = re.compile(r"(.*?)(\d+)")
 
 def wandering_share(lines: Sequence[Sequence[str]]) -> float:
     """The share of the cells whose text also stands at another place in some line."""
-    places = defaultdict(set)
+    positions = defaultdict(set)
     for line in lines:
-        for place, cell in enumerate(line):
-            places[cell].add(place)
-    return float(np.mean([len(places[cell]) > 1 for line in lines for cell in line] or [False]))
+        for index, cell in enumerate(line):
+            positions[cell].add(index)
+    return float(np.mean([len(positions[cell]) > 1 for line in lines for cell in line] or [False]))
 
 
 def are_lines(records: Sequence[Sequence[str]]) -> bool:
@@ -60,27 +60,27 @@ def _commonest_share(values: Iterable[int]) -> float:
 
 def _heading_lines(records: Sequence[Sequence[str]]) -> int:
     """A heading such as `Item 1, Item 2` or `items`, and any title above it."""
-    for place, record in enumerate(records[:_LINES_ABOVE]):
+    for index, record in enumerate(records[:_LINES_ABOVE]):
         cells = [cell for cell in record if cell]
         numbered = [match for cell in cells if (match := _NUMBERED.fullmatch(cell))]
         counts_up = len(numbered) > 1 and set(np.diff([int(match[2][:9]) for match in numbered])) == {1}
         is_heading = all(_HEADING.fullmatch(cell) or (counts_up and _NUMBERED.fullmatch(cell)) for cell in cells)
         if cells and COMMENT_NAME.fullmatch(cells[-1]):
-            sizes = [sum(map(bool, line)) for line in records[place:SNIFFED_LINES]]
+            sizes = [sum(map(bool, line)) for line in records[index:SNIFFED_LINES]]
             is_heading = _commonest_share(sizes) <= 0.8 or max(set(sizes), key=sizes.count) > len(record)
-            is_heading = is_heading or _are_items([line[:-1] for line in records[place + 1 : SNIFFED_LINES]])
-        later = {cell for row in records[place + 1 : SNIFFED_LINES] for cell in row[not "".join(record[:1]) :]}
+            is_heading = is_heading or _are_items([line[:-1] for line in records[index + 1 : SNIFFED_LINES]])
+        later = {cell for row in records[index + 1 : SNIFFED_LINES] for cell in row[not "".join(record[:1]) :]}
         if cells and is_heading and len(later & set(cells)) <= len(cells) // 2:
-            return place + 1
+            return index + 1
         if later & set(cells):
             # Lines whose every item is seen once are titles, where baskets like that are rare.
             counts = Counter(cell for row in records[:SNIFFED_LINES] for cell in row)
-            rest = records[place:SNIFFED_LINES]
+            rest = records[index:SNIFFED_LINES]
             lone = sum(any(row) and all(counts[cell] == 1 for cell in row if cell) for row in rest)
-            above = [row for row in records[:place] if any(row)]
-            is_set_off = place and not any(records[place - 1])
+            above = [row for row in records[:index] if any(row)]
+            is_set_off = index and not any(records[index - 1])
             are_sentences = all(" " in row[0] and not any(row[1:]) for row in above) and len(records) > 30
-            return place if above and (is_set_off or are_sentences) and lone < len(records) / 50 else 0
+            return index if above and (is_set_off or are_sentences) and lone < len(records) / 50 else 0
     return 0
 
 
@@ -98,14 +98,10 @@ def baskets_from_lines(records: Sequence[Sequence[str]], header: int | None, may
         lines = [line[1:] for line in lines]
         notes.append("The first cell of each line was taken as the basket's name, since none comes twice.")
     if may_have_comments and (comments := _comments(lines[:SNIFFED_LINES]) and _comments(lines)):
-        example = next(cell for line in lines for cell in line if cell in comments)
+        example = shorten(next(cell for line in lines for cell in line if cell in comments), 40)
         lines = [[cell for cell in line if cell not in comments] for line in lines]
-        notes.append(
-            Hint(
-                "Free text at the ends of lines, such as '{}', was not taken as items. {form=lines} keeps it.",
-                shorten(example, 40),
-            )
-        )
+        note = f"Free text at the ends of lines, such as '{example}', was not taken as items."
+        notes.append(note + Hint(" {form=lines} keeps it."))
     cells = pa.array([cell for line in lines for cell in line], pa.large_string())
     baskets = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
     return baskets_from_cells(baskets, cells, len(lines), "one basket a line", notes)
@@ -119,7 +115,7 @@ def _comments(records: Sequence[Sequence[str]]) -> set[str]:
     counts = Counter(cell for line in lines for cell in line)
     usual_words = median(len(line[0].split()) for line in lines)
     odd = {cell for cell, count in counts.items() if count == 1 or len(cell.split()) >= usual_words + 2}
-    ends = [max((place + 1 for place, cell in enumerate(line) if cell not in odd), default=0) for line in lines]
+    ends = [max((index + 1 for index, cell in enumerate(line) if cell not in odd), default=0) for line in lines]
     inner = [cell for line, end in zip(lines, ends, strict=True) for cell in line[:end] if cell in odd]
     tails = [line[end:] for line, end in zip(lines, ends, strict=True) if 0 < end < len(line)]
     if len({tuple(tail) for tail in tails}) < 4 or len(tails) < max(len(lines) / 20, 10 * len(inner)):
@@ -128,11 +124,8 @@ def _comments(records: Sequence[Sequence[str]]) -> set[str]:
     items = counts.keys() - odd
     joined = [tail[0] for tail in tails if any(tail[0][: gap.start()] in items for gap in re.finditer(r"\W", tail[0]))]
     if len(joined) > 0.6 * len(tails):
-        raise UmbelError(
-            f"Lines end in an item with free text, such as '{shorten(joined[0], 40)}'.",
-            "form",
-            remedy=Hint("Put a separator between them, or take such cells as items with {form=lines}."),
-        )
+        remedy = Hint("Put a separator between them, or take such cells as items with {form=lines}.")
+        raise UmbelError(f"Lines end in an item with free text, such as '{shorten(joined[0], 40)}'.", "form", remedy)
     # Where every line has a comment, a short one such as "thanks" is told by its place alone.
     last_only = {line[-1] for line in lines} - {cell for line in lines for cell in line[:-1]}
     return comments | last_only if all(line[-1] in last_only for line in lines) else comments

@@ -7,7 +7,7 @@ from umbel.steps.baskets.summary import BasketLevel, BasketsSummary
 
 
 def baskets_page(summary: BasketsSummary) -> str:
-    plots = {f"rules-{place}": _rules_plot(level) for place, level in enumerate(summary.levels) if level.rules}
+    plots = {f"rules-{depth}": _rules_plot(level) for depth, level in enumerate(summary.levels) if level.rules}
     return render("steps/baskets/templates/baskets.html", summary=summary, plots=plots)
 
 
@@ -19,8 +19,8 @@ def _rules_plot(level: BasketLevel) -> object:
 
     plot = styled_figure(Axis("support"), Axis("confidence"), height=340, tools="box_zoom,reset")
     columns = {name: [rule[name] for rule in level.best_rules] for name in level.best_rules[0]}
-    most = max(columns["lift"])
-    source = ColumnDataSource(columns | {"size": [4 + 14 * lift / most for lift in columns["lift"]]})
+    top_lift = max(columns["lift"])
+    source = ColumnDataSource(columns | {"size": [4 + 14 * lift / top_lift for lift in columns["lift"]]})
     plot.scatter("support", "confidence", size="size", source=source, color=colour(1), alpha=0.5)
     tooltips = [("if", "@antecedent"), ("then", "@consequent"), ("lift", "@lift{0.00}")]
     plot.add_tools(HoverTool(tooltips=tooltips, limit=3))

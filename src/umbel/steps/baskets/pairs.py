@@ -37,9 +37,8 @@ def pair_columns(
     if not item and (lists := [column for column in free if _lists_items(column)]):
         if len(lists) > 1:
             names = listing(column.name for column in lists)
-            raise UmbelError(
-                f"Several columns hold lists: {names}.", "item", remedy=Hint("Name that of the items with {item}.")
-            )
+            remedy = Hint("Name that of the items with {item}.")
+            raise UmbelError(f"Several columns hold lists: {names}.", "item", remedy)
         item = lists[0]
     if is_guessed := not keys and not (item and _lists_items(item)):
         keys = _guessed_key(free, item, len(columns) == 2)
@@ -57,15 +56,9 @@ def pair_columns(
     if is_guessed and (not varying or (len(varying) > 3 and not _is_in_runs(keys[0]))):
         return [], None
     if len(varying) != 1 or (is_guessed and not varies_within(varying[0], baskets, 0.5)):
-        raise UmbelError(
-            f"Several rows share each {listing(key.name for key in keys)}.",
-            "item",
-            remedy=Hint(
-                "If they make a basket, give {basket} and {item}; if each row is one, give {form=table}. The"
-                " columns are: {}.",
-                listing(column.name for column in columns),
-            ),
-        )
+        remedy = Hint("If they make a basket, give {basket} and {item}; if each row is one, give {form=table}.")
+        remedy += f" The columns are: {listing(column.name for column in columns)}."
+        raise UmbelError(f"Several rows share each {listing(key.name for key in keys)}.", "item", remedy)
     return keys, varying[0]
 
 
@@ -81,14 +74,8 @@ def _guessed_key(free: Sequence[Column], item: Column | None, is_one_of_two: boo
             if _is_code(column) or _is_in_runs(column) or any(_never_repeats(other, column) for other in (*free, item)):
                 return [column]
             if count > _FEWEST_BASKETS:
-                raise UmbelError(
-                    "It is not clear what makes a basket.",
-                    "basket",
-                    remedy=Hint(
-                        "Give {basket} '{}' if that names one, or {form=table} if each row is one.",
-                        shorten(column.name),
-                    ),
-                )
+                remedy = "Give {basket} '{}' if that names one, or {form=table} if each row is one."
+                raise UmbelError("It is not clear what makes a basket.", "basket", Hint(remedy, shorten(column.name)))
         is_many = count > _FEWEST_BASKETS or (_is_code(column) and count > max(rows / 8, 3))
         if not is_many or not rows / _LARGEST_MEAN_SIZE < count < 0.8 * rows:
             continue
@@ -164,35 +151,32 @@ def basket_numbers(keys: Sequence[Column], notes: list[str] | None = None) -> In
     if len(named) < 0.8 * rows and len(np.unique(codes[named], axis=0)) == len(named) and 0 in named:
         codes = codes[named[np.searchsorted(named, np.arange(rows), "right") - 1]]
         notes.append("Each basket is named on one row only, so the unnamed rows beneath it were taken as its own.")
-    known, baskets = (codes >= 0).all(axis=1), np.full(rows, -1)
-    baskets[known] = np.unique(codes[known, 0] if len(keys) == 1 else codes[known], True, True, axis=0)[2]
-    if not known.all():
-        notes.append(f"{counted(int((~known).sum()), 'row')} named no basket.")
+    is_named, baskets = (codes >= 0).all(axis=1), np.full(rows, -1)
+    baskets[is_named] = np.unique(codes[is_named, 0] if len(keys) == 1 else codes[is_named], True, True, axis=0)[2]
+    if not is_named.all():
+        notes.append(f"{counted(int((~is_named).sum()), 'row')} named no basket.")
     return baskets
 
 
 def check_key_is_whole(keys: Sequence[Column], item: Column, others: Sequence[Column]) -> None:
     """Receipt numbers may restart in each store or on each day. One order may also span stores, so the user decides."""
     baskets = basket_numbers(keys)
-    if parts := [column for column in others if _splits_baskets(column, baskets, item.categories[0])]:
-        key, whole = (",".join(shorten(column.name) for column in columns) for columns in (keys, (*parts, *keys)))
-        raise UmbelError(
-            f"The same {key} comes with more than one {listing(column.name for column in parts)}.",
-            "basket",
-            remedy=Hint(
-                "If those are different baskets, give {basket} '{}'; if they are one, give {basket} '{}'.", whole, key
-            ),
-        )
+    if splitters := [column for column in others if _splits_baskets(column, baskets, item.categories[0])]:
+        key = ",".join(shorten(column.name) for column in keys)
+        full_key = ",".join(shorten(column.name) for column in (*splitters, *keys))
+        cause = f"The same {key} comes with more than one {listing(column.name for column in splitters)}."
+        remedy = "If those are different baskets, give {basket} '{}'; if they are one, give {basket} '{}'."
+        raise UmbelError(cause, "basket", Hint(remedy, full_key, key))
 
 
 def _splits_baskets(column: Column, baskets: Ints, items: Ints) -> bool:
     if _has_fractions(column) or (column.is_number and (column.numbers < 0).any()):
         return False
     codes, levels = column.categories
-    known = (codes >= 0) & (baskets >= 0)
-    if len(levels) < 2 or not known.any():
+    is_filled = (codes >= 0) & (baskets >= 0)
+    if len(levels) < 2 or not is_filled.any():
         return False
-    codes, baskets, items = codes[known], baskets[known], items[known]
+    codes, baskets, items = codes[is_filled], baskets[is_filled], items[is_filled]
     alike = _equal_pairs(baskets, codes) / pairs if (pairs := _equal_pairs(baskets)) else 1
     # An aisle or a price goes with the item.
     if alike == 1 or 0 < 0.9 * _equal_pairs(items) <= _equal_pairs(items, codes):
@@ -201,14 +185,14 @@ def _splits_baskets(column: Column, baskets: Ints, items: Ints) -> bool:
         return True
     if alike > 0.7:
         return False
-    parts = np.unique(baskets * len(levels) + codes, return_inverse=True)[1]
-    runs = np.count_nonzero(np.diff(parts)) + 1
+    sub_baskets = np.unique(baskets * len(levels) + codes, return_inverse=True)[1]
+    runs = np.count_nonzero(np.diff(sub_baskets)) + 1
     is_apart = np.count_nonzero(np.diff(baskets)) + 1 > 1.3 * len(np.unique(baskets))
-    if is_apart and runs == parts.max() + 1 < 0.7 * len(parts):
+    if is_apart and runs == sub_baskets.max() + 1 < 0.7 * len(sub_baskets):
         return True
     # Merged baskets repeat their items, and the true ones hardly do.
     expected = alike * _equal_pairs(baskets, items)
-    return expected > 10 and _equal_pairs(parts, items) < expected / 4
+    return expected > 10 and _equal_pairs(sub_baskets, items) < expected / 4
 
 
 def baskets_from_pairs(table: Table, keys: Sequence[Column], item: Column, quantities: Floats | None) -> Baskets:
@@ -223,13 +207,8 @@ def baskets_from_pairs(table: Table, keys: Sequence[Column], item: Column, quant
         cells, rows = pc.utf8_trim(lists.flatten(), " '\""), np.asarray(pc.list_parent_indices(lists))
         baskets, quantities = baskets[rows], None if quantities is None else quantities[rows]
     elif count == len(table):
-        raise UmbelError(
-            f"No basket has two items of '{shorten(item.name)}'.",
-            "basket",
-            remedy=Hint(
-                "Name the columns that make a basket with {basket}, or take each row as one with {form=table}."
-            ),
-        )
+        remedy = Hint("Name the columns that make a basket with {basket}, or take each row as one with {form=table}.")
+        raise UmbelError(f"No basket has two items of '{shorten(item.name)}'.", "basket", remedy)
     basket = f"each {listing(key.name for key in keys)}" if keys else "each row"
     layout = f"a basket for {basket}, with the items in {shorten(item.name)}"
     return baskets_from_cells(baskets, cells, count, layout, notes, quantities)

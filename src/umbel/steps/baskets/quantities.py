@@ -116,10 +116,6 @@ def _counts_returns(column: Column) -> bool:
 
 
 def _unclear(columns: Sequence[Column]) -> UmbelError:
-    return UmbelError(
-        f"{listing(column.name for column in columns)} may say how much was bought or returned.",
-        "quantity",
-        remedy=Hint(
-            "Name the column of net quantities with {quantity}, or leave those that do not count out with {ignore}."
-        ),
-    )
+    cause = f"{listing(column.name for column in columns)} may say how much was bought or returned."
+    remedy = "Name the column of net quantities with {quantity}, or leave those that do not count out with {ignore}."
+    return UmbelError(cause, "quantity", Hint(remedy))

@@ -56,13 +56,12 @@ class LayoutOptions:
         if self.weight and (self.form == "pairs" or self.basket or self.item):
             raise UmbelError(Hint("{weight} counts the rows of a table. Among pairs, give {quantity}."), "weight")
         if self.is_table and (self.form == "pairs" or self.basket or self.item or self.quantity):
-            raise UmbelError(
-                Hint("{basket}, {item} and {quantity} go with {form=pairs}, and {columns} with a table."), "form"
-            )
+            cause = Hint("{basket}, {item} and {quantity} go with {form=pairs}, and {columns} with a table.")
+            raise UmbelError(cause, "form")
 
 
-def read_baskets(source: object, given: LayoutOptions, options: Shared) -> tuple[Baskets, SourceFacts, list[Path]]:
-    may_be_lines = given.form in (None, "lines") and not given.names_columns
+def read_baskets(source: object, layout: LayoutOptions, options: Shared) -> tuple[Baskets, SourceFacts, list[Path]]:
+    may_be_lines = layout.form in (None, "lines") and not layout.names_columns
     if may_be_lines and isinstance(source, list | tuple) and all(isinstance(row, list | tuple | set) for row in source):
         records = [[str(item) for item in row if item is not None] for row in source]
         baskets = baskets_from_lines(records, 0, False)
@@ -72,21 +71,20 @@ def read_baskets(source: object, given: LayoutOptions, options: Shared) -> tuple
     path = None if options.get("spark") else path_of(source)
     if may_be_lines and path and (lines := lines_of(path, read_options_of(options))):
         head = list(islice(lines, SNIFFED_LINES))
-        if given.form or are_lines(head):
+        if layout.form or are_lines(head):
             check_options_apply(lines.reading.format, read_options_of(options))
             records = [*head, *lines]
             if missing := {word.strip().lower() for word in parse_options_of(read_options_of(options)).missing}:
                 records = [["NA" if cell.lower() in missing else cell for cell in record] for record in records]
-            baskets = baskets_from_lines(records, options.get("header"), not given.form)
+            baskets = baskets_from_lines(records, options.get("header"), not layout.form)
             notes = [*notes_on(lines.reading), *baskets.notes]
             return replace(baskets, notes=notes), described(path.name, lines.reading), [path]
     table = read(source, options)
-    if may_be_lines and (given.form or _holds_lines(table)):
-        baskets = baskets_from_lines(
-            _records(table, len(table)), None if table.reading.header_lines else 0, not given.form
-        )
+    if may_be_lines and (layout.form or _holds_lines(table)):
+        header = None if table.reading.header_lines else 0
+        baskets = baskets_from_lines(_records(table, len(table)), header, not layout.form)
     else:
-        baskets = _read_columns(table, given)
+        baskets = _read_columns(table, layout)
     return replace(baskets, notes=[*reading_notes(table), *baskets.notes]), source_of(table), table.paths
 
 
@@ -113,10 +111,10 @@ def _records(table: Table, count: int) -> list[list[str]]:
     return [names, *records] if table.reading.header_lines else records
 
 
-def _read_columns(table: Table, given: LayoutOptions) -> Baskets:
-    if not given.is_table and (pairs := _read_pairs(table, given)):
+def _read_columns(table: Table, layout: LayoutOptions) -> Baskets:
+    if not layout.is_table and (pairs := _read_pairs(table, layout)):
         return pairs
-    baskets, weight = _read_rows(table, given), given.weight or table.weight
+    baskets, weight = _read_rows(table, layout), layout.weight or table.weight
     if not weight:
         return baskets
     repeats = weights_of(table, table.column(weight))
@@ -125,15 +123,15 @@ def _read_columns(table: Table, given: LayoutOptions) -> Baskets:
     return replace(baskets, matrix=baskets.matrix[np.repeat(np.arange(len(table)), repeats.astype(int))])
 
 
-def _read_pairs(table: Table, given: LayoutOptions) -> Baskets | None:
+def _read_pairs(table: Table, layout: LayoutOptions) -> Baskets | None:
     """None if the table has a row for each basket."""
-    left_out = column_names(table, given.ignore)
-    quantity = table.column(given.quantity) if given.quantity else None
+    left_out = column_names(table, layout.ignore)
+    quantity = table.column(layout.quantity) if layout.quantity else None
     columns = [column for column in table.columns if column.name not in left_out and column is not quantity]
-    named_keys = [table.column(name) for name in column_names(table, given.basket or [])]
-    keys, item = pair_columns(columns, named_keys, table.column(given.item) if given.item else None)
+    named_keys = [table.column(name) for name in column_names(table, layout.basket or [])]
+    keys, item = pair_columns(columns, named_keys, table.column(layout.item) if layout.item else None)
     if not item:
-        if given.basket or given.quantity or given.form == "pairs":
+        if layout.basket or layout.quantity or layout.form == "pairs":
             raise UmbelError(Hint("Give {basket} and {item}. The columns are: {}.", listing(table.by_name)), "item")
         return None
     names = [column.name for column in (*keys, item)]
@@ -153,9 +151,9 @@ def _read_pairs(table: Table, given: LayoutOptions) -> Baskets | None:
     return replace(baskets, layout=f"{baskets.layout} and how many in {source}") if source else baskets
 
 
-def _read_rows(table: Table, given: LayoutOptions) -> Baskets:
-    named = column_names(table, given.columns or [])
-    left_out = column_names(table, [*given.ignore, *filter(None, [given.weight])])
+def _read_rows(table: Table, layout: LayoutOptions) -> Baskets:
+    named = column_names(table, layout.columns or [])
+    left_out = column_names(table, [*layout.ignore, *filter(None, [layout.weight])])
     offered = map(table.column, named or table.by_name)
     columns = [column for column in offered if column.name not in left_out and not column.aside]
     tallies = tallies_among([column for column in columns if not _is_label(column)])
@@ -167,10 +165,8 @@ def _read_rows(table: Table, given: LayoutOptions) -> Baskets:
     hint = " discretise turns a measurement into items." if Kind.MEASUREMENT in kinds.values() else ""
     notes = [f"Not taken as items: {unused}.{hint}"] if unused else []
     if len(tallies) + len(categories) < 2:
-        raise UmbelError(
-            f"{table.name} has fewer than two columns of items.",
-            remedy=Hint("If each row is one item, give {basket} and {item}. {}", "".join(notes)),
-        )
+        remedy = Hint("If each row is one item, give {basket} and {item}. {}", "".join(notes))
+        raise UmbelError(f"{table.name} has fewer than two columns of items.", remedy=remedy)
     return baskets_from_table(len(table), tallies, [table.by_name[name] for name in categories], notes)
 
 

@@ -86,5 +86,5 @@ def classify(
     from umbel.steps.classify.fit import ClassifyOptions, fit_classifier
 
     learner = Learner(method, seed, leaves, member, parts)
-    given = ClassifyOptions(columns, ignore or [], id, group, weight, learner, folds, test, class_weights, costs)
-    return fit_classifier(lazy(source, options), target, given).saved_to(out)
+    settings = ClassifyOptions(columns, ignore or [], id, group, weight, learner, folds, test, class_weights, costs)
+    return fit_classifier(lazy(source, options), target, settings).saved_to(out)

@@ -74,7 +74,64 @@ def fit_classifier(source: LazyTable, target: str, options: ClassifyOptions) -> 
     subjects = find_subjects(rows_to_split(source), options.group, options.id, but=[target])
     if subjects and not subjects.may_be_input and subjects.name in set(source.columns) - set(task.columns or ()):
         task = replace(task, ignore=[*task.ignore, subjects.name]) if options.id else replace(task, id=subjects.name)
-    return _validate_and_fit(source, table, task, subjects, options, [*reading_notes(table), *notes])
+    notes = [*reading_notes(table), *notes]
+
+    names, usages, row_origins = list(task.target.levels), task.usages(table), origins_of(source)
+    if (labelled := len(task.encode(table, [], row_origins))) < _LEAST_ROWS:
+        raise UmbelError(f"{counted(labelled, 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}.")
+    inputs, dataset = task.training_set(table, used_inputs(usages), row_origins)
+    weights = class_weights(options.class_weights, names, dataset.tally())
+    evaluator = Evaluator(names, weights, error_costs(options.costs, names))
+    notes += unused_notes(usages, but=task.target.name)
+    notes += _rarity_notes(used_inputs(usages), inputs, dataset, names)
+    if len(dataset) < len(table):
+        notes.append(f"{counted(len(table) - len(dataset), 'row')} with no class or no weight got a prediction only.")
+
+    splitter, dealt = _splitter(source, table, task, dataset, subjects, options)
+    if (group := splitter.grouping.column) and not (subjects and subjects.name == group):
+        subjects = Subjects(group, source, True).of_other(source)
+    test = None if options.test is None else _test_set(source, task, inputs, subjects, options.test, notes)
+    notes += splitter.grouping.notes
+    folds, dataset = splitter.split(dealt, options.folds, test is None, notes), splitter.grouped(dataset)
+    held_out = folds.pop() if test is None else Fold(dataset, test)
+    methods = _AUTO_METHODS if options.learner.method == "auto" else (options.learner.method,)
+    learners = [replace(options.learner, method=method) for method in methods]
+    learner, scores, accuracies = evaluator.select(learners, folds)
+
+    progress.stage(f"Fitting {learner.method}")
+    with serial_blas():
+        fitted = learner.fit(evaluator.weighted(dataset))
+    if len(dataset) > (max_rows := MOST_ROWS.get(learner.method, len(dataset))):
+        notes.append(f"This method learns from a sample of about {counted(max_rows, 'row')}.")
+    target, costs = task.target.name, evaluator.costs
+    model = ClassifierModel(target, inputs, costs, fitted, dataset.shares(), rules=names, **origins(table, []))
+    if (predicted := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
+        only = shorten(names[predicted[0]])
+        notes.append(Hint("It always predicts '{}'. {class_weights} balanced or {costs} can change that.", only))
+    features = [Feature(usages[column.name], column) for column in inputs]
+    rules = fitted.as_decided(costs) if isinstance(fitted, RuleClassifier) else None
+    summary = ClassifierSummary(
+        rows=len(dataset),
+        target=target,
+        classes=names,
+        method=learner.method,
+        accuracy=scores.accuracy,
+        baseline=scores.baseline,
+        folds=len(folds),
+        group=splitter.grouping.column,
+        cross_validated=scores,
+        held_out=evaluator.scores([held_out], evaluator.cross_val_predict(learner, [held_out])),
+        has_test_rows=options.test is not None,
+        tried=accuracies,
+        columns={name: usage.role.value for name, usage in usages.items()},
+        costs=costs.tolist() if options.costs else None,
+        rules=[] if rules is None else listed_rules(rules, dataset, features, names),
+        tree=_branches(fitted, features, dataset, costs) if isinstance(fitted, TreeClassifier) else [],
+        notes=notes,
+        source=source_of(table),
+    )
+    rows = Assignment(model, table, model.label(table)).as_table()
+    return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)
 
 
 def _without_leaking_columns(source: LazyTable, task: ClassificationTask, notes: list[str]) -> ClassificationTask:
@@ -89,73 +146,6 @@ def _without_leaking_columns(source: LazyTable, task: ClassificationTask, notes:
         raise UmbelError(f"These were computed from the target, so they cannot predict it: {named}.", "columns")
     notes.append(f"Left out, since a step computed them from the target: {named}. Name other columns for that step.")
     return replace(task, ignore=[*task.ignore, *leaking])
-
-
-def _validate_and_fit(
-    source: LazyTable,
-    table: Table,
-    task: ClassificationTask,
-    subjects: Subjects | None,
-    options: ClassifyOptions,
-    notes: list[str],
-) -> Analysis:
-    names, parts, row_origins = list(task.target.levels), task.parts(table), origins_of(source)
-    if (labelled := len(task.encode(table, [], row_origins))) < _LEAST_ROWS:
-        raise UmbelError(f"{counted(labelled, 'row')} with a class are too few to learn from. It takes {_LEAST_ROWS}.")
-    inputs, dataset = task.training_set(table, used_inputs(parts), row_origins)
-    evaluator = Evaluator(
-        names, class_weights(options.class_weights, names, dataset.tally()), error_costs(options.costs, names)
-    )
-    notes += unused_notes(parts, but=task.target.name)
-    notes += _rarity_notes(used_inputs(parts), inputs, dataset, names)
-    if len(dataset) < len(table):
-        notes.append(f"{counted(len(table) - len(dataset), 'row')} with no class or no weight got a prediction only.")
-    splitter, dealt = _splitter(source, table, task, dataset, subjects, options)
-    if (group := splitter.grouping.column) and not (subjects and subjects.name == group):
-        subjects = Subjects(group, source, True).of_other(source)
-    test = None if options.test is None else _test_set(source, task, inputs, subjects, options.test, notes)
-    notes += splitter.grouping.notes
-    folds, dataset = splitter.split(dealt, options.folds, test is None, notes), splitter.grouped(dataset)
-    held_out = folds.pop() if test is None else Fold(dataset, test)
-    methods = _AUTO_METHODS if options.learner.method == "auto" else (options.learner.method,)
-    learners = [replace(options.learner, method=method) for method in methods]
-    learner, scores, accuracies = evaluator.select(learners, folds)
-    progress.stage(f"Fitting {learner.method}")
-    with serial_blas():
-        fitted = learner.fit(evaluator.weighted(dataset))
-    if len(dataset) > (most := MOST_ROWS.get(learner.method, len(dataset))):
-        notes.append(f"This method learns from a sample of about {counted(most, 'row')}.")
-    target = task.target.name
-    model = ClassifierModel(
-        target, inputs, evaluator.costs, fitted, dataset.shares(), rules=names, **origins(table, [])
-    )
-    if (predicted := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
-        only = shorten(names[predicted[0]])
-        notes.append(Hint("It always predicts '{}'. {class_weights} balanced or {costs} can change that.", only))
-    features = [Feature(parts[column.name], column) for column in inputs]
-    rules = fitted.as_decided(evaluator.costs) if isinstance(fitted, RuleClassifier) else None
-    summary = ClassifierSummary(
-        rows=len(dataset),
-        target=target,
-        classes=names,
-        method=learner.method,
-        accuracy=scores.accuracy,
-        baseline=scores.baseline,
-        folds=len(folds),
-        group=splitter.grouping.column,
-        cross_validated=scores,
-        held_out=evaluator.scores([held_out], evaluator.cross_val_predict(learner, [held_out])),
-        has_test_rows=options.test is not None,
-        tried=accuracies,
-        columns={name: part.role.value for name, part in parts.items()},
-        costs=evaluator.costs.tolist() if options.costs else None,
-        rules=[] if rules is None else listed_rules(rules, dataset, features, names),
-        tree=_branches(fitted, features, dataset, evaluator.costs) if isinstance(fitted, TreeClassifier) else [],
-        notes=notes,
-        source=source_of(table),
-    )
-    rows = Assignment(model, table, model.label(table)).as_table()
-    return Analysis(summary, partial(classifier_page, summary), table.paths, {"predictions": rows}, model)
 
 
 def _rarity_notes(offered: list[Input], kept: list[Input], dataset: TrainingSet, classes: list[str]) -> list[str]:
@@ -197,8 +187,8 @@ def _test_set(
     test: object,
     notes: list[str],
 ) -> TrainingSet:
-    given = with_target_spared(lazy(test), task.target.name)[0] if has_table(test) else test
-    rows = replayed(source.plan, source.sources, NewRows(given, {}, None, {})).table
+    raw = with_target_spared(lazy(test), task.target.name)[0] if has_table(test) else test
+    rows = replayed(source.plan, source.sources, NewRows(raw, {}, None, {})).table
     dataset = task.encode(table := rows.as_table(in_own_units=False), inputs, origins_of(rows))
     if source.accounts and not has_table(test):
         notes.append("The test rows were taken as raw, and prepared as the others were.")
@@ -206,21 +196,17 @@ def _test_set(
         raise UmbelError(f"No test row has one of the classes: {listing(task.target.levels)}.", "test")
     if unused := len(table) - len(dataset):
         notes.append(f"{counted(unused, 'test row')} had no class that was learned, and took no part.")
-    if not subjects or (subjects.is_guess and mixes_subjects(source)) or not (theirs := subjects.of_other(rows)):
+    if not subjects or (subjects.is_guess and mixes_subjects(source)) or not (test_subjects := subjects.of_other(rows)):
         return dataset
     assert dataset.origins is not None
     seen = set(subject_names(subjects, origins_of(source))) - {None}
-    is_seen = np.array([subject in seen for subject in subject_names(theirs, dataset.origins)])
+    is_seen = np.array([subject in seen for subject in subject_names(test_subjects, dataset.origins)])
     name = shorten(subjects.name)
     if is_seen.all():
-        raise UmbelError(
-            f"Every test row has a value of '{name}' that the training rows have too, so the score would not be"
-            " of new subjects.",
-            "test",
-            remedy=Hint(
-                "Split by '{}', or give {} if new rows will be of these same subjects.", name, flag("group", NO_GROUP)
-            ),
-        )
+        cause = f"Every test row has a value of '{name}' that the training rows have too"
+        no_group = flag("group", NO_GROUP)
+        remedy = "Split by '{}', or give {} if new rows will be of these same subjects."
+        raise UmbelError(f"{cause}, so the score would not be of new subjects.", "test", Hint(remedy, name, no_group))
     if is_seen.any():
         notes.append(f"{counted(int(is_seen.sum()), 'test row')} took no part, since their '{name}' was trained on.")
     return dataset.rows(~is_seen)
@@ -233,18 +219,17 @@ def _branches(
     cells, labels = dataset.values, least_cost_classes(shares_of([node.tally for node in tree.nodes]), costs).tolist()
     branches, stack = [], [(0, 0, "all rows", np.arange(len(dataset)))]
     while stack:
-        place, depth, text, rows = stack.pop()
-        node, counts = tree.nodes[place], np.bincount(dataset.classes[rows], minlength=dataset.class_count).tolist()
-        branches.append(DecisionNode(depth, text, counts, labels[place], node.condition is None))
+        index, depth, text, rows = stack.pop()
+        node, counts = tree.nodes[index], np.bincount(dataset.classes[rows], minlength=dataset.class_count).tolist()
+        branches.append(DecisionNode(depth, text, counts, labels[index], node.condition is None))
         if split := node.condition:
             is_blank = np.isnan(values := cells[rows, split.column])
             rest = tuple(set(range(len(features[split.column].input.levels))) - set(split.levels))
             other = replace(split, levels=rest) if split.test == "in" else replace(split, test=">")
             first, second = (sum(tree.nodes[child].tally) for child in node.children)
             # A blank that goes both ways is counted where most of it goes.
-            meets = split.holds(values) | (
-                is_blank & (first >= second if node.blank_meets is None else node.blank_meets)
-            )
+            blank_meets = first >= second if node.blank_meets is None else node.blank_meets
+            meets = split.holds(values) | (is_blank & blank_meets)
             for child, condition, side in ((node.children[1], other, ~meets), (node.children[0], split, meets)):
                 takes_blanks = node.blank_meets is not None and (is_blank & side).any()
                 words = rule_text([condition], features) + (" or blank" if takes_blanks else "")

@@ -59,10 +59,7 @@ class FoldSplitter:
         if steps := fitted_steps(self.source):
             notes.append(f"In each fold, {listing(steps)} learned from the training rows alone.")
         elif rows_to_split(self.source) is self.source:
-            return [
-                Fold(dataset.rows(~test).stratified_sample(_MOST_VALIDATED, self.seed), dataset.rows(test))
-                for test in tests
-            ]
+            return [self._fold(dataset.rows(~test), dataset.rows(test)) for test in tests]
         refitting = Refitting(self.source, partial(with_target_as_before, target=self.task.target.name))
         return [self._refitted(refitting, distinct, test) for test in tests]
 
@@ -71,11 +68,13 @@ class FoldSplitter:
         assert distinct.origins is not None
         held_out = RowSet.of_origins(np.unique(distinct.origins[is_test]).tolist())
         with progress.speaking(False):
-            whole = refitting.without([held_out])
-            train, test = held_out.complement().within(whole), held_out.within(without_operations(whole, _repeats_rows))
-            train_rows, test_rows = (part.as_table(in_own_units=False) for part in (train, test))
-        inputs, dataset = self.task.training_set(
-            train_rows, used_inputs(self.task.parts(train_rows)), origins_of(train)
-        )
-        tested = self.task.encode(test_rows, inputs, origins_of(test))
-        return Fold(self.grouped(dataset).stratified_sample(_MOST_VALIDATED, self.seed), tested)
+            refitted = refitting.without([held_out])
+            train = held_out.complement().within(refitted)
+            test = held_out.within(without_operations(refitted, _repeats_rows))
+            train_rows, test_rows = (side.as_table(in_own_units=False) for side in (train, test))
+        offered = used_inputs(self.task.usages(train_rows))
+        inputs, dataset = self.task.training_set(train_rows, offered, origins_of(train))
+        return self._fold(self.grouped(dataset), self.task.encode(test_rows, inputs, origins_of(test)))
+
+    def _fold(self, train: TrainingSet, test: TrainingSet) -> Fold:
+        return Fold(train.stratified_sample(_MOST_VALIDATED, self.seed), test)

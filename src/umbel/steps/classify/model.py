@@ -60,9 +60,8 @@ class ClassifierModel(Model):
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
-        labels = least_cost_classes(
-            proba := class_probabilities(self.classifier, data, len(self.costs), self.shares), self.costs
-        )
+        proba = class_probabilities(self.classifier, data, len(self.costs), self.shares)
+        labels = least_cost_classes(proba, self.costs)
         unknown = {NO_EVIDENCE: np.flatnonzero(self.classifier.has_no_evidence(data))}
         return Labels(labels + 1, proba[np.arange(len(labels)), labels], unknown | remarks)
 

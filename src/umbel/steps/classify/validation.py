@@ -1,4 +1,4 @@
-"""ClassifierScores classifiers on rows that they have not seen."""
+"""Scores classifiers on rows that they have not seen."""
 
 import warnings
 from collections.abc import Sequence
@@ -70,9 +70,9 @@ class Evaluator:
             name, right, predicted, area = self.names[label], matrix[label, label], matrix[:, label].sum(), None
             if (classes != label).any():
                 false, true, _ = roc_curve(classes == label, proba[:, label], sample_weight=weights)
-                kept = np.unique(np.linspace(0, len(true) - 1, _POINTS_OF_A_CURVE).astype(int))
+                drawn = np.unique(np.linspace(0, len(true) - 1, _POINTS_OF_A_CURVE).astype(int))
                 area = float(auc(false, true))
-                curves.append(Curve(name, label + 1, false[kept].round(4).tolist(), true[kept].round(4).tolist()))
+                curves.append(Curve(name, label + 1, false[drawn].round(4).tolist(), true[drawn].round(4).tolist()))
             precision, recall = float(right / predicted) if predicted else None, float(right / matrix[label].sum())
             by_class.append(ClassScore(name, int((classes == label).sum()), precision, recall, area))
         return ClassifierScores(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timezone, tzinfo
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ import pandas as pd
 from umbel.core import wording
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.steps.forecast.month_days import best_rules
+
+TimeArray: TypeAlias = "np.ndarray | pd.DatetimeIndex"  # numbers, datetime64, or times with a zone
 
 _HOUR, _DAY, _DAYS_IN_A_MONTH = 3600, 86_400, 30.44
 _BY_MONTHS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
@@ -26,7 +28,7 @@ _ROUND_MINUTES = (1, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720)
 class Times:
     """Numbers or datetime64. Times with a zone or an offset are as the local clock shows them, and also in UTC."""
 
-    local: Any
+    local: np.ndarray
     utc: Any = None
     zone: tzinfo | None = None  # if the source names one
     note: str = ""
@@ -48,11 +50,11 @@ class Times:
 class Timeline:
     unit: str
     period: int
-    places: Ints  # of the rows, from 0
-    times: Callable[[Ints], Any]  # of any places: numbers, datetime64, or a DatetimeIndex with a zone
+    positions: Ints  # of the rows, from 0
+    times: Callable[[Ints], TimeArray]  # of any positions
 
 
-def time_texts(times: Any) -> list[str]:
+def time_texts(times: TimeArray) -> list[str]:
     if times.dtype.kind != "M":
         return [f"{number:.12g}" for number in times.tolist()]
     seconds = on_local_clock(times).astype(np.int64)
@@ -61,7 +63,7 @@ def time_texts(times: Any) -> list[str]:
     return [wording.date(second / _DAY, with_time=True) for second in seconds.tolist()]
 
 
-def on_local_clock(times: Any) -> Any:
+def on_local_clock(times: TimeArray) -> np.ndarray:
     return np.asarray(pd.DatetimeIndex(times).tz_localize(None), "M8[s]")
 
 
@@ -79,8 +81,8 @@ def timeline_of(times: Times) -> Timeline:
     if times.zone is None:  # Offsets do not say when the clocks will next change.
         return timeline
 
-    def in_zone(places: Ints) -> Any:
-        local = pd.DatetimeIndex(timeline.times(places))
+    def in_zone(positions: Ints) -> pd.DatetimeIndex:
+        local = pd.DatetimeIndex(timeline.times(positions))
         return local.tz_localize(times.zone, ambiguous=np.ones(len(local), bool), nonexistent="shift_forward")
 
     return replace(timeline, times=in_zone)
@@ -94,7 +96,7 @@ def _follows_utc(times: Times) -> bool:
     return not _in_opening_hours(times.local) and (_is_on_grid(utc) or not _is_on_grid(local))
 
 
-def _commonest(values: Any) -> Any:
+def _commonest(values: np.ndarray) -> Any:
     distinct, counts = np.unique(values, return_counts=True)
     return distinct[counts.argmax()]
 
@@ -121,7 +123,7 @@ def _is_daily_or_slower(seconds: Ints) -> bool:
 def _of_numbers(numbers: Floats) -> Timeline:
     step = _usual_step(numbers)
     unit = "year" if step == 1 and 1000 < numbers[0] < 2200 else "step"
-    return Timeline(unit, 1, _evenly(numbers, step), lambda places: numbers[0] + places * step)
+    return Timeline(unit, 1, _evenly(numbers, step), lambda positions: numbers[0] + positions * step)
 
 
 def _of_dates(dates: np.ndarray) -> Timeline:
@@ -134,11 +136,11 @@ def _of_dates(dates: np.ndarray) -> Timeline:
         timeline = _in_retail_months(days) or timeline
     timeline = timeline or (step < 7 and _on_open_days(days)) or _in_fixed_steps(days, step * _DAY)
     time_of_day = _commonest((dates - days)[-5:])
-    return replace(timeline, times=lambda places: timeline.times(places) + time_of_day)
+    return replace(timeline, times=lambda positions: timeline.times(positions) + time_of_day)
 
 
 def _share_on_calendar(timeline: Timeline, dates: np.ndarray) -> float:
-    return float(np.mean(timeline.times(timeline.places) == dates))
+    return float(np.mean(timeline.times(timeline.positions) == dates))
 
 
 def _of_utc_dates(dates: np.ndarray) -> Timeline:
@@ -148,7 +150,7 @@ def _of_utc_dates(dates: np.ndarray) -> Timeline:
     if len(clock) > 1 or clock[0] < _DAY - _LARGEST_OFFSET:
         return timeline
     eastern = _of_dates(dates + day)
-    shifted = replace(eastern, times=lambda places: eastern.times(places) - day)
+    shifted = replace(eastern, times=lambda positions: eastern.times(positions) - day)
     return max(timeline, shifted, key=lambda option: _share_on_calendar(option, dates))
 
 
@@ -158,23 +160,23 @@ def _in_retail_months(days: np.ndarray) -> Timeline | None:
     months = np.round(weeks * 3 / 13).astype(np.int64)
     if odd_days.any() or len(weeks) < 3 or months.min() < 1 or np.median(months) > 1:
         return None
-    places = np.append(0, np.cumsum(months))
+    positions = np.append(0, np.cumsum(months))
 
     def usual_weeks(at: Ints, phase: int) -> Ints:
         return 4 * at + (at + phase) // 3
 
     for phase in range(3):
-        extra = weeks - np.diff(usual_weeks(places, phase))
-        if np.isin(extra, (0, 1)).all() and extra.sum() <= (places[-1] >= 6) + places[-1] // 60:
+        extra = weeks - np.diff(usual_weeks(positions, phase))
+        if np.isin(extra, (0, 1)).all() and extra.sum() <= (positions[-1] >= 6) + positions[-1] // 60:
             break
     else:
         return None
 
     def times(at: Ints) -> Any:
-        added = np.append(0, np.cumsum(extra))[np.searchsorted(places, at, "right") - 1]
+        added = np.append(0, np.cumsum(extra))[np.searchsorted(positions, at, "right") - 1]
         return days[0] + 7 * (usual_weeks(at, phase) + added)
 
-    return Timeline("month", 12, places, times)
+    return Timeline("month", 12, positions, times)
 
 
 def _clock_step(seconds: Ints) -> int:
@@ -189,15 +191,15 @@ def _in_fixed_steps(dates: np.ndarray, step: int) -> Timeline:
     seconds = dates.astype("M8[s]").astype(np.int64)
     # A holiday may have moved the first date, so the steps start from where most dates put them.
     start = seconds[0] + _commonest(seconds - seconds[0] - _evenly(seconds, step) * step)
-    places = np.round((seconds - start) / step).astype(np.int64)
-    start, places = start + places[0] * step, places - places[0]
+    positions = np.round((seconds - start) / step).astype(np.int64)
+    start, positions = start + positions[0] * step, positions - positions[0]
     cycle = next((length for length in (_HOUR if step <= 60 else _DAY, 7 * _DAY, 364 * _DAY) if step < length), step)
     unit = _BY_SECONDS.get(step, f"{step / 60:g}-minute step" if step < _DAY else f"{step / _DAY:g}-day step")
     period = cycle // step if cycle % step == 0 and step > 1 else 1
-    return Timeline(unit, period, places, lambda at: (start + at * step).astype("M8[s]"))
+    return Timeline(unit, period, positions, lambda at: (start + at * step).astype("M8[s]"))
 
 
-def on_closed_days(local: Any) -> Bools:
+def on_closed_days(local: np.ndarray) -> Bools:
     """In a daily series, the stray dates on a day of the week that nearly always has none."""
     days = local.astype("M8[D]").astype(np.int64)
     if len(distinct := np.unique(days)) < 2 or _usual_step(distinct) != 1:
@@ -214,8 +216,8 @@ def _open_weekdays(days: np.ndarray) -> list[bool]:
 def _on_open_days(days: np.ndarray) -> Timeline | None:
     if all(week := _open_weekdays(days)):
         return None
-    places = np.busday_count(days[0], days, week)
-    return Timeline("working day", sum(week), places, lambda at: np.busday_offset(days[0], at, weekmask=week))
+    positions = np.busday_count(days[0], days, week)
+    return Timeline("working day", sum(week), positions, lambda at: np.busday_offset(days[0], at, weekmask=week))
 
 
 def _in_opening_hours(dates: np.ndarray) -> Timeline | None:
@@ -229,12 +231,12 @@ def _in_opening_hours(dates: np.ndarray) -> Timeline | None:
     if all(week) and gaps.min() == gaps.max():
         return None
 
-    def times(places: Ints) -> Any:
-        day, slot = np.divmod(places + slots[0], len(hours))
+    def times(positions: Ints) -> Any:
+        day, slot = np.divmod(positions + slots[0], len(hours))
         return np.busday_offset(days[0], day, weekmask=week) + hours[slot]
 
-    places = np.busday_count(days[0], days, week) * len(hours) + slots - slots[0]
-    return Timeline(_BY_SECONDS.get(int(gaps.min()), "step"), len(hours), places, times)
+    positions = np.busday_count(days[0], days, week) * len(hours) + slots - slots[0]
+    return Timeline(_BY_SECONDS.get(int(gaps.min()), "step"), len(hours), positions, times)
 
 
 def _in_months(days: np.ndarray) -> Timeline | None:
@@ -259,13 +261,13 @@ def _in_months(days: np.ndarray) -> Timeline | None:
         return None
     if share_due < 0.7 and (per_month > 1 or np.median(gaps) <= 27.5):
         return None
-    places = np.searchsorted(due[:-1] + np.diff(due) // 2, days)
+    positions = np.searchsorted(due[:-1] + np.diff(due) // 2, days)
     if per_month > 1:
-        start = int(places[0])
+        start = int(positions[0])
         unit, period = _PARTS_OF_A_MONTH[per_month], 12 * per_month
-        return Timeline(unit, period, places - start, lambda at: calendar(start + int(at.max()))[start + at])
+        return Timeline(unit, period, positions - start, lambda at: calendar(start + int(at.max()))[start + at])
     if share_due >= 0.7:
-        months = np.where(np.abs(days - due[places]).astype(np.int64) <= _LONGEST_SHIFT, places, months)
+        months = np.where(np.abs(days - due[positions]).astype(np.int64) <= _LONGEST_SHIFT, positions, months)
     span = int(_usual_step(months))
     unit, period = _BY_MONTHS.get(span, f"{span}-month step"), 12 // span if 12 % span == 0 else 1
     start = int(months[0] + _commonest(months - months[0] - _evenly(months, span) * span))

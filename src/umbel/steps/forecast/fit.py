@@ -1,7 +1,6 @@
 """Runs the `forecast` step."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from umbel.core.hints import Hint
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.methods.forecasting import METHODS, BacktestFold, applicable_methods, back_test, fit_smoothing
 from umbel.results.analysis import Analysis
-from umbel.steps.forecast.calendars import on_local_clock, time_texts
+from umbel.steps.forecast.calendars import TimeArray, on_local_clock, time_texts
 from umbel.steps.forecast.page import forecast_page
 from umbel.steps.forecast.series import Series
 from umbel.steps.forecast.summary import BackTest, ForecastSummary, Stretch
@@ -54,10 +53,10 @@ def fit_forecast(
         series.name, name, timeline.unit, len(values), period, model.method, model.parameters, model.criteria, level,
         listed, scored, notes=notes, source=source_of(table),
     )  # fmt: skip
-    places = (on_local_clock(times).astype("M8[ms]") if is_dated else times).astype(float).tolist()
+    positions = (on_local_clock(times).astype("M8[ms]") if is_dated else times).astype(float).tolist()
 
     def stretch(start: int, *lines: np.ndarray) -> Stretch:
-        return Stretch(places[start : start + len(lines[0])], *(line.tolist() for line in lines))
+        return Stretch(positions[start : start + len(lines[0])], *(line.tolist() for line in lines))
 
     tested = [stretch(window.start, window.forecast) for window in windows]
     page = partial(forecast_page, summary, stretch(0, values), stretch(len(values), *ends), tested, is_dated)
@@ -65,7 +64,7 @@ def fit_forecast(
     return Analysis(summary, page, table.paths, {"forecast": table_of("forecast", rows)})
 
 
-def _as_cells(times: Any) -> Any:
+def _as_cells(times: TimeArray) -> pa.Array | np.ndarray:
     if times.dtype.kind == "M":
         return pa.array(pd.DatetimeIndex(times).as_unit("us"))
     return times.astype(np.int64) if (times == np.round(times)).all() else times
@@ -88,18 +87,17 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     else:
         cause = ""
     if method:
-        raise UmbelError(
-            f"Cannot use {method} smoothing: " + cause + f". These can be used: {', '.join(allowed)}.", "method"
-        )
+        remedy = f"These can be used: {', '.join(allowed)}."
+        raise UmbelError(f"Cannot use {method} smoothing: " + cause + ".", "method", remedy)
     return ["Not every method was tried: " + cause + "."] if cause else []
 
 
 def _score_back_test(series: Series, first: int, windows: list[BacktestFold]) -> BackTest | None:
     if not windows:
         return None
-    places = first + np.concatenate([window.start + np.arange(len(window.forecast)) for window in windows])
-    is_real = ~series.is_filled[places]
-    actual = series.values[places][is_real]
+    positions = first + np.concatenate([window.start + np.arange(len(window.forecast)) for window in windows])
+    is_real = ~series.is_filled[positions]
+    actual = series.values[positions][is_real]
     forecast, lower, upper, naive = np.hstack([window[1:] for window in windows])[:, is_real]
     error, naive_error = (float(np.abs(actual - predicted).mean()) for predicted in (forecast, naive))
     coverage = float(np.mean((lower <= actual) & (actual <= upper)))

@@ -48,14 +48,11 @@ def newest_first_column(table: Table, value: Column) -> Column | None:
 def _newest_first(column: Column) -> UmbelError:
     name = shorten(column.name)
     remedy = Hint("Give {date} '{}'", name) if column.is_number else "Write its dates as 2024-03-31"
-    return UmbelError(
-        f"'{name}' counts down, so the newest row seems to come first.",
-        "date",
-        remedy + ", or put the oldest row first.",
-    )
+    cause = f"'{name}' counts down, so the newest row seems to come first."
+    return UmbelError(cause, "date", remedy + ", or put the oldest row first.")
 
 
-def _places_in_cycle(column: Column) -> tuple[Ints, int] | None:
+def _positions_in_cycle(column: Column) -> tuple[Ints, int] | None:
     """Of each row's month, weekday or quarter, with the length of the cycle. Names may be cut short."""
     codes, levels = column.categories
     if not 3 <= len(levels) <= max(_NUMBERED_CYCLES.values()):
@@ -65,28 +62,25 @@ def _places_in_cycle(column: Column) -> tuple[Ints, int] | None:
         return (numbers.astype(np.int64), length) if length and numbers.max() <= length else None
     texts = ["".join(filter(str.isalnum, level.lower())) for level in levels]
     for names in map(str.split, _NAMED_CYCLES):
-        matches = [[place for place, name in enumerate(names) if name.startswith(text)] for text in texts]
-        if all(len(places) == 1 for places in matches):
+        matches = [[index for index, name in enumerate(names) if name.startswith(text)] for text in texts]
+        if all(len(positions) == 1 for positions in matches):
             return np.ravel(matches)[codes[codes >= 0]], len(names)
     return None
 
 
 def _runs_backwards(column: Column) -> bool:
     """Rows in order go round the cycle about as often as a name comes back. Rows in no order go round more often."""
-    if not (cycle := _places_in_cycle(column)):
+    if not (cycle := _positions_in_cycle(column)):
         return False
-    places, length = cycle
-    steps = np.diff(places)
+    positions, length = cycle
+    steps = np.diff(positions)
     forwards, backwards = (steps % length).sum() / length, (-steps % length).sum() / length
-    visits = np.unique(places[np.append(True, steps != 0)], return_counts=True)[1].max()
+    visits = np.unique(positions[np.append(True, steps != 0)], return_counts=True)[1].max()
     if min(forwards, backwards) <= 1.2 * visits:
         return bool(backwards < forwards)
     if is_named_as_time(column.name) or visits == 1:
-        raise UmbelError(
-            f"The rows are not in the order of '{shorten(column.name)}', which names no year.",
-            "date",
-            remedy="Write its dates as 2024-03-31, or put the rows in order of time.",
-        )
+        cause = f"The rows are not in the order of '{shorten(column.name)}', which names no year."
+        raise UmbelError(cause, "date", "Write its dates as 2024-03-31, or put the rows in order of time.")
     return False
 
 

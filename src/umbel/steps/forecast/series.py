@@ -12,7 +12,7 @@ from umbel.core.hints import Hint
 from umbel.core.outline import Outline
 from umbel.steps.forecast.calendars import Timeline, Times, on_closed_days, time_texts, timeline_of
 from umbel.steps.forecast.row_order import newest_first_column
-from umbel.steps.forecast.time_column import joined, time_columns
+from umbel.steps.forecast.time_column import join_date_parts, time_columns
 from umbel.steps.forecast.times import times_in
 from umbel.tables.arrow.text import any_match, is_text
 from umbel.tables.table import Column, Table
@@ -36,7 +36,7 @@ def series_of(
     """`order` is that of day, month and year, if the user gave it."""
     named = [table.column(name) for name in Outline(tuple(table.by_name)).pick_all(date or [])]
     parts = named or time_columns(table, value and table.column(value).name, order)
-    column, when = table.column(value) if value else _only_measurement(table, parts), joined(parts)
+    column, when = table.column(value) if value else _only_measurement(table, parts), join_date_parts(parts)
     if any(column is part for part in parts):
         raise UmbelError(Hint("{value} and {date} both name '{}'.", shorten(column.name)), "value")
     numbers, notes = encode(table, [Input(column.name, "number")]).data.values[:, 0], list[str]()
@@ -48,64 +48,53 @@ def series_of(
         taken = "in order"
         if backwards := newest_first_column(table, column):
             times, taken = Times(times.local[::-1]), f"from the last up, as '{shorten(backwards.name)}' runs backwards"
-        notes.append(
-            Hint("No column of dates was found, so the rows were taken {}. {period} gives a season's length.", taken)
-        )
+        note = f"No column of dates was found, so the rows were taken {taken}."
+        notes.append(note + Hint(" {period} gives a season's length."))
     elif undated := int((pd.isna(times.local) & ~np.isnan(numbers)).sum()):
         notes.append(f"{counted(undated, 'row')} had no {shorten(when.name)}, and took no part.")
     if times.note:
         notes.append(times.note)
-    known = np.flatnonzero(~pd.isna(times.local) & ~np.isnan(numbers))
-    if times.is_dated and (is_stray := on_closed_days(times.local[known])).any():
-        dates = listing(time_texts(np.unique(times.local[known[is_stray]])), 5)
+    usable = np.flatnonzero(~pd.isna(times.local) & ~np.isnan(numbers))
+    if times.is_dated and (is_stray := on_closed_days(times.local[usable])).any():
+        dates = listing(time_texts(np.unique(times.local[usable[is_stray]])), 5)
         notes.append(f"{counted(int(is_stray.sum()), 'row')} on a weekday that the series skips took no part: {dates}.")
-        known = known[~is_stray]
-    _, firsts, rows = np.unique(times.ordering[known], return_index=True, return_inverse=True)
+        usable = usable[~is_stray]
+    _, firsts, rows = np.unique(times.ordering[usable], return_index=True, return_inverse=True)
     if len(firsts) < 3:
         raise UmbelError(f"A forecast needs 3 points in time or more, and '{shorten(column.name)}' has {len(firsts)}.")
-    distinct = times.take(known[firsts])
+    distinct = times.take(usable[firsts])
     timeline = timeline_of(distinct)
     _check_evenness(timeline, distinct, when)
-    places = timeline.places[rows]
-    counts, sums = np.bincount(places), np.bincount(places, numbers[known])
+    positions = timeline.positions[rows]
+    counts, sums = np.bincount(positions), np.bincount(positions, numbers[usable])
     if len(repeated := np.flatnonzero(counts > 1)):
-        which = f"{counted(len(repeated), timeline.unit)} with several rows, first {_named(timeline, repeated[:1])}"
+        first = _list_times(timeline, repeated[:1])
+        which = f"{counted(len(repeated), timeline.unit)} with several rows, first {first}"
         if repeats is None:
-            raise UmbelError(
-                f"{table.name} has {which}.",
-                "repeats",
-                remedy=Hint("Filter it to one series, or give {repeats=sum} or mean."),
-            )
+            remedy = Hint("Filter it to one series, or give {repeats=sum} or mean.")
+            raise UmbelError(f"{table.name} has {which}.", "repeats", remedy)
         notes.append(f"The {repeats} was taken for {which}.")
     values: Floats = sums / (1 if repeats == "sum" else np.maximum(counts, 1))
     gaps = counts == 0
     if gaps.any():
-        values = _filled(values, gaps, timeline.period)
-        notes.append(
-            f"{counted(int(gaps.sum()), timeline.unit)} had no value, filled from the neighbours and the season: "
-            f"{_named(timeline, np.flatnonzero(gaps))}."
-        )
+        values = _interpolate_gaps(values, gaps, timeline.period)
+        count, dates = counted(int(gaps.sum()), timeline.unit), _list_times(timeline, np.flatnonzero(gaps))
+        notes.append(f"{count} had no value, filled from the neighbours and the season: {dates}.")
     return Series(column.name, when.name if when else "step", timeline, values, gaps, notes)
 
 
 def _check_evenness(timeline: Timeline, times: Times, when: Column | None) -> None:
-    gaps, count = np.diff(timeline.places), len(timeline.places)
+    gaps, count = np.diff(timeline.positions), len(timeline.positions)
     if gaps[widest := int(gaps.argmax())] > count:
         ends = " and ".join(time_texts(times.local[widest : widest + 2]))
         cause = f"There is nothing between {ends}. If a date is mistyped, correct it; or else filter."
-    elif timeline.places[-1] + 1 > 2 * count or (timeline.unit.endswith("day step") and not gaps.all()):
-        cause = (
-            f"The dates are too uneven for a series of {timeline.unit}s. "
-            "Sum the rows by week or by month first, with generalise and aggregate."
-        )
+    elif timeline.positions[-1] + 1 > 2 * count or (timeline.unit.endswith("day step") and not gaps.all()):
+        cause = f"The dates are too uneven for a series of {timeline.unit}s. "
+        cause += "Sum the rows by week or by month first, with generalise and aggregate."
     elif len(crowded := _crowded_steps(timeline, times)):
         ends = " and ".join(time_texts(times.local[crowded[0] : crowded[0] + 2]))
-        cause = Hint(
-            "The dates are uneven: {} are a usual step apart, but fall in one {}. Number the periods in a column"
-            " and name it with {date}, with {period} for a season's length.",
-            ends,
-            timeline.unit,
-        )
+        cause = f"The dates are uneven: {ends} are a usual step apart, but fall in one {timeline.unit}. "
+        cause += Hint("Number the periods in a column and name it with {date}, with {period} for a season's length.")
     else:
         return
     if when and is_text(when.cells) and any_match(when.cells, r"^\d\d[-/.]\d\d[-/.]\d\d\b"):
@@ -115,23 +104,23 @@ def _check_evenness(timeline: Timeline, times: Times, when: Column | None) -> No
 
 def _crowded_steps(timeline: Timeline, times: Times) -> Ints:
     """Where two periods share a place on the calendar. They are no repeats, so their sum would be wrong."""
-    shared, gaps = np.diff(timeline.places) == 0, np.diff(times.ordering).astype(float)
+    shared, gaps = np.diff(timeline.positions) == 0, np.diff(times.ordering).astype(float)
     is_crowded = shared & (gaps > 0.75 * np.median(gaps)) & (times.is_dated and np.median(gaps) > _FOUR_WEEKS - 1)
     return np.flatnonzero(is_crowded & (shared.mean() < 0.3))
 
 
-def _named(timeline: Timeline, places: Ints) -> str:
-    return listing(time_texts(timeline.times(places)), 5)
+def _list_times(timeline: Timeline, positions: Ints) -> str:
+    return listing(time_texts(timeline.times(positions)), 5)
 
 
-def _filled(values: Floats, gaps: Bools, period: int) -> Floats:
+def _interpolate_gaps(values: Floats, gaps: Bools, period: int) -> Floats:
     """Straight lines, once the season is taken out."""
-    places, season = np.arange(len(values)), np.zeros(len(values))
+    positions, season = np.arange(len(values)), np.zeros(len(values))
     if 1 < period <= len(values) / 2:
-        lined = pd.Series(np.interp(places, places[~gaps], values[~gaps]))
+        lined = pd.Series(np.interp(positions, positions[~gaps], values[~gaps]))
         rest = (lined - lined.rolling(period, center=True, min_periods=1).mean()).mask(gaps)
-        season = rest.groupby(places % period).transform("mean").fillna(0).to_numpy()
-    between = np.interp(places, places[~gaps], (values - season)[~gaps]) + season
+        season = rest.groupby(positions % period).transform("mean").fillna(0).to_numpy()
+    between = np.interp(positions, positions[~gaps], (values - season)[~gaps]) + season
     return np.where(gaps, np.clip(between, values[~gaps].min(), values[~gaps].max()), values)
 
 

@@ -19,9 +19,7 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
     if not value and sum(column.is_number for column in others) == 1:
         others = [column for column in others if not column.is_number]
     times = {column.name: times_in(column, order) for column in others if not column.doubt}
-    dates = [
-        column for column in others if (column.doubt and column.is_date) or _holds_dates(column, times.get(column.name))
-    ]
+    dates = [column for column in others if _holds_dates(column, times.get(column.name))]
     # Amounts may read as dates by chance, so numbers yield to a column that is surer.
     named = [column for column in dates if is_named_as_time(column.name)]
     dates = [column for column in dates if not column.is_number] or named or dates
@@ -37,7 +35,7 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
     return (dates or [column for column in years if 2 * len(column.categories[1]) > len(table)])[:1]
 
 
-def joined(parts: list[Column]) -> Column | None:
+def join_date_parts(parts: list[Column]) -> Column | None:
     """A year with its month or its quarter, as one text."""
     if len(parts) < 2:
         return next(iter(parts), None)
@@ -48,7 +46,7 @@ def joined(parts: list[Column]) -> Column | None:
 
 def _holds_dates(column: Column, times: Times | None) -> bool:
     if times is None or not times.is_dated:
-        return False
+        return bool(column.doubt) and column.is_date
     if not column.is_number or is_named_as_time(column.name):
         return True
     # Rows that are numbered upwards are in order anyway.

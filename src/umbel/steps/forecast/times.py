@@ -64,19 +64,19 @@ def times_in(column: Column, order: str | None = None) -> Times | None:
 
 def _plausibility(times: Times) -> tuple[float, bool, bool]:
     """200101 to 201201 are likelier the months of 2020 than twelve Januaries, and 191001 is likelier of 2019."""
-    known = times.local[~np.isnat(times.local)]
-    is_yearly = len(np.unique(known.astype("M8[Y]"))) == len(np.unique(known))
-    return _fit(times)[0], not is_yearly, bool(known.max() > np.datetime64("1950"))
+    dates = times.local[~np.isnat(times.local)]
+    is_yearly = len(np.unique(dates.astype("M8[Y]"))) == len(np.unique(dates))
+    return _calendar_fit(times)[0], not is_yearly, bool(dates.max() > np.datetime64("1950"))
 
 
-def _fit(times: Times) -> tuple[float, str]:
+def _calendar_fit(times: Times) -> tuple[float, str]:
     """How well the times fill the steps of their calendar, from 0 to 1; and its unit."""
     distinct = np.unique(times.local[~np.isnat(times.local)])
     if len(distinct) < 3:
         return 0.0, ""
     timeline = timeline_of(Times(distinct))
-    on_step = int((timeline.times(timeline.places) == distinct).sum())
-    return on_step / max(len(distinct), int(timeline.places[-1]) + 1), timeline.unit
+    on_step = int((timeline.times(timeline.positions) == distinct).sum())
+    return on_step / max(len(distinct), int(timeline.positions[-1]) + 1), timeline.unit
 
 
 def _in_own_zone(column: Column) -> Times:
@@ -91,7 +91,7 @@ def _in_own_zone(column: Column) -> Times:
     return _as_local_midnights(times, column.name) or times
 
 
-def _local_readings(column: Column, orders: list[str | None]) -> Iterator[Any]:
+def _local_readings(column: Column, orders: list[str | None]) -> Iterator[np.ndarray]:
     """The local times of texts that end in an offset or a zone, in each order of day and month that fits."""
     if not is_text(column.cells):
         return
@@ -100,14 +100,14 @@ def _local_readings(column: Column, orders: list[str | None]) -> Iterator[Any]:
         text = pc.replace_substring_regex(text, _ZONE_AT_END, r"\1")
         parsed = (dates for order in orders for dates in read_dates(text, order).values())
         readings = [np.asarray(dates.to_pandas(), "M8[s]") for dates in parsed]
-        yield from sorted(readings, key=lambda local: -_fit(Times(local))[0])
+        yield from sorted(readings, key=lambda local: -_calendar_fit(Times(local))[0])
 
 
 def _as_local_midnights(times: Times, name: str) -> Times | None:
     """A database gives local midnights in UTC, where daylight saving moves them by an hour and across dates."""
-    known = ~np.isnat(times.local)
-    instants = np.unique(times.ordering[known])
-    if len(np.unique(times.local[known].astype(np.int64) % _DAY)) != 2:
+    is_dated = ~np.isnat(times.local)
+    instants = np.unique(times.ordering[is_dated])
+    if len(np.unique(times.local[is_dated].astype(np.int64) % _DAY)) != 2:
         return None
     hours = np.unique(instants.astype(np.int64) % _DAY)
     if len(hours) != 2 or hours[1] - hours[0] not in (3600, _DAY - 3600):
@@ -129,9 +129,9 @@ def _spelled_dates(column: Column, order: str | None) -> Iterator[Times]:
         return
     spellings = _digit_spellings(first, order, column.name) if all(map(str.isdecimal, first)) else _SPELLINGS
     # Most columns are ruled out by their first cells, before all their values are sorted.
-    for spelling in (spelling for spelling in spellings if _parsed(first, *spelling) is not None):
+    for spelling in (spelling for spelling in spellings if _parse_dates(first, *spelling) is not None):
         codes, levels = column.categories
-        if (dates := _parsed(levels, *spelling)) is not None:
+        if (dates := _parse_dates(levels, *spelling)) is not None:
             yield Times(np.append(dates, np.datetime64("NaT", "s"))[codes])
 
 
@@ -139,11 +139,11 @@ def _digit_spellings(texts: list[str], order: str | None, name: str) -> list[tup
     """A number has lost its leading zeros, but only its name tells a short one from an amount."""
     longest, is_named = max(map(len, texts)), is_named_as_time(name)
     fitting = [row for row in _DIGITS if longest == row[2] or (is_named and longest == row[2] - 1)]
-    chosen = [row for row in fitting if order and row[3] == order and _parsed(texts, *row[:3]) is not None]
+    chosen = [row for row in fitting if order and row[3] == order and _parse_dates(texts, *row[:3]) is not None]
     return [row[:3] for row in chosen or fitting]
 
 
-def _parsed(texts: list[str], form: str, end: str, digits: int) -> Any:
+def _parse_dates(texts: list[str], form: str, end: str, digits: int) -> np.ndarray | None:
     """None unless every text fits."""
     cells = pd.Series(texts, dtype=str).str.zfill(digits)
     if form == "quarter":
@@ -168,13 +168,13 @@ def _with_centuries(dates: pd.DatetimeIndex) -> Any:
 
 def _counted_dates(column: Column) -> Iterator[Times]:
     """Excel's days or Unix's seconds, if the column's name or its steps are a calendar's."""
-    if not column.is_number or len(known := column.numbers[~np.isnan(column.numbers)]) < 3:
+    if not column.is_number or len(numbers := column.numbers[~np.isnan(column.numbers)]) < 3:
         return
-    for epoch, seconds, least, most, precision in _COUNTS:
-        if least <= known.min() and known.max() <= most:
+    for epoch, seconds, low, high, precision in _COUNTS:
+        if low <= numbers.min() and numbers.max() <= high:
             elapsed = np.round(column.numbers * seconds / precision) * precision
             times = Times(np.datetime64(epoch, "s") + elapsed.astype("m8[s]"))
-            fit, unit = _fit(times)
+            fit, unit = _calendar_fit(times)
             if _DATE_NAME.search(column.name) or (fit > 0.8 and unit in _CALENDAR_UNITS):
                 yield _as_local_midnights(times, column.name) or times
 
@@ -185,7 +185,7 @@ def _example(column: Column, times: Times) -> str:
     return f"'{shorten(column.name)}' was read as dates: {column.values[row].as_py()} is {text}."
 
 
-def _fiscal_years(column: Column) -> Any:
+def _fiscal_years(column: Column) -> np.ndarray | None:
     """The first years of 2010/11, 2011/12 and so on, which could pass for months."""
     if len(column.cells) > _MOST_YEARS:
         return None

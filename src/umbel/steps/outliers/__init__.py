@@ -44,7 +44,6 @@ def outliers(
     from umbel.steps.outliers.fit import find_outliers
 
     table = read(source, options)
-    parts = assign_roles(
-        table, columns and column_names(table, columns), column_names(table, ignore or []), id, None, uses_years=True
-    )
-    return find_outliers(table, parts, table.column(id) if id else None, method, share, seed).saved_to(out)
+    named, ignored = columns and column_names(table, columns), column_names(table, ignore or [])
+    usages = assign_roles(table, named, ignored, id, None, uses_years=True)
+    return find_outliers(table, usages, table.column(id) if id else None, method, share, seed).saved_to(out)

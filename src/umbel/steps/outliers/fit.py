@@ -9,7 +9,7 @@ import pyarrow as pa
 from umbel.columns.encoding import Input, encode
 from umbel.columns.roles import ColumnUsage, unused_notes
 from umbel.core import progress
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.kinds import Role
 from umbel.lazy.notes import reading_notes, source_of
@@ -32,15 +32,15 @@ _LEAST_ROWS, _MOST_EXPLAINED, _SHOWN, _DRAWN, _ROWS_FOR_SCALES = 10, 20_000, 200
 
 
 def find_outliers(
-    table: Table, parts: dict[str, ColumnUsage], id: Column | None, method: str, share: float | None, seed: int
+    table: Table, usages: dict[str, ColumnUsage], id: Column | None, method: str, share: float | None, seed: int
 ) -> Analysis:
     if len(table) < _LEAST_ROWS:
         raise UmbelError(f"{counted(len(table), 'row')} are too few to say what is ordinary. It takes {_LEAST_ROWS}.")
     # A placeholder such as 999 is just what a search for outliers should show.
-    used = [(part, part.input) for part in parts.values() if part.role == Role.USED and part.input]
-    judged = [(part, replace(_as_judged(part.column, column), placeholders=())) for part, column in used]
+    used = [(usage, usage.input) for usage in usages.values() if usage.role == Role.USED and usage.input]
+    judged = [(usage, replace(_as_judged(usage.column, column), placeholders=())) for usage, column in used]
     judged.sort(key=lambda pair: bool(pair[1].levels))
-    features = features_of(replace(part, input=column) for part, column in judged)
+    features = features_of(replace(usage, input=column) for usage, column in judged)
     raw = encode(table, [column for _, column in judged]).data
     shuffled = np.random.default_rng(seed).permutation(len(table))
     scales = tuple(robust_scale(column) for column in raw.values[shuffled[:_ROWS_FOR_SCALES]].T)
@@ -54,18 +54,18 @@ def find_outliers(
         flagged = ranked[: int((scores > limit).sum()) if share is None else round(share * len(table))]
         is_outlier, listed = np.isin(np.arange(len(table)), flagged), flagged[:_MOST_EXPLAINED]
         away, near = peculiarities(context, listed)
-    unusual = [_unusual(deviations) for deviations in away]
+    unusual = [_odd_columns(deviations) for deviations in away]
     texts = np.full(len(table), None, object)
-    texts[listed] = [", ".join(features[place].input.name for place in places) for places in unusual]
-    names = cell_texts(id, listed[:_SHOWN]) if id else [_place(table, row) for row in listed[:_SHOWN].tolist()]
+    texts[listed] = [", ".join(features[column].input.name for column in odd) for odd in unusual]
+    names = cell_texts(id, listed[:_SHOWN]) if id else [_row_name(table, row) for row in listed[:_SHOWN].tolist()]
     shown = [
-        Outlier(name, int(row) + 1, float(scores[row]), [_reason(features[column], row, others) for column in places])
-        for name, row, places, others in zip(names, listed, unusual, near, strict=False)
+        Outlier(name, int(row) + 1, float(scores[row]), [_reason(features[column], row, others) for column in odd])
+        for name, row, odd, others in zip(names, listed, unusual, near, strict=False)
     ]
-    blamed = np.bincount([column for places in unusual for column in places], minlength=len(features))
+    blamed = np.bincount([column for odd in unusual for column in odd], minlength=len(features))
     most_blamed = np.argsort(-blamed, kind="stable")
     by_column = {features[column].input.name: int(blamed[column]) for column in most_blamed if blamed[column]}
-    notes = [*reading_notes(table), *unused_notes(parts)]
+    notes = [*reading_notes(table), *unused_notes(usages)]
     notes += [_group_note(table, rows) for rows in context.groups]
     if len(listed) < len(flagged):
         notes.append(f"Only the {len(listed):,} most unusual rows have their columns named.")
@@ -91,7 +91,7 @@ def _as_judged(column: Column, input: Input) -> Input:
     return Input(input.name, "number") if abs(farthest) > _WILD * max(1.0, *map(abs, others)) else input
 
 
-def _place(table: Table, row: int) -> str:
+def _row_name(table: Table, row: int) -> str:
     return f"row {row + 1:,}" + ("" if table.line_numbers is None else f" ({table.place(row)})")
 
 
@@ -100,27 +100,28 @@ def _group_note(table: Table, rows: Ints) -> str:
     return f"{counted(len(rows), 'row')} stand apart together, so they are a group and no outliers. The first: {first}."
 
 
-def _unusual(away: Floats) -> list[int]:
-    return [place for place in np.argsort(-away, kind="stable")[:3].tolist() if away[place] >= 0.6 * away.max()]
+def _odd_columns(deviations: Floats) -> list[int]:
+    largest = np.argsort(-deviations, kind="stable")[:3].tolist()
+    return [column for column in largest if deviations[column] >= 0.6 * deviations.max()]
 
 
 def _reason(feature: Feature, row: int, near: Ints) -> str:
     value, *others = values_of([feature], np.append(row, near))[:, 0]
-    known = np.array(others)[~np.isnan(others)]
+    usual = np.array(others)[~np.isnan(others)]
     cell = f"{shorten(feature.input.name, 40)} is {cell_text(feature, value)}"
-    if not len(known):
+    if not len(usual):
         return cell
     if feature.input.type == "category":
-        return f"{cell}; rows like it have {cell_text(feature, int(np.bincount(known.astype(int)).argmax()))}"
-    low, high = (cell_text(feature, end) for end in np.quantile(known, [0.1, 0.9], method="nearest"))
+        return f"{cell}; rows like it have {cell_text(feature, int(np.bincount(usual.astype(int)).argmax()))}"
+    low, high = (cell_text(feature, end) for end in np.quantile(usual, [0.1, 0.9], method="nearest"))
     return f"{cell}; rows like it have {low if low == high else f'{low} to {high}'}"
 
 
-def _scatter(table: Table, features: list[Feature], rows: Ints, is_outlier: np.ndarray) -> Scatter | None:
+def _scatter(table: Table, features: list[Feature], rows: Ints, is_outlier: Bools) -> Scatter | None:
     if len(features) < 2:
         return None
-    known = ~np.isnan(points := values_of(features[:2], rows)).any(axis=1)
-    flags, (x, y) = is_outlier[known].tolist(), points[known].T.tolist()
+    is_complete = ~np.isnan(points := values_of(features[:2], rows)).any(axis=1)
+    flags, (x, y) = is_outlier[is_complete].tolist(), points[is_complete].T.tolist()
     return Scatter(
         caption="",
         x_axis=Axis(features[0].input.name),
@@ -129,6 +130,6 @@ def _scatter(table: Table, features: list[Feature], rows: Ints, is_outlier: np.n
         y=y,
         clusters=[6 if flag else 0 for flag in flags],
         unlike=flags,
-        places=[table.place(row) for row in rows[known].tolist()],
+        places=[table.place(row) for row in rows[is_complete].tolist()],
         ellipses=[],
     )

@@ -21,14 +21,13 @@ COMMONEST = 6
 
 def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
     verdict, name = kind_of(column), shorten(column.name)
-    facts = ColumnFacts(
-        column.name, verdict.kind.value, column.is_date, column.values.null_count, verdict.distinct, None
-    )
+    blanks = column.values.null_count
+    facts = ColumnFacts(column.name, verdict.kind.value, column.is_date, blanks, verdict.distinct, None)
     findings = [f"{name} looks like an identifier."] if verdict.kind == Kind.ID else []
     if verdict.kind in (Kind.CONSTANT, Kind.EMPTY) and len(table) > 1:
         findings.append(f"{name} is {'blank' if verdict.kind == Kind.EMPTY else 'the same'} in every row.")
-    elif facts.blanks > len(table) / 2:
-        findings.append(f"{name} is blank in {percent(facts.blanks / len(table))} of the rows.")
+    elif blanks > len(table) / 2:
+        findings.append(f"{name} is blank in {percent(blanks / len(table))} of the rows.")
     if column.doubt:
         return replace(facts, kind=Kind.DATE.value if column.is_date else Kind.MEASUREMENT.value), [column.doubt]
     if not (column.is_number or column.is_date) or verdict.kind == Kind.CATEGORY:
@@ -45,17 +44,14 @@ def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
         return facts, findings
     suspects = [] if column.is_date else list(dict.fromkeys(coded_blanks(ordered) + stranded_zeros(ordered)))
     placeholders = {f"{value:.10g}": int((ordered == value).sum()) for value in suspects}
-    findings += [
-        f"{name} is {value} in {counted(count, 'row')}, which may stand for a blank."
-        for value, count in placeholders.items()
-    ]
+    for value, count in placeholders.items():
+        findings.append(f"{name} is {value} in {counted(count, 'row')}, which may stand for a blank.")
     far = far_values(ordered[~np.isin(ordered, suspects)])
     if len(far):
         farthest = float(far[np.abs(far - np.median(ordered)).argmax()])
         where = table.place(int(np.argmax(column.numbers == farthest)))
-        findings.append(
-            f"{name} has {counted(len(far), 'outlier')}; the farthest is {facts.shown(farthest)} ({where})."
-        )
+        outliers = counted(len(far), "outlier")
+        findings.append(f"{name} has {outliers}; the farthest is {facts.shown(farthest)} ({where}).")
     return replace(facts, outliers=len(far), placeholders=placeholders), findings
 
 

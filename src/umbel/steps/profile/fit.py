@@ -28,14 +28,14 @@ _STRONGEST_PAIRS = 50
 _MATRIX_COLUMNS = 20
 
 
-def profile_table(table: Table, seed: int, whole: Query | None = None) -> Result[ProfileSummary]:
-    """`whole` has the rows of which `table` is a sample."""
+def profile_table(table: Table, seed: int, query: Query | None = None) -> Result[ProfileSummary]:
+    """`query` has the rows of which `table` is a sample."""
     progress.stage("Profiling the columns")
     examined = map_columns(lambda column: examine(column, table), table.columns, len(table))
     columns = [facts for facts, _ in examined]
-    rows, notes = whole.size if whole else len(table), reading_notes(table)
-    if whole and rows > len(table):
-        columns, duplicates = in_place.of_every_row(whole, columns), in_place.duplicate_rows(whole)
+    rows, notes = query.size if query else len(table), reading_notes(table)
+    if query and rows > len(table):
+        columns, duplicates = in_place.of_every_row(query, columns), in_place.duplicate_rows(query)
         notes.append(
             f"What is worth a look, and the correlations, are of a sample of {len(table):,} rows. The rest is of all."
         )

@@ -68,12 +68,9 @@ class ProfileSummary(Summary):
         title = text(f"{counted(self.rows, 'row')} and {counted(len(self.columns), 'column')}.", "bold")
         parts: list[RenderableType] = [title, text(self.overview)]
         shown = self.columns[:_MOST_LINES]
-        kinds = plain_table(
-            "column", "kind", "blanks", "distinct", "mode", "commonest", left=("column", "kind", "mode", "commonest")
-        )
-        spreads = plain_table(
-            "column", "min", "q1", "median", "q3", "max", "deviation", "histogram", left=("column", "histogram")
-        )
+        left = "column", "kind", "mode", "commonest", "histogram"
+        kinds = plain_table("column", "kind", "blanks", "distinct", "mode", "commonest", left=left)
+        spreads = plain_table("column", "min", "q1", "median", "q3", "max", "deviation", "histogram", left=left)
         for facts in shown:
             commonest = list(facts.commonest.items())[:3]
             levels = ", ".join(f"{shorten(level, 16)} {count:,}" for level, count in commonest if count > 1)
@@ -81,15 +78,13 @@ class ProfileSummary(Summary):
             kinds.add_row(name, facts.kind, f"{facts.blanks:,}", f"{facts.distinct:,}", mode, text(levels))
             if facts.histogram and facts.kind != "id" and facts.distinct > 1:
                 figures = facts.minimum, facts.lower_quartile, facts.median, facts.upper_quartile, facts.maximum
-                spreads.add_row(
-                    name, *map(facts.shown, figures), number(facts.deviation or 0.0), _bars(facts.histogram)
-                )
+                deviation = number(facts.deviation or 0.0)
+                spreads.add_row(name, *map(facts.shown, figures), deviation, _bars(facts.histogram))
         parts += ("", kinds, "", spreads) if spreads.rows else ("", kinds)
         if len(shown) < len(self.columns):
             parts.append(f"The report lists more of the {len(self.columns):,} columns.")
-        pairs = [
-            f"{pair.pearson:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}" for pair in self.correlations[:5]
-        ]
+        strongest = self.correlations[:5]
+        pairs = [f"{pair.pearson:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}" for pair in strongest]
         for heading, lines in (("Strongest correlations", pairs), ("Worth a look", self.findings[:_MOST_LINES])):
             if lines:
                 parts += ["", text(heading, "bold"), *map(text, lines)]

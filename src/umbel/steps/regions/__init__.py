@@ -164,11 +164,11 @@ def regions(
     named = None if columns is None else column_names(table, columns)
     coordinates = [*(places.columns if places else ()), *coordinate_columns(table)]
     coordinates = [name for name in coordinates if name not in (named or ())]
-    parts = assign_roles(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
+    usages = assign_roles(table, named, column_names(table, ignore or []), id, None, coordinates, for_distances=True)
     joined_on = None if map is None else (on or "").partition("=")[0].strip()
     progress.stage("Finding neighbours")
     graph = find_neighbours(table, places, neighbours, ids, islands, tolerance, options.get("skip_bad_lines", False))
     geography = Geography(places, graph, joined_on, long_form)
-    result = fit_hierarchy(table, parts, ids, options.get("missing", []), hierarchy, geography)
+    result = fit_hierarchy(table, usages, ids, options.get("missing", []), hierarchy, geography)
     result.inputs += inputs
     return result.saved_to(out, format)

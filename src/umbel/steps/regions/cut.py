@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from umbel.methods.hierarchy.linkage import linkage
 from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refine
 from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
 from umbel.methods.hierarchy.tree import Tree
+from umbel.methods.spatial.graphs import Graph
 from umbel.results.summary import OtherK
 from umbel.steps.regions.options import HierarchyOptions
 
 # More clusters than this are not chosen unasked: nobody could read them.
 _MOST_UNASKED = 50
 _LEVELS_TRIED_WITH_FLOORS = 4
-
-
 _ROWS_FOR_COMPARISON = 5000
 
 
@@ -42,7 +40,7 @@ class TreeCut:
 
 
 def cut_tree(
-    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], options: HierarchyOptions
+    values: Floats, points: Floats, graph: Graph | None, tree: Tree, floors: Sequence[Floor], options: HierarchyOptions
 ) -> TreeCut:
     """`points` are the `values` with no codes among them, for sums of squares."""
     if graph is None and (options.cut.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
@@ -50,7 +48,7 @@ def cut_tree(
     progress.stage("Scoring every level")
     curve = silhouette_curve(values, tree, seed=options.seed)
     ranked = _ranked_levels(curve, tree, floors)
-    way, levels = _levels(tree, ranked, options)
+    way, levels = _candidate_levels(tree, ranked, options)
     if floors:
         progress.stage("Meeting the floors")
         labels = _best_with_floors(values, points, graph, tree, floors, levels, options.seed)
@@ -66,14 +64,14 @@ def cut_tree(
     changed = 1 < k < tree.size and not np.array_equal(plain, labels)
     score = silhouette(values, labels, tree, seed=options.seed) if changed else curve[k]
     shares = explained_share(points, labels), explained_share(points, plain)
-    others = _others(curve, ranked, k)
-    return TreeCut(numbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, others)
+    others = _other_peaks(curve, ranked, k)
+    return TreeCut(_largest_first(labels), way, curve, None if np.isnan(score) else float(score), *shares, others)
 
 
-def numbered(labels: Ints) -> Ints:
+def _largest_first(labels: Ints) -> Ints:
     """Largest first, and then by first row."""
-    _, firsts, places, counts = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
-    return np.asarray(np.argsort(np.lexsort((firsts, -counts)))[places])
+    _, firsts, clusters, counts = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    return np.asarray(np.argsort(np.lexsort((firsts, -counts)))[clusters])
 
 
 def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[int]:
@@ -86,7 +84,7 @@ def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[i
     return list(levels[np.argsort(-curve[levels].round(12), kind="stable")].tolist())
 
 
-def _levels(tree: Tree, ranked: list[int], options: HierarchyOptions) -> tuple[str, list[int]]:
+def _candidate_levels(tree: Tree, ranked: list[int], options: HierarchyOptions) -> tuple[str, list[int]]:
     if options.cut.k is not None:
         if options.cut.k > tree.size:
             raise UmbelError(f"Cannot form {options.cut.k:,} clusters from {counted(tree.size, 'row')}.")
@@ -99,7 +97,13 @@ def _levels(tree: Tree, ranked: list[int], options: HierarchyOptions) -> tuple[s
 
 
 def _best_with_floors(
-    values: Floats, points: Floats, graph: Any, tree: Tree, floors: Sequence[Floor], levels: list[int], seed: int
+    values: Floats,
+    points: Floats,
+    graph: Graph | None,
+    tree: Tree,
+    floors: Sequence[Floor],
+    levels: list[int],
+    seed: int,
 ) -> Ints:
     """Floors change a cut, so each level is scored again once it meets them."""
     cuts, refusals = [], []
@@ -115,11 +119,11 @@ def _best_with_floors(
     return max(cuts, key=lambda labels: silhouette(values, labels, tree, seed=seed)) if len(cuts) > 1 else cuts[0]
 
 
-def _others(curve: Floats, ranked: list[int], chosen: int) -> list[OtherK]:
+def _other_peaks(curve: Floats, ranked: list[int], chosen: int) -> list[OtherK]:
     """The curve's other peaks."""
-    known = np.append(np.nan_to_num(curve, nan=-1.0), -1.0)
-    peaks = [k for k in ranked if k != chosen and known[k] > max(known[k - 1], known[k + 1], 0.0)][:3]
-    if ranked and (best := int(known.argmax())) > max(ranked) and best != chosen and known[best] > 0:
+    scores = np.append(np.nan_to_num(curve, nan=-1.0), -1.0)
+    peaks = [k for k in ranked if k != chosen and scores[k] > max(scores[k - 1], scores[k + 1], 0.0)][:3]
+    if ranked and (best := int(scores.argmax())) > max(ranked) and best != chosen and scores[best] > 0:
         peaks.append(best)
     return [OtherK(k, f"silhouette {curve[k]:.3f}") for k in sorted(peaks)]
 
@@ -129,7 +133,7 @@ class ScoredTree:
     tree: Tree
     curve: Floats
     labels: Ints  # of its leaves, from 0
-    places: Ints  # which of the clustered rows its leaves are
+    positions: Ints  # which of the clustered rows its leaves are
 
 
 def grow_unconstrained(
@@ -137,7 +141,8 @@ def grow_unconstrained(
 ) -> ScoredTree:
     """The same hierarchy with no map, for comparison. It is quadratic, so a large table gives a sample."""
     progress.stage("Clustering without the map, for comparison")
-    places = np.sort(order[:_ROWS_FOR_COMPARISON])
+    sample = np.sort(order[:_ROWS_FOR_COMPARISON])
     metric, weights = options.distance.metric, attributes.matrix_weights
-    tree = linkage(values[places], options.linkage, metric, categorical=attributes.categorical, weights=weights)
-    return ScoredTree(tree, silhouette_curve(values[places], tree), numbered(tree.cut(min(k, len(places)))), places)
+    tree = linkage(values[sample], options.linkage, metric, categorical=attributes.categorical, weights=weights)
+    labels = _largest_first(tree.cut(min(k, len(sample))))
+    return ScoredTree(tree, silhouette_curve(values[sample], tree), labels, sample)

@@ -27,9 +27,9 @@ def explorer_of(
     preferred: Ints,
     names_of: Callable[[Ints], list[str]],
 ) -> Explorer:
-    """`wanted` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
+    """`preferred` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
     firsts = np.sort(np.unique(preferred, return_index=True)[1])
-    places = np.union1d(preferred[firsts[:_MOST_PLACES]], rival.places if rival else preferred[:1])
+    places = np.union1d(preferred[firsts[:_MOST_PLACES]], rival.positions if rival else preferred[:1])
     layout, located = leaf_order_of(scored.tree.matrix), geography.places if geography else None
     if located and geography:
         canvas = MapCanvas(located.points[places], located.spherical)
@@ -44,15 +44,15 @@ def explorer_of(
         canvas, views, links = MapCanvas(points, spherical=False), [], []
     x, y = canvas.on_grid(canvas.points).T.tolist()
     chosen = int(scored.labels.max()) + 1
-    most = max(min(len(rows), _MOST_PLACES), chosen)
-    levels = _levels(scored, layout, places, most)
+    max_k = max(min(len(rows), _MOST_PLACES), chosen)
+    levels = _levels(scored, layout, places, max_k)
     # Like clusters get the same colour on both maps.
-    if rival and len(np.unique(scored.labels[rival.places])) == chosen:
-        rival = replace(rival, labels=scored.labels[rival.places])
-    others = _levels(rival, leaf_order_of(rival.tree.matrix), places, most) if rival and located else None
+    if rival and len(np.unique(scored.labels[rival.positions])) == chosen:
+        rival = replace(rival, labels=scored.labels[rival.positions])
+    others = _levels(rival, leaf_order_of(rival.tree.matrix), places, max_k) if rival and located else None
     return Explorer(
         least=scored.tree.pieces,
-        most=most,
+        most=max_k,
         chosen=chosen,
         rows=rows[places].tolist(),
         names=names_of(places),
@@ -64,14 +64,14 @@ def explorer_of(
         links=links,
         levels=levels,
         rival=others,
-        dendrogram=_dendrogram(scored.tree.matrix, layout, most),
+        dendrogram=_dendrogram(scored.tree.matrix, layout, max_k),
     )
 
 
-def _levels(scored: ScoredTree, layout: LeafOrder, places: Ints, most: int) -> Levels:
-    _, leaves, positions = np.intersect1d(scored.places, places, return_indices=True)
+def _levels(scored: ScoredTree, layout: LeafOrder, places: Ints, max_k: int) -> Levels:
+    _, leaves, positions = np.intersect1d(scored.positions, places, return_indices=True)
     order, splits = layout.among(leaves)
-    scores = [None if np.isnan(score) else round(score, 3) for score in scored.curve[: most + 1].tolist()]
+    scores = [None if np.isnan(score) else round(score, 3) for score in scored.curve[: max_k + 1].tolist()]
     return Levels(positions[order].tolist(), splits.tolist(), _numbers(layout, scored.labels), scores)
 
 
@@ -87,7 +87,7 @@ def _numbers(layout: LeafOrder, labels: Ints) -> list[int]:
     return [0, *(number or free.pop() for number in numbers[1:])]
 
 
-def _dendrogram(matrix: Floats, layout: LeafOrder, most: int) -> DendrogramLines:
+def _dendrogram(matrix: Floats, layout: LeafOrder, max_k: int) -> DendrogramLines:
     count = len(matrix) + 1
     finite = np.isfinite(matrix[:, 2])
     heights = np.maximum.accumulate(np.where(finite, matrix[:, 2], 1.15 * matrix[finite, 2].max(initial=1e-9)))
@@ -105,6 +105,6 @@ def _dendrogram(matrix: Floats, layout: LeafOrder, most: int) -> DendrogramLines
         levels += [2 * count - child if child >= count else count + 1 for child in children]
         first_leaves += leaves
     # Level k lies between the heights of the k-th and the (k-1)-th merge from the top.
-    from_the_top = np.concatenate([[1.05 * heights[-1]], heights[::-1], [0.0]])[: most + 1]
+    from_the_top = np.concatenate([[1.05 * heights[-1]], heights[::-1], [0.0]])[: max_k + 1]
     cuts = [0.0, *(float(f"{height:.5g}") for height in (from_the_top[:-1] + from_the_top[1:]) / 2)]
     return DendrogramLines(layout.splits[beginnings].tolist(), xs, ys, levels, first_leaves, cuts)

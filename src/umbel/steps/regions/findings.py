@@ -1,10 +1,6 @@
 """Puts a hierarchy and how it was made into the summary's terms."""
 
-from typing import Any
-
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import counted, listing
@@ -12,6 +8,7 @@ from umbel.core.hints import Hint
 from umbel.core.wording import number, percent
 from umbel.methods.hierarchy.refine import explained_share
 from umbel.methods.hierarchy.silhouette import sampled_rows
+from umbel.methods.spatial.graphs import Graph, graph_of, pieces_of
 from umbel.steps.regions.cut import ScoredTree, TreeCut
 from umbel.steps.regions.geography import Geography
 from umbel.steps.regions.options import HierarchyOptions
@@ -51,9 +48,8 @@ def answer(rows: int, cut: TreeCut, on_a_map: bool) -> str:
         return opening
     if _is_lopsided(cut):
         remedies = Hint("{min_size}, {scale=log} or a larger {k}") if on_a_map else Hint("{scale=log} or a larger {k}")
-        return (
-            f"{opening} The split is weak: nearly all are in one, and the rest may be outliers. Try " + remedies + "."
-        )
+        cause = "The split is weak: nearly all are in one, and the rest may be outliers."
+        return f"{opening} {cause} Try " + remedies + "."
     separation = "they are well apart" if cut.silhouette > 0.5 else "they overlap"
     strength = "the split is weak" if is_weak(cut) else separation
     explained = f"They explain {percent(cut.explained)} of the variation"
@@ -85,30 +81,26 @@ def tree_facts(
         coordinates=geography.places.how if geography and geography.places else None,
         pieces=neighbours.pieces if neighbours else 1,
         links=(rows[neighbours.links] + 1).tolist() if neighbours else [],
-        unconstrained=_rival(values, rival, neighbours.graph) if rival and neighbours else None,
-        how=_how(len(rows), cut, filled, options, geography),
+        unconstrained=_unconstrained_facts(values, rival, neighbours.graph) if rival and neighbours else None,
+        how=_method_sentences(len(rows), cut, filled, options, geography),
     )
 
 
-def _rival(values: Floats, rival: ScoredTree, graph: Any) -> UnconstrainedFacts:
+def _unconstrained_facts(values: Floats, rival: ScoredTree, graph: Graph) -> UnconstrainedFacts:
     score, pieces = rival.curve[rival.labels.max() + 1], None
-    if len(rival.places) == len(values):
+    if len(rival.positions) == len(values):
         first, second = graph.nonzero()
         same = rival.labels[first] == rival.labels[second]
-        pieces = int(
-            connected_components(coo_array((np.ones(same.sum()), (first[same], second[same])), graph.shape))[0]
-        )
-    explained = explained_share(values[rival.places], rival.labels)
-    return UnconstrainedFacts(len(rival.places), None if np.isnan(score) else float(score), explained, pieces)
+        pieces = pieces_of(graph_of(first[same], second[same], len(values)))[0]
+    explained = explained_share(values[rival.positions], rival.labels)
+    return UnconstrainedFacts(len(rival.positions), None if np.isnan(score) else float(score), explained, pieces)
 
 
-def _how(
+def _method_sentences(
     rows: int, cut: TreeCut, filled: dict[str, int], options: HierarchyOptions, geography: Geography | None
 ) -> list[str]:
-    lines = [
-        f"{options.linkage.capitalize()} linkage by {options.distance.metric} distance, "
-        f"with the measurements {_SCALES[options.distance.scale]}."
-    ]
+    metric, scale = options.distance.metric, _SCALES[options.distance.scale]
+    lines = [f"{options.linkage.capitalize()} linkage by {metric} distance, with the measurements {scale}."]
     if weights := options.distance.column_weights:
         lines.append(f"Column weights: {listing(f'{name} {weight:g}' for name, weight in weights.items())}.")
     if filled:
@@ -120,12 +112,10 @@ def _how(
         lines.append(f"Neighbours: {geography.neighbours.how}.")
     sample = f", scored on a sample of {sampled_rows(rows):,} rows" if sampled_rows(rows) < rows else ""
     lines.append(f"The tree was cut at {_CUTS[cut.way]}{sample if cut.way == 'silhouette' else ''}.")
-    floors = [f"{counted(options.cut.min_size, 'row')}"] if options.cut.min_size else []
+    floors = [counted(options.cut.min_size, "row")] if options.cut.min_size else []
     if floors := floors + [f"{number(least)} of {name}" for name, least in options.cut.floors.items()]:
         lines.append(f"Every region has at least {' and '.join(floors)}.")
     if options.cut.refine:
-        lines.append(
-            f"After refining the borders, {cut.explained:.1%} of the variation is explained; "
-            f"the plain cut{', without the floors,' if floors else ''} has {cut.explained_by_cut:.1%}."
-        )
+        plain = f"the plain cut{', without the floors,' if floors else ''} has {cut.explained_by_cut:.1%}"
+        lines.append(f"After refining the borders, {cut.explained:.1%} of the variation is explained; {plain}.")
     return lines

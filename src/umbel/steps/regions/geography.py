@@ -35,12 +35,12 @@ class Geography:
             )
         return notes
 
-    def key(self, table: Table, parts: dict[str, ColumnUsage]) -> Column | None:
+    def key(self, table: Table, usages: dict[str, ColumnUsage]) -> Column | None:
         """The column that stands for a place in a table with no coordinates of its own."""
         if self.joined_on is None:
             return None
-        column = table.column(self.joined_on) if self.joined_on else naming_column(parts)
-        return column if column and (self.joined_on or parts[column.name].kind == Kind.ID) else None
+        column = table.column(self.joined_on) if self.joined_on else naming_column(usages)
+        return column if column and (self.joined_on or usages[column.name].kind == Kind.ID) else None
 
     def territory(self, table: Table, clusters: Ints, id: Column | None) -> Territory:
         ids: list[str | None] = []
@@ -54,13 +54,13 @@ class Geography:
         return Territory(clusters, points, places.shapes, places.spherical, crs, columns, name, ids, self.long_form)
 
 
-def naming_column(parts: dict[str, ColumnUsage]) -> Column | None:
+def naming_column(usages: dict[str, ColumnUsage]) -> Column | None:
     """The column that best tells a reader which row this is."""
 
-    def fitness(part: ColumnUsage) -> tuple[bool, bool, bool]:
-        name, column = part.column.name.casefold(), part.column
+    def fitness(usage: ColumnUsage) -> tuple[bool, bool, bool]:
+        name, column = usage.column.name.casefold(), usage.column
         lengths = [len(str(cell)) for cell in column.values[:50].to_pylist()]
         return name == "name", "name" in name, not column.is_number and 4 < sum(lengths) / len(lengths) < 40
 
-    named = [part for part in parts.values() if part.kind in (Kind.ID, Kind.TEXT)]
+    named = [usage for usage in usages.values() if usage.kind in (Kind.ID, Kind.TEXT)]
     return max(named, key=fitness).column if named else None

@@ -1,7 +1,7 @@
 """What a hierarchy keeps for labelling new rows. It has no formula, so it keeps means and places to compare with."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +34,7 @@ class TreeModel(Model):
     def needs(self) -> list[str]:
         return [column.name for column in self.attributes.inputs]
 
-    def read(self, source: Any, given: Shared) -> Table:
+    def read(self, source: object, given: Shared) -> Table:
         """A model of data in long form takes new data in that form too."""
         form, path = self.territory and self.territory.long_form, path_of(source)
         if form and path and path.is_dir():
@@ -59,8 +59,8 @@ class TreeModel(Model):
             data, remarks = encode(table, self.attributes.inputs)
         except UmbelError as error:
             raise error.restated("No row has a location or a known id. " if self.territory else "") from None
-        known = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
-        rows = np.flatnonzero((labels == 0) & known)
+        has_values = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
+        rows = np.flatnonzero((labels == 0) & has_values)
         nearest, distances = self._nearest(self.attributes.matrix(data.take(rows)))
         labels[rows] = self.prototypes.clusters[nearest]
         if (reach := self.reach) is None:  # Twice as far as the loneliest prototype is from the next.

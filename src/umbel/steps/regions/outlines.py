@@ -1,7 +1,5 @@
 """Puts points and shapes on the page's grid, few enough to keep the report small."""
 
-from typing import Any
-
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
@@ -23,14 +21,14 @@ class MapCanvas:
     def on_grid(self, points: Floats) -> Ints:
         return np.asarray(np.round((points - self._origin) * self._steps).astype(np.int64))
 
-    def views(self, shapes: Any, complete: bool) -> list[Outlines]:
+    def views(self, shapes: np.ndarray | None, complete: bool) -> list[Outlines]:
         """The areas, if there are any and all of them are here, and the Voronoi cells."""
         from umbel.methods.spatial.voronoi import voronoi_cells
 
         cells = self._outlines("Voronoi cells", voronoi_cells(self.points, self._spherical))
         return [self._outlines("Map", shapes), cells] if shapes is not None and complete else [cells]
 
-    def links(self, points: Floats, shapes: Any, pairs: Ints) -> list[list[int]]:
+    def links(self, points: Floats, shapes: np.ndarray | None, pairs: Ints) -> list[list[int]]:
         """From coast to coast. A link across the map's edge runs off each side."""
         import shapely
 
@@ -49,7 +47,7 @@ class MapCanvas:
                 lines.append(np.array([start, end]))
         return [self.on_grid(line).ravel().tolist() for line in lines]
 
-    def _outlines(self, name: str, shapes: Any) -> Outlines:
+    def _outlines(self, name: str, shapes: np.ndarray) -> Outlines:
         import shapely
 
         simple = shapes = shapely.transform(shapes, lambda points: (points - self._origin) * self._steps)

@@ -27,7 +27,7 @@ def tree_plots(summary: TreeSummary, explorer: Explorer) -> dict[str, Any]:
     return {name: json_item(plot) for name, plot in drawn.items()}
 
 
-def _source(name: str, *columns: str) -> Any:
+def _source(name: str, *columns: str) -> ColumnDataSource:
     return ColumnDataSource({column: [] for column in columns}, name=name)
 
 
@@ -75,8 +75,8 @@ def _silhouettes(explorer: Explorer) -> Any:
     curves = (explorer.rival, _RIVAL, "without the map"), (explorer.levels, "#1c2733", "contiguous")
     for levels, tint, label in curves:
         if levels:
-            known = [(k, score) for k, score in enumerate(levels.silhouettes) if score is not None]
-            source = ColumnDataSource({"k": [k for k, _ in known], "score": [score for _, score in known]})
+            points = [(k, score) for k, score in enumerate(levels.silhouettes) if score is not None]
+            source = ColumnDataSource({"k": [k for k, _ in points], "score": [score for _, score in points]})
             legend = {"legend_label": label} if explorer.rival else {}
             line = plot.line("k", "score", source=source, color=tint, line_width=2, **legend)
     plot.add_tools(HoverTool(renderers=[line], tooltips=[("k", "@k"), ("silhouette", "@score")], mode="vline", limit=1))

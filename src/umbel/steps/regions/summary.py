@@ -49,7 +49,7 @@ class TreeSummary(ClusteringSummary):
 
 @summary_data
 class Levels:
-    """Some places in the order of the tree's leaves. TreeCut that order where `splits` <= k gives level k."""
+    """Some places in the order of the tree's leaves. Cutting that order where `splits` <= k gives level k."""
 
     places: list[int]  # positions among the explorer's places
     splits: list[int]  # the level at which each place parts from the one before

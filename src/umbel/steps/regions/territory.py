@@ -53,9 +53,8 @@ class Territory:
                 nearest = _likest_at_the_spot(self.points, known, nearest, matrix[places.rows], self.clusters)
             if self.shapes is None and len(known) < len(self.points):  # In format 1 the columns tell every place apart.
                 named = self._named(table)[places.rows]
-                nearest = np.where(
-                    (named >= 0) & (self.points[named] == self.points[nearest]).all(axis=1), named, nearest
-                )
+                is_at_the_spot = (named >= 0) & (self.points[named] == self.points[nearest]).all(axis=1)
+                nearest = np.where(is_at_the_spot, named, nearest)
             labels[places.rows], noted[OUTSIDE] = self.clusters[nearest], places.rows[outside]
             rule = "the nearest known place" if self.shapes is None else "the area that holds them, or the nearest"
             notes += [*places.notes, f"{counted(len(places.rows), 'row')} took the region of {rule}."]
@@ -85,9 +84,8 @@ class Territory:
             return locate(table, lon=places.columns[0], lat=places.columns[1])  # Degrees, headed X and Y.
         if places.spherical != self.spherical or (not self.spherical and crs and self.crs and crs != self.crs):
             expected = "longitude and latitude" if self.spherical else "the plane coordinates of its own map"
-            raise UmbelError(
-                f"The model needs {expected}, and {table.name} has other coordinates.", remedy="Convert them first."
-            )
+            cause = f"The model needs {expected}, and {table.name} has other coordinates."
+            raise UmbelError(cause, remedy="Convert them first.")
         return places
 
     def _nearest(self, points: Floats, places: Places) -> tuple[Ints, Bools]:
@@ -116,8 +114,8 @@ class Territory:
 
         x, y = ([], []) if self.points is None else self.points.T.tolist()
         shapes = [] if self.shapes is None else shapely.to_wkb(self.shapes, hex=True).tolist()
-        kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
-        return StoredTerritory(clusters=self.clusters.tolist(), x=x, y=y, shapes=shapes, **kept)
+        fields = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
+        return StoredTerritory(clusters=self.clusters.tolist(), x=x, y=y, shapes=shapes, **fields)
 
     @classmethod
     def restored(cls, stored: StoredTerritory, clusters: int) -> Self:
@@ -134,8 +132,8 @@ class Territory:
         if shapes is not None and (shapely.is_missing(shapes) | shapely.is_empty(shapes)).any():
             raise ValueError("a shape cannot be read")
         points = np.column_stack([stored.x, stored.y]) if stored.x else None
-        kept = {name: getattr(stored, name) for name in _KEPT_AS_THEY_ARE}
-        return cls(np.array(stored.clusters), points, shapes, **kept)
+        fields = {name: getattr(stored, name) for name in _KEPT_AS_THEY_ARE}
+        return cls(np.array(stored.clusters), points, shapes, **fields)
 
 
 def _likest_at_the_spot(points: Floats, known: Prototypes, nearest: Ints, rows: Floats, clusters: Ints) -> Ints:

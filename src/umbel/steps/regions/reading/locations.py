@@ -79,15 +79,15 @@ def _has_shapes(table: Table) -> bool:
 def _axis_of(name: str) -> tuple[str, tuple[str, ...]] | None:
     """The axis that a column's name speaks of, and the name's other words, which its partner must share."""
     words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower())
-    named = [place for place, word in enumerate(words) if word in _WORDS]
+    named = [index for index, word in enumerate(words) if word in _WORDS]
     if named:
-        place = min(named, key=lambda place: len(words[place]) == 1)
+        index = min(named, key=lambda index: len(words[index]) == 1)
         rest = [word for word in words if word not in _WORDS and word not in ("n", "s", "e", "w")]
-        return _WORDS[words[place]], tuple(rest)
-    for place, word in enumerate(words):
+        return _WORDS[words[index]], tuple(rest)
+    for index, word in enumerate(words):
         if match := _JOINED.fullmatch(word):
             before, axis, after = (group for group in match.groups() if group is not None)
-            return _WORDS[axis], tuple(filter(None, (*words[:place], before, after, *words[place + 1 :])))
+            return _WORDS[axis], tuple(filter(None, (*words[:index], before, after, *words[index + 1 :])))
     return None
 
 
@@ -116,14 +116,8 @@ def _only_pair(table: Table) -> tuple[Column, Column, bool]:
         raise UmbelError(f"There are several pairs of coordinates in {table.name}: {named}. " + _HOW_TO_NAME + ".")
     if not pairs:
         shapes = "Every shape of the map is blank, and there" if table.geometry else "There"
-        raise UmbelError(
-            Hint(
-                "{} are no coordinates in {}. {}; or give a map with {map}, or a file of neighbours with {neighbours}.",
-                shapes,
-                table.name,
-                _HOW_TO_NAME,
-            )
-        )
+        remedy = _HOW_TO_NAME + Hint("; or give a map with {map}, or a file of neighbours with {neighbours}.")
+        raise UmbelError(f"{shapes} are no coordinates in {table.name}.", remedy=remedy)
     return pairs[0]
 
 
@@ -151,10 +145,8 @@ def _from_columns(table: Table, first: Column, second: Column, spherical: bool) 
         # A few stray latitudes are mistakes in those rows, and no reason to turn the map on its side.
         if outside.mean() < 0.2 or _out_of_range(points[:, ::-1]).any():
             raise _range_error(table, rows[outside], points[outside], first, second)
-        notes.append(
-            f"'{shorten(second.name)}' goes beyond 90 degrees and '{shorten(first.name)}' does not, "
-            "so the two were taken to be swapped."
-        )
+        lat, lon = shorten(second.name), shorten(first.name)
+        notes.append(f"'{lat}' goes beyond 90 degrees and '{lon}' does not, so the two were taken to be swapped.")
         points, first, second = points[:, ::-1].copy(), second, first
     if spherical:
         how = f"Longitude is '{first.name}' and latitude is '{second.name}', on the sphere."
@@ -200,8 +192,9 @@ def _from_shapes(table: Table, geometry: Geometry) -> Places:
     rows, notes = np.flatnonzero(~shapely.is_missing(geometry.shapes)), []
     areas = is_polygon(geometry.shapes[rows])
     if areas.any() and not areas.all():
-        kept = "are left out" if areas.mean() >= 0.5 else "make this a map of points"
-        notes.append(f"The map mixes polygons with points or lines ({counted((~areas).sum(), 'row')}), which {kept}.")
+        outcome = "are left out" if areas.mean() >= 0.5 else "make this a map of points"
+        others = counted((~areas).sum(), "row")
+        notes.append(f"The map mixes polygons with points or lines ({others}), which {outcome}.")
         rows = rows[areas] if areas.mean() >= 0.5 else rows
     shapes = geometry.shapes[rows]
     spherical, how, shapes = _surface(table, geometry, rows, shapes, notes)
@@ -232,11 +225,8 @@ def _surface(table: Table, geometry: Geometry, rows: Ints, shapes: Any, notes: l
             return False, "The map's coordinates do not fit degrees, so they were taken to be on a plane.", shapes
         else:
             named = listing(row_names(table, rows[outside]), 6)
-            raise UmbelError(
-                f"The map is in degrees ({name}), but these shapes go beyond 90 of latitude or 360 of longitude:"
-                f" {named}.",
-                remedy="Correct them; their coordinates may be swapped.",
-            )
+            cause = f"The map is in degrees ({name}), but these shapes go beyond 90 of latitude or 360 of longitude"
+            raise UmbelError(f"{cause}: {named}.", remedy="Correct them; their coordinates may be swapped.")
     return True, f"The map is in longitude and latitude{f' ({name})' if name else ''}, on the sphere.", shapes
 
 
@@ -263,10 +253,9 @@ def _with_shapes(places: Places, drawn: Places) -> Places:
     reach = max(east - west, north - south) / 2
     inside = (np.abs(points - [(west + east) / 2, (south + north) / 2]) <= 1.5 * reach).all(axis=1)
     if inside.mean() < 0.5:
-        raise UmbelError(
-            f"'{shorten(places.columns[0])}' and '{shorten(places.columns[1])}' lie off the map's shapes: they are "
-            "swapped, or in another CRS. Without those options, the shapes give the locations."
-        )
+        cause = "'{}' and '{}' lie off the map's shapes: they are swapped, or in another CRS."
+        remedy = "Without those options, the shapes give the locations."
+        raise UmbelError(cause.format(*map(shorten, places.columns)), remedy=remedy)
     return replace(places, rows=rows, points=points, shapes=shapes, notes=drawn.notes + places.notes)
 
 

@@ -72,11 +72,12 @@ def wide_table(
         elements, links = _from_table(open_table(source, request), names)
     if categories and not links.categories.names:
         raise UmbelError(Hint("{categories} does not apply: {} has no categories or partners.", elements.name))
-    chosen = _chosen(links.categories, categories, "category name") & _chosen(links.attributes, attributes, "attribute")
+    chosen = _links_named(links.categories, categories, "category name")
+    chosen &= _links_named(links.attributes, attributes, "attribute")
     chosen &= np.asarray(links.values.values.is_valid())
     if not chosen.any():
         raise UmbelError(f"No link in {elements.name} has a value for the chosen categories and attributes.")
-    columns = [*elements.columns, *_spread(links, np.flatnonzero(chosen), elements, parse_options_of(request))]
+    columns = [*elements.columns, *_pivot(links, np.flatnonzero(chosen), elements, parse_options_of(request))]
     names = distinct_names(column.name for column in columns)
     return replace(elements, columns=[replace(column, name=name) for column, name in zip(columns, names, strict=True)])
 
@@ -92,10 +93,8 @@ def _from_folder(folder: Path, spelling: ParseOptions) -> tuple[Table, _Links]:
     by_attribute = replace(_coded(attributes), aliases=relations.aliases["attribute"])
     (column,) = typed_columns(cells, spelling)
     links = _Links(np.array(rows), by_category, by_attribute, column, relations.files.__getitem__)
-    folder = folder.resolve()
-    return Table(
-        folder.name, typed_columns(relations.elements, spelling), relations.elements.reading, None, folder
-    ), links
+    folder, columns = folder.resolve(), typed_columns(relations.elements, spelling)
+    return Table(folder.name, columns, relations.elements.reading, None, folder), links
 
 
 def _coded(labels: Sequence[str | None]) -> _Coded:
@@ -119,20 +118,19 @@ def _from_table(table: Table, names: list[str]) -> tuple[Table, _Links]:
     has_value = np.asarray(named[-1].values.is_valid())
     for column, coded in ((named[0], elements), (named[-2], attributes)):
         if len(blank := np.flatnonzero((coded.codes < 0) & has_value)):
-            raise UmbelError(
-                f"In {table.place(int(blank[0]))}, there is a value but '{shorten(column.name)}' is blank."
-            )
+            where = table.place(int(blank[0]))
+            raise UmbelError(f"In {where}, there is a value but '{shorten(column.name)}' is blank.")
     if not elements.names:
         raise UmbelError(f"'{shorten(named[0].name)}' is blank in every row.")
     reading = replace(table.reading, notes=list(table.reading.notes))
     firsts = _first_rows(elements, np.ones(len(table), bool))
-    carried, varying = [_taken(named[0], firsts)], []
+    carried, varying = [_take_rows(named[0], firsts)], []
     for column in table.columns:
         if all(column is not other for other in named):
             codes = column.categories[0]
             rows = _first_rows(elements, codes >= 0)
             if ((codes == codes[rows][elements.codes]) | (codes < 0) | (elements.codes < 0)).all():
-                carried.append(_taken(column, rows))
+                carried.append(_take_rows(column, rows))
             else:
                 varying.append(column.name)
     if varying:
@@ -153,11 +151,11 @@ def _first_rows(elements: _Coded, preferred: Bools) -> Ints:
     return order[firsts[codes >= 0]]
 
 
-def _taken(column: Column, rows: Ints | pa.Array) -> Column:
+def _take_rows(column: Column, rows: Ints | pa.Array) -> Column:
     return replace(column, values=column.values.take(rows), cells=column.cells.take(rows))
 
 
-def _chosen(coded: _Coded, names: Sequence[str], what: str) -> Bools:
+def _links_named(coded: _Coded, names: Sequence[str], what: str) -> Bools:
     if not names:
         return np.ones(len(coded.codes), bool)
     numbers = {name: number for number, name in enumerate(coded.names)}
@@ -178,7 +176,7 @@ def _folded(name: str) -> str:
     return ",".join(piece.strip() for piece in name.casefold().split(","))
 
 
-def _spread(links: _Links, rows: Ints, elements: Table, spelling: ParseOptions) -> list[Column]:
+def _pivot(links: _Links, rows: Ints, elements: Table, spelling: ParseOptions) -> list[Column]:
     width, size, notes = len(links.attributes.names), len(elements), elements.reading.notes
     pairs = (links.categories.codes[rows] + 1) * width + links.attributes.codes[rows]
     pairs, column_of = np.unique(pairs, return_inverse=True)
@@ -194,12 +192,10 @@ def _spread(links: _Links, rows: Ints, elements: Table, spelling: ParseOptions) 
         if len(clashes := np.flatnonzero(pc.not_equal(values.take(rows), values.take(earlier)))):
             both = int(earlier[clashes[0]]), int(rows[clashes[0]])
             element = labels_of(elements.columns[0])[links.elements[both[0]]] or ""
-            given = " and ".join(f"{shorten(str(values[row].as_py()), 30)} ({links.place(row)})" for row in both)
+            clashing = " and ".join(f"{shorten(str(values[row].as_py()), 30)} ({links.place(row)})" for row in both)
             others = f", and {counted(len(clashes) - 1, 'more link')} clash" if len(clashes) > 1 else ""
-            raise UmbelError(
-                f"'{shorten(element)}' has two values for '{shorten(names[column_of[clashes[0]]])}': {given}{others}.",
-                remedy="Keep one link for each, or total them first.",
-            )
+            cause = f"'{shorten(element)}' has two values for '{shorten(names[column_of[clashes[0]]])}'"
+            raise UmbelError(f"{cause}: {clashing}{others}.", remedy="Keep one link for each, or total them first.")
         notes.append(f"Counted once {counted(len(rows) - len(slots), 'link')} that repeated an earlier one exactly.")
     blanks = size * len(names) - len(slots)
     notes.append(
@@ -210,7 +206,7 @@ def _spread(links: _Links, rows: Ints, elements: Table, spelling: ParseOptions) 
     for name, start, end in zip(names, cuts, cuts[1:], strict=False):
         sources = np.full(size, -1)
         sources[slots[start:end] % size] = rows[firsts[start:end]]
-        columns.append(replace(_taken(links.values, pa.array(sources, mask=sources < 0)), name=name))
+        columns.append(replace(_take_rows(links.values, pa.array(sources, mask=sources < 0)), name=name))
     if not is_text(links.values.values) or links.values.doubt:
         return columns
     # Attributes of several kinds shared one column, which was therefore text.

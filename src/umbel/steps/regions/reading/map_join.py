@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product, starmap
-from typing import Any
 
 import numpy as np
 
@@ -72,7 +71,7 @@ def join_map(table: Table, map_table: Table, on: str | None = None) -> Table:
         raise UmbelError(
             f"No key matches: '{shorten(pair.ours.name)}' of {table.name} has {ours or 'only blanks'}, and"
             f" '{shorten(pair.theirs.name)}' of {map_table.name} has {theirs or 'only blanks'}.",
-            remedy=_better(pair, table, map_table),
+            remedy=_better_key_hint(pair, table, map_table),
         )
     matches = dict(pair.matches)
     notes = side_notes(map_table)
@@ -82,8 +81,8 @@ def join_map(table: Table, map_table: Table, on: str | None = None) -> Table:
         if added := _further_matches(other, matches):
             matches |= added
             notes.append(f"Joined {len(added):,} more on {other}: {listing(row_names(table, np.array(list(added))))}.")
-    notes += _leftovers(table, map_table, pair, matches)
-    if on and len(matches) < len(table) and (better := _better(pair, table, map_table)):
+    notes += _unmatched_notes(table, map_table, pair, matches)
+    if on and len(matches) < len(table) and (better := _better_key_hint(pair, table, map_table)):
         notes.append(better)
     choices = table.reading.choices | {"map": map_table.name, "joined on": str(pair)}
     reading = replace(table.reading, choices=choices, notes=table.reading.notes + notes)
@@ -95,10 +94,8 @@ def _geometry_of(map_table: Table) -> Geometry:
     if map_table.geometry is not None:
         return map_table.geometry
     if not has_location(map_table):
-        raise UmbelError(
-            f"{map_table.name} has neither shapes nor coordinates.",
-            remedy=Hint("{map} takes GeoJSON, a GeoPackage or a shapefile."),
-        )
+        remedy = Hint("{map} takes GeoJSON, a GeoPackage or a shapefile.")
+        raise UmbelError(f"{map_table.name} has neither shapes nor coordinates.", remedy=remedy)
     import shapely
 
     places, shapes = locate(map_table), np.full(len(map_table), None, object)
@@ -113,9 +110,8 @@ def _named_pair(table: Table, map_table: Table, on: str) -> _Pair:
         try:
             keys.append(_Key(side.by_name[pick_name(name.strip(), side.by_name, "column")]))
         except UmbelError as error:
-            raise UmbelError(
-                Hint("Cannot join {}. {} {on} takes KEY or TABLE_KEY=MAP_KEY.", side.name, error.message)
-            ) from None
+            remedy = Hint("{on} takes KEY or TABLE_KEY=MAP_KEY.")
+            raise error.restated(f"Cannot join {side.name}. ", remedy=remedy) from None
     return _Pair(*keys)
 
 
@@ -147,9 +143,8 @@ def _best_pairs(table: Table, map_table: Table) -> tuple[_Pair, list[_Pair]]:
         raise UmbelError(f"No column of {table.name} matches a column of {map_table.name}.", remedy=_CHOOSE)
     best = pairs[0]
     if best.is_doubtful:
-        raise UmbelError(
-            f"Only serial numbers match between {table.name} and {map_table.name} ({best}).", remedy=_CHOOSE
-        )
+        cause = f"Only serial numbers match between {table.name} and {map_table.name} ({best})."
+        raise UmbelError(cause, remedy=_CHOOSE)
     agreeing = []
     for other in pairs[1:]:
         both = best.matches.keys() & other.matches.keys()
@@ -171,7 +166,7 @@ def _further_matches(pair: _Pair, matches: dict[int, list[int]]) -> dict[int, li
     return {row: shapes for row, shapes in free.items() if len(shapes) == 1 and shapes[0] not in taken}
 
 
-def _better(pair: _Pair, table: Table, map_table: Table) -> str:
+def _better_key_hint(pair: _Pair, table: Table, map_table: Table) -> str:
     try:
         best, others = _best_pairs(table, map_table)
     except UmbelError:
@@ -186,14 +181,13 @@ def _better(pair: _Pair, table: Table, map_table: Table) -> str:
     return Hint("{on} {} would match {}.", best, counted(len(matches), "row"))
 
 
-def _leftovers(table: Table, map_table: Table, pair: _Pair, matches: dict[int, list[int]]) -> list[str]:
+def _unmatched_notes(table: Table, map_table: Table, pair: _Pair, matches: dict[int, list[int]]) -> list[str]:
     notes, uses = [], Counter(shape for shapes in matches.values() for shape in shapes)
     if len(rows := np.setdiff1d(np.arange(len(table)), list(matches))):
-        notes.append(f"No shape for {counted(len(rows), 'row')}: {_described(table, rows, pair.ours)}.")
+        notes.append(f"No shape for {counted(len(rows), 'row')}: {_list_rows(table, rows, pair.ours)}.")
     if len(rows := np.setdiff1d(np.arange(len(map_table)), list(uses))):
-        notes.append(
-            f"No row for {counted(len(rows), 'shape')} of the map: {_described(map_table, rows, pair.theirs)}."
-        )
+        named = _list_rows(map_table, rows, pair.theirs)
+        notes.append(f"No row for {counted(len(rows), 'shape')} of the map: {named}.")
     for key, side, outcome in (
         (pair.ours, table, "whose rows share one shape"),
         (pair.theirs, map_table, "whose shapes were merged into one"),
@@ -204,12 +198,12 @@ def _leftovers(table: Table, map_table: Table, pair: _Pair, matches: dict[int, l
     return notes
 
 
-def _described(table: Table, rows: Ints, key: _Key) -> str:
+def _list_rows(table: Table, rows: Ints, key: _Key) -> str:
     both = zip(row_names(table, rows, key.column), row_names(table, rows), strict=True)
     return listing((label if label == name else f"{label} ({name})" for label, name in both), _MOST_LISTED)
 
 
-def _shapes(geometry: Geometry, matches: dict[int, list[int]], size: int) -> Any:
+def _shapes(geometry: Geometry, matches: dict[int, list[int]], size: int) -> np.ndarray:
     import shapely
 
     shapes, merged = np.full(size, None, object), {}

@@ -75,9 +75,8 @@ def _gal(lines: list[_Line], size: int, id_name: str | None) -> NeighbourList:
             others += (more := following[1].split())
             listed.add(following[0], *more)
         if len(others) != count:
-            raise UmbelError(
-                f"Line {number:,} gives '{shorten(place)}' {counted(count, 'neighbour')}, but another number follow."
-            )
+            stated = counted(count, "neighbour")
+            raise UmbelError(f"Line {number:,} gives '{shorten(place)}' {stated}, but another number follow.")
         listed.pairs += [(place, other) for other in others]
     if len(seen) != size:
         raise UmbelError(f"Its header announces {counted(size, 'place')}, but it lists {len(seen):,}.")

@@ -52,17 +52,18 @@ def find_neighbours(
 ) -> Neighbours:
     if islands not in ("link", "apart"):
         raise UmbelError(Hint("{islands} takes link or apart."))
-    given = kind.tocsr() if isinstance(kind, SparseMatrix) else None
+    matrix = kind.tocsr() if isinstance(kind, SparseMatrix) else None
     default = "queen" if places and places.shapes is not None else "voronoi"
-    kind = "given" if given is not None else str(kind or default)
+    kind = "given" if matrix is not None else str(kind or default)
     rule, _, count = kind.strip().lower().partition(":")
     if tolerance is not None and rule not in ("queen", "rook"):
         raise UmbelError(Hint("{tolerance} applies only to the borders of polygons: {neighbours} queen or rook."))
     rows, notes = places.rows if places else np.arange(len(table)), list[str]()
-    if given is not None:
-        if given.shape != (len(table),) * 2:
-            raise UmbelError(f"The matrix of neighbours has the shape {given.shape}, for {counted(len(table), 'row')}.")
-        graph, how = graph_of(given.nonzero()[0], given.nonzero()[1], len(table))[rows][:, rows], "as given"
+    if matrix is not None:
+        if matrix.shape != (len(table),) * 2:
+            size = counted(len(table), "row")
+            raise UmbelError(f"The matrix of neighbours has the shape {matrix.shape}, for {size}.")
+        graph, how = graph_of(matrix.nonzero()[0], matrix.nonzero()[1], len(table))[rows][:, rows], "as given"
     elif rule in _RULES:
         graph, how = _by_rule(places, rule, count, tolerance)
     else:
@@ -85,9 +86,8 @@ def find_neighbours(
 
 def _by_rule(places: Places | None, rule: str, count: str, tolerance: float | None) -> tuple[Graph, str]:
     if places is None:
-        raise UmbelError(
-            f"Neighbours by {rule} need locations.", remedy="Give coordinates, a map, or a file of neighbours."
-        )
+        remedy = "Give coordinates, a map, or a file of neighbours."
+        raise UmbelError(f"Neighbours by {rule} need locations.", remedy=remedy)
     surface = " on the sphere" if places.spherical else ""
     if rule == "knn":
         if count and not re.fullmatch(r"\s*0*[1-9][0-9]{0,8}", count):
@@ -99,10 +99,8 @@ def _by_rule(places: Places | None, rule: str, count: str, tolerance: float | No
     if rule == "voronoi":
         return voronoi_graph(places.points, places.spherical), f"Voronoi cells{surface}"
     if places.shapes is None:
-        raise UmbelError(
-            Hint("{neighbours} {} needs polygons, and these are points.", rule),
-            remedy=Hint("Use voronoi or knn, or {map}."),
-        )
+        remedy = Hint("Use voronoi or knn, or {map}.")
+        raise UmbelError(Hint("{neighbours} {} needs polygons, and these are points.", rule), remedy=remedy)
     from umbel.methods.spatial.borders import border_graph
 
     return border_graph(places.shapes, rule, places.spherical, tolerance), f"shared borders ({rule})"
@@ -114,15 +112,9 @@ def _existing(kind: str) -> Path:
             return path
     except (OSError, RuntimeError):
         pass  # A name that no file could have.
-    nearest = get_close_matches(kind.lower(), _RULES, n=1)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    raise UmbelError(
-        Hint(
-            "{neighbours} takes voronoi, queen, rook, knn:N or a file, and there is no file '{}'.{}",
-            shorten(kind, 200),
-            hint,
-        )
-    )
+    nearest, shown = get_close_matches(kind.lower(), _RULES, n=1), shorten(kind, 200)
+    cause = Hint("{neighbours} takes voronoi, queen, rook, knn:N or a file, and there is no file '{}'.", shown)
+    raise UmbelError(cause, remedy=f"Did you mean '{nearest[0]}'?" if nearest else None)
 
 
 def _links_note(table: Table, links: Ints, id: Column | None) -> str:
@@ -142,16 +134,9 @@ def _from_file(
     rows: dict[str | None, int] = {}
     for row, key in enumerate(row_keys):
         if key is not None and rows.setdefault(key, row) != row:
-            raise UmbelError(
-                Hint(
-                    "The id '{}' is in both {} and {} of {}. {} needs an id for each row; choose its column with {id}.",
-                    shorten(key),
-                    table.place(rows[key]),
-                    table.place(row),
-                    name,
-                    path.name,
-                )
-            )
+            cause = f"The id '{shorten(key)}' is in both {table.place(rows[key])} and {table.place(row)} of {name}."
+            remedy = Hint("{} needs an id for each row; choose its column with {id}.", path.name)
+            raise UmbelError(cause, remedy=remedy)
     pairs, unknown = listed.pairs, [label for label, key in keys.items() if key not in rows]
     if listed.format == "edge list" and _is_header(pairs, unknown):
         pairs, unknown = pairs[1:], [label for label in unknown if label not in pairs[0]]
@@ -191,7 +176,7 @@ def _id_keys(
     options = [(f"column '{column.name}'", keys_of(column)) for column in table.columns if may_be_key(column)]
     options = [(name, keys) for name, keys in options if len(set(keys) - {None}) >= 0.9 * len(table)]
     matches = [len(ids.intersection(keys)) for _, keys in options]
-    most = max(matches, default=0)
+    best_count = max(matches, default=0)
     numbers = {key for key in ids if key.isdecimal()}
     counting: list[list[str | None]] = [[str(row + start) for row in range(len(table))] for start in (0, 1)]
     for start, keys in enumerate(counting):
@@ -203,18 +188,15 @@ def _id_keys(
         rivals = [option for option in fitting if option[1] not in counting]
         if rivals and places:
             return min([in_order, *rivals], key=lambda option: _mean_link(places, listed, option[1]))
-        if not rivals and most < len(numbers):
+        if not rivals and best_count < len(numbers):
             return in_order
-    if most < max(len(ids) / 2, 1):
-        examples = listing(listed.lines, 4)
-        raise UmbelError(
-            f"No column of {table.name} has the ids in {path.name} ({examples}).", remedy=Hint("Name it with {id}.")
-        )
-    leaders = [option for option, count in zip(options, matches, strict=True) if count == most]
+    if best_count < max(len(ids) / 2, 1):
+        cause = f"No column of {table.name} has the ids in {path.name} ({listing(listed.lines, 4)})."
+        raise UmbelError(cause, remedy=Hint("Name it with {id}."))
+    leaders = [option for option, count in zip(options, matches, strict=True) if count == best_count]
     if any(keys != leaders[0][1] for _, keys in leaders):
-        raise UmbelError(
-            f"The ids in {path.name} fit {listing(name for name, _ in leaders)}.", remedy=Hint("Choose one with {id}.")
-        )
+        names = listing(name for name, _ in leaders)
+        raise UmbelError(f"The ids in {path.name} fit {names}.", remedy=Hint("Choose one with {id}."))
     return leaders[0]
 
 

@@ -38,5 +38,5 @@ def read_places(
     return table, list(filter(None, (path, path_of(map)))), form
 
 
-def _split(given: list[str] | None) -> list[str]:
-    return [name.strip() for names in given or () for name in names.split(",") if name.strip()]
+def _split(entries: list[str] | None) -> list[str]:
+    return [name.strip() for names in entries or () for name in names.split(",") if name.strip()]

@@ -4,7 +4,7 @@
   const { colours } = JSON.parse(element("rows-data").textContent);
   const colourOf = (cluster) => colours[(cluster - 1) % colours.length];
   await Promise.all(Object.entries(plots).map(([id, plot]) => Bokeh.embed.embed_item(plot, id)));
-  const model = (name) => Bokeh.documents.map((one) => one.get_model_by_name(name)).find(Boolean);
+  const model = (name) => Bokeh.documents.map((page) => page.get_model_by_name(name)).find(Boolean);
   const sides = Object.entries({ own: explorer.levels, rival: explorer.rival }).filter(([, levels]) => levels);
 
   // The slider has a notch for each of the first levels and then ever fewer; the number box reaches any level.
