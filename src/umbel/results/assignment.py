@@ -40,18 +40,18 @@ def result_columns(labelling: Labels, classes: Sequence[str] = ()) -> dict[str, 
         added = {"prediction": _typed(pa.array([None, *classes], pa.large_string())).take(labelling.labels)}
     if labelling.probability is not None:
         added["probability"] = pa.array(np.round(labelling.probability, 4), mask=nowhere)
-    places, texts = np.full(len(nowhere), -1), list[str]()
+    note_codes, texts = np.full(len(nowhere), -1), list[str]()
     for note, rows in labelling.noted_rows.items():
-        earlier, inverse = np.unique(places[rows], return_inverse=True)
-        places[rows] = inverse + len(texts)
-        texts += [note if text_place < 0 else f"{texts[text_place]}; {note}" for text_place in earlier.tolist()]
-    return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))}
+        earlier, inverse = np.unique(note_codes[rows], return_inverse=True)
+        note_codes[rows] = inverse + len(texts)
+        texts += [note if code < 0 else f"{texts[code]}; {note}" for code in earlier.tolist()]
+    return added | {"note": pa.array(texts, pa.large_string()).take(pa.array(note_codes, mask=note_codes < 0))}
 
 
 def _typed(names: Any) -> Any:
     """Classes such as 0 and 1 are given back as numbers."""
-    is_whole = pc.all(pc.match_substring_regex(names, r"^(0|-?[1-9]\d{0,17})$")).as_py()
-    return names.cast(pa.int64()) if is_whole else names
+    are_integers = pc.all(pc.match_substring_regex(names, r"^(0|-?[1-9]\d{0,17})$")).as_py()
+    return names.cast(pa.int64()) if are_integers else names
 
 
 def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
@@ -109,18 +109,7 @@ class Assignment:
 
     @property
     def summary(self) -> dict[str, Any]:
-        sizes = np.bincount(self.labels, minlength=self.k + 1).tolist()
-        if names := self.model.classes:
-            return {
-                "rows": len(self),
-                "predictions": dict(zip(names, sizes[1:], strict=True)),
-                "unassigned": sizes[0],
-                "notes": self.notes,
-            }
-        clusters = [
-            {"cluster": number, "size": sizes[number], "rule": rule} for number, rule in enumerate(self.model.rules, 1)
-        ]
-        return {"k": self.k, "rows": len(self), "clusters": clusters, "unassigned": sizes[0], "notes": self.notes}
+        return assignment_summary(self.model, np.bincount(self.labels, minlength=self.k + 1).tolist(), self.notes)
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""
@@ -168,10 +157,8 @@ class Assignment:
         path = Path(file).expanduser()
         file_format = row_format_for(path)
         progress.stage("Writing the rows")
-        inputs = [place for place in (self.table.path, *self.table.other_paths, self.model.path) if place]
-        write_together(
-            path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, [*inputs, *files_behind(self)]
-        )
+        inputs = [*filter(None, (self.table.path, *self.table.other_paths, self.model.path)), *files_behind(self)]
+        write_together(path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, inputs)
         self.written = [path]
 
     def _added(self) -> dict[str, Any]:
@@ -194,6 +181,15 @@ class Assignment:
 
     def __repr__(self) -> str:
         return terminal.as_text(self)
+
+
+def assignment_summary(model: Model, sizes: list[int], notes: list[str]) -> dict[str, Any]:
+    """`sizes` counts the rows with no label, and then each label's."""
+    ending = {"unassigned": sizes[0], "notes": notes}
+    if model.classes:
+        return {"rows": sum(sizes), "predictions": dict(zip(model.classes, sizes[1:], strict=True)), **ending}
+    clusters = [{"cluster": number, "size": sizes[number], "rule": rule} for number, rule in enumerate(model.rules, 1)]
+    return {"k": len(clusters), "rows": sum(sizes), "clusters": clusters, **ending}
 
 
 def assignment_text(summary: dict[str, Any]) -> RenderableType:

@@ -9,11 +9,11 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.output import Writers
 from umbel.core.registry import registry
+from umbel.report.pages import render
 from umbel.results.assignment import Assignment
 from umbel.results.files import clustering_writers, row_formats
 from umbel.results.labelled import Labelled
 from umbel.results.model import Model
-from umbel.results.page import cluster_card
 from umbel.results.result import Result
 from umbel.results.summary import ClusteringSummary
 from umbel.tables.table import Table
@@ -81,4 +81,5 @@ class Clustering(Result[ClusteringSummary]):
         return clustering_writers(folder, self.rows, row_formats(self.table, file_format), self.other_files)
 
     def _repr_html_(self) -> str:
-        return cluster_card(self.findings)
+        """The short view for a notebook. It has no script, so it also shows where the notebook is only read."""
+        return render("results/templates/card.html", summary=self.findings)

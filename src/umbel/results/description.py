@@ -30,21 +30,21 @@ _MOST_LEVELS = 6
 class Feature:
     """A column that is used or describes."""
 
-    part: ColumnUsage
+    usage: ColumnUsage
     input: Input
 
     @property
     def cells(self) -> Floats | Ints:
-        return self.codes if self.input.type == "category" else self.input.numbers(self.part.column)
+        return self.codes if self.input.type == "category" else self.input.numbers(self.usage.column)
 
     @property
     def codes(self) -> Ints:
         """Places among the input's levels, of which a sample may have only some."""
-        codes, levels = self.part.column.categories
+        codes, levels = self.usage.column.categories
         if tuple(levels) == self.input.levels:
             return codes
-        places = {level: place for place, level in enumerate(self.input.levels)}
-        return np.array([*(places.get(level, -1) for level in levels), -1], np.int32)[codes]
+        positions = {level: index for index, level in enumerate(self.input.levels)}
+        return np.array([*(positions.get(level, -1) for level in levels), -1], np.int32)[codes]
 
 
 class Rule(NamedTuple):
@@ -70,48 +70,50 @@ class ClusterStatistics(Protocol):
         """For the first `MOST_RULES` clusters."""
 
 
-def features_of(parts: Iterable[ColumnUsage]) -> list[Feature]:
-    return [_in_own_units(part, part.input) for part in parts if part.input]
+def features_of(usages: Iterable[ColumnUsage]) -> list[Feature]:
+    return [_in_own_units(usage, usage.input) for usage in usages if usage.input]
 
 
-def _in_own_units(part: ColumnUsage, input: Input) -> Feature:
+def _in_own_units(usage: ColumnUsage, input: Input) -> Feature:
     """A column that a step has scaled is described as it was before."""
-    if (unscaled := part.column.unscaled) is None:
-        return Feature(part, input)
-    blanks = np.unique(unscaled.numbers[np.isin(part.column.numbers, input.placeholders)])
+    if (unscaled := usage.column.unscaled) is None:
+        return Feature(usage, input)
+    blanks = np.unique(unscaled.numbers[np.isin(usage.column.numbers, input.placeholders)])
     levels = tuple(unscaled.categories[1]) if input.type == "category" else ()
-    return Feature(replace(part, column=unscaled), Input(input.name, input.type, levels, tuple(blanks.tolist())))
+    return Feature(replace(usage, column=unscaled), Input(input.name, input.type, levels, tuple(blanks.tolist())))
 
 
 class Description:
-    def __init__(self, features: Sequence[Feature], figures: ClusterStatistics) -> None:
-        self._figures, features = figures, sorted(features, key=lambda feature: feature.input.name)
-        self._contrasts = {feature.input.name: figures.contrast(feature) for feature in features}
+    def __init__(self, features: Sequence[Feature], statistics: ClusterStatistics) -> None:
+        self._statistics, features = statistics, sorted(features, key=lambda feature: feature.input.name)
+        self._contrasts = {feature.input.name: statistics.contrast(feature) for feature in features}
         self.features = sorted(features, key=lambda feature: -round(self._strength(feature), 9))
         self.ranked = [feature.input.name for feature in self.features]
-        shown = [feature for feature in self.features if feature.part.role == Role.USED][: _MOST_PROFILES * 3 // 4]
-        shown += [feature for feature in self.features if feature.part.role != Role.USED][: _MOST_PROFILES - len(shown)]
+        shown = [feature for feature in self.features if feature.usage.role == Role.USED][: _MOST_PROFILES * 3 // 4]
+        shown += [feature for feature in self.features if feature.usage.role != Role.USED][
+            : _MOST_PROFILES - len(shown)
+        ]
         self.profiles = map_in_threads(self._profile, shown)
         self._quantiles = {profile.name: profile.quantiles for profile in self.profiles}
 
     def clusters(self, stability: Sequence[float | None] = ()) -> list[Cluster]:
-        used = [feature for feature in self.features if feature.part.role == Role.USED]
-        rules = self._figures.rules(used[:_MOST_COLUMNS_FOR_RULES])
-        total = sum(self._figures.masses)
+        used = [feature for feature in self.features if feature.usage.role == Role.USED]
+        rules = self._statistics.rules(used[:_MOST_COLUMNS_FOR_RULES])
+        total = sum(self._statistics.masses)
         clusters = []
-        for label, (size, mass) in enumerate(zip(self._figures.sizes, self._figures.masses, strict=True)):
+        for label, (size, mass) in enumerate(zip(self._statistics.sizes, self._statistics.masses, strict=True)):
             rule, traits = (rules[label], self.traits(label)) if label < len(rules) else (Rule("", 0.0, 0.0), [])
             score = stability[label] if stability and label < len(rules) else None
             clusters.append(Cluster(label + 1, size, mass / total, *rule, score, traits))
         return clusters
 
     def _strength(self, feature: Feature) -> float:
-        return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._figures.sizes))
+        return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._statistics.sizes))
 
     def _profile(self, feature: Feature) -> Profile:
-        name, role, kind = feature.input.name, feature.part.role.value, feature.input.type
+        name, role, kind = feature.input.name, feature.usage.role.value, feature.input.type
         if kind != "category":
-            return Profile(name, role, kind, self._figures.quantiles(feature), [], [])
+            return Profile(name, role, kind, self._statistics.quantiles(feature), [], [])
         table = self._level_shares(feature)
         common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
         levels = [feature.input.levels[level] for level in common]
@@ -119,7 +121,7 @@ class Description:
 
     def _level_shares(self, feature: Feature) -> Floats:
         """In each cluster, and last in all of them."""
-        table = self._figures.level_counts(feature)
+        table = self._statistics.level_counts(feature)
         table = np.vstack([table, table.sum(axis=0)])
         return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1e-300))
 
@@ -137,7 +139,7 @@ class Description:
             headline = f"{shorten(name)} {shorten(feature.input.levels[level], 30)}"
             return Trait(name, effect, headline, f"{inside}, against {overall} overall")
         if name not in self._quantiles:
-            self._quantiles[name] = self._figures.quantiles(feature)
+            self._quantiles[name] = self._statistics.quantiles(feature)
         in_cluster, every = self._quantiles[name][label], self._quantiles[name][-1]
         if not in_cluster or not every:
             return None
@@ -145,9 +147,9 @@ class Description:
         direction = ("early", "late") if is_date else ("low", "high")
         # Where most rows share one value the medians agree, and the difference shows further out.
         outwards = (2, 3, 4) if effect > 0 else (2, 1, 0)
-        place = next((place for place in outwards if in_cluster[place] != every[place]), 2)
-        measure = ("5th percentile", "lower quartile", "median", "upper quartile", "95th percentile")[place]
-        inside, overall = (wording.amount(row[place], is_date, every[4] - every[0]) for row in (in_cluster, every))
+        index = next((index for index in outwards if in_cluster[index] != every[index]), 2)
+        measure = ("5th percentile", "lower quartile", "median", "upper quartile", "95th percentile")[index]
+        inside, overall = (wording.amount(row[index], is_date, every[4] - every[0]) for row in (in_cluster, every))
         headline = f"{direction[effect > 0]} {shorten(name)}"
         return Trait(name, effect, headline, f"{measure} {inside}, against {overall} overall")
 
@@ -164,7 +166,7 @@ def _condition_text(condition: Condition, feature: Feature) -> str:
         if feature.input.type == "date":
             return f"{name} {condition.test} '{wording.date(condition.threshold, with_time=True)}'"
         return f"{name} {condition.test} {repr(condition.threshold).removesuffix('.0')}"
-    column, levels = feature.part.column, feature.input.levels
+    column, levels = feature.usage.column, feature.input.levels
     others = [level for level in range(len(levels)) if level not in condition.levels]
     negated = 0 < len(others) < len(condition.levels) and not column.values.null_count
     chosen = [levels[level] for level in (others if negated else condition.levels)]

@@ -33,20 +33,20 @@ class DistanceOptions:
 
 @dataclass(frozen=True)
 class DistanceInput:
-    parts: dict[str, ColumnUsage]
-    attributes: DistanceEncoder
+    usages: dict[str, ColumnUsage]
+    encoder: DistanceEncoder
     rows: Ints  # of the table, that take part
     data: Data  # theirs
     blank: Bools  # row, input
     noted: dict[str, Ints]
 
 
-def distance_input(
-    table: Table, parts: dict[str, ColumnUsage], options: DistanceOptions, rows: Ints | None = None
+def build_distance_input(
+    table: Table, usages: dict[str, ColumnUsage], options: DistanceOptions, rows: Ints | None = None
 ) -> DistanceInput:
     """By default the rows are those with anything known."""
-    parts = _decided(parts, np.arange(len(table)) if rows is None else rows, options)
-    inputs = used_inputs(parts)
+    usages = _usages_for_distance(usages, np.arange(len(table)) if rows is None else rows, options)
+    inputs = used_inputs(usages)
     data, noted = encode(table, inputs)
     blank = np.hstack([np.isnan(data.values), data.codes < 0])
     if rows is None:
@@ -54,20 +54,20 @@ def distance_input(
     if len(rows) < 2:
         raise UmbelError(f"Cannot cluster {counted(len(rows), 'row')}.")
     data, blank = data.take(rows if len(rows) < len(table) else slice(None)), blank[rows]
-    attributes = fit_distance_encoder(
-        data, inputs, options.metric, options.scale, options.blanks, options.column_weights
-    )
-    return DistanceInput(parts, attributes, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
+    encoder = fit_distance_encoder(data, inputs, options.metric, options.scale, options.blanks, options.column_weights)
+    return DistanceInput(usages, encoder, rows, data, blank, noted | {"blanks filled": rows[blank.any(axis=1)]})
 
 
-def _decided(parts: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions) -> dict[str, ColumnUsage]:
+def _usages_for_distance(
+    usages: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions
+) -> dict[str, ColumnUsage]:
     """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
-    decided = dict(parts)
-    used = {name: part.input for name, part in parts.items() if part.role == Role.USED and part.input}
+    settled = dict(usages)
+    used = {name: usage.input for name, usage in usages.items() if usage.role == Role.USED and usage.input}
     has_amounts = any(input.type != "category" for input in used.values())
     takes_categories = options.columns_named or (options.metric in METRICS_OF_CODES and not options.is_metric_implied)
     for name, input in used.items():
-        blanks = _blank(parts[name].column, input)[rows]
+        blanks = _is_blank(usages[name].column, input)[rows]
         if input.type == "category" and has_amounts and not takes_categories:
             reason: str = Hint("a category; name it in {columns} to use it")
         elif name in options.floor_columns and not options.columns_named and len(used) > len(options.floor_columns):
@@ -76,18 +76,17 @@ def _decided(parts: dict[str, ColumnUsage], rows: Ints, options: DistanceOptions
             reason = "dropped for its blanks"
         else:
             continue
-        decided[name] = replace(parts[name], role=Role.DESCRIBED, reason=reason)
-    left = [name for name in used if decided[name].role == Role.USED]
+        settled[name] = replace(usages[name], role=Role.DESCRIBED, reason=reason)
+    left = [name for name in used if settled[name].role == Role.USED]
     if not left:
-        raise UmbelError(
-            f"No column is left to use: {listing(used)} had blanks.", remedy=Hint("Fill them with {blanks=mean}.")
-        )
+        remedy = Hint("Fill them with {blanks=mean}.")
+        raise UmbelError(f"No column is left to use: {listing(used)} had blanks.", remedy=remedy)
     if unused := [name for name in options.column_weights if name not in left]:
-        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {decided[unused[0]].reason}.")
-    return decided
+        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {settled[unused[0]].reason}.")
+    return settled
 
 
-def _blank(column: Column, input: Input) -> np.ndarray:
+def _is_blank(column: Column, input: Input) -> Bools:
     return column.categories[0] < 0 if input.type == "category" else np.isnan(input.numbers(column))
 
 
@@ -101,23 +100,23 @@ class StoredAttributes(StoredColumns):
     radii: list[Annotated[float, Field(ge=0)]] = Field(default_factory=list)
 
     @classmethod
-    def keys_of(cls, attributes: DistanceEncoder, prototypes: Prototypes) -> dict[str, Any]:
+    def keys_of(cls, encoder: DistanceEncoder, prototypes: Prototypes) -> dict[str, Any]:
         return (
-            cls.keys_for(attributes.inputs, attributes.scales)
-            | {"fills": attributes.fills, "weights": attributes.weights, "metric": attributes.metric}
+            cls.keys_for(encoder.inputs, encoder.scales)
+            | {"fills": encoder.fills, "weights": encoder.weights, "metric": encoder.metric}
             | {"examples": prototypes.points.T.tolist(), "example_clusters": prototypes.clusters.tolist()}
             | {"offsets": prototypes.offsets.tolist(), "radii": prototypes.radii.tolist()}
         )
 
     def parts(self, clusters: range) -> tuple[DistanceEncoder, Prototypes]:
-        attributes = DistanceEncoder(inputs := self.inputs(), self.scales(), self.fills, self.weights, self.metric)
+        encoder = DistanceEncoder(inputs := self.inputs(), self.scales(), self.fills, self.weights, self.metric)
         if not len(inputs) == len(self.fills) == len(self.weights) > 0:
             raise ValueError("the fills and weights do not match the columns")
-        if [len(column) for column in self.examples] != [len(self.example_clusters)] * attributes.width:
+        if [len(column) for column in self.examples] != [len(self.example_clusters)] * encoder.width:
             raise ValueError("the examples do not match the columns")
         if not set(self.example_clusters) <= set(clusters):
             raise ValueError("an example has no cluster")
         if not {len(self.offsets), len(self.radii)} <= {0, len(self.example_clusters)}:
             raise ValueError("the offsets or radii do not match the examples")
         points, labels = np.array(self.examples).T, np.array(self.example_clusters, np.intp)
-        return attributes, Prototypes(points, labels, np.array(self.offsets), np.array(self.radii))
+        return encoder, Prototypes(points, labels, np.array(self.offsets), np.array(self.radii))

@@ -33,7 +33,7 @@ class ExplainOptions:
 
 
 def including(sample: Ints, row: int) -> tuple[Ints, int]:
-    """The sample with the row in it, and its place there. The others keep their places, on which the rules depend."""
+    """The sample with the row in it, and its index there. The others keep theirs, on which the rules depend."""
     rows = sample if row in sample else np.append(sample, row)
     return rows, int(np.argmax(rows == row))
 
@@ -65,9 +65,9 @@ def cell_text(feature: Feature, cell: float) -> str:
 def listed_rules(
     rules: RuleList, examples: TrainingSet, features: Sequence[Feature], names: Sequence[str]
 ) -> list[ListedRule]:
-    places, listed = rules.first_met(examples.values), []
-    for place, (rule, label) in enumerate([*rules.rules, ((), rules.default)]):
-        is_right = examples.classes[places == place] == label
+    first_rules, listed = rules.first_met(examples.values), []
+    for index, (rule, label) in enumerate([*rules.rules, ((), rules.default)]):
+        is_right = examples.classes[first_rules == index] == label
         text = rule_text(rule, features) if rule else "otherwise"
         listed.append(ListedRule(text, names[label], len(is_right), float(is_right.sum() / max(len(is_right), 1))))
     return listed
@@ -81,35 +81,35 @@ def explanation_of(
     row: tuple[int, str] | None,
     options: ExplainOptions,
 ) -> Explanation:
-    """The examples are in a random order. `row` is the place and the name of one. With no model, a forest stands in."""
+    """The examples are in a random order. `row` is the index and the name of one. With no model, a forest stands in."""
     seed, classes = options.seed, examples.classes
     rules = listed_rules(ripper(examples, seed), examples, features, names)
     rule_set = RuleSet(rules, fidelity(examples, _FOLDS, seed), float(np.bincount(classes).max() / len(classes)))
     predict_proba = predict or contributions.forest_of(examples, seed)
 
-    def of(rows: Ints, most: int) -> Contributions:
+    def contributions_of(rows: Ints, samples: int) -> Contributions:
         if options.method == "ime":
-            return contributions.ime(predict_proba, examples, rows, classes[rows], seed, most=most)
+            return contributions.ime(predict_proba, examples, rows, classes[rows], seed, most=samples)
         return contributions.explain(predict_proba, examples, rows, classes[rows], options.measure)
 
     labels = np.unique(classes)[:_MOST_GROUPS].tolist()
     rows = np.concatenate([np.flatnonzero(classes == label)[:_ROWS_OF_A_GROUP] for label in labels])
-    values = of(rows, _SAMPLES_OF_A_GROUP).values
+    values = contributions_of(rows, _SAMPLES_OF_A_GROUP).values
     groups = {
         names[label]: _mean_contributions(values[classes[rows] == label], examples.values[classes == label], features)
         for label in labels
     }
     chosen = None
     if row:
-        place, of_row = row[0], of(np.array(row[:1]), contributions.MOST_SAMPLES)
-        parts = examples.values[place].tolist(), of_row.values[0].tolist(), of_row.errors[0].tolist()
+        index, of_row = row[0], contributions_of(np.array(row[:1]), contributions.MOST_SAMPLES)
+        parts = examples.values[index].tolist(), of_row.values[0].tolist(), of_row.errors[0].tolist()
         each = [
             Contribution(feature.input.name, cell_text(feature, cell), value, error)
             for feature, cell, value, error in zip(features, *parts, strict=True)
         ]
-        probability = float(predict_proba(np.full((1, examples.width), place))[0, classes[place]])
+        probability = float(predict_proba(np.full((1, examples.width), index))[0, classes[index]])
         each.sort(key=lambda part: -abs(part.contribution))
-        chosen = RowExplanation(row[1], names[classes[place]], probability, each)
+        chosen = RowExplanation(row[1], names[classes[index]], probability, each)
     unit = "probability" if options.method == "ime" else _UNITS[options.measure]
     return Explanation(options.method.upper(), unit, predict is None, rule_set, groups, chosen)
 

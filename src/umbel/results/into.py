@@ -27,48 +27,45 @@ class Into:
     @classmethod
     def checked(cls, source: LazyTable, name: str, replace: bool, id: str | None) -> "Into":
         """Raises before any long work."""
-        held = source.root
-        kind = held.reading.format if isinstance(held, Table) else held.format
-        if not isinstance(held, Remote) and kind not in ("SQLite", "DuckDB"):
-            raise UmbelError(
-                Hint("{into} makes a table in the source's own database, and this source is none."), "into"
-            )
-        primary_key = held.primary_key if isinstance(held, Remote) and source.query.carried else ()
+        root = source.root
+        kind = root.reading.format if isinstance(root, Table) else root.format
+        if not isinstance(root, Remote) and kind not in ("SQLite", "DuckDB"):
+            cause = Hint("{into} makes a table in the source's own database, and this source is none.")
+            raise UmbelError(cause, "into")
+        primary_key = root.primary_key if isinstance(root, Remote) and source.query.carried else ()
         keys = [source.outline.pick(id)] if id else list(primary_key)
         if not keys:
-            raise UmbelError(
-                f"{source.name} has no primary key.",
-                "id",
-                remedy=Hint("Name the column that tells its rows apart, with {id}."),
-            )
+            remedy = Hint("Name the column that tells its rows apart, with {id}.")
+            raise UmbelError(f"{source.name} has no primary key.", "id", remedy)
         if clash := [key for key in keys if key.casefold() in RESULT_COLUMNS]:
             raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result.", "id", remedy="Rename it.")
-        check_database(held.server.title if isinstance(held, Remote) else Path(str(held.path)))
-        if isinstance(held, Remote):
-            held.server.check_target(name, replace)
+        if isinstance(root, Remote):
+            check_database(root.server.title)
+            root.server.check_target(name, replace)
         else:
-            refuse_own_source(source, Path(str(held.path)), name)
+            check_database(path := Path(str(root.path)))
+            refuse_own_source(source, path, name)
             if not replace:
-                check_free(Path(str(held.path)), kind, name)
-        exact = with_exact_keys(source, keys, "into").query if id else source.query
-        key = exact.fields[keys[0]].sql if id else ""
-        if id and source.query.spread == 1 and (faults := exact.totals([f"COUNT(*) - COUNT(DISTINCT {key})"])[0]):
-            raise UmbelError(
-                f"'{shorten(keys[0])}' is no key: it is blank or repeated in {counted(faults, 'row')}.", "id"
-            )
+                check_free(path, kind, name)
+        if id:
+            exact = with_exact_keys(source, keys, "into").query
+            repeats = f"COUNT(*) - COUNT(DISTINCT {exact.fields[keys[0]].sql})"
+            if source.query.spread == 1 and (faults := exact.totals([repeats])[0]):
+                rows = counted(faults, "row")
+                raise UmbelError(f"'{shorten(keys[0])}' is no key: it is blank or repeated in {rows}.", "id")
         return cls(source, name, replace, keys)
 
     def write(self, rows: Labelled) -> str:
         """Returns words for the table."""
         progress.stage("Writing the labels")
-        held = self.source.root
-        if not isinstance(held, Remote):
-            path = Path(str(held.path))
+        root = self.source.root
+        if not isinstance(root, Remote):
+            path = Path(str(root.path))
             batches, forms = rows.batches(self.keys, system_of(path))
             write_into(batches, forms, path, self.name, self.replace)
         elif select := rows.select_on_server(self.keys):
-            held.server.create(self.name, select, self.replace)
+            root.server.create(self.name, select, self.replace)
         else:
             batches, forms = rows.batches(self.keys, "PostgreSQL")
-            held.server.upload(self.name, batches, forms, self.replace)
+            root.server.upload(self.name, batches, forms, self.replace)
         return f"the table {self.name}"

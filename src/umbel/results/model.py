@@ -60,12 +60,9 @@ class StoredColumns(Stored):
 
     @staticmethod
     def keys_for(inputs: Sequence[Input], scales: Sequence[Scale]) -> dict[str, object]:
-        return {
-            "measurements": [
-                asdict(column) | {"scale": asdict(scale)} for column, scale in zip(inputs, scales, strict=False)
-            ],
-            "categories": [asdict(column) for column in inputs[len(scales) :]],
-        }
+        pairs = zip(inputs, scales, strict=False)
+        measurements = [asdict(column) | {"scale": asdict(scale)} for column, scale in pairs]
+        return {"measurements": measurements, "categories": [asdict(column) for column in inputs[len(scales) :]]}
 
     def inputs(self) -> list[Input]:
         measurements = [Input(column.name, column.type, (), tuple(column.placeholders)) for column in self.measurements]
@@ -119,19 +116,19 @@ class Model(ABC):
     def restored(cls, stored: object, clusters: int) -> Self:
         """Raises a `ValueError`, such as pydantic's, if the keys are damaged."""
 
-    def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
-        table = self.read(source, given)
+    def labelled(self, source: object, options: Shared) -> tuple[Table, Labels]:
+        table = self.read(source, options)
         progress.stage("Labelling the rows")
         return table, self.label(table)
 
-    def read(self, source: Any, given: Shared) -> Table:
+    def read(self, source: object, options: Shared) -> Table:
         """Read new rows as the old ones were: what meant a blank in fitting still does."""
         if has_table(source):
-            return with_blanks(lazy(source, given), self.missing).as_table()
-        return read(source, self._reading_options(given))
+            return with_blanks(lazy(source, options), self.missing).as_table()
+        return read(source, self._reading_options(options))
 
-    def _reading_options(self, given: Shared) -> Shared:
-        return {**given, "missing": [*self.missing, *given.get("missing", ())]}
+    def _reading_options(self, options: Shared) -> Shared:
+        return {**options, "missing": [*self.missing, *options.get("missing", ())]}
 
 
 def origins(table: Table, missing: list[str]) -> dict[str, Any]:

@@ -61,20 +61,18 @@ def model_text(model: Model, folder: Path) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def model_of(given: Any) -> Model:
+def model_of(source: object) -> Model:
     """From a file, or from a result that has one."""
-    return given.model if isinstance(getattr(given, "model", None), Model) else load_model(given)
+    return model if isinstance(model := getattr(source, "model", None), Model) else load_model(source)
 
 
-def load_model(place: object) -> Model:
-    if not isinstance(place, str | os.PathLike):
-        raise UmbelError(
-            f"Give the path of a {MODEL_NAME} or the result of a clustering or a classifier, "
-            f"not {type(place).__name__}."
-        )
-    path = Path(place).expanduser()
+def load_model(location: object) -> Model:
+    if not isinstance(location, str | os.PathLike):
+        kind = type(location).__name__
+        raise UmbelError(f"Give the path of a {MODEL_NAME} or the result of a clustering or a classifier, not {kind}.")
+    path = Path(location).expanduser()
     path = path / MODEL_NAME if os.path.isdir(path) else path  # noqa: PTH112 (Path.is_dir raises on an overlong name)
-    stored = _parsed(path)
+    stored = _read_json(path)
     try:
         envelope = _Envelope.model_validate(stored)
         if envelope.withheld:
@@ -101,7 +99,7 @@ def load_model(place: object) -> Model:
     )
 
 
-def _preparation(stored: Any, folder: Path) -> Plan | None:
+def _preparation(stored: dict[str, Any], folder: Path) -> Plan | None:
     if stored.get("preparation") is None:
         return None
     plan = Plan.model_validate_json(json.dumps(stored["preparation"]))
@@ -112,7 +110,7 @@ def _preparation(stored: Any, folder: Path) -> Plan | None:
     return plan.loaded(folder)
 
 
-def _parsed(path: Path) -> object:
+def _read_json(path: Path) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_bytes())
     except OSError as error:
@@ -121,8 +119,6 @@ def _parsed(path: Path) -> object:
         raise UmbelError(f"{path} is not a model: it is not whole, valid JSON ({error}).") from error
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UmbelError(f"{path} is not an Umbel model: it has no format number.")
-    if stored["format"] > FORMAT:
-        raise UmbelError(
-            f"{path} has format {stored['format']}, and this Umbel reads up to {FORMAT}.", remedy="Upgrade Umbel."
-        )
+    if (version := stored["format"]) > FORMAT:
+        raise UmbelError(f"{path} has format {version}, and this Umbel reads up to {FORMAT}.", remedy="Upgrade Umbel.")
     return stored

@@ -8,8 +8,3 @@ from umbel.results.summary import ClusteringSummary, RowListing
 def clustering_page(name: str, summary: ClusteringSummary, rows: RowListing | None, **context: object) -> str:
     listed = rows and vars(rows) | {"colours": [colour(cluster + 1) for cluster in range(COLOURS)]}
     return render(name, summary=summary, rows=listed, **context)
-
-
-def cluster_card(summary: ClusteringSummary) -> str:
-    """The short view for a notebook. It has no script, so it also shows where the notebook is only read."""
-    return render("results/templates/card.html", summary=summary)

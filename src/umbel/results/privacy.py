@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,11 +27,11 @@ _FOR_BLANKS = ("blank", "unknown")  # levels that steps make, which are nobody's
 
 
 def model_fields(
-    table: Table, missing: list[str], clusters: Sequence[Cluster], parts: Mapping[str, ColumnUsage]
+    table: Table, missing: list[str], clusters: Sequence[Cluster], usages: Mapping[str, ColumnUsage]
 ) -> dict[str, Any]:
     """The fields that every `Model` has. A rule is left out if its cluster is small or it names a rare value."""
-    used = [part for part in parts.values() if part.role == Role.USED and part.input and part.input.levels]
-    rare = [repr(level) for part in used for level, is_common in _levels(part.column).items() if not is_common]
+    used = [usage for usage in usages.values() if usage.role == Role.USED and usage.input and usage.input.levels]
+    rare = [repr(level) for usage in used for level, is_common in _common_levels(usage.column).items() if not is_common]
     rules = [
         WITHHELD_RULE if cluster.size < MIN_GROUP_SIZE or any(level in cluster.rule for level in rare) else cluster.rule
         for cluster in clusters
@@ -43,7 +43,7 @@ def without_rare_levels(table: Table, inputs: Sequence[Input]) -> tuple[list[Inp
     """The inputs that are left, and which of all their levels are. To the model a rare value is then an unseen one."""
     kept, is_kept = [], []
     for column in inputs:
-        is_common = _levels(table.column(column.name)) if column.levels else {}
+        is_common = _common_levels(table.column(column.name)) if column.levels else {}
         levels = tuple(level for level in column.levels if is_common.get(level))
         is_kept += [level in levels for level in column.levels]
         if levels or not column.levels:
@@ -51,7 +51,7 @@ def without_rare_levels(table: Table, inputs: Sequence[Input]) -> tuple[list[Inp
     return kept, np.array(is_kept, bool)
 
 
-def _levels(column: Column) -> dict[str, bool]:
+def _common_levels(column: Column) -> dict[str, bool]:
     """Whether each is common enough to be named."""
     codes, levels = column.categories
     counts = np.bincount(codes[codes >= 0], minlength=len(levels))
@@ -67,41 +67,31 @@ def agreement_notes(agreement: float) -> list[str]:
     ]
 
 
-@dataclass(frozen=True)
-class PrototypeSummary:
-    attributes: DistanceEncoder
-    fit: PrototypeFit
-
-    @property
-    def notes(self) -> list[str]:
-        return agreement_notes(self.fit.agreement)
-
-
 def summarise_as_prototypes(
-    table: Table, measured: DistanceInput, labels: Ints, options: DistanceOptions, noise_reach: float | None = None
-) -> PrototypeSummary | None:
-    """The clusters as prototypes. None if there are too few rows, or no column may be kept."""
-    attributes = _averageable(_shareable_attributes(table, measured, options), measured)
-    if not attributes.inputs:
+    table: Table, encoded: DistanceInput, labels: Ints, options: DistanceOptions, noise_reach: float | None = None
+) -> tuple[DistanceEncoder, PrototypeFit] | None:
+    """The clusters as prototypes, and their encoder. None if there are too few rows, or no column may be kept."""
+    encoder = _without_codes(_anonymised_encoder(table, encoded, options), encoded)
+    if not encoder.inputs:
         return None
-    rows = rows_to_summarise(labels, attributes.width)
-    data = measured.data.take(rows)
-    if attributes.inputs != measured.attributes.inputs:
-        data = encode(table, attributes.inputs).data.take(measured.rows[rows])
+    rows = rows_to_summarise(labels, encoder.width)
+    data = encoded.data.take(rows)
+    if encoder.inputs != encoded.encoder.inputs:
+        data = encode(table, encoder.inputs).data.take(encoded.rows[rows])
     with serial_blas():
-        fit = fit_prototypes(attributes.matrix(data), labels[rows], attributes.metric, noise_reach)
-    return PrototypeSummary(attributes, fit) if fit else None
+        fit = fit_prototypes(encoder.matrix(data), labels[rows], encoder.metric, noise_reach)
+    return (encoder, fit) if fit else None
 
 
-def holds_only_summaries(table: Table, measured: DistanceInput, options: DistanceOptions) -> bool:
-    """Whether the attributes may be kept as they are."""
-    return _shareable_attributes(table, measured, options) == measured.attributes
+def holds_only_summaries(table: Table, encoded: DistanceInput, options: DistanceOptions) -> bool:
+    """Whether the encoder may be kept as it is."""
+    return _anonymised_encoder(table, encoded, options) == encoded.encoder
 
 
-def _shareable_attributes(table: Table, measured: DistanceInput, options: DistanceOptions) -> DistanceEncoder:
+def _anonymised_encoder(table: Table, encoded: DistanceInput, options: DistanceOptions) -> DistanceEncoder:
     """Without rare levels, nearly blank columns, or the exact extremes of a column."""
-    old, inputs, scales, fills = measured.attributes, list[Input](), list[Scale](), list[float]()
-    for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, measured.data.values.T, strict=False):
+    old, inputs, scales, fills = encoded.encoder, list[Input](), list[Scale](), list[float]()
+    for column, scale, fill, cells in zip(old.inputs, old.scales, old.fills, encoded.data.values.T, strict=False):
         if len(known := cells[~np.isnan(cells)]) < MIN_GROUP_SIZE:
             continue
         if options.blanks in ("min", "max"):
@@ -114,11 +104,8 @@ def _shareable_attributes(table: Table, measured: DistanceInput, options: Distan
         inputs.append(column)
         scales.append(scale)
         fills.append(fill)
-    commonest = {
-        column.name: column.levels[int(fill)]
-        for column, fill in zip(old.inputs, old.fills, strict=True)
-        if column.levels
-    }
+    old_fills = zip(old.inputs, old.fills, strict=True)
+    commonest = {column.name: column.levels[int(fill)] for column, fill in old_fills if column.levels}
     for column in without_rare_levels(table, old.inputs[len(old.scales) :])[0]:
         inputs.append(column)
         fills.append(float(column.levels.index(level)) if (level := commonest[column.name]) in column.levels else 0.0)
@@ -126,15 +113,14 @@ def _shareable_attributes(table: Table, measured: DistanceInput, options: Distan
     return DistanceEncoder(inputs, scales, fills, [weights[column.name] for column in inputs], old.metric)
 
 
-def _averageable(attributes: DistanceEncoder, measured: DistanceInput) -> DistanceEncoder:
+def _without_codes(encoder: DistanceEncoder, encoded: DistanceInput) -> DistanceEncoder:
     """Codes have no mean. Gower's distance is Manhattan's over ranges and 0/1 columns, which have."""
-    if attributes.metric not in METRICS_OF_CODES:
-        return attributes
-    cells = dict(zip((column.name for column in measured.attributes.inputs), measured.data.values.T, strict=False))
-    scaled = (
-        scale.apply(cells[column.name]) for column, scale in zip(attributes.inputs, attributes.scales, strict=False)
-    )
+    if encoder.metric not in METRICS_OF_CODES:
+        return encoder
+    cells = dict(zip((column.name for column in encoded.encoder.inputs), encoded.data.values.T, strict=False))
+    measurements = zip(encoder.inputs, encoder.scales, strict=False)
+    scaled = (scale.apply(cells[column.name]) for column, scale in measurements)
     ranges = [float(f"{np.nanmax(values) - np.nanmin(values):.2g}") or 1.0 for values in scaled]
-    ranges += [2.0] * (len(attributes.inputs) - len(ranges))
-    weights = [weight / extent for weight, extent in zip(attributes.weights, ranges, strict=True)]
-    return replace(attributes, weights=weights, metric="manhattan")
+    ranges += [2.0] * (len(encoder.inputs) - len(ranges))
+    weights = [weight / extent for weight, extent in zip(encoder.weights, ranges, strict=True)]
+    return replace(encoder, weights=weights, metric="manhattan")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any, cast
 
@@ -36,20 +36,21 @@ class NewRows:
 
 def replayed(plan: Plan, in_memory: Mapping[str, Any], new: NewRows) -> Replayed:
     """`in_memory` has the original tables that are still in memory, by name."""
-    rows, given = _opened(new.source, plan.source, new.options, _LAYOUT), new.related
+    rows = _opened(new.source, plan.source, new.options, _LAYOUT)
     if (way := way_for(plan, rows.plan.source.types, new.resembles)) is not plan:
         plan = way
         if rows.paths and not rows.plan.stages:
             rows = _opened(new.source, way.source, new.options, _LAYOUT)
-    names = list(related_sources(plan))
-    if given and not names:
+    main = plan.source.name
+    names = list(dict.fromkeys(branch.source.name for branch in plan.branches() if branch.source.name != main))
+    if new.related and not names:
         raise UmbelError(Hint("{related} does not apply: the preparation joins no other table."), "related")
-    given = {pick_name(name, names, "related table"): table for name, table in given.items()}
+    new = replace(new, related={pick_name(name, names, "related table"): table for name, table in new.related.items()})
     opened, notes = dict[str, LazyTable](), list[str]()
 
     def related(source: PlanSource) -> LazyTable:
         if source.name not in opened:
-            table = opened[source.name] = _related(source, plan.source, rows, given, in_memory, new.options)
+            table = opened[source.name] = _related(source, plan.source, rows, new, in_memory)
             notes.extend([f"Joined {source.name} from {table.paths[0]}."] if table.paths else [])
             notes.extend(f"{table.name}: {note}" for note in ([] if table.plan.stages else table.notes))
         return opened[source.name]
@@ -71,20 +72,11 @@ def replayed_table(like: object, new: NewRows) -> LazyTable:
     notes = [*result.notes, *flag_counts(result)]
     if lacking:
         notes.append(f"{result.start.name} lacks what these columns need: {listing(lacking)}.")
-    ending = Stage(
-        step=CONFORMING,
-        account="Prepared as the other table was.",
-        operations=[Compute(columns={}, drop=list(lacking))],
-        notes=notes,
-    )
-    return result.table.then(ending)
+    dropping, account = Compute(columns={}, drop=list(lacking)), "Prepared as the other table was."
+    return result.table.then(Stage(step=CONFORMING, account=account, operations=[dropping], notes=notes))
 
 
-def related_sources(plan: Plan) -> dict[str, PlanSource]:
-    return {branch.source.name: branch.source for branch in plan.branches() if branch.source.name != plan.source.name}
-
-
-def places_for(source: PlanSource, main: PlanSource, new_rows: Path | None) -> list[Path]:
+def _candidate_paths(source: PlanSource, main: PlanSource, new_rows: Path | None) -> list[Path]:
     """Where a related table is looked for, in order."""
     if not source.path:
         return []
@@ -97,30 +89,25 @@ def places_for(source: PlanSource, main: PlanSource, new_rows: Path | None) -> l
 
 
 def _related(
-    source: PlanSource,
-    main: PlanSource,
-    rows: LazyTable,
-    given: Mapping[str, Any],
-    in_memory: Mapping[str, Any],
-    options: Shared,
+    source: PlanSource, main: PlanSource, rows: LazyTable, new: NewRows, in_memory: Mapping[str, Any]
 ) -> LazyTable:
-    if source.name in given:
-        return _opened(given[source.name], source, side_options(given[source.name], options), (*_LAYOUT, "query"))
+    new_tables, options = new.related, new.options
+    if source.name in new_tables:
+        return _opened(
+            new_tables[source.name], source, side_options(new_tables[source.name], options), (*_LAYOUT, "query")
+        )
     if source.rows:
         return thawed(source)
     if not source.made_by:
         first = rows.sources[rows.plan.source.name].path
-        for path in filter(os.path.isfile, places_for(source, main, first)):
+        for path in filter(os.path.isfile, _candidate_paths(source, main, first)):
             layout = (*_LAYOUT, "query", *(["encoding"] if str(path) == source.path else []))
             return _opened(path, source, side_options(path, options), layout)
     if source.name in in_memory:
         return LazyTable.opened(in_memory[source.name], source.name, source.reading)
     where = f", which is no longer at {source.path}" if source.path and not source.made_by else ""
-    raise UmbelError(
-        f"The preparation joins the table {source.name}{where}.",
-        "related",
-        remedy=Hint("Give it with {related} {}=FILE.", source.name),
-    )
+    remedy = Hint("Give it with {related} {}=FILE.", source.name)
+    raise UmbelError(f"The preparation joins the table {source.name}{where}.", "related", remedy)
 
 
 def _opened(source: Any, original: PlanSource, options: Shared, layout: tuple[str, ...]) -> LazyTable:
@@ -149,7 +136,7 @@ def _opened(source: Any, original: PlanSource, options: Shared, layout: tuple[st
 def _plan_of(like: object) -> tuple[Plan, Mapping[str, Any]]:
     if isinstance(like, str | os.PathLike) and PurePath(like).suffix.lower() in suffixes("rows"):
         raise UmbelError(
-            f"{like} has rows, but not how they were made.", "like", remedy="Give a model.json, or use a workflow."
+            f"{like} has rows, but not how they were made.", "like", "Give a model.json, or use a workflow."
         )
     if isinstance(like, LazyTable | ReportedTable):
         return lazy(like).plan, lazy(like).sources

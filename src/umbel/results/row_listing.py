@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -20,21 +21,29 @@ _LISTED_BYTES = 4_000_000
 _LONGEST_CELL = 80
 
 
-def listed_rows(
-    rows: Assignment,
-    shuffled: Ints,
-    ranked: list[str],
-    id: Column | None,
-    extra: Callable[[Ints], dict[str, list[str]]] | None = None,
-) -> RowListing:
+@dataclass(frozen=True)
+class PageRows:
+    """The labelled rows, as a page picks, orders and names them."""
+
+    assignment: Assignment
+    shuffled: Ints  # the order in which samples take them
+    ranked: list[str]  # the columns, the most telling first
+    id: Column | None
+
+    def names(self, rows: Ints) -> list[str]:
+        return row_names(self.assignment.table, self.id, rows)
+
+
+def listed_rows(page_rows: PageRows, extra: Callable[[Ints], dict[str, list[str]]] | None = None) -> RowListing:
     """`extra` gives the method's own columns for the chosen rows."""
+    rows, shuffled, ranked, id = page_rows.assignment, page_rows.shuffled, page_rows.ranked, page_rows.id
     table = rows.table
     noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
     chosen = np.array(list(dict.fromkeys([*noted.tolist(), *shuffled[:_LISTED_ROWS].tolist()]))[:_LISTED_ROWS])
     chosen = np.arange(len(table)) if len(table) <= _LISTED_ROWS else chosen
     by_priority = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
-    kept = set(list(by_priority)[:_LISTED_COLUMNS])
-    columns = sorted((column for column in table.columns if column.name in kept), key=lambda column: column is not id)
+    shown = set(list(by_priority)[:_LISTED_COLUMNS])
+    columns = sorted((column for column in table.columns if column.name in shown), key=lambda column: column is not id)
     results = {
         "row": [str(row + 1) for row in chosen.tolist()],
         "cluster": [str(label or "") for label in rows.labels[chosen]],
@@ -49,17 +58,17 @@ def listed_rows(
 
 
 def row_named(table: Table, id: Column | None, name_or_number: str | None, labels: Ints) -> tuple[int, str]:
-    """The place and the name of the row that a user means; by default the first that has a label of 0 or more."""
+    """The position and the name of the row that a user means; by default the first that has a label of 0 or more."""
     if name_or_number is None:
-        place = int(np.argmax(labels >= 0))
+        index = int(np.argmax(labels >= 0))
     elif id:
         names = [str(name) for name in id.values.cast(pa.large_string()).to_pylist()]
-        place = names.index(pick_name(name_or_number, names if name_or_number in names else names[:5000], "id"))
-    elif not name_or_number.isdecimal() or not 0 <= (place := int(name_or_number) - 1) < len(table):
+        index = names.index(pick_name(name_or_number, names if name_or_number in names else names[:5000], "id"))
+    elif not name_or_number.isdecimal() or not 0 <= (index := int(name_or_number) - 1) < len(table):
         raise UmbelError(Hint("{row} takes a number from 1 to {:,}, or with {id} an id.", len(table)), "row")
-    if labels[place] < 0:
+    if labels[index] < 0:
         raise UmbelError(f"Row {shorten(str(name_or_number))} is in no group, so there is nothing to explain.", "row")
-    return place, cell_texts(id, np.array([place]))[0] if id else f"Row {place + 1:,}"
+    return index, cell_texts(id, np.array([index]))[0] if id else f"Row {index + 1:,}"
 
 
 def row_names(table: Table, id: Column | None, rows: Ints) -> list[str]:

@@ -18,17 +18,15 @@ _MOST_DOTS = 4000
 
 
 class Projections:
-    """`order` shuffles the measured rows, and `ranked` has the most telling columns first."""
+    """`order` shuffles the encoded rows, and `ranked` has the most telling columns first."""
 
-    def __init__(
-        self, table: Table, measured: DistanceInput, order: Ints, id: Column | None, ranked: list[str]
-    ) -> None:
-        self._rows = rows = measured.rows[order[:_MOST_DOTS]]
+    def __init__(self, table: Table, encoded: DistanceInput, order: Ints, id: Column | None, ranked: list[str]) -> None:
+        self._rows = rows = encoded.rows[order[:_MOST_DOTS]]
         self._places = row_names(table, id, rows)
         self._planes: list[tuple[str, list[Axis], Floats]] = []
-        numbers = {column.name for column in measured.attributes.inputs if column.type == "number"}
-        pair = features_of(measured.parts[name] for name in ranked if name in numbers)[:2]
-        points = replace(measured.attributes, metric="euclidean").matrix(measured.data.take(order[:_MOST_DOTS]))
+        numbers = {column.name for column in encoded.encoder.inputs if column.type == "number"}
+        pair = features_of(encoded.usages[name] for name in ranked if name in numbers)[:2]
+        points = replace(encoded.encoder, metric="euclidean").matrix(encoded.data.take(order[:_MOST_DOTS]))
         if points.shape[1] > max(len(pair), 1):
             points -= points.mean(axis=0)
             left, strengths, _ = randomized_svd(points, 2, random_state=0)

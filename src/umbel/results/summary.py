@@ -2,15 +2,21 @@
 
 from abc import abstractmethod
 from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from umbel.columns.roles import ColumnUsage
 from umbel.core.errors import listing
+from umbel.core.kinds import UNLIKE
 from umbel.core.wording import percent
+from umbel.lazy.notes import source_of
 from umbel.report.summary import Summary, summary_data
 from umbel.report.terminal import plain_table, text
+from umbel.results.assignment import Assignment
 
 _MOST_CLUSTERS = 50
 
@@ -94,9 +100,9 @@ class ClusteringSummary(Summary):
     @property
     def facts(self) -> dict[str, list[str]]:
         """The lines under the clusters in a terminal, by their headings."""
-        by_role = {
-            role: [column for column in self.roles if column.role == role] for role in ("used", "described", "ignored")
-        }
+        by_role = defaultdict(list)
+        for column in self.roles:
+            by_role[column.role].append(column)
         used = [listing(column.name for column in by_role["used"])]
         return {"Used": used, "Described": _by_reason(by_role["described"]), "Ignored": _by_reason(by_role["ignored"])}
 
@@ -109,11 +115,10 @@ class ClusteringSummary(Summary):
             table = plain_table("#", "rows", about, *headings, left=(about,))
             for cluster in self.clusters[:_MOST_CLUSTERS]:
                 words = Text("\n").join([text(cluster.rule), *(text(line, "dim") for line in cluster.gist)])
-                scores = [
-                    score for score in (cluster.precision, cluster.recall, cluster.stability) if score is not None
-                ]
+                measures = cluster.precision, cluster.recall, cluster.stability
+                scores = (f"{score:.2f}" for score in measures if score is not None)
                 size = f"{cluster.size:,}\n[dim]{percent(cluster.share)}"
-                table.add_row(Text(str(cluster.cluster), "bold"), size, words, *(f"{score:.2f}" for score in scores))
+                table.add_row(Text(str(cluster.cluster), "bold"), size, words, *scores)
             parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if self.k > _MOST_CLUSTERS else ""]
         facts = Table.grid(padding=(0, 2))
         facts.add_column(style="bold", no_wrap=True)
@@ -123,6 +128,33 @@ class ClusteringSummary(Summary):
             if lines:
                 facts.add_row(heading, Group(*map(text, lines)))
         return Group(*parts, facts)
+
+
+MethodSummary = TypeVar("MethodSummary", bound=ClusteringSummary)
+
+
+def summarise_clusters(
+    make_summary: Callable[..., MethodSummary],
+    rows: Assignment,
+    usages: dict[str, ColumnUsage],
+    clusters: list[Cluster],
+    profiles: list[Profile],
+    seed: int,
+) -> MethodSummary:
+    """Fills in the fields that every method has alike. `make_summary` is a summary's class with the rest given."""
+    return make_summary(
+        k=len(clusters),
+        rows=len(rows),
+        columns={name: usage.role.value for name, usage in usages.items()},
+        clusters=clusters,
+        unassigned=int((rows.labels == 0).sum()),
+        outliers=len(rows.noted_rows.get(UNLIKE, ())),
+        roles=[ColumnRole(name, usage.kind.value, usage.role.value, usage.reason) for name, usage in usages.items()],
+        profiles=profiles,
+        seed=seed,
+        notes=rows.notes,
+        source=source_of(rows.table),
+    )
 
 
 def _by_reason(roles: list[ColumnRole]) -> list[str]:

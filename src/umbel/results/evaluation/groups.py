@@ -15,7 +15,7 @@ from umbel.lazy.fetching import keys_of
 from umbel.lazy.table import LazyTable
 from umbel.methods.grouping import codes_of, copies_in, filled_down, gives_class_away, merged_groups, shares_class
 from umbel.methods.training_set import TrainingSet
-from umbel.results.evaluation.refit import fitted_places
+from umbel.results.evaluation.refit import fitted_stages
 from umbel.results.evaluation.row_sets import RowSet, origin_sql, stage_inputs
 from umbel.results.evaluation.subjects import Subjects, cells_of, grouping_note
 from umbel.tables.table import Column, Table
@@ -34,8 +34,8 @@ class FoldGroups:
         """A code for each row's group, or None if every row is alone in one."""
         if self.groups is None:
             return merged_groups([origins])
-        places, is_known = _found_in(self.origins, origins)
-        return np.where(is_known, self.groups[places], len(self.origins) + origins)
+        positions, is_known = _look_up(self.origins, origins)
+        return np.where(is_known, self.groups[positions], len(self.origins) + origins)
 
 
 def origins_of(table: LazyTable) -> Ints:
@@ -51,19 +51,19 @@ def _narrowed(table: LazyTable, origins: Ints) -> LazyTable:
 
 def subject_names(subjects: Subjects, origins: Ints) -> np.ndarray:
     """Each row's subject as text, or None."""
-    names, places = _fetched(subjects, origins)
-    return np.asarray(names.take(places).to_numpy(zero_copy_only=False))
+    names, positions = _fetch_subjects(subjects, origins)
+    return np.asarray(names.take(positions).to_numpy(zero_copy_only=False))
 
 
-def _fetched(subjects: Subjects, origins: Ints) -> tuple[Any, Ints]:
+def _fetch_subjects(subjects: Subjects, origins: Ints) -> tuple[Any, Ints]:
     query = _narrowed(subjects.table, origins).query
     keys, names = query.fetch({"key": origin_sql(query), "name": f"CAST({sql.column(subjects.name)} AS TEXT)"}).columns
-    return names.combine_chunks(), _found_in(np.asarray(keys), origins)[0]
+    return names.combine_chunks(), _look_up(np.asarray(keys), origins)[0]
 
 
-def _found_in(known: Ints, keys: Ints) -> tuple[Ints, Bools]:
-    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-    return places, known[places] == keys
+def _look_up(known: Ints, keys: Ints) -> tuple[Ints, Bools]:
+    positions = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return positions, known[positions] == keys
 
 
 def fold_groups_of(
@@ -79,11 +79,11 @@ def fold_groups_of(
     classes, raw = classes[firsts], _before_fitting(source)
     if table is None or raw is not source:
         table = (raw := _narrowed(raw, origins)).as_table(in_own_units=False)
-    rows = _found_in(origins_of(raw), origins)[0]
+    rows = _look_up(origins_of(raw), origins)[0]
     name, codes, notes = None, None, list[str]()
     if subjects:
-        names, places = _fetched(subjects, origins)
-        name, codes = subjects.name, codes_of(np.asarray(names.dictionary_encode().indices.take(places), float))
+        names, positions = _fetch_subjects(subjects, origins)
+        name, codes = subjects.name, codes_of(np.asarray(names.dictionary_encode().indices.take(positions), float))
         notes = [grouping_note(name)] if subjects.is_guess else []
     inputs = (column for column in table.columns if column.name not in (*ignore, name) and not column.aside)
     columns = [(column, kind_of(column).kind) for column in inputs]
@@ -118,7 +118,7 @@ def _count(codes: Ints | None) -> int:
 
 def _before_fitting(source: LazyTable) -> LazyTable:
     """Bins and components would hide that rows are copies, or of one subject."""
-    if not (places := fitted_places(source)):
+    if not (positions := fitted_stages(source)):
         return source
     tables = stage_inputs(source)
-    return next(table for table in tables[places[0] :] if table.query.regrouped == source.query.regrouped)
+    return next(table for table in tables[positions[0] :] if table.query.regrouped == source.query.regrouped)

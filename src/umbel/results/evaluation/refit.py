@@ -23,26 +23,31 @@ from umbel.tables.table import Table
 is_refitting = ContextVar("is_refitting", default=False)
 """A step that is being fitted again can skip whatever only its report shows."""
 
+_CANNOT_REFIT = (
+    "A fair test needs the preparation fitted on the training rows alone, and then {} fails."
+    " {} Split the rows first, prepare the training rows, and replay the test rows."
+)
+
 Adjustment = Callable[[Stage, Stage], Stage]
 """From a stage as it was refitted and as it first was, the stage to use."""
 
 
-def fitted_places(table: LazyTable) -> list[int]:
+def fitted_stages(table: LazyTable) -> list[int]:
     """The stages that learned from these rows. A pivot only learns which columns to make, and a replay nothing."""
     stages = table.plan.stages
-    start = max((place + 1 for place, stage in enumerate(stages) if stage.step == CONFORMING), default=0)
+    start = max((index + 1 for index, stage in enumerate(stages) if stage.step == CONFORMING), default=0)
     return [
-        place
-        for place, stage in list(enumerate(stages))[start:]
+        index
+        for index, stage in list(enumerate(stages))[start:]
         if (stage.learned and stage.step != "pivot")
-        or any(_own_figures_plan(table, place, operation) for operation in stage.operations)
-        or any(map(fitted_places, _stacked(table, stage)))
+        or any(_own_figures_plan(table, index, operation) for operation in stage.operations)
+        or any(map(fitted_stages, _stacked(table, stage)))
     ]
 
 
 def fitted_steps(table: LazyTable) -> list[str]:
     steps = []
-    for stage in (table.plan.stages[place] for place in fitted_places(table)):
+    for stage in (table.plan.stages[index] for index in fitted_stages(table)):
         steps += [step for other in _stacked(table, stage) for step in fitted_steps(other)] or [stage.step]
     return list(dict.fromkeys(steps))
 
@@ -52,10 +57,10 @@ def _stacked(table: LazyTable, stage: Stage) -> list[LazyTable]:
     return [LazyTable(plan, table.sources) for union in unions for plan in union.others]
 
 
-def _own_figures_plan(table: LazyTable, place: int, operation: Operation) -> Plan | None:
+def _own_figures_plan(table: LazyTable, index: int, operation: Operation) -> Plan | None:
     """If the operation joins figures of the table's own groups, the plan that works them out."""
     stages = table.plan.stages
-    if not isinstance(operation, Join) or stages[place].draws:
+    if not isinstance(operation, Join) or stages[index].draws:
         return None
     other = table.sources[operation.other.source.name]
     if operation.other.source.name.startswith("groups of "):
@@ -64,7 +69,7 @@ def _own_figures_plan(table: LazyTable, place: int, operation: Operation) -> Pla
     if (
         other is not table.root
         and any(isinstance(inner, Aggregate) for stage in operation.other.stages for inner in stage.operations)
-        and not any(makes_new_rows(operation) for stage in stages[:place] for operation in stage.operations)
+        and not any(makes_new_rows(operation) for stage in stages[:index] for operation in stage.operations)
         and (operation.other.source.types, operation.other.source.reading, other.path)
         == (table.plan.source.types, table.plan.source.reading, table.root.path)
         and (other.path or _have_equal_values(other, table.root))
@@ -82,11 +87,11 @@ def _have_equal_values(first: TableSource, second: TableSource) -> bool:
 def without_operations(table: LazyTable, is_left_out: Callable[[Stage, Operation], bool]) -> LazyTable:
     """Only after the last step that makes rows into other rows, whose own keys must stay as they are."""
     stages = list(table.plan.stages)
-    for place, stage in reversed(list(enumerate(stages))):
+    for index, stage in reversed(list(enumerate(stages))):
         if any(map(makes_new_rows, stage.operations)):
             break
         kept = [operation for operation in stage.operations if not is_left_out(stage, operation)]
-        stages[place] = stage.model_copy(update={"operations": kept})
+        stages[index] = stage.model_copy(update={"operations": kept})
     if all(len(new.operations) == len(old.operations) for new, old in zip(stages, table.plan.stages, strict=True)):
         return table
     table = LazyTable(Plan(source=table.plan.source), table.sources)
@@ -112,7 +117,7 @@ class Refitting:
     adjust: Adjustment = lambda new, old: new
 
     def __post_init__(self) -> None:
-        self._stages, self._fitted = self.table.plan.stages, fitted_places(self.table)
+        self._stages, self._fitted = self.table.plan.stages, fitted_stages(self.table)
         self._inputs = stage_inputs(self.table) if self._fitted else []
 
     def without(self, held_out: Sequence[RowSet]) -> LazyTable:
@@ -123,20 +128,13 @@ class Refitting:
         tables = self._inputs[: self._fitted[0] + 1]
         token = is_refitting.set(True)
         try:
-            for place in range(self._fitted[0], len(self._stages)):
-                old = self._stages[place]
+            for index in range(self._fitted[0], len(self._stages)):
+                old = self._stages[index]
                 try:
                     with progress.speaking(False):
                         tables.append(self._next(tables, unseen, lost))
                 except UmbelError as error:
-                    raise UmbelError(
-                        Hint(
-                            "A fair test needs the preparation fitted on the training rows alone, and then {} fails."
-                            " {} Split the rows first, prepare the training rows, and replay the test rows.",
-                            old.step,
-                            error.message,
-                        )
-                    ) from None
+                    raise UmbelError(Hint(_CANNOT_REFIT, old.step, error.message)) from None
                 if old.step == "discretise":
                     lost |= _texts(self.table, old) - _texts(self.table, tables[-1].plan.stages[-1])
         finally:
@@ -146,26 +144,26 @@ class Refitting:
     def _traced(self, held_out: Sequence[RowSet]) -> dict[int, list[RowSet]]:
         """The rows that must stay unseen, as they are before each stage, and last after all."""
         sets, traced = list(held_out), {len(self._stages): list(held_out)}
-        has_figures = any(self._stages[place].step == "join" for place in self._fitted)
-        for place in reversed(range(0 if has_figures else self._fitted[0], len(self._stages))):
-            stage, before = self._stages[place], self._inputs[place]
+        has_figures = any(self._stages[index].step == "join" for index in self._fitted)
+        for index in reversed(range(0 if has_figures else self._fitted[0], len(self._stages))):
+            stage, before = self._stages[index], self._inputs[index]
             if stage.step == "split":  # An earlier test set stays unseen too.
-                sets = [*sets, RowSet.of_table(RowSet.of_table(self._inputs[place + 1]).complement().within(before))]
+                sets = [*sets, RowSet.of_table(RowSet.of_table(self._inputs[index + 1]).complement().within(before))]
             for count, operation in reversed(list(enumerate(stage.operations))):
                 if makes_new_rows(operation):
                     sets = [rows.before(extended(before, *stage.operations[:count]), operation) for rows in sets]
-            traced[place] = sets
+            traced[index] = sets
         return traced
 
     def _next(self, tables: list[LazyTable], unseen: dict[int, list[RowSet]], lost: set[str]) -> LazyTable:
         """The next stage, on the last of `tables`. `lost` are the names of bins that are no longer there."""
-        place, table = len(tables) - 1, tables[-1]
-        old, first_input = self._stages[place], self._inputs[place]
+        index, table = len(tables) - 1, tables[-1]
+        old, first_input = self._stages[index], self._inputs[index]
         if table.query.spread != first_input.query.spread and any(map(makes_new_rows, old.operations)):
             raise UmbelError("The partial rows before it are not those that it first had.")
-        if place in self._fitted and old.learned:
-            return table.then(self.adjust(_called_again(old, _seen(table, unseen[place])), old))
-        if place in self._fitted:
+        if index in self._fitted and old.learned:
+            return table.then(self.adjust(_called_again(old, _seen(table, unseen[index])), old))
+        if index in self._fitted:
             return self._with_others_refitted(tables, unseen)
         is_stale = table.columns != first_input.columns or lost & _texts(table, old)
         if is_stale and old.options is not None and not any(map(others_of, old.operations)) and old.step != "split":
@@ -179,18 +177,18 @@ class Refitting:
 
     def _with_others_refitted(self, tables: list[LazyTable], unseen: dict[int, list[RowSet]]) -> LazyTable:
         """For a stage that stacks prepared tables, or joins figures of the table's own groups."""
-        place, table = len(tables) - 1, tables[-1]
-        stage, operations = self._stages[place], list[Operation]()
+        index, table = len(tables) - 1, tables[-1]
+        stage, operations = self._stages[index], list[Operation]()
         for count, operation in enumerate(stage.operations):
             if isinstance(operation, Union):
-                top, plans = extended(self._inputs[place], *stage.operations[:count]), []
+                top, plans = extended(self._inputs[index], *stage.operations[:count]), []
                 for number, plan in enumerate(operation.others):
-                    held_out = [rows.in_branch(top, operation, number) for rows in unseen[place + 1]]
+                    held_out = [rows.in_branch(top, operation, number) for rows in unseen[index + 1]]
                     other = Refitting(LazyTable(plan, table.sources), self.adjust).without(held_out)
                     table, other = table.beside(other)
                     plans.append(other.plan)
                 operation = operation.model_copy(update={"others": plans})
-            elif isinstance(operation, Join) and (figures_plan := _own_figures_plan(self.table, place, operation)):
+            elif isinstance(operation, Join) and (figures_plan := _own_figures_plan(self.table, index, operation)):
                 figures = frozen(self._own_figures(figures_plan, tables, unseen), f"groups of {table.plan.source.name}")
                 table, other = table.beside(figures)
                 operation = operation.model_copy(update={"other": other.plan})
@@ -200,8 +198,8 @@ class Refitting:
     def _own_figures(self, plan: Plan, tables: list[LazyTable], unseen: dict[int, list[RowSet]]) -> LazyTable:
         """They are worked out from where their plan leaves the table's own."""
         pairs = enumerate(zip(plan.stages, self._stages[: len(tables) - 1], strict=False))
-        most = min(len(plan.stages), len(tables) - 1)
-        shared = next((place for place, (theirs, ours) in pairs if theirs != ours), most)
+        limit = min(len(plan.stages), len(tables) - 1)
+        shared = next((index for index, (theirs, ours) in pairs if theirs != ours), limit)
         table = _seen(LazyTable(tables[shared].plan, tables[-1].sources), unseen[shared])
         for stage in plan.stages[shared:]:
             table = table.then(_called_again(stage, table) if stage.learned else _rekeyed(stage, table))

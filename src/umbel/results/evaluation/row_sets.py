@@ -99,10 +99,10 @@ class RowSet:
             return RowSet.of_table(extended(marked, Compute(columns={}, drop=[_MARK])))
         return RowSet.of_table(self.within(extended(_with_origin(table), operation)), sql.column(_ORIGIN))
 
-    def in_branch(self, table: LazyTable, union: Union, place: int) -> "RowSet":
+    def in_branch(self, table: LazyTable, union: Union, index: int) -> "RowSet":
         """The rows of one of the tables that are stacked under `table`."""
         others = list(union.others)
-        others[place] = _with_origin(LazyTable(others[place], table.sources)).plan
+        others[index] = _with_origin(LazyTable(others[index], table.sources)).plan
         return RowSet.of_table(self.within(extended(table, Union(others=others))), sql.column(_ORIGIN))
 
 

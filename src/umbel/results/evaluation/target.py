@@ -20,10 +20,10 @@ def sparing(stage: Stage, target: str) -> Stage:
     if stage.step not in _SWEEPING or not writes(stage, target):
         return stage
     operations = list(stage.operations)
-    for place, operation in enumerate(operations):
+    for index, operation in enumerate(operations):
         if isinstance(operation, Compute):
             others = {name: text for name, text in operation.columns.items() if name != target}
-            operations[place] = operation.model_copy(update={"columns": others})
+            operations[index] = operation.model_copy(update={"columns": others})
     return stage.model_copy(update={"operations": operations})
 
 

@@ -58,7 +58,7 @@ def assign(
     from umbel.results.assignment import row_format_for
     from umbel.results.model_file import model_of
     from umbel.results.replay import NewRows
-    from umbel.steps.assign.dispatch import assigned, written_as_sql
+    from umbel.steps.assign.dispatch import assign_as_sql, assign_rows
 
     if out is not None and not sql:
         row_format_for(Path(out))
@@ -69,11 +69,9 @@ def assign(
         raise UmbelError(Hint("{} does not apply: no preparation is replayed.", flag(option)), option)
     if source is None and not sql:
         raise UmbelError("Name the rows to label.", "source")
-    result: Any = (
-        written_as_sql(loaded, new, sql, prepared) if sql else assigned(loaded, new, prepared, into, replace, id)
-    )
+    result = assign_as_sql(loaded, new, sql, prepared) if sql else assign_rows(loaded, new, prepared, into, replace, id)
     if out is not None:
         written = list(result.written)
         result.save(out)
-        result.written += written
-    return result  # type: ignore[no-any-return]
+        result.written = [*result.written, *written]
+    return result  # type: ignore[return-value]  # With `sql`, or on a server, it only acts like one.

@@ -19,6 +19,7 @@ from umbel.results.model import Model
 from umbel.results.raw_rows import assign_raw
 from umbel.results.replay import NewRows, replayed
 from umbel.steps.mixture.in_place.assign import labelled_in_place, select_for
+from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
 from umbel.steps.mixture.model import MixtureModel
 from umbel.tables.addresses import is_postgresql
 
@@ -26,7 +27,7 @@ from umbel.tables.addresses import is_postgresql
 class SelectText(str):
     """The text of a query."""
 
-    written: Sequence[Path] = ()
+    written: Sequence[Path | str] = ()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -38,7 +39,7 @@ class SelectText(str):
         self.written = [path]
 
 
-def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> SelectText:
+def assign_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> SelectText:
     if unused := [name for name in new.options if name not in ("table", "quiet", "threads")]:
         raise UmbelError(Hint("{} does not apply to {sql}.", flag(unused[0])), unused[0])
     if not isinstance(new.source, str | os.PathLike | None):
@@ -47,14 +48,16 @@ def written_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> 
     return SelectText(select_for(model, dialect, new.options.get("table", name), new.related, new.resembles, prepared))
 
 
-def assigned(model: Model, new: NewRows, prepared: bool, into: str | None, replace: bool, id: str | None) -> Any:
+def assign_rows(
+    model: Model, new: NewRows, prepared: bool, into: str | None, replace: bool, id: str | None
+) -> Assignment | LabelledRows:
     plan = None if prepared else model.preparation
     missing = [*(plan.source.reading.get("missing", ()) if plan else model.missing), *new.options.get("missing", ())]
     is_read = has_table(new.source)
     reading = new.options if is_read else cast(Shared, {**new.options, "missing": missing})
     start = lazy_if_elsewhere(new.source, reading, bool(into)) if into or isinstance(model, MixtureModel) else None
     target = Into.checked(start, into, replace, id) if start is not None and into else None
-    result: Any
+    result: Assignment | LabelledRows
     # PostgreSQL's rows have to come here to be written here. A file's raw columns do not survive its preparation.
     can_stay = start is not None and (
         (into or start.query.server.dialect.name == "spark") if start.query.server else not plan

@@ -42,14 +42,13 @@ else:
 Above0: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-def _methods(given: Any) -> list[Any]:
-    return list(dict.fromkeys(as_list(given)))
+def _methods(names: object) -> list[Any]:
+    return list(dict.fromkeys(as_list(names)))
 
 
 def _outline(given: Any) -> Outline:
-    check_options(
-        MethodOptions.of(vars(given)), _DEFAULTS, given.method or ["auto"], given.format, given.into, given.truth
-    )
+    options = MethodOptions.of(vars(given))
+    check_options(options, _DEFAULTS, given.method or ["auto"], given.format, given.into, given.truth)
     return labelled(given.source)
 
 
@@ -149,7 +148,7 @@ def cluster(
         Which leaf is split next.
     """
     methods = method or ["auto"]
-    given = MethodOptions(
+    method_options = MethodOptions(
         k=k,
         weight=weight,
         family=family,
@@ -176,23 +175,13 @@ def cluster(
         min_density=min_density,
         sensitivity=sensitivity,
     )
-    check_options(given, _DEFAULTS, methods, format, into, truth)
+    check_options(method_options, _DEFAULTS, methods, format, into, truth)
     from umbel.steps.cluster.dispatch import run_methods
 
     left_out = [*(ignore or []), *filter(None, [truth])]
-    common = ClusterOptions(
-        columns=columns,
-        ignore=left_out,
-        id=id,
-        truth=truth,
-        out=out,
-        format=format,
-        into=into,
-        replace=replace,
-        seed=seed,
-    )
-    each = {name: given.for_method(METHODS[name], _DEFAULTS) for name in methods}
-    return run_methods(source, options, common, each)  # type: ignore[return-value]  # Several give a comparison.
+    common = ClusterOptions(columns, left_out, id, truth, out, format, into, replace, seed)
+    by_method = {name: method_options.for_method(METHODS[name], _DEFAULTS) for name in methods}
+    return run_methods(source, options, common, by_method)  # type: ignore[return-value]  # Several are compared.
 
 
 _DEFAULTS = MethodOptions.of({name: option.default for name, option in cluster.options.items()})

@@ -52,7 +52,7 @@ def run_methods(
 
 
 def _compare(source: object, reading: Shared, common: ClusterOptions, methods: Mapping[str, MethodOptions]) -> Analysis:
-    from umbel.steps.compare.fit import compare_sources
+    from umbel.steps.compare.fit import CompareOptions, compare_sources
 
     table, missing, results = read(source, reading), reading.get("missing", []), {}
     if common.out is not None:
@@ -65,7 +65,7 @@ def _compare(source: object, reading: Shared, common: ClusterOptions, methods: M
         except UmbelError as error:
             raise error.restated(f"{name}: ", error.option) from None
     scale = next((options.scale for options in methods.values() if options.scale != "z"), "z")
-    comparison = compare_sources([results], [], common.truth, None, [], scale, common.seed, {})
+    comparison = compare_sources([results], [], CompareOptions(common.truth, None, [], scale, common.seed), {})
     comparison.results = results
     return comparison.saved_to(common.out, common.format)
 
@@ -100,9 +100,8 @@ def _fit_in_memory(
     if weight:
         raise UmbelError(f"These rows have weights, in '{weight}', and only a mixture takes those.", "method")
     column_weights = column_numbers(table, options.column_weights or [], "column_weights")
-    distance = DistanceOptions(
-        options.metric, options.scale, options.blanks, column_weights, common.columns is not None
-    )
+    are_named = common.columns is not None
+    distance = DistanceOptions(options.metric, options.scale, options.blanks, column_weights, are_named)
     roles = _column_roles(table, common, None, for_distances=True)
     if kind == "hierarchy":
         from umbel.steps.regions.fit import fit_hierarchy
@@ -112,7 +111,9 @@ def _fit_in_memory(
         return fit_hierarchy(table, roles, ids, missing, HierarchyOptions(name, distance, cut, common.seed))
     from umbel.steps.cluster.fit import fit_flat
 
-    return fit_flat(table, roles, ids, missing, name, distance, _flat_options(options), common.seed)
+    shared = (field.name for field in fields(FlatOptions) if field.name in METHOD_OPTIONS)
+    flat_options = FlatOptions(**{option: getattr(options, option) for option in shared})
+    return fit_flat(table, roles, ids, missing, name, distance, flat_options, common.seed)
 
 
 def _column_roles(
@@ -134,8 +135,3 @@ def _mixture_settings(common: ClusterOptions, name: str, options: MethodOptions)
         stopping=Stopping(options.max_iter, options.tol, options.stop == "percent"),
         seed=common.seed,
     )
-
-
-def _flat_options(options: MethodOptions) -> FlatOptions:
-    names = (field.name for field in fields(FlatOptions) if field.name in METHOD_OPTIONS)
-    return FlatOptions(**{name: getattr(options, name) for name in names})

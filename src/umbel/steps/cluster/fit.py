@@ -22,14 +22,14 @@ from umbel.methods.microaggregation import has_small_cluster
 from umbel.methods.neighbours import distances_between
 from umbel.methods.prototypes import Prototypes, rough_limit
 from umbel.methods.screening.magnitudes import LARGEST
-from umbel.results.build import CommonFields, FittedClusters, build_clustering, largest_first
+from umbel.results.build import FittedClusters, build_clustering, largest_first
 from umbel.results.clustering import Clustering
 from umbel.results.description import Feature, features_of, rule_text
-from umbel.results.distance_input import DistanceInput, DistanceOptions, distance_input
-from umbel.results.privacy import holds_only_summaries, summarise_as_prototypes
+from umbel.results.distance_input import DistanceInput, DistanceOptions, build_distance_input
+from umbel.results.privacy import agreement_notes, holds_only_summaries, summarise_as_prototypes
 from umbel.results.summary import OtherK
 from umbel.steps.cluster.methods import METHODS, Method
-from umbel.steps.cluster.model import FlatModel, spread_out
+from umbel.steps.cluster.model import FlatModel, labels_for_table
 from umbel.steps.cluster.page import flat_page
 from umbel.steps.cluster.summary import FlatSummary, SplitSummary, parameters_text
 from umbel.tables.table import Column, Table
@@ -39,7 +39,7 @@ _MOST_CLUSTERS, _ROWS_FOR_THE_SILHOUETTE, _WEAK = 1000, 3000, 0.25
 
 def fit_flat(
     table: Table,
-    parts: dict[str, ColumnUsage],
+    usages: dict[str, ColumnUsage],
     id: Column | None,
     missing: list[str],
     name: str,
@@ -49,61 +49,56 @@ def fit_flat(
 ) -> Clustering:
     method, scale = METHODS[name], distance.scale
     distance = _with_its_distance(distance, method)
-    measured = distance_input(table, parts, distance)
-    points = measured.attributes.matrix(measured.data)
+    encoded = build_distance_input(table, usages, distance)
+    points = encoded.encoder.matrix(encoded.data)
     # Sorted first, so that the rows' order does not matter.
     order = np.lexsort(points.T[:8])[np.random.default_rng(seed).permutation(len(points))]
     if method.is_pairwise:  # It clusters only the first rows.
-        some = centroids.covering_sample(points[order], centroids.MOST_FOR_MEDOIDS, seed)
-        some = some[-centroids.MOST_FOR_MEDOIDS :]
-        order = np.append(order[some], np.delete(order, some))
-    points, rows = points[order], measured.rows[order]
+        sample = centroids.covering_sample(points[order], centroids.MOST_FOR_MEDOIDS, seed)
+        sample = sample[-centroids.MOST_FOR_MEDOIDS :]
+        order = np.append(order[sample], np.delete(order, sample))
+    points, rows = points[order], encoded.rows[order]
     with serial_blas():
-        fit = _fit(method, points, measured, options, seed)
+        fit = _fit(method, points, encoded, options, seed)
     if fit.labels.max() < 0:
-        given = parameters_text(fit.parameters)
-        raise UmbelError(
-            f"Every row is noise with {given}. " + method.remedy + f" Distances are in {scale}-scaled units."
-        )
-    if options.k and not method.cuts_columns and len(np.unique(fit.labels)) < options.k:
-        raise UmbelError(
-            f"Cannot form {options.k:,} clusters: the columns used tell only {len(np.unique(fit.labels))} apart.",
-            "k",
-        )
+        cause = f"Every row is noise with {parameters_text(fit.parameters)}. "
+        raise UmbelError(cause + method.remedy + f" Distances are in {scale}-scaled units.")
+    if options.k and not method.cuts_columns and (distinct := len(np.unique(fit.labels))) < options.k:
+        raise UmbelError(f"Cannot form {options.k:,} clusters: the columns used tell only {distinct} apart.", "k")
     progress.stage("Describing the clusters")
-    model, labels, probabilities = _model(fit, points, measured.attributes, method.finds_noise)
-    whole, k = spread_out(len(table), rows, labels, probabilities, measured.noted), int(labels.max())
+    model, labels, probabilities = _build_model(fit, points, encoded.encoder, method.finds_noise)
+    all_labels, k = labels_for_table(len(table), rows, labels, probabilities, encoded.noted), int(labels.max())
     shuffled = np.append(rows, np.setdiff1d(np.arange(len(table)), rows))
-    whole = replace(whole, noted_rows={note: np.sort(noted) for note, noted in whole.noted_rows.items()})
-    in_order = replace(measured, rows=rows, data=measured.data.take(order))
-    model, notes = _shareable(model, table, in_order, points, labels, distance, method.has_centres)
+    all_labels = replace(all_labels, noted_rows={note: np.sort(noted) for note, noted in all_labels.noted_rows.items()})
+    in_order = replace(encoded, rows=rows, data=encoded.data.take(order))
+    # Means and formulas of whole clusters stay as they are, unless a cluster is too small.
+    has_safe_centres = method.has_centres and holds_only_summaries(table, in_order, distance)
+    if has_safe_centres and not has_small_cluster(points, labels - 1):
+        model, notes = replace(model, reach=rough_limit(model.reach)), list[str]()
+    else:
+        model, notes = _with_prototypes(model, table, in_order, labels, distance)
     if (size := len(fit.labels)) < len(rows):
         notes.insert(0, f"The clusters were formed on a sample of {size:,} rows, and the rest were then assigned.")
     silhouette = _silhouette(in_order, labels, seed)
     is_weak = not method.finds_any_shape and silhouette is not None and silhouette < _WEAK
-    features, scores = features_of(measured.parts[column.name] for column in measured.attributes.inputs), fit.scores
-
-    def summarise(common: CommonFields) -> FlatSummary:
-        return FlatSummary(
-            **common,
-            answer=_answer(len(rows), k, int((labels == 0).sum()), is_weak),
-            weak=is_weak,
-            other_k=[
-                OtherK(other, f"a score of {scores[other]:.2f}, against {scores.get(k, 0):.2f}")
-                for other in sorted(scores, key=lambda other: -scores[other])[1:3]
-            ],
-            method=name,
-            parameters=fit.parameters,
-            distance="" if method.cuts_columns else f"{measured.attributes.metric} distance",
-            scale=scale,
-            noise=float((labels == 0).mean()),
-            silhouette=silhouette,
-            scores=scores,
-            tree=[_branch(node, labels, rows, features, points, measured.attributes) for node in fit.tree[:200]],
-        )
-
-    fitted = FittedClusters(table, measured.parts, whole, model, shuffled, missing, seed, notes)
-    return build_clustering(fitted, summarise, partial(flat_page, fit, measured, order, shuffled, id))
+    features, scores = features_of(encoded.usages[column.name] for column in encoded.encoder.inputs), fit.scores
+    runners_up = sorted(scores, key=lambda other: -scores[other])[1:3]
+    make_summary = partial(
+        FlatSummary,
+        answer=_answer(len(rows), k, int((labels == 0).sum()), is_weak),
+        weak=is_weak,
+        other_k=[OtherK(n, f"a score of {scores[n]:.2f}, against {scores.get(k, 0):.2f}") for n in runners_up],
+        method=name,
+        parameters=fit.parameters,
+        distance="" if method.cuts_columns else f"{encoded.encoder.metric} distance",
+        scale=scale,
+        noise=float((labels == 0).mean()),
+        silhouette=silhouette,
+        scores=scores,
+        tree=[_branch(node, labels, rows, features, points, encoded.encoder) for node in fit.tree[:200]],
+    )
+    fitted = FittedClusters(table, encoded.usages, all_labels, model, shuffled, id, missing, seed, notes)
+    return build_clustering(fitted, make_summary, partial(flat_page, fit, encoded, order))
 
 
 def _with_its_distance(options: DistanceOptions, method: Method) -> DistanceOptions:
@@ -113,13 +108,11 @@ def _with_its_distance(options: DistanceOptions, method: Method) -> DistanceOpti
     return replace(options, scale="range") if options.metric == "gower" else options
 
 
-def _fit(method: Method, points: Floats, measured: DistanceInput, options: FlatOptions, seed: int) -> FlatFit:
+def _fit(method: Method, points: Floats, encoded: DistanceInput, options: FlatOptions, seed: int) -> FlatFit:
     if (options.k or 0) > min(len(points), _MOST_CLUSTERS):
-        rows = counted(len(points), "row")
-        raise UmbelError(
-            Hint("Cannot form {:,} clusters from {}; {k} takes up to {:,}.", options.k, rows, _MOST_CLUSTERS), "k"
-        )
-    options = replace(options, levels=measured.data.levels, pairwise=partial(_pairwise, measured.attributes))
+        template = "Cannot form {:,} clusters from {}; {k} takes up to {:,}."
+        raise UmbelError(Hint(template, options.k, counted(len(points), "row"), _MOST_CLUSTERS), "k")
+    options = replace(options, levels=encoded.data.levels, pairwise=partial(_pairwise, encoded.encoder))
     fit = resolved(method.fit)(points, options, seed)
     return fit if isinstance(fit, FlatFit) else FlatFit.of_labels(points, fit)
 
@@ -131,13 +124,13 @@ def _pairwise(columns: DistanceEncoder, points: Floats) -> Floats:
     return distances
 
 
-def _model(
-    fit: FlatFit, points: Floats, attributes: DistanceEncoder, has_noise: bool
+def _build_model(
+    fit: FlatFit, points: Floats, encoder: DistanceEncoder, has_noise: bool
 ) -> tuple[FlatModel, Ints, Floats | None]:
     """And the rows' labels from 1, the largest cluster first, and their probabilities."""
     reach = min(fit.reach, 1e300)
-    model = FlatModel(attributes, Prototypes(fit.examples, fit.example_labels + 1), reach, has_noise, fit.scoring)
-    labels = np.append(fit.labels + 1, model.placed(points[len(fit.labels) :])[0]).astype(np.intp)
+    model = FlatModel(encoder, Prototypes(fit.examples, fit.example_labels + 1), reach, has_noise, fit.scoring)
+    labels = np.append(fit.labels + 1, model.predict(points[len(fit.labels) :])[0]).astype(np.intp)
     if not len(fit.examples):
         reach = 3 * float(np.abs(points).max())
     elif not has_noise:
@@ -152,30 +145,22 @@ def _model(
     return model, labels, scoring.predict_proba(points)[np.arange(len(points)), labels - 1] if scoring else None
 
 
-def _shareable(
-    model: FlatModel,
-    table: Table,
-    measured: DistanceInput,
-    points: Floats,
-    labels: Ints,
-    distance: DistanceOptions,
-    has_centres: bool,
+def _with_prototypes(
+    model: FlatModel, table: Table, encoded: DistanceInput, labels: Ints, distance: DistanceOptions
 ) -> tuple[FlatModel, list[str]]:
-    """And notes on it. Means and formulas of whole clusters stay as they are, unless a cluster is too small."""
-    if has_centres and holds_only_summaries(table, measured, distance) and not has_small_cluster(points, labels - 1):
-        return replace(model, reach=rough_limit(model.reach)), []
+    """The model with means of small groups in place of rows, and notes on it."""
     noise_reach = model.reach if model.has_noise else None
-    if not (shared := summarise_as_prototypes(table, measured, labels, distance, noise_reach)):
+    if not (summary := summarise_as_prototypes(table, encoded, labels, distance, noise_reach)):
         return replace(model, is_withheld=True), []
-    fit = shared.fit
-    model = replace(model, attributes=shared.attributes, prototypes=fit.prototypes, reach=fit.reach, scoring=None)
-    return model, shared.notes
+    encoder, fit = summary
+    model = replace(model, encoder=encoder, prototypes=fit.prototypes, reach=fit.reach, scoring=None)
+    return model, agreement_notes(fit.agreement)
 
 
-def _silhouette(measured: DistanceInput, labels: Ints, seed: int) -> float | None:
+def _silhouette(encoded: DistanceInput, labels: Ints, seed: int) -> float | None:
     clustered = np.flatnonzero(labels)
     rows = clustered[stratified_sample(labels[clustered], _ROWS_FOR_THE_SILHOUETTE, seed)]
-    points = replace(measured.attributes, metric="euclidean").matrix(measured.data.take(rows))
+    points = replace(encoded.encoder, metric="euclidean").matrix(encoded.data.take(rows))
     return sampled_silhouette(points, labels[rows], np.bincount(labels[clustered]))
 
 
@@ -188,7 +173,7 @@ def _answer(rows: int, k: int, noise: int, is_weak: bool) -> str:
 
 
 def _branch(
-    node: SplitNode, labels: Ints, rows: Ints, features: list[Feature], points: Floats, attributes: DistanceEncoder
+    node: SplitNode, labels: Ints, rows: Ints, features: list[Feature], points: Floats, encoder: DistanceEncoder
 ) -> SplitSummary:
     """A cut in the column's own units; or else the box that holds most of the rows, in their most telling columns."""
     cluster, text = int(np.bincount(labels[node.rows], minlength=1).argmax()) if node.is_leaf else None, "all rows"
@@ -200,10 +185,10 @@ def _branch(
         threshold = roundest(float(below), float(above))
         text = rule_text([Condition(node.cut[0], ">" if node.cut[1] == ">" else "<=", threshold)], features)
     elif node.depth and len(node.rows):
-        width = len(attributes.scales)
+        width = len(encoder.scales)
         shifts = np.abs(points[node.rows, :width].mean(axis=0) - points[:, :width].mean(axis=0))
         spans = []
-        for feature in (features[place] for place in np.argsort(-shifts)[:3].tolist()):
+        for feature in (features[column] for column in np.argsort(-shifts)[:3].tolist()):
             if np.isfinite(cells := feature.cells[rows[node.rows]]).any():
                 ends = np.nanquantile(np.append(cells, np.nan), (0.05, 0.95))
                 low, high = (wording.amount(end, feature.input.type == "date", float(np.ptp(ends))) for end in ends)

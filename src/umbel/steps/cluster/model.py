@@ -22,7 +22,7 @@ NOISE = "noise"
 
 @dataclass(frozen=True)
 class FlatModel(Model):
-    attributes: DistanceEncoder
+    encoder: DistanceEncoder
     prototypes: Prototypes
     reach: float  # a row further from its prototype is noise, or unlike any cluster; radii replace it
     has_noise: bool
@@ -30,15 +30,15 @@ class FlatModel(Model):
 
     @property
     def needs(self) -> list[str]:
-        return [column.name for column in self.attributes.inputs]
+        return [column.name for column in self.encoder.inputs]
 
     def label(self, table: Table) -> Labels:
-        data, noted = encode(table, self.attributes.inputs)
-        rows = np.flatnonzero(~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1))
-        labels, probabilities, is_far = self.placed(self.attributes.matrix(data.take(rows)))
-        return spread_out(len(table), rows, labels, probabilities, noted | {UNLIKE: rows[is_far & (labels > 0)]})
+        data, noted = encode(table, self.encoder.inputs)
+        rows = np.flatnonzero(~data.is_blank())
+        labels, proba, is_far = self.predict(self.encoder.matrix(data.take(rows)))
+        return labels_for_table(len(table), rows, labels, proba, noted | {UNLIKE: rows[is_far & (labels > 0)]})
 
-    def placed(self, points: Floats) -> tuple[Ints, Floats | None, np.ndarray]:
+    def predict(self, points: Floats) -> tuple[Ints, Floats | None, np.ndarray]:
         """The labels, their probabilities, and whether each row is out of reach."""
         posteriors = self.scoring.predict_proba(points) if self.scoring else None
         if posteriors is not None and not len(self.prototypes):
@@ -50,42 +50,42 @@ class FlatModel(Model):
         return labels, None if posteriors is None else posteriors[np.arange(len(labels)), labels - 1], is_far
 
     def nearest(self, points: Floats) -> tuple[Ints, Floats]:
-        attributes, known, ranges = self.attributes, self.prototypes, np.ones(self.attributes.width)
-        distance = attributes.metric, attributes.categorical, attributes.matrix_weights
-        return nearest_rows(known.points, points, *distance, ranges=ranges, offsets=known.offsets)
+        encoder, prototypes, ranges = self.encoder, self.prototypes, np.ones(self.encoder.width)
+        distance = encoder.metric, encoder.categorical, encoder.matrix_weights
+        return nearest_rows(prototypes.points, points, *distance, ranges=ranges, offsets=prototypes.offsets)
 
     def stored(self) -> Stored:
-        keys = _StoredFlatModel.keys_of(self.attributes, self.prototypes)
+        keys = _StoredFlatModel.keys_of(self.encoder, self.prototypes)
         keys |= {"reach": self.reach, "has_noise": self.has_noise}
         return _StoredFlatModel.model_validate(keys | {"scoring": self.scoring and _Scoring.of(self.scoring)})
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
         file, scoring = _StoredFlatModel.model_validate(stored), None
-        attributes, prototypes = file.parts(range(clusters + 1))
-        if kept := file.scoring:
-            shares = list(map(np.array, kept.shares))
-            weights, means, variances = map(np.array, (kept.weights, kept.means, kept.variances))
-            scoring = ClusterDensities(weights, means, variances, shares, kept.background)
-            categories = attributes.inputs[len(attributes.inputs) - len(shares) :]
+        encoder, prototypes = file.parts(range(clusters + 1))
+        if saved := file.scoring:
+            shares = list(map(np.array, saved.shares))
+            weights, means, variances = map(np.array, (saved.weights, saved.means, saved.variances))
+            scoring = ClusterDensities(weights, means, variances, shares, saved.background)
+            categories = encoder.inputs[len(encoder.inputs) - len(shares) :]
             levels = [(clusters, len(column.levels)) for column in categories]
-            shape = clusters, attributes.width - len(shares)
+            shape = clusters, encoder.width - len(shares)
             shapes = len(weights), means.shape, variances.shape, [table.shape for table in shares]
             if shapes != (clusters, shape, shape, levels):
                 raise ValueError("the scoring does not match the clusters")
         elif not len(prototypes):
             raise ValueError("it has no examples")
-        return cls(attributes, prototypes, file.reach, file.has_noise, scoring)
+        return cls(encoder, prototypes, file.reach, file.has_noise, scoring)
 
 
-def spread_out(size: int, rows: Ints, row_labels: Ints, probabilities: Floats | None, noted: dict[str, Ints]) -> Labels:
+def labels_for_table(size: int, rows: Ints, row_labels: Ints, proba: Floats | None, noted: dict[str, Ints]) -> Labels:
     """For all of a table's rows, of which these have anything known."""
     labels, probability = np.zeros(size, np.intp), np.full(size, np.nan)
     labels[rows] = row_labels
-    if probabilities is not None:
-        probability[rows] = np.where(row_labels > 0, probabilities, np.nan)
+    if proba is not None:
+        probability[rows] = np.where(row_labels > 0, proba, np.nan)
     noted = noted | {NO_EVIDENCE: np.setdiff1d(np.arange(size), rows), NOISE: rows[row_labels == 0]}
-    return Labels(labels, None if probabilities is None else probability, noted)
+    return Labels(labels, None if proba is None else probability, noted)
 
 
 class _Scoring(Stored):

@@ -11,7 +11,7 @@ from umbel.steps.cluster.methods import METHODS, Method
 from umbel.steps.options import at_most_one
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ClusterOptions:
     """Those that apply to every method."""
 
@@ -69,7 +69,7 @@ METHOD_OPTIONS = tuple(field.name for field in fields(MethodOptions))
 
 
 def check_options(
-    given: MethodOptions,
+    options: MethodOptions,
     defaults: MethodOptions,
     methods: Sequence[str],
     file_format: str | None,
@@ -77,16 +77,16 @@ def check_options(
     truth: str | None,
 ) -> None:
     """An option that does nothing would leave its user believing that it had."""
-    if given.no_fetch and file_format:
+    if options.no_fetch and file_format:
         raise UmbelError(Hint("{format} {} would fetch rows, and {no_fetch} forbids that.", file_format), "no_fetch")
-    if given.no_fetch and given.compute == "local":
+    if options.no_fetch and options.compute == "local":
         raise UmbelError(Hint("{compute=local} would fetch rows, and {no_fetch} forbids that."), "no_fetch")
     if into and len(methods) > 1:
         raise UmbelError(Hint("{into} takes the labels of one method."), "into")
-    if given.no_fetch and (truth or len(methods) > 1):
+    if options.no_fetch and (truth or len(methods) > 1):
         raise UmbelError(Hint("A comparison would fetch rows, and {no_fetch} forbids that."), "no_fetch")
-    at_most_one(eps=given.eps, xi=given.xi)
+    at_most_one(eps=options.eps, xi=options.xi)
     used = {name for method in methods for name in METHODS[method].options}
     for name in METHOD_OPTIONS:
-        if name not in used and getattr(given, name) != getattr(defaults, name):
+        if name not in used and getattr(options, name) != getattr(defaults, name):
             raise UmbelError(Hint("{} does not apply to {}.", flag(name), flag("method", ", ".join(methods))), name)

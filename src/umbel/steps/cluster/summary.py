@@ -33,10 +33,10 @@ class FlatSummary(ClusteringSummary):
 
     @property
     def how(self) -> str:
-        given = parameters_text(self.parameters)
+        parameters = parameters_text(self.parameters)
         by = f", by {self.distance} on {SCALES[self.scale]}" if self.distance else ""
         name = METHODS[self.method].proper_name or self.method
-        return f"{name} with {given}{by}" if given else f"{name}{by}"
+        return f"{name} with {parameters}{by}" if parameters else f"{name}{by}"
 
     @property
     def facts(self) -> dict[str, list[str]]:

@@ -44,6 +44,7 @@ def compare(
     seed
         Sets the samples.
     """
-    from umbel.steps.compare.fit import compare_sources
+    from umbel.steps.compare.fit import CompareOptions, compare_sources
 
-    return compare_sources(source, labels or [], truth, columns, ignore or [], scale, seed, options).saved_to(out)
+    compare_options = CompareOptions(truth, columns, ignore or [], scale, seed)
+    return compare_sources(source, labels or [], compare_options, options).saved_to(out)

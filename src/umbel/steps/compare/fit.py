@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from umbel.methods.metrics.indices import MOST_ROWS_FOR_PAIRS, external_indices,
 from umbel.results.analysis import Analysis
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, features_of
-from umbel.results.distance_input import DistanceOptions, distance_input
+from umbel.results.distance_input import DistanceOptions, build_distance_input
 from umbel.results.figures import RowStatistics
 from umbel.results.model_file import load_model
 from umbel.results.scatter_plots import Projections
@@ -40,6 +40,15 @@ _NOISE_WORDS = ("-1", "noise")
 Labelling = tuple[Ints, list[str]]  # from 0, and -1 for none; and the names
 
 
+@dataclass(frozen=True)
+class CompareOptions:
+    truth: str | None
+    columns: list[str] | None  # to measure distances in
+    ignore: list[str]
+    scale: str
+    seed: int
+
+
 def labelling_of(column: Column, has_noise: bool = True) -> Labelling:
     codes, names = column.categories
     if len(names) > _MOST_GROUPS:
@@ -48,17 +57,9 @@ def labelling_of(column: Column, has_noise: bool = True) -> Labelling:
     return np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)[codes], list(itertools.compress(names, is_kept))
 
 
-def compare_sources(
-    sources: Sequence[Any],
-    labels: list[str],
-    truth: str | None,
-    columns: list[str] | None,
-    ignore: list[str],
-    scale: str,
-    seed: int,
-    options: Shared,
-) -> Analysis:
-    named = [pair for given in sources for pair in (given.items() if _is_of_results(given) else [("", given)])]
+def compare_sources(sources: Sequence[Any], labels: list[str], options: CompareOptions, reading: Shared) -> Analysis:
+    truth, ignore = options.truth, options.ignore
+    named = [pair for item in sources for pair in (item.items() if _is_of_results(item) else [("", item)])]
     labellings, tables, used = dict[str, Labelling](), list[Table](), list[list[str]]()
     used_in_files: list[str] = []
     for name, source in named:
@@ -69,15 +70,13 @@ def compare_sources(
             used.append([column for column, role in source.findings.columns.items() if role == Role.USED])
             continue
         path = path_of(source)
-        tables.append(table := read(path / "clusters.csv" if path and path.is_dir() else source, options))
+        tables.append(table := read(path / "clusters.csv" if path and path.is_dir() else source, reading))
         if path and path.is_dir() and (path / MODEL_NAME).is_file():
             used_in_files += load_model(path).needs
         by_default = [column for column in table.by_name if column == "cluster" or column.startswith("cluster_")]
         label_columns = column_names(table, labels) if labels else by_default
         if not label_columns:
-            raise UmbelError(
-                f"{table.name} has no column of clusters.", "labels", remedy=Hint("Name some with {labels}.")
-            )
+            raise UmbelError(f"{table.name} has no column of clusters.", "labels", Hint("Name some with {labels}."))
         file = table.path and (table.path.parent.name if table.path.stem == "clusters" else table.path.stem)
         for column in label_columns:
             title = name or (file if len(named) > 1 and len(label_columns) == 1 and file else column)
@@ -85,13 +84,12 @@ def compare_sources(
         ignore = [*ignore, *(column for column in (*label_columns, *RESULT_COLUMNS) if column in tables[0].by_name)]
     _check_same_rows(tables, ignore)
     used_by_any = dict.fromkeys(column for column in itertools.chain(*used) if column in tables[0].by_name)
-    distance_columns = columns or list(used_by_any) or None
-    result = compare_labellings(tables[0], labellings, truth, distance_columns, ignore, scale, seed)
+    distance_columns = options.columns or list(used_by_any) or None
+    result = compare_labellings(tables[0], labellings, replace(options, columns=distance_columns, ignore=ignore))
     result.notes.extend(dict.fromkeys(note for other in tables if other is not tables[0] for note in side_notes(other)))
     if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
-        result.notes.append(
-            Hint("A clustering used '{}' itself, so its agreement with that says little. Use {ignore}.", truth)
-        )
+        caveat = Hint("A clustering used '{}' itself, so its agreement with that says little. Use {ignore}.", truth)
+        result.notes.append(caveat)
     return result
 
 
@@ -104,7 +102,7 @@ def against_truth(result: Clustering, truth: str) -> str:
     )
 
 
-def _is_of_results(source: Any) -> bool:
+def _is_of_results(source: object) -> bool:
     return isinstance(source, Mapping) and all(isinstance(value, Clustering) for value in source.values())
 
 
@@ -122,35 +120,27 @@ def _check_same_rows(tables: Sequence[Table], results: Sequence[str]) -> None:
             raise UmbelError("The clusterings have their rows in different orders.", remedy="Join them by an id first.")
 
 
-def compare_labellings(
-    table: Table,
-    labellings: Mapping[str, Labelling],
-    truth: str | None,
-    columns: list[str] | None,
-    ignore: list[str],
-    scale: str,
-    seed: int,
-) -> Analysis:
+def compare_labellings(table: Table, labellings: Mapping[str, Labelling], options: CompareOptions) -> Analysis:
     if len(labellings) > MOST_COMPARED:
         raise UmbelError(f"Up to {MOST_COMPARED} clusterings can be compared, and these are {len(labellings)}.")
-    truth = truth and table.column(truth).name
-    known = labelling_of(table.column(truth), False) if truth else None
-    left_out = [*column_names(table, ignore), *filter(None, [truth])]
-    named = columns and [name for name in column_names(table, columns) if name not in left_out]
-    notes, measured = reading_notes(table), None
+    truth, scale, seed = options.truth and table.column(options.truth).name, options.scale, options.seed
+    classes = labelling_of(table.column(truth), False) if truth else None
+    left_out = [*column_names(table, options.ignore), *filter(None, [truth])]
+    named = options.columns and [name for name in column_names(table, options.columns) if name not in left_out]
+    notes, encoded = reading_notes(table), None
     try:
-        parts = assign_roles(table, named or None, left_out, None, None, for_distances=True)
-        measured = distance_input(table, parts, DistanceOptions(scale=scale, columns_named=bool(named)))
+        usages = assign_roles(table, named or None, left_out, None, None, for_distances=True)
+        encoded = build_distance_input(table, usages, DistanceOptions(scale=scale, columns_named=bool(named)))
     except UmbelError as error:
         notes.append(Hint("There are no indices of distance. {}", error.message))
-    points = measured.attributes.matrix(measured.data) if measured else np.empty((0, 1))
-    rows = measured.rows if measured else np.empty(0, np.intp)
+    points = encoded.encoder.matrix(encoded.data) if encoded else np.empty((0, 1))
+    rows = encoded.rows if encoded else np.empty(0, np.intp)
     if len(rows) > MOST_ROWS_FOR_PAIRS:
         notes.append(f"Indices of pairs of rows are of a sample of {counted(MOST_ROWS_FOR_PAIRS, 'row')}.")
     clusterings = []
     for name, (labels, names) in labellings.items():
         progress.stage(f"Scoring {name}")
-        against = _cross_tabulate(name, (labels, names), truth, known, True) if truth and known else None
+        against = _cross_tabulate(name, (labels, names), truth, classes, True) if truth and classes else None
         noise = float((labels[rows] < 0).mean() if len(rows) else (labels < 0).mean())
         indices = internal_indices(points, labels[rows], seed)
         clusterings.append(ClusteringScores(name, len(np.unique(labels[labels >= 0])), noise, indices, against))
@@ -158,22 +148,20 @@ def compare_labellings(
         _cross_tabulate(first, labellings[first], other, labellings[other], False)
         for first, other in itertools.combinations(labellings, 2)
     ]
-    used = [column.name for column in measured.attributes.inputs] if measured else []
-    summary = ComparisonSummary(
-        len(table), used, scale, truth, clusterings, pairs, notes=notes, source=source_of(table)
-    )
-    every = {**labellings, **({free_name(truth, labellings): known} if truth and known else {})}
+    used = [column.name for column in encoded.encoder.inputs] if encoded else []
+    source = source_of(table)
+    summary = ComparisonSummary(len(table), used, scale, truth, clusterings, pairs, notes=notes, source=source)
+    every = {**labellings, **({free_name(truth, labellings): classes} if truth and classes else {})}
 
     def page() -> str:
         first, order = next(iter(every.values()))[0], np.random.default_rng(seed).permutation(len(rows))
-        if not measured or first.max() < 0:
+        if not encoded or first.max() < 0:
             return comparison_page(summary, {})
-        features = features_of(measured.parts[name] for name in used)
+        features = features_of(encoded.usages[name] for name in used)
         ranked = Description(features, RowStatistics(first, None, rows[order])).ranked
-        canvas = Projections(table, measured, order, None, ranked)
-        return comparison_page(
-            summary, {name: plots[0] for name, (labels, _) in every.items() if (plots := canvas.scatters(labels + 1))}
-        )
+        canvas = Projections(table, encoded, order, None, ranked)
+        scatters = {name: plots[0] for name, (labels, _) in every.items() if (plots := canvas.scatters(labels + 1))}
+        return comparison_page(summary, scatters)
 
     added = {
         free_name(f"cluster_{name}", table.by_name): pa.array([*names, None]).take(labels % (len(names) + 1))
@@ -194,8 +182,7 @@ def _cross_tabulate(name: str, first: Labelling, other_name: str, other: Labelli
     ours, theirs = (labels[rows] % (len(names) + 1) for labels, names in (first, other))
     table = cross_table(ours, theirs).astype(int)
     down, across = (np.flatnonzero(table.any(axis=axis))[:_MOST_SHOWN] for axis in (1, 0))
-    left, top = (
-        [[*names, "none"][place] for place in places] for names, places in ((first[1], down), (other[1], across))
-    )
+    row_names, column_headings = [*first[1], "none"], [*other[1], "none"]
+    left, top = [row_names[index] for index in down], [column_headings[index] for index in across]
     counts = table[np.ix_(down, across)].tolist()
     return CrossTabulation(name, other_name, external_indices(ours, theirs), left, top, counts)

@@ -8,7 +8,6 @@ from umbel.steps.compare.summary import INDICES, ComparisonSummary
 def comparison_page(summary: ComparisonSummary, scatters: dict[str, Scatter]) -> str:
     from umbel.report import plots
 
-    drawn = {f"scatter-{place}": plots.scatter(scatter, 300) for place, scatter in enumerate(scatters.values())}
-    return render(
-        "steps/compare/templates/comparison.html", summary=summary, scatters=scatters, plots=drawn, indices=INDICES
-    )
+    drawn = {f"scatter-{index}": plots.scatter(scatter, 300) for index, scatter in enumerate(scatters.values())}
+    template = "steps/compare/templates/comparison.html"
+    return render(template, summary=summary, scatters=scatters, plots=drawn, indices=INDICES)

@@ -1,6 +1,7 @@
 """Runs the `explain` step."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -43,7 +44,7 @@ class _HasLabels(Protocol):
 
 def explain_labels(
     source: Any,
-    given: object,
+    model_source: object,
     target: str | None,
     columns: list[str] | None,
     ignore: list[str],
@@ -52,15 +53,15 @@ def explain_labels(
     explain_options: ExplainOptions,
     options: Shared,
 ) -> Analysis:
-    table, model, labels, names = _labelled(source, given, target, options)
+    table, model, labels, names = _read_labels(source, model_source, target, options)
     if not 1 < (count := len(np.unique(labels[labels >= 0]))) <= _MOST_CLASSES:
         raise UmbelError(
             f"An explanation takes rows of 2 to {_MOST_CLASSES} groups, and these are of {count:,}.",
             remedy=Hint("To explain one row, give it among the others, and name it with {row}."),
         )
     is_of_texts = bool(model and method_of(model) == "texts")
-    most_others = 1 if len(table.columns) < 5 else 2
-    if is_of_texts and sum(not column.is_number for column in table.columns) > most_others:
+    max_others = 1 if len(table.columns) < 5 else 2
+    if is_of_texts and sum(not column.is_number for column in table.columns) > max_others:
         raise UmbelError("To explain clusters of texts, give their model and the table that `words` makes.", "source")
     is_of_results = not model and target in (None, "cluster", "prediction")
     results = [name for name in (*RESULT_COLUMNS, "prediction") if is_of_results and name in table.by_name]
@@ -68,18 +69,18 @@ def explain_labels(
     left_out = [*column_names(table, ignore), *results, *filter(None, [target])]
     named = column_names(table, columns) if columns else [name for name in needed if name not in left_out]
     ignored = [name for name in left_out if name not in results or name not in named]
-    parts = assign_roles(table, named or None, ignored, id, None)
-    features = features_of(part for part in parts.values() if part.role == Role.USED)
+    usages = assign_roles(table, named or None, ignored, id, None)
+    features = features_of(usage for usage in usages.values() if usage.role == Role.USED)
     if target:
-        used = {name for name, part in parts.items() if part.role == Role.USED}
+        used = {name for name, usage in usages.items() if usage.role == Role.USED}
         refuse_leaks(table.preparation, table.column(target).name, used)
     order = np.random.default_rng(explain_options.seed).permutation(np.flatnonzero(labels >= 0))
     notes = reading_notes(table)
     if is_cut := len(features) > _MOST_COLUMNS:
         notes.append(f"These are the {_MOST_COLUMNS} of {len(features):,} columns that differ most between the groups.")
         features = Description(features, RowStatistics(labels, None, order)).features[:_MOST_COLUMNS]
-    place, name = row_named(table, table.column(id) if id else None, row, labels)
-    rows, at = including(order[:_ROWS], place)
+    row_index, name = row_named(table, table.column(id) if id else None, row, labels)
+    rows, at = including(order[:_ROWS], row_index)
     if len(order) > _ROWS:
         notes.append(f"The figures are of a sample of {counted(_ROWS, 'row')}.")
     progress.stage("Explaining")
@@ -91,32 +92,31 @@ def explain_labels(
     summary = ExplanationSummary(len(table), noun, explanation, notes=notes, source=source_of(table))
     records = [{noun: group, **vars(mean)} for group, means in explanation.groups.items() for mean in means]
     tables = {"contributions": table_of("contributions", pa.Table.from_pylist(records))}
-    return Analysis(
-        summary, lambda: render("steps/explain/templates/explanation.html", summary=summary), table.paths, tables
-    )
+    page = partial(render, "steps/explain/templates/explanation.html", summary=summary)
+    return Analysis(summary, page, table.paths, tables)
 
 
 def _groups(table: Table, labels: Ints, id: str | None, labelling: list[str], notes: list[str]) -> Ints | None:
     """The rules' fidelity is tested on other subjects than those that they were learned from."""
     rows = LazyTable.opened(table, "table", {}, table.preparation and table.preparation.source.made_by)
-    places = np.flatnonzero(labels >= 0)
+    indices = np.flatnonzero(labels >= 0)
     but = [table.column(name).name for name in labelling]
-    grouping = fold_groups_of(rows, find_subjects(rows, None, id, but), places, labels[places], but, table)
+    grouping = fold_groups_of(rows, find_subjects(rows, None, id, but), indices, labels[indices], but, table)
     if grouping.column:
         notes.append(f"The rules' fidelity is tested on other values of '{shorten(grouping.column)}'.")
     return grouping.of(np.arange(len(table)))
 
 
-def _labelled(
-    source: Any, given: object, target: str | None, options: Shared
+def _read_labels(
+    source: Any, model_source: object, target: str | None, options: Shared
 ) -> tuple[Table, Model | None, Ints, list[str]]:
     """The rows as the model takes them, the model, each row's group from 0, and the groups' names."""
-    model: Any = getattr(source, "model", None) if given is None and not target else None
+    model: Any = getattr(source, "model", None) if model_source is None and not target else None
     if isinstance(model, Model):
         table = getattr(source, "table", None) or source.as_table()
         labels = source.labels if isinstance(source, _HasLabels) else model.label(table).labels
-    elif given is not None:
-        if (model := model_of(given)).preparation:
+    elif model_source is not None:
+        if (model := model_of(model_source)).preparation:
             new = NewRows(source, {}, None, options)
             source, options = replayed(model.preparation, model.related_tables, new).table, {}
         table, labelling = model.labelled(source, options)
@@ -124,9 +124,8 @@ def _labelled(
     else:
         table = read(source, options)
         if not target and "cluster" not in table.by_name:
-            raise UmbelError(
-                Hint("Name what to explain: a model with {model}, or a column of labels with {target}."), "target"
-            )
+            cause = Hint("Name what to explain: a model with {model}, or a column of labels with {target}.")
+            raise UmbelError(cause, "target")
         codes, names = table.column(target or "cluster").categories
         return table, None, codes, names
     return table, model, labels - 1, model.classes or [str(label + 1) for label in range(len(model.rules))]
@@ -140,7 +139,7 @@ def _predictor(model: Model | None, table: Table, features: list[Feature], rows:
         return None
 
     def predict(donors: Ints) -> Floats:
-        taken = (column.values.take(pa.array(rows[places])) for column, places in zip(columns, donors.T, strict=True))
+        taken = (column.values.take(pa.array(rows[indices])) for column, indices in zip(columns, donors.T, strict=True))
         mixed = [replace(column, values=cells, cells=cells) for column, cells in zip(columns, taken, strict=True)]
         return model.predict_proba(Table(table.name, mixed, table.reading))
 

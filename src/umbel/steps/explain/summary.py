@@ -19,9 +19,8 @@ class ExplanationSummary(Summary):
 
     def __rich__(self) -> RenderableType:
         explanation, noun = self.explanation, self.noun
-        rules = plain_table(
-            "the first rule that holds", noun, "rows", "precision", left=("the first rule that holds", noun)
-        )
+        heading = "the first rule that holds"
+        rules = plain_table(heading, noun, "rows", "precision", left=(heading, noun))
         for rule in explanation.rule_set.rules[:_MOST_RULES]:
             rules.add_row(text(rule.rule), text(shorten(rule.gives, 30)), f"{rule.rows:,}", f"{rule.precision:.2f}")
         rests_on = f"rests on ({explanation.method}, in {explanation.unit})"

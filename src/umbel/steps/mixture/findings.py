@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from umbel.methods.auto.trust import RESAMPLES, Alternative, RunnerUp
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import squarable_unit
 from umbel.methods.screening.placeholders import stranded_zeros
-from umbel.results.build import CommonFields
 from umbel.results.summary import Cluster, OtherK
 from umbel.steps.mixture.summary import Candidate, Component, Evidence, MixtureSummary, ModelFacts
 
@@ -50,15 +49,16 @@ def summarise(
     inputs: list[Input],
     settings: Settings,
     totals: FitTotals,
-    common: CommonFields,
+    **common: Any,
 ) -> MixtureSummary:
+    """`common` are the fields that `summarise_clusters` gives."""
     common["rows"] = totals.rows  # The labelled rows may be only a sample.
     return MixtureSummary(
         **common,
         answer=_answer(discovery, common["clusters"], totals.rows, settings),
         weak=discovery.weak,
         other_k=[OtherK(other.k, _WHY[other.source].format(gap=other.gap)) for other in resampling.alternatives],
-        model=_model_facts(discovery, inputs, {name: place for place, name in enumerate(common["columns"])}, totals),
+        model=_model_facts(discovery, inputs, {name: index for index, name in enumerate(common["columns"])}, totals),
         evidence=_evidence(discovery, resampling.rivals, settings),
     )
 
@@ -67,9 +67,8 @@ def _answer(discovery: Discovery, clusters: list[Cluster], rows: int, settings: 
     if len(clusters) == 1:
         if settings.k == 1:
             return f"All {rows:,} rows are in one cluster, as asked."
-        return (
-            f"There are no clear clusters. The {rows:,} rows form one group, with no gap that chance would not explain."
-        )
+        reason = f"The {rows:,} rows form one group, with no gap that chance would not explain."
+        return f"There are no clear clusters. {reason}"
     opening = f"The {rows:,} rows fall into {len(clusters)} clusters."
     if discovery.weak:
         return (
@@ -81,9 +80,8 @@ def _answer(discovery: Discovery, clusters: list[Cluster], rows: int, settings: 
     shaky = [str(cluster.cluster) for cluster in clusters if not cluster.stable]
     if not shaky:
         return f"{opening} {apart}, and every cluster holds up under resampling."
-    which = (
-        f"cluster {shaky[0]} changes" if len(shaky) == 1 else f"clusters {', '.join(shaky[:-1])} and {shaky[-1]} change"
-    )
+    *others, last = shaky
+    which = f"clusters {', '.join(others)} and {last} change" if others else f"cluster {last} changes"
     return f"{opening} {apart}; {which} under resampling."
 
 
@@ -93,14 +91,11 @@ def fitting_notes(discovery: Discovery, settings: Settings) -> list[str]:
         size = len(discovery.trial.data)
         notes.append(f"The model was chosen on a sample of {size:,} rows, and then fitted to every row.")
     if space.axes:
-        axes = len(space.axes.directions)
-        notes.append(
-            f"The {len(space.scales):,} measurements were reduced to {axes} principal ax{'es' if axes > 1 else 'is'}."
-        )
+        axes = f"{len(space.axes.directions)} principal {'axes' if len(space.axes.directions) > 1 else 'axis'}"
+        notes.append(f"The {len(space.scales):,} measurements were reduced to {axes}.")
     if not discovery.fit.converged and settings.stopping.tolerance:
-        notes.append(
-            Hint("EM stopped at its limit of {} ({max_iter}).", counted(settings.stopping.iterations, "iteration"))
-        )
+        iterations = counted(settings.stopping.iterations, "iteration")
+        notes.append(Hint("EM stopped at its limit of {} ({max_iter}).", iterations))
     return notes
 
 
@@ -143,20 +138,18 @@ def _model_facts(discovery: Discovery, inputs: list[Input], in_table: dict[str, 
         iterations=len(fit.history),
         converged=fit.converged,
         quality=totals.quality,
-        measurements=[names[place] for place in order],
+        measurements=[names[index] for index in order],
         logged=[name for name, scale in zip(names, space.scales, strict=True) if scale.width],
         dates=[column.name for column in inputs if column.type == "date"],
-        dimensions=[dimensions[place] for place in shown],
+        dimensions=[dimensions[index] for index in shown],
         components=[Component(*values) for values in zip(*(part.tolist() for part in parts), strict=True)],
     )
 
 
 def _evidence(discovery: Discovery, rivals: list[RunnerUp], settings: Settings) -> Evidence:
     search = discovery.trial.search
-    least = search.score(search.best())
-    tried = [
-        Candidate(*key, search.score(fit) - least) for key, fit in sorted(search.fits.items()) if not fit.collapsed
-    ]
+    best, fits = search.score(search.best()), sorted(search.fits.items())
+    tried = [Candidate(*key, search.score(fit) - best) for key, fit in fits if not fit.collapsed]
     return Evidence(
         criterion=settings.plan.criterion.upper(),
         searched_rows=len(discovery.trial.data),
@@ -170,14 +163,7 @@ def _evidence(discovery: Discovery, rivals: list[RunnerUp], settings: Settings) 
 
 def suspect_zeros(inputs: list[Input], data: Data, shuffled: Ints) -> list[str]:
     """Only the user knows whether such a zero is an amount, as for a customer who bought nothing, or a blank."""
-    columns = np.sort(data.values[shuffled[:_ROWS_FOR_ZEROS]].T)
-    names = sorted(
-        column.name for column, cells in zip(inputs, columns, strict=False) if stranded_zeros(cells[~np.isnan(cells)])
-    )
-    if not names:
-        return []
-    return [
-        Hint(
-            "Zeros lie apart from the other values of {}. If they mean blank, use {missing=0}.", listing(names, most=6)
-        )
-    ]
+    columns = zip(inputs, np.sort(data.values[shuffled[:_ROWS_FOR_ZEROS]].T), strict=False)
+    names = sorted(column.name for column, cells in columns if stranded_zeros(cells[~np.isnan(cells)]))
+    template = "Zeros lie apart from the other values of {}. If they mean blank, use {missing=0}."
+    return [Hint(template, listing(names, most=6))] if names else []

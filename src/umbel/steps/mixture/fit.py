@@ -40,36 +40,35 @@ _REASONS = {
 }
 
 
-def family_codes(given: list[str] | None) -> tuple[str, ...]:
-    return tuple(
-        dict.fromkeys(Family.named(name.strip()).code for names in given or FAMILIES for name in names.split(","))
-    )
+def family_codes(families: list[str] | None) -> tuple[str, ...]:
+    names = ",".join(families or FAMILIES).split(",")
+    return tuple(dict.fromkeys(Family.named(name.strip()).code for name in names))
 
 
 def fit_mixture(
     table: Table,
-    parts: dict[str, ColumnUsage],
+    usages: dict[str, ColumnUsage],
     weight: Column | None,
     id: Column | None,
     missing: list[str],
     settings: Settings,
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
-    discovery, parts, inputs = select_mixture(table, parts, weights, settings)
+    discovery, usages, inputs = select_mixture(table, usages, weights, settings)
     model = MixtureModel(inputs, discovery.model)
     data, remarks = encode(table, inputs)
     with serial_blas():
         labelling = discovery.model.label(data)
     resampling = resample(discovery, settings)
     progress.stage("Describing the clusters")
-    labels, overall = as_labels(labelling, remarks), findings.fit_totals(discovery, data, labelling, weights)
+    labels, totals = as_labels(labelling, remarks), findings.fit_totals(discovery, data, labelling, weights)
     notes = [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
-    if (shared := shareable(model, table, data, weights)) is not model:
+    if (shared := without_small_groups(model, table, data, weights)) is not model:
         notes += agreement_notes(float((shared.label(table).labels == labels.labels).mean()))
     return build_clustering(
-        FittedClusters(table, parts, labels, shared, discovery.shuffled, missing, settings.seed, notes, weights),
-        partial(findings.summarise, discovery, resampling, inputs, settings, overall),
-        partial(sampled_page, model, data, labelling, discovery.shuffled, id),
+        FittedClusters(table, usages, labels, shared, discovery.shuffled, id, missing, settings.seed, notes, weights),
+        partial(findings.summarise, discovery, resampling, inputs, settings, totals),
+        partial(sampled_page, model, data, labelling),
         lambda description: description.clusters(resampling.stability),
     )
 
@@ -84,14 +83,14 @@ def resample(discovery: Discovery, settings: Settings) -> findings.Resampling:
         return findings.Resampling(stability, rivals, trust.alternatives(trial, grouping, rivals))
 
 
-def shareable(model: MixtureModel, table: Table, data: Data, weights: Floats | None) -> MixtureModel:
+def without_small_groups(model: MixtureModel, table: Table, data: Data, weights: Floats | None) -> MixtureModel:
     """With no component or level that rests on only a few rows. Most models come back as they are."""
     clusters = model.clusters
     mixture = clusters.mixture
     kept: Ints = np.arange(mixture.size)
     if weights is not None or mixture.with_background().weights[kept].min() * len(data) < _SURELY_ENOUGH_ROWS:
-        counts = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
-        rows = np.flatnonzero(counts if weights is None else counts & (weights > 0))
+        is_counted = ~data.is_blank()
+        rows = np.flatnonzero(is_counted if weights is None else is_counted & (weights > 0))
         with serial_blas():
             mixture, kept = pool_small_components(mixture, clusters.space.place(data.take(rows))[0])
     inputs, is_kept = without_rare_levels(table, model.inputs)
@@ -105,32 +104,31 @@ def shareable(model: MixtureModel, table: Table, data: Data, weights: Floats | N
 
 
 def select_mixture(
-    table: Table, parts: dict[str, ColumnUsage], weights: Floats | None, settings: Settings, has_times: bool = True
+    table: Table, usages: dict[str, ColumnUsage], weights: Floats | None, settings: Settings, has_times: bool = True
 ) -> tuple[Discovery, dict[str, ColumnUsage], list[Input]]:
-    """What was found, each column's part once the evidence has spoken, and the model's inputs."""
-    candidates = [part.input for part in parts.values() if part.role == Role.USED and part.input]
+    """What was found, each column's usage once the evidence has spoken, and the model's inputs."""
+    candidates = [usage.input for usage in usages.values() if usage.role == Role.USED and usage.input]
     candidates.sort(key=lambda column: (column.type == "category", column.name))
-    times = [
-        part.column.numbers
-        for part in parts.values()
-        if has_times and part.role == Role.DESCRIBED and part.kind in (Kind.YEAR, Kind.DATE)
-    ]
+    described = [usage for usage in usages.values() if usage.role == Role.DESCRIBED]
+    times = [usage.column.numbers for usage in described if has_times and usage.kind in (Kind.YEAR, Kind.DATE)]
     if len(table) < 2:
         raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
     data = encode(table, candidates).data
     discovery = discover(data, weights, settings, np.reshape(times, (len(times), len(table))).T)
     inputs = [candidates[column] for column in discovery.columns]
-    return discovery, parts | _decided(parts, candidates, discovery), inputs
+    return discovery, usages | _changed_usages(usages, candidates, discovery), inputs
 
 
-def _decided(parts: dict[str, ColumnUsage], candidates: list[Input], discovery: Discovery) -> dict[str, ColumnUsage]:
-    decided = {}
+def _changed_usages(
+    usages: dict[str, ColumnUsage], candidates: list[Input], discovery: Discovery
+) -> dict[str, ColumnUsage]:
+    changed = {}
     for column, why in discovery.left_out.items():
         originals = sorted(candidates[original].name for original in discovery.restated.get(column, ()))
         reason = f"restates {listing(originals, most=4)}" if originals else _REASONS[why]
-        decided[candidates[column].name] = replace(parts[candidates[column].name], role=Role.DESCRIBED, reason=reason)
+        changed[candidates[column].name] = replace(usages[candidates[column].name], role=Role.DESCRIBED, reason=reason)
     for column, scale in zip(discovery.columns, discovery.model.space.scales, strict=False):
         if scale.width:
             name = candidates[column].name
-            decided[name] = replace(parts[name], reason="skewed, so on a log scale")
-    return decided
+            changed[name] = replace(usages[name], reason="skewed, so on a log scale")
+    return changed

@@ -6,39 +6,30 @@ from umbel.core.arrays import Ints
 from umbel.methods.auto.model import Labelling
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
-from umbel.results.assignment import Assignment
+from umbel.report.plot_data import Scatter
 from umbel.results.page import clustering_page
-from umbel.results.row_listing import listed_rows, row_names
+from umbel.results.row_listing import PageRows, listed_rows
+from umbel.results.summary import RowListing
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.mixture.scatters import MixtureScatters
-from umbel.steps.mixture.summary import MixturePageData, MixtureSummary
-from umbel.tables.table import Column
+from umbel.steps.mixture.summary import MixtureSummary
 
 _PLOTTED_ROWS = 5000
 _MOST_BINDINGS = 4
 
 
-def mixture_page(summary: MixtureSummary, exhibits: MixturePageData) -> str:
+def mixture_page(summary: MixtureSummary, scatters: list[Scatter], plotted_rows: int, listed: RowListing | None) -> str:
+    """`listed` is None if the rows stayed where they are."""
     from umbel.report import plots
     from umbel.steps.mixture.plots import criterion_curves
 
-    drawn = {f"scatter-{place}": plots.scatter(scatter) for place, scatter in enumerate(exhibits.scatters)}
+    drawn = {f"scatter-{index}": plots.scatter(scatter) for index, scatter in enumerate(scatters)}
     drawn["criterion"] = criterion_curves(summary.evidence)
-    return clustering_page(
-        "steps/mixture/templates/mixture.html", summary, exhibits.rows, exhibits=exhibits, plots=drawn
-    )
+    template = "steps/mixture/templates/mixture.html"
+    return clustering_page(template, summary, listed, scatters=scatters, plotted_rows=plotted_rows, plots=drawn)
 
 
-def sampled_page(
-    model: MixtureModel,
-    data: Data,
-    labelling: Labelling,
-    shuffled: Ints,
-    id: Column | None,
-    summary: MixtureSummary,
-    rows: Assignment,
-    ranked: list[str],
-) -> str:
+def sampled_page(model: MixtureModel, data: Data, labelling: Labelling, summary: MixtureSummary, rows: PageRows) -> str:
     """The page of rows in memory, which draws and lists samples of them."""
 
     def probability_columns(chosen: Ints) -> dict[str, list[str]]:
@@ -49,9 +40,10 @@ def sampled_page(
         ]
         return {"probability": probabilities, "bindings": bindings}
 
-    plotted = shuffled[rows.labels[shuffled] > 0][:_PLOTTED_ROWS]
-    names = row_names(rows.table, id, plotted)
+    labels = rows.assignment.labels
+    plotted = rows.shuffled[labels[rows.shuffled] > 0][:_PLOTTED_ROWS]
+    names = rows.names(plotted)
     with serial_blas():
-        plots = MixtureScatters(model, data.take(plotted), rows.labels[plotted], labelling.unlike[plotted], names)
-        scatters, listed = plots.scatters(ranked), listed_rows(rows, shuffled, ranked, id, probability_columns)
-    return mixture_page(summary, MixturePageData(scatters, len(plotted), listed))
+        plots = MixtureScatters(model, data.take(plotted), labels[plotted], labelling.unlike[plotted], names)
+        scatters, listed = plots.scatters(rows.ranked), listed_rows(rows, probability_columns)
+    return mixture_page(summary, scatters, len(plotted), listed)

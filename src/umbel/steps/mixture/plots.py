@@ -40,7 +40,7 @@ def criterion_curves(evidence: Evidence) -> Any:
         HoverTool(renderers=dots, tooltips=[("family", "@family"), ("components", "@x"), ("behind", "@y{0.0}")])
     )
     plot.add_layout(Legend(items=items[::-1], border_line_color=None, label_text_color=INK), "right")
-    most = max(candidate.components for candidate in evidence.tried)
-    plot.xaxis.ticker = FixedTicker(ticks=list(range(1, most + 1, 1 + most // 16)))
+    largest = max(candidate.components for candidate in evidence.tried)
+    plot.xaxis.ticker = FixedTicker(ticks=list(range(1, largest + 1, 1 + largest // 16)))
     plot.toolbar_location = None
     return json_item(plot)

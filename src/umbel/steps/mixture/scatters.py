@@ -22,7 +22,7 @@ _EDGE = 8.0
 class MixtureScatters:
     def __init__(self, model: MixtureModel, data: Data, labels: Ints, unlike: Bools, names: list[str]) -> None:
         self._model, self._inputs, self._data = model.clusters, model.inputs, data
-        self._labels, self._unlike, self._places = labels, unlike, names
+        self._labels, self._unlike, self._names = labels, unlike, names
         self._random = np.random.default_rng(0)
 
     def scatters(self, ranked: list[str]) -> list[Scatter]:
@@ -47,9 +47,8 @@ class MixtureScatters:
     def _projected(self) -> Scatter:
         mixture, placed = self._model.mixture, self._model.space.place(self._data)[0]
         own_centres = np.array([mixture.means[self._model.owners == label][0] for label in range(self._model.size)])
-        values = np.clip(
-            np.where(np.isnan(placed.values), own_centres[self._labels - 1], placed.values), -4 * _EDGE, 4 * _EDGE
-        )
+        filled = np.where(np.isnan(placed.values), own_centres[self._labels - 1], placed.values)
+        values = np.clip(filled, -4 * _EDGE, 4 * _EDGE)
         indicators = placed.indicators()
         # Rows with the same categories would hide each other.
         points = np.hstack([values, indicators + self._random.normal(0, 0.08, indicators.shape)])[:, :_MOST_DIMENSIONS]
@@ -123,7 +122,5 @@ class MixtureScatters:
         x, y = np.round(points[known], 3).T.tolist()
         outlines = [(label, line[:, 0].round(3).tolist(), line[:, 1].round(3).tolist()) for label, line in ellipses]
         outlines = outlines if self._model.size > 1 or self._model.mixture.size == 1 else []
-        places = [self._places[row] for row in known]
-        return Scatter(
-            caption, x_axis, y_axis, x, y, self._labels[known].tolist(), self._unlike[known].tolist(), places, outlines
-        )
+        labels, unlike = self._labels[known].tolist(), self._unlike[known].tolist()
+        return Scatter(caption, x_axis, y_axis, x, y, labels, unlike, [self._names[row] for row in known], outlines)

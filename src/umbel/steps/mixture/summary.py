@@ -1,8 +1,7 @@
-"""What a mixture adds to the summary, and what its page shows."""
+"""What a mixture adds to the summary."""
 
-from umbel.report.plot_data import Scatter
 from umbel.report.summary import summary_data
-from umbel.results.summary import ClusteringSummary, RowListing
+from umbel.results.summary import ClusteringSummary
 
 
 @summary_data
@@ -59,10 +58,3 @@ class MixtureSummary(ClusteringSummary):
     @property
     def method_name(self) -> str:
         return "mixture"
-
-
-@summary_data
-class MixturePageData:
-    scatters: list[Scatter]
-    plotted_rows: int
-    rows: RowListing | None  # None if the rows stayed where they are

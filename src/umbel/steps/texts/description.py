@@ -1,5 +1,7 @@
 """Says what each cluster of texts is about, and lays the texts out in a tree."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
@@ -38,14 +40,13 @@ def topics_of(
         inside, right = members.astype(np.float32) @ present[:, shown], int((met & members).sum())
         outside = (everywhere[shown] - inside) / max(len(of_rows) - size, 1)
         typical = firsts[in_cluster[np.argsort(-(vectors[in_cluster] @ summed), kind="stable")[:_EXAMPLES]]].tolist()
-        topics[label] = Topic(
-            *(label + 1, size, size / len(of_rows), rule.text(words), right / max(int(met.sum()), 1), right / size),
-            stability=None,
-            traits=[],
-            words=[
-                Word(words[term], *shares)
-                for term, *shares in zip(shown, (inside / size).tolist(), outside.tolist(), strict=True)
-            ],
+        shares = zip(shown, (inside / size).tolist(), outside.tolist(), strict=True)
+        topics[label] = replace(
+            topics[label],
+            rule=rule.text(words),
+            precision=right / max(int(met.sum()), 1),
+            recall=right / size,
+            words=[Word(words[term], in_topic, elsewhere) for term, in_topic, elsewhere in shares],
             typical=[TypicalText(row + 1, corpus.title(row), corpus.link(row)) for row in typical],
         )
     return topics
@@ -74,15 +75,13 @@ def dendrogram_of(
             left, strengths, _ = randomized_svd(shown, min(_AXES, *shown.shape), n_iter=2, random_state=0)
         tree = around_clusters(unit_rows(left * strengths), labels[leaves])
     rows = _first_rows(copies)[leaves].tolist()
+    branch_terms = keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
     return TextDendrogram(
         titles=[corpus.title(row) for row in rows],
         links=[corpus.link(row) for row in rows],
         clusters=(labels[leaves] + 1).tolist(),
         merges=[(int(first), int(other), round(height, 4)) for first, other, height, _ in tree.matrix.tolist()],
-        words=[
-            ", ".join(words[term] for term in terms)
-            for terms in keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
-        ],
+        words=[", ".join(words[term] for term in terms) for terms in branch_terms],
         is_similarity=has_axis,
         is_sample=len(leaves) < len(labels),
     )

@@ -17,7 +17,7 @@ from umbel.methods.text import weighting
 from umbel.methods.text.languages import NO_LANGUAGE, known_language
 from umbel.methods.text.vocabulary import Vocabulary, fit_vocabulary
 from umbel.methods.text.words import WordCounts
-from umbel.results.build import CommonFields, FittedClusters, build_clustering, largest_first
+from umbel.results.build import FittedClusters, build_clustering, largest_first
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description
 from umbel.results.model import origins
@@ -41,20 +41,20 @@ def terms_of(corpus: Corpus, settings: TopicOptions) -> tuple[Vocabulary, sparse
     word_counts, copies = corpus.counted(settings.recipe)
     for rows in corpus.problems.values():
         copies[rows] = -1
-    read, places = np.unique(np.append(copies, -1), return_inverse=True)
+    read, positions = np.unique(np.append(copies, -1), return_inverse=True)
     word_counts = WordCounts(word_counts.counts[read[1:]], word_counts.words)
     language = known_language(settings.language) if settings.language else None
     language = language or (NO_LANGUAGE if settings.recipe == "counts" else None)
-    return *fit_vocabulary(word_counts, language, settings.band(word_counts), settings.stop_words), places[:-1] - 1
+    return *fit_vocabulary(word_counts, language, settings.band(word_counts), settings.stop_words), positions[:-1] - 1
 
 
 def fit_texts(corpus: Corpus, settings: TopicOptions, missing: list[str]) -> Clustering:
     vocabulary, counts, copies = terms_of(corpus, settings)
-    rarities, kept = weighting.rarities(counts), np.flatnonzero(comparable(counts, settings.recipe))
-    places = np.full(counts.shape[0] + 1, -1)
-    places[kept] = np.arange(len(kept))
-    copies = places[copies]
-    counts = counts[kept]
+    rarities, usable = weighting.rarities(counts), np.flatnonzero(comparable(counts, settings.recipe))
+    positions = np.full(counts.shape[0] + 1, -1)
+    positions[usable] = np.arange(len(usable))
+    copies = positions[copies]
+    counts = counts[usable]
     vectors = weighting.tf_idf(counts, rarities)
     fit = fit_topics(counts, vectors, settings)
     progress.stage("Describing the clusters")
@@ -69,7 +69,7 @@ def fit_texts(corpus: Corpus, settings: TopicOptions, missing: list[str]) -> Clu
         text_labels = by_model  # So that `assign` gives these texts the same clusters.
     agreement = 1.0
     if corpus.noun != "feed":  # A feed is published, and its counts already sum up its entries.
-        model, by_model = model.summarised(counts, text_labels)
+        model, by_model = model.without_small_groups(counts, text_labels)
         if (by_model == text_labels).mean() >= _ALIKE and fit.tree is None and set(text_labels) <= set(by_model):
             text_labels = np.where(by_model < 0, text_labels, by_model)
         agreement = float((by_model == text_labels).mean())
@@ -86,22 +86,24 @@ def fit_texts(corpus: Corpus, settings: TopicOptions, missing: list[str]) -> Clu
             replace(topic, traits=description.traits(topic.cluster - 1)) if topic.words else topic for topic in topics
         ]
 
-    def summarise(common: CommonFields) -> TextSummary:
-        return TextSummary(
-            **common,
-            answer=_answer(corpus.noun, int((labels > 0).sum()), size, fit, settings),
-            weak=fit.is_chance and size > 1,
-            other_k=_other_k(fit.scores, size),
-            noun=corpus.noun,
-            how=_how(vocabulary, settings, counts, fit),
-            scores=fit.scores,
-            feeds=[FeedStatus(feed.source, feed.title, feed.status, len(feed.entries)) for feed in corpus.feeds],
-        )
-
-    parts, notes = _parts(corpus, vocabulary), agreement_notes(agreement)
-    fitted = FittedClusters(table, parts, labels_of(corpus, labels), model, shuffled, missing, settings.seed, notes)
+    make_summary = partial(
+        TextSummary,
+        answer=_answer(corpus.noun, int((labels > 0).sum()), size, fit, settings),
+        weak=fit.is_chance and size > 1,
+        other_k=_other_k(fit.scores, size),
+        noun=corpus.noun,
+        how=_how(vocabulary, settings, counts, fit),
+        scores=fit.scores,
+        feeds=[FeedStatus(feed.source, feed.title, feed.status, len(feed.entries)) for feed in corpus.feeds],
+    )
+    usages, notes, all_labels = (
+        _column_usages(corpus, vocabulary),
+        agreement_notes(agreement),
+        labels_of(corpus, labels),
+    )
+    fitted = FittedClusters(table, usages, all_labels, model, shuffled, None, missing, settings.seed, notes)
     dendrogram = partial(dendrogram_of, corpus, vocabulary.words, vectors, copies, text_labels, fit.tree, settings.seed)
-    result = build_clustering(fitted, summarise, partial(texts_page, dendrogram, shuffled), with_traits)
+    result = build_clustering(fitted, make_summary, partial(texts_page, dendrogram), with_traits)
     if corpus.noun == "feed":
         result.other_files[OPML_NAME] = _subscriptions(corpus, topics, labels)
     return result
@@ -115,17 +117,17 @@ def _without_rare_words(topics: list[Topic], vocabulary: Vocabulary, model: Text
     ]
 
 
-def _parts(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, ColumnUsage]:
+def _column_usages(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, ColumnUsage]:
     ignored = {"source": "its name"} if corpus.noun in ("feed", "file") else {}
     if is_counted := isinstance(corpus.content, WordCounts):
         each = WordCounts(sparse.eye_array(len(corpus.used), format="csr"), corpus.used)
         terms = vocabulary.counts(each).sum(axis=1)
         unused = (name for name, count in zip(corpus.used, terms, strict=True) if not count)
         ignored = dict.fromkeys(unused, "a stop word, or outside the band")
-    parts = describing_roles(corpus.table, dict.fromkeys(corpus.used, Kind.MEASUREMENT if is_counted else Kind.TEXT))
-    return parts | {
-        name: replace(parts[name], role=Role.IGNORED, reason=why, input=None) for name, why in ignored.items()
-    }
+    usages = describing_roles(corpus.table, dict.fromkeys(corpus.used, Kind.MEASUREMENT if is_counted else Kind.TEXT))
+    for name, why in ignored.items():
+        usages[name] = replace(usages[name], role=Role.IGNORED, reason=why, input=None)
+    return usages
 
 
 def _answer(noun: str, count: int, k: int, fit: TopicFit, settings: TopicOptions) -> str:

@@ -1,7 +1,7 @@
 """What a clustering of texts keeps for placing new ones: its terms, and a centre for each cluster."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -39,9 +39,9 @@ class TextModel(Model):
     def needs(self) -> list[str]:
         return self.columns
 
-    def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
+    def labelled(self, source: object, options: Shared) -> tuple[Table, Labels]:
         reading = CorpusOptions(self.recipe, self.by, self.columns or None, is_explicit=False)
-        corpus = corpus_of(as_list(source), reading, given)
+        corpus = corpus_of(as_list(source), reading, options)
         word_counts, copies = corpus.counted(self.recipe)
         return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(word_counts))[copies] + 1)
 
@@ -81,11 +81,10 @@ class TextModel(Model):
         weights = [weight for centre in file.centres for weight in centre.weights]
         centres = sparse.csr_array((weights, np.array(terms, np.int32), np.cumsum([0, *sizes])), (clusters, width))
         vocabulary = Vocabulary(file.languages, file.stems, file.words, file.forms)
-        return cls(
-            file.recipe, file.by, file.columns, vocabulary, np.array(file.rarities), centres, np.array(file.costs)
-        )
+        rarities, costs = np.array(file.rarities), np.array(file.costs)
+        return cls(file.recipe, file.by, file.columns, vocabulary, rarities, centres, costs)
 
-    def summarised(self, counts: sparse.csr_array, labels: Ints) -> tuple[Self, Ints]:
+    def without_small_groups(self, counts: sparse.csr_array, labels: Ints) -> tuple[Self, Ints]:
         """Fitted again without the small clusters' texts and the rare terms; and the labels that it gives."""
         rows = np.flatnonzero(np.bincount(labels)[labels] >= MIN_GROUP_SIZE)
         terms = np.flatnonzero(texts_with(counts[rows]) >= MIN_GROUP_SIZE)
@@ -104,12 +103,11 @@ class TextModel(Model):
 
 def centres_of(sums: sparse.csr_array, recipe: str) -> tuple[sparse.csr_array, Floats]:
     """With only their weightier terms, so that the file stays small; and their costs."""
-    likelihoods = (
-        Likelihoods(sums.astype(float), np.zeros(sums.shape[0])) if recipe == "counts" else Likelihoods.of(sums)
-    )
-    centres, most, cuts = likelihoods.weights, max(_WEIGHTS_KEPT // sums.shape[0], _FEWEST_KEPT), sums.indptr[1:-1]
+    size = sums.shape[0]
+    likelihoods = Likelihoods(sums.astype(float), np.zeros(size)) if recipe == "counts" else Likelihoods.of(sums)
+    centres, max_terms, cuts = likelihoods.weights, max(_WEIGHTS_KEPT // size, _FEWEST_KEPT), sums.indptr[1:-1]
     for weights, masses in zip(np.split(centres.data, cuts), np.split(sums.data, cuts), strict=True):
-        weights[np.argsort(-weights * masses, kind="stable")[most:]] = 0
+        weights[np.argsort(-weights * masses, kind="stable")[max_terms:]] = 0
     centres.data = centres.data.round(4)
     centres.eliminate_zeros()
     return centres, likelihoods.costs.astype(float)

@@ -51,9 +51,8 @@ def corpus_of_table(source: Any, reading: CorpusOptions, options: Shared) -> Cor
     used = column_names(table, reading.text) if reading.text else _wordiest(table, candidates)
     for name in used:
         if (column := table.column(name)).is_number or column.is_date:
-            raise UmbelError(
-                f"Column '{shorten(name)}' holds {'dates' if column.is_date else 'numbers'}, not text.", "text"
-            )
+            kind = "dates" if column.is_date else "numbers"
+            raise UmbelError(f"Column '{shorten(name)}' holds {kind}, not text.", "text")
     rows = zip(*(_cells(table.column(name)) for name in used), strict=True)
     content = [plain("\n".join(filter(None, row))) for row in rows]
     if reading.recipe != "counts" and sum(map(len, content)) > _LONG_TEXT * len(content):
@@ -97,11 +96,8 @@ def _length(column: Column) -> float:
 
 def _wordiest(table: Table, columns: list[Column]) -> list[str]:
     if not columns or (_length(best := max(columns, key=_length)) <= 1 and len(table.columns) > 1):
-        raise UmbelError(
-            f"{table.name} has no column of texts, and is not a table of word counts.",
-            "text",
-            remedy=Hint("Name the column with {text}: {}.", listing(table.by_name)),
-        )
+        remedy = Hint("Name the column with {text}: {}.", listing(table.by_name))
+        raise UmbelError(f"{table.name} has no column of texts, and is not a table of word counts.", "text", remedy)
     title = _named(columns, _TITLES[:-1])
     return list(dict.fromkeys(column.name for column in (title, best) if column))
 

@@ -33,15 +33,14 @@ class TopicOptions:
 
     def band(self, word_counts: WordCounts) -> FrequencyBand:
         is_published = self.recipe == "counts"
-        least = (0.15 if is_published else 0.0) if self.min_share is None else self.min_share
-        most = (0.5 if is_published else 1.0) if self.max_share is None else self.max_share
-        if least > most:
-            raise UmbelError(
-                Hint("The band is empty: {min_share} {:g} is above {max_share} {:g}.", least, most), "min_share"
-            )
+        low = (0.15 if is_published else 0.0) if self.min_share is None else self.min_share
+        high = (0.5 if is_published else 1.0) if self.max_share is None else self.max_share
+        if low > high:
+            cause = Hint("The band is empty: {min_share} {:g} is above {max_share} {:g}.", low, high)
+            raise UmbelError(cause, "min_share")
         has_many = word_counts.counts.shape[0] >= _FEWEST_TO_NEED_A_REPEAT
         needs_a_repeat = not is_published and self.min_share is None and has_many
-        return FrequencyBand(least, most, 2 if needs_a_repeat else 1)
+        return FrequencyBand(low, high, 2 if needs_a_repeat else 1)
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,8 @@ def fit_topics(counts: sparse.csr_array, vectors: sparse.csr_array, settings: To
         raise UmbelError(f"Cannot {what} {counted(size, 'different text')} with words.", "k" if k else None)
     if settings.recipe != "counts" and settings.similarity is None and settings.cut == "auto":
         if (k or 0) > MOST_CLUSTERS:
-            raise UmbelError(
-                Hint("{k} takes up to {} clusters of texts. {similarity} can make more.", MOST_CLUSTERS), "k"
-            )
+            cause = Hint("{k} takes up to {} clusters of texts. {similarity} can make more.", MOST_CLUSTERS)
+            raise UmbelError(cause, "k")
         fit = find_topics(vectors, k, settings.seed)
         how = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
         return TopicFit(fit.labels, None, fit.scores, fit.is_chance, how)

@@ -21,20 +21,17 @@ def word_table(corpus: Corpus, settings: TopicOptions, values: str, most: int, i
     vocabulary, counts, copies = terms_of(corpus, settings)
     terms, source = np.argsort(-texts_with(counts), kind="stable")[:most], corpus.table
     if len(terms) * len(source) > _MOST_CELLS:
-        raise UmbelError(
-            f"The table would have over {_MOST_CELLS:,} cells.",
-            "most",
-            remedy=Hint("Give {most} {}.", _MOST_CELLS // len(source)),
-        )
+        remedy = Hint("Give {most} {}.", _MOST_CELLS // len(source))
+        raise UmbelError(f"The table would have over {_MOST_CELLS:,} cells.", "most", remedy)
     matrix = (weighting.tf_idf(counts, weighting.rarities(counts)) if values == "tfidf" else counts)[:, terms].tocsc()
-    is_whole = values != "tfidf" and not (matrix.data % 1).any()
+    are_integers = values != "tfidf" and not (matrix.data % 1).any()
     first = source.column(id) if id else source.by_name["source"] if corpus.noun in ("feed", "file") else None
     titles = first.values if first else pa.array(map(corpus.title, range(len(source))), pa.large_string())
     words = [vocabulary.words[term] for term in terms]
     columns = [Column(key := first.name if first else "title", titles, titles)]
-    for place, word in enumerate(words):
-        cells = matrix[:, [place]].toarray().ravel().astype(float)[copies]
-        array = pa.array(cells.astype(np.int64) if is_whole else cells.round(6), mask=copies < 0)
+    for index, word in enumerate(words):
+        cells = matrix[:, [index]].toarray().ravel().astype(float)[copies]
+        array = pa.array(cells.astype(np.int64) if are_integers else cells.round(6), mask=copies < 0)
         columns.append(Column(free_name(word, [key]) if word.casefold() == key.casefold() else word, array, array))
     notes = notes_on(source.reading)
     if counts.shape[1] > most:

@@ -43,9 +43,9 @@ def named_tables(sources: Sequence[Any], options: Shared) -> dict[str, Table]:
     return tables
 
 
-def _is_a_table(given: Any) -> bool:
+def _is_a_table(source: object) -> bool:
     """And not a column."""
-    return isinstance(given, str | PurePath) or has_table(given) or len(getattr(given, "shape", ())) == 2
+    return isinstance(source, str | PurePath) or has_table(source) or len(getattr(source, "shape", ())) == 2
 
 
 def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
@@ -63,9 +63,8 @@ def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
         rows = pa.array(places[name], mask=places[name] < 0)
         columns += [_taken(column, names[name][column.name], rows) for column in its]
     if len({column.name for column in columns}) < len(columns):
-        raise UmbelError(
-            "Two columns would have one name once the views' names are put before them.", remedy="Rename one."
-        )
+        cause = "Two columns would have one name once the views' names are put before them."
+        raise UmbelError(cause, remedy="Rename one.")
     # A model replays one preparation, and these tables may each have their own.
     is_prepared = any(table.preparation and table.preparation.stages for table in tables.values())
     table = Table(
@@ -86,9 +85,8 @@ def _taken(column: Column, name: str, rows: Any) -> Column:
 def _by_position(tables: Mapping[str, Table], notes: list[str]) -> tuple[dict[str, Ints], Ints, Column | None]:
     if len(lengths := {len(table) for table in tables.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(table):,}" for name, table in tables.items())
-        raise UmbelError(
-            f"The views share no id, and differ in their rows: {sizes}.", "id", remedy=Hint("Name the id with {id}.")
-        )
+        remedy = Hint("Name the id with {id}.")
+        raise UmbelError(f"The views share no id, and differ in their rows: {sizes}.", "id", remedy)
     _check_no_gaps(tables)
     indexes = [table.index for table in tables.values() if table.index is not None]
     if any(not index.equals(indexes[0]) and set(index) == set(indexes[0]) for index in indexes):
@@ -164,11 +162,8 @@ def _by_id(
                 f"they have {listing(every[rows < 0], 3)}.",
                 "id",
             )
-        if (rows < 0).any():
-            notes.append(
-                f"{name} lacks {counted(int((rows < 0).sum()), 'subject')}: "
-                f"{listing(map(shorten, every[rows < 0]), 20)}."
-            )
+        if len(absent := every[rows < 0]):
+            notes.append(f"{name} lacks {counted(len(absent), 'subject')}: {listing(map(shorten, absent), 20)}.")
     cells, first = pa.array(every, pa.large_string()), next(iter(ids.values()))
     is_whole = all(pa.types.is_integer(column.values.type) and not column.values.null_count for column in ids.values())
     values = cells.cast(pa.int64()) if is_whole else cells

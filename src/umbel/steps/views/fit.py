@@ -17,7 +17,7 @@ from umbel.methods.metrics.agreement import normalised_information
 from umbel.methods.multiview.cotraining import shared_axes
 from umbel.methods.multiview.fit import MultiViewFit, MultiViewOptions, ViewFit, fit_views
 from umbel.methods.multiview.redescriptions import Query, redescribe
-from umbel.results.build import CommonFields, FittedClusters, build_clustering, largest_first
+from umbel.results.build import FittedClusters, build_clustering, largest_first
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, Feature, features_of, rule_text
 from umbel.results.explanation import ExplainOptions, are_categories, examples_of, explanation_of, including, values_of
@@ -65,8 +65,10 @@ class _ViewDescription:
 def fit_shared_clusters(
     subjects: AlignedViews, settings: MultiViewOptions, report: ViewReportOptions, missing: list[str]
 ) -> Clustering:
-    table, parts, id = subjects.table, dict(subjects.parts), subjects.table.by_name.get(subjects.id or "")
-    inputs = {view: [input for name in names if (input := parts[name].input)] for view, names in subjects.views.items()}
+    table, usages, id = subjects.table, dict(subjects.usages), subjects.table.by_name.get(subjects.id or "")
+    inputs = {
+        view: [input for name in names if (input := usages[name].input)] for view, names in subjects.views.items()
+    }
     row_named(table, id, report.row, np.zeros(len(table), np.intp))
     fit = fit_views([encode(table, columns).data.take(subjects.order) for columns in inputs.values()], settings)
     known = []
@@ -77,7 +79,7 @@ def fit_shared_clusters(
             known.append(KnownView(view, kept, own_names, view_fit.space, view_fit.points))
         why = "does not support the groups that the other views see" if fit.are_linked else "has no clear clusters"
         for name in (column.name for column in columns if column not in kept):
-            parts[name] = replace(parts[name], role=Role.DESCRIBED, reason=why)
+            usages[name] = replace(usages[name], role=Role.DESCRIBED, reason=why)
     model = ViewModel(known, fit.labels, subjects.id)
     progress.stage("Placing every subject")
     first, k = model.label(table), int(fit.labels.max()) + 1
@@ -87,9 +89,9 @@ def fit_shared_clusters(
     model = replace(model, example_clusters=numbers[fit.labels])
     progress.stage("Describing the clusters")
     shuffled = subjects.order[np.random.default_rng(settings.seed).permutation(len(table))]
-    views = [_described(*view, subjects, labels, shuffled) for view in zip(inputs, fit.views, strict=True)]
+    views = [_describe_view(*view, subjects, labels, shuffled) for view in zip(inputs, fit.views, strict=True)]
     telling = {feature.input.name for view in views for feature in view.features}
-    telling |= parts.keys() - itertools.chain(*subjects.views.values())
+    telling |= usages.keys() - itertools.chain(*subjects.views.values())
     with serial_blas():
         shared, correlations = shared_axes([view.points for view in fit.views if view.space or len(known) < 2])
     chosen = row_named(table, id, report.row, labels)
@@ -97,35 +99,31 @@ def fit_shared_clusters(
     facts = [_facts(view, labels[sample], shuffled, chosen, explain_options) for view in views]
     redescriptions = _redescriptions(views, shuffled, report.depth, settings.seed)
     selection = ", on the columns that mvReliefF keeps" if settings.selects and fit.are_linked else ""
-
-    def summarise(common: CommonFields) -> ViewSummary:
-        return ViewSummary(
-            **common,
-            answer=_answer(fit, [view.name for view in known], int((labels >= 0).sum()), len(labels), k, settings),
-            weak=k > 1 and not fit.are_linked and len(known) > 1,
-            other_k=[],
-            method=settings.method,
-            how=_METHODS[settings.method] + selection,
-            views=facts,
-            agreement=[[normalised_information(view.alone, other.alone) for other in fit.views] for view in fit.views],
-            concatenated=_rival(fit.concatenated, labels[sample]),
-            canonical_correlations=correlations,
-            redescriptions=redescriptions,
-        )
-
+    make_summary = partial(
+        ViewSummary,
+        answer=_answer(fit, [view.name for view in known], int((labels >= 0).sum()), len(labels), k, settings),
+        weak=k > 1 and not fit.are_linked and len(known) > 1,
+        other_k=[],
+        method=settings.method,
+        how=_METHODS[settings.method] + selection,
+        views=facts,
+        agreement=[[normalised_information(view.alone, other.alone) for other in fit.views] for view in fit.views],
+        concatenated=_baseline(fit.concatenated, labels[sample]),
+        canonical_correlations=correlations,
+        redescriptions=redescriptions,
+    )
     notes = []
     if len(sample) < (labels >= 0).sum():
         notes.append(f"The clusters were formed on a sample of {len(sample):,}, who then voted on the rest.")
-    model, final = model.summarised(table, labels), replace(first, labels=labels + 1)
-    fitted = FittedClusters(table, parts, final, model, shuffled, missing, settings.seed, notes, k=k, described=telling)
-    page = partial(views_page, shared, sample, shuffled, id)
-    return build_clustering(fitted, summarise, page, partial(_clusters, views))
+    model, final = model.with_prototypes(table, labels), replace(first, labels=labels + 1)
+    fitted = FittedClusters(table, usages, final, model, shuffled, id, missing, settings.seed, notes, None, k, telling)
+    return build_clustering(fitted, make_summary, partial(views_page, shared, sample), partial(_clusters, views))
 
 
-def _described(name: str, fit: ViewFit, subjects: AlignedViews, labels: Ints, shuffled: Ints) -> _ViewDescription:
+def _describe_view(name: str, fit: ViewFit, subjects: AlignedViews, labels: Ints, shuffled: Ints) -> _ViewDescription:
     names = subjects.views[name]
-    features = features_of(subjects.parts[column] for column in names)
-    is_known = [feature.part.column.values.is_valid().to_numpy(zero_copy_only=False) for feature in features]
+    features = features_of(subjects.usages[column] for column in names)
+    is_known = [feature.usage.column.values.is_valid().to_numpy(zero_copy_only=False) for feature in features]
     is_here = np.any(is_known, axis=0)
     view_labels = np.where(is_here, labels, -1)
     figures = RowStatistics(view_labels, None, shuffled, int(labels.max()) + 1)
@@ -134,21 +132,21 @@ def _described(name: str, fit: ViewFit, subjects: AlignedViews, labels: Ints, sh
     return _ViewDescription(name, fit, names, description.features, view_labels, description)
 
 
-def _clusters(views: list[_ViewDescription], whole: Description) -> list[ViewCluster]:
+def _clusters(views: list[_ViewDescription], overall: Description) -> list[ViewCluster]:
     by_view, clusters = [view.description.clusters() for view in views], []
-    for cluster, *in_each in zip(whole.clusters(), *by_view, strict=True):
-        rules, in_views, most = {}, {}, max(part.size for part in in_each)
-        for view, part in zip(views, in_each, strict=True):
-            if part.size < _LEAST_SEEN * most:
-                part = replace(part, rule="too few subjects", precision=0.0, recall=0.0, traits=[])
-            rules[view.name] = part.rule
-            headlines = [trait.headline for trait in part.traits[:3]]
-            in_views[view.name] = ClusterInView(part.precision, part.recall, headlines)
+    for cluster, *in_each in zip(overall.clusters(), *by_view, strict=True):
+        rules, in_views, largest = {}, {}, max(seen.size for seen in in_each)
+        for view, seen in zip(views, in_each, strict=True):
+            if seen.size < _LEAST_SEEN * largest:
+                seen = replace(seen, rule="too few subjects", precision=0.0, recall=0.0, traits=[])
+            rules[view.name] = seen.rule
+            headlines = [trait.headline for trait in seen.traits[:3]]
+            in_views[view.name] = ClusterInView(seen.precision, seen.recall, headlines)
         clusters.append(ViewCluster(**vars(cluster), rules=rules, in_views=in_views))
     return clusters
 
 
-def _rival(theirs: Ints, labels: Ints) -> BaselineClustering:
+def _baseline(theirs: Ints, labels: Ints) -> BaselineClustering:
     sizes = sorted(np.bincount(theirs[theirs >= 0]).tolist(), reverse=True)
     return BaselineClustering(normalised_information(theirs, labels), sizes)
 
@@ -159,8 +157,8 @@ def _facts(
     progress.stage(f"Explaining {view.name}")
     rows, row = shuffled[view.labels[shuffled] >= 0][:_ROWS_EXPLAINED], None
     if view.labels[chosen[0]] >= 0:
-        rows, place = including(rows, chosen[0])
-        row = place, chosen[1]
+        rows, index = including(rows, chosen[0])
+        row = index, chosen[1]
     features, explanation = view.features[:_COLUMNS_EXPLAINED], None
     if len(np.unique(view.labels[rows])) > 1:
         names = [str(label + 1) for label in range(view.labels.max() + 1)]
@@ -170,7 +168,7 @@ def _facts(
     weights = {view.names[column]: float(view.fit.weights[column]) for column in order}
     kept = [view.names[column] for column in order if view.fit.kept[column]]
     subjects = int((view.labels >= 0).sum())
-    return ViewFacts(view.name, subjects, len(order), kept, weights, _rival(view.fit.alone, sampled), explanation)
+    return ViewFacts(view.name, subjects, len(order), kept, weights, _baseline(view.fit.alone, sampled), explanation)
 
 
 def _redescriptions(views: list[_ViewDescription], shuffled: Ints, depth: int, seed: int) -> list[RedescriptionSummary]:

@@ -57,18 +57,16 @@ def shared_ids(tables: Mapping[str, Table]) -> dict[str, Column]:
             group = [column, *(twin for twins in partners for twin in twins)]
             if len(group) == len(tables):
                 candidates.append(group)
-    candidates.sort(
-        key=lambda group: (
-            all(map(_counts_rows, group)),
-            not all(map(_may_be_id, group)),
-            not is_named_as_code(group[0].name),
-        )
-    )
+    candidates.sort(key=_rank)
     rivals = [group for group in candidates if all(map(_may_be_id, group)) and not all(map(_counts_rows, group))]
     if len(rivals) > 1 and _disagree(*rivals[:2]):
         names = listing(group[0].name for group in rivals[:2])
         raise UmbelError(f"{names} would match the rows differently.", "id", remedy=Hint("Name the id with {id}."))
     return dict(zip(tables, candidates[0], strict=True)) if candidates else {}
+
+
+def _rank(group: list[Column]) -> tuple[bool, bool, bool]:
+    return all(map(_counts_rows, group)), not all(map(_may_be_id, group)), not is_named_as_code(group[0].name)
 
 
 def _plain(name: str) -> str:

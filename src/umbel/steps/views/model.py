@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -48,49 +48,39 @@ class ViewModel(Model):
     def needs(self) -> list[str]:
         return [column.name for view in self.views for column in view.inputs]
 
-    def labelled(self, source: Any, given: Shared) -> tuple[Table, Labels]:
-        tables = named_tables(as_list(source), self._reading_options(given))
+    def labelled(self, source: object, options: Shared) -> tuple[Table, Labels]:
+        tables = named_tables(as_list(source), self._reading_options(options))
         if len(tables) == 1:
             ((name, table),) = tables.items()
             names = {name: {column: column for column in table.by_name}}
         else:
             has_id = self.id and all(self.id.casefold() in map(str.casefold, part.by_name) for part in tables.values())
             table, names = (aligned := joined(tables, self.id if has_id else None)).table, aligned.columns
-        return table, self._labels(table, self._found_in(names))
+        return table, self._labels(table, self._match_inputs(names))
 
     def label(self, table: Table) -> Labels:
-        return self._labels(table, self._found_in({"": {name: name for name in table.by_name}}))
+        return self._labels(table, self._match_inputs({"": {name: name for name in table.by_name}}))
 
     def predict_proba(self, table: Table) -> Floats:
         return self._votes(table, [view.inputs for view in self.views])[0][:, :-1]
 
-    def _found_in(self, sources: dict[str, dict[str, str]]) -> list[list[Input] | None]:
+    def _match_inputs(self, sources: dict[str, dict[str, str]]) -> list[list[Input] | None]:
         """Each view's inputs under the names that they have here. A source of its name comes first."""
         view_inputs: list[list[Input] | None] = [None] * len(self.views)
         for source, names in sources.items():
             folded = {old.casefold(): new for old, new in names.items()}
-
-            def inputs(view: KnownView, needed: Sequence[str], folded: dict[str, str] = folded) -> list[Input] | None:
-                matched = [
-                    replace(column, name=folded[name.casefold()])
-                    for column, name in zip(view.inputs, needed, strict=True)
-                    if name.casefold() in folded
-                ]
-                return matched if len(matched) == len(needed) else None
-
-            exact = [inputs(view, [column.name for column in view.inputs]) for view in self.views]
-            loose = {place: match for place, view in enumerate(self.views) if (match := inputs(view, view.own_names))}
-            named = [place for place in loose if self.views[place].name.casefold() == source.casefold()]
+            exact = [_renamed(view, [column.name for column in view.inputs], folded) for view in self.views]
+            by_own_names = (_renamed(view, view.own_names, folded) for view in self.views)
+            loose = {index: match for index, match in enumerate(by_own_names) if match}
+            named = [index for index in loose if self.views[index].name.casefold() == source.casefold()]
             others = {name.casefold() for name in sources} - {source.casefold()}
-            loose = {place: loose[place] for place in loose if self.views[place].name.casefold() not in others}
+            loose = {index: loose[index] for index in loose if self.views[index].name.casefold() not in others}
             if not any(exact) and len(named or loose) > 1:
-                views = listing(self.views[place].name for place in loose)
-                raise UmbelError(
-                    f"{source} has the columns of several views: {views}.",
-                    remedy=Hint("Say which it is with {related} VIEW=FILE."),
-                )
-            for place, match in enumerate(exact) if any(exact) else ((place, loose[place]) for place in named or loose):
-                view_inputs[place] = match or view_inputs[place]
+                views = listing(self.views[index].name for index in loose)
+                remedy = Hint("Say which it is with {related} VIEW=FILE.")
+                raise UmbelError(f"{source} has the columns of several views: {views}.", remedy=remedy)
+            for index, match in enumerate(exact) if any(exact) else ((index, loose[index]) for index in named or loose):
+                view_inputs[index] = match or view_inputs[index]
         if not any(view_inputs):
             needs = "; ".join(f"{view.name} needs {listing(view.own_names, 6)}" for view in self.views)
             raise UmbelError(f"The rows have the columns of no view: {needs}.")
@@ -101,9 +91,8 @@ class ViewModel(Model):
         with serial_blas():
             for view, columns in zip(self.views, inputs, strict=True):
                 data, remarks = encode(table, columns) if columns else (None, {})
-                points.append(
-                    view.space.place(data).round(4) if data else np.full((len(table), view.examples.shape[1]), np.nan)
-                )
+                shape = len(table), view.examples.shape[1]
+                points.append(view.space.place(data).round(4) if data else np.full(shape, np.nan))
                 noted |= remarks | ({f"not in {view.name}": np.flatnonzero(~is_present(points[-1]))} if columns else {})
             examples, size = [view.examples for view in self.views], len(self.rules) or self.example_clusters.max() + 1
             voters = Voters(examples, _factors(examples), self.example_clusters, size, self.offsets)
@@ -121,7 +110,7 @@ class ViewModel(Model):
         notes = [f"Assigned by {listing(used)} alone."] if len(used) < len(self.views) else []
         return Labels(labels, np.where(labels > 0, probabilities, np.nan), noted, notes)
 
-    def summarised(self, table: Table, labels: Ints) -> Self:
+    def with_prototypes(self, table: Table, labels: Ints) -> Self:
         """With means of the table's subjects for its examples. Their `labels` are from 0, and -1 for none."""
         views = [view for view in (_with_common_levels(view, table) for view in self.views) if view.inputs]
         if not views:
@@ -170,6 +159,13 @@ class ViewModel(Model):
             raise ValueError("the offsets do not match the examples")
         offsets = None if file.offsets is None else np.array(file.offsets)
         return cls(views, np.array(file.example_clusters) - 1, file.id, offsets)
+
+
+def _renamed(view: KnownView, needed: Sequence[str], by_folded_name: dict[str, str]) -> list[Input] | None:
+    names = [by_folded_name[name.casefold()] for name in needed if name.casefold() in by_folded_name]
+    if len(names) < len(needed):
+        return None
+    return [replace(column, name=name) for column, name in zip(view.inputs, names, strict=True)]
 
 
 def _factors(examples: Sequence[Floats]) -> list[float]:

@@ -24,7 +24,7 @@ MOST_VIEWS = 30
 @dataclass(frozen=True)
 class AlignedViews:
     table: Table
-    parts: dict[str, ColumnUsage]
+    usages: dict[str, ColumnUsage]
     views: dict[str, list[str]]  # each one's usable columns, the categories last
     own_names: dict[str, str]  # of each column, in the table that it came from
     id: str | None
@@ -47,18 +47,17 @@ def align_views(
     columns_of = {name: _matching([columns], own_names) for name, columns in groups.items()}
     columns_of = columns_of or {name: list(renamed.values()) for name, renamed in names.items()}
     if not 2 <= len(columns_of) <= MOST_VIEWS:
-        raise UmbelError(
-            Hint("Give 2 to {} views: several tables, or one with {view} NAME=a,b for each.", MOST_VIEWS), "view"
-        )
+        cause = Hint("Give 2 to {} views: several tables, or one with {view} NAME=a,b for each.", MOST_VIEWS)
+        raise UmbelError(cause, "view")
     if table.weight:
         raise UmbelError(f"These rows have weights, in '{table.weight}', and views take none.")
-    parts, views, view_of = describing_roles(table, {}), dict[str, list[str]](), dict[str, str]()
+    usages, views, view_of = describing_roles(table, {}), dict[str, list[str]](), dict[str, str]()
     for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items():
-        parts[name] = ColumnUsage(parts[name].column, parts[name].kind, Role.IGNORED, why)
+        usages[name] = ColumnUsage(usages[name].column, usages[name].kind, Role.IGNORED, why)
     copies, notes, unusable = _copies(table, own_names), list(table.reading.notes), list[str]()
-    parts |= {
-        name: replace(parts[name], reason="in several views") for name in copies if parts[name].role == Role.DESCRIBED
-    }
+    for name in copies:
+        if usages[name].role == Role.DESCRIBED:
+            usages[name] = replace(usages[name], reason="in several views")
     if copies := [name for name in copies if name not in ignored]:
         shared = listing(dict.fromkeys(own_names[name] for name in copies))
         notes.append(f"A column that several tables repeat would pass for agreement, so these only describe: {shared}.")
@@ -70,19 +69,20 @@ def align_views(
             if not columns:
                 raise NoUsableColumn(f"The view {shorten(view)} has no columns of its own.", "view")
             view_table = Table(view, [table.by_name[name] for name in columns], table.reading)
-            view_parts = assign_roles(view_table, None, (), None, None)
+            view_usages = assign_roles(view_table, None, (), None, None)
         except NoUsableColumn as error:
             unusable.append(view)
             if len(columns_of) - len(unusable) < 2:
                 raise
             notes.append(Hint("Left out {}. {}", shorten(view), error.message))
             continue
-        parts |= view_parts
-        views[view] = [column.name for column in used_inputs(view_parts)]
-    for name, part in parts.items():
-        if part.role == Role.DESCRIBED and name not in (*view_of, *copies):
-            parts[name] = replace(part, reason="in no view")
-    return AlignedViews(replace(table, reading=replace(table.reading, notes=notes)), parts, views, own_names, id, order)
+        usages |= view_usages
+        views[view] = [column.name for column in used_inputs(view_usages)]
+    for name, usage in usages.items():
+        if usage.role == Role.DESCRIBED and name not in (*view_of, *copies):
+            usages[name] = replace(usage, reason="in no view")
+    table = replace(table, reading=replace(table.reading, notes=notes))
+    return AlignedViews(table, usages, views, own_names, id, order)
 
 
 def _copies(table: Table, own_names: Mapping[str, str]) -> list[str]:
@@ -100,10 +100,10 @@ def _copies(table: Table, own_names: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(column.name for pair in pairs for column in pair))
 
 
-def _matching(given: Sequence[str], own_names: Mapping[str, str]) -> list[str]:
+def _matching(patterns: Sequence[str], own_names: Mapping[str, str]) -> list[str]:
     """A column answers to its name in the joined table and in its own."""
     names, every = [], {*own_names, *own_names.values()}
-    words = (word.strip() for text in given for word in ([text] if text in every else text.split(",")))
+    words = (word.strip() for text in patterns for word in ([text] if text in every else text.split(",")))
     for word in filter(None, words):
         is_pattern = "*" in word and word not in every
         pattern = word.casefold().replace("[", "[[]") if is_pattern else pick_name(word, sorted(every), "column")

@@ -53,9 +53,8 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
 
 def _mixture(model: Model) -> MixtureModel:
     if not isinstance(model, MixtureModel):
-        raise UmbelError(
-            "Only a mixture from `umbel cluster` can label rows in SQL, and this model is of another kind.", "sql"
-        )
+        cause = "Only a mixture from `umbel cluster` can label rows in SQL, and this model is of another kind."
+        raise UmbelError(cause, "sql")
     return model
 
 
@@ -80,12 +79,11 @@ def select_for(
     mixture, server = _mixture(model), _Absent(DIALECTS[pick_name(dialect, DIALECTS, "dialect")])
     if (plan := model.preparation) is None or prepared:
         types = {column.name: _TYPES[column.type] for column in mixture.inputs}
-        plan = Plan(
-            source=PlanSource(name=model.source_name or "data", types=types, reading={"missing": model.missing})
-        )
+        source = PlanSource(name=model.source_name or "data", types=types, reading={"missing": model.missing})
+        plan = Plan(source=source)
     plan = way_for(plan, plan.source.types, resembles)
     others = {branch.source.name for branch in plan.branches()} - {plan.source.name}
-    names = {pick_name(name, others, "related table"): str(given) for name, given in related.items()}
+    names = {pick_name(name, others, "related table"): str(other) for name, other in related.items()}
     spellings = spellings_in(plan)
 
     def opened(source: PlanSource, name: str | None = None) -> LazyTable:
@@ -103,12 +101,9 @@ def _declared(server: Server, source: PlanSource, name: str, spellings: set[str]
     """A table that is taken to have the columns which the source had."""
     dialect, columns = server.dialect, []
     if "${" in "".join([name, *source.types]) and dialect is SPARK:
-        raise UmbelError(
-            "Spark would put a setting's value in place of ${...} in a name.", "sql", remedy="Rename the column."
-        )
-    usual = {
-        fold_case(text): text for text in sorted(spellings, reverse=True) if text and fold_case(text) == text.lower()
-    }
+        raise UmbelError("Spark would put a setting's value in place of ${...} in a name.", "sql", "Rename the column.")
+    texts = filter(None, sorted(spellings, reverse=True))
+    usual = {fold_case(text): text for text in texts if fold_case(text) == text.lower()}
     whens = " ".join(f"WHEN {dialect.text(key)} THEN {dialect.text(text)}" for key, text in usual.items())
     for column, kind in source.types.items():
         template = dialect.of_any_type.get(kind, f"CAST({{0}} AS {dialect.types[kind]})")

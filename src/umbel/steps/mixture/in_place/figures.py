@@ -37,8 +37,8 @@ class AggregateFigures:
         plots: MixtureScatters,
     ) -> None:
         self._query, self._model = backend.columns.query, model
-        self.features = sorted(sampled.features, key=lambda feature: feature.part.role != Role.USED)[:_MOST_COLUMNS]
-        used = [feature for feature in self.features if feature.part.role == Role.USED]
+        self.features = sorted(sampled.features, key=lambda feature: feature.usage.role != Role.USED)[:_MOST_COLUMNS]
+        used = [feature for feature in self.features if feature.usage.role == Role.USED]
         self._rules = figures.conditions(used, MOST_RULES)
         self._texts = [rule_text(conditions, used) for conditions in self._rules]
         measured = [feature for feature in self.features if feature.input.type != "category"]

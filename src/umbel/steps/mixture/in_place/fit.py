@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from umbel.columns.encoding import Input, encode, weights_of
 from umbel.core import progress
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted
 from umbel.core.hints import Hint
 from umbel.core.kinds import MIN_GROUP_SIZE
@@ -17,23 +16,22 @@ from umbel.methods.auto.trial import Settings
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.families import Family
 from umbel.results.assignment import Assignment
-from umbel.results.build import common_fields
 from umbel.results.description import Description, features_of
 from umbel.results.figures import RowStatistics
 from umbel.results.privacy import model_fields
+from umbel.results.summary import summarise_clusters
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.fit import resample, select_mixture
 from umbel.steps.mixture.in_place import sql_statistics
 from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend, StreamingBackend
 from umbel.steps.mixture.in_place.figures import AggregateFigures, sizes_of
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows, LargeClustering
-from umbel.steps.mixture.in_place.sampling import Parts, fetched_sample, summed_up_sample
+from umbel.steps.mixture.in_place.sampling import Usages, fetched_sample, summed_up_sample
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
 from umbel.steps.mixture.in_place.sql_columns import MOST_PATTERNS, SqlColumns, checked_weight
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import mixture_page
 from umbel.steps.mixture.scatters import MixtureScatters
-from umbel.steps.mixture.summary import MixturePageData
 from umbel.tables.table import Table
 
 _FEWEST_ROWS_WITHOUT_FETCHING = 100
@@ -47,7 +45,7 @@ class ComputeOptions:
 
 def find_clusters_in_place(
     table: LazyTable,
-    parts_of: Callable[[Table], Parts],
+    usages_of: Callable[[Table], Usages],
     weight: str | None,
     options: ComputeOptions,
     settings: Settings,
@@ -62,15 +60,15 @@ def find_clusters_in_place(
             remedy=Hint("Give {k}, or leave out {no_fetch}."),
         )
     if options.no_fetch:
-        (sample, offered), weights = summed_up_sample(table, settings.seed, parts_of, mass), None
+        (sample, offered), weights = summed_up_sample(table, settings.seed, usages_of, mass), None
     else:
-        sample, offered = fetched_sample(table, settings.seed, parts_of)
+        sample, offered = fetched_sample(table, settings.seed, usages_of)
         weights = weights_of(sample, sample.column(weight)) if weight else None
     if backend_type is StreamingBackend:
         query.announce(len(table))
     notes = [_sample_note(table, sample, options, backend_type.manner)]
     while True:
-        discovery, parts, inputs = select_mixture(sample, offered, weights, settings, has_times=not options.no_fetch)
+        discovery, usages, inputs = select_mixture(sample, offered, weights, settings, has_times=not options.no_fetch)
         columns = SqlColumns.of(query, inputs, mass)
         backend = backend_type(columns, columns.stats([column.name for column in inputs]))
         patterns, obstacle = _patterns(backend, discovery) if backend_type is SqlBackend else ([], "")
@@ -78,24 +76,17 @@ def find_clusters_in_place(
             break
         simpler = [code for code in settings.plan.families if Family(code).diagonal]
         if not simpler or discovery.model.mixture.diagonal:
-            raise UmbelError(
-                f"One query cannot fit this model: {obstacle}.",
-                "compute",
-                remedy=Hint("Give {compute=local}, or fewer {columns}."),
-            )
-        notes.append(
-            Hint(
-                "Only families with independent columns were tried, since {}. {compute=local} has no such limit.",
-                obstacle,
-            )
-        )
+            remedy = Hint("Give {compute=local}, or fewer {columns}.")
+            raise UmbelError(f"One query cannot fit this model: {obstacle}.", "compute", remedy)
+        template = "Only families with independent columns were tried, since {}. {compute=local} has no such limit."
+        notes.append(Hint(template, obstacle))
         settings = replace(settings, plan=replace(settings.plan, families=simpler))
     with serial_blas():
         sizes = partial(sizes_of, backend)
         discovery = refitted(discovery, backend.source(discovery.model.space, patterns), sizes, settings)
         if len(sample) == len(table) or discovery.model.mixture.weights.min() * len(table) < MIN_GROUP_SIZE:
             discovery = with_small_components_pooled(discovery, encode(sample, inputs).data, sizes)
-        return _describe(table, sample, parts, inputs, discovery, backend, weights, settings, notes, options)
+        return _describe(table, sample, usages, inputs, discovery, backend, weights, settings, notes, options)
 
 
 def backend_for(table: LazyTable, compute: str) -> type[Backend]:
@@ -108,9 +99,9 @@ def backend_for(table: LazyTable, compute: str) -> type[Backend]:
 def _patterns(backend: Backend, discovery: Discovery) -> tuple[list[int], str]:
     """The patterns of blanks, and why SQL cannot fit the mixture, if it cannot."""
     columns, mixture = backend.columns, discovery.model.mixture.with_background()
-    width, most = mixture.means.shape[1], columns.query.engine.dialect.most_columns
+    width, max_columns = mixture.means.shape[1], columns.query.engine.dialect.most_columns
     room = MOST_PATTERNS if backend.stats.blank.any() else 0
-    if not sql_statistics.fits(width, sum(columns.levels), mixture.size, room, mixture.diagonal, most):
+    if not sql_statistics.fits(width, sum(columns.levels), mixture.size, room, mixture.diagonal, max_columns):
         return [], f"{width:,} measurements in {mixture.size} components need more columns than a query may have"
     patterns = [] if mixture.diagonal or discovery.model.space.axes else columns.patterns(backend.stats.blank)
     if len(patterns) > MOST_PATTERNS or (patterns and backend.stats.blank.sum() > MOST_BLANKABLE):
@@ -118,8 +109,8 @@ def _patterns(backend: Backend, discovery: Discovery) -> tuple[list[int], str]:
     return patterns, ""
 
 
-def _sample_note(table: LazyTable, sample: Table, options: ComputeOptions, place: str) -> str:
-    fitted = f"The fit and its figures are of every row, {place}."
+def _sample_note(table: LazyTable, sample: Table, options: ComputeOptions, manner: str) -> str:
+    fitted = f"The fit and its figures are of every row, {manner}."
     if options.no_fetch:
         return (
             "No row was fetched. The columns, the number of clusters, the start and the rules were chosen from the "
@@ -133,11 +124,11 @@ def _sample_note(table: LazyTable, sample: Table, options: ComputeOptions, place
 def _describe(
     table: LazyTable,
     sample: Table,
-    parts: Parts,
+    usages: Usages,
     inputs: list[Input],
     discovery: Discovery,
     backend: Backend,
-    weights: np.ndarray | None,
+    weights: Floats | None,
     settings: Settings,
     notes: list[str],
     options: ComputeOptions,
@@ -148,15 +139,16 @@ def _describe(
     labelling = discovery.model.label(data)
     figures = RowStatistics(labelling.labels, weights, discovery.shuffled, discovery.model.size)
     plots = MixtureScatters(model, data, labelling.labels + 1, labelling.unlike, [])
-    survey = AggregateFigures(backend, model, Description(features_of(parts.values()), figures), figures, plots)
+    survey = AggregateFigures(backend, model, Description(features_of(usages.values()), figures), figures, plots)
     description = Description(survey.features, survey)
     stretch = 0.0 if discovery.model.space.axes else backend.columns.log_jacobian(discovery.model.space.scales)
     rows = Assignment(model, sample, as_labels(labelling, {}))
     discovery = replace(discovery, sampled=False)
-    overall = findings.FitTotals(len(table), stretch, survey.quality)
+    totals = findings.FitTotals(len(table), stretch, survey.quality)
     resampling = resample(discovery, settings)
-    common = common_fields(rows, parts, description.clusters(resampling.stability), description.profiles, settings.seed)
-    summary = findings.summarise(discovery, resampling, model.inputs, settings, overall, common)
+    make_summary = partial(findings.summarise, discovery, resampling, inputs, settings, totals)
+    clusters = description.clusters(resampling.stability)
+    summary = summarise_clusters(make_summary, rows, usages, clusters, description.profiles, settings.seed)
     notes += [f"{counted(survey.unlike, 'row')} noted 'unlike any cluster'."] if survey.unlike else []
     notes += [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
     evidence = replace(summary.evidence, sampled=options.no_fetch or summary.evidence.searched_rows < len(table))
@@ -165,8 +157,5 @@ def _describe(
     labelled = LabelledRows(table, model, backend, summary.notes, [survey.unassigned, *survey.sizes])
     keeps_rows = options.no_fetch or (table.query.server and not isinstance(backend, SparkBackend))
     return LargeClustering(
-        labelled,
-        summary,
-        lambda: mixture_page(summary, MixturePageData(survey.scatters(), len(table), None)),
-        not keeps_rows,
+        labelled, summary, lambda: mixture_page(summary, survey.scatters(), len(table), None), not keeps_rows
     )

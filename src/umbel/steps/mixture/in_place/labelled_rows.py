@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from umbel.lazy.table import LazyTable
 from umbel.methods.auto.model import ClusterModel
 from umbel.methods.compiling import serial_blas
 from umbel.report import terminal
-from umbel.results.assignment import Assignment, assignment_text, result_columns, row_format_for
+from umbel.results.assignment import Assignment, assignment_summary, assignment_text, result_columns, row_format_for
 from umbel.results.clustering import Clustering
 from umbel.results.files import clustering_writers
 from umbel.results.model import Labels
@@ -39,22 +40,16 @@ from umbel.tables.writing import writers
 from umbel.tables.writing.cell_forms import ColumnForms, with_pandas_types
 
 
+@dataclass(eq=False, repr=False)
 class LabelledRows:
-    """`sizes` counts the rows with no cluster, and then each cluster's. With `votes`, a row's parts give one label."""
-
-    def __init__(
-        self,
-        table: LazyTable,
-        model: MixtureModel,
-        backend: Backend,
-        notes: list[str],
-        sizes: list[int],
-        votes: bool = False,
-        start: Query | None = None,
-    ) -> None:
-        self.lazy, self.model, self.notes = table, model, notes
-        self._backend, self._sizes, self._votes, self._start = backend, sizes, votes, start
-        self.written: list[Path | str] = []
+    lazy: LazyTable
+    model: MixtureModel
+    _backend: Backend
+    notes: list[str]
+    _sizes: list[int]  # of the rows with no cluster, and then of each cluster
+    _votes: bool = False  # the parts of a row give it one label
+    _start: Query | None = None  # the rows from before a preparation that may drop some
+    written: list[Path | str] = field(default_factory=list)
 
     @property
     def k(self) -> int:
@@ -83,9 +78,7 @@ class LabelledRows:
 
     @property
     def summary(self) -> dict[str, Any]:
-        rules = enumerate(self.model.rules, 1)
-        clusters = [{"cluster": cluster, "size": self._sizes[cluster], "rule": rule} for cluster, rule in rules]
-        return {"k": self.k, "rows": len(self), "clusters": clusters, "unassigned": self._sizes[0], "notes": self.notes}
+        return assignment_summary(self.model, self._sizes, self.notes)
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""
@@ -157,9 +150,8 @@ class LabelledRows:
     def select(self, names: Sequence[str], as_stored: bool = False, in_order: bool = False) -> str:
         """The SELECT of these columns and the results."""
         new_names, stored = _kept_apart(names), self._stored_names(names) if as_stored else {}
-        terms = QueryOutput(
-            self.lazy.query, "PostgreSQL", [name for name in names if name not in stored], True
-        ).in_place()
+        computed = [name for name in names if name not in stored]
+        terms = QueryOutput(self.lazy.query, "PostgreSQL", computed, True).in_place()
         fields = {new_names[name]: term for name, term in terms.items()}
         return self._sql(fields, {new_names[name]: old for name, old in stored.items()}, in_order)
 
@@ -186,21 +178,21 @@ class LabelledRows:
             parts = self._labelled_here(output)
         new_names = _kept_apart(names)
         forms = output.forms.renamed(new_names)
-        batches = (pa.table([*own.columns, *added.values()], [*new_names.values(), *added]) for own, added in parts)
+        batches = (pa.table([*rows.columns, *added.values()], [*new_names.values(), *added]) for rows, added in parts)
         return (with_pandas_types(batch, forms) for batch in batches), forms
 
     def _labelled_there(self, output: QueryOutput, stored: dict[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
         query = self.lazy.query
-        numbered = {f"umbel_own_{place}": term for place, term in enumerate((stored or output.terms).values())}
+        numbered = {f"umbel_own_{index}": term for index, term in enumerate((stored or output.terms).values())}
         text = self._sql(*(({}, numbered) if stored else (numbered, {})), True, query.engine.dialect.has_exact_text)
         for batch in query.engine.batches(text, query.relations):
-            own = batch.columns[: len(numbered)]
-            rows = output.rows_of_cells(own) if stored else output.rows(dict(zip(output.terms, own, strict=True)))
+            cells = batch.columns[: len(numbered)]
+            rows = output.rows_of_cells(cells) if stored else output.rows(dict(zip(output.terms, cells, strict=True)))
             yield rows, {name: batch[name] for name in RESULT_COLUMNS}
 
     def _labelled_here(self, output: QueryOutput) -> Iterator[tuple[Any, dict[str, Any]]]:
         query, columns = self.lazy.query, self._backend.columns
-        remarks = {f"umbel_r{place}": test for place, test in enumerate(columns.remarks.values())}
+        remarks = {f"umbel_r{index}": test for index, test in enumerate(columns.remarks.values())}
         for batch in query.batches(columns.terms | remarks | output.terms):
             noted: dict[str, Ints] = {
                 note: np.flatnonzero(batch[name].fill_null(False))

@@ -32,8 +32,8 @@ def labelled_sql(
     of `start` that the query has dropped come too, with no cluster.
     """
     query, quote = columns.query, columns.query.engine.dialect.quote
-    passed = {f"umbel_f{place}": term for place, term in enumerate(fields.values())}
-    remarks = {f"umbel_r{place}": condition for place, condition in enumerate(columns.remarks.values())}
+    passed = {f"umbel_f{index}": term for index, term in enumerate(fields.values())}
+    remarks = {f"umbel_r{index}": condition for index, condition in enumerate(columns.remarks.values())}
     keys = {ROW: ROW} if votes or in_order or start else {}
     keys |= {WHOLE_ROW: WHOLE_ROW} if stored else {}
     chain, values, codes = columns.chain(passed | remarks | keys)

@@ -56,15 +56,8 @@ class _Section:
 
 def rows_with_the_same_moments(columns: SqlColumns, stats: ColumnStats, space: Space, seed: int) -> Data:
     if len(columns.values) > MOST_MEASUREMENTS or sum(columns.levels) > MOST_LEVELS:
-        raise UmbelError(
-            Hint(
-                "{no_fetch} chooses among up to {} measurements and {} values of categories.",
-                MOST_MEASUREMENTS,
-                MOST_LEVELS,
-            ),
-            "no_fetch",
-            remedy=Hint("Name fewer with {columns}."),
-        )
+        template = "{no_fetch} chooses among up to {} measurements and {} values of categories."
+        raise UmbelError(Hint(template, MOST_MEASUREMENTS, MOST_LEVELS), "no_fetch", Hint("Name fewer with {columns}."))
     progress.stage("Summing up a sample on the server")
     partition, random = _Partition(columns, stats, space), np.random.default_rng(seed)
     named = partition.parts()

@@ -8,6 +8,7 @@ from umbel.lazy import sql
 from umbel.lazy.dialects.dialect import Dialect
 
 _NAME = re.compile(r"\bumbel_\w+")
+_TURN = re.compile(r"turns\((\w+)\)")  # the column that `each_of` makes
 _NEGLIGIBLE = 1e-30
 
 
@@ -25,7 +26,7 @@ class QueryChain:
     def add(self, terms: Iterable[str], ending: str = "") -> list[str]:
         """A name for each. `ending` follows the stage's FROM."""
         terms, prefix = list(terms), f"umbel_s{len(self._stages)}_"
-        names = [term if _NAME.fullmatch(term) else f"{prefix}{place}" for place, term in enumerate(terms)]
+        names = [term if _NAME.fullmatch(term) else f"{prefix}{index}" for index, term in enumerate(terms)]
         self._stages.append(({name: term for name, term in zip(names, terms, strict=True) if name != term}, ending))
         return names
 
@@ -39,11 +40,11 @@ class QueryChain:
             if end or not needed.isdisjoint(defined):
                 columns = [f"{defined[name]} AS {name}" if name in defined else name for name in sorted(needed)]
                 parts.append((", ".join(columns) or "1 AS umbel_one", end))
-                needed = self._names_in([*(defined.get(name, name) for name in needed), end]) - self._made_by(end)
+                needed = self._names_in([*(defined.get(name, name) for name in needed), end]) - set(_TURN.findall(end))
         chain = [f"umbel_step_0 AS ({self.rows}{self.dialect.fence})"]
-        for place, (columns_of_part, end) in enumerate(reversed(parts)):
-            body = f"SELECT {columns_of_part} FROM umbel_step_{place} {end}".rstrip()
-            chain.append(f"umbel_step_{place + 1} AS ({body}{self.dialect.fence})")
+        for index, (columns_of_part, end) in enumerate(reversed(parts)):
+            body = f"SELECT {columns_of_part} FROM umbel_step_{index} {end}".rstrip()
+            chain.append(f"umbel_step_{index + 1} AS ({body}{self.dialect.fence})")
         last = f"SELECT {', '.join(terms)} FROM umbel_step_{len(parts)} {ending}".rstrip()
         return "WITH " + ",\n".join(chain) + "\n" + last
 
@@ -59,20 +60,17 @@ class QueryChain:
     def linear(self, weights: Iterable[float], terms: Iterable[str], constant: float = 0.0) -> str:
         """PostgreSQL takes an underflow for an error, so weights that do not matter are left out."""
         pairs = [(float(weight), term) for weight, term in zip(weights, terms, strict=True)]
-        least = _NEGLIGIBLE * max((abs(weight) for weight, _ in pairs), default=0.0)
-        parts = [f"{self.number(weight)} * {term}" for weight, term in pairs if abs(weight) > max(least, 1e-120)]
+        floor = _NEGLIGIBLE * max((abs(weight) for weight, _ in pairs), default=0.0)
+        parts = [f"{self.number(weight)} * {term}" for weight, term in pairs if abs(weight) > max(floor, 1e-120)]
         return total([*parts, self.number(constant)] if constant or not parts else parts)
 
-    def by_code(self, code: str, values: Sequence[float], otherwise: float = 0.0) -> str:
-        """The value at a place that the row gives."""
-        whens = " ".join(f"WHEN {place} THEN {self.number(value)}" for place, value in enumerate(values))
-        return f"CASE {code} {whens} ELSE {self.number(otherwise)} END"
+    def by_code(self, code: str, values: Sequence[float]) -> str:
+        """The value at the index that the row gives."""
+        whens = " ".join(f"WHEN {index} THEN {self.number(value)}" for index, value in enumerate(values))
+        return f"CASE {code} {whens} ELSE {self.number(0)} END"
 
     def _names_in(self, texts: Iterable[str]) -> set[str]:
         return {name for text in texts for name in _NAME.findall(re.sub(r"'[^']*'| AS \S+$|\.[\"`].*", "", text))}
-
-    def _made_by(self, ending: str) -> set[str]:
-        return set(re.findall(r"turns\((\w+)\)", ending))
 
 
 def total(terms: Sequence[str]) -> str:
@@ -81,7 +79,7 @@ def total(terms: Sequence[str]) -> str:
 
 def lower_products(left: Sequence[str], right: Sequence[str]) -> list[str]:
     """The lower triangle of the outer product, row by row."""
-    return [f"{first} * {second}" for place, first in enumerate(left) for second in right[: place + 1]]
+    return [f"{first} * {second}" for index, first in enumerate(left) for second in right[: index + 1]]
 
 
 def level_tests(codes: Sequence[str], levels: Sequence[int]) -> list[str]:

@@ -28,32 +28,35 @@ from umbel.tables.table import Column, Table
 ROWS_FETCHED, ROWS_HELD = 10_000, 4000
 _MOST_CELLS, _FEWEST_ROWS, _CELLS_HELD = 5_000_000, 2000, 400_000
 
-Parts = dict[str, ColumnUsage]
+Usages = dict[str, ColumnUsage]
 
 
-def fetched_sample(table: LazyTable, seed: int, parts_of: Callable[[Table], Parts]) -> tuple[Table, Parts]:
+def fetched_sample(table: LazyTable, seed: int, usages_of: Callable[[Table], Usages]) -> tuple[Table, Usages]:
     progress.stage("Fetching a sample")
     rows = min(ROWS_FETCHED, max(_MOST_CELLS // len(table.columns), _FEWEST_ROWS))
     columns = fetching.columns_of(table.query.sample(rows, seed))[0]
     sample = table.table_of(_with_keys_aside(table.query, columns))
-    parts = _with_every_level(table.query, parts_of(sample))
-    even = [name for name, part in parts.items() if part.reason.endswith("in every row") and len(sample) < len(table)]
-    return sample, parts | {name: replace(parts[name], reason=f"{parts[name].reason} of the sample") for name in even}
+    usages = _with_every_level(table.query, usages_of(sample))
+    even = [
+        name for name, usage in usages.items() if usage.reason.endswith("in every row") and len(sample) < len(table)
+    ]
+    return sample, usages | {
+        name: replace(usages[name], reason=f"{usages[name].reason} of the sample") for name in even
+    }
 
 
 def summed_up_sample(
-    table: LazyTable, seed: int, parts_of: Callable[[Table], Parts], weight: str | None
-) -> tuple[Table, Parts]:
+    table: LazyTable, seed: int, usages_of: Callable[[Table], Usages], weight: str | None
+) -> tuple[Table, Usages]:
     """Stand-ins. The columns that may form clusters have the server's moments, and the others its distributions."""
     query = table.query
     subset = query.sample(min(ROWS_HELD, max(_CELLS_HELD // len(table.columns), _FEWEST_ROWS)), seed).materialise()
     columns = {column.name: column for column in stand_ins(query, subset)}
-    parts = _with_every_level(query, parts_of(table.table_of(list(columns.values()))))
-    inputs = used_inputs(parts)
+    usages = _with_every_level(query, usages_of(table.table_of(list(columns.values()))))
+    inputs = used_inputs(usages)
     sql_columns = SqlColumns.of(subset, inputs, weight)
-    space = Space(
-        tuple(fit_scale(column.numbers(columns[column.name])) for column in inputs if column.type != "category")
-    )
+    measurements = (column for column in inputs if column.type != "category")
+    space = Space(tuple(fit_scale(column.numbers(columns[column.name])) for column in measurements))
     data = rows_with_the_same_moments(sql_columns, sql_columns.stats([column.name for column in inputs]), space, seed)
     picks = pa.array(np.random.default_rng(seed).permutation(subset.size)[: len(data)])
     arrays = {name: column.cells.take(picks) for name, column in columns.items()}
@@ -69,13 +72,13 @@ def summed_up_sample(
     # Through a query, so that a scaled column gets its own units back.
     plain = table.table_of([Column(name, standard_values(array), array) for name, array in arrays.items()])
     sample = table.table_of(fetching.columns_of(replace(query_of_table(plain), fields=query.fields))[0])
-    return sample, {name: replace(part, column=sample.by_name[name]) for name, part in parts.items()}
+    return sample, {name: replace(usage, column=sample.by_name[name]) for name, usage in usages.items()}
 
 
 def _with_keys_aside(query: Query, columns: list[Column]) -> list[Column]:
     """A sample of serial numbers looks like amounts, but the whole fills its range exactly."""
-    whole = [column for column in columns if pa.types.is_integer(column.values.type)]
-    unique = [column for column in whole if len(column.values.unique()) == len(column.values) < query.size]
+    integers = [column for column in columns if pa.types.is_integer(column.values.type)]
+    unique = [column for column in integers if len(column.values.unique()) == len(column.values) < query.size]
     terms = [query.fields[column.name].sql for column in unique]
     lacks = query.totals([f"CAST(MAX({x}) AS DOUBLE) - MIN({x}) + 1 - COUNT(*)" for x in terms])
     serial = {column.name for column, lack in zip(unique, lacks, strict=True) if not lack}
@@ -83,19 +86,21 @@ def _with_keys_aside(query: Query, columns: list[Column]) -> list[Column]:
     return [replace(column, aside=column.aside or key) if column.name in serial else column for column in columns]
 
 
-def _with_every_level(query: Query, parts: Parts) -> Parts:
+def _with_every_level(query: Query, usages: Usages) -> Usages:
     """A value that the sample missed is still one of the model's, and one that few rows have is not."""
-    inputs = [part.input for part in parts.values() if part.input and part.input.type == "category"]
+    inputs = [usage.input for usage in usages.values() if usage.input and usage.input.type == "category"]
     fields, changed = [query.fields[column.name] for column in inputs], {}
     for column, field, counts in zip(inputs, fields, counts_of_values(query, fields), strict=True):
-        fewest = MIN_GROUP_SIZE if parts[column.name].role == Role.USED else 1
+        fewest = MIN_GROUP_SIZE if usages[column.name].role == Role.USED else 1
         ranked = [level for level, count in sorted(counts, key=lambda pair: -pair[1]) if count >= fewest]
         if not (commonest := ranked[:MOST_NAMED_LEVELS]):
-            changed[column.name] = replace(parts[column.name], role=Role.IGNORED, reason="only rare values", input=None)
+            changed[column.name] = replace(
+                usages[column.name], role=Role.IGNORED, reason="only rare values", input=None
+            )
             continue
         array = standard_values(pa.array(commonest, ARROW_TYPES[field.type]))
         levels = tuple(Column("", array, array).categories[1])
-        changed[column.name] = replace(parts[column.name], input=replace(column, levels=levels))
-    if all(part.role != Role.USED for part in (parts | changed).values()):
+        changed[column.name] = replace(usages[column.name], input=replace(column, levels=levels))
+    if all(usage.role != Role.USED for usage in (usages | changed).values()):
         raise UmbelError(f"No column has a value that {MIN_GROUP_SIZE} rows share.", "columns", remedy="Name others.")
-    return parts | changed
+    return usages | changed

@@ -47,9 +47,9 @@ def scored(
     top, nearest = chain.add([extreme("GREATEST", logs[:size]), extreme("LEAST", distances[:size])])
     members = [np.flatnonzero(model.owners == cluster).tolist() for cluster in range(model.size)]
     shares = chain.add(total([densities.share(f"{logs[k]} - {top}") for k in group]) for group in members)
-    best, whole = chain.add([extreme("GREATEST", shares), total(shares)])
+    best, share_sum = chain.add([extreme("GREATEST", shares), total(shares)])
     # The log of the odds that the row is noise.
-    (noise,) = chain.add([f"{logs[size]} - {top} - LN({whole})" if mixture.size > size else chain.number(-1e3)])
+    (noise,) = chain.add([f"{logs[size]} - {top} - LN({share_sum})" if mixture.size > size else chain.number(-1e3)])
 
     def limit(limits: Floats) -> str:
         capped = np.minimum(limits, 1e300).tolist()
@@ -62,10 +62,10 @@ def scored(
     is_unlike = f"{has_evidence} AND ({rows.is_off_axes} OR {noise} > 0 OR {nearest} > {limit(model.farthest_own)})"
     near = [f"{extreme('LEAST', [distances[k] for k in group])} <= {limit(model.farthest_bound)}" for group in members]
     if not rows.values:
-        near = [f"{share} >= 0.001 * {whole}" for share in shares]
+        near = [f"{share} >= 0.001 * {share_sum}" for share in shares]
     is_clustered = f"{noise} < {chain.number(-math.log(LEAST_CLUSTERED))}"
     cluster = sql.cases([(has_evidence, sql.cases([(is_clustered, likeliest)], closest))])
-    posterior = f"{best} / {whole} / (1 + {densities.share(noise)})"
+    posterior = f"{best} / {share_sum} / (1 + {densities.share(noise)})"
     probability = sql.cases([(f"NOT {has_evidence}", "NULL"), (f"{noise} > 50", "0")], posterior)
     bound = total([f"CASE WHEN {has_evidence} AND {test} THEN 1 ELSE 0 END" for test in near])
     cluster, probability, is_unlike, bound = chain.add([cluster, probability, is_unlike, bound])

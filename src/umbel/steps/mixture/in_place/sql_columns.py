@@ -62,8 +62,8 @@ class SqlColumns:
 
     @property
     def terms(self) -> dict[str, str]:
-        named = {f"umbel_x{place}": term for place, term in enumerate(self.values)}
-        named |= {f"umbel_c{place}": term for place, term in enumerate(self.codes)}
+        named = {f"umbel_x{index}": term for index, term in enumerate(self.values)}
+        named |= {f"umbel_c{index}": term for index, term in enumerate(self.codes)}
         return named | ({"umbel_w": f"CAST({self.weight} AS DOUBLE)"} if self.weight else {})
 
     def selected(self, more: Mapping[str, str] | None = None, where: str = "") -> str:
@@ -90,23 +90,20 @@ class SqlColumns:
         ranges = np.nan_to_num(np.column_stack(ends), posinf=np.inf, neginf=-np.inf)
         if len(wild := np.flatnonzero(np.abs(ranges).max(axis=1, initial=0) > LARGEST)):
             name = shorten(names[wild[0]])
-            raise UmbelError(
-                f"Column '{name}' has an infinite or enormous value.", remedy="Correct it, or blank it with clean."
-            )
+            remedy = "Correct it, or blank it with clean."
+            raise UmbelError(f"Column '{name}' has an infinite or enormous value.", remedy=remedy)
         return ColumnStats(blanks > 0, ranges)
 
     def patterns(self, blank: Bools) -> list[int]:
         """The commonest patterns of blanks, up to one more than the most. A bit stands for each column."""
         if not blank.any():
             return [0]
-        each = (
-            f"SELECT {pattern_of(self.values, blank)} AS umbel_pattern FROM {self.query.table} WHERE {self.takes_part}"
-        )
-        rows = f"({each}) AS umbel_patterns"
+        pattern = f"{pattern_of(self.values, blank)} AS umbel_pattern"
+        rows = f"(SELECT {pattern} FROM {self.query.table} WHERE {self.takes_part}) AS umbel_patterns"
         answer = self.query.ask(
             f"SELECT umbel_pattern FROM {rows} GROUP BY 1 ORDER BY COUNT(*) DESC, 1 LIMIT {MOST_PATTERNS + 1}"
         )
-        return [int(pattern) for (pattern,) in answer]
+        return [int(mask) for (mask,) in answer]
 
     def log_jacobian(self, scales: Sequence[Scale]) -> float:
         """What the scales add to the log-likelihood."""
@@ -121,10 +118,10 @@ class SqlColumns:
 def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floats | None]:
     """From a batch that starts with the `terms`; and the weights, if it has them."""
     values, codes = np.empty((len(batch), width)), np.empty((len(batch), len(levels)), np.int32)
-    for place in range(width):
-        values[:, place] = batch.column(place).to_numpy(zero_copy_only=False)
-    for place in range(len(levels)):
-        codes[:, place] = batch.column(width + place).cast("int32").fill_null(-1)
+    for index in range(width):
+        values[:, index] = batch.column(index).to_numpy(zero_copy_only=False)
+    for index in range(len(levels)):
+        codes[:, index] = batch.column(width + index).cast("int32").fill_null(-1)
     return Data(values, codes, levels), np.asarray(batch["umbel_w"]) if "umbel_w" in batch.schema.names else None
 
 
@@ -164,7 +161,7 @@ def _is_number(word: str) -> bool:
 
 
 def pattern_of(values: Sequence[str], blank: Bools) -> str:
-    bits = [sql.cases([(f"{values[place]} IS NULL", str(1 << place))], "0") for place in np.flatnonzero(blank).tolist()]
+    bits = [sql.cases([(f"{values[index]} IS NULL", str(1 << index))], "0") for index in np.flatnonzero(blank).tolist()]
     return sql.chained("+", ["CAST(0 AS BIGINT)", *bits])
 
 

@@ -1,7 +1,6 @@
 """EM's statistics from one aggregate query."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,14 +20,6 @@ def fits(width: int, levels: int, size: int, patterns: int, is_diagonal: bool, m
     """Whether a query has room for so many measurements, levels and components."""
     sums = 3 * width + levels if is_diagonal else width * (width + 3) // 2 + levels + patterns
     return max(sums, 4 * size + width * (1 if is_diagonal else size + 1)) + _SPARE_COLUMNS <= most_columns
-
-
-@dataclass(frozen=True)
-class _Gap:
-    """Rows that lack these cells, each of which adds its conditional covariance to the scatter."""
-
-    condition: str
-    blank: Bools
 
 
 class SqlSource:
@@ -61,13 +52,13 @@ class SqlSource:
         gaps, distances, logs = self._expectations(chain, mixture)
         (top,) = chain.add([extreme("GREATEST", logs)])
         shares = chain.add(densities.share(f"{log} - {top}") for log in logs)
-        (whole,) = chain.add([total(shares)])
+        (share_sum,) = chain.add([total(shares)])
         weight = "umbel_w * " if self._columns.weight else ""
-        doubt, likelihood = f"LN({whole})", f"({top} + LN({whole}))"
+        doubt, likelihood = f"LN({share_sum})", f"({top} + LN({share_sum}))"
         count = len(self._sums(mixture, "r", "u", ["d"] * len(self._rows.values), ["e"] * len(self._rows.values)))
         if count * mixture.size + _SPARE_COLUMNS <= chain.dialect.most_columns:
             gaps = gaps or [self._plain_gaps(chain, mean) for mean in mixture.means]
-            posteriors = [f"{weight}{share} / {whole}" for share in shares]
+            posteriors = [f"{weight}{share} / {share_sum}" for share in shares]
             pulls = [self._pull(chain, mixture, *pair) for pair in zip(posteriors, distances, strict=True)]
             rows = chain.add_rows([[posteriors[k], pulls[k], *gaps[k]] for k in components])
             sums = []
@@ -76,16 +67,16 @@ class SqlSource:
             return chain.select([f"SUM({term})" for term in (weight + likelihood, weight + doubt, *sums)]), False
         turn = chain.each_of(mixture.size)
 
-        def own(terms: list[str]) -> str:
-            return f"CASE {turn} {' '.join(f'WHEN {place} THEN {term}' for place, term in enumerate(terms))} END"
+        def by_turn(terms: list[str]) -> str:
+            return f"CASE {turn} {' '.join(f'WHEN {index} THEN {term}' for index, term in enumerate(terms))} END"
 
-        (mass,) = chain.add([f"{weight}{own(shares)} / {whole}"])
+        (mass,) = chain.add([f"{weight}{by_turn(shares)} / {share_sum}"])
         if gaps:
-            picked = [own(list(column)) for column in zip(*gaps, strict=True)]
+            picked = [by_turn(list(column)) for column in zip(*gaps, strict=True)]
         else:
             centres = [chain.by_code(turn, column.tolist()) for column in mixture.means.T]
             picked = [f"COALESCE({x} - {centre}, 0)" for x, centre in zip(self._rows.values, centres, strict=True)]
-        pull, *picked = chain.add([self._pull(chain, mixture, mass, own(distances)), *picked], f"WHERE {mass} > 0")
+        pull, *picked = chain.add([self._pull(chain, mixture, mass, by_turn(distances)), *picked], f"WHERE {mass} > 0")
         pulled = [f"{pull} * {gap}" for gap in picked]
         sums = self._sums(mixture, mass, pull, picked, pulled if mixture.diagonal else chain.add(pulled))
         totals = [f"SUM({term})" for term in (f"{mass} * {likelihood}", f"{mass} * {doubt}", *sums)]
@@ -122,8 +113,8 @@ class SqlSource:
         for pattern, blank in self._patterns.items():
             slopes = np.linalg.solve(covariance[np.ix_(~blank, ~blank)], covariance[np.ix_(~blank, blank)]).T
             known = [gap for gap, lacks in zip(gaps, blank, strict=True) if not lacks]
-            for place, row in zip(np.flatnonzero(blank).tolist(), slopes, strict=True):
-                branches[place].append(f"WHEN {pattern} THEN {chain.linear(row, known)}")
+            for index, row in zip(np.flatnonzero(blank).tolist(), slopes, strict=True):
+                branches[index].append(f"WHEN {pattern} THEN {chain.linear(row, known)}")
         return [
             f"COALESCE({gap}, CASE {self._pattern} {' '.join(whens)} END)" if whens else gap
             for gap, whens in zip(gaps, branches, strict=True)
@@ -134,19 +125,20 @@ class SqlSource:
             return chain.number(np.linalg.slogdet(covariance[np.ix_(known, known)])[1] / 2)
 
         whens = " ".join(f"WHEN {pattern} THEN {of(~blank)}" for pattern, blank in self._patterns.items())
-        whole = of(np.ones(len(covariance), bool))
-        return f"CASE {self._pattern} {whens} ELSE {whole} END" if whens else whole
+        complete = of(np.ones(len(covariance), bool))
+        return f"CASE {self._pattern} {whens} ELSE {complete} END" if whens else complete
 
     def _pull(self, chain: QueryChain, mixture: Mixture, mass: str, distance: str) -> str:
         degrees = chain.number(mixture.degrees)
         pulled = f"{mass} * ({degrees} + {self._known}) / ({degrees} + {distance})"
         return mass if math.isinf(mixture.degrees) else pulled
 
-    def _gaps(self, mixture: Mixture) -> list[_Gap]:
+    def _blanks(self, mixture: Mixture) -> list[tuple[str, Bools]]:
+        """Conditions, and the cells that their rows lack. Each row adds its conditional covariance to the scatter."""
         if not mixture.diagonal:
-            return [_Gap(f"{self._pattern} = {pattern}", blank) for pattern, blank in self._patterns.items()]
+            return [(f"{self._pattern} = {pattern}", blank) for pattern, blank in self._patterns.items()]
         alone = np.eye(len(self._rows.values), dtype=bool)
-        return [_Gap(f"{self._rows.values[i]} IS NULL", alone[i]) for i in np.flatnonzero(self._rows.blank).tolist()]
+        return [(f"{self._rows.values[i]} IS NULL", alone[i]) for i in np.flatnonzero(self._rows.blank).tolist()]
 
     def _sums(self, mixture: Mixture, mass: str, pull: str, gaps: list[str], pulled: list[str]) -> list[str]:
         """What to sum for one component."""
@@ -154,7 +146,7 @@ class SqlSource:
             products = [f"{term} * {gap}" for term, gap in zip(pulled, gaps, strict=True)]
         else:
             products = lower_products(pulled, gaps)
-        tests = level_tests(self._codes, self._columns.levels) + [gap.condition for gap in self._gaps(mixture)]
+        tests = level_tests(self._codes, self._columns.levels) + [test for test, _ in self._blanks(mixture)]
         return [mass, pull, *pulled, *products, *(sql.cases([(test, mass)]) for test in tests)]
 
     def _unpacked(self, mixture: Mixture, scores: Floats, table: Floats) -> Statistics:
@@ -166,11 +158,11 @@ class SqlSource:
             lower = np.zeros((size, width, width))
             lower[:, *np.tril_indices(width)] = scatters
             scatters = lower + np.tril(lower, -1).transpose(0, 2, 1)
-        for gap, masses in zip(self._gaps(mixture), lacking.T, strict=True):
+        for (_, blank), masses in zip(self._blanks(mixture), lacking.T, strict=True):
             for component, covariance in enumerate(mixture.covariances):
                 if mixture.diagonal:
-                    scatters[component] += masses[component] * covariance * gap.blank
+                    scatters[component] += masses[component] * covariance * blank
                 else:
-                    block = np.ix_(gap.blank, gap.blank)
+                    block = np.ix_(blank, blank)
                     scatters[component][block] += masses[component] * np.linalg.inv(np.linalg.inv(covariance)[block])
         return Statistics(float(scores[0]), float(scores[1]), counts[:, 0], pulls[:, 0], sums, scatters, tallies)

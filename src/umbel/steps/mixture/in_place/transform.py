@@ -50,23 +50,22 @@ def _projected(chain: QueryChain, scaled: list[str], axes: Axes, blank: Bools) -
         f"CASE WHEN {x} IS NULL THEN 0 ELSE LEAST(GREATEST({x}, {-FENCE}), {FENCE}) - {number(centre)} END"
         for x, centre in zip(scaled, axes.centre, strict=True)
     )
-    count, *first = chain.add(
-        [TransformedRows(scaled, blank).known, *(chain.linear(axis, fenced) for axis in directions)]
-    )
-    places = first
+    known = TransformedRows(scaled, blank).known
+    count, *first = chain.add([known, *(chain.linear(axis, fenced) for axis in directions)])
+    scores = first
     for _ in range(FILLING_ROUNDS if gaps else 0):
         fills = chain.add(
-            sql.cases([(f"{scaled[gap]} IS NULL", chain.linear(directions[:, gap], places))], "0") for gap in gaps
+            sql.cases([(f"{scaled[gap]} IS NULL", chain.linear(directions[:, gap], scores))], "0") for gap in gaps
         )
-        places = chain.add(
+        scores = chain.add(
             f"CASE WHEN {count} = {len(scaled)} THEN {start} ELSE {start} + {chain.linear(axis[gaps], fills)} END"
             for start, axis in zip(first, directions, strict=True)
         )
     squares = [
-        f"COALESCE(POWER({x} - {chain.linear(column, places, centre)}, 2), 0)"
+        f"COALESCE(POWER({x} - {chain.linear(column, scores, centre)}, 2), 0)"
         for x, column, centre in zip(scaled, directions.T, axes.centre, strict=True)
     ]
     is_off = f"{total(squares)} > {number(axes.reach)} * GREATEST({count}, 1)"
-    places = [f"CASE WHEN {count} > 0 THEN {x} END" for x in places] if blank.all() else places
-    is_off, *places = chain.add([is_off, *places])
-    return TransformedRows(places, np.full(len(places), blank.all()), is_off, are_blank_together=True)
+    scores = [f"CASE WHEN {count} > 0 THEN {x} END" for x in scores] if blank.all() else scores
+    is_off, *scores = chain.add([is_off, *scores])
+    return TransformedRows(scores, np.full(len(scores), blank.all()), is_off, are_blank_together=True)

@@ -73,11 +73,11 @@ def feed_of(source: str, data: bytes, headers: Mapping[str, str] | None = None, 
         return Feed(source, "not a feed: a web page" + (f" titled '{shorten(title)}'" if title else ""))
     # With no type, or one of text/, feedparser would not take UTF-8 for the default.
     charset = encoding or _charset(data, (headers or {}).get("content-type", ""))
-    told = {**(headers or {}), "content-type": f"application/xml; charset={charset}"}
+    response_headers = {**(headers or {}), "content-type": f"application/xml; charset={charset}"}
     try:
         # As a stream: feedparser would take bare bytes for a file's name, and text for an address.
         parsed = feedparser.parse(
-            io.BytesIO(data), response_headers=told, sanitize_html=False, resolve_relative_uris=False
+            io.BytesIO(data), response_headers=response_headers, sanitize_html=False, resolve_relative_uris=False
         )
     except (ValueError, LookupError, AssertionError, OverflowError, RecursionError) as error:
         return Feed(source, f"broken XML: {shorten(str(error))}")
@@ -89,18 +89,17 @@ def feed_of(source: str, data: bytes, headers: Mapping[str, str] | None = None, 
     if isinstance(fault, feedparser.CharacterEncodingOverride):
         word = re.search(r"\w*[^\x00-\x7f]\w*", " ".join(entry.title + " " + entry.body for entry in entries))
         example = f", which gives '{shorten(word[0], 30)}'" if word else ""
-        notes.append(
-            Hint("its encoding was guessed as {}{}; if that is wrong, give {encoding}", parsed.encoding, example)
-        )
+        guess = parsed.encoding
+        notes.append(Hint("its encoding was guessed as {}{}; if that is wrong, give {encoding}", guess, example))
     if entries:
         status = f"read, though its XML is broken: {broken}" if broken else "read"
     elif kind != "feed" and not parsed.get("version"):
         status = "not a feed" + (": it is empty" if not data.strip() else "")
     else:
         status = f"broken XML: {broken}" if broken else "an empty feed"
-    own = next((link.get("href", "") for link in parsed.feed.get("links", ()) if link.get("rel") == "self"), "")
+    address = next((link.get("href", "") for link in parsed.feed.get("links", ()) if link.get("rel") == "self"), "")
     title = " ".join(_text(parsed.feed.get("title_detail"), True).split())
-    return Feed(source, status, title, parsed.feed.get("link", ""), own, entries, notes)
+    return Feed(source, status, title, parsed.feed.get("link", ""), address, entries, notes)
 
 
 def _charset(data: bytes, content_type: str) -> str:

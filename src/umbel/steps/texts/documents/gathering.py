@@ -44,7 +44,7 @@ class Gathered:
 
 
 @dataclass(frozen=True)
-class _Named:
+class _Source:
     name: str
     place: Path | str | None  # a file or an address; None if it must not be read
     is_feed: bool
@@ -55,19 +55,12 @@ def is_documents(path: Path) -> bool:
     """Whether a source that stands alone is to be gathered, and is no table."""
     if not path.is_file():
         return path.is_dir()
-    try:
-        kind = markup_kind(_head(path))
-        return bool(
-            (kind and (kind, path.suffix.lower()) != ("page", ".txt"))
-            or path.suffix.lower() in _OF_FEEDS
-            or _list_in(path) is not None
-        )
-    except UmbelError:
-        return False
+    kind, suffix = markup_kind(_head(path)), path.suffix.lower()
+    return bool(kind and (kind, suffix) != ("page", ".txt")) or suffix in _OF_FEEDS or _list_in(path) is not None
 
 
 def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encoding: str | None) -> Gathered:
-    found, answers = Gathered(), dict[str, web.FetchResult]()
+    documents, answers = Gathered(), dict[str, web.FetchResult]()
 
     def fetch(places: Sequence[object]) -> None:
         addresses = list(dict.fromkeys(place for place in places if isinstance(place, str) and place not in answers))
@@ -76,27 +69,27 @@ def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encod
         answers.update(zip(addresses, web.fetch_all(addresses, seconds, offline), strict=True))
 
     fetch(sources)
-    named = _told_apart([item for source in sources for item in _within(source, answers, found)])
+    named = _told_apart([item for source in sources for item in _within(source, answers, documents)])
     if not named:
         raise UmbelError(f"There is no feed or text in {listing(map(str, sources), 3)}.")
     fetch([item.place for item in named])
-    found.paths += [item.place for item in named if isinstance(item.place, Path)]
+    documents.paths += [item.place for item in named if isinstance(item.place, Path)]
     is_of_feeds = 2 * sum(item.is_feed for item in named) >= len(named)
     for count, item in enumerate(named):
         progress.stage(f"Reading {count + 1:,} of {len(named):,}")
         if is_of_feeds:
-            found.feeds.append(_feed(item, answers, encoding))
+            documents.feeds.append(_feed(item, answers, encoding))
         else:
-            found.pages.append(_page(item, answers, encoding))
+            documents.pages.append(_page(item, answers, encoding))
     if answers:
         web.forget_old()
-    notes = [note for feed in found.feeds for note in _feed_notes(feed)]
-    notes += [note for page in found.pages for note in page.notes]
-    found.notes += notes[:_MOST_NOTES]
+    notes = [note for feed in documents.feeds for note in _feed_notes(feed)]
+    notes += [note for page in documents.pages for note in page.notes]
+    documents.notes += notes[:_MOST_NOTES]
     if rest := notes[_MOST_NOTES:]:
         names = (note.partition(": ")[0] for note in rest)
-        found.notes.append(f"Something was likewise lost or guessed in {listing(names, 20)}.")
-    return found
+        documents.notes.append(f"Something was likewise lost or guessed in {listing(names, 20)}.")
+    return documents
 
 
 def _feed_notes(feed: Feed) -> list[str]:
@@ -104,33 +97,34 @@ def _feed_notes(feed: Feed) -> list[str]:
     return [f"{shorten(feed.source, 100)}: {'; '.join(remarks)}."] if remarks else []
 
 
-def _within(source: Path | str, answers: dict[str, web.FetchResult], found: Gathered) -> Iterator[_Named]:
+def _within(source: Path | str, answers: dict[str, web.FetchResult], documents: Gathered) -> Iterator[_Source]:
     if isinstance(source, str):
         body = answers[source].body or b""
         if markup_kind(body) != "list":
-            yield _Named(without_passwords(source), source, True)
+            yield _Source(without_passwords(source), source, True)
             return
         web.keep(source, answers[source])
         yield from (_listed(name, None) for name in listed_in(body) or ())
     elif source.is_dir():
-        yield from _in_folder(source, found.notes)
+        yield from _in_folder(source, documents.notes)
     elif not source.is_file():
         raise UmbelError(f"Cannot read {source}. There is no such file.")
     elif (names := _list_in(source)) is not None:
-        found.paths.append(source)
+        documents.paths.append(source)
         yield from (_listed(name, source.parent) for name in names)
     else:
-        yield _Named(source.name, source, _is_feed(source))
+        yield _Source(source.name, source, _is_feed(source))
 
 
-def _listed(name: str, folder: Path | None) -> _Named:
+def _listed(name: str, folder: Path | None) -> _Source:
     place = name if is_address(name) else file_named(name, folder)
-    is_refused = isinstance(place, str) and not is_address(name)
-    return _Named(without_passwords(name), None if is_refused else place, True, str(place) * is_refused)
+    if isinstance(place, str) and not is_address(name):
+        return _Source(without_passwords(name), None, True, refusal=place)
+    return _Source(without_passwords(name), place, True)
 
 
-def _in_folder(folder: Path, notes: list[str]) -> list[_Named]:
-    named, others, home = list[_Named](), list[str](), real_path(folder)
+def _in_folder(folder: Path, notes: list[str]) -> list[_Source]:
+    named, others, home = list[_Source](), list[str](), real_path(folder)
     for parent, folders, names in os.walk(folder):
         visible = (name for name in folders if not name.startswith("."))
         folders[:] = sorted(name for name in visible if not _holds_results(Path(parent, name)))
@@ -138,7 +132,7 @@ def _in_folder(folder: Path, notes: list[str]) -> list[_Named]:
             name, ending = path.relative_to(folder).as_posix(), path.suffix.lower()
             is_readable = path.is_file() and (not path.is_symlink() or real_path(path).is_relative_to(home))
             if is_readable and ((is_feed := _is_feed(path)) or ending in _OF_TEXTS or ending[1:].isdecimal()):
-                named.append(_Named(name, path, is_feed))
+                named.append(_Source(name, path, is_feed))
             else:
                 others.append(name)
         if len(named) > MOST_FILES:
@@ -152,7 +146,7 @@ def _holds_results(folder: Path) -> bool:
     return (folder / "model.json").exists() and (folder / "report.html").exists()
 
 
-def _told_apart(named: list[_Named]) -> list[_Named]:
+def _told_apart(named: list[_Source]) -> list[_Source]:
     """Each once, and with its path where two files have one name."""
     once = {real_path(item.place) if isinstance(item.place, Path) else item.place or item.name: item for item in named}
     uses = Counter(item.name for item in once.values())
@@ -193,7 +187,7 @@ def _bytes_of(path: Path) -> bytes:
         raise UmbelError(f"cannot be read: {error.strerror}") from None
 
 
-def _feed(item: _Named, answers: dict[str, web.FetchResult], encoding: str | None) -> Feed:
+def _feed(item: _Source, answers: dict[str, web.FetchResult], encoding: str | None) -> Feed:
     if not isinstance(item.place, str):
         try:
             if not item.place:
@@ -217,7 +211,7 @@ def _letter(name: str, data: bytes) -> Page:
         return Page(name, subject, "", f"cannot be decoded: {error}")
 
 
-def _page(item: _Named, answers: dict[str, web.FetchResult], encoding: str | None) -> Page:
+def _page(item: _Source, answers: dict[str, web.FetchResult], encoding: str | None) -> Page:
     if item.is_feed or not isinstance(item.place, Path):
         feed = _feed(item, answers, encoding)
         text = "\n".join(f"{entry.title}\n{entry.body}" for entry in feed.entries)

@@ -61,8 +61,8 @@ def _lines(node: LexborNode | None) -> str:
 
 def without_boilerplate(texts: Sequence[str]) -> list[str]:
     """Drops the sentences and lines that most of the texts start or end with, unless nothing else is left of one."""
-    parts = [_SENTENCE_END.split(_POSTED_FIRST.sub("", text) if "The post " in text else text) for text in texts]
-    counts = Counter(part for own in set(map(tuple, parts)) for part in set(own))
-    least = max(_FEWEST_REPEATS, _SHARE_THAT_REPEATS * len(set(texts)))
-    places = ([place for place, part in enumerate(own) if counts[part] < least and part.strip()] for own in parts)
-    return ["\n".join(own[kept[0] : kept[-1] + 1] if kept else own) for own, kept in zip(parts, places, strict=True)]
+    split = [_SENTENCE_END.split(_POSTED_FIRST.sub("", text) if "The post " in text else text) for text in texts]
+    counts = Counter(line for lines in set(map(tuple, split)) for line in set(lines))
+    limit = max(_FEWEST_REPEATS, _SHARE_THAT_REPEATS * len(set(texts)))
+    rare = ([index for index, line in enumerate(lines) if counts[line] < limit and line.strip()] for lines in split)
+    return ["\n".join(lines[at[0] : at[-1] + 1] if at else lines) for lines, at in zip(split, rare, strict=True)]

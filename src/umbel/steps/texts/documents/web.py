@@ -15,7 +15,6 @@ from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
@@ -50,7 +49,7 @@ class _Failure(Exception):
 
 def fetch_all(addresses: Sequence[str], seconds: float, offline: bool) -> list[FetchResult]:
     if offline or not addresses:
-        return [_instead(address, "offline") for address in addresses]
+        return [_cached_or_failed(address, "offline") for address in addresses]
     stop = threading.Event()
     with ThreadPoolExecutor(1) as pool:  # A notebook's own thread already runs a loop.
         try:
@@ -82,7 +81,7 @@ async def _fetch_all(addresses: Sequence[str], seconds: float) -> list[FetchResu
         return await asyncio.gather(*map(fetch_address, addresses))
 
 
-async def _with_retries(client: Any, address: str, seconds: float) -> FetchResult:
+async def _with_retries(client: httpx.AsyncClient, address: str, seconds: float) -> FetchResult:
     deadline, tries = time.monotonic() + seconds, 0
     while True:
         try:
@@ -102,13 +101,13 @@ async def _with_retries(client: Any, address: str, seconds: float) -> FetchResul
         if not failure.may_pass:
             return FetchResult(remark=str(failure))
         if tries == _TRIES or time.monotonic() + wait >= deadline:
-            return _instead(address, str(failure))
+            return _cached_or_failed(address, str(failure))
         await asyncio.sleep(wait)
 
 
-async def _fetch(client: Any, address: str) -> FetchResult:
+async def _fetch(client: httpx.AsyncClient, address: str) -> FetchResult:
     urlsplit(address)  # Raises for some faults that httpx would pass on to a look-up.
-    old = _recalled(address)
+    old = _cached(address)
     conditions = {_KEPT_HEADERS[name]: text for name, text in old.headers.items() if _KEPT_HEADERS.get(name)}
     request = client.build_request("GET", address, headers=conditions)
     # One redirect at a time: httpx would read the body of each, however long.
@@ -119,17 +118,18 @@ async def _fetch(client: Any, address: str) -> FetchResult:
         try:
             if response.status_code == httpx.codes.NOT_MODIFIED and old.body is not None:
                 return replace(old, is_new=True)
-            if (request := response.next_request) is None:
+            if response.next_request is None:
                 headers = {name: text for name in _KEPT_HEADERS if (text := response.headers.get(name, "")).isascii()}
                 headers["content-location"] = without_passwords(str(response.url))
-                given = {name: value for name, value in headers.items() if value}
-                return FetchResult(await _body(response), given, is_new=True)
+                present = {name: value for name, value in headers.items() if value}
+                return FetchResult(await _body(response), present, is_new=True)
+            request = response.next_request
         finally:
             await response.aclose()
     raise _Failure(f"more than {MOST_REDIRECTS} redirects")
 
 
-async def _body(response: Any) -> bytes:
+async def _body(response: httpx.Response) -> bytes:
     if not response.is_success:
         wait = _asked_wait(response.headers.get("retry-after", ""))
         cause = f"HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
@@ -163,15 +163,15 @@ def _file(address: str) -> Path:
     return _folder() / hashlib.sha256(address.encode(errors="replace")).hexdigest()
 
 
-def _recalled(address: str) -> FetchResult:
+def _cached(address: str) -> FetchResult:
     with suppress(OSError, ValueError):
         head, _, body = _file(address).read_bytes().partition(b"\n")
         return FetchResult(body, dict(json.loads(head)))
     return FetchResult()
 
 
-def _instead(address: str, cause: str) -> FetchResult:
-    if (old := _recalled(address)).body is None:
+def _cached_or_failed(address: str, cause: str) -> FetchResult:
+    if (old := _cached(address)).body is None:
         return FetchResult(remark=cause + (", and not in the cache" if cause == "offline" else ""))
     return replace(old, remark=f"from the cache of {old.headers.get('fetched')} ({cause})")
 

@@ -3,8 +3,8 @@
   const ROW = 22, WIDTH = 300, AT_FIRST = 48, ALL_UP_TO = 120, ON_A_CLICK = 10, MOST_FOUND = 40, GREY = "#8d97a1";
   const leaves = TREE.titles.length, [svg, labels] = document.getElementById("dendrogram").children;
   const nodes = TREE.titles.map((title, id) => ({ title, link: TREE.links[id], cluster: TREE.clusters[id], size: 1, height: 0, children: [] }));
-  TREE.merges.forEach(([one, other, height], merge) => {
-    const children = [nodes[one], nodes[other]].sort((a, b) => b.size - a.size), [a, b] = children;
+  TREE.merges.forEach(([first, other, height], merge) => {
+    const children = [nodes[first], nodes[other]].sort((a, b) => b.size - a.size), [a, b] = children;
     const node = { children, words: TREE.words[merge], size: a.size + b.size, cluster: a.cluster === b.cluster ? a.cluster : 0 };
     node.height = Math.max(height, a.height, b.height);
     a.parent = b.parent = node;
@@ -82,7 +82,7 @@
         add(svg, "path", { d: `M${x} ${node.y}V${child.y}H${along(child.height)}`, stroke: colour(child), fill: "none", "stroke-width": 1.4 });
       }
     }
-    for (const node of order.filter((one) => one.size > 1)) {
+    for (const node of order.filter((branch) => branch.size > 1)) {
       const dot = add(svg, "circle", { cx: along(node.height), cy: node.y, r: 3.5, stroke: colour(node), fill: node.isOpen ? "#fff" : colour(node) });
       dot.appendChild(document.createElementNS(svg.namespaceURI, "title")).textContent = `${node.size}: ${node.words}`;
       dot.onclick = () => toggle(node);

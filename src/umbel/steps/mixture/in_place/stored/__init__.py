@@ -7,10 +7,8 @@ from umbel.tables.engine import identifier
 
 
 def script() -> str:
-    parts = sorted(
-        (file for file in files(__name__).iterdir() if file.name.endswith(".sql")), key=lambda file: file.name
-    )
-    return "\n".join(part.read_text(encoding="utf-8") for part in parts)
+    scripts = {file.name: file for file in files(__name__).iterdir() if file.name.endswith(".sql")}
+    return "\n".join(scripts[name].read_text(encoding="utf-8") for name in sorted(scripts))
 
 
 def install(address: str, schema: str | None = None) -> list[str]:
