@@ -49,6 +49,7 @@ def test_the_names_and_paths_exist(page):
         *(f"steps.options:{name}" for name in ("Rows", "Column", "Columns", "Place", "Shared", "read")),
         "steps.preparing.opening:lazy",
         "steps.preparing.opening:Prepared",
+        "steps.preparing.opening:made_by",
         *(f"methods.hierarchy.{name}" for name in ("floors", "refine", "silhouette")),
     ],
 )

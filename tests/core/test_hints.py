@@ -52,17 +52,26 @@ def test_a_remedy_keeps_its_options_through_the_cache(tmp_path):
             umbel.run(flow, quiet=True)
 
 
+def test_a_steps_note_names_options_as_the_workflow_does(tmp_path, penguins_path, capsys):
+    umbel.run(saved(tmp_path, scaled=node("scale", source=str(penguins_path))))
+    assert "'columns' can name them" in " ".join(capsys.readouterr().err.split())
+
+
+def hints_in(path):
+    """Each template, as it stands in the call or was last assigned above it, and the values."""
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    assignments = sorted((node for node in nodes if isinstance(node, ast.Assign)), key=lambda node: node.lineno)
+    for call in nodes:
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "Hint":
+            assigned = {ast.unparse(node.targets[0]): node.value for node in assignments if node.lineno < call.lineno}
+            yield assigned.get(ast.unparse(call.args[0]), call.args[0]), call.args[1:]
+
+
 def test_every_hint_names_real_options_and_has_its_values():
-    calls = [
-        call
-        for path in SOURCE.rglob("*.py")
-        for call in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "Hint"
-    ]
-    assert len(calls) > 100
-    for call in calls:
-        template, *values = call.args
-        assert isinstance(template, ast.Constant), "A template must hold no user's text."
+    hints = [hint for path in SOURCE.rglob("*.py") for hint in hints_in(path)]
+    assert len(hints) > 100
+    for template, values in hints:
+        assert isinstance(template, ast.Constant), f"A template must hold no user's text: {ast.unparse(template)}"
         fields = [field for _, field, _, _ in Formatter().parse(template.value) if field is not None]
         assert fields.count("") == len(values), template.value
         assert {field.partition("=")[0] for field in fields if field} <= OPTIONS | RUN_OPTIONS, template.value

@@ -5,7 +5,7 @@ import pandas as pd
 
 from tests.test_docs import blocks
 from umbel.cli.main import run
-from umbel.lazy.catalogue import tables_in
+from umbel.lazy.peek import tables_in
 
 
 def test_the_postgresql_commands_and_queries_run(postgres, tmp_path, monkeypatch):

@@ -131,7 +131,7 @@ class Canvas:
             raise UmbelError("Give the source first: a database file in the project folder, or an address.")
 
         async def browse() -> None:
-            from umbel.lazy.catalogue import tables_in
+            from umbel.lazy.peek import tables_in
 
             try:
                 self._view.tables[str(source)] = await asyncio.to_thread(tables_in, place.text)

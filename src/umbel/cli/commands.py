@@ -75,7 +75,7 @@ def _saving_run(step: AnyStep, arguments: dict[str, Any], out: str, replace: boo
     else:
         from umbel.lazy.writing import format_of
 
-        format_of(out, None, False)
+        format_of(out, None)
         run.files.append(place)
     return run
 

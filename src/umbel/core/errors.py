@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from umbel.core.hints import Spelling, as_flag, sentences, worded
+from umbel.core.hints import Hint, Spelling, as_flag, flag, sentences, worded
 from umbel.core.secrets import without_passwords
 
 
@@ -64,3 +64,7 @@ def pick_name(wanted: str, names: Iterable[str], what: str) -> str:
     else:
         hint = f"The {what}s are: {listing(names)}." if names else f"There are no {what}s."
     raise UmbelError(f"There is no {what} '{shorten(wanted)}'.", remedy=hint)
+
+
+def unused_option(option: str, partner: str) -> UmbelError:
+    return UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)

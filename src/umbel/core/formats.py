@@ -107,7 +107,7 @@ FORMATS = ExtensibleTable(
     },
 )
 DEFAULT_FORMAT = "csv"
-MAP_FORMATS = [name for name, entry in FORMATS.built_in.items() if entry.write_map]  # written beside a map's rows
+MAP_FORMATS: list[str] = [name for name, entry in FORMATS.built_in.items() if entry.write_map]  # beside the rows
 
 
 def in_reading_order() -> Iterator[FileFormat]:

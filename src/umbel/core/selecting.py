@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from umbel.core.errors import UmbelError
+from umbel.core.errors import UmbelError, unused_option
 from umbel.core.hints import Hint, flag
 
 Criterion: TypeAlias = Literal[
@@ -70,4 +70,4 @@ class SelectionOptions:
         for what, (applies, options) in needs.items():
             for option in options:
                 if not applies and getattr(self, option) != getattr(SelectionOptions, option):
-                    raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), what), option)
+                    raise unused_option(option, what)

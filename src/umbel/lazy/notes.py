@@ -36,7 +36,7 @@ def notes_on(reading: Reading) -> list[str]:
 
 def side_notes(source: TableSource) -> list[str]:
     """For a file that is read beside the source, and so has to be named."""
-    return [f"{source.name}: {note}" for note in notes_on(reading_of(source))]
+    return [f"{source.name}: " + note for note in notes_on(reading_of(source))]
 
 
 def reading_of(source: TableSource) -> Reading:

@@ -1,4 +1,4 @@
-"""The names of a source's columns, for the cost of reading its head."""
+"""The names of a source's tables and columns, for the cost of reading its head."""
 
 import sqlite3
 from contextlib import closing
@@ -7,13 +7,14 @@ from pathlib import Path
 
 import duckdb
 
-from umbel.core.errors import UmbelError, listing, pick_name
-from umbel.core.hints import Hint
+from umbel.core import sessions
+from umbel.core.errors import UmbelError
 from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.scratch import scratch_folder
 from umbel.lazy.large_text import open_decompressed
-from umbel.lazy.servers.addresses import is_remote, open_remote
+from umbel.lazy.servers.addresses import is_remote, open_remote, postgresql_at
 from umbel.tables import engine
+from umbel.tables.addresses import is_postgresql
 from umbel.tables.formats import databases, map_files
 from umbel.tables.formats.databases import database_format
 from umbel.tables.formats.parquet import scan_of
@@ -65,7 +66,7 @@ def _of_duckdb(path: Path, request: ReadOptions) -> Outline:
             kinds = [statement.type for statement in connection.extract_statements(request.query)]
             return _named(connection.sql(request.query).columns) if kinds == [duckdb.StatementType.SELECT] else UNKNOWN
         tables = databases.duckdb_tables(connection)
-        chosen = tables[_chosen(list(tables), request.table)][:2]
+        chosen = tables[databases.choose_table(list(tables), request.table)][:2]
         return _named(connection.sql(f"FROM {'.'.join(map(engine.identifier, chosen))}").columns)
 
 
@@ -76,20 +77,9 @@ def _of_sqlite(path: Path, request: ReadOptions) -> Outline:
             cursor = connection.execute(f"SELECT * FROM ({request.query.strip().rstrip(';')}\n) LIMIT 0")
             names = [column[0] for column in cursor.description]
             return UNKNOWN if any(":" in name for name in names) else _named(names)
-        table = _chosen(list(databases.sqlite_tables(connection)), request.table)
+        table = databases.choose_table(list(databases.sqlite_tables(connection)), request.table)
         cursor = connection.execute(f"SELECT * FROM {engine.identifier(table)} LIMIT 0")
         return _named([column[0] for column in cursor.description])
-
-
-def _chosen(tables: list[str], requested: str | None) -> str:
-    if not tables:
-        raise UmbelError("It has no tables.")
-    if requested is None and len(tables) > 1:
-        raise UmbelError(
-            f"It has several tables: {listing(sorted(tables))}.",
-            remedy=Hint("Choose one with {table}, or give {query}."),
-        )
-    return tables[0] if requested is None else pick_name(requested, tables, "table")
 
 
 def _named(names: list[str]) -> Outline:
@@ -129,3 +119,25 @@ def _of_head(path: Path, request: ReadOptions) -> Outline:
     if is_guessed and not all(name.isascii() for name in table.by_name):
         return UNKNOWN
     return Outline(tuple(table.by_name), ("column_",))  # A column with no name may have its first cell further down.
+
+
+def tables_in(source: str) -> list[str]:
+    if is_postgresql(source):
+        server = postgresql_at(source)
+        from umbel.lazy.servers.postgresql_tables import tables_of
+
+        with sessions.shared():
+            return list(tables_of(server)[0])
+    try:
+        if path := path_of(source):
+            with path.open("rb") as file:
+                kind = database_format(file.read(16))
+            if kind == "DuckDB":
+                with engine.connect(path) as connection:
+                    return sorted(databases.duckdb_tables(connection))
+            if kind == "SQLite":
+                with closing(databases.connect_sqlite(path)) as stored:
+                    return sorted(databases.sqlite_tables(stored))
+    except (OSError, sqlite3.Error, duckdb.Error) as error:
+        raise UmbelError(f"Cannot list the tables. {engine.first_line(error)}.") from error
+    raise UmbelError("The source is no SQLite, DuckDB or PostgreSQL database, so it has no tables to list.")

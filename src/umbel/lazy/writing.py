@@ -33,7 +33,7 @@ class Writable(Protocol):
     def to_arrow(self) -> pa.Table: ...
 
 
-def format_of(target: str | os.PathLike[str], into: str | None, replace: bool) -> str:
+def format_of(target: str | os.PathLike[str], into: str | None) -> str:
     """Raises for a place and options that do not go together."""
     if is_postgresql(target):
         if not into:
@@ -49,7 +49,7 @@ def format_of(target: str | os.PathLike[str], into: str | None, replace: bool) -
 
 
 def write_table(table: Writable, file: str | os.PathLike[str], into: str | None, replace: bool) -> Path | str:
-    file_format, query = format_of(file, into, replace), table.query
+    file_format, query = format_of(file, into), table.query
     progress.stage("Writing the rows")
     if into and file_format == "PostgreSQL":
         server = postgresql_at(file)
@@ -83,9 +83,7 @@ def _output(query: Query, destination: Destination) -> QueryOutput:
 
 def write_file(table: Writable, file_format: str, path: Path) -> None:
     if FORMATS[file_format].holds == "shapes":
-        from umbel.tables.formats.map_files import write_geojson
-
-        write_geojson(table.as_table(in_own_units=False), table.to_arrow(), path)
+        writers.write_map(table.as_table(in_own_units=False), table.to_arrow(), file_format, path)
         return
     if FORMATS[file_format].check_size:
         writers.check_size(table.query.size, len(table.query.fields), file_format)

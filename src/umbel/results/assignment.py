@@ -148,9 +148,7 @@ class Assignment:
         elif self.table.geometry is None:
             raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
         else:
-            from umbel.tables.formats.map_files import write_geojson
-
-            write_geojson(self.table, self.to_arrow(), path)
+            writers.write_map(self.table, self.to_arrow(), file_format, path)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet, .xlsx or .geojson."""

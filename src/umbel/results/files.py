@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from umbel.core.errors import pick_name
-from umbel.core.formats import row_format_names
+from umbel.core.formats import MAP_FORMATS, row_format_names
 from umbel.core.output import MODEL_NAME, REPORT_NAME, Writers, check_targets, text_writer
 from umbel.results.labelled import Labelled
 from umbel.results.model_file import model_text
@@ -20,7 +20,7 @@ def check_folder(folder: Path, table: Table, file_format: str | None, others: Se
 
 
 def clustering_writers(folder: Path, rows: Labelled, formats: Sequence[str], texts: Mapping[str, str]) -> Writers:
-    endings = [pick_name(ending, (*row_format_names(), "geojson"), "format") for ending in formats]
+    endings = [pick_name(ending, (*row_format_names(), *MAP_FORMATS), "format") for ending in formats]
     return {
         **{f"clusters.{ending}": partial(rows.write_rows, file_format=ending) for ending in endings},
         MODEL_NAME: text_writer(partial(model_text, rows.model, folder)),
@@ -33,4 +33,4 @@ def row_formats(table: Table, given: str | None) -> list[str]:
     if given is None and table.reading.format == "PostgreSQL":
         return []
     ending = pick_name(given or "csv", row_format_names(), "format")
-    return [ending] if table.geometry is None else [ending, "geojson"]
+    return [ending] if table.geometry is None else [ending, *MAP_FORMATS]

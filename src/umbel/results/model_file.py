@@ -12,8 +12,7 @@ from pydantic import Field, ValidationError
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.output import MODEL_NAME
-from umbel.lazy.plans.plan import Plan
-from umbel.lazy.plans.schemas import schema_of
+from umbel.lazy.plans.plan import Plan, schema_of
 from umbel.results.model import Model, Stored
 
 # Format 1 lacks some keys of format 2, whose defaults give its meaning.

@@ -52,7 +52,7 @@ def replayed(plan: Plan, in_memory: Mapping[str, Any], new: NewRows) -> Replayed
         if source.name not in opened:
             table = opened[source.name] = _related(source, plan.source, rows, new, in_memory)
             notes.extend([f"Joined {source.name} from {table.paths[0]}."] if table.paths else [])
-            notes.extend(f"{table.name}: {note}" for note in ([] if table.plan.stages else table.notes))
+            notes.extend(f"{table.name}: " + note for note in ([] if table.plan.stages else table.notes))
         return opened[source.name]
 
     result = replay(plan, rows, related)

@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
+import pyarrow as pa
 import pydantic
+from pydantic import InstanceOf
 
 from umbel.core.errors import UmbelError, listing, shorten
+from umbel.core.hints import Hint
 from umbel.lazy import sql
 from umbel.lazy.cells import Cell, Facts
-from umbel.lazy.fields import SQL_TYPES, Field
+from umbel.lazy.fields import ARROW_TYPES, SQL_TYPES, Field
 from umbel.lazy.origins import Carriers, merged
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import (
@@ -28,6 +31,7 @@ from umbel.lazy.plans.operations import (
     with_room_for,
 )
 from umbel.lazy.query import Query
+from umbel.lazy.source_queries import relation_of
 from umbel.lazy.sql import ROW, FieldType
 
 Compiler: TypeAlias = Callable[["Plan"], Query]
@@ -168,7 +172,7 @@ class Stage(PlanPart):
     flags: dict[str, Expression] = {}  # a note for a new row, and the condition on its input that earns it
     # The rest is about the rows that it was fitted on, and stays out of a model.
     options: dict[str, Any] | None = None  # that the step was called with, so that it can be fitted again
-    notes: list[str] = []
+    notes: list[InstanceOf[Hint] | str] = []
     facts: dict[str, Facts] = {}  # small tables, by title
     redactions: dict[str, str] = {}  # SQL that holds single rows' values, and what a model keeps in its place
 
@@ -272,3 +276,13 @@ def repeated_key(query: Query, keys: list[str]) -> str:
     ):
         return f"{count:,} rows have the key {listing(shorten(str(cell), 30) for cell in key)}"
     return ""
+
+
+def schema_of(plan: Plan) -> Query:
+    """The plan on tables with no rows. This opens no file."""
+    name, relation = relation_of({name: pa.array([], ARROW_TYPES[kind]) for name, kind in plan.source.types.items()})
+    fields = {name: Field(name, kind) for name, kind in plan.source.types.items()}
+    query = Query(f"SELECT * FROM {name}", fields, 1, {name: relation})
+    for operation in plan.operations():
+        query = applied(operation, query, schema_of)
+    return query

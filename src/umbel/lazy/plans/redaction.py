@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from umbel.lazy.cells import Cell
 from umbel.lazy.fields import SQL_TYPES
 from umbel.lazy.plans.operations import Compute, Lookup
-from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, others_of, with_others
-from umbel.lazy.plans.schemas import schema_of
+from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, others_of, schema_of, with_others
 
 
 def redacted(plan: Plan, main: str | None = None) -> Plan:

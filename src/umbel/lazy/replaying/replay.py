@@ -7,9 +7,8 @@ from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.hints import Hint
 from umbel.lazy.plans.grouping import Aggregate
 from umbel.lazy.plans.operations import Compute, Filter, Window
-from umbel.lazy.plans.plan import Join, Operation, Plan, PlanSource, Stage, Union, others_of, with_others
+from umbel.lazy.plans.plan import Join, Operation, Plan, PlanSource, Stage, Union, others_of, schema_of, with_others
 from umbel.lazy.plans.redaction import redacted
-from umbel.lazy.plans.schemas import schema_of
 from umbel.lazy.query import Query
 from umbel.lazy.replaying.conforming import conforming, spellings_in
 from umbel.lazy.statistics import count_where, counts_where

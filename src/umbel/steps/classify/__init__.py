@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import Field
 
-from umbel.core.errors import UmbelError
-from umbel.core.hints import Hint, flag
+from umbel.core.errors import unused_option
+from umbel.core.hints import flag
 from umbel.core.ports import CLASSIFIER, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Group, Id, Ignore, Pairs, Place, Rows, Seed, Shared, Weight
@@ -26,7 +26,7 @@ def _refuse_unused(method: str, leaves: int | None, member: str, parts: int) -> 
         ("parts", parts != _USUAL_PARTS and method != "vote", flag("method", "vote")),
     ):
         if is_unused:
-            raise UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)
+            raise unused_option(option, partner)
 
 
 @step(out_name="{}-classified", group="Mining")

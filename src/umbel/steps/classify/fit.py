@@ -107,7 +107,7 @@ def fit_classifier(source: LazyTable, target: str, options: ClassifyOptions) -> 
     model = ClassifierModel(target, inputs, costs, fitted, dataset.shares(), rules=names, **origins(table, []))
     if (predicted := np.flatnonzero(np.sum(scores.confusion, axis=0))).size == 1:
         only = shorten(names[predicted[0]])
-        notes.append(Hint("It always predicts '{}'. {class_weights} balanced or {costs} can change that.", only))
+        notes.append(Hint("It always predicts '{}'. {class_weights=balanced} or {costs} can change that.", only))
     features = [Feature(usages[column.name], column) for column in inputs]
     rules = fitted.as_decided(costs) if isinstance(fitted, RuleClassifier) else None
     summary = ClassifierSummary(

@@ -18,10 +18,10 @@ def read(source: Rows, **options: Unpack[Shared]) -> Prepared:
     return lazy(source, options)
 
 
-def _check_write(out: Place, into: str | None, replace: bool) -> Outline:
+def _check_write(out: Place, into: str | None) -> Outline:
     from umbel.lazy.writing import format_of
 
-    format_of(out, into, replace)
+    format_of(out, into)
     return UNKNOWN
 
 

@@ -9,6 +9,7 @@ from umbel.core.errors import UmbelError, shorten
 from umbel.core.hints import Hint, flag
 from umbel.core.outline import NamesColumns, Outline
 from umbel.lazy.opening import lazy as lazy
+from umbel.lazy.opening import made_by as made_by  # Exported scripts import it from here.
 from umbel.steps.options import Prepared as Prepared
 
 Value = TypeVar("Value")
@@ -23,10 +24,6 @@ def check_expression(outline: Outline, text: str) -> str:
 def from_options(function: Callable[..., Value]) -> Callable[[object], Value]:
     """For a step's `outline`: calls the function with the options that its parameters name."""
     return lambda options: function(**{name: getattr(options, name) for name in inspect.signature(function).parameters})
-
-
-def unused_option(option: str, partner: str) -> UmbelError:
-    return UmbelError(Hint("{} would do nothing here. It goes with {}.", flag(option), partner), option)
 
 
 def name_taken(name: str, option: str, remedy: str | None = None) -> UmbelError:

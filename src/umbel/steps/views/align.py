@@ -50,7 +50,7 @@ def _is_a_table(source: object) -> bool:
 
 def joined(tables: Mapping[str, Table], id: str | None) -> Joined:
     ids = named_ids(tables, id) if id else shared_ids(tables)
-    notes = [f"{name}: {note}" for name, table in tables.items() for note in reading_notes(table)]
+    notes = [f"{name}: " + note for name, table in tables.items() for note in reading_notes(table)]
     places, order, key = _by_id(tables, ids, notes) if ids else _by_position(tables, notes)
     columns_of = {
         name: [column for column in table.columns if column is not ids.get(name)] for name, table in tables.items()

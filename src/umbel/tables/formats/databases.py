@@ -27,7 +27,7 @@ _SQLITE_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.large_string(), b
 def stored_table(connection: duckdb.DuckDBPyConnection, table: str | None) -> tuple[str, str] | None:
     """The schema and name of the DuckDB table that a user means; None for a view."""
     tables = duckdb_tables(connection)
-    schema, name, kind = tables[_choose_table(tables, table)]
+    schema, name, kind = tables[choose_table(tables, table)]
     return (schema, name) if kind == "BASE TABLE" else None
 
 
@@ -164,11 +164,11 @@ def _sqlite_array(cells: Sequence[Any]) -> Any:
 def _query(tables: dict[str, str], table: str | None, query: str | None, reading: Reading) -> str:
     if query is not None:
         return query
-    reading.choices["table"] = _choose_table(tables, table)
+    reading.choices["table"] = choose_table(tables, table)
     return f"SELECT * FROM {tables[reading.choices['table']]}"
 
 
-def _choose_table(tables: Collection[str], table: str | None) -> str:
+def choose_table(tables: Collection[str], table: str | None) -> str:
     if not tables:
         raise UmbelError("It has no tables.")
     if table is None and len(tables) > 1:

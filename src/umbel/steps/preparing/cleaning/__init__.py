@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.errors import UmbelError, shorten
+from umbel.core.errors import UmbelError, shorten, unused_option
 from umbel.core.hints import Hint, flag
 from umbel.core.outline import NamesColumns, Outline
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Prepared, Rows, Seed, Shared
 from umbel.steps.preparing.cleaning.choices import EVERY, METHODS, STATISTICS, ImputeOptions, named_by, read_choices
 from umbel.steps.preparing.cleaning.rules import TAGS, read_clean_options
-from umbel.steps.preparing.opening import from_options, lazy, unused_option
+from umbel.steps.preparing.opening import from_options, lazy
 
 _GROUP = "Cleaning"
 _USUAL_BINS = 10

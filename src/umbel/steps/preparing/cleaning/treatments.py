@@ -92,7 +92,7 @@ def _with_treatments(columns: Sequence[TaggedColumn], options: CleanOptions, not
         if unsuited:
             notes.append(f"The {tag} cells were kept where {general.action} does not apply: {listing([*unsuited], 8)}.")
         elif not is_used:
-            notes.append(f"--on-{tag} did nothing, since no column has a rule for that tag.")
+            notes.append(flag(f"on_{tag}") + " did nothing, since no column has a rule for that tag.")
     return treated
 
 

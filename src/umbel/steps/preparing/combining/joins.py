@@ -97,8 +97,8 @@ def _joined(
     is_to_one = options.relation in ("1:1", "n:1")
     if is_to_one and not options.expands and (repeat := repeated_key(other.query, keys.theirs)):
         cause = f"In {other.name}, {repeat} ({listing(keys.their_names)}), so a row has several partners."
-        remedy = "Sum them up with {relation=1}:n, repeat the row for each with {expand}, or deduplicate that table."
-        raise UmbelError(cause, "relation", remedy=Hint(remedy))
+        remedy = "Sum them up with {}, repeat the row for each with {expand}, or deduplicate that table."
+        raise UmbelError(cause, "relation", remedy=Hint(remedy, flag("relation", "1:n")))
     unmatched, pairs, unused = _count_matches(table, other, keys)
     if not pairs:
         sides = ((table, keys.own_names[0]), (other, keys.their_names[0]))

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import Field
 
-from umbel.core.errors import UmbelError
+from umbel.core.errors import UmbelError, unused_option
 from umbel.core.hints import Hint, flag
 from umbel.core.outline import COLUMN_KEYS, Outline
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.selecting import Classifier, Criterion, SearchName, SelectionOptions
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Count, Definitions, Group, Place, Rows, Seed, Shared, Weight
-from umbel.steps.preparing.opening import from_options, lazy, unused_option
+from umbel.steps.preparing.opening import from_options, lazy
 
 if TYPE_CHECKING:
     from umbel.results.reported_table import ReportedTable

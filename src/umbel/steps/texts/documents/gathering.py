@@ -222,7 +222,7 @@ def _page(item: _Source, answers: dict[str, web.FetchResult], encoding: str | No
         text, used = decode_text(data, encoding) if (data := _bytes_of(item.place)) else ("", "ASCII")
     except UmbelError as error:
         return Page(item.name, "", "", str(error))
-    notes = [f"{shorten(item.name, 100)}: {note}" for note in encoding_notes(text, used, encoding)]
+    notes = [f"{shorten(item.name, 100)}: " + note for note in encoding_notes(text, used, encoding)]
     if markup_kind(data) or item.place.suffix.lower() in (".htm", ".html"):
         title, text = page_of(text)
         return Page(item.name, title, f"{title}\n{text}", notes=notes)
