@@ -84,6 +84,8 @@ class GraphView:
         # The browser can miss a quick return to what it last drew, so no two showings are quite alike.
         self._turn += 1
         nodes[0]["style"] = nodes[0].get("style", {}) | {"--turn": self._turn}
+        # The same goes for the edges, or a connection that was refused would stay drawn.
+        edges.append({"id": f"turn-{self._turn}", "source": nodes[0]["id"], "target": nodes[0]["id"], "hidden": True})
         try:
             self.view.param.update(nodes=[node | {"selected": node["id"] == selected} for node in nodes], edges=edges)
         finally:
