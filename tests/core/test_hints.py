@@ -10,6 +10,7 @@ import pytest
 
 import umbel
 from tests.workflow.flows import node, saved
+from umbel.core.errors import listing
 from umbel.core.hints import RUN_OPTIONS, Hint, as_key, flag, options_in, sentences, worded
 from umbel.core.registry import registry
 
@@ -55,6 +56,34 @@ def test_a_remedy_keeps_its_options_through_the_cache(tmp_path):
 def test_a_steps_note_names_options_as_the_workflow_does(tmp_path, penguins_path, capsys):
     umbel.run(saved(tmp_path, scaled=node("scale", source=str(penguins_path))))
     assert "'columns' can name them" in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize("padding", range(40, 90, 7))
+def test_a_listing_keeps_the_options_that_it_does_not_cut(padding):
+    texts = ["a", "x" * padding + Hint(" is unclear ({dates})"), "b"]
+    assert listing(texts, 2) == listing(map(str, texts), 2)
+    assert worded(listing(texts, 2), as_key).endswith(" ('dates') and 1 more")
+
+
+@pytest.mark.parametrize(
+    ("step", "options", "words"),
+    [
+        ("outliers", {"columns": ["a"]}, "b (not in 'columns')"),
+        ("cluster", {"method": "ward", "columns": ["a"], "column_weights": {"b": 2}}, "used: not in 'columns'."),
+        ("features", {"target": "kind", "ignore": ["a", "b"]}, "a is in 'ignore'"),
+        ("generalise", {"column": "kind"}, "with 'hierarchy' or 'groups'."),
+        ("folds", {"k": 35}, 'unless you give group = "none".'),
+    ],
+)
+def test_a_reason_within_a_message_names_options_as_the_workflow_does(tmp_path, capsys, step, options, words):
+    rows = pd.DataFrame({"a": [n**1.5 for n in range(30)], "b": [n * 7 % 30 / 7 for n in range(30)]})
+    pd.concat([rows.assign(kind=["x", "y"] * 15)] * 2).to_csv(tmp_path / "rows.csv", index=False)
+    try:
+        umbel.run(saved(tmp_path, only=node(step, source="rows.csv", **options)))
+        said = capsys.readouterr().err
+    except umbel.UmbelError as error:
+        said = str(error)
+    assert words in " ".join(said.split())
 
 
 def hints_in(path):

@@ -111,8 +111,8 @@ def used_inputs(usages: Mapping[str, ColumnUsage]) -> list[Input]:
 
 def unused_notes(usages: Mapping[str, ColumnUsage], but: str | None = None) -> list[str]:
     unused = {name: usage for name, usage in usages.items() if usage.role != Role.USED and name != but}
-    reasons = [f"{shorten(name, 30)} ({usage.reason})" for name, usage in unused.items()]
-    return [f"Not used: {listing(reasons)}."] if reasons else []
+    reasons = [f"{shorten(name, 30)} (" + usage.reason + ")" for name, usage in unused.items()]
+    return ["Not used: " + listing(reasons) + "."] if reasons else []
 
 
 def describing_roles(table: Table, used: Mapping[str, Kind]) -> dict[str, ColumnUsage]:
@@ -163,11 +163,11 @@ def _placeholders(column: Column) -> tuple[float, ...]:
 def _nothing_usable(table: Table, usages: list[ColumnUsage]) -> str:
     if len(table) == 1:
         return f"Cannot cluster {table.name}: it has only one row."
-    causes = listing((f"{shorten(usage.column.name, 24)} is {usage.reason}" for usage in usages), most=6)
+    causes = listing((f"{shorten(usage.column.name, 24)} is " + usage.reason for usage in usages), most=6)
     has_codes = any(usage.kind in (Kind.ID, Kind.TEXT) for usage in usages)
     hint = Hint(" {columns} can name one all the same.") if has_codes else ""
     remarks = [f" '{shorten(usage.column.name)}': " + usage.column.remark for usage in usages if usage.column.remark]
-    return f"There is no usable column in {table.name}: {causes}." + next(iter(remarks), hint)
+    return f"There is no usable column in {table.name}: " + causes + "." + next(iter(remarks), hint)
 
 
 def _as_amounts(table: Table, kinds: dict[str, InferredKind], others: set[str]) -> dict[str, InferredKind]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from umbel.core.hints import Hint, Spelling, as_flag, flag, sentences, worded
+from umbel.core.hints import Hint, Spelling, as_flag, excerpt, flag, joined, sentences, worded
 from umbel.core.secrets import without_passwords
 
 
@@ -34,14 +34,17 @@ class UmbelError(ValueError):
 def shorten(text: str, length: int = 60) -> str:
     """Cut a user's text to a length that fits in a message. The end stays, since similar names often differ there."""
     text = without_passwords(text)
-    return text if len(text) <= length else text[: length - 1 - length // 3] + "…" + text[-(length // 3) :]
+    if len(text) <= length:
+        return text
+    tail = length // 3
+    return excerpt(text, 0, length - 1 - tail) + "…" + excerpt(text, len(text) - tail, len(text))
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Join names for a sentence, counting those that do not fit."""
     names = list(names)
-    shown = ", ".join(shorten(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    shown = joined(", ", (shorten(name) for name in names[:most]))
+    return shown if len(names) <= most else shown + f" and {len(names) - most:,} more"
 
 
 def counted(count: int, noun: str) -> str:

@@ -91,6 +91,24 @@ def options_in(text: str) -> list[str]:
     return [part.option for part in text.parts if isinstance(part, Mention)] if isinstance(text, Hint) else []
 
 
+def joined(separator: str, texts: Iterable[str]) -> str:
+    """As `str.join`, but it keeps the options of any hint among the texts."""
+    texts = list(texts)
+    return (Hint("{}", separator) if any(map(options_in, texts)) else separator).join(texts)
+
+
+def excerpt(text: str, start: int, stop: int) -> str:
+    """A slice that keeps the options that lie wholly inside it."""
+    if not isinstance(text, Hint):
+        return text[start:stop]
+    pieces: list[str | Mention] = []
+    for part in text.parts:
+        spelled = _spell([part], as_flag)
+        pieces.append(part if start <= 0 and len(spelled) <= stop else spelled[max(start, 0) : max(stop, 0)])
+        start, stop = start - len(spelled), stop - len(spelled)
+    return concatenate(pieces)
+
+
 def sentences(*texts: str | None) -> str:
     """Those that are not empty, with a space between."""
     return Hint(" ").join(filter(None, texts))

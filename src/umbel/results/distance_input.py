@@ -82,7 +82,7 @@ def _usages_for_distance(
         remedy = Hint("Fill them with {blanks=mean}.")
         raise UmbelError(f"No column is left to use: {listing(used)} had blanks.", remedy=remedy)
     if unused := [name for name in options.column_weights if name not in left]:
-        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: {settled[unused[0]].reason}.")
+        raise UmbelError(f"'{shorten(unused[0])}' has a weight but is not used: " + settled[unused[0]].reason + ".")
     return settled
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing
-from umbel.core.hints import Hint, flag
+from umbel.core.hints import Hint, flag, sentences
 from umbel.core.shared_options import Shared
 from umbel.lazy.concepts import Concepts, concepts_of
 from umbel.lazy.notes import side_notes
@@ -48,7 +48,7 @@ def mine_baskets(
     count, notes = baskets.matrix.shape[0], list(baskets.notes)
     lineages: list[_Lineage] = [(item,) for item in baskets.items]
     if not lineages:
-        raise UmbelError(f"{origin.name} has no items. {' '.join(notes)}".strip())
+        raise UmbelError(sentences(f"{origin.name} has no items.", *notes))
     titles = [""]
     if tree is not None and concepts is not None:
         notes += side_notes(tree)

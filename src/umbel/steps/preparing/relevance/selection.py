@@ -68,8 +68,8 @@ def select_columns(
         left |= {field.name: f"a {kind}" for field in fields if (kind := table.kinds[field.name]) != "measurement"}
         fields = [field for field in fields if field.name not in left]
     if not fields:
-        causes = listing((f"{shorten(name, 24)} is {why}" for name, why in left.items()), 6)
-        raise UmbelError(f"There is no column to choose from{f': {causes}' if left else ''}.", "columns")
+        causes = listing((f"{shorten(name, 24)} is " + why for name, why in left.items()), 6)
+        raise UmbelError("There is no column to choose from" + (": " + causes if left else "") + ".", "columns")
     if label and not for_clusters:
         refuse_leaks(table.plan, label.name, {field.name for field in fields})
     categories = [field for field in fields if is_category(table, field) and not (for_clusters and field.is_number)]

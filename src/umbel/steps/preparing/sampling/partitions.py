@@ -11,7 +11,7 @@ import numpy as np
 from rich.console import Group
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
-from umbel.core.hints import Hint, flag
+from umbel.core.hints import Hint, flag, sentences
 from umbel.core.outline import NO_GROUP
 from umbel.core.output import write_together
 from umbel.lazy import sql
@@ -184,7 +184,7 @@ def folds(table: LazyTable, k: int, options: PartitionOptions, name: str) -> Laz
     draw = (deal := _partitioning(table, options)).draw
     if k > (count := sum(draw.sizes)):
         units = counted(count, "group" if count < len(table) else "row")
-        raise UmbelError(" ".join([f"Cannot make {k:,} folds of {units}.", *deal.notes]), "k")
+        raise UmbelError(sentences(f"Cannot make {k:,} folds of {units}.", *deal.notes), "k")
     # Dealt like cards, the deal going on from one stratum to the next, so that all sizes differ by one at most.
     dealt = (np.cumsum([0, *draw.sizes])[:, None] + k - 1 - np.arange(k)) // k
     ends = np.diff(dealt, axis=0).cumsum(axis=1).T[:-1].tolist()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Unpack
 from pydantic import BeforeValidator, Field
 
 from umbel.core.errors import UmbelError
-from umbel.core.hints import Hint, flag
+from umbel.core.hints import Hint, flag, sentences
 from umbel.core.outline import COLUMN_KEYS, UNKNOWN, Outline
 from umbel.core.ports import TABLE, Port
 from umbel.core.step import step
@@ -186,7 +186,7 @@ def generalise(
             raise UmbelError("Dates take no hierarchy.", "level", remedy=Hint("Give {level}, such as year."))
         hint = "It was read as numbers; derive with strptime makes dates of them." if field.is_number else ""
         cause = field.remark or hint
-        raise UmbelError(Hint("Say what the values fall under, with {hierarchy} or {groups}. {}", cause).strip())
+        raise UmbelError(sentences(Hint("Say what the values fall under, with {hierarchy} or {groups}."), cause))
     if field.type == "date":
         return generalisation.to_periods(table, field, level, most, name or field.name)
     if groups:

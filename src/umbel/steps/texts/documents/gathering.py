@@ -10,6 +10,7 @@ from pathlib import Path
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.hints import joined
 from umbel.core.output import real_path
 from umbel.core.secrets import without_passwords
 from umbel.steps.texts.documents import web
@@ -94,7 +95,7 @@ def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encod
 
 def _feed_notes(feed: Feed) -> list[str]:
     remarks = [feed.status, *feed.notes] if feed.entries and feed.status != "read" else feed.notes
-    return [f"{shorten(feed.source, 100)}: {'; '.join(remarks)}."] if remarks else []
+    return [f"{shorten(feed.source, 100)}: " + joined("; ", remarks) + "."] if remarks else []
 
 
 def _within(source: Path | str, answers: dict[str, web.FetchResult], documents: Gathered) -> Iterator[_Source]:
