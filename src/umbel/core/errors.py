@@ -10,8 +10,9 @@ from umbel.core.secrets import without_passwords
 class UmbelError(ValueError):
     """The input or the options are at fault. The cause and the remedy name options through a `Hint`."""
 
-    def __init__(self, cause: str, option: str | None = None, remedy: str | None = None) -> None:
-        self.cause = cause
+    def __init__(self, message: str, option: str | None = None, remedy: str | None = None) -> None:
+        self.cause = message
+        """What is wrong."""
         self.option = option
         """The option at fault, where one is."""
         self.remedy = remedy
