@@ -37,7 +37,7 @@ class Hint(str):
     """A template in which `{min_size}` and `{dates=dmy}` name options, and each `{}` takes the next of the values.
 
     A user's text goes among the values, where it is never interpreted. As a plain string a hint shows flags.
-    `+` and `join` keep the options as data, and an f-string does not.
+    `+` and `joined` keep the options as data, and an f-string does not.
     """
 
     parts: tuple[str | Mention, ...]
@@ -59,9 +59,6 @@ class Hint(str):
 
     def __radd__(self, other: str) -> "Hint":
         return concatenate([other, self])
-
-    def join(self, texts: Iterable[str]) -> "Hint":
-        return concatenate([part for text in texts for part in (self, text)][1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return concatenate, (self.parts,)
@@ -94,7 +91,9 @@ def options_in(text: str) -> list[str]:
 def joined(separator: str, texts: Iterable[str]) -> str:
     """As `str.join`, but it keeps the options of any hint among the texts."""
     texts = list(texts)
-    return (Hint("{}", separator) if any(map(options_in, texts)) else separator).join(texts)
+    if not any(map(options_in, texts)):
+        return separator.join(texts)
+    return concatenate([piece for text in texts for piece in (separator, text)][1:])
 
 
 def excerpt(text: str, start: int, stop: int) -> str:
@@ -111,4 +110,4 @@ def excerpt(text: str, start: int, stop: int) -> str:
 
 def sentences(*texts: str | None) -> str:
     """Those that are not empty, with a space between."""
-    return Hint(" ").join(filter(None, texts))
+    return joined(" ", filter(None, texts))

@@ -15,6 +15,7 @@ from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refin
 from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.spatial.graphs import Graph
+from umbel.results.build import largest_first
 from umbel.results.summary import OtherK
 from umbel.steps.regions.options import HierarchyOptions
 
@@ -65,13 +66,13 @@ def cut_tree(
     score = silhouette(values, labels, tree, seed=options.seed) if changed else curve[k]
     shares = explained_share(points, labels), explained_share(points, plain)
     others = _other_peaks(curve, ranked, k)
-    return TreeCut(_largest_first(labels), way, curve, None if np.isnan(score) else float(score), *shares, others)
+    return TreeCut(_renumbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, others)
 
 
-def _largest_first(labels: Ints) -> Ints:
-    """Largest first, and then by first row."""
-    _, firsts, clusters, counts = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
-    return np.asarray(np.argsort(np.lexsort((firsts, -counts)))[clusters])
+def _renumbered(labels: Ints) -> Ints:
+    """From 0 and without gaps, the largest cluster first."""
+    distinct, clusters = np.unique(labels, return_inverse=True)
+    return largest_first(clusters, len(distinct))[clusters]
 
 
 def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[int]:
@@ -144,5 +145,5 @@ def grow_unconstrained(
     sample = np.sort(order[:_ROWS_FOR_COMPARISON])
     metric, weights = options.distance.metric, attributes.matrix_weights
     tree = linkage(values[sample], options.linkage, metric, categorical=attributes.categorical, weights=weights)
-    labels = _largest_first(tree.cut(min(k, len(sample))))
+    labels = _renumbered(tree.cut(min(k, len(sample))))
     return ScoredTree(tree, silhouette_curve(values[sample], tree), labels, sample)
