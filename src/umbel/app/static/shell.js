@@ -84,11 +84,15 @@ export function render({ model }) {
     }
   });
 
+  // A pressed handle focuses its node. Selecting that would redraw the graph while the connection is being dragged.
+  let isConnecting = false;
+  for (const kind of ["pointerup", "pointercancel"]) window.addEventListener(kind, () => (isConnecting = false), true);
   // React Flow's own reports of the selection can come late, and would undo the selection of a new node.
   for (const kind of ["pointerdown", "focusin"]) {
     root.addEventListener(kind, (event) => {
       const hit = event.composedPath().find((element) => element.matches?.(".react-flow__node, .react-flow__handle"));
-      if (hit?.matches(".react-flow__node")) model.send_msg({ action: "select", node: hit.dataset.id });
+      if (kind === "pointerdown") isConnecting = Boolean(hit?.matches(".react-flow__handle"));
+      if (!isConnecting && hit?.matches(".react-flow__node")) model.send_msg({ action: "select", node: hit.dataset.id });
     }, true);
   }
 
