@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-NAMES = ["em", "hierarchy", "command", "quality", "flat", "texts", "views", "baskets", "relevance", "preparation"]
-NAMES += ["in_place", "growth"]
+NAMES = ["em", "hierarchy", "command", "quality", "flat", "neighbours", "texts", "views", "baskets", "relevance"]
+NAMES += ["preparation", "in_place", "growth"]
 
 failed = []
 for name in sys.argv[1:] or NAMES:

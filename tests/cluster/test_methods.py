@@ -1,21 +1,25 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.cluster import DBSCAN, HDBSCAN, OPTICS, KMeans, cluster_optics_dbscan
+from sklearn.cluster import DBSCAN, HDBSCAN, KMeans
 from sklearn.datasets import load_iris, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
 from benchmarks.flat import blobs_in_noise
 from umbel import UmbelError
-from umbel.methods.flat import denclue, density
+from umbel.methods import limits
+from umbel.methods.flat import denclue
 from umbel.methods.flat.centroids import fit_kmedoids
 from umbel.methods.flat.types import FlatOptions
+from umbel.steps.cluster.methods import METHODS as method_table
 
 METHODS = ["kmeans", "kmeans-tree", "kmedoids", "dbscan", "optics", "hdbscan", "spectral", "denclue", "ocluster"]
+METHODS += ["genie", "leiden"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -42,7 +46,7 @@ def test_each_takes_odd_tables(method, columns):
     assert "24 rows" in result.report()
 
 
-@pytest.mark.parametrize("method", ["dbscan", "optics", "hdbscan", "spectral"])
+@pytest.mark.parametrize("method", ["dbscan", "optics", "hdbscan", "spectral", "genie", "leiden"])
 @pytest.mark.parametrize(("rows", "noise"), [(200, 0.05), (1000, 0.08)])
 def test_two_moons(method, rows, noise):
     points, truth = make_moons(rows, noise=noise, random_state=7)
@@ -72,15 +76,6 @@ def test_given_parameters_give_scikit_learn_s_clusters():
     for options, peer in peers:
         assert (
             adjusted_rand_score(umbel.cluster(points, scale="none", **options).labels, peer.fit_predict(points)) > 0.99
-        )
-    order, reach, cores, _ = density.reachability(points, 6)
-    peer = OPTICS(min_samples=6).fit(points)
-    np.testing.assert_allclose(cores, peer.core_distances_)
-    for radius in (0.3, 0.7, 3):  # Ties fall otherwise, which changes the order and not the clusters of the cores.
-        ours = cluster_optics_dbscan(reachability=reach, core_distances=cores, ordering=order, eps=radius)
-        assert (
-            adjusted_rand_score(ours[cores < radius], DBSCAN(radius, min_samples=6).fit_predict(points)[cores < radius])
-            == 1
         )
     assert umbel.optics(points, xi=0.1, min_size=50).k == 4
 
@@ -146,9 +141,38 @@ def test_refusals(blobs, options, cause):
         umbel.cluster(blobs[0], **options)
 
 
-@pytest.mark.parametrize(
-    "options", [{"method": "optics", "xi": 0.1}, {"method": "hdbscan", "min_size": 9}, {"method": "dbscan", "eps": 5}]
-)
-def test_a_quadratic_job_is_refused(options):
-    with pytest.raises(UmbelError, match="all pairs"):
-        umbel.cluster(np.random.default_rng(0).random((300_000, 2)), **options)
+def test_a_job_of_hours_or_past_the_limit_is_refused(monkeypatch):
+    points = np.random.default_rng(0).random((3000, 2))
+    monkeypatch.setitem(method_table.built_in, "spectral", replace(method_table["spectral"], most_rows=2999))
+    with pytest.raises(UmbelError, match="Spectral clustering takes up to 2,999 rows"):
+        umbel.cluster(points, method="spectral")
+    monkeypatch.setattr(limits, "_MOST_HOURS", 1e-9)
+    with pytest.raises(UmbelError, match=r"OPTICS on 3,000 rows.*hdbscan"):
+        umbel.cluster(points, method="optics")
+
+
+@pytest.mark.parametrize("method", ["dbscan", "optics", "hdbscan", "spectral", "genie", "leiden"])
+@pytest.mark.parametrize("rows", [300, 2000, 30_000])
+@pytest.mark.parametrize("rounded", [2, 1])
+def test_rounding_makes_no_clusters(method, rows, rounded):
+    random = np.random.default_rng(rows)
+    truth = random.integers(2, size=rows)
+    points = random.normal(size=(rows, 2)) + truth[:, None] * 8 / 2**0.5
+    points[:, :rounded] = points[:, :rounded].round()
+    result = umbel.cluster(points, method=method)
+    assert result.k == 2
+    assert adjusted_rand_score(truth, result.labels) > 0.9
+    assert pd.Series(result.labels).groupby(list(points.T)).nunique().max() == 1
+    assert not any("sample" in note for note in result.summary["notes"])
+
+
+@pytest.mark.parametrize("method", ["genie", "leiden", "spectral"])
+@pytest.mark.parametrize("k", [1, 2, 3, 7, 40])
+def test_a_graph_gives_the_k_that_is_asked(blobs, method, k):
+    assert umbel.cluster(blobs[0], method=method, k=k).k == k
+
+
+def test_a_higher_resolution_gives_more_communities(blobs):
+    assert 3 == umbel.leiden(blobs[0], resolution=0.01).k < umbel.leiden(blobs[0], resolution=1).k
+    with pytest.raises(UmbelError, match="resolution"):
+        umbel.leiden(blobs[0], resolution=1, k=3)

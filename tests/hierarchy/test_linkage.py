@@ -198,3 +198,20 @@ def test_one_row_and_no_edges(method):
     for graph in (None, sparse.csr_array((1, 1))):
         assert linkage([[1.0, 2.0]], method, graph=graph).cut(1).tolist() == [0]
     assert linkage([1, 2, 3], method, graph=sparse.csr_array((3, 3))).pieces == 3
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("columns", [1, 3, 40])
+def test_the_kernels_equal_scipy_on_many_rows(method, columns):
+    X = np.random.default_rng(columns).lognormal(size=(2500, columns)) + 1e4
+    expected = hierarchy.linkage(X - 1e4, {"midpoint": "median"}.get(method, method))
+    assert_allclose(linkage(X, method).matrix, expected, rtol=1e-6, atol=1e-10)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_copies_merge_first(method):
+    X = np.random.default_rng(0).integers(4, size=(6000, 2))
+    tree = linkage(X, method)
+    assert hierarchy.is_valid_linkage(tree.matrix)
+    assert (tree.matrix[:, 2] > 0).sum() == 15
+    assert len(np.unique(np.column_stack([X, tree.cut(16)]), axis=0)) == 16

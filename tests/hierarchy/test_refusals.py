@@ -8,7 +8,8 @@ from scipy import sparse
 from tests.hierarchy.reference import chain, grid
 from umbel.core import progress
 from umbel.core.errors import UmbelError
-from umbel.methods.hierarchy import limits, waiting
+from umbel.methods import limits
+from umbel.methods.hierarchy import waiting
 from umbel.methods.hierarchy.linkage import linkage
 
 ROWS = np.array([[0.0, 1.0], [2.0, 5.0], [4.0, 3.0]])
@@ -48,14 +49,14 @@ def test_bad_input_is_named(X, options, message):
 def test_a_matrix_that_will_not_fit_is_refused(monkeypatch):
     assert limits.usable_memory() > 0
     monkeypatch.setattr(limits, "usable_memory", lambda: 1e9)
-    with pytest.raises(UmbelError, match=r"needs 10\.0 GB.*Use Ward"):
+    with pytest.raises(UmbelError, match=r"needs 4\.0 GB.*Use Ward"):
         linkage(np.arange(50_000.0), "average")
 
 
 def test_a_job_of_hours_is_refused():
     size = 4_000_000
-    with pytest.raises(UmbelError, match=r"hours.*under a graph"):
-        linkage(np.zeros(size))
+    with pytest.raises(UmbelError, match=r"hours.*use Ward"):
+        linkage(np.zeros(size), "complete")
     with pytest.raises(UmbelError, match=r"hours.*Use Ward"):
         linkage(np.zeros(size), "average", graph=chain(size))
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
@@ -19,6 +20,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 # With no runtime there are no reference counts, whose atomic updates make threads wait for each other.
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+# Given a constant, a part of a kernel would be compiled once more for that very number.
+variable = cast(Callable[[int], int], np.intp)
 
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]

@@ -31,3 +31,8 @@ def stratified_sample(labels: Ints, size: int, seed: int = 0) -> Ints:
     order = shuffled[np.argsort(clusters[shuffled], kind="stable")]
     places = np.arange(len(labels)) - (counts.cumsum() - counts)[clusters[order]]
     return np.sort(order[places < quotas[clusters[order]]])
+
+
+def without_gaps(labels: Ints) -> Ints:
+    """Labels from 0 up, in the same order, with none unused."""
+    return np.asarray((np.cumsum(np.bincount(labels) > 0) - 1)[labels])

@@ -7,11 +7,12 @@ difference between the means, or between them and the table's own mean, is that 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.labels import cluster_sums
+from umbel.methods.neighbours.search import k_nearest
+from umbel.methods.screening.repeats import row_numbers
 
 _LENDERS_SEARCHED = 64
 _SMALLEST_SIDE = 1 / 8  # of a group that is split, which bounds the depth
@@ -33,24 +34,16 @@ def microaggregate(points: Floats, labels: Ints) -> Groups:
 
     Copies of a row count once towards a group's size, since their mean would be the row itself.
     """
-    cluster_of_row = pool_small_clusters(points, labels, distinct_rows(points))
+    cluster_of_row = pool_small_clusters(points, labels, row_numbers(points)[1])
     rows = np.flatnonzero(cluster_of_row >= 0)
     of_row = np.full(len(points), -1)
     if not len(rows):
         return Groups(of_row, np.empty(0, np.intp))
-    _, firsts, copies = np.unique(
-        distinct_rows(np.column_stack([cluster_of_row[rows], points[rows]])), return_index=True, return_inverse=True
-    )
+    firsts, copies = row_numbers(np.column_stack([points[rows], cluster_of_row[rows]]))
     of_row[rows] = _bisected(points[rows[firsts]], cluster_of_row[rows[firsts]])[copies]
     clusters = np.empty(of_row.max() + 1, np.intp)
     clusters[of_row[rows]] = cluster_of_row[rows]
     return Groups(of_row, clusters)
-
-
-def distinct_rows(points: Floats) -> Ints:
-    """A number for each row, which its copies share."""
-    whole_rows = np.ascontiguousarray(points + 0.0).view(f"V{8 * points.shape[1]}").ravel()
-    return np.unique(whole_rows, return_inverse=True)[1]
 
 
 def has_small_cluster(points: Floats, labels: Ints) -> bool:
@@ -60,7 +53,7 @@ def has_small_cluster(points: Floats, labels: Ints) -> bool:
     # Nearly always a cluster's first rows settle it.
     members = (np.flatnonzero(labels == cluster) for cluster in range(labels.max() + 1))
     return any(
-        all(distinct_rows(points[some]).max() + 1 < MIN_GROUP_SIZE for some in (rows[:100], rows))
+        all(len(row_numbers(points[some])[0]) < MIN_GROUP_SIZE for some in (rows[:100], rows))
         for rows in members
         if len(rows)
     )
@@ -79,11 +72,13 @@ def pool_small_clusters(points: Floats, labels: Ints, identities: Ints) -> Ints:
     ]
     if not small and not 0 < rows[0] < MIN_GROUP_SIZE:
         return labels
-    tree, is_lent = KDTree(points[firsts]), np.zeros(len(firsts), bool)
+    centres = cluster_sums(points, cluster_of_row, len(rows)) / np.maximum(rows, 1)[:, None]
+    lenders, is_lent = k_nearest(points[firsts], centres, _LENDERS_SEARCHED)[1], np.zeros(len(firsts), bool)
 
     def borrow(cluster: int, wanted: int) -> bool:
-        centre = points[cluster_of_row == cluster].mean(axis=0)
-        nearest = tree.query(centre, range(1, min(_LENDERS_SEARCHED, len(firsts)) + 1))[1]
+        if not cluster:  # The noise may have grown by now.
+            lenders[0] = k_nearest(points[firsts], points[cluster_of_row == 0].mean(axis=0)[None], _LENDERS_SEARCHED)[1]
+        nearest = lenders[cluster]
         nearest = nearest[~is_lent[nearest] & (cluster_of_row[firsts[nearest]] != cluster)]
         spare_rows, spare_distinct = rows - MIN_GROUP_SIZE, distinct - MIN_GROUP_SIZE
         taken, doomed = [], []
@@ -111,7 +106,7 @@ def pool_small_clusters(points: Floats, labels: Ints, identities: Ints) -> Ints:
             cluster_of_row[cluster_of_row == cluster], rows[0], rows[cluster] = 0, rows[0] + rows[cluster], 0
     if 0 < rows[0] < MIN_GROUP_SIZE and not borrow(0, MIN_GROUP_SIZE - rows[0]) and cluster_of_row.any():
         kept, strays = np.flatnonzero(cluster_of_row), np.flatnonzero(cluster_of_row == 0)
-        cluster_of_row[strays] = cluster_of_row[kept[KDTree(points[kept]).query(points[strays])[1]]]
+        cluster_of_row[strays] = cluster_of_row[kept[k_nearest(points[kept], points[strays], 1)[1][:, 0]]]
     return np.asarray(cluster_of_row - 1)
 
 

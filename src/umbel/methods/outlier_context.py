@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 from scipy.special import chdtri, fdtrc
-from sklearn.neighbors import NearestNeighbors
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
+from umbel.methods.neighbours.search import k_nearest
 from umbel.methods.outliers import RARE, OutlierScores
 
 # A group needs this share of the rows, but never fewer or more than these. Past the last share it is a cluster.
@@ -67,7 +67,7 @@ def _tight_groups(data: Data, scored: OutlierScores, random: np.random.Generator
     if not len(seeds := np.flatnonzero(is_flagged)[:_MOST_SEEDS]):
         return
     points = np.nan_to_num(values)
-    radii, neighbours = NearestNeighbors(n_neighbors=least, algorithm="brute").fit(points).kneighbors(points[seeds])
+    radii, neighbours = k_nearest(points, points[seeds], least)
     centres = np.array([_centre(data.values[rows]) for rows in scored.clusters])
     order = np.lexsort((radii[:, -1], -is_flagged[neighbours].sum(axis=1)))
     order = order[radii[order, least // 2] < 2 * _WIDEST_GROUP * np.sqrt(points.shape[1])]

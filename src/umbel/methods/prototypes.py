@@ -9,7 +9,7 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.explain.rules import roundest
 from umbel.methods.labels import stratified_sample
 from umbel.methods.microaggregation import microaggregate
-from umbel.methods.neighbours import flattened, k_nearest, nearest_rows
+from umbel.methods.neighbours.search import flattened, k_nearest, nearest_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 1000, 5_000_000
 _RIVALS, _ROUNDS, _STEP = 12, 100, 0.6
@@ -72,7 +72,7 @@ def rough_limit(distance: float) -> float:
 def fit_offsets(means: Floats, clusters: Ints, points: Floats, labels: Ints, metric: str) -> Floats:
     """Moves the borders between prototypes as a perceptron would, and keeps the round that mislabels fewest rows."""
     power = 1 if metric == "manhattan" else 2
-    distances, near = k_nearest(means, points, _RIVALS, p=power)
+    distances, near = k_nearest(means, points, _RIVALS, power == 1)
     is_own = clusters[near] == labels[:, None]
     at_border = is_own.any(axis=1) & ~is_own.all(axis=1)
     costs, near, is_own = distances[at_border] ** power, near[at_border], is_own[at_border]

@@ -19,6 +19,7 @@ from umbel.methods.compiling import inlined
 Vector: TypeAlias = Any
 
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+BLOCK = 32  # the lanes of a vector that spans several registers, whose chains of sums then run side by side
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
@@ -37,24 +38,26 @@ _EXP_CUTOFF = -300.0
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name=f"float64x{LANES}")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(name=f"float64x{lanes}")
 
 
-_vector = _VectorType()
+_vector, _block = _VectorType(LANES), _VectorType(BLOCK)
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _DOUBLES)
+        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.lanes))
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    if value.type == _DOUBLES:
+def _spread(builder: Any, value: Any, lanes: int) -> Any:
+    if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(ir.Constant(_DOUBLES, ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+    empty = ir.Constant(ir.VectorType(ir.DoubleType(), lanes), ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
 
 
 def _call(builder: Any, name: str, returns: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
@@ -63,38 +66,43 @@ def _call(builder: Any, name: str, returns: Any, *arguments: Any, fastmath: tupl
     return builder.call(function, arguments, fastmath=fastmath)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = [
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(arguments[1:3], signature.args[1:3], strict=True)
     ]
     pointer = cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
-    return builder.bitcast(pointer, _DOUBLES.as_pointer())
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
 
 
-def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+def _loader(vector: _VectorType) -> Any:
+    def typed(_: Any, array: Any, row: Any, column: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, vector), align=8)
 
-    return _vector(array, row, column), emit
+        return vector(array, row, column), emit
+
+    return intrinsic(typed)
 
 
 def _store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[3], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[3], _address(context, builder, signature, arguments, value), align=8)
 
     return types.void(array, row, column, value), emit
 
 
-def _lanewise(operation: Callable[..., Any], arity: int, returns: Any = _vector) -> Any:
-    """An intrinsic whose arguments are vectors, or floats that stand for a vector of copies."""
+def _lanewise(operation: Callable[..., Any], arity: int, returns: Any = None, usual: _VectorType = _vector) -> Any:
+    """An intrinsic whose arguments are vectors of one length, or floats that stand for a vector of copies."""
 
     def typed(*kinds: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return operation(builder, *(_spread(builder, argument) for argument in arguments))
+        vector = next((kind for kind in kinds if isinstance(kind, _VectorType)), usual)
 
-        return returns(*(kind if kind == _vector else types.float64 for kind in kinds)), emit
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return operation(builder, *(_spread(builder, argument, vector.lanes) for argument in arguments))
+
+        return (returns or vector)(*(kind if kind == vector else types.float64 for kind in kinds)), emit
 
     by_arity = {
         1: lambda _, a: typed(a),
@@ -124,7 +132,32 @@ def _total(builder: Any, value: Any) -> Any:
     return _call(builder, "vector.reduce.fadd", ir.DoubleType(), ir.DoubleType()(-0.0), value, fastmath=("reassoc",))
 
 
-load = intrinsic(_load)
+def _bits(comparison: str) -> Any:
+    """An integer whose bits say in which lanes the comparison holds."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(comparison, a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _lanewise(emit, 2, types.int64)
+
+
+def _lowest_lane(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+load, load_block = _loader(_vector), _loader(_block)
+lanes_below, lanes_unequal, lowest_lane = _bits("<"), _bits("!="), intrinsic(_lowest_lane)
+spread_block = _lanewise(lambda builder, value: value, 1, usual=_block)
+smaller = _lanewise(_smaller, 2)
+larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), 2)
 store = intrinsic(_store)
 spread = _lanewise(lambda builder, value: value, 1)
 total = _lanewise(_total, 1, types.float64)
@@ -140,7 +173,7 @@ def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
     apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)), 2)
     for symbol in symbols:
         overload(symbol, jit_options={"forceinline": True})(
-            lambda a, b: (lambda a, b: apply(a, b)) if _vector in (a, b) else None
+            lambda a, b: (lambda a, b: apply(a, b)) if {a, b} & {_vector, _block} else None
         )
 
 

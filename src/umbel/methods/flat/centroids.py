@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.cluster import kmeans_plusplus
-from sklearn.metrics import pairwise_distances_argmin
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
 from umbel.methods.flat.scoring import fit_densities
 from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
-from umbel.methods.kmeans import fit_k_means, k_means
+from umbel.methods.kmeans import k_means, k_means_plus_plus, lloyd, nearest_centres
+from umbel.methods.labels import cluster_sums
 from umbel.methods.metrics.silhouette import silhouette_score
 
 MOST_FOR_MEDOIDS = 3000
@@ -39,19 +38,19 @@ def covering_sample(points: Floats, size: int, seed: int) -> Ints:
     """The first rows, and a few of any far group that those miss, so that a silhouette on them sees it."""
     if len(points) <= size:
         return np.arange(len(points))
-    seeds = kmeans_plusplus(points[:_ROWS_FOR_STRATA], _MOST_TRIED, random_state=seed % 2**32)[0]
-    strata = pairwise_distances_argmin(points[:_ROWS_FOR_STRATA], seeds)
+    seeds = k_means_plus_plus(some := points[:_ROWS_FOR_STRATA], _MOST_TRIED, np.random.default_rng(seed))
+    strata = nearest_centres(some, some[seeds])
     firsts = [np.flatnonzero(strata == stratum)[:_FEWEST_OF_A_STRATUM] for stratum in range(len(seeds))]
     return np.union1d(np.arange(size), np.concatenate(firsts))
 
 
 def _centres(points: Floats, labels: Ints) -> Floats:
-    return np.column_stack([np.bincount(labels, cells) for cells in points.T]) / np.bincount(labels)[:, None]
+    return cluster_sums(points, labels, labels.max() + 1) / np.bincount(labels)[:, None]
 
 
 def _lloyd(points: Floats, start: Floats, iterations: int, tolerance: float) -> tuple[Ints, Floats]:
-    fit = fit_k_means(points, len(start), init=start, n_init=1, max_iter=iterations, tol=tolerance)
-    return fit.labels_.astype(np.intp), fit.cluster_centers_
+    fit = lloyd(points, start, None, iterations, tolerance)
+    return fit.labels, fit.centres
 
 
 def _samples(points: Floats, options: FlatOptions, seed: int) -> tuple[Floats, Floats]:

@@ -3,15 +3,14 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
-from umbel.methods.flat.density import reach_of
 from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.labels import without_small
+from umbel.methods.neighbours.search import k_nearest, reach_of
 
 _SAMPLE, _ROWS_IN_A_TASK = 3000, 100
 _GAIN, _FEWEST_STEPS, _MOST_STEPS, _LEAST_RADIUS, _FURTHER_CLIMBS = 1e-6, 3, 300, 0.01, 2
@@ -64,7 +63,7 @@ def fit_denclue(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     rows, (size, width) = points[:_SAMPLE], points[:_SAMPLE].shape
     progress.stage("Climbing the density")
     # In many columns Scott's rule would leave each row on a peak of its own.
-    spacing = float(np.median(KDTree(rows).query(rows, [min(max(round(size**0.5 / 2), 3), size)])[0]))
+    spacing = float(np.median(k_nearest(rows, rows, max(round(size**0.5 / 2), 3))[0][:, -1]))
     scott = _OF_SCOTT * float(rows.var(axis=0).mean()) ** 0.5 * size ** (-1 / (width + 4))
     bandwidth = options.bandwidth or max(scott, spacing / 2.2) or 1.0
     scaled = (rows - rows.mean(axis=0)) / bandwidth

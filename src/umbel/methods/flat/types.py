@@ -21,6 +21,8 @@ class FlatOptions:
     xi: float | None = None
     bandwidth: float | None = None
     min_density: float | None = None
+    gini: float = 0.3
+    resolution: float | None = None
     sensitivity: float = 0.5
     split_by: str = "variance"
     levels: tuple[int, ...] = ()  # of each category, for a method that takes the last columns as codes
@@ -53,6 +55,8 @@ class FlatFit:
     scores: dict[int, float] = field(default_factory=dict)  # of each k that was tried
     reachability: tuple[Ints, Floats] | None = None  # the rows in OPTICS' order, and each one's distance
     tree: list[SplitNode] = field(default_factory=list)
+    recall: float | None = None  # of the neighbours, if they were approximate
+    is_dithered: bool = False  # rounded values were spread over their intervals
 
     @classmethod
     def of_labels(cls, points: Floats, labels: Ints) -> "FlatFit":

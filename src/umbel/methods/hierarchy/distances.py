@@ -12,7 +12,7 @@ from umbel.core.arrays import Bools, Floats
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.compiling import inlined, inner
 from umbel.methods.hierarchy.inputs import as_rows
-from umbel.methods.simd import LANES, Vector, if_blank, if_greater, load, spread, store
+from umbel.methods.simd import LANES, Vector, if_blank, if_greater, larger, load, smaller, spread, store
 
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "hamming", "cosine", "correlation", "gower")
 METRICS_OF_CATEGORIES = ("hamming", "gower")
@@ -122,16 +122,6 @@ def by_column(rows: Floats) -> Floats:
     cells = np.zeros((rows.shape[1], len(rows) + PADDING))
     cells[:, : len(rows)] = rows.T
     return cells
-
-
-@inlined
-def smaller(a: Vector, b: Vector) -> Vector:
-    return if_greater(b, a, a, b)
-
-
-@inlined
-def larger(a: Vector, b: Vector) -> Vector:
-    return if_greater(a, b, a, b)
 
 
 @inlined

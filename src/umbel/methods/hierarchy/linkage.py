@@ -19,9 +19,9 @@ from umbel.methods.hierarchy.distances import (
     space_of,
 )
 from umbel.methods.hierarchy.inputs import as_adjacency, categorical_columns
-from umbel.methods.hierarchy.limits import require_time
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.hierarchy.unconstrained import merge_freely
+from umbel.methods.limits import require_time
 
 METHODS = ("single", "complete", "average", "ward", "centroid", "midpoint")
 

@@ -16,10 +16,10 @@ from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
-from umbel.methods.hierarchy.distances import PADDING, MetricSpace, larger, measure, smaller
+from umbel.methods.hierarchy.distances import PADDING, MetricSpace, measure
 from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push
 from umbel.methods.hierarchy.waiting import run_aside
-from umbel.methods.simd import LANES, Vector, load, spread, store
+from umbel.methods.simd import LANES, Vector, larger, load, smaller, spread, store
 
 SINGLE, COMPLETE, AVERAGE, MIDPOINT = range(4)
 

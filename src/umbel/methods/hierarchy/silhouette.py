@@ -19,15 +19,13 @@ from umbel.methods.hierarchy.distances import (
     PADDING,
     MetricSpace,
     by_column,
-    larger,
     measure,
     rows_for,
-    smaller,
     space_of,
 )
 from umbel.methods.hierarchy.inputs import as_codes
 from umbel.methods.hierarchy.tree import Tree
-from umbel.methods.simd import LANES, if_greater, load, spread, store, total
+from umbel.methods.simd import LANES, if_greater, larger, load, smaller, spread, store, total
 
 _MOST_PAIRS = 25_000**2
 _FEWEST_SCORED = 640

@@ -1,7 +1,8 @@
 """A finished hierarchy, and the ways to cut it."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
@@ -59,6 +60,20 @@ class Tree:
                 remedy=f"Ask for at least {self.pieces:,}, or link the pieces.",
             )
         return self.without(np.arange(self.size - 1) >= self.size - k)
+
+    def cuts_of(self, rows: Ints, ks: Sequence[int]) -> list[Ints]:
+        """The labels of some rows at each k. It cuts the whole tree only once, so it suits many small k."""
+        most, size = max(ks), self.size
+        sides, finest = self.matrix[size - most :, :2].astype(np.intp), self.cut(most)
+        # The top of the tree is a tree of its own, whose leaves are the finest clusters.
+        leaves = sides[sides < 2 * size - most]
+        members = leaves.copy()
+        while (is_merged := members >= size).any():
+            members[is_merged] = self.matrix[members[is_merged] - size, 0]
+        top = np.zeros((most - 1, 4))
+        top[:, :2] = sides - (2 * size - 2 * most)
+        top[:, :2][sides < 2 * size - most] = finest[members]
+        return [replace(self, matrix=top).cut(k)[finest[rows]] for k in ks]
 
     def without(self, undone: Bools) -> Ints:
         """The clusters left when the marked merges are undone. Every merge above a marked one must be marked too."""

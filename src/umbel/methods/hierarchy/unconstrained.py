@@ -1,87 +1,40 @@
-"""Hierarchies with no graph: SciPy's while the distances are cheap to hold, and fastcluster's beyond that."""
+"""Hierarchies with no graph: chooses among SciPy, the spanning tree, the tree of centres and the chain."""
 
-import fastcluster
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
-from umbel.core import progress
 from umbel.core.arrays import Floats
-from umbel.core.threads import run_in_shares
-from umbel.methods.compiling import compiled
-from umbel.methods.hierarchy.distances import ABSOLUTE, PADDING, SQUARES, MetricSpace, by_column, measure
-from umbel.methods.hierarchy.limits import require_memory, require_time
-from umbel.methods.hierarchy.waiting import run_aside
+from umbel.methods.hierarchy.chain import merge_by_chain
+from umbel.methods.hierarchy.distances import ABSOLUTE, SQUARES, MetricSpace
+from umbel.methods.hierarchy.free_centres import merge_by_nearest_centres
+from umbel.methods.hierarchy.pairs import AVERAGE, COMPLETE, SINGLE
+from umbel.methods.limits import require_time
+from umbel.methods.neighbours.graph import neighbours_of
+from umbel.methods.neighbours.spanning import rows_to_list, spanning_tree
 
-# Up to here SciPy does the work, so that even ties fall as they do in SciPy.
-_MOST_ROWS_FOR_SCIPY = 5_000
+# Up to here SciPy is quicker than loading a kernel, and even ties fall as a textbook example has them.
+_MOST_ROWS_FOR_SCIPY = 1_000
 _SCIPY_NAMES = {"midpoint": "median", "manhattan": "cityblock"}
-_SECONDS_A_PAIR, _SECONDS_A_CELL = 6e-9, 1.5e-9
-_CELLS_BETWEEN_RETURNS = 200_000_000
-_TILE = 1024
-
-
-@compiled
-def _measure_rows(space: MetricSpace, cells: Floats, first: int, stop: int, distances: Floats) -> None:
-    size = len(space.rows)
-    out = np.empty((1, _TILE + PADDING))
-    for row in range(first, stop):
-        offset = row * (2 * size - row - 3) // 2 - 1
-        for start in range(row + 1, size, _TILE):
-            count = min(_TILE, size - start)
-            measure(space, row, cells, start, count, out)
-            for place in range(count):
-                distances[offset + start + place] = out[0, place] * space.unit
-
-
-def _all_distances(space: MetricSpace) -> Floats:
-    """The upper triangle, row by row."""
-    size = len(space.rows)
-    cells, distances = by_column(space.rows), np.empty(size * (size - 1) // 2)
-    step = max(1, _CELLS_BETWEEN_RETURNS // cells.size)
-
-    def work(first: int, stop: int) -> None:
-        for start in range(first, stop, step):
-            _measure_rows(space, cells, start, min(start + step, stop), distances)
-
-    progress.stage("Measuring distances")
-    run_in_shares(work, size)
-    return distances
-
-
-def _without_matrix(space: MetricSpace, method: str) -> Floats:
-    metric = "cityblock" if space.kind == ABSOLUTE else "euclidean" if space.rooted else "sqeuclidean"
-    # These routines average coordinates, which far from the origin would lose digits.
-    rows = space.rows if method == "single" else space.rows - np.median(space.rows, axis=0)
-    matrix: Floats = fastcluster.linkage_vector(rows, method, metric)
-    matrix[:, 2] *= space.unit
-    return matrix
+_CHAIN_RULES = {"single": SINGLE, "complete": COMPLETE, "average": AVERAGE}
+_SECONDS_A_PAIR, _SECONDS_A_CELL = 3e-9, 0.5e-9
 
 
 def merge_freely(rows: Floats, space: MetricSpace, method: str, metric: str, weights: Floats | None) -> Floats:
     size, columns = rows.shape
-    name = _SCIPY_NAMES.get(method, method)
-    matrix: Floats
-    if size <= _MOST_ROWS_FOR_SCIPY:
-        if metric == "gower" or weights is not None:
-            distances = _all_distances(space)
-        else:
-            distances = np.maximum(pdist(rows, _SCIPY_NAMES.get(metric, metric)), 0.0)
-        matrix = hierarchy.linkage(distances, name)
+    if size <= _MOST_ROWS_FOR_SCIPY and metric != "gower" and weights is None:
+        distances = np.maximum(pdist(rows, _SCIPY_NAMES.get(metric, metric)), 0.0)
+        return np.asarray(hierarchy.linkage(distances, _SCIPY_NAMES.get(method, method)))
+    if method not in _CHAIN_RULES:
+        return merge_by_nearest_centres(space.rows, method)
+    if method == "single" and space.kind in (SQUARES, ABSOLUTE):
+        nearest = neighbours_of(space.rows, rows_to_list(columns), is_exact=True, is_manhattan=space.kind == ABSOLUTE)
+        matrix = spanning_tree(nearest).linkage()
+        matrix[:, 2] = space.unit * matrix[:, 2] ** (1 if space.rooted or space.kind == ABSOLUTE else 2)
         return matrix
-
-    pairs = size * (size - 1) / 2
-    job = f"{method.capitalize()} linkage of {size:,} rows"
-    require_time(
-        pairs * (_SECONDS_A_PAIR + columns * _SECONDS_A_CELL),
-        job,
-        "Cluster a sample, or use Ward linkage under a graph of neighbours.",
+    job, seconds = (
+        f"{method.capitalize()} linkage of {size:,} rows",
+        size**2 / 2 * (_SECONDS_A_PAIR + columns * _SECONDS_A_CELL),
     )
-    if method not in ("complete", "average") and space.kind in (SQUARES, ABSOLUTE):
-        return run_aside(lambda: _without_matrix(space, name), lambda: job)
-    require_memory(
-        8 * pairs, job, "Use Ward linkage or a graph of neighbours, which need no such matrix, or cluster a sample."
-    )
-    distances = _all_distances(space)
-    matrix = run_aside(lambda: fastcluster.linkage(distances, name, preserve_input=False), lambda: job)
-    return matrix
+    require_time(seconds, job, "Cluster a sample, or use Ward linkage.")
+    return merge_by_chain(space, _CHAIN_RULES[method], job)

@@ -9,13 +9,13 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
-from umbel.methods.kmeans import nearest_centres, weighted_k_means
+from umbel.methods.kmeans import fit_k_means, nearest_centres
 from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, maximise, run_em
 from umbel.methods.mixture.model import Mixture, Statistics, StatisticsSource
 
 KINDS = ("k-means++", "hierarchical", "whitened", "random")
 
-_TREE_ROWS = 1000
+_TREE_ROWS, _LLOYD_ROUNDS = 1000, 12
 _START_ROWS, _START_ROWS_PER_COMPONENT = 4096, 100
 _SHORT_RUN = Stopping(iterations=15, tolerance=1e-4)
 _LONG_RUN = Stopping(iterations=500, tolerance=1e-7)
@@ -48,7 +48,7 @@ class Starts:
             chosen = self._random.choice(len(self._points), size, replace=len(self._points) < size)
             return nearest_centres(self._points, self._points[chosen])
         points = self._whitened if kind == "whitened" else self._points
-        return weighted_k_means(points, self._weights, size, self._random)
+        return fit_k_means(points, size, self._random, 1, self._weights, _LLOYD_ROUNDS, 0.0).labels
 
     def around(self, means: Floats) -> Ints:
         """The partition by the nearest of the given means."""

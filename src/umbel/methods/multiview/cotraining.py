@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.linalg import aslinearoperator
 from scipy.spatial.distance import cdist, pdist, squareform
-from sklearn.cluster import kmeans_plusplus
 from sklearn.preprocessing import normalize
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.graphs import leading_vectors
-from umbel.methods.kmeans import k_means
+from umbel.methods.kmeans import k_means, k_means_plus_plus
 from umbel.methods.multiview.embedding import view_factor
 
 _PULL, _ROUNDS = 0.01, 10
@@ -44,7 +43,7 @@ def co_em(views: Sequence[Floats], k: int, seed: int) -> Ints:
 
 
 def _co_em_run(views: Sequence[Floats], k: int, random: np.random.Generator) -> tuple[float, Ints]:
-    seeds = kmeans_plusplus(np.hstack(views), k, random_state=int(random.integers(2**32)))[1]
+    seeds = k_means_plus_plus(np.hstack(views), k, random)
     centres = [view[seeds].copy() for view in views]
 
     def distances(place: int, labels: Ints) -> Floats:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.data import Data
-from umbel.methods.neighbours import nearest_rows
+from umbel.methods.neighbours.search import k_nearest, nearest_rows
 from umbel.methods.screening.scales import Scale, fit_scale
 
 _AXES, _FENCE, _FILLING_ROUNDS, _VOTERS = 60, 5.0, 6, 10
@@ -87,9 +86,8 @@ def impute_views(views: Sequence[Floats]) -> list[Floats]:
                 filled[lacking][rows] = 0.0
                 continue
             known = np.hstack([views[index] * view_factor(views[index], 0.25) for index in bridge])
-            search = NearestNeighbors(n_neighbors=min(_VOTERS // 2, len(donors))).fit(known[donors])
-            distances, nearest = search.kneighbors(known[rows])
-            usual = np.quantile(search.kneighbors(known[donors])[0][:, -1], 0.9) + 1e-9
+            distances, nearest = k_nearest(known[donors], known[rows], _VOTERS // 2)
+            usual = np.quantile(k_nearest(known[donors], known[donors], _VOTERS // 2)[0][:, -1], 0.9) + 1e-9
             trust = np.clip(2 - distances[:, :1] / usual, 0, 1)  # Subjects who are like no donor get the mean.
             filled[lacking][rows] = trust * views[lacking][donors[nearest]].mean(axis=1)
     return filled
@@ -121,8 +119,7 @@ class Voters:
 
     def _vote(self, known: Floats, points: Floats, has_every_view: bool) -> tuple[Floats, Bools]:
         count = int(np.clip(np.unique(self.labels[self.labels >= 0], return_counts=True)[1].min(), 2, _VOTERS))
-        search = NearestNeighbors(n_neighbors=min(count, len(known))).fit(known)
-        distances, rows = search.kneighbors(points)
+        distances, rows = k_nearest(known, points, count)
         weights = 1 / (distances + 0.5 * distances[:, -1:] + 1e-12) ** 2
         # A known subject keeps its own cluster.
         majority = np.maximum(weights[:, 0], 1.01 * weights[:, 1:].sum(axis=1))
@@ -135,5 +132,5 @@ class Voters:
             winners = self.labels[nearest_rows(known, points, "euclidean", offsets=offsets)[0]]
             shares[every, winners] = np.where(shares.argmax(axis=1) == winners, 1.0, 1.01) * shares.max(axis=1)
             shares /= shares.sum(axis=1, keepdims=True)
-        loneliest = search.kneighbors(known[:: 1 + len(known) // 1000], min(2, len(known)))[0][:, -1].max()
+        loneliest = k_nearest(known, known[:: 1 + len(known) // 1000], 2)[0][:, -1].max()
         return shares, distances[:, 0] > 2 * max(loneliest, 0.5 * np.sqrt(known.var(axis=0).sum()))

@@ -13,7 +13,7 @@ from umbel.methods.metrics.agreement import normalised_information
 from umbel.methods.multiview.consensus import consensus
 from umbel.methods.multiview.embedding import is_present, view_factor
 from umbel.methods.multiview.selection import quick_discovery
-from umbel.methods.neighbours import k_nearest
+from umbel.methods.neighbours.graph import neighbours_of
 
 _POWERS, _NEIGHBOURS, _MOST_AXES, _BLUR = (0.25, 0.5), (6, 10, 25), 12, 0.4
 
@@ -29,7 +29,7 @@ def by_neighbours(points: Floats, k: int, seed: int, count: int = 10) -> Ints:
     distinct = len(np.unique(known, axis=0))
     is_spread = distinct > max(len(known) / 3, k)  # Copies of a few rows are each other's only neighbours.
     labels[is_present(points)] = (
-        spectral_labels(affinities(*k_nearest(known, None, count)), k, seed) if is_spread else k_means(known, k, seed)
+        spectral_labels(affinities(neighbours_of(known, count)), k, seed) if is_spread else k_means(known, k, seed)
     )
     return labels
 

@@ -41,3 +41,21 @@ def has_pile(values: Floats) -> bool:
         if len(counts) > _MANY_VALUES and counts[-1] > max(0.1 * counts.sum(), 3 * counts[-3]):
             return True
     return False
+
+
+def rounding_step(column: Floats) -> float:
+    """The usual distance between a rounded column's values. 0 if most are unique, or if two tell of no grid."""
+    distinct = np.unique(column)
+    return float(np.median(np.diff(distinct))) if 2 < len(distinct) <= len(column) / 2 else 0.0
+
+
+def dithered(column: Floats, random: np.random.Generator) -> Floats:
+    """Each value, moved at random within the interval that rounds to it. A gap of several steps stays open."""
+    distinct, places = np.unique(column, return_inverse=True)
+    gaps = np.diff(distinct)
+    below, above, usual = np.append(gaps[0], gaps), np.append(gaps, gaps[-1]), np.quantile(gaps, 0.5, method="lower")
+    # The steps of a logarithm change slowly, so the other side tells how long a step is here.
+    below, above = (
+        np.minimum(side, 1.6 * np.maximum(other, usual)) / 2 for side, other in ((below, above), (above, below))
+    )
+    return np.asarray(column + random.uniform(-below[places], above[places]))

@@ -6,10 +6,10 @@ exact, and an edge is flipped only when rounding cannot be the reason. Both keep
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined
+from umbel.methods.neighbours.kdtree import kd_tree
 
 # Four extra sites enclose the rest, close every cell, and give collinear sites a triangulation. They are further from
 # the sites' bounding rectangle than it is across, so they change nothing inside it.
@@ -26,7 +26,7 @@ def triangulate(sites: Floats) -> tuple[Ints, Ints, Floats]:
     """
     size = len(sites)
     points = np.rint(np.vstack([sites, _GUARDS]) * _UNIT).astype(np.int64)
-    order = KDTree(sites, leafsize=8, compact_nodes=False).indices
+    order = kd_tree(sites).rows
     rounds = np.random.default_rng(0).geometric(0.75, size).astype(np.int8)
     order = order[np.argsort(-rounds, kind="stable")].astype(np.int32)
     triangles, across = np.empty((2, 2 * size + 2, 3), np.int32)

@@ -6,9 +6,10 @@ Sites on the sphere are triangulated in a stereographic chart, which maps circle
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import ConvexHull
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.neighbours.search import k_nearest
 from umbel.methods.spatial.delaunay import triangulate
 from umbel.methods.spatial.sphere import frame_at, normalised, unit_vectors
 
@@ -127,5 +128,5 @@ def stand_ins(diagrams: list[Diagram], sites: Floats) -> Ints:
     kept, lost = np.flatnonzero(used), np.flatnonzero(~used[: len(sites)])
     result = np.arange(len(sites))
     if len(lost):
-        result[lost] = kept[KDTree(sites[kept]).query(sites[lost])[1]]
+        result[lost] = kept[k_nearest(sites[kept], sites[lost], 1)[1][:, 0]]
     return result

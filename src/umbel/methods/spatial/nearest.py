@@ -1,11 +1,11 @@
 """The nearest points, in a straight line or along a great circle."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.core.threads import thread_count
+from umbel.methods.neighbours.graph import neighbours_of
+from umbel.methods.neighbours.search import k_nearest
 from umbel.methods.spatial.graphs import Graph, counting, graph_of
 from umbel.methods.spatial.sites import distinct_sites
 from umbel.methods.spatial.sphere import checked_points, embedded, kilometres
@@ -26,20 +26,16 @@ def nearest_graph(points: Floats, k: int, spherical: bool) -> Graph:
         raise UmbelError(
             f"{k:,} neighbours for each of {size:,} places would not fit in memory.", remedy="Ask for fewer."
         )
-    # A tree cannot split coincident points, and would compare every pair of them.
     sites, site_of = distinct_sites(points, spherical)
     positions, sizes = embedded(sites, spherical), np.bincount(site_of)
     rows, starts = np.argsort(site_of, kind="stable"), np.cumsum(sizes) - sizes
-    tree, reach = KDTree(positions), min(k + 1, len(sites))
+    reach = min(k + 1, len(sites))
+    nearest_sites = neighbours_of(positions, k, is_exact=True).rows[:, : reach - 1]
     chosen = np.empty((size, k), np.int32)
     for start in range(0, size, length := max(1, _LINKS_IN_A_BLOCK // k)):
         block = np.arange(start, min(start + length, size))
         own = site_of[rows[block]]
-        distinct = np.arange(own[0], own[-1] + 1)
-        near = tree.query(positions[distinct], reach, workers=thread_count())[1].reshape(-1, reach)
-        near[:, 1:] = np.where(near[:, 1:] == distinct[:, None], near[:, :1], near[:, 1:])
-        near[:, 0] = distinct
-        near = near[own - own[0]]
+        near = np.column_stack([own, nearest_sites[own]])
         available = sizes[near]
         available[:, 0] -= 1
         taken = np.diff(np.minimum(available.cumsum(axis=1), k), axis=1, prepend=0)
@@ -58,5 +54,5 @@ def nearest_places(known_points: Floats, new_points: Floats, spherical: bool) ->
         raise UmbelError("There are no known places to compare with.")
     site_of = distinct_sites(known, spherical)[1]
     firsts = np.unique(site_of, return_index=True)[1]
-    distances, nearest = KDTree(embedded(known[firsts], spherical)).query(embedded(new, spherical))
-    return firsts[nearest], kilometres(distances) if spherical else distances
+    distances, nearest = k_nearest(embedded(known[firsts], spherical), embedded(new, spherical), 1)
+    return firsts[nearest[:, 0]], kilometres(distances[:, 0]) if spherical else distances[:, 0]

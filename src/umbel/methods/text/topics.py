@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.graphs import modularity, symmetric_graph
-from umbel.methods.kmeans import fit_k_means
+from umbel.methods.kmeans import fit_k_means, nearest_centres
 from umbel.methods.text.reassignment import Likelihoods, by_cosine, by_likelihood, term_sums
 from umbel.methods.text.weighting import membership, unit_rows
 
@@ -109,8 +109,8 @@ class _TopicSearch:
     def _k_means(self, places: Floats, k: int, runs: int) -> Ints:
         points = unit_rows(places)
         sample = points[: max(_FEWEST_SAMPLED, 20 * k)]
-        fit = fit_k_means(sample, k, n_init=runs, max_iter=30, tol=1e-3, random_state=self._seed % 2**32)
-        return _filled(fit.predict(points), k)
+        fit = fit_k_means(sample, k, np.random.default_rng(self._seed), runs, iterations=30, tolerance=1e-3)
+        return _filled(nearest_centres(points, fit.centres), k)
 
     @cached_property
     def _ward(self) -> Floats:

@@ -1,11 +1,12 @@
 """Hierarchies of texts, in SciPy's layout."""
 
-import fastcluster
 import numpy as np
 from scipy import sparse
+from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, squareform
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.hierarchy.linkage import linkage
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.metrics.silhouette import silhouette_score
 
@@ -23,7 +24,7 @@ def cosine_distances(vectors: sparse.csr_array) -> Floats:
 
 
 def by_average(distances: Floats) -> Tree:
-    return Tree(fastcluster.linkage(squareform(distances, checks=False), "average"), "average", "cosine")
+    return Tree(hierarchy.linkage(squareform(distances, checks=False), "average"), "average", "cosine")
 
 
 def by_midpoints(counts: sparse.csr_array) -> Tree:
@@ -79,7 +80,7 @@ def around_clusters(points: Floats, labels: Ints) -> Tree:
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     for rows in members:
         names = np.concatenate([rows, size + len(merges) + np.arange(len(rows) - 1)])
-        own = fastcluster.linkage(points[rows], "ward") if len(rows) > 1 else ()
+        own = linkage(points[rows]).matrix.tolist()
         merges += [[names[int(left)], names[int(other)], height, count] for left, other, height, count in own]
         roots.append(int(names[-1]))
     centres = np.array([points[rows].mean(axis=0) for rows in members])

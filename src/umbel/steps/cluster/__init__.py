@@ -89,6 +89,8 @@ def cluster(
     xi: Annotated[float, Field(gt=0, lt=1)] | None = None,
     bandwidth: Above0 | None = None,
     min_density: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
+    gini: Annotated[float, Field(ge=0, le=1)] = 0.3,
+    resolution: Above0 | None = None,
     sensitivity: Annotated[float, Field(ge=0, le=1)] = 0.5,
     split_by: Literal["variance", "size"] = "variance",
     **options: Unpack[Shared],
@@ -133,7 +135,7 @@ def cluster(
     eps
         The radius of a row's neighbourhood, on the scale.
     min_samples
-        How many rows within that radius make a core. For spectral, how many neighbours a row has.
+        How many rows within that radius make a core. For spectral and leiden, how many neighbours a row has.
     min_size
         A cluster of fewer rows is noise.
     xi
@@ -142,6 +144,10 @@ def cluster(
         The kernel's deviation, on the scale.
     min_density
         Rows below this share of the density of evenly spread rows are noise. By default 0.5.
+    gini
+        How unequal the clusters' sizes may grow, as a Gini index. At 1, Genie is single linkage.
+    resolution
+        The higher, the more communities; 1 is plain modularity. By default the steadiest level is taken.
     sensitivity
         The higher, the lower a histogram's peak may be.
     split_by
@@ -173,6 +179,8 @@ def cluster(
         xi=xi,
         bandwidth=bandwidth,
         min_density=min_density,
+        gini=gini,
+        resolution=resolution,
         sensitivity=sensitivity,
     )
     check_options(method_options, _DEFAULTS, methods, format, into, truth)

@@ -11,15 +11,16 @@ from umbel.core import progress, wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.hints import Hint
+from umbel.core.kinds import NO_EVIDENCE
 from umbel.core.plugins import resolved
 from umbel.methods.compiling import serial_blas
 from umbel.methods.explain.rules import Condition, roundest
-from umbel.methods.flat import centroids, density
+from umbel.methods.flat import centroids
 from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
 from umbel.methods.labels import stratified_sample
 from umbel.methods.metrics.indices import sampled_silhouette
 from umbel.methods.microaggregation import has_small_cluster
-from umbel.methods.neighbours import distances_between
+from umbel.methods.neighbours.search import distances_between, reach_of
 from umbel.methods.prototypes import Prototypes, rough_limit
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.results.build import FittedClusters, build_clustering, largest_first
@@ -52,7 +53,7 @@ def fit_flat(
     encoded = build_distance_input(table, usages, distance)
     points = encoded.encoder.matrix(encoded.data)
     # Sorted first, so that the rows' order does not matter.
-    order = np.lexsort(points.T[:8])[np.random.default_rng(seed).permutation(len(points))]
+    order = _by_content(points)[np.random.default_rng(seed).permutation(len(points))]
     if method.is_pairwise:  # It clusters only the first rows.
         sample = centroids.covering_sample(points[order], centroids.MOST_FOR_MEDOIDS, seed)
         sample = sample[-centroids.MOST_FOR_MEDOIDS :]
@@ -68,7 +69,7 @@ def fit_flat(
     progress.stage("Describing the clusters")
     model, labels, probabilities = _build_model(fit, points, encoded.encoder, method.finds_noise)
     all_labels, k = labels_for_table(len(table), rows, labels, probabilities, encoded.noted), int(labels.max())
-    shuffled = np.append(rows, np.setdiff1d(np.arange(len(table)), rows))
+    shuffled = np.append(rows, encoded.noted[NO_EVIDENCE])
     all_labels = replace(all_labels, noted_rows={note: np.sort(noted) for note, noted in all_labels.noted_rows.items()})
     in_order = replace(encoded, rows=rows, data=encoded.data.take(order))
     # Means and formulas of whole clusters stay as they are, unless a cluster is too small.
@@ -79,6 +80,8 @@ def fit_flat(
         model, notes = _with_prototypes(model, table, in_order, labels, distance)
     if (size := len(fit.labels)) < len(rows):
         notes.insert(0, f"The clusters were formed on a sample of {size:,} rows, and the rest were then assigned.")
+    if fit.is_dithered:
+        notes.append("Rounded values were spread over their intervals, so that ties make no clusters.")
     silhouette = _silhouette(in_order, labels, seed)
     is_weak = not method.finds_any_shape and silhouette is not None and silhouette < _WEAK
     features, scores = features_of(encoded.usages[column.name] for column in encoded.encoder.inputs), fit.scores
@@ -94,11 +97,19 @@ def fit_flat(
         scale=scale,
         noise=float((labels == 0).mean()),
         silhouette=silhouette,
+        recall=fit.recall,
         scores=scores,
         tree=[_branch(node, labels, rows, features, points, encoded.encoder) for node in fit.tree[:200]],
     )
     fitted = FittedClusters(table, encoded.usages, all_labels, model, shuffled, id, missing, seed, notes)
     return build_clustering(fitted, make_summary, partial(flat_page, fit, encoded, order))
+
+
+def _by_content(points: Floats) -> Ints:
+    """The rows along a direction on which no two different ones tie."""
+    direction = np.random.default_rng(0).uniform(0.5, 1, points.shape[1])
+    sizes = np.maximum(points.max(axis=0), -points.min(axis=0))
+    return np.argsort(np.einsum("ij,j->i", points, direction / np.maximum(sizes, 1e-300)))
 
 
 def _with_its_distance(options: DistanceOptions, method: Method) -> DistanceOptions:
@@ -109,6 +120,9 @@ def _with_its_distance(options: DistanceOptions, method: Method) -> DistanceOpti
 
 
 def _fit(method: Method, points: Floats, encoded: DistanceInput, options: FlatOptions, seed: int) -> FlatFit:
+    if len(points) > method.most_rows:
+        cause = f"{method.proper_name} takes up to {method.most_rows:,} rows, and there are {len(points):,}."
+        raise UmbelError(cause[0].upper() + cause[1:], "method", "Cluster a sample, and assign the rest.")
     if (options.k or 0) > min(len(points), _MOST_CLUSTERS):
         template = "Cannot form {:,} clusters from {}; {k} takes up to {:,}."
         raise UmbelError(Hint(template, options.k, counted(len(points), "row"), _MOST_CLUSTERS), "k")
@@ -135,7 +149,7 @@ def _build_model(
         reach = 3 * float(np.abs(points).max())
     elif not has_noise:
         has_centres = len(fit.examples) <= labels.max()
-        reach = 2 * float(model.nearest(points[:20_000])[1].max()) if has_centres else density.reach_of(fit.examples)
+        reach = 2 * float(model.nearest(points[:20_000])[1].max()) if has_centres else reach_of(fit.examples)
     size = len(fit.scoring.weights) if fit.scoring else int(labels.max())
     numbers = np.append(0, largest_first(labels[labels > 0] - 1, size) + 1)
     labels = numbers[labels]

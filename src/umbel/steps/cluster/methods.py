@@ -1,5 +1,6 @@
 """The method table: every choice of `--method`. A plug-in adds one in the entry-point group `umbel.methods`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args
@@ -30,6 +31,7 @@ class Method:
     score: str = "silhouette"  # by which it chooses k
     has_centres: bool = False  # its model can be the clusters' own means or formulas
     is_pairwise: bool = False  # it needs every distance, and so takes a sample that covers the rows
+    most_rows: float = math.inf
     cuts_columns: bool = False  # it measures no distance, takes categories as codes, and may stop short of k
 
 
@@ -37,7 +39,9 @@ def _mixture(title: str) -> Method:
     return Method(title, options=("k", "weight", *_EM_OPTIONS, "compute", "no_fetch"), kind="mixture")
 
 
-def _density(name: str, title: str, fit: str, options: tuple[str, ...], remedy: str) -> Method:
+def _density(
+    name: str, title: str, fit: str, options: tuple[str, ...], remedy: str, most_rows: float = 20_000_000
+) -> Method:
     return Method(
         title,
         fit,
@@ -46,6 +50,19 @@ def _density(name: str, title: str, fit: str, options: tuple[str, ...], remedy: 
         finds_noise=True,
         remedy=remedy,
         finds_any_shape=True,
+        most_rows=most_rows,
+    )
+
+
+def _on_a_graph(name: str, title: str, fit: str, options: tuple[str, ...], score: str, most_rows: int) -> Method:
+    return Method(
+        title,
+        f"umbel.methods.flat.graph_methods:{fit}",
+        ("k", *options, *DISTANCE_OPTIONS),
+        proper_name=name,
+        finds_any_shape=True,
+        score=score,
+        most_rows=most_rows,
     )
 
 
@@ -93,6 +110,7 @@ METHODS = ExtensibleTable(
             "umbel.methods.flat.density:fit_optics",
             ("eps", "xi", "min_samples", "min_size"),
             Hint("Raise {eps}, or lower {xi}, {min_samples} or {min_size}."),
+            most_rows=5_000_000,
         ),
         "hdbscan": _density(
             "HDBSCAN",
@@ -101,13 +119,29 @@ METHODS = ExtensibleTable(
             ("min_samples", "min_size"),
             Hint("Lower {min_size} or {min_samples}."),
         ),
-        "spectral": Method(
+        "spectral": _on_a_graph(
+            "spectral clustering",
             "Cluster a graph of nearest rows by its spectrum.",
-            "umbel.methods.flat.spectral:fit_spectral",
-            ("k", "min_samples", *DISTANCE_OPTIONS),
-            proper_name="spectral clustering",
-            finds_any_shape=True,
-            score="eigengap",
+            "fit_spectral",
+            ("min_samples",),
+            "eigengap",
+            2_000_000,
+        ),
+        "genie": _on_a_graph(
+            "Genie",
+            "Find groups of any shape by Genie, a single linkage that keeps their sizes from growing too unequal.",
+            "fit_genie",
+            ("gini",),
+            "jump in conductance",
+            10_000_000,
+        ),
+        "leiden": _on_a_graph(
+            "Leiden",
+            "Find the communities in a graph of nearest rows, by the Leiden method.",
+            "fit_leiden",
+            ("resolution", "min_samples"),
+            "steadiness",
+            10_000_000,
         ),
         "denclue": _density(
             "DENCLUE 2.0",
@@ -115,6 +149,7 @@ METHODS = ExtensibleTable(
             "umbel.methods.flat.denclue:fit_denclue",
             ("bandwidth", "min_density", "min_size"),
             Hint("Raise {bandwidth}, or lower {min_density} or {min_size}."),
+            most_rows=math.inf,
         ),
         "ocluster": Method(
             "Cut along the columns at the valleys of their histograms, by O-Cluster.",

@@ -11,7 +11,7 @@ from umbel.columns.encoding import encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.flat.scoring import ClusterDensities
-from umbel.methods.neighbours import nearest_rows
+from umbel.methods.neighbours.search import nearest_rows
 from umbel.methods.prototypes import Prototypes
 from umbel.results.distance_input import StoredAttributes
 from umbel.results.model import Labels, Model, Positive, Stored
@@ -84,7 +84,7 @@ def labels_for_table(size: int, rows: Ints, row_labels: Ints, proba: Floats | No
     labels[rows] = row_labels
     if proba is not None:
         probability[rows] = np.where(row_labels > 0, proba, np.nan)
-    noted = noted | {NO_EVIDENCE: np.setdiff1d(np.arange(size), rows), NOISE: rows[row_labels == 0]}
+    noted = noted | {NO_EVIDENCE: np.delete(np.arange(size), rows), NOISE: rows[row_labels == 0]}
     return Labels(labels, None if proba is None else probability, noted)
 
 

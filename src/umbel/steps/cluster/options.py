@@ -54,6 +54,8 @@ class MethodOptions:
     xi: float | None
     bandwidth: float | None
     min_density: float | None
+    gini: float
+    resolution: float | None
     sensitivity: float
 
     @classmethod
@@ -86,6 +88,8 @@ def check_options(
     if options.no_fetch and (truth or len(methods) > 1):
         raise UmbelError(Hint("A comparison would fetch rows, and {no_fetch} forbids that."), "no_fetch")
     at_most_one(eps=options.eps, xi=options.xi)
+    if list(methods) == ["leiden"]:
+        at_most_one(k=options.k, resolution=options.resolution)
     used = {name for method in methods for name in METHODS[method].options}
     for name in METHOD_OPTIONS:
         if name not in used and getattr(options, name) != getattr(defaults, name):

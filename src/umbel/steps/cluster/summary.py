@@ -28,6 +28,7 @@ class FlatSummary(ClusteringSummary):
     scale: str
     noise: float  # its share
     silhouette: float | None  # without the noise
+    recall: float | None  # of approximate neighbours: the share of a sample's true ones that were found
     scores: dict[int, float]
     tree: list[SplitSummary]
 
@@ -41,7 +42,8 @@ class FlatSummary(ClusteringSummary):
     @property
     def facts(self) -> dict[str, list[str]]:
         score = [] if self.silhouette is None else [f"a silhouette of {self.silhouette:.2f}"]
-        return super().facts | {"Method": [self.how, *score]}
+        search = [] if self.recall is None else [f"approximate neighbours, about {self.recall:.0%} of them true"]
+        return super().facts | {"Method": [self.how, *score, *search]}
 
     @property
     def method_name(self) -> str:

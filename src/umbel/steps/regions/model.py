@@ -12,7 +12,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.core.shared_options import Shared
-from umbel.methods.neighbours import nearest_rows
+from umbel.methods.neighbours.search import nearest_rows
 from umbel.methods.prototypes import Prototypes
 from umbel.results.distance_input import StoredAttributes
 from umbel.results.model import Labels, Model, Stored

@@ -1,22 +1,27 @@
 """The nearest of some known rows to each new one: several by Euclidean distance, or one in any metric."""
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.core.threads import thread_count
+from umbel.methods.neighbours import exact
+from umbel.methods.neighbours.kdtree import kd_tree
 
-_CELLS_IN_A_BATCH = 2_000_000
+_CELLS_IN_A_BATCH, _ROWS_FOR_A_REACH, _ROWS_AROUND = 2_000_000, 2000, 20_000
 
 
-def k_nearest(known: Floats, new: Floats | None, count: int, **options: object) -> tuple[Floats, Ints]:
-    """The distances to at most `count` known rows, and which they are. With no `new`, from each known row to others."""
-    from sklearn.neighbors import NearestNeighbors  # Slow to import, and `nearest_rows` does without it.
+def k_nearest(known: Floats, new: Floats, count: int, is_manhattan: bool = False) -> tuple[Floats, Ints]:
+    """The distances from each new row to its nearest known ones, up to `count` of them, and which they are."""
+    count = min(count, len(known))
+    if not len(new):
+        return np.empty((0, count)), np.empty((0, count), np.intp)
+    distances, rows, _ = exact.search(kd_tree(known, is_manhattan), kd_tree(new), count)
+    return distances if is_manhattan else np.sqrt(distances), rows.astype(np.intp)
 
-    count = min(count, len(known) - 1 if new is None else len(known))
-    distances, rows = NearestNeighbors(n_neighbors=count, **options).fit(known).kneighbors(new)
-    return distances, rows
+
+def reach_of(points: Floats) -> float:
+    """Twice as far as the loneliest of the first rows is from the next."""
+    return 2 * float(k_nearest(points[:_ROWS_AROUND], points[:_ROWS_FOR_A_REACH], 2)[0].max()) or 1e-9
 
 
 def nearest_rows(
@@ -37,11 +42,11 @@ def nearest_rows(
     if metric not in ("gower", "hamming"):
         known, new, power = flattened(known, metric), flattened(new, metric), 1 if metric == "manhattan" else 2
         if offsets is None or not len(offsets):
-            distances, rows = KDTree(known).query(new, [place], p=power, workers=thread_count())
-            return rows[:, 0], distances[:, 0]
+            distances, rows = k_nearest(known, new, place, power == 1)
+            return rows[:, -1], distances[:, -1]
         # An offset is a height above the plane in which the new rows lie.
-        tree = KDTree(np.column_stack([known, (offsets - offsets.min()) ** (1 / power)]))
-        rows = tree.query(np.pad(new, ((0, 0), (0, 1))), [place], p=power, workers=thread_count())[1][:, 0]
+        raised = np.column_stack([known, (offsets - offsets.min()) ** (1 / power)])
+        rows = k_nearest(raised, np.pad(new, ((0, 0), (0, 1))), place, power == 1)[1][:, -1]
         return rows, np.linalg.norm(new - known[rows], power, axis=1)
     ranges = np.ptp(known, axis=0) if ranges is None else ranges
     rows, distances, length = np.empty(len(new), np.intp), np.empty(len(new)), max(1, _CELLS_IN_A_BATCH // len(known))

@@ -1,0 +1,1 @@
+"""Nearest neighbours and minimum spanning trees, for every method that needs them."""
