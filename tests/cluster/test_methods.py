@@ -46,7 +46,7 @@ def test_each_takes_odd_tables(method, columns):
     assert "24 rows" in result.report()
 
 
-@pytest.mark.parametrize("method", ["dbscan", "optics", "hdbscan", "spectral", "genie", "leiden"])
+@pytest.mark.parametrize("method", ["dbscan", "optics", "hdbscan", "spectral", "leiden"])
 @pytest.mark.parametrize(("rows", "noise"), [(200, 0.05), (1000, 0.08)])
 def test_two_moons(method, rows, noise):
     points, truth = make_moons(rows, noise=noise, random_state=7)
@@ -170,6 +170,12 @@ def test_rounding_makes_no_clusters(method, rows, rounded):
 @pytest.mark.parametrize("k", [1, 2, 3, 7, 40])
 def test_a_graph_gives_the_k_that_is_asked(blobs, method, k):
     assert umbel.cluster(blobs[0], method=method, k=k).k == k
+
+
+def test_genie_follows_shapes_where_strays_defeat_single_linkage():
+    points, truth = make_moons(1000, noise=0.08, random_state=7)
+    assert adjusted_rand_score(truth, umbel.genie(points, k=2).labels) > 0.95
+    assert adjusted_rand_score(truth, umbel.genie(points, k=2, gini=1).labels) < 0.1
 
 
 def test_a_higher_resolution_gives_more_communities(blobs):

@@ -10,6 +10,7 @@ from benchmarks.flat import blobs_in_noise
 from benchmarks.timing import planted
 from umbel.core.threads import using_threads
 from umbel.methods import graphs
+from umbel.methods.distinct_rows import distinct_rows
 from umbel.methods.flat.density import fit_dbscan, fit_hdbscan
 from umbel.methods.flat.optics import reachability
 from umbel.methods.flat.types import FlatOptions
@@ -17,7 +18,6 @@ from umbel.methods.hierarchy.genie import genie_order
 from umbel.methods.hierarchy.linkage import linkage
 from umbel.methods.kmeans import fit_k_means, lloyd
 from umbel.methods.leiden import leiden
-from umbel.methods.neighbours.distinct import distinct_rows
 from umbel.methods.neighbours.graph import neighbours_of
 from umbel.methods.neighbours.spanning import spanning_tree
 

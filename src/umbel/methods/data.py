@@ -37,3 +37,13 @@ class Data:
         """The categories as 0/1 columns, a column for each level; a blank is all zeros."""
         columns = [self.codes[:, [index]] == np.arange(count) for index, count in enumerate(self.levels)]
         return np.hstack([np.empty((len(self), 0)), *columns])
+
+
+def row_numbers(points: Floats) -> tuple[Ints, Ints]:
+    """The first of each different row, in order; and for each row, its number among those."""
+    every = np.arange(len(points))
+    if not (np.diff(np.sort(points[:, 0])) == 0).any():
+        return every, every
+    whole_rows = np.ascontiguousarray(points + 0.0).view(f"V{8 * points.shape[1]}").ravel()
+    _, firsts, numbers = np.unique(whole_rows, return_index=True, return_inverse=True)
+    return np.sort(firsts), np.argsort(np.argsort(firsts))[numbers]

@@ -20,7 +20,7 @@ from umbel.methods.neighbours.spanning import spanning_tree
 
 _DENSE, _MOST_FOR_LANCZOS = 300, 10_000
 _FINE_RESOLUTION, _SPARE_VECTORS, _FILTER_DEGREE, _FILTERS, _ROWS_IN_A_TASK = 200.0, 4, 12, 2, 50_000
-_FAINT, _WIDE_RANGE = 1e-9, 12.0
+_FAINT, _WIDE_RANGE = 1e-9, 3.0
 
 
 def affinities(neighbours: Neighbours) -> sparse.csr_array:

@@ -94,7 +94,7 @@ def lloyd(
     """It ends when no row moves, or the centres' squared steps add up to `tolerance` times a column's variance."""
     points, centres = np.require(points, np.float64, ["C", "W"]), np.array(start, np.float64, order="C")
     weights = np.ones(len(points)) if weights is None else np.require(weights, np.float64, ["C", "W"])
-    (k, width), variance = centres.shape, float(_spaced(points).var(axis=0).mean())
+    (k, width), variance = centres.shape, float(_spaced(points).var(axis=0).sum()) / max(points.shape[1], 1)
     labels, slacks, shrinkage = np.full(len(points), -1, np.intp), np.zeros(len(points)), np.zeros(k)
     # For each cluster: the sums about the first row, so that a distant origin costs no digits; the weight; the rows.
     totals = np.zeros((k, width + 2))

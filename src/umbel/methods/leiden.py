@@ -5,18 +5,21 @@ smaller graph. The refinement takes the best part for a node, where the paper dr
 """
 
 import heapq
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.threads import map_in_threads, thread_count
 from umbel.methods.compiling import compiled
 from umbel.methods.labels import without_gaps
 
+_MOST_RUNS, _EDGES_WORTH_THREADS = 1000, 200_000
 _LEAST_GAIN = 1e-4  # of modularity, for another pass
 
 
-def leiden(graph: sparse.csr_array, resolution: float, seed: int, start: Ints | None = None, passes: int = 5) -> Ints:
+def leiden(graph: sparse.csr_array, resolution: float, seed: int, start: Ints | None = None, passes: int = 4) -> Ints:
     """Of a symmetric graph with some edge. A higher resolution gives smaller communities."""
     random, labels = np.random.default_rng(seed), np.arange(graph.shape[0]) if start is None else without_gaps(start)
     best = -np.inf
@@ -33,9 +36,19 @@ def contracted(graph: sparse.csr_array, labels: Ints) -> sparse.csr_array:
     size, count = len(labels), int(labels.max()) + 1
     labels = labels.astype(np.int32)
     members = sparse.csc_array((np.ones(size), labels, np.arange(size + 1, dtype=np.int32)), (count, size)).tocsr()
-    return sparse.csr_array(
-        members @ sparse.csr_array((graph.data, labels[graph.indices], graph.indptr), (size, count))
-    )
+    relabelled = sparse.csr_array((graph.data, labels.take(graph.indices), graph.indptr), (size, count))
+    if graph.nnz < _EDGES_WORTH_THREADS:
+        return sparse.csr_array(members @ relabelled)
+    cuts = np.searchsorted(members.indptr, np.linspace(0, size, thread_count() + 1))
+    bands = map_in_threads(lambda band: members[slice(*band)] @ relabelled, list(pairwise([*cuts[:-1], count])))
+    return sparse.csr_array(sparse.vstack(bands, "csr"))
+
+
+def _visiting_order(size: int, random: np.random.Generator) -> Ints:
+    """Random, but on a large graph in runs, whose edges lie together in memory."""
+    run = 1 + size // _MOST_RUNS
+    order = (random.permutation(-(-size // run))[:, None] * run + np.arange(run)).ravel()
+    return np.asarray(order[order < size], np.uint32)
 
 
 def _improved(
@@ -47,11 +60,13 @@ def _improved(
     total = float(degrees.sum())
 
     def moved(start: Ints, within: Ints) -> Ints:
-        links = graph.indptr.astype(np.int32, copy=False), graph.indices.astype(np.int32, copy=False), graph.data
-        size, labels = len(start), start.copy()
+        # With unsigned numbers, Numba need not check each index for a minus sign.
+        starts, others = (part.astype(np.int32, copy=False).view(np.uint32) for part in (graph.indptr, graph.indices))
+        size, labels, within = len(start), start.astype(np.uint32), within.astype(np.uint32)
         volumes, sizes = np.asarray(np.bincount(labels, degrees, size), np.float64), np.bincount(labels, minlength=size)
-        scratch = np.zeros(size), np.empty(size + 1, np.intp), np.ones(size, np.bool_), np.flatnonzero(sizes == 0)
-        _move(*links, degrees, resolution / total, labels, within, random.permutation(size), volumes, sizes, *scratch)
+        queue, unused = _visiting_order(size, random), np.flatnonzero(sizes == 0).astype(np.uint32)
+        scratch = np.zeros(size), np.empty(size + 1, np.uint32), np.ones(size, np.bool_), unused
+        _move(starts, others, graph.data, degrees, resolution / total, labels, within, queue, volumes, sizes, *scratch)
         return without_gaps(labels)
 
     while (labels := moved(labels, labels[:0])).max() + 1 < len(labels):
@@ -88,15 +103,16 @@ def _move(
     head, waiting = 0, size
     while waiting:
         node, head, waiting = queue[head], head + 1 if head + 1 < size else 0, waiting - 1
-        own, count = labels[node], 0
+        own, count = labels[node], np.uint32(0)
         is_queued[node] = False
         if is_refining and sizes[own] > 1:
             continue
+        community = within[node] if is_refining else own
         for edge in range(starts[node], starts[node + 1]):
             other = others[edge]
-            if other != node and (not is_refining or within[other] == within[node]):
+            if other != node and (not is_refining or within[other] == community):
                 met[count] = label = labels[other]
-                count += links[label] == 0
+                count = np.uint32(count + (links[label] == 0))
                 links[label] += weights[edge]
         cost = penalty * degrees[node]
         best, most = own, links[own] - cost * (volumes[own] - degrees[node]) + 1e-12 * degrees[node]

@@ -27,10 +27,10 @@ def usable_memory() -> float:
 
 def require_memory(needed: float, job: str, alternative: str) -> None:
     if needed > (usable := usable_memory()):
-        cause = f"{job} needs {needed / 1e9:,.1f} GB for the distances between all pairs"
+        cause = f"{job} needs {needed / 1e9:,.1f} GB for its distances"
         raise UmbelError(f"{cause}, and {usable / 1e9:,.1f} GB can be spared.", remedy=alternative)
 
 
 def require_time(seconds: float, job: str, alternative: str) -> None:
     if (hours := seconds / 3600) > _MOST_HOURS:
-        raise UmbelError(f"{job} compares all pairs, which would take roughly {hours:,.0f} hours.", remedy=alternative)
+        raise UmbelError(f"{job} would take roughly {hours:,.0f} hours.", remedy=alternative)

@@ -10,9 +10,9 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.data import row_numbers
 from umbel.methods.labels import cluster_sums
 from umbel.methods.neighbours.search import k_nearest
-from umbel.methods.screening.repeats import row_numbers
 
 _LENDERS_SEARCHED = 64
 _SMALLEST_SIDE = 1 / 8  # of a group that is split, which bounds the depth

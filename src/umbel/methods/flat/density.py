@@ -10,13 +10,13 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint
+from umbel.methods.distinct_rows import DistinctRows, distinct_rows
 from umbel.methods.flat.optics import reachability
 from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.hierarchy.densities import DensityHierarchy
 from umbel.methods.labels import without_small
 from umbel.methods.limits import require_time
 from umbel.methods.neighbours import exact
-from umbel.methods.neighbours.distinct import DistinctRows, distinct_rows
 from umbel.methods.neighbours.graph import Neighbours
 from umbel.methods.neighbours.search import k_nearest, reach_of
 from umbel.methods.neighbours.spanning import rows_to_list, spanning_tree

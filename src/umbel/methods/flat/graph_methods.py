@@ -8,6 +8,7 @@ from scipy import sparse
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.distinct_rows import DistinctRows, distinct_rows
 from umbel.methods.flat.types import FlatFit, FlatOptions
 from umbel.methods.graphs import (
     CommunityLevels,
@@ -22,7 +23,6 @@ from umbel.methods.hierarchy.genie import genie_order
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.labels import without_gaps
 from umbel.methods.leiden import contracted, leiden
-from umbel.methods.neighbours.distinct import DistinctRows, distinct_rows
 from umbel.methods.neighbours.graph import Neighbours
 from umbel.methods.neighbours.spanning import spanning_tree
 
@@ -108,5 +108,5 @@ def fit_genie(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
         cuts = tree.cuts_of(firsts, range(2, most + 1))
         costs = np.maximum.accumulate([worst_conductance(links, labels) for labels in cuts])
         gaps = _gaps(costs, small_cut(graph.links))
-        scores = {k: gap * max(modularity(links, cuts[k - 2]), 1e-6) for k, gap in gaps.items()}
+        scores = {k: gap * max(modularity(links, cuts[k - 2]), 1e-6) ** 0.5 for k, gap in gaps.items()}
     return graph.fit(tree.cut(min(_best_k(scores, options.k or 2), graph.size)), scores, gini=options.gini)

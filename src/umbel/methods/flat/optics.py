@@ -12,8 +12,8 @@ import numpy as np
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, variable
+from umbel.methods.distinct_rows import DistinctRows
 from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, push
-from umbel.methods.neighbours.distinct import DistinctRows
 from umbel.methods.neighbours.shrinking import ShrinkingTree, move, nearest_left, shrinking_tree
 
 _CELLS_BETWEEN_RETURNS = 10**10

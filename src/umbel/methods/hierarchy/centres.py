@@ -18,7 +18,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
 from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, precedes, push, upcoming
-from umbel.methods.hierarchy.prefetch import prefetch
+from umbel.methods.intrinsics import prefetch
 
 WARD, CENTROID, MEAN_SQUARE = range(3)
 

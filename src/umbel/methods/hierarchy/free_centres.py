@@ -13,12 +13,14 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
 from umbel.methods.hierarchy.heap import Heap, empty_heap, pop, push
+from umbel.methods.limits import require_time
+from umbel.methods.neighbours.exact import estimated_seconds
 from umbel.methods.neighbours.graph import neighbours_of
 from umbel.methods.neighbours.shrinking import ShrinkingTree, move, nearest_left, shrinking_tree
 from umbel.methods.simd import BLOCK
 
 _CELLS_BETWEEN_RETURNS = 10**10
-_LEFT_AT_A_REBUILD = 0.7
+_LEFT_AT_A_REBUILD, _SEARCHES_A_ROW = 0.7, 6
 
 
 class _Clusters(NamedTuple):
@@ -37,6 +39,8 @@ def merge_by_nearest_centres(rows: Floats, method: str) -> Floats:
     size, numbers = len(rows), np.arange(2 * len(rows) - 1)
     centres = rows - np.median(rows, axis=0)  # Means far from the origin would lose digits.
     nearest, proposals = neighbours_of(centres, 1, is_exact=True), empty_heap(size)
+    seconds = _SEARCHES_A_ROW * estimated_seconds(nearest.tree, 1)
+    require_time(seconds, f"{method.capitalize()} linkage of {size:,} rows", "Cluster a sample, or fewer columns.")
     order = np.argsort(nearest.unrooted[:, 0], kind="stable")  # A sorted array is a heap.
     proposals.heights[:], proposals.pairs[:] = nearest.unrooted[order, 0], order << 32 | nearest.rows[order, 0]
     proposals.length[0] = size

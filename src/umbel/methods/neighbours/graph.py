@@ -12,7 +12,7 @@ from umbel.methods.neighbours import approximate, exact
 from umbel.methods.neighbours.exact import core_distance
 from umbel.methods.neighbours.kdtree import KDTree, kd_tree
 
-_FEW_COLUMNS, _MOST_COLUMNS_FOR_A_TREE = 10, 100
+_FEW_COLUMNS, _MOST_COLUMNS_FOR_A_TREE, _LONGEST_LIST = 10, 100, 300
 _CELLS_OF_A_QUICK_JOB = 1e11  # pairs of rows, times columns
 _QUICK_SECONDS, _SECONDS_A_ROW = 4.0, 3e-5
 
@@ -52,18 +52,19 @@ def neighbours_of(
 
     A core has `min_samples` rows within its distance, itself among them, and each counts as often as its weight says.
     """
-    points, (size, width) = np.require(points, np.float64, ["C", "W"]), points.shape
+    points = np.require(points, np.float32 if points.dtype == np.float32 else np.float64, ["C", "W"])
+    size, width = points.shape
     count, others = min(count, size - 1), min_samples - 1
     weights = None if weights is None or (weights == 1).all() else np.require(weights, np.float64, ["C", "W"])
     if size == 1:
         return Neighbours(points, np.zeros((1, 1)), np.zeros((1, 1), np.int32), np.zeros(1), None, None)
     searched = max(count, min(others, size - 1))
     is_quick = size * size * width < _CELLS_OF_A_QUICK_JOB
-    may_approximate = not (is_exact or is_manhattan or is_quick or width <= _FEW_COLUMNS)
-    if not may_approximate or width <= _MOST_COLUMNS_FOR_A_TREE:
+    is_exact = is_exact or is_manhattan or is_quick or width <= _FEW_COLUMNS or searched > min(size // 8, _LONGEST_LIST)
+    if is_exact or width <= _MOST_COLUMNS_FOR_A_TREE:
         tree = kd_tree(points, is_manhattan)
         seconds = 0.0 if is_quick else exact.estimated_seconds(tree, searched)
-        if not may_approximate or seconds < max(_QUICK_SECONDS, size * _SECONDS_A_ROW):
+        if is_exact or seconds < max(_QUICK_SECONDS, size * _SECONDS_A_ROW):
             require_time(seconds, f"Finding the neighbours of {size:,} rows", "Cluster a sample, or fewer columns.")
             return Neighbours(points, *exact.search(tree, tree, count, others, weights), None, tree)
     squares, rows, recall = approximate.search(points, searched)

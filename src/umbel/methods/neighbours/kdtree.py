@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError
 from umbel.methods.compiling import compiled, inlined, inner
 from umbel.methods.simd import BLOCK, Vector, larger, load_block, spread_block
 
 # Columns of `nodes`. A node's first child is the next node; a leaf has no second child, which 0 marks.
 FIRST_LEAF, STOP_LEAF, SECOND_CHILD, SPLIT_COLUMN = range(4)
 MOST_DEPTH = 64
-_ROWS_FOR_A_SPLIT = 48
+_ROWS_FOR_A_SPLIT, _LARGEST = 48, 1e152
 
 
 class KDTree(NamedTuple):
@@ -28,7 +29,9 @@ class KDTree(NamedTuple):
 
 
 def kd_tree(points: Floats, is_manhattan: bool = False) -> KDTree:
-    """Of at least one row, all finite."""
+    """Of at least one row."""
+    if not -_LARGEST < points.min() <= points.max() < _LARGEST:  # A search would find too few rows.
+        raise UmbelError("Distances cannot be measured between rows with blank, infinite or enormous values.")
     (size, width), leaves = points.shape, -(-len(points) // BLOCK)
     boxes = np.empty((2, 2 * leaves - 1, width))
     nodes = np.zeros((2 * leaves - 1, 4), np.intp)

@@ -78,13 +78,3 @@ def _are_bands(codes: Ints, ordered: Floats) -> bool:
     if len(codes) - counts.max() < 10 or len(changes) >= np.count_nonzero(counts):
         return False
     return bool((ordered[changes] < ordered[changes + 1]).all())
-
-
-def row_numbers(points: Floats) -> tuple[Ints, Ints]:
-    """The first of each different row, in order; and for each row, its number among those."""
-    every = np.arange(len(points))
-    if not (np.diff(np.sort(points[:, 0])) == 0).any():
-        return every, every
-    whole_rows = np.ascontiguousarray(points + 0.0).view(f"V{8 * points.shape[1]}").ravel()
-    _, firsts, numbers = np.unique(whole_rows, return_index=True, return_inverse=True)
-    return np.sort(firsts), np.argsort(np.argsort(firsts))[numbers]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from umbel.core.arrays import Floats, Ints
+from umbel.methods.data import row_numbers
 from umbel.methods.neighbours.graph import Neighbours, neighbours_of
 from umbel.methods.neighbours.search import k_nearest
-from umbel.methods.screening.repeats import row_numbers
 from umbel.methods.screening.ties import dithered, rounding_step
 
 _ROWS_IN_A_PROBE, _DENSEST_SHARE = 1000, 0.05
