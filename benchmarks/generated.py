@@ -12,14 +12,14 @@ def _frame(values: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(values, columns=[f"x{place}" for place in range(values.shape[1])])
 
 
-def _centres(random: np.random.Generator, k: int, columns: int, gap: float) -> np.ndarray:
+def centres(random: np.random.Generator, k: int, columns: int, gap: float) -> np.ndarray:
     """Random centres, the nearest two of them `gap` apart."""
     tries = random.standard_normal((5, k, columns))
     gaps = [np.linalg.norm(one[:, None] - one, axis=2)[np.triu_indices(k, 1)].min() for one in tries]
     return tries[np.argmax(gaps)] * gap / max(gaps)
 
 
-def _rotation(random: np.random.Generator, columns: int) -> np.ndarray:
+def rotation(random: np.random.Generator, columns: int) -> np.ndarray:
     return np.linalg.qr(random.standard_normal((columns, columns)))[0]
 
 
@@ -30,8 +30,8 @@ def _blobs(
     columns = columns or int(random.integers(2, 9))
     labels = random.choice(k, rows, p=0.04 + (1 - 0.04 * k) * random.dirichlet([evenness] * k))
     spreads = random.uniform(0.75, 1.25, (k, columns))
-    centres = _centres(random, k, columns, gap or random.uniform(4, 6.5))
-    return centres[labels] + random.standard_normal((rows, columns)) * spreads[labels], labels
+    middles = centres(random, k, columns, gap or random.uniform(4, 6.5))
+    return middles[labels] + random.standard_normal((rows, columns)) * spreads[labels], labels
 
 
 def round_blobs(random: np.random.Generator) -> Labelled:
@@ -52,10 +52,10 @@ def unequal_sizes(random: np.random.Generator) -> Labelled:
 def thin_and_rotated(random: np.random.Generator) -> Labelled:
     columns = int(random.integers(2, 6))
     values, labels = _blobs(random, columns)
-    for label, centre in enumerate(_centres(random, labels.max() + 1, columns, 4.0)):
+    for label, centre in enumerate(centres(random, labels.max() + 1, columns, 4.0)):
         spreads = np.append(2.5, random.uniform(0.15, 0.5, columns - 1))
         noise = random.standard_normal(((labels == label).sum(), columns))
-        values[labels == label] = centre + noise * spreads @ _rotation(random, columns)
+        values[labels == label] = centre + noise * spreads @ rotation(random, columns)
     return _frame(values), labels
 
 
@@ -75,13 +75,13 @@ def lopsided(random: np.random.Generator) -> Labelled:
     """Each cluster is skewed in itself, which no change of scale undoes."""
     values, labels = _blobs(random)
     noise = random.gamma(2.0, 2**-0.5, values.shape)
-    return _frame(_centres(random, labels.max() + 1, values.shape[1], 6.0)[labels] + noise), labels
+    return _frame(centres(random, labels.max() + 1, values.shape[1], 6.0)[labels] + noise), labels
 
 
 def heavy_tails(random: np.random.Generator) -> Labelled:
     values, labels = _blobs(random)
     noise = random.standard_normal(values.shape) / np.sqrt(random.chisquare(3, (len(values), 1)) / 3)
-    return _frame(_centres(random, labels.max() + 1, values.shape[1], 7.0)[labels] + noise), labels
+    return _frame(centres(random, labels.max() + 1, values.shape[1], 7.0)[labels] + noise), labels
 
 
 def outliers(random: np.random.Generator) -> Labelled:
@@ -137,27 +137,27 @@ def only_categories(random: np.random.Generator) -> Labelled:
 def scores(random: np.random.Generator) -> Labelled:
     _, labels = _blobs(random)
     top = random.choice([5, 7, 10])
-    centres = random.uniform(1.2, top - 0.2, (labels.max() + 1, random.integers(5, 13)))
-    return _frame(np.clip(np.round(random.normal(centres[labels], top / 7)), 1, top).astype(int)), labels
+    middles = random.uniform(1.2, top - 0.2, (labels.max() + 1, random.integers(5, 13)))
+    return _frame(np.clip(np.round(random.normal(middles[labels], top / 7)), 1, top).astype(int)), labels
 
 
 def wide(random: np.random.Generator) -> Labelled:
     k, columns = random.integers(2, 5), random.integers(150, 1000)
     labels = np.arange(random.integers(40, 120)) % k
-    centres = random.normal(0, 1.2, (k, columns)) * (random.random(columns) < random.uniform(0.08, 0.4))
-    return _frame(centres[labels] + random.standard_normal((len(labels), columns))), labels
+    middles = random.normal(0, 1.2, (k, columns)) * (random.random(columns) < random.uniform(0.08, 0.4))
+    return _frame(middles[labels] + random.standard_normal((len(labels), columns))), labels
 
 
 def few_rows(random: np.random.Generator) -> Labelled:
     k, columns = int(random.integers(2, 4)), int(random.integers(2, 7))
     labels = np.arange(random.integers(20, 70)) % k
-    return _frame(_centres(random, k, columns, 6.5)[labels] + random.standard_normal((len(labels), columns))), labels
+    return _frame(centres(random, k, columns, 6.5)[labels] + random.standard_normal((len(labels), columns))), labels
 
 
 def many_clusters(random: np.random.Generator) -> Labelled:
     k, columns = int(random.integers(8, 21)), int(random.integers(2, 25))
     labels = random.integers(k, size=random.integers(1000, 3000))
-    return _frame(_centres(random, k, columns, 6.0)[labels] + random.standard_normal((len(labels), columns))), labels
+    return _frame(centres(random, k, columns, 6.0)[labels] + random.standard_normal((len(labels), columns))), labels
 
 
 def _noise(draw: Callable[[np.random.Generator, tuple[int, int]], np.ndarray]) -> Callable[..., Labelled]:
@@ -187,7 +187,7 @@ UNCLUSTERED = {
     "log-normal noise": _noise(lambda random, shape: random.lognormal(size=shape)),
     "correlated Gaussian noise": _noise(_related),
     "correlated log-normal noise": _noise(lambda random, shape: np.exp(_related(random, shape))),
-    "rotated uniform noise": _noise(lambda random, shape: random.random(shape) @ _rotation(random, shape[1])),
+    "rotated uniform noise": _noise(lambda random, shape: random.random(shape) @ rotation(random, shape[1])),
     "heavy-tailed noise": _noise(
         lambda random, shape: _related(random, shape) / np.sqrt(random.chisquare(3, (shape[0], 1)))
     ),

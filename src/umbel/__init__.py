@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from umbel.core.errors import UmbelError as UmbelError
+    from umbel.estimators.auto_cluster import AutoCluster as AutoCluster
     from umbel.estimators.discretizer import CategoryGrouper as CategoryGrouper
     from umbel.estimators.discretizer import Discretizer as Discretizer
     from umbel.estimators.gaussian_mixture import GaussianMixture as GaussianMixture
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `umbel --help` imports no numerical library. Steps are found by their entry points.
 _HOMES = {
+    "AutoCluster": "umbel.estimators.auto_cluster",
     "CategoryGrouper": "umbel.estimators.discretizer",
     "Discretizer": "umbel.estimators.discretizer",
     "FeatureSelector": "umbel.estimators.selectors",

@@ -174,6 +174,7 @@ def test_a_graph_gives_the_k_that_is_asked(blobs, method, k):
 
 def test_genie_follows_shapes_where_strays_defeat_single_linkage():
     points, truth = make_moons(1000, noise=0.08, random_state=7)
+    points[0] = -2, 2
     assert adjusted_rand_score(truth, umbel.genie(points, k=2).labels) > 0.95
     assert adjusted_rand_score(truth, umbel.genie(points, k=2, gini=1).labels) < 0.1
 

@@ -6,6 +6,7 @@ import umbel
 
 UNITS = [1e-300, 1e300]
 METHODS = ["gaussian", "ward", "single", "kmeans", "kmeans-tree", "kmedoids", "dbscan", "optics", "hdbscan"]
+METHODS += ["genie", "leiden"]
 METHODS += ["spectral", "denclue", "ocluster"]
 TRUTH = np.repeat([0, 1, 2], [50, 40, 30])
 

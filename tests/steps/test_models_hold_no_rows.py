@@ -16,6 +16,7 @@ from umbel.methods.microaggregation import microaggregate
 STORED = Path(__file__).parent / "stored"
 LINKAGES = ["ward", "single", "average", "complete"]
 FLAT = ["kmeans", "kmeans-tree", "kmedoids", "dbscan", "optics", "hdbscan", "spectral", "denclue", "ocluster"]
+FLAT += ["genie", "leiden"]
 FINDS_K = ("dbscan", "optics", "hdbscan", "denclue")
 
 

@@ -35,7 +35,10 @@ EXAMPLES = {
     "clean": node("clean", "data", invalid_if={"body_mass_g": "> 6000"}, on_invalid="clip", tags=True),
     "cluster": node("cluster", "data", k=3, columns=SIZES, family=["diag"], seed=2),
     "compare": node("compare", {"source": ["tree"]}, truth="species"),
-    **{name: node(name, "data", columns=SIZES) for name in ("dbscan", "denclue", "hdbscan", "ocluster", "optics")},
+    **{
+        name: node(name, "data", columns=SIZES)
+        for name in ("dbscan", "denclue", "genie", "hdbscan", "leiden", "ocluster", "optics")
+    },
     **{name: node(name, "data", k=3) for name in ("kmeans", "kmeans_tree", "kmedoids", "spectral")},
     "deduplicate": node("deduplicate", "data", columns=["island", "year"], keep="last"),
     "derive": node("derive", "data", columns={"kg": "body_mass_g / 1000", "a <b> & 'c'": "kg > 4"}),

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from umbel.columns.vectors import vectors_of
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
@@ -19,6 +20,15 @@ _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 @dataclass(frozen=True)
+class Cycle:
+    """Values that go round, as hours do. Those below `start` count a period more, so that they follow the rest."""
+
+    first: float
+    period: float
+    start: float
+
+
+@dataclass(frozen=True)
 class Input:
     """One column as a model knows it."""
 
@@ -26,11 +36,15 @@ class Input:
     type: Literal["number", "date", "category"]
     levels: tuple[str, ...] = ()
     placeholders: tuple[float, ...] = ()  # numbers that count as blanks
+    cycle: Cycle | None = None
+    element: int | None = None  # its place in the column's lists
+    length: int = 0  # of those lists
 
     def numbers(self, column: Column) -> Floats:
-        if not self.placeholders:
-            return column.numbers
-        return np.where(np.isin(column.numbers, self.placeholders), np.nan, column.numbers)
+        numbers = column.numbers
+        if self.placeholders:
+            numbers = np.where(np.isin(numbers, self.placeholders), np.nan, numbers)
+        return np.where(numbers < self.cycle.start, numbers + self.cycle.period, numbers) if self.cycle else numbers
 
 
 class Encoded(NamedTuple):
@@ -49,7 +63,12 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
     categories = [feature for feature in inputs if feature.type == "category"]
     values, codes = np.empty((len(table), len(measurements))), np.empty((len(table), len(categories)), np.int32)
     remarks = {}
+    lists = {feature.name: feature for feature in measurements if feature.element is not None}
+    vectors = {name: vectors_of(table, columns[feature], feature.length) for name, feature in lists.items()}
     for index, feature in enumerate(measurements):
+        if feature.element is not None:
+            values[:, index] = vectors[feature.name][:, feature.element]
+            continue
         values[:, index] = feature.numbers(column := _check_column(table, columns[feature], feature))
         for number in feature.placeholders:
             remarks[f"{feature.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
@@ -72,7 +91,7 @@ def plain_level(level: str) -> str:
 
 def _columns(table: Table, inputs: Sequence[Input]) -> list[Column]:
     present = {name.casefold() for name in table.by_name}
-    absent = [feature.name for feature in inputs if feature.name.casefold() not in present]
+    absent = list(dict.fromkeys(feature.name for feature in inputs if feature.name.casefold() not in present))
     if len(absent) > 1:
         raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
     if absent:

@@ -16,6 +16,10 @@ _MAX_CODES = 3
 _FIRST_YEAR, _LAST_YEAR = 1850, 2100
 _ID_WORDS = {"key", "uuid", "nr", "rowid", "zip", "zipcode", "postcode", "postal", "phone", "ssn"}
 _ID_WORDS |= {"account", "acct", "code", "sku"}
+_CATEGORY_WORDS = {"code", "region", "regions", "state", "province", "district", "zone", "county", "country", "city"}
+_CATEGORY_WORDS |= {"type", "category", "segment", "store", "branch", "department", "dept", "channel", "site", "brand"}
+_CATEGORY_WORDS |= {"race", "ethnicity", "religion", "occupation", "industry", "sector", "marital"}
+_AMOUNT_WORDS = {"n", "num", "number", "no", "count", "total", "per", "by", "in", "at", "to", "of", "from", "visits"}
 _AFTER_ID_WORDS = {"to", "from", "no", "num", "number"}
 _ID_NAMES = {"id", "fid", "gid", "geoid", "objectid"}
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -57,12 +61,18 @@ def _kind_of_numbers(name: str, values: Floats, distinct: Floats) -> Kind:
     varied = len(distinct) > len(values) / 2
     if _is_named_as_id(name) or (words == ["index"] and varied):
         return Kind.ID
-    if words[-1:] == ["code"] and len(distinct) <= min(MOST_LEVELS, len(values) / 2):
+    if is_named_as_category(name) and len(distinct) <= min(MOST_LEVELS, len(values) / 2):
         return Kind.CATEGORY
     words = words[:-1] if words[1:] and words[-1] in _AFTER_ID_WORDS else words
     if words and words[-1] in _ID_WORDS and (varied or np.median(values) >= 1000):
         return Kind.ID
     return Kind.ID if _are_serial_numbers(values, distinct) else Kind.MEASUREMENT
+
+
+def is_named_as_category(name: str) -> bool:
+    """ "Regions" holds codes, but "number of regions" and "sales by region" hold amounts."""
+    words = words_of(name)
+    return bool(words) and words[-1] in _CATEGORY_WORDS and not _AMOUNT_WORDS & set(words[:-1])
 
 
 def is_named_as_code(name: str) -> bool:

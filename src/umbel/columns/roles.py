@@ -9,7 +9,8 @@ from itertools import compress
 import numpy as np
 
 from umbel.columns.encoding import Input
-from umbel.columns.kinds import InferredKind, is_named_as_code, kind_of
+from umbel.columns.kinds import InferredKind, is_named_as_category, is_named_as_code, kind_of
+from umbel.columns.vectors import vector_width
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
 from umbel.core.kinds import RESULT_COLUMNS, Kind, Role
@@ -25,6 +26,7 @@ _MIN_PLACEHOLDERS = 3
 _BY_KIND = {
     Kind.MEASUREMENT: (Role.USED, ""),
     Kind.CATEGORY: (Role.USED, ""),
+    Kind.VECTOR: (Role.USED, ""),
     Kind.YEAR: (Role.DESCRIBED, "a year"),
     Kind.DATE: (Role.DESCRIBED, "a date"),
     Kind.ID: (Role.IGNORED, "an identifier"),
@@ -60,6 +62,7 @@ def assign_roles(
     coordinates: Sequence[str] = (),
     for_distances: bool = False,
     uses_years: bool = False,
+    takes_vectors: bool = False,
 ) -> dict[str, ColumnUsage]:
     """A role for each column, in the table's order. `Role.USED` marks the candidates."""
     set_aside = {table.column(name).name: "left out as asked" for name in ignore}
@@ -72,6 +75,8 @@ def assign_roles(
     if for_distances:
         others = {*set_aside, *coordinates, *(RESULT_COLUMNS[:3] if earlier_result else ())}
         kinds = _as_amounts(table, kinds, others)
+    for name in (name for name, column in table.by_name.items() if takes_vectors and vector_width(column)):
+        kinds[name] = replace(kinds[name], kind=Kind.VECTOR) if kinds[name].distinct > 1 else kinds[name]
     roles = {}
     for name, inferred in kinds.items():
         role, reason = _BY_KIND[Kind.MEASUREMENT if uses_years and inferred.kind == Kind.YEAR else inferred.kind]
@@ -130,7 +135,7 @@ def describing_roles(table: Table, used: Mapping[str, Kind]) -> dict[str, Column
 
 def _usage_of(column: Column, inferred: InferredKind, role: Role, reason: str) -> ColumnUsage:
     usage = partial(ColumnUsage, column, inferred.kind)
-    if role == Role.IGNORED:
+    if role == Role.IGNORED or inferred.kind == Kind.VECTOR:
         return usage(role, reason)
     if column.doubt and inferred.kind == Kind.DATE and role == Role.DESCRIBED:
         return usage(Role.IGNORED, Hint("a date that could be day first or month first ({dates})"))
@@ -176,6 +181,7 @@ def _as_amounts(table: Table, kinds: dict[str, InferredKind], others: set[str]) 
     A hierarchy does not choose among columns, so for it a number is an amount unless it is shown not to be.
     """
     names = [name for name in table.by_name if name not in others and not is_named_as_code(name)]
+    names = [name for name in names if kinds[name].kind != Kind.CATEGORY or not is_named_as_category(name)]
     numbers = [(table.by_name[name], kinds[name].kind) for name in names if table.by_name[name].is_number]
     amounts = [
         column

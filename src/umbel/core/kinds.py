@@ -10,6 +10,7 @@ MIN_GROUP_SIZE = 5  # the fewest rows that anything in a model may sum up
 class Kind(StrEnum):
     MEASUREMENT = "measurement"
     CATEGORY = "category"
+    VECTOR = "vector"
     YEAR = "year"
     DATE = "date"
     ID = "id"

@@ -50,6 +50,13 @@ def compiled(function: Function) -> Function:
     return cast(Function, kernel)
 
 
+def awaits_caching(kernel: Any) -> bool:
+    """Whether a kernel has yet to be compiled, and there is a cache to keep it."""
+    with suppress(AttributeError, ImportError, OSError):
+        return not (kernel.signatures or kernel._cache._cache_file._load_index())
+    return False
+
+
 def inner(function: Function) -> Function:
     """A part of a kernel. It cannot allocate, and is cached with its callers."""
     return cast(Function, numba.njit(**_OPTIONS, **_INNER)(function))

@@ -1,5 +1,6 @@
 """Rows as the methods take them: measurements, and categories as codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,17 @@ class Data:
 
     def take(self, rows: Ints | slice) -> "Data":
         return Data(self.values[rows], self.codes[rows], self.levels)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1]) + len(self.levels)
+
+    def columns(self, columns: Sequence[int]) -> "Data":
+        """The categories are numbered after the measurements."""
+        width = self.values.shape[1]
+        categories = [column - width for column in columns if column >= width]
+        values = self.values[:, [column for column in columns if column < width]]
+        return Data(values, self.codes[:, categories], tuple(self.levels[column] for column in categories))
 
     def is_blank(self) -> Bools:
         """For each row, whether all its cells are."""

@@ -1,12 +1,15 @@
 """What a clustering returns."""
 
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
+from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.output import Writers
 from umbel.core.registry import registry
 from umbel.report.pages import render
@@ -26,6 +29,7 @@ class Clustering(Result[ClusteringSummary]):
         super().__init__(summary, page, rows.paths)
         self.rows = rows
         self.other_files: dict[str, str] = {}  # that `save` writes too, and the text of each
+        self.other_level: Callable[[int], Clustering] | None = None
 
     @property
     def k(self) -> int:
@@ -60,6 +64,14 @@ class Clustering(Result[ClusteringSummary]):
     def table(self) -> Table:
         """The rows as they were clustered."""
         return self.rows.table
+
+    def at(self, k: int) -> "Clustering":
+        """The result with k clusters, as `k=` would give it. A level in the summary needs no new search."""
+        if not isinstance(k, Integral) or isinstance(k, bool) or k < 1:
+            raise UmbelError(f"The number of clusters must be a whole number, at least 1, not {k!r}.", "k")
+        if self.other_level is None:
+            raise UmbelError("Only the default method has levels.", "k", Hint("Run this one again with {k}."))
+        return self.other_level(int(k))
 
     def assign(self, rows: Any, **options: Any) -> Assignment:
         """Label new rows, with the options of `umbel.assign`. They go through the same preparation as the old ones."""

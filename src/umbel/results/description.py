@@ -12,7 +12,7 @@ from umbel.columns.roles import ColumnUsage
 from umbel.core import wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
-from umbel.core.kinds import Role
+from umbel.core.kinds import Kind, Role
 from umbel.core.threads import map_in_threads
 from umbel.methods.explain.contrasts import Contrast
 from umbel.methods.explain.rules import Condition
@@ -71,7 +71,7 @@ class ClusterStatistics(Protocol):
 
 
 def features_of(usages: Iterable[ColumnUsage]) -> list[Feature]:
-    return [_in_own_units(usage, usage.input) for usage in usages if usage.input]
+    return [_in_own_units(usage, usage.input) for usage in usages if usage.input and usage.kind != Kind.VECTOR]
 
 
 def _in_own_units(usage: ColumnUsage, input: Input) -> Feature:
@@ -81,6 +81,11 @@ def _in_own_units(usage: ColumnUsage, input: Input) -> Feature:
     blanks = np.unique(unscaled.numbers[np.isin(usage.column.numbers, input.placeholders)])
     levels = tuple(unscaled.categories[1]) if input.type == "category" else ()
     return Feature(replace(usage, column=unscaled), Input(input.name, input.type, levels, tuple(blanks.tolist())))
+
+
+def for_rules(features: Sequence[Feature]) -> list[Feature]:
+    """The columns used. A vector's elements mean nothing to a reader, so then the columns that describe."""
+    return [feature for feature in features if feature.usage.role == Role.USED] or list(features)
 
 
 class Description:
@@ -97,8 +102,7 @@ class Description:
         self._quantiles = {profile.name: profile.quantiles for profile in self.profiles}
 
     def clusters(self, stability: Sequence[float | None] = ()) -> list[Cluster]:
-        used = [feature for feature in self.features if feature.usage.role == Role.USED]
-        rules = self._statistics.rules(used[:_MOST_COLUMNS_FOR_RULES])
+        rules = self._statistics.rules(for_rules(self.features)[:_MOST_COLUMNS_FOR_RULES])
         total = sum(self._statistics.masses)
         clusters = []
         for label, (size, mass) in enumerate(zip(self._statistics.sizes, self._statistics.masses, strict=True)):
@@ -149,9 +153,19 @@ class Description:
         outwards = (2, 3, 4) if effect > 0 else (2, 1, 0)
         index = next((index for index in outwards if in_cluster[index] != every[index]), 2)
         measure = ("5th percentile", "lower quartile", "median", "upper quartile", "95th percentile")[index]
-        inside, overall = (wording.amount(row[index], is_date, every[4] - every[0]) for row in (in_cluster, every))
-        headline = f"{direction[effect > 0]} {shorten(name)}"
+        inside, overall = (
+            wording.amount(_as_written(row[index], feature.input), is_date, every[4] - every[0])
+            for row in (in_cluster, every)
+        )
+        headline = (
+            f"{shorten(name)} around {inside}" if feature.input.cycle else f"{direction[effect > 0]} {shorten(name)}"
+        )
         return Trait(name, effect, headline, f"{measure} {inside}, against {overall} overall")
+
+
+def _as_written(value: float, input: Input) -> float:
+    cycle = input.cycle
+    return value - cycle.period if cycle and value >= cycle.first + cycle.period else value
 
 
 def rule_text(conditions: Sequence[Condition], used: Sequence[Feature]) -> str:
@@ -165,6 +179,12 @@ def _condition_text(condition: Condition, feature: Feature) -> str:
     if condition.test != "in":
         if feature.input.type == "date":
             return f"{name} {condition.test} '{wording.date(condition.threshold, with_time=True)}'"
+        if cycle := feature.input.cycle:
+            is_past = (limit := _as_written(condition.threshold, feature.input)) != condition.threshold
+            end = f"{name} < {cycle.start:g}" if condition.test == ">" else f"{name} >= {cycle.start:g}"
+            own = f"{name} {condition.test} {limit:.12g}"
+            first, second = (own, end) if condition.test == ">" else (end, own)
+            return f"{first} and {second}" if is_past == (condition.test == ">") else f"({first} or {second})"
         return f"{name} {condition.test} {repr(condition.threshold).removesuffix('.0')}"
     column, levels = feature.usage.column, feature.input.levels
     others = [level for level in range(len(levels)) if level not in condition.levels]

@@ -39,7 +39,8 @@ class RowStatistics:
         return level_counts(feature.codes, self._labels, self._weights, self._size, len(feature.input.levels))
 
     def conditions(self, used: Sequence[Feature], most: int) -> list[list[Condition]]:
-        finder = RuleFinder([feature.cells[self._sample] for feature in used], self._sample_weights)
+        ordered = {place for place, feature in enumerate(used) if feature.usage.column.is_ordered}
+        finder = RuleFinder([feature.cells[self._sample] for feature in used], self._sample_weights, ordered)
         labels = self._labels[self._sample]
         rules = [
             finder.rule_for(labels == label) if self._size > 1 and label in labels else []
@@ -49,6 +50,8 @@ class RowStatistics:
 
     def rules(self, used: Sequence[Feature]) -> list[Rule]:
         weights = (self._labels >= 0) * (1.0 if self._weights is None else self._weights)
+        if not used and self._size > 1:
+            return [Rule("no other column describes it", 0.0, 0.0)] * min(self._size, MOST_RULES)
         columns, rules = [feature.cells for feature in used], []
         for label, conditions in enumerate(self.conditions(used, MOST_RULES)):
             matched = covered(conditions, columns) if conditions else self._labels >= 0

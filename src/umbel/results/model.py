@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from umbel.columns.encoding import Input
+from umbel.columns.encoding import Cycle, Input
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import RESULT_COLUMNS
@@ -47,6 +47,15 @@ class StoredMeasurement(Stored):
     type: Literal["number", "date"]
     placeholders: list[float]
     scale: StoredScale
+    cycle: Cycle | None = None
+    element: Annotated[int, Field(ge=0)] | None = None
+    length: int = 0
+
+    @model_validator(mode="after")
+    def _is_in_its_list(self) -> Self:
+        if self.element is not None and self.element >= self.length:
+            raise ValueError("an element lies past the end of its list")
+        return self
 
 
 class StoredCategory(Stored):
@@ -65,7 +74,10 @@ class StoredColumns(Stored):
         return {"measurements": measurements, "categories": [asdict(column) for column in inputs[len(scales) :]]}
 
     def inputs(self) -> list[Input]:
-        measurements = [Input(column.name, column.type, (), tuple(column.placeholders)) for column in self.measurements]
+        measurements = [
+            Input(column.name, column.type, (), tuple(column.placeholders), column.cycle, column.element, column.length)
+            for column in self.measurements
+        ]
         return measurements + [Input(column.name, "category", tuple(column.levels)) for column in self.categories]
 
     def scales(self) -> list[Scale]:

@@ -11,11 +11,12 @@ from umbel.columns.distance_matrix import METRICS_OF_CODES, DistanceEncoder
 from umbel.columns.encoding import Input, encode
 from umbel.columns.roles import ColumnUsage
 from umbel.core.arrays import Bools, Ints
-from umbel.core.kinds import MIN_GROUP_SIZE, Role
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.wording import percent
 from umbel.methods.compiling import serial_blas
 from umbel.methods.prototypes import PrototypeFit, fit_prototypes, rows_to_summarise
 from umbel.methods.screening.scales import Scale
+from umbel.results.description import features_of, for_rules
 from umbel.results.distance_input import DistanceInput, DistanceOptions
 from umbel.results.model import origins
 from umbel.results.summary import Cluster
@@ -30,7 +31,7 @@ def model_fields(
     table: Table, missing: list[str], clusters: Sequence[Cluster], usages: Mapping[str, ColumnUsage]
 ) -> dict[str, Any]:
     """The fields that every `Model` has. A rule is left out if its cluster is small or it names a rare value."""
-    used = [usage for usage in usages.values() if usage.role == Role.USED and usage.input and usage.input.levels]
+    used = [feature.usage for feature in for_rules(features_of(usages.values())) if feature.input.levels]
     rare = [repr(level) for usage in used for level, is_common in _common_levels(usage.column).items() if not is_common]
     rules = [
         WITHHELD_RULE if cluster.size < MIN_GROUP_SIZE or any(level in cluster.rule for level in rare) else cluster.rule

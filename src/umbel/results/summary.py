@@ -42,8 +42,8 @@ class Cluster:
 
     @property
     def stable(self) -> bool:
-        """By Hennig's (2007) mark for a valid, stable cluster."""
-        return self.stability is None or self.stability >= 0.75
+        """By Hennig's (2007) mark for a highly stable cluster."""
+        return self.stability is None or self.stability >= 0.85
 
     @property
     def gist(self) -> list[str]:
@@ -78,6 +78,17 @@ class OtherK:
 
 
 @summary_data
+class Level:
+    """The best answer with k clusters."""
+
+    k: int
+    sizes: list[int]
+    stability: float | None  # the mean of its clusters'
+    weak: bool
+    recommended: bool
+
+
+@summary_data
 class ClusteringSummary(Summary):
     k: int
     rows: int
@@ -106,6 +117,10 @@ class ClusteringSummary(Summary):
         used = [listing(column.name for column in by_role["used"])]
         return {"Used": used, "Described": _by_reason(by_role["described"]), "Ignored": _by_reason(by_role["ignored"])}
 
+    @property
+    def alternatives(self) -> dict[str, list[str]]:
+        return {"Other k": [f"{other.k}: {other.reason}" for other in self.other_k]}
+
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [text(self.answer, "bold"), ""]
         if self.k > 1:
@@ -123,8 +138,7 @@ class ClusteringSummary(Summary):
         facts = Table.grid(padding=(0, 2))
         facts.add_column(style="bold", no_wrap=True)
         facts.add_column(overflow="fold")
-        others = [f"{other.k}: {other.reason}" for other in self.other_k]
-        for heading, lines in (self.facts | {"Other k": others}).items():
+        for heading, lines in (self.facts | self.alternatives).items():
             if lines:
                 facts.add_row(heading, Group(*map(text, lines)))
         return Group(*parts, facts)

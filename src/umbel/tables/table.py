@@ -45,6 +45,11 @@ class Column:
     def is_date(self) -> bool:
         return bool(pa.types.is_timestamp(self.values.type))
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether its source declares an order of its levels, as an ordered pandas categorical does."""
+        return bool(pa.types.is_dictionary(self.cells.type) and self.cells.type.ordered)
+
     @cached_property
     def numbers(self) -> Floats:
         """NaN for a blank. Dates are days since 1970."""
@@ -57,6 +62,10 @@ class Column:
         """A code for each row, -1 for a blank, and the sorted values that the codes stand for."""
         encoded = self.values.dictionary_encode()
         order = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.intp)
+        if self.is_ordered:
+            declared = np.zeros(len(order), np.intp)
+            declared[np.asarray(encoded.indices.drop_null())] = self.cells.indices.filter(self.values.is_valid())
+            order = np.argsort(declared, kind="stable")
         ranks = np.append(np.argsort(order), -1).astype(np.int32)
         levels = encoded.dictionary.take(order).cast(pa.large_string()).to_pylist()
         return ranks[np.asarray(encoded.indices.fill_null(-1))], levels

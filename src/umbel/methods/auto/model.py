@@ -9,7 +9,6 @@ from scipy.special import chdtrc, chdtri, fdtri
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.threads import map_in_threads
-from umbel.methods.auto.merge import cluster_posteriors
 from umbel.methods.data import Data
 from umbel.methods.decomposition import Axes
 from umbel.methods.mixture.model import Mixture
@@ -20,7 +19,17 @@ LEAST_BINDING, LEAST_CLUSTERED = 0.001, 1e-200
 _RARE, _TAILS = 0.001, 8.0
 _CELLS_IN_A_BATCH = 500_000
 # In deviations: far enough out to be unlike anything, and near enough not to swamp the log-likelihood.
-FARTHEST = 1e3
+FARTHEST, SHORTEST = 1e3, 1e-100
+
+
+def directions(values: Floats) -> Floats:
+    values = np.clip(values, -1e150, 1e150)
+    return np.asarray(values / np.maximum(np.sqrt(np.nansum(np.square(values), axis=1, keepdims=True)), SHORTEST))
+
+
+def cluster_posteriors(posteriors: Floats, owners: Ints) -> Floats:
+    """Each row's posterior for each cluster. A last column for the noise is left out."""
+    return np.asarray(posteriors[:, : len(owners)] @ (owners[:, None] == np.arange(owners.max() + 1)))
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,10 @@ class Space:
 
     scales: tuple[Scale, ...]
     axes: Axes | None = None
+    by_angle: bool = False  # each row is first brought to a length of 1
 
     def scaled(self, values: Floats) -> Floats:
+        values = directions(values) if self.by_angle else values
         scaled = np.empty(values.shape)
         with np.errstate(over="ignore"):
             for place, scale in enumerate(self.scales):
@@ -63,6 +74,7 @@ class Labelling(NamedTuple):
     probabilities: Floats
     unlike: Bools  # the row is unlike any cluster, and has the nearest one's label
     bound: Ints  # to how many clusters
+    distances: Floats  # from the nearest component, squared
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,7 @@ class ClusterModel:
     space: Space
     mixture: Mixture
     owners: Ints  # the cluster of each component
+    steadiness: tuple[float, ...] = ()  # how far each cluster is the same in a rerun of the method that chose it
 
     @property
     def size(self) -> int:
@@ -79,6 +92,17 @@ class ClusterModel:
         length = max(256, _CELLS_IN_A_BATCH // (self.mixture.size + len(self.space.scales)))
         batches = [data.take(slice(first, first + length)) for first in range(0, len(data), length)]
         return Labelling(*map(np.concatenate, zip(*map_in_threads(self._label, batches), strict=True)))
+
+    def predict_proba(self, data: Data) -> Floats:
+        shares = cluster_posteriors(PackedRows(self.space.place(data)[0]).scores(self.mixture).posteriors, self.owners)
+        return self._tempered(shares, shares.argmax(axis=1)[:, None])
+
+    def _tempered(self, posteriors: Floats, labels: Ints) -> Floats:
+        """As far as a row's cluster is unsteady, the row could be in any."""
+        if not self.steadiness:
+            return posteriors
+        steadiness = np.array(self.steadiness)[labels]
+        return np.asarray(steadiness * posteriors + (1 - steadiness) / self.size)
 
     def bindings(self, data: Data) -> Floats:
         """For each row and cluster, 1 at a component's centre and 0 outside: the chi-square tail of the distance."""
@@ -117,16 +141,19 @@ class ClusterModel:
         distances = scores.distances[:, : self.mixture.size]
         clustered = shares.sum(axis=1)
         labels = np.where(clustered > LEAST_CLUSTERED, shares.argmax(axis=1), self.owners[distances.argmin(axis=1)])
-        unlike |= distances.min(axis=1) > self.farthest_own[known]
+        nearest = distances.min(axis=1)
+        unlike |= nearest > self.farthest_own[known]
         unlike |= clustered < 0.5
-        probabilities = np.minimum(shares.max(axis=1), np.where(unlike, 0.5, 1.0))
+        probabilities = np.minimum(self._tempered(shares.max(axis=1), labels), np.where(unlike, 0.5, 1.0))
         empty = (known == 0) & (placed.codes < 0).all(axis=1)
         if placed.values.shape[1]:
             near = distances <= self.farthest_bound[known, None]
         else:
             near = scores.posteriors >= LEAST_BINDING
         bound = (cluster_posteriors(near * 1.0, self.owners) > 0).sum(axis=1) * ~empty
-        return Labelling(np.where(empty, -1, labels), np.where(empty, np.nan, probabilities), unlike & ~empty, bound)
+        return Labelling(
+            np.where(empty, -1, labels), np.where(empty, np.nan, probabilities), unlike & ~empty, bound, nearest
+        )
 
 
 def _limits(columns: int, degrees: float, chance: float) -> Floats:

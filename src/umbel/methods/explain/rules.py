@@ -1,7 +1,7 @@
 """Finds a short rule for a group of rows: a beam search over conjunctions, for the best F-measure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -47,8 +47,9 @@ def covered(conditions: Sequence[Condition], columns: Sequence[Floats | Ints]) -
 class RuleFinder:
     """`columns` are measurements (floats, NaN for a blank) and categories (integer codes, -1 for a blank)."""
 
-    def __init__(self, columns: Sequence[Floats | Ints], weights: Floats) -> None:
-        self._columns, self._weights = columns, weights
+    def __init__(self, columns: Sequence[Floats | Ints], weights: Floats, ordered: Collection[int] = ()) -> None:
+        """Of an `ordered` category, a condition takes only a run of neighbouring levels."""
+        self._columns, self._weights, self._ordered = columns, weights, ordered
         self._orders = [np.argsort(cells, kind="stable")[: (cells == cells).sum()] for cells in columns]
 
     def rule_for(self, members: Bools) -> list[Condition]:
@@ -89,7 +90,8 @@ class RuleFinder:
                 return []
             inside &= cells >= 0
             codes = cells[inside].astype(np.intp)
-            return _best_levels(conditions, column, codes, hits[inside], self._weights[inside], hits.sum())
+            finder = _best_run if column in self._ordered else _best_levels
+            return finder(conditions, column, codes, hits[inside], self._weights[inside], hits.sum())
         rows = self._orders[column][inside[self._orders[column]]]
         values = cells[rows]
         cuts = np.flatnonzero(values[1:] > values[:-1])
@@ -122,6 +124,18 @@ def _best_levels(
         return []
     scores = 2 * np.cumsum(found[order]) / (np.cumsum(counted[order]) + total)
     levels = tuple(sorted(order[: scores.argmax() + 1].tolist()))
+    return [_Rule((*conditions, Condition(column, "in", levels=levels)), float(scores.max()))]
+
+
+def _best_run(
+    conditions: tuple[Condition, ...], column: int, codes: Ints, hits: Floats, weights: Floats, total: float
+) -> list[_Rule]:
+    found, counted = (np.append(0, np.bincount(codes, amounts).cumsum()) for amounts in (hits, weights))
+    firsts, stops = np.triu_indices(len(found), 1)
+    if not found[-1]:
+        return []
+    scores = 2 * (found[stops] - found[firsts]) / (counted[stops] - counted[firsts] + total)
+    levels = tuple(range(firsts[scores.argmax()], stops[scores.argmax()]))
     return [_Rule((*conditions, Condition(column, "in", levels=levels)), float(scores.max()))]
 
 

@@ -63,7 +63,7 @@ class Tree:
 
     def cuts_of(self, rows: Ints, ks: Sequence[int]) -> list[Ints]:
         """The labels of some rows at each k. It cuts the whole tree only once, so it suits many small k."""
-        most, size = max(ks), self.size
+        most, size = max(ks, default=2), self.size
         sides, finest = self.matrix[size - most :, :2].astype(np.intp), self.cut(most)
         # The top of the tree is a tree of its own, whose leaves are the finest clusters.
         leaves = sides[sides < 2 * size - most]

@@ -1,13 +1,11 @@
 """Searches covariance families and numbers of components for the best mixture."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from umbel.core import progress
-from umbel.core.arrays import Ints
 from umbel.core.families import FAMILIES
 from umbel.core.threads import map_in_threads, using_threads
 from umbel.methods.data import Data
@@ -35,7 +33,6 @@ class SearchOptions:
     starts: int = 4
     start_kind: str = "mixed"
     most: int = 30
-    tails: Sequence[float] = ()  # degrees of freedom to try, besides those that the search starts with
 
 
 class MixtureSearch:
@@ -56,32 +53,11 @@ class MixtureSearch:
         fits = [fit for (_, other), fit in self.fits.items() if size in (None, other)]
         return min(fits, key=lambda fit: (fit.collapsed, round(self.score(fit), 4)))
 
-    def ranked(self) -> list[MixtureFit]:
-        """The best fit of each size, best first."""
-        fits = sorted((self.best(size) for size in {size for _, size in self.fits}), key=self.score)
-        return [fit for fit in fits if not fit.collapsed]
-
-    def elbow(self, fit: MixtureFit) -> float:
-        """How many times more likelihood the fit's last component gained than a further one does."""
-        size, sizes = fit.mixture.size, {size for _, size in self.fits}
-        if not {size - 1, size + 1} <= sizes:
-            return 0.0
-        cost = (fit.constraints.parameters(size + 1) - fit.constraints.parameters(size)) * math.log(fit.total_weight)
-        gained = min(self.best(other).bic for other in sizes if other < size) - fit.bic + cost
-        # Any component gains something by chance.
-        return gained / max(fit.bic - self.best(size + 1).bic + cost, cost / 3)
-
     def at(self, size: int) -> MixtureFit:
         """The best fit with exactly this many components."""
         self.explore(size, self._leaders)
         self.examine(size)
         return self.settle(self.best(size))
-
-    def fitted_from(self, labels: Ints, like: MixtureFit) -> MixtureFit:
-        """One fit of the same kind as `like`, started from a partition. It does not enter the search."""
-        constraints = replace(self._template, family=like.constraints.family, degrees=like.constraints.degrees)
-        start = self._starts.mixture(labels, like.mixture.size, constraints)
-        return run_em(self.rows, start, constraints, _MEDIUM_EM, recoveries=0)
 
     def run(self) -> MixtureFit:
         """Add components until several more in a row have not helped, then look closer around the best."""
@@ -94,7 +70,6 @@ class MixtureSearch:
             ]
             if not leaders:
                 break
-        self._choose_tails()
         examined: set[int] = set()
         while todo := [near for near in self._near_best() if near not in examined]:
             for near in todo:
@@ -130,18 +105,6 @@ class MixtureSearch:
         settled = run_em(self.rows, fit.mixture, fit.constraints, _FINAL_EM, recoveries=0)
         self._keep(settled)
         return fit if settled.collapsed else settled
-
-    def _choose_tails(self) -> None:
-        """Tails of the wrong weight call for extra components to patch them. Try the others on the leading fits."""
-        leading = [self.best(size) for size in range(1, self.best().mixture.size + 1)]
-        for degrees in self._plan.tails:
-            constraints = [replace(fit.constraints, degrees=degrees) for fit in leading]
-            for fit, other in list(zip(leading, constraints, strict=True))[::-1]:
-                refit = run_em(self.rows, replace(fit.mixture, degrees=degrees), other, _MEDIUM_EM, recoveries=0)
-                self._keep(refit)
-                if self.score(refit) > self.score(fit) + 0.02 * fit.total_weight:
-                    break
-        self._template = replace(self._template, degrees=self.best().constraints.degrees)
 
     def _best_size(self, code: str) -> int:
         fits = [fit for (other, _), fit in self.fits.items() if other == code]

@@ -55,4 +55,4 @@ def number_of_clusters(views: Sequence[Floats], complete: Sequence[Floats], seed
     points = joined([own + blur for own, blur in zip(complete, blurs, strict=True)], _POWERS[0])
     left, strengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     axes = min(_MOST_AXES, max(len(points) // 12, 2), int((strengths > 1e-6 * strengths[0]).sum()))
-    return quick_discovery(Data.of_values((left * strengths)[:, :axes]), seed, False).model.size
+    return quick_discovery(Data.of_values((left * strengths)[:, :axes]), False).model.size

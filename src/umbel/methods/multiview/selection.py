@@ -8,12 +8,12 @@ from scipy import special, stats
 
 from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.auto.discover import Discovery, discover
+from umbel.methods.auto.discover import DefaultSearch
 from umbel.methods.auto.model import Space
-from umbel.methods.auto.trial import Settings, columns_of
+from umbel.methods.auto.options import MixtureOptions
+from umbel.methods.auto.search import Discovery
 from umbel.methods.data import Data
 from umbel.methods.kmeans import k_means
-from umbel.methods.mixture.search import SearchOptions
 from umbel.methods.multiview.embedding import fit_space, is_present
 from umbel.methods.multiview.relief import view_weights
 from umbel.methods.screening.scales import Scale
@@ -21,7 +21,6 @@ from umbel.methods.training_set import TrainingSet, cross_table
 
 _ROWS, _ROWS_THAT_LOOK, _NEIGHBOURS = 1500, 400, 10
 _LEVEL, _SHARE_OF_THE_BEST, _LEAST_EFFECT = 0.01, 0.1, 0.02
-_QUICK = SearchOptions(("EII", "VII", "VVI", "EEE", "VVV"), starts=2)
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class View:
 
     def only(self, kept: Bools) -> "View":
         scales = [scale for scale, is_kept in zip(self.scales, kept, strict=False) if is_kept]
-        return View(columns_of(self.data, np.flatnonzero(kept).tolist()), scales)
+        return View(self.data.columns(np.flatnonzero(kept).tolist()), scales)
 
     def take(self, rows: Ints | slice) -> "View":
         return replace(self, data=self.data.take(rows))
@@ -71,7 +70,7 @@ def select(views: Sequence[View], k: int | None, variant: str, keeps_all: bool, 
     weights, kept = _round(views, every, parts, variant, _LEVEL * (1 if keeps_all else 1e-3), seed)
     if keeps_all:
         return ViewSelection(every, weights, _any(kept))
-    start = kept if _any(kept) else _by_own_structure(views, k, seed)
+    start = kept if _any(kept) else _by_own_structure(views, k)
     if not all(mask.all() for mask in start):
         weights, kept = _round(views, start, parts, variant, _LEVEL, seed)
     return ViewSelection(kept if _any(kept) else start if _any(start) else every, weights, _any(kept))
@@ -152,17 +151,16 @@ def _supported(examples: TrainingSet, others: list[Ints], weights: Floats, level
     return mean, kept if kept.any() else least == least.min(), related
 
 
-def quick_discovery(data: Data, seed: int, chooses_columns: bool) -> Discovery:
-    return discover(data.take(slice(_ROWS)), None, Settings(None, False, chooses_columns, _QUICK, seed=seed))
+def quick_discovery(data: Data, chooses_columns: bool) -> Discovery:
+    return DefaultSearch(data.take(slice(_ROWS)), None, MixtureOptions(chooses_columns=chooses_columns)).discovery(None)
 
 
-def _by_own_structure(views: Sequence[View], k: int | None, seed: int) -> list[Bools]:
+def _by_own_structure(views: Sequence[View], k: int | None) -> list[Bools]:
     """The views share nothing, so the one with the clearest clusters of its own decides."""
     progress.stage("Clustering each view alone")
-    fits = [quick_discovery(view.data, seed, True) for view in views]
+    fits = [quick_discovery(view.data, True) for view in views]
     merits = [
-        (fit.model.size > 1, fit.model.size == k, fit.chosen[1].least_gap * bool(fit.model.space.scales))
-        for fit in fits
+        (fit.model.size > 1, fit.model.size == k, fit.choice.least_gap * bool(fit.model.space.scales)) for fit in fits
     ]
     best = max(range(len(views)), key=merits.__getitem__)
     return [

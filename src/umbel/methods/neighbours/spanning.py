@@ -27,7 +27,7 @@ from umbel.methods.neighbours.kdtree import (
 from umbel.methods.simd import BLOCK, lanes_below, lanes_unequal, larger, load_block, lowest_lane, store
 
 _MOST_TASKS, _FEWEST_LEAVES_IN_A_TASK = 16, 128
-_SCOUTS = 1000
+_SCOUTS, _ROWS_WORTH_A_WORD = 1000, 20_000
 
 
 class SpanningTree(NamedTuple):
@@ -76,7 +76,8 @@ def spanning_tree(neighbours: Neighbours) -> SpanningTree:
     pieces[:] = np.arange(size)
     ends, lengths, count = np.empty((size - 1, 2), np.intp), np.empty(size - 1), size
     while count > 1:
-        progress.stage(f"Linking {count:,} pieces")
+        if size > _ROWS_WORTH_A_WORD:
+            progress.stage(f"Linking {count:,} pieces")
         bounds = np.full(count, np.inf)
         _take_listed(tree, forest, listed, distances, bounds)
         if not is_exact and np.isinf(bounds).all():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from umbel.core.arrays import Floats
+from umbel.core.arrays import Bools, Floats
 from umbel.methods.mixture.floors import variance_floors
 
 _WIDEST_GAP = 2.0
@@ -34,13 +34,11 @@ def loosened(values: Floats, random: np.random.Generator) -> Floats:
     return result
 
 
-def has_pile(values: Floats) -> bool:
-    """Whether a column of many values has one that a tenth of the rows share, and far more rows than any other."""
-    for column in values.T:
-        counts = np.sort(np.unique(column[~np.isnan(column)], return_counts=True)[1])
-        if len(counts) > _MANY_VALUES and counts[-1] > max(0.1 * counts.sum(), 3 * counts[-3]):
-            return True
-    return False
+def pile_of(column: Floats) -> Bools:
+    """The rows on a value that a twentieth of them share, and far more than any other, in a column of many values."""
+    distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    is_piled = len(counts) > _MANY_VALUES and counts.max() > max(0.05 * counts.sum(), 4 * np.sort(counts)[-3], 5)
+    return np.asarray(column == distinct[counts.argmax()]) if is_piled else np.zeros(len(column), bool)
 
 
 def rounding_step(column: Floats) -> float:

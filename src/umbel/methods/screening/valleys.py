@@ -18,6 +18,8 @@ _QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
 # High enough for the many places that are tried in each of many columns.
 _CLEAR_VALLEY = 4.0
 _ROWS = 1000
+# By the best cut in two. A Gaussian has 0.66, and a column under this needs no closer look.
+_LEAST_EXPLAINED = 0.69
 # Added to each count, so that the square root of a Poisson count has nearly constant variance.
 _OFFSET = 0.25
 
@@ -44,6 +46,10 @@ def has_valley(column: Floats) -> bool:
     """Whether a column, taken alone, plainly has more than one peak. Rounding and piles on one value do not count."""
     points = np.unique(column[~np.isnan(column)][:_ROWS])
     if len(points) < 20:
+        return False
+    inner = points[len(points) // 50 : len(points) - len(points) // 50]
+    sums, lower = np.cumsum(inner - inner.mean())[:-1], np.arange(1, len(inner))
+    if (sums**2 / (lower * (len(inner) - lower))).max() < _LEAST_EXPLAINED * inner.var():
         return False
     blur = float(np.median(np.diff(points)))
     return any(

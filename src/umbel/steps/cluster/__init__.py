@@ -114,10 +114,10 @@ def cluster(
     no_fetch
         Fetch no row from a server, not even a sample.
     seed
-        Sets the sample and the starts.
+        Sets the sample and the starts. For the default method it sets only the resamples, and not the clusters.
     method
-        By default auto, a mixture; 'gaussian' is the textbook one. ward to midpoint build a hierarchy. Given several
-        times, the methods are compared.
+        By default auto, in which many methods compete; 'gaussian' is the textbook mixture. ward to midpoint build a
+        hierarchy. Given several times, the methods are compared.
     family
         The covariance families to try: full, tied, diag, spherical, or mclust's EII to VVV. By default all 14.
     criterion

@@ -5,12 +5,13 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
+from umbel.columns.cycles import with_cycles
 from umbel.columns.roles import ColumnUsage, assign_roles
 from umbel.core.errors import UmbelError
 from umbel.core.output import MODEL_NAME, REPORT_NAME, check_targets
 from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
 from umbel.lazy.table import LazyTable
-from umbel.methods.auto.trial import Settings
+from umbel.methods.auto.options import MixtureOptions
 from umbel.methods.flat.types import FlatOptions
 from umbel.methods.mixture.em import Stopping
 from umbel.methods.mixture.search import SearchOptions
@@ -96,7 +97,9 @@ def _fit_in_memory(
         from umbel.steps.mixture.fit import fit_mixture
 
         settings, weights = _mixture_settings(common, name, options), table.column(weight) if weight else None
-        return fit_mixture(table, _column_roles(table, common, weight), weights, ids, missing, settings)
+        return fit_mixture(
+            table, _column_roles(table, common, weight, takes_vectors=True), weights, ids, missing, settings
+        )
     if weight:
         raise UmbelError(f"These rows have weights, in '{weight}', and only a mixture takes those.", "method")
     column_weights = column_numbers(table, options.column_weights or [], "column_weights")
@@ -117,21 +120,22 @@ def _fit_in_memory(
 
 
 def _column_roles(
-    table: Table, common: ClusterOptions, weight: str | None, for_distances: bool = False
+    table: Table, common: ClusterOptions, weight: str | None, for_distances: bool = False, takes_vectors: bool = False
 ) -> dict[str, ColumnUsage]:
     named = None if common.columns is None else column_names(table, common.columns)
     ignored = column_names(table, common.ignore)
-    return assign_roles(table, named, ignored, common.id, weight or table.weight, for_distances=for_distances)
+    kinds = {"for_distances": for_distances, "takes_vectors": takes_vectors}
+    return with_cycles(assign_roles(table, named, ignored, common.id, weight or table.weight, (), **kinds))
 
 
-def _mixture_settings(common: ClusterOptions, name: str, options: MethodOptions) -> Settings:
+def _mixture_settings(common: ClusterOptions, name: str, options: MethodOptions) -> MixtureOptions:
     from umbel.steps.mixture.fit import family_codes
 
-    return Settings(
+    return MixtureOptions(
         k=options.k,
-        plain=name == "gaussian",
-        choose_columns=common.columns is None,
-        plan=SearchOptions(family_codes(options.family), options.criterion, options.starts, options.start),
+        is_textbook=name == "gaussian",
+        chooses_columns=common.columns is None,
+        search=SearchOptions(family_codes(options.family), options.criterion, options.starts, options.start),
         stopping=Stopping(options.max_iter, options.tol, options.stop == "percent"),
         seed=common.seed,
     )

@@ -70,7 +70,7 @@ METHODS = ExtensibleTable(
     "umbel.methods",
     Method,
     {
-        "auto": _mixture("Find the clusters by a mixture that the evidence chooses."),
+        "auto": _mixture("Find the clusters by the method, the columns and the k that the evidence favours."),
         "gaussian": _mixture("Fit the textbook Gaussian mixture."),
         **{
             linkage: Method(

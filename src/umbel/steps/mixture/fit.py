@@ -1,7 +1,7 @@
 """From a table to its clustering, with every decision recorded."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from umbel.core.errors import UmbelError, listing
 from umbel.core.families import FAMILIES
 from umbel.core.hints import Hint
 from umbel.core.kinds import Kind, Role
-from umbel.methods.auto import trust
-from umbel.methods.auto.discover import Discovery, discover
-from umbel.methods.auto.selection import LeftOut
-from umbel.methods.auto.trial import Settings
+from umbel.methods.auto.discover import DefaultSearch
+from umbel.methods.auto.options import MixtureOptions
+from umbel.methods.auto.search import Discovery, LeftOut, Search
+from umbel.methods.auto.textbook import TextbookSearch
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.families import Family
@@ -24,18 +24,20 @@ from umbel.methods.mixture.pooling import pool_small_components
 from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
 from umbel.results.privacy import agreement_notes, without_rare_levels
+from umbel.results.summary import Level
 from umbel.steps.mixture import findings
+from umbel.steps.mixture.levels import levels_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import sampled_page
+from umbel.steps.mixture.vectors import inputs_of, with_vectors
 from umbel.tables.table import Column, Table
 
 _SURELY_ENOUGH_ROWS = 100
 _REASONS = {
-    LeftOut.UNRELATED: "shares no structure with the columns used",
-    LeftOut.NOT_NEEDED: "a category; the measurements have clusters of their own",
-    LeftOut.NO_HELP: "a category that brought out no clusters",
+    LeftOut.UNRELATED: "no relation to another column was found",
+    LeftOut.NO_HELP: "the clusters were no better with it",
+    LeftOut.NO_CLUSTERS: "it brought out no clusters",
     LeftOut.NOT_ASKED: Hint("a category; name it in {columns} to use it"),
-    LeftOut.SAME_IN_ALL: "the same in every cluster",
     LeftOut.DRIFTS: "shifts over time within the clusters",
 }
 
@@ -45,42 +47,107 @@ def family_codes(families: list[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(Family.named(name.strip()).code for name in names))
 
 
+@dataclass(frozen=True)
+class TableSearch:
+    """A search in a table's own terms. Each of its levels is made from this."""
+
+    table: Table
+    offered: dict[str, ColumnUsage]  # before the evidence has chosen among the candidates
+    candidates: list[Input]
+    data: Data  # theirs
+    search: Search
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        return levels_of(self.search, self.data)
+
+    def inputs(self, discovery: Discovery) -> list[Input]:
+        return [self.candidates[column] for column in discovery.columns]
+
+    def name_of(self, column: int) -> str:
+        """By the search's number for it."""
+        return self.candidates[int(self.search.rows.columns[column])].name
+
+    def usages(self, discovery: Discovery) -> dict[str, ColumnUsage]:
+        usages, used = dict(self.offered), {column.name for column in self.inputs(discovery)}
+        for column, why in self.search.left_out(discovery.choice).items():
+            originals = sorted(map(self.name_of, self.search.restated.get(column, ())))
+            reason = f"restates {listing(originals, most=4)}" if originals else _REASONS[why]
+            if (name := self.name_of(column)) not in used:
+                usages[name] = replace(usages[name], role=Role.DESCRIBED, reason=reason)
+        for input, scale in zip(self.inputs(discovery), discovery.model.space.scales, strict=False):
+            if scale.width and input.element is None:
+                usages[input.name] = replace(usages[input.name], reason="skewed, so on a log scale")
+        return usages
+
+    def notes(self, discovery: Discovery, data: Data) -> list[str]:
+        """`data` has the discovery's columns."""
+        zeros = findings.suspect_zeros(self.inputs(discovery), data, self.search.rows.shuffled)
+        return [*findings.artefact_notes(self.search, self.name_of), *findings.fitting_notes(discovery), *zeros]
+
+
+def search_table(
+    table: Table,
+    usages: dict[str, ColumnUsage],
+    weights: Floats | None,
+    options: MixtureOptions,
+    has_times: bool = True,
+) -> TableSearch:
+    if len(table) < 2:
+        raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
+    if not options.is_textbook:
+        usages, by_angle = with_vectors(usages, not options.chooses_columns)
+        options = replace(options, by_angle=by_angle)
+    candidates = [input for usage in usages.values() if usage.role == Role.USED for input in inputs_of(usage)]
+    candidates.sort(key=lambda column: (column.type == "category", column.name))
+    data = encode(table, candidates).data
+    if options.is_textbook:
+        return TableSearch(table, usages, candidates, data, TextbookSearch(data, weights, options))
+    described = [usage for usage in usages.values() if usage.role == Role.DESCRIBED]
+    times = [usage.column.numbers for usage in described if has_times and usage.kind in (Kind.YEAR, Kind.DATE)]
+    search = DefaultSearch(data, weights, options, np.reshape(times, (len(times), len(table))).T)
+    return TableSearch(table, usages, candidates, data, search)
+
+
 def fit_mixture(
     table: Table,
     usages: dict[str, ColumnUsage],
     weight: Column | None,
     id: Column | None,
     missing: list[str],
-    settings: Settings,
+    options: MixtureOptions,
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
-    discovery, usages, inputs = select_mixture(table, usages, weights, settings)
-    model = MixtureModel(inputs, discovery.model)
+    return _clustering(search_table(table, usages, weights, options), weights, id, missing, options.k)
+
+
+def _clustering(
+    found: TableSearch, weights: Floats | None, id: Column | None, missing: list[str], k: int | None
+) -> Clustering:
+    table, search = found.table, found.search
+    discovery, stability = search.discovery(k).with_stability()
+    model = MixtureModel(inputs := found.inputs(discovery), discovery.model)
     data, remarks = encode(table, inputs)
     with serial_blas():
         labelling = discovery.model.label(data)
-    resampling = resample(discovery, settings)
     progress.stage("Describing the clusters")
     labels, totals = as_labels(labelling, remarks), findings.fit_totals(discovery, data, labelling, weights)
-    notes = [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
+    notes, sizes = (
+        [*findings.sample_notes(discovery), *found.notes(discovery, data)],
+        np.bincount(labels.labels, minlength=discovery.model.size + 1)[1:],
+    )
     if (shared := without_small_groups(model, table, data, weights)) is not model:
         notes += agreement_notes(float((shared.label(table).labels == labels.labels).mean()))
-    return build_clustering(
-        FittedClusters(table, usages, labels, shared, discovery.shuffled, id, missing, settings.seed, notes, weights),
-        partial(findings.summarise, discovery, resampling, inputs, settings, totals),
+    levels = [replace(level, sizes=sizes.tolist()) if level.k == len(sizes) else level for level in found.levels]
+    usages, shuffled, seed = found.usages(discovery), search.rows.shuffled, search.options.seed
+    result = build_clustering(
+        FittedClusters(table, usages, labels, shared, shuffled, id, missing, seed, notes, weights),
+        partial(findings.summarise, discovery, levels, inputs, totals, k),
         partial(sampled_page, model, data, labelling),
-        lambda description: description.clusters(resampling.stability),
+        lambda description: description.clusters(findings.with_blanks_as_none(stability)),
     )
-
-
-def resample(discovery: Discovery, settings: Settings) -> findings.Resampling:
-    """Refits the mixture to resampled rows, and forms the clusters of its closest rivals."""
-    progress.stage("Resampling")
-    with serial_blas():
-        trial, (chosen, grouping) = discovery.trial, discovery.chosen
-        stability = trust.stability(trial, chosen, discovery.model, settings.k is not None, settings.seed)
-        rivals = trust.runners_up(trial)
-        return findings.Resampling(stability, rivals, trust.alternatives(trial, grouping, rivals))
+    result.other_level = None if search.options.is_textbook else partial(_clustering, found, weights, id, missing)
+    return result
 
 
 def without_small_groups(model: MixtureModel, table: Table, data: Data, weights: Floats | None) -> MixtureModel:
@@ -100,35 +167,8 @@ def without_small_groups(model: MixtureModel, table: Table, data: Data, weights:
         return model
     noise = mixture.background and replace(mixture.background, shares=mixture.background.shares[:, is_kept])
     mixture = replace(mixture, shares=mixture.shares[:, is_kept], background=noise)
-    return replace(model, inputs=inputs, clusters=replace(clusters, mixture=mixture, owners=clusters.owners[kept]))
-
-
-def select_mixture(
-    table: Table, usages: dict[str, ColumnUsage], weights: Floats | None, settings: Settings, has_times: bool = True
-) -> tuple[Discovery, dict[str, ColumnUsage], list[Input]]:
-    """What was found, each column's usage once the evidence has spoken, and the model's inputs."""
-    candidates = [usage.input for usage in usages.values() if usage.role == Role.USED and usage.input]
-    candidates.sort(key=lambda column: (column.type == "category", column.name))
-    described = [usage for usage in usages.values() if usage.role == Role.DESCRIBED]
-    times = [usage.column.numbers for usage in described if has_times and usage.kind in (Kind.YEAR, Kind.DATE)]
-    if len(table) < 2:
-        raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
-    data = encode(table, candidates).data
-    discovery = discover(data, weights, settings, np.reshape(times, (len(times), len(table))).T)
-    inputs = [candidates[column] for column in discovery.columns]
-    return discovery, usages | _changed_usages(usages, candidates, discovery), inputs
-
-
-def _changed_usages(
-    usages: dict[str, ColumnUsage], candidates: list[Input], discovery: Discovery
-) -> dict[str, ColumnUsage]:
-    changed = {}
-    for column, why in discovery.left_out.items():
-        originals = sorted(candidates[original].name for original in discovery.restated.get(column, ()))
-        reason = f"restates {listing(originals, most=4)}" if originals else _REASONS[why]
-        changed[candidates[column].name] = replace(usages[candidates[column].name], role=Role.DESCRIBED, reason=reason)
-    for column, scale in zip(discovery.columns, discovery.model.space.scales, strict=False):
-        if scale.width:
-            name = candidates[column].name
-            changed[name] = replace(usages[name], reason="skewed, so on a log scale")
-    return changed
+    owners = clusters.owners[kept]
+    steadiness = clusters.steadiness[: owners.max() + 1]
+    return replace(
+        model, inputs=inputs, clusters=replace(clusters, mixture=mixture, owners=owners, steadiness=steadiness)
+    )

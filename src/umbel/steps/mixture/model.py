@@ -10,12 +10,10 @@ from pydantic import Field, model_validator
 from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
-from umbel.methods.auto.merge import cluster_posteriors
 from umbel.methods.auto.model import ClusterModel, Labelling, Space
 from umbel.methods.compiling import serial_blas
 from umbel.methods.decomposition import Axes
 from umbel.methods.mixture.model import Mixture
-from umbel.methods.mixture.rows import PackedRows
 from umbel.results.model import Labels, Model, Positive, Stored, StoredColumns
 from umbel.tables.table import Table
 
@@ -28,14 +26,13 @@ class MixtureModel(Model):
 
     @property
     def needs(self) -> list[str]:
-        return [column.name for column in self.inputs]
+        return list(dict.fromkeys(column.name for column in self.inputs))
 
     def predict_proba(self, table: Table) -> Floats:
-        placed, clusters = self.clusters.space.place(encode(table, self.inputs).data)[0], self.clusters
         with serial_blas():
-            shares = cluster_posteriors(PackedRows(placed).scores(clusters.mixture).posteriors, clusters.owners)
+            shares = self.clusters.predict_proba(encode(table, self.inputs).data)
         # A small cluster may have no component.
-        return np.pad(shares, ((0, 0), (0, max(len(self.rules) - clusters.size, 0))))
+        return np.pad(shares, ((0, 0), (0, max(len(self.rules) - self.clusters.size, 0))))
 
     def label(self, table: Table) -> Labels:
         data, remarks = encode(table, self.inputs)
@@ -48,6 +45,8 @@ class MixtureModel(Model):
             {
                 **_StoredMixtureModel.keys_for(self.inputs, space.scales),
                 "axes": space.axes and {name: np.asarray(value).tolist() for name, value in asdict(space.axes).items()},
+                "by_angle": space.by_angle,
+                "steadiness": self.clusters.steadiness,
                 "degrees_of_freedom": mixture.degrees if math.isfinite(mixture.degrees) else None,
                 "components": _components(mixture),
                 "cluster_of_component": (self.clusters.owners + 1).tolist(),
@@ -64,10 +63,10 @@ class MixtureModel(Model):
         axes = None
         if kept := file.axes:
             axes = Axes(np.array(kept.centre), np.array(kept.directions), kept.residual, kept.reach)
-        inputs, space = file.inputs(), Space(tuple(file.scales()), axes)
+        inputs, space = file.inputs(), Space(tuple(file.scales()), axes, file.by_angle)
         noise = _mixture([file.noise], math.inf, None) if file.noise else None
         mixture = _mixture(file.components, file.degrees_of_freedom or math.inf, noise)
-        return cls(inputs, ClusterModel(space, mixture, np.array(assigned) - 1))
+        return cls(inputs, ClusterModel(space, mixture, np.array(assigned) - 1, tuple(file.steadiness)))
 
 
 def as_labels(labelling: Labelling, remarks: dict[str, Ints]) -> Labels:
@@ -95,11 +94,15 @@ class _StoredMixtureModel(StoredColumns):
     components: Annotated[list[_Component], Field(min_length=1)]
     cluster_of_component: list[int]
     noise: _Component | None
+    by_angle: bool = False
+    steadiness: list[Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         columns = len(self.measurements)
         width = len(self.axes.directions) if self.axes else columns
+        if self.steadiness and len(self.steadiness) != max(self.cluster_of_component, default=0):
+            raise ValueError("the steadiness does not match the clusters")
         if not columns and not self.categories:
             raise ValueError("it names no column")
         if self.axes and {len(row) for row in (self.axes.centre, *self.axes.directions)} != {columns}:

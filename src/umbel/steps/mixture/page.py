@@ -24,7 +24,8 @@ def mixture_page(summary: MixtureSummary, scatters: list[Scatter], plotted_rows:
     from umbel.steps.mixture.plots import criterion_curves
 
     drawn = {f"scatter-{index}": plots.scatter(scatter) for index, scatter in enumerate(scatters)}
-    drawn["criterion"] = criterion_curves(summary.evidence)
+    if summary.evidence.tried and not summary.levels:
+        drawn["criterion"] = criterion_curves(summary.evidence)
     template = "steps/mixture/templates/mixture.html"
     return clustering_page(template, summary, listed, scatters=scatters, plotted_rows=plotted_rows, plots=drawn)
 

@@ -108,6 +108,8 @@ class MixtureScatters:
             step = next(nice for nice in 10.0 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if nice >= rough)
             marks = np.arange(np.floor(edges[0] / step), np.ceil(edges[-1] / step) + 1) * step
         texts = [wording.amount(mark, input.type == "date", float(np.diff(edges).min())) for mark in marks.tolist()]
+        if cycle := input.cycle:
+            texts = [f"{(mark - cycle.first) % cycle.period + cycle.first:g}" for mark in marks.tolist()]
         label = shorten(input.name) + (" (log scale)" if scale.width else "")
         return Axis(label, dict(zip(np.round(scale.apply(marks), 4).tolist(), texts, strict=True)))
 

@@ -1,7 +1,8 @@
 """What a mixture adds to the summary."""
 
+from umbel.core.wording import percent
 from umbel.report.summary import summary_data
-from umbel.results.summary import ClusteringSummary
+from umbel.results.summary import ClusteringSummary, Level
 
 
 @summary_data
@@ -36,7 +37,6 @@ class Candidate:
     family: str
     components: int
     behind: float  # the best, in the criterion
-    clusters: int | None = None  # once its components are joined
 
 
 @summary_data
@@ -48,13 +48,30 @@ class Evidence:
     least_gap: float | None  # between two clusters, in their own deviations
     runners_up: list[Candidate]
     tried: list[Candidate]
+    partitions: int  # that the default method's judge compared
+    methods: list[str]  # that gave the chosen one
+    support: float | None  # the judge's chance that there are clusters at all
 
 
 @summary_data
 class MixtureSummary(ClusteringSummary):
     model: ModelFacts
     evidence: Evidence
+    levels: list[Level]
+
+    @property
+    def alternatives(self) -> dict[str, list[str]]:
+        return {"Levels": [_level_text(level) for level in self.levels]} if self.levels else super().alternatives
 
     @property
     def method_name(self) -> str:
         return "mixture"
+
+
+def _level_text(level: Level) -> str:
+    shares = [percent(size / sum(level.sizes)) for size in level.sizes]
+    stability = "" if level.stability is None else f", stability {level.stability:.2f}"
+    sizes = " ".join(shares) if level.k <= 8 else f"{shares[0]} down to {shares[-1]}"
+    return f"{level.k}: {sizes}; {'weak' if level.weak else 'clear'}{stability}" + (
+        " (recommended)" if level.recommended else ""
+    )

@@ -15,7 +15,7 @@ from umbel.methods.data import Data
 from umbel.methods.explain.contrasts import QUANTILES, Contrast, contrast_of_counts, quantiles_of_counts
 from umbel.methods.explain.rules import Condition
 from umbel.report.plot_data import Scatter
-from umbel.results.description import MOST_RULES, Description, Feature, Rule, rule_text
+from umbel.results.description import MOST_RULES, Description, Feature, Rule, for_rules, rule_text
 from umbel.results.figures import RowStatistics
 from umbel.steps.mixture.in_place.backends import BOUND_BIT, UNLIKE_BIT, Backend, BinExpression
 from umbel.steps.mixture.in_place.sql_columns import code_of, number_of
@@ -38,7 +38,7 @@ class AggregateFigures:
     ) -> None:
         self._query, self._model = backend.columns.query, model
         self.features = sorted(sampled.features, key=lambda feature: feature.usage.role != Role.USED)[:_MOST_COLUMNS]
-        used = [feature for feature in self.features if feature.usage.role == Role.USED]
+        used = for_rules(self.features)
         self._rules = figures.conditions(used, MOST_RULES)
         self._texts = [rule_text(conditions, used) for conditions in self._rules]
         measured = [feature for feature in self.features if feature.input.type != "category"]

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from umbel.columns.encoding import Input, encode, weights_of
+import numpy as np
+
+from umbel.columns.encoding import weights_of
 from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted
 from umbel.core.hints import Hint
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.lazy.table import LazyTable
-from umbel.methods.auto.discover import Discovery, refitted, with_small_components_pooled
-from umbel.methods.auto.trial import Settings
+from umbel.methods.auto.options import MixtureOptions
+from umbel.methods.auto.search import Discovery
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.families import Family
 from umbel.results.assignment import Assignment
@@ -21,7 +23,7 @@ from umbel.results.figures import RowStatistics
 from umbel.results.privacy import model_fields
 from umbel.results.summary import summarise_clusters
 from umbel.steps.mixture import findings
-from umbel.steps.mixture.fit import resample, select_mixture
+from umbel.steps.mixture.fit import TableSearch, search_table
 from umbel.steps.mixture.in_place import sql_statistics
 from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend, StreamingBackend
 from umbel.steps.mixture.in_place.figures import AggregateFigures, sizes_of
@@ -29,6 +31,7 @@ from umbel.steps.mixture.in_place.labelled_rows import LabelledRows, LargeCluste
 from umbel.steps.mixture.in_place.sampling import Usages, fetched_sample, summed_up_sample
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
 from umbel.steps.mixture.in_place.sql_columns import MOST_PATTERNS, SqlColumns, checked_weight
+from umbel.steps.mixture.levels import in_proportion
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import mixture_page
 from umbel.steps.mixture.scatters import MixtureScatters
@@ -48,7 +51,7 @@ def find_clusters_in_place(
     usages_of: Callable[[Table], Usages],
     weight: str | None,
     options: ComputeOptions,
-    settings: Settings,
+    settings: MixtureOptions,
 ) -> LargeClustering:
     table.check_has_rows()
     query, backend_type = table.query, backend_for(table, options.compute)
@@ -67,26 +70,46 @@ def find_clusters_in_place(
     if backend_type is StreamingBackend:
         query.announce(len(table))
     notes = [_sample_note(table, sample, options, backend_type.manner)]
-    while True:
-        discovery, usages, inputs = select_mixture(sample, offered, weights, settings, has_times=not options.no_fetch)
-        columns = SqlColumns.of(query, inputs, mass)
-        backend = backend_type(columns, columns.stats([column.name for column in inputs]))
-        patterns, obstacle = _patterns(backend, discovery) if backend_type is SqlBackend else ([], "")
-        if not obstacle:
-            break
-        simpler = [code for code in settings.plan.families if Family(code).diagonal]
+    found = search_table(sample, offered, weights, settings, has_times=not options.no_fetch)
+    return _at_level(table, found, weights, mass, options, notes, settings.k)
+
+
+def _at_level(
+    table: LazyTable,
+    found: TableSearch,
+    weights: Floats | None,
+    mass: str | None,
+    options: ComputeOptions,
+    notes: list[str],
+    k: int | None,
+) -> LargeClustering:
+    backend_type, settings, discovery = (
+        backend_for(table, options.compute),
+        found.search.options,
+        found.search.discovery(k),
+    )
+    columns = SqlColumns.of(table.query, inputs := found.inputs(discovery), mass)
+    backend = backend_type(columns, columns.stats([column.name for column in inputs]))
+    patterns, obstacle = _patterns(backend, discovery) if backend_type is SqlBackend else ([], "")
+    if obstacle:
+        simpler = [code for code in settings.search.families if Family(code).diagonal]
         if not simpler or discovery.model.mixture.diagonal:
             remedy = Hint("Give {compute=local}, or fewer {columns}.")
             raise UmbelError(f"One query cannot fit this model: {obstacle}.", "compute", remedy)
         template = "Only families with independent columns were tried, since {}. {compute=local} has no such limit."
-        notes.append(Hint(template, obstacle))
-        settings = replace(settings, plan=replace(settings.plan, families=simpler))
+        settings = replace(settings, search=replace(settings.search, families=simpler))
+        simpler_search = search_table(found.table, found.offered, weights, settings, has_times=not options.no_fetch)
+        return _at_level(table, simpler_search, weights, mass, options, [*notes, Hint(template, obstacle)], k)
     with serial_blas():
         sizes = partial(sizes_of, backend)
-        discovery = refitted(discovery, backend.source(discovery.model.space, patterns), sizes, settings)
-        if len(sample) == len(table) or discovery.model.mixture.weights.min() * len(table) < MIN_GROUP_SIZE:
-            discovery = with_small_components_pooled(discovery, encode(sample, inputs).data, sizes)
-        return _describe(table, sample, usages, inputs, discovery, backend, weights, settings, notes, options)
+        discovery = discovery.refitted(backend.source(discovery.model.space, patterns), sizes)
+        if len(found.table) == len(table) or discovery.model.mixture.weights.min() * len(table) < MIN_GROUP_SIZE:
+            discovery = discovery.with_small_components_pooled(found.data.columns(discovery.columns), sizes)
+        result = _describe(table, found, discovery, backend, weights, notes, options, k)
+    result.other_level = (
+        None if settings.is_textbook else partial(_at_level, table, found, weights, mass, options, notes)
+    )
+    return result
 
 
 def backend_for(table: LazyTable, compute: str) -> type[Backend]:
@@ -123,34 +146,40 @@ def _sample_note(table: LazyTable, sample: Table, options: ComputeOptions, manne
 
 def _describe(
     table: LazyTable,
-    sample: Table,
-    usages: Usages,
-    inputs: list[Input],
+    found: TableSearch,
     discovery: Discovery,
     backend: Backend,
     weights: Floats | None,
-    settings: Settings,
     notes: list[str],
     options: ComputeOptions,
+    k: int | None,
 ) -> LargeClustering:
+    discovery, stability = discovery.with_stability()
     progress.stage("Describing the clusters")
-    model = MixtureModel(inputs, discovery.model)
-    data = encode(sample, inputs).data
+    sample, usages, inputs, search = found.table, found.usages(discovery), found.inputs(discovery), found.search
+    model, data = MixtureModel(inputs, discovery.model), found.data.columns(discovery.columns)
     labelling = discovery.model.label(data)
-    figures = RowStatistics(labelling.labels, weights, discovery.shuffled, discovery.model.size)
+    figures = RowStatistics(labelling.labels, weights, search.rows.shuffled, discovery.model.size)
     plots = MixtureScatters(model, data, labelling.labels + 1, labelling.unlike, [])
     survey = AggregateFigures(backend, model, Description(features_of(usages.values()), figures), figures, plots)
     description = Description(survey.features, survey)
     stretch = 0.0 if discovery.model.space.axes else backend.columns.log_jacobian(discovery.model.space.scales)
     rows = Assignment(model, sample, as_labels(labelling, {}))
-    discovery = replace(discovery, sampled=False)
     totals = findings.FitTotals(len(table), stretch, survey.quality)
-    resampling = resample(discovery, settings)
-    make_summary = partial(findings.summarise, discovery, resampling, inputs, settings, totals)
-    clusters = description.clusters(resampling.stability)
-    summary = summarise_clusters(make_summary, rows, usages, clusters, description.profiles, settings.seed)
-    notes += [f"{counted(survey.unlike, 'row')} noted 'unlike any cluster'."] if survey.unlike else []
-    notes += [*findings.fitting_notes(discovery, settings), *findings.suspect_zeros(inputs, data, discovery.shuffled)]
+    levels = [
+        replace(
+            level,
+            sizes=survey.sizes
+            if level.k == len(survey.sizes)
+            else in_proportion(np.array(level.sizes), sum(survey.sizes)),
+        )
+        for level in found.levels
+    ]
+    make_summary = partial(findings.summarise, discovery, levels, inputs, totals, k)
+    clusters = description.clusters(findings.with_blanks_as_none(stability))
+    summary = summarise_clusters(make_summary, rows, usages, clusters, description.profiles, search.options.seed)
+    unlike = [f"{counted(survey.unlike, 'row')} noted 'unlike any cluster'."] if survey.unlike else []
+    notes = [*notes, *unlike, *found.notes(discovery, data)]
     evidence = replace(summary.evidence, sampled=options.no_fetch or summary.evidence.searched_rows < len(table))
     summary = replace(summary, unassigned=survey.unassigned, outliers=survey.unlike, notes=notes, evidence=evidence)
     model = replace(model, **model_fields(sample, [], summary.clusters, {}))

@@ -69,6 +69,11 @@ def scored(
     probability = sql.cases([(f"NOT {has_evidence}", "NULL"), (f"{noise} > 50", "0")], posterior)
     bound = total([f"CASE WHEN {has_evidence} AND {test} THEN 1 ELSE 0 END" for test in near])
     cluster, probability, is_unlike, bound = chain.add([cluster, probability, is_unlike, bound])
+    if model.steadiness:
+        steadiness = chain.by_code(f"({cluster} - 1)", list(model.steadiness))
+        (probability,) = chain.add(
+            [f"({probability} - {chain.number(1 / model.size)}) * {steadiness} + {chain.number(1 / model.size)}"]
+        )
     capped = sql.cases([(f"{is_unlike} AND {probability} > 0.5", chain.number(0.5))], probability)
     (probability,) = chain.add([capped])
     return LabelColumns(cluster, probability, is_unlike, bound)

@@ -127,8 +127,14 @@ def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floa
 
 def number_of(column: str, input: Input) -> str:
     number = f"(EPOCH({column}) / {SECONDS_IN_A_DAY})" if input.type == "date" else f"CAST({column} AS DOUBLE)"
-    listed = ", ".join(map(sql.value, input.placeholders))
-    return sql.cases([(f"{number} NOT IN ({listed})", number)]) if listed else number
+    if input.element is not None:
+        remedy = "Read the rows into a data frame, and label them there."
+        raise UmbelError(f"The lists in '{shorten(input.name)}' cannot be scored in SQL.", remedy=remedy)
+    if listed := ", ".join(map(sql.value, input.placeholders)):
+        number = sql.cases([(f"{number} NOT IN ({listed})", number)])
+    if cycle := input.cycle:
+        number = sql.cases([(f"{number} < {sql.value(cycle.start)}", f"{number} + {sql.value(cycle.period)}")], number)
+    return number
 
 
 def code_of(column: str, kind: str, levels: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats
 from umbel.lazy import sql
-from umbel.methods.auto.model import FARTHEST, Space
+from umbel.methods.auto.model import FARTHEST, SHORTEST, Space
 from umbel.methods.decomposition import FENCE, FILLING_ROUNDS, Axes
 from umbel.methods.screening.scales import Scale
 from umbel.steps.mixture.in_place.query_chain import QueryChain, total
@@ -29,6 +29,13 @@ class TransformedRows:
 
 
 def transformed(chain: QueryChain, values: list[str], space: Space, stats: ColumnStats) -> TransformedRows:
+    if space.by_angle:
+        squares = total([f"COALESCE({x} * {x}, 0)" for x in values])
+        (length,) = chain.add([f"GREATEST(SQRT({squares}), {chain.number(SHORTEST)})"])
+        values, stats = (
+            [f"({x} / {length})" for x in values],
+            ColumnStats(stats.blank, np.tile([-1.0, 1.0], (len(values), 1))),
+        )
     scaled = chain.add(_scaled(chain, *parts) for parts in zip(values, space.scales, stats.ranges, strict=True))
     return _projected(chain, scaled, space.axes, stats.blank) if space.axes else TransformedRows(scaled, stats.blank)
 

@@ -1,0 +1,123 @@
+"""The third stage: small neural networks score each candidate from its measures.
+
+Their weights are in judge.json, which `python -m benchmarks.judge` fits again.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import resources
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.kinds import MIN_GROUP_SIZE
+from umbel.methods.auto.pool import Pool
+
+# A network's outputs.
+MERIT, ACCURACY, SUPPORT, CLARITY = range(4)
+FENCE = 5.0
+_LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.38, 0.3, 30.0
+_REACH, _OTHER_K, _ALIKE, _EVENNESS = 3.0, 0.8, 0.85, 1.5
+
+
+@dataclass(frozen=True)
+class Judge:
+    names: list[str]  # of the measures, in the order in which it takes them
+    centres: Floats
+    spreads: Floats
+    networks: list[list[Floats]]  # each a list of matrices, whose last rows are the biases
+
+    def outputs(self, measures: Floats) -> Floats:
+        """The networks' mean, for each candidate."""
+        inputs = np.clip((measures - self.centres) / self.spreads, -FENCE, FENCE)
+        return np.asarray(np.mean([activations(network, inputs)[-1] for network in self.networks], axis=0))
+
+
+def activations(network: list[Floats], inputs: Floats) -> list[Floats]:
+    """The inputs, the hidden layers and the outputs."""
+    layers = [inputs]
+    for matrix in network:
+        sums = layers[-1] @ matrix[:-1] + matrix[-1]
+        layers.append(sums if matrix is network[-1] else np.maximum(sums, 0))
+    return layers
+
+
+def read_judge(text: str) -> Judge:
+    stored = json.loads(text)
+    networks = [[np.array(matrix) for matrix in network] for network in stored["networks"]]
+    return Judge(stored["names"], np.array(stored["centres"]), np.array(stored["spreads"]), networks)
+
+
+@cache
+def packaged_judge() -> Judge:
+    return read_judge(resources.files(__package__).joinpath("judge.json").read_text("utf-8"))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On every candidate of a pool."""
+
+    ks: Ints
+    agreement: Floats
+    outputs: Floats
+    least_shares: Floats  # the log of the smallest cluster's size over the mean size
+    is_artefact: Bools
+    has_strays: Bools  # as a cluster: a few outliers, which only a k that was asked for may set apart
+
+    @cached_property
+    def merits(self) -> Floats:
+        return np.asarray(self.outputs[:, MERIT] - _ARTEFACT_PENALTY * (self.is_artefact | self.has_strays))
+
+    @property
+    def support(self) -> float:
+        """The chance that the rows have clusters at all."""
+        return float(softmax(self.merits) @ expit(self.outputs[:, SUPPORT]))
+
+    @property
+    def has_clusters(self) -> bool:
+        return self.support > _LEAST_SUPPORT
+
+    def is_clear(self, candidate: int) -> bool:
+        """Whether gaps part all its clusters, which needs there to be so many."""
+        are_enough = softmax(self.merits)[self.ks >= self.ks[candidate]].sum() > _PLAUSIBLE or candidate == self.best()
+        return self.has_clusters and bool(are_enough and self.outputs[candidate, CLARITY] > 0)
+
+    def best(self, k: int | None = None) -> int | None:
+        """Finds the leading candidate that agrees most with the others, and takes the best of those very like it.
+
+        Each counts by its chance of being best. This is steadier than the single highest merit.
+        """
+        overall = self._consensus(np.arange(len(self.ks)), self.merits)
+        if k in (None, self.ks[overall]):
+            return overall
+        among, merits = np.flatnonzero(self.ks == k), self.outputs[:, MERIT] - _ARTEFACT_PENALTY * self.is_artefact
+        # Where no gap calls for k clusters, a sliver would change least, and be of least use.
+        merits += _EVENNESS * self.least_shares * expit(-self.outputs[:, CLARITY])
+        return self._consensus(among, merits[among]) if len(among) else None
+
+    def _consensus(self, among: Ints, merits: Floats) -> int:
+        likeness = np.maximum(self.agreement[np.ix_(among, among)], 0)
+        votes = likeness * np.where(self.ks[among, None] == self.ks[among], 1, _OTHER_K) @ softmax(merits)
+        central = among[np.where(merits > merits.max() - _REACH, votes, -1).round(9).argmax()]
+        is_alike = (self.agreement[central, among] > _ALIKE) & (self.ks[among] == self.ks[central])
+        return int(among[np.where(is_alike, merits, -np.inf).argmax()])
+
+    def chance_of(self, k: int) -> float:
+        """That the best partition has k clusters, if there are any."""
+        return float(softmax(self.merits)[self.ks == k].sum())
+
+
+def judged(pool: Pool, is_artefact: Bools, rows: int) -> Verdict:
+    has_strays = np.exp(pool.measures["least rows"]) < min(MIN_GROUP_SIZE, rows // 8) - 0.5
+    judge = packaged_judge()
+    outputs = judge.outputs(np.column_stack([pool.measures[name] for name in judge.names]))
+    return Verdict(
+        np.array([candidate.k for candidate in pool.candidates]),
+        pool.agreement,
+        outputs,
+        pool.measures["least share"],
+        is_artefact,
+        has_strays,
+    )

@@ -1,0 +1,17 @@
+"""What the default method and the textbook mixture are asked."""
+
+from dataclasses import dataclass, field
+
+from umbel.methods.mixture.em import Stopping
+from umbel.methods.mixture.search import SearchOptions
+
+
+@dataclass(frozen=True)
+class MixtureOptions:
+    k: int | None = None
+    is_textbook: bool = False  # Gaussian components on the standardised columns, one for each cluster
+    chooses_columns: bool = True
+    by_angle: bool = False  # the measurements are an embedding
+    search: SearchOptions = field(default_factory=SearchOptions)
+    stopping: Stopping = field(default_factory=lambda: Stopping(100, 1e-4))
+    seed: int = 0
