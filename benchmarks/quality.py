@@ -1,7 +1,7 @@
 """Adjusted Rand index of the default method with the label hidden, beside its peers; then its steadiness and its time.
 
-Usage: python -m benchmarks.quality [FOLDER]. The folder is that of `benchmarks.judge`. With it, each collection of public
-tables is scored by a judge that was fitted without it. Otherwise those scores are of the judge's own training tables.
+Usage: python -m benchmarks.quality [FOLDER]. The folder is that of `benchmarks.judge`. With it, each collection of
+public tables is scored by a judge that was fitted without it. Otherwise those are the judge's own training tables.
 """
 
 import sys
@@ -84,7 +84,7 @@ def noise():
 
 
 def rerun(frame):
-    """Whether the answer says that every cluster holds up, and its index with those of two reruns on 80% of the rows."""
+    """Whether the answer says that every cluster holds up, and its index with two reruns on 80% of the rows."""
     result, random = umbel.cluster(frame, quiet=True, threads=1), np.random.default_rng(0)
     parts = (np.sort(random.permutation(len(frame))[: int(0.8 * len(frame))]) for _ in range(2))
     indices = [
@@ -105,9 +105,8 @@ def steadiness():
     )
     kept = np.array([indices for holds_up, indices in results if holds_up]) >= 0.8
     met = kept.mean() >= 0.9
-    print(
-        f"{len(kept)} of {len(results)} real tables are said to hold up, and {kept.mean():.0%} of their reruns agree to 0.8  {verdict(met)}"
-    )
+    held = f"{len(kept)} of {len(results)} real tables are said to hold up"
+    print(f"{held}, and {kept.mean():.0%} of their reruns agree to 0.8  {verdict(met)}")
     return met
 
 
@@ -121,9 +120,8 @@ def time():
 
     for name, frame in tables.items():
         (ours, _), (theirs, _) = best_of(2, partial(umbel.cluster, frame, quiet=True), partial(sweeps, frame))
-        print(
-            f"{name:<16} Umbel {ours:.2f} s  both sweeps {theirs:.2f} s  {ours / theirs:.1f} (target 1)  {verdict(ours <= theirs)}"
-        )
+        times = f"Umbel {ours:.2f} s  both sweeps {theirs:.2f} s"
+        print(f"{name:<16} {times}  {ours / theirs:.1f} (target 1)  {verdict(ours <= theirs)}")
         yield ours <= theirs
 
 

@@ -239,7 +239,7 @@ def table(seed):
 
 
 def records(seed):
-    """Like patients, applicants or specimens: a few broad classes that overlap, each a little different in many columns.
+    """Like patients or applicants: a few broad classes that overlap, each a little different in many columns.
 
     The columns are of every kind, and have structure of their own that the classes do not explain.
     """

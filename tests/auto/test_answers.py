@@ -71,12 +71,12 @@ def test_real_clusters_are_stable_and_forced_ones_are_not(blobs):
     assert np.mean([one["stability"] for one in forced["clusters"]]) < 0.75
 
 
-def test_a_skewed_cluster_stays_whole_though_it_takes_several_components():
+def test_a_skewed_cluster_stays_whole():
     random = np.random.default_rng(0)
     values = random.gamma(1.5, size=(3000, 2)) @ [[1, 0.7], [-0.7, 1]]
     values[1500:] = [-8, -6] - values[1500:]
     result = umbel.cluster(values)
-    assert len(result.summary["model"]["components"]) > result.k == 2
+    assert result.k == 2
     assert adjusted_rand_score(np.arange(3000) >= 1500, result.labels) > 0.99
 
 

@@ -35,7 +35,7 @@ class Artefact(NamedTuple):
 
 
 class Artefacts:
-    """A split is one if it follows a column that its candidate used, and few of the related columns differ with it."""
+    """A split is one if it follows a single column, and few of the related columns differ with it."""
 
     def __init__(self, sample: Data, screening: Screening) -> None:
         self._columns = screening.related[:_MOST_COLUMNS]
@@ -72,9 +72,10 @@ class Artefacts:
         found: list[Artefact | None] = []
         for candidate, marks, own in zip(candidates, follows, shares, strict=True):
             followed = [*(self._marks[mark][0] for mark in np.flatnonzero(marks)), *self._cut(candidate, rows, own)]
-            found.append(
-                next((artefact for artefact in followed if artefact.column in candidate.representation.columns), None)
-            )
+            # A category that the candidate never saw confirms it. A pile comes back in what was computed from it.
+            used = candidate.representation.columns
+            counted = (artefact for artefact in followed if artefact.mark == Mark.PILE or artefact.column in used)
+            found.append(next(counted, None))
         return found
 
     def _cut(self, candidate: Candidate, rows: Ints, shares: Floats) -> Iterator[Artefact]:

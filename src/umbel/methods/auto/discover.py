@@ -21,12 +21,13 @@ from umbel.methods.auto.pool import Pool, pool_of
 from umbel.methods.auto.propose import Candidate, Proposals, constraints_for
 from umbel.methods.auto.represent import Representation, Screening, represent, screen
 from umbel.methods.auto.search import SAMPLE_ROWS, Choice, LeftOut, Search, around_centres
-from umbel.methods.auto.settle import Settled, settle
+from umbel.methods.auto.settle import Settled, settle, with_best_tails
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.decomposition import FENCE
 from umbel.methods.metrics.agreement import best_overlaps, cross_table
 from umbel.methods.mixture.em import MixtureFit
+from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.screening.drift import drifting_column
 
 LEVELS = range(2, 9)
@@ -122,7 +123,9 @@ class DefaultSearch(Search):
         ]
         pool = pool_of((self._screening.free(self.sample) if self._screening else self.sample).take(rows), proposals)
         artefacts = self._artefacts.among(pool.candidates, rows) if self._artefacts else [None] * len(pool.candidates)
-        return Contest(rows, pool, judged(pool, np.array([own is not None for own in artefacts]), len(rows)), artefacts)
+        is_artefact = np.array([own is not None for own in artefacts])
+        verdict = judged(pool, is_artefact, bool(self._screening and self._screening.has_profiles))
+        return Contest(rows, pool, verdict, artefacts)
 
     def _sets_drift_aside(self, screening: Screening, times: Floats) -> bool:
         """Whether a measurement splits a cluster only by shifting over time. If so it is treated as restated."""
@@ -174,10 +177,10 @@ class DefaultSearch(Search):
                 representation, around_centres(representation, constraints_for(representation), 1), False, 0.0
             )
         proposals = self.contest.pool.proposals[0]
-        fit = min(proposals.fits.values(), key=proposals.score)
-        return Choice(
-            representation, Settled(fit.mixture, fit.constraints, np.zeros(fit.mixture.size, np.intp), True), False, 0.0
-        )
+        best = min(proposals.fits.values(), key=proposals.score)
+        fit = with_best_tails(PackedRows(representation.data), best.mixture, best.constraints)
+        settled = Settled(fit.mixture, fit.constraints, np.zeros(fit.mixture.size, np.intp), True)
+        return Choice(representation, settled, False, 0.0)
 
     @property
     def recommended_k(self) -> int | None:

@@ -65,6 +65,7 @@ class Verdict:
     least_shares: Floats  # the log of the smallest cluster's size over the mean size
     is_artefact: Bools
     has_strays: Bools  # as a cluster: a few outliers, which only a k that was asked for may set apart
+    has_profiles: bool = False  # so it has segments worth having, though ratings never leave a gap
 
     @cached_property
     def merits(self) -> Floats:
@@ -77,12 +78,12 @@ class Verdict:
 
     @property
     def has_clusters(self) -> bool:
-        return self.support > _LEAST_SUPPORT
+        return self.has_profiles or self.support > _LEAST_SUPPORT
 
     def is_clear(self, candidate: int) -> bool:
         """Whether gaps part all its clusters, which needs there to be so many."""
         are_enough = softmax(self.merits)[self.ks >= self.ks[candidate]].sum() > _PLAUSIBLE or candidate == self.best()
-        return self.has_clusters and bool(are_enough and self.outputs[candidate, CLARITY] > 0)
+        return self.support > _LEAST_SUPPORT and bool(are_enough and self.outputs[candidate, CLARITY] > 0)
 
     def best(self, k: int | None = None) -> int | None:
         """Finds the leading candidate that agrees most with the others, and takes the best of those very like it.
@@ -109,7 +110,8 @@ class Verdict:
         return float(softmax(self.merits)[self.ks == k].sum())
 
 
-def judged(pool: Pool, is_artefact: Bools, rows: int) -> Verdict:
+def judged(pool: Pool, is_artefact: Bools, has_profiles: bool) -> Verdict:
+    rows = len(pool.candidates[0].labels)
     has_strays = np.exp(pool.measures["least rows"]) < min(MIN_GROUP_SIZE, rows // 8) - 0.5
     judge = packaged_judge()
     outputs = judge.outputs(np.column_stack([pool.measures[name] for name in judge.names]))
@@ -120,4 +122,5 @@ def judged(pool: Pool, is_artefact: Bools, rows: int) -> Verdict:
         pool.measures["least share"],
         is_artefact,
         has_strays,
+        has_profiles,
     )

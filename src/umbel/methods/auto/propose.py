@@ -185,7 +185,7 @@ class Proposals:
             for code in families:
                 constraints = replace(template, family=Family(code))
                 if earlier := self._earlier.get((code, k)):
-                    start, stopping = earlier.mixture, _SHORTER_EM
+                    start, stopping = replace(earlier.mixture, background=template.background), _SHORTER_EM
                 else:
                     mixtures = [starts.mixture(labels, k, constraints) for labels in partitions] + self._grown(code, k)
                     glimpses = (run_em(rows, start, constraints, _GLIMPSE, recoveries=0) for start in mixtures)

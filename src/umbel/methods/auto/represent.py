@@ -12,7 +12,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.auto.model import Space, directions
 from umbel.methods.data import Data
-from umbel.methods.decomposition import FENCE, MOST_AXES, fit_axes, too_wide
+from umbel.methods.decomposition import FENCE, MOST_AXES, factor_count, fit_axes, too_wide
 from umbel.methods.neighbours.graph import Neighbours, neighbours_of
 from umbel.methods.neighbours.search import flattened
 from umbel.methods.screening.dependence import shares_structure, standardised
@@ -28,6 +28,7 @@ _LEAST_COLUMNS_TO_SCREEN, _LEAST_ROWS_TO_SCREEN = 3, 60
 _MOST_COLUMNS_FOR_VALLEYS, _MOST_COLUMNS_FOR_LOGS = 200, 300
 _CATEGORY_STEP, _CATEGORY_BLUR, _BLUR = 1.5, 0.25, 1e-3
 _TOKEN_SHARE = 0.12  # So few categories for each measurement would change nothing.
+_MOST_RATINGS, _FEWEST_QUESTIONS, _ROWS_A_QUESTION = 11, 5, 10
 _UNEVEN = 1.6  # Neighbourhoods that are this much longer than wide are worth making round.
 
 
@@ -68,6 +69,7 @@ class Screening:
     restated: dict[int, list[int]]  # each such column, and those that it restates
     related: list[int]  # they share structure with some other column
     piled: list[int]  # many rows sit on one value, such as zero or a cap
+    has_profiles: bool  # it is a questionnaire whose answers vary in several directions, and not from low to high alone
 
     def free(self, sample: Data) -> Data:
         return sample.columns([column for column in range(sample.width) if column not in self.restated])
@@ -79,7 +81,18 @@ def screen(sample: Data) -> Screening:
     strictness = min(max(len(free) / 5, 1), 10)  # Many columns give chance many tries.
     related = list(compress(free, shares_structure(sample.columns(free), strictness)))
     piled = [column for column in free if column < sample.values.shape[1] and pile_of(sample.values[:, column]).any()]
-    return Screening(restated, related, piled)
+    return Screening(restated, related, piled, _has_profiles(sample.columns(related).values))
+
+
+def _has_profiles(values: Floats) -> bool:
+    is_rating = np.array([len(np.unique(cells[~np.isnan(cells)])) <= _MOST_RATINGS for cells in values.T], bool)
+    if (
+        is_rating.sum() < max(_FEWEST_QUESTIONS, 0.8 * len(is_rating))
+        or len(values) < _ROWS_A_QUESTION * is_rating.sum()
+    ):
+        return False
+    scores = standardised(values[:, is_rating])
+    return factor_count(scores.T @ scores, len(scores)) > 1
 
 
 def represent(sample: Data, screening: Screening | None, by_angle: bool = False) -> list[Representation]:
