@@ -126,7 +126,10 @@ def test_a_saved_model_fills_new_rows_that_lack_the_class(blobs, tmp_path, optio
     filled = umbel.replay(raw, table).to_pandas()
     assert filled.a.notna().all()
     found, expected = (umbel.assign(tmp_path / "out" / "model.json", one) for one in (raw, filled))
-    assert list(found.labels) == list(expected.labels)
+    # A random fill can put a row midway between two clusters, where the model's coarser values tip it either way.
+    is_stray = expected.note == "unlike any cluster"
+    assert ["unlike any cluster" in note for note in found.note] == list(is_stray)
+    assert list(found.labels[~is_stray]) == list(expected.labels[~is_stray])
 
 
 class TestPartialRows:

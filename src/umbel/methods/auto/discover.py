@@ -113,14 +113,10 @@ class DefaultSearch(Search):
         every = np.arange(len(self.sample))
         self.contest = self._contest(every) if len(every) >= _LEAST_ROWS_TO_JUDGE else None
 
-    def _contest(self, rows: Ints, extra_k: int | None = None, earlier: Pool | None = None) -> Contest:
+    def _contest(self, rows: Ints, extra_k: int | None = None) -> Contest:
         is_whole = len(rows) == len(self.sample)
         representations = [own if is_whole else own.take(rows) for own in self._representations]
-        starts = [own.fits for own in earlier.proposals] if earlier else [{}] * len(representations)
-        proposals = [
-            Proposals(own, self.options.search, extra_k, fits)
-            for own, fits in zip(representations, starts, strict=True)
-        ]
+        proposals = [Proposals(own, self.options.search, extra_k) for own in representations]
         pool = pool_of((self._screening.free(self.sample) if self._screening else self.sample).take(rows), proposals)
         artefacts = self._artefacts.among(pool.candidates, rows) if self._artefacts else [None] * len(pool.candidates)
         is_artefact = np.array([own is not None for own in artefacts])
@@ -226,11 +222,11 @@ class DefaultSearch(Search):
         if not self.contest or (size := int(_RESAMPLED_SHARE * len(self.sample))) < _LEAST_ROWS_TO_JUDGE:
             return []
         size = min(size, max(_ROWS_IN_A_RESAMPLE, _ROWS_FOR_A_CLUSTER * self.choice(None).model.size))
-        shuffled, earlier = np.random.default_rng(self.options.seed).permutation(len(self.sample)), self.contest.pool
+        shuffled = np.random.default_rng(self.options.seed).permutation(len(self.sample))
         shifts = [number * len(shuffled) // (self.resamples + 1) for number in range(self.resamples)]
         progress.stage("Running again on parts of the rows")
         subsets = [np.sort(np.roll(shuffled, shift)[:size]) for shift in shifts]
-        return map_columns(lambda rows: self._contest(rows, None, earlier), subsets, 40 * size)
+        return map_columns(self._contest, subsets, 40 * size)
 
     def stability(self, choice: Choice, model: ClusterModel) -> Floats:
         """A rerun chooses its own columns and method, and its own k unless the choice was forced."""

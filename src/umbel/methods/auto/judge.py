@@ -19,6 +19,7 @@ from umbel.methods.auto.pool import Pool
 MERIT, ACCURACY, SUPPORT, CLARITY = range(4)
 FENCE = 5.0
 _LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.38, 0.3, 30.0
+_PARSIMONY = 2.5
 _REACH, _OTHER_K, _ALIKE, _EVENNESS = 3.0, 0.8, 0.85, 1.5
 
 
@@ -68,13 +69,18 @@ class Verdict:
     has_profiles: bool = False  # so it has segments worth having, though ratings never leave a gap
 
     @cached_property
-    def merits(self) -> Floats:
+    def _admitted_merits(self) -> Floats:
         return np.asarray(self.outputs[:, MERIT] - _ARTEFACT_PENALTY * (self.is_artefact | self.has_strays))
 
-    @property
+    @cached_property
     def support(self) -> float:
         """The chance that the rows have clusters at all."""
-        return float(softmax(self.merits) @ expit(self.outputs[:, SUPPORT]))
+        return float(softmax(self._admitted_merits) @ expit(self.outputs[:, SUPPORT]))
+
+    @cached_property
+    def merits(self) -> Floats:
+        """Where nothing calls for any k, a few parts are steadier than many."""
+        return np.asarray(self._admitted_merits - _PARSIMONY * np.log(self.ks) * (self.support <= _LEAST_SUPPORT))
 
     @property
     def has_clusters(self) -> bool:

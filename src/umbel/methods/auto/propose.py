@@ -1,6 +1,6 @@
 """The second stage: each family of methods offers partitions of a representation, over a range of k."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -32,7 +32,7 @@ USUAL_KS, MOST_CLUSTERS = range(2, 11), 200
 DEGREES = 8.0
 _ROWS_FOR_WARD, _ROWS_FOR_MIXTURES, _ROWS_FOR_A_CLUSTER = 1200, 1500, 5
 _FINE_RESOLUTION, _GINIS = 8.0, (0.3, 0.6)
-_GLIMPSE, _SHORTER_EM, _SHORT_EM = Stopping(2, 0.0), Stopping(4, 1e-3), Stopping(15, 1e-3)
+_GLIMPSE, _SHORT_EM = Stopping(2, 0.0), Stopping(15, 1e-3)
 _PATIENCE, _MOST_FOR_WHITENING = 2, 6
 _LEADING_FAMILIES = ("VVV", "EEE", "VVI")
 _LEAST_ROWS, _LEAST_ROWS_FOR_NOISE, _RANGE_BITS = 6, 20, 4
@@ -61,15 +61,8 @@ class Candidate:
 class Proposals:
     """The families share one graph of neighbours."""
 
-    def __init__(
-        self,
-        representation: Representation,
-        search: SearchOptions,
-        extra_k: int | None = None,
-        earlier: Mapping[tuple[str, int], MixtureFit] | None = None,
-    ) -> None:
-        """With `extra_k` it offers that k alone. Its mixtures start from the `earlier` ones, where there are any."""
-        self._earlier = earlier or {}
+    def __init__(self, representation: Representation, search: SearchOptions, extra_k: int | None = None) -> None:
+        """With `extra_k` it offers that k alone."""
         self.representation, self._points, self._search = representation, representation.points, search
         self._size = len(self._points)
         self._most = max(min(MOST_CLUSTERS, self._size // _ROWS_FOR_A_CLUSTER), extra_k or 2)
@@ -184,13 +177,9 @@ class Proposals:
             partitions += [starts.partition(kind, k) for kind in self._further_starts(k)]
             for code in families:
                 constraints = replace(template, family=Family(code))
-                if earlier := self._earlier.get((code, k)):
-                    start, stopping = replace(earlier.mixture, background=template.background), _SHORTER_EM
-                else:
-                    mixtures = [starts.mixture(labels, k, constraints) for labels in partitions] + self._grown(code, k)
-                    glimpses = (run_em(rows, start, constraints, _GLIMPSE, recoveries=0) for start in mixtures)
-                    start, stopping = best_fits(glimpses)[0].mixture, _SHORT_EM
-                self.fits[code, k] = fit = run_em(rows, start, constraints, stopping, recoveries=0)
+                mixtures = [starts.mixture(labels, k, constraints) for labels in partitions] + self._grown(code, k)
+                glimpse = best_fits(run_em(rows, start, constraints, _GLIMPSE, recoveries=0) for start in mixtures)[0]
+                self.fits[code, k] = fit = run_em(rows, glimpse.mixture, constraints, _SHORT_EM, recoveries=0)
                 labels = every.scores(fit.mixture).posteriors.argmax(axis=1)
                 partitions = [partitions[0], labels[: len(some)]]
                 if k > 1 and np.bincount(labels, minlength=k).all():
@@ -203,7 +192,7 @@ class Proposals:
     def _further_starts(self, k: int) -> list[str]:
         """Other families' partitions serve as the first three starts."""
         kind, count = self._search.start_kind, max(self._search.starts - 3, 1)
-        if k == 1 or self._earlier or (kind == "mixed" and count == 1 and k > _MOST_FOR_WHITENING):
+        if k == 1 or (kind == "mixed" and count == 1 and k > _MOST_FOR_WHITENING):
             return []
         return ["whitened", *kinds_of_start(kind, count - 1)] if kind == "mixed" else kinds_of_start(kind, count)
 
