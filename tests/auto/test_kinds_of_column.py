@@ -2,9 +2,11 @@
 
 import json
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
@@ -111,3 +113,23 @@ def test_a_list_of_another_length_is_named():
     vectors[300] = vectors[300][:5]
     with pytest.raises(umbel.UmbelError, match="lists of 64 numbers, but one has 5 items"):
         umbel.cluster(pd.DataFrame({"emb": vectors}))
+
+
+@pytest.mark.parametrize("kind", ["moons", "hours", "embedding", "unsteady"])
+def test_sql_fits_and_labels_them_as_memory_does(kind, tmp_path):
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=800)
+    frame = pd.DataFrame({"hour": random.normal(12 * truth, 2).round() % 24, "spend": random.normal(9 * truth, 8)})
+    if kind != "hours":
+        values = {"moons": make_moons(800, noise=0.05, random_state=0)[0], "embedding": embedded(random)[0]}
+        frame = pd.DataFrame(values.get(kind, random.normal(size=(500, 3)))).add_prefix("e")
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    k = 4 if kind == "unsteady" else None
+    in_memory, in_place = umbel.cluster(frame, k=k, out=tmp_path / "out"), umbel.cluster(path, k=k, compute="sql")
+    assert adjusted_rand_score(in_memory.labels, in_place.labels) > (0.99 if k is None else 0.3)
+    assert in_place.at(2).k == 2
+    assert "partitions" in in_place.report()
+    query = umbel.assign(tmp_path / "out", sql="duckdb", table="rows")
+    scored = duckdb.connect().execute(f"CREATE TABLE rows AS FROM '{path}'").execute(str(query)).df()
+    np.testing.assert_array_equal(scored.cluster, in_memory.labels)
+    np.testing.assert_allclose(scored.probability, in_memory.probability, atol=2e-4)

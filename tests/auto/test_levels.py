@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import umbel
 from benchmarks import generated
 from benchmarks.judge import examples, tables
-from umbel.methods.auto import discover
+from umbel.methods.auto import contest
 from umbel.methods.auto.judge import packaged_judge
 from umbel.methods.auto.pool import _agreements
 
@@ -68,7 +68,7 @@ def test_each_level_is_what_k_gives_and_needs_no_new_search(blobs, is_noise, mon
     assert is_noise or recommended == [3]
     assert "(recommended)" in str(result)
     assert 'id="levels"' in result.report()
-    monkeypatch.setattr(discover, "pool_of", None)
+    monkeypatch.setattr(contest, "pool_of", None)
     for level in levels:
         other = result.at(level["k"])
         assert np.bincount(other.labels)[1:].tolist() == level["sizes"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.arrays import Bools, Floats
 from umbel.methods.auto.measures import Partitions, column_scores, explained_shares
 from umbel.methods.auto.propose import Candidate
 from umbel.methods.auto.represent import Screening
@@ -20,7 +20,7 @@ _LARGE_EFFECT, _LARGE_SHARE = 0.8, 0.14  # Cohen's marks: for d, and for the sha
 _CLOSE_SHARE = 0.3
 _MANY, _FEWEST_OTHERS = 0.4, 3  # of the other columns that share structure
 _WIDE_GAP, _FRINGE = 0.5, 0.1  # in interquartile ranges; and the share of rows beyond it
-_MOST_STRAYS = 0.15  # of the rows that could stray
+_MOST_STRAYS, _MOST_OUT_OF_RANGE = 0.15, 0.225  # of the rows that could stray
 
 
 class Mark(Enum):
@@ -34,16 +34,22 @@ class Artefact(NamedTuple):
     mark: Mark
 
 
-class Artefacts:
-    """A split is one if it follows a single column, and few of the related columns differ with it."""
+def artefacts_among(
+    candidates: Sequence[Candidate], sample: Data, screening: Screening | None
+) -> list[Artefact | None]:
+    """What each candidate restates, if anything. With few related columns, none is one column among many."""
+    related = screening.related[:_MOST_COLUMNS] if screening else []
+    if len(related) <= _FEWEST_OTHERS or related[1] >= sample.values.shape[1]:
+        return [None] * len(candidates)
+    return _Columns(sample.take(slice(_ROWS)).columns(related), related).restated_by(candidates)
 
-    def __init__(self, sample: Data, screening: Screening) -> None:
-        self._columns = screening.related[:_MOST_COLUMNS]
-        self._some = some = sample.take(slice(_ROWS)).columns(self._columns)
-        self._applies = some.values.shape[1] >= 2 and some.width > _FEWEST_OTHERS
+
+class _Columns:
+    """A split is an artefact if it follows a single column, and few of the related columns differ with it."""
+
+    def __init__(self, some: Data, columns: list[int]) -> None:
+        self._some, self._columns = some, columns
         self._marks: list[tuple[Artefact, Bools]] = []
-        if not self._applies:
-            return
         self._scores, self._starts = column_scores(some)
         self._bins = np.nan_to_num(rank_shares(some.values) * _BINS, nan=_BINS).astype(np.intp)
         for place, cells in enumerate(some.cells().T):
@@ -58,27 +64,26 @@ class Artefacts:
         effects = np.abs(inside.mean(axis=0) - outside.mean(axis=0)) / np.sqrt(pooled + 1e-9)
         return bool((np.delete(np.maximum.reduceat(effects, self._starts), place) > _LARGE_EFFECT).mean() < _MANY)
 
-    def among(self, candidates: Sequence[Candidate], rows: Ints) -> list[Artefact | None]:
-        """`rows` are those of the sample that the candidates label, in order."""
-        if not self._applies:
-            return [None] * len(candidates)
-        rows = rows[rows < len(self._some)]
-        partitions = Partitions.of([candidate.labels for candidate in candidates]).first_rows(len(rows))
-        marked = np.reshape([own[rows] for _, own in self._marks], (-1, len(rows))).T * 1.0
+    def restated_by(self, candidates: Sequence[Candidate]) -> list[Artefact | None]:
+        size = len(self._some)
+        partitions = Partitions.of([candidate.labels for candidate in candidates]).first_rows(size)
+        marked = np.reshape([rows for _, rows in self._marks], (-1, size)).T * 1.0
         inside, counts = partitions.sums(marked), marked.sum(axis=0)
         strays = partitions.total(np.minimum(inside, partitions.sizes[:, None] - inside))
-        follows = strays <= _MOST_STRAYS * np.minimum(counts, len(rows) - counts)
-        shares = explained_shares(partitions, self._scores[rows] - self._scores[rows].mean(axis=0), self._starts)
+        # A pile is followed more loosely, since the rows just beside it go with it.
+        limits = [_MOST_STRAYS * (2 if artefact.mark == Mark.PILE else 1) for artefact, _ in self._marks]
+        follows = strays <= np.array(limits) * np.minimum(counts, size - counts)
+        shares = explained_shares(partitions, self._scores, self._starts)
         found: list[Artefact | None] = []
         for candidate, marks, own in zip(candidates, follows, shares, strict=True):
-            followed = [*(self._marks[mark][0] for mark in np.flatnonzero(marks)), *self._cut(candidate, rows, own)]
+            followed = [*(self._marks[mark][0] for mark in np.flatnonzero(marks)), *self._cut(candidate, own)]
             # A category that the candidate never saw confirms it. A pile comes back in what was computed from it.
             used = candidate.representation.columns
             counted = (artefact for artefact in followed if artefact.mark == Mark.PILE or artefact.column in used)
             found.append(next(counted, None))
         return found
 
-    def _cut(self, candidate: Candidate, rows: Ints, shares: Floats) -> Iterator[Artefact]:
+    def _cut(self, candidate: Candidate, shares: Floats) -> Iterator[Artefact]:
         """The partition may be mere ranges of a measurement, which has no valley to call for them."""
         place = int(shares[: self._bins.shape[1]].argmax())
         others, is_piled = np.delete(shares, place), Artefact(self._columns[place], Mark.PILE) in dict(self._marks)
@@ -86,10 +91,11 @@ class Artefacts:
         if (others > _LARGE_SHARE).mean() >= _MANY or (others.max() > _CLOSE_SHARE and not is_piled):
             return
         table = np.bincount(
-            self._bins[rows, place] * candidate.k + candidate.labels[: len(rows)], minlength=(_BINS + 1) * candidate.k
+            self._bins[:, place] * candidate.k + candidate.labels[: len(self._bins)],
+            minlength=(_BINS + 1) * candidate.k,
         )
         table = table.reshape(-1, candidate.k)
-        if len(rows) - table.max(axis=1).sum() <= 1.5 * _MOST_STRAYS * (len(rows) - table.sum(axis=0).max()):
+        if table.sum() - table.max(axis=1).sum() <= _MOST_OUT_OF_RANGE * (table.sum() - table.sum(axis=0).max()):
             if place not in self._has_valley:
                 self._has_valley[place] = has_valley(self._some.values[:, place])
             if not self._has_valley[place]:

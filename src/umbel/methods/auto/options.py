@@ -15,3 +15,7 @@ class MixtureOptions:
     search: SearchOptions = field(default_factory=SearchOptions)
     stopping: Stopping = field(default_factory=lambda: Stopping(100, 1e-4))
     seed: int = 0
+
+    @property
+    def screens_columns(self) -> bool:
+        return self.chooses_columns and not self.by_angle

@@ -16,6 +16,7 @@ from umbel.methods.data import Data
 
 _ROWS_FOR_AGREEMENT = 600
 _NESTED = 0.85
+COST_OF_A_ROW = 40  # in those of a plain column, for deciding whether threads would pay
 # Each of these is also given beside the best of all candidates, and beside the best finer and coarser one.
 _COMPARED = (
     "neck",
@@ -43,7 +44,7 @@ class Pool:
 
 def pool_of(sample: Data, proposals: list[Proposals]) -> Pool:
     """`sample` has every column that is free to form clusters."""
-    offers = map_columns(_measured, proposals, len(sample) * 40)
+    offers = map_columns(_measured, proposals, COST_OF_A_ROW * len(sample))
     candidates = [candidate for offered, _ in offers for candidate in offered]
     measured = {name: np.concatenate([own[name] for _, own in offers]) for name in offers[0][1]}
     partitions = Partitions.of([candidate.labels for candidate in candidates])

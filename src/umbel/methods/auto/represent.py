@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.auto.model import Space, directions
 from umbel.methods.data import Data
@@ -54,9 +54,6 @@ class Representation:
     floors: Floats  # of a component's variances
     points: Floats  # complete and free of ties, for distances
 
-    def take(self, rows: Ints) -> "Representation":
-        return replace(self, data=self.data.take(rows), loose=self.loose.take(rows), points=self.points[rows])
-
     @cached_property
     def neighbours(self) -> Neighbours:
         return neighbours_of(self.points, min(NEIGHBOURS, max(len(self.points) // 6, 2)))
@@ -66,7 +63,7 @@ class Representation:
 class Screening:
     """What the columns show before any clustering."""
 
-    restated: dict[int, list[int]]  # each such column, and those that it restates
+    restated: dict[int, list[int]]  # each such column, and those that it restates; none if it was set aside
     related: list[int]  # they share structure with some other column
     piled: list[int]  # many rows sit on one value, such as zero or a cap
     has_profiles: bool  # it is a questionnaire whose answers vary in several directions, and not from low to high alone
@@ -75,8 +72,8 @@ class Screening:
         return sample.columns([column for column in range(sample.width) if column not in self.restated])
 
 
-def screen(sample: Data) -> Screening:
-    restated = restatements(sample)
+def screen(sample: Data, set_aside: Sequence[int] = ()) -> Screening:
+    restated = restatements(sample) | {column: list[int]() for column in set_aside}
     free = [column for column in range(sample.width) if column not in restated]
     strictness = min(max(len(free) / 5, 1), 10)  # Many columns give chance many tries.
     related = list(compress(free, shares_structure(sample.columns(free), strictness)))

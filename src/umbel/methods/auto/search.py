@@ -111,13 +111,15 @@ class Discovery:
 class Search(ABC):
     """Columns are numbered as the canonical rows have them, unless a docstring says otherwise."""
 
-    resamples: int
-
     def __init__(self, rows: Canonical, sample_rows: Ints, options: MixtureOptions) -> None:
         self.rows, self.options, self.sample = rows, options, rows.data.take(sample_rows)
         self.is_sampled = len(sample_rows) < rows.observations
         self.restated: dict[int, list[int]] = {}
         self._discoveries: dict[int | None, Discovery] = {}
+
+    @property
+    @abstractmethod
+    def resamples(self) -> int: ...
 
     @abstractmethod
     def choice(self, k: int | None) -> Choice:

@@ -25,14 +25,12 @@ from umbel.methods.mixture.search import MixtureSearch
 from umbel.methods.mixture.starts import Starts, best_fits
 from umbel.methods.screening.scales import fit_scale
 
-_MOST_COLUMNS, _ROWS_FOR_A_CLUSTER = 500, 50
+_MOST_COLUMNS, _ROWS_FOR_A_CLUSTER, _RESAMPLES = 500, 50, 10
 _SHORT_EM, _LONG_EM = Stopping(12, 1e-3), Stopping(30, 5e-4)
 _CLEAR_GAP = 3.2  # The two halves of a Gaussian are 2.7 apart.
 
 
 class TextbookSearch(Search):
-    resamples = 10
-
     def __init__(self, data: Data, weights: Floats | None, options: MixtureOptions) -> None:
         if (width := data.values.shape[1]) > _MOST_COLUMNS:
             cause = Hint("{:,} columns are too many for {method=gaussian}, which takes {}.", width, _MOST_COLUMNS)
@@ -49,6 +47,10 @@ class TextbookSearch(Search):
         self._representation = Representation(Way.ALL, columns, space, placed, placed, floors, placed.values)
         template = Constraints(Family("VVV"), floors, raw.levels)
         self._mixtures = MixtureSearch(placed, template, options.search, np.random.default_rng(options.seed))
+
+    @property
+    def resamples(self) -> int:
+        return _RESAMPLES
 
     def choice(self, k: int | None) -> Choice:
         fit = self._mixtures.run()  # Its neighbouring sizes also give good starts for a given k.

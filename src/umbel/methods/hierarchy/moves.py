@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled, inlined, inner
 from umbel.methods.labels import cluster_sums
+from umbel.methods.neighbours.spanning import root_of
 
 # A search for a way round a unit gives up after this many units, divided by the map's size, and the unit stays.
 _SEARCH_BUDGET = 100_000_000
@@ -48,14 +49,6 @@ def connected_parts(graph: sparse.csr_array, labels: Ints) -> int:
     return int(connected_components(within, directed=False, return_labels=False))
 
 
-@inlined
-def _search_of(joined_to: Ints, search: int) -> int:
-    while joined_to[search] != search:
-        joined_to[search] = joined_to[joined_to[search]]
-        search = joined_to[search]
-    return search
-
-
 @inner
 def _can_leave(area: _Map, unit: int) -> bool:
     """Search outwards from all the unit's neighbours in its region at once, until they meet or one is shut in."""
@@ -71,7 +64,7 @@ def _can_leave(area: _Map, unit: int) -> bool:
     while apart > 1 and done < limit:
         here = frontier[done]
         done += 1
-        search = _search_of(joined_to, area.reached_from[here])
+        search = root_of(joined_to, area.reached_from[here])
         area.counters[_WORK] += area.indptr[here + 1] - area.indptr[here]
         for other in area.indices[area.indptr[here] : area.indptr[here + 1]]:
             if labels[other] != region or other == unit:
@@ -81,7 +74,7 @@ def _can_leave(area: _Map, unit: int) -> bool:
                 length += 1
                 open_ends[search] += 1
                 continue
-            met = _search_of(joined_to, area.reached_from[other])
+            met = root_of(joined_to, area.reached_from[other])
             if met != search:
                 joined_to[met] = search
                 open_ends[search] += open_ends[met]
