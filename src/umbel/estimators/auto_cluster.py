@@ -40,7 +40,7 @@ class AutoCluster(ClusterMixin, base.Estimator):  # type: ignore[misc]
     n_clusters_, weak_
         How many there are, and whether some have no clear gap between them.
     stability_
-        Each cluster's mean overlap with its likest when the whole method runs again on part of the rows.
+        Each cluster's overlap with its likest when the whole method runs again on part of the rows.
     """
 
     n_clusters: base.OptionalCount = None

@@ -152,7 +152,9 @@ class DefaultSearch(Search):
             overlaps = [
                 best_overlaps(labels[rows], own.offering(k).labels(k), model.size) for rows, own in self._reruns
             ]
-        totals, counts = np.nansum(overlaps, axis=0), np.isfinite(overlaps).sum(axis=0)
+        # The mean of all would let one rerun in four go wrong unnoticed.
+        worse = np.sort(np.reshape(overlaps, (-1, model.size)), axis=0)[: (len(overlaps) + 1) // 2]
+        totals, counts = np.nansum(worse, axis=0), np.isfinite(worse).sum(axis=0)
         is_unseen = np.bincount(labels, minlength=model.size) < (_LEAST_ROWS_TO_JUDGE if self.is_sampled else 1)
         return np.where(is_unseen | (counts == 0), np.nan, totals / np.maximum(counts, 1))
 

@@ -134,7 +134,7 @@ class Search(ABC):
 
     @abstractmethod
     def stability(self, choice: Choice, model: ClusterModel) -> Floats:
-        """Each cluster's mean Jaccard index with its likest in resamples (Hennig 2007). NaN if the sample lacks it."""
+        """Each cluster's Jaccard index with its likest in resamples (Hennig 2007). NaN if the sample lacks it."""
 
     def discovery(self, k: int | None) -> Discovery:
         if k is not None and k > len(self.rows.weights):
