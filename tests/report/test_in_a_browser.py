@@ -46,7 +46,8 @@ def drawn_plots(page):
 def test_the_penguin_report(opened, penguin_clusters):
     page = opened(penguin_clusters)
     assert page.locator("h1").inner_text() == "The 344 rows fall into 3 clusters."
-    assert drawn_plots(page) == [True] * 3
+    assert drawn_plots(page) == [True] * 2
+    assert page.locator("#levels tbody tr").count() == 7
     for one in penguin_clusters.summary["clusters"]:
         assert page.get_by_text(one["rule"], exact=True).is_visible()
     page.fill("#search", "torgersen FEMALE")
@@ -60,7 +61,13 @@ def test_the_penguin_report(opened, penguin_clusters):
 
 @pytest.mark.parametrize(
     ("options", "plots"),
-    [({"columns": "flipper_length_mm"}, 2), ({"columns": "island,species,sex"}, 2), ({"k": 1}, 3), ({"k": 12}, 3)],
+    [
+        ({"columns": "flipper_length_mm"}, 1),
+        ({"columns": "island,species,sex"}, 1),
+        ({"k": 1}, 2),
+        ({"k": 12}, 2),
+        ({"method": "gaussian"}, 3),
+    ],
 )
 def test_other_shapes_of_answer(opened, penguins, options, plots):
     assert drawn_plots(opened(umbel.cluster(penguins, **options))) == [True] * plots

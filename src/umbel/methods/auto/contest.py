@@ -12,7 +12,7 @@ from umbel.methods.auto.judge import judged
 from umbel.methods.auto.options import MixtureOptions
 from umbel.methods.auto.pool import pool_of
 from umbel.methods.auto.propose import Candidate, Proposals
-from umbel.methods.auto.represent import represent, screen
+from umbel.methods.auto.represent import Way, represent, screen
 from umbel.methods.data import Data
 from umbel.methods.metrics.agreement import cross_table
 
@@ -50,11 +50,9 @@ class Contest:
             return None
         candidates, verdict = self.pool.candidates, self.verdict
         is_alike = (self.pool.agreement[best] > _SAME_PARTITION) & (verdict.ks == verdict.ks[best])
-        simplest = candidates[int(is_alike.argmax())].representation
-        if (
-            len(simplest.data.levels) == len(candidates[best].representation.data.levels)
-            and simplest.columns == candidates[best].representation.columns
-        ):
+        simplest, own = candidates[int(is_alike.argmax())].representation, candidates[best].representation
+        # Where logarithms give the same clusters as plain z-scores, they describe skewed columns better.
+        if simplest.columns == own.columns and own.way != Way.ALL:
             return best
         is_alike &= [candidate.representation is simplest for candidate in candidates]
         return int(np.where(is_alike, verdict.merits, -np.inf).argmax())
