@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.judge import public, tables
+from benchmarks.judge import public, signals, tables
 from umbel.columns.encoding import encode
 from umbel.columns.roles import assign_roles, used_inputs
 from umbel.core.errors import UmbelError
@@ -36,6 +36,14 @@ HELD_OUT = {
     "classics": lambda example: (
         example.collection in ("classics", "digits") or example.source in (*_CREDIT, "fac", "mor")
     ),
+}
+# Further generators, and how many tables each makes for one of the main generator's.
+FURTHER = {
+    "records": (tables.records, 1 / 4),
+    "lures": (tables.lures, 1 / 6),
+    "effects": (tables.effects, 2 / 7),
+    "shapes": (tables.shapes, 1 / 5),
+    "signals": (signals.signals, 1 / 14),
 }
 VARIANTS = {"labelled": 24, "digits": 30, "classics": 24, "others": 20}  # of each table; a set of shapes has 8
 
@@ -103,8 +111,8 @@ def _cached(folder, job):
         if collection == "generated":
             kind, frame, labels = tables.table(seed)
             example = example_of(kind, "", False, frame, [labels])
-        elif collection in ("records", "lures"):
-            frame, labels = getattr(tables, collection)(seed)
+        elif collection in FURTHER:
+            frame, labels = FURTHER[collection][0](seed)
             example = example_of(collection, "", False, frame, [labels])
         elif seed:
             example = example_of(collection, name, False, *tables.variant(seed, *_public()[collection, name]))
@@ -117,8 +125,7 @@ def _cached(folder, job):
 def examples(folder: Path, generated: int) -> list[Example]:
     """Those already in the folder are not made again."""
     jobs = [("generated", "", seed) for seed in range(generated)]
-    jobs += [("records", "", seed) for seed in range(generated // 4)]
-    jobs += [("lures", "", seed) for seed in range(generated // 6)]
+    jobs += [(name, "", seed) for name, (_, share) in FURTHER.items() for seed in range(int(generated * share))]
     for number, (collection, name) in enumerate(_public()):
         seeds = [0, *range(100 * number + 1, 100 * number + 1 + VARIANTS.get(collection, 8))]
         jobs += [(collection, name, seed) for seed in seeds]

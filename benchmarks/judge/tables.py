@@ -269,6 +269,37 @@ def records(seed):
     return pd.DataFrame({f"x{place}": cells for place, cells in enumerate(columns)}), labels
 
 
+def effects(seed):
+    """The class is one cause among several, and each column is some way down a random chain of their effects."""
+    random = np.random.default_rng([2032, seed])
+    rows, width, nodes = _between(random, 30, 1500), _between(random, 3, 36), _between(random, 4, 24)
+    labels = _labels(random, rows, k := _usual_k(random, rows))
+    causes = _noise(random, (rows, random.integers(2, 7)))
+    causes *= np.exp(random.normal(0, random.choice([0.05, 0.3]), (k, causes.shape[1])))[labels]
+    layer = causes + centres(random, k, causes.shape[1], random.uniform(1.8, 4.5))[labels]
+    bends, readings = [np.tanh, lambda z: np.logaddexp(0, 2 * z), lambda z: np.exp(z.clip(-4, 4) / 2), np.positive], []
+    for _ in range(random.integers(1, 4)):
+        links = random.standard_normal((layer.shape[1], nodes)) * (random.random((layer.shape[1], nodes)) < 0.6)
+        layer = layer @ links + random.normal(0, 0.01, (rows, nodes))
+        layer = (layer - layer.mean(axis=0)) / layer.std(axis=0) + random.normal(0, 0.5, nodes)
+        layer += random.standard_normal(layer.shape) * random.uniform(0.05, 0.6) * random.lognormal(0, 0.5, nodes)
+        readings += list((layer := np.column_stack([random.choice(bends)(cells) for cells in layer.T])).T)
+    shares = random.dirichlet([6, 1, 0.5, random.choice([0.05, 0.5, 4])])
+    styles = random.choice(["plain", "rounded", "floor", "category"], width, p=shares)
+    chosen = (readings[place] for place in random.permutation(len(readings)))
+    columns = [
+        _dressed_column(random, (z - z.mean()) / z.std(), style) for z, style in zip(chosen, styles, strict=False)
+    ]
+    return pd.DataFrame({f"x{place}": cells for place, cells in enumerate(columns)}), labels
+
+
+def shapes(seed):
+    """More scenes, which vary more than any other kind."""
+    random = np.random.default_rng([2033, seed])
+    values, labels = scene(random, _between(random, 150, 2000))
+    return pd.DataFrame(values).add_prefix("x"), labels
+
+
 def lures(seed):
     """One group in a few columns, bent in the ways that most often pass for clusters."""
     random = np.random.default_rng([2030, seed])
