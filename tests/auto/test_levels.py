@@ -117,6 +117,8 @@ def test_fifty_rows_among_a_million(others):
     result = umbel.cluster(values)
     assert result.k == others + 1
     assert ((result.labels == result.k) == (truth == others)).mean() > 1 - 3e-6
+    assert result.summary["clusters"][-1]["recall"] > 0.8
+    assert result.summary["clusters"][-1]["rule"] != "all rows"
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -33,3 +33,10 @@ def assert_alike(found, expected):
         if isinstance(value, float | np.ndarray) and name not in ("degrees", "axes"):
             slack = 1e-8 * np.abs(value).max(initial=1)
             np.testing.assert_allclose(getattr(found, name), value, rtol=0, atol=slack, err_msg=name)
+
+
+def embeddings(count):
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=count)
+    vectors = (random.normal(size=(3, 32))[truth] + random.normal(size=(count, 32))) * random.lognormal(size=(count, 1))
+    return pd.DataFrame({"desk": np.array(["news", "sport", "arts"])[truth], "vector": vectors.tolist()}), truth

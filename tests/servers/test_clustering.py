@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
+from tests.servers.problems import embeddings
 from umbel import UmbelError
 from umbel.cli.main import run
 from umbel.lazy import embedded, on_disk, placement
@@ -172,3 +173,24 @@ def test_rows_that_will_not_fit_are_refused(postgres):
     with pytest.raises(UmbelError, match="will not fit in memory"):
         columns = ", ".join(f"n AS c{place}" for place in range(100))
         umbel.cluster(postgres.url(), query=f"SELECT {columns} FROM generate_series(1, 600000) n", method="ward")
+
+
+@pytest.mark.parametrize(("engine", "compute"), WAYS)
+def test_a_cluster_too_small_for_the_sample_is_found(placed, monkeypatch, engine, compute):
+    monkeypatch.setattr(sampling, "ROWS_FETCHED", 400)
+    truth = np.append(np.full(20, 2), np.arange(29_980) % 2)
+    values = np.random.default_rng(0).normal(size=(30_000, 2)) + np.array([[0, 0], [9, 9], [-9, 25]])[truth]
+    result = umbel.cluster(placed(engine, pd.DataFrame(values, columns=["a", "b"]), numbered=True), compute=compute)
+    assert adjusted_rand_score(truth, result.labels) > 0.999
+    assert (result.labels[:20] == 3).all()
+    assert result.summary["clusters"][2]["recall"] > 0.9 < result.summary["clusters"][2]["precision"]
+    assert [level["k"] for level in result.summary["levels"] if level["recommended"]] == [3]
+    assert (result.at(3).labels == result.labels).all()
+
+
+@pytest.mark.parametrize(("engine", "compute"), WAYS)
+def test_a_column_of_lists_is_clustered_where_it_lies(placed, engine, compute):
+    frame, truth = embeddings(300)
+    result = umbel.cluster(placed(engine, frame, numbered=True), compute=compute)
+    assert adjusted_rand_score(truth, result.labels) > 0.98
+    assert all(cluster["rule"].startswith("desk == ") for cluster in result.summary["clusters"])

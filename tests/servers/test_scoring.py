@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import umbel
+from tests.servers.problems import embeddings
 from umbel import UmbelError
 from umbel.cli.main import run
 
@@ -103,3 +104,10 @@ def test_the_command_prints_only_the_select(penguin_clusters, penguins, tmp_path
 def test_a_hierarchy_has_no_select(penguins):
     with pytest.raises(UmbelError, match="Only a mixture"):
         umbel.assign(umbel.cluster(penguins, method="ward"), sql="duckdb")
+
+
+def test_a_column_of_lists(scored):
+    rows = embeddings(200)[0].assign(key=range(200))
+    model = umbel.cluster(rows)
+    rows.loc[3, "vector"] = None
+    assert_labelled(scored(model, rows), model.assign(rows))

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umbel.core.arrays import Floats, Ints
@@ -31,7 +30,7 @@ class AutoCluster(ClusterMixin, base.Estimator):  # type: ignore[misc]
     n_clusters
         By default the evidence decides, and may find a single cluster.
     random_state
-        Sets the resamples behind `stability_` and the probabilities. The labels do not depend on it.
+        Accepted as scikit-learn's clusterers do. The rows' own values order the search, so it changes nothing.
 
     Attributes
     ----------
@@ -49,10 +48,9 @@ class AutoCluster(ClusterMixin, base.Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._check_parameters()
         self._encoder = CategoryEncoder.fit(X, "from_dtype")
-        data, state = self._data(X, reset=True), self.random_state
+        data = self._data(X, reset=True)
         weights = None if sample_weight is None else base.check_weights(sample_weight, len(data))
-        seed = int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31))
-        options = MixtureOptions(seed=seed, by_angle=not data.levels and looks_like_embedding(data.values))
+        options = MixtureOptions(by_angle=not data.levels and looks_like_embedding(data.values))
         discovery = DefaultSearch(data, weights, options).discovery(self.n_clusters)
         discovery, self.stability_ = discovery.with_stability()
         self._model, self._columns = discovery.model, discovery.columns

@@ -26,7 +26,10 @@ from umbel.tables import engine
 _MEGABYTES, _MEGABYTES_FOR_A_THREAD = 600, 150
 _ROWS_IN_A_BATCH = 131_072
 _DEEPEST = 20_000
-_UNIFORM = f"CREATE MACRO umbel_uniform(key) AS {str(DUCKDB.rules['UMBEL_UNIFORM']).format('key')}"
+_MACROS = "; ".join(
+    f"CREATE MACRO {name}(value, place := 0) AS {str(rule).format('value', 'place')}"
+    for name, rule in DUCKDB.rules.items()
+)
 
 _TYPE_NAMES = {"VARCHAR": "text", "BIGINT|INT64|INT32|INTEGER(?:_LITERAL)?": "integer", "DOUBLE": "number"}
 dialect = DUCKDB
@@ -141,7 +144,7 @@ def _sealed(files: Mapping[str, OnDisk]) -> Iterator[duckdb.DuckDBPyConnection]:
         if files:
             connection.execute(f"SET memory_limit = '{_MEGABYTES + _MEGABYTES_FOR_A_THREAD * thread_count()}MB'")
         connection.execute(
-            f"""{_UNIFORM};
+            f"""{_MACROS};
             SET temp_directory = {engine.literal(str(spill))};
             SET allowed_paths = [{", ".join(allowed)}];
             SET enable_external_access = false"""

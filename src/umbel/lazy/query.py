@@ -82,12 +82,16 @@ class Query:
     def unweighted(self) -> "Query":
         return replace(self, weight=None)
 
-    def sample(self, rows: int, seed: int = 0) -> "Query":
-        """About so many rows, or all. Multiples of the golden ratio spread evenly, and follow no period of the rows."""
+    def sample(self, rows: int, seed: int = 0, keys: Sequence[int] = ()) -> "Query":
+        """About so many rows or all, and those with these keys.
+
+        Multiples of the golden ratio spread evenly, and follow no period of the rows.
+        """
         if self.size <= rows:
             return self
         start = zlib.crc32(str(seed).encode()) % _PRIME
         where = f"(({ROW} % {_PRIME}) * {_GOLDEN} + {start}) % {_PRIME} < {math.ceil(rows / self.size * _PRIME)}"
+        where += f" OR {ROW} IN ({', '.join(map(str, keys))})" if keys else ""
         return replace(self, sql=f"SELECT * FROM {self.table} WHERE {where}")
 
     @cached_property

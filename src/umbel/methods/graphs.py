@@ -12,7 +12,7 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.kmeans import k_means
-from umbel.methods.labels import cluster_sums
+from umbel.methods.labels import cluster_means
 from umbel.methods.leiden import contracted, leiden, merges_by_resolution
 from umbel.methods.neighbours.graph import Neighbours, neighbours_of
 from umbel.methods.neighbours.search import flattened
@@ -131,7 +131,7 @@ class CommunityLevels:
     @cached_property
     def _tree(self) -> Tree:
         """Faint links between near centres join the pieces that the graph leaves apart."""
-        centres = cluster_sums(self._points, self._finest, self.most) / np.bincount(self._finest)[:, None]
+        centres = cluster_means(self._points, self._finest)
         (ends, lengths), degrees = spanning_tree(neighbours_of(centres, 1)), self._links.sum(axis=1)
         weights = (
             _FAINT * degrees[ends].prod(axis=1) / degrees.sum() / (1 + lengths / (lengths.min(initial=1.0) or 1.0))

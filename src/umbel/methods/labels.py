@@ -14,6 +14,12 @@ def cluster_sums(values: Floats, labels: Ints, count: int) -> Floats:
     return np.ascontiguousarray(sparse.csc_array((np.ones(size), labels, np.arange(size + 1)), (count, size)) @ values)
 
 
+def cluster_means(values: Floats, labels: Ints) -> Floats:
+    """The labels have no gaps."""
+    sizes = np.bincount(labels)
+    return np.asarray(cluster_sums(values, labels, len(sizes)) / sizes[:, None])
+
+
 def without_small(labels: Ints, least: float) -> Ints:
     """Clusters of fewer rows become noise, which is -1, and the others are numbered from 0."""
     is_kept = np.bincount(labels + 1)[1:] >= least

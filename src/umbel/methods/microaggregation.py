@@ -11,7 +11,7 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.data import row_numbers
-from umbel.methods.labels import cluster_sums
+from umbel.methods.labels import cluster_means, cluster_sums
 from umbel.methods.neighbours.search import k_nearest
 
 _LENDERS_SEARCHED = 64
@@ -26,7 +26,7 @@ class Groups:
     def means(self, points: Floats) -> Floats:
         rows = np.flatnonzero(self.of_row >= 0)
         groups = self.of_row[rows]
-        return cluster_sums(points[rows], groups, len(self.clusters)) / np.bincount(groups)[:, None]
+        return cluster_means(points[rows], groups)
 
 
 def microaggregate(points: Floats, labels: Ints) -> Groups:

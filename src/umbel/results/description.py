@@ -117,7 +117,8 @@ class Description:
     def _profile(self, feature: Feature) -> Profile:
         name, role, kind = feature.input.name, feature.usage.role.value, feature.input.type
         if kind != "category":
-            return Profile(name, role, kind, self._statistics.quantiles(feature), [], [])
+            wraps = (cycle.first + cycle.period, cycle.period) if (cycle := feature.input.cycle) else None
+            return Profile(name, role, kind, self._statistics.quantiles(feature), [], [], wraps)
         table = self._level_shares(feature)
         common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
         levels = [feature.input.levels[level] for level in common]

@@ -9,7 +9,7 @@ from umbel.methods.explain.contrasts import Contrast, contrast, level_counts, qu
 from umbel.methods.explain.rules import Condition, RuleFinder, covered
 from umbel.results.description import MOST_RULES, Feature, Rule, rule_text
 
-_ROWS_FOR_RULES = 10_000
+_ROWS_FOR_RULES, _FEWEST_OF_A_CLUSTER = 10_000, 30
 
 
 class RowStatistics:
@@ -20,7 +20,10 @@ class RowStatistics:
         starts = np.bincount(labels + 1, minlength=self._size + 1).cumsum()[:-1]
         self._members = np.split(np.argsort(labels, kind="stable"), starts)[1:]
         self._clustered: Ints | slice = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
-        self._sample = shuffled[labels[shuffled] >= 0][:_ROWS_FOR_RULES]
+        sample = shuffled[labels[shuffled] >= 0][:_ROWS_FOR_RULES]
+        scarce = np.flatnonzero(np.bincount(labels[sample], minlength=self._size)[:MOST_RULES] < _FEWEST_OF_A_CLUSTER)
+        more = [np.setdiff1d(self._members[label], sample)[:_FEWEST_OF_A_CLUSTER] for label in scarce]
+        self._sample = np.concatenate([sample, *more])  # A small cluster needs a rule too.
         self._sample_weights = np.ones(len(self._sample)) if weights is None else weights[self._sample]
         self.sizes = [len(rows) for rows in self._members]
         self.masses = [float(len(rows) if weights is None else weights[rows].sum()) for rows in self._members]

@@ -69,6 +69,7 @@ class Profile:
     quantiles: list[list[float] | None]  # at 5, 25, 50, 75 and 95 percent; dates in days since 1970
     levels: list[str]
     shares: list[list[float]]
+    wraps: tuple[float, float] | None = None  # where its values go round, and their period
 
 
 @summary_data

@@ -88,7 +88,11 @@ def kind_of(node: "exp.Expr") -> str:
 DUCKDB = Dialect(
     "duckdb",
     {"integer": "BIGINT", "number": "DOUBLE", "text": "TEXT", "date": "TIMESTAMP", "boolean": "BOOLEAN"},
-    rules={"UMBEL_UNIFORM": "CAST('0x' || LEFT(MD5({0}), 13) AS BIGINT) / 4503599627370496"},
+    rules={
+        "UMBEL_UNIFORM": "CAST('0x' || LEFT(MD5({0}), 13) AS BIGINT) / 4503599627370496",
+        "UMBEL_LIST": "TRY_CAST(STRING_SPLIT({0}, ',') AS DOUBLE[])",
+        "UMBEL_ELEMENT": "{0}[{1}]",
+    },
     of_any_type={
         "date": "CASE TYPEOF({0}) WHEN 'TIMESTAMP WITH TIME ZONE' "
         "THEN MAKE_TIMESTAMP(EPOCH_US(CAST({0} AS TIMESTAMPTZ))) ELSE CAST({0} AS TIMESTAMP) END"

@@ -147,6 +147,8 @@ _RULES: dict[str, Rule] = {
     "Mode": "MODE() WITHIN GROUP (ORDER BY {this})",
     "ArgMin": _first_by("ASC"),
     "ArgMax": _first_by("DESC"),
+    "UMBEL_LIST": "CAST(STRING_TO_ARRAY({0}, ',') AS FLOAT8[])",
+    "UMBEL_ELEMENT": "{0}[{1}]",
     "UMBEL_UNIFORM": "CAST(CAST(CAST('x' || LEFT(MD5({0}), 13) AS BIT(52)) AS BIGINT) AS FLOAT8) / 4503599627370496",
 }
 

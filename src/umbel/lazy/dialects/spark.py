@@ -118,6 +118,8 @@ _RULES: dict[str, Rule] = {
     "Mode": "MODE({this}, TRUE)",
     "ArgMin": "MIN_BY({this}, IF({this} IS NULL, NULL, {expression}))",
     "ArgMax": "MAX_BY({this}, IF({this} IS NULL, NULL, {expression}))",
+    "UMBEL_LIST": "TRY_CAST(SPLIT({0}, ',') AS ARRAY<DOUBLE>)",
+    "UMBEL_ELEMENT": "TRY_ELEMENT_AT({0}, {1})",
     "UMBEL_UNIFORM": "CAST(CONV(LEFT(MD5({0}), 13), 16, 10) AS BIGINT) / 4503599627370496",
 }
 

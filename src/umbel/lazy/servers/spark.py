@@ -64,9 +64,9 @@ class Spark(Server):
     def batches(self, native: str, relations: Mapping[str, Any]) -> Iterator[pa.Table]:
         is_empty = True
         with translating_errors():
-            for (packed,) in as_blobs(self.frame(native), lambda batches: map(_packed, batches)).toLocalIterator(True):
+            for (blob,) in as_blobs(self.frame(native), lambda batches: map(packed, batches)).toLocalIterator(True):
                 is_empty = False
-                yield _standard(pa.ipc.open_stream(packed).read_all())
+                yield _standard(pa.ipc.open_stream(blob).read_all())
         if is_empty:
             yield self.arrow(f"SELECT * FROM ({native}) LIMIT 0", relations)
 
@@ -120,9 +120,9 @@ def as_blobs(frame: Any, work: Callable[[Iterator[Any]], Iterable[bytes]]) -> An
     return frame.mapInArrow(in_partition, "blob binary")
 
 
-def _packed(batch: pa.RecordBatch) -> bytes:
+def packed(batch: pa.RecordBatch | pa.Table) -> bytes:
     with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
-        writer.write_batch(batch)
+        writer.write(batch)
     return bytes(sink.getvalue())
 
 

@@ -10,7 +10,7 @@ from umbel.core.arrays import Ints
 from umbel.methods.auto.artefacts import artefacts_among
 from umbel.methods.auto.judge import judged
 from umbel.methods.auto.options import MixtureOptions
-from umbel.methods.auto.pool import pool_of
+from umbel.methods.auto.pool import agreement_between, pool_of
 from umbel.methods.auto.propose import Candidate, Proposals
 from umbel.methods.auto.represent import Way, represent, screen
 from umbel.methods.data import Data
@@ -35,6 +35,19 @@ class Contest:
         self.verdict = judged(self.pool, is_artefact, bool(screening and screening.has_profiles))
         self._sample, self._options, self._drifting = sample, options, drifting
         self._with_k: dict[int, Contest] = {}
+
+    def hear(self, reruns: Sequence[tuple[Ints, "Contest"]]) -> None:
+        """Lets contests on some of the same rows vote."""
+        heard = []
+        for rows, rerun in reruns:
+            own = [candidate.labels[rows] for candidate in self.pool.candidates]
+            theirs = [candidate.labels for candidate in rerun.pool.candidates]
+            heard.append((agreement_between(own, theirs), rerun.verdict))
+        self.verdict = replace(self.verdict, reruns=heard)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.verdict.has_clusters and self.verdict.is_clear(self.winner() or 0)
 
     def offering(self, k: int | None) -> "Contest":
         """Itself, or one among partitions with a k that it did not try, if the rows allow that."""

@@ -1,6 +1,5 @@
 """The default method: represent the sample, propose partitions, judge them, and settle the best as a mixture."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,13 +13,15 @@ from umbel.methods.auto.canonical import canonical
 from umbel.methods.auto.contest import Contest
 from umbel.methods.auto.first_run import compile_on_two_cores
 from umbel.methods.auto.judge import MERIT
+from umbel.methods.auto.measures import least_gap
 from umbel.methods.auto.model import ClusterModel
 from umbel.methods.auto.options import MixtureOptions
 from umbel.methods.auto.pool import COST_OF_A_ROW
 from umbel.methods.auto.propose import Proposals, constraints_for
-from umbel.methods.auto.represent import represent
-from umbel.methods.auto.search import SAMPLE_ROWS, Choice, LeftOut, Search, around_centres
+from umbel.methods.auto.represent import Representation, represent
+from umbel.methods.auto.search import SAMPLE_ROWS, Choice, Discovery, LeftOut, Search, around_centres
 from umbel.methods.auto.settle import Settled, settle, with_best_tails
+from umbel.methods.auto.small_groups import Tail, farthest_rows, tail_length, with_small_groups
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.decomposition import FENCE
@@ -37,7 +38,7 @@ _OTHER_LEVELS, _LIKELY = 2, 0.05
 
 
 class DefaultSearch(Search):
-    """It draws nothing from the seed, so a table has one answer. The seed sets only the resamples."""
+    """It draws nothing from the seed, so a table has one answer."""
 
     def __init__(
         self, data: Data, weights: Floats | None, options: MixtureOptions, times: Floats | None = None
@@ -56,6 +57,9 @@ class DefaultSearch(Search):
                 if times is None or (column := _drifting_column(self.contest, times[rows.rows[chosen]])) is None:
                     break
                 self._drifting = [*self._drifting, column]
+            self._reruns = self._rerun(self.contest) if self.contest and options.reruns else []
+            if self.contest:
+                self.contest.hear(self._reruns)
         self._screening = self.contest and self.contest.screening
         self.restated = self._screening.restated if self._screening else {}
 
@@ -67,20 +71,39 @@ class DefaultSearch(Search):
 
     def _chosen(self, k: int | None) -> Choice:
         if not self.contest:
-            plain = represent(self.sample, None, self.options.by_angle)[0]
-            return Choice(plain, around_centres(plain, constraints_for(plain), k or 1), True, 0.0)
+            return _divided_evenly(represent(self.sample, None, self.options.by_angle)[0], k)
         simplest, contest = self.contest.pool.proposals[0], self.contest.offering(k)
         if k == 1 or (k is None and not contest.verdict.has_clusters):
             return _one_group(simplest)
         if (winner := contest.winner(k)) is None:
-            plain = simplest.representation
-            return Choice(plain, around_centres(plain, constraints_for(plain), k or 1), True, 0.0)
-        candidate = contest.partition(winner)
-        gap = max(math.exp(contest.pool.measures["gap"][winner]) - 0.3, 0.0)
+            return _divided_evenly(simplest.representation, k)
+        candidate, gap = contest.partition(winner), least_gap(contest.pool.measures, winner)
         is_weak = not (contest.verdict.is_clear(winner) and self.contest.verdict.has_clusters)
         return Choice(
             candidate.representation, settle(candidate, self.options.search), is_weak, gap, sorted(candidate.sources)
         )
+
+    def _discovered(self, k: int | None) -> Discovery:
+        if k is not None:
+            return natural if (natural := self.discovery(None)).model.size == k else super()._discovered(k)
+        discovery = super()._discovered(None)
+        if not self.is_sampled:
+            return discovery
+        raw, weights = self.rows.data.columns(discovery.choice.representation.columns), self.rows.weights
+        rows = farthest_rows(discovery.distances, tail_length(len(raw)))
+        tail = Tail(raw.take(rows), weights[rows] / weights.sum(), discovery.distances[rows])
+        wider = with_small_groups(discovery.model, tail)[0]
+        return discovery if wider is discovery.model else self._on_every_row(discovery.choice, wider)
+
+    def take_in(self, tail: Tail) -> Ints:
+        """Adds to the answer the small groups in the tail of rows that are held elsewhere, and returns their rows."""
+        natural = self.discovery(None)
+        wider, members = with_small_groups(natural.model, tail)
+        self._discoveries[None] = replace(natural, model=wider)
+        return members
+
+    def tempered(self, model: ClusterModel, stability: Floats) -> ClusterModel:
+        return replace(model, steadiness=tuple(np.nan_to_num(stability, nan=1).round(3).tolist()))
 
     @property
     def recommended_k(self) -> int | None:
@@ -102,7 +125,6 @@ class DefaultSearch(Search):
 
     @property
     def set_aside(self) -> Artefact | None:
-        """What the judge would have chosen, if that was an artefact."""
         if not self.contest:
             return None
         return self.contest.artefacts[int(self.contest.verdict.outputs[:, MERIT].argmax())]
@@ -120,13 +142,13 @@ class DefaultSearch(Search):
         alike = (own for own in proposals if own.representation.space is choice.representation.space)
         return next((list(own.fits.values()) for own in alike), [])
 
-    @cached_property
-    def _reruns(self) -> list[tuple[Ints, Contest]]:
+    def _rerun(self, contest: Contest) -> list[tuple[Ints, Contest]]:
         """The whole contest again, each time without a fifth of the rows or more; and the rows that it had."""
         if (size := int(_RESAMPLED_SHARE * len(self.sample))) < _LEAST_ROWS_TO_JUDGE:
             return []
-        size = min(size, max(_ROWS_IN_A_RESAMPLE, _ROWS_FOR_A_CLUSTER * self.choice(None).model.size))
-        shuffled = np.random.default_rng(self.options.seed).permutation(len(self.sample))
+        k = int((labels := contest.labels(None)).max()) + 1
+        size = min(size, max(_ROWS_IN_A_RESAMPLE, _ROWS_FOR_A_CLUSTER * k))
+        shuffled = np.random.default_rng(0).permutation(len(self.sample))
         shifts = [number * len(shuffled) // (_MOST_RERUNS + 1) for number in range(_MOST_RERUNS)]
         progress.stage("Running again on parts of the rows")
         subsets = [np.sort(np.roll(shuffled, shift)[:size]) for shift in shifts]
@@ -135,9 +157,8 @@ class DefaultSearch(Search):
             return rows, Contest(self.sample.take(rows), self.options, self._drifting)
 
         reruns = map_columns(rerun, subsets[:_FIRST_RERUNS], COST_OF_A_ROW * size)
-        labels, k = self.sample_labels(choice := self.choice(None), choice.model), choice.model.size
-        overlaps = np.array([best_overlaps(labels[rows], contest.labels(None), k) for rows, contest in reruns])
-        if choice.is_weak or not (overlaps > _BEYOND_DOUBT).all():
+        overlaps = np.array([best_overlaps(labels[rows], own.labels(None), k) for rows, own in reruns])
+        if (k > 1 and not contest.is_clear) or not (overlaps > _BEYOND_DOUBT).all():
             reruns += map_columns(rerun, subsets[_FIRST_RERUNS:], COST_OF_A_ROW * size)
         return reruns
 
@@ -157,6 +178,11 @@ class DefaultSearch(Search):
         totals, counts = np.nansum(worse, axis=0), np.isfinite(worse).sum(axis=0)
         is_unseen = np.bincount(labels, minlength=model.size) < (_LEAST_ROWS_TO_JUDGE if self.is_sampled else 1)
         return np.where(is_unseen | (counts == 0), np.nan, totals / np.maximum(counts, 1))
+
+
+def _divided_evenly(plain: Representation, k: int | None) -> Choice:
+    """For rows too few to judge."""
+    return Choice(plain, around_centres(plain, constraints_for(plain), k or 1), True, 0.0)
 
 
 def _one_group(proposals: Proposals) -> Choice:

@@ -4,6 +4,7 @@ Their weights are in judge.json, which `python -m benchmarks.judge` fits again.
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
@@ -15,12 +16,12 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.auto.pool import Pool
 
-# A network's outputs.
+# A network's outputs. ACCURACY serves only to steady its training.
 MERIT, ACCURACY, SUPPORT, CLARITY = range(4)
 FENCE = 5.0
 _LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.38, 0.3, 30.0
 _PARSIMONY = 2.5
-_REACH, _OTHER_K, _ALIKE, _EVENNESS = 3.0, 0.8, 0.85, 1.5
+_REACH, _OTHER_K, _ALIKE, _EVENNESS, _OWN_SAY = 3.0, 0.8, 0.85, 1.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Verdict:
     is_artefact: Bools
     has_strays: Bools  # as a cluster: a few outliers, which only a k that was asked for may set apart
     has_profiles: bool = False  # so it has segments worth having, though ratings never leave a gap
+    reruns: Sequence[tuple[Floats, "Verdict"]] = ()  # on parts of the rows, and how our candidates agree with theirs
 
     @cached_property
     def _admitted_merits(self) -> Floats:
@@ -96,20 +98,36 @@ class Verdict:
 
         Each counts by its chance of being best. This is steadier than the single highest merit.
         """
-        overall = self._consensus(np.arange(len(self.ks)), self.merits)
-        if k in (None, self.ks[overall]):
-            return overall
-        among, merits = np.flatnonzero(self.ks == k), self.outputs[:, MERIT] - _ARTEFACT_PENALTY * self.is_artefact
+        if k in (None, self.ks[self._overall]):
+            return self._overall
+        return self._chosen(k) if k in self.ks else None
+
+    @cached_property
+    def _overall(self) -> int:
+        return self._chosen(None)
+
+    def _chosen(self, k: int | None) -> int:
+        """Where no gap settles the matter, many partitions are nearly as good, so the reruns vote too."""
+        own = self._consensus(k, ())
+        return own if self.outputs[own, CLARITY] > 0 or not self.reruns else self._consensus(k, self.reruns)
+
+    def _merits_for(self, k: int | None) -> Floats:
+        if k is None:
+            return self.merits
+        merits = self.outputs[:, MERIT] - _ARTEFACT_PENALTY * self.is_artefact
         # Where no gap calls for k clusters, a sliver would change least, and be of least use.
         merits += _EVENNESS * self.least_shares * expit(-self.outputs[:, CLARITY])
-        return self._consensus(among, merits[among]) if len(among) else None
+        return np.where(self.ks == k, merits, -np.inf)
 
-    def _consensus(self, among: Ints, merits: Floats) -> int:
-        likeness = np.maximum(self.agreement[np.ix_(among, among)], 0)
-        votes = likeness * np.where(self.ks[among, None] == self.ks[among], 1, _OTHER_K) @ softmax(merits)
-        central = among[np.where(merits > merits.max() - _REACH, votes, -1).round(9).argmax()]
-        is_alike = (self.agreement[central, among] > _ALIKE) & (self.ks[among] == self.ks[central])
-        return int(among[np.where(is_alike, merits, -np.inf).argmax()])
+    def _consensus(self, k: int | None, reruns: Sequence[tuple[Floats, "Verdict"]]) -> int:
+        merits, votes = self._merits_for(k), np.zeros(len(self.ks))
+        for agreement, run in [(_OWN_SAY * self.agreement, self), *reruns]:
+            if k is None or k in run.ks:
+                likeness = np.maximum(agreement, 0) * np.where(self.ks[:, None] == run.ks, 1, _OTHER_K)
+                votes += likeness @ softmax(run._merits_for(k))
+        central = np.where(merits > merits.max() - _REACH, votes, -1).round(9).argmax()
+        is_alike = (self.agreement[central] > _ALIKE) & (self.ks == self.ks[central])
+        return int(np.where(is_alike, merits, -np.inf).argmax())
 
     def chance_of(self, k: int) -> float:
         """That the best partition has k clusters, if there are any."""

@@ -17,7 +17,7 @@ from umbel.methods.screening.dependence import rank_shares
 Measures: TypeAlias = dict[str, Floats]  # each with a value for every candidate
 
 _ROWS_FOR_GEOMETRY, _AXES_FOR_GEOMETRY, _MOST_COLUMNS = 1500, 12, 100
-_PLACES, _WINDOW = (0.0, 0.35, 0.5, 0.65, 1.0), 0.15
+_PLACES, _WINDOW, _LEAST_GAP = (0.0, 0.35, 0.5, 0.65, 1.0), 0.15, 0.3
 
 
 @dataclass(frozen=True)
@@ -212,8 +212,8 @@ def _of_rivals(partitions: Partitions, points: Floats, means: Floats, covariance
     widths = (nearest - own) / np.maximum(np.maximum(nearest, own), 1e-9)
     silhouettes = np.bincount(clusters.ravel(), widths.ravel(), total) / np.maximum(partitions.sizes, 1)
     return {
-        "gap": np.log(partitions.least(gaps) + 0.3),
-        "mean gap": partitions.average(np.log(gaps + 0.3)),
+        "gap": np.log(partitions.least(gaps) + _LEAST_GAP),
+        "mean gap": partitions.average(np.log(gaps + _LEAST_GAP)),
         "round gap": np.log(partitions.least(apart.min(axis=1)) + 0.1),
         "valley": partitions.least(depths),
         "mean valley": partitions.average(depths),
@@ -222,6 +222,11 @@ def _of_rivals(partitions: Partitions, points: Floats, means: Floats, covariance
         "least silhouette": partitions.least(silhouettes),
         "nearest own centre": (widths > 0).mean(axis=1),
     }
+
+
+def least_gap(measured: Measures, candidate: int) -> float:
+    """Between two of its clusters, in their own deviations."""
+    return max(float(np.exp(measured["gap"][candidate])) - _LEAST_GAP, 0.0)
 
 
 def column_scores(data: Data) -> tuple[Floats, Ints]:

@@ -12,6 +12,7 @@ class MixtureOptions:
     is_textbook: bool = False  # Gaussian components on the standardised columns, one for each cluster
     chooses_columns: bool = True
     by_angle: bool = False  # the measurements are an embedding
+    reruns: bool = True  # without them the default method is quicker, less steady, and knows no stability
     search: SearchOptions = field(default_factory=SearchOptions)
     stopping: Stopping = field(default_factory=lambda: Stopping(100, 1e-4))
     seed: int = 0

@@ -50,7 +50,7 @@ def pool_of(sample: Data, proposals: list[Proposals]) -> Pool:
     partitions = Partitions.of([candidate.labels for candidate in candidates])
     measured |= measures.of_sizes(partitions) | measures.of_columns(partitions, sample)
     measured["share of columns"] = np.exp(measured["columns"]) / sample.width
-    agreement, within = _agreements(np.array([candidate.labels[:_ROWS_FOR_AGREEMENT] for candidate in candidates]))
+    agreement, within = _agreements([candidate.labels for candidate in candidates])
     return Pool(candidates, measured | _beside_others(candidates, measured, agreement, within), agreement, proposals)
 
 
@@ -91,26 +91,40 @@ def _of_mixtures(proposals: Proposals, candidates: Sequence[Candidate]) -> Measu
     }
 
 
-def _agreements(labelings: Ints) -> tuple[Floats, Floats]:
-    """The adjusted Rand index; and the share of the pairs in a column's clusters that are together in the row's."""
-    together = np.empty((len(labelings),) * 2)
-    _count_pairs(labelings.astype(np.uint8), np.zeros((256, 256), np.int32), together)
+def agreement_between(first: Sequence[Ints], second: Sequence[Ints]) -> Floats:
+    """The adjusted Rand index of each partition in one list with each in another."""
+    return _agreements([*first, *second], len(first))[0][: len(first), len(first) :]
+
+
+def _agreements(labelings: Sequence[Ints], apart: int = 0) -> tuple[Floats, Floats]:
+    """The adjusted Rand index; and the share of the pairs in a column's clusters that are together in the row's.
+
+    With `apart`, only the pairs of one before that place and one after it are right.
+    """
+    some = np.array([labels[:_ROWS_FOR_AGREEMENT] for labels in labelings], np.uint8)
+    together = np.zeros((len(some),) * 2)
+    _count_pairs(some, apart, np.zeros((256, 256), np.int32), together)
     own = together.diagonal()
-    chance = np.outer(own, own) / max(labelings.shape[1] * (labelings.shape[1] - 1) / 2, 1)
+    chance = np.outer(own, own) / max(some.shape[1] * (some.shape[1] - 1) / 2, 1)
     return (together - chance + 1e-9) / (np.add.outer(own, own) / 2 - chance + 1e-9), together / np.maximum(own, 1)
 
 
 @compiled
-def _count_pairs(labelings: Ints, table: Ints, together: Floats) -> None:
+def _count_pairs(labelings: Ints, apart: int, table: Ints, together: Floats) -> None:
     """The pairs of rows that share a cluster in both of two partitions."""
     for first in range(len(labelings)):
+        rows, most = labelings[first], labelings[first].max()
         for second in range(first + 1):
-            pairs = 0
-            for row in range(labelings.shape[1]):
-                pairs += table[labelings[first, row], labelings[second, row]]
-                table[labelings[first, row], labelings[second, row]] += 1
-            for row in range(labelings.shape[1]):
-                table[labelings[first, row], labelings[second, row]] = 0
+            if apart and second != first and not second < apart <= first:
+                continue
+            columns, widest, pairs = labelings[second], 0, 0
+            for row in range(len(rows)):
+                table[rows[row], columns[row]] += 1
+                widest = max(widest, columns[row])
+            for down in range(most + 1):
+                for across in range(widest + 1):
+                    pairs += table[down, across] * (table[down, across] - 1) // 2
+                    table[down, across] = 0
             together[first, second] = together[second, first] = pairs
 
 

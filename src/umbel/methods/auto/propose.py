@@ -17,7 +17,7 @@ from umbel.methods.graphs import CommunityLevels, affinities
 from umbel.methods.hierarchy.genie import genie_order
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.kmeans import fit_k_means, lloyd
-from umbel.methods.labels import cluster_sums, without_gaps
+from umbel.methods.labels import cluster_means, without_gaps
 from umbel.methods.leiden import contracted, leiden
 from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, run_em, split
 from umbel.methods.mixture.families import Family
@@ -112,9 +112,7 @@ class Proposals:
         ks = sorted({*ks, *self._with_widest_gap(tree.matrix[::-1, 2], 2)})
         nearest = k_nearest(some, self._points, 1)[1][:, 0] if len(some) < self._size else np.arange(self._size)
         for k, labels in zip(ks, tree.cuts_of(nearest, ks), strict=True):
-            fit = lloyd(
-                self._points, cluster_sums(self._points, labels, k) / np.bincount(labels)[:, None], None, 20, 1e-3
-            )
+            fit = lloyd(self._points, cluster_means(self._points, labels), None, 20, 1e-3)
             if k <= USUAL_KS[-1]:
                 other = fit_k_means(self._points, k, np.random.default_rng(k), 1, None, 20, 1e-3)
                 fit = other if other.between > fit.between * (1 + 1e-9) else fit
@@ -144,7 +142,7 @@ class Proposals:
         links = contracted(self._graph, parts).toarray()
         roots = np.sqrt(degrees := links.sum(axis=1))
         # Faint links between near communities order the pieces of a graph that is not connected.
-        centres = cluster_sums(self._points, parts, len(links)) / np.bincount(parts)[:, None]
+        centres = cluster_means(self._points, parts)
         faint = 1e-6 * np.outer(roots, roots) / (1 + np.square(centres[:, None] - centres).sum(axis=2)) / len(links)
         values, vectors = np.linalg.eigh(
             (np.diag(degrees + faint.sum(axis=1)) - links - faint) / np.outer(roots, roots)

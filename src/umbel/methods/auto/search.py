@@ -11,13 +11,13 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.hints import Hint
+from umbel.methods.auto.artefacts import Artefact
 from umbel.methods.auto.canonical import Canonical
 from umbel.methods.auto.model import ClusterModel
 from umbel.methods.auto.options import MixtureOptions
 from umbel.methods.auto.propose import MOST_CLUSTERS
 from umbel.methods.auto.represent import Representation
 from umbel.methods.auto.settle import Settled
-from umbel.methods.auto.small_groups import with_small_groups
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, run_em
@@ -64,6 +64,7 @@ class Discovery:
     choice: Choice
     model: ClusterModel
     fit: MixtureFit
+    distances: Floats  # of each canonical row from its nearest component, squared
 
     @property
     def columns(self) -> list[int]:
@@ -80,8 +81,7 @@ class Discovery:
             return self, np.full(1, np.nan)
         with serial_blas():
             stability = self.search.stability(self.choice, self.model)
-        steadiness = () if self.search.options.is_textbook else tuple(np.nan_to_num(stability, nan=1).round(3).tolist())
-        return replace(self, model=replace(self.model, steadiness=steadiness)), stability
+        return replace(self, model=self.search.tempered(self.model, stability)), stability
 
     def refitted(self, source: StatisticsSource, sizes_of: Callable[[ClusterModel], Floats]) -> "Discovery":
         """Carried over to rows that are not in memory, which `source` passes over in the model's space."""
@@ -114,12 +114,27 @@ class Search(ABC):
     def __init__(self, rows: Canonical, sample_rows: Ints, options: MixtureOptions) -> None:
         self.rows, self.options, self.sample = rows, options, rows.data.take(sample_rows)
         self.is_sampled = len(sample_rows) < rows.observations
+        check_k(options.k)
         self.restated: dict[int, list[int]] = {}
         self._discoveries: dict[int | None, Discovery] = {}
 
     @property
     @abstractmethod
     def resamples(self) -> int: ...
+
+    @property
+    def levels(self) -> list[int]:
+        """The ks that are set side by side."""
+        return []
+
+    @property
+    def recommended_k(self) -> int | None:
+        return None
+
+    @property
+    def set_aside(self) -> Artefact | None:
+        """What would have been chosen, if that was an artefact."""
+        return None
 
     @abstractmethod
     def choice(self, k: int | None) -> Choice:
@@ -136,46 +151,53 @@ class Search(ABC):
     def stability(self, choice: Choice, model: ClusterModel) -> Floats:
         """Each cluster's Jaccard index with its likest in resamples (Hennig 2007). NaN if the sample lacks it."""
 
+    def tempered(self, model: ClusterModel, stability: Floats) -> ClusterModel:
+        """With probabilities that allow for its clusters' stability, if the method's do."""
+        return model
+
     def discovery(self, k: int | None) -> Discovery:
+        check_k(k)
         if k is not None and k > len(self.rows.weights):
             raise UmbelError(f"Cannot form {k:,} clusters from {counted(len(self.rows.weights), 'distinct row')}.")
-        if k is not None and k > MOST_CLUSTERS:
-            remedy = Hint("For more clusters use {method=ward}.")
-            raise UmbelError(Hint("A mixture takes {k} up to {}.", MOST_CLUSTERS), remedy=remedy)
         if k not in self._discoveries:
             with serial_blas():
-                is_natural = k is not None and not self.options.is_textbook and self.discovery(None).model.size == k
-                self._discoveries[k] = self.discovery(None) if is_natural else self._finished(self.choice(k), k)
+                self._discoveries[k] = self._discovered(k)
         return self._discoveries[k]
 
-    def _finished(self, choice: Choice, k: int | None) -> Discovery:
+    def _discovered(self, k: int | None) -> Discovery:
+        """A k that was asked for is kept, by ever plainer means if EM on every row would lose a cluster."""
+        choice = self.choice(k)
         progress.stage("Fitting every row")
-        raw, weights, settled = self.rows.data.columns(choice.representation.columns), self.rows.weights, choice.settled
-        source = PackedRows(choice.representation.space.place(raw)[0], weights)
-        for stopping in [self.options.stopping, _NO_MOVE] if settled.may_move else [_NO_MOVE]:
-            fit = run_em(source, settled.mixture, settled.constraints, stopping, recoveries=0)
-            labelling = (model := replace(choice.model, mixture=fit.mixture)).label(raw)
-            if (sizes := _sizes(labelling.labels, model, weights)).all() or not k:
-                break
-        else:
-            choice = replace(
-                choice, settled=around_centres(choice.representation, settled.constraints, model.size), sources=[]
+        for stopping in [self.options.stopping, _NO_MOVE] if choice.settled.may_move else [_NO_MOVE]:
+            if (
+                discovery := self._on_every_row(choice, choice.model, stopping)
+            ).model.size == choice.model.size or not k:
+                return discovery
+        settled = around_centres(choice.representation, choice.settled.constraints, choice.model.size)
+        choice = replace(choice, settled=settled, sources=[])
+        if (size := (discovery := self._on_every_row(choice, choice.model)).model.size) < choice.model.size:
+            raise UmbelError(
+                f"Cannot form {k} clusters: the columns used tell only {size} apart.",
+                remedy=Hint("Lower {k}, or name more columns with {columns}."),
             )
-            fit, model = run_em(source, choice.settled.mixture, choice.settled.constraints, _NO_MOVE), choice.model
-            if not (sizes := _sizes(model.label(raw).labels, model, weights)).all():
-                raise UmbelError(
-                    f"Cannot form {k} clusters: the columns used tell only {np.count_nonzero(sizes)} apart.",
-                    remedy=Hint("Lower {k}, or name more columns with {columns}."),
-                )
-        if k is None and self.is_sampled and not self.options.is_textbook:
-            wider = with_small_groups(model, raw, weights, labelling.distances)
-            if wider is not model:
-                fit, model = run_em(source, wider.mixture, fit.constraints, _NO_MOVE), wider
-                sizes = _sizes(model.label(raw).labels, model, weights)
-        return Discovery(self, choice, _numbered(model, sizes), fit)
+        return discovery
+
+    def _on_every_row(self, choice: Choice, start: ClusterModel, stopping: Stopping = _NO_MOVE) -> Discovery:
+        raw, weights = self.rows.data.columns(choice.representation.columns), self.rows.weights
+        source = PackedRows(start.space.place(raw)[0], weights)
+        fit = run_em(source, start.mixture, choice.settled.constraints, stopping, recoveries=0)
+        labelling = (model := replace(start, mixture=fit.mixture)).label(raw)
+        sizes = np.bincount(labelling.labels + 1, weights, minlength=model.size + 1)[1:].astype(float)
+        return Discovery(self, choice, _numbered(model, sizes), fit, labelling.distances)
 
     def sample_labels(self, choice: Choice, model: ClusterModel) -> Ints:
         return np.maximum(model.label(self.sample.columns(choice.representation.columns)).labels, 0)
+
+
+def check_k(k: int | None) -> None:
+    if k is not None and k > MOST_CLUSTERS:
+        remedy = Hint("For more clusters use {method=ward}.")
+        raise UmbelError(Hint("A mixture takes {k} up to {}.", MOST_CLUSTERS), remedy=remedy)
 
 
 def around_centres(representation: Representation, constraints: Constraints, k: int) -> Settled:
@@ -184,10 +206,6 @@ def around_centres(representation: Representation, constraints: Constraints, k: 
     constraints = replace(constraints, family=Family("EII"), background=None)
     mixture = starts.mixture(starts.partition("k-means++", k), k, constraints)
     return Settled(replace(mixture, weights=np.full(k, 1 / k)), constraints, np.arange(k), False)
-
-
-def _sizes(labels: Ints, model: ClusterModel, weights: Floats) -> Floats:
-    return np.bincount(labels + 1, weights, minlength=model.size + 1)[1:].astype(float)
 
 
 def _numbered(model: ClusterModel, sizes: Floats) -> ClusterModel:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,21 +19,35 @@ _WELL_OUT, _VALLEY, _STEPS = 1.25, 1 / 6, np.linspace(0.1, 0.6, 11)
 _FAR = 5.0  # deviations from the nearest component
 
 
-def with_small_groups(model: ClusterModel, data: Data, weights: Floats, distances: Floats) -> ClusterModel:
-    """`distances` are each row's from its nearest component, squared. A group becomes a cluster of one component."""
-    count = min(_MOST_IN_THE_TAIL, int(_TAIL_SHARE * len(data)))
-    if count < 2 * _LEAST_ROWS or not data.values.shape[1]:
-        return model
-    tail = np.sort(np.argpartition(-distances, count)[:count])
-    placed = model.space.place(data.take(tail))[0]
-    tail = tail[complete := np.flatnonzero(~np.isnan(placed.values).any(axis=1))]
-    if len(tail) < _LEAST_ROWS or distances[tail].max() < _FAR**2:
-        return model
-    placed, mixture, owners = placed.take(complete), model.mixture, model.owners
-    for rows in _groups(placed.values, distances[tail], model.mixture):
-        mixture = _with_component(mixture, placed.take(rows), weights[tail[rows]].sum() / weights.sum())
-        owners = np.append(owners, owners.max() + 1)
-    return replace(model, mixture=mixture, owners=owners) if mixture is not model.mixture else model
+class Tail(NamedTuple):
+    """The rows that lie farthest from every component."""
+
+    data: Data  # in their own units
+    shares: Floats  # of all the rows' weight
+    distances: Floats  # from the nearest component, squared
+
+
+def tail_length(rows: int) -> int:
+    """0 if it would be too short to hold a group."""
+    count = min(_MOST_IN_THE_TAIL, int(_TAIL_SHARE * rows))
+    return count if count >= 2 * _LEAST_ROWS else 0
+
+
+def farthest_rows(distances: Floats, count: int) -> Ints:
+    return np.sort(np.argpartition(-distances, count)[:count]) if count < len(distances) else np.arange(len(distances))
+
+
+def with_small_groups(model: ClusterModel, tail: Tail) -> tuple[ClusterModel, Ints]:
+    """And their places in the tail. A group becomes a cluster of one component."""
+    placed, members = model.space.place(tail.data)[0], np.empty(0, np.intp)
+    complete = np.flatnonzero(~np.isnan(placed.values).any(axis=1))
+    if not placed.values.shape[1] or len(complete) < _LEAST_ROWS or tail.distances[complete].max() < _FAR**2:
+        return model, members
+    for rows in _groups(placed.values[complete], tail.distances[complete], model.mixture):
+        mixture = _with_component(model.mixture, placed.take(complete[rows]), tail.shares[complete[rows]].sum())
+        model = replace(model, mixture=mixture, owners=np.append(model.owners, model.size))
+        members = np.append(members, complete[rows])
+    return model, members
 
 
 def _groups(points: Floats, distances: Floats, mixture: Mixture) -> Iterator[Ints]:

@@ -9,9 +9,9 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
 from umbel.methods.flat.scoring import fit_densities
-from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
+from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode, best_k
 from umbel.methods.kmeans import k_means, k_means_plus_plus, lloyd, nearest_centres
-from umbel.methods.labels import cluster_sums
+from umbel.methods.labels import cluster_means
 from umbel.methods.metrics.silhouette import silhouette_score
 
 MOST_FOR_MEDOIDS = 3000
@@ -31,7 +31,7 @@ def _chosen_k(
         if len(np.unique(labels := labels_for(k))) < k:
             break
         scores[k] = silhouette_score(apart, labels)
-    return max(scores, key=scores.__getitem__, default=1), scores
+    return best_k(scores, 1), scores
 
 
 def covering_sample(points: Floats, size: int, seed: int) -> Ints:
@@ -42,10 +42,6 @@ def covering_sample(points: Floats, size: int, seed: int) -> Ints:
     strata = nearest_centres(some, some[seeds])
     firsts = [np.flatnonzero(strata == stratum)[:_FEWEST_OF_A_STRATUM] for stratum in range(len(seeds))]
     return np.union1d(np.arange(size), np.concatenate(firsts))
-
-
-def _centres(points: Floats, labels: Ints) -> Floats:
-    return cluster_sums(points, labels, labels.max() + 1) / np.bincount(labels)[:, None]
 
 
 def _lloyd(points: Floats, start: Floats, iterations: int, tolerance: float) -> tuple[Ints, Floats]:
@@ -63,7 +59,7 @@ def _samples(points: Floats, options: FlatOptions, seed: int) -> tuple[Floats, F
 def fit_kmeans(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     few, some = _samples(points, options, seed)
     k, scores = _chosen_k(options, lambda: cdist(few, few), lambda k: k_means(few, k, seed))
-    labels, centres = _lloyd(points, _centres(some, k_means(some, k, seed, 10 if k <= 50 else 1)), 300, 1e-6)
+    labels, centres = _lloyd(points, cluster_means(some, k_means(some, k, seed, 10 if k <= 50 else 1)), 300, 1e-6)
     return FlatFit(labels, {"k": k}, centres, np.arange(len(centres)), scores=scores)
 
 
@@ -92,7 +88,7 @@ def fit_bisecting_kmeans(points: Floats, options: FlatOptions, seed: int) -> Fla
     levels = [(np.zeros(len(some), np.intp), -1), *(split for _, split in splits)]
 
     def refined(rows: Floats, k: int) -> tuple[Ints, Floats]:
-        return _lloyd(rows, _centres(some, levels[min(k, len(levels)) - 1][0]), _TREE_ITERATIONS, _TREE_TOLERANCE)
+        return _lloyd(rows, cluster_means(some, levels[min(k, len(levels)) - 1][0]), _TREE_ITERATIONS, _TREE_TOLERANCE)
 
     k, scores = _chosen_k(options, lambda: cdist(few, few), lambda k: refined(few, k)[0])
     labels, centres = refined(points, k)

@@ -9,7 +9,7 @@ from scipy import sparse
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.distinct_rows import DistinctRows, distinct_rows
-from umbel.methods.flat.types import FlatFit, FlatOptions
+from umbel.methods.flat.types import FlatFit, FlatOptions, best_k
 from umbel.methods.graphs import (
     CommunityLevels,
     affinities,
@@ -62,10 +62,6 @@ def _row_graph(points: Floats, options: FlatOptions, seed: int, usual: int) -> _
     return _RowGraph(points, rows, options.min_samples or min(usual, len(rows.points) // 4 + 1))
 
 
-def _best_k(scores: dict[int, float], otherwise: int) -> int:
-    return max(scores, key=scores.__getitem__, default=otherwise)
-
-
 def _gaps(costs: Floats, small: float) -> dict[int, float]:
     """`costs` are those of 2, 3... clusters. A k scores by how much dearer one more would be."""
     return dict(enumerate(np.log(np.maximum((costs[1:] + small) / (costs[:-1] + small), 1)).tolist(), 2))
@@ -78,7 +74,7 @@ def fit_spectral(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
     count = options.k or min(_MOST_FOR_A_SPECTRUM + 1, max(graph.size // 3, 3))
     values, vectors = spectrum(graph.links, min(count, graph.size))
     scores = {} if options.k else _gaps(1 - values[1:], _SMALL_EIGENVALUE)
-    labels = labels_of_spectrum(vectors[:, : _best_k(scores, count)], seed)
+    labels = labels_of_spectrum(vectors[:, : best_k(scores, count)], seed)
     return graph.fit(labels, scores, min_samples=graph.count)
 
 
@@ -93,7 +89,7 @@ def fit_leiden(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
         )
     levels = CommunityLevels(links, graph.rows.points, min(options.k or 2, graph.size), seed)
     scores = {} if options.k else levels.scores()
-    k = min(_best_k(scores, options.k or 2), graph.size)
+    k = min(best_k(scores, options.k or 2), graph.size)
     return graph.fit(levels.refined(k), scores, resolution=levels.resolution(k), min_samples=graph.count)
 
 
@@ -109,4 +105,4 @@ def fit_genie(points: Floats, options: FlatOptions, seed: int) -> FlatFit:
         costs = np.maximum.accumulate([worst_conductance(links, labels) for labels in cuts])
         gaps = _gaps(costs, small_cut(graph.links))
         scores = {k: gap * max(modularity(links, cuts[k - 2]), 1e-6) ** 0.5 for k, gap in gaps.items()}
-    return graph.fit(tree.cut(min(_best_k(scores, options.k or 2), graph.size)), scores, gini=options.gini)
+    return graph.fit(tree.cut(min(best_k(scores, options.k or 2), graph.size)), scores, gini=options.gini)

@@ -68,3 +68,7 @@ class FlatFit:
         dense = np.full(len(points), -1, np.intp)
         dense[clustered] = np.unique(labels[clustered], return_inverse=True)[1]
         return cls(dense, {}, points[clustered], dense[clustered])
+
+
+def best_k(scores: dict[int, float], otherwise: int) -> int:
+    return max(scores, key=scores.__getitem__, default=otherwise)

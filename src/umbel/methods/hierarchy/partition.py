@@ -10,7 +10,7 @@ from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled
 from umbel.methods.hierarchy.moves import move_units
-from umbel.methods.labels import cluster_sums
+from umbel.methods.labels import cluster_means, cluster_sums
 
 # How much chance is mixed into the spanning trees tried for one split; the first follows the data alone.
 _NOISES = (0.0, 0.5, 2.0, 100.0)
@@ -74,7 +74,7 @@ class Partition:
     def absorb_short_regions(self) -> None:
         """Attach each region that misses a floor to one that does not, through the most similar neighbours."""
         count, short = self.count, self.shortfall(self.totals()) > 0
-        centres = cluster_sums(self.rows, self.labels, count) / np.bincount(self.labels)[:, None]
+        centres = cluster_means(self.rows, self.labels)
         hosts = np.flatnonzero(~short)
         if self.graph is None:
             nearest, new = np.full(count, np.inf), np.zeros(count, np.int32)

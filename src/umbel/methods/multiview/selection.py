@@ -152,7 +152,8 @@ def _supported(examples: TrainingSet, others: list[Ints], weights: Floats, level
 
 
 def quick_discovery(data: Data, chooses_columns: bool) -> Discovery:
-    return DefaultSearch(data.take(slice(_ROWS)), None, MixtureOptions(chooses_columns=chooses_columns)).discovery(None)
+    options = MixtureOptions(chooses_columns=chooses_columns, reruns=False)
+    return DefaultSearch(data.take(slice(_ROWS)), None, options).discovery(None)
 
 
 def _by_own_structure(views: Sequence[View], k: int | None) -> list[Bools]:

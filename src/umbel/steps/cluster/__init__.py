@@ -114,7 +114,7 @@ def cluster(
     no_fetch
         Fetch no row from a server, not even a sample.
     seed
-        Sets the sample and the starts. For the default method it sets only the resamples, and not the clusters.
+        Sets the sample and the starts. The default method needs none, except to sample a server or a large file.
     method
         By default auto, in which many methods compete; 'gaussian' is the textbook mixture. ward to midpoint build a
         hierarchy. Given several times, the methods are compared.

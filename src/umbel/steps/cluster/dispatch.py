@@ -79,7 +79,7 @@ def _fit_in_place(table: LazyTable, common: ClusterOptions, name: str, options: 
     table.outline.pick_all([*(common.columns or ()), *common.ignore])
     result = find_clusters_in_place(
         table,
-        partial(_column_roles, common=common, weight=options.weight),
+        partial(_column_roles, common=common, weight=options.weight, takes_vectors=not options.no_fetch),
         options.weight or table.query.weight,
         ComputeOptions(options.compute, options.no_fetch),
         _mixture_settings(common, name, options),

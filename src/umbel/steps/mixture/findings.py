@@ -97,7 +97,7 @@ def _other_k(discovery: Discovery, levels: list[Level], evidence: Evidence) -> l
 
 
 def artefact_notes(search: Search, name_of: Callable[[int], str]) -> list[str]:
-    if not isinstance(search, DefaultSearch) or not (artefact := search.set_aside):
+    if not (artefact := search.set_aside):
         return []
     marked = _MARKS[artefact.mark].format(shorten(name_of(artefact.column)))
     return [f"The sharpest split only marks off {marked}. Few other columns differ with it, so it was set aside."]

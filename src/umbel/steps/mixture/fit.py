@@ -26,7 +26,7 @@ from umbel.results.clustering import Clustering
 from umbel.results.privacy import agreement_notes, without_rare_levels
 from umbel.results.summary import Level
 from umbel.steps.mixture import findings
-from umbel.steps.mixture.levels import levels_of
+from umbel.steps.mixture.levels import levels_of, with_counted_sizes
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import sampled_page
 from umbel.steps.mixture.vectors import inputs_of, with_vectors
@@ -56,10 +56,11 @@ class TableSearch:
     candidates: list[Input]
     data: Data  # theirs
     search: Search
+    rows: int  # of which `table` may be a sample
 
     @cached_property
     def levels(self) -> list[Level]:
-        return levels_of(self.search, self.data)
+        return levels_of(self.search, self.data, self.rows)
 
     def inputs(self, discovery: Discovery) -> list[Input]:
         return [self.candidates[column] for column in discovery.columns]
@@ -102,11 +103,11 @@ def search_table(
     candidates.sort(key=lambda column: (column.type == "category", column.name))
     data = encode(table, candidates).data
     if options.is_textbook:
-        return TableSearch(table, usages, candidates, data, TextbookSearch(data, weights, options))
+        return TableSearch(table, usages, candidates, data, TextbookSearch(data, weights, options), len(table))
     described = [usage for usage in usages.values() if usage.role == Role.DESCRIBED]
     times = [usage.column.numbers for usage in described if has_times and usage.kind in (Kind.YEAR, Kind.DATE)]
     search = DefaultSearch(data, weights, options, np.reshape(times, (len(times), len(table))).T)
-    return TableSearch(table, usages, candidates, data, search)
+    return TableSearch(table, usages, candidates, data, search, len(table))
 
 
 def fit_mixture(
@@ -138,7 +139,7 @@ def _clustering(
     )
     if (shared := without_small_groups(model, table, data, weights)) is not model:
         notes += agreement_notes(float((shared.label(table).labels == labels.labels).mean()))
-    levels = [replace(level, sizes=sizes.tolist()) if level.k == len(sizes) else level for level in found.levels]
+    levels = with_counted_sizes(found.levels, sizes.tolist())
     usages, shuffled, seed = found.usages(discovery), search.rows.shuffled, search.options.seed
     result = build_clustering(
         FittedClusters(table, usages, labels, shared, shuffled, id, missing, seed, notes, weights),

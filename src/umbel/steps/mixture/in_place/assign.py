@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from umbel.columns.encoding import Input
 from umbel.core.errors import UmbelError, listing, pick_name
 from umbel.lazy.dialects.dialect import DUCKDB, Dialect
 from umbel.lazy.dialects.postgresql import POSTGRESQL
@@ -37,7 +38,7 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
     if absent := [name for name in mixture.needs if name.casefold() not in names]:
         raise UmbelError(f"The model needs columns that {table.name} lacks: {listing(absent)}.")
     inputs = [replace(column, name=names[column.name.casefold()]) for column in mixture.inputs]
-    types = {column.name: _TYPES[column.type] for column in inputs if column.type != "category"}
+    types = {column.name: kind for column in inputs if (kind := _type_of(column)) != "text"}
     conversions = {name: kind for name, kind in types.items() if not table.field(name).is_number or kind == "date"}
     if operations := conforming(table.query, conversions, set(), table.name):
         table = table.then(Stage(step=CONFORMING, account="", operations=operations))
@@ -49,6 +50,10 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
     rows = LabelledRows(table, mixture, backend, [*table.source_notes(), *notes], [], bool(query.server), before)
     rows.count()
     return rows
+
+
+def _type_of(column: Input) -> FieldType:
+    return "text" if column.length else _TYPES[column.type]
 
 
 def _mixture(model: Model) -> MixtureModel:
@@ -78,7 +83,7 @@ def select_for(
 ) -> str:
     mixture, server = _mixture(model), _Absent(DIALECTS[pick_name(dialect, DIALECTS, "dialect")])
     if (plan := model.preparation) is None or prepared:
-        types = {column.name: _TYPES[column.type] for column in mixture.inputs}
+        types = {column.name: _type_of(column) for column in mixture.inputs}
         source = PlanSource(name=model.source_name or "data", types=types, reading={"missing": model.missing})
         plan = Plan(source=source)
     plan = way_for(plan, plan.source.types, resembles)
@@ -94,7 +99,7 @@ def select_for(
     columns = SqlColumns.of(query, mixture.inputs, query.weight and query.fields[query.weight].sql)
     fields = {} if query.carried else {name: field.sql for name, field in query.fields.items()}
     stored = {"*": "*"} if query.carried else None
-    return labelled_sql(columns, mixture.clusters, ColumnStats.unknown(len(columns.values)), fields, stored, votes=True)
+    return labelled_sql(columns, mixture.clusters, ColumnStats.unknown(mixture.inputs), fields, stored, votes=True)
 
 
 def _declared(server: Server, source: PlanSource, name: str, spellings: set[str]) -> LazyTable:

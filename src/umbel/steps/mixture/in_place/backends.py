@@ -4,7 +4,7 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,9 @@ import pyarrow as pa
 
 from umbel.core.arrays import Floats
 from umbel.core.threads import using_threads
+from umbel.lazy.sql import ROW
 from umbel.methods.auto.model import ClusterModel, Space
+from umbel.methods.auto.small_groups import farthest_rows
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.model import Mixture, Statistics, StatisticsSource
@@ -22,6 +24,7 @@ from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns, da
 from umbel.steps.mixture.in_place.sql_statistics import SqlSource
 
 UNLIKE_BIT, BOUND_BIT = 1, 2
+DISTANCE = "umbel_distance"
 _CELLS_KEPT, _CELLS_IN_A_BLOB = 30_000_000, 2_000_000
 
 
@@ -45,6 +48,10 @@ class Backend(ABC):
     @abstractmethod
     def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
         """The count and the weight, for each cluster from none, for each bin of each binning in turn."""
+
+    @abstractmethod
+    def farthest(self, model: ClusterModel, count: int) -> Any:
+        """So many rows that lie farthest from every component: the columns' terms, their keys, and `DISTANCE`."""
 
     def tallies(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> list[Floats]:
         """One pass. The first table is of a row's flags, and each is by count or weight, cluster, and bin."""
@@ -83,6 +90,14 @@ class SqlBackend(Backend):
             table[:, label, places] = counts, masses
         return table
 
+    def farthest(self, model: ClusterModel, count: int) -> Any:
+        columns = self.columns
+        chain, values, codes = columns.chain({ROW: ROW}, columns.takes_part)
+        distance = scored(chain, values, codes, columns.levels, model, self.stats).distance
+        ending = f"ORDER BY {distance} DESC, {ROW} LIMIT {count}"
+        text = chain.select([*columns.terms, ROW, f"{distance} AS {DISTANCE}"], ending)
+        return columns.query.engine.arrow(text, columns.query.relations)
+
 
 class StreamingBackend(Backend):
     """Rows that are few enough are kept, so that they travel once."""
@@ -103,6 +118,11 @@ class StreamingBackend(Backend):
         batches = self.columns.query.batches(self.columns.terms | _named(binnings))
         return _sum(map(partial(_count_batch, model, binnings, self.columns.levels), batches))
 
+    def farthest(self, model: ClusterModel, count: int) -> Any:
+        columns = self.columns
+        batches = columns.query.batches(columns.terms | {ROW: ROW}, columns.takes_part)
+        return _farthest_in(model, columns.levels, count, batches)
+
 
 class SparkBackend(Backend):
     """Each partition runs the kernel. Its rows are placed once, and cached as a few large arrays."""
@@ -121,6 +141,15 @@ class SparkBackend(Backend):
     def _count(self, model: ClusterModel, binnings: Sequence[BinExpression]) -> Floats:
         frame = self.columns.query.engine.frame(self.columns.selected(_named(binnings)))
         return _sum_on_executors(frame, partial(_count_batch, model, binnings, self.columns.levels))
+
+    def farthest(self, model: ClusterModel, count: int) -> Any:
+        from umbel.lazy.servers.spark import as_blobs, translating_errors
+
+        columns = self.columns
+        frame = columns.query.engine.frame(columns.selected({ROW: ROW}, columns.takes_part))
+        with translating_errors():
+            parts = as_blobs(frame, partial(_farthest_in_partition, model, columns.levels, count)).toLocalIterator()
+            return reduce(partial(_joined_tails, count), (pa.ipc.open_stream(blob).read_all() for (blob,) in parts))
 
 
 @dataclass(frozen=True)
@@ -168,6 +197,31 @@ def _count_batch(model: ClusterModel, binnings: Sequence[BinExpression], levels:
         masses = counts if weights is None else np.bincount(places, weights, length)
         tables.append(np.reshape([counts, masses], (2, -1, size + 1))[:, :, 1:])
     return np.concatenate(tables, axis=2, dtype=float)
+
+
+def _farthest_in(model: ClusterModel, levels: tuple[int, ...], count: int, batches: Iterable[Any]) -> Any:
+    """None if there are no rows."""
+    tail = None
+    for batch in filter(len, batches):
+        distances = model.label(data_of(batch, len(model.space.scales), levels)[0]).distances
+        tail = _joined_tails(count, tail, pa.table(batch).append_column(DISTANCE, pa.array(distances)))
+    return tail
+
+
+def _joined_tails(count: int, tail: Any, more: Any) -> Any:
+    rows = more if tail is None else pa.concat_tables([tail, more])
+    return rows.take(farthest_rows(np.asarray(rows[DISTANCE]), count))
+
+
+def _farthest_in_partition(
+    model: ClusterModel, levels: tuple[int, ...], count: int, batches: Iterator[Any]
+) -> Iterator[bytes]:
+    from umbel.lazy.servers.spark import packed
+
+    with using_threads(1), serial_blas():
+        tail = _farthest_in(model, levels, count, batches)
+    if tail is not None:
+        yield packed(tail)
 
 
 def _as_bytes(*arrays: np.ndarray) -> bytes:

@@ -191,9 +191,9 @@ class LabelledRows:
             yield rows, {name: batch[name] for name in RESULT_COLUMNS}
 
     def _labelled_here(self, output: QueryOutput) -> Iterator[tuple[Any, dict[str, Any]]]:
-        query, columns = self.lazy.query, self._backend.columns
+        columns = self._backend.columns
         remarks = {f"umbel_r{index}": test for index, test in enumerate(columns.remarks.values())}
-        for batch in query.batches(columns.terms | remarks | output.terms):
+        for batch in columns.query.batches(columns.terms | remarks | output.terms):
             noted: dict[str, Ints] = {
                 note: np.flatnonzero(batch[name].fill_null(False))
                 for note, name in zip(columns.remarks, remarks, strict=True)

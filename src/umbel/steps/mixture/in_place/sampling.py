@@ -1,6 +1,6 @@
 """The rows on which the columns, the number of clusters and the start are chosen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,11 +31,15 @@ _MOST_CELLS, _FEWEST_ROWS, _CELLS_HELD = 5_000_000, 2000, 400_000
 Usages = dict[str, ColumnUsage]
 
 
+def sampled_rows(table: LazyTable, seed: int, keys: Sequence[int] = ()) -> Table:
+    rows = min(ROWS_FETCHED, max(_MOST_CELLS // len(table.columns), _FEWEST_ROWS))
+    columns = fetching.columns_of(table.query.sample(rows, seed, keys))[0]
+    return table.table_of(_with_keys_aside(table.query, columns))
+
+
 def fetched_sample(table: LazyTable, seed: int, usages_of: Callable[[Table], Usages]) -> tuple[Table, Usages]:
     progress.stage("Fetching a sample")
-    rows = min(ROWS_FETCHED, max(_MOST_CELLS // len(table.columns), _FEWEST_ROWS))
-    columns = fetching.columns_of(table.query.sample(rows, seed))[0]
-    sample = table.table_of(_with_keys_aside(table.query, columns))
+    sample = sampled_rows(table, seed)
     usages = _with_every_level(table.query, usages_of(sample))
     even = [
         name for name, usage in usages.items() if usage.reason.endswith("in every row") and len(sample) < len(table)

@@ -27,6 +27,7 @@ class LabelColumns:
     probability: str
     is_unlike: str
     bound: str
+    distance: str  # from the nearest component, squared
 
 
 def scored(
@@ -76,7 +77,7 @@ def scored(
         )
     capped = sql.cases([(f"{is_unlike} AND {probability} > 0.5", chain.number(0.5))], probability)
     (probability,) = chain.add([capped])
-    return LabelColumns(cluster, probability, is_unlike, bound)
+    return LabelColumns(cluster, probability, is_unlike, bound, nearest)
 
 
 def _distances(chain: QueryChain, rows: TransformedRows, model: ClusterModel) -> tuple[list[str], list[str]]:

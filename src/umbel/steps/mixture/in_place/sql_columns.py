@@ -1,7 +1,7 @@
 """A model's columns as SQL over a lazy table, and what one scan can tell about them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,12 @@ _SPELLINGS = {"1": ("true", "yes"), "0": ("false", "no")}
 class ColumnStats:
     blank: Bools  # whether each measurement has any
     ranges: Floats  # its least and greatest value
+    are_blank_together: bool = False  # as the elements of one list are
 
     @classmethod
-    def unknown(cls, width: int) -> "ColumnStats":
-        return cls(np.ones(width, bool), np.tile([-np.inf, np.inf], (width, 1)))
+    def unknown(cls, inputs: Sequence[Input]) -> "ColumnStats":
+        names = [column.name for column in inputs if column.type != "category"]
+        return cls(np.ones(len(names), bool), np.tile([-np.inf, np.inf], (len(names), 1)), len(set(names)) == 1)
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ class SqlColumns:
     @classmethod
     def of(cls, query: Query, inputs: Sequence[Input], weight: str | None = None) -> "SqlColumns":
         values, codes, remarks = [], [], {}
+        query, lists = _with_lists(query, {column.name: column.length for column in inputs if column.length})
         for column in inputs:
             field = query.fields[column.name]
+            if column.element is not None:
+                values.append(f"UMBEL_ELEMENT({lists[column.name]}, {column.element + 1})")
+                continue
             if column.type == "category":
                 codes.append(code_of(field.sql, field.type, column.levels))
                 remarks[f"unseen value of {column.name}"] = f"{field.sql} IS NOT NULL AND {codes[-1]} IS NULL"
@@ -92,7 +98,7 @@ class SqlColumns:
             name = shorten(names[wild[0]])
             remedy = "Correct it, or blank it with clean."
             raise UmbelError(f"Column '{name}' has an infinite or enormous value.", remedy=remedy)
-        return ColumnStats(blanks > 0, ranges)
+        return ColumnStats(blanks > 0, ranges, len(set(names[: len(self.values)])) == 1)
 
     def patterns(self, blank: Bools) -> list[int]:
         """The commonest patterns of blanks, up to one more than the most. A bit stands for each column."""
@@ -115,6 +121,20 @@ class SqlColumns:
         return float(self.query.totals([f"FSUM({self.weight or 1} * {sql.chained('+', parts)})"])[0]) if parts else 0.0
 
 
+def _with_lists(query: Query, lengths: Mapping[str, int]) -> tuple[Query, dict[str, str]]:
+    """Each column of lists is parsed once, into a bare column. A list of another length is blank."""
+    names = {name: f"umbel_list_{index}" for index, name in enumerate(lengths)}
+    if not names:
+        return query, names
+    texts = (f"REGEXP_REPLACE(TRIM({query.fields[name].sql}, '[](){{}} '), '[,\\s]+', ',', 'g')" for name in names)
+    parsed = ", ".join(f"UMBEL_LIST({text}) AS {bare}_any" for text, bare in zip(texts, names.values(), strict=True))
+    whole = ", ".join(
+        f"CASE WHEN ARRAY_LENGTH({bare}_any) = {lengths[name]} THEN {bare}_any END AS {bare}"
+        for name, bare in names.items()
+    )
+    return replace(query, sql=f"SELECT *, {whole} FROM (SELECT *, {parsed} FROM {query.table}) AS umbel_lists"), names
+
+
 def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floats | None]:
     """From a batch that starts with the `terms`; and the weights, if it has them."""
     values, codes = np.empty((len(batch), width)), np.empty((len(batch), len(levels)), np.int32)
@@ -127,9 +147,6 @@ def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floa
 
 def number_of(column: str, input: Input) -> str:
     number = f"(EPOCH({column}) / {SECONDS_IN_A_DAY})" if input.type == "date" else f"CAST({column} AS DOUBLE)"
-    if input.element is not None:
-        remedy = "Read the rows into a data frame, and label them there."
-        raise UmbelError(f"The lists in '{shorten(input.name)}' cannot be scored in SQL.", remedy=remedy)
     if listed := ", ".join(map(sql.value, input.placeholders)):
         number = sql.cases([(f"{number} NOT IN ({listed})", number)])
     if cycle := input.cycle:

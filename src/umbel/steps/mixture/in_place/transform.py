@@ -1,6 +1,6 @@
 """Takes measurements to where the mixture is, in SQL. It mirrors `Space.place`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -34,10 +34,10 @@ def transformed(chain: QueryChain, values: list[str], space: Space, stats: Colum
         (length,) = chain.add([f"GREATEST(SQRT({squares}), {chain.number(SHORTEST)})"])
         values, stats = (
             [f"({x} / {length})" for x in values],
-            ColumnStats(stats.blank, np.tile([-1.0, 1.0], (len(values), 1))),
+            replace(stats, ranges=np.tile([-1.0, 1.0], (len(values), 1))),
         )
     scaled = chain.add(_scaled(chain, *parts) for parts in zip(values, space.scales, stats.ranges, strict=True))
-    return _projected(chain, scaled, space.axes, stats.blank) if space.axes else TransformedRows(scaled, stats.blank)
+    return _projected(chain, scaled, space.axes, stats) if space.axes else TransformedRows(scaled, stats.blank)
 
 
 def _scaled(chain: QueryChain, x: str, scale: Scale, ends: Floats) -> str:
@@ -51,8 +51,9 @@ def _scaled(chain: QueryChain, x: str, scale: Scale, ends: Floats) -> str:
     return sql.cases(fences, f"({straight} - {number(scale.centre)}) / {number(scale.spread)}")
 
 
-def _projected(chain: QueryChain, scaled: list[str], axes: Axes, blank: Bools) -> TransformedRows:
-    number, directions, gaps = chain.number, axes.directions, np.flatnonzero(blank).tolist()
+def _projected(chain: QueryChain, scaled: list[str], axes: Axes, stats: ColumnStats) -> TransformedRows:
+    number, directions, blank = chain.number, axes.directions, stats.blank
+    gaps = [] if stats.are_blank_together else np.flatnonzero(blank).tolist()
     fenced = chain.add(
         f"CASE WHEN {x} IS NULL THEN 0 ELSE LEAST(GREATEST({x}, {-FENCE}), {FENCE}) - {number(centre)} END"
         for x, centre in zip(scaled, axes.centre, strict=True)
