@@ -194,3 +194,32 @@ def test_a_column_of_lists_is_clustered_where_it_lies(placed, engine, compute):
     result = umbel.cluster(placed(engine, frame, numbered=True), compute=compute)
     assert adjusted_rand_score(truth, result.labels) > 0.98
     assert all(cluster["rule"].startswith("desk == ") for cluster in result.summary["clusters"])
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "spark"])
+def test_profiles_drift_and_refits_stay_on_the_server(placed, postgres, engine):
+    frame, new = groups(1500)[0], groups(1500, 1)[0]
+    result = umbel.cluster(placed(engine, frame, numbered=True), names={1: "it's big"}, probabilities=True)
+    np.testing.assert_allclose(result.profiles().loc["a"][:3], frame.a.groupby(result.labels).mean())
+    np.testing.assert_allclose(result.probabilities, result.assign(frame).probabilities, atol=2e-4)
+    for rows in (new, new.assign(D=2 * new.D)):
+        into = {"into": "drifted", "replace": True} if engine == "postgresql" else {}
+        source = {"table": postgres.put("to_score", rows.assign(key=range(1500)), "key")} if into else {}
+        there = result.assign(postgres.url("owner") if into else placed(engine, rows), **source, **into).summary[
+            "drift"
+        ]
+        here = result.assign(rows).summary["drift"]
+        assert there["changed"] is here["changed"] is (rows is not new)
+        assert [(own["column"], own["gap"]) for own in there["columns"]] == [
+            (own["column"], own["gap"]) for own in here["columns"]
+        ]
+    refit = umbel.cluster(placed(engine, new, numbered=True), like=result)
+    assert refit.names == result.names
+    assert (refit.labels == result.assign(new).labels).mean() > 0.99
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "spark"])
+def test_recency_on_a_server(placed, engine):
+    frame = pd.DataFrame({"who": [1, 1, 2, 3], "day": [991231, 105, 991201, 301], "amount": [1.0, 2, 4, 8]})
+    found = umbel.rfm(placed(engine, frame), by="who", date="day").to_pandas().sort_values("who")
+    assert found.values.tolist() == [[1, 56, 2, 3], [2, 91, 1, 4], [3, 0, 1, 8]]

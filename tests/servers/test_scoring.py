@@ -79,8 +79,16 @@ def assert_labelled(found, expected):
 
 def test_the_select_labels_as_umbel_does(model, new, scored):
     found = scored(model, new)
-    assert found.columns.tolist() == [*new.columns, "cluster", "probability", "note"]
+    assert found.columns.tolist() == [*new.columns, "cluster", "cluster_name", "probability", "note"]
     assert_labelled(found, model.assign(new))
+
+
+def test_names_stay_text(penguin_clusters, new, scored):
+    named = penguin_clusters.named({1: "it's '); -- \\ ${env:HOME} %s umbel_s1_0", 2: 'Łódź "2"'})
+    assert (
+        scored(named, new).cluster_name.fillna("").tolist()
+        == named.assign(new).to_pandas().cluster_name.fillna("").tolist()
+    )
 
 
 def test_a_wide_table_on_its_main_axes(scored):

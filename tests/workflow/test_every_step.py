@@ -22,6 +22,7 @@ SIZES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 BEFORE = {
     "data": node("read", source="penguins.csv"),
     "islands": node("read", source="islands.csv"),
+    "dated": node("derive", "data", columns={"day": "make_date(year, 1, 1)"}),
     "scaled": node("scale", "data"),
     "tree": node("cluster", "data", method="ward", k=2),
 }
@@ -60,6 +61,7 @@ EXAMPLES = {
     "regions": node("regions", "data", x="bill_length_mm", y="bill_depth_mm", k=3),
     "replay": node("replay", {"source": "data", "like": "scaled"}),
     "report": node("report", {"result": "tree"}, out="found"),
+    "rfm": node("rfm", "dated", by=["island"], amount="body_mass_g"),
     "sample": node("sample", "data", share=0.25, by=["sex"], seed=4),
     "scale": node("scale", "data", method="minmax", high=10.0),
     "select": node("select", "data", drop=["year"], rename={"sex": "s"}),

@@ -1,5 +1,6 @@
 """What a node gave, as files that the page can show and offer."""
 
+import codecs
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,7 +85,9 @@ def _store_table(source: Any, stem: Path, remarks: list[str]) -> TablePreview:
     with pa.ipc.new_file(str(stem.with_suffix(".arrow")), rows.schema) as file:
         file.write_table(rows)
     if is_near:
-        table.save(stem.with_suffix(".csv"))
+        table.save(csv := stem.with_suffix(".csv"))
+        if not (content := csv.read_bytes()).isascii():  # Without this mark, Excel takes it for the local code page.
+            csv.write_bytes(codecs.BOM_UTF8 + content)
     else:
         remarks.append("To get all of these rows, connect a write step.")
     if has_profile := len(table) > 0:

@@ -65,9 +65,10 @@ class _Spinner(progress.Listener):
 
 @contextmanager
 def spinning(quiet: bool) -> Iterator[progress.Listener | None]:
-    """A spinner on a terminal. Elsewhere there is none, and the steps print plain lines themselves."""
+    """A spinner on a terminal. Elsewhere there is none, and progress comes in plain lines."""
     if quiet or not sys.stderr.isatty():
-        yield None
+        with progress.listening(progress.Listener() if quiet else progress.Printer()):
+            yield None
         return
     with Console(stderr=True).status("Starting…") as status, progress.listening(spinner := _Spinner(status)):
         yield spinner

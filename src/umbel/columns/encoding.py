@@ -13,6 +13,7 @@ from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
+from umbel.tables.answer_scales import on_the_scale
 from umbel.tables.inference.column_types import fold_case, kept_as_text
 from umbel.tables.table import Column, Table
 
@@ -39,8 +40,21 @@ class Input:
     cycle: Cycle | None = None
     element: int | None = None  # its place in the column's lists
     length: int = 0  # of those lists
+    is_ordered: bool = False  # of a category
+    ranks: tuple[str, ...] = ()  # of a number that is the place, from 1, of an answer among these
+    is_centred: bool = False  # the row's mean over all such inputs is taken off
+
+    def ranked(self) -> "Input":
+        """Ordered answers as a measurement. One that is off the scale, such as "don't know", counts as blank."""
+        ranks = on_the_scale(self.levels) if self.is_ordered else ()
+        return Input(self.name, "number", ranks=ranks, is_centred=self.is_centred) if len(ranks) > 2 else self
+
+    def cells(self, column: Column) -> Floats | Ints:
+        return _codes(column, self.levels) if self.type == "category" else self.numbers(column)
 
     def numbers(self, column: Column) -> Floats:
+        if self.ranks:
+            return np.append(np.arange(1.0, len(self.ranks) + 1), np.nan)[_codes(column, self.ranks)]
         numbers = column.numbers
         if self.placeholders:
             numbers = np.where(np.isin(numbers, self.placeholders), np.nan, numbers)
@@ -69,18 +83,33 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
         if feature.element is not None:
             values[:, index] = vectors[feature.name][:, feature.element]
             continue
+        if feature.ranks:
+            values[:, index], is_filled = feature.numbers(columns[feature]), columns[feature].categories[0] >= 0
+            remarks[f"{feature.name} is off its scale"] = np.flatnonzero(is_filled & np.isnan(values[:, index]))
+            continue
         values[:, index] = feature.numbers(column := _check_column(table, columns[feature], feature))
         for number in feature.placeholders:
             remarks[f"{feature.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
     for index, feature in enumerate(categories):
-        row_codes, levels = columns[feature].categories
-        code_of = {plain_level(level): code for code, level in enumerate(feature.levels)}
-        code_of |= {level: code for code, level in enumerate(feature.levels)}
-        lookup = [code_of.get(level, code_of.get(plain_level(level), -1)) for level in levels]
-        codes[:, index] = np.array([*lookup, -1])[row_codes]
+        codes[:, index], row_codes = feature.cells(columns[feature]), columns[feature].categories[0]
         remarks[f"unseen value of {feature.name}"] = np.flatnonzero((row_codes >= 0) & (codes[:, index] < 0))
+    if centred := [index for index, feature in enumerate(measurements) if feature.is_centred]:
+        known = np.maximum((~np.isnan(values[:, centred])).sum(axis=1, keepdims=True), 1)
+        values[:, centred] -= np.nansum(values[:, centred], axis=1, keepdims=True) / known
     data = Data(values, codes, tuple(len(feature.levels) for feature in categories))
     return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
+
+
+def _codes(column: Column, known: tuple[str, ...]) -> Ints:
+    """Each row's place among the known levels, or -1."""
+    row_codes, levels = column.categories
+    if tuple(levels) == known:
+        return row_codes
+    code_of = {plain_level(level): code for code, level in enumerate(known)}
+    code_of |= {level: code for code, level in enumerate(known)}
+    return np.array([*(code_of.get(level, code_of.get(plain_level(level), -1)) for level in levels), -1], np.int32)[
+        row_codes
+    ]
 
 
 def plain_level(level: str) -> str:

@@ -123,7 +123,7 @@ def _kind_of_text(column: Column, distinct: int) -> Kind:
     filled = len(column.values) - column.values.null_count
     if column.remark:
         return Kind.TEXT
-    if distinct <= MOST_LEVELS and (2 * distinct <= filled or distinct < min(filled, 4)):
+    if distinct <= MOST_LEVELS and (2 * distinct <= filled or distinct < min(filled, 4) or column.is_ordered):
         return Kind.CATEGORY
     sample = column.values.drop_null()[:1000].to_pylist()
     prose = np.mean([text.count(" ") for text in sample]) >= 3

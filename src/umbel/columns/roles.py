@@ -13,7 +13,7 @@ from umbel.columns.kinds import InferredKind, is_named_as_category, is_named_as_
 from umbel.columns.vectors import vector_width
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
-from umbel.core.kinds import RESULT_COLUMNS, Kind, Role
+from umbel.core.kinds import Kind, Role, is_result_column
 from umbel.core.threads import map_columns
 from umbel.methods.data import Data
 from umbel.methods.screening.dependence import shares_structure
@@ -73,7 +73,7 @@ def assign_roles(
     kinds = dict(zip(table.by_name, map_columns(kind_of, table.columns, len(table)), strict=True))
     earlier_result = "cluster" in table.by_name and list(table.by_name)[-1] == "note"
     if for_distances:
-        others = {*set_aside, *coordinates, *(RESULT_COLUMNS[:3] if earlier_result else ())}
+        others = {*set_aside, *coordinates, *(filter(is_result_column, table.by_name) if earlier_result else ())}
         kinds = _as_amounts(table, kinds, others)
     for name in (name for name, column in table.by_name.items() if takes_vectors and vector_width(column)):
         kinds[name] = replace(kinds[name], kind=Kind.VECTOR) if kinds[name].distinct > 1 else kinds[name]
@@ -91,7 +91,7 @@ def assign_roles(
         elif table.by_name[name].aside:
             describes = table.by_name[name].describes and role != Role.IGNORED
             role, reason = Role.DESCRIBED if describes else Role.IGNORED, table.by_name[name].aside
-        elif earlier_result and name in RESULT_COLUMNS and role == Role.USED:
+        elif earlier_result and is_result_column(name) and role == Role.USED:
             role, reason = (Role.DESCRIBED if name == "cluster" else Role.IGNORED), "an earlier result"
         elif named is not None and role == Role.USED:
             role, reason = Role.DESCRIBED, Hint("not in {columns}")
@@ -100,7 +100,7 @@ def assign_roles(
         roles[name] = role, reason
     if named is None and all(role != Role.USED for role, _ in roles.values()):
         described = [name for name, (role, _) in roles.items() if role == Role.DESCRIBED]
-        roles |= {name: (Role.USED, "") for name in described if name not in (*RESULT_COLUMNS, *coordinates)}
+        roles |= {name: (Role.USED, "") for name in described if name not in coordinates and not is_result_column(name)}
     usages = {name: _usage_of(table.by_name[name], kinds[name], *roles[name]) for name in table.by_name}
     if all(usage.role != Role.USED for usage in usages.values()):
         candidates = [usage for name, usage in usages.items() if named is None or name in named]
@@ -153,7 +153,9 @@ def _usage_of(column: Column, inferred: InferredKind, role: Role, reason: str) -
             f" have {MOST_NAMED_LEVELS:,}.",
             remedy=Hint("Leave it out of {columns}."),
         )
-    return usage(role, reason, Input(column.name, "category", tuple(column.categories[1])))
+    return usage(
+        role, reason, Input(column.name, "category", tuple(column.categories[1]), is_ordered=column.is_ordered)
+    )
 
 
 def _placeholders(column: Column) -> tuple[float, ...]:

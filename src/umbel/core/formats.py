@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from umbel.core.errors import UmbelError
 from umbel.core.plugins import ExtensibleTable
 
-Destination: TypeAlias = Literal["Umbel", "csv", "spreadsheet", "Arrow", "SQLite", "DuckDB", "PostgreSQL"]
+Destination: TypeAlias = Literal["Umbel", "csv", "spreadsheet", "survey", "Arrow", "SQLite", "DuckDB", "PostgreSQL"]
 """Whose types the cells should have when they leave."""
 
 
@@ -65,6 +65,26 @@ FORMATS = ExtensibleTable(
             f"{_IN}.parquet:sniff_parquet",
             f"{_IN}.parquet:read_parquet",
             write=f"{_IN}.parquet:write_parquet",
+        ),
+        "sav": FileFormat(
+            "SPSS",
+            (".sav",),
+            f"{_IN}.survey_files:sniff_spss",
+            f"{_IN}.survey_files:read_spss",
+            write=f"{_IN}.survey_writers:write_spss",
+            destination="survey",
+            other_suffixes=(".zsav",),
+        ),
+        "dta": FileFormat(
+            "Stata",
+            (".dta",),
+            f"{_IN}.survey_files:sniff_stata",
+            f"{_IN}.survey_files:read_stata",
+            write=f"{_IN}.survey_writers:write_stata",
+            destination="survey",
+        ),
+        "sas7bdat": FileFormat(
+            "SAS", (), f"{_IN}.survey_files:sniff_sas", f"{_IN}.survey_files:read_sas", other_suffixes=(".sas7bdat",)
         ),
         "shp": FileFormat(
             "shapefile", (), f"{_IN}.map_files:sniff_shapefile", f"{_IN}.map_files:read_shapefile", ("table",)

@@ -1,10 +1,15 @@
 """What a column holds, and what part it plays in an analysis."""
 
+import re
 from enum import StrEnum
 
-RESULT_COLUMNS = ("cluster", "probability", "note")  # the columns that labelling adds
 NO_EVIDENCE, UNLIKE = "no evidence", "unlike any cluster"  # notes on rows
 MIN_GROUP_SIZE = 5  # the fewest rows that anything in a model may sum up
+
+
+def is_result_column(name: str) -> bool:
+    """Whether labelling may add a column of this name."""
+    return bool(re.fullmatch(r"cluster|cluster_name|probability(_\d+)?|note", name))
 
 
 class Kind(StrEnum):

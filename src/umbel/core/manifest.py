@@ -34,7 +34,7 @@ _USUAL_FILES = {
     "features": ("rows",),
 }
 _MAP_FILES = tuple(f"clusters.{ending}" for ending in MAP_FORMATS)
-_OCCASIONAL_FILES = {"cluster": _MAP_FILES, "regions": _MAP_FILES, "texts": ("feeds.opml",)}
+_OCCASIONAL_FILES = {"cluster": _MAP_FILES, "regions": _MAP_FILES, "texts": ("feeds.opml",), "compare": ("moves",)}
 _STEP_OF_TITLE = {
     "Clusters": "cluster",
     "Regions": "regions",

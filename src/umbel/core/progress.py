@@ -1,13 +1,17 @@
 """Progress and notes. Any layer may speak; a front end decides whether anyone listens."""
 
+import html
 import sys
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from umbel.core.context import scoped
+from umbel.core.wording import printable
 
-_SECONDS_BETWEEN_LINES = 3.0
+_SECONDS_BETWEEN_LINES, _SECONDS_BEFORE_A_BAR = 3.0, 1.0
 
 
 class Listener:
@@ -15,6 +19,10 @@ class Listener:
 
     def stage(self, text: str) -> None:
         """The work has reached a new stage, which replaces the last."""
+
+    def delay(self, text: str) -> None:
+        """Why the work will take longer than it usually does."""
+        self.note(text)
 
     def note(self, text: str) -> None:
         """Something that the user should be able to read afterwards."""
@@ -35,6 +43,40 @@ class Printer(Listener):
         print(text, file=sys.stderr, flush=True)
 
 
+class _InPython(Listener, ExitStack):
+    """A long call shows a passing bar in a terminal or a notebook. Elsewhere only notes are printed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._start = time.monotonic()
+        self._bar: Any = None
+
+    def stage(self, text: str) -> None:
+        if time.monotonic() - self._start > _SECONDS_BEFORE_A_BAR:
+            self.delay(f"{text}…")
+
+    def delay(self, text: str) -> None:
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if hasattr(shell, "kernel"):
+            self._in_notebook({"text/html": f"<progress></progress> {html.escape(printable(text))}"})
+        elif sys.stderr and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.text import Text
+
+            self._bar = self._bar or self.enter_context(Console(stderr=True).status(""))
+            self._bar.update(Text(printable(text)))
+
+    def _in_notebook(self, content: dict[str, str]) -> None:
+        if self._bar:
+            self._bar.update(content, raw=True)
+            return
+        self._bar = sys.modules["IPython.display"].display(content, raw=True, display_id=True)
+        self.callback(self._in_notebook, {"text/html": ""})
+
+    def note(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -42,14 +84,21 @@ def listening(listener: Listener) -> AbstractContextManager[None]:
     return scoped(_listener, listener)
 
 
-def speaking(aloud: bool) -> AbstractContextManager[None]:
-    """Keep the front end's listener if there is one, or else print."""
-    return listening((_listener.get() or Printer()) if aloud else Listener())
+@contextmanager
+def speaking(aloud: bool) -> Iterator[None]:
+    """Keep the front end's listener if there is one."""
+    with _InPython() as own, listening((_listener.get() or own) if aloud else Listener()):
+        yield
 
 
 def stage(text: str) -> None:
     if listener := _listener.get():
         listener.stage(text)
+
+
+def delay(text: str) -> None:
+    if listener := _listener.get():
+        listener.delay(text)
 
 
 def note(text: str) -> None:

@@ -1,6 +1,7 @@
 """The options of every step that reads a source. Declaring them imports no numerical library."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Literal, TypeAlias, TypedDict
 
 from pydantic import BeforeValidator, Field
@@ -16,6 +17,21 @@ Metric: TypeAlias = Annotated[
 
 def as_texts(given: object) -> list[str]:
     return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+
+
+def as_names(given: object) -> dict[str, str]:
+    """Clusters' names by their numbers: a mapping, words such as 1=Premium,2=Thrifty, or a plain list in order."""
+    if isinstance(given, Mapping):
+        return {str(number).strip(): str(name) for number, name in given.items()}
+    texts = as_texts(given)
+    if not isinstance(given, str) and len(texts) > 1 and not any(re.match(r"\s*\d+\s*=", text) for text in texts):
+        return {str(number): name for number, name in enumerate(texts, 1)}
+    pairs = [part.partition("=") for text in texts for part in re.split(r",(?=\s*\d+\s*=)", text)]
+    if not all(number.strip().isdecimal() and name.strip() for number, _, name in pairs):
+        raise ValueError("it should be NUMBER=NAME, as in 1=Premium,2=Thrifty")
+    if len(names := {str(int(number)): name for number, _, name in pairs}) < len(pairs):
+        raise ValueError("it names one cluster twice")
+    return names
 
 
 Text: TypeAlias = Annotated[str, BeforeValidator(str)]
@@ -45,7 +61,8 @@ class Shared(TypedDict, total=False):
     dates
         Whether dates give the day, the month or the year first.
     missing
-        A further word or number that means a blank. May be repeated.
+        A further word or number that means a blank: everywhere, or as in age=99 or q*=9 in some columns. May be
+        repeated.
     skip_bad_lines
         Leave out the lines of a text file that cannot be read as rows, and list them. Without it they stop the run.
     spark

@@ -22,6 +22,7 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     from umbel.lazy.servers.addresses import is_remote, open_remote
     from umbel.lazy.table import LazyTable
     from umbel.tables.inference.column_types import kept_as_text
+    from umbel.tables.named_blanks import check_columns
     from umbel.tables.read_options import read_options_of
     from umbel.tables.sources import open_table, path_of
     from umbel.tables.table import Table
@@ -36,10 +37,13 @@ def lazy(source: Any, options: Shared | None = None, texts: Collection[str] = ()
     request = read_options_of(options)
     if is_remote(source, request.spark):
         remote = open_remote(source, request)
+        check_columns(request.missing, list(remote.fields))
         given = {"table": request.table, "query": request.query, "missing": list(request.missing)}
         return LazyTable.opened(remote, remote.name, {name: value for name, value in given.items() if value})
     path = path_of(source)
     root = on_disk(path, request) or kept_as_text(open_table(source, request), texts)
+    if not isinstance(root, Table):
+        check_columns(request.missing, root.names)
     reading = {name: value for name, value in vars(request).items() if value not in (None, (), [])}
     name = request.table or (PurePath(path.name.removesuffix(".gz")).stem if path else "table")
     plan = root.preparation if isinstance(root, Table) else None

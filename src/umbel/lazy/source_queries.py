@@ -103,10 +103,10 @@ def query_of_file(file: OnDisk, spelling: ParseOptions) -> Query:
             joins.append(f" LEFT JOIN {lookup} ON {term} = {lookup}.umbel_from")
             term, field = f"{lookup}.umbel_to", Field(column, sql.kind_of_array(periods))
         elif engine_type != "VARCHAR":
-            term, field_type = _declared(raw, term, engine_type, spelling)
+            term, field_type = _declared(raw, term, engine_type, spelling.of_column(column))
             field = Field(column, field_type)
         elif len(written := _values(raw, term)) > _MOST_VALUES_TYPED:
-            term, field = _by_sample(raw, typed := _typed(column, written, spelling), spelling)
+            term, field = _by_sample(raw, typed := _typed(column, written, spelling), spelling.of_column(column))
             example = replace(typed, declared=example.declared) if is_text(example.cells) else example
         else:
             typed = _typed(column, written, spelling)

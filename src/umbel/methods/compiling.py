@@ -87,9 +87,9 @@ class _FirstRunNotice(event.Listener):  # type: ignore[misc]
         if not self.told and kernel.py_func.__module__.startswith("umbel."):
             self.told = True
             if kernel.stats.cache_path:
-                progress.note("Compiling for this processor. Later runs use the cache and start at once.")
+                progress.delay("Compiling for this processor. Later runs use the cache and start at once.")
             else:
-                progress.note("Compiling for this processor. To do it only once, give NUMBA_CACHE_DIR a folder.")
+                progress.delay("Compiling for this processor. To do it only once, give NUMBA_CACHE_DIR a folder.")
 
     def on_end(self, ended: Any) -> None:
         pass

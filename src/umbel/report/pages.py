@@ -18,7 +18,7 @@ def _templates() -> Environment:
     templates.filters |= {"number": wording.number, "amount": wording.amount, "percent": wording.percent}
     templates.filters |= {function.__name__: function for function in (counted, listing, shorten, colour)}
     templates.filters |= {"first_value": lambda mapping: next(iter(mapping.values())), "thousands": "{:,}".format}
-    templates.globals |= {"families": FAMILIES, "version": version("umbel"), "bokeh": _bokeh_script}
+    templates.globals |= {"families": FAMILIES, "version": version("umbel"), "bokeh": _bokeh_script, "zip": zip}
     # Bokeh defines each object where it first appears, so the keys must keep their order.
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return templates

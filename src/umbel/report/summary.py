@@ -1,7 +1,7 @@
 """What every summary has. A summary is plain data: `--json` prints it, and the page and the terminal show it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
 
 from rich.console import RenderableType
@@ -12,7 +12,7 @@ SUMMARY_TYPES: set[type] = set()
 """The classes that a workflow's cache may store and build again."""
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def summary_data(cls: type[Part]) -> type[Part]:
     """Declares a summary, or a part of one, as a frozen dataclass."""
     SUMMARY_TYPES.add(cls)

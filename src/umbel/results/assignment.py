@@ -1,5 +1,6 @@
 """Rows with the clusters that a model gives them."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,34 +13,52 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rich.console import Group, RenderableType
 
+from umbel.columns.encoding import Input, weights_of
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.formats import DEFAULT_FORMAT, FORMATS, Destination, format_for
 from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
+from umbel.core.wording import percent
 from umbel.lazy.notes import reading_notes
 from umbel.lazy.plans.plan import Plan, PlanSource
+from umbel.methods.explain.column_sums import ColumnSums, sums_of
+from umbel.methods.labels import cluster_sums
 from umbel.report import terminal
 from umbel.report.terminal import plain_table, text
+from umbel.results.drift import Observed, drift_of, drift_text, observed_in
 from umbel.results.evaluation.subjects import dropped_subjects
 from umbel.results.model import Labels, Model
 from umbel.tables.table import Table, table_of
 from umbel.tables.writing import writers
 from umbel.tables.writing.cell_forms import ColumnForms
 
+_MOST_PROBABILITIES = 500_000_000
+
+
+def check_probabilities(rows: int, k: int) -> None:
+    if rows * k > _MOST_PROBABILITIES:
+        cause = f"{rows:,} rows by {k:,} clusters are too many probabilities; the limit is {_MOST_PROBABILITIES:,}."
+        raise UmbelError(cause, "probabilities")
+
 
 def row_format_for(path: Path) -> str:
     return DEFAULT_FORMAT if path.name and not path.suffix else format_for(path, "rows", "shapes")
 
 
-def result_columns(labelling: Labels, classes: Sequence[str] = ()) -> dict[str, Any]:
+def result_columns(model: Model, labelling: Labels, probabilities: Floats | None = None) -> dict[str, Any]:
     nowhere = labelling.labels == 0
     added = {"cluster": pa.array(labelling.labels, pa.int64(), mask=nowhere)}
-    if classes:
-        added = {"prediction": _typed(pa.array([None, *classes], pa.large_string())).take(labelling.labels)}
+    if model.classes:
+        added = {"prediction": _typed(pa.array([None, *model.classes], pa.large_string())).take(labelling.labels)}
+    elif model.names:
+        added["cluster_name"] = pa.array([None, *model.names], pa.large_string()).take(labelling.labels)
     if labelling.probability is not None:
         added["probability"] = pa.array(np.round(labelling.probability, 4), mask=nowhere)
+    if probabilities is not None:
+        each = zip(model.results(True)[-1 - probabilities.shape[1] : -1], probabilities.T, strict=True)
+        added |= {name: pa.array(np.round(shares, 4), mask=nowhere) for name, shares in each}
     note_codes, texts = np.full(len(nowhere), -1), list[str]()
     for note, rows in labelling.noted_rows.items():
         earlier, inverse = np.unique(note_codes[rows], return_inverse=True)
@@ -74,8 +93,12 @@ def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
 class Assignment:
     """Also acts as the array of its labels."""
 
-    def __init__(self, model: Model, table: Table, labelling: Labels) -> None:
-        self.model, self.table = model, table
+    def __init__(
+        self, model: Model, table: Table, labelling: Labels, prepared: Table | None = None, origins: Ints | None = None
+    ) -> None:
+        """If the model saw other rows, those are `prepared`, and `origins` are their places in `table`."""
+        self.model, self.table, self.shows_probabilities = model, table, False
+        self._prepared, self._origins = prepared or table, origins
         self.labels: Ints = labelling.labels
         """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
         self.probability: Floats | None = labelling.probability
@@ -87,6 +110,35 @@ class Assignment:
     def k(self) -> int:
         return len(self.model.rules)
 
+    def changed(self, model: Model, shows_probabilities: bool) -> "Assignment":
+        """The same labels, under a model that differs only in its names or its options."""
+        rows = copy.copy(self)
+        vars(rows).pop("_labelled", None)
+        rows.model, rows.shows_probabilities, rows.written = model, shows_probabilities, []
+        return rows
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """A column for each cluster or class. Where the model has none, or they gainsay the label, its own has 1."""
+        check_probabilities(len(self), self.k)
+        certain: Floats = (self.labels[:, None] == np.arange(1, self.k + 1)) * 1.0
+        if not self.labels.any() or (shares := self.model.probabilities(self._prepared)) is None:
+            return certain
+        if self._origins is not None:
+            sums = cluster_sums(np.nan_to_num(shares), self._origins, len(self))
+            shares = sums / np.maximum(sums.sum(axis=1, keepdims=True), 1e-300)
+        # A classifier with costs may rightly choose a less likely class.
+        agrees = ((shares * certain).sum(axis=1) >= shares.max(axis=1) - 1e-9) | bool(self.model.classes)
+        return np.where((agrees & (self.labels > 0))[:, None], shares, certain)
+
+    def sums(self, inputs: Sequence[Input], weight: str | None) -> list[ColumnSums]:
+        weights = weights_of(self.table, self.table.column(weight)) if weight else np.ones(len(self))
+        columns = (self.table.by_name[input.name] for input in inputs)
+        return [
+            sums_of(input.cells(column.unscaled or column), len(input.levels), self.labels - 1, weights, self.k)
+            for input, column in zip(inputs, columns, strict=True)
+        ]
+
     @cached_property
     def note(self) -> np.ndarray:
         """Each row's note, or the empty string."""
@@ -95,7 +147,11 @@ class Assignment:
     @property
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        added = [name for name in self.model.results if name != "probability" or self.probability is not None]
+        added = [
+            name
+            for name in self.model.results(self.shows_probabilities)
+            if name != "probability" or self.probability is not None
+        ]
         renamed = writers.renamed(self.table.by_name, added)
         return [
             *reading_notes(self.table),
@@ -109,10 +165,11 @@ class Assignment:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return assignment_summary(self.model, np.bincount(self.labels, minlength=self.k + 1).tolist(), self.notes)
+        sizes = np.bincount(self.labels, minlength=self.k + 1).tolist()
+        return assignment_summary(self.model, sizes, self.notes, observed_in(self._prepared, self.model.baseline))
 
     def to_arrow(self) -> Any:
-        """Every row with its own columns, and `cluster`, `probability` and `note`."""
+        """Every row with its own columns, and `cluster`, `cluster_name`, `probability` and `note`."""
         return writers.typed_rows(self.table, self._added())
 
     def to_pandas(self) -> Any:
@@ -135,16 +192,20 @@ class Assignment:
 
     def batches(self, names: Sequence[str], destination: Destination) -> tuple[Iterable[Any], ColumnForms]:
         table = self.as_table()
-        columns = [table.by_name[name] for name in (*names, *self.model.results) if name in table.by_name]
+        columns = [
+            table.by_name[name]
+            for name in (*names, *self.model.results(self.shows_probabilities))
+            if name in table.by_name
+        ]
         rows, forms = writers.rows_for(replace(table, columns=columns), {}, destination)
         return [rows], forms
 
     def select_on_server(self, keys: Sequence[str]) -> None:
         return None
 
-    def write_rows(self, path: Path, file_format: str) -> None:
+    def write_rows(self, path: Path, file_format: str, **extras: Any) -> None:
         if FORMATS[file_format].holds != "shapes":
-            writers.write_rows(self.table, self._added(), file_format, path)
+            writers.write_rows(self.table, self._added(), file_format, path, **extras)
         elif self.table.geometry is None:
             raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
         else:
@@ -160,7 +221,8 @@ class Assignment:
         self.written = [path]
 
     def _added(self) -> dict[str, Any]:
-        return result_columns(Labels(self.labels, self.probability, self.noted_rows), self.model.classes)
+        labelling = Labels(self.labels, self.probability, self.noted_rows)
+        return result_columns(self.model, labelling, self.probabilities if self.shows_probabilities else None)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -181,13 +243,17 @@ class Assignment:
         return terminal.as_text(self)
 
 
-def assignment_summary(model: Model, sizes: list[int], notes: list[str]) -> dict[str, Any]:
+def assignment_summary(model: Model, sizes: list[int], notes: list[str], observed: list[Observed]) -> dict[str, Any]:
     """`sizes` counts the rows with no label, and then each label's."""
     ending = {"unassigned": sizes[0], "notes": notes}
     if model.classes:
         return {"rows": sum(sizes), "predictions": dict(zip(model.classes, sizes[1:], strict=True)), **ending}
-    clusters = [{"cluster": number, "size": sizes[number], "rule": rule} for number, rule in enumerate(model.rules, 1)]
-    return {"k": len(clusters), "rows": sum(sizes), "clusters": clusters, **ending}
+    named = enumerate(zip(model.names or [""] * len(model.rules), model.rules, strict=True), 1)
+    clusters = [
+        {"cluster": number, "name": name, "size": sizes[number], "rule": rule} for number, (name, rule) in named
+    ]
+    drift = drift_of(model.baseline, sizes[1:], observed)
+    return {"k": len(clusters), "rows": sum(sizes), "clusters": clusters, "drift": drift, **ending}
 
 
 def assignment_text(summary: dict[str, Any]) -> RenderableType:
@@ -196,9 +262,13 @@ def assignment_text(summary: dict[str, Any]) -> RenderableType:
         for name, count in summary["predictions"].items():
             table.add_row(text(name), f"{count:,}")
         return Group(text(f"Predicted {counted(summary['rows'] - summary['unassigned'], 'row')}.", "bold"), "", table)
-    table = plain_table("#", "rows", "rule", left=("rule",))
-    for cluster in summary["clusters"]:
-        table.add_row(str(cluster["cluster"]), f"{cluster['size']:,}", text(cluster["rule"]))
+    shares, about = summary["drift"]["shares"], "name and rule"
+    table = plain_table("#", "rows", *(("share", "was") if shares else ()), about, left=(about,))
+    for place, cluster in enumerate(summary["clusters"]):
+        figures = [percent(shares[place][when]) for when in ("after", "before")] if shares else []
+        lines = [*([text(cluster["name"], "bold")] if cluster["name"] else []), text(cluster["rule"])]
+        table.add_row(str(cluster["cluster"]), f"{cluster['size']:,}", *figures, Group(*lines))
     if summary["unassigned"]:
-        table.add_row("", f"{summary['unassigned']:,}", "no cluster")
-    return Group(text(f"Labelled {counted(summary['rows'], 'row')}.", "bold"), "", table)
+        table.add_row("", f"{summary['unassigned']:,}", *(("", "") if shares else ()), "no cluster")
+    heading = text(f"Labelled {counted(summary['rows'], 'row')}.", "bold")
+    return Group(heading, "", table, "", *drift_text(summary["drift"]))

@@ -12,10 +12,11 @@ from umbel.columns.roles import ColumnUsage
 from umbel.core import wording
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
-from umbel.core.kinds import Kind, Role
+from umbel.core.kinds import MIN_GROUP_SIZE, Kind, Role
 from umbel.core.threads import map_in_threads
 from umbel.methods.explain.contrasts import Contrast
 from umbel.methods.explain.rules import Condition
+from umbel.results.naming import distinct_names
 from umbel.results.summary import Cluster, Profile, Trait
 
 MOST_RULES = 200
@@ -23,7 +24,7 @@ _MOST_PROFILES = 40
 _MOST_COLUMNS_FOR_RULES = 200
 _MOST_TRAITS = 4
 _LEAST_EFFECT = 0.2
-_MOST_LEVELS = 6
+_MOST_LEVELS, _MOST_ORDERED_LEVELS, _LONGEST_WORD = 6, 12, 24
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,8 @@ class Feature:
 
     @property
     def cells(self) -> Floats | Ints:
-        return self.codes if self.input.type == "category" else self.input.numbers(self.usage.column)
-
-    @property
-    def codes(self) -> Ints:
-        """Places among the input's levels, of which a sample may have only some."""
-        codes, levels = self.usage.column.categories
-        if tuple(levels) == self.input.levels:
-            return codes
-        positions = {level: index for index, level in enumerate(self.input.levels)}
-        return np.array([*(positions.get(level, -1) for level in levels), -1], np.int32)[codes]
+        """A category's are places among the input's levels, of which a sample may have only some."""
+        return self.input.cells(self.usage.column)
 
 
 class Rule(NamedTuple):
@@ -59,7 +52,8 @@ class ClusterStatistics(Protocol):
     sizes: list[int]
     masses: list[float]
 
-    def contrast(self, feature: Feature) -> Contrast: ...
+    def contrast(self, feature: Feature) -> Contrast:
+        """An ordered category's is that of its ranks."""
 
     def quantiles(self, feature: Feature) -> list[list[float] | None]:
         """With those of all the rows last."""
@@ -80,7 +74,10 @@ def _in_own_units(usage: ColumnUsage, input: Input) -> Feature:
         return Feature(usage, input)
     blanks = np.unique(unscaled.numbers[np.isin(usage.column.numbers, input.placeholders)])
     levels = tuple(unscaled.categories[1]) if input.type == "category" else ()
-    return Feature(replace(usage, column=unscaled), Input(input.name, input.type, levels, tuple(blanks.tolist())))
+    return Feature(
+        replace(usage, column=unscaled),
+        Input(input.name, input.type, levels, tuple(blanks.tolist()), is_ordered=input.is_ordered),
+    )
 
 
 def for_rules(features: Sequence[Feature]) -> list[Feature]:
@@ -109,7 +106,21 @@ class Description:
             rule, traits = (rules[label], self.traits(label)) if label < len(rules) else (Rule("", 0.0, 0.0), [])
             score = stability[label] if stability and label < len(rules) else None
             clusters.append(Cluster(label + 1, size, mass / total, *rule, score, traits))
-        return clusters
+        names = distinct_names([self._phrases(cluster) for cluster in clusters])
+        return [replace(cluster, name=name) for cluster, name in zip(clusters, names, strict=True)]
+
+    def _phrases(self, cluster: Cluster) -> list[str]:
+        """For its name, which a model keeps, so none tells of only a few rows."""
+        phrases, inputs = [], {feature.input.name: feature for feature in self.features}
+        for trait in cluster.traits if cluster.size >= MIN_GROUP_SIZE else ():
+            feature, column = inputs[trait.column], shorten(trait.column, _LONGEST_WORD)
+            if feature.input.ranked().type != "category":
+                phrases.append(trait.headline.replace(shorten(trait.column), column))
+                continue
+            level = self._contrasts[trait.column].levels[cluster.cluster - 1]
+            if self._level_shares(feature)[cluster.cluster - 1, level] * cluster.size > MIN_GROUP_SIZE - 0.5:
+                phrases.append(f"{column} {shorten(feature.input.levels[level], _LONGEST_WORD)}")
+        return phrases
 
     def _strength(self, feature: Feature) -> float:
         return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._statistics.sizes))
@@ -120,7 +131,11 @@ class Description:
             wraps = (cycle.first + cycle.period, cycle.period) if (cycle := feature.input.cycle) else None
             return Profile(name, role, kind, self._statistics.quantiles(feature), [], [], wraps)
         table = self._level_shares(feature)
-        common = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:_MOST_LEVELS])
+        common = np.sort(
+            np.argsort(-table.max(axis=0), kind="stable")[
+                : _MOST_ORDERED_LEVELS if feature.input.is_ordered else _MOST_LEVELS
+            ]
+        )
         levels = [feature.input.levels[level] for level in common]
         return Profile(name, role, kind, [], levels, table[:, common].tolist())
 
@@ -136,8 +151,20 @@ class Description:
         traits = (self._trait(label, *pair) for pair in effects[:_MOST_TRAITS] if abs(pair[0]) >= _LEAST_EFFECT)
         return [trait for trait in traits if trait]
 
+    def _trait_of_answers(self, label: int, effect: float, feature: Feature, ranks: tuple[str, ...]) -> Trait:
+        """By the end of the scale in which the cluster differs most."""
+        step, name = -1 if effect > 0 else 1, feature.input.name
+        shares = self._level_shares(feature)[[label, -1]][:, [feature.input.levels.index(own) for own in ranks[::step]]]
+        inside, overall = shares.cumsum(axis=1)
+        place = int((inside - overall).argmax())
+        answers = shorten(ranks[::step][place], 30) + (f" or {'higher' if effect > 0 else 'lower'}" if place else "")
+        detail = f"{answers} {wording.percent(inside[place])}, against {wording.percent(overall[place])} overall"
+        return Trait(name, effect, f"{'high' if effect > 0 else 'low'} {shorten(name)}", detail)
+
     def _trait(self, label: int, effect: float, feature: Feature) -> Trait | None:
         name = feature.input.name
+        if ranks := feature.input.ranked().ranks:
+            return self._trait_of_answers(label, effect, feature, ranks)
         if feature.input.type == "category":
             level = self._contrasts[name].levels[label]
             inside, overall = (wording.percent(share) for share in self._level_shares(feature)[[label, -1], level])
@@ -189,7 +216,7 @@ def _condition_text(condition: Condition, feature: Feature) -> str:
         return f"{name} {condition.test} {repr(condition.threshold).removesuffix('.0')}"
     column, levels = feature.usage.column, feature.input.levels
     others = [level for level in range(len(levels)) if level not in condition.levels]
-    negated = 0 < len(others) < len(condition.levels) and not column.values.null_count
+    negated = not feature.input.is_ordered and 0 < len(others) < len(condition.levels) and not column.values.null_count
     chosen = [levels[level] for level in (others if negated else condition.levels)]
     is_boolean = {level.lower() for level in levels} <= {"true", "false"}
     texts = [level.capitalize() if is_boolean else level if column.is_number else repr(level) for level in chosen]

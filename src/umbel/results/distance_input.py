@@ -46,7 +46,7 @@ def build_distance_input(
 ) -> DistanceInput:
     """By default the rows are those with anything known."""
     usages = _usages_for_distance(usages, np.arange(len(table)) if rows is None else rows, options)
-    inputs = used_inputs(usages)
+    inputs = sorted((input.ranked() for input in used_inputs(usages)), key=lambda input: input.type == "category")
     data, noted = encode(table, inputs)
     blank = np.hstack([np.isnan(data.values), data.codes < 0])
     if rows is None:
@@ -63,7 +63,7 @@ def _usages_for_distance(
 ) -> dict[str, ColumnUsage]:
     """Measurements are used. So are categories if they were named, the metric is for them, or there is no other."""
     settled = dict(usages)
-    used = {name: usage.input for name, usage in usages.items() if usage.role == Role.USED and usage.input}
+    used = {name: usage.input.ranked() for name, usage in usages.items() if usage.role == Role.USED and usage.input}
     has_amounts = any(input.type != "category" for input in used.values())
     takes_categories = options.columns_named or (options.metric in METRICS_OF_CODES and not options.is_metric_implied)
     for name, input in used.items():

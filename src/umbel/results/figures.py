@@ -29,7 +29,8 @@ class RowStatistics:
         self.masses = [float(len(rows) if weights is None else weights[rows].sum()) for rows in self._members]
 
     def contrast(self, feature: Feature) -> Contrast:
-        return contrast(feature.cells[self._sample], self._labels[self._sample], self._sample_weights, self._size)
+        cells = feature.input.ranked().cells(feature.usage.column)
+        return contrast(cells[self._sample], self._labels[self._sample], self._sample_weights, self._size)
 
     def quantiles(self, feature: Feature) -> list[list[float] | None]:
         cells, groups = feature.cells, list[Ints | slice]([*self._members, self._clustered])
@@ -39,10 +40,12 @@ class RowStatistics:
         ]
 
     def level_counts(self, feature: Feature) -> Floats:
-        return level_counts(feature.codes, self._labels, self._weights, self._size, len(feature.input.levels))
+        return level_counts(
+            feature.cells.astype(np.intp), self._labels, self._weights, self._size, len(feature.input.levels)
+        )
 
     def conditions(self, used: Sequence[Feature], most: int) -> list[list[Condition]]:
-        ordered = {place for place, feature in enumerate(used) if feature.usage.column.is_ordered}
+        ordered = {place for place, feature in enumerate(used) if feature.input.is_ordered}
         finder = RuleFinder([feature.cells[self._sample] for feature in used], self._sample_weights, ordered)
         labels = self._labels[self._sample]
         rules = [

@@ -1,8 +1,9 @@
 """The files of a clustering."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from umbel.core.errors import pick_name
 from umbel.core.formats import MAP_FORMATS, row_format_names
@@ -19,10 +20,16 @@ def check_folder(folder: Path, table: Table, file_format: str | None, others: Se
     check_targets(folder, (REPORT_NAME, *names, MODEL_NAME), [*table.paths, *others])
 
 
-def clustering_writers(folder: Path, rows: Labelled, formats: Sequence[str], texts: Mapping[str, str]) -> Writers:
+def clustering_writers(
+    folder: Path, rows: Labelled, formats: Sequence[str], texts: Mapping[str, str], add_sheets: Callable[[Any], None]
+) -> Writers:
     endings = [pick_name(ending, (*row_format_names(), *MAP_FORMATS), "format") for ending in formats]
+    extras: dict[str, dict[str, Any]] = {"xlsx": {"add_sheets": add_sheets}}
     return {
-        **{f"clusters.{ending}": partial(rows.write_rows, file_format=ending) for ending in endings},
+        **{
+            f"clusters.{ending}": partial(rows.write_rows, file_format=ending, **extras.get(ending, {}))
+            for ending in endings
+        },
         MODEL_NAME: text_writer(partial(model_text, rows.model, folder)),
         **{name: text_writer(text) for name, text in texts.items()},
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from umbel.core import progress
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.hints import Hint
-from umbel.core.kinds import RESULT_COLUMNS
+from umbel.core.kinds import is_result_column
 from umbel.core.output import check_database
 from umbel.lazy.exact_keys import with_exact_keys
 from umbel.lazy.remote import Remote
@@ -37,7 +37,7 @@ class Into:
         if not keys:
             remedy = Hint("Name the column that tells its rows apart, with {id}.")
             raise UmbelError(f"{source.name} has no primary key.", "id", remedy)
-        if clash := [key for key in keys if key.casefold() in RESULT_COLUMNS]:
+        if clash := [key for key in keys if is_result_column(key.casefold())]:
             raise UmbelError(f"The key '{shorten(clash[0])}' is named like a result.", "id", remedy="Rename it.")
         if isinstance(root, Remote):
             check_database(root.server.title)

@@ -6,14 +6,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.core.formats import Destination
+from umbel.methods.explain.column_sums import ColumnSums
 from umbel.results.model import Model
 from umbel.tables.table import Table
 from umbel.tables.writing.cell_forms import ColumnForms
 
 
 class Labelled(Protocol):
+    shows_probabilities: bool  # its rows have a column for each cluster
+
     @property
     def model(self) -> Model: ...
 
@@ -37,13 +41,22 @@ class Labelled(Protocol):
     @property
     def note(self) -> np.ndarray: ...
 
+    @property
+    def probabilities(self) -> Floats: ...
+
+    def changed(self, model: Model, shows_probabilities: bool) -> "Labelled": ...
+
+    def sums(self, inputs: Sequence[Input], weight: str | None) -> list[ColumnSums]:
+        """Of these columns, in the user's units."""
+
     def to_arrow(self) -> Any: ...
 
     def to_pandas(self) -> Any: ...
 
     def as_table(self) -> Table: ...
 
-    def write_rows(self, path: Path, file_format: str) -> None: ...
+    def write_rows(self, path: Path, file_format: str, **extras: Any) -> None:
+        """`extras` go to the format's writer."""
 
     def batches(self, names: Sequence[str], destination: Destination) -> tuple[Iterable[Any], ColumnForms]:
         """These columns and the results."""

@@ -1,8 +1,8 @@
 """What every kind of model offers, and the parts of model.json that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -11,13 +11,17 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from umbel.columns.encoding import Cycle, Input
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.core.kinds import RESULT_COLUMNS
+from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.protocols import has_table
 from umbel.core.shared_options import Shared
 from umbel.lazy.opening import lazy, read, with_blanks
 from umbel.lazy.plans.plan import Plan
 from umbel.lazy.plans.redaction import redacted
 from umbel.methods.screening.scales import Scale
+from umbel.results.baseline import Baseline
+from umbel.results.naming import with_given
+from umbel.tables.named_blanks import remembered
 from umbel.tables.table import Table
 
 Positive = Annotated[float, Field(gt=0)]
@@ -50,6 +54,8 @@ class StoredMeasurement(Stored):
     cycle: Cycle | None = None
     element: Annotated[int, Field(ge=0)] | None = None
     length: int = 0
+    ranks: list[str] = Field(default_factory=list)
+    is_centred: bool = False
 
     @model_validator(mode="after")
     def _is_in_its_list(self) -> Self:
@@ -61,6 +67,7 @@ class StoredMeasurement(Stored):
 class StoredCategory(Stored):
     name: str
     levels: Annotated[list[str], Field(min_length=1)]
+    is_ordered: bool = False
 
 
 class StoredColumns(Stored):
@@ -75,10 +82,23 @@ class StoredColumns(Stored):
 
     def inputs(self) -> list[Input]:
         measurements = [
-            Input(column.name, column.type, (), tuple(column.placeholders), column.cycle, column.element, column.length)
+            Input(
+                column.name,
+                column.type,
+                (),
+                tuple(column.placeholders),
+                column.cycle,
+                column.element,
+                column.length,
+                ranks=tuple(column.ranks),
+                is_centred=column.is_centred,
+            )
             for column in self.measurements
         ]
-        return measurements + [Input(column.name, "category", tuple(column.levels)) for column in self.categories]
+        return measurements + [
+            Input(column.name, "category", tuple(column.levels), is_ordered=column.is_ordered)
+            for column in self.categories
+        ]
 
     def scales(self) -> list[Scale]:
         return [Scale(**column.scale.model_dump()) for column in self.measurements]
@@ -87,6 +107,9 @@ class StoredColumns(Stored):
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
     rules: list[str] = field(default_factory=list)  # one for each cluster
+    names: list[str] = field(default_factory=list)  # likewise; an older model has none
+    baseline: Baseline | None = None  # likewise
+    options: dict[str, Any] = field(default_factory=dict)  # the options that a refit takes over
     missing: list[str] = field(default_factory=list)  # what the user named as blanks
     path: Path | None = None
     source_name: str | None = None  # of the table that it was fitted on
@@ -102,10 +125,24 @@ class Model(ABC):
         """The names of its labels, if they are not just clusters."""
         return []
 
-    @property
-    def results(self) -> tuple[str, ...]:
+    def results(self, probabilities: bool = False) -> list[str]:
         """The columns that it may add."""
-        return ("prediction", *RESULT_COLUMNS[1:]) if self.classes else RESULT_COLUMNS
+        label = ["prediction"] if self.classes else ["cluster", "cluster_name"] if self.names else ["cluster"]
+        each = self.classes or range(1, len(self.rules) + 1) if probabilities else ()
+        return [*label, "probability", *(f"probability_{own}" for own in each), "note"]
+
+    def named(self, given: Mapping[str, str]) -> Self:
+        if self.classes:
+            raise UmbelError(Hint("{names} are for clusters, and this model predicts classes."), "names")
+        usual = self.names or [f"Cluster {number + 1}" for number in range(len(self.rules))]
+        return replace(self, names=with_given(usual, given))
+
+    def with_options(self, options: dict[str, Any]) -> Self:
+        return replace(self, options=options)
+
+    def probabilities(self, table: Table) -> Floats | None:
+        """Each row's for each label, if it has any."""
+        return self.predict_proba(table) if self.has_proba else None
 
     def predict_proba(self, table: Table) -> Floats:
         """Each row's probability of each label, if it `has_proba`."""
@@ -136,11 +173,11 @@ class Model(ABC):
     def read(self, source: object, options: Shared) -> Table:
         """Read new rows as the old ones were: what meant a blank in fitting still does."""
         if has_table(source):
-            return with_blanks(lazy(source, options), self.missing).as_table()
+            return with_blanks(lazy(source, options), remembered(self.missing)).as_table()
         return read(source, self._reading_options(options))
 
     def _reading_options(self, options: Shared) -> Shared:
-        return {**options, "missing": [*self.missing, *options.get("missing", ())]}
+        return {**options, "missing": [*remembered(self.missing), *options.get("missing", ())]}
 
 
 def origins(table: Table, missing: list[str]) -> dict[str, Any]:

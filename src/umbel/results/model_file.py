@@ -5,14 +5,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from umbel.core.errors import UmbelError, shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.output import MODEL_NAME
 from umbel.lazy.plans.plan import Plan, schema_of
+from umbel.results.baseline import Baseline
 from umbel.results.model import Model, Stored
 
 # Format 1 lacks some keys of format 2, whose defaults give its meaning.
@@ -36,6 +37,17 @@ class _Envelope(Stored):
     source: str | None = None
     rules: Annotated[list[str], Field(min_length=1)]
     withheld: bool = False
+    names: list[str] = Field(default_factory=list)
+    baseline: Baseline | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if len(self.names or self.rules) != len(self.rules):
+            raise ValueError("the names do not match the clusters")
+        if self.baseline and len(self.baseline.sizes) != len(self.rules):
+            raise ValueError("the baseline does not match the clusters")
+        return self
 
 
 def method_of(model: Model) -> str:
@@ -51,11 +63,14 @@ def kind_named(method: str) -> type[Model]:
 def model_text(model: Model, folder: Path) -> str:
     """A line for each key. The paths of related tables are relative to the folder that the file will be in."""
     keys = {"format": FORMAT, "method": method_of(model), "missing": model.missing, "rules": model.rules}
+    keys |= {name: value for name in ("names", "options") if (value := getattr(model, name))}
     if model.source_name:
         keys["source"] = model.source_name
     if model.preparation and not model.is_withheld:
         keys["preparation"] = model.preparation.stored(Path(os.path.realpath(folder))).model_dump(exclude_unset=True)
     keys |= {"withheld": True} if model.is_withheld else model.stored().model_dump()
+    if model.baseline and not model.is_withheld:
+        keys["baseline"] = model.baseline.model_dump(exclude_defaults=True)
     lines = (f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in keys.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -91,6 +106,9 @@ def load_model(location: object) -> Model:
     return replace(
         model,
         rules=envelope.rules,
+        names=envelope.names,
+        baseline=envelope.baseline,
+        options=envelope.options,
         missing=envelope.missing,
         path=path.absolute(),
         preparation=plan,

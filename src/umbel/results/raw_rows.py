@@ -22,7 +22,7 @@ def assign_raw(model: Model, new: NewRows) -> Assignment:
     result = replayed(model.preparation, model.related_tables, new)
     start, query = result.start.query, result.table.query
     keeps_rows, weights = query.regrouped == start.regrouped, None
-    labelling = Labels(np.zeros(0, np.intp), None, {})
+    labelling, usable = Labels(np.zeros(0, np.intp), None, {}), None
     if query.size or not keeps_rows:
         prepared = result.table.as_table()
         wide = model.read(prepared, {})
@@ -34,7 +34,8 @@ def assign_raw(model: Model, new: NewRows) -> Assignment:
         if query.spread > start.spread:
             weights = prepared.column(query.weight).numbers if query.weight else np.ones(len(prepared))
     raw = replace(result.start.as_table(), other_paths=tuple(result.table.paths))
-    return Assignment(model, raw, _for_raw_rows(labelling, weights, result))
+    labelling, origins = _for_raw_rows(labelling, weights, result)
+    return Assignment(model, raw, labelling, usable, origins)
 
 
 def _labelled(model: Model, table: Table) -> tuple[Labels, Table]:
@@ -50,7 +51,8 @@ def _labelled(model: Model, table: Table) -> tuple[Labels, Table]:
         raise (UmbelError(cause) if cause else error) from None
 
 
-def _for_raw_rows(labelling: Labels, weights: Floats | None, result: Replayed) -> Labels:
+def _for_raw_rows(labelling: Labels, weights: Floats | None, result: Replayed) -> tuple[Labels, Ints]:
+    """And each prepared row's place among the raw ones."""
     keys = fetching.keys_of(result.start.query)
 
     def rows_of(query: Query, where: str = "TRUE") -> Ints:
@@ -65,7 +67,7 @@ def _for_raw_rows(labelling: Labels, weights: Floats | None, result: Replayed) -
     for step, query in result.narrowed if len(np.unique(rows)) < len(keys) else ():
         kept, note = np.unique(rows_of(query)), f"left out by {step}"
         noted[note], left = np.union1d(noted.get(note, left[:0]), np.setdiff1d(left, kept)), kept
-    return Labels(labels, probability, noted, [*result.notes, *labelling.notes])
+    return Labels(labels, probability, noted, [*result.notes, *labelling.notes]), rows
 
 
 def _voted(rows: Ints, labelling: Labels, weights: Floats | None, size: int) -> tuple[Ints, Floats | None]:

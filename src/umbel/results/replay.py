@@ -20,6 +20,7 @@ from umbel.lazy.replaying.stacking import way_for
 from umbel.lazy.table import LazyTable
 from umbel.results.model_file import model_of
 from umbel.results.reported_table import ReportedTable
+from umbel.tables.named_blanks import remembered
 from umbel.tables.sources import path_of
 
 # What says where the values are holds for a file of the same kind.
@@ -112,11 +113,11 @@ def _related(
 
 def _opened(source: Any, original: PlanSource, options: Shared, layout: tuple[str, ...]) -> LazyTable:
     if has_table(source):
-        return with_blanks(lazy(source, options), original.reading.get("missing", ()))
+        return with_blanks(lazy(source, options), remembered(original.reading.get("missing", ())))
     path = path_of(source)
     has_its_suffix = path and original.path and path.suffix.lower() == PurePath(original.path).suffix.lower()
     alike = has_its_suffix and "query" not in options
-    missing = [*original.reading.get("missing", ()), *options.get("missing", ())]
+    missing = [*remembered(original.reading.get("missing", ())), *options.get("missing", ())]
     texts = [name for name, kind in original.types.items() if kind == "text"]
 
     def read_with(earlier: Mapping[str, Any]) -> LazyTable:

@@ -1,20 +1,45 @@
 """Scatter plots that stay the same whichever labels colour them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
 from umbel.core.wording import percent
+from umbel.methods.explain.projections import separating_plane
+from umbel.methods.labels import stratified_sample
+from umbel.methods.screening.dependence import standardised
 from umbel.report.plot_data import Axis, Scatter
 from umbel.results.description import features_of
 from umbel.results.distance_input import DistanceInput
 from umbel.results.row_listing import row_names
 from umbel.tables.table import Column, Table
 
-_MOST_DOTS = 4000
+_MOST_DOTS, _MOST_COLUMNS = 4000, 60
+
+
+def separated(table: Table, inputs: Sequence[Input], labels: Ints) -> list[Scatter]:
+    """Any method's rows: in their two columns, or else from the angle that parts the clusters best."""
+    rows, lines = stratified_sample(labels, _MOST_DOTS), list[Floats]()
+    for input in (input.ranked() for input in inputs[:_MOST_COLUMNS]):
+        column = table.by_name[input.name]
+        cells = input.cells(column.unscaled or column)[rows]
+        lines += [(cells == level) * 1.0 for level in range(min(len(input.levels), _MOST_COLUMNS))] or [cells * 1.0]
+    if len(lines) < 2:
+        return []
+    points, shown = np.column_stack(lines), labels[rows]
+    caption, axes = "The columns used, in their own units.", [Axis(shorten(input.name)) for input in inputs]
+    if len(lines) > 2 or any(input.type != "number" for input in inputs):
+        points = standardised(points)
+        points = points @ separating_plane(points, shown)
+        caption = "The columns used, seen from the angle that separates the clusters best."
+        axes = [Axis("first direction", {}), Axis("second direction", {})]
+    x, y = points.T.tolist()
+    return [Scatter(caption, axes[0], axes[1], x, y, shown.tolist(), (shown == 0).tolist(), [], [])]
 
 
 class Projections:

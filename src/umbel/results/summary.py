@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import field
 from typing import TypeVar
 
 from rich.console import Group, RenderableType
@@ -39,6 +40,7 @@ class Cluster:
     recall: float
     stability: float | None
     traits: list[Trait]
+    name: str = field(default="", kw_only=True)
 
     @property
     def stable(self) -> bool:
@@ -57,6 +59,11 @@ class ColumnRole:
     kind: str
     role: str
     reason: str
+    label: str = ""  # what its source says that it is, such as a survey's question
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}: {self.label}" if self.label else self.name
 
 
 @summary_data
@@ -90,6 +97,31 @@ class Level:
 
 
 @summary_data
+class Shift:
+    column: str
+    before: float  # its mean, or the share of one level
+    after: float
+    effect: float  # in the cluster's deviations, or for a share Cohen's h
+    words: str
+
+
+@summary_data
+class SegmentChange:
+    cluster: int
+    before: float | None  # its share of the rows
+    after: float
+    overlap: float  # Jaccard's index of its rows and those that the earlier model would give it
+    shifts: list[Shift]
+
+
+@summary_data
+class Refit:
+    answer: str
+    segments: list[SegmentChange]
+    new_group: int  # how many rows it has
+
+
+@summary_data
 class ClusteringSummary(Summary):
     k: int
     rows: int
@@ -103,6 +135,7 @@ class ClusteringSummary(Summary):
     roles: list[ColumnRole]
     profiles: list[Profile]
     seed: int
+    refit: Refit | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -125,17 +158,19 @@ class ClusteringSummary(Summary):
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [text(self.answer, "bold"), ""]
         if self.k > 1:
-            about = "rule, and what sets it apart"
+            about = "name, rule, and what sets it apart"
             resampled = any(cluster.stability is not None for cluster in self.clusters)
             headings = ("precision", "recall", "stability") if resampled else ("precision", "recall")
             table = plain_table("#", "rows", about, *headings, left=(about,))
             for cluster in self.clusters[:_MOST_CLUSTERS]:
-                words = Text("\n").join([text(cluster.rule), *(text(line, "dim") for line in cluster.gist)])
+                gist = (text(line, "dim") for line in cluster.gist if line != cluster.name)
+                words = Text("\n").join([text(cluster.name, "bold"), text(cluster.rule), *gist])
                 measures = cluster.precision, cluster.recall, cluster.stability
                 scores = (f"{score:.2f}" for score in measures if score is not None)
                 size = f"{cluster.size:,}\n[dim]{percent(cluster.share)}"
                 table.add_row(Text(str(cluster.cluster), "bold"), size, words, *scores)
             parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if self.k > _MOST_CLUSTERS else ""]
+        parts += self._changes(self.refit) if self.refit else []
         facts = Table.grid(padding=(0, 2))
         facts.add_column(style="bold", no_wrap=True)
         facts.add_column(overflow="fold")
@@ -143,6 +178,13 @@ class ClusteringSummary(Summary):
             if lines:
                 facts.add_row(heading, Group(*map(text, lines)))
         return Group(*parts, facts)
+
+    def _changes(self, refit: Refit) -> list[RenderableType]:
+        table = plain_table("#", "name", "share", "was", "what moved", left=("name", "what moved"))
+        for cluster, own in zip(self.clusters[:_MOST_CLUSTERS], refit.segments, strict=False):
+            was, shifts = "" if own.before is None else percent(own.before), (text(shift.words) for shift in own.shifts)
+            table.add_row(str(own.cluster), text(cluster.name), percent(own.after), was, Group(*shifts))
+        return [text(refit.answer, "bold"), "", table, ""]
 
 
 MethodSummary = TypeVar("MethodSummary", bound=ClusteringSummary)
@@ -164,7 +206,10 @@ def summarise_clusters(
         clusters=clusters,
         unassigned=int((rows.labels == 0).sum()),
         outliers=len(rows.noted_rows.get(UNLIKE, ())),
-        roles=[ColumnRole(name, usage.kind.value, usage.role.value, usage.reason) for name, usage in usages.items()],
+        roles=[
+            ColumnRole(name, usage.kind.value, usage.role.value, usage.reason, usage.column.label)
+            for name, usage in usages.items()
+        ],
         profiles=profiles,
         seed=seed,
         notes=rows.notes,

@@ -27,7 +27,7 @@ from umbel.core.shared_options import Metric as Metric
 from umbel.core.shared_options import Shared as Shared
 from umbel.core.shared_options import Text as Text
 from umbel.core.shared_options import Texts as Texts
-from umbel.core.shared_options import as_texts
+from umbel.core.shared_options import as_names, as_texts
 from umbel.lazy.opening import read as read
 
 if TYPE_CHECKING:
@@ -96,9 +96,18 @@ Linkage: TypeAlias = Literal["ward", "average", "complete", "single", "centroid"
 
 Format: TypeAlias = Annotated[
     RowFormat | None,
-    "The format of the labelled rows. By default csv; for Spark parquet, and for PostgreSQL none are written.",
+    "The format of the labelled rows. By default csv; for Spark parquet, and for PostgreSQL none are written. "
+    "A clustering's xlsx also has its clusters and profiles.",
 ]
 Into: TypeAlias = Annotated[Text | None, "Make this table of keys and labels, in the source's database."]
+Names: TypeAlias = Annotated[
+    Annotated[dict[str, str], BeforeValidator(as_names)] | None,
+    "Names for clusters, by their numbers: 1=Premium,2=Thrifty. The others are named by their traits.",
+]
+Probabilities: TypeAlias = Annotated[bool, "Give the rows a column of probabilities for each cluster."]
+Pictures: TypeAlias = Annotated[
+    Literal["svg", "png"] | None, "Also write pictures of the clusters, their profiles and their sizes, in this format."
+]
 Ignore: TypeAlias = Annotated[Columns | None, "Leave these columns out: a,b."]
 Id: TypeAlias = Annotated[Column | None, "The column that names each row."]
 Group: TypeAlias = Annotated[
@@ -151,7 +160,7 @@ def column_names(table: "Table", given: list[str]) -> list[str]:
 
 def labelled(source: Outline) -> Outline:
     """The columns of a table once its rows have clusters."""
-    return source.adding(["cluster", "probability", "note"], ["cluster_", "probability_", "note_"])
+    return source.adding(["cluster", "cluster_name", "probability", "note"], ["cluster_", "probability_", "note_"])
 
 
 def column_numbers(table: "Table", given: list[str], option: str) -> dict[str, float]:

@@ -25,6 +25,7 @@ from umbel.tables.frames import cells_of_object
 from umbel.tables.inference.column_types import ParseOptions, typed_columns
 from umbel.tables.layout.bad_lines import check_lines
 from umbel.tables.layout.totals import without_summaries
+from umbel.tables.named_blanks import check_columns
 from umbel.tables.read_options import ReadOptions
 from umbel.tables.source_file import SourceFile
 from umbel.tables.table import Cells, Reading, Table
@@ -59,6 +60,7 @@ def open_table(source: Any, options: ReadOptions) -> Table:
         if not cells.arrays or not len(cells.arrays[0]):
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
+        check_columns(parse_options_of(options).missing, cells.names)
         cells = replace(cells, arrays=[as_contiguous(array) for array in cells.arrays])
         if cells.may_have_totals:
             cells, columns = without_summaries(cells, parse_options_of(options))
@@ -120,7 +122,9 @@ def text_of(path: Path, encoding: str | None = None) -> str | None:
 
 def parse_options_of(options: ReadOptions) -> ParseOptions:
     missing = [options.missing] if isinstance(options.missing, str) else options.missing or ()
-    return ParseOptions(options.decimal, options.dates, [str(word) for word in missing])
+    return ParseOptions(
+        options.decimal, options.dates, [word if isinstance(word, str) else str(word) for word in missing]
+    )
 
 
 def _check_options(options: ReadOptions) -> None:

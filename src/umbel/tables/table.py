@@ -12,16 +12,32 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import pick_name
+from umbel.tables.answer_scales import usual_order
 
 _MICROSECONDS_IN_A_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """What the file of a statistics program says of a variable."""
+
+    label: str = ""
+    value_labels: tuple[tuple[Any, str, str], ...] = ()  # a code, its label, and the text that stands for it here
+    missing: tuple[tuple[Any, Any], ...] = ()  # the ends of each range that is declared missing
+    is_numeric: bool = False  # its codes are numbers, or letters for what is missing
+    measure: str = "unknown"
+    display_format: str = ""
+    has_labels: bool = False  # its cells are the labels' texts, and not the codes
+    is_ordered: bool = False
 
 
 @dataclass(frozen=True)
 class Declared:
     """The type that a source gave to a column. Text with none, as in a CSV file, only has the type that it shows."""
 
-    system: str  # SQLite, DuckDB, PostgreSQL, spreadsheet, or Arrow for files and frames
+    system: str  # SQLite, DuckDB, PostgreSQL, spreadsheet, survey, or Arrow for files and frames
     name: str = ""  # in that system's words; for Arrow, any pandas dtype that Arrow's own type does not imply
+    codebook: Codebook | None = None
 
 
 @dataclass(frozen=True)
@@ -46,9 +62,25 @@ class Column:
         return bool(pa.types.is_timestamp(self.values.type))
 
     @property
+    def codebook(self) -> Codebook:
+        return (self.declared and self.declared.codebook) or Codebook()
+
+    @property
+    def label(self) -> str:
+        return self.codebook.label
+
+    @property
     def is_ordered(self) -> bool:
-        """Whether its source declares an order of its levels, as an ordered pandas categorical does."""
+        """Whether its levels have an order: one that its source declares, or that of a usual scale of answers."""
+        return self._has_ordered_cells or self.codebook.is_ordered or bool(usual_order(self.categories[1]))
+
+    @property
+    def _has_ordered_cells(self) -> bool:
         return bool(pa.types.is_dictionary(self.cells.type) and self.cells.type.ordered)
+
+    def taken(self, rows: Ints) -> "Column":
+        unscaled = self.unscaled and self.unscaled.taken(rows)
+        return replace(self, values=self.values.take(rows), cells=self.cells.take(rows), unscaled=unscaled)
 
     @cached_property
     def numbers(self) -> Floats:
@@ -59,16 +91,24 @@ class Column:
 
     @cached_property
     def categories(self) -> tuple[Ints, list[str]]:
-        """A code for each row, -1 for a blank, and the sorted values that the codes stand for."""
+        """A code for each row, -1 for a blank, and the values, in their order, that the codes stand for."""
         encoded = self.values.dictionary_encode()
         order = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.intp)
-        if self.is_ordered:
+        if self._has_ordered_cells:
             declared = np.zeros(len(order), np.intp)
             declared[np.asarray(encoded.indices.drop_null())] = self.cells.indices.filter(self.values.is_valid())
             order = np.argsort(declared, kind="stable")
-        ranks = np.append(np.argsort(order), -1).astype(np.int32)
         levels = encoded.dictionary.take(order).cast(pa.large_string()).to_pylist()
+        if not self._has_ordered_cells and (meant := self._meant_order(levels)):
+            places = np.argsort([meant.get(level, len(meant)) for level in levels], kind="stable")
+            order, levels = order[places], [levels[place] for place in places]
+        ranks = np.append(np.argsort(order), -1).astype(np.int32)
         return ranks[np.asarray(encoded.indices.fill_null(-1))], levels
+
+    def _meant_order(self, levels: list[str]) -> dict[str, int]:
+        """A usual scale runs from low to high, however a survey has coded it."""
+        labels = [text for _, _, text in self.codebook.value_labels] if self.codebook.has_labels else []
+        return {level: place for place, level in enumerate(usual_order(levels) or labels)}
 
 
 @dataclass
@@ -121,6 +161,16 @@ class Table:
     def paths(self) -> list[Path]:
         """The files that it came from."""
         return [*filter(None, [self.path]), *self.other_paths]
+
+    def taken(self, rows: Ints) -> "Table":
+        """Only these rows, which no plan has made."""
+        lines = None if self.line_numbers is None else self.line_numbers[rows]
+        geometry = self.geometry and replace(self.geometry, shapes=self.geometry.shapes[rows])
+        columns, index = (
+            [column.taken(rows) for column in self.columns],
+            None if self.index is None else self.index[rows],
+        )
+        return replace(self, columns=columns, line_numbers=lines, geometry=geometry, index=index, fetched_from=None)
 
     def place(self, row: int) -> str:
         return place_of(row, self.line_numbers)

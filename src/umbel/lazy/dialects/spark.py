@@ -17,7 +17,7 @@ _FROM_EPOCH = (
 
 def _text(text: str) -> str:
     """Spark puts a setting or a variable of the environment in place of ${name}, even in a string."""
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\u0027").replace("$", "\\u0024") + "'"
 
 
 def _number(value: float) -> str:

@@ -162,6 +162,7 @@ class Window(PlanPart):
     place: str | None = None  # a column for the row's place in its group, from 1
     size: str | None = None  # one for the number of rows in the group
     lags: dict[str, tuple[str, int]] = {}  # a new column: the column that it copies, and from how many rows before
+    greatest: dict[str, str] = {}  # a new column, and the one whose greatest value in the group it holds
 
     def apply(self, query: Query) -> Query:
         doubt = query.doubt_in(*self.order, *() if self.as_written else self.by)
@@ -172,6 +173,9 @@ class Window(PlanPart):
         for name, term in ((self.place, row_number), (self.size, count)):
             if name:
                 terms[name], fields[name] = term, Field(name, "integer", doubt)
+        for name, of in self.greatest.items():
+            terms[name] = f"MAX({query.fields[of].sql}) OVER ({group})"
+            fields[name] = Field(name, query.fields[of].type, doubt or query.fields[of].doubt)
         for name, (copied, rows) in self.lags.items():
             old = query.fields[copied]
             lag, window = f"{'LAG' if rows >= 0 else 'LEAD'}(", f", {abs(rows)}) OVER ({group} ORDER BY {order})"

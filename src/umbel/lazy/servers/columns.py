@@ -16,6 +16,7 @@ from umbel.lazy.sql import ROW, FieldType
 from umbel.tables import limits
 from umbel.tables.inference.column_types import usual_spellings
 from umbel.tables.inference.spelling import rough_number
+from umbel.tables.named_blanks import blanks_of
 from umbel.tables.table import Column, Declared, distinct_names
 
 _CELLS_LOOKED_AT, _MOST_LEVELS, _LONGEST_LEVEL = 500_000, 1000, 100
@@ -87,7 +88,7 @@ def relation_of(
     limits.check_shape(0, len(columns))
     named = dict(zip(distinct_names(column.name for column in columns), columns, strict=True))
     terms = [
-        f"{_blanked(dialect, column, missing)} AS {dialect.quote(sql.engine_name(name))}"
+        f"{_blanked(dialect, column, blanks_of(name, missing))} AS {dialect.quote(sql.engine_name(name))}"
         for name, column in named.items()
     ]
     whole = f"{dialect.whole_row.format('umbel_stored')} AS {WHOLE_ROW}"

@@ -12,7 +12,7 @@ from umbel.methods.auto.judge import judged
 from umbel.methods.auto.options import MixtureOptions
 from umbel.methods.auto.pool import agreement_between, pool_of
 from umbel.methods.auto.propose import Candidate, Proposals
-from umbel.methods.auto.represent import Way, represent, screen
+from umbel.methods.auto.represent import Way, has_profiles, represent, screen
 from umbel.methods.data import Data
 from umbel.methods.metrics.agreement import cross_table
 
@@ -32,7 +32,8 @@ class Contest:
         self.pool = pool_of(screening.free(sample) if screening else sample, proposals)
         self.artefacts = artefacts_among(self.pool.candidates, sample, screening)
         is_artefact = np.array([artefact is not None for artefact in self.artefacts])
-        self.verdict = judged(self.pool, is_artefact, bool(screening and screening.has_profiles))
+        related = sample.columns(screening.related) if screening else sample
+        self.verdict = judged(self.pool, is_artefact, has_profiles(related.values, options.are_centred))
         self._sample, self._options, self._drifting = sample, options, drifting
         self._with_k: dict[int, Contest] = {}
 

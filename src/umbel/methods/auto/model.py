@@ -83,6 +83,8 @@ class ClusterModel:
     mixture: Mixture
     owners: Ints  # the cluster of each component
     steadiness: tuple[float, ...] = ()  # how far each cluster is the same in a rerun of the method that chose it
+    family: str = ""  # of its covariances, where that is known
+    follows_likelihood: bool = True  # or else it imitates a partition, which EM would leave
 
     @property
     def size(self) -> int:

@@ -10,7 +10,9 @@ from umbel.methods.mixture.search import SearchOptions
 class MixtureOptions:
     k: int | None = None
     is_textbook: bool = False  # Gaussian components on the standardised columns, one for each cluster
+    has_latent_classes: bool = False  # a textbook mixture that takes categories too, and ratings as ordered ones
     chooses_columns: bool = True
+    are_centred: bool = False  # the columns are ratings, less each row's mean
     by_angle: bool = False  # the measurements are an embedding
     reruns: bool = True  # without them the default method is quicker, less steady, and knows no stability
     search: SearchOptions = field(default_factory=SearchOptions)

@@ -12,7 +12,7 @@ from umbel.core.arrays import Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.auto.model import Space, directions
 from umbel.methods.data import Data
-from umbel.methods.decomposition import FENCE, MOST_AXES, factor_count, fit_axes, too_wide
+from umbel.methods.decomposition import FENCE, MOST_AXES, Axes, factor_count, fit_axes, too_wide
 from umbel.methods.neighbours.graph import Neighbours, neighbours_of
 from umbel.methods.neighbours.search import flattened
 from umbel.methods.screening.dependence import shares_structure, standardised
@@ -66,7 +66,6 @@ class Screening:
     restated: dict[int, list[int]]  # each such column, and those that it restates; none if it was set aside
     related: list[int]  # they share structure with some other column
     piled: list[int]  # many rows sit on one value, such as zero or a cap
-    has_profiles: bool  # it is a questionnaire whose answers vary in several directions, and not from low to high alone
 
     def free(self, sample: Data) -> Data:
         return sample.columns([column for column in range(sample.width) if column not in self.restated])
@@ -78,18 +77,22 @@ def screen(sample: Data, set_aside: Sequence[int] = ()) -> Screening:
     strictness = min(max(len(free) / 5, 1), 10)  # Many columns give chance many tries.
     related = list(compress(free, shares_structure(sample.columns(free), strictness)))
     piled = [column for column in free if column < sample.values.shape[1] and pile_of(sample.values[:, column]).any()]
-    return Screening(restated, related, piled, _has_profiles(sample.columns(related).values))
+    return Screening(restated, related, piled)
 
 
-def _has_profiles(values: Floats) -> bool:
-    is_rating = np.array([len(np.unique(cells[~np.isnan(cells)])) <= _MOST_RATINGS for cells in values.T], bool)
+def has_profiles(values: Floats, are_centred: bool) -> bool:
+    """Whether it is a questionnaire whose answers vary in several directions, and not from low to high alone."""
+    is_rating = np.array(
+        [are_centred or len(np.unique(cells[~np.isnan(cells)])) <= _MOST_RATINGS for cells in values.T], bool
+    )
     if (
         is_rating.sum() < max(_FEWEST_QUESTIONS, 0.8 * len(is_rating))
         or len(values) < _ROWS_A_QUESTION * is_rating.sum()
     ):
         return False
     scores = standardised(values[:, is_rating])
-    return factor_count(scores.T @ scores, len(scores)) > 1
+    # Centring has taken out the direction from low to high, and shared its room among the others.
+    return factor_count(scores.T @ scores * (1 - are_centred / scores.shape[1]), len(scores)) > 1 - are_centred
 
 
 def represent(sample: Data, screening: Screening | None, by_angle: bool = False) -> list[Representation]:
@@ -164,12 +167,23 @@ class _Builder:
         return self.representations[-1]
 
 
+def in_space(columns: list[int], raw: Data, space: Space) -> Representation:
+    """In an earlier model's, for a mixture alone."""
+    placed, floors = space.place(raw)[0], tie_floors(space.scaled(raw.values))
+    floors = _along(space.axes, floors) if space.axes else floors
+    return Representation(Way.RELATED, columns, space, placed, placed, floors, placed.values)
+
+
+def _along(axes: Axes, floors: Floats) -> Floats:
+    return np.maximum(axes.directions**2 @ floors, axes.residual + 1e-9)
+
+
 def _representation(way: Way, columns: list[int], raw: Data, space: Space, most_axes: int) -> Representation:
     random, scaled = np.random.default_rng(0), space.scaled(raw.values)
     floors, loose = tie_floors(scaled), loosened(scaled, random)
     if too_wide(len(scaled), scaled.shape[1], most_axes):
         space = replace(space, axes=(axes := fit_axes(scaled, most_axes)))
-        floors = np.maximum(axes.directions**2 @ floors, axes.residual + 1e-9)
+        floors = _along(axes, floors)
         scaled, loose = axes.project(scaled)[0], axes.project(loose)[0]
         points = np.nan_to_num(scaled)
         if most_axes == MOST_AXES and points.shape[1] >= _AXES_FOR_ANGLES:  # There a row's length is mostly noise.

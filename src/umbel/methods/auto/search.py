@@ -53,7 +53,9 @@ class Choice:
 
     @property
     def model(self) -> ClusterModel:
-        return ClusterModel(self.representation.space, self.settled.mixture, self.settled.cluster_of_component)
+        settled, family = self.settled, self.settled.constraints.family.code
+        space, owners = self.representation.space, settled.cluster_of_component
+        return ClusterModel(space, settled.mixture, owners, (), family, settled.may_move)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Discovery:
         model = replace(start, mixture=fit.mixture)
         if not (sizes := sizes_of(model)).all() and self.choice.is_forced:  # The start gave every cluster some rows.
             fit, model, sizes = run_em(source, start.mixture, constraints, _NO_MOVE), start, sizes_of(start)
-        return replace(self, fit=fit, model=_numbered(model, sizes))
+        return replace(self, fit=fit, model=self.search.numbered(self.choice, model, sizes))
 
     def with_small_components_pooled(self, data: Data, sizes_of: Callable[[ClusterModel], Floats]) -> "Discovery":
         """For a model that both labels the rows and is stored."""
@@ -105,7 +107,7 @@ class Discovery:
         if mixture is self.model.mixture:
             return self
         model = replace(self.model, mixture=mixture, owners=np.unique(self.model.owners[kept], return_inverse=True)[1])
-        return replace(self, model=_numbered(model, sizes_of(model)))
+        return replace(self, model=self.search.numbered(self.choice, model, sizes_of(model)))
 
 
 class Search(ABC):
@@ -188,7 +190,14 @@ class Search(ABC):
         fit = run_em(source, start.mixture, choice.settled.constraints, stopping, recoveries=0)
         labelling = (model := replace(start, mixture=fit.mixture)).label(raw)
         sizes = np.bincount(labelling.labels + 1, weights, minlength=model.size + 1)[1:].astype(float)
-        return Discovery(self, choice, _numbered(model, sizes), fit, labelling.distances)
+        return Discovery(self, choice, self.numbered(choice, model, sizes), fit, labelling.distances)
+
+    def numbered(self, choice: Choice, model: ClusterModel, sizes: Floats) -> ClusterModel:
+        """Largest first. A cluster that wins no row goes, with its components."""
+        numbers: Ints = np.argsort(np.argsort(-np.round(sizes, 6), kind="stable"))
+        kept = np.flatnonzero(sizes[model.owners] > 0)
+        kept = kept[np.argsort(numbers[model.owners[kept]], kind="stable")]
+        return replace(model, mixture=model.mixture.select(kept), owners=numbers[model.owners[kept]])
 
     def sample_labels(self, choice: Choice, model: ClusterModel) -> Ints:
         return np.maximum(model.label(self.sample.columns(choice.representation.columns)).labels, 0)
@@ -206,11 +215,3 @@ def around_centres(representation: Representation, constraints: Constraints, k: 
     constraints = replace(constraints, family=Family("EII"), background=None)
     mixture = starts.mixture(starts.partition("k-means++", k), k, constraints)
     return Settled(replace(mixture, weights=np.full(k, 1 / k)), constraints, np.arange(k), False)
-
-
-def _numbered(model: ClusterModel, sizes: Floats) -> ClusterModel:
-    """Largest first. A cluster that wins no row goes, with its components."""
-    numbers: Ints = np.argsort(np.argsort(-np.round(sizes, 6), kind="stable"))
-    kept = np.flatnonzero(sizes[model.owners] > 0)
-    kept = kept[np.argsort(numbers[model.owners[kept]], kind="stable")]
-    return replace(model, mixture=model.mixture.select(kept), owners=numbers[model.owners[kept]])

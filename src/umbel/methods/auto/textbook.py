@@ -1,5 +1,6 @@
 """The textbook mixture: Gaussians on the standardised measurements, one for each cluster, chosen by BIC or ICL."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +32,10 @@ _CLEAR_GAP = 3.2  # The two halves of a Gaussian are 2.7 apart.
 
 
 class TextbookSearch(Search):
-    def __init__(self, data: Data, weights: Floats | None, options: MixtureOptions) -> None:
+    def __init__(
+        self, data: Data, weights: Floats | None, options: MixtureOptions, ordered: Sequence[bool] = ()
+    ) -> None:
+        """`ordered` says which categories follow the ordinal model."""
         if (width := data.values.shape[1]) > _MOST_COLUMNS:
             cause = Hint("{:,} columns are too many for {method=gaussian}, which takes {}.", width, _MOST_COLUMNS)
             raise UmbelError(
@@ -39,13 +43,18 @@ class TextbookSearch(Search):
             )
         rows = canonical(data, weights, options.seed)
         super().__init__(rows, rows.sample(max(SAMPLE_ROWS, _ROWS_FOR_A_CLUSTER * (options.k or 1))), options)
-        columns = list(range(width if width and options.chooses_columns else data.width))
+        columns = list(
+            range(width if width and options.chooses_columns and not options.has_latent_classes else data.width)
+        )
         raw = self.sample.columns(columns)
         space = Space(tuple(fit_scale(cells, allow_log=False) for cells in raw.values.T))
         placed = space.place(raw)[0]
         floors = variance_floors(placed.values)
         self._representation = Representation(Way.ALL, columns, space, placed, placed, floors, placed.values)
         template = Constraints(Family("VVV"), floors, raw.levels)
+        if options.has_latent_classes:
+            in_order = tuple(ordered[column - width] for column in rows.columns[width:].tolist())
+            template = replace(template, prior_tally=1.0, ordered=in_order)
         self._mixtures = MixtureSearch(placed, template, options.search, np.random.default_rng(options.seed))
 
     @property
@@ -53,9 +62,11 @@ class TextbookSearch(Search):
         return _RESAMPLES
 
     def choice(self, k: int | None) -> Choice:
-        fit = self._mixtures.run()  # Its neighbouring sizes also give good starts for a given k.
-        fit = self._mixtures.at(k) if k else fit
-        gap, settled = _least_gap(fit.mixture), Settled(fit.mixture, fit.constraints, np.arange(fit.mixture.size), True)
+        if not k or not self.options.has_latent_classes:
+            fit = self._mixtures.run()  # Its neighbouring sizes also give good starts for a given k.
+        if k:
+            fit = self._mixtures.at(k)
+        gap, settled = least_gap(fit.mixture), Settled(fit.mixture, fit.constraints, np.arange(fit.mixture.size), True)
         return Choice(self._representation, settled, 0 < gap < _CLEAR_GAP, gap, is_forced=k is not None)
 
     def left_out(self, choice: Choice) -> dict[int, LeftOut]:
@@ -81,7 +92,7 @@ class TextbookSearch(Search):
         return np.asarray(np.mean(map_in_threads(overlaps, range(self.resamples)), axis=0))
 
 
-def _least_gap(mixture: Mixture) -> float:
+def least_gap(mixture: Mixture) -> float:
     """Mahalanobis' distance between the nearest two components; 0 if there is none."""
     if mixture.size < 2 or not mixture.means.shape[1]:
         return 0.0

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats
 from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture, Statistics, StatisticsSource
+from umbel.methods.mixture.ordinal import ordinal_shares
 from umbel.methods.mixture.rows import inverse_factors
 
 _EMPTY = 1e-12
@@ -32,12 +34,16 @@ class Constraints:
     row_weight: float = 1.0  # the count that stands for one row
     least_rows: float = 0.0  # a component with fewer has collapsed, whatever its family needs
     background: Mixture | None = None  # the noise component, with the weight that it starts from
+    ordered: tuple[bool, ...] = ()  # which categories follow the ordinal model; by default none
 
     def parameters(self, size: int) -> int:
         """How many free numbers a mixture of `size` components holds."""
         columns = len(self.floors)
         free_shares = sum(self.levels) - len(self.levels)
-        return size - (self.background is None) + size * (columns + free_shares) + self.family.parameters(size, columns)
+        free_shares = size * free_shares - (size - 1) * sum(
+            max(own - 2, 0) for own in compress(self.levels, self.ordered)
+        )
+        return size - (self.background is None) + size * columns + free_shares + self.family.parameters(size, columns)
 
     @property
     def stamp(self) -> tuple[str, bytes]:
@@ -141,7 +147,7 @@ def maximise(statistics: Statistics, centres: Floats, constraints: Constraints, 
         variances = np.einsum("kii->ki", spreads)
         variances += _JITTER * variances + constraints.ridge
     covariances, axes = _covariances(spreads, counts, constraints, previous)
-    parts = counts / counts.sum(), centres + shifts, covariances, _shares(statistics.tallies, constraints)
+    parts = counts / counts.sum(), centres + shifts, covariances, _shares(statistics.tallies, constraints, previous)
     return Mixture(*parts, constraints.degrees, axes, background, constraints.stamp)
 
 
@@ -201,7 +207,7 @@ def _floored(spreads: Floats, floors: Floats) -> Floats:
     return spreads
 
 
-def _shares(tallies: Floats, constraints: Constraints) -> Floats:
+def _shares(tallies: Floats, constraints: Constraints, previous: Mixture | None) -> Floats:
     if not constraints.levels:
         return tallies
     firsts = np.cumsum((0, *constraints.levels[:-1]))
@@ -210,7 +216,10 @@ def _shares(tallies: Floats, constraints: Constraints) -> Floats:
         return np.asarray(table / np.repeat(np.add.reduceat(table, firsts, axis=-1), constraints.levels, axis=-1))
 
     overall = normalised(tallies.sum(axis=0) + 1e-6 * constraints.row_weight)
-    return normalised(tallies + constraints.prior_tally * constraints.row_weight * overall)
+    tallies = tallies + constraints.prior_tally * constraints.row_weight * overall
+    if any(constraints.ordered):
+        return ordinal_shares(tallies, constraints.levels, constraints.ordered, previous.shares if previous else None)
+    return normalised(tallies)
 
 
 def split(mixture: Mixture, component: int) -> Mixture:

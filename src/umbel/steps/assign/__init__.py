@@ -7,7 +7,7 @@ from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint, flag
 from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import Into, Place, Related, Resembles, Shared, Text, at_most_one
+from umbel.steps.options import Into, Names, Place, Probabilities, Related, Resembles, Shared, Text, at_most_one
 
 if TYPE_CHECKING:
     from umbel.results.assignment import Assignment
@@ -22,13 +22,15 @@ def assign(
     into: Into = None,
     replace: bool = False,
     id: Text | None = None,
+    names: Names = None,
+    probabilities: Probabilities = False,
     sql: Literal["duckdb", "postgresql", "postgres", "spark"] | None = None,
     related: Related = None,
     resembles: Resembles = None,
     prepared: bool = False,
     **options: Unpack[Shared],
 ) -> Annotated["Assignment", ASSIGNMENT]:
-    """Label new rows with a saved model.
+    """Label new rows with a saved model, and say whether they have drifted from its own.
 
     Parameters
     ----------
@@ -42,6 +44,10 @@ def assign(
         Replace the table that into names, if it exists. On the canvas, also a file that the workflow did not write.
     id
         The key for into. By default the table's primary key.
+    names
+        Names for clusters, by their numbers, in place of the model's: 1=Premium,2=Thrifty.
+    probabilities
+        Give the rows a column of probabilities for each cluster or class.
     sql
         Label nothing, and give one SELECT in this dialect that does. The source or table then names its table.
     related
@@ -58,18 +64,20 @@ def assign(
     from umbel.results.assignment import row_format_for
     from umbel.results.model_file import model_of
     from umbel.results.replay import NewRows
-    from umbel.steps.assign.dispatch import assign_as_sql, assign_rows
+    from umbel.steps.assign.dispatch import AssignOptions, assign_as_sql, assign_rows
 
     if out is not None and not sql:
         row_format_for(Path(out))
-    if (loaded := model_of(model)).takes_several and related and (prepared or not loaded.preparation):
+    loaded = model_of(model).named(names) if names else model_of(model)
+    if loaded.takes_several and related and (prepared or not loaded.preparation):
         source, related = [*([source] if source is not None else []), related], None
     new = NewRows(source, related or {}, resembles, options)
     if (option := "related" if related else resembles and "resembles") and (prepared or not loaded.preparation):
         raise UmbelError(Hint("{} does not apply: no preparation is replayed.", flag(option)), option)
     if source is None and not sql:
         raise UmbelError("Name the rows to label.", "source")
-    result = assign_as_sql(loaded, new, sql, prepared) if sql else assign_rows(loaded, new, prepared, into, replace, id)
+    options_of_labels = AssignOptions(prepared, probabilities, into, replace, id)
+    result = assign_as_sql(loaded, new, sql, options_of_labels) if sql else assign_rows(loaded, new, options_of_labels)
     if out is not None:
         written = list(result.written)
         result.save(out)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, cast
 
@@ -22,6 +23,7 @@ from umbel.steps.mixture.in_place.assign import labelled_in_place, select_for
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
 from umbel.steps.mixture.model import MixtureModel
 from umbel.tables.addresses import is_postgresql
+from umbel.tables.named_blanks import remembered
 
 
 class SelectText(str):
@@ -39,24 +41,33 @@ class SelectText(str):
         self.written = [path]
 
 
-def assign_as_sql(model: Model, new: NewRows, dialect: str, prepared: bool) -> SelectText:
+@dataclass(frozen=True)
+class AssignOptions:
+    prepared: bool
+    probabilities: bool
+    into: str | None
+    replace: bool
+    id: str | None
+
+
+def assign_as_sql(model: Model, new: NewRows, dialect: str, options: AssignOptions) -> SelectText:
     if unused := [name for name in new.options if name not in ("table", "quiet", "threads")]:
         raise UmbelError(Hint("{} does not apply to {sql}.", flag(unused[0])), unused[0])
     if not isinstance(new.source, str | os.PathLike | None):
         raise UmbelError(Hint("With {sql}, the source is the name of a table."), "source")
     name = None if new.source is None or is_postgresql(new.source) else PurePath(new.source).name
-    return SelectText(select_for(model, dialect, new.options.get("table", name), new.related, new.resembles, prepared))
+    table = new.options.get("table", name)
+    return SelectText(select_for(model, dialect, table, new, options.prepared, options.probabilities))
 
 
-def assign_rows(
-    model: Model, new: NewRows, prepared: bool, into: str | None, replace: bool, id: str | None
-) -> Assignment | LabelledRows:
-    plan = None if prepared else model.preparation
-    missing = [*(plan.source.reading.get("missing", ()) if plan else model.missing), *new.options.get("missing", ())]
+def assign_rows(model: Model, new: NewRows, options: AssignOptions) -> Assignment | LabelledRows:
+    plan, into = None if options.prepared else model.preparation, options.into
+    earlier = remembered(plan.source.reading.get("missing", ()) if plan else model.missing)
+    missing = [*earlier, *new.options.get("missing", ())]
     is_read = has_table(new.source)
     reading = new.options if is_read else cast(Shared, {**new.options, "missing": missing})
     start = lazy_if_elsewhere(new.source, reading, bool(into)) if into or isinstance(model, MixtureModel) else None
-    target = Into.checked(start, into, replace, id) if start is not None and into else None
+    target = Into.checked(start, into, options.replace, options.id) if start is not None and into else None
     result: Assignment | LabelledRows
     # PostgreSQL's rows have to come here to be written here. A file's raw columns do not survive its preparation.
     can_stay = start is not None and (
@@ -73,6 +84,7 @@ def assign_rows(
         result = assign_raw(model, new)
     else:
         result = Assignment(model, *model.labelled(new.source, new.options))
+    result = result.changed(model, options.probabilities)
     if target:
         result.written = [target.write(result)]
     return result

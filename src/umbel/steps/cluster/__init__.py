@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 from pydantic import BeforeValidator, Field
 
 from umbel.core.outline import Outline
-from umbel.core.ports import CLUSTERING
+from umbel.core.ports import CLUSTERING, MODEL, Port
 from umbel.core.step import step
 from umbel.steps.cluster.methods import METHODS
 from umbel.steps.cluster.options import ClusterOptions, MethodOptions, check_options
@@ -21,7 +21,10 @@ from umbel.steps.options import (
     Ignore,
     Into,
     Metric,
+    Names,
+    Pictures,
     Place,
+    Probabilities,
     Rows,
     Scaling,
     Seed,
@@ -48,7 +51,8 @@ def _methods(names: object) -> list[Any]:
 
 def _outline(given: Any) -> Outline:
     options = MethodOptions.of(vars(given))
-    check_options(options, _DEFAULTS, given.method or ["auto"], given.format, given.into, given.truth)
+    if given.method or given.like is None:
+        check_options(options, _DEFAULTS, given.method or ["auto"], given.format, given.into, given.truth)
     return labelled(given.source)
 
 
@@ -61,8 +65,13 @@ def cluster(
     ignore: Ignore = None,
     id: Id = None,
     weight: Weight = None,
+    like: Annotated[Any, Port(MODEL)] = None,
+    centre: bool = False,
     out: Place | None = None,
     format: Format = None,
+    names: Names = None,
+    probabilities: Probabilities = False,
+    pictures: Pictures = None,
     into: Into = None,
     replace: bool = False,
     compute: Literal["auto", "sql", "local"] = "auto",
@@ -103,6 +112,10 @@ def cluster(
         The number of clusters. By default the evidence decides.
     columns
         Form the clusters from exactly these columns: a,b. By default the evidence decides.
+    like
+        An earlier model.json, or its folder, to fit again on these rows. Its columns, k, numbers and names stay.
+    centre
+        Take each respondent's own mean off their ratings, so that answering everything high or low forms no cluster.
     out
         The folder for report.html, clusters.csv and model.json.
     replace
@@ -116,7 +129,8 @@ def cluster(
     seed
         Sets the sample and the starts. The default method needs none, except to sample a server or a large file.
     method
-        By default auto, in which many methods compete; 'gaussian' is the textbook mixture. ward to midpoint build a
+        By default auto, in which many methods compete; 'gaussian' is the textbook mixture, and 'latent-classes' that of
+        surveys. ward to midpoint build a
         hierarchy. Given several times, the methods are compared.
     family
         The covariance families to try: full, tied, diag, spherical, or mclust's EII to VVV. By default all 14.
@@ -183,13 +197,24 @@ def cluster(
         resolution=resolution,
         sensitivity=sensitivity,
     )
+    earlier = None
+    if like is not None:
+        from umbel.results.model_file import model_of
+        from umbel.steps.cluster.like import inherited
+
+        earlier = model_of(like)
+        kept = cluster.checked({name: value for name, value in earlier.options.items() if name in cluster.options})
+        earlier = earlier.with_options(kept)
+        methods, method_options = inherited(earlier, method, method_options, _DEFAULTS)
     check_options(method_options, _DEFAULTS, methods, format, into, truth)
     from umbel.steps.cluster.dispatch import run_methods
 
     left_out = [*(ignore or []), *filter(None, [truth])]
-    common = ClusterOptions(columns, left_out, id, truth, out, format, into, replace, seed)
+    common = ClusterOptions(
+        columns, left_out, id, truth, out, format, into, replace, seed, names, probabilities, pictures, centre, earlier
+    )
     by_method = {name: method_options.for_method(METHODS[name], _DEFAULTS) for name in methods}
-    return run_methods(source, options, common, by_method)  # type: ignore[return-value]  # Several are compared.
+    return run_methods(source, options, common, by_method, _DEFAULTS)  # type: ignore[return-value]  # Several are compared.
 
 
 _DEFAULTS = MethodOptions.of({name: option.default for name, option in cluster.options.items()})

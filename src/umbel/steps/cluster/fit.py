@@ -28,6 +28,7 @@ from umbel.results.clustering import Clustering
 from umbel.results.description import Feature, features_of, rule_text
 from umbel.results.distance_input import DistanceInput, DistanceOptions, build_distance_input
 from umbel.results.privacy import agreement_notes, holds_only_summaries, summarise_as_prototypes
+from umbel.results.refit import numbers_like
 from umbel.results.summary import OtherK
 from umbel.steps.cluster.methods import METHODS, Method
 from umbel.steps.cluster.model import FlatModel, labels_for_table
@@ -47,7 +48,9 @@ def fit_flat(
     distance: DistanceOptions,
     options: FlatOptions,
     seed: int,
+    earlier: Ints | None = None,
 ) -> Clustering:
+    """The clusters take the numbers of the `earlier` labels, which count from 1."""
     method, scale = METHODS[name], distance.scale
     distance = _with_its_distance(distance, method)
     encoded = build_distance_input(table, usages, distance)
@@ -67,7 +70,9 @@ def fit_flat(
     if options.k and not method.cuts_columns and (distinct := len(np.unique(fit.labels))) < options.k:
         raise UmbelError(f"Cannot form {options.k:,} clusters: the columns used tell only {distinct} apart.", "k")
     progress.stage("Describing the clusters")
-    model, labels, probabilities = _build_model(fit, points, encoded.encoder, method.finds_noise)
+    model, labels, probabilities = _build_model(
+        fit, points, encoded.encoder, method.finds_noise, None if earlier is None else earlier[rows]
+    )
     all_labels, k = labels_for_table(len(table), rows, labels, probabilities, encoded.noted), int(labels.max())
     shuffled = np.append(rows, encoded.noted[NO_EVIDENCE])
     all_labels = replace(all_labels, noted_rows={note: np.sort(noted) for note, noted in all_labels.noted_rows.items()})
@@ -139,7 +144,7 @@ def _pairwise(columns: DistanceEncoder, points: Floats) -> Floats:
 
 
 def _build_model(
-    fit: FlatFit, points: Floats, encoder: DistanceEncoder, has_noise: bool
+    fit: FlatFit, points: Floats, encoder: DistanceEncoder, has_noise: bool, earlier: Ints | None
 ) -> tuple[FlatModel, Ints, Floats | None]:
     """And the rows' labels from 1, the largest cluster first, and their probabilities."""
     reach = min(fit.reach, 1e300)
@@ -152,6 +157,8 @@ def _build_model(
         reach = 2 * float(model.nearest(points[:20_000])[1].max()) if has_centres else reach_of(fit.examples)
     size = len(fit.scoring.weights) if fit.scoring else int(labels.max())
     numbers = np.append(0, largest_first(labels[labels > 0] - 1, size) + 1)
+    if earlier is not None:
+        numbers = np.append(0, numbers_like(earlier - 1, labels - 1, size) + 1)
     labels = numbers[labels]
     scoring = fit.scoring and fit.scoring.only(np.argsort(numbers[1:])[: labels.max()])
     prototypes = Prototypes(fit.examples, numbers[model.prototypes.clusters])

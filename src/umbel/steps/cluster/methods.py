@@ -72,6 +72,7 @@ METHODS = ExtensibleTable(
     {
         "auto": _mixture("Find the clusters by the method, the columns and the k that the evidence favours."),
         "gaussian": _mixture("Fit the textbook Gaussian mixture."),
+        "latent-classes": _mixture("Fit latent classes, in which ratings are ordinal and the columns independent."),
         **{
             linkage: Method(
                 f"Build a hierarchy by {linkage} linkage.",

@@ -38,6 +38,12 @@ class FlatModel(Model):
         labels, proba, is_far = self.predict(self.encoder.matrix(data.take(rows)))
         return labels_for_table(len(table), rows, labels, proba, noted | {UNLIKE: rows[is_far & (labels > 0)]})
 
+    def probabilities(self, table: Table) -> Floats | None:
+        if not self.scoring:
+            return None
+        points = self.encoder.matrix(encode(table, self.encoder.inputs).data)
+        return self.scoring.predict_proba(points)[:, : len(self.rules)]
+
     def predict(self, points: Floats) -> tuple[Ints, Floats | None, np.ndarray]:
         """The labels, their probabilities, and whether each row is out of reach."""
         posteriors = self.scoring.predict_proba(points) if self.scoring else None

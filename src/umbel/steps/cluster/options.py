@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint, flag
 from umbel.steps.cluster.methods import METHODS, Method
 from umbel.steps.options import at_most_one
+
+if TYPE_CHECKING:
+    from umbel.results.model import Model
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class ClusterOptions:
     into: str | None
     replace: bool
     seed: int
+    names: dict[str, str] | None
+    probabilities: bool
+    pictures: str | None
+    centre: bool
+    earlier: "Model | None"
 
 
 @dataclass(frozen=True, kw_only=True)

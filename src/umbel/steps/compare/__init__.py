@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def compare(
     source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Port(TABLE, many=True)],
     *,
+    id: AnyColumn | None = None,
     labels: AnyColumns | None = None,
     truth: AnyColumn | None = None,
     columns: AnyColumns | None = None,
@@ -25,12 +26,14 @@ def compare(
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
-    """Compare clusterings of the same rows, with each other and with known classes.
+    """Compare clusterings with each other and with known classes, and see who moved between them.
 
     Parameters
     ----------
     source
         Clusterings: their folders or files, or in Python or a workflow the results. Or a table with columns of labels.
+    id
+        The column that matches the results' rows, which may then differ. The moves are from the first to the last.
     labels
         The columns of labels: a,b. By default cluster, or those that start with cluster_. A blank or -1 is noise.
     truth
@@ -40,11 +43,11 @@ def compare(
     ignore
         Leave these columns out of the distances.
     out
-        The folder for report.html, indices.csv and clusters.csv.
+        The folder for report.html, indices.csv and clusters.csv, and with an id moves.csv.
     seed
         Sets the samples.
     """
     from umbel.steps.compare.fit import CompareOptions, compare_sources
 
-    compare_options = CompareOptions(truth, columns, ignore or [], scale, seed)
+    compare_options = CompareOptions(truth, columns, ignore or [], scale, seed, id)
     return compare_sources(source, labels or [], compare_options, options).saved_to(out)

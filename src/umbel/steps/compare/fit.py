@@ -3,17 +3,20 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from umbel.columns.kinds import is_named_as_code
 from umbel.columns.roles import assign_roles
 from umbel.core import progress
 from umbel.core.arrays import Ints
-from umbel.core.errors import UmbelError, counted, listing
+from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.formats import row_format_names
 from umbel.core.hints import Hint
-from umbel.core.kinds import RESULT_COLUMNS, Role
+from umbel.core.kinds import Role, is_result_column
 from umbel.core.output import MODEL_NAME
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, side_notes, source_of
@@ -28,14 +31,17 @@ from umbel.results.distance_input import DistanceOptions, build_distance_input
 from umbel.results.figures import RowStatistics
 from umbel.results.model_file import load_model
 from umbel.results.scatter_plots import Projections
+from umbel.steps.compare.moves import Source, moves_between, places_by_id
 from umbel.steps.compare.page import comparison_page
-from umbel.steps.compare.summary import ClusteringScores, ComparisonSummary, CrossTabulation
+from umbel.steps.compare.summary import ClusteringScores, ComparisonSummary, CrossTabulation, Migration
 from umbel.steps.options import column_names
+from umbel.tables.keys import keys_of, labels_of
 from umbel.tables.sources import path_of
 from umbel.tables.table import Column, Table, table_of
 
 MOST_COMPARED, _MOST_GROUPS, _MOST_SHOWN = 20, 2000, 25
 _NOISE_WORDS = ("-1", "noise")
+_BY_ID = Hint("Name the column that matches them with {id}.")
 
 Labelling = tuple[Ints, list[str]]  # from 0, and -1 for none; and the names
 
@@ -47,6 +53,7 @@ class CompareOptions:
     ignore: list[str]
     scale: str
     seed: int
+    id: str | None = None
 
 
 def labelling_of(column: Column, has_noise: bool = True) -> Labelling:
@@ -57,40 +64,83 @@ def labelling_of(column: Column, has_noise: bool = True) -> Labelling:
     return np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)[codes], list(itertools.compress(names, is_kept))
 
 
-def compare_sources(sources: Sequence[Any], labels: list[str], options: CompareOptions, reading: Shared) -> Analysis:
-    truth, ignore = options.truth, options.ignore
-    named = [pair for item in sources for pair in (item.items() if _is_of_results(item) else [("", item)])]
-    labellings, tables, used = dict[str, Labelling](), list[Table](), list[list[str]]()
-    used_in_files: list[str] = []
+def compare_sources(given: Sequence[Any], labels: list[str], options: CompareOptions, reading: Shared) -> Analysis:
+    named = [pair for item in given for pair in (item.items() if _is_of_results(item) else [("", item)])]
+    sources, ignore, used, used_in_files = dict[str, Source](), list(options.ignore), list[str](), list[str]()
     for name, source in named:
         if isinstance(source, Clustering):
-            tables.append(source.table)
-            names = [str(label + 1) for label in range(source.k)]
-            labellings[free_name(name or source.method, labellings)] = source.labels - 1, names
-            used.append([column for column, role in source.findings.columns.items() if role == Role.USED])
+            title, codes = free_name(name or source.method, sources), list(map(str, source.names))
+            sources[title] = Source(title, source.table, source.labels - 1, codes, list(source.names.values()))
+            used += [column for column, role in source.findings.columns.items() if role == Role.USED]
             continue
-        path = path_of(source)
-        tables.append(table := read(path / "clusters.csv" if path and path.is_dir() else source, reading))
-        if path and path.is_dir() and (path / MODEL_NAME).is_file():
-            used_in_files += load_model(path).needs
-        by_default = [column for column in table.by_name if column == "cluster" or column.startswith("cluster_")]
-        label_columns = column_names(table, labels) if labels else by_default
-        if not label_columns:
-            raise UmbelError(f"{table.name} has no column of clusters.", "labels", Hint("Name some with {labels}."))
+        folder = path if (path := path_of(source)) and path.is_dir() else None
+        table = read(_rows_in(folder) if folder else source, reading)
+        used_in_files += load_model(folder).needs if folder and (folder / MODEL_NAME).is_file() else []
+        label_columns = column_names(table, labels) if labels else _label_columns(table)
         file = table.path and (table.path.parent.name if table.path.stem == "clusters" else table.path.stem)
         for column in label_columns:
-            title = name or (file if len(named) > 1 and len(label_columns) == 1 and file else column)
-            labellings[free_name(title, labellings)] = labelling_of(table.column(column))
-        ignore = [*ignore, *(column for column in (*label_columns, *RESULT_COLUMNS) if column in tables[0].by_name)]
-    _check_same_rows(tables, ignore)
-    used_by_any = dict.fromkeys(column for column in itertools.chain(*used) if column in tables[0].by_name)
-    distance_columns = options.columns or list(used_by_any) or None
-    result = compare_labellings(tables[0], labellings, replace(options, columns=distance_columns, ignore=ignore))
-    result.notes.extend(dict.fromkeys(note for other in tables if other is not tables[0] for note in side_notes(other)))
-    if truth and tables[0].column(truth).name in (*used_in_files, *itertools.chain(*used)):
-        caveat = Hint("A clustering used '{}' itself, so its agreement with that says little. Use {ignore}.", truth)
-        result.notes.append(caveat)
+            title = free_name(
+                name or (file if len(named) > 1 and len(label_columns) == 1 and file else column), sources
+            )
+            sources[title] = _source_of(title, table, column)
+        ignore += [column for column in table.by_name if column in label_columns or is_result_column(column)]
+    first, *others = sources.values()
+    table, labellings, moves = _aligned(list(sources.values()), options.id, ignore)
+    ignore = [
+        *(name for name in ignore if name in options.ignore or name in table.by_name),
+        *filter(None, [options.id]),
+    ]
+    distance_columns = options.columns or list(dict.fromkeys(name for name in used if name in table.by_name)) or None
+    result = compare_labellings(table, labellings, replace(options, columns=distance_columns, ignore=ignore), moves)
+    result.notes.extend(
+        dict.fromkeys(note for own in others if own.table is not first.table for note in side_notes(own.table))
+    )
+    if options.truth and table.column(options.truth).name in (*used_in_files, *used):
+        template = "A clustering used '{}' itself, so its agreement with that says little. Use {ignore}."
+        result.notes.append(Hint(template, options.truth))
     return result
+
+
+def _rows_in(folder: Path) -> Path:
+    files = [folder / f"clusters.{ending}" for ending in row_format_names()]
+    return next((file for file in files if file.is_file()), files[0])
+
+
+def _label_columns(table: Table) -> list[str]:
+    columns = [name for name in table.by_name if name == "cluster" or name.startswith("cluster_")]
+    if not (columns := [name for name in columns if not name.startswith("cluster_name") or "cluster" not in columns]):
+        raise UmbelError(f"{table.name} has no column of clusters.", "labels", Hint("Name some with {labels}."))
+    return columns
+
+
+def _source_of(title: str, table: Table, column: str) -> Source:
+    labels, codes = labelling_of(table.column(column))
+    if column != "cluster" or "cluster_name" not in table.by_name:
+        return Source(title, table, labels, codes, [])
+    firsts = [int(np.argmax(labels == label)) for label in range(len(codes))]
+    names = [name or "" for name in labels_of(table.by_name["cluster_name"].taken(np.array(firsts, np.intp)))]
+    if codes == names and (numbers := table.column(column).codebook.value_labels):  # SPSS shows them by their names.
+        codes = [next(f"{code:g}" for code, _, text in numbers if text == name) for name in names]
+    return Source(title, table, labels, codes, names)
+
+
+def _aligned(
+    sources: list[Source], id: str | None, results: Sequence[str]
+) -> tuple[Table, dict[str, Labelling], tuple[Migration, Table] | None]:
+    """The first's rows that all have, each one's labels for them, and the moves."""
+    first = sources[0].table
+    if id is None:
+        _check_same_rows([source.table for source in sources], results)
+        return first, {source.title: (source.labels, source.codes) for source in sources}, None
+    if len(sources) < 2:
+        raise UmbelError(Hint("{id} matches the rows of two results, and this is only one."), "id")
+    ids, places = places_by_id([source.table for source in sources], id)
+    shared = places[:, (places >= 0).all(axis=0)]
+    if not shared.shape[1]:
+        raise UmbelError(f"The results have no value of '{shorten(ids.name)}' in common.", "id")
+    table = replace(first.taken(shared[0]), other_paths=tuple(path for own in sources for path in own.table.paths))
+    labellings = {own.title: (own.labels[rows], own.codes) for own, rows in zip(sources, shared, strict=True)}
+    return table, labellings, moves_between(sources[0], sources[-1], ids, places[[0, -1]])
 
 
 def against_truth(result: Clustering, truth: str) -> str:
@@ -110,17 +160,26 @@ def _check_same_rows(tables: Sequence[Table], results: Sequence[str]) -> None:
     for table in tables[1:]:
         if len(table) != len(tables[0]):
             sizes = listing(f"{len(other):,}" for other in tables)
-            raise UmbelError(f"The clusterings must be of the same rows, and they have {sizes}.")
+            raise UmbelError(f"The clusterings must be of the same rows, and they have {sizes}.", "id", _BY_ID)
         shared = [name for name in table.by_name if name in tables[0].by_name and name not in results]
         pairs = [[each.by_name[name].unscaled or each.by_name[name] for each in (table, tables[0])] for name in shared]
         numbers = [(first.numbers, other.numbers) for first, other in pairs if first.is_number and other.is_number]
         has_match = any(np.allclose(first, other, equal_nan=True) for first, other in numbers)
         have_same_values = (np.allclose(np.sort(first), np.sort(other), equal_nan=True) for first, other in numbers)
         if numbers and not has_match and all(have_same_values):
-            raise UmbelError("The clusterings have their rows in different orders.", remedy="Join them by an id first.")
+            raise UmbelError("The clusterings have their rows in different orders.", "id", _BY_ID)
+        for first, other in pairs:
+            if (
+                is_named_as_code(first.name)
+                and not first.values.equals(other.values)
+                and keys_of(first) != keys_of(other)
+            ):
+                raise UmbelError(f"The clusterings' rows differ in '{shorten(first.name)}'.", "id", _BY_ID)
 
 
-def compare_labellings(table: Table, labellings: Mapping[str, Labelling], options: CompareOptions) -> Analysis:
+def compare_labellings(
+    table: Table, labellings: Mapping[str, Labelling], options: CompareOptions, moves: tuple[Migration, Table] | None
+) -> Analysis:
     if len(labellings) > MOST_COMPARED:
         raise UmbelError(f"Up to {MOST_COMPARED} clusterings can be compared, and these are {len(labellings)}.")
     truth, scale, seed = options.truth and table.column(options.truth).name, options.scale, options.seed
@@ -150,7 +209,9 @@ def compare_labellings(table: Table, labellings: Mapping[str, Labelling], option
     ]
     used = [column.name for column in encoded.encoder.inputs] if encoded else []
     source = source_of(table)
-    summary = ComparisonSummary(len(table), used, scale, truth, clusterings, pairs, notes=notes, source=source)
+    summary = ComparisonSummary(
+        len(table), used, scale, truth, clusterings, pairs, moves and moves[0], notes=notes, source=source
+    )
     every = {**labellings, **({free_name(truth, labellings): classes} if truth and classes else {})}
 
     def page() -> str:
@@ -171,7 +232,7 @@ def compare_labellings(table: Table, labellings: Mapping[str, Labelling], option
     labelled = replace(table, columns=[*unscaled, *table_of("", pa.table(added)).columns], preparation=None)
     scores = [{"clustering": row.name, "k": row.k, "noise": row.noise, **row.all_indices} for row in clusterings]
     tables = {"indices": table_of("indices", pa.Table.from_pylist(scores)), "clusters": labelled}
-    return Analysis(summary, page, table.paths, tables)
+    return Analysis(summary, page, table.paths, tables | ({"moves": moves[1]} if moves else {}))
 
 
 def _cross_tabulate(name: str, first: Labelling, other_name: str, other: Labelling, is_truth: bool) -> CrossTabulation:

@@ -2,7 +2,7 @@
 
 from rich.console import Group, RenderableType
 
-from umbel.core.errors import listing, shorten
+from umbel.core.errors import counted, listing, shorten
 from umbel.core.wording import percent
 from umbel.report.summary import Summary, summary_data
 from umbel.report.terminal import plain_table, text
@@ -50,6 +50,37 @@ class ClusteringScores:
 
 
 @summary_data
+class Migration:
+    id: str
+    old: str
+    new: str
+    stayed: int
+    moved: int
+    arrived: int
+    left: int
+    down: list[str]  # the old clusters, and then any rows with none and any new ones
+    across: list[str]  # the new clusters, and then any rows with none and any that left
+    counts: list[list[int]]
+    colours_down: list[int]
+    colours_across: list[int]
+
+    @property
+    def answer(self) -> str:
+        shared = self.stayed + self.moved
+        kept = f"Of {counted(shared, 'row')} in both, {percent(self.stayed / shared)} kept their cluster"
+        arrived = f"{self.arrived:,} {'is' if self.arrived == 1 else 'are'} new"
+        return f"{kept} and {self.moved:,} moved. {arrived}, and {self.left:,} left."
+
+    def __rich__(self) -> RenderableType:
+        table = plain_table("", left=("",))
+        for heading in self.across:
+            table.add_column(text(shorten(heading, 40)), justify="right")
+        for heading, counts in zip(self.down, self.counts, strict=True):
+            table.add_row(text(shorten(heading, 40)), *(f"{count:,}" if count else "" for count in counts))
+        return Group(text(f"From {shorten(self.old)}, down, to {shorten(self.new)}, across:"), table, "")
+
+
+@summary_data
 class ComparisonSummary(Summary):
     rows: int
     columns: list[str]
@@ -57,6 +88,7 @@ class ComparisonSummary(Summary):
     truth: str | None
     clusterings: list[ClusteringScores]
     pairs: list[CrossTabulation]
+    migration: Migration | None
 
     def line(self, index: str) -> list[tuple[str, bool]]:
         """Each clustering's value as it is shown, and whether it is the best."""
@@ -69,6 +101,8 @@ class ComparisonSummary(Summary):
 
     @property
     def answer(self) -> str:
+        if self.migration:
+            return self.migration.answer
         index = "adjusted_rand" if self.truth else "silhouette"
         what = f"agrees best with {self.truth}" if self.truth else "has the best silhouette"
         best = [self.clusterings[place].name for place, (_, is_best) in enumerate(self.line(index)) if is_best]
@@ -91,4 +125,4 @@ class ComparisonSummary(Summary):
         lines = [f"Distances are in {listing(self.columns, 6)}, without the noise."] if self.columns else []
         if pairs:
             lines.append(f"Adjusted Rand between them: {listing(pairs, 10)}.")
-        return Group(text(self.answer, "bold"), "", table, "", *map(text, lines))
+        return Group(text(self.answer, "bold"), "", *filter(None, [self.migration]), table, "", *map(text, lines))

@@ -12,7 +12,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.hints import Hint
-from umbel.core.kinds import RESULT_COLUMNS, Role
+from umbel.core.kinds import Role, is_result_column
 from umbel.core.shared_options import Shared
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.opening import read
@@ -64,7 +64,7 @@ def explain_labels(
     if is_of_texts and sum(not column.is_number for column in table.columns) > max_others:
         raise UmbelError("To explain clusters of texts, give their model and the table that `words` makes.", "source")
     is_of_results = not model and target in (None, "cluster", "prediction")
-    results = [name for name in (*RESULT_COLUMNS, "prediction") if is_of_results and name in table.by_name]
+    results = [name for name in table.by_name if is_of_results and (is_result_column(name) or name == "prediction")]
     needed = [name for name in model.needs if name in table.by_name] if model and not is_of_texts else []
     left_out = [*column_names(table, ignore), *results, *filter(None, [target])]
     named = column_names(table, columns) if columns else [name for name in needed if name not in left_out]

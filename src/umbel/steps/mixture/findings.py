@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
@@ -168,12 +170,23 @@ def _model_facts(discovery: Discovery, inputs: list[Input], in_table: dict[str, 
         iterations=len(fit.history),
         converged=fit.converged,
         quality=totals.quality,
+        entropy=_relative_entropy(discovery),
+        ordinal=[column.name for column in inputs if column.is_ordered and any(fit.constraints.ordered)],
         measurements=[names[index] for index in order],
         logged=[name for name, scale in zip(names, space.scales, strict=True) if scale.width],
         dates=[column.name for column in inputs if column.type == "date"],
         dimensions=[dimensions[index] for index in shown],
         components=[Component(*values) for values in zip(*(part.tolist() for part in parts), strict=True)],
     )
+
+
+def _relative_entropy(discovery: Discovery) -> float | None:
+    """As Mplus and StepMix report it (Ramaswamy and others 1993), of the posteriors on the sample."""
+    model, sample = replace(discovery.model, steadiness=()), discovery.search.sample
+    if model.size < 2:
+        return None
+    posteriors = model.predict_proba(sample.columns(discovery.choice.representation.columns))
+    return float(1 - entr(posteriors).sum() / (len(posteriors) * math.log(model.size)))
 
 
 def _evidence(discovery: Discovery) -> Evidence:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from umbel.columns.encoding import Input, encode, weights_of
+from umbel.columns.ratings import as_ordered_categories
 from umbel.columns.roles import ColumnUsage
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
@@ -15,6 +16,7 @@ from umbel.core.hints import Hint
 from umbel.core.kinds import Kind, Role
 from umbel.methods.auto.discover import DefaultSearch
 from umbel.methods.auto.options import MixtureOptions
+from umbel.methods.auto.refit import RefitSearch
 from umbel.methods.auto.search import Discovery, LeftOut, Search
 from umbel.methods.auto.textbook import TextbookSearch
 from umbel.methods.compiling import serial_blas
@@ -24,11 +26,13 @@ from umbel.methods.mixture.pooling import pool_small_components
 from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
 from umbel.results.privacy import agreement_notes, without_rare_levels
+from umbel.results.refit import with_changes
 from umbel.results.summary import Level
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.levels import levels_of, with_counted_sizes
 from umbel.steps.mixture.model import MixtureModel, as_labels
-from umbel.steps.mixture.page import sampled_page
+from umbel.steps.mixture.page import sampled_page, sampled_scatters
+from umbel.steps.mixture.refit import carried_over, findings_of
 from umbel.steps.mixture.vectors import inputs_of, with_vectors
 from umbel.tables.table import Column, Table
 
@@ -57,6 +61,7 @@ class TableSearch:
     data: Data  # theirs
     search: Search
     rows: int  # of which `table` may be a sample
+    earlier: MixtureModel | None  # the model that it starts from
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -81,6 +86,15 @@ class TableSearch:
                 usages[input.name] = replace(usages[input.name], reason="skewed, so on a log scale")
         return usages
 
+    def finished(self, result: Clustering, discovery: Discovery) -> Clustering:
+        """With what only the search knows: its own k, for a later refit, and what a refit has found."""
+        if isinstance(self.search, DefaultSearch) and result.model.baseline:
+            baseline = result.model.baseline.model_copy(update={"natural_k": self.search.discovery(None).model.size})
+            result = result.changed(replace(result.model, baseline=baseline))
+        if self.earlier and isinstance(self.search, RefitSearch) and discovery.model.size == self.search.earlier.k:
+            result = with_changes(result, self.earlier, self.table, *findings_of(self.search, self.earlier, self.rows))
+        return result
+
     def notes(self, discovery: Discovery, data: Data) -> list[str]:
         """`data` has the discovery's columns."""
         zeros = findings.suspect_zeros(self.inputs(discovery), data, self.search.rows.shuffled)
@@ -93,21 +107,32 @@ def search_table(
     weights: Floats | None,
     options: MixtureOptions,
     has_times: bool = True,
+    earlier: MixtureModel | None = None,
 ) -> TableSearch:
     if len(table) < 2:
         raise UmbelError(f"Cannot cluster {table.name}: it has only one row.")
-    if not options.is_textbook:
+    if options.has_latent_classes:
+        usages = as_ordered_categories(usages)
+    elif not options.is_textbook:
         usages, by_angle = with_vectors(usages, not options.chooses_columns)
         options = replace(options, by_angle=by_angle)
-    candidates = [input for usage in usages.values() if usage.role == Role.USED for input in inputs_of(usage)]
+    used = (usage for usage in usages.values() if usage.role == Role.USED)
+    candidates = [input for usage in used for input in inputs_of(usage, not options.has_latent_classes)]
     candidates.sort(key=lambda column: (column.type == "category", column.name))
-    data = encode(table, candidates).data
-    if options.is_textbook:
-        return TableSearch(table, usages, candidates, data, TextbookSearch(data, weights, options), len(table))
-    described = [usage for usage in usages.values() if usage.role == Role.DESCRIBED]
-    times = [usage.column.numbers for usage in described if has_times and usage.kind in (Kind.YEAR, Kind.DATE)]
-    search = DefaultSearch(data, weights, options, np.reshape(times, (len(times), len(table))).T)
-    return TableSearch(table, usages, candidates, data, search, len(table))
+    search: Search
+    if earlier:
+        candidates, start = carried_over(earlier, usages)
+        options = replace(options, chooses_columns=not options.are_centred, by_angle=start.model.space.by_angle)
+        search = RefitSearch(data := encode(table, candidates).data, weights, options, start)
+    elif options.is_textbook:
+        ordered = [column.is_ordered for column in candidates if column.type == "category"]
+        search = TextbookSearch(data := encode(table, candidates).data, weights, options, ordered)
+    else:
+        described = [usage for usage in usages.values() if usage.role == Role.DESCRIBED]
+        times = [usage.column.numbers for usage in described if has_times and usage.kind in (Kind.YEAR, Kind.DATE)]
+        data = encode(table, candidates).data
+        search = DefaultSearch(data, weights, options, np.reshape(times, (len(times), len(table))).T)
+    return TableSearch(table, usages, candidates, data, search, len(table), earlier)
 
 
 def fit_mixture(
@@ -117,15 +142,17 @@ def fit_mixture(
     id: Column | None,
     missing: list[str],
     options: MixtureOptions,
+    earlier: MixtureModel | None = None,
 ) -> Clustering:
     weights = weights_of(table, weight) if weight else None
-    return _clustering(search_table(table, usages, weights, options), weights, id, missing, options.k)
+    return _clustering(search_table(table, usages, weights, options, earlier=earlier), weight, id, missing, options.k)
 
 
 def _clustering(
-    found: TableSearch, weights: Floats | None, id: Column | None, missing: list[str], k: int | None
+    found: TableSearch, weight: Column | None, id: Column | None, missing: list[str], k: int | None
 ) -> Clustering:
     table, search = found.table, found.search
+    weights = weights_of(table, weight) if weight else None
     discovery, stability = search.discovery(k).with_stability()
     model = MixtureModel(inputs := found.inputs(discovery), discovery.model)
     data, remarks = encode(table, inputs)
@@ -142,13 +169,27 @@ def _clustering(
     levels = with_counted_sizes(found.levels, sizes.tolist())
     usages, shuffled, seed = found.usages(discovery), search.rows.shuffled, search.options.seed
     result = build_clustering(
-        FittedClusters(table, usages, labels, shared, shuffled, id, missing, seed, notes, weights),
+        FittedClusters(
+            table,
+            usages,
+            labels,
+            shared,
+            shuffled,
+            id,
+            missing,
+            seed,
+            notes,
+            weights,
+            k=discovery.model.size,
+            weight=weight.name if weight else None,
+        ),
         partial(findings.summarise, discovery, levels, inputs, totals, k),
         partial(sampled_page, model, data, labelling),
         lambda description: description.clusters(findings.with_blanks_as_none(stability)),
+        partial(sampled_scatters, model, data, labelling),
     )
-    result.other_level = None if search.options.is_textbook else partial(_clustering, found, weights, id, missing)
-    return result
+    result.other_level = partial(_clustering, found, weight, id, missing) if isinstance(search, DefaultSearch) else None
+    return found.finished(result, discovery)
 
 
 def without_small_groups(model: MixtureModel, table: Table, data: Data, weights: Floats | None) -> MixtureModel:

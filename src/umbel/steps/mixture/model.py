@@ -9,10 +9,13 @@ from pydantic import Field, model_validator
 
 from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats, Ints
+from umbel.core.families import FAMILIES
 from umbel.core.kinds import NO_EVIDENCE, UNLIKE
 from umbel.methods.auto.model import ClusterModel, Labelling, Space
 from umbel.methods.compiling import serial_blas
+from umbel.methods.data import Data
 from umbel.methods.decomposition import Axes
+from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
 from umbel.results.model import Labels, Model, Positive, Stored, StoredColumns
 from umbel.tables.table import Table
@@ -29,8 +32,11 @@ class MixtureModel(Model):
         return list(dict.fromkeys(column.name for column in self.inputs))
 
     def predict_proba(self, table: Table) -> Floats:
+        return self.probabilities_of(encode(table, self.inputs).data)
+
+    def probabilities_of(self, data: Data) -> Floats:
         with serial_blas():
-            shares = self.clusters.predict_proba(encode(table, self.inputs).data)
+            shares = self.clusters.predict_proba(data)
         # A small cluster may have no component.
         return np.pad(shares, ((0, 0), (0, max(len(self.rules) - self.clusters.size, 0))))
 
@@ -47,6 +53,8 @@ class MixtureModel(Model):
                 "axes": space.axes and {name: np.asarray(value).tolist() for name, value in asdict(space.axes).items()},
                 "by_angle": space.by_angle,
                 "steadiness": self.clusters.steadiness,
+                "family": self.clusters.family or None,
+                "follows_likelihood": self.clusters.follows_likelihood,
                 "degrees_of_freedom": mixture.degrees if math.isfinite(mixture.degrees) else None,
                 "components": _components(mixture),
                 "cluster_of_component": (self.clusters.owners + 1).tolist(),
@@ -66,7 +74,19 @@ class MixtureModel(Model):
         inputs, space = file.inputs(), Space(tuple(file.scales()), axes, file.by_angle)
         noise = _mixture([file.noise], math.inf, None) if file.noise else None
         mixture = _mixture(file.components, file.degrees_of_freedom or math.inf, noise)
-        return cls(inputs, ClusterModel(space, mixture, np.array(assigned) - 1, tuple(file.steadiness)))
+        family = file.family or _family_of(mixture)
+        if family not in FAMILIES or Family(family).diagonal != mixture.diagonal:
+            raise ValueError("the family does not match the covariances")
+        owners = np.array(assigned) - 1
+        return cls(
+            inputs, ClusterModel(space, mixture, owners, tuple(file.steadiness), family, file.follows_likelihood)
+        )
+
+
+def _family_of(mixture: Mixture) -> str:
+    """For a file that does not name it."""
+    is_shared = np.allclose(mixture.covariances, mixture.covariances[0])
+    return ("EEI" if is_shared else "VVI") if mixture.diagonal else "EEE" if is_shared else "VVV"
 
 
 def as_labels(labelling: Labelling, remarks: dict[str, Ints]) -> Labels:
@@ -95,6 +115,8 @@ class _StoredMixtureModel(StoredColumns):
     cluster_of_component: list[int]
     noise: _Component | None
     by_angle: bool = False
+    family: str | None = None
+    follows_likelihood: bool = True
     steadiness: list[Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=list)
 
     @model_validator(mode="after")

@@ -41,10 +41,13 @@ def sampled_page(model: MixtureModel, data: Data, labelling: Labelling, summary:
         ]
         return {"probability": probabilities, "bindings": bindings}
 
+    with serial_blas():
+        scatters, listed = sampled_scatters(model, data, labelling, rows), listed_rows(rows, probability_columns)
+    return mixture_page(summary, scatters, min(int((labelling.labels >= 0).sum()), _PLOTTED_ROWS), listed)
+
+
+def sampled_scatters(model: MixtureModel, data: Data, labelling: Labelling, rows: PageRows) -> list[Scatter]:
     labels = rows.assignment.labels
     plotted = rows.shuffled[labels[rows.shuffled] > 0][:_PLOTTED_ROWS]
-    names = rows.names(plotted)
-    with serial_blas():
-        plots = MixtureScatters(model, data.take(plotted), labels[plotted], labelling.unlike[plotted], names)
-        scatters, listed = plots.scatters(rows.ranked), listed_rows(rows, probability_columns)
-    return mixture_page(summary, scatters, len(plotted), listed)
+    plots = MixtureScatters(model, data.take(plotted), labels[plotted], labelling.unlike[plotted], rows.names(plotted))
+    return plots.scatters(rows.ranked)

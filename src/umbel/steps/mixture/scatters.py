@@ -110,7 +110,9 @@ class MixtureScatters:
         texts = [wording.amount(mark, input.type == "date", float(np.diff(edges).min())) for mark in marks.tolist()]
         if cycle := input.cycle:
             texts = [f"{(mark - cycle.first) % cycle.period + cycle.first:g}" for mark in marks.tolist()]
-        label = shorten(input.name) + (" (log scale)" if scale.width else "")
+        if input.ranks and not input.is_centred:
+            marks, texts = np.arange(1.0, len(input.ranks) + 1), [shorten(rank, 18) for rank in input.ranks]
+        label = shorten(input.name) + (" (centred)" if input.is_centred else " (log scale)" if scale.width else "")
         return Axis(label, dict(zip(np.round(scale.apply(marks), 4).tolist(), texts, strict=True)))
 
     def _ellipses(self, centres: Floats, covariances: Floats) -> list[tuple[int, Floats]]:

@@ -25,6 +25,8 @@ class ModelFacts:
     iterations: int
     converged: bool
     quality: float  # the share of rows bound to exactly one cluster
+    entropy: float | None  # 1 if every row surely belongs to one cluster, and 0 if the columns say nothing of which
+    ordinal: list[str]  # the categories that follow the ordinal model
     measurements: list[str]  # what the means are of
     logged: list[str]  # for these a mean is taken on the log scale and turned back, so it lies near the median
     dates: list[str]  # the measurements that are days since 1970
@@ -62,6 +64,13 @@ class MixtureSummary(ClusteringSummary):
     @property
     def alternatives(self) -> dict[str, list[str]]:
         return {"Levels": [_level_text(level) for level in self.levels]} if self.levels else super().alternatives
+
+    @property
+    def facts(self) -> dict[str, list[str]]:
+        is_told = self.model.ordinal and self.model.entropy is not None
+        return super().facts | {
+            "Model": [f"entropy {self.model.entropy:.2f}, BIC {self.model.bic:,.0f}"] if is_told else []
+        }
 
     @property
     def method_name(self) -> str:

@@ -43,9 +43,9 @@ def _elements(measurements: Sequence[ColumnUsage]) -> list[str]:
     return [column.name for column in columns] if is_embedding else []
 
 
-def inputs_of(usage: ColumnUsage) -> list[Input]:
+def inputs_of(usage: ColumnUsage, takes_ranks: bool) -> list[Input]:
     """A list gives a measurement for each of its elements."""
     if usage.input:
-        return [usage.input]
+        return [usage.input.ranked() if takes_ranks else usage.input]
     length = vector_width(usage.column)
     return [Input(usage.column.name, "number", element=element, length=length) for element in range(length)]

@@ -23,8 +23,11 @@ from umbel.steps.options import (
     Ignore,
     Linkage,
     Metric,
+    Names,
     Pairs,
+    Pictures,
     Place,
+    Probabilities,
     Rows,
     Scaling,
     Seed,
@@ -65,6 +68,9 @@ def regions(
     id: Annotated[Id, _LATER] = None,
     out: Place | None = None,
     format: Format = None,
+    names: Names = None,
+    probabilities: Probabilities = False,
+    pictures: Pictures = None,
     lat: Text | None = None,
     lon: Text | None = None,
     x: Text | None = None,
@@ -171,4 +177,4 @@ def regions(
     geography = Geography(places, graph, joined_on, long_form)
     result = fit_hierarchy(table, usages, ids, options.get("missing", []), hierarchy, geography)
     result.inputs += inputs
-    return result.saved_to(out, format)
+    return result.presented(names, probabilities, pictures).saved_to(out, format)

@@ -18,6 +18,7 @@ from umbel.results.clustering import Clustering
 from umbel.results.distance_input import build_distance_input
 from umbel.results.model import Labels
 from umbel.results.privacy import agreement_notes, summarise_as_prototypes
+from umbel.results.refit import numbers_like
 from umbel.results.row_listing import PageRows, listed_rows
 from umbel.steps.regions import findings
 from umbel.steps.regions.cut import ScoredTree, cut_tree, grow_unconstrained
@@ -38,7 +39,9 @@ def fit_hierarchy(
     missing: list[str],
     options: HierarchyOptions,
     geography: Geography | None = None,
+    earlier: Ints | None = None,
 ) -> Clustering:
+    """The clusters take the numbers of the `earlier` labels, which count from 1."""
     # On a map even a row with nothing known must be in some region, or it would cut its neighbours apart.
     encoded = build_distance_input(table, usages, options.distance, geography.rows(table) if geography else None)
     usages, encoder, rows, data = encoded.usages, encoded.encoder, encoded.rows, encoded.data
@@ -49,6 +52,8 @@ def fit_hierarchy(
     tree = linkage(values, options.linkage, metric, graph, categorical=encoder.categorical, weights=weights)
     points = replace(encoder, metric="euclidean").matrix(data) if metric in METRICS_OF_CODES else values
     cutting = cut_tree(values, points, graph, tree, floors, options)
+    if earlier is not None:
+        cutting = replace(cutting, labels=numbers_like(earlier[rows] - 1, cutting.labels, cutting.k)[cutting.labels])
     grown = ScoredTree(tree, cutting.curve, cutting.labels, np.arange(len(rows)))
     order = np.random.default_rng(options.seed).permutation(len(rows))
     rival = grow_unconstrained(values, encoder, order, cutting.k, options) if geography else None

@@ -7,7 +7,21 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core.ports import CLUSTERING, TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import Count, Format, Place, Prepared, Seed, Shared, Text, Texts, as_list, at_most_one
+from umbel.steps.options import (
+    Count,
+    Format,
+    Names,
+    Pictures,
+    Place,
+    Prepared,
+    Probabilities,
+    Seed,
+    Shared,
+    Text,
+    Texts,
+    as_list,
+    at_most_one,
+)
 
 if TYPE_CHECKING:
     from umbel.results.clustering import Clustering
@@ -51,6 +65,9 @@ def texts(
     by: By = None,
     out: Place | None = None,
     format: Format = None,
+    names: Names = None,
+    probabilities: Probabilities = False,
+    pictures: Pictures = None,
     recipe: Recipe = "tfidf",
     similarity: Annotated[float, Field(ge=-1, le=1)] | None = None,
     cut: Literal["auto", "gap"] = "auto",
@@ -89,7 +106,8 @@ def texts(
     if out is not None:
         check_folder(Path(out), corpus.table, format)
     settings = TopicOptions(recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed)
-    return fit_texts(corpus, settings, options.get("missing", [])).saved_to(out, format)
+    result = fit_texts(corpus, settings, options.get("missing", []))
+    return result.presented(names, probabilities, pictures).saved_to(out, format)
 
 
 @step(group="Transforming")

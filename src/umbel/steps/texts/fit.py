@@ -21,6 +21,7 @@ from umbel.results.build import FittedClusters, build_clustering, largest_first
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description
 from umbel.results.model import origins
+from umbel.results.naming import distinct_names
 from umbel.results.privacy import WITHHELD_RULE, agreement_notes
 from umbel.results.summary import OtherK
 from umbel.steps.texts.corpus import Corpus, plural
@@ -81,9 +82,15 @@ def fit_texts(corpus: Corpus, settings: TopicOptions, missing: list[str]) -> Clu
     model = replace(model, rules=rules if corpus.noun == "feed" else _without_rare_words(topics, vocabulary, model))
     shuffled = np.random.default_rng(settings.seed).permutation(len(table))
 
+    kept = set(model.vocabulary.words)  # A model keeps the names, so they have no rare word.
+    is_open = [corpus.noun == "feed" or topic.size >= MIN_GROUP_SIZE for topic in topics]
+    phrases = [[word.word for word in topic.words if word.word in kept] for topic in topics]
+    names = distinct_names([own if is_told else [] for own, is_told in zip(phrases, is_open, strict=True)], 3)
+
     def with_traits(description: Description) -> list[Topic]:
         return [
-            replace(topic, traits=description.traits(topic.cluster - 1)) if topic.words else topic for topic in topics
+            replace(topic, name=name, traits=description.traits(topic.cluster - 1) if topic.words else [])
+            for topic, name in zip(topics, names, strict=True)
         ]
 
     make_summary = partial(

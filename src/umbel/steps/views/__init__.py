@@ -16,7 +16,10 @@ from umbel.steps.options import (
     Count,
     Definitions,
     Format,
+    Names,
+    Pictures,
     Place,
+    Probabilities,
     Row,
     Seed,
     Shared,
@@ -38,6 +41,9 @@ def views(
     row: Row = None,
     out: Place | None = None,
     format: Format = None,
+    names: Names = None,
+    probabilities: Probabilities = False,
+    pictures: Pictures = None,
     method: Literal["pipeline", "multilayer", "co-spectral", "co-em"] = "pipeline",
     variant: Literal["base", "md", "mh", "mdmh"] = "base",
     all_columns: bool = False,
@@ -85,4 +91,5 @@ def views(
         check_folder(Path(out), subjects.table, format)
     settings = MultiViewOptions(method, k, variant, not all_columns, seed)
     report = ViewReportOptions(row, contributions, depth)
-    return fit_shared_clusters(subjects, settings, report, options.get("missing", [])).saved_to(out, format)
+    result = fit_shared_clusters(subjects, settings, report, options.get("missing", []))
+    return result.presented(names, probabilities, pictures).saved_to(out, format)

@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -40,6 +40,8 @@ _DATA_SHEET_RATIO = 10
 _MAX_ROWS, _MAX_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
 _EXACT_BELOW = 1e15
 _CELLS_IN_A_BATCH = 250_000
+HEADER_STYLE: dict[str, object] = {"bold": True, "font_color": "white", "bg_color": "#1c2733", "valign": "bottom"}
+_SHEETS_OF_A_RESULT = ["rows", "clusters", "profiles"]
 
 
 def sniff_workbook(source: SourceFile) -> bool:
@@ -126,7 +128,7 @@ def _chosen_sheet(book: CalamineWorkbook, requested: str | None) -> str:
     shown = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == visible]
     if not names:
         raise UmbelError("It has no sheets.")
-    if len(shown) < 2:
+    if len(shown) < 2 or names == _SHEETS_OF_A_RESULT:
         return (shown or names)[0]
     sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
     sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
@@ -183,7 +185,9 @@ def check_sheet_size(rows: int, columns: int) -> None:
         raise UmbelError(f"A sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns.", remedy=remedy)
 
 
-def write_xlsx(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:
+def write_xlsx(
+    tables: Iterable[Any], forms: ColumnForms, path: Path, add_sheets: Callable[[Any], None] | None = None
+) -> None:
     import xlsxwriter
 
     # Packed in memory, since a zip file that meets a full disk complains again when it is collected.
@@ -193,6 +197,8 @@ def write_xlsx(tables: Iterable[Any], forms: ColumnForms, path: Path) -> None:
         try:
             with xlsxwriter.Workbook(packed, options) as book:
                 _fill_sheet(book, tables)
+                if add_sheets:
+                    add_sheets(book)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # The OSError.
     path.write_bytes(packed.getbuffer())
@@ -204,25 +210,27 @@ def _fill_sheet(book: Any, tables: Iterable[Any]) -> None:
         datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
         datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
     }
-    bold = book.add_format({"bold": True})
+    bold = book.add_format(HEADER_STYLE)
     sheet.freeze_panes(1, 0)
     for index, name in enumerate(first.column_names):
-        sheet.set_column(index, index, min(max(len(name) + 2, 12), 40))
-        _write_text(sheet, 0, index, name, bold)
+        sheet.set_column(index, index, min(max(len(name) + 4, 36 if name == "cluster_name" else 12), 40))
+        write_text(sheet, 0, index, name, bold)
     length = _CELLS_IN_A_BATCH // first.num_columns
     batches = (batch for rows in itertools.chain([first], pieces) for batch in rows.to_batches(length))
     records = (record for batch in batches for record in zip(*map(python_cells, batch.columns), strict=True))
+    number = 0
     for number, record in enumerate(records, 1):
         for index, value in enumerate(record):
             if value is None or value == b"" or value != value:  # The last is NaN.
                 continue
             if text := _sheet_text(value):
-                _write_text(sheet, number, index, text)
+                write_text(sheet, number, index, text)
             else:
                 sheet.write(number, index, value, styles.get(type(value)))
+    sheet.autofilter(0, 0, number, first.num_columns - 1)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+def write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
     if len(text) > _CELL_LENGTH:
         raise UmbelError(f"A cell in row {row:,} is too long for a sheet.", remedy="Use csv or parquet.")
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup.

@@ -19,6 +19,7 @@ from umbel.tables.inference import spelling
 from umbel.tables.inference.dates import has_short_years, not_dates, read_dates
 from umbel.tables.inference.durations import not_durations, read_durations
 from umbel.tables.inference.numbers import Numbers, comma_numbers, not_numbers, plain_numbers, written_numbers
+from umbel.tables.named_blanks import blanks_of
 from umbel.tables.table import Cells, Column, Table, place_of
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
@@ -34,6 +35,9 @@ class ParseOptions:
     decimal: str | None = None
     dates: str | None = None
     missing: Sequence[str] = ()
+
+    def of_column(self, name: str) -> "ParseOptions":
+        return replace(self, missing=blanks_of(name, self.missing)) if self.missing else self
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ def kept_as_text(table: Table, names: Collection[str]) -> Table:
 
 def _guess(cells: Cells, index: int, options: ParseOptions) -> _TypeGuess:
     name, array = cells.names[index], cells.arrays[index]
+    options = options.of_column(name)
     missing = {"", *(word.strip().lower() for word in options.missing)}
     if not is_text(array):
         values = standard_values(array)
@@ -139,7 +144,7 @@ def _resolve_numbers(guess: _TypeGuess, cells: Cells, options: ParseOptions, mar
             choices = Hint("{decimal} . or {decimal} ,")
             return _mark_ambiguous(column, row, cells, "a decimal or a thousands mark", choices)
         mark = likely
-    values = _blank_numbers(numbers.by_decimal[mark], options)
+    values = _blank_numbers(numbers.by_decimal[mark], options.of_column(column.name))
     return Column(column.name, values, column.cells, local_numbers=numbers.marked and not numbers.has_unit)
 
 

@@ -58,7 +58,7 @@ def cells_for(column: Column, destination: Destination) -> Any:
 def is_recognised(column: Column, destination: Destination) -> bool:
     """Whether the cells have no type of their own to take there. SQLite has none for dates, and mixes the others."""
     system = column.declared and column.declared.system
-    is_plain_text = is_text(column.cells) and system in (None, "SQLite", "spreadsheet")
+    is_plain_text = is_text(column.cells) and system in (None, "SQLite", "spreadsheet", "survey")
     is_untyped = is_plain_text or pa.types.is_union(column.cells.type)
     return is_untyped and destination not in ("Umbel", "csv", system)
 

@@ -41,7 +41,7 @@ def typed_rows(table: Table, added: Mapping[str, Any]) -> pa.Table:
 
 
 def check_fits(table: Table, file_format: str) -> None:
-    check_size(len(table), len(table.columns) + 3, file_format)
+    check_size(len(table), len(table.columns) + 4, file_format)
 
 
 def check_size(rows: int, columns: int, file_format: str) -> None:
@@ -49,15 +49,15 @@ def check_size(rows: int, columns: int, file_format: str) -> None:
         resolved(check)(rows, columns)
 
 
-def write_rows(table: Table, added: Mapping[str, Any], file_format: str, path: Path) -> None:
+def write_rows(table: Table, added: Mapping[str, Any], file_format: str, path: Path, **extras: Any) -> None:
     check_fits(table, file_format)
     rows, forms = rows_for(table, added, FORMATS[file_format].destination)
-    write_batches([rows], forms, file_format, path)
+    write_batches([rows], forms, file_format, path, **extras)
 
 
-def write_batches(batches: Iterable[pa.Table], forms: ColumnForms, file_format: str, path: Path) -> None:
+def write_batches(batches: Iterable[pa.Table], forms: ColumnForms, file_format: str, path: Path, **extras: Any) -> None:
     """At least one Arrow table, all with one schema."""
-    resolved(FORMATS[file_format].write or _refuse_writing(file_format))(batches, forms, path)
+    resolved(FORMATS[file_format].write or _refuse_writing(file_format))(batches, forms, path, **extras)
 
 
 def write_map(table: Table, rows: pa.Table, file_format: str, path: Path) -> None:

@@ -12,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from umbel.columns.encoding import Cycle, Input
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.plans.plan import Plan
 from umbel.lazy.table import LazyTable
 from umbel.report.summary import SUMMARY_TYPES
 from umbel.results.analysis import Analysis
 from umbel.results.assignment import Assignment, assignment_text
+from umbel.results.baseline import Baseline
 from umbel.results.clustering import Clustering
 from umbel.results.model import Model
 from umbel.results.model_file import kind_named, method_of
@@ -25,7 +27,7 @@ from umbel.results.reported_table import ReportedTable
 from umbel.results.result import Result
 from umbel.results.written import Written
 from umbel.steps.preparing.sampling.partitions import Split
-from umbel.tables.table import Column, Declared, Geometry, Reading, Table
+from umbel.tables.table import Codebook, Column, Declared, Geometry, Reading, Table
 
 
 class CannotStore(Exception):
@@ -94,7 +96,8 @@ def _geometry(values: dict[str, Any]) -> Geometry:
 _CODECS = {
     codec.type.__name__: codec
     for codec in (
-        *map(_of_dataclass, (Table, Column, Declared, Reading, Split, Written)),
+        *map(_of_dataclass, (Table, Column, Input, Cycle, Codebook, Declared, Reading, Split, Written)),
+        _of_pydantic(Baseline),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
         Codec(Model, _model_parts, _model),

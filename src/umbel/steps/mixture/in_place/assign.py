@@ -19,6 +19,7 @@ from umbel.lazy.servers.columns import ServerColumn, relation_of
 from umbel.lazy.sql import FieldType
 from umbel.lazy.table import LazyTable
 from umbel.results.model import Model
+from umbel.results.replay import NewRows
 from umbel.steps.mixture.in_place.backends import SqlBackend, StreamingBackend
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows
 from umbel.steps.mixture.in_place.labelling import labelled_sql
@@ -53,7 +54,7 @@ def labelled_in_place(model: Model, table: LazyTable, notes: list[str], start: L
 
 
 def _type_of(column: Input) -> FieldType:
-    return "text" if column.length else _TYPES[column.type]
+    return "text" if column.length or column.ranks else _TYPES[column.type]
 
 
 def _mixture(model: Model) -> MixtureModel:
@@ -78,17 +79,15 @@ class _Absent(Server):
         yield self.arrow(native, relations)
 
 
-def select_for(
-    model: Model, dialect: str, table: str | None, related: Mapping[str, Any], resembles: str | None, prepared: bool
-) -> str:
+def select_for(model: Model, dialect: str, table: str | None, new: NewRows, prepared: bool, probabilities: bool) -> str:
     mixture, server = _mixture(model), _Absent(DIALECTS[pick_name(dialect, DIALECTS, "dialect")])
     if (plan := model.preparation) is None or prepared:
         types = {column.name: _type_of(column) for column in mixture.inputs}
         source = PlanSource(name=model.source_name or "data", types=types, reading={"missing": model.missing})
         plan = Plan(source=source)
-    plan = way_for(plan, plan.source.types, resembles)
+    plan = way_for(plan, plan.source.types, new.resembles)
     others = {branch.source.name for branch in plan.branches()} - {plan.source.name}
-    names = {pick_name(name, others, "related table"): str(other) for name, other in related.items()}
+    names = {pick_name(name, others, "related table"): str(other) for name, other in new.related.items()}
     spellings = spellings_in(plan)
 
     def opened(source: PlanSource, name: str | None = None) -> LazyTable:
@@ -99,7 +98,8 @@ def select_for(
     columns = SqlColumns.of(query, mixture.inputs, query.weight and query.fields[query.weight].sql)
     fields = {} if query.carried else {name: field.sql for name, field in query.fields.items()}
     stored = {"*": "*"} if query.carried else None
-    return labelled_sql(columns, mixture.clusters, ColumnStats.unknown(mixture.inputs), fields, stored, votes=True)
+    stats = ColumnStats.unknown(mixture.inputs)
+    return labelled_sql(columns, mixture, stats, fields, stored, votes=True, probabilities=probabilities)
 
 
 def _declared(server: Server, source: PlanSource, name: str, spellings: set[str]) -> LazyTable:

@@ -18,7 +18,7 @@ from umbel.report.plot_data import Scatter
 from umbel.results.description import MOST_RULES, Description, Feature, Rule, for_rules, rule_text
 from umbel.results.figures import RowStatistics
 from umbel.steps.mixture.in_place.backends import BOUND_BIT, UNLIKE_BIT, Backend, BinExpression
-from umbel.steps.mixture.in_place.sql_columns import code_of, number_of
+from umbel.steps.mixture.in_place.sql_columns import value_of
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.mixture.scatters import MixtureScatters
 
@@ -59,7 +59,9 @@ class AggregateFigures:
 
     def contrast(self, feature: Feature) -> Contrast:
         counts, weights = self._histograms[feature.input.name]
-        return contrast_of_counts(weights, counts.sum(axis=1), feature.input.type != "category")
+        if ranks := feature.input.ranked().ranks:
+            weights = weights[:, [feature.input.levels.index(level) for level in ranks]]
+        return contrast_of_counts(weights, counts.sum(axis=1), feature.input.ranked().type != "category")
 
     def quantiles(self, feature: Feature) -> list[list[float] | None]:
         weights = self._histograms[feature.input.name][1]
@@ -88,11 +90,7 @@ class AggregateFigures:
         return [replace(plots.in_own_units(self._pair), counts=sizes)]
 
     def _value(self, feature: Feature) -> str:
-        field = self._query.fields[feature.input.name]
-        column = f"({field.unscaled})" if field.unscaled else field.sql
-        if feature.input.type == "category":
-            return code_of(column, field.type, feature.input.levels)
-        return number_of(column, feature.input)
+        return value_of(self._query.fields[feature.input.name], feature.input)
 
     def _of_column(self, feature: Feature) -> BinExpression:
         """A bin for each edge's own value, and one for each stretch between."""

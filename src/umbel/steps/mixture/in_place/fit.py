@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from umbel.methods.auto.small_groups import Tail, tail_length
 from umbel.methods.compiling import serial_blas
 from umbel.methods.mixture.families import Family
 from umbel.results.assignment import Assignment
+from umbel.results.baseline import baseline_of
+from umbel.results.build import in_order_of, used_columns
 from umbel.results.description import Description, features_of
 from umbel.results.figures import RowStatistics
 from umbel.results.privacy import model_fields
@@ -29,6 +32,7 @@ from umbel.steps.mixture import findings
 from umbel.steps.mixture.fit import TableSearch, search_table
 from umbel.steps.mixture.in_place import sql_statistics
 from umbel.steps.mixture.in_place.backends import DISTANCE, Backend, SparkBackend, SqlBackend, StreamingBackend
+from umbel.steps.mixture.in_place.column_sums import counted_bins
 from umbel.steps.mixture.in_place.figures import AggregateFigures, sizes_of
 from umbel.steps.mixture.in_place.labelled_rows import LabelledRows, LargeClustering
 from umbel.steps.mixture.in_place.sampling import Usages, fetched_sample, sampled_rows, summed_up_sample
@@ -38,6 +42,7 @@ from umbel.steps.mixture.levels import with_counted_sizes
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import mixture_page
 from umbel.steps.mixture.scatters import MixtureScatters
+from umbel.steps.mixture.summary import MixtureSummary
 from umbel.tables.table import Table
 
 _FEWEST_ROWS_WITHOUT_FETCHING = 100
@@ -55,6 +60,7 @@ def find_clusters_in_place(
     weight: str | None,
     options: ComputeOptions,
     settings: MixtureOptions,
+    earlier: MixtureModel | None = None,
 ) -> LargeClustering:
     table.check_has_rows()
     query, backend_type = table.query, backend_for(table, options.compute)
@@ -72,7 +78,7 @@ def find_clusters_in_place(
     if backend_type is StreamingBackend:
         query.announce(len(table))
     notes = [_sample_note(table, sample, options, backend_type.manner, settings.is_textbook)]
-    return _Fitter(table, sample, offered, weight, mass, options, settings, notes).at(settings.k)
+    return _Fitter(table, sample, offered, weight, mass, options, settings, notes, earlier).at(settings.k)
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,7 @@ class _Fitter:
     options: ComputeOptions
     settings: MixtureOptions
     notes: list[str]
+    earlier: MixtureModel | None
 
     def weights_in(self, sample: Table) -> Floats | None:
         """Stand-ins for rows have theirs built in."""
@@ -95,7 +102,12 @@ class _Fitter:
     @cached_property
     def found(self) -> TableSearch:
         found = search_table(
-            self.sample, self.offered, self.weights_in(self.sample), self.settings, not self.options.no_fetch
+            self.sample,
+            self.offered,
+            self.weights_in(self.sample),
+            self.settings,
+            not self.options.no_fetch,
+            self.earlier,
         )
         return replace(found, rows=len(self.table))
 
@@ -137,12 +149,12 @@ class _Fitter:
             if len(self.sample) == found.rows or discovery.model.mixture.weights.min() * found.rows < MIN_GROUP_SIZE:
                 discovery = discovery.with_small_components_pooled(found.data.columns(discovery.columns), sizes)
             result = _describe(self, described, discovery, backend, k)
-        result.other_level = None if self.settings.is_textbook else self.at
-        return result
+        result.other_level = self.at if isinstance(found.search, DefaultSearch) else None
+        return cast(LargeClustering, found.finished(result, discovery))
 
     def _with_independent_columns(self, discovery: Discovery, obstacle: str) -> "_Fitter":
         simpler = [code for code in self.settings.search.families if Family(code).diagonal]
-        if not simpler or discovery.model.mixture.diagonal:
+        if not simpler or self.earlier or discovery.model.mixture.diagonal:
             remedy = Hint("Give {compute=local}, or fewer {columns}.")
             raise UmbelError(f"One query cannot fit this model: {obstacle}.", "compute", remedy)
         template = "Only families with independent columns were tried, since {}. {compute=local} has no such limit."
@@ -206,9 +218,17 @@ def _describe(fitter: _Fitter, sample: Table, discovery: Discovery, backend: Bac
     notes = [*fitter.notes, *unlike, *found.notes(discovery, data)]
     evidence = replace(summary.evidence, sampled=options.no_fetch or summary.evidence.searched_rows < len(table))
     summary = replace(summary, unassigned=survey.unassigned, outliers=survey.unlike, notes=notes, evidence=evidence)
-    model = replace(model, **model_fields(sample, [], summary.clusters, {}))
+    used = [(sample.column(column.name), column) for column in used_columns(usages, description.ranked)]
+    baseline = baseline_of(used, labelling.labels, survey.sizes, partial(counted_bins, table.query))
+    names = [cluster.name for cluster in clusters]
+    model = replace(model, **model_fields(sample, [], clusters, {}), names=names, baseline=baseline)
     labelled = LabelledRows(table, model, backend, summary.notes, [survey.unassigned, *survey.sizes])
-    keeps_rows = options.no_fetch or (table.query.server and not isinstance(backend, SparkBackend))
-    return LargeClustering(
-        labelled, summary, lambda: mixture_page(summary, survey.scatters(), len(table), None), not keeps_rows
-    )
+    page, described = partial(_page, survey), in_order_of(description.ranked, survey.features)
+    result = LargeClustering(labelled, summary, page, described)
+    result.writes_rows = not (options.no_fetch or (table.query.server and not isinstance(backend, SparkBackend)))
+    result.scatters = survey.scatters
+    return result
+
+
+def _page(figures: AggregateFigures, summary: MixtureSummary) -> str:
+    return mixture_page(summary, figures.scatters(), summary.rows, None)

@@ -1,8 +1,8 @@
 """Rows with their clusters, worked out when something asks for them."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from umbel.columns.encoding import Input
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, Destination
-from umbel.core.kinds import RESULT_COLUMNS
-from umbel.core.output import Writers, write_together
+from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.fetching import columns_of
 from umbel.lazy.output import QueryOutput
@@ -23,15 +23,22 @@ from umbel.lazy.query import Query
 from umbel.lazy.remote import Remote
 from umbel.lazy.source_queries import query_of_remote
 from umbel.lazy.table import LazyTable
-from umbel.methods.auto.model import ClusterModel
 from umbel.methods.compiling import serial_blas
+from umbel.methods.explain.column_sums import ColumnSums
 from umbel.report import terminal
-from umbel.results.assignment import Assignment, assignment_summary, assignment_text, result_columns, row_format_for
+from umbel.results.assignment import (
+    assignment_summary,
+    assignment_text,
+    check_probabilities,
+    result_columns,
+    row_format_for,
+    with_results,
+)
 from umbel.results.clustering import Clustering
-from umbel.results.files import clustering_writers
-from umbel.results.model import Labels
-from umbel.results.summary import ClusteringSummary
+from umbel.results.drift import Observed
+from umbel.results.model import Labels, Model
 from umbel.steps.mixture.in_place.backends import Backend, SparkBackend, SqlBackend
+from umbel.steps.mixture.in_place.column_sums import cluster_sums, observed_in_place
 from umbel.steps.mixture.in_place.labelling import labelled_sql
 from umbel.steps.mixture.in_place.sql_columns import data_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
@@ -50,6 +57,19 @@ class LabelledRows:
     _votes: bool = False  # the parts of a row give it one label
     _start: Query | None = None  # the rows from before a preparation that may drop some
     written: list[Path | str] = field(default_factory=list)
+    shows_probabilities: bool = False
+
+    def changed(self, model: Model, shows_probabilities: bool) -> "LabelledRows":
+        assert isinstance(model, MixtureModel)
+        return replace(self, model=model, shows_probabilities=shows_probabilities, written=[])
+
+    def sums(self, inputs: Sequence[Input], weight: str | None) -> list[ColumnSums]:
+        """The backend has the weight."""
+        return cluster_sums(self._backend, self.model.clusters, inputs)
+
+    @property
+    def _added(self) -> list[str]:
+        return self.model.results(self.shows_probabilities)
 
     @property
     def k(self) -> int:
@@ -73,12 +93,22 @@ class LabelledRows:
         return np.asarray(self._results["probability"].fill_null(np.nan))
 
     @property
+    def probabilities(self) -> Floats:
+        check_probabilities(len(self), self.k)
+        results = self.changed(self.model, True)._results
+        return np.column_stack([results[f"probability_{number + 1}"].fill_null(0.0) for number in range(self.k)])
+
+    @property
     def note(self) -> np.ndarray:
         return np.asarray(self._results["note"].fill_null(""))
 
     @property
     def summary(self) -> dict[str, Any]:
-        return assignment_summary(self.model, self._sizes, self.notes)
+        return assignment_summary(self.model, self._sizes, self.notes, self._observed)
+
+    @cached_property
+    def _observed(self) -> list[Observed]:
+        return observed_in_place(self.lazy.query, self.model.baseline)
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `probability` and `note`."""
@@ -103,7 +133,8 @@ class LabelledRows:
         notes = self.note
         noted: dict[str, Ints] = {text: np.flatnonzero(notes == text) for text in set(notes.tolist()) - {""}}
         labels = Labels(self.labels, self.probability, noted)
-        return Assignment(self.model, self.lazy.table_of(columns), labels).as_table()
+        added = result_columns(self.model, labels, self.probabilities if self.shows_probabilities else None)
+        return with_results(self.lazy.table_of(columns), added, "cluster")
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the labelled rows, as .csv, .parquet or .xlsx."""
@@ -112,17 +143,17 @@ class LabelledRows:
         write_together(path.parent, {path.name: partial(self.write_rows, file_format=row_format_for(path))}, inputs)
         self.written = [path]
 
-    def write_rows(self, path: Path, file_format: str) -> None:
+    def write_rows(self, path: Path, file_format: str, **extras: Any) -> None:
         progress.stage("Writing the rows")
         if FORMATS[file_format].holds == "shapes":
             raise UmbelError(f"Cannot write GeoJSON: {self.lazy.name} is not a map.")
-        writers.check_size(len(self), len(self.lazy.columns) + len(RESULT_COLUMNS), file_format)
+        writers.check_size(len(self), len(self.lazy.columns) + len(self._added), file_format)
         self.lazy.query.announce(len(self))
-        writers.write_batches(*self.batches(None, FORMATS[file_format].destination), file_format, path)
+        writers.write_batches(*self.batches(None, FORMATS[file_format].destination), file_format, path, **extras)
 
     def count(self) -> None:
         """Works out the sizes."""
-        query, cluster = self.lazy.query, self.lazy.query.engine.dialect.quote(RESULT_COLUMNS[0])
+        query, cluster = self.lazy.query, self.lazy.query.engine.dialect.quote("cluster")
         if not query.server:
             self._sizes = self._backend.tallies(self.model.clusters, [])[0][0].sum(axis=1).astype(int).tolist()
             return
@@ -149,7 +180,7 @@ class LabelledRows:
 
     def select(self, names: Sequence[str], as_stored: bool = False, in_order: bool = False) -> str:
         """The SELECT of these columns and the results."""
-        new_names, stored = _kept_apart(names), self._stored_names(names) if as_stored else {}
+        new_names, stored = self._kept_apart(names), self._stored_names(names) if as_stored else {}
         computed = [name for name in names if name not in stored]
         terms = QueryOutput(self.lazy.query, "PostgreSQL", computed, True).in_place()
         fields = {new_names[name]: term for name, term in terms.items()}
@@ -164,8 +195,10 @@ class LabelledRows:
         return {name: originals[name] for name in names if name in originals}
 
     def _sql(self, fields: dict[str, str], stored: dict[str, str], in_order: bool, as_text: bool = False) -> str:
-        columns, stats, model = self._backend.columns, self._backend.stats, self.model.clusters
-        return labelled_sql(columns, model, stats, fields, stored, self._votes, in_order, self._start, as_text)
+        columns, stats, each = self._backend.columns, self._backend.stats, self.shows_probabilities
+        return labelled_sql(
+            columns, self.model, stats, fields, stored, self._votes, in_order, self._start, as_text, each
+        )
 
     def batches(self, names: Sequence[str] | None, destination: Destination) -> tuple[Iterator[Any], ColumnForms]:
         """These columns, by default all, and the results, in batches in the rows' order."""
@@ -176,7 +209,7 @@ class LabelledRows:
             parts = self._labelled_there(output, self._stored_names(names) if self._votes else {})
         else:
             parts = self._labelled_here(output)
-        new_names = _kept_apart(names)
+        new_names = self._kept_apart(names)
         forms = output.forms.renamed(new_names)
         batches = (pa.table([*rows.columns, *added.values()], [*new_names.values(), *added]) for rows, added in parts)
         return (with_pandas_types(batch, forms) for batch in batches), forms
@@ -188,7 +221,7 @@ class LabelledRows:
         for batch in query.engine.batches(text, query.relations):
             cells = batch.columns[: len(numbered)]
             rows = output.rows_of_cells(cells) if stored else output.rows(dict(zip(output.terms, cells, strict=True)))
-            yield rows, {name: batch[name] for name in RESULT_COLUMNS}
+            yield rows, {name: batch[name] for name in self._added}
 
     def _labelled_here(self, output: QueryOutput) -> Iterator[tuple[Any, dict[str, Any]]]:
         columns = self._backend.columns
@@ -198,7 +231,20 @@ class LabelledRows:
                 note: np.flatnonzero(batch[name].fill_null(False))
                 for note, name in zip(columns.remarks, remarks, strict=True)
             }
-            yield output.rows(batch), _results(self.model.clusters, columns.levels, batch, noted)
+            yield output.rows(batch), self._results_of(batch, noted)
+
+    def _results_of(self, batch: Any, noted: dict[str, Ints]) -> dict[str, Any]:
+        clusters, labelling = self.model.clusters, Labels(np.zeros(0, int), np.zeros(0), {})
+        each: Floats = np.zeros((0, self.k))
+        if len(batch):
+            data = data_of(batch, len(clusters.space.scales), self._backend.columns.levels)[0]
+            with serial_blas():
+                labelling = as_labels(clusters.label(data), noted)
+                each = self.model.probabilities_of(data) if self.shows_probabilities else each
+        return result_columns(self.model, labelling, each if self.shows_probabilities else None)
+
+    def _kept_apart(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: name for name in names} | writers.renamed(names, self._added)
 
     @cached_property
     def _results(self) -> Any:
@@ -217,31 +263,17 @@ class LabelledRows:
         return terminal.as_text(self)
 
 
-def _kept_apart(names: Sequence[str]) -> dict[str, str]:
-    return {name: name for name in names} | writers.renamed(names, RESULT_COLUMNS)
-
-
-def _results(model: ClusterModel, levels: tuple[int, ...], batch: Any, noted: dict[str, Ints]) -> dict[str, Any]:
-    if not len(batch):
-        return result_columns(Labels(np.zeros(0, int), np.zeros(0), {}))
-    with serial_blas():
-        return result_columns(as_labels(model.label(data_of(batch, len(model.space.scales), levels)[0]), noted))
-
-
 class LargeClustering(Clustering):
     """Its labels are worked out again, and fetched, when they are asked for."""
 
-    def __init__(
-        self, rows: LabelledRows, summary: ClusteringSummary, page: Callable[[], str], writes_rows: bool
-    ) -> None:
-        super().__init__(rows, summary, page)
-        self._in_place, self.writes_rows = rows, writes_rows
+    rows: LabelledRows
+    writes_rows = True
 
     def to_spark(self) -> Any:
-        """Every row with its own columns, and `cluster`, `probability` and `note`, in a Spark data frame."""
-        return self._in_place.to_spark()
+        """Every row with its own columns and the results, in a Spark data frame."""
+        return self.rows.to_spark()
 
-    def row_writers(self, folder: Path, file_format: str | None) -> Writers:
+    def row_formats(self, given: str | None) -> list[str]:
         """A server's labelled rows are written only if given a format."""
-        usual = None if not self.writes_rows else "parquet" if self._in_place.lazy.query.server else "csv"
-        return clustering_writers(folder, self.rows, list(filter(None, [file_format or usual])), {})
+        usual = None if not self.writes_rows else "parquet" if self.rows.lazy.query.server else "csv"
+        return list(filter(None, [given or usual]))

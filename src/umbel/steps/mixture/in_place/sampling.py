@@ -104,6 +104,7 @@ def _with_every_level(query: Query, usages: Usages) -> Usages:
             continue
         array = standard_values(pa.array(commonest, ARROW_TYPES[field.type]))
         levels = tuple(Column("", array, array).categories[1])
+        levels = column.levels if column.is_ordered and set(levels) <= set(column.levels) else levels
         changed[column.name] = replace(usages[column.name], input=replace(column, levels=levels))
     if all(usage.role != Role.USED for usage in (usages | changed).values()):
         raise UmbelError(f"No column has a value that {MIN_GROUP_SIZE} rows share.", "columns", remedy="Name others.")

@@ -28,6 +28,7 @@ class LabelColumns:
     is_unlike: str
     bound: str
     distance: str  # from the nearest component, squared
+    probabilities: list[str]  # expressions, one for each cluster
 
 
 def scored(
@@ -70,14 +71,14 @@ def scored(
     probability = sql.cases([(f"NOT {has_evidence}", "NULL"), (f"{noise} > 50", "0")], posterior)
     bound = total([f"CASE WHEN {has_evidence} AND {test} THEN 1 ELSE 0 END" for test in near])
     cluster, probability, is_unlike, bound = chain.add([cluster, probability, is_unlike, bound])
+    each = [sql.cases([(has_evidence, f"{share} / {share_sum}")]) for share in shares]
     if model.steadiness:
         steadiness = chain.by_code(f"({cluster} - 1)", list(model.steadiness))
-        (probability,) = chain.add(
-            [f"({probability} - {chain.number(1 / model.size)}) * {steadiness} + {chain.number(1 / model.size)}"]
-        )
+        even = chain.number(1 / model.size)
+        probability, *each = chain.add(f"({share} - {even}) * {steadiness} + {even}" for share in (probability, *each))
     capped = sql.cases([(f"{is_unlike} AND {probability} > 0.5", chain.number(0.5))], probability)
     (probability,) = chain.add([capped])
-    return LabelColumns(cluster, probability, is_unlike, bound, nearest)
+    return LabelColumns(cluster, probability, is_unlike, bound, nearest, each)
 
 
 def _distances(chain: QueryChain, rows: TransformedRows, model: ClusterModel) -> tuple[list[str], list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from umbel.core.arrays import Bools, Floats
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.lazy import sql
 from umbel.lazy.cells import SECONDS_IN_A_DAY
+from umbel.lazy.fields import Field
 from umbel.lazy.query import Query
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
@@ -55,8 +57,13 @@ class SqlColumns:
                 codes.append(code_of(field.sql, field.type, column.levels))
                 remarks[f"unseen value of {column.name}"] = f"{field.sql} IS NOT NULL AND {codes[-1]} IS NULL"
                 continue
-            values.append(number_of(field.sql, column))
+            values.append(value_of(field, column, in_own_units=False))
+            if column.ranks:
+                remarks[f"{column.name} is off its scale"] = f"{field.sql} IS NOT NULL AND {values[-1]} IS NULL"
             remarks |= {f"{column.name} of {x:g} taken as blank": sql.equals(field.sql, x) for x in column.placeholders}
+        query, values = _with_centring(
+            query, values, [column.is_centred for column in inputs if column.type != "category"]
+        )
         levels = tuple(len(column.levels) for column in inputs if column.type == "category")
         return cls(query, values, codes, levels, remarks, weight)
 
@@ -135,6 +142,15 @@ def _with_lists(query: Query, lengths: Mapping[str, int]) -> tuple[Query, dict[s
     return replace(query, sql=f"SELECT *, {whole} FROM (SELECT *, {parsed} FROM {query.table}) AS umbel_lists"), names
 
 
+def _with_centring(query: Query, values: list[str], are_centred: list[bool]) -> tuple[Query, list[str]]:
+    if not (centred := list(compress(values, are_centred))):
+        return query, values
+    total = sql.chained("+", [f"COALESCE({x}, 0)" for x in centred])
+    known = sql.chained("+", [sql.cases([(f"{x} IS NULL", "0")], "1") for x in centred])
+    query = replace(query, sql=f"SELECT *, ({total}) / NULLIF({known}, 0) AS umbel_row_mean FROM {query.table}")
+    return query, [f"({x} - umbel_row_mean)" if is_so else x for x, is_so in zip(values, are_centred, strict=True)]
+
+
 def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floats | None]:
     """From a batch that starts with the `terms`; and the weights, if it has them."""
     values, codes = np.empty((len(batch), width)), np.empty((len(batch), len(levels)), np.int32)
@@ -145,7 +161,15 @@ def data_of(batch: Any, width: int, levels: tuple[int, ...]) -> tuple[Data, Floa
     return Data(values, codes, levels), np.asarray(batch["umbel_w"]) if "umbel_w" in batch.schema.names else None
 
 
-def number_of(column: str, input: Input) -> str:
+def value_of(field: Field, input: Input, in_own_units: bool = True) -> str:
+    """A category's code, or a measurement."""
+    column = f"({field.unscaled})" if field.unscaled and in_own_units else field.sql
+    if input.ranks:
+        return f"CAST({code_of(column, field.type, input.ranks)} + 1 AS DOUBLE)"
+    return code_of(column, field.type, input.levels) if input.type == "category" else _number_of(column, input)
+
+
+def _number_of(column: str, input: Input) -> str:
     number = f"(EPOCH({column}) / {SECONDS_IN_A_DAY})" if input.type == "date" else f"CAST({column} AS DOUBLE)"
     if listed := ", ".join(map(sql.value, input.placeholders)):
         number = sql.cases([(f"{number} NOT IN ({listed})", number)])

@@ -1,5 +1,6 @@
 """Declares the steps that choose and reshape one table's rows and columns."""
 
+import datetime
 from typing import Annotated, Literal, Unpack
 
 from umbel.core.errors import UmbelError, shorten
@@ -160,6 +161,44 @@ def aggregate(
     from umbel.steps.preparing.reshaping.summaries import aggregate
 
     return aggregate(lazy(source, options), by, columns)
+
+
+@step(group=_GROUP, outline=lambda given: Outline((*given.source.pick_all(given.by), "recency", "frequency", "value")))
+def rfm(
+    source: Rows,
+    *,
+    by: Columns,
+    date: Column | None = None,
+    amount: Column | None = None,
+    order: Column | None = None,
+    as_of: Text | None = None,
+    **options: Unpack[Shared],
+) -> Prepared:
+    """Turn transactions into each customer's recency, frequency and value.
+
+    Parameters
+    ----------
+    by
+        The columns that name the customer: a,b.
+    date
+        The column of dates, which may be numbers such as 930101. By default the only one.
+    amount
+        The column to add up. By default the one with a name such as amount, total or sales.
+    order
+        A column of order numbers, if an order has several lines. By default every row counts as a purchase.
+    as_of
+        Count recency to this day, as in 2026-12-31, and leave out later rows. By default the last day in the table.
+    """
+    from umbel.steps.preparing.reshaping.transactions import rfm
+
+    return rfm(lazy(source, options), by, date, amount, order, _day(as_of) if as_of else None)
+
+
+def _day(text: str) -> datetime.date:
+    try:
+        return datetime.datetime.fromisoformat(text).date()
+    except ValueError:
+        raise UmbelError(f"'{shorten(text)}' is not a date such as 2026-12-31.", "as_of") from None
 
 
 @step(group=_GROUP, outline=lambda given: Outline(tuple(given.source.pick_all(given.by)), (given.prefix,)))
