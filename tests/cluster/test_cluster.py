@@ -34,10 +34,10 @@ def test_the_rows_come_back_in_order_as_they_were_written(penguin_clusters, peng
     given, written = (
         list(csv.reader(path.read_text().splitlines())) for path in (penguins_path, tmp_path / "clusters.csv")
     )
-    assert [row[:-3] for row in written] == given
-    assert written[0][-3:] == ["cluster", "probability", "note"]
-    assert [row[-3] for row in written[1:]] == [str(label or "") for label in penguin_clusters.labels]
-    assert written[4][-3:] == ["", "", "no evidence"]
+    assert [row[:-4] for row in written] == given
+    assert written[0][-4:] == ["cluster", "cluster_name", "probability", "note"]
+    assert [row[-4] for row in written[1:]] == [str(label or "") for label in penguin_clusters.labels]
+    assert written[4][-4:] == ["", "", "", "no evidence"]
     assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
 
 

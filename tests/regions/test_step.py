@@ -62,7 +62,7 @@ def test_a_map_gives_geojson_and_a_model_that_places_new_points(islands, tmp_pat
     result = umbel.regions(islands, out=tmp_path / "out")
     features = json.loads((tmp_path / "out" / "clusters.geojson").read_text())["features"]
     assert [one["properties"]["cluster"] for one in features] == result.labels.tolist()
-    assert list(pd.read_csv(tmp_path / "out" / "clusters.csv")) == ["name", "value", "cluster", "note"]
+    assert list(pd.read_csv(tmp_path / "out" / "clusters.csv")) == ["name", "value", "cluster", "cluster_name", "note"]
     np.testing.assert_array_equal(umbel.assign(tmp_path / "out", islands), result.labels)
     new = umbel.assign(tmp_path / "out", {"lon": [1.99, 2.01, 20], "lat": [0.1, 3.9, 1]})
     assert (list(new), list(new.note)) == ([2, 1, 1], ["", "", "outside the map"])

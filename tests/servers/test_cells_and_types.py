@@ -93,7 +93,7 @@ def test_odd_values_reach_files(postgres, zoo, tmp_path):
         first = next(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
         wanted = ["10000-01-01 04:59:59+00", "infinity", "1 mon", "0.10", "123456789012345678.10", "SMITH"]
         assert [first[name] for name in ("Zoned at", "day", "span", "price", "money", "it's")] == wanted
-    names, cells, *_ = openpyxl.load_workbook(tmp_path / "xlsx" / "clusters.xlsx").active.values
+    names, cells, *_ = openpyxl.load_workbook(tmp_path / "xlsx" / "clusters.xlsx")["rows"].values
     assert [cells[names.index(name)] for name in ("day", "price", "money")] == ["infinity", 0.1, wanted[4]]
     first = pq.read_table(tmp_path / "parquet" / "clusters.parquet").to_pylist()[0]
     assert [first[name] for name in ("bytes", "price", "money", "flag")] == [b"\xff\x00", 0.1, Decimal(wanted[4]), True]

@@ -147,7 +147,7 @@ def test_labels_go_into_an_embedded_database(tmp_path, penguins, penguin_cluster
         umbel.cluster(path, **options, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
     labels = umbel.read(path, table="labels").to_pandas()
-    assert labels.columns.tolist() == ["ring", "cluster", "probability", "note"]
+    assert labels.columns.tolist() == ["ring", "cluster", "cluster_name", "probability", "note"]
     assert labels.cluster.fillna(0).tolist() == penguin_clusters.labels.tolist()
 
 

@@ -45,6 +45,7 @@ CASES = [
     ("deduplicate", {"columns": "Age", "keep": "none"}),
     ("aggregate", {"by": ["town", "member"], "columns": {"amount": FUNCTIONS}}),
     ("aggregate", {"by": "kind", "columns": {"day": ["min", "mean", "median"], ODD: ["max", "mode"], "member": "sum"}}),
+    ("rfm", {"by": "town", "date": "day", "amount": "amount"}),
     ("pivot", {"by": "town", "names": ODD, "values": "amount", "function": "mean"}),
     ("unpivot", {"columns": SIZES}),
     ("sample", {"rows": 30, "seed": 3}),

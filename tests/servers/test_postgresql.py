@@ -48,7 +48,7 @@ def _eventually(condition):
 def test_labels_go_back_by_key(postgres, url, penguin_clusters, tmp_path):
     assert run(["cluster", url, "--table", "birds", "--into", "labels"]) == 0
     labels = umbel.read(url, query="SELECT * FROM labels ORDER BY ring").to_pandas()
-    assert labels.columns.tolist() == ["ring", "cluster", "probability", "note"]
+    assert labels.columns.tolist() == ["ring", "cluster", "cluster_name", "probability", "note"]
     assert labels.ring.tolist() == list(range(-50, 344 * 7 - 50, 7))
     assert (labels.cluster.fillna(0) == penguin_clusters.labels).mean() > 0.99
     assert sorted(file.name for file in (tmp_path / "birds-umbel").iterdir()) == [

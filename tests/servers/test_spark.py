@@ -14,7 +14,7 @@ from umbel.cli.main import run
 def test_labels_come_back_as_a_data_frame(spark, penguins, penguin_clusters):
     frame = spark.createDataFrame(penguins.assign(ring=penguins.index)).repartition(3)  # Its blanks are NaN.
     labelled = umbel.cluster(frame, ignore=["species", "ring"]).to_spark().toPandas().sort_values("ring")
-    assert labelled.columns.tolist() == [*frame.columns, "cluster", "probability", "note"]
+    assert labelled.columns.tolist() == [*frame.columns, "cluster", "cluster_name", "probability", "note"]
     assert (labelled.cluster.fillna(0) == penguin_clusters.labels).mean() > 0.99
     assigned = penguin_clusters.assign(frame).to_spark().toPandas().sort_values("ring")
     assert assigned.cluster.fillna(0).tolist() == penguin_clusters.labels.tolist()

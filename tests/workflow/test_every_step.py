@@ -130,6 +130,7 @@ def test_inputs_are_not_modified(name, flow, monkeypatch):
     example, step = EXAMPLES[name], registry().steps[name]
     given = {"data": pd.read_csv("penguins.csv"), "islands": pd.read_csv("islands.csv")}
     given |= {"scaled": umbel.scale(given["data"]), "tree": umbel.cluster(given["data"], method="ward", k=2)}
+    given["dated"] = umbel.derive(given["data"], columns={"day": "make_date(year, 1, 1)"}).to_pandas()
 
     def state():
         tables = [one.to_csv() if isinstance(one, pd.DataFrame) else outcome(one) for one in given.values()]

@@ -1,6 +1,5 @@
 """Progress and notes. Any layer may speak; a front end decides whether anyone listens."""
 
-import html
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from umbel.core.context import scoped
 from umbel.core.wording import printable
 
 _SECONDS_BETWEEN_LINES, _SECONDS_BEFORE_A_BAR = 3.0, 1.0
+_LINE = 100
 
 
 class Listener:
@@ -48,7 +48,7 @@ class _InPython(Listener, ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._start = time.monotonic()
+        self._start, self._stages = time.monotonic(), 0
         self._bar: Any = None
 
     def stage(self, text: str) -> None:
@@ -58,7 +58,7 @@ class _InPython(Listener, ExitStack):
     def delay(self, text: str) -> None:
         shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         if hasattr(shell, "kernel"):
-            self._in_notebook({"text/html": f"<progress></progress> {html.escape(printable(text))}"})
+            self._in_notebook(text)
         elif sys.stderr and sys.stderr.isatty():
             from rich.console import Console
             from rich.text import Text
@@ -66,12 +66,13 @@ class _InPython(Listener, ExitStack):
             self._bar = self._bar or self.enter_context(Console(stderr=True).status(""))
             self._bar.update(Text(printable(text)))
 
-    def _in_notebook(self, content: dict[str, str]) -> None:
-        if self._bar:
-            self._bar.update(content, raw=True)
-            return
-        self._bar = sys.modules["IPython.display"].display(content, raw=True, display_id=True)
-        self.callback(self._in_notebook, {"text/html": ""})
+    def _in_notebook(self, text: str) -> None:
+        """One line that rewrites itself, which needs no widget and leaves nothing in the saved notebook."""
+        if not self._stages:
+            self.callback(print, f"\r{'':{_LINE}}\r", end="", flush=True)
+        self._stages += 1
+        bar = "".join("█" if (place - self._stages) % 10 < 3 else "░" for place in range(10))
+        print(f"\r{bar} {printable(text)}"[:_LINE].ljust(_LINE), end="", flush=True)
 
     def note(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)

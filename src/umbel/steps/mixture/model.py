@@ -74,7 +74,7 @@ class MixtureModel(Model):
         inputs, space = file.inputs(), Space(tuple(file.scales()), axes, file.by_angle)
         noise = _mixture([file.noise], math.inf, None) if file.noise else None
         mixture = _mixture(file.components, file.degrees_of_freedom or math.inf, noise)
-        family = file.family or _family_of(mixture)
+        family = (file.family if file.measurements else None) or _family_of(mixture)
         if family not in FAMILIES or Family(family).diagonal != mixture.diagonal:
             raise ValueError("the family does not match the covariances")
         owners = np.array(assigned) - 1
