@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-NAMES = ["em", "hierarchy", "command", "quality", "flat", "neighbours", "texts", "views", "surveys", "baskets", "relevance"]
+NAMES = [
+    "em",
+    "hierarchy",
+    "command",
+    "quality",
+    "flat",
+    "neighbours",
+    "texts",
+    "views",
+    "surveys",
+    "baskets",
+    "relevance",
+]
 NAMES += ["preparation", "in_place", "growth"]
 
 failed = []

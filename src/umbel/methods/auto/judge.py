@@ -19,8 +19,8 @@ from umbel.methods.auto.pool import Pool
 # A network's outputs. ACCURACY serves only to steady its training.
 MERIT, ACCURACY, SUPPORT, CLARITY = range(4)
 FENCE = 5.0
-_LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.38, 0.3, 30.0
-_PARSIMONY = 2.5
+_LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.5, 0.3, 30.0
+_PARSIMONY = 4.0
 _REACH, _OTHER_K, _ALIKE, _EVENNESS, _OWN_SAY = 3.0, 0.8, 0.85, 1.5, 1.5
 
 
@@ -81,8 +81,8 @@ class Verdict:
 
     @cached_property
     def merits(self) -> Floats:
-        """Where nothing calls for any k, a few parts are steadier than many."""
-        return np.asarray(self._admitted_merits - _PARSIMONY * np.log(self.ks) * (self.support <= _LEAST_SUPPORT))
+        """The likelier it is that nothing calls for any k, the more a few parts are preferred, as steadier."""
+        return np.asarray(self._admitted_merits - _PARSIMONY * np.log(self.ks) * (1 - self.support))
 
     @property
     def has_clusters(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -51,6 +52,7 @@ class RuleFinder:
         """Of an `ordered` category, a condition takes only a run of neighbouring levels."""
         self._columns, self._weights, self._ordered = columns, weights, ordered
         self._orders = [np.argsort(cells, kind="stable")[: (cells == cells).sum()] for cells in columns]
+        self._covered = lru_cache(_MOST_COLUMNS)(partial(covered, columns=columns))
 
     def rule_for(self, members: Bools) -> list[Condition]:
         hits = self._weights * members
@@ -83,12 +85,12 @@ class RuleFinder:
 
     def _extended(self, conditions: tuple[Condition, ...], column: int, hits: Floats) -> list[_Rule]:
         """The best further conditions on one column."""
-        inside, cells = covered(conditions, self._columns), self._columns[column]
+        inside, cells = self._covered(conditions), self._columns[column]
         taken = {condition.test for condition in conditions if condition.column == column}
         if cells.dtype.kind == "i":
             if taken:
                 return []
-            inside &= cells >= 0
+            inside = inside & (cells >= 0)
             codes = cells[inside].astype(np.intp)
             finder = _best_run if column in self._ordered else _best_levels
             return finder(conditions, column, codes, hits[inside], self._weights[inside], hits.sum())
@@ -127,11 +129,17 @@ def _best_levels(
     return [_Rule((*conditions, Condition(column, "in", levels=levels)), float(scores.max()))]
 
 
+@cache
+def _runs(edges: int) -> tuple[Ints, Ints]:
+    firsts, stops = np.triu_indices(edges, 1)
+    return firsts, stops
+
+
 def _best_run(
     conditions: tuple[Condition, ...], column: int, codes: Ints, hits: Floats, weights: Floats, total: float
 ) -> list[_Rule]:
     found, counted = (np.append(0, np.bincount(codes, amounts).cumsum()) for amounts in (hits, weights))
-    firsts, stops = np.triu_indices(len(found), 1)
+    firsts, stops = _runs(len(found))
     if not found[-1]:
         return []
     scores = 2 * (found[stops] - found[firsts]) / (counted[stops] - counted[firsts] + total)
