@@ -30,6 +30,13 @@ def test_the_moves_are_those_of_a_join(seed, tmp_path):
     assert summary["rows"] == len(old.merge(new, on="id"))
 
 
+def test_distances_are_compared_only_where_the_rows_kept_their_values():
+    old, new = results(0)
+    assert umbel.compare(old, new, id="id").summary["columns"] == []
+    same = umbel.compare(old.assign(x=np.sin(old.id)), new.assign(x=np.sin(new.id)), id="id").summary
+    assert same["columns"] == ["x"] and same["clusterings"][1]["indices"]["silhouette"] is not None
+
+
 def test_clusters_are_paired_by_name_or_else_by_their_rows():
     old, new = results(0)
     stayed = umbel.compare(old, new, id="id").summary["migration"]["stayed"]

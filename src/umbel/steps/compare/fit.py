@@ -54,6 +54,7 @@ class CompareOptions:
     scale: str
     seed: int
     id: str | None = None
+    changed: Sequence[str] = ()  # the columns in which matched rows differ between the results
 
 
 def labelling_of(column: Column, has_noise: bool = True) -> Labelling:
@@ -74,7 +75,8 @@ def compare_sources(given: Sequence[Any], labels: list[str], options: CompareOpt
             used += [column for column, role in source.findings.columns.items() if role == Role.USED]
             continue
         folder = path if (path := path_of(source)) and path.is_dir() else None
-        table = read(_rows_in(folder) if folder else source, reading)
+        path = _rows_in(folder) if folder else None
+        table = read(path or source, {"sheet": "rows", **reading} if path and path.suffix == ".xlsx" else reading)
         used_in_files += load_model(folder).needs if folder and (folder / MODEL_NAME).is_file() else []
         label_columns = column_names(table, labels) if labels else _label_columns(table)
         file = table.path and (table.path.parent.name if table.path.stem == "clusters" else table.path.stem)
@@ -85,13 +87,16 @@ def compare_sources(given: Sequence[Any], labels: list[str], options: CompareOpt
             sources[title] = _source_of(title, table, column)
         ignore += [column for column in table.by_name if column in label_columns or is_result_column(column)]
     first, *others = sources.values()
-    table, labellings, moves = _aligned(list(sources.values()), options.id, ignore)
+    (table, *later), labellings, moves = _aligned(list(sources.values()), options.id, ignore)
     ignore = [
         *(name for name in ignore if name in options.ignore or name in table.by_name),
         *filter(None, [options.id]),
     ]
     distance_columns = options.columns or list(dict.fromkeys(name for name in used if name in table.by_name)) or None
-    result = compare_labellings(table, labellings, replace(options, columns=distance_columns, ignore=ignore), moves)
+    changed = [name for other in later for name in table.by_name if _differs(table, other, name)]
+    result = compare_labellings(
+        table, labellings, replace(options, columns=distance_columns, ignore=ignore, changed=changed), moves
+    )
     result.notes.extend(
         dict.fromkeys(note for own in others if own.table is not first.table for note in side_notes(own.table))
     )
@@ -126,12 +131,12 @@ def _source_of(title: str, table: Table, column: str) -> Source:
 
 def _aligned(
     sources: list[Source], id: str | None, results: Sequence[str]
-) -> tuple[Table, dict[str, Labelling], tuple[Migration, Table] | None]:
-    """The first's rows that all have, each one's labels for them, and the moves."""
+) -> tuple[list[Table], dict[str, Labelling], tuple[Migration, Table] | None]:
+    """The rows that all have, as the first and with an id the others hold them; their labels; and the moves."""
     first = sources[0].table
     if id is None:
         _check_same_rows([source.table for source in sources], results)
-        return first, {source.title: (source.labels, source.codes) for source in sources}, None
+        return [first], {source.title: (source.labels, source.codes) for source in sources}, None
     if len(sources) < 2:
         raise UmbelError(Hint("{id} matches the rows of two results, and this is only one."), "id")
     ids, places = places_by_id([source.table for source in sources], id)
@@ -140,7 +145,17 @@ def _aligned(
         raise UmbelError(f"The results have no value of '{shorten(ids.name)}' in common.", "id")
     table = replace(first.taken(shared[0]), other_paths=tuple(path for own in sources for path in own.table.paths))
     labellings = {own.title: (own.labels[rows], own.codes) for own, rows in zip(sources, shared, strict=True)}
-    return table, labellings, moves_between(sources[0], sources[-1], ids, places[[0, -1]])
+    later = [own.table.taken(rows) for own, rows in zip(sources[1:], shared[1:], strict=True)]
+    return [table, *later], labellings, moves_between(sources[0], sources[-1], ids, places[[0, -1]])
+
+
+def _differs(table: Table, other: Table, name: str) -> bool:
+    if name not in other.by_name:
+        return False
+    first, second = (each.by_name[name].unscaled or each.by_name[name] for each in (table, other))
+    if first.is_number and second.is_number:
+        return not np.allclose(first.numbers, second.numbers, equal_nan=True)
+    return not first.values.equals(second.values) and keys_of(first) != keys_of(second)
 
 
 def against_truth(result: Clustering, truth: str) -> str:
@@ -192,6 +207,9 @@ def compare_labellings(
         encoded = build_distance_input(table, usages, DistanceOptions(scale=scale, columns_named=bool(named)))
     except UmbelError as error:
         notes.append(Hint("There are no indices of distance. {}", error.message))
+    if encoded and any(column.name in options.changed for column in encoded.encoder.inputs):
+        encoded = None  # The first's values would flatter the first's clusters.
+        notes.append("There are no indices of distance, since the rows' values differ between the results.")
     points = encoded.encoder.matrix(encoded.data) if encoded else np.empty((0, 1))
     rows = encoded.rows if encoded else np.empty(0, np.intp)
     if len(rows) > MOST_ROWS_FOR_PAIRS:
