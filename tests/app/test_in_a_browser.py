@@ -146,6 +146,17 @@ def test_from_an_empty_canvas_to_a_file_that_runs(launch, page, folder):
     assert b"<DMSL" in downloaded(page, "DMSL").read_bytes()
 
 
+def test_a_downloaded_table_tells_excel_of_its_accents(launch, page, folder):
+    (folder / "towns.csv").write_text("town,size\nZürich,4\nKraków,8\n", "utf-8")
+    (folder / "towns.toml").write_text('format = 1\n[nodes.read]\nstep = "read"\noptions = { source = "towns.csv" }\n')
+    page.goto(launch("towns.toml")[1])
+    press(page, "Run all")
+    has_status(page, "read", "done")
+    node(page, "read").click()
+    page.get_by_role("tab", name="Rows").click()
+    assert downloaded(page, "rows.csv").read_text("utf-8").splitlines()[:2] == ["\ufefftown,size", "Zürich,4"]
+
+
 def test_a_long_run_a_crash_and_a_restart(launch, page, folder):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(30_000, 30))).add_prefix("x")
     rows.assign(y=np.arange(30_000) % 7).to_parquet(folder / "long.parquet")

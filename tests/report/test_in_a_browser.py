@@ -1,8 +1,11 @@
 """The reports, opened in headless Chromium with the network blocked."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
@@ -26,7 +29,10 @@ def opened(browser, tmp_path):
         address, page = (tmp_path / "report.html").as_uri(), context.new_page()
         page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
         page.on("pageerror", problems.append)
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or problems.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url.startswith((address, "data:", "blob:")) or problems.append(request.url),
+        )
         page.goto(address)
         page.wait_for_function(
             "() => { const count = document.querySelectorAll('.plot').length;"
@@ -157,3 +163,27 @@ def test_a_dendrogram_of_many_texts_folds_and_finds(opened):
         assert page.locator(".marked a").count() == linked
     assert page.locator("a:not([href^=http])").count() == 0
     assert page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize("kind", ["clusters", "regions", "moves"])
+def test_every_picture_saves_as_vectors_and_as_pixels(opened, penguin_clusters, penguins_path, kind):
+    rows = penguin_clusters.to_pandas().reset_index()
+    results = {
+        "clusters": lambda: penguin_clusters,
+        "regions": lambda: umbel.regions(penguins_path.with_name("us_states.geojson"), k=4),
+        "moves": lambda: umbel.compare(rows, rows[50:], id="index"),
+    }
+    page = opened(results[kind]())
+
+    def saved(button):
+        with page.expect_download() as download:
+            button.click()
+        return download.value.path()
+
+    assert (bars := page.locator(".save").all())
+    for bar in bars:
+        vectors = ElementTree.parse(saved(bar.get_by_text("SVG")))
+        assert len(vectors.findall(".//{*}path")) > 3 and not vectors.findall(".//{*}image")
+        pixels = imread(saved(bar.get_by_text("PNG")).open("rb"))
+        is_coloured = np.abs(pixels[..., 0] - pixels[..., 2]) > 0.05
+        assert pixels.shape[1] > 900 and is_coloured.any(axis=1).mean() > 0.3

@@ -209,3 +209,10 @@ def test_a_model_remembers_whose_blanks_they_were(blobs):
     new = pd.DataFrame({"a": [50.0], "b": [8.0], "c": [8.0]})
     assert result.assign(new).note.tolist() == [""]
     assert duckdb.sql(umbel.assign(result, sql="duckdb", table="new")).df().note.isna().all()
+
+
+def test_a_shorter_scale_beside_the_ratings_is_not_centred_with_them():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(1, 7, (600, 6))).add_prefix("q").assign(education=random.integers(1, 6, 600))
+    roles = umbel.cluster(frame, centre=True, method="kmeans", k=2).summary["columns"]
+    assert [name for name, role in roles.items() if role == "used"] == list(frame.columns[:6])

@@ -13,7 +13,7 @@ from umbel.core.hints import Hint
 from umbel.core.kinds import Role
 
 MOST_RATINGS, FEWEST_QUESTIONS = 11, 4
-_ROWS = 20_000
+_ROWS, _SMALL_SURVEY = 20_000, 500
 
 
 def _answers(usage: ColumnUsage) -> list[float]:
@@ -26,15 +26,14 @@ def _answers(usage: ColumnUsage) -> list[float]:
 
 
 def battery_of(usages: Mapping[str, ColumnUsage]) -> list[Input]:
-    """The largest set of used columns with one range of whole numbers, of which a column may lack an end."""
+    """The largest set of used columns with one range of whole numbers, of which a small survey may miss an end."""
     ranges = defaultdict[tuple[float, float], list[str]](list)
     for name, usage in usages.items():
         if answers := _answers(usage):
             ranges[answers[0], answers[-1]].append(name)
     low, high = max(ranges, key=lambda ends: (len(ranges[ends]), ends[1] - ends[0]), default=(0, 0))
-    alike = {
-        name for (a, b), names in ranges.items() if low <= a and b <= high and b - a >= high - low - 1 for name in names
-    }
+    span = high - low - any(len(usage.column.values) < _SMALL_SURVEY for usage in usages.values())
+    alike = {name for (a, b), names in ranges.items() if low <= a and b <= high and b - a >= span for name in names}
     inputs = [usage.input for name, usage in usages.items() if name in alike and usage.input]
     return inputs if len(inputs) >= FEWEST_QUESTIONS else []
 

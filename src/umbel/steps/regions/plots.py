@@ -84,5 +84,5 @@ def _silhouettes(explorer: Explorer) -> Any:
     plot.add_layout(chosen)
     if explorer.rival:
         plot.legend.update(orientation="horizontal", border_line_color=None, label_text_color=INK, padding=0, margin=2)
-        plot.add_layout(plot.legend[0], "above")
+        plot.y_range.range_padding = 0.3  # Room for the legend: outside the frame, it would spoil a saved picture.
     return plot
