@@ -180,7 +180,8 @@ def test_every_picture_saves_as_vectors_and_as_pixels(opened, penguin_clusters, 
             button.click()
         return download.value.path()
 
-    assert (bars := page.locator(".save").all())
+    bars = page.locator(".save").all()
+    assert bars
     for bar in bars:
         vectors = ElementTree.parse(saved(bar.get_by_text("SVG")))
         assert len(vectors.findall(".//{*}path")) > 3 and not vectors.findall(".//{*}image")
