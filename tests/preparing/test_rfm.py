@@ -45,9 +45,20 @@ def test_next_years_transactions_count_to_their_own_last_day(tmp_path):
     assert assigned.to_pandas().recency.tolist() == by_pandas(later).recency.tolist()
 
 
+@pytest.mark.parametrize("as_of", ["2000-01-15", "2001-12-31"])
+def test_a_given_day_does_not_cut_off_later_tables(as_of):
+    result = umbel.cluster(first := umbel.rfm(purchases(), by="customer", as_of=as_of), k=2, id="customer")
+    later = pd.concat([purchases(), purchases(1, "2001-06-01")], ignore_index=True)
+    for transactions, expected in ((purchases(), first.to_pandas()), (later, by_pandas(later))):
+        found = result.assign(transactions).to_pandas()[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+
+
 def test_the_banks_transactions_as_they_are(public_data):
     frame = pd.read_csv(path := public_data / "berka/trans_part.asc.gz", sep=";", low_memory=False)
-    expected = by_pandas(frame.assign(customer=frame.account_id, day=pd.to_datetime(frame.date, format="%y%m%d")))
+    expected = by_pandas(
+        frame.assign(customer=frame.account_id, day=pd.to_datetime(frame.date.astype(str), format="%y%m%d"))
+    )
     np.testing.assert_allclose(umbel.rfm(path, by="account_id").to_pandas(), expected)
 
 
@@ -56,6 +67,7 @@ def test_the_banks_transactions_as_they_are(public_data):
     [
         ({"total": 1.5}, {}, "could be amount, total"),
         ({}, {"date": "receipt"}, "which is no date"),
+        ({"day": ["2026-01-05", "2026-02-30"] * 1000}, {}, "2026-02-30"),
         ({}, {"as_of": "soon"}, "not a date"),
         ({}, {"as_of": "1990-01-01"}, "No transaction"),
     ],

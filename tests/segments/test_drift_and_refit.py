@@ -168,3 +168,11 @@ def test_a_damaged_model_is_refused(penguin_clusters, penguins, tmp_path, damage
     (path := tmp_path / "model.json").write_text(json.dumps(json.loads(path.read_text()) | damage))
     with pytest.raises(UmbelError, match="damaged"):
         umbel.assign(tmp_path, penguins)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_refit_on_the_same_rows_moves_nobody(seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.gamma(2, size=(700, 6)) * random.gamma(2, size=(700, 1))).add_prefix("x")
+    first = umbel.cluster(frame, k=4)
+    assert (umbel.cluster(frame, like=first).labels == first.labels).mean() > 0.995

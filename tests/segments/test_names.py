@@ -49,6 +49,11 @@ def test_every_clustering_can_be_named_and_presented(kind, tmp_path):
     assert result.plot()._repr_png_().startswith(b"\x89PNG")
 
 
+def test_dollars_in_any_name_are_drawn_as_typed(penguin_clusters, tmp_path):
+    penguin_clusters.named({2: "Spend $5_$10"}).plot("sizes").write(tmp_path / "a.svg", "svg")
+    assert "Spend $5_$10" in (tmp_path / "a.svg").read_text("utf-8")
+
+
 def test_renaming_leaves_the_result_as_it_was(penguin_clusters, penguins):
     before = dict(penguin_clusters.names)
     for source in (penguin_clusters, pickle.loads(pickle.dumps(penguin_clusters))):

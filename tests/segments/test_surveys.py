@@ -216,3 +216,17 @@ def test_a_shorter_scale_beside_the_ratings_is_not_centred_with_them():
     frame = pd.DataFrame(random.integers(1, 7, (600, 6))).add_prefix("q").assign(education=random.integers(1, 6, 600))
     roles = umbel.cluster(frame, centre=True, method="kmeans", k=2).summary["columns"]
     assert [name for name, role in roles.items() if role == "used"] == list(frame.columns[:6])
+
+
+@pytest.mark.parametrize(("ending", "size"), [("dta", 80), ("sav", 255)])
+def test_a_long_question_is_cut_to_the_formats_limit(ending, size, tmp_path):
+    umbel.write({(question := "Wie gefällt Ihnen das? " * 20): [1, 2, 3]}, out=(path := tmp_path / f"a.{ending}"))
+    (label,) = getattr(pyreadstat, f"read_{ending}")(path)[1].column_labels
+    assert size - 2 <= len(label.encode()) <= size and question.startswith(label.removesuffix("..."))
+
+
+def test_codes_are_refused_by_a_model_that_knows_labels():
+    codes = pd.DataFrame(np.random.default_rng(0).integers(3, size=(90, 3))).add_prefix("q")
+    result = umbel.cluster(codes.replace({0: "Disagree", 1: "Neutral", 2: "Agree"}), k=2, method="kmeans")
+    with pytest.raises(umbel.UmbelError, match="knows its answers by their labels"):
+        result.assign(codes)

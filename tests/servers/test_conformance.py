@@ -46,6 +46,7 @@ CASES = [
     ("aggregate", {"by": ["town", "member"], "columns": {"amount": FUNCTIONS}}),
     ("aggregate", {"by": "kind", "columns": {"day": ["min", "mean", "median"], ODD: ["max", "mode"], "member": "sum"}}),
     ("rfm", {"by": "town", "date": "day", "amount": "amount"}),
+    ("rfm", {"by": "town", "date": "day", "amount": "amount", "as_of": "2024-09-01"}),
     ("pivot", {"by": "town", "names": ODD, "values": "amount", "function": "mean"}),
     ("unpivot", {"columns": SIZES}),
     ("sample", {"rows": 30, "seed": 3}),

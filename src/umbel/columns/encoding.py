@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from umbel.columns.vectors import vectors_of
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
 from umbel.methods.data import Data
@@ -85,6 +85,7 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
             continue
         if feature.ranks:
             values[:, index], is_filled = feature.numbers(columns[feature]), columns[feature].categories[0] >= 0
+            _check_not_codes(columns[feature], feature, ~np.isnan(values[:, index]))
             remarks[f"{feature.name} is off its scale"] = np.flatnonzero(is_filled & np.isnan(values[:, index]))
             continue
         values[:, index] = feature.numbers(column := _check_column(table, columns[feature], feature))
@@ -92,12 +93,21 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
             remarks[f"{feature.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
     for index, feature in enumerate(categories):
         codes[:, index], row_codes = feature.cells(columns[feature]), columns[feature].categories[0]
+        if feature.is_ordered:
+            _check_not_codes(columns[feature], feature, codes[:, index] >= 0)
         remarks[f"unseen value of {feature.name}"] = np.flatnonzero((row_codes >= 0) & (codes[:, index] < 0))
     if centred := [index for index, feature in enumerate(measurements) if feature.is_centred]:
         known = np.maximum((~np.isnan(values[:, centred])).sum(axis=1, keepdims=True), 1)
         values[:, centred] -= np.nansum(values[:, centred], axis=1, keepdims=True) / known
     data = Data(values, codes, tuple(len(feature.levels) for feature in categories))
     return Encoded(data, {remark: rows for remark, rows in remarks.items() if len(rows)})
+
+
+def _check_not_codes(column: Column, feature: Input, is_known: Bools) -> None:
+    answers = feature.ranks or feature.levels
+    if column.is_number and column.categories[1] and not is_known.any() and any(map(str.isalpha, "".join(answers))):
+        cause = f"Column '{shorten(column.name)}' holds numbers, and the model knows its answers by their labels"
+        raise UmbelError(f"{cause}: {listing(answers, 3)}.", remedy="Export the labels, or give the survey's own file.")
 
 
 def _codes(column: Column, known: tuple[str, ...]) -> Ints:

@@ -33,6 +33,10 @@ _STYLE: Any = {
 class Picture(Figure):
     """It shows in a notebook whether or not pyplot has been set up."""
 
+    def draw(self, renderer: Any) -> None:
+        with rc_context(_STYLE):  # Ticks are made only now.
+            super().draw(renderer)
+
     def _repr_png_(self) -> bytes:
         self.savefig(file := io.BytesIO(), format="png", dpi=110)
         return file.getvalue()

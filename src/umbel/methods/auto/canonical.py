@@ -43,7 +43,7 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
     useful = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
     useful &= True if weights is None else weights > 0
     if not useful.any():
-        raise UmbelError("No row has both a weight above 0 and a value to cluster on.")
+        raise UmbelError(f"No row has {'a' if weights is None else 'both a weight above 0 and a'} value to cluster on.")
     if not useful.all():
         data, weights = data.take(np.flatnonzero(useful)), None if weights is None else weights[useful]
     ranks = map_columns(_ranks, [*data.values.T, *data.codes.T], len(data))

@@ -35,6 +35,7 @@ class Earlier:
     model: ClusterModel  # which takes the data's columns in their own order
     k: int
     ordered: tuple[bool, ...] = ()  # which categories its shares hold in order
+    has_drifted: bool = True  # whether the new rows differ from its own
 
 
 class RefitSearch(DefaultSearch):
@@ -52,7 +53,7 @@ class RefitSearch(DefaultSearch):
         known = self._representation.data.take(np.flatnonzero(~self.strangers))
         if model.follows_likelihood:
             mixture = run_em(PackedRows(known), mixture, constraints, _EM, recoveries=0).mixture
-        else:
+        elif self.earlier.has_drifted:  # Otherwise a new imitation would only move rows at the borders.
             mixture = _around_its_rows(known, mixture, constraints)
         may_move = model.follows_likelihood and not self.strangers.any()
         choice = Choice(self._representation, Settled(mixture, constraints, model.owners, may_move), True, 0.0)
@@ -103,6 +104,8 @@ class RefitSearch(DefaultSearch):
     def _start(self) -> Mixture:
         """The earlier mixture; moved as the rows' mean has, if that fits them better, as after a rise in prices."""
         mixture, values = self.earlier.model.mixture, self._representation.data.values
+        if not self.earlier.has_drifted:
+            return mixture
         shift = np.nan_to_num(values - mixture.weights @ mixture.means).mean(axis=0)
         noise = mixture.background and replace(mixture.background, means=mixture.background.means + shift)
         rows, moved = (

@@ -121,7 +121,7 @@ def search_table(
     candidates.sort(key=lambda column: (column.type == "category", column.name))
     search: Search
     if earlier:
-        candidates, start = carried_over(earlier, usages)
+        candidates, start = carried_over(earlier, table, usages)
         options = replace(options, chooses_columns=not options.are_centred, by_angle=start.model.space.by_angle)
         search = RefitSearch(data := encode(table, candidates).data, weights, options, start)
     elif options.is_textbook:

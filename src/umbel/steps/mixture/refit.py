@@ -13,12 +13,14 @@ from umbel.core.kinds import Role
 from umbel.core.wording import percent
 from umbel.methods.auto.refit import Earlier, RefitSearch
 from umbel.methods.mixture.model import Mixture
+from umbel.results.drift import drift_of, observed_in
 from umbel.steps.mixture.model import MixtureModel
+from umbel.tables.table import Table
 
 _NEW_SHARE = 0.01
 
 
-def carried_over(model: MixtureModel, usages: Mapping[str, ColumnUsage]) -> tuple[list[Input], Earlier]:
+def carried_over(model: MixtureModel, table: Table, usages: Mapping[str, ColumnUsage]) -> tuple[list[Input], Earlier]:
     """Its inputs under the new table's names, and its clusters. A category gains the values that are new."""
     known, inputs = {name.casefold(): usage for name, usage in usages.items()}, []
     for column in model.inputs:
@@ -32,7 +34,9 @@ def carried_over(model: MixtureModel, usages: Mapping[str, ColumnUsage]) -> tupl
         inputs.append(replace(column, name=usage.column.name, levels=levels))
     counts = [(len(old.levels), len(new.levels)) for old, new in zip(model.inputs, inputs, strict=True) if old.levels]
     clusters = replace(model.clusters, mixture=_widened(model.clusters.mixture, counts), steadiness=())
-    return inputs, Earlier(clusters, len(model.rules), tuple(column.is_ordered for column in inputs if column.levels))
+    ordered, baseline = tuple(column.is_ordered for column in inputs if column.levels), model.baseline
+    has_drifted = not baseline or drift_of(baseline, baseline.sizes, observed_in(table, baseline))["changed"]
+    return inputs, Earlier(clusters, len(model.rules), ordered, has_drifted)
 
 
 def _widened(mixture: Mixture, counts: list[tuple[int, int]]) -> Mixture:

@@ -18,6 +18,7 @@ from umbel.tables.table import Codebook
 from umbel.tables.writing.cell_forms import ColumnForms
 
 _SPSS_NAME, _STATA_NAME = 64, 32  # bytes
+_SPSS_LABEL, _STATA_LABEL, _SPSS_VALUE_LABEL = 255, 80, 120
 _RESERVED = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
 _STATA_RESERVED = {"byte", "double", "float", "if", "in", "int", "long", "strL", "using", "with"}
 _FIRST_STAND_IN = -9_999_901.0  # SPSS's codes for Stata's .a, .b and so on count down from it
@@ -30,6 +31,9 @@ def write_spss(tables: Iterable[pa.Table], forms: ColumnForms, path: Path) -> No
             codes = {letter: _FIRST_STAND_IN - place for place, letter in enumerate(letters)}
             cells[name], codebook = _recoded(cells[name], codebook, codes)
             codebooks[name] = replace(codebook, missing=((min(codes.values()), _FIRST_STAND_IN),))
+    for name, own in codebooks.items():
+        labels = tuple((code, _within(label, _SPSS_VALUE_LABEL), text) for code, label, text in own.value_labels)
+        codebooks[name] = replace(own, label=_within(own.label, _SPSS_LABEL), value_labels=labels)
     ranges = {
         name: [low if low == high else {"lo": low, "hi": high} for low, high in own.missing]
         for name, own in codebooks.items()
@@ -52,9 +56,16 @@ def write_stata(tables: Iterable[pa.Table], forms: ColumnForms, path: Path) -> N
             codebook = replace(codebook, missing=tuple((letter, letter) for letter in sorted(set(letters.values()))))
         labels = [own for own in codebook.value_labels if isinstance(own[0], str) or own[0] % 1 == 0]
         whole = tuple((code if isinstance(code, str) else int(code), label, text) for code, label, text in labels)
-        codebooks[name] = replace(codebook, value_labels=whole if codebook.is_numeric else ())
+        codebooks[name] = replace(
+            codebook, label=_within(codebook.label, _STATA_LABEL), value_labels=whole if codebook.is_numeric else ()
+        )
     missing = {name: _letters(own) for name, own in codebooks.items() if own.is_numeric and _letters(own)}
     _write(library().write_dta, cells, codebooks, path, {"missing_user_values": missing})
+
+
+def _within(label: str, size: int) -> str:
+    """The size is in bytes."""
+    return label if len(encoded := label.encode()) <= size else encoded[: size - 3].decode(errors="ignore") + "..."
 
 
 def _letters(codebook: Codebook) -> list[str]:

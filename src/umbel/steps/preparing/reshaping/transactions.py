@@ -41,28 +41,41 @@ def rfm(
     if not paid.is_number:
         raise UmbelError(f"'{shorten(paid.name)}' does not hold amounts.", "amount", paid.remark or paid.doubt)
     day, is_known = _day_of(table, when), sql.chained("AND", [f"{sql.column(key)} IS NOT NULL" for key in keys])
-    end = as_of and f"CAST('{as_of.isoformat()}' AS DATE)"
-    where = f"{is_known} AND COALESCE({day} <= {end}, TRUE)" if end else is_known
+    where = f"{is_known} AND COALESCE({day} <= {_literal(as_of)}, TRUE)" if as_of else is_known
     if not (kept := count_where(table.query, where)):
         raise UmbelError(
             "No transaction has a customer" + (f" and a date up to {as_of}." if as_of else "."),
             "as_of" if as_of else "by",
         )
-    last, latest = table.free_name("last"), table.free_name("latest")
+    last, latest, own, end = map(table.free_name, ("last", "latest", "own_day", "end_day"))
+    last_day = table.query.totals([f"CAST(MAX({day}) AS DATE)"])[0]
     frequency: tuple[Function, str] = ("distinct", table.field(order).sql) if order else ("count", sql.ROW)
+    totals: dict[str, tuple[Function, str]] = {last: ("max", day), "frequency": frequency, "value": ("sum", paid.sql)}
+    cut_off: list[Operation] = []
+    if as_of:  # A model repeats this on later tables, which must count to their own last day.
+        is_later = f"{sql.column(latest)} > {_literal(max(as_of, last_day or as_of))}"
+        cut_off = [
+            Compute(columns={own: day}),
+            Window(greatest={latest: own}),
+            Compute(columns={end: sql.cases([(is_later, sql.column(latest))], _literal(as_of))}),
+            Filter(where=f"{is_known} AND COALESCE({sql.column(own)} <= {sql.column(end)}, TRUE)"),
+        ]
     operations: list[Operation] = [
-        Filter(where=where),
-        Aggregate(by=keys, columns={last: ("max", day), "frequency": frequency, "value": ("sum", paid.sql)}),
-        *([] if end else [Window(greatest={latest: last})]),
-        Compute(columns={"recency": f"DATE_DIFF('DAY', {sql.column(last)}, {end or sql.column(latest)})"}),
+        *(cut_off if as_of else [Filter(where=is_known)]),
+        Aggregate(by=keys, columns=totals | ({end: ("max", sql.column(end))} if as_of else {})),
+        *([] if as_of else [Window(greatest={end: last})]),
+        Compute(columns={"recency": f"DATE_DIFF('DAY', {sql.column(last)}, {sql.column(end)})"}),
         Select(columns={name: name for name in (*keys, "recency", "frequency", "value")}),
     ]
-    counts_to = as_of or table.query.totals([f"CAST(MAX({day}) AS DATE)"])[0]
-    notes = [f"Recency is the days from a customer's last {shorten(when.name)} to {counts_to}."]
+    notes = [f"Recency is the days from a customer's last {shorten(when.name)} to {as_of or last_day}."]
     if left := len(table) - kept:
         notes.append(f"Left out {counted(left, 'transaction')} with no customer{' or a later date' if as_of else ''}.")
     account = f"Took the recency, the frequency and the sum of {shorten(paid.name)} for each {listing(keys)}."
     return table.with_stage("rfm", account, *operations, notes=notes)
+
+
+def _literal(day: datetime.date) -> str:
+    return f"CAST('{day.isoformat()}' AS DATE)"
 
 
 def _named_by(names: list[str], words: set[str]) -> list[str]:
@@ -98,6 +111,9 @@ def _day_of(table: LazyTable, field: Field) -> str:
         f"TRY_CAST(SUBSTRING({text}, 1, 4) || '-' || SUBSTRING({text}, 5, 2) || '-' || SUBSTRING({text}, 7, 2) AS DATE)"
     )
     is_odd = f"{field.sql} IS NOT NULL AND ({day} IS NULL OR LENGTH({text}) <> 8)"
-    if (odd := table.query.totals([f"MIN(CASE WHEN {is_odd} THEN CAST({field.sql} AS TEXT) END)"])[0]) is not None:
+    written = f"CAST({field.sql} AS TEXT)"
+    worst = f"{is_odd} AND TRY_CAST({written} AS DATE) IS NULL"  # One bad date makes text of all the good ones.
+    odds = table.query.totals([f"MIN(CASE WHEN {test} THEN {written} END)" for test in (worst, is_odd)])
+    if (odd := odds[0] or odds[1]) is not None:
         raise UmbelError(f"'{shorten(field.name)}' has '{shorten(odd, 30)}', which is no date.", "date", field.remark)
     return day
