@@ -15,7 +15,7 @@ HIDDEN, EPOCHS, TABLES_IN_A_STEP, RATE, DECAY, NOISE = (64, 32), 20, 24, 4e-3, 0
 SHARPNESS = 0.06  # A candidate that trails the best by this share of its index is e times less wanted.
 MATCHING, PARSIMONY, USE = 0.8, 0.45, 0.25
 FALSE_ALARM = 1.5  # How much worse it is to find clusters in noise than to miss real ones.
-PUBLIC = 3  # Real tables are few, so each counts so many times.
+PUBLIC = 6  # Real tables are few, so each counts so many times.
 HOPELESS, FOUND, CLEAR, WHOLE = 0.12, 0.3, 0.85, 0.88
 
 

@@ -17,6 +17,7 @@ from umbel.methods.data import Data
 from umbel.methods.metrics.agreement import cross_table
 
 _SAME_PARTITION, _LEAST_AGREEMENT, _VOTING_TEMPERATURE = 0.93, 0.4, 2.0
+_LARGE_SHARE = 0.7
 
 
 class Contest:
@@ -44,7 +45,8 @@ class Contest:
             own = [candidate.labels[rows] for candidate in self.pool.candidates]
             theirs = [candidate.labels for candidate in rerun.pool.candidates]
             heard.append((agreement_between(own, theirs), rerun.verdict))
-        self.verdict = replace(self.verdict, reruns=heard)
+        are_large = all(len(rows) >= _LARGE_SHARE * len(self._sample) for rows, _ in reruns)
+        self.verdict = replace(self.verdict, reruns=heard, reruns_are_large=are_large)
 
     @property
     def is_clear(self) -> bool:

@@ -20,7 +20,7 @@ from umbel.methods.auto.pool import Pool
 MERIT, ACCURACY, SUPPORT, CLARITY = range(4)
 FENCE = 5.0
 _LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.5, 0.3, 30.0
-_PARSIMONY = 4.0
+_PARSIMONY = 6.0
 _REACH, _OTHER_K, _ALIKE, _EVENNESS, _OWN_SAY = 3.0, 0.8, 0.85, 1.5, 1.5
 
 
@@ -69,6 +69,7 @@ class Verdict:
     has_strays: Bools  # as a cluster: a few outliers, which only a k that was asked for may set apart
     has_profiles: bool = False  # so it has segments worth having, though ratings never leave a gap
     reruns: Sequence[tuple[Floats, "Verdict"]] = ()  # on parts of the rows, and how our candidates agree with theirs
+    reruns_are_large: bool = True  # Far fewer rows show fewer clusters, so such reruns have no say on k.
 
     @cached_property
     def _admitted_merits(self) -> Floats:
@@ -82,7 +83,7 @@ class Verdict:
     @cached_property
     def merits(self) -> Floats:
         """The likelier it is that nothing calls for any k, the more a few parts are preferred, as steadier."""
-        return np.asarray(self._admitted_merits - _PARSIMONY * np.log(self.ks) * (1 - self.support))
+        return np.asarray(self._admitted_merits - _PARSIMONY * np.log(self.ks) * (1 - self.support) ** 2)
 
     @property
     def has_clusters(self) -> bool:
@@ -109,7 +110,9 @@ class Verdict:
     def _chosen(self, k: int | None) -> int:
         """Where no gap settles the matter, many partitions are nearly as good, so the reruns vote too."""
         own = self._consensus(k, ())
-        return own if self.outputs[own, CLARITY] > 0 or not self.reruns else self._consensus(k, self.reruns)
+        if self.outputs[own, CLARITY] > 0 or not self.reruns:
+            return own
+        return self._consensus(k if self.reruns_are_large else int(self.ks[own]), self.reruns)
 
     def _merits_for(self, k: int | None) -> Floats:
         if k is None:
