@@ -21,7 +21,7 @@ MERIT, ACCURACY, SUPPORT, CLARITY = range(4)
 FENCE = 5.0
 _LEAST_SUPPORT, _PLAUSIBLE, _ARTEFACT_PENALTY = 0.5, 0.3, 30.0
 _PARSIMONY = 6.0
-_REACH, _OTHER_K, _ALIKE, _EVENNESS, _OWN_SAY = 3.0, 0.8, 0.85, 1.5, 1.5
+_REACH, _ALIKE, _EVENNESS, _OWN_SAY = 3.0, 0.85, 1.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Verdict:
         return self.support > _LEAST_SUPPORT and bool(are_enough and self.outputs[candidate, CLARITY] > 0)
 
     def best(self, k: int | None = None) -> int | None:
-        """Finds the leading candidate that agrees most with the others, and takes the best of those very like it.
+        """Of the likeliest k, the leading candidate that agrees most with the others, or a better one very like it.
 
         Each counts by its chance of being best. This is steadier than the single highest merit.
         """
@@ -109,28 +109,29 @@ class Verdict:
 
     def _chosen(self, k: int | None) -> int:
         """Where no gap settles the matter, many partitions are nearly as good, so the reruns vote too."""
-        own = self._consensus(k, ())
+        own = self._consensus(k or self._likeliest_k(()), (), k is not None)
         if self.outputs[own, CLARITY] > 0 or not self.reruns:
             return own
-        return self._consensus(k if self.reruns_are_large else int(self.ks[own]), self.reruns)
+        likeliest = self._likeliest_k(self.reruns if self.reruns_are_large else ())
+        return self._consensus(k or likeliest, self.reruns, k is not None)
 
-    def _merits_for(self, k: int | None) -> Floats:
-        if k is None:
-            return self.merits
-        merits = self.outputs[:, MERIT] - _ARTEFACT_PENALTY * self.is_artefact
+    def _likeliest_k(self, reruns: Sequence[tuple[Floats, "Verdict"]]) -> int:
+        ks = np.unique(self.ks[self.merits > self.merits.max() - _REACH]).tolist()
+        return int(max(ks, key=lambda k: _OWN_SAY * self.chance_of(k) + sum(run.chance_of(k) for _, run in reruns)))
+
+    def _merits_for(self, k: int, is_asked: bool) -> Floats:
+        merits = self.outputs[:, MERIT] - _ARTEFACT_PENALTY * (self.is_artefact | (self.has_strays & (not is_asked)))
         # Where no gap calls for k clusters, a sliver would change least, and be of least use.
         merits += _EVENNESS * self.least_shares * expit(-self.outputs[:, CLARITY])
         return np.where(self.ks == k, merits, -np.inf)
 
-    def _consensus(self, k: int | None, reruns: Sequence[tuple[Floats, "Verdict"]]) -> int:
-        merits, votes = self._merits_for(k), np.zeros(len(self.ks))
+    def _consensus(self, k: int, reruns: Sequence[tuple[Floats, "Verdict"]], is_asked: bool) -> int:
+        merits, votes = self._merits_for(k, is_asked), np.zeros(len(self.ks))
         for agreement, run in [(_OWN_SAY * self.agreement, self), *reruns]:
-            if k is None or k in run.ks:
-                likeness = np.maximum(agreement, 0) * np.where(self.ks[:, None] == run.ks, 1, _OTHER_K)
-                votes += likeness @ softmax(run._merits_for(k))
+            if k in run.ks:
+                votes += np.maximum(agreement, 0) @ softmax(run._merits_for(k, is_asked))
         central = np.where(merits > merits.max() - _REACH, votes, -1).round(9).argmax()
-        is_alike = (self.agreement[central] > _ALIKE) & (self.ks == self.ks[central])
-        return int(np.where(is_alike, merits, -np.inf).argmax())
+        return int(np.where(self.agreement[central] > _ALIKE, merits, -np.inf).argmax())
 
     def chance_of(self, k: int) -> float:
         """That the best partition has k clusters, if there are any."""
