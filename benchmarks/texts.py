@@ -50,15 +50,17 @@ def real_scores(name, seed=0):
     if name == "feeds_nyt":
         source, truth = DATA / name, pd.read_csv(DATA / name / "labels.csv").sort_values("file").topic
     else:
-        source = pd.read_csv(DATA / name / "bbc_news.csv.gz")
+        source = pd.read_csv(DATA / "bbc_news" / "bbc_news.csv.gz")
         truth = source.pop("category")
+        source = source[["title"]] if name == "bbc_titles" else source
     results = (umbel.texts(source, k=k, seed=seed, quiet=True) for k in (truth.nunique(), None))
     return [adjusted_rand_score(truth, result.labels) for result in results]
 
 
 def quality(folder):
     met = True
-    for name, targets in (("feeds_nyt", (0.7, 0.6)), ("bbc_news", (0.9, 0.8))) if DATA.is_dir() else ():
+    every = ("feeds_nyt", (0.7, 0.6)), ("bbc_news", (0.9, 0.8)), ("bbc_titles", (0.65, 0.65))
+    for name, targets in every if DATA.is_dir() else ():
         scores = np.array([real_scores(name, seed) for seed in range(5)])
         met &= (is_met := bool((scores.min(axis=0) >= targets).all()))
         print(

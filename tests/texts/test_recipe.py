@@ -37,7 +37,9 @@ def test_blogdata_with_each_cut(public_data):
     steps = merges(counts.loc[:, (counts > 0).mean().between(0.15, 0.5)].to_numpy())
     lowest = np.minimum.accumulate([correlation for correlation, _ in steps])
     cuts = [({"k": k}, -k) for k in (2, 5, 20)]
-    cuts += [({"similarity": 0.3}, (lowest >= 0.3).sum() - 1), ({"cut": "gap"}, np.diff(lowest).argmin())]
+    cuts += [({"similarity": 0.3}, (lowest >= 0.3).sum() - 1)]
+    usable = [len(steps) - k for k in range(2, 31) if np.unique(steps[-k][1], return_counts=True)[1].max() <= 66]
+    cuts += [({"cut": "gap"}, min(usable, key=lambda step: lowest[step + 1] - lowest[step]))]
     for options, step in cuts:
         assert adjusted_rand_score(umbel.texts(path, recipe="counts", **options).labels, steps[step][1]) == 1
 

@@ -51,20 +51,21 @@ def find_topics(vectors: sparse.csr_array, k: int | None, seed: int) -> Topics:
     return Topics(by_likelihood(vectors, labels, 8), scores, is_chance)
 
 
+def main_axes(vectors: sparse.csr_array, count: int, seed: int) -> Floats:
+    """Each text's place on them. Few texts get all the axes."""
+    if vectors.shape[0] <= FEW_TEXTS:
+        squares, left = np.linalg.eigh((vectors @ vectors.T).toarray())
+        return np.asarray(left * np.sqrt(np.maximum(squares, 0)))[:, ::-1]
+    left, strengths, _ = randomized_svd(vectors, count, n_iter=5, random_state=seed % 2**32)
+    return np.asarray(left * strengths)
+
+
 class _TopicSearch:
     def __init__(self, vectors: sparse.csr_array, k: int | None, seed: int) -> None:
         self.vectors, self._seed, self._size = vectors[:, np.unique(vectors.indices)], seed, vectors.shape[0]
         axes = min(max(_AXES, 2 * (k or 0)), 300, *self.vectors.shape)
         progress.stage("Finding the main themes")
-        self._plain, self._evened = (self._axes(matrix, axes) for matrix in (self.vectors, _evened(self.vectors)))
-
-    def _axes(self, vectors: sparse.csr_array, count: int) -> Floats:
-        """Each text's place on the main axes."""
-        if self._size <= FEW_TEXTS:
-            squares, left = np.linalg.eigh((vectors @ vectors.T).toarray())
-            return np.asarray(left * np.sqrt(np.maximum(squares, 0)))[:, ::-1]
-        left, strengths, _ = randomized_svd(vectors, count, n_iter=5, random_state=self._seed % 2**32)
-        return np.asarray(left * strengths)
+        self._plain, self._evened = (main_axes(matrix, axes, seed) for matrix in (self.vectors, _evened(self.vectors)))
 
     def is_chance(self, random: np.random.Generator) -> bool:
         """Parallel analysis, with the words dealt out again. The first axis is only what all texts share."""
@@ -73,7 +74,9 @@ class _TopicSearch:
             return False
         rows = random.permutation(np.repeat(np.arange(self._size), np.diff(own.indptr)))
         dealt = sparse.csr_array((own.data, (rows, own.indices)), own.shape)
-        real, chance = (np.linalg.norm(axes[:, 1]) for axes in (self._evened, self._axes(_evened(dealt), 20)))
+        real, chance = (
+            np.linalg.norm(axes[:, 1]) for axes in (self._evened, main_axes(_evened(dealt), 20, self._seed))
+        )
         return bool(real <= _BEYOND_CHANCE * chance)
 
     def best(self) -> tuple[Ints, dict[int, float]]:

@@ -11,6 +11,7 @@ from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.metrics.silhouette import silhouette_score
 
 MOST_IN_A_TREE = 10_000
+_LARGEST_SHARE = 2 / 3
 _MOST_CLUSTERS_TRIED, _ROWS_AT_ONCE, _LEAST_SECOND = 30, 500, 0.05
 
 
@@ -64,13 +65,28 @@ def by_midpoints(counts: sparse.csr_array) -> Tree:
     return Tree(matrix, "midpoint", "correlation")
 
 
+def _is_lopsided(labels: Ints) -> bool:
+    return bool(np.sort(np.bincount(labels))[-2] < max(2, _LEAST_SECOND * len(labels)))
+
+
+def k_at_a_usable_gap(tree: Tree) -> int:
+    """The largest gap of all often lies above a pair of twins or below a stray, and then groups nothing."""
+    if (k := tree.k_at_largest_gap()) <= tree.size // 2 and k > 1 and not _is_lopsided(tree.cut(k)):
+        return k
+    gaps, ks = (
+        np.diff(np.maximum.accumulate(tree.matrix[:, 2]))[::-1],
+        range(2, min(tree.size // 2, _MOST_CLUSTERS_TRIED) + 1),
+    )
+    usable = [own for own in ks if np.bincount(tree.cut(own)).max() <= _LARGEST_SHARE * tree.size]
+    return max(usable, key=lambda own: gaps[own - 2], default=k)
+
+
 def silhouettes(tree: Tree, distances: Floats) -> dict[int, float]:
     """Of the cuts that do more than take off a few strays, if there are any."""
     scores, of_strays = dict[int, float](), dict[int, float]()
     for k in range(2, min(tree.size - 1, _MOST_CLUSTERS_TRIED) + 1):
         labels = tree.cut(k)
-        is_lopsided = np.sort(np.bincount(labels))[-2] < max(2, _LEAST_SECOND * tree.size)
-        (of_strays if is_lopsided else scores)[k] = silhouette_score(distances, labels)
+        (of_strays if _is_lopsided(labels) else scores)[k] = silhouette_score(distances, labels)
     return scores or of_strays
 
 

@@ -19,6 +19,11 @@ _RUNS = regex.compile(
 _ONLY_GRAMMAR = regex.compile(r"[\p{Hiragana}ー]+")
 _LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _ADDRESS = regex.compile(r"(?i)https?://[!-~]*|\bwww\.[!-~]+|(?<![\w.+-])[a-z0-9_.+-]++@[a-z0-9.-]+|\u00ad")
+# C++ and C#; a capital that stands alone and is no initial, as R does; and error codes, which are no years or amounts.
+_CODE = regex.compile(
+    r"(?<![\w.,'\u2019$£€])(?:[A-Za-z](?:\+\+|#)(?!\d{3})|[B-HJ-Z](?![\w.'\u2019&-])"
+    r"|0[xX][0-9a-fA-F]+\b|(?!(?:19|20)\d\d\b)[0-9]{3,8}(?![\w%]|[.,:/-]\d))"
+)
 _LONGEST_WORD, _TEXTS_IN_A_BLOCK = 40, 2000
 
 
@@ -30,10 +35,11 @@ class WordCounts:
 
 def words_in(chunk: str) -> list[str]:
     """As written. A script without spaces gives its overlapping pairs or triples of characters."""
-    if chunk.isascii() and chunk.isalpha():
-        return [chunk] if 1 < len(chunk) <= _LONGEST_WORD else []
-    found: list[str] = []
-    for paired, tripled, spaced in _RUNS.findall(_ADDRESS.sub("", unicodedata.normalize("NFKC", chunk))):
+    if len(chunk) > 1 and chunk.isascii() and chunk.isalpha():
+        return [chunk] if len(chunk) <= _LONGEST_WORD else []
+    chunk = _ADDRESS.sub("", unicodedata.normalize("NFKC", chunk))
+    found: list[str] = [code for code in _CODE.findall(chunk) if len(code) <= _LONGEST_WORD]
+    for paired, tripled, spaced in _RUNS.findall(_CODE.sub(" ", chunk) if found else chunk):
         if spaced:
             found += [spaced] if len(spaced) <= _LONGEST_WORD else []
         else:

@@ -1,5 +1,6 @@
 """The declarations of the `texts` and `words` steps."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
@@ -52,7 +53,7 @@ MinShare: TypeAlias = Annotated[
 MaxShare: TypeAlias = Annotated[Share | None, "Keep words that are in at most this share of the texts. For counts 0.5."]
 StopWords: TypeAlias = Annotated[Texts | None, "Further words to leave out: a,b."]
 Timeout: TypeAlias = Annotated[float, Field(gt=0, le=3600), "The seconds that each feed may take, retries included."]
-Offline: TypeAlias = Annotated[bool, "Fetch nothing, and take the feeds from the cache."]
+Offline: TypeAlias = Annotated[bool, "Fetch nothing, and take the feeds and any sentence model from the cache."]
 
 
 @step(group="Analysis")
@@ -68,6 +69,7 @@ def texts(
     names: Names = None,
     probabilities: Probabilities = False,
     pictures: Pictures = None,
+    embed: Text = "auto",
     recipe: Recipe = "tfidf",
     similarity: Annotated[float, Field(ge=-1, le=1)] | None = None,
     cut: Literal["auto", "gap"] = "auto",
@@ -88,6 +90,8 @@ def texts(
         The number of clusters. By default the evidence decides.
     out
         The folder for report.html, clusters.csv and model.json, and for feeds also feeds.opml.
+    embed
+        The sentence model: a hub's name, a folder, or a column of your own vectors. 'none' uses the words alone.
     similarity
         Build a hierarchy, and keep the merges that are at least this similar.
     cut
@@ -106,7 +110,7 @@ def texts(
     if out is not None:
         check_folder(Path(out), corpus.table, format)
     settings = TopicOptions(recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed)
-    result = fit_texts(corpus, settings, options.get("missing", []))
+    result = fit_texts(corpus, replace(settings, embed=embed, offline=offline), options.get("missing", []))
     return result.presented(names, probabilities, pictures).saved_to(out, format)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from umbel.core.arrays import Ints
+from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import serial_blas
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.text import keywords
@@ -21,10 +21,16 @@ _MOST_LEAVES, _AXES, _WORDS_OF_A_BRANCH = 5000, 60, 4
 
 
 def topics_of(
-    corpus: Corpus, words: list[str], counts: sparse.csr_array, vectors: sparse.csr_array, copies: Ints, labels: Ints
+    corpus: Corpus,
+    words: list[str],
+    counts: sparse.csr_array,
+    vectors: sparse.csr_array,
+    meanings: Floats | None,
+    copies: Ints,
+    labels: Ints,
 ) -> list[Topic]:
     """`copies` gives each row's place among the `counts`, `vectors` and `labels`. The figures count every row."""
-    clustered, firsts = copies[copies >= 0], _first_rows(copies)
+    clustered, firsts = copies[copies >= 0], first_rows(copies)
     present, of_rows = sparse.csc_array((counts[clustered] > 0).astype(np.float32)), labels[clustered]
     everywhere, total, sizes = present.sum(axis=0), vectors.sum(axis=0), np.bincount(of_rows).tolist()
     topics = [
@@ -39,7 +45,9 @@ def topics_of(
         met, shown = rule.met_by(present), telling[:_WORDS_SHOWN]
         inside, right = members.astype(np.float32) @ present[:, shown], int((met & members).sum())
         outside = (everywhere[shown] - inside) / max(len(of_rows) - size, 1)
-        typical = firsts[in_cluster[np.argsort(-(vectors[in_cluster] @ summed), kind="stable")[:_EXAMPLES]]].tolist()
+        members_vectors = (vectors if meanings is None else meanings)[in_cluster]
+        centrality = members_vectors @ members_vectors.sum(axis=0)
+        typical = firsts[in_cluster[np.argsort(-centrality, kind="stable")[:_EXAMPLES]]].tolist()
         shares = zip(shown, (inside / size).tolist(), outside.tolist(), strict=True)
         topics[label] = replace(
             topics[label],
@@ -52,7 +60,8 @@ def topics_of(
     return topics
 
 
-def _first_rows(copies: Ints) -> Ints:
+def first_rows(copies: Ints) -> Ints:
+    """The first row with each text."""
     places, rows = np.unique(copies, return_index=True)
     return rows[places >= 0]
 
@@ -61,6 +70,7 @@ def dendrogram_of(
     corpus: Corpus,
     words: list[str],
     vectors: sparse.csr_array,
+    meanings: Floats | None,
     copies: Ints,
     labels: Ints,
     tree: Tree | None,
@@ -70,11 +80,11 @@ def dendrogram_of(
     if tree is None:
         some = np.random.default_rng(seed).permutation(len(labels))[:_MOST_LEAVES]
         leaves = np.union1d(some, np.unique(labels, return_index=True)[1])
-        shown = vectors[leaves][:, np.unique(vectors[leaves].indices)]
+        shown = vectors[leaves][:, np.unique(vectors[leaves].indices)] if meanings is None else meanings[leaves]
         with serial_blas():
             left, strengths, _ = randomized_svd(shown, min(_AXES, *shown.shape), n_iter=2, random_state=0)
         tree = around_clusters(unit_rows(left * strengths), labels[leaves])
-    rows = _first_rows(copies)[leaves].tolist()
+    rows = first_rows(copies)[leaves].tolist()
     branch_terms = keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
     return TextDendrogram(
         titles=[corpus.title(row) for row in rows],

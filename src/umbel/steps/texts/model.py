@@ -11,12 +11,14 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.shared_options import Shared
 from umbel.methods.text import weighting
-from umbel.methods.text.reassignment import Likelihoods, blocks_of
+from umbel.methods.text.reassignment import Likelihoods, blocks_of, nearness
 from umbel.methods.text.vocabulary import Vocabulary
 from umbel.methods.text.words import texts_with
 from umbel.results.model import Labels, Model, Positive, Stored
 from umbel.steps.options import as_list
 from umbel.steps.texts.corpus import Corpus, CorpusOptions
+from umbel.steps.texts.description import first_rows
+from umbel.steps.texts.meaning import VectorSource
 from umbel.steps.texts.reading import corpus_of
 from umbel.tables.table import Table
 
@@ -34,22 +36,32 @@ class TextModel(Model):
     rarities: Floats
     centres: sparse.csr_array  # the clusters' counts, or the weights of their `Likelihoods`
     costs: Floats
+    meaning: VectorSource | None = None
+    mean_vectors: Floats | None = None  # of the clusters' sentence vectors; 0 for one that is too small
 
     @property
     def needs(self) -> list[str]:
-        return self.columns
+        return [*self.columns, self.meaning.name] if self.meaning and self.meaning.kind == "column" else self.columns
 
     def labelled(self, source: object, options: Shared) -> tuple[Table, Labels]:
         reading = CorpusOptions(self.recipe, self.by, self.columns or None, is_explicit=False)
         corpus = corpus_of(as_list(source), reading, options)
         word_counts, copies = corpus.counted(self.recipe)
-        return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(word_counts))[copies] + 1)
+        meanings = None
+        if self.meaning and self.mean_vectors is not None and len(copies):
+            meanings = self.meaning.vectors(corpus, first_rows(copies), self.mean_vectors.shape[1])
+        return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(word_counts), meanings)[copies] + 1)
 
     def label(self, table: Table) -> Labels:
         return self.labelled(table, {})[1]
 
-    def nearest(self, counts: sparse.csr_array) -> Ints:
-        """-1 for a text with no known word."""
+    def nearest(self, counts: sparse.csr_array, meanings: Floats | None) -> Ints:
+        """-1 for a text with no known word and no sentence vector."""
+        if meanings is not None and self.mean_vectors is not None:
+            further = np.where(self.mean_vectors.any(axis=1), nearness(meanings, self.mean_vectors), -np.inf)
+            further[is_blank := ~meanings.any(axis=1)] = np.where(self.mean_vectors.any(axis=1), 0, -np.inf)
+            labels = Likelihoods(self.centres, self.costs).likeliest(weighting.tf_idf(counts, self.rarities), further)
+            return np.where(is_blank & (np.diff(counts.indptr) == 0), -1, labels)
         if self.recipe == "counts":
             blocks = (counts[rows] for rows in blocks_of(counts.shape[0], self.centres.shape[0]))
             likeness = (np.nan_to_num(weighting.correlations(block, self.centres), nan=-2) for block in blocks)
@@ -65,9 +77,14 @@ class TextModel(Model):
         return _StoredTextModel.model_validate(
             vars(self.vocabulary)
             | {"recipe": self.recipe, "by": self.by, "columns": self.columns, "rarities": self.rarities.tolist()}
-            | {"costs": self.costs.tolist()}
+            | {"costs": self.costs.tolist(), "embedding": self._stored_embedding()}
             | {"centres": [{"terms": terms.tolist(), "weights": weights.tolist()} for terms, weights in centres]}
         )
+
+    def _stored_embedding(self) -> dict[str, object] | None:
+        if self.meaning is None or self.mean_vectors is None:
+            return None
+        return vars(self.meaning) | {"centres": self.mean_vectors.tolist()}
 
     @classmethod
     def restored(cls, stored: object, clusters: int) -> Self:
@@ -82,9 +99,16 @@ class TextModel(Model):
         centres = sparse.csr_array((weights, np.array(terms, np.int32), np.cumsum([0, *sizes])), (clusters, width))
         vocabulary = Vocabulary(file.languages, file.stems, file.words, file.forms)
         rarities, costs = np.array(file.rarities), np.array(file.costs)
-        return cls(file.recipe, file.by, file.columns, vocabulary, rarities, centres, costs)
+        model = cls(file.recipe, file.by, file.columns, vocabulary, rarities, centres, costs)
+        if not (own := file.embedding):
+            return model
+        if (means := np.array(own.centres)).ndim != 2 or len(means) != clusters:
+            raise ValueError("the sentence vectors do not match the clusters")
+        return replace(model, meaning=VectorSource(own.kind, own.name, own.revision), mean_vectors=means)
 
-    def without_small_groups(self, counts: sparse.csr_array, labels: Ints) -> tuple[Self, Ints]:
+    def without_small_groups(
+        self, counts: sparse.csr_array, meanings: Floats | None, labels: Ints
+    ) -> tuple[Self, Ints]:
         """Fitted again without the small clusters' texts and the rare terms; and the labels that it gives."""
         rows = np.flatnonzero(np.bincount(labels)[labels] >= MIN_GROUP_SIZE)
         terms = np.flatnonzero(texts_with(counts[rows]) >= MIN_GROUP_SIZE)
@@ -95,10 +119,21 @@ class TextModel(Model):
         vectors = counts[rows] if self.recipe == "counts" else weighting.tf_idf(counts[rows], rarities)
         centres, costs = centres_of(weighting.membership(labels[rows], len(self.costs)) @ vectors, self.recipe)
         model = replace(self, vocabulary=self.vocabulary.only(terms), rarities=rarities, centres=centres, costs=costs)
-        return model, model.nearest(counts)
+        if self.mean_vectors is not None:
+            model = replace(model, mean_vectors=mean_vectors_of(meanings, labels, len(costs), MIN_GROUP_SIZE))
+        return model, model.nearest(counts, meanings)
 
     def renumbered(self, order: Ints) -> Self:
-        return replace(self, centres=self.centres[order], costs=self.costs[order])
+        means = None if self.mean_vectors is None else self.mean_vectors[order]
+        return replace(self, centres=self.centres[order], costs=self.costs[order], mean_vectors=means)
+
+
+def mean_vectors_of(meanings: Floats | None, labels: Ints, size: int, fewest: int = 1) -> Floats | None:
+    if meanings is None:
+        return None
+    sizes = np.bincount(labels, minlength=size)[:, None]
+    means = weighting.membership(labels, size) @ meanings / np.maximum(sizes, 1)
+    return np.where(sizes >= fewest, means, 0.0).round(4)
 
 
 def centres_of(sums: sparse.csr_array, recipe: str) -> tuple[sparse.csr_array, Floats]:
@@ -123,6 +158,13 @@ class _Centre(Stored):
     weights: list[float]
 
 
+class _Embedding(Stored):
+    kind: Literal["model", "column"]
+    name: str
+    revision: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None
+    centres: list[list[float]]
+
+
 class _StoredTextModel(Stored):
     recipe: Literal["tfidf", "counts"]
     by: Literal["feed", "entry", "file"] | None
@@ -134,3 +176,4 @@ class _StoredTextModel(Stored):
     rarities: list[Positive]
     centres: list[_Centre]
     costs: list[float]
+    embedding: _Embedding | None = None

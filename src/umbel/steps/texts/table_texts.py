@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from umbel.columns.kinds import is_named_as_code
+from umbel.columns.vectors import vector_width
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
 from umbel.core.shared_options import Shared
@@ -43,6 +44,7 @@ def corpus_of_table(source: Any, reading: CorpusOptions, options: Shared) -> Cor
         present = [name for name in names if name in table.by_name and name.casefold() not in _TITLES]
         reading = replace(reading, text=present)
     texts = [column for column in table.columns if not column.is_number and not column.is_date and not column.aside]
+    texts = [column for column in texts if not vector_width(column)]
     named = table.column(reading.id) if reading.id else _named(texts, _TITLES)
     if not reading.text and (counts := _counts(table, texts, named)):
         named = named or next(iter(texts), table.columns[0] if _is_key(table.columns[0]) else None)

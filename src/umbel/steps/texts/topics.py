@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from umbel.core import progress
-from umbel.core.arrays import Bools, Ints
+from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.hints import Hint
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.text import trees, weighting
+from umbel.methods.text.meanings import find_topics_by_meaning
 from umbel.methods.text.topics import find_topics
 from umbel.methods.text.vocabulary import FrequencyBand
 from umbel.methods.text.words import WordCounts
@@ -30,6 +31,21 @@ class TopicOptions:
     similarity: float | None = None
     cut: str = "auto"
     seed: int = 0
+    embed: str = "none"
+    offline: bool = False
+
+    @property
+    def builds_a_tree(self) -> bool:
+        return self.recipe == "counts" or self.similarity is not None or self.cut != "auto"
+
+    @property
+    def takes_meanings(self) -> bool:
+        """A sentence model reads every word, so by default it gives way to options that leave words out."""
+        if self.embed == "auto":
+            return not (self.builds_a_tree or self.stop_words) and self.min_share is None and self.max_share is None
+        if self.embed != "none" and self.builds_a_tree:
+            raise UmbelError(Hint("{embed} does not go with {recipe}, {similarity} or {cut}."), "embed")
+        return self.embed != "none"
 
     def band(self, word_counts: WordCounts) -> FrequencyBand:
         is_published = self.recipe == "counts"
@@ -59,17 +75,25 @@ def comparable(counts: sparse.csr_array, recipe: str) -> Bools:
     return np.asarray(counts.max(axis=1).toarray() > counts.min(axis=1).toarray())
 
 
-def fit_topics(counts: sparse.csr_array, vectors: sparse.csr_array, settings: TopicOptions) -> TopicFit:
+def fit_topics(
+    counts: sparse.csr_array, vectors: sparse.csr_array, meanings: Floats | None, settings: TopicOptions
+) -> TopicFit:
     size, k = counts.shape[0], settings.k
     if size < max(k or 2, 2):
         what = f"form {counted(k, 'cluster')} from" if k else "cluster"
         raise UmbelError(f"Cannot {what} {counted(size, 'different text')} with words.", "k" if k else None)
-    if settings.recipe != "counts" and settings.similarity is None and settings.cut == "auto":
+    if not settings.builds_a_tree:
         if (k or 0) > MOST_CLUSTERS:
             cause = Hint("{k} takes up to {} clusters of texts. {similarity} can make more.", MOST_CLUSTERS)
             raise UmbelError(cause, "k")
-        fit = find_topics(vectors, k, settings.seed)
-        how = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
+        if meanings is not None:
+            fit = find_topics_by_meaning(meanings, vectors, k, settings.seed)
+            how = (
+                "the default one on sentence vectors, and then each text to its likeliest cluster by meaning and words"
+            )
+        else:
+            fit = find_topics(vectors, k, settings.seed)
+            how = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
         return TopicFit(fit.labels, None, fit.scores, fit.is_chance, how)
     if size > trees.MOST_IN_A_TREE:
         raise UmbelError(
@@ -85,7 +109,7 @@ def fit_topics(counts: sparse.csr_array, vectors: sparse.csr_array, settings: To
     if settings.similarity is not None:
         k, how = tree.k_at_height(1 - settings.similarity), f"{how}, cut at a similarity of {settings.similarity:g}"
     elif settings.cut == "gap":
-        k, how = tree.k_at_largest_gap(), f"{how}, cut at the largest gap"
+        k, how = trees.k_at_a_usable_gap(tree), f"{how}, cut at the largest gap"
     elif not k:
         scores = trees.silhouettes(tree, np.maximum(1 - weighting.correlations(counts, counts), 0))
         k, how = max(scores, key=scores.__getitem__, default=1), f"{how}, cut at the best silhouette"

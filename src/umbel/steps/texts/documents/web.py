@@ -155,12 +155,12 @@ def _asked_wait(text: str) -> float | None:
     return None
 
 
-def _folder() -> Path:
-    return Path(os.environ.get("UMBEL_CACHE") or platformdirs.user_cache_path("umbel"), "feeds")
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("UMBEL_CACHE") or platformdirs.user_cache_path("umbel"), name)
 
 
 def _file(address: str) -> Path:
-    return _folder() / hashlib.sha256(address.encode(errors="replace")).hexdigest()
+    return cache_folder("feeds") / hashlib.sha256(address.encode(errors="replace")).hexdigest()
 
 
 def _cached(address: str) -> FetchResult:
@@ -188,6 +188,6 @@ def keep(address: str, fetched: FetchResult) -> None:
 
 def forget_old() -> None:
     with suppress(OSError):
-        for file in _folder().glob("[0-9a-f]" * 64 + "*"):
+        for file in cache_folder("feeds").glob("[0-9a-f]" * 64 + "*"):
             if file.stat().st_mtime < time.time() - _DAYS_KEPT * 86_400:
                 file.unlink()
