@@ -64,6 +64,7 @@ def test_no_node_reads_or_writes_outside(project, folder, place):
     nodes = {
         "in": Node("read", {}, {"source": place}),
         "out": Node("write", {}, {"source": "penguins.csv", "out": "../x.csv"}),
+        "model": Node("texts", {}, {"source": "penguins.csv", "embed": "../model"}),
     }
     found = validate(project, Workflow(nodes, folder / "flow.toml"))
     assert all("outside" in found.problems_of(name)[0].message for name in nodes)

@@ -128,3 +128,11 @@ def test_languages_and_error_codes_are_words(chunk, words):
 def test_texts_that_differ_by_the_language_that_they_name():
     texts = [f"I have a question about {name} today" for name in ("C++", "C#", "R") for _ in range(8)]
     assert adjusted_rand_score(np.repeat(range(3), 8), umbel.texts(texts, k=3).labels) == 1
+
+
+def test_cluster_points_to_texts_where_they_are_the_substance(phrases):
+    rows = phrases.assign(text="We have just got " + phrases.text)
+    assert any("umbel texts" in note for note in umbel.cluster(rows).notes)
+    assert not any("umbel texts" in note for note in umbel.cluster(rows, ignore="text").notes)
+    with pytest.raises(UmbelError, match="umbel texts"):
+        umbel.cluster(rows[["text"]])

@@ -1,7 +1,7 @@
 """Each column's possible role, from its kind and the user's options. Evidence then chooses among the candidates."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -167,12 +167,22 @@ def _placeholders(column: Column) -> tuple[float, ...]:
     return tuple(number for number in coded_blanks(np.sort(numbers[np.isfinite(numbers)])) if number in repeated)
 
 
+def pointer_to_texts(left_out: Iterable[Column], used: int) -> list[str]:
+    """If one is prose that may be the table's substance. Beside many used columns it must be long."""
+    for column in (own for own in left_out if not own.is_number and not own.is_date):
+        words = [len(str(text).split()) for text in column.values[:200].drop_null().unique().to_pylist()]
+        if len(words) > 5 and not vector_width(column) and np.mean(words) >= (4 if used <= 2 else 12):
+            return [f"'{shorten(column.name)}' holds texts. To group the rows by topic, use umbel texts."]
+    return []
+
+
 def _nothing_usable(table: Table, usages: list[ColumnUsage]) -> str:
     if len(table) == 1:
         return f"Cannot cluster {table.name}: it has only one row."
     causes = listing((f"{shorten(usage.column.name, 24)} is " + usage.reason for usage in usages), most=6)
     has_codes = any(usage.kind in (Kind.ID, Kind.TEXT) for usage in usages)
     hint = Hint(" {columns} can name one all the same.") if has_codes else ""
+    hint = "".join(f" {pointer}" for pointer in pointer_to_texts((usage.column for usage in usages), 0)) or hint
     remarks = [f" '{shorten(usage.column.name)}': " + usage.column.remark for usage in usages if usage.column.remark]
     return f"There is no usable column in {table.name}: " + causes + "." + next(iter(remarks), hint)
 

@@ -8,9 +8,10 @@ from typing import Any, cast
 
 from umbel.columns.cycles import with_cycles
 from umbel.columns.ratings import centred
-from umbel.columns.roles import ColumnUsage, assign_roles
+from umbel.columns.roles import ColumnUsage, assign_roles, pointer_to_texts
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint, options_in
+from umbel.core.kinds import Role
 from umbel.core.output import MODEL_NAME, REPORT_NAME, check_targets
 from umbel.lazy.placement import lazy_if_elsewhere, stays_in_place
 from umbel.lazy.table import LazyTable
@@ -130,6 +131,12 @@ def _fit_in_memory(
 ) -> Clustering:
     common = like.with_its_columns(common, table.by_name)
     result = _fit_by_method(table, missing, common, name, options)
+    if common.columns is None:
+        left_out = [name for name, role in result.findings.columns.items() if role == Role.IGNORED]
+        texts = (table.column(name) for name in left_out if name not in column_names(table, common.ignore))
+        result.notes.extend(
+            pointer_to_texts(texts, sum(role == Role.USED for role in result.findings.columns.values()))
+        )
     if not common.centre and result.k > 1:
         result.notes.extend(style_notes(result))
     if common.earlier and METHODS[name].kind != "mixture":
