@@ -90,10 +90,14 @@ class Tree:
 
         The infinite gap above the pieces does not count: `pieces` is the answer only when there is no other gap.
         """
-        gaps = np.diff(self._levels())[::-1]
+        gaps = self.gaps()
         if most is not None:
             gaps = gaps[: max(most - self.pieces, 0)]
         return self.pieces + 1 + int(gaps.argmax()) if gaps.any() else self.pieces
+
+    def gaps(self) -> Floats:
+        """How far the next merge rises above all before it, for each k from one more than `pieces`."""
+        return np.diff(self._levels())[::-1]
 
     def _levels(self) -> Floats:
         """The running maximum of the finite heights."""

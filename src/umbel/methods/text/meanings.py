@@ -44,9 +44,10 @@ def find_topics_by_meaning(meanings: Floats, vectors: sparse.csr_array, k: int |
         starts += [judged] if judged.max() + 1 == k else []
         ends = (by_likelihood(words, start, _ROUNDS, some) for start in starts)
         found = max(ends, key=lambda labels: likelihood_without_self(words, labels, some))
+        if len(sample) == size:
+            return Topics(found[np.argsort(sample)], scores, not verdict.has_clusters)
         likelihoods = Likelihoods.of(membership(found, found.max() + 1) @ words)
         labels = likelihoods.likeliest(vectors, nearness(meanings, cluster_means(some, found)))
         labels[sample] = found
-        if len(sample) < size:
-            labels = by_likelihood(vectors, labels, _ROUNDS, meanings)
+        labels = by_likelihood(vectors, labels, _ROUNDS, meanings)
     return Topics(labels, scores, not verdict.has_clusters)

@@ -37,7 +37,8 @@ class Likelihoods:
         """`further` scores of each text for each cluster are added."""
         weights, labels = sparse.csr_array(self.weights.T), []
         for rows in blocks_of(vectors.shape[0], len(self.costs)):
-            scores = (vectors[rows] @ weights).toarray() - np.outer(vectors[rows].sum(axis=1), self.costs)
+            block = vectors[rows]
+            scores = (block @ weights).toarray() - np.outer(block.sum(axis=1), self.costs)
             labels.append((scores if further is None else scores + further[rows]).argmax(axis=1))
         return np.concatenate(labels)
 

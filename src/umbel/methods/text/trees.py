@@ -73,10 +73,7 @@ def k_at_a_usable_gap(tree: Tree) -> int:
     """The largest gap of all often lies above a pair of twins or below a stray, and then groups nothing."""
     if (k := tree.k_at_largest_gap()) <= tree.size // 2 and k > 1 and not _is_lopsided(tree.cut(k)):
         return k
-    gaps, ks = (
-        np.diff(np.maximum.accumulate(tree.matrix[:, 2]))[::-1],
-        range(2, min(tree.size // 2, _MOST_CLUSTERS_TRIED) + 1),
-    )
+    gaps, ks = tree.gaps(), range(2, min(tree.size // 2, _MOST_CLUSTERS_TRIED) + 1)
     usable = [own for own in ks if np.bincount(tree.cut(own)).max() <= _LARGEST_SHARE * tree.size]
     return max(usable, key=lambda own: gaps[own - 2], default=k)
 

@@ -132,11 +132,9 @@ def _fit_in_memory(
     common = like.with_its_columns(common, table.by_name)
     result = _fit_by_method(table, missing, common, name, options)
     if common.columns is None:
-        left_out = [name for name, role in result.findings.columns.items() if role == Role.IGNORED]
-        texts = (table.column(name) for name in left_out if name not in column_names(table, common.ignore))
-        result.notes.extend(
-            pointer_to_texts(texts, sum(role == Role.USED for role in result.findings.columns.values()))
-        )
+        roles, ignored = result.findings.columns, column_names(table, common.ignore)
+        left_out = (table.column(name) for name, role in roles.items() if role == Role.IGNORED and name not in ignored)
+        result.notes.extend(pointer_to_texts(left_out, sum(role == Role.USED for role in roles.values())))
     if not common.centre and result.k > 1:
         result.notes.extend(style_notes(result))
     if common.earlier and METHODS[name].kind != "mixture":

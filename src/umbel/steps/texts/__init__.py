@@ -1,6 +1,5 @@
 """The declarations of the `texts` and `words` steps."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
@@ -109,8 +108,10 @@ def texts(
     corpus = corpus_of(source, CorpusOptions(recipe, by, text, id, timeout, offline), options)
     if out is not None:
         check_folder(Path(out), corpus.table, format)
-    settings = TopicOptions(recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed)
-    result = fit_texts(corpus, replace(settings, embed=embed, offline=offline), options.get("missing", []))
+    settings = TopicOptions(
+        recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed, embed, offline
+    )
+    result = fit_texts(corpus, settings, options.get("missing", []))
     return result.presented(names, probabilities, pictures).saved_to(out, format)
 
 
