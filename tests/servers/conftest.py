@@ -26,6 +26,8 @@ def postgres():
 @pytest.fixture(scope="session")
 def java():
     _require(shutil.which("java"), "Java, which Spark needs,")
+    # Java's optimising compiler costs more than it saves in such short jobs.
+    os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
 @pytest.fixture(scope="session")
