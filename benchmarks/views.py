@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import umbel
 from benchmarks.real import DATA
@@ -41,7 +41,7 @@ def mfeat(names, seed, noise=False):
 def quality(folder):
     met, jobs = (
         True,
-        {"six views": (MFEAT, False, 0.93), "and noise": (MFEAT, True, 0.9), "two": (MFEAT[:2], False, 0.82)},
+        {"six views": (MFEAT, False, 0.97), "and noise": (MFEAT, True, 0.9), "two": (MFEAT[:2], False, 0.82)},
     )
     for title, (names, noise, target) in jobs.items() if DATA.is_dir() else ():
         problems = (mfeat(names, seed, noise) for seed in range(5))
@@ -54,6 +54,38 @@ def quality(folder):
             f"{title}: mean {np.mean(scores):.3f}, "
             f"least {min(scores):.3f} ({target})  {verdict(np.mean(scores) >= target)}"
         )
+    return met
+
+
+def without_k(folder):
+    problems = [mfeat(MFEAT, seed) for seed in range(3 * DATA.is_dir())]
+    scores = [adjusted_rand_score(truth, umbel.views(views, quiet=True).labels) for views, truth in problems]
+    print(f"six views without k: {np.round(scores, 3)} (0.9)  {verdict(met := min(scores, default=1) >= 0.9)}")
+    return met
+
+
+def against_one_table(frame, truth, splits):
+    """The adjusted Rand index of `cluster`, and then of `views` on the columns cut in two, three and so on."""
+    results = [umbel.cluster(frame, quiet=True)]
+    for split in range(splits):
+        columns = np.random.default_rng(split).permutation(frame.columns) if split else frame.columns
+        parts = np.array_split(columns, min(2 + split % 3, max(len(columns) // 2, 2)))
+        results.append(umbel.views([frame[part] for part in parts], quiet=True))
+    return [adjusted_rand_score(truth, result.labels) for result in results]
+
+
+def column_splits(folder):
+    scores = []
+    for path in sorted(DATA.glob("labelled/*.csv.gz")):
+        frame = pd.read_csv(path).sample(frac=1, random_state=0, ignore_index=True)[:2000]
+        if len(frame.columns) > 4:
+            scores.append(against_one_table(frame.drop(columns="label"), frame.label, 4))
+            print(f"{path.name:24} one table {scores[-1][0]:.2f}, views {np.round(scores[-1][1:], 2)}", flush=True)
+    if not scores:
+        return True
+    gains = np.array(scores)[:, 1:] - np.array(scores)[:, :1]
+    met = gains.min() > -0.1
+    print(f"{gains.size} splits: mean gain {gains.mean():.3f}, worst {gains.min():.2f} (-0.1)  {verdict(met)}")
     return met
 
 
@@ -74,6 +106,8 @@ def growth(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = [job for job in (quality, growth) if job.__name__ in (sys.argv[1:] or job.__name__)]
+        jobs = [
+            job for job in (quality, without_k, column_splits, growth) if job.__name__ in (sys.argv[1:] or job.__name__)
+        ]
         results = [job(Path(scratch)) for job in jobs]
     sys.exit(not all(results))

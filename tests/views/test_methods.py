@@ -93,7 +93,7 @@ def test_the_worked_crv_example():
         (0, 1, 2, 3): 1.02,
     }
     assert {own: variability(table, np.array(own)) for own in expected} == pytest.approx(expected, abs=1e-6)
-    assert multilayer.merge_layers([table]).tolist() == [0, 0, 1, 1]
+    assert multilayer.merge_layers([table], 2).tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -106,10 +106,11 @@ def test_multilayer_merging_equals_brute_force(seed):
         parts = [np.array(own) for own in (*pair, pair[0] + pair[1])]
         return min(np.dot([1, 1, -1], [variability(table, own) for own in parts]) for table in tables)
 
-    while len(groups) > 1 and gain(best := max(itertools.combinations(groups, 2), key=gain)) > 1e-12:
+    while len(groups) > 1:
+        best = max(itertools.combinations(groups, 2), key=gain)
         groups = [group for group in groups if group not in best] + [best[0] + best[1]]
-    labels = multilayer.merge_layers(tables)
-    assert sorted(np.flatnonzero(labels == one).tolist() for one in set(labels)) == sorted(map(sorted, groups))
+        labels = multilayer.merge_layers(tables, len(groups))
+        assert sorted(np.flatnonzero(labels == one).tolist() for one in set(labels)) == sorted(map(sorted, groups))
 
 
 def test_shared_axes_have_the_canonical_correlations():

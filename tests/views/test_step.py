@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import umbel
-from benchmarks.views import MFEAT, information, made_up, mfeat
+from benchmarks.real import tables
+from benchmarks.views import MFEAT, against_one_table, information, made_up, mfeat
 from umbel import UmbelError
 from umbel.cli.main import run
 from umbel.methods.multiview import fit
@@ -88,8 +89,39 @@ def test_blanks_text_and_absent_subjects(method):
     clustered = result.labels > 0
     purity = pd.crosstab(result.labels[clustered], truth[clustered]).max(axis=1).sum() / clustered.sum()
     assert purity > (0.93 if method == "multilayer" else 0.97) and clustered.mean() > 0.8
-    assert result.k == 3 or method == "multilayer"
+    assert result.k == 3
     assert any(note.startswith("other lacks 15 subjects: 0, 1, 2") for note in result.notes)
+
+
+@pytest.mark.parametrize("k", [None, 3, 5])
+def test_multilayer_gives_whole_groups(k):
+    frames, truth = made_up(300, private=0)
+    result = umbel.views(frames, method="multilayer", k=k)
+    assert result.k == (k or 3) and pd.crosstab(result.labels, truth).max(axis=1).sum() >= 295
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("has_blobs", [True, False])
+def test_columns_that_matter_only_together_are_kept(seed, has_blobs):
+    random = np.random.default_rng(seed)
+    pair = (
+        random.choice([-3, 3], (300, 2)) + random.normal(size=(300, 2))
+        if has_blobs
+        else random.uniform(-1, 1, (300, 2))
+    )
+    truth = pair.prod(axis=1) > 0
+    one = pd.DataFrame(np.hstack([pair, random.normal(size=(300, 5))])).add_prefix("a")
+    other = pd.DataFrame(5 * truth[:, None] + random.normal(size=(300, 2))).add_prefix("b")
+    result = umbel.views(one, other, k=2)
+    assert sorted(result.summary["views"][0]["kept"]) == ["a0", "a1"]
+    assert information(truth, result.labels) > 0.9
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast cancer", "penguins"])
+def test_views_are_not_clearly_worse_than_one_table(name):
+    frame, truth = tables()[name]
+    one, *several = against_one_table(frame, truth, splits=2)
+    assert min(several) > one - 0.05
 
 
 def test_groups_of_one_table(penguins):

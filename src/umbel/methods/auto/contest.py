@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from umbel.core.arrays import Ints
+from umbel.core.arrays import Floats, Ints
 from umbel.methods.auto.artefacts import artefacts_among
 from umbel.methods.auto.judge import judged
 from umbel.methods.auto.options import MixtureOptions
@@ -30,7 +30,8 @@ class Contest:
         self.screening = screening = screen(sample, drifting) if options.screens_columns else None
         representations = represent(sample, screening, options.by_angle)
         proposals = [Proposals(own, options.search, extra_k) for own in representations]
-        self.pool = pool_of(screening.free(sample) if screening else sample, proposals)
+        self._free = screening.free(sample) if screening else sample
+        self.pool = pool_of(self._free, proposals)
         self.artefacts = artefacts_among(self.pool.candidates, sample, screening)
         is_artefact = np.array([artefact is not None for artefact in self.artefacts])
         related = sample.columns(screening.related) if screening else sample
@@ -85,6 +86,14 @@ class Contest:
             votes += weight * (shares / shares.sum(axis=1, keepdims=True))[self.pool.candidates[voter].labels]
         labels = votes.round(9).argmax(axis=1)
         return replace(own, labels=labels, fit=None) if np.bincount(labels, minlength=own.k).all() else own
+
+    def leads_of(self, rivals: Sequence[Ints], own: int) -> Floats:
+        """How much more merit the judge gives to partitions from elsewhere than to one of its `own`."""
+        pool = pool_of(self._free, self.pool.proposals, rivals)
+        merits = judged(pool, np.zeros(len(pool.candidates), bool), False).merits
+        ends = np.cumsum([len(proposals.candidates) + len(rivals) for proposals in pool.proposals])
+        places = ends[:, None] - np.arange(len(rivals), 0, -1)
+        return np.asarray(merits[places].max(axis=0) - np.delete(merits, places.ravel())[own])
 
     def labels(self, k: int | None) -> Ints:
         winner = self.winner(k) if k or self.verdict.has_clusters else None

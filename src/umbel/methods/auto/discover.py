@@ -1,5 +1,6 @@
 """The default method: represent the sample, propose partitions, judge them, and settle the best as a mixture."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -47,6 +48,7 @@ class DefaultSearch(Search):
         compile_on_two_cores()
         rows = canonical(data, weights, 0)
         super().__init__(rows, chosen := rows.sample(SAMPLE_ROWS), options)
+        self._sampled = rows.rows[chosen]
         self._drifting: list[int] = []
         self._choices: dict[int | None, Choice] = {}
         self.contest: Contest | None = None
@@ -54,7 +56,7 @@ class DefaultSearch(Search):
             progress.stage("Comparing partitions")
             while len(chosen) >= _LEAST_ROWS_TO_JUDGE:
                 self.contest = Contest(self.sample, options, self._drifting)
-                if times is None or (column := _drifting_column(self.contest, times[rows.rows[chosen]])) is None:
+                if times is None or (column := _drifting_column(self.contest, times[self._sampled])) is None:
                     break
                 self._drifting = [*self._drifting, column]
             self._reruns = self._rerun(self.contest) if self.contest and options.reruns else []
@@ -101,6 +103,13 @@ class DefaultSearch(Search):
         wider, members = with_small_groups(natural.model, tail)
         self._discoveries[None] = replace(natural, model=wider)
         return members
+
+    def leads_of(self, rivals: Sequence[Ints], k: int) -> Floats:
+        """How far the judge prefers other partitions of the rows to its own with k clusters."""
+        contest = self.contest and self.contest.offering(k)
+        if not contest or (own := contest.verdict.best(k)) is None:
+            return np.zeros(len(rivals))
+        return contest.leads_of([labels[self._sampled] for labels in rivals], own)
 
     def tempered(self, model: ClusterModel, stability: Floats) -> ClusterModel:
         return replace(model, steadiness=tuple(np.nan_to_num(stability, nan=1).round(3).tolist()))

@@ -42,9 +42,9 @@ class Pool:
     proposals: list[Proposals]
 
 
-def pool_of(sample: Data, proposals: list[Proposals]) -> Pool:
-    """`sample` has every column that is free to form clusters."""
-    offers = map_columns(_measured, proposals, COST_OF_A_ROW * len(sample))
+def pool_of(sample: Data, proposals: list[Proposals], rivals: Sequence[Ints] = ()) -> Pool:
+    """`sample` has every column that is free to form clusters. The `rivals` join every representation's candidates."""
+    offers = map_columns(lambda own: _measured(own, rivals), proposals, COST_OF_A_ROW * len(sample))
     candidates = [candidate for offered, _ in offers for candidate in offered]
     measured = {name: np.concatenate([own[name] for _, own in offers]) for name in offers[0][1]}
     partitions = Partitions.of([candidate.labels for candidate in candidates])
@@ -54,8 +54,9 @@ def pool_of(sample: Data, proposals: list[Proposals]) -> Pool:
     return Pool(candidates, measured | _beside_others(candidates, measured, agreement, within), agreement, proposals)
 
 
-def _measured(proposals: Proposals) -> tuple[list[Candidate], Measures]:
-    candidates, representation = proposals.candidates(), proposals.representation
+def _measured(proposals: Proposals, rivals: Sequence[Ints]) -> tuple[list[Candidate], Measures]:
+    representation = proposals.representation
+    candidates = [*proposals.candidates, *(proposals.candidate(Source.SPECTRAL, labels) for labels in rivals)]
     partitions = Partitions.of([candidate.labels for candidate in candidates])
     measured = measures.of_graph(partitions, representation, proposals.spectrum[0])
     measured |= measures.of_geometry(partitions, representation) | _of_mixtures(proposals, candidates)

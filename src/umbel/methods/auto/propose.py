@@ -71,6 +71,7 @@ class Proposals:
         self.fits: dict[tuple[str, int], MixtureFit] = {}
         self._starts: dict[int, list[Ints]] = {}
 
+    @cached_property
     def candidates(self) -> list[Candidate]:
         distinct: dict[bytes, Candidate] = {}
         for candidate in self._offers():
@@ -82,9 +83,9 @@ class Proposals:
         return [candidate for candidate in distinct.values() if candidate.k > 1]
 
     def without_mixtures(self) -> list[Candidate]:
-        offers = [self._candidate(*offer) for offer in (*self._by_spanning_trees(), *self._by_communities())]
+        offers = [self.candidate(*offer) for offer in (*self._by_spanning_trees(), *self._by_communities())]
         ks = {*self._ks, *(offer.k for offer in offers if offer.k > USUAL_KS[-1] and self._is_open)}
-        return offers + [self._candidate(*offer) for offer in self._by_centres(sorted(ks))]
+        return offers + [self.candidate(*offer) for offer in self._by_centres(sorted(ks))]
 
     def _offers(self) -> Iterator[Candidate]:
         for candidate in self.without_mixtures():
@@ -94,7 +95,7 @@ class Proposals:
         if self.representation.way != Way.ROUNDED:  # A mixture would be the same as without the stretching.
             yield from self._by_mixtures()
 
-    def _candidate(self, source: Source, labels: Ints) -> Candidate:
+    def candidate(self, source: Source, labels: Ints) -> Candidate:
         labels = without_gaps(labels)
         return Candidate(self.representation, frozenset([source]), labels, int(labels.max()) + 1)
 
@@ -181,7 +182,7 @@ class Proposals:
                 labels = every.scores(fit.mixture).posteriors.argmax(axis=1)
                 partitions = [partitions[0], labels[: len(some)]]
                 if k > 1 and np.bincount(labels, minlength=k).all():
-                    yield replace(self._candidate(Source.MIXTURE, labels), fit=fit)
+                    yield replace(self.candidate(Source.MIXTURE, labels), fit=fit)
             best = min(self.fits.values(), key=self.score)
             if self._is_open and k >= best.mixture.size + _PATIENCE:
                 break
@@ -218,7 +219,7 @@ class Proposals:
         for clusters in tree.cuts_of(np.arange(size), range(2, size)):
             labels = (posteriors @ np.eye(clusters.max() + 1)[clusters]).argmax(axis=1)
             if np.bincount(labels, minlength=clusters.max() + 1).all():
-                yield replace(self._candidate(Source.MERGED, labels), fit=fit)
+                yield replace(self.candidate(Source.MERGED, labels), fit=fit)
 
 
 def _prominences(edges: SpanningTree, radii: Floats | None) -> Floats:

@@ -1,4 +1,4 @@
-"""The ensemble that follows selection, and the choice of k."""
+"""The ensemble that follows selection."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,14 @@ import numpy as np
 
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.data import Data
 from umbel.methods.graphs import affinities, spectral_labels
 from umbel.methods.kmeans import k_means
 from umbel.methods.metrics.agreement import normalised_information
 from umbel.methods.multiview.consensus import consensus
 from umbel.methods.multiview.embedding import is_present, view_factor
-from umbel.methods.multiview.selection import quick_discovery
 from umbel.methods.neighbours.graph import neighbours_of
 
-_POWERS, _NEIGHBOURS, _MOST_AXES, _BLUR = (0.25, 0.5), (6, 10, 25), 12, 0.4
+_POWERS, _NEIGHBOURS = (0.25, 0.5), (6, 10, 25)
 
 
 def joined(views: Sequence[Floats], power: float) -> Floats:
@@ -45,14 +43,3 @@ def combined_clusters(views: Sequence[Floats], complete: Sequence[Floats], k: in
     for _ in range(3):
         weights = (likeness @ weights / weights.sum() + 1e-3) ** 8
     return consensus(members, k, seed, weights / weights.max())
-
-
-def number_of_clusters(views: Sequence[Floats], complete: Sequence[Floats], seed: int) -> int:
-    """As `cluster` finds it on the main axes of all the views together."""
-    progress.stage("Choosing the number of clusters")
-    random = np.random.default_rng(seed)  # Subjects whose missing view is one mean would be a spike, and no cluster.
-    blurs = (_BLUR * np.nanstd(view, axis=0) * random.standard_normal(view.shape) * np.isnan(view) for view in views)
-    points = joined([own + blur for own, blur in zip(complete, blurs, strict=True)], _POWERS[0])
-    left, strengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    axes = min(_MOST_AXES, max(len(points) // 12, 2), int((strengths > 1e-6 * strengths[0]).sum()))
-    return quick_discovery(Data.of_values((left * strengths)[:, :axes]), False).model.size

@@ -1,6 +1,6 @@
-"""Multilayer clustering (Gamberger, Mihelcic and Lavrac 2014): merge while every layer gains by it.
+"""Multilayer clustering (Gamberger, Mihelcic and Lavrac 2014): merge what gains most in its worst layer.
 
-The order of merging and the stop are the published ones. The similarity table and the CRV formula are from memory.
+The order of merging is the published one. The similarity table and the CRV formula are from memory.
 """
 
 from collections.abc import Sequence
@@ -11,8 +11,9 @@ from sklearn.ensemble import RandomForestClassifier
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import thread_count
+from umbel.methods.labels import cluster_sums
 
-_COPIES, _TREES, _LEAF, _LEAST_GAIN = 4, 200, 5, 1e-12
+_COPIES, _TREES, _LEAF, _MOVES = 4, 200, 5, 5
 
 
 def similarities(values: Floats, seed: int) -> Floats:
@@ -59,7 +60,8 @@ class _Layer:
         return np.asarray(np.bincount(labels, theirs, len(labels)) + ours.sum(axis=0) - before - before[cluster])
 
 
-def merge_layers(tables: Sequence[Floats]) -> Ints:
+def merge_layers(tables: Sequence[Floats], k: int) -> Ints:
+    """The published method stops when no merge gains in every layer, which leaves each group in many pieces."""
     layers, size = [_Layer(table) for table in tables], len(tables[0])
     labels, sizes = np.arange(size), np.ones(size)
 
@@ -68,11 +70,24 @@ def merge_layers(tables: Sequence[Floats]) -> Ints:
         return np.where((sizes > 0) & (np.arange(size) != cluster), least, -np.inf)
 
     gains = np.array([gains_of(cluster) for cluster in range(size)])
-    while gains.flat[best := gains.argmax()] > _LEAST_GAIN:
-        kept, other = divmod(int(best), size)
+    for _ in range(size - k):
+        kept, other = divmod(int(gains.argmax()), size)
         labels[labels == other], sizes[kept], sizes[other] = kept, sizes[kept] + sizes[other], 0
         for layer in layers:
             layer.sums[:, kept] += layer.sums[:, other]
         gains[kept] = gains[:, kept] = gains_of(kept)
         gains[other] = gains[:, other] = -np.inf
     return np.unique(labels, return_inverse=True)[1]
+
+
+def reassigned(tables: Sequence[Floats], labels: Ints) -> Ints:
+    """A merge cannot be undone, so each row then moves to the cluster that holds its likest rows."""
+    likeness, size = np.square(np.sum(tables, axis=0)), int(labels.max()) + 1
+    np.fill_diagonal(likeness, 0)
+    for _ in range(_MOVES):
+        sums = cluster_sums(likeness, labels, size) / np.sqrt(np.bincount(labels))[:, None]
+        moved = np.where(sums.any(axis=0), sums.argmax(axis=0), labels)
+        if not np.bincount(moved, minlength=size).all():
+            break
+        labels = moved
+    return labels

@@ -11,7 +11,6 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.auto.discover import DefaultSearch
 from umbel.methods.auto.model import Space
 from umbel.methods.auto.options import MixtureOptions
-from umbel.methods.auto.search import Discovery
 from umbel.methods.data import Data
 from umbel.methods.kmeans import k_means
 from umbel.methods.multiview.embedding import fit_space, is_present
@@ -21,6 +20,7 @@ from umbel.methods.training_set import TrainingSet, cross_table
 
 _ROWS, _ROWS_THAT_LOOK, _NEIGHBOURS = 1500, 400, 10
 _LEVEL, _SHARE_OF_THE_BEST, _LEAST_EFFECT = 0.01, 0.1, 0.02
+_SHUFFLES, _BEYOND_CHANCE = 12, 6.0  # in deviations of a weight among the shuffles
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ def _round(
     others = [[other for other in range(len(views)) if other != place] for place in range(len(views))]
     # Being absent from a view is a group of its own, as controls may be who were never scanned.
     theirs = [[np.where(labels[other] < 0, labels[other].max() + 1, labels[other]) for other in own] for own in others]
-    found = view_weights(examples, theirs, variant, _NEIGHBOURS, np.arange(min(len(labels[0]), _ROWS_THAT_LOOK)))
+    random = np.random.default_rng(seed)
+    asked = [[*own, *(random.permutation(own[turn % len(own)]) for turn in range(_SHUFFLES))] for own in theirs]
+    found = view_weights(examples, asked, variant, _NEIGHBOURS, np.arange(min(len(labels[0]), _ROWS_THAT_LOOK)))
     level /= len(views) * (len(views) - 1)
     supports = [_supported(*parts, level) for parts in zip(examples, theirs, found, strict=True)]
     weights, kept, related = zip(*supports, strict=True)
@@ -109,7 +111,7 @@ def _covering(views: Sequence[View]) -> Ints:
     return np.unique(np.concatenate(firsts))
 
 
-def _p_values(examples: TrainingSet, classes: Ints) -> tuple[Floats, Floats]:
+def separation(examples: TrainingSet, classes: Ints) -> tuple[Floats, Floats]:
     """Each column's p-value and effect: by analysis of variance on ranks, or chi-square for a category."""
     p_values, effects = np.ones(examples.width), np.zeros(examples.width)
     for column, cells in enumerate(examples.values.T):
@@ -136,14 +138,21 @@ def _p_values(examples: TrainingSet, classes: Ints) -> tuple[Floats, Floats]:
 
 
 def _supported(examples: TrainingSet, others: list[Ints], weights: Floats, level: float) -> tuple[Floats, Bools, Bools]:
-    """The mean weight under the views that are related to this one, the columns to keep, and those views."""
-    p_values, effects = map(np.array, zip(*(_p_values(examples, classes) for classes in others), strict=True))
-    related = np.asarray(((p_values < level / examples.width) & (effects > _LEAST_EFFECT)).any(axis=1))
+    """The mean weight under the views that are related to this one, the columns to keep, and those views.
+
+    The `weights` are under the `others`, and then under shuffles of them.
+    """
+    weights, by_chance = np.split(weights, [len(others)])
+    p_values, effects = map(np.array, zip(*(separation(examples, classes) for classes in others), strict=True))
+    # Columns that matter only together show nothing one at a time, so a weight far beyond chance counts as well.
+    spreads = by_chance.std(axis=0, ddof=1)
+    is_heavy = weights - by_chance.mean(axis=0) > _BEYOND_CHANCE * np.maximum(spreads, np.median(spreads)) + 1e-9
+    related = np.asarray(((p_values < level / examples.width) & (effects > _LEAST_EFFECT) | is_heavy).any(axis=1))
     if not related.any():
         return weights.mean(axis=0), np.zeros(examples.width, bool), related
     mean, least = weights[related].mean(axis=0), p_values[related].min(axis=0) * related.sum()
     is_real = stats.false_discovery_control(np.minimum(least, 1)) < _LEVEL
-    is_real &= effects[related].max(axis=0) > _LEAST_EFFECT
+    is_real = is_real & (effects[related].max(axis=0) > _LEAST_EFFECT) | is_heavy.any(axis=0)
     # Few-valued columns have far larger weights than measurements, and must not set the bar for those.
     is_coarse = np.array([len(np.unique(cells)) <= 4 for cells in examples.values.T]) | examples.is_category
     bars = np.where(is_coarse, *(mean[own & is_real].max(initial=0) for own in (is_coarse, ~is_coarse)))
@@ -151,15 +160,13 @@ def _supported(examples: TrainingSet, others: list[Ints], weights: Floats, level
     return mean, kept if kept.any() else least == least.min(), related
 
 
-def quick_discovery(data: Data, chooses_columns: bool) -> Discovery:
-    options = MixtureOptions(chooses_columns=chooses_columns, reruns=False)
-    return DefaultSearch(data.take(slice(_ROWS)), None, options).discovery(None)
-
-
 def _by_own_structure(views: Sequence[View], k: int | None) -> list[Bools]:
     """The views share nothing, so the one with the clearest clusters of its own decides."""
     progress.stage("Clustering each view alone")
-    fits = [quick_discovery(view.data, True) for view in views]
+    fits = [
+        DefaultSearch(view.data.take(slice(_ROWS)), None, MixtureOptions(reruns=False)).discovery(None)
+        for view in views
+    ]
     merits = [
         (fit.model.size > 1, fit.model.size == k, fit.choice.least_gap * bool(fit.model.space.scales)) for fit in fits
     ]

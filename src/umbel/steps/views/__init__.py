@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.errors import UmbelError
-from umbel.core.hints import Hint
 from umbel.core.ports import CLUSTERING, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import (
@@ -69,7 +67,7 @@ def views(
     out
         The folder for report.html, clusters.csv and model.json.
     method
-        What forms the clusters from the columns that are kept. Multilayer clustering finds its own k.
+        What forms the clusters from the columns that are kept.
     variant
         Of mvReliefF: 'md' finds neighbours in all views at once, and with 'mh' a hit must agree in every view.
     all_columns
@@ -79,8 +77,6 @@ def views(
     seed
         Sets the sample and the starts.
     """
-    if k and method == "multilayer":
-        raise UmbelError(Hint("{k} does not apply to {method=multilayer}, which finds its own."), "k")
     from umbel.methods.multiview.fit import MultiViewOptions
     from umbel.results.files import check_folder
     from umbel.steps.views.fit import ViewReportOptions, fit_shared_clusters

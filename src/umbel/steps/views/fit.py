@@ -36,7 +36,9 @@ from umbel.steps.views.summary import (
 )
 
 _METHODS = {
-    "pipeline": "a consensus of the views' clusters",
+    "table": "the default one, on the views side by side",
+    "consensus": "a consensus of the views' clusters",
+    "fusion": "the default one, with its borders drawn on a graph of all the views",
     "multilayer": "multilayer clustering",
     "co-spectral": "co-regularised spectral clustering",
     "co-em": "co-EM",
@@ -102,10 +104,10 @@ def fit_shared_clusters(
     make_summary = partial(
         ViewSummary,
         answer=_answer(fit, [view.name for view in known], int((labels >= 0).sum()), len(labels), k, settings),
-        weak=k > 1 and not fit.are_linked and len(known) > 1,
+        weak=k > 1 and fit.is_weak,
         other_k=[],
         method=settings.method,
-        how=_METHODS[settings.method] + selection,
+        how=_METHODS[fit.method] + selection,
         views=facts,
         agreement=[[normalised_information(view.alone, other.alone) for other in fit.views] for view in fit.views],
         concatenated=_baseline(fit.concatenated, labels[sample]),
@@ -200,8 +202,8 @@ def _answer(fit: MultiViewFit, used: list[str], count: int, size: int, k: int, s
     if k == 1:
         return f"There are no clear clusters among the {subjects}."
     opening = f"The {subjects} fall into {k} clusters."
+    weak = " The split is weak: no clear gaps part them." if fit.is_weak else ""
     if fit.are_linked:
-        return f"{opening} They rest on {'every view' if len(used) == len(fit.views) else ', '.join(used)}."
-    if len(used) == 1:
-        return f"{opening} The views share no groups, so these are those of {used[0]}, whose own are the clearest."
-    return f"{opening} The split is weak: the views share no groups."
+        return f"{opening} They rest on {'every view' if len(used) == len(fit.views) else ', '.join(used)}.{weak}"
+    whose = f"{used[0]}, whose own are the clearest" if len(used) == 1 else "the views side by side"
+    return f"{opening} The views share no groups, so these are those of {whose}.{weak}"
