@@ -59,6 +59,7 @@ def test_paths_outside_the_folder_are_refused(launch, folder):
 @pytest.mark.parametrize("place", ["../secret.csv", "link.csv", "linked", "sqlite:///../secret.csv", "-"])
 def test_no_node_reads_or_writes_outside(project, folder, place):
     (folder / "linked").mkdir()
+    (folder.parent / "model").mkdir(exist_ok=True)
     for link in ("link.csv", "linked/a.txt"):
         (folder / link).symlink_to(folder.parent / "secret.csv")
     nodes = {

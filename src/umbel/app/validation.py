@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from umbel.app.project import Project
 from umbel.core.errors import shorten
@@ -61,10 +60,6 @@ def _outside(project: Project, tasks: dict[str, Task]) -> Iterator[Problem]:
             is_address = location.text.lower().startswith(("http:", "https:", "postgres"))
             if not (project.contains(location.path) if location.path else is_address):
                 yield _refusal(location.text, task.name, option)
-        # A sentence model is a hub's name unless there is such a folder.
-        model = Path(str(task.options.get("embed", "auto"))).expanduser()
-        if not project.contains(project.folder / model):
-            yield _refusal(str(model), task.name, "embed")
 
 
 def _refusal(place: str, node: str, option: str | None) -> Problem:

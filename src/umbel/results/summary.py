@@ -95,6 +95,14 @@ class Level:
     weak: bool
     recommended: bool
 
+    @property
+    def line(self) -> str:
+        shares = [percent(size / sum(self.sizes)) for size in self.sizes]
+        stability = "" if self.stability is None else f", stability {self.stability:.2f}"
+        sizes = " ".join(shares) if self.k <= 8 else f"{shares[0]} down to {shares[-1]}"
+        advice = " (recommended)" if self.recommended else ""
+        return f"{self.k}: {sizes}; {'weak' if self.weak else 'clear'}{stability}{advice}"
+
 
 @summary_data
 class Shift:
@@ -136,6 +144,7 @@ class ClusteringSummary(Summary):
     profiles: list[Profile]
     seed: int
     refit: Refit | None = field(default=None, kw_only=True)
+    levels: list[Level] = field(default_factory=list, kw_only=True)
 
     @property
     @abstractmethod
@@ -153,6 +162,8 @@ class ClusteringSummary(Summary):
 
     @property
     def alternatives(self) -> dict[str, list[str]]:
+        if self.levels:
+            return {"Levels": [level.line for level in self.levels]}
         return {"Other k": [f"{other.k}: {other.reason}" for other in self.other_k]}
 
     def __rich__(self) -> RenderableType:

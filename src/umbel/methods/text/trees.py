@@ -28,43 +28,6 @@ def by_average(distances: Floats) -> Tree:
     return Tree(hierarchy.linkage(squareform(distances, checks=False), "average"), "average", "cosine")
 
 
-def by_midpoints(counts: sparse.csr_array) -> Tree:
-    """Pearson's distance, and a cluster's vector is the plain mean of its two children's (Surkova and Budenkov 2012).
-
-    Correlation needs only the products of centred rows, and a mean's products are the means of its parts'.
-    """
-    counts, size = counts.astype(float), counts.shape[0]
-    products = (counts @ counts.T).toarray() - np.outer(sums := counts.sum(axis=1), sums / counts.shape[1])
-    scales, names, sizes = products.diagonal() ** -0.5, np.arange(size), np.ones(size)
-    partners, likeness, is_gone = np.zeros(size, np.intp), np.zeros(size), np.zeros(size, bool)
-
-    def look_around(row: int) -> Floats:
-        correlations = np.where(is_gone, -np.inf, products[row] * scales * scales[row])
-        correlations[row] = -np.inf
-        partners[row], likeness[row] = correlations.argmax(), correlations.max()
-        return correlations
-
-    for row in range(size):
-        look_around(row)
-    matrix = np.empty((size - 1, 4))
-    for merge in range(size - 1):
-        # A partner that has merged since is looked for again only when its row comes to the top.
-        while partners[kept := int(likeness.argmax())] < 0:
-            look_around(kept)
-        other = int(partners[kept])
-        matrix[merge] = *sorted(names[[kept, other]]), max(1 - likeness[kept], 0), sizes[kept] + sizes[other]
-        mean = (products[kept] + products[other]) / 2
-        mean[kept] = (mean[kept] + mean[other]) / 2
-        products[kept] = products[:, kept] = mean
-        scales[kept] = mean[kept] ** -0.5 if mean[kept] > 1e-12 else 0.0
-        names[kept], sizes[kept] = size + merge, matrix[merge, 3]
-        is_gone[other], likeness[other] = True, -np.inf
-        partners[(partners == kept) | (partners == other)] = -1
-        is_nearer = (new := look_around(kept)) > likeness
-        partners[is_nearer], likeness[is_nearer] = kept, new[is_nearer]
-    return Tree(matrix, "midpoint", "correlation")
-
-
 def _is_lopsided(labels: Ints) -> bool:
     return bool(np.sort(np.bincount(labels))[-2] < max(2, _LEAST_SECOND * len(labels)))
 

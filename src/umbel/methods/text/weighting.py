@@ -29,12 +29,3 @@ def unit_rows(rows: Floats) -> Floats:
 def membership(labels: Ints, size: int) -> sparse.csr_array:
     """Times a matrix, it sums the rows of each cluster."""
     return sparse.csr_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))), (size, len(labels)))
-
-
-def correlations(first: sparse.csr_array, other: sparse.csr_array) -> Floats:
-    """Pearson's, between rows; NaN for a row that is constant."""
-    (first, other), width = (rows.astype(float) for rows in (first, other)), first.shape[1]
-    spreads = [rows.power(2).sum(axis=1) - rows.sum(axis=1) ** 2 / width for rows in (first, other)]
-    scales = [np.where(spread > 1e-9, spread, np.nan) ** -0.5 for spread in spreads]
-    products = (first @ other.T).toarray() - np.outer(first.sum(axis=1), other.sum(axis=1) / width)
-    return np.asarray(products * scales[0][:, None] * scales[1])

@@ -25,11 +25,12 @@ from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.pooling import pool_small_components
 from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
+from umbel.results.levels import with_counted_sizes
 from umbel.results.privacy import agreement_notes, without_rare_levels
 from umbel.results.refit import with_changes
 from umbel.results.summary import Level
 from umbel.steps.mixture import findings
-from umbel.steps.mixture.levels import levels_of, with_counted_sizes
+from umbel.steps.mixture.levels import levels_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import sampled_page, sampled_scatters
 from umbel.steps.mixture.refit import carried_over, findings_of

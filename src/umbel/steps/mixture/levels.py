@@ -1,14 +1,13 @@
 """The other useful numbers of clusters, side by side."""
 
-from dataclasses import replace
 
 import numpy as np
 
-from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError
 from umbel.methods.auto.search import Search
 from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
+from umbel.results.levels import in_proportion
 from umbel.results.summary import Level
 
 _MOST_ROWS_COUNTED = 20_000
@@ -30,20 +29,7 @@ def levels_of(search: Search, data: Data, rows: int) -> list[Level]:
         counts, stability = np.bincount(labels + 1, minlength=k + 1)[1:] * 1.0, search.stability(choice, model)
         if len(some) < rows:  # A part may miss a small cluster.
             counts = np.where(counts > 0, counts, np.bincount(model.owners, model.mixture.weights, k) * len(some))
-        sizes = _in_proportion(counts if discovery else np.sort(counts)[::-1], round((labels >= 0).mean() * rows))
+        sizes = in_proportion(counts if discovery else np.sort(counts)[::-1], round((labels >= 0).mean() * rows))
         mean = float(np.nanmean(stability)) if np.isfinite(stability).any() else None
         levels.append(Level(k, sizes, mean, choice.is_weak, k == search.recommended_k))
     return levels
-
-
-def with_counted_sizes(levels: list[Level], sizes: list[int]) -> list[Level]:
-    """`sizes` are those of one level, on every row."""
-    return [
-        replace(level, sizes=sizes if level.k == len(sizes) else _in_proportion(np.array(level.sizes), sum(sizes)))
-        for level in levels
-    ]
-
-
-def _in_proportion(counts: Floats, total: int) -> list[int]:
-    """Whole numbers that add up to `total`."""
-    return list(np.diff(np.round(np.cumsum(counts) * total / max(counts.sum(), 1)), prepend=0).astype(int).tolist())

@@ -1,8 +1,7 @@
 """What a mixture adds to the summary."""
 
-from umbel.core.wording import percent
 from umbel.report.summary import summary_data
-from umbel.results.summary import ClusteringSummary, Level
+from umbel.results.summary import ClusteringSummary
 
 
 @summary_data
@@ -59,11 +58,6 @@ class Evidence:
 class MixtureSummary(ClusteringSummary):
     model: ModelFacts
     evidence: Evidence
-    levels: list[Level]
-
-    @property
-    def alternatives(self) -> dict[str, list[str]]:
-        return {"Levels": [_level_text(level) for level in self.levels]} if self.levels else super().alternatives
 
     @property
     def facts(self) -> dict[str, list[str]]:
@@ -75,12 +69,3 @@ class MixtureSummary(ClusteringSummary):
     @property
     def method_name(self) -> str:
         return "mixture"
-
-
-def _level_text(level: Level) -> str:
-    shares = [percent(size / sum(level.sizes)) for size in level.sizes]
-    stability = "" if level.stability is None else f", stability {level.stability:.2f}"
-    sizes = " ".join(shares) if level.k <= 8 else f"{shares[0]} down to {shares[-1]}"
-    return f"{level.k}: {sizes}; {'weak' if level.weak else 'clear'}{stability}" + (
-        " (recommended)" if level.recommended else ""
-    )

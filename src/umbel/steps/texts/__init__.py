@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.ports import CLUSTERING, TABLE, Port
+from umbel.core.ports import CLUSTERING, TABLE, Access, Port
 from umbel.core.step import step
 from umbel.steps.options import (
     Count,
@@ -68,8 +68,9 @@ def texts(
     names: Names = None,
     probabilities: Probabilities = False,
     pictures: Pictures = None,
-    embed: Text = "auto",
+    embed: Annotated[Text, Access.MAY_READ] = "auto",
     recipe: Recipe = "tfidf",
+    metric: Literal["correlation", "cosine", "euclidean", "manhattan"] | None = None,
     similarity: Annotated[float, Field(ge=-1, le=1)] | None = None,
     cut: Literal["auto", "gap"] = "auto",
     language: Language = None,
@@ -91,6 +92,8 @@ def texts(
         The folder for report.html, clusters.csv and model.json, and for feeds also feeds.opml.
     embed
         The sentence model: a hub's name, a folder, or a column of your own vectors. 'none' uses the words alone.
+    metric
+        For the recipe 'counts', the distance between texts. By default correlation.
     similarity
         Build a hierarchy, and keep the merges that are at least this similar.
     cut
@@ -102,15 +105,15 @@ def texts(
     from umbel.results.files import check_folder
     from umbel.steps.texts.corpus import CorpusOptions
     from umbel.steps.texts.fit import fit_texts
+    from umbel.steps.texts.options import TopicOptions
     from umbel.steps.texts.reading import corpus_of
-    from umbel.steps.texts.topics import TopicOptions
 
+    settings = TopicOptions(
+        recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed, embed, offline, metric
+    )
     corpus = corpus_of(source, CorpusOptions(recipe, by, text, id, timeout, offline), options)
     if out is not None:
         check_folder(Path(out), corpus.table, format)
-    settings = TopicOptions(
-        recipe, language, min_share, max_share, _words(stop_words), k, similarity, cut, seed, embed, offline
-    )
     result = fit_texts(corpus, settings, options.get("missing", []))
     return result.presented(names, probabilities, pictures).saved_to(out, format)
 
@@ -143,8 +146,8 @@ def words(
         Keep so many words: those that are in the most texts.
     """
     from umbel.steps.texts.corpus import CorpusOptions
+    from umbel.steps.texts.options import TopicOptions
     from umbel.steps.texts.reading import corpus_of
-    from umbel.steps.texts.topics import TopicOptions
     from umbel.steps.texts.word_table import word_table
 
     corpus = corpus_of(source, CorpusOptions(recipe, by, text, id, timeout, offline), options)

@@ -60,5 +60,11 @@ class Corpus:
         return link if self.links and is_address(link := self.links[row] or "") else ""
 
 
+def first_rows(copies: Ints) -> Ints:
+    """The first row with each text."""
+    places, rows = np.unique(copies, return_index=True)
+    return rows[places >= 0]
+
+
 def plural(noun: str, count: int) -> str:
     return f"{count:,} entries" if noun == "entry" and count != 1 else counted(count, noun)

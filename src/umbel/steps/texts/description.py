@@ -6,30 +6,26 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from umbel.core.arrays import Floats, Ints
+from umbel.core.arrays import Ints
 from umbel.methods.compiling import serial_blas
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.text import keywords
+from umbel.methods.text.count_metrics import ANGLES
 from umbel.methods.text.trees import around_clusters
 from umbel.methods.text.weighting import unit_rows
 from umbel.results.description import MOST_RULES
-from umbel.steps.texts.corpus import Corpus
+from umbel.steps.texts.corpus import first_rows
 from umbel.steps.texts.summary import TextDendrogram, Topic, TypicalText, Word
+from umbel.steps.texts.terms import ComparedTexts
 
 _WORDS_SHOWN, _WORDS_TRIED, _EXAMPLES = 10, 200, 3
 _MOST_LEAVES, _AXES, _WORDS_OF_A_BRANCH = 5000, 60, 4
 
 
-def topics_of(
-    corpus: Corpus,
-    words: list[str],
-    counts: sparse.csr_array,
-    vectors: sparse.csr_array,
-    meanings: Floats | None,
-    copies: Ints,
-    labels: Ints,
-) -> list[Topic]:
-    """`copies` gives each row's place among the `counts`, `vectors` and `labels`. The figures count every row."""
+def topics_of(texts: ComparedTexts, labels: Ints) -> list[Topic]:
+    """The figures count every row that has a text."""
+    corpus, words, copies = texts.corpus, texts.vocabulary.words, texts.copies
+    counts, vectors, meanings = texts.counts, texts.vectors, texts.meanings
     clustered, firsts = copies[copies >= 0], first_rows(copies)
     present, of_rows = sparse.csc_array((counts[clustered] > 0).astype(np.float32)), labels[clustered]
     everywhere, total, sizes = present.sum(axis=0), vectors.sum(axis=0), np.bincount(of_rows).tolist()
@@ -60,23 +56,9 @@ def topics_of(
     return topics
 
 
-def first_rows(copies: Ints) -> Ints:
-    """The first row with each text."""
-    places, rows = np.unique(copies, return_index=True)
-    return rows[places >= 0]
-
-
-def dendrogram_of(
-    corpus: Corpus,
-    words: list[str],
-    vectors: sparse.csr_array,
-    meanings: Floats | None,
-    copies: Ints,
-    labels: Ints,
-    tree: Tree | None,
-    seed: int,
-) -> TextDendrogram:
-    leaves, has_axis = np.arange(len(labels)), tree is not None
+def dendrogram_of(texts: ComparedTexts, labels: Ints, tree: Tree | None, seed: int) -> TextDendrogram:
+    corpus, words, vectors, meanings = texts.corpus, texts.vocabulary.words, texts.vectors, texts.meanings
+    leaves, has_axis = np.arange(len(labels)), tree is not None and tree.metric in ANGLES
     if tree is None:
         some = np.random.default_rng(seed).permutation(len(labels))[:_MOST_LEAVES]
         leaves = np.union1d(some, np.unique(labels, return_index=True)[1])
@@ -84,7 +66,7 @@ def dendrogram_of(
         with serial_blas():
             left, strengths, _ = randomized_svd(shown, min(_AXES, *shown.shape), n_iter=2, random_state=0)
         tree = around_clusters(unit_rows(left * strengths), labels[leaves])
-    rows = first_rows(copies)[leaves].tolist()
+    rows = first_rows(texts.copies)[leaves].tolist()
     branch_terms = keywords.words_of_branches(tree, vectors[leaves], _WORDS_OF_A_BRANCH)
     return TextDendrogram(
         titles=[corpus.title(row) for row in rows],

@@ -1,7 +1,8 @@
 """From texts to their clustering, with every decision recorded."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,120 +15,123 @@ from umbel.core.errors import counted, listing
 from umbel.core.hints import Hint
 from umbel.core.kinds import MIN_GROUP_SIZE, Kind, Role
 from umbel.core.wording import percent
-from umbel.methods.text import weighting
-from umbel.methods.text.languages import NO_LANGUAGE, known_language
-from umbel.methods.text.vocabulary import Vocabulary, fit_vocabulary
+from umbel.methods.hierarchy.tree import Tree
+from umbel.methods.text.languages import NO_LANGUAGE
+from umbel.methods.text.vocabulary import Vocabulary
 from umbel.methods.text.words import WordCounts
-from umbel.results.build import FittedClusters, build_clustering, largest_first
+from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description
-from umbel.results.model import origins
 from umbel.results.naming import distinct_names
 from umbel.results.privacy import WITHHELD_RULE, agreement_notes
-from umbel.results.summary import OtherK
+from umbel.results.summary import Level, OtherK
 from umbel.steps.texts.corpus import Corpus, plural
-from umbel.steps.texts.description import dendrogram_of, first_rows, topics_of
+from umbel.steps.texts.description import dendrogram_of, topics_of
 from umbel.steps.texts.documents.lists import opml_of
-from umbel.steps.texts.meaning import VectorSource, meanings_of
-from umbel.steps.texts.model import TextModel, centres_of, labels_of, mean_vectors_of
+from umbel.steps.texts.hierarchy import cut_tree
+from umbel.steps.texts.meaning import VectorSource
+from umbel.steps.texts.model import TextModel, labels_of
+from umbel.steps.texts.options import TopicOptions
 from umbel.steps.texts.page import texts_page
 from umbel.steps.texts.summary import FeedStatus, TextSummary, Topic
-from umbel.steps.texts.topics import TopicFit, TopicOptions, comparable, fit_topics
+from umbel.steps.texts.terms import ComparedTexts, compared_texts
+from umbel.steps.texts.topics import PlacedTexts, TopicLevels, placed, require_texts
 
 OPML_NAME = "feeds.opml"
 _SHORT = 40  # terms in a text
 _WORDS_ALONE = "Only the words were compared, and short texts are grouped better by meaning. {}"
-_ALIKE = 0.95  # If the stored model agrees on so many texts, the rest were held only by their rare words.
+_BY_WORDS = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
+_BY_MEANING = "the default one on sentence vectors, and then each text to its likeliest cluster by meaning and words"
 
 
-def terms_of(corpus: Corpus, settings: TopicOptions) -> tuple[Vocabulary, sparse.csr_array, Ints]:
-    """The counts of each different text, and each row's place among those; -1 if it could not be read."""
-    progress.stage("Counting words")
-    word_counts, copies = corpus.counted(settings.recipe)
-    for rows in corpus.problems.values():
-        copies[rows] = -1
-    read, positions = np.unique(np.append(copies, -1), return_inverse=True)
-    word_counts = WordCounts(word_counts.counts[read[1:]], word_counts.words)
-    language = known_language(settings.language) if settings.language else None
-    language = language or (NO_LANGUAGE if settings.recipe == "counts" else None)
-    return *fit_vocabulary(word_counts, language, settings.band(word_counts), settings.stop_words), positions[:-1] - 1
+@dataclass(frozen=True)
+class _Findings:
+    """What a search or a hierarchy says of its clusters."""
+
+    how: str
+    scores: dict[int, float]
+    tree: Tree | None = None
+    doubt: str = ""  # why they are weak, or why there are none
+    stability: Sequence[float] = ()
+    levels: Sequence[Level] = ()
 
 
 def fit_texts(corpus: Corpus, settings: TopicOptions, missing: list[str]) -> Clustering:
-    vocabulary, counts, copies = terms_of(corpus, settings)
-    found, obstacle = None, ""
-    if settings.takes_meanings:
-        language = vocabulary.languages[0]
-        found, obstacle = meanings_of(corpus, first_rows(copies), settings.embed, language, settings.offline)
-    is_usable = comparable(counts, settings.recipe) | (found.vectors.any(axis=1) if found else False)
-    rarities, usable = weighting.rarities(counts), np.flatnonzero(is_usable)
-    source, meanings = (found.source, found.vectors[usable]) if found else (None, None)
-    are_short = counts.nnz < _SHORT * counts.shape[0]
-    positions = np.full(counts.shape[0] + 1, -1)
-    positions[usable] = np.arange(len(usable))
-    copies = positions[copies]
-    counts = counts[usable]
-    vectors = weighting.tf_idf(counts, rarities)
-    fit = fit_topics(counts, vectors, meanings, settings)
-    progress.stage("Describing the clusters")
-    size, table = int(fit.labels.max()) + 1, corpus.table
-    sums = weighting.membership(fit.labels, size) @ (counts if settings.recipe == "counts" else vectors)
-    by = None if corpus.noun == "text" else corpus.noun
-    columns = corpus.used if not corpus.feeds and isinstance(corpus.content, list) else []
-    centres, costs = centres_of(sums, settings.recipe)
-    model = TextModel(settings.recipe, by, columns, vocabulary, rarities, centres, costs, **origins(table, missing))
-    model = replace(model, meaning=source, mean_vectors=mean_vectors_of(meanings, fit.labels, size))
-    text_labels = fit.labels
-    if fit.tree is None and len(np.unique(by_model := model.nearest(counts, meanings))) == size:
-        text_labels = by_model  # So that `assign` gives these texts the same clusters.
-    agreement = 1.0
-    if corpus.noun != "feed":  # A feed is published, and its counts already sum up its entries.
-        model, by_model = model.without_small_groups(counts, meanings, text_labels)
-        if (by_model == text_labels).mean() >= _ALIKE and fit.tree is None and set(text_labels) <= set(by_model):
-            text_labels = np.where(by_model < 0, text_labels, by_model)
-        agreement = float((by_model == text_labels).mean())
-    numbers = largest_first(text_labels[copies[copies >= 0]], size)
-    text_labels, model = numbers[text_labels], model.renumbered(np.argsort(numbers))
-    labels = np.append(text_labels + 1, 0)[copies]
-    topics = topics_of(corpus, vocabulary.words, counts, vectors, meanings, copies, text_labels)
-    rules = [topic.rule for topic in topics]
-    model = replace(model, rules=rules if corpus.noun == "feed" else _without_rare_words(topics, vocabulary, model))
-    shuffled = np.random.default_rng(settings.seed).permutation(len(table))
+    texts = compared_texts(corpus, settings)
+    if not settings.builds_a_tree:
+        return _at_level(texts, TopicLevels(texts, settings, missing), settings, missing, settings.k)
+    require_texts(texts, settings.k)
+    cut = cut_tree(texts, settings)
+    clusters = placed(texts, cut.tree.cut(cut.k), settings, missing)
+    return _clustering(texts, clusters, _Findings(cut.how, cut.scores, cut.tree), settings, missing)
 
-    kept = set(model.vocabulary.words)  # A model keeps the names, so they have no rare word.
-    is_open = [corpus.noun == "feed" or topic.size >= MIN_GROUP_SIZE for topic in topics]
-    phrases = [[word.word for word in topic.words if word.word in kept] for topic in topics]
-    names = distinct_names([own if is_told else [] for own, is_told in zip(phrases, is_open, strict=True)], 3)
+
+def _at_level(
+    texts: ComparedTexts, found: TopicLevels, settings: TopicOptions, missing: list[str], asked_k: int | None
+) -> Clustering:
+    search, k, by_meaning = found.search, asked_k or found.natural_k, texts.meanings is not None
+    clusters, levels, doubt = found.at(k), found.levels(k), ""
+    if found.level(k).weak and asked_k != 1:
+        no_pattern = "no gap parts their meanings" if by_meaning else "they share too few words to show topics"
+        doubt = no_pattern if search.is_chance else "other topics come up when a fifth of the texts is left out"
+    how = _BY_MEANING if by_meaning else _BY_WORDS
+    findings = _Findings(how, search.scores, None, doubt, found.stability(k).tolist(), levels)
+    result = _clustering(texts, clusters, findings, settings, missing)
+    result.other_level = partial(_at_level, texts, found, settings, missing)
+    return result
+
+
+def _clustering(
+    texts: ComparedTexts, clusters: PlacedTexts, findings: _Findings, settings: TopicOptions, missing: list[str]
+) -> Clustering:
+    progress.stage("Describing the clusters")
+    corpus, seed, topics = texts.corpus, settings.seed, topics_of(texts, clusters.labels)
+    labels, model = np.append(clusters.labels + 1, 0)[texts.copies], clusters.model
+    is_open = corpus.noun == "feed"
+    rules = [topic.rule for topic in topics] if is_open else _without_rare_words(topics, texts.vocabulary, model)
+    names = topic_names(topics, model, is_open)
+    stability = [None if np.isnan(own) else own for own in findings.stability] or [None] * len(topics)
 
     def with_traits(description: Description) -> list[Topic]:
         return [
-            replace(topic, name=name, traits=description.traits(topic.cluster - 1) if topic.words else [])
-            for topic, name in zip(topics, names, strict=True)
+            replace(topic, name=name, stability=own, traits=description.traits(label) if topic.words else [])
+            for label, (topic, name, own) in enumerate(zip(topics, names, stability, strict=True))
         ]
 
     make_summary = partial(
         TextSummary,
-        answer=_answer(corpus.noun, int((labels > 0).sum()), size, fit, settings, found is not None),
-        weak=fit.is_chance and size > 1,
-        other_k=_other_k(fit.scores, size),
+        answer=_answer(plural(corpus.noun, int((labels > 0).sum())), len(topics), findings.doubt),
+        weak=bool(findings.doubt) and len(topics) > 1,
+        other_k=_other_k(findings.scores, len(topics)),
+        levels=list(findings.levels),
         noun=corpus.noun,
-        how=_how(vocabulary, source, counts, fit),
-        scores=fit.scores,
+        how=[_compared_by(texts), findings.how],
+        scores=findings.scores,
         feeds=[FeedStatus(feed.source, feed.title, feed.status, len(feed.entries)) for feed in corpus.feeds],
     )
-    usages, notes, all_labels = (
-        _column_usages(corpus, vocabulary, source),
-        [*agreement_notes(agreement), *([Hint(_WORDS_ALONE, obstacle)] if obstacle and are_short else [])],
-        labels_of(corpus, labels),
+    notes = agreement_notes(clusters.agreement)
+    if texts.obstacle and texts.counts.nnz < _SHORT * len(texts):
+        notes.append(Hint(_WORDS_ALONE, texts.obstacle))
+    usages, model = _column_usages(corpus, texts.vocabulary, texts.source), replace(model, rules=rules)
+    shuffled = np.random.default_rng(seed).permutation(len(corpus.table))
+    fitted = FittedClusters(
+        corpus.table, usages, labels_of(corpus, labels), model, shuffled, None, missing, seed, notes
     )
-    fitted = FittedClusters(table, usages, all_labels, model, shuffled, None, missing, settings.seed, notes)
-    dendrogram = partial(
-        dendrogram_of, corpus, vocabulary.words, vectors, meanings, copies, text_labels, fit.tree, settings.seed
-    )
+    dendrogram = partial(dendrogram_of, texts, clusters.labels, findings.tree, seed)
     result = build_clustering(fitted, make_summary, partial(texts_page, dendrogram), with_traits)
     if corpus.noun == "feed":
         result.other_files[OPML_NAME] = _subscriptions(corpus, topics, labels)
     return result
+
+
+def topic_names(topics: list[Topic], model: TextModel, is_open: bool = False) -> list[str]:
+    """A model keeps the names, so unless the texts are open to all they have no rare word."""
+    kept = set(model.vocabulary.words)
+    phrases = [
+        [word.word for word in topic.words if word.word in kept] if is_open or topic.size >= MIN_GROUP_SIZE else []
+        for topic in topics
+    ]
+    return distinct_names(phrases, 3)
 
 
 def _without_rare_words(topics: list[Topic], vocabulary: Vocabulary, model: TextModel) -> list[str]:
@@ -152,15 +156,10 @@ def _column_usages(corpus: Corpus, vocabulary: Vocabulary, source: VectorSource 
     return usages
 
 
-def _answer(noun: str, count: int, k: int, fit: TopicFit, settings: TopicOptions, by_meaning: bool) -> str:
-    texts = plural(noun, count)
-    reason = "no gap parts their meanings" if by_meaning else "they share too few words to show topics"
+def _answer(texts: str, k: int, doubt: str) -> str:
     if k > 1:
-        weak = f" The split is weak: {reason}." if fit.is_chance else ""
-        return f"The {texts} fall into {k:,} clusters.{weak}"
-    if fit.is_chance and not settings.k:
-        return f"There are no clear clusters among the {texts}: {reason}."
-    return f"All {texts} are in one cluster."
+        return f"The {texts} fall into {k:,} clusters." + (f" The split is weak: {doubt}." if doubt else "")
+    return f"There are no clear clusters among the {texts}: {doubt}." if doubt else f"All {texts} are in one cluster."
 
 
 def _other_k(scores: dict[int, float], k: int) -> list[OtherK]:
@@ -172,12 +171,12 @@ def _other_k(scores: dict[int, float], k: int) -> list[OtherK]:
     ]
 
 
-def _how(vocabulary: Vocabulary, source: VectorSource | None, counts: sparse.csr_array, fit: TopicFit) -> list[str]:
-    terms = counted(counts.shape[1], "word")
-    languages = [code for code in vocabulary.languages if code != NO_LANGUAGE]
+def _compared_by(texts: ComparedTexts) -> str:
+    terms, source = counted(texts.counts.shape[1], "word"), texts.source
+    languages = [code for code in texts.vocabulary.languages if code != NO_LANGUAGE]
     stemmed = f", after stop words and stemming ({listing(languages)})" if languages else ""
     meaning = f"their meaning, from the {source.kind} {source.name}, and " if source else ""
-    return [f"{meaning}{terms}{stemmed}", fit.how]
+    return f"{meaning}{terms}{stemmed}"
 
 
 def _subscriptions(corpus: Corpus, topics: list[Topic], labels: Ints) -> str:

@@ -1,7 +1,7 @@
 """What a clustering of texts keeps for placing new ones: its terms, and a centre for each cluster."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,15 +11,17 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.core.shared_options import Shared
 from umbel.methods.text import weighting
+from umbel.methods.text.count_metrics import ANGLES, distances_between
 from umbel.methods.text.reassignment import Likelihoods, blocks_of, nearness
 from umbel.methods.text.vocabulary import Vocabulary
 from umbel.methods.text.words import texts_with
 from umbel.results.model import Labels, Model, Positive, Stored
 from umbel.steps.options import as_list
-from umbel.steps.texts.corpus import Corpus, CorpusOptions
-from umbel.steps.texts.description import first_rows
+from umbel.steps.texts.corpus import Corpus, CorpusOptions, first_rows
 from umbel.steps.texts.meaning import VectorSource
+from umbel.steps.texts.options import TopicOptions
 from umbel.steps.texts.reading import corpus_of
+from umbel.steps.texts.terms import ComparedTexts
 from umbel.tables.table import Table
 
 NO_WORDS = "no known word"
@@ -38,6 +40,17 @@ class TextModel(Model):
     costs: Floats
     meaning: VectorSource | None = None
     mean_vectors: Floats | None = None  # of the clusters' sentence vectors; 0 for one that is too small
+    metric: str = "correlation"  # between plain counts
+
+    @classmethod
+    def of(cls, texts: ComparedTexts, labels: Ints, settings: TopicOptions, **origins: Any) -> Self:
+        corpus, size, metric = texts.corpus, int(labels.max()) + 1, settings.count_metric
+        by = None if corpus.noun == "text" else corpus.noun
+        columns = corpus.used if not corpus.feeds and isinstance(corpus.content, list) else []
+        centres, costs = _centres_of(texts.counts if metric else texts.vectors, labels, size, metric)
+        model = cls(settings.recipe, by, columns, texts.vocabulary, texts.rarities, centres, costs, **origins)
+        means = _mean_vectors_of(texts.meanings, labels, size)
+        return replace(model, meaning=texts.source, mean_vectors=means, metric=metric or model.metric)
 
     @property
     def needs(self) -> list[str]:
@@ -46,11 +59,16 @@ class TextModel(Model):
     def labelled(self, source: object, options: Shared) -> tuple[Table, Labels]:
         reading = CorpusOptions(self.recipe, self.by, self.columns or None, is_explicit=False)
         corpus = corpus_of(as_list(source), reading, options)
+        counts, meanings, copies = self.compared(corpus)
+        return corpus.table, labels_of(corpus, self.nearest(counts, meanings)[copies] + 1)
+
+    def compared(self, corpus: Corpus) -> tuple[sparse.csr_array, Floats | None, Ints]:
+        """The counts of its terms and any sentence vector for each different text, and which of those each row has."""
         word_counts, copies = corpus.counted(self.recipe)
         meanings = None
         if self.meaning and self.mean_vectors is not None and len(copies):
             meanings = self.meaning.vectors(corpus, first_rows(copies), self.mean_vectors.shape[1])
-        return corpus.table, labels_of(corpus, self.nearest(self.vocabulary.counts(word_counts), meanings)[copies] + 1)
+        return self.vocabulary.counts(word_counts), meanings, copies
 
     def label(self, table: Table) -> Labels:
         return self.labelled(table, {})[1]
@@ -62,12 +80,12 @@ class TextModel(Model):
             further[is_blank := ~meanings.any(axis=1)] = np.where(self.mean_vectors.any(axis=1), 0, -np.inf)
             labels = Likelihoods(self.centres, self.costs).likeliest(weighting.tf_idf(counts, self.rarities), further)
             return np.where(is_blank & (np.diff(counts.indptr) == 0), -1, labels)
+        costs = np.where(np.diff(self.centres.indptr) > 0, self.costs, _NEVER)
         if self.recipe == "counts":
             blocks = (counts[rows] for rows in blocks_of(counts.shape[0], self.centres.shape[0]))
-            likeness = (np.nan_to_num(weighting.correlations(block, self.centres), nan=-2) for block in blocks)
-            labels = np.concatenate([block.argmax(axis=1) for block in likeness])
+            distances = (np.nan_to_num(distances_between(block, self.centres, self.metric), nan=3) for block in blocks)
+            labels = np.concatenate([(block + costs).argmin(axis=1) for block in distances])
         else:
-            costs = np.where(np.diff(self.centres.indptr) > 0, self.costs, _NEVER)
             labels = Likelihoods(self.centres, costs).likeliest(weighting.tf_idf(counts, self.rarities))
         return np.where(np.diff(counts.indptr) > 0, labels, -1)
 
@@ -77,7 +95,7 @@ class TextModel(Model):
         return _StoredTextModel.model_validate(
             vars(self.vocabulary)
             | {"recipe": self.recipe, "by": self.by, "columns": self.columns, "rarities": self.rarities.tolist()}
-            | {"costs": self.costs.tolist(), "embedding": self._stored_embedding()}
+            | {"costs": self.costs.tolist(), "embedding": self._stored_embedding(), "metric": self.metric}
             | {"centres": [{"terms": terms.tolist(), "weights": weights.tolist()} for terms, weights in centres]}
         )
 
@@ -99,7 +117,7 @@ class TextModel(Model):
         centres = sparse.csr_array((weights, np.array(terms, np.int32), np.cumsum([0, *sizes])), (clusters, width))
         vocabulary = Vocabulary(file.languages, file.stems, file.words, file.forms)
         rarities, costs = np.array(file.rarities), np.array(file.costs)
-        model = cls(file.recipe, file.by, file.columns, vocabulary, rarities, centres, costs)
+        model = cls(file.recipe, file.by, file.columns, vocabulary, rarities, centres, costs, metric=file.metric)
         if not (own := file.embedding):
             return model
         if (means := np.array(own.centres)).ndim != 2 or len(means) != clusters:
@@ -116,11 +134,12 @@ class TextModel(Model):
             return replace(self, is_withheld=True), np.full(len(labels), -1)
         counts = sparse.csr_array(counts[:, terms])
         rarities = weighting.rarities(counts[rows])
-        vectors = counts[rows] if self.recipe == "counts" else weighting.tf_idf(counts[rows], rarities)
-        centres, costs = centres_of(weighting.membership(labels[rows], len(self.costs)) @ vectors, self.recipe)
+        metric = self.metric if self.recipe == "counts" else None
+        vectors = counts[rows] if metric else weighting.tf_idf(counts[rows], rarities)
+        centres, costs = _centres_of(vectors, labels[rows], len(self.costs), metric)
         model = replace(self, vocabulary=self.vocabulary.only(terms), rarities=rarities, centres=centres, costs=costs)
         if self.mean_vectors is not None:
-            model = replace(model, mean_vectors=mean_vectors_of(meanings, labels, len(costs), MIN_GROUP_SIZE))
+            model = replace(model, mean_vectors=_mean_vectors_of(meanings, labels, len(costs), MIN_GROUP_SIZE))
         return model, model.nearest(counts, meanings)
 
     def renumbered(self, order: Ints) -> Self:
@@ -128,7 +147,7 @@ class TextModel(Model):
         return replace(self, centres=self.centres[order], costs=self.costs[order], mean_vectors=means)
 
 
-def mean_vectors_of(meanings: Floats | None, labels: Ints, size: int, fewest: int = 1) -> Floats | None:
+def _mean_vectors_of(meanings: Floats | None, labels: Ints, size: int, fewest: int = 1) -> Floats | None:
     if meanings is None:
         return None
     sizes = np.bincount(labels, minlength=size)[:, None]
@@ -136,10 +155,14 @@ def mean_vectors_of(meanings: Floats | None, labels: Ints, size: int, fewest: in
     return np.where(sizes >= fewest, means, 0.0).round(4)
 
 
-def centres_of(sums: sparse.csr_array, recipe: str) -> tuple[sparse.csr_array, Floats]:
+def _centres_of(
+    vectors: sparse.csr_array, labels: Ints, size: int, metric: str | None
+) -> tuple[sparse.csr_array, Floats]:
     """With only their weightier terms, so that the file stays small; and their costs."""
-    size = sums.shape[0]
-    likelihoods = Likelihoods(sums.astype(float), np.zeros(size)) if recipe == "counts" else Likelihoods.of(sums)
+    sums = weighting.membership(labels, size) @ vectors
+    if metric and metric not in ANGLES:
+        sums = sparse.csr_array(sums / np.maximum(np.bincount(labels, minlength=size), 1)[:, None])
+    likelihoods = Likelihoods(sums.astype(float), np.zeros(size)) if metric else Likelihoods.of(sums)
     centres, max_terms, cuts = likelihoods.weights, max(_WEIGHTS_KEPT // size, _FEWEST_KEPT), sums.indptr[1:-1]
     for weights, masses in zip(np.split(centres.data, cuts), np.split(sums.data, cuts), strict=True):
         weights[np.argsort(-weights * masses, kind="stable")[max_terms:]] = 0
@@ -177,3 +200,4 @@ class _StoredTextModel(Stored):
     centres: list[_Centre]
     costs: list[float]
     embedding: _Embedding | None = None
+    metric: Literal["correlation", "cosine", "euclidean", "manhattan"] = "correlation"

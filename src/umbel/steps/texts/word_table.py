@@ -10,8 +10,8 @@ from umbel.lazy.table import LazyTable, free_name
 from umbel.methods.text import weighting
 from umbel.methods.text.words import texts_with
 from umbel.steps.texts.corpus import Corpus
-from umbel.steps.texts.fit import terms_of
-from umbel.steps.texts.topics import TopicOptions
+from umbel.steps.texts.options import TopicOptions
+from umbel.steps.texts.terms import terms_of
 from umbel.tables.table import Column, Reading, Table
 
 _MOST_CELLS = 200_000_000

@@ -26,6 +26,7 @@ from umbel.results.baseline import baseline_of
 from umbel.results.build import in_order_of, used_columns
 from umbel.results.description import Description, features_of
 from umbel.results.figures import RowStatistics
+from umbel.results.levels import with_counted_sizes
 from umbel.results.privacy import model_fields
 from umbel.results.summary import summarise_clusters
 from umbel.steps.mixture import findings
@@ -38,7 +39,6 @@ from umbel.steps.mixture.in_place.labelled_rows import LabelledRows, LargeCluste
 from umbel.steps.mixture.in_place.sampling import Usages, fetched_sample, sampled_rows, summed_up_sample
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
 from umbel.steps.mixture.in_place.sql_columns import MOST_PATTERNS, SqlColumns, checked_weight, data_of
-from umbel.steps.mixture.levels import with_counted_sizes
 from umbel.steps.mixture.model import MixtureModel, as_labels
 from umbel.steps.mixture.page import mixture_page
 from umbel.steps.mixture.scatters import MixtureScatters
