@@ -1,4 +1,4 @@
-"""Topics: their quality on real texts, 100,000 short texts, and 200 slow feeds."""
+"""Topics: their quality on real texts, 100,000 short texts, BERTopic's recipe, and 200 slow feeds."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ import feedparser
 import httpx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
@@ -17,6 +18,7 @@ from benchmarks.feeds import rss, serving
 from benchmarks.real import DATA
 from benchmarks.timing import best_of, peak_bytes, verdict
 from umbel.steps.texts.documents.gathering import gathered
+from umbel.steps.texts.sentence_models import DEFAULT_MODEL, sentence_model
 
 PEER = """
 import sys
@@ -92,6 +94,50 @@ def many(folder):
     return met
 
 
+def passages(count):
+    """Overlapping runs of 20 words from the BBC's articles, or their titles if that many are asked for."""
+    news = pd.read_csv(DATA / "bbc_news" / "bbc_news.csv.gz")
+    if count == len(news):
+        return news.title.tolist(), news.category
+    runs = [
+        (" ".join(words[start : start + 20]), category)
+        for words, category in zip(news.text.str.split(), news.category, strict=True)
+        for start in range(0, len(words) - 20, 7)
+    ]
+    return zip(*(runs[place] for place in np.random.default_rng(0).permutation(len(runs))[:count]), strict=True)
+
+
+def by_umap_and_hdbscan(vectors):
+    """BERTopic's settings. A least size of 10 gives hundreds of topics, so the best of three is taken."""
+    from hdbscan import HDBSCAN
+    from umap import UMAP
+
+    start = time.perf_counter()
+    places = UMAP(n_neighbors=15, n_components=5, min_dist=0, metric="cosine").fit_transform(vectors)
+    found, seconds = [HDBSCAN(10).fit_predict(places)], time.perf_counter() - start
+    return seconds, found + [HDBSCAN(len(places) // part, 10).fit_predict(places) for part in (200, 30)]
+
+
+def same_vectors(folder):
+    met = True
+    for count in (2225, 100_000) if DATA.is_dir() else ():
+        texts, truth = passages(count)
+        start = time.perf_counter()
+        vectors = sentence_model(DEFAULT_MODEL).vectors(texts)
+        print(f"{count:,} texts: their vectors took {time.perf_counter() - start:.1f} s")
+        table = pa.table({"text": texts, "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), 384)})
+        umbel.texts(table[:5000], quiet=True), by_umap_and_hdbscan(vectors[:5000])  # Both compile first.
+        ((seconds, result),) = best_of(1, lambda table=table: umbel.texts(table, quiet=True))
+        peer, theirs = by_umap_and_hdbscan(vectors)
+        ours, scores = adjusted_rand_score(truth, result.labels), [adjusted_rand_score(truth, own) for own in theirs]
+        met &= (is_met := seconds <= peer / 2 and ours > max(scores))
+        print(
+            f"{seconds:.1f} s against {peer:.1f} s, {seconds / peer:.2f} (0.5); k = {result.k}, "
+            f"index {ours:.2f} against {np.round(scores, 2)}  {verdict(is_met)}"
+        )
+    return met
+
+
 def slow_feeds(folder):
     body, os.environ["UMBEL_CACHE"] = rss("A feed", made_up(20, 1)[0]), str(folder)
     with serving(lambda request: time.sleep(0.5) or (200, {}, body)) as site, httpx.Client() as client:
@@ -108,6 +154,8 @@ def slow_feeds(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = [job for job in (quality, many, slow_feeds) if job.__name__ in (sys.argv[1:] or job.__name__)]
+        jobs = [
+            job for job in (quality, many, same_vectors, slow_feeds) if job.__name__ in (sys.argv[1:] or job.__name__)
+        ]
         results = [job(Path(scratch)) for job in jobs]
     sys.exit(not all(results))

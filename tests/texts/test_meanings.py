@@ -127,7 +127,7 @@ def test_languages_and_error_codes_are_words(chunk, words):
 
 def test_texts_that_differ_by_the_language_that_they_name():
     texts = [f"I have a question about {name} today" for name in ("C++", "C#", "R") for _ in range(8)]
-    assert adjusted_rand_score(np.repeat(range(3), 8), umbel.texts(texts, k=3).labels) == 1
+    assert adjusted_rand_score(np.repeat(range(3), 8), umbel.texts(texts).labels) == 1
 
 
 def test_cluster_points_to_texts_where_they_are_the_substance(phrases):

@@ -169,11 +169,18 @@ def _placeholders(column: Column) -> tuple[float, ...]:
 
 def pointer_to_texts(left_out: Iterable[Column], used: int) -> list[str]:
     """If one is prose that may be the table's substance. Beside many used columns it must be long."""
-    for column in (own for own in left_out if not own.is_number and not own.is_date):
-        words = [len(str(text).split()) for text in column.values[:200].drop_null().unique().to_pylist()]
-        if len(words) > 5 and not vector_width(column) and np.mean(words) >= (4 if used <= 2 else 12):
-            return [f"'{shorten(column.name)}' holds texts. To group the rows by topic, use umbel texts."]
-    return []
+    if not (column := next((own for own in left_out if is_prose(own, 4 if used <= 2 else 12)), None)):
+        return []
+    with_the_rest = ", or umbel views to use them with the other columns" if used else ""
+    return [f"'{shorten(column.name)}' holds texts. To group the rows by topic, use umbel texts{with_the_rest}."]
+
+
+def is_prose(column: Column, least_words: int) -> bool:
+    """Whether its first different values have so many words, on average."""
+    if column.is_number or column.is_date:
+        return False
+    words = [len(str(text).split()) for text in column.values.drop_null()[:200].unique().to_pylist()]
+    return len(words) > 5 and not vector_width(column) and bool(np.mean(words) >= least_words)
 
 
 def _nothing_usable(table: Table, usages: list[ColumnUsage]) -> str:

@@ -14,8 +14,8 @@ from umbel.methods.text.reassignment import by_likelihood, likelihood_without_se
 from umbel.methods.text.topics import TopicFinder, main_axes
 from umbel.methods.text.weighting import unit_rows
 
-_WORD_AXES, _WORDS_SAY, _AXES = 50, 0.5, 100
-_STARTS, _ROUNDS = 3, 10
+_WORDS_SAY = (0.5, 1.2)  # against the meaning, in the starts. Long texts do better with more.
+_WORD_AXES, _AXES, _STARTS, _ROUNDS = 50, 60, 2, 10
 _LIKELY = 0.01
 
 
@@ -26,8 +26,8 @@ class ByMeaning(TopicFinder):
         self._meanings, self._vectors = meanings, vectors
         self._points = unit_rows(meanings - meanings.mean(axis=0)).astype(float)
         axes = unit_rows(main_axes(vectors, min(_WORD_AXES, *vectors.shape), 0))
-        joined = np.hstack([self._points, _WORDS_SAY * unit_rows(axes - axes.mean(axis=0))])
-        self._joined = joined @ np.linalg.eigh(joined.T @ joined)[1][:, : -_AXES - 1 : -1]
+        words = unit_rows(axes - axes.mean(axis=0))
+        self._spaces = [_on_main_axes(np.hstack([self._points, say * words])) for say in _WORDS_SAY]
 
     @cached_property
     def _contest(self) -> Contest:
@@ -49,8 +49,13 @@ class ByMeaning(TopicFinder):
         return int(self._contest.verdict.ks[self._contest.winner()])
 
     def _partition(self, k: int, thorough: bool) -> Ints:
-        starts = [self._k_means(self._joined, k, 2, start) for start in range(_STARTS if thorough else 1)]
+        runs = range(_STARTS if thorough else 1)
+        starts = [self._k_means(space, k, 2, start) for space in self._spaces for start in runs]
         if thorough and k in self._contest.verdict.ks:
             starts.append(self._contest.labels(k))
         ends = (by_likelihood(self._vectors, start, _ROUNDS, self._meanings) for start in starts)
         return max(ends, key=lambda labels: likelihood_without_self(self._vectors, labels, self._meanings))
+
+
+def _on_main_axes(points: Floats) -> Floats:
+    return unit_rows(points @ np.linalg.eigh(points.T @ points)[1][:, -_AXES:])

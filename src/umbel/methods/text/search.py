@@ -38,13 +38,16 @@ class TopicSearch:
         count = max(min(count, _MOST_SAMPLED), SAMPLE_ROWS, _TEXTS_FOR_A_TOPIC * self._most_k)
         # As in the default method, what the judge sees does not depend on the seed.
         self.sample = np.random.default_rng(seed if meanings is None else 0).permutation(self.size)[:count]
+        self._larger: dict[int, TopicSearch] = {}
         progress.stage("Finding the main themes")
         with _steady():
             self._finder = self._finder_on(self.sample)
 
     def offering(self, k: int) -> "TopicSearch":
         """Itself, or for very many topics a search with more texts and axes."""
-        return self if k <= self._most_k else TopicSearch(self._vectors, self._meanings, self._seed, k)
+        if k > self._most_k and k not in self._larger:
+            self._larger[k] = TopicSearch(self._vectors, self._meanings, self._seed, k)
+        return self._larger.get(k, self)
 
     @cached_property
     def is_chance(self) -> bool:

@@ -1,6 +1,5 @@
 """The other useful numbers of clusters, side by side."""
 
-
 import numpy as np
 
 from umbel.core.errors import UmbelError

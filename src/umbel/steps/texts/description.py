@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Ints
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.compiling import serial_blas
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.text import keywords
@@ -14,7 +15,9 @@ from umbel.methods.text.count_metrics import ANGLES
 from umbel.methods.text.trees import around_clusters
 from umbel.methods.text.weighting import unit_rows
 from umbel.results.description import MOST_RULES
+from umbel.results.naming import distinct_names
 from umbel.steps.texts.corpus import first_rows
+from umbel.steps.texts.model import TextModel
 from umbel.steps.texts.summary import TextDendrogram, Topic, TypicalText, Word
 from umbel.steps.texts.terms import ComparedTexts
 
@@ -54,6 +57,16 @@ def topics_of(texts: ComparedTexts, labels: Ints) -> list[Topic]:
             typical=[TypicalText(row + 1, corpus.title(row), corpus.link(row)) for row in typical],
         )
     return topics
+
+
+def topic_names(topics: list[Topic], model: TextModel, is_open: bool = False, words: int = 3) -> list[str]:
+    """A model keeps the names, so unless the texts are open to all they have no rare word."""
+    kept = set(model.vocabulary.words)
+    phrases = [
+        [word.word for word in topic.words if word.word in kept] if is_open or topic.size >= MIN_GROUP_SIZE else []
+        for topic in topics
+    ]
+    return distinct_names(phrases, words)
 
 
 def dendrogram_of(texts: ComparedTexts, labels: Ints, tree: Tree | None, seed: int) -> TextDendrogram:

@@ -12,7 +12,6 @@ from umbel.columns.roles import ColumnUsage, describing_roles
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import counted, listing
-from umbel.core.hints import Hint
 from umbel.core.kinds import MIN_GROUP_SIZE, Kind, Role
 from umbel.core.wording import percent
 from umbel.methods.hierarchy.tree import Tree
@@ -22,11 +21,10 @@ from umbel.methods.text.words import WordCounts
 from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description
-from umbel.results.naming import distinct_names
 from umbel.results.privacy import WITHHELD_RULE, agreement_notes
 from umbel.results.summary import Level, OtherK
 from umbel.steps.texts.corpus import Corpus, plural
-from umbel.steps.texts.description import dendrogram_of, topics_of
+from umbel.steps.texts.description import dendrogram_of, topic_names, topics_of
 from umbel.steps.texts.documents.lists import opml_of
 from umbel.steps.texts.hierarchy import cut_tree
 from umbel.steps.texts.meaning import VectorSource
@@ -38,8 +36,6 @@ from umbel.steps.texts.terms import ComparedTexts, compared_texts
 from umbel.steps.texts.topics import PlacedTexts, TopicLevels, placed, require_texts
 
 OPML_NAME = "feeds.opml"
-_SHORT = 40  # terms in a text
-_WORDS_ALONE = "Only the words were compared, and short texts are grouped better by meaning. {}"
 _BY_WORDS = "TF-IDF, k-means on its main axes, and then each text to its likeliest cluster"
 _BY_MEANING = "the default one on sentence vectors, and then each text to its likeliest cluster by meaning and words"
 
@@ -109,9 +105,7 @@ def _clustering(
         scores=findings.scores,
         feeds=[FeedStatus(feed.source, feed.title, feed.status, len(feed.entries)) for feed in corpus.feeds],
     )
-    notes = agreement_notes(clusters.agreement)
-    if texts.obstacle and texts.counts.nnz < _SHORT * len(texts):
-        notes.append(Hint(_WORDS_ALONE, texts.obstacle))
+    notes = [*agreement_notes(clusters.agreement), *texts.notes]
     usages, model = _column_usages(corpus, texts.vocabulary, texts.source), replace(model, rules=rules)
     shuffled = np.random.default_rng(seed).permutation(len(corpus.table))
     fitted = FittedClusters(
@@ -122,16 +116,6 @@ def _clustering(
     if corpus.noun == "feed":
         result.other_files[OPML_NAME] = _subscriptions(corpus, topics, labels)
     return result
-
-
-def topic_names(topics: list[Topic], model: TextModel, is_open: bool = False) -> list[str]:
-    """A model keeps the names, so unless the texts are open to all they have no rare word."""
-    kept = set(model.vocabulary.words)
-    phrases = [
-        [word.word for word in topic.words if word.word in kept] if is_open or topic.size >= MIN_GROUP_SIZE else []
-        for topic in topics
-    ]
-    return distinct_names(phrases, 3)
 
 
 def _without_rare_words(topics: list[Topic], vocabulary: Vocabulary, model: TextModel) -> list[str]:

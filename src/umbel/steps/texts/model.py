@@ -89,6 +89,14 @@ class TextModel(Model):
             labels = Likelihoods(self.centres, costs).likeliest(weighting.tf_idf(counts, self.rarities))
         return np.where(np.diff(counts.indptr) > 0, labels, -1)
 
+    def closeness(self, counts: sparse.csr_array, meanings: Floats | None) -> Floats:
+        """Each text's cosine with each centre; NaN for a text with nothing to compare."""
+        if meanings is not None and self.mean_vectors is not None:
+            cosines = meanings @ weighting.unit_rows(self.mean_vectors).T
+            return np.where(meanings.any(axis=1, keepdims=True), cosines, np.nan)
+        distances = distances_between(weighting.tf_idf(counts, self.rarities), self.centres, "cosine")
+        return np.where(np.diff(counts.indptr)[:, None] > 0, 1 - distances, np.nan)
+
     def stored(self) -> Stored:
         cuts = self.centres.indptr[1:-1]
         centres = zip(np.split(self.centres.indices, cuts), np.split(self.centres.data, cuts), strict=True)

@@ -55,11 +55,15 @@ def corpus_of_table(source: Any, reading: CorpusOptions, options: Shared) -> Cor
         if (column := table.column(name)).is_number or column.is_date:
             kind = "dates" if column.is_date else "numbers"
             raise UmbelError(f"Column '{shorten(name)}' holds {kind}, not text.", "text")
-    rows = zip(*(_cells(table.column(name)) for name in used), strict=True)
-    content = [plain("\n".join(filter(None, row))) for row in rows]
+    content = texts_in(table, used)
     if reading.recipe != "counts" and sum(map(len, content)) > _LONG_TEXT * len(content):
         content = without_boilerplate(content)
     return Corpus(table, content, "text", used, _cells(named), _cells(_named(texts, _LINKS)))
+
+
+def texts_in(table: Table, columns: list[str]) -> list[str]:
+    rows = zip(*(_cells(table.column(name)) for name in columns), strict=True)
+    return [plain("\n".join(filter(None, row))) for row in rows]
 
 
 def _lines(path: Path | None, reading: CorpusOptions, options: Shared) -> Table | None:

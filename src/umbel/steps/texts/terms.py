@@ -7,6 +7,7 @@ from scipy import sparse
 
 from umbel.core import progress
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.hints import Hint
 from umbel.methods.text import weighting
 from umbel.methods.text.languages import NO_LANGUAGE, known_language
 from umbel.methods.text.vocabulary import Vocabulary, fit_vocabulary
@@ -14,6 +15,8 @@ from umbel.methods.text.words import WordCounts
 from umbel.steps.texts.corpus import Corpus, first_rows
 from umbel.steps.texts.meaning import VectorSource, meanings_of
 from umbel.steps.texts.options import TopicOptions
+
+_SHORT = 40  # terms in a text
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class ComparedTexts:
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.obstacle or self.counts.nnz >= _SHORT * len(self):
+            return []
+        return [Hint("Only the words were compared, and short texts are grouped better by meaning. {}", self.obstacle)]
 
     @property
     def repeats(self) -> Ints:

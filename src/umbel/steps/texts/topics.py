@@ -55,7 +55,7 @@ class TopicLevels:
     def __init__(self, texts: ComparedTexts, settings: TopicOptions, missing: list[str]) -> None:
         self._texts, self._settings, self._missing = texts, settings, missing
         self._check(settings.k)
-        self.search = TopicSearch(texts.vectors, texts.meanings, settings.seed, settings.k or 0)
+        self.search = TopicSearch(texts.vectors, texts.meanings, settings.seed)
         self._placed: dict[int, PlacedTexts] = {}
 
     @cached_property

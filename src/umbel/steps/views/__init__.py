@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import BeforeValidator, Field
 
-from umbel.core.ports import CLUSTERING, TABLE, Port
+from umbel.core.ports import CLUSTERING, TABLE, Access, Port
 from umbel.core.step import step
 from umbel.steps.options import (
     AnyColumn,
@@ -21,6 +21,7 @@ from umbel.steps.options import (
     Row,
     Seed,
     Shared,
+    Text,
     as_list,
 )
 
@@ -47,6 +48,8 @@ def views(
     all_columns: bool = False,
     contributions: Contributions = "ime",
     depth: Annotated[int, Field(ge=1, le=6)] = 2,
+    embed: Annotated[Text, Access.MAY_READ] = "auto",
+    offline: bool = False,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Clustering", CLUSTERING]:
@@ -55,7 +58,7 @@ def views(
     Parameters
     ----------
     source
-        A table for each view, or one table with --view. In Python also a dictionary of tables by name.
+        A table for each view, or one table with --view or texts. In Python also a dictionary of tables by name.
     k
         The number of clusters. By default the evidence decides.
     id
@@ -74,15 +77,20 @@ def views(
         Keep every column, whatever its weight.
     depth
         How many conditions deep a redescription's trees may be.
+    embed
+        The sentence model for a view of texts, as in `texts`.
+    offline
+        Download no sentence model.
     seed
         Sets the sample and the starts.
     """
     from umbel.methods.multiview.fit import MultiViewOptions
     from umbel.results.files import check_folder
     from umbel.steps.views.fit import ViewReportOptions, fit_shared_clusters
+    from umbel.steps.views.open_answers import AnswerOptions
     from umbel.steps.views.subjects import align_views
 
-    subjects = align_views(source, id, view or {}, ignore or [], options)
+    subjects = align_views(source, id, view or {}, ignore or [], AnswerOptions(embed, offline, seed), options)
     if out is not None:
         check_folder(Path(out), subjects.table, format)
     settings = MultiViewOptions(method, k, variant, not all_columns, seed)

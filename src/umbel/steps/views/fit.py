@@ -82,7 +82,8 @@ def fit_shared_clusters(
         why = "does not support the groups that the other views see" if fit.are_linked else "has no clear clusters"
         for name in (column.name for column in columns if column not in kept):
             usages[name] = replace(usages[name], role=Role.DESCRIBED, reason=why)
-    model = ViewModel(known, fit.labels, subjects.id)
+    answers = [own for own in subjects.answers if any(view.name == own.view for view in known)]
+    model = ViewModel(known, fit.labels, subjects.id, answers=answers)
     progress.stage("Placing every subject")
     first, k = model.label(table), int(fit.labels.max()) + 1
     in_order = first.labels[subjects.order]

@@ -1,7 +1,7 @@
 """What a clustering of views keeps for new subjects: each view's axes, and means of known subjects on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from umbel.results.model import Labels, Model, Stored, StoredColumns
 from umbel.results.privacy import without_rare_levels
 from umbel.steps.options import as_list
 from umbel.steps.views.align import joined, named_tables
+from umbel.steps.views.open_answers import OpenAnswers, StoredAnswers
 from umbel.tables.table import Table
 
 _TOO_SMALL = "in a group too small to be a cluster"
@@ -41,12 +42,14 @@ class ViewModel(Model):
     example_clusters: Ints  # from 0; -1 for none
     id: str | None
     offsets: Floats | None = None  # None where the examples are subjects: while fitting, and in format 1
+    answers: list[OpenAnswers] = field(default_factory=list)
     has_proba = True
     takes_several = True
 
     @property
     def needs(self) -> list[str]:
-        return [column.name for view in self.views for column in view.inputs]
+        made_from = {topic: own.column for own in self.answers for topic in own.topics}
+        return list(dict.fromkeys(made_from.get(own.name, own.name) for view in self.views for own in view.inputs))
 
     def labelled(self, source: object, options: Shared) -> tuple[Table, Labels]:
         tables = named_tables(as_list(source), self._reading_options(options))
@@ -56,10 +59,29 @@ class ViewModel(Model):
         else:
             has_id = self.id and all(self.id.casefold() in map(str.casefold, part.by_name) for part in tables.values())
             table, names = (aligned := joined(tables, self.id if has_id else None)).table, aligned.columns
+        table = self._with_topics(table, names)
         return table, self._labels(table, self._match_inputs(names))
 
     def label(self, table: Table) -> Labels:
-        return self._labels(table, self._match_inputs({"": {name: name for name in table.by_name}}))
+        names = {"": {name: name for name in table.by_name}}
+        if any(topic not in table.by_name for own in self.answers for topic in own.topics):
+            table = self._with_topics(table, names)
+        return self._labels(table, self._match_inputs(names))
+
+    def _with_topics(self, table: Table, sources: dict[str, dict[str, str]]) -> Table:
+        """Their columns' names are added to the source that has the texts."""
+        views = {view.name.casefold() for view in self.views}
+        for own in self.answers:
+            for source, names in sources.items():
+                folded = {old.casefold(): new for old, new in names.items()}
+                is_anothers = source.casefold() in views - {own.view.casefold()}
+                if column := folded.get(
+                    own.column.casefold(), None if is_anothers else folded.get(own.own_name.casefold())
+                ):
+                    table = own.added_to(table, column)
+                    names.update({topic: topic for topic in own.topics})
+                    break
+        return table
 
     def predict_proba(self, table: Table) -> Floats:
         return self._votes(table, [view.inputs for view in self.views])[0][:, :-1]
@@ -140,6 +162,7 @@ class ViewModel(Model):
         return _StoredViewModel.model_validate(
             {"id": self.id, "views": views, "example_clusters": (self.example_clusters + 1).tolist()}
             | {"offsets": None if self.offsets is None else self.offsets.tolist()}
+            | {"answers": [own.stored() for own in self.answers]}
         )
 
     @classmethod
@@ -158,7 +181,9 @@ class ViewModel(Model):
         if file.offsets and len(file.offsets) != len(file.example_clusters):
             raise ValueError("the offsets do not match the examples")
         offsets = None if file.offsets is None else np.array(file.offsets)
-        return cls(views, np.array(file.example_clusters) - 1, file.id, offsets)
+        return cls(
+            views, np.array(file.example_clusters) - 1, file.id, offsets, [*map(OpenAnswers.restored, file.answers)]
+        )
 
 
 def _renamed(view: KnownView, needed: Sequence[str], by_folded_name: dict[str, str]) -> list[Input] | None:
@@ -198,3 +223,4 @@ class _StoredViewModel(Stored):
     views: Annotated[list[_View], Field(min_length=1)]
     example_clusters: list[int]
     offsets: list[float] | None = None
+    answers: list[StoredAnswers] = Field(default_factory=list)

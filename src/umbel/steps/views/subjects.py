@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from umbel.columns.roles import ColumnUsage, NoUsableColumn, assign_roles, describing_roles, used_inputs
+from umbel.columns.roles import ColumnUsage, NoUsableColumn, assign_roles, describing_roles, is_prose, used_inputs
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, listing, pick_name, shorten
 from umbel.core.hints import Hint
 from umbel.core.kinds import Role
 from umbel.core.shared_options import Shared
 from umbel.steps.views.align import joined, named_tables
+from umbel.steps.views.open_answers import AnswerOptions, OpenAnswers
 from umbel.tables.table import Column, Table
 
 MOST_VIEWS = 30
+_WORDS_IN_AN_ANSWER = 3
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,16 @@ class AlignedViews:
     own_names: dict[str, str]  # of each column, in the table that it came from
     id: str | None
     order: Ints
+    answers: list[OpenAnswers]
 
 
 def align_views(
-    sources: Sequence[Any], id: str | None, groups: Mapping[str, str], ignore: list[str], options: Shared
+    sources: Sequence[Any],
+    id: str | None,
+    groups: Mapping[str, str],
+    ignore: list[str],
+    texts: AnswerOptions,
+    options: Shared,
 ) -> AlignedViews:
     tables = named_tables(sources, options)
     if len(tables) > 1:
@@ -45,13 +53,19 @@ def align_views(
     own_names = {new: old for renamed in names.values() for old, new in renamed.items()}
     ignored = _matching(ignore, own_names)
     columns_of = {name: _matching([columns], own_names) for name, columns in groups.items()}
+    usages = describing_roles(table, {})
+    free = [name for name in own_names if name != id and name not in ignored]
+    prose = [name for name in free if not usages[name].input and is_prose(table.by_name[name], _WORDS_IN_AN_ANSWER)]
+    if not columns_of and len(tables) == 1:
+        others = [name for name in free if name not in prose]
+        columns_of = {**({"other columns": others} if others else {}), **{name: [name] for name in prose}}
     columns_of = columns_of or {name: list(renamed.values()) for name, renamed in names.items()}
     if not 2 <= len(columns_of) <= MOST_VIEWS:
         cause = Hint("Give 2 to {} views: several tables, or one with {view} NAME=a,b for each.", MOST_VIEWS)
         raise UmbelError(cause, "view")
     if table.weight:
         raise UmbelError(f"These rows have weights, in '{table.weight}', and views take none.")
-    usages, views, view_of = describing_roles(table, {}), dict[str, list[str]](), dict[str, str]()
+    views, view_of, answers = dict[str, list[str]](), dict[str, str](), list[OpenAnswers]()
     for name, why in (dict.fromkeys(ignored, "left out as asked") | ({id: "the id"} if id else {})).items():
         usages[name] = ColumnUsage(usages[name].column, usages[name].kind, Role.IGNORED, why)
     copies, notes, unusable = _copies(table, own_names), list(table.reading.notes), list[str]()
@@ -65,6 +79,16 @@ def align_views(
         columns = [name for name in columns if name != id and name not in (*ignored, *copies)]
         if twice := next((name for name in columns if view_of.setdefault(name, view) != view), None):
             raise UmbelError(f"'{shorten(twice)}' is in both {view_of[twice]} and {view}.", "view")
+        # Beside a table's other columns, a text counts only if it was named.
+        if groups or not any(usages[name].input for name in columns):
+            for name in [name for name in columns if name in prose]:
+                found, remarks = OpenAnswers.fitted(table, view, name, own_names[name], texts)
+                table, columns = found.added_to(table, name), [*(own for own in columns if own != name), *found.topics]
+                usages[name] = replace(usages[name], role=Role.USED, reason="through its topics")
+                own_names |= {topic: topic for topic in found.topics}
+                view_of |= dict.fromkeys(found.topics, view)
+                answers.append(found)
+                notes += remarks
         try:
             if not columns:
                 raise NoUsableColumn(f"The view {shorten(view)} has no columns of its own.", "view")
@@ -82,7 +106,7 @@ def align_views(
         if usage.role == Role.DESCRIBED and name not in (*view_of, *copies):
             usages[name] = replace(usage, reason="in no view")
     table = replace(table, reading=replace(table.reading, notes=notes))
-    return AlignedViews(table, usages, views, own_names, id, order)
+    return AlignedViews(table, usages, views, own_names, id, order, answers)
 
 
 def _copies(table: Table, own_names: Mapping[str, str]) -> list[str]:
