@@ -1,10 +1,14 @@
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import umbel
 from benchmarks.texts import made_up
+from umbel.tables.arrow.conversions import as_text
 
 
 @pytest.fixture(scope="module", params=["words", "vectors"])
@@ -56,3 +60,10 @@ def test_headlines_get_what_their_words_can_give(public_data):
 def test_a_hierarchy_has_no_levels(feeds):
     with pytest.raises(umbel.UmbelError, match="levels"):
         umbel.texts(feeds, cut="gap").at(2)
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.large_list(pa.float64()), pa.list_(pa.float32(), 2)])
+@pytest.mark.parametrize("odd", [3.0, None])
+def test_vectors_are_spelled_as_json(kind, odd):
+    cells = [[9.0, 9.0], [0.5, -1e-20 if kind.value_type == pa.float64() else 0.25], None, [2.0, odd]] * 300
+    assert [cell and json.loads(cell) for cell in as_text(pa.array(cells, kind)[1:]).to_pylist()] == cells[1:]

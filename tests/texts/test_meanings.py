@@ -2,6 +2,7 @@ import itertools
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,11 @@ def test_new_texts_are_placed_by_meaning_with_no_word_in_common(model, phrases, 
     new = umbel.assign(tmp_path / "out", {"text": ["ripe apricots", "a tuba solo", "measles outbreak", "", "?"]})
     assert new.labels.tolist() == [*result.labels[phrases.drop_duplicates("topic").index], 0, 0]
     assert model.revision in (tmp_path / "out" / "model.json").read_text("utf-8")
+
+
+def test_a_stored_model_with_sentence_vectors_still_opens(model):
+    path = Path(__file__).parent / "stored" / "phrases.format-2.json"
+    assert umbel.assign(path, {"text": ["ripe apricots", "a tuba solo", "measles outbreak"]}).labels.tolist() == [1, 2, 3]
 
 
 def test_a_vector_depends_on_its_text_alone_and_is_cached(model, phrases, tmp_path, monkeypatch):

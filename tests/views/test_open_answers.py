@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +38,11 @@ def test_a_stored_model_reads_new_texts(survey, fitted):
     assert (umbel.assign(folder, folder / "clusters.csv").labels == result.assign(frame).labels).all()
     by_text = umbel.assign(folder, frame[["comment"]].rename(columns=str.upper)[10:]).labels
     assert adjusted_rand_score(truth[10:], by_text) > 0.8
+
+
+def test_a_stored_model_with_texts_still_opens(survey):
+    path = Path(__file__).parent / "stored" / "survey.format-2.json"
+    assert "".join(map(str, umbel.assign(path, survey[0]))) == path.with_suffix(".labels.txt").read_text().strip()
 
 
 def test_a_text_can_be_named_or_be_a_table_of_its_own(survey, fitted):

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, shorten
+from umbel.tables.arrow.conversions import is_list
 from umbel.tables.table import Column, Table
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -30,9 +31,7 @@ def vector_width(column: Column) -> int:
 def vectors_of(table: Table, column: Column, width: int) -> Floats:
     """A blank cell or an empty list is a row of blanks."""
     name, lists = shorten(column.name), column.cells
-    if not (
-        pa.types.is_list(lists.type) or pa.types.is_large_list(lists.type) or pa.types.is_fixed_size_list(lists.type)
-    ):
+    if not is_list(lists.type):
         texts = pc.utf8_trim(column.values.cast(pa.large_string()), "[](){} \n")
         lists = pc.ascii_split_whitespace(pc.replace_substring(pc.if_else(pc.equal(texts, ""), None, texts), ",", " "))
     lengths = np.asarray(pc.list_value_length(lists).fill_null(0))

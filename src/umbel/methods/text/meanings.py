@@ -15,7 +15,7 @@ from umbel.methods.text.topics import TopicFinder, main_axes
 from umbel.methods.text.weighting import unit_rows
 
 _WORDS_SAY = (0.5, 1.2)  # against the meaning, in the starts. Long texts do better with more.
-_WORD_AXES, _AXES, _STARTS, _ROUNDS = 50, 60, 2, 10
+_WORD_AXES, _AXES, _STARTS, _FOLLOWED, _ROUNDS = 50, 60, 2, 2, 10
 _LIKELY = 0.01
 
 
@@ -53,8 +53,12 @@ class ByMeaning(TopicFinder):
         starts = [self._k_means(space, k, 2, start) for space in self._spaces for start in runs]
         if thorough and k in self._contest.verdict.ks:
             starts.append(self._contest.labels(k))
-        ends = (by_likelihood(self._vectors, start, _ROUNDS, self._meanings) for start in starts)
-        return max(ends, key=lambda labels: likelihood_without_self(self._vectors, labels, self._meanings))
+        likeliest = sorted(starts, key=self._likelihood, reverse=True)[: _FOLLOWED if thorough else 1]
+        ends = [by_likelihood(self._vectors, start, _ROUNDS, self._meanings) for start in likeliest]
+        return max(ends, key=self._likelihood)
+
+    def _likelihood(self, labels: Ints) -> float:
+        return likelihood_without_self(self._vectors, labels, self._meanings)
 
 
 def _on_main_axes(points: Floats) -> Floats:

@@ -18,7 +18,7 @@ from umbel.methods.labels import cluster_means
 from umbel.methods.metrics.agreement import best_overlaps
 from umbel.methods.text.meanings import ByMeaning
 from umbel.methods.text.reassignment import Likelihoods, by_likelihood, nearness
-from umbel.methods.text.topics import FEW_TEXTS, MOST_TOPICS_TRIED, ByWords, TopicFinder
+from umbel.methods.text.topics import MOST_TOPICS_TRIED, ByWords, TopicFinder
 from umbel.methods.text.weighting import membership
 
 RERUNS = 2
@@ -101,7 +101,7 @@ class TopicSearch:
         """Each cluster's mean overlap with itself in the reruns; NaN if unknown. The `labels` are the sample's."""
         with _steady():
             overlaps = [
-                best_overlaps(labels[rows], finder.partition(k, len(rows) <= FEW_TEXTS), k)
+                best_overlaps(labels[rows], finder.partition(k, thorough=False), k)
                 for rows, finder in self._reruns
                 if 1 < k < len(rows)
             ]
@@ -118,7 +118,7 @@ class TopicSearch:
         progress.stage("Trying other numbers of topics")
         with _steady():
             jobs = [(self._finder, k, thorough) for k in ks]
-            jobs += [(own, k, len(rows) <= FEW_TEXTS) for rows, own in self._reruns for k in ks if k < len(rows)]
+            jobs += [(own, k, False) for rows, own in self._reruns for k in ks if k < len(rows)]
             map_in_threads(lambda job: job[0].partition(job[1], job[2]), jobs)
 
     @cached_property

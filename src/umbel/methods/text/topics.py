@@ -114,7 +114,8 @@ class ByWords(TopicFinder):
         starts = [by_cosine(self.vectors, start, rounds) for start in starts]
         starts.append(self._k_means(unit_rows(self._evened[:, : k + 1]), k, runs))
         ends = [by_likelihood(self.vectors, start, rounds) for start in starts]
-        return max([*ends, self.partition(k, thorough=False)] if thorough else ends, key=self._modularity)
+        ends += [self.partition(k, thorough=False)] if thorough else []
+        return max(ends, key=self._score if self._size <= FEW_TEXTS else self._modularity)
 
     @cached_property
     def _ward(self) -> Floats:

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umbel.core.threads import map_in_threads
 from umbel.tables.arrow.text import as_contiguous, is_text, rows_where, text_scalar
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_SECONDS_IN_A_DAY = 86_400
+_SECONDS_IN_A_DAY, _VECTORS_AT_ONCE = 86_400, 500
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999, counted from 1970
 
 
@@ -74,9 +75,31 @@ def as_text(array: pa.Array) -> Any:
         return pc.replace_with_mask(pa.nulls(len(array), pa.large_string()), array.is_valid(), known)
     if pa.types.is_interval(kind):
         return pa.array([span and _iso_duration(*span) for span in array.to_pylist()], pa.large_string())
+    if _are_vectors(array):
+        parts = [array[start : start + _VECTORS_AT_ONCE] for start in range(0, len(array), _VECTORS_AT_ONCE)]
+        return pa.concat_arrays(map_in_threads(_vectors_as_text, parts))
     if is_opaque(kind) or pa.types.is_nested(kind):
         return pa.array(map(_cell_as_text, array.to_pylist()), pa.large_string())
     return array.cast(pa.large_string())
+
+
+def is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def _are_vectors(array: pa.Array) -> bool:
+    """Lists of finite fractions, which Arrow spells as JSON does, and many times faster."""
+    if not is_list(array.type) or array.type.value_type not in (pa.float32(), pa.float64()):
+        return False
+    numbers = pc.list_flatten(array).to_numpy(zero_copy_only=False)
+    return bool(np.isfinite(numbers).all() and (numbers[:1000] % 1).any())
+
+
+def _vectors_as_text(lists: pa.Array) -> Any:
+    numbers, lengths = pc.list_flatten(lists).cast(pa.large_string()), pc.list_value_length(lists).fill_null(0)
+    spelled = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), numbers, mask=lists.is_null())
+    opening, closing, nothing = map(text_scalar, ("[", "]", ""))
+    return pc.binary_join_element_wise(opening, pc.binary_join(spelled, text_scalar(", ")), closing, nothing)
 
 
 def _iso_duration(months: int, days: int, nanoseconds: int) -> str:
