@@ -52,7 +52,11 @@ def test_new_texts_are_placed_by_meaning_with_no_word_in_common(model, phrases, 
 
 def test_a_stored_model_with_sentence_vectors_still_opens(model):
     path = Path(__file__).parent / "stored" / "phrases.format-2.json"
-    assert umbel.assign(path, {"text": ["ripe apricots", "a tuba solo", "measles outbreak"]}).labels.tolist() == [1, 2, 3]
+    assert umbel.assign(path, {"text": ["ripe apricots", "a tuba solo", "measles outbreak"]}).labels.tolist() == [
+        1,
+        2,
+        3,
+    ]
 
 
 def test_a_vector_depends_on_its_text_alone_and_is_cached(model, phrases, tmp_path, monkeypatch):
