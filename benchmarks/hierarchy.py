@@ -6,6 +6,7 @@ import os
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -13,10 +14,11 @@ from sklearn.cluster import ward_tree
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from threadpoolctl import threadpool_limits
 
+import umbel
 from benchmarks.real import DATA
 from benchmarks.timing import best_of, verdict
 from umbel.methods.hierarchy.linkage import linkage
-from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refine
+from umbel.methods.hierarchy.refine import explained_share, is_contiguous
 from umbel.methods.hierarchy.silhouette import silhouette_curve
 from umbel.methods.spatial.borders import border_graph
 from umbel.methods.spatial.voronoi import voronoi_graph
@@ -123,13 +125,38 @@ def beside_pygeoda(values: np.ndarray, graph: sparse.csr_array, method: str) -> 
 
 def refinement(values: np.ndarray, graph: sparse.csr_array) -> bool:
     cut = linkage(values, graph=graph).cut(8)
-    refined = refine(values, graph, cut)
-    share = explained_share(values, refined)
-    met = share >= 0.32 and is_contiguous(graph, refined) and len(set(refined)) == 8
+    found = [umbel.regions(COUNTIES, columns=COUNTY_COLUMNS, k=8, refine=True, seed=seed).labels for seed in range(5)]
+    shares = [explained_share(values, labels) for labels in found]
+    met = min(shares) >= 0.35 and all(is_contiguous(graph, labels) for labels in found)
     print(
         f"Refinement, US counties, k=8  between/total {explained_share(values, cut):.3f} before, "
-        f"{share:.3f} after (target 0.32)  {verdict(met)}"
+        f"{min(shares):.3f} to {max(shares):.3f} after (target 0.35)  {verdict(met)}"
     )
+    return met
+
+
+def max_p(values: np.ndarray, graph: sparse.csr_array) -> bool:
+    """Umbel's time is that of the whole call, which reads the map and describes the regions."""
+    import pygeoda
+
+    counties, met = pygeoda.open(str(COUNTIES)), True
+    weights, people = pygeoda.queen_weights(counties), counties["PO90"]
+    for floor in (10_000_000, 1_000_000):
+        (seconds, result), (peer_seconds, theirs) = best_of(
+            2,
+            partial(umbel.regions, COUNTIES, columns=COUNTY_COLUMNS, k="max", floor={"PO90": floor}, quiet=True),
+            partial(pygeoda.maxp_greedy, weights, values.T.tolist(), people, floor),
+        )
+        assert is_contiguous(graph, result.labels)
+        assert np.bincount(result.labels, people)[1:].min() >= floor
+        share, peer_share = (explained_share(values, labels) for labels in (result.labels, theirs["Clusters"]))
+        is_met = result.k > max(theirs["Clusters"]) and share >= max(peer_share, 0.33)
+        is_met &= floor < 10_000_000 or seconds <= peer_seconds / 5  # The lower floor has no target for its time.
+        met &= is_met
+        print(
+            f"Max-p, floor {floor:,}  Umbel {result.k} regions, {share:.3f}, {seconds:.2f} s  pygeoda "
+            f"{len(set(theirs['Clusters']))}, {peer_share:.3f}, {peer_seconds:.1f} s  {verdict(is_met)}"
+        )
     return met
 
 
@@ -141,6 +168,7 @@ def on_counties() -> bool:
     results = [refinement(values, graph)]
     if importlib.util.find_spec("pygeoda"):
         results += [beside_pygeoda(values, graph, method) for method in ("average", "complete")]
+        results.append(max_p(values, graph))
     else:
         print("pygeoda: skipped, as it is not installed")
     return all(results)

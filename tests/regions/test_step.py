@@ -259,7 +259,7 @@ def test_a_model_remembers_the_joins_key_and_takes_degrees_headed_x_and_y(island
 def test_one_outlier_split_off_is_called_weak(stripes):
     frame = stripes[0][["x", "y", "people"]]
     frame.loc[0, "people"] = 100_000
-    summary = umbel.regions(frame).summary
+    summary = umbel.regions(frame, cut="silhouette").summary
     assert ([one["size"] for one in summary["clusters"]], summary["weak"]) == ([399, 1], True)
 
 

@@ -177,5 +177,5 @@ def amounts_of(table: Table, column: Column) -> Floats:
     amounts = np.nan_to_num(_check_column(table, column, Input(column.name, "number")).numbers)
     if (amounts < 0).any():
         where = table.place(int(np.argmax(amounts < 0)))
-        raise UmbelError(f"'{shorten(column.name)}' is negative ({where}), so it cannot be a floor's column.")
+        raise UmbelError(f"'{shorten(column.name)}' is negative ({where}), so it cannot bound a region.")
     return amounts

@@ -8,9 +8,9 @@ from umbel.core.arrays import Floats, Ints
 _FEWEST_OF_A_CLUSTER = 25
 
 
-def cluster_sums(values: Floats, labels: Ints, count: int) -> Floats:
+def cluster_sums(values: Floats, labels: Ints, count: int | None = None) -> Floats:
     """Each cluster's column sums."""
-    size = len(labels)
+    size, count = len(labels), int(labels.max()) + 1 if count is None else count
     return np.ascontiguousarray(sparse.csc_array((np.ones(size), labels, np.arange(size + 1)), (count, size)) @ values)
 
 

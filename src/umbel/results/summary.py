@@ -48,6 +48,15 @@ class Cluster:
         return self.stability is None or self.stability >= 0.85
 
     @property
+    def shows_rule(self) -> bool:
+        return True
+
+    @property
+    def lines(self) -> list[str]:
+        """What a method says of it before its rule."""
+        return []
+
+    @property
     def gist(self) -> list[str]:
         """The lines under its rule in a terminal."""
         return [", ".join(trait.headline for trait in self.traits[:3])] if self.traits else []
@@ -175,9 +184,10 @@ class ClusteringSummary(Summary):
             table = plain_table("#", "rows", about, *headings, left=(about,))
             for cluster in self.clusters[:_MOST_CLUSTERS]:
                 gist = (text(line, "dim") for line in cluster.gist if line != cluster.name)
-                words = Text("\n").join([text(cluster.name, "bold"), text(cluster.rule), *gist])
-                measures = cluster.precision, cluster.recall, cluster.stability
-                scores = (f"{score:.2f}" for score in measures if score is not None)
+                rule = [cluster.rule] if cluster.shows_rule else []
+                words = Text("\n").join([text(cluster.name, "bold"), *map(text, [*cluster.lines, *rule]), *gist])
+                scores = [f"{score:.2f}" if rule else "" for score in (cluster.precision, cluster.recall)]
+                scores += [] if cluster.stability is None else [f"{cluster.stability:.2f}"]
                 size = f"{cluster.size:,}\n[dim]{percent(cluster.share)}"
                 table.add_row(Text(str(cluster.cluster), "bold"), size, words, *scores)
             parts += [table, f"These are the {_MOST_CLUSTERS} largest.\n" if self.k > _MOST_CLUSTERS else ""]

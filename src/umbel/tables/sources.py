@@ -20,6 +20,7 @@ from umbel.tables.decoding import encoding_notes
 from umbel.tables.formats.databases import database_format
 from umbel.tables.formats.delimited.reader import delimited_lines, is_markup
 from umbel.tables.formats.delimited.records import line_count
+from umbel.tables.formats.long_form import is_xml_folder, widened
 from umbel.tables.formats.workbooks import sniff_workbook
 from umbel.tables.frames import cells_of_object
 from umbel.tables.inference.column_types import ParseOptions, typed_columns
@@ -52,6 +53,10 @@ def open_table(source: Any, options: ReadOptions) -> Table:
         return table
     _check_options(options)
     path = path_of(source)
+    if path and is_xml_folder(path):
+        with naming_source(path):
+            check_options_apply("XML", options)
+        return widened(path, parse_options_of(options))
     name = path.name if path else "standard input" if isinstance(source, str) else "the table"
     with naming_source(path or name):
         cells = _read_file(path, options) if path or isinstance(source, str) else cells_of_object(source)

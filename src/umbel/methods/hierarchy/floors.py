@@ -16,7 +16,7 @@ from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.labels import cluster_sums
 
 # Ten amounts of 0.1 meet a floor of 1, although their sum falls just short.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ def stack_floors(floors: Sequence[Floor], size: int) -> tuple[Floats, Floats]:
             raise UmbelError(f"The floor on {floor.name} must be a finite number, not {floor.least}.")
     binding = [floor for floor in floors if floor.least > 0]
     stacked = np.array([floor.amounts for floor in binding], dtype=np.float64).reshape(len(binding), size)
-    return stacked.T.copy(), np.array([floor.least * (1 - _ROUNDING) for floor in binding])
+    return stacked.T.copy(), np.array([floor.least * (1 - ROUNDING) for floor in binding])
 
 
 @compiled
@@ -70,27 +70,27 @@ def _merges_to_undo(matrix: Floats, amounts: Floats, least: Floats, pieces: int,
     return undone[size:]
 
 
-def _amount(value: float) -> str:
+def amount_text(value: float) -> str:
     return f"{value:,.0f}" if float(value).is_integer() else f"{value:,.12g}"
 
 
-def _capacities(floors: Sequence[Floor], pieces: Ints, k: int) -> Ints:
+def capacities_of(floors: Sequence[Floor], pieces: Ints, k: int) -> Ints:
     """The most regions that each piece of the map could hold, or the reason why k are too many."""
     sizes = capacities = np.bincount(pieces)
     for floor in floors:
-        least, amounts = floor.least * (1 - _ROUNDING), np.asarray(floor.amounts, dtype=np.float64)
-        refusal = f"Cannot form {counted(k, 'region')} with {floor.name} of at least {_amount(floor.least)} each"
+        least, amounts = floor.least * (1 - ROUNDING), np.asarray(floor.amounts, dtype=np.float64)
+        refusal = f"Cannot form {counted(k, 'region')} with {floor.name} of at least {amount_text(floor.least)} each"
         totals = np.bincount(pieces, amounts)
         if totals.sum() < k * least:
             raise UmbelError(
-                f"{refusal}: that takes {_amount(k * floor.least)}, and the total is {_amount(totals.sum())}.",
+                f"{refusal}: that takes {amount_text(k * floor.least)}, and the total is {amount_text(totals.sum())}.",
                 remedy="Lower the floor or ask for fewer regions.",
             )
         if totals.min() < least:
             poorest = int(totals.argmin())
             raise UmbelError(
                 f"{refusal}: a separate piece of the map, of {counted(int(sizes[poorest]), 'row')}, has only "
-                f"{_amount(totals[poorest])}. Link the pieces or lower the floor."
+                f"{amount_text(totals[poorest])}. Link the pieces or lower the floor."
             )
         # What one row has beyond the floor is of no use to any other region.
         usable = np.bincount(pieces, np.minimum(amounts, floor.least))
@@ -117,7 +117,7 @@ def cut_with_floors(X: Any, graph: Any, tree: Tree, k: int, floors: Sequence[Flo
         return labels
     binding = [floor for floor in floors if floor.least > 0]
     pieces = tree.cut(tree.pieces)
-    capacities = _capacities(binding, pieces, k)
+    capacities = capacities_of(binding, pieces, k)
     rows = centred_rows(X)
     if len(rows) != tree.size:
         raise UmbelError(f"X has {counted(len(rows), 'row')}, but the tree was built on {tree.size:,}.")
@@ -134,7 +134,7 @@ def cut_with_floors(X: Any, graph: Any, tree: Tree, k: int, floors: Sequence[Flo
     partition = Partition(rows, graph, amounts, least, branches)
     partition.absorb_short_regions()
     if not partition.reach(k, pieces, capacities):
-        wanted = " and ".join(f"{floor.name} of at least {_amount(floor.least)}" for floor in binding)
+        wanted = " and ".join(f"{floor.name} of at least {amount_text(floor.least)}" for floor in binding)
         raise UmbelError(
             f"Found no way to form {counted(k, 'region' if graph is None else 'connected region')} with {wanted}"
             " each, although the total is enough.",

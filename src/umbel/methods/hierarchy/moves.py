@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 _HEAD, _WAITING, _SEARCHES, _WORK = range(4)
 
 
-class _Map(NamedTuple):
+class Area(NamedTuple):
     rows: Floats
     indptr: Ints
     indices: Ints
@@ -50,7 +50,7 @@ def connected_parts(graph: sparse.csr_array, labels: Ints) -> int:
 
 
 @inner
-def _can_leave(area: _Map, unit: int) -> bool:
+def can_leave(area: Area, unit: int) -> bool:
     """Search outwards from all the unit's neighbours in its region at once, until they meet or one is shut in."""
     labels, frontier, joined_to, open_ends = area.labels, area.frontier, area.joined_to, area.open_ends
     area.counters[_SEARCHES] += 1
@@ -86,7 +86,7 @@ def _can_leave(area: _Map, unit: int) -> bool:
 
 
 @inlined
-def _squares_at_stake(area: _Map, unit: int, region: int, change: int) -> float:
+def squares_at_stake(area: Area, unit: int, region: int, change: int) -> float:
     """What the unit adds to a region's sum of squares by joining (1), or takes from it by leaving (-1)."""
     size, total = area.sizes[region], 0.0
     for column in range(area.rows.shape[1]):
@@ -95,7 +95,7 @@ def _squares_at_stake(area: _Map, unit: int, region: int, change: int) -> float:
 
 
 @inlined
-def _shortfall_change(area: _Map, unit: int, region: int, change: int) -> float:
+def _shortfall_change(area: Area, unit: int, region: int, change: int) -> float:
     """Shortfalls are squared, so that they spread out until they reach regions with something to spare."""
     total = 0.0
     for floor in range(len(area.least)):
@@ -107,7 +107,7 @@ def _shortfall_change(area: _Map, unit: int, region: int, change: int) -> float:
 
 
 @inner
-def _best_move(area: _Map, unit: int, balancing: bool) -> tuple[int, float]:
+def _best_move(area: Area, unit: int, balancing: bool) -> tuple[int, float]:
     """The region that the unit should join, or -1, and the fall in the sum of squares."""
     home, target, best, saved, loss = area.labels[unit], -1, 0.0, -1.0, 0.0
     for other in area.indices[area.indptr[unit] : area.indptr[unit + 1]]:
@@ -115,18 +115,18 @@ def _best_move(area: _Map, unit: int, balancing: bool) -> tuple[int, float]:
         if region == home or area.sizes[home] == 1:
             continue
         if saved < 0:
-            saved, loss = _squares_at_stake(area, unit, home, -1), _shortfall_change(area, unit, home, -1)
+            saved, loss = squares_at_stake(area, unit, home, -1), _shortfall_change(area, unit, home, -1)
         if balancing:
             gain = -_shortfall_change(area, unit, region, 1) * (1 - 1e-6) - loss - _ROUNDING**2
         else:
-            gain = 0.0 if loss > 0 else saved * (1 - 1e-9) - _squares_at_stake(area, unit, region, 1) - _ROUNDING
+            gain = 0.0 if loss > 0 else saved * (1 - 1e-9) - squares_at_stake(area, unit, region, 1) - _ROUNDING
         if gain > best:
             target, best = region, gain
     return target, best
 
 
 @inlined
-def _transfer(area: _Map, unit: int, region: int, change: int) -> None:
+def transfer(area: Area, unit: int, region: int, change: int) -> None:
     area.sizes[region] += change
     for column in range(area.rows.shape[1]):
         area.sums[region, column] += change * area.rows[unit, column]
@@ -135,7 +135,7 @@ def _transfer(area: _Map, unit: int, region: int, change: int) -> None:
 
 
 @compiled
-def _drain(area: _Map, balancing: bool) -> float:
+def _drain(area: Area, balancing: bool) -> float:
     """Look at queued units for a while. A unit that moves queues its neighbours. Returns the gain."""
     counters, size, gained = area.counters, len(area.labels), 0.0
     counters[_WORK] = 0
@@ -146,10 +146,10 @@ def _drain(area: _Map, balancing: bool) -> float:
         counters[_WORK] += area.rows.shape[1]
         area.queued[unit] = False
         target, gain = _best_move(area, unit, balancing)
-        if target < 0 or not _can_leave(area, unit):
+        if target < 0 or not can_leave(area, unit):
             continue
-        _transfer(area, unit, area.labels[unit], -1)
-        _transfer(area, unit, target, 1)
+        transfer(area, unit, area.labels[unit], -1)
+        transfer(area, unit, target, 1)
         area.labels[unit] = target
         gained += gain
         for other in area.indices[area.indptr[unit] : area.indptr[unit + 1]]:
@@ -160,15 +160,11 @@ def _drain(area: _Map, balancing: bool) -> float:
     return gained
 
 
-def move_units(
-    rows: Floats, graph: sparse.csr_array, labels: Ints, amounts: Floats, least: Floats, *, balancing: bool
-) -> float:
-    """Look at every unit, and again at the neighbours of each that moves. Changes `labels`, and returns the gain.
-
-    A move lowers the sum of squares and deepens no shortfall, or, when `balancing`, lowers the shortfalls.
-    """
+def area_of(
+    rows: Floats, graph: sparse.csr_array, labels: Ints, amounts: Floats, least: Floats, longest_search: int
+) -> Area:
     size, count = len(labels), int(labels.max()) + 1
-    area = _Map(
+    return Area(
         rows=rows,
         indptr=graph.indptr,
         indices=graph.indices,
@@ -186,8 +182,18 @@ def move_units(
         joined_to=np.empty(size, np.int32),
         open_ends=np.empty(size, np.int32),
         counters=np.array([0, size, 0, 0], np.int64),
-        longest_search=max(_SHORTEST_SEARCH, _SEARCH_BUDGET // size),
+        longest_search=longest_search,
     )
+
+
+def move_units(
+    rows: Floats, graph: sparse.csr_array, labels: Ints, amounts: Floats, least: Floats, *, balancing: bool
+) -> float:
+    """Look at every unit, and again at the neighbours of each that moves. Changes `labels`, and returns the gain.
+
+    A move lowers the sum of squares and deepens no shortfall, or, when `balancing`, lowers the shortfalls.
+    """
+    area = area_of(rows, graph, labels, amounts, least, max(_SHORTEST_SEARCH, _SEARCH_BUDGET // len(labels)))
     gained = 0.0
     while area.counters[_WAITING]:
         gained += _drain(area, balancing)

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from umbel.core import progress
 from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.outline import UNKNOWN, NamesColumns, Outline
 from umbel.core.ports import CLUSTERING, TABLE, Access, Port
 from umbel.core.step import step
@@ -16,7 +17,6 @@ from umbel.steps.options import (
     Blanks,
     ColumnWeights,
     Count,
-    Cut,
     Format,
     Height,
     Id,
@@ -45,6 +45,12 @@ if TYPE_CHECKING:
 _LATER = NamesColumns(lambda *_: None)
 
 
+def _count_or_max(given: int | str) -> int | str:
+    if (text := str(given).strip().lower()) != "max" and not (text.isdecimal() and int(text) > 0):
+        raise ValueError("it must be a whole number of at least 1, or max")
+    return text if text == "max" else int(text)
+
+
 def _outline(given: Any) -> Outline:
     """A map or long form brings columns of its own, so the names are checked here and not by their options."""
     if given.map is not None or given.long is not None:
@@ -62,7 +68,7 @@ def _outline(given: Any) -> Outline:
 def regions(
     source: Rows,
     *,
-    k: Count | None = None,
+    k: Annotated[int | str, AfterValidator(_count_or_max)] | None = None,
     columns: Texts | None = None,
     ignore: Annotated[Ignore, _LATER] = None,
     id: Annotated[Id, _LATER] = None,
@@ -84,11 +90,14 @@ def regions(
     refine: bool = False,
     min_size: Count | None = None,
     floor: Pairs | None = None,
+    ceiling: Pairs | None = None,
+    balance: Texts | None = None,
+    compactness: Annotated[float, Field(ge=0, le=1)] | None = None,
     metric: Metric = "euclidean",
     scale: Scaling = "z",
     column_weights: Annotated[ColumnWeights, _LATER] = None,
     blanks: Blanks = "mean",
-    cut: Cut = "silhouette",
+    cut: Literal["auto", "silhouette", "gap"] = "auto",
     height: Height = None,
     long: Texts | None = None,
     categories: Texts | None = None,
@@ -103,7 +112,7 @@ def regions(
     source
         A map, a table with coordinates or with a key to a map, or a folder of XML files.
     k
-        The number of regions. By default the silhouette decides.
+        The number of regions. With max, as many as the floors allow. By default a useful level is chosen.
     columns
         Form the regions from exactly these columns: a,b. By default every measurement but the coordinates.
     out
@@ -130,11 +139,19 @@ def regions(
     linkage
         How far apart two regions are.
     refine
-        Move places across borders while that makes the regions more uniform.
+        Search for borders that make the regions more uniform.
     min_size
         The fewest places that a region may have.
     floor
         The least total of a column that a region may have: population=100000.
+    ceiling
+        The greatest total of a column that a region may have: population=500000.
+    balance
+        Columns whose totals must be equal in all regions, within 5%.
+    compactness
+        The weight, from 0 to 1, of round shapes against alike places. By default 0.1 for territories, and else 0.
+    cut
+        Without k or height, cut at a useful level, at the best silhouette, or at the largest gap.
     long
         The columns of a table in long form: element,category,attribute,value.
     categories
@@ -154,6 +171,8 @@ def regions(
     from umbel.steps.regions.reading.neighbours import SparseMatrix, find_neighbours
     from umbel.steps.regions.reading.sources import read_places
 
+    if k == "max" and not (floor or min_size):
+        raise UmbelError(Hint("{k} max needs {floor} or {min_size}, or every place would be a region."), "k")
     cut_options = CutOptions(k, height, cut, refine, min_size)
     table, inputs, long_form = read_places(source, options, map, on, long, categories, attributes)
     from_a_file = isinstance(neighbours, str | os.PathLike) and os.path.lexists(neighbours)
@@ -162,8 +181,10 @@ def regions(
         check_folder(Path(out), table, format, inputs)
     weights = column_numbers(table, column_weights or [], "column_weights")
     floors = column_numbers(table, floor or [], "floor")
-    distance = DistanceOptions(metric, scale, blanks, weights, columns is not None, tuple(floors))
-    hierarchy = HierarchyOptions(linkage, distance, replace(cut_options, floors=floors), seed)
+    ceilings, balanced = column_numbers(table, ceiling or [], "ceiling"), column_names(table, balance or [])
+    cut_options = replace(cut_options, floors=floors, ceilings=ceilings, balanced=balanced, compactness=compactness)
+    distance = DistanceOptions(metric, scale, blanks, weights, columns is not None, tuple(cut_options.summed))
+    hierarchy = HierarchyOptions(linkage, distance, cut_options, seed)
     is_listed = from_a_file or isinstance(neighbours, SparseMatrix)
     placeless = is_listed and not any((lat, lon, x, y)) and not has_location(table)
     places, ids = None if placeless else locate(table, lat, lon, x, y), table.column(id) if id else None
@@ -174,7 +195,6 @@ def regions(
     joined_on = None if map is None else (on or "").partition("=")[0].strip()
     progress.stage("Finding neighbours")
     graph = find_neighbours(table, places, neighbours, ids, islands, tolerance, options.get("skip_bad_lines", False))
-    geography = Geography(places, graph, joined_on, long_form)
+    geography = Geography(places, graph, joined_on, long_form, tuple(inputs))
     result = fit_hierarchy(table, usages, ids, options.get("missing", []), hierarchy, geography)
-    result.inputs += inputs
     return result.presented(names, probabilities, pictures).saved_to(out, format)

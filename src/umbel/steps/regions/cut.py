@@ -1,7 +1,9 @@
 """Chooses a hierarchy's level, and turns it into numbered clusters."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.methods.hierarchy.floors import Floor, cut_with_floors
 from umbel.methods.hierarchy.linkage import linkage
-from umbel.methods.hierarchy.refine import explained_share, is_contiguous, refine
+from umbel.methods.hierarchy.refine import elbow, explained_share, is_contiguous
 from umbel.methods.hierarchy.silhouette import silhouette, silhouette_curve
+from umbel.methods.hierarchy.territory_rules import Territories
 from umbel.methods.hierarchy.tree import Tree
 from umbel.methods.spatial.graphs import Graph
 from umbel.results.build import largest_first
@@ -21,7 +24,9 @@ from umbel.steps.regions.options import HierarchyOptions
 
 # More clusters than this are not chosen unasked: nobody could read them.
 _MOST_UNASKED = 50
-_LEVELS_TRIED_WITH_FLOORS = 4
+_WEAK, _REASONABLE = 0.25, 0.5  # Kaufman and Rousseeuw's (1990) marks for a silhouette
+_NEARLY_ALL = 0.95
+_LEVELS_TRIED, _LEVELS_FOR_THE_ELBOW = 4, 30
 _ROWS_FOR_COMPARISON = 5000
 
 
@@ -40,33 +45,132 @@ class TreeCut:
         return int(self.labels.max()) + 1
 
 
-def cut_tree(
-    values: Floats, points: Floats, graph: Graph | None, tree: Tree, floors: Sequence[Floor], options: HierarchyOptions
-) -> TreeCut:
-    """`points` are the `values` with no codes among them, for sums of squares."""
-    if graph is None and (options.cut.k or 0) > (distinct := 1 + int(np.count_nonzero(tree.matrix[:, 2]))):
-        raise UmbelError(f"Cannot form {options.cut.k:,} clusters from {counted(distinct, 'distinct row')}.")
-    progress.stage("Scoring every level")
-    curve = silhouette_curve(values, tree, seed=options.seed)
-    ranked = _ranked_levels(curve, tree, floors)
-    way, levels = _candidate_levels(tree, ranked, options)
-    if floors:
-        progress.stage("Meeting the floors")
-        labels = _best_with_floors(values, points, graph, tree, floors, levels, options.seed)
-    else:
-        labels = tree.cut(levels[0])
-    if options.cut.refine:
-        progress.stage("Refining the borders")
-        labels = refine(points, graph, labels, floors)
-    if graph is not None and not is_contiguous(graph, labels):
-        raise RuntimeError("A region came out in more than one piece. This is a fault in Umbel.")
-    k = len(np.unique(labels))
-    plain = tree.cut(k)
-    changed = 1 < k < tree.size and not np.array_equal(plain, labels)
-    score = silhouette(values, labels, tree, seed=options.seed) if changed else curve[k]
-    shares = explained_share(points, labels), explained_share(points, plain)
-    others = _other_peaks(curve, ranked, k)
-    return TreeCut(_renumbered(labels), way, curve, None if np.isnan(score) else float(score), *shares, others)
+class TreeCutter:
+    """Cuts one tree at any level, within the bounds that were asked for."""
+
+    def __init__(
+        self,
+        values: Floats,
+        points: Floats,
+        graph: Graph | None,
+        tree: Tree,
+        floors: Sequence[Floor],
+        territories: Territories | None,
+        options: HierarchyOptions,
+    ) -> None:
+        """`points` are the `values` with no codes among them, for sums of squares. A map has `territories`."""
+        self.values, self.points, self.graph, self.tree, self.options = values, points, graph, tree, options
+        self._floors, self._territories = floors, territories
+        self._cuts: dict[int, Ints] = {}
+        progress.stage("Scoring every level")
+        self.curve = silhouette_curve(values, tree, seed=options.seed)
+
+    @cached_property
+    def counts(self) -> range:
+        """The numbers of clusters that the totals allow."""
+        return self._territories.counts if self._territories else range(1, self.tree.size + 1)
+
+    def as_asked(self) -> TreeCut:
+        asked, tree = self.options.cut, self.tree
+        if isinstance(asked.k, int):
+            return self.at(asked.k)
+        if asked.k and self._territories:
+            return self._described(self._kept(self._territories.most()), "max")
+        if asked.height is not None:
+            return self.at(tree.k_at_height(asked.height), "height")
+        if asked.criterion == "gap":
+            return self.at(tree.k_at_largest_gap(), "gap")
+        if asked.criterion == "auto" and self.useful_k != self._ranked[0]:
+            return self._described(self._near(self.useful_k), "elbow")
+        return self._described(self._by_silhouette(), "silhouette")
+
+    def at(self, k: int, way: str = "k") -> TreeCut:
+        if k > self.tree.size:
+            raise UmbelError(f"Cannot form {k:,} clusters from {counted(self.tree.size, 'row')}.")
+        if self.graph is None and k > (distinct := 1 + int(np.count_nonzero(self.tree.matrix[:, 2]))):
+            raise UmbelError(f"Cannot form {k:,} clusters from {counted(distinct, 'distinct row')}.")
+        return self._described(self.labels(k), way)
+
+    def labels(self, k: int) -> Ints:
+        """From 0, the largest cluster first."""
+        if k not in self._cuts:
+            if self._territories and self.options.cut.is_searched:
+                return self._kept(self._territories.of_count(k))
+            if not self._floors:
+                return self._kept(self.tree.cut(k))
+            progress.stage("Meeting the floors")
+            return self._kept(cut_with_floors(self.points, self.graph, self.tree, k, self._floors))
+        return self._cuts[k]
+
+    def silhouette_of(self, labels: Ints) -> float | None:
+        k = int(labels.max()) + 1
+        is_plain = not 1 < k < self.tree.size or np.array_equal(_renumbered(self.tree.cut(k)), labels)
+        score = self.curve[k] if is_plain else silhouette(self.values, labels, self.tree, seed=self.options.seed)
+        return None if np.isnan(score) else float(score)
+
+    @cached_property
+    def useful_k(self) -> int:
+        """The best silhouette if it shows real groups. On most maps it only parts one half from the other."""
+        best, tree = self._ranked[0], self.tree
+        if self.curve[best] > _REASONABLE and not is_lopsided(tree.cut(best)):
+            return best
+        top = min(tree.pieces + _LEVELS_FOR_THE_ELBOW, max(tree.size // 3, tree.pieces + 1), tree.size)
+        fewest = self.counts.start + (self.counts.start > tree.pieces)  # The very fewest leave no room to choose.
+        return max(min(max(elbow(self.points, tree, top), fewest), self.counts.stop - 1), self.counts.start)
+
+    @cached_property
+    def _ranked(self) -> list[int]:
+        """The levels that may be chosen unasked, the best silhouette first."""
+        tree, counts = self.tree, self.counts
+        # A lone row scores 0, so where every score is negative the best level would be nearly all lone rows.
+        room = min(counts.stop - 1, max(tree.size // 2, tree.pieces + 2))
+        levels = np.arange(max(2, tree.pieces, counts.start), min(tree.pieces + _MOST_UNASKED, tree.size, room + 1))
+        levels = levels[~np.isnan(self.curve[levels])]
+        ranked = levels[np.argsort(-self.curve[levels].round(12), kind="stable")].tolist()
+        return list(ranked) or [max(tree.pieces, counts.start)]
+
+    def _by_silhouette(self) -> Ints:
+        """Floors change a cut, so several levels are scored again once they meet them."""
+        if not self._floors or self.options.cut.is_searched:
+            return self._near(self._ranked[0])
+        cuts = []
+        for k in self._ranked[:_LEVELS_TRIED]:
+            with suppress(UmbelError):
+                cuts.append(self.labels(k))
+        return max(cuts, key=lambda own: self.silhouette_of(own) or 0) if cuts else self._near(self._ranked[0])
+
+    def _near(self, k: int) -> Ints:
+        """Bounds that are too tight for k may leave room for more regions, or for fewer."""
+        step = max(k // 10, 1) * (1 if self.options.cut.ceilings else -1)
+        others = [*range(k + step, k + _LEVELS_TRIED * step, step), max(2, self.counts.start)]
+        refusals = []
+        for own in dict.fromkeys([k, *(other for other in others if other in self.counts and other > 1)]):
+            try:
+                return self.labels(own)
+            except UmbelError as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
+    def _kept(self, labels: Ints) -> Ints:
+        if self.graph is not None and not is_contiguous(self.graph, labels):
+            raise RuntimeError("A region came out in more than one piece. This is a fault in Umbel.")
+        labels = _renumbered(labels)
+        return self._cuts.setdefault(int(labels.max()) + 1, labels)
+
+    def _described(self, labels: Ints, way: str) -> TreeCut:
+        k = int(labels.max()) + 1
+        shares = (explained_share(self.points, own) for own in (labels, _renumbered(self.tree.cut(k))))
+        others = _other_peaks(self.curve, self._ranked, k)
+        return TreeCut(labels, way, self.curve, self.silhouette_of(labels), next(shares), next(shares), others)
+
+
+def is_lopsided(labels: Ints) -> bool:
+    """A few outliers split off score a high silhouette, and say nothing about the rest."""
+    return bool(labels.any() and np.bincount(labels).max() > _NEARLY_ALL * len(labels))
+
+
+def is_weak(labels: Ints, score: float | None) -> bool:
+    return score is not None and (score < _WEAK or is_lopsided(labels))
 
 
 def _renumbered(labels: Ints) -> Ints:
@@ -75,56 +179,11 @@ def _renumbered(labels: Ints) -> Ints:
     return largest_first(clusters, len(distinct))[clusters]
 
 
-def _ranked_levels(curve: Floats, tree: Tree, floors: Sequence[Floor]) -> list[int]:
-    """The levels that may be chosen unasked, the best silhouette first."""
-    room = min((int(floor.amounts.sum() // floor.least) for floor in floors), default=tree.size)
-    # A lone row scores 0, so where every score is negative the best level would be nearly all lone rows.
-    room = min(room, max(tree.size // 2, tree.pieces + 2))
-    levels = np.arange(max(2, tree.pieces), min(tree.pieces + _MOST_UNASKED, tree.size, room + 1))
-    levels = levels[~np.isnan(curve[levels])]
-    return list(levels[np.argsort(-curve[levels].round(12), kind="stable")].tolist())
-
-
-def _candidate_levels(tree: Tree, ranked: list[int], options: HierarchyOptions) -> tuple[str, list[int]]:
-    if options.cut.k is not None:
-        if options.cut.k > tree.size:
-            raise UmbelError(f"Cannot form {options.cut.k:,} clusters from {counted(tree.size, 'row')}.")
-        return "k", [options.cut.k]
-    if options.cut.height is not None:
-        return "height", [tree.k_at_height(options.cut.height)]
-    if options.cut.criterion == "gap":
-        return "gap", [tree.k_at_largest_gap()]
-    return "silhouette", ranked[:_LEVELS_TRIED_WITH_FLOORS] or [tree.pieces]
-
-
-def _best_with_floors(
-    values: Floats,
-    points: Floats,
-    graph: Graph | None,
-    tree: Tree,
-    floors: Sequence[Floor],
-    levels: list[int],
-    seed: int,
-) -> Ints:
-    """Floors change a cut, so each level is scored again once it meets them."""
-    cuts, refusals = [], []
-    for k in levels:
-        try:
-            cuts.append(cut_with_floors(points, graph, tree, k, floors))
-        except UmbelError as refusal:
-            refusals.append(refusal)
-    if not cuts and len(levels) > 1 and min(levels) > max(2, tree.pieces):
-        return cut_with_floors(points, graph, tree, max(2, tree.pieces), floors)
-    if not cuts:
-        raise refusals[0]
-    return max(cuts, key=lambda labels: silhouette(values, labels, tree, seed=seed)) if len(cuts) > 1 else cuts[0]
-
-
 def _other_peaks(curve: Floats, ranked: list[int], chosen: int) -> list[OtherK]:
     """The curve's other peaks."""
     scores = np.append(np.nan_to_num(curve, nan=-1.0), -1.0)
     peaks = [k for k in ranked if k != chosen and scores[k] > max(scores[k - 1], scores[k + 1], 0.0)][:3]
-    if ranked and (best := int(scores.argmax())) > max(ranked) and best != chosen and scores[best] > 0:
+    if (best := int(scores.argmax())) > max(ranked) and best != chosen and scores[best] > 0:
         peaks.append(best)
     return [OtherK(k, f"silhouette {curve[k]:.3f}") for k in sorted(peaks)]
 

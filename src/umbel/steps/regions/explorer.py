@@ -26,6 +26,7 @@ def explorer_of(
     geography: Geography | None,
     preferred: Ints,
     names_of: Callable[[Ints], list[str]],
+    prominence: Floats | None,
 ) -> Explorer:
     """`preferred` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
     firsts = np.sort(np.unique(preferred, return_index=True)[1])
@@ -65,6 +66,7 @@ def explorer_of(
         levels=levels,
         rival=others,
         dendrogram=_dendrogram(scored.tree.matrix, layout, max_k),
+        labelled=[] if prominence is None else np.argsort(-prominence[places], kind="stable").tolist(),
     )
 
 

@@ -9,14 +9,11 @@ from umbel.core.wording import number, percent
 from umbel.methods.hierarchy.refine import explained_share
 from umbel.methods.hierarchy.silhouette import sampled_rows
 from umbel.methods.spatial.graphs import Graph, graph_of, pieces_of
-from umbel.steps.regions.cut import ScoredTree, TreeCut
+from umbel.steps.regions.cut import ScoredTree, TreeCut, is_lopsided, is_weak
 from umbel.steps.regions.geography import Geography
 from umbel.steps.regions.options import HierarchyOptions
 from umbel.steps.regions.summary import TreeFacts, UnconstrainedFacts
 
-# Kaufman and Rousseeuw's (1990) mark for "no substantial structure".
-_WEAK = 0.25
-_NEARLY_ALL = 0.95
 _SCALES = {
     "z": "as z-scores",
     "range": "scaled from 0 to 1",
@@ -29,29 +26,23 @@ _CUTS = {
     "height": "the height that was asked for",
     "gap": "its largest gap",
     "silhouette": "its best silhouette",
+    "elbow": "the level past which further regions explain little more",
 }
 
 
-def is_weak(cut: TreeCut) -> bool:
-    return cut.silhouette is not None and (cut.silhouette < _WEAK or _is_lopsided(cut))
-
-
-def _is_lopsided(cut: TreeCut) -> bool:
-    """A few outliers split off score a high silhouette, and say nothing about the rest."""
-    return bool(cut.k > 1 and (cut.labels == 0).mean() > _NEARLY_ALL)
-
-
-def answer(rows: int, cut: TreeCut, on_a_map: bool) -> str:
+def answer(rows: int, cut: TreeCut, on_a_map: bool, are_territories: bool) -> str:
     subjects, groups = ("places", "contiguous region") if on_a_map else ("rows", "cluster")
     opening = f"The {rows:,} {subjects} form {counted(cut.k, groups)}."
     if cut.silhouette is None:
         return opening
-    if _is_lopsided(cut):
+    if are_territories:  # Their sizes were asked for, and no gaps between them.
+        return f"{opening} They meet every bound, and explain {percent(cut.explained)} of the variation."
+    if is_lopsided(cut.labels):
         remedies = Hint("{min_size}, {scale=log} or a larger {k}") if on_a_map else Hint("{scale=log} or a larger {k}")
         cause = "The split is weak: nearly all are in one, and the rest may be outliers."
         return f"{opening} {cause} Try " + remedies + "."
     separation = "they are well apart" if cut.silhouette > 0.5 else "they overlap"
-    strength = "the split is weak" if is_weak(cut) else separation
+    strength = "the split is weak" if is_weak(cut.labels, cut.silhouette) else separation
     explained = f"They explain {percent(cut.explained)} of the variation"
     return f"{opening} {explained}; {strength} (silhouette {cut.silhouette:.2f})."
 
@@ -111,11 +102,21 @@ def _method_sentences(
         lines += [geography.places.how] if geography.places else []
         lines.append(f"Neighbours: {geography.neighbours.how}.")
     sample = f", scored on a sample of {sampled_rows(rows):,} rows" if sampled_rows(rows) < rows else ""
-    lines.append(f"The tree was cut at {_CUTS[cut.way]}{sample if cut.way == 'silhouette' else ''}.")
+    if cut.way == "max":
+        lines.append("These are the most regions that the search could fit within the bounds.")
+    else:
+        lines.append(f"The tree was cut at {_CUTS[cut.way]}{sample if cut.way == 'silhouette' else ''}.")
     floors = [counted(options.cut.min_size, "row")] if options.cut.min_size else []
     if floors := floors + [f"{number(least)} of {name}" for name, least in options.cut.floors.items()]:
         lines.append(f"Every region has at least {' and '.join(floors)}.")
-    if options.cut.refine:
-        plain = f"the plain cut{', without the floors,' if floors else ''} has {cut.explained_by_cut:.1%}"
+    if ceilings := [f"{number(most)} of {name}" for name, most in options.cut.ceilings.items()]:
+        lines.append(f"Every region has at most {' and '.join(ceilings)}.")
+    if options.cut.balanced:
+        lines.append(f"Every region is within 5% of the mean total of {listing(options.cut.balanced)}.")
+    if weight := options.cut.weight_of_compactness:
+        lines.append(f"Compact shapes have a weight of {weight:g}, and alike places of {1 - weight:g}.")
+    if options.cut.is_searched:
+        unbounded = ", without the bounds," if floors or options.cut.summed else ""
+        plain = f"the plain cut{unbounded} has {cut.explained_by_cut:.1%}"
         lines.append(f"After refining the borders, {cut.explained:.1%} of the variation is explained; {plain}.")
     return lines

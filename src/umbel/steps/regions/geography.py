@@ -1,13 +1,15 @@
 """What `regions` knows about the map."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from umbel.columns.roles import ColumnUsage
-from umbel.core.arrays import Ints
+from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import Kind
+from umbel.methods.spatial.sphere import embedded
 from umbel.steps.regions.reading.locations import Places
 from umbel.steps.regions.reading.long_form import LongForm
 from umbel.steps.regions.territory import Territory
@@ -23,6 +25,12 @@ class Geography:
     neighbours: "Neighbours"
     joined_on: str | None = None  # the table's key to the map; empty if it was found unaided
     long_form: LongForm | None = None
+    inputs: tuple[Path, ...] = ()  # the files that it all came from
+
+    @property
+    def positions(self) -> Floats | None:
+        """Of the places, such that plain distances between them mean something."""
+        return embedded(self.places.points, self.places.spherical) if self.places else None
 
     def rows(self, table: Table) -> Ints:
         return self.places.rows if self.places else np.arange(len(table))

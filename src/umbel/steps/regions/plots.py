@@ -54,6 +54,12 @@ def _map(name: str, explorer: Explorer) -> Any:
     plot.scatter("x", "y", source=_source(f"{name}-sites", "x", "y"), color="#1c2733", size=2.5, line_color=None)
     if name == "own" and explorer.links:
         plot.segment(*map(list, zip(*explorer.links, strict=True)), color="#1c2733", line_width=2)
+    if name == "own":
+        plot.name = "own-map"
+        plot.text(
+            "x", "y", "name", source=_source("labels", "x", "y", "name"), anchor="center", text_font_size="11px",
+            text_color="#1c2733", background_fill_color="white", background_fill_alpha=0.65, border_radius=2,
+        )  # fmt: skip
     tooltips = [("name", "@name"), ("cluster", "@cluster")]
     plot.add_tools(HoverTool(renderers=[areas, dots], tooltips=tooltips, limit=2, point_policy="follow_mouse"))
     return plot

@@ -1,7 +1,30 @@
 """What a hierarchy adds to the summary, and what its page needs to show any level."""
 
+from umbel.core.errors import listing
+from umbel.core.wording import number
 from umbel.report.summary import summary_data
-from umbel.results.summary import ClusteringSummary
+from umbel.results.summary import Cluster, ClusteringSummary
+
+_TELLING = 0.6  # the least precision and recall of a rule that is worth showing
+
+
+@summary_data
+class Region(Cluster):
+    where: str
+    members: list[str]  # the largest or most central
+    totals: dict[str, float]
+
+    @property
+    def shows_rule(self) -> bool:
+        """Unlike places share a region for being neighbours, so the columns often cannot say who is in it."""
+        return min(self.precision, self.recall) >= _TELLING
+
+    @property
+    def lines(self) -> list[str]:
+        members = ("with " if 0 < len(self.members) < self.size else "") + listing(self.members)
+        totals = ", ".join(f"{name} {number(total)}" for name, total in self.totals.items())
+        place = "; ".join(filter(None, [self.where, members]))
+        return [line for line in (place[:1].upper() + place[1:], totals and f"Total {totals}") if line]
 
 
 @summary_data
@@ -21,7 +44,7 @@ class TreeFacts:
     scale: str
     column_weights: dict[str, float]
     filled: dict[str, int]  # how many blanks in each column
-    cut: str  # k, height, gap or silhouette
+    cut: str  # k, max, height, gap, elbow or silhouette
     silhouette: float | None
     silhouette_rows: int
     explained: float  # the between-cluster share of the sum of squares
@@ -94,3 +117,4 @@ class Explorer:
     levels: Levels
     rival: Levels | None
     dendrogram: DendrogramLines
+    labelled: list[int]  # the places in the order in which they deserve a label; none if they have no names

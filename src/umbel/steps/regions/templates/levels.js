@@ -77,11 +77,30 @@
     model("level").location = k;
   }
 
+  // The most prominent places in view get a label, as far as those do not touch.
+  const map = model("own-map"), MOST_IN_VIEW = 250, LINE = 15, LETTER = 6.2;
+  function showLabels() {
+    const { x_range: across, y_range: up } = map, boxes = [], chosen = [];
+    const scale = Bokeh.index.get_one(map).frame.bbox.width / (across.end - across.start);
+    const isInView = (place) => across.start < explorer.x[place] && explorer.x[place] < across.end && up.start < explorer.y[place] && explorer.y[place] < up.end;
+    const inView = explorer.labelled.filter(isInView);
+    for (const place of inView.length <= MOST_IN_VIEW ? inView : []) {
+      const box = { x: explorer.x[place] * scale, y: explorer.y[place] * scale, width: LETTER * explorer.names[place].length + 6 };
+      if (boxes.some(({ x, y, width }) => Math.abs(x - box.x) < (width + box.width) / 2 && Math.abs(y - box.y) < LINE)) continue;
+      boxes.push(box), chosen.push(place);
+    }
+    const labels = model("labels"), column = (values) => chosen.map((place) => values[place]);
+    if (`${labels.data.x}` !== `${column(explorer.x)}`) labels.data = { x: column(explorer.x), y: column(explorer.y), name: column(explorer.names) };
+  }
+  let pending;
+  for (const range of [map.x_range, map.y_range]) range.change.connect(() => (clearTimeout(pending), (pending = setTimeout(showLabels, 80))));
+
   element("slider").oninput = () => showLevel(stops[element("slider").value]);
   element("k").onchange = () => showLevel(Number(element("k").value));
   element("chosen").onclick = () => showLevel(explorer.chosen);
   if (element("view")) element("view").onchange = showView;
   element("k").value = explorer.chosen;
   showView();
+  showLabels();
   document.body.dataset.ready = "";
 })();
