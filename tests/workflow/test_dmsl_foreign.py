@@ -18,7 +18,7 @@ from umbel.workflow.file import load
 from umbel.workflow.graph import Node
 
 PROJECT = (Path(__file__).parent / "dmsl_files" / "project.xml").read_text(encoding="utf-8")
-OPTIONS = {"method": "gaussian", "k": 3, "id": "ID", "max_iter": 40, "tol": 0.05, "stop": "percent"}
+OPTIONS = {"method": "gaussian", "family": "full", "k": 3, "id": "ID", "max_iter": 40, "tol": 0.05, "stop": "percent"}
 WEIGHTS, MEANS = [0.2, 0.5, 0.3], [[20000, 25.5], [35000, 60], [50000, 40]]
 COVARIANCES = np.array([[[2.5e7, 9000], [9000, 16]], [[6.4e7, -20000], [-20000, 81]], [[1e8, 0], [0, 36]]])
 
@@ -119,7 +119,7 @@ def test_other_spellings_mean_the_same(take, spelling):
 def test_missing_parts_take_the_defaults(take):
     workflow, *_ = take("<EMClusterAnalysis/>")
     assert workflow.nodes["data"] == Node("read")
-    assert workflow.nodes["segments"].options == {"method": "gaussian"}
+    assert workflow.nodes["segments"].options == {"method": "gaussian", "family": "full"}
 
 
 def test_several_tasks_share_the_tables_that_they_name(take):

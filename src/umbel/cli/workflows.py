@@ -120,7 +120,7 @@ def export(
         say(f"Wrote {path}")
 
 
-def import_(dmsl_file: Path, /, *, out: Path, quiet: Switch = False) -> None:
+def import_(dmsl_file: Path, /, *, out: Path, fields: str = "", quiet: Switch = False) -> None:
     """Make a workflow from a DMSL file.
 
     Parameters
@@ -129,13 +129,15 @@ def import_(dmsl_file: Path, /, *, out: Path, quiet: Switch = False) -> None:
         The XML file to read.
     out
         The workflow to write.
+    fields
+        The columns of the file's mixture or EM task, in the order of its means: a,b.
     quiet
         Show no notes.
     """
     from umbel.workflow.dmsl.importing import import_dmsl
 
     with _each_problem_on_a_line():
-        imported = import_dmsl(dmsl_file, out)
+        imported = import_dmsl(dmsl_file, out, [name.strip() for name in fields.split(",") if name.strip()])
     if not quiet:
         for note in imported.notes:
             say(f"Note: {note}")

@@ -9,7 +9,7 @@ MIN_GROUP_SIZE = 5  # the fewest rows that anything in a model may sum up
 
 def is_result_column(name: str) -> bool:
     """Whether labelling may add a column of this name."""
-    return bool(re.fullmatch(r"cluster|cluster_name|probability(_\d+)?|note", name))
+    return bool(re.fullmatch(r"cluster|cluster_name|probability(_\d+)?|binding_\d+|note", name))
 
 
 class Kind(StrEnum):

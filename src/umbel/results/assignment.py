@@ -47,7 +47,9 @@ def row_format_for(path: Path) -> str:
     return DEFAULT_FORMAT if path.name and not path.suffix else format_for(path, "rows", "shapes")
 
 
-def result_columns(model: Model, labelling: Labels, probabilities: Floats | None = None) -> dict[str, Any]:
+def result_columns(
+    model: Model, labelling: Labels, probabilities: Floats | None = None, bindings: Floats | None = None
+) -> dict[str, Any]:
     nowhere = labelling.labels == 0
     added = {"cluster": pa.array(labelling.labels, pa.int64(), mask=nowhere)}
     if model.classes:
@@ -56,8 +58,8 @@ def result_columns(model: Model, labelling: Labels, probabilities: Floats | None
         added["cluster_name"] = pa.array([None, *model.names], pa.large_string()).take(labelling.labels)
     if labelling.probability is not None:
         added["probability"] = pa.array(np.round(labelling.probability, 4), mask=nowhere)
-    if probabilities is not None:
-        each = zip(model.results(True)[-1 - probabilities.shape[1] : -1], probabilities.T, strict=True)
+    for what, table in (("probability", probabilities), ("binding", bindings)):
+        each = () if table is None else zip(model.one_for_each(what), table.T, strict=True)
         added |= {name: pa.array(np.round(shares, 4), mask=nowhere) for name, shares in each}
     note_codes, texts = np.full(len(nowhere), -1), list[str]()
     for note, rows in labelling.noted_rows.items():
@@ -130,6 +132,16 @@ class Assignment:
         # A classifier with costs may rightly choose a less likely class.
         agrees = ((shares * certain).sum(axis=1) >= shares.max(axis=1) - 1e-9) | bool(self.model.classes)
         return np.where((agrees & (self.labels > 0))[:, None], shares, certain)
+
+    @cached_property
+    def bindings(self) -> Floats:
+        """A column for each cluster of a mixture. A row that was prepared into several has their mean."""
+        check_probabilities(len(self), self.k)
+        bindings = self.model.bindings(self._prepared)
+        if self._origins is None:
+            return bindings
+        parts = np.maximum(np.bincount(self._origins, minlength=len(self)), 1)
+        return cluster_sums(bindings, self._origins, len(self)) / parts[:, None]
 
     def sums(self, inputs: Sequence[Input], weight: str | None) -> list[ColumnSums]:
         weights = weights_of(self.table, self.table.column(weight)) if weight else np.ones(len(self))
@@ -222,7 +234,10 @@ class Assignment:
 
     def _added(self) -> dict[str, Any]:
         labelling = Labels(self.labels, self.probability, self.noted_rows)
-        return result_columns(self.model, labelling, self.probabilities if self.shows_probabilities else None)
+        probabilities = self.probabilities if self.shows_probabilities else None
+        return result_columns(
+            self.model, labelling, probabilities, self.bindings if self.model.shows_bindings else None
+        )
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -86,6 +86,11 @@ class Clustering(Result[ClusteringSummary]):
         return self.rows.probabilities
 
     @property
+    def bindings(self) -> Floats:
+        """A column for each cluster of a mixture: 1 for a row at its centre, and 0 for one outside it."""
+        return self.rows.bindings
+
+    @property
     def note(self) -> np.ndarray:
         """Each row's note, or the empty string."""
         return self.rows.note
@@ -113,7 +118,7 @@ class Clustering(Result[ClusteringSummary]):
                 "Only a fresh result of the default method has levels.", "k", Hint("Run it again with {k}.")
             )
         other = self if k == self.k else self.other_level(int(k))
-        other = other.changed(other.model.with_options(self.model.options))
+        other = other.changed(other.model.with_options(self.model.options).with_bindings(self.model.shows_bindings))
         set_provenance(other, provenance_of(self))
         return other.presented(None, self.rows.shows_probabilities, self._picture_format)
 

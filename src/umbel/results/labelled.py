@@ -44,6 +44,9 @@ class Labelled(Protocol):
     @property
     def probabilities(self) -> Floats: ...
 
+    @property
+    def bindings(self) -> Floats: ...
+
     def changed(self, model: Model, shows_probabilities: bool) -> "Labelled": ...
 
     def sums(self, inputs: Sequence[Input], weight: str | None) -> list[ColumnSums]:

@@ -116,8 +116,10 @@ class Model(ABC):
     preparation: Plan | None = None  # takes raw rows to the columns that the model knows
     related_tables: dict[str, Any] = field(default_factory=dict)  # those that it joins and no file holds
     is_withheld: bool = False  # it rests on too few rows to be summed up, so its file holds none of it
+    shows_bindings: bool = False  # among its results; this is not stored
 
     has_proba: ClassVar[bool] = False
+    has_bindings: ClassVar[bool] = False
     takes_several: ClassVar[bool] = False  # tables at once, by their names
 
     @property
@@ -128,8 +130,20 @@ class Model(ABC):
     def results(self, probabilities: bool = False) -> list[str]:
         """The columns that it may add."""
         label = ["prediction"] if self.classes else ["cluster", "cluster_name"] if self.names else ["cluster"]
-        each = self.classes or range(1, len(self.rules) + 1) if probabilities else ()
-        return [*label, "probability", *(f"probability_{own}" for own in each), "note"]
+        each = [*self.one_for_each("probability") * probabilities, *self.one_for_each("binding") * self.shows_bindings]
+        return [*label, "probability", *each, "note"]
+
+    def one_for_each(self, what: str) -> list[str]:
+        return [f"{what}_{own}" for own in self.classes or range(1, len(self.rules) + 1)]
+
+    def with_bindings(self, are_shown: bool) -> Self:
+        if are_shown and not self.has_bindings:
+            raise UmbelError("Only a mixture has bindings.", "bindings")
+        return replace(self, shows_bindings=are_shown)
+
+    def bindings(self, table: Table) -> Floats:
+        """Each row's to each cluster, if it `has_bindings`."""
+        raise UmbelError("Only a mixture has bindings.", "bindings")
 
     def named(self, given: Mapping[str, str]) -> Self:
         if self.classes:

@@ -124,6 +124,9 @@ ColumnWeights: TypeAlias = Annotated[Pairs | None, COLUMN_PAIRS, "How much colum
 Blanks: TypeAlias = Annotated[
     Literal["mean", "min", "max", "drop"], "What fills a column's blanks in a distance; drop leaves the column out."
 ]
+Bindings: TypeAlias = Annotated[
+    bool, "Give the rows a column for each cluster of a mixture: 1 at its centre, and 0 outside."
+]
 Cut: TypeAlias = Annotated[
     Literal["silhouette", "gap"], "Without k or height, cut a hierarchy at its best silhouette or its largest gap."
 ]

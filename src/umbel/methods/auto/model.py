@@ -115,7 +115,7 @@ class ClusterModel:
             tails = scores.posteriors * (placed.codes >= 0).any(axis=1, keepdims=True)
         else:
             tails = chdtrc(np.maximum(known, 1), scores.distances / self.widening) * (known > 0)
-        best = np.column_stack([tails[:, self.owners == cluster].max(axis=1) for cluster in range(self.size)])
+        best = np.column_stack([tails[:, self.owners == own].max(axis=1, initial=0) for own in range(self.size)])
         return np.where(best < LEAST_BINDING, 0.0, best)
 
     @property

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from umbel.methods.mixture.em import Stopping
 from umbel.methods.mixture.search import SearchOptions
 
+_USUAL_STOPPING = Stopping(100, 1e-4)
+
 
 @dataclass(frozen=True)
 class MixtureOptions:
@@ -16,8 +18,13 @@ class MixtureOptions:
     by_angle: bool = False  # the measurements are an embedding
     reruns: bool = True  # without them the default method is quicker, less steady, and knows no stability
     search: SearchOptions = field(default_factory=SearchOptions)
-    stopping: Stopping = field(default_factory=lambda: Stopping(100, 1e-4))
+    stopping: Stopping = _USUAL_STOPPING
     seed: int = 0
+
+    @property
+    def sets_the_run(self) -> bool:
+        """Whether a textbook mixture was told how EM is to start or stop, so that no shortcut may be taken."""
+        return self.is_textbook and (self.stopping != _USUAL_STOPPING or self.search.start_kind != "mixed")
 
     @property
     def screens_columns(self) -> bool:

@@ -22,7 +22,7 @@ from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.methods.mixture.em import Constraints, MixtureFit, Stopping, run_em
 from umbel.methods.mixture.families import Family
-from umbel.methods.mixture.model import StatisticsSource
+from umbel.methods.mixture.model import Mixture, StatisticsSource
 from umbel.methods.mixture.pooling import pool_small_components
 from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.starts import Starts
@@ -50,6 +50,11 @@ class Choice:
     least_gap: float  # between two of them, in their own deviations
     sources: list[str] = field(default_factory=list)  # the methods that gave it
     is_forced: bool = False  # by a k that was asked for
+    start: Mixture | None = None  # of the one run that gave it, which is then made again on every row
+
+    @property
+    def first_model(self) -> ClusterModel:
+        return replace(self.model, mixture=self.start) if self.start else self.model
 
     @property
     def model(self) -> ClusterModel:
@@ -93,10 +98,12 @@ class Discovery:
         def announce(turn: int, _: float) -> None:
             progress.stage(f"Pass {turn + 1} over every row")
 
+        is_whole = may_move and self.search.options.sets_the_run
+        first = self.choice.first_model if is_whole else start
         fit = run_em(
-            source, start.mixture, constraints, self.search.options.stopping if may_move else _NO_MOVE, announce, 0
+            source, first.mixture, constraints, self.search.options.stopping if may_move else _NO_MOVE, announce, 0
         )
-        model = replace(start, mixture=fit.mixture)
+        fit, model = fit.scored(source) if is_whole else fit, replace(first, mixture=fit.mixture)
         if not (sizes := sizes_of(model)).all() and self.choice.is_forced:  # The start gave every cluster some rows.
             fit, model, sizes = run_em(source, start.mixture, constraints, _NO_MOVE), start, sizes_of(start)
         return replace(self, fit=fit, model=self.search.numbered(self.choice, model, sizes))
@@ -170,10 +177,10 @@ class Search(ABC):
         """A k that was asked for is kept, by ever plainer means if EM on every row would lose a cluster."""
         choice = self.choice(k)
         progress.stage("Fitting every row")
-        for stopping in [self.options.stopping, _NO_MOVE] if choice.settled.may_move else [_NO_MOVE]:
-            if (
-                discovery := self._on_every_row(choice, choice.model, stopping)
-            ).model.size == choice.model.size or not k:
+        runs = [(choice.first_model, self.options.stopping)] if choice.settled.may_move else []
+        for start, stopping in [*runs, (choice.model, _NO_MOVE)]:
+            discovery = self._on_every_row(choice, start, stopping)
+            if discovery.model.size == choice.model.size or not k:
                 return discovery
         settled = around_centres(choice.representation, choice.settled.constraints, choice.model.size)
         choice = replace(choice, settled=settled, sources=[])
@@ -188,6 +195,7 @@ class Search(ABC):
         raw, weights = self.rows.data.columns(choice.representation.columns), self.rows.weights
         source = PackedRows(start.space.place(raw)[0], weights)
         fit = run_em(source, start.mixture, choice.settled.constraints, stopping, recoveries=0)
+        fit = fit.scored(source) if choice.start and stopping.iterations else fit
         labelling = (model := replace(start, mixture=fit.mixture)).label(raw)
         sizes = np.bincount(labelling.labels + 1, weights, minlength=model.size + 1)[1:].astype(float)
         return Discovery(self, choice, self.numbered(choice, model, sizes), fit, labelling.distances)

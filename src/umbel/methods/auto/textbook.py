@@ -22,7 +22,7 @@ from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.floors import variance_floors
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import PackedRows
-from umbel.methods.mixture.search import MixtureSearch
+from umbel.methods.mixture.search import MixtureSearch, PlainSearch
 from umbel.methods.mixture.starts import Starts, best_fits
 from umbel.methods.screening.scales import fit_scale
 
@@ -55,19 +55,27 @@ class TextbookSearch(Search):
         if options.has_latent_classes:
             in_order = tuple(ordered[column - width] for column in rows.columns[width:].tolist())
             template = replace(template, prior_tally=1.0, ordered=in_order)
-        self._mixtures = MixtureSearch(placed, template, options.search, np.random.default_rng(options.seed))
+        random, plan = np.random.default_rng(options.seed), options.search
+        is_one_model = bool(options.k) and len(plan.families) == 1 and not options.has_latent_classes
+        self._mixtures: MixtureSearch
+        if options.sets_the_run or (is_one_model and not self.is_sampled):
+            self._mixtures = PlainSearch(placed, template, plan, random, options.stopping)
+        else:
+            self._mixtures = MixtureSearch(placed, template, plan, random)
 
     @property
     def resamples(self) -> int:
         return _RESAMPLES
 
     def choice(self, k: int | None) -> Choice:
-        if not k or not self.options.has_latent_classes:
+        beginnings = self._mixtures.beginnings if isinstance(self._mixtures, PlainSearch) else None
+        if not k or not (self.options.has_latent_classes or beginnings is not None):
             fit = self._mixtures.run()  # Its neighbouring sizes also give good starts for a given k.
         if k:
             fit = self._mixtures.at(k)
         gap, settled = least_gap(fit.mixture), Settled(fit.mixture, fit.constraints, np.arange(fit.mixture.size), True)
-        return Choice(self._representation, settled, 0 < gap < _CLEAR_GAP, gap, is_forced=k is not None)
+        start = beginnings[fit.constraints.family.code, fit.mixture.size] if beginnings else None
+        return Choice(self._representation, settled, 0 < gap < _CLEAR_GAP, gap, [], k is not None, start)
 
     def left_out(self, choice: Choice) -> dict[int, LeftOut]:
         return dict.fromkeys(range(len(choice.representation.columns), self.sample.width), LeftOut.NOT_ASKED)

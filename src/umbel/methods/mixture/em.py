@@ -76,6 +76,15 @@ class MixtureFit:
     history: tuple[float, ...]  # the mean log-likelihood at each iteration
     doubt: float
     converged: bool
+    is_scored: bool = False  # by a further E-step, so that the scores are the mixture's own
+
+    def scored(self, source: StatisticsSource) -> "MixtureFit":
+        last = run_em(source, self.mixture, self.constraints, Stopping(iterations=0))
+        return replace(self, history=(*self.history, *last.history), doubt=last.doubt, is_scored=True)
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - self.is_scored
 
     @property
     def log_likelihood(self) -> float:

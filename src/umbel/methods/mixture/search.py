@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from umbel.core import progress
+from umbel.core.arrays import Ints
 from umbel.core.families import FAMILIES
 from umbel.core.threads import map_in_threads, using_threads
 from umbel.methods.data import Data
@@ -79,8 +80,7 @@ class MixtureSearch:
 
     def explore(self, size: int, leaders: Sequence[str]) -> None:
         progress.stage(f"Trying {size} component{'s' if size > 1 else ''}")
-        kinds = kinds_of_start(self._plan.start_kind, self._plan.starts if size > 1 else 1)
-        partitions = [self._starts.partition(kind, size) for kind in kinds]
+        partitions = self._new_partitions(size)
 
         def lead(code: str) -> MixtureFit:
             constraints = self._constraints(code)
@@ -105,6 +105,10 @@ class MixtureSearch:
         settled = run_em(self.rows, fit.mixture, fit.constraints, _FINAL_EM, recoveries=0)
         self._keep(settled)
         return fit if settled.collapsed else settled
+
+    def _new_partitions(self, size: int) -> list[Ints]:
+        kinds = kinds_of_start(self._plan.start_kind, self._plan.starts if size > 1 else 1)
+        return [self._starts.partition(kind, size) for kind in kinds]
 
     def _best_size(self, code: str) -> int:
         fits = [fit for (other, _), fit in self.fits.items() if other == code]
@@ -161,6 +165,40 @@ class MixtureSearch:
 
     def _constraints(self, code: str) -> Constraints:
         return replace(self._template, family=Family(code))
+
+
+class PlainSearch(MixtureSearch):
+    """Every fit is one run of EM, from a start of the kind that was asked for until the given rule stops it."""
+
+    def __init__(
+        self, data: Data, template: Constraints, plan: SearchOptions, random: np.random.Generator, stopping: Stopping
+    ) -> None:
+        super().__init__(data, template, plan, random)
+        self._stopping, self._partitions = stopping, dict[int, list[Ints]]()
+        self.beginnings: dict[tuple[str, int], Mixture] = {}  # of the `fits`
+
+    def explore(self, size: int, leaders: Sequence[str]) -> None:
+        progress.stage(f"Trying {size} component{'s' if size > 1 else ''}")
+        if size not in self._partitions:
+            self._partitions[size] = self._new_partitions(size)
+
+        def best_run(code: str) -> MixtureFit:
+            constraints = self._constraints(code)
+            starts = [self._starts.mixture(labels, size, constraints) for labels in self._partitions[size]]
+            runs = [
+                run_em(self.rows, own, constraints, self._stopping, recoveries=0).scored(self.rows) for own in starts
+            ]
+            best = best_fits(runs)[0]
+            self.beginnings[code, size] = next(own for own, run in zip(starts, runs, strict=True) if run is best)
+            return best
+
+        self._keep(*self._each(best_run, [code for code in leaders if (code, size) not in self.fits], size))
+
+    def examine(self, size: int) -> None:
+        self.explore(size, self._families)
+
+    def settle(self, fit: MixtureFit) -> MixtureFit:
+        return fit
 
 
 def _distinct_families(codes: Sequence[str], columns: int) -> list[str]:

@@ -7,7 +7,18 @@ from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint, flag
 from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import Into, Names, Place, Probabilities, Related, Resembles, Shared, Text, at_most_one
+from umbel.steps.options import (
+    Bindings,
+    Into,
+    Names,
+    Place,
+    Probabilities,
+    Related,
+    Resembles,
+    Shared,
+    Text,
+    at_most_one,
+)
 
 if TYPE_CHECKING:
     from umbel.results.assignment import Assignment
@@ -24,6 +35,7 @@ def assign(
     id: Text | None = None,
     names: Names = None,
     probabilities: Probabilities = False,
+    bindings: Bindings = False,
     sql: Literal["duckdb", "postgresql", "postgres", "spark"] | None = None,
     related: Related = None,
     resembles: Resembles = None,
@@ -76,6 +88,9 @@ def assign(
         raise UmbelError(Hint("{} does not apply: no preparation is replayed.", flag(option)), option)
     if source is None and not sql:
         raise UmbelError("Name the rows to label.", "source")
+    if bindings and sql:
+        raise UmbelError(Hint("SQL cannot work out {bindings}."), "bindings")
+    loaded = loaded.with_bindings(bindings)
     options_of_labels = AssignOptions(prepared, probabilities, into, replace, id)
     result = assign_as_sql(loaded, new, sql, options_of_labels) if sql else assign_rows(loaded, new, options_of_labels)
     if out is not None:

@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
 
+from umbel.core.errors import UmbelError
+from umbel.core.hints import Hint
 from umbel.core.outline import Outline
 from umbel.core.ports import CLUSTERING, MODEL, Port
 from umbel.core.step import step
 from umbel.steps.cluster.methods import METHODS
 from umbel.steps.cluster.options import ClusterOptions, MethodOptions, check_options
 from umbel.steps.options import (
+    Bindings,
     Blanks,
     Columns,
     ColumnWeights,
@@ -71,6 +74,7 @@ def cluster(
     format: Format = None,
     names: Names = None,
     probabilities: Probabilities = False,
+    bindings: Bindings = False,
     pictures: Pictures = None,
     into: Into = None,
     replace: bool = False,
@@ -141,7 +145,7 @@ def cluster(
     start
         The kind of start.
     max_iter
-        The most iterations of EM over all rows.
+        The most iterations of EM. For a textbook mixture they count from its start.
     tol
         EM stops when the mean log-likelihood of a row gains less than this.
     stop
@@ -207,11 +211,27 @@ def cluster(
         earlier = earlier.with_options(kept)
         methods, method_options = inherited(earlier, method, method_options, _DEFAULTS)
     check_options(method_options, _DEFAULTS, methods, format, into, truth)
+    if bindings and (no_fetch or len(methods) > 1 or METHODS[methods[0]].kind != "mixture"):
+        raise UmbelError(Hint("{bindings} are those of one mixture, and do not go with {no_fetch}."), "bindings")
     from umbel.steps.cluster.dispatch import run_methods
 
     left_out = [*(ignore or []), *filter(None, [truth])]
     common = ClusterOptions(
-        columns, left_out, id, truth, out, format, into, replace, seed, names, probabilities, pictures, centre, earlier
+        columns,
+        left_out,
+        id,
+        truth,
+        out,
+        format,
+        into,
+        replace,
+        seed,
+        names,
+        probabilities,
+        pictures,
+        centre,
+        earlier,
+        bindings,
     )
     by_method = {name: method_options.for_method(METHODS[name], _DEFAULTS) for name in methods}
     return run_methods(source, options, common, by_method, _DEFAULTS)  # type: ignore[return-value]  # Several are compared.

@@ -44,7 +44,7 @@ def run_methods(
         kept = like.options_to_keep(name, common, methods[name], defaults)
         kept = (common.earlier.options if common.earlier else {}) | kept
         has_probabilities = common.probabilities or name == "latent-classes"
-        return result.changed(result.model.with_options(kept)).presented(
+        return result.changed(result.model.with_options(kept).with_bindings(common.bindings)).presented(
             common.names, has_probabilities, common.pictures
         )
 

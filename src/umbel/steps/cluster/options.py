@@ -32,6 +32,7 @@ class ClusterOptions:
     pictures: str | None
     centre: bool
     earlier: "Model | None"
+    bindings: bool
 
 
 @dataclass(frozen=True, kw_only=True)

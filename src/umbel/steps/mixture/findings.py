@@ -119,7 +119,7 @@ def fitting_notes(discovery: Discovery) -> list[str]:
         notes.append(f"The {what or f'{len(space.scales):,} measurements were'} reduced to {axes}.")
     stopping = search.options.stopping
     if (
-        len(discovery.fit.history) == stopping.iterations
+        discovery.fit.iterations == stopping.iterations
         and discovery.choice.settled.may_move
         and not discovery.fit.converged
         and stopping.tolerance
@@ -167,7 +167,9 @@ def _model_facts(discovery: Discovery, inputs: list[Input], in_table: dict[str, 
         bic=fit.bic - 2 * stretch,
         icl=fit.icl - 2 * stretch,
         parameters=fit.constraints.parameters(fit.mixture.size),
-        iterations=len(fit.history),
+        iterations=fit.iterations,
+        trace=[mean * fit.total_weight + stretch for mean in fit.history],
+        is_traced_whole=fit.is_scored,
         converged=fit.converged,
         quality=totals.quality,
         entropy=_relative_entropy(discovery),

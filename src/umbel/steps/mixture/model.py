@@ -25,7 +25,7 @@ from umbel.tables.table import Table
 class MixtureModel(Model):
     inputs: list[Input]  # the measurements, and then the categories
     clusters: ClusterModel
-    has_proba = True
+    has_proba = has_bindings = True
 
     @property
     def needs(self) -> list[str]:
@@ -37,7 +37,17 @@ class MixtureModel(Model):
     def probabilities_of(self, data: Data) -> Floats:
         with serial_blas():
             shares = self.clusters.predict_proba(data)
-        # A small cluster may have no component.
+        return self._for_every_cluster(shares)
+
+    def bindings(self, table: Table) -> Floats:
+        return self.bindings_of(encode(table, self.inputs).data)
+
+    def bindings_of(self, data: Data) -> Floats:
+        with serial_blas():
+            return self._for_every_cluster(self.clusters.bindings(data))
+
+    def _for_every_cluster(self, shares: Floats) -> Floats:
+        """A small one may have no component."""
         return np.pad(shares, ((0, 0), (0, max(len(self.rules) - self.clusters.size, 0))))
 
     def label(self, table: Table) -> Labels:

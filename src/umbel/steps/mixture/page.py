@@ -21,11 +21,13 @@ _MOST_BINDINGS = 4
 def mixture_page(summary: MixtureSummary, scatters: list[Scatter], plotted_rows: int, listed: RowListing | None) -> str:
     """`listed` is None if the rows stayed where they are."""
     from umbel.report import plots
-    from umbel.steps.mixture.plots import criterion_curves
+    from umbel.steps.mixture.plots import criterion_curves, trace_curve
 
     drawn = {f"scatter-{index}": plots.scatter(scatter) for index, scatter in enumerate(scatters)}
     if summary.evidence.tried and not summary.levels:
         drawn["criterion"] = criterion_curves(summary.evidence)
+    if len(summary.model.trace) > 1 and not summary.levels:
+        drawn["trace"] = trace_curve(summary.model.trace)
     template = "steps/mixture/templates/mixture.html"
     return clustering_page(template, summary, listed, scatters=scatters, plotted_rows=plotted_rows, plots=drawn)
 

@@ -1,4 +1,4 @@
-"""The plot of the families and sizes that were tried."""
+"""The plot of the families and sizes that were tried, and that of a run of EM."""
 
 import math
 from collections import defaultdict
@@ -12,8 +12,18 @@ from umbel.report.plot_data import Axis
 from umbel.report.plots import INK, styled_figure
 from umbel.steps.mixture.summary import Evidence
 
-_NAMED_FAMILIES = 4
+_NAMED_FAMILIES, _MOST_DOTS = 4, 100
 _TINTS = ("#1c2733", "#5f8f9f", "#b08968", "#8a7fb5", "#7f9c6c")
+
+
+def trace_curve(trace: list[float]) -> Any:
+    plot = styled_figure(Axis("iterations"), Axis("log-likelihood"), height=260, tools="pan,box_zoom,reset,save")
+    source = ColumnDataSource({"x": list(range(len(trace))), "y": trace})
+    line = plot.line("x", "y", source=source, color=_TINTS[0], line_width=2)
+    plot.scatter("x", "y", source=source, color=_TINTS[0], size=5 if len(trace) <= _MOST_DOTS else 0)
+    plot.add_tools(HoverTool(renderers=[line], tooltips=[("iteration", "@x"), ("value", "@y{0,0.000}")], mode="vline"))
+    plot.xaxis.ticker.min_interval = 1
+    return json_item(plot)
 
 
 def criterion_curves(evidence: Evidence) -> Any:

@@ -1,5 +1,6 @@
 """What a mixture adds to the summary."""
 
+from umbel.core.errors import counted
 from umbel.report.summary import summary_data
 from umbel.results.summary import ClusteringSummary
 
@@ -22,6 +23,8 @@ class ModelFacts:
     icl: float
     parameters: int
     iterations: int
+    trace: list[float]  # the log-likelihood on all rows at the start, and after each iteration
+    is_traced_whole: bool  # or else the trace starts from the best fit of a search
     converged: bool
     quality: float  # the share of rows bound to exactly one cluster
     entropy: float | None  # 1 if every row surely belongs to one cluster, and 0 if the columns say nothing of which
@@ -62,8 +65,12 @@ class MixtureSummary(ClusteringSummary):
     @property
     def facts(self) -> dict[str, list[str]]:
         is_told = self.model.ordinal and self.model.entropy is not None
+        model, ending = self.model, "converged" if self.model.converged else "stopped"
+        steps = counted(model.iterations, "iteration")
+        run = f"{model.family}, log-likelihood {model.log_likelihood:,.3f}; {ending} after {steps}"
         return super().facts | {
-            "Model": [f"entropy {self.model.entropy:.2f}, BIC {self.model.bic:,.0f}"] if is_told else []
+            "Model": [f"entropy {model.entropy:.2f}, BIC {model.bic:,.0f}"] if is_told else [],
+            "EM": [run] if model.is_traced_whole else [],
         }
 
     @property

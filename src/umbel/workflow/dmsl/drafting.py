@@ -13,6 +13,7 @@ from umbel.workflow.graph import Node, unused_name
 @dataclass
 class Draft:
     stem: str  # of the workflow's file, which names all that is written
+    fields: list[str] = field(default_factory=list)  # a mixture's dimensions, if the user named them
     nodes: dict[str, Node] = field(default_factory=dict)
     exported: set[str] = field(default_factory=set)  # the nodes that the file itself has
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -29,7 +30,9 @@ class Draft:
                 self.positions[step.name] = step.position
 
     def add_task(self, task: EmTask, title: str) -> None:
-        options = with_changes({"method": "gaussian"}, EmTask(), task)
+        # DMSL's EM gives each cluster a covariance matrix of its own.
+        plain = {"method": "gaussian", "family": "full", "columns": self.fields or None}
+        options = with_changes(plain, EmTask(), task)
         name = self._add("segments", Node("cluster", {"source": self._source(task.matrix)}, options))
         self._add("report", Node("report", {"result": name}, {"out": f"{self.stem}-{name}"}))
         self.notes.append(f"The EM task{f' {quoted(title)}' if title else ''} is the node '{name}'.")

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,12 +29,12 @@ class Imported:
     notes: list[str]
 
 
-def import_dmsl(file: Path, out: Path) -> Imported:
+def import_dmsl(file: Path, out: Path, fields: Sequence[str] = ()) -> Imported:
     """Every file is named after `out`, whatever the DMSL file says."""
     if out.name in ("", ".."):
         raise UmbelError(f"Cannot write {out}: name the workflow's file, such as flow.toml.", "out")
     try:
-        project = read_project(parse_xml(file), out.stem)
+        project = read_project(parse_xml(file), out.stem, list(fields))
     except UmbelError as error:
         raise UmbelError(f"Cannot import {file}. {one_line(str(error))}") from None
     draft, beside = project.draft, dict(project.models)

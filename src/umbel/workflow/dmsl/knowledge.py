@@ -30,6 +30,7 @@ class MixtureContext:
 
     tables: list[tuple[str, list[DmslField]]]  # the prepared ones first
     task: EmTask  # the one that it probably came from
+    fields: list[str]  # as the user named them
 
 
 def take_results(section: Element, context: MixtureContext) -> list[ImportedResult]:
@@ -92,18 +93,23 @@ def _foreign(model: EmModel, holder: Element, details: Element | None, context: 
 
 
 def _names(table: str, primary_key: str, width: int, context: MixtureContext) -> list[str]:
+    if context.fields and len(context.fields) != width:
+        raise UmbelError(f"it has {counted(width, 'dimension')}, and --fields names {len(context.fields):,}")
+    if context.fields:
+        return context.fields
+    remedy = f"Name its {counted(width, 'field')} in their order with --fields"
     if not context.tables:
-        raise UmbelError("DMSL does not name a mixture's dimensions, and the file lists no fields")
+        raise UmbelError(f"DMSL does not name a mixture's dimensions, and the file lists no fields. {remedy}")
     wanted = [name for name in (table, context.task.matrix) if name]
     matches = [listed for name in wanted for listed in context.tables if listed[0].casefold() == name.casefold()]
     if len(context.tables) == 1 and not (wanted and context.tables[0][0]):
         matches = context.tables
     if not matches:
         which = f"of {quoted(wanted[0])}" if wanted else "that are known to be its table's"
-        raise UmbelError(f"DMSL does not name a mixture's dimensions, and the file lists no fields {which}")
+        raise UmbelError(f"DMSL does not name a mixture's dimensions, and the file lists no fields {which}. {remedy}")
     if (names := dimension_names(matches[0][1], primary_key, width)) is None:
         fields = listing(field.name for field in matches[0][1])
         raise UmbelError(
-            f"it has {counted(width, 'dimension')}, and which of these fields they are is not said: {fields}"
+            f"it has {counted(width, 'dimension')}, and which of these fields they are is not said: {fields}. {remedy}"
         )
     return names

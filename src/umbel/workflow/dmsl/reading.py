@@ -32,10 +32,10 @@ class DmslProject:
     left_over: dict[str, str] = field(default_factory=dict)  # by title: what Umbel cannot run
 
 
-def read_project(root: Element, stem: str) -> DmslProject:
+def read_project(root: Element, stem: str, fields: list[str]) -> DmslProject:
     """Uses the tree up. `stem` starts the name of every file and folder."""
     check_format(root)
-    root, project = _as_whole_project(root), DmslProject(Draft(stem))
+    root, project = _as_whole_project(root), DmslProject(Draft(stem, fields))
     sections = list(_sections(root))
     if max(len(sections), len(root)) > MAX_SECTIONS:
         raise UmbelError(f"It has more than {MAX_SECTIONS:,} sections, the limit for DMSL.")
@@ -48,7 +48,7 @@ def read_project(root: Element, stem: str) -> DmslProject:
             for title, text in take_notes(section) if fold(section.tag) == "domainknowledge" else ():
                 project.knowledge[unused_name(title, project.knowledge, " ")] = text
             if fold(section.tag) == "knowledge":
-                context = MixtureContext(tables, _task_behind(section, tasks))
+                context = MixtureContext(tables, _task_behind(section, tasks), fields)
                 _read_results(section, context, project, should_assign=not can_run)
         discard(parent, section)
     others = list(root)

@@ -15,6 +15,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, Destination
+from umbel.core.hints import Hint
 from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
 from umbel.lazy.fetching import columns_of
@@ -99,6 +100,12 @@ class LabelledRows:
         return np.column_stack([results[f"probability_{number + 1}"].fill_null(0.0) for number in range(self.k)])
 
     @property
+    def bindings(self) -> Floats:
+        check_probabilities(len(self), self.k)
+        results = self.changed(self.model.with_bindings(True), False)._results
+        return np.column_stack([results[name].fill_null(0.0) for name in self.model.one_for_each("binding")])
+
+    @property
     def note(self) -> np.ndarray:
         return np.asarray(self._results["note"].fill_null(""))
 
@@ -133,7 +140,8 @@ class LabelledRows:
         notes = self.note
         noted: dict[str, Ints] = {text: np.flatnonzero(notes == text) for text in set(notes.tolist()) - {""}}
         labels = Labels(self.labels, self.probability, noted)
-        added = result_columns(self.model, labels, self.probabilities if self.shows_probabilities else None)
+        probabilities = self.probabilities if self.shows_probabilities else None
+        added = result_columns(self.model, labels, probabilities, self.bindings if self.model.shows_bindings else None)
         return with_results(self.lazy.table_of(columns), added, "cluster")
 
     def save(self, file: str | os.PathLike[str]) -> None:
@@ -186,8 +194,8 @@ class LabelledRows:
         fields = {new_names[name]: term for name, term in terms.items()}
         return self._sql(fields, {new_names[name]: old for name, old in stored.items()}, in_order)
 
-    def select_on_server(self, keys: Sequence[str]) -> str:
-        return self.select(keys, as_stored=True)
+    def select_on_server(self, keys: Sequence[str]) -> str | None:
+        return None if self.model.shows_bindings else self.select(keys, as_stored=True)
 
     def _stored_names(self, names: Sequence[str]) -> dict[str, str]:
         origin = self.lazy.root
@@ -195,6 +203,8 @@ class LabelledRows:
         return {name: originals[name] for name in names if name in originals}
 
     def _sql(self, fields: dict[str, str], stored: dict[str, str], in_order: bool, as_text: bool = False) -> str:
+        if self.model.shows_bindings:
+            raise UmbelError(Hint("These rows are labelled in SQL, which cannot work out {bindings}."), "bindings")
         columns, stats, each = self._backend.columns, self._backend.stats, self.shows_probabilities
         return labelled_sql(
             columns, self.model, stats, fields, stored, self._votes, in_order, self._start, as_text, each
@@ -205,7 +215,9 @@ class LabelledRows:
         query = self._own_query
         names = list(query.fields) if names is None else names
         output = QueryOutput(query, destination, names, in_own_units=True)
-        if self._votes or (isinstance(self._backend, SqlBackend | SparkBackend) and not names):
+        if self._votes or (
+            isinstance(self._backend, SqlBackend | SparkBackend) and not (names or self.model.shows_bindings)
+        ):
             parts = self._labelled_there(output, self._stored_names(names) if self._votes else {})
         else:
             parts = self._labelled_here(output)
@@ -236,12 +248,14 @@ class LabelledRows:
     def _results_of(self, batch: Any, noted: dict[str, Ints]) -> dict[str, Any]:
         clusters, labelling = self.model.clusters, Labels(np.zeros(0, int), np.zeros(0), {})
         each: Floats = np.zeros((0, self.k))
+        bindings = each if self.model.shows_bindings else None
         if len(batch):
             data = data_of(batch, len(clusters.space.scales), self._backend.columns.levels)[0]
             with serial_blas():
                 labelling = as_labels(clusters.label(data), noted)
                 each = self.model.probabilities_of(data) if self.shows_probabilities else each
-        return result_columns(self.model, labelling, each if self.shows_probabilities else None)
+            bindings = None if bindings is None else self.model.bindings_of(data)
+        return result_columns(self.model, labelling, each if self.shows_probabilities else None, bindings)
 
     def _kept_apart(self, names: Sequence[str]) -> dict[str, str]:
         return {name: name for name in names} | writers.renamed(names, self._added)
