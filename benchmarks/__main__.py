@@ -16,7 +16,7 @@ NAMES = [
     "baskets",
     "relevance",
 ]
-NAMES += ["preparation", "in_place", "growth"]
+NAMES += ["prediction", "preparation", "in_place", "growth"]
 
 failed = []
 for name in sys.argv[1:] or NAMES:

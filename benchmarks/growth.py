@@ -22,6 +22,7 @@ OPTIONS = {
     "aggregate": "--by shop",
     "baskets": "--basket order --item shop",
     "classify": "--target kind",
+    "regress": "--target x0",
     "compare": "--labels kind,other",
     "derive": "--columns 'y=x0 + x1'",
     "discretise": "--target kind",

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from umbel.steps.preparing.transforming import *  # noqa: F403
     from umbel.steps.profile import profile as profile
     from umbel.steps.regions import regions as regions
+    from umbel.steps.regress import regress as regress
     from umbel.steps.texts import texts as texts
     from umbel.steps.texts import words as words
     from umbel.steps.views import views as views

@@ -65,10 +65,10 @@ def test_a_search_reports_its_score_on_other_rows():
 
 
 def test_refitted_folds_are_stratified(monkeypatch):
-    from umbel.steps.classify.validation import Evaluator
+    from umbel.steps.classify.scores import Evaluator
 
-    tested, predict = [], Evaluator.cross_val_predict
-    monkeypatch.setattr(Evaluator, "cross_val_predict", lambda *given: tested.append(given[2]) or predict(*given))
+    tested, predict = [], Evaluator.trial
+    monkeypatch.setattr(Evaluator, "trial", lambda *given: tested.append(given[2]) or predict(*given))
     rows = noise(0, 100, 2).assign(y=["rare"] * 10 + ["usual"] * 90)
     umbel.classify(umbel.scale(rows), target="y", method="bayes", folds=5)
     assert [fold.test.tally() for fold in tested[0]] == [[2, 18]] * 5

@@ -8,7 +8,7 @@ import pytest
 
 import umbel
 
-METHODS = ["bayes", "tree", "network", "genetic", "ripper", "mixture", "vote"]
+METHODS = ["bayes", "tree", "boosted", "network", "genetic", "ripper", "mixture", "vote"]
 MEASUREMENTS = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 
 

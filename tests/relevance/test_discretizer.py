@@ -6,6 +6,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.relevance import reference
@@ -104,7 +108,9 @@ def test_lee_shin_worked_example():
 def test_lee_shin_equals_brute_force(seed):
     random = np.random.default_rng(seed)
     x, y, weights = np.repeat(np.arange(40.0), 3), np.tile([0, 1, 2], 40), random.uniform(0.1, 5, 120)
-    assert cuts(x, y, weights, method="hellinger", n_bins=2 + seed) == reference.hellinger_cuts(x, y, weights, 2 + seed)
+    assert cuts(x, y, weights, method="hellinger", n_bins=2 + seed, min_rows=1) == reference.hellinger_cuts(
+        x, y, weights, 2 + seed
+    )
 
 
 # There are 34 rows of each class. 1 and 3 have only the first; 2 is undecided, and joins both. 4 and 5 are undecided.
@@ -141,6 +147,37 @@ def test_too_many_parts_are_refused():
     x, y = from_counts(KEX)
     with pytest.raises(UmbelError, match="ramps of 13 columns"):
         Discretizer("fuzzy", min_rows=3).fit(X := np.tile(x, (13, 1)).T, y).partial_rows(X)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lee_shin_leaves_no_slivers(seed):
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=600)
+    x = (random.normal(size=600) + y)[:, None]
+    default, published = (
+        np.bincount(Discretizer("hellinger", min_rows=least).fit_transform(x, y)[:, 0].astype(int))
+        for least in (None, 1)
+    )
+    assert (len(default), default.min() >= 30, published.min() < 5) == (5, True, True)
+
+
+def test_lee_shin_gives_a_rare_class_its_bin():
+    assert cuts(range(1000), np.arange(1000) >= 988, method="hellinger", n_bins=2) == [987.5]
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
+@pytest.mark.parametrize("method", ["kex", "hellinger"])
+def test_the_defaults_hold_up_beside_mdl(load, method):
+    models = (make_pipeline(Discretizer(own), CategoricalNB(min_categories=100)) for own in (method, "mdl"))
+    ours, mdl = (cross_val_score(model, *load(return_X_y=True), cv=3).mean() for model in models)
+    assert ours > mdl - 0.025
+
+
+def test_kex_cuts_a_column_whose_classes_overlap():
+    random = np.random.default_rng(0)
+    y = random.random(768) < 0.35
+    codes = Discretizer("kex").fit_transform(np.round(random.normal(110 + 31 * y, 28))[:, None], y)[:, 0]
+    assert pd.crosstab(codes, y).max(axis=1).sum() / 768 > (1 - y.mean()) + 0.06
 
 
 def test_kex_finds_little_in_noise():

@@ -72,7 +72,7 @@ def test_the_penguin_report(opened, penguin_clusters):
         ({"columns": "island,species,sex"}, 1),
         ({"k": 1}, 2),
         ({"k": 12}, 2),
-        ({"method": "gaussian"}, 3),
+        ({"method": "gaussian"}, 4),
     ],
 )
 def test_other_shapes_of_answer(opened, penguins, options, plots):

@@ -164,6 +164,12 @@ def test_a_fitted_mixture_labels_as_its_densities_say(take, customers):
     assert (umbel.assign(model, customers).labels == likeliest(customers, COVARIANCES)).all()
 
 
+def test_a_knowledge_section_alone_is_used_once_its_fields_are_named(customers, tmp_path):
+    (file := tmp_path / "knowledge.xml").write_text(f"<DMSL>{section('Knowledge')}</DMSL>", encoding="utf-8")
+    model = import_dmsl(file, tmp_path / "flow.toml", ["income", "age"]).written[1]
+    assert (umbel.assign(model, customers).labels == likeliest(customers, COVARIANCES)).all()
+
+
 def test_variances_alone_are_a_diagonal(take, customers):
     rows = "".join(
         f"<Variance><Dim><Val>{a}</Val></Dim><Dim><Val>{b}</Val></Dim></Variance>" for (a, _), (_, b) in COVARIANCES

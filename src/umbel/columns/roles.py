@@ -146,7 +146,7 @@ def _usage_of(column: Column, inferred: InferredKind, role: Role, reason: str) -
     if column.is_date:
         return usage(role, reason, Input(column.name, "date"))
     if column.is_number and inferred.kind != Kind.CATEGORY:
-        return usage(role, reason, Input(column.name, "number", (), _placeholders(column)))
+        return usage(role, reason, Input(column.name, "number", (), placeholders_of(column)))
     if inferred.distinct > MOST_NAMED_LEVELS:
         raise UmbelError(
             f"Column '{shorten(column.name)}' is text with {inferred.distinct:,} different values; a category may"
@@ -158,7 +158,8 @@ def _usage_of(column: Column, inferred: InferredKind, role: Role, reason: str) -
     )
 
 
-def _placeholders(column: Column) -> tuple[float, ...]:
+def placeholders_of(column: Column) -> tuple[float, ...]:
+    """Numbers such as -999 that stand for a blank in it."""
     numbers = column.numbers
     ends = np.nanmin(numbers), np.nanmax(numbers)
     repeated = [end for end in ends if (numbers == end).sum() >= _MIN_PLACEHOLDERS]

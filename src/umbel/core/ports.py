@@ -24,6 +24,7 @@ MODEL = PortType("model")
 RESULT = PortType("result")  # has `save(dir)`
 CLUSTERING = PortType("clustering", ("table", "model", "result"))
 CLASSIFIER = PortType("classifier", ("table", "model", "result"))
+REGRESSOR = PortType("regressor", ("table", "model", "result"))
 ASSIGNMENT = PortType("assignment", ("table",))
 REPORTED_TABLE = PortType("reported table", ("table", "result"))
 SPLIT = PortType("split", parts=("train", "test"))

@@ -56,7 +56,7 @@ class Discretizer(_BinEncoder):
     cuts
         Cuts of your own: a list for each column, or a mapping from some columns' names or positions.
     alpha, min_rows
-        The level of KEX's chi-square test, and the fewest rows in one of its intervals.
+        The level of KEX's chi-square test, and the fewest rows in one of its intervals or in a bin of "hellinger".
     by_lift
         KEX codes a value by its most over-represented class, and not its commonest. This suits a rare class.
     encode

@@ -47,6 +47,12 @@ class TrainingSet:
         return self.known_classes or int(self.classes.max()) + 1
 
     @property
+    def target(self) -> Floats:
+        """The amounts, of a set that has them."""
+        assert self.amounts is not None
+        return self.amounts
+
+    @property
     def units(self) -> int:
         """How many groups of rows there are to deal into folds."""
         return len(self) if self.origins is None else len(np.unique(self.origins))

@@ -16,11 +16,11 @@ from rich.console import Group, RenderableType
 from umbel.columns.encoding import Input, weights_of
 from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
-from umbel.core.errors import UmbelError, counted
+from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.formats import DEFAULT_FORMAT, FORMATS, Destination, format_for
 from umbel.core.output import write_together
 from umbel.core.provenance import files_behind
-from umbel.core.wording import percent
+from umbel.core.wording import number, percent
 from umbel.lazy.notes import reading_notes
 from umbel.lazy.plans.plan import Plan, PlanSource
 from umbel.methods.explain.column_sums import ColumnSums, sums_of
@@ -35,12 +35,18 @@ from umbel.tables.writing import writers
 from umbel.tables.writing.cell_forms import ColumnForms
 
 _MOST_PROBABILITIES = 500_000_000
+_STEPS = {"clusters": "cluster", "classes": "classify", "a number": "regress"}
 
 
 def check_probabilities(rows: int, k: int) -> None:
     if rows * k > _MOST_PROBABILITIES:
         cause = f"{rows:,} rows by {k:,} clusters are too many probabilities; the limit is {_MOST_PROBABILITIES:,}."
         raise UmbelError(cause, "probabilities")
+
+
+def check_has_labels(model: Model) -> None:
+    if model.predicts == "a number":
+        raise UmbelError("This model predicts a number, so it has no probabilities.", "probabilities")
 
 
 def row_format_for(path: Path) -> str:
@@ -52,7 +58,9 @@ def result_columns(
 ) -> dict[str, Any]:
     nowhere = labelling.labels == 0
     added = {"cluster": pa.array(labelling.labels, pa.int64(), mask=nowhere)}
-    if model.classes:
+    if model.predicts == "a number":
+        added = {"prediction": pa.array(labelling.amounts, pa.float64(), mask=nowhere)}
+    elif model.classes:
         added = {"prediction": _typed(pa.array([None, *model.classes], pa.large_string())).take(labelling.labels)}
     elif model.names:
         added["cluster_name"] = pa.array([None, *model.names], pa.large_string()).take(labelling.labels)
@@ -93,7 +101,7 @@ def with_results(table: Table, added: Mapping[str, Any], step: str) -> Table:
 
 
 class Assignment:
-    """Also acts as the array of its labels."""
+    """Also acts as the array of its labels, or of the numbers that were predicted."""
 
     def __init__(
         self, model: Model, table: Table, labelling: Labels, prepared: Table | None = None, origins: Ints | None = None
@@ -104,6 +112,8 @@ class Assignment:
         self.labels: Ints = labelling.labels
         """Each row's cluster, from 1; 0 for a row that belongs nowhere."""
         self.probability: Floats | None = labelling.probability
+        self.amounts: Floats | None = labelling.amounts
+        """Each row's prediction, if the model predicts a number."""
         self.noted_rows = {note: rows for note, rows in labelling.noted_rows.items() if len(rows)}
         self.written: list[Path | str] = []
         self._own_notes = labelling.notes
@@ -122,6 +132,7 @@ class Assignment:
     @cached_property
     def probabilities(self) -> Floats:
         """A column for each cluster or class. Where the model has none, or they gainsay the label, its own has 1."""
+        check_has_labels(self.model)
         check_probabilities(len(self), self.k)
         certain: Floats = (self.labels[:, None] == np.arange(1, self.k + 1)) * 1.0
         if not self.labels.any() or (shares := self.model.probabilities(self._prepared)) is None:
@@ -177,6 +188,8 @@ class Assignment:
 
     @property
     def summary(self) -> dict[str, Any]:
+        if self.amounts is not None:
+            return _summary_of_amounts(self.model.rules[0], self.amounts, self.notes)
         sizes = np.bincount(self.labels, minlength=self.k + 1).tolist()
         return assignment_summary(self.model, sizes, self.notes, observed_in(self._prepared, self.model.baseline))
 
@@ -187,7 +200,7 @@ class Assignment:
     def to_pandas(self) -> Any:
         """As `to_arrow`, in a pandas data frame."""
         frame, index = self.to_arrow().to_pandas(), self.table.index
-        frame = frame if self.model.classes else frame.astype({"cluster": "Int64"})
+        frame = frame.astype({"cluster": "Int64"}) if self.model.predicts == "clusters" else frame
         return frame if index is None else frame.drop(columns=index.names, errors="ignore").set_axis(index)
 
     def as_table(self) -> Table:
@@ -196,7 +209,7 @@ class Assignment:
 
     @cached_property
     def _labelled(self) -> Table:
-        return with_results(self.table, self._added(), "classify" if self.model.classes else "cluster")
+        return with_results(self.table, self._added(), _STEPS[self.model.predicts])
 
     @property
     def paths(self) -> list[Path]:
@@ -233,23 +246,27 @@ class Assignment:
         self.written = [path]
 
     def _added(self) -> dict[str, Any]:
-        labelling = Labels(self.labels, self.probability, self.noted_rows)
+        labelling = Labels(self.labels, self.probability, self.noted_rows, amounts=self.amounts)
         probabilities = self.probabilities if self.shows_probabilities else None
         return result_columns(
             self.model, labelling, probabilities, self.bindings if self.model.shows_bindings else None
         )
 
+    @property
+    def _values(self) -> Ints | Floats:
+        return self.labels if self.amounts is None else self.amounts
+
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __iter__(self) -> Iterator[int]:
-        return map(int, self.labels)
+    def __iter__(self) -> Iterator[float]:
+        yield from self._values.tolist()
 
     def __getitem__(self, rows: Any) -> Any:
-        return self.labels[rows]
+        return self._values[rows]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.labels, dtype, copy=copy)
+        return np.array(self._values, dtype, copy=copy)
 
     def __rich__(self) -> RenderableType:
         return assignment_text(self.summary)
@@ -271,7 +288,19 @@ def assignment_summary(model: Model, sizes: list[int], notes: list[str], observe
     return {"k": len(clusters), "rows": sum(sizes), "clusters": clusters, "drift": drift, **ending}
 
 
+def _summary_of_amounts(target: str, amounts: Floats, notes: list[str]) -> dict[str, Any]:
+    known = amounts[~np.isnan(amounts)]
+    figures = (known.min(), np.median(known), known.mean(), known.max()) if len(known) else ()
+    predicted = dict(zip(("least", "median", "mean", "most"), map(float, figures), strict=False))
+    ending = {"unassigned": len(amounts) - len(known), "notes": notes}
+    return {"rows": len(amounts), "target": target, "predicted": predicted, **ending}
+
+
 def assignment_text(summary: dict[str, Any]) -> RenderableType:
+    if "predicted" in summary:
+        table, rows = plain_table(*summary["predicted"]), counted(summary["rows"] - summary["unassigned"], "row")
+        table.add_row(*map(number, summary["predicted"].values()))
+        return Group(text(f"Predicted {shorten(summary['target'], 40)} for {rows}.", "bold"), "", table)
     if "predictions" in summary:
         table = plain_table("prediction", "rows", left=("prediction",))
         for name, count in summary["predictions"].items():

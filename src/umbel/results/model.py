@@ -33,6 +33,7 @@ class Labels:
     probability: Floats | None
     noted_rows: dict[str, Ints]
     notes: list[str] = field(default_factory=list)
+    amounts: Floats | None = None  # if a number is predicted; a row that has one has the label 1
 
 
 class Stored(BaseModel):
@@ -118,6 +119,7 @@ class Model(ABC):
     is_withheld: bool = False  # it rests on too few rows to be summed up, so its file holds none of it
     shows_bindings: bool = False  # among its results; this is not stored
 
+    predicts: ClassVar[Literal["clusters", "classes", "a number"]] = "clusters"
     has_proba: ClassVar[bool] = False
     has_bindings: ClassVar[bool] = False
     takes_several: ClassVar[bool] = False  # tables at once, by their names
@@ -129,6 +131,8 @@ class Model(ABC):
 
     def results(self, probabilities: bool = False) -> list[str]:
         """The columns that it may add."""
+        if self.predicts == "a number":
+            return ["prediction", "note"]
         label = ["prediction"] if self.classes else ["cluster", "cluster_name"] if self.names else ["cluster"]
         each = [*self.one_for_each("probability") * probabilities, *self.one_for_each("binding") * self.shows_bindings]
         return [*label, "probability", *each, "note"]
@@ -146,8 +150,8 @@ class Model(ABC):
         raise UmbelError("Only a mixture has bindings.", "bindings")
 
     def named(self, given: Mapping[str, str]) -> Self:
-        if self.classes:
-            raise UmbelError(Hint("{names} are for clusters, and this model predicts classes."), "names")
+        if self.predicts != "clusters":
+            raise UmbelError(Hint("{names} are for clusters, and this model predicts {}.", self.predicts), "names")
         usual = self.names or [f"Cluster {number + 1}" for number in range(len(self.rules))]
         return replace(self, names=with_given(usual, given))
 

@@ -26,6 +26,7 @@ KINDS = {
     "texts": "umbel.steps.texts.model:TextModel",
     "views": "umbel.steps.views.model:ViewModel",
     "classifier": "umbel.steps.classify.model:ClassifierModel",
+    "regressor": "umbel.steps.regress.model:RegressorModel",
     "flat": "umbel.steps.cluster.model:FlatModel",
 }
 

@@ -34,6 +34,8 @@ def assign_raw(model: Model, new: NewRows) -> Assignment:
         if query.spread > start.spread:
             weights = prepared.column(query.weight).numbers if query.weight else np.ones(len(prepared))
     raw = replace(result.start.as_table(), other_paths=tuple(result.table.paths))
+    if usable is None and model.predicts == "a number":
+        labelling = replace(labelling, amounts=np.zeros(0))
     labelling, origins = _for_raw_rows(labelling, weights, result)
     return Assignment(model, raw, labelling, usable, origins)
 
@@ -67,7 +69,15 @@ def _for_raw_rows(labelling: Labels, weights: Floats | None, result: Replayed) -
     for step, query in result.narrowed if len(np.unique(rows)) < len(keys) else ():
         kept, note = np.unique(rows_of(query)), f"left out by {step}"
         noted[note], left = np.union1d(noted.get(note, left[:0]), np.setdiff1d(left, kept)), kept
-    return Labels(labels, probability, noted, [*result.notes, *labelling.notes]), rows
+    amounts = None if labelling.amounts is None else _averaged(rows, labelling.amounts, weights, len(keys))
+    return Labels(labels, probability, noted, [*result.notes, *labelling.notes], amounts), rows
+
+
+def _averaged(rows: Ints, amounts: Floats, weights: Floats | None, size: int) -> Floats:
+    """A row that was split into parts takes their mean, and one that was left out has none."""
+    weights = np.ones(len(rows)) if weights is None else weights
+    totals = np.bincount(rows, weights, size)
+    return np.bincount(rows, weights * amounts, size) / np.where(totals > 0, totals, np.nan)
 
 
 def _voted(rows: Ints, labelling: Labels, weights: Floats | None, size: int) -> tuple[Ints, Floats | None]:

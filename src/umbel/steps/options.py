@@ -99,6 +99,7 @@ Format: TypeAlias = Annotated[
     "The format of the labelled rows. By default csv; for Spark parquet, and for PostgreSQL none are written. "
     "A clustering's xlsx also has its clusters and profiles.",
 ]
+TableFormat: TypeAlias = Annotated[RowFormat | None, "The format of the tables that are written. By default csv."]
 Into: TypeAlias = Annotated[Text | None, "Make this table of keys and labels, in the source's database."]
 Names: TypeAlias = Annotated[
     Annotated[dict[str, str], BeforeValidator(as_names)] | None,

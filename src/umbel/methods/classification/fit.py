@@ -11,14 +11,15 @@ from umbel.core.arrays import Bools, Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.classification.genetic import genetic_rules
 from umbel.methods.classification.models import (
+    BoostedClassifier,
     DensityClassifier,
     Member,
     NetworkClassifier,
     RuleClassifier,
+    TreeClassifier,
     VotingClassifier,
     scaled,
 )
-from umbel.methods.classification.tree import fit_tree
 from umbel.methods.data import Data
 from umbel.methods.explain.conditions import rows_meeting
 from umbel.methods.explain.ripper import RuleList, ripper
@@ -30,8 +31,18 @@ from umbel.methods.mixture.starts import Starts
 from umbel.methods.screening.scales import Scale, fit_scale
 from umbel.methods.screening.ties import tie_floors
 from umbel.methods.training_set import TrainingSet
+from umbel.methods.trees.boosting import boosted, plain_trees
+from umbel.methods.trees.growing import grow_tree
 
-MOST_ROWS = {"bayes": 10**9, "tree": 200_000, "network": 30_000, "genetic": 20_000, "ripper": 20_000, "mixture": 50_000}
+MOST_ROWS = {
+    "bayes": 10**9,
+    "tree": 200_000,
+    "boosted": 200_000,
+    "network": 30_000,
+    "genetic": 20_000,
+    "ripper": 20_000,
+    "mixture": 50_000,
+}
 """A method learns from a sample of this size."""
 
 _TAILS, _MOST_COMPONENTS, _MOST_FULL_COLUMNS, _LEAST_VARIANCE = 8.0, 6, 80, 0.01
@@ -58,7 +69,10 @@ class Learner:
         training = training.stratified_sample(MOST_ROWS[self.method], self.seed).without_sparse_cells()
         training = replace(training, weights=training.weights / training.weights.mean())
         if self.method == "tree" or len(np.unique(training.classes)) < 2:
-            return fit_tree(training, self.seed, self.leaves)
+            return TreeClassifier(nodes=grow_tree(training, self.seed, self.leaves)[0])
+        if self.method == "boosted":
+            model, inputs = boosted(training, self.seed)
+            return BoostedClassifier(labels=model.classes_.tolist(), **plain_trees(model, inputs))
         if self.method == "network":
             return _fit_network(training, self.seed)
         if self.method in ("bayes", "mixture"):

@@ -1,36 +1,20 @@
 """The fitted forms of the classifiers. Each is plain data, and gives every row's chance of every class."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from scipy.special import softmax
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.auto.model import Space
 from umbel.methods.data import Data
 from umbel.methods.explain.ripper import RuleList
-from umbel.methods.explain.rules import Condition
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import PackedRows
+from umbel.methods.predictor import Predictor, lacks_all
 from umbel.methods.screening.scales import Scale
-
-
-class _FrozenModel(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class _Classifier(_FrozenModel):
-    def has_no_evidence(self, data: Data) -> Bools:
-        """For each row, whether it lacks all that the classifier goes by."""
-        return data.is_blank()
-
-
-def _lacks_all(data: Data, conditions: list[Condition]) -> Bools:
-    """Whether a row lacks every measurement that these test, or if they test none, every category."""
-    columns = sorted({condition.column for condition in conditions})
-    measurements = [column for column in columns if column < data.values.shape[1]]
-    return np.asarray(np.isnan(data.cells()[:, measurements or columns]).all(axis=1) & bool(columns))
+from umbel.methods.trees.models import BoostedTrees, Tree
 
 
 def scaled(data: Data, scales: list[Scale]) -> Data:
@@ -49,7 +33,7 @@ def least_cost_classes(probabilities: Floats, costs: Floats) -> Ints:
     return np.asarray((probabilities @ costs).argmin(axis=1))
 
 
-class DensityClassifier(_Classifier):
+class DensityClassifier(Predictor):
     """Components of a mixture, each of one class."""
 
     kind: Literal["densities"] = "densities"
@@ -74,51 +58,24 @@ class DensityClassifier(_Classifier):
         return np.asarray(posteriors @ np.eye(classes)[self.owners])
 
 
-class FittedNode(_FrozenModel):
-    tally: list[NonNegativeFloat]  # of each class
-    condition: Condition | None = None
-    blank_meets: bool | None = False  # None if too few blanks came here to tell, so a blank goes both ways
-    children: tuple[int, int] = (0, 0)  # for the rows that meet the condition, and for the others
-
-
-class TreeClassifier(_Classifier):
+class TreeClassifier(Tree):
     kind: Literal["tree"] = "tree"
-    nodes: Annotated[list[FittedNode], Field(min_length=1)]
-
-    @model_validator(mode="after")
-    def _leads_down(self) -> Self:
-        for index, node in enumerate(self.nodes):
-            if node.condition and not index < min(node.children) <= max(node.children) < len(self.nodes):
-                raise ValueError("its branches do not lead down")
-        return self
 
     def predict_proba(self, data: Data, classes: int) -> Floats:
-        """A row that goes both ways is shared as the training rows were (Quinlan 1993)."""
-        cells, shares = data.cells(), shares_of([node.tally for node in self.nodes])
-        probabilities = np.zeros((len(cells), shares.shape[1]))
-        reached = {0: (np.arange(len(cells)), np.ones(len(cells)))}
-        for index, node in enumerate(self.nodes):
-            rows, parts = reached.pop(index)
-            if not node.condition:
-                probabilities[rows] += parts[:, None] * shares[index]
-                continue
-            asked, sizes = cells[rows, node.condition.column], [sum(self.nodes[child].tally) for child in node.children]
-            of_a_blank = sizes[0] / (sum(sizes) or 1) if node.blank_meets is None else float(node.blank_meets)
-            meeting = np.where(np.isnan(asked), of_a_blank, node.condition.holds(asked))
-            for child, share in zip(node.children, (meeting, 1 - meeting), strict=True):
-                reached[child] = rows[share > 0], (parts * share)[share > 0]
-        return probabilities
-
-    def has_no_evidence(self, data: Data) -> Bools:
-        """Such as a row that cannot answer the first question, nor any about a measurement."""
-        first, lacks = self.nodes[0], super().has_no_evidence(data)
-        if not first.condition or first.blank_meets is not None:
-            return lacks
-        conditions = [node.condition for node in self.nodes if node.condition]
-        return np.asarray(lacks | (_lacks_all(data, [first.condition]) & _lacks_all(data, conditions)))
+        return self.at_leaves(data, shares_of([node.tally for node in self.nodes]))
 
 
-class NetworkClassifier(_Classifier):
+class BoostedClassifier(BoostedTrees):
+    kind: Literal["boosted"] = "boosted"
+    labels: list[NonNegativeInt]  # the classes that it met; if they are two, the first has no score of its own
+
+    def predict_proba(self, data: Data, classes: int) -> Floats:
+        scores, proba = self.scores(data), np.zeros((len(data), classes))
+        proba[:, self.labels] = softmax(np.pad(scores, ((0, 0), (int(len(self.starts) == 1), 0))), axis=1)
+        return proba
+
+
+class NetworkClassifier(Predictor):
     """One hidden layer of rectified units."""
 
     kind: Literal["network"] = "network"
@@ -137,7 +94,7 @@ class NetworkClassifier(_Classifier):
         return np.asarray(softmax(units @ output[:-1] + output[-1], axis=1))
 
 
-class RuleClassifier(_Classifier):
+class RuleClassifier(Predictor):
     kind: Literal["rules"] = "rules"
     rules: RuleList
     tallies: list[list[NonNegativeFloat]]  # of the rows that each rule takes, and last of the rest
@@ -153,13 +110,13 @@ class RuleClassifier(_Classifier):
         """A row that meets no rule for want of values is not like the rest."""
         meets_none = self.rules.first_met(data.cells()) == len(self.rules.rules)
         conditions = [condition for rule, _ in self.rules.rules for condition in rule]
-        return np.asarray(super().has_no_evidence(data) | (meets_none & _lacks_all(data, conditions)))
+        return np.asarray(super().has_no_evidence(data) | (meets_none & lacks_all(data, conditions)))
 
 
-Member: TypeAlias = DensityClassifier | TreeClassifier | NetworkClassifier | RuleClassifier
+Member: TypeAlias = DensityClassifier | TreeClassifier | BoostedClassifier | NetworkClassifier | RuleClassifier
 
 
-class VotingClassifier(_Classifier):
+class VotingClassifier(Predictor):
     """The mean chance counts as half a vote, to settle ties."""
 
     kind: Literal["vote"] = "vote"

@@ -64,8 +64,10 @@ def find_bins(column: SortedColumn, options: Binning) -> Bins:
         return Bins(_halfway(lows, highs), np.column_stack([lows, highs]), is_fuzzy=True)
     if options.method == "mdl":
         splits = mdl_splits(column)
+    elif options.method == "hellinger":
+        splits = hellinger_splits(column, options.bins, options.min_rows)
     else:
-        splits = (frequency_splits if options.method == "frequency" else hellinger_splits)(column, options.bins)
+        splits = frequency_splits(column, options.bins)
     return at_cuts(_halfway(values[splits - 1], values[splits]), column)
 
 

@@ -100,7 +100,7 @@ def refuse_fills(made: dict[str, str], target: str) -> None:
     if filled := fills_from_target(made):
         raise UmbelError(
             f"{made[filled[0]]} used the target '{shorten(target)}' to fill {listing(filled, 6)}, so those cells"
-            " give the class away, as they cannot for new rows.",
+            " give it away, as they cannot for new rows.",
             "target",
             remedy=Hint("Leave the target out of that step's {by}, {using} or {on}."),
         )
@@ -128,6 +128,7 @@ def steps_guided_by(plan: Plan, target: str) -> list[str]:
 
 def refuse_earlier_use(plan: Plan, target: str) -> None:
     """Stops if the target went into a step that cannot be fitted again without the rows that are to be scored."""
+    _refuse_picked_rows(plan, target)
     if not (stages := earlier_stages(plan)):
         return
     before, name = Plan(source=plan.source, stages=stages), _earlier_names(plan, target)[0]
@@ -139,6 +140,20 @@ def refuse_earlier_use(plan: Plan, target: str) -> None:
             "target",
             remedy=f"Run {maker} before {steps[0]}.",
         )
+
+
+def _refuse_picked_rows(plan: Plan, target: str) -> None:
+    names = {name.casefold() for name in _earlier_names(plan, target)}
+    for options in (stage.options or {} for stage in (*earlier_stages(plan), *plan.stages) if stage.step == "sample"):
+        if (pick := options.get("pick", "random")) != "random" and names & {
+            *map(str.casefold, options.get("by") or ())
+        }:
+            raise UmbelError(
+                f"sample kept only the rows that are {pick} of their '{shorten(target)}', so a score on them would"
+                " not hold for new rows.",
+                "target",
+                remedy="Draw a random sample, or use all the rows.",
+            )
 
 
 def refuse_leaks(plan: Plan | None, target: str, inputs: Collection[str]) -> None:
@@ -162,5 +177,5 @@ def refuse_split(plan: Plan) -> None:
 def guidance_note(what: str, target: str) -> str:
     return (
         f"The {what} were chosen by '{shorten(target)}'. Do not predict it from a file of these rows: the score would "
-        "be far better than on new rows. Chain classify after this step, in Python or a workflow."
+        "be far better than on new rows. Chain classify or regress after this step, in Python or a workflow."
     )

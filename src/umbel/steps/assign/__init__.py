@@ -47,7 +47,7 @@ def assign(
     Parameters
     ----------
     model
-        A model.json, or the folder that holds it. In Python also the result of a clustering.
+        A model.json, or the folder that holds it. In Python also the result of a step that fits one.
     source
         The rows to label. They are raw: the model takes them through the preparation that it was fitted after.
     out
@@ -73,7 +73,7 @@ def assign(
         raise UmbelError(Hint("{id} goes with {into}."), "id")
     if source is None and not sql and not related:
         raise UmbelError(Hint("Name the rows to label, or ask for a SELECT with {sql}."), "source")
-    from umbel.results.assignment import row_format_for
+    from umbel.results.assignment import check_has_labels, row_format_for
     from umbel.results.model_file import model_of
     from umbel.results.replay import NewRows
     from umbel.steps.assign.dispatch import AssignOptions, assign_as_sql, assign_rows
@@ -91,6 +91,8 @@ def assign(
     if bindings and sql:
         raise UmbelError(Hint("SQL cannot work out {bindings}."), "bindings")
     loaded = loaded.with_bindings(bindings)
+    if probabilities:
+        check_has_labels(loaded)
     options_of_labels = AssignOptions(prepared, probabilities, into, replace, id)
     result = assign_as_sql(loaded, new, sql, options_of_labels) if sql else assign_rows(loaded, new, options_of_labels)
     if out is not None:

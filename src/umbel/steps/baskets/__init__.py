@@ -6,7 +6,7 @@ from pydantic import AfterValidator
 
 from umbel.core.ports import REPORTED_TABLE, TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import Column, Columns, Count, Ignore, Place, Rows, Seed, Shared, Weight, Words
+from umbel.steps.options import Column, Columns, Count, Ignore, Place, Rows, Seed, Shared, TableFormat, Weight, Words
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis
@@ -48,6 +48,7 @@ def baskets(
     max_size: Count | None = None,
     consequents: Count = 1,
     out: Place | None = None,
+    format: TableFormat = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
@@ -90,4 +91,6 @@ def baskets(
     layout = LayoutOptions(form, basket, item, quantity, columns, ignore or [], weight)
     supports = _shares(min_support) if min_support else None
     confidences = _shares(min_confidence)
-    return mine_baskets(source, layout, supports, confidences, hierarchy, max_size, consequents, options).saved_to(out)
+    return mine_baskets(source, layout, supports, confidences, hierarchy, max_size, consequents, options).saved_to(
+        out, format
+    )

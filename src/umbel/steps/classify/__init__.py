@@ -8,12 +8,25 @@ from umbel.core.errors import unused_option
 from umbel.core.hints import flag
 from umbel.core.ports import CLASSIFIER, TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import Column, Columns, Group, Id, Ignore, Pairs, Place, Rows, Seed, Shared, Weight
+from umbel.steps.options import (
+    Column,
+    Columns,
+    Group,
+    Id,
+    Ignore,
+    Pairs,
+    Place,
+    Rows,
+    Seed,
+    Shared,
+    TableFormat,
+    Weight,
+)
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis
 
-_Single: TypeAlias = Literal["bayes", "tree", "network", "genetic", "ripper", "mixture"]
+_Single: TypeAlias = Literal["bayes", "tree", "boosted", "network", "genetic", "ripper", "mixture"]
 _USUAL_MEMBER: _Single = "tree"
 _USUAL_PARTS = 5
 
@@ -48,6 +61,7 @@ def classify(
     member: _Single = _USUAL_MEMBER,
     parts: Annotated[int, Field(ge=2, le=1000)] = _USUAL_PARTS,
     out: Place | None = None,
+    format: TableFormat = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", CLASSIFIER]:
@@ -58,7 +72,7 @@ def classify(
     target
         The column of classes. Rows where it is blank get a prediction.
     method
-        The classifier. auto takes the best of bayes, tree, network and mixture.
+        The classifier. auto takes the best of bayes, tree, boosted, network and mixture.
     columns
         Predict from these columns: a,b. By default every measurement and category.
     class_weights
@@ -83,8 +97,9 @@ def classify(
     _refuse_unused(method, leaves, member, parts)
     from umbel.lazy.opening import lazy
     from umbel.methods.classification.fit import Learner
-    from umbel.steps.classify.fit import ClassifyOptions, fit_classifier
+    from umbel.steps.classify.fit import fit_classifier
+    from umbel.steps.supervised.problem import TaskOptions
 
     learner = Learner(method, seed, leaves, member, parts)
-    settings = ClassifyOptions(columns, ignore or [], id, group, weight, learner, folds, test, class_weights, costs)
-    return fit_classifier(lazy(source, options), target, settings).saved_to(out)
+    settings = TaskOptions(columns, ignore or [], id, group, weight, folds, test, seed)
+    return fit_classifier(lazy(source, options), target, settings, learner, class_weights, costs).saved_to(out, format)

@@ -45,6 +45,7 @@ class ClassifierModel(Model):
     costs: Floats
     classifier: Classifier
     shares: list[float] | None  # of the classes; a file of Umbel 0.1.0 has none
+    predicts = "classes"
     has_proba = True
 
     @property

@@ -6,10 +6,12 @@ from umbel.core.errors import shorten
 from umbel.report.summary import Summary, summary_data
 from umbel.report.terminal import plain_table, text
 from umbel.results.explanation_summary import ListedRule
+from umbel.steps.supervised.wording import by_folds, tested_rows
 
 TITLES = {
     "bayes": "Naive Bayes",
     "tree": "A decision tree",
+    "boosted": "A model of boosted trees",
     "network": "A neural network",
     "genetic": "A list of bred rules",
     "ripper": "A list of RIPPER rules",
@@ -79,18 +81,15 @@ class ClassifierSummary(Summary):
 
     @property
     def answer(self) -> str:
-        return f"{TITLES[self.method]} predicts {shorten(self.target, 40)} for {self.accuracy:.1%} of unseen rows."
+        return (
+            f"{TITLES[self.method]} predicts {shorten(self.target, 40)} for {self.accuracy:.1%} of unseen rows, "
+            f"against {self.baseline:.1%} for always naming the commonest class."
+        )
 
     @property
     def account(self) -> str:
-        rows = f"{self.held_out.rows:,}"
-        tested = f"the {rows} test rows" if self.has_test_rows else f"{rows} held-out rows"
-        grouped = f", with each {shorten(self.group, 40)} in one fold" if self.group else ""
-        return (
-            f"That is by {self.folds}-fold cross-validation{grouped}. "
-            f"Always naming the commonest class gives {self.baseline:.1%}. "
-            f"On {tested} it gets {self.held_out.accuracy:.1%}."
-        )
+        tested = tested_rows(self.held_out.rows, self.has_test_rows)
+        return f"{by_folds(self.folds, self.group)} On {tested} it gets {self.held_out.accuracy:.1%}."
 
     def __rich__(self) -> RenderableType:
         scores, names = self.cross_validated, self.classes

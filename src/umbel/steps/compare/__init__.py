@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from umbel.core.ports import REPORTED_TABLE, TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import AnyColumn, AnyColumns, Place, Scaling, Seed, Shared, as_list
+from umbel.steps.options import AnyColumn, AnyColumns, Place, Scaling, Seed, Shared, TableFormat, as_list
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis
@@ -23,6 +23,7 @@ def compare(
     ignore: AnyColumns | None = None,
     scale: Scaling = "z",
     out: Place | None = None,
+    format: TableFormat = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
@@ -50,4 +51,4 @@ def compare(
     from umbel.steps.compare.fit import CompareOptions, compare_sources
 
     compare_options = CompareOptions(truth, columns, ignore or [], scale, seed, id)
-    return compare_sources(source, labels or [], compare_options, options).saved_to(out)
+    return compare_sources(source, labels or [], compare_options, options).saved_to(out, format)

@@ -4,7 +4,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from umbel.core.ports import MODEL, REPORTED_TABLE, Port
 from umbel.core.step import step
-from umbel.steps.options import Column, Columns, Contributions, Id, Ignore, Place, Row, Rows, Seed, Shared, at_most_one
+from umbel.steps.options import (
+    Column,
+    Columns,
+    Contributions,
+    Id,
+    Ignore,
+    Place,
+    Row,
+    Rows,
+    Seed,
+    Shared,
+    TableFormat,
+    at_most_one,
+)
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis
@@ -23,6 +36,7 @@ def explain(
     method: Contributions = "ime",
     measure: Literal["odds", "information", "difference"] = "odds",
     out: Place | None = None,
+    format: TableFormat = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
@@ -50,4 +64,6 @@ def explain(
     from umbel.steps.explain.fit import explain_labels
 
     explain_options = ExplainOptions(method, measure, seed)
-    return explain_labels(source, model, target, columns, ignore or [], id, row, explain_options, options).saved_to(out)
+    return explain_labels(source, model, target, columns, ignore or [], id, row, explain_options, options).saved_to(
+        out, format
+    )

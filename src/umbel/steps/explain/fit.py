@@ -128,6 +128,9 @@ def _read_labels(
             raise UmbelError(cause, "target")
         codes, names = table.column(target or "cluster").categories
         return table, None, codes, names
+    if model.predicts == "a number":
+        remedy = "The report of regress says which columns matter most."
+        raise UmbelError("This model predicts a number, and explain is for clusters and classes.", "model", remedy)
     return table, model, labels - 1, model.classes or [str(label + 1) for label in range(len(model.rules))]
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.step import step
-from umbel.steps.options import Column, Columns, Place, Rows, Seed, Shared, read
+from umbel.steps.options import Column, Columns, Place, Rows, Seed, Shared, TableFormat, read
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis
@@ -24,6 +24,7 @@ def forecast(
     level: Annotated[float, Field(ge=0.5, le=0.99)] = 0.95,
     repeats: Literal["sum", "mean"] | None = None,
     out: Place | None = None,
+    format: TableFormat = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
@@ -54,4 +55,6 @@ def forecast(
     from umbel.steps.forecast.series import series_of
 
     series = series_of(table := read(source, options), value, date, repeats, options.get("dates"))
-    return fit_forecast(table, series, horizon, None if method == "auto" else method, period, level, seed).saved_to(out)
+    return fit_forecast(table, series, horizon, None if method == "auto" else method, period, level, seed).saved_to(
+        out, format
+    )

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from umbel.core.ports import REPORTED_TABLE
 from umbel.core.step import step
-from umbel.steps.options import Columns, Id, Ignore, Place, Rows, Seed, Shared, column_names, read
+from umbel.steps.options import Columns, Id, Ignore, Place, Rows, Seed, Shared, TableFormat, column_names, read
 
 if TYPE_CHECKING:
     from umbel.results.analysis import Analysis
@@ -22,6 +22,7 @@ def outliers(
     ignore: Ignore = None,
     id: Id = None,
     out: Place | None = None,
+    format: TableFormat = None,
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
@@ -46,4 +47,4 @@ def outliers(
     table = read(source, options)
     named, ignored = columns and column_names(table, columns), column_names(table, ignore or [])
     usages = assign_roles(table, named, ignored, id, None, uses_years=True)
-    return find_outliers(table, usages, table.column(id) if id else None, method, share, seed).saved_to(out)
+    return find_outliers(table, usages, table.column(id) if id else None, method, share, seed).saved_to(out, format)

@@ -41,7 +41,7 @@ def _method(
     unused = {
         "method": (method, not cuts_any, Hint("{columns}, once {cuts} or {group} names some")),
         "bins": (bins, not cuts_any or is_kex or chosen == "mdl", "width, frequency or hellinger"),
-        "min_rows": (min_rows, not (cuts_any and is_kex), "kex or fuzzy"),
+        "min_rows": (min_rows, not (cuts_any and (is_kex or method == "hellinger")), "hellinger, kex or fuzzy"),
         "alpha": (alpha, not (cuts_any and is_kex) and not group, Hint("kex, fuzzy or {group}")),
     }
     for option, (value, is_unused, partner) in unused.items():
@@ -93,7 +93,7 @@ def discretise(
     alpha
         The level of KEX's chi-square test. By default 0.05.
     min_rows
-        The fewest rows in an interval of KEX. By default more than chance would put in a run.
+        The fewest rows in a bin of Lee-Shin, or an interval of KEX. By default it is chosen for each column.
     codes
         Give each bin's number, from 0, in place of its name.
     seed

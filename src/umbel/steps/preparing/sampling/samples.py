@@ -1,7 +1,8 @@
 """Draws a sample."""
 
 from dataclasses import dataclass
-from typing import Literal
+from itertools import compress
+from typing import Any, Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.hints import Hint
@@ -11,7 +12,7 @@ from umbel.lazy.plans.plan import Operation
 from umbel.lazy.table import LazyTable
 from umbel.steps.preparing.reshaping.rows import refuse_weights
 from umbel.steps.preparing.sampling.likeness import TITLE, likeness
-from umbel.steps.preparing.sampling.stratified import StratifiedDraw, apportioned, stratified_draw, title_of
+from umbel.steps.preparing.sampling.stratified import apportioned, stratified_draw, title_of
 
 MOST_DRAWS = 1_000_000_000
 
@@ -20,18 +21,33 @@ MOST_DRAWS = 1_000_000_000
 class SampleOptions:
     rows: int | None
     share: float | None
+    each: int | None
     replace: bool
     by: list[str] | None
     balance: Literal["rows", "weights"] | None
+    pick: Literal["random", "typical", "unusual"]
+    columns: list[str] | None
     seed: int
 
 
 def sample(table: LazyTable, options: SampleOptions) -> LazyTable:
-    if options.replace or options.balance:
+    is_random = options.pick == "random"
+    if options.replace or options.balance or not is_random:
         refuse_weights(table, "this kind of sample")
     draw = stratified_draw(table, options.by, None, options.seed)
-    counts, operations, notes = _counts(draw, options), list[Operation](), list[str]()
-    if options.replace:
+    # A row with no class is typical of none.
+    is_drawn = [is_random or None not in stratum for stratum in draw.strata]
+    if not any(is_drawn):
+        raise UmbelError(f"{listing(options.by or [])} is blank in every row.", "by")
+    drawn = iter(_counts([*compress(draw.strata, is_drawn)], [*compress(draw.sizes, is_drawn)], options))
+    counts, operations, notes = [next(drawn) if own else 0 for own in is_drawn], list[Operation](), list[str]()
+    if not is_random:
+        from umbel.steps.preparing.sampling.typical import picking
+
+        by = [field.name for field in table.fields(options.by or [])]
+        operations, note = picking(table, draw, counts, by, options.columns, options.pick == "unusual")
+        notes.append(note)
+    elif options.replace:
         operations.append(Draw(stratum=draw.stratum, draws=counts, seed=options.seed))
     elif counts != draw.sizes:
         operations.append(Filter(where=draw.below([counts])[0]))
@@ -40,10 +56,15 @@ def sample(table: LazyTable, options: SampleOptions) -> LazyTable:
         weights = [sum(counts) / sum(map(bool, counts)) / (count or 1) for count in counts]
         operations.append(Compute(columns={name: draw.for_each(weights)}, aside={name: "the weight"}, weight=name))
         notes.append(f"The column '{name}' gives each class the same total weight.")
-    if missed := [title_of(stratum) for stratum, count in zip(draw.strata, counts, strict=True) if not count]:
+    if missed := [
+        title_of(stratum) for stratum, count in compress(zip(draw.strata, counts, strict=True), is_drawn) if not count
+    ]:
         notes.append(f"Too small to have a row in the sample: {listing(missed, 6)}.")
-    checks, remarks = likeness(table, table.preview(operations), options.by if options.balance else None)
-    facts = {TITLE: checks}
+    facts = dict[str, Facts]()
+    if is_random:
+        is_uneven = options.balance or options.each
+        facts[TITLE], remarks = likeness(table, table.preview(operations), options.by if is_uneven else None)
+        notes += remarks
     if options.by:
         strata: Facts = [
             {"stratum": title_of(stratum), "rows": size, "sampled": count}
@@ -53,22 +74,28 @@ def sample(table: LazyTable, options: SampleOptions) -> LazyTable:
     manner = f", {'balanced' if options.balance else 'stratified'} by {listing(options.by)}" if options.by else ""
     manner = f" with replacement{manner}" if options.replace else manner
     account = f"Sampled {sum(counts):,} of {counted(sum(draw.sizes), 'row')}{manner}."
-    return table.with_stage("sample", account, *operations, draws=True, notes=notes + remarks, facts=facts)
+    if not is_random:
+        within = f", within each {listing(options.by)}" if options.by else ""
+        account = f"Picked the {sum(counts):,} most {options.pick} of {counted(sum(draw.sizes), 'row')}{within}."
+    return table.with_stage("sample", account, *operations, draws=True, notes=notes, facts=facts)
 
 
-def _counts(draw: StratifiedDraw, options: SampleOptions) -> list[int]:
-    available, classes = sum(draw.sizes), len(draw.sizes)
-    total = options.rows or (None if options.share is None else round(options.share * available))
+def _counts(strata: list[tuple[Any, ...]], sizes: list[int], options: SampleOptions) -> list[int]:
+    if options.each and not options.replace:
+        return [min(options.each, size) for size in sizes]
+    available, classes = sum(sizes), len(sizes)
+    total = options.rows or (options.each and options.each * classes)
+    total = total if options.share is None else round(options.share * available)
     if total == 0:
         raise UmbelError(f"A share of {options.share:g} of {counted(available, 'row')} is no row at all.", "share")
     if (total or 0) > (MOST_DRAWS if options.replace else available):
         too_few = Hint("there are {:,}. Ask for fewer, or give {replace}", available)
         limit = f"the limit is {MOST_DRAWS:,}" if options.replace else too_few
         raise UmbelError(f"Cannot draw {total:,} rows: " + limit + ".", "rows" if options.rows else "share")
-    if options.balance != "rows":
-        return apportioned(total or available, draw.sizes)
-    counts = apportioned(total or classes * (max if options.replace else min)(draw.sizes), [1] * classes)
-    for stratum, size, count in zip(draw.strata, draw.sizes, counts, strict=True):
+    if options.balance != "rows" and not options.each:
+        return apportioned(total or available, sizes)
+    counts = apportioned(total or classes * (max if options.replace else min)(sizes), [1] * classes)
+    for stratum, size, count in zip(strata, sizes, counts, strict=True):
         if count > size and not options.replace:
             raise UmbelError(
                 f"Each class needs {counted(count, 'row')}, and {shorten(title_of(stratum))} has {size:,}.",

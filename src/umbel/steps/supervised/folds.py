@@ -1,10 +1,11 @@
-"""Parts a classifier's rows into folds, and prepares each fold from its training rows alone."""
+"""Parts the rows into folds, and prepares each fold from its training rows alone."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from umbel.columns.encoding import Input
 from umbel.columns.roles import used_inputs
 from umbel.core import progress
 from umbel.core.arrays import Bools
@@ -17,8 +18,8 @@ from umbel.results.evaluation.groups import FoldGroups, origins_of
 from umbel.results.evaluation.refit import Refitting, fitted_steps, is_fitted_filter, without_operations
 from umbel.results.evaluation.row_sets import RowSet
 from umbel.results.evaluation.target import with_target_as_before
-from umbel.steps.classify.task import ClassificationTask
-from umbel.steps.classify.validation import Fold
+from umbel.steps.supervised.task import Task
+from umbel.steps.supervised.validation import Fold
 
 _HELD_OUT_FOLDS, _MOST_VALIDATED = 4, 10_000
 
@@ -35,7 +36,7 @@ def rows_to_split(source: LazyTable) -> LazyTable:
 @dataclass(frozen=True)
 class FoldSplitter:
     source: LazyTable
-    task: ClassificationTask
+    task: Task
     grouping: FoldGroups
     seed: int
 
@@ -44,7 +45,9 @@ class FoldSplitter:
         assert dataset.origins is not None
         return replace(dataset, origins=self.grouping.of(dataset.origins))
 
-    def split(self, distinct: TrainingSet, n_splits: int, holds_out: bool, notes: list[str]) -> list[Fold]:
+    def split(
+        self, distinct: TrainingSet, inputs: list[Input], n_splits: int, holds_out: bool, notes: list[str]
+    ) -> list[Fold]:
         """One for each fold, and if asked a last one with a quarter held out. `distinct` are the `rows_to_split`."""
         dataset = self.grouped(distinct)
         if (units := dataset.units) < 2:
@@ -59,7 +62,7 @@ class FoldSplitter:
         if steps := fitted_steps(self.source):
             notes.append(f"In each fold, {listing(steps)} learned from the training rows alone.")
         elif rows_to_split(self.source) is self.source:
-            return [self._fold(dataset.rows(~test), dataset.rows(test)) for test in tests]
+            return [self._fold(dataset.rows(~test), dataset.rows(test), inputs) for test in tests]
         refitting = Refitting(self.source, partial(with_target_as_before, target=self.task.target.name))
         return [self._refitted(refitting, distinct, test) for test in tests]
 
@@ -74,7 +77,7 @@ class FoldSplitter:
             train_rows, test_rows = (side.as_table(in_own_units=False) for side in (train, test))
         offered = used_inputs(self.task.usages(train_rows))
         inputs, dataset = self.task.training_set(train_rows, offered, origins_of(train))
-        return self._fold(self.grouped(dataset), self.task.encode(test_rows, inputs, origins_of(test)))
+        return self._fold(self.grouped(dataset), self.task.encode(test_rows, inputs, origins_of(test)), inputs)
 
-    def _fold(self, train: TrainingSet, test: TrainingSet) -> Fold:
-        return Fold(train.stratified_sample(_MOST_VALIDATED, self.seed), test)
+    def _fold(self, train: TrainingSet, test: TrainingSet, inputs: list[Input]) -> Fold:
+        return Fold(train.stratified_sample(_MOST_VALIDATED, self.seed), test, inputs)

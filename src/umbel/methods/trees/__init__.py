@@ -1,0 +1,1 @@
+"""Decision trees and boosted trees, for classes and for numbers."""

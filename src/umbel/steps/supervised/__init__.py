@@ -1,0 +1,1 @@
+"""What `classify` and `regress` share: the task, the folds, and the choice of a method."""
