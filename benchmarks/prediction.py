@@ -53,10 +53,8 @@ def regression() -> bool:
         jobs = partial(umbel.regress, train, target=target, quiet=True), partial(script, train, target)
         (seconds, ours), (their_seconds, theirs) = best_of(2, *jobs)
         scores = [r2_score(test[target], own) for own in (np.array(ours.assign(test)), theirs.predict(test))]
-        figures.append([*scores, ours.summary["r2"], seconds / their_seconds])
-        print(
-            f"{name:22} R² {scores[0]:.3f}  script {scores[1]:.3f}  said {figures[-1][2]:.3f}  time {figures[-1][3]:.2f}"
-        )
+        figures.append([*scores, said := ours.summary["r2"], ratio := seconds / their_seconds])
+        print(f"{name:22} R² {scores[0]:.3f}  script {scores[1]:.3f}  said {said:.3f}  time {ratio:.2f}")
     ours, theirs, said, ratio = np.mean(figures, axis=0)
     print(f"Mean R² {ours:.3f}, said {said:.3f}, script {theirs:.3f}  {verdict(ours > theirs - 0.005)}")
     print(f"Mean share of the script's time {ratio:.2f} (at most 0.5)  {verdict(ratio <= 0.5)}")
