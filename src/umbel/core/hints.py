@@ -1,6 +1,7 @@
 """Text that names options. The options are kept as data, so that each front end can spell them its own way."""
 
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any
@@ -31,6 +32,10 @@ def as_key(mention: Mention) -> str:
     if mention.value is None:
         return f"'{mention.option}'"
     return f"{mention.option} = " + (mention.value if mention.value.isdigit() else f'"{mention.value}"')
+
+
+page_spelling: ContextVar[Spelling] = ContextVar("page_spelling", default=as_flag)
+"""How a report names options."""
 
 
 class Hint(str):

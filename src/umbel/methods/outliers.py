@@ -15,14 +15,12 @@ from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import PackedRows
 from umbel.methods.mixture.search import MixtureSearch, SearchOptions
-from umbel.methods.screening.scales import Scale, fit_scale
 from umbel.methods.screening.ties import loosened, tie_floors
 
 RARE = 0.001
 _SAMPLE, _BATCH, _MOST_COMPONENTS, _MOST_FULL_COLUMNS = 4000, 10_000, 8, 60
 _FITTED_TAILS, _TESTED_TAILS = 6.0, (30.0, 15.0, 10.0, 7.0, 5.0)
 _LEAST_SHARE, _LEAST_ROWS, _DIFFUSE_SHARE, _DIFFUSE_WIDTH = 0.03, 8, 0.15, 2.0
-_LEAST_BEND = 3.0
 _NU, _FENCE = 0.15, 3.0
 _QUICK_SAMPLE, _QUICK_PLAN = 1000, SearchOptions(("VVI",), starts=1, most=_MOST_COMPONENTS)
 
@@ -31,13 +29,6 @@ class OutlierScores(NamedTuple):
     scores: Floats  # higher is more unusual
     limit: float
     clusters: list[Ints]  # a sample of the rows that are within the limit, in random order, by component
-
-
-def robust_scale(column: Floats) -> Scale:
-    """Logarithmic only if the bulk is skewed, since a few outliers on one side would make any column seem so."""
-    known = np.sort(column[~np.isnan(column)])
-    bulk = known[len(known) // 25 : len(known) - len(known) // 25]
-    return fit_scale(column, fit_scale(bulk).bend(bulk) > _LEAST_BEND)
 
 
 def _sample(data: Data, random: np.random.Generator) -> Ints:

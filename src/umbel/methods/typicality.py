@@ -8,8 +8,7 @@ from umbel.methods.auto.model import Space
 from umbel.methods.data import Data
 from umbel.methods.mixture.model import Mixture
 from umbel.methods.mixture.rows import PackedRows
-from umbel.methods.outliers import robust_scale
-from umbel.methods.screening.scales import fit_scale
+from umbel.methods.screening.scales import fit_scale, robust_scale
 
 _FITTED_ROWS, _MOST_FULL_COLUMNS, _FENCE, _LEAST_SPREAD = 20_000, 200, 3.0, 0.05
 

@@ -1,27 +1,46 @@
 """Results as HTML: one file that works offline. Jinja escapes every value."""
 
 import html
+import re
 from functools import cache
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from umbel.core import wording
 from umbel.core.errors import counted, listing, shorten
 from umbel.core.families import FAMILIES
+from umbel.core.hints import Hint, flag, page_spelling, worded
 from umbel.report.colours import colour
+
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:[\d_ \u200c-]*{_LETTER})*\w*)")
 
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(loader=PackageLoader("umbel", "."), autoescape=True, undefined=StrictUndefined)
+    templates = Environment(
+        loader=PackageLoader("umbel", "."), autoescape=True, undefined=StrictUndefined, finalize=_spelled
+    )
     templates.filters |= {"number": wording.number, "amount": wording.amount, "percent": wording.percent}
-    templates.filters |= {function.__name__: function for function in (counted, listing, shorten, colour)}
+    templates.filters |= {function.__name__: function for function in (counted, listing, shorten, colour, isolated)}
     templates.filters |= {"first_value": lambda mapping: next(iter(mapping.values())), "thousands": "{:,}".format}
     templates.globals |= {"families": FAMILIES, "version": version("umbel"), "bokeh": _bokeh_script, "zip": zip}
+    templates.globals["flag"] = flag
     # Bokeh defines each object where it first appears, so the keys must keep their order.
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return templates
+
+
+def _spelled(value: object) -> object:
+    return worded(value, page_spelling.get()) if isinstance(value, Hint) else value
+
+
+def isolated(text: str) -> Markup:
+    """Each name that runs from right to left keeps its place, where it would draw in the signs and numbers after it."""
+    pieces = _RIGHT_TO_LEFT.split(text)
+    return Markup().join(Markup("<bdi>{}</bdi>").format(own) if at % 2 else own for at, own in enumerate(pieces))
 
 
 def _bokeh_script() -> str:

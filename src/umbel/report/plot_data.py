@@ -1,6 +1,6 @@
 """What a plot shows, in plain numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -21,3 +21,5 @@ class Scatter:
     places: list[str]
     ellipses: list[tuple[int, list[float], list[float]]]  # a cluster, and the outline
     counts: list[int] | None = None  # if a dot stands for many rows
+    title: str = ""  # among others
+    rows: list[int] = field(default_factory=list)  # of the table, one for each dot

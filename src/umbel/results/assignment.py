@@ -165,7 +165,7 @@ class Assignment:
     @cached_property
     def note(self) -> np.ndarray:
         """Each row's note, or the empty string."""
-        return np.asarray(self._added()["note"].fill_null(""))
+        return np.asarray(self.result_columns()["note"].fill_null(""))
 
     @property
     def notes(self) -> list[str]:
@@ -195,7 +195,7 @@ class Assignment:
 
     def to_arrow(self) -> Any:
         """Every row with its own columns, and `cluster`, `cluster_name`, `probability` and `note`."""
-        return writers.typed_rows(self.table, self._added())
+        return writers.typed_rows(self.table, self.result_columns())
 
     def to_pandas(self) -> Any:
         """As `to_arrow`, in a pandas data frame."""
@@ -209,7 +209,7 @@ class Assignment:
 
     @cached_property
     def _labelled(self) -> Table:
-        return with_results(self.table, self._added(), _STEPS[self.model.predicts])
+        return with_results(self.table, self.result_columns(), _STEPS[self.model.predicts])
 
     @property
     def paths(self) -> list[Path]:
@@ -230,7 +230,7 @@ class Assignment:
 
     def write_rows(self, path: Path, file_format: str, **extras: Any) -> None:
         if FORMATS[file_format].holds != "shapes":
-            writers.write_rows(self.table, self._added(), file_format, path, **extras)
+            writers.write_rows(self.table, self.result_columns(), file_format, path, **extras)
         elif self.table.geometry is None:
             raise UmbelError(f"Cannot write GeoJSON: {self.table.name} is not a map.")
         else:
@@ -245,7 +245,7 @@ class Assignment:
         write_together(path.parent, {path.name: lambda to: self.write_rows(to, file_format)}, inputs)
         self.written = [path]
 
-    def _added(self) -> dict[str, Any]:
+    def result_columns(self) -> dict[str, Any]:
         labelling = Labels(self.labels, self.probability, self.noted_rows, amounts=self.amounts)
         probabilities = self.probabilities if self.shows_probabilities else None
         return result_columns(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -10,11 +9,11 @@ from umbel.columns.encoding import Input
 from umbel.columns.roles import ColumnUsage
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import Role
-from umbel.report.plot_data import Scatter
 from umbel.results.assignment import Assignment
 from umbel.results.baseline import MOST_COLUMNS, MOST_ROWS, baseline_of
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description, Feature, features_of
+from umbel.results.explorer.layout import PageLayout
 from umbel.results.figures import RowStatistics
 from umbel.results.model import Labels, Model
 from umbel.results.privacy import model_fields
@@ -43,11 +42,10 @@ class FittedClusters:
 def build_clustering(
     fit: FittedClusters,
     make_summary: Callable[..., MethodSummary],
-    page: Callable[[MethodSummary, PageRows], str],
+    layout: PageLayout,
     clusters_of: Callable[[Description], Sequence[Cluster]] = Description.clusters,
-    scatters: Callable[[PageRows], list[Scatter]] | None = None,
 ) -> Clustering:
-    """`make_summary` is as for `summarise_clusters`. `page` is called only if the report is wanted."""
+    """`make_summary` is as for `summarise_clusters`."""
     usages = [usage for name, usage in fit.usages.items() if fit.described is None or name in fit.described]
     statistics = RowStatistics(fit.labels.labels - 1, fit.weights, fit.shuffled, fit.k)
     description = Description(features_of(usages), statistics)
@@ -71,9 +69,7 @@ def build_clustering(
     summary.notes.extend(fit.notes)
     page_rows = PageRows(rows, fit.shuffled, description.ranked, fit.id)
     described = in_order_of(description.ranked, features_of(fit.usages.values()))
-    result = Clustering(rows, summary, lambda final: page(final, page_rows), described, fit.weight)
-    result.scatters = partial(scatters, page_rows) if scatters else None
-    return result
+    return Clustering(rows, summary, replace(layout, rows=page_rows), described, fit.weight)
 
 
 def used_columns(usages: Mapping[str, ColumnUsage], ranked: Sequence[str]) -> list[Input]:

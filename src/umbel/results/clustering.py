@@ -1,6 +1,7 @@
 """What a clustering returns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from umbel.columns.encoding import Input
+from umbel.core import progress
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError, pick_name
 from umbel.core.hints import Hint
@@ -21,6 +23,8 @@ from umbel.report.pages import render
 from umbel.report.plot_data import Scatter
 from umbel.results import naming, profile_table
 from umbel.results.assignment import Assignment
+from umbel.results.explorer.layout import PageLayout
+from umbel.results.explorer.page import MOST_ROWS_FOR_LEVELS, PageLevel, explorer_page
 from umbel.results.files import clustering_writers, row_formats
 from umbel.results.labelled import Labelled
 from umbel.results.model import Model
@@ -34,7 +38,7 @@ if TYPE_CHECKING:
     from umbel.results.pictures import Picture
 
 PLOTS = ("clusters", "profiles", "sizes")
-_FUNCTIONS = ("other_level", "scatters", "page_of")  # which a stored result does without
+_FUNCTIONS = ("other_level", "scatters", "layout")  # which a stored result does without
 
 
 class Clustering(Result[ClusteringSummary]):
@@ -43,19 +47,19 @@ class Clustering(Result[ClusteringSummary]):
     other_level: "Callable[[int], Clustering] | None" = None
     scatters: Callable[[], list[Scatter]] | None = None  # if the method has pictures of its own; the plainest last
 
-    page_of: Callable[[Any], str] | None = None
+    layout: PageLayout | None = None
 
     def __init__(
         self,
         rows: Labelled,
         summary: ClusteringSummary,
-        page: Callable[[Any], str],
+        layout: PageLayout,
         described: Sequence[Input],
         weight: str | None = None,
     ) -> None:
-        """The `described` columns are in the user's units, the most telling first. `page` takes the summary."""
-        super().__init__(summary, partial(page, summary), rows.paths)
-        self.page_of = page
+        """The `described` columns are in the user's units, the most telling first."""
+        super().__init__(summary, "", rows.paths)
+        self.layout, self._given_names = layout, dict[str, str]()
         self.rows, self.described, self._weight = rows, list(described)[: profile_table.MOST_COLUMNS], weight
         self.other_files: dict[str, str] = {}  # that `save` writes too, and the text of each
         self._picture_format: str | None = None
@@ -115,7 +119,9 @@ class Clustering(Result[ClusteringSummary]):
             raise UmbelError(f"The number of clusters must be a whole number, at least 1, not {k!r}.", "k")
         if self.other_level is None:
             raise UmbelError(
-                "Only a fresh result of the default method has levels.", "k", Hint("Run it again with {k}.")
+                "Only a fresh result of the default method or of a hierarchy has levels.",
+                "k",
+                Hint("Run it again with {k}."),
             )
         other = self if k == self.k else self.other_level(int(k))
         other = other.changed(other.model.with_options(self.model.options).with_bindings(self.model.shows_bindings))
@@ -130,7 +136,9 @@ class Clustering(Result[ClusteringSummary]):
             raise UmbelError(f"The names are not usable: {error}.", "names") from None
         every = naming.with_given(list(self.names.values()), given)
         clusters = [replace(cluster, name=name) for cluster, name in zip(self.findings.clusters, every, strict=True)]
-        return self.changed(replace(self.model, names=every), replace(self.findings, clusters=clusters))
+        result = self.changed(replace(self.model, names=every), replace(self.findings, clusters=clusters))
+        result._given_names = self._given_names | {number: every[int(number) - 1] for number in given}
+        return result
 
     def presented(self, names: Mapping[str, str] | None, probabilities: bool, pictures: str | None) -> Self:
         """With the options that every clustering step has."""
@@ -142,8 +150,8 @@ class Clustering(Result[ClusteringSummary]):
         """A copy. Its labels are the same."""
         vars(result := object.__new__(type(self))).update(vars(self))
         result.findings = replace(summary or self.findings, notes=list(self.notes))
-        if self.page_of:
-            result._page = partial(self.page_of, result.findings)
+        if self.layout:
+            result._page = ""
         result.rows, result.written = self.rows.changed(model, self.rows.shows_probabilities), []
         set_provenance(result, provenance_of(self))
         return result
@@ -152,7 +160,26 @@ class Clustering(Result[ClusteringSummary]):
         return {name: value for name, value in super().__getstate__().items() if name not in _FUNCTIONS}
 
     def report(self) -> str:
-        return naming.in_page(super().report(), list(self.names.values()))
+        if self.layout is None:
+            return naming.in_page(super().report(), list(self.names.values()))
+        if not self._page:
+            self._page = explorer_page(self._page_level(), [other._page_level() for other in self._others()])
+        return super().report()
+
+    def _page_level(self) -> PageLevel:
+        assert self.layout is not None
+        return PageLevel(self.findings, self.layout, self.described, self._given_names)
+
+    def _others(self) -> list["Clustering"]:
+        """The levels that the page can switch to."""
+        if not (self.other_level and self.layout and self.layout.rows) or self.findings.rows > MOST_ROWS_FOR_LEVELS:
+            return []
+        others = []
+        progress.stage("Describing the other levels")
+        for k in sorted({*(level.k for level in self.findings.levels), *self.layout.more_levels} - {self.k}):
+            with suppress(UmbelError), progress.speaking(False):  # The rows may not allow so many.
+                others.append(self.at(k))
+        return others
 
     def profiles(self, measure: str = "mean") -> Any:
         """A data frame with a row for each measurement or level, and a column for each cluster and for all the rows.

@@ -96,7 +96,7 @@ class Description:
             : _MOST_PROFILES - len(shown)
         ]
         self.profiles = map_in_threads(self._profile, shown)
-        self._quantiles = {profile.name: profile.quantiles for profile in self.profiles}
+        self._quantiles = {profile.name: profile.quantiles for profile in self.profiles if profile.quantiles}
 
     def clusters(self, stability: Sequence[float | None] = ()) -> list[Cluster]:
         rules = self._statistics.rules(for_rules(self.features)[:_MOST_COLUMNS_FOR_RULES])
@@ -126,6 +126,8 @@ class Description:
         return float(np.abs(self._contrasts[feature.input.name].effects) @ np.sqrt(self._statistics.sizes))
 
     def _profile(self, feature: Feature) -> Profile:
+        if _is_zero_or_one(feature):  # A distance takes it for a number, but its median would say nothing.
+            feature = replace(feature, input=Input(feature.input.name, "category", ("0", "1")))
         name, role, kind = feature.input.name, feature.usage.role.value, feature.input.type
         if kind != "category":
             wraps = (cycle.first + cycle.period, cycle.period) if (cycle := feature.input.cycle) else None
@@ -189,6 +191,12 @@ class Description:
             f"{shorten(name)} around {inside}" if feature.input.cycle else f"{direction[effect > 0]} {shorten(name)}"
         )
         return Trait(name, effect, headline, f"{measure} {inside}, against {overall} overall")
+
+
+def _is_zero_or_one(feature: Feature) -> bool:
+    if feature.input.type != "number" or feature.input.ranks or not np.isin(feature.cells[:1], (0, 1)).all():
+        return False
+    return bool(np.isin((cells := feature.cells)[~np.isnan(cells)], (0, 1)).all())
 
 
 def _as_written(value: float, input: Input) -> float:

@@ -7,6 +7,8 @@ import numpy as np
 from umbel.core.arrays import Floats, Ints
 from umbel.results.summary import Level
 
+USUAL_LEVELS = range(2, 9)
+
 
 def with_counted_sizes(levels: list[Level], sizes: list[int]) -> list[Level]:
     """`sizes` are those of one level, on every row."""

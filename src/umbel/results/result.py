@@ -22,7 +22,7 @@ SummaryType = TypeVar("SummaryType", bound=Summary)
 class Result(Generic[SummaryType]):
     """A summary and its page. A subclass adds the rows, and says in `row_writers` which files they go to."""
 
-    def __init__(self, summary: SummaryType, page: Callable[[], str], inputs: Sequence[Path] = ()) -> None:
+    def __init__(self, summary: SummaryType, page: Callable[[], str] | str, inputs: Sequence[Path] = ()) -> None:
         self.findings = summary
         """The summary as typed data."""
         self.inputs = list(inputs)

@@ -1,7 +1,5 @@
-"""The rows that the report lists."""
+"""How a page names rows, and how a user does."""
 
-import json
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +10,8 @@ from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, pick_name, shorten
 from umbel.core.hints import Hint
 from umbel.results.assignment import Assignment
-from umbel.results.summary import RowListing
 from umbel.tables.table import Column, Table
 
-_LISTED_ROWS = 5000
-_LISTED_COLUMNS = 40
-_LISTED_BYTES = 4_000_000
 _LONGEST_CELL = 80
 
 
@@ -32,29 +26,6 @@ class PageRows:
 
     def names(self, rows: Ints) -> list[str]:
         return row_names(self.assignment.table, self.id, rows)
-
-
-def listed_rows(page_rows: PageRows, extra: Callable[[Ints], dict[str, list[str]]] | None = None) -> RowListing:
-    """`extra` gives the method's own columns for the chosen rows."""
-    rows, shuffled, ranked, id = page_rows.assignment, page_rows.shuffled, page_rows.ranked, page_rows.id
-    table = rows.table
-    noted = np.concatenate([np.empty(0, np.intp), *rows.noted_rows.values()])[: _LISTED_ROWS // 10]
-    chosen = np.array(list(dict.fromkeys([*noted.tolist(), *shuffled[:_LISTED_ROWS].tolist()]))[:_LISTED_ROWS])
-    chosen = np.arange(len(table)) if len(table) <= _LISTED_ROWS else chosen
-    by_priority = dict.fromkeys([*([id.name] if id else []), *list(table.by_name)[:5], *ranked, *table.by_name])
-    shown = set(list(by_priority)[:_LISTED_COLUMNS])
-    columns = sorted((column for column in table.columns if column.name in shown), key=lambda column: column is not id)
-    results = {
-        "row": [str(row + 1) for row in chosen.tolist()],
-        "cluster": [str(label or "") for label in rows.labels[chosen]],
-    }
-    results |= (extra(chosen) if extra else {}) | {"note": [shorten(note, _LONGEST_CELL) for note in rows.note[chosen]]}
-    texts = [cell_texts(column, chosen) for column in columns]
-    cells = [list(record) for record in zip(*results.values(), *texts, strict=True)]
-    sizes = np.cumsum([len(json.dumps(record)) + 5 * sum(map("".join(record).count, "<>&'")) for record in cells])
-    cells = sorted(cells[: max(1, int((sizes <= _LISTED_BYTES).sum()))], key=lambda record: int(record[0]))
-    names = [*results, *(shorten(column.name) for column in columns)]
-    return RowListing(names, cells, len(table.columns) - len(columns))
 
 
 def row_named(table: Table, id: Column | None, name_or_number: str | None, labels: Ints) -> tuple[int, str]:

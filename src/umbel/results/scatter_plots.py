@@ -13,33 +13,57 @@ from umbel.core.wording import percent
 from umbel.methods.explain.projections import separating_plane
 from umbel.methods.labels import stratified_sample
 from umbel.methods.screening.dependence import standardised
+from umbel.methods.screening.scales import fit_scale
 from umbel.report.plot_data import Axis, Scatter
+from umbel.results.axes import extent, fenced, measured_axis
 from umbel.results.description import features_of
 from umbel.results.distance_input import DistanceInput
 from umbel.results.row_listing import row_names
 from umbel.tables.table import Column, Table
 
-_MOST_DOTS, _MOST_COLUMNS = 4000, 60
+_MOST_DOTS, _MOST_COLUMNS, _MOST_LEVELS = 4000, 300, 60
 
 
-def separated(table: Table, inputs: Sequence[Input], labels: Ints) -> list[Scatter]:
-    """Any method's rows: in their two columns, or else from the angle that parts the clusters best."""
-    rows, lines = stratified_sample(labels, _MOST_DOTS), list[Floats]()
+def points_of(table: Table, inputs: Sequence[Input], rows: Ints) -> Floats:
+    """Standardised, with a column for each level of a category. A wild value counts as a merely large one."""
+    lines = list[Floats]()
     for input in (input.ranked() for input in inputs[:_MOST_COLUMNS]):
         column = table.by_name[input.name]
-        cells = input.cells(column.unscaled or column)[rows]
-        lines += [(cells == level) * 1.0 for level in range(min(len(input.levels), _MOST_COLUMNS))] or [cells * 1.0]
-    if len(lines) < 2:
+        cells = input.cells((column.unscaled or column).taken(rows))
+        lines += [(cells == level) * 1.0 for level in range(min(len(input.levels), _MOST_LEVELS))] or [
+            fenced(cells * 1.0)
+        ]
+    return (
+        standardised(np.column_stack(lines[:_MOST_COLUMNS])) * len(rows) ** 0.5 if lines else np.empty((len(rows), 0))
+    )
+
+
+def separated(table: Table, inputs: Sequence[Input], labels: Ints, rows: Ints | None = None) -> list[Scatter]:
+    """Any method's rows: in their two columns, or else from the angle that parts the clusters best."""
+    rows = stratified_sample(labels, _MOST_DOTS) if rows is None else rows
+    if (points := points_of(table, inputs, rows)).shape[1] < 2:
         return []
-    points, shown = np.column_stack(lines), labels[rows]
-    caption, axes = "The columns used, in their own units.", [Axis(shorten(input.name)) for input in inputs]
-    if len(lines) > 2 or any(input.type != "number" for input in inputs):
-        points = standardised(points)
+    shown, title = labels[rows], "The best angle"
+    caption = "The columns used, seen from the angle that separates the clusters best."
+    axes = [Axis("first direction", {}), Axis("second direction", {})]
+    if len(inputs) == 2 and all(input.type == "number" for input in inputs):
+        columns = [table.by_name[input.name] for input in inputs]
+        cells = [input.numbers((own.unscaled or own).taken(rows)) for input, own in zip(inputs, columns, strict=True)]
+        scales = [fit_scale(values, allow_log=False) for values in cells]
+        points = np.column_stack([fenced(scale.apply(values)) for scale, values in zip(scales, cells, strict=True)])
+        axes = [
+            measured_axis(input, scale, *extent(own))
+            for input, scale, own in zip(inputs, scales, points.T, strict=True)
+        ]
+        title, caption = "The columns used", "The columns used, in their own units."
+    else:
+        # Rows with the same categories would hide each other.
+        are_few = len(np.unique(points, axis=0)) < len(points) / 4
+        points = points + are_few * np.random.default_rng(0).normal(0, 0.08, points.shape)
         points = points @ separating_plane(points, shown)
-        caption = "The columns used, seen from the angle that separates the clusters best."
-        axes = [Axis("first direction", {}), Axis("second direction", {})]
     x, y = points.T.tolist()
-    return [Scatter(caption, axes[0], axes[1], x, y, shown.tolist(), (shown == 0).tolist(), [], [])]
+    unlike = (shown == 0).tolist()
+    return [Scatter(caption, axes[0], axes[1], x, y, shown.tolist(), unlike, [], [], title=title, rows=rows.tolist())]
 
 
 class Projections:

@@ -10,6 +10,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from umbel.columns.encoding import plain_level
 from umbel.columns.roles import ColumnUsage
 from umbel.core.errors import listing
 from umbel.core.kinds import UNLIKE
@@ -19,7 +20,7 @@ from umbel.report.summary import Summary, summary_data
 from umbel.report.terminal import plain_table, text
 from umbel.results.assignment import Assignment
 
-_MOST_CLUSTERS = 50
+_MOST_CLUSTERS, _DIFFERENT = 50, 0.1
 
 
 @summary_data
@@ -50,6 +51,11 @@ class Cluster:
     @property
     def shows_rule(self) -> bool:
         return True
+
+    @property
+    def telling_words(self) -> list[str]:
+        """Of a cluster of texts."""
+        return []
 
     @property
     def lines(self) -> list[str]:
@@ -86,6 +92,33 @@ class Profile:
     levels: list[str]
     shares: list[list[float]]
     wraps: tuple[float, float] | None = None  # where its values go round, and their period
+
+    @property
+    def affirmative(self) -> int | None:
+        """Of a column of yes and no, the place of yes."""
+        plain = [plain_level(level) for level in self.levels]
+        return (
+            plain.index("1")
+            if sorted(plain) == ["0", "1"]
+            else plain.index("y")
+            if sorted(plain) == ["n", "y"]
+            else None
+        )
+
+    @property
+    def differs(self) -> bool:
+        """Whether some cluster's shares or quartiles lie a tenth of the way from those of all the rows."""
+        if self.type == "category":
+            *clusters, overall = self.shares
+            return any(
+                abs(own - usual) >= _DIFFERENT
+                for shares in clusters
+                for own, usual in zip(shares, overall, strict=True)
+            )
+        if (every := self.quantiles[-1]) is None:
+            return False
+        gaps = (abs(own[at] - every[at]) for own in filter(None, self.quantiles) for at in (1, 2, 3))
+        return max(gaps) > _DIFFERENT * (every[-1] - every[0])
 
 
 @summary_data
@@ -244,10 +277,3 @@ def _by_reason(roles: list[ColumnRole]) -> list[str]:
         names[column.reason].append(column.name)
     lines = [listing(columns, most=10) + (f" ({reason})" if reason else "") for reason, columns in names.items()]
     return lines if len(lines) <= 8 else [*lines[:7], "and more, which the report lists"]
-
-
-@summary_data
-class RowListing:
-    names: list[str]
-    cells: list[list[str]]
-    hidden_columns: int

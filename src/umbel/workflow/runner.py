@@ -13,8 +13,9 @@ from rich.console import RichCast
 
 from umbel.core import progress, sessions
 from umbel.core.confinement import confined
+from umbel.core.context import scoped
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.hints import as_key, options_in, worded
+from umbel.core.hints import as_key, options_in, page_spelling, worded
 from umbel.core.output import guarded
 from umbel.core.ports import NOTHING, TABLE
 from umbel.core.provenance import Provenance, set_provenance
@@ -57,7 +58,7 @@ def execute(
     """Raises for a workflow with problems. A node that fails is an outcome, and stops only the nodes that need it."""
     checked.problems.raise_any()
     listener = listener or NodeListener()
-    with progress.listening(listener), using_threads(threads), sessions.shared():
+    with progress.listening(listener), using_threads(threads), sessions.shared(), scoped(page_spelling, as_key):
         run_cache = _open_cache(checked) if cache else None
         outcomes = _Runner(checked, include, listener, run_cache).outcomes()
         if run_cache:

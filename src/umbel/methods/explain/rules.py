@@ -9,12 +9,14 @@ from typing import Literal
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.methods.compiling import compiled
 
 _BEAM = 4
 _MOST_CONDITIONS = 4
 _MOST_COLUMNS = 24
 _WORTH_A_CONDITION = 0.015
 _WORTH_A_DIGIT = 0.001
+_SIDES: tuple[Literal["<=", ">"], ...] = ("<=", ">")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class RuleFinder:
 
     def __init__(self, columns: Sequence[Floats | Ints], weights: Floats, ordered: Collection[int] = ()) -> None:
         """Of an `ordered` category, a condition takes only a run of neighbouring levels."""
-        self._columns, self._weights, self._ordered = columns, weights, ordered
+        columns = [cells if cells.dtype.kind == "i" else np.array(cells, float) for cells in columns]
+        self._columns, self._weights, self._ordered = columns, np.array(weights, float), ordered
         self._orders = [np.argsort(cells, kind="stable")[: (cells == cells).sum()] for cells in columns]
         self._covered = lru_cache(_MOST_COLUMNS)(partial(covered, columns=columns))
 
@@ -94,27 +97,42 @@ class RuleFinder:
             codes = cells[inside].astype(np.intp)
             finder = _best_run if column in self._ordered else _best_levels
             return finder(conditions, column, codes, hits[inside], self._weights[inside], hits.sum())
-        rows = self._orders[column][inside[self._orders[column]]]
-        values = cells[rows]
-        cuts = np.flatnonzero(values[1:] > values[:-1])
-        if not len(cuts):
-            return []
-        found, counted = np.cumsum(hits[rows]), np.cumsum(self._weights[rows])
-        sides: dict[Literal[">", "<="], tuple[Floats, Floats]] = {
-            "<=": (found[cuts], counted[cuts]),
-            ">": (found[-1] - found[cuts], counted[-1] - counted[cuts]),
-        }
         rules = []
-        for test, (right, matched) in sides.items():
-            if test not in taken:
-                scores = 2 * right / (matched + hits.sum())
-                best = int(scores.argmax())
-                worse = np.flatnonzero(scores < scores[best] - _WORTH_A_DIGIT * scores[best])
-                first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(cuts)) - 1
-                slack = float(values[cuts[first]]), float(values[cuts[last] + 1])
-                condition = Condition(column, test, float(values[cuts[best]]))
-                rules.append(_Rule((*conditions, condition), float(scores[best]), slack))
+        for test, (score, threshold, low, high) in zip(
+            _SIDES, _best_cuts(self._orders[column], inside, cells, hits, self._weights).tolist(), strict=True
+        ):
+            if test not in taken and score >= 0:
+                rules.append(_Rule((*conditions, Condition(column, test, threshold)), score, (low, high)))
         return rules
+
+
+@compiled
+def _best_cuts(order: Ints, inside: Bools, cells: Floats, hits: Floats, weights: Floats) -> Floats:
+    """For each side: the best score or -1, its threshold, and the values between which that could lie."""
+    cuts, best = np.empty((len(order), 4)), np.full((2, 4), -1.0)
+    count, found, counted, total, last = 0, 0.0, 0.0, 0.0, np.inf
+    for hit in hits:
+        total += hit
+    for row in order:
+        if inside[row]:
+            if cells[row] > last:
+                cuts[count, 0], cuts[count, 1], cuts[count, 2], cuts[count, 3] = found, counted, last, cells[row]
+                count += 1
+            found, counted, last = found + hits[row], counted + weights[row], cells[row]
+    scores = np.empty(count)
+    for side in range(2 if count else 0):
+        top = 0
+        for cut in range(count):
+            right, matched = (found - cuts[cut, 0], counted - cuts[cut, 1]) if side else (cuts[cut, 0], cuts[cut, 1])
+            scores[cut] = 2 * right / (matched + total)
+            top = cut if scores[cut] > scores[top] else top
+        first = final = top
+        while first and scores[first - 1] >= (1 - _WORTH_A_DIGIT) * scores[top]:
+            first -= 1
+        while final < count - 1 and scores[final + 1] >= (1 - _WORTH_A_DIGIT) * scores[top]:
+            final += 1
+        best[side, 0], best[side, 1], best[side, 2], best[side, 3] = scores[top], cuts[top, 2], cuts[first, 2], cuts[final, 3]
+    return best
 
 
 def _best_levels(

@@ -30,7 +30,7 @@ class KDTree(NamedTuple):
 
 def kd_tree(points: Floats, is_manhattan: bool = False) -> KDTree:
     """Of at least one row."""
-    if not -_LARGEST < points.min() <= points.max() < _LARGEST:  # A search would find too few rows.
+    if not -_LARGEST < float(points.min()) <= float(points.max()) < _LARGEST:  # A search would find too few rows.
         raise UmbelError("Distances cannot be measured between rows with blank, infinite or enormous values.")
     (size, width), leaves = points.shape, -(-len(points) // BLOCK)
     boxes = np.empty((2, 2 * leaves - 1, width))

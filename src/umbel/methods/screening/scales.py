@@ -20,6 +20,7 @@ _WIDTHS = 2.0 ** np.arange(-9.0, 2.5, 0.5)
 _MOST_BUMPS = 4
 _LEAST_ROWS = 20
 _FEW_VALUES = 12
+_LEAST_BEND = 3.0
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,13 @@ def fit_scale(values: Floats, allow_log: bool = True) -> Scale:
     fenced = np.clip(ordered, 2 * low - high, 2 * high - low) if high > low else ordered
     centre, spread = mean_and_deviation(fenced)
     return Scale(centre, spread or 1.0, anchor, width)
+
+
+def robust_scale(column: Floats) -> Scale:
+    """Logarithmic only if the bulk is skewed, since a few outliers on one side would make any column seem so."""
+    known = np.sort(column[~np.isnan(column)])
+    bulk = known[len(known) // 25 : len(known) - len(known) // 25]
+    return fit_scale(column, fit_scale(bulk).bend(bulk) > _LEAST_BEND)
 
 
 def _logarithm(ordered: Floats) -> tuple[float, float]:

@@ -1,7 +1,7 @@
+const download = (blob, name) => Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name }).click();
+
 // Buttons that save each picture as SVG or PNG. `plots` are Bokeh's, by the ids of their elements.
 function offerPictures(plots) {
-  const download = (blob, name) => Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name }).click();
-
   // A plot is drawn on a canvas for speed, so its vectors come from a second drawing, out of sight.
   async function vectorsOf(element) {
     const { root_id } = plots[element.id], shown = Bokeh.documents.find((page) => page.get_model_by_id(root_id));

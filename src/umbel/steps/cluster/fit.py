@@ -32,7 +32,7 @@ from umbel.results.refit import numbers_like
 from umbel.results.summary import OtherK
 from umbel.steps.cluster.methods import METHODS, Method
 from umbel.steps.cluster.model import FlatModel, labels_for_table
-from umbel.steps.cluster.page import flat_page
+from umbel.steps.cluster.page import flat_layout
 from umbel.steps.cluster.summary import FlatSummary, SplitSummary, parameters_text
 from umbel.tables.table import Column, Table
 
@@ -107,7 +107,7 @@ def fit_flat(
         tree=[_branch(node, labels, rows, features, points, encoded.encoder) for node in fit.tree[:200]],
     )
     fitted = FittedClusters(table, encoded.usages, all_labels, model, shuffled, id, missing, seed, notes)
-    return build_clustering(fitted, make_summary, partial(flat_page, fit, encoded, order))
+    return build_clustering(fitted, make_summary, flat_layout(fit, rows))
 
 
 def _by_content(points: Floats) -> Ints:

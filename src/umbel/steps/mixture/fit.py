@@ -32,7 +32,7 @@ from umbel.results.summary import Level
 from umbel.steps.mixture import findings
 from umbel.steps.mixture.levels import levels_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
-from umbel.steps.mixture.page import sampled_page, sampled_scatters
+from umbel.steps.mixture.page import layout_in_memory, sampled_scatters
 from umbel.steps.mixture.refit import carried_over, findings_of
 from umbel.steps.mixture.vectors import inputs_of, with_vectors
 from umbel.tables.table import Column, Table
@@ -185,10 +185,11 @@ def _clustering(
             weight=weight.name if weight else None,
         ),
         partial(findings.summarise, discovery, levels, inputs, totals, k),
-        partial(sampled_page, model, data, labelling),
+        layout_in_memory(model, data, labelling, not isinstance(search, DefaultSearch)),
         lambda description: description.clusters(findings.with_blanks_as_none(stability)),
-        partial(sampled_scatters, model, data, labelling),
     )
+    assert result.layout and result.layout.rows
+    result.scatters = partial(sampled_scatters, model, data, labelling, result.layout.rows)
     result.other_level = partial(_clustering, found, weight, id, missing) if isinstance(search, DefaultSearch) else None
     return found.finished(result, discovery)
 

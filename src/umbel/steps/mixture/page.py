@@ -1,55 +1,70 @@
 """The page of a mixture."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from umbel.core.arrays import Ints
 from umbel.methods.auto.model import Labelling
-from umbel.methods.compiling import serial_blas
 from umbel.methods.data import Data
 from umbel.report.plot_data import Scatter
-from umbel.results.page import clustering_page
-from umbel.results.row_listing import PageRows, listed_rows
-from umbel.results.summary import RowListing
+from umbel.results.explorer.layout import PageLayout
+from umbel.results.explorer.picture import MOST_DOTS
+from umbel.results.row_listing import PageRows
 from umbel.steps.mixture.model import MixtureModel
 from umbel.steps.mixture.scatters import MixtureScatters
 from umbel.steps.mixture.summary import MixtureSummary
 
-_PLOTTED_ROWS = 5000
-_MOST_BINDINGS = 4
+_TEMPLATE, _MOST_BINDINGS = "steps/mixture/templates/mixture.html", 4
 
 
-def mixture_page(summary: MixtureSummary, scatters: list[Scatter], plotted_rows: int, listed: RowListing | None) -> str:
-    """`listed` is None if the rows stayed where they are."""
+def layout_in_place(scatters: Callable[[], list[Scatter]]) -> PageLayout:
+    """The rows stayed where they are, so the picture is of their counts."""
+    return PageLayout(_TEMPLATE, details=lambda summary, _: _details(summary, scatters()))
+
+
+def layout_in_memory(model: MixtureModel, data: Data, labelling: Labelling, is_textbook: bool) -> PageLayout:
+    has_vectors = any(column.element is not None for column in model.inputs)
+    return PageLayout(
+        _TEMPLATE,
+        details=lambda summary, _: _details(summary, []),
+        scatters=partial(sampled_scatters, model, data, labelling),
+        points=(lambda rows: np.nan_to_num(model.clusters.space.place(data.take(rows))[0].values))
+        if has_vectors
+        else None,
+        further_cells=partial(_bindings, model, data) if is_textbook else None,
+    )
+
+
+def _details(summary: MixtureSummary, counted: list[Scatter]) -> dict[str, Any]:
     from umbel.report import plots
     from umbel.steps.mixture.plots import criterion_curves, trace_curve
 
-    drawn = {f"scatter-{index}": plots.scatter(scatter) for index, scatter in enumerate(scatters)}
-    if summary.evidence.tried and not summary.levels:
+    drawn = {f"scatter-{index}": plots.scatter(scatter) for index, scatter in enumerate(counted)}
+    if len(summary.evidence.tried) > 1 and not summary.levels:
         drawn["criterion"] = criterion_curves(summary.evidence)
     if len(summary.model.trace) > 1 and not summary.levels:
         drawn["trace"] = trace_curve(summary.model.trace)
-    template = "steps/mixture/templates/mixture.html"
-    return clustering_page(template, summary, listed, scatters=scatters, plotted_rows=plotted_rows, plots=drawn)
+    return {"scatters": counted, "plots": drawn}
 
 
-def sampled_page(model: MixtureModel, data: Data, labelling: Labelling, summary: MixtureSummary, rows: PageRows) -> str:
-    """The page of rows in memory, which draws and lists samples of them."""
-
-    def probability_columns(chosen: Ints) -> dict[str, list[str]]:
-        probabilities = ["" if np.isnan(value) else f"{value:.3f}" for value in labelling.probabilities[chosen]]
-        bindings = [
-            ", ".join(f"{label + 1}: {row[label]:.3f}" for label in np.argsort(-row)[:_MOST_BINDINGS] if row[label])
-            for row in model.clusters.bindings(data.take(chosen))
-        ]
-        return {"probability": probabilities, "bindings": bindings}
-
-    with serial_blas():
-        scatters, listed = sampled_scatters(model, data, labelling, rows), listed_rows(rows, probability_columns)
-    return mixture_page(summary, scatters, min(int((labelling.labels >= 0).sum()), _PLOTTED_ROWS), listed)
+def _bindings(model: MixtureModel, data: Data, rows: Ints) -> dict[str, list[str]]:
+    bindings = model.clusters.bindings(data.take(rows))
+    highest = np.argsort(-bindings, axis=1)[:, :_MOST_BINDINGS]
+    pairs = zip(highest.tolist(), np.take_along_axis(bindings, highest, 1).tolist(), strict=True)
+    return {
+        "bindings": [", ".join(f"{at + 1}: {own:.3f}" for at, own in zip(*pair, strict=True) if own) for pair in pairs]
+    }
 
 
-def sampled_scatters(model: MixtureModel, data: Data, labelling: Labelling, rows: PageRows) -> list[Scatter]:
-    labels = rows.assignment.labels
-    plotted = rows.shuffled[labels[rows.shuffled] > 0][:_PLOTTED_ROWS]
-    plots = MixtureScatters(model, data.take(plotted), labels[plotted], labelling.unlike[plotted], rows.names(plotted))
-    return plots.scatters(rows.ranked)
+def sampled_scatters(
+    model: MixtureModel, data: Data, labelling: Labelling, rows: PageRows, among: Ints | None = None
+) -> list[Scatter]:
+    labels, among = rows.assignment.labels, rows.shuffled if among is None else among
+    if not len(plotted := among[labels[among] > 0][:MOST_DOTS]):
+        return []
+    plots = MixtureScatters(model, data.take(plotted), labels[plotted], labelling.unlike[plotted], [""] * len(plotted))
+    return [replace(scatter, rows=plotted[scatter.rows].tolist()) for scatter in plots.scatters(rows.ranked)]

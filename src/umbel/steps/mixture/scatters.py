@@ -1,17 +1,15 @@
 """Where the report's scatter plots put the rows and the ellipses."""
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
-from umbel.core import wording
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import shorten
 from umbel.methods.data import Data
 from umbel.methods.explain.projections import ellipse, separating_plane
-from umbel.methods.explain.rules import roundest
 from umbel.report.plot_data import Axis, Scatter
+from umbel.results.axes import extent, measured_axis
 from umbel.steps.mixture.model import MixtureModel
 
 _MOST_DIMENSIONS = 300
@@ -37,8 +35,7 @@ class MixtureScatters:
         return telling if len(telling) < 2 else [telling[0], self._partner(self._scaled, telling)]
 
     def extent(self, column: int) -> tuple[float, float]:
-        known = self._scaled[~np.isnan(self._scaled[:, column]), column]
-        return (known.min(), known.max()) if len(known) and np.ptp(known) else (-1.0, 1.0)
+        return extent(self._scaled[:, column])
 
     @cached_property
     def _scaled(self) -> Floats:
@@ -97,23 +94,7 @@ class MixtureScatters:
         return telling[1 + int(np.argmin(np.round(areas(within) / areas(values - values.mean(axis=0)), 6)))]
 
     def _axis(self, column: int) -> Axis:
-        input, scale = self._inputs[column], self._model.space.scales[column]
-        edges = scale.undo(np.linspace(*self.extent(column), 7))
-        if scale.width or input.type == "date":
-            spans = [(0.8 * start + 0.2 * end, 0.2 * start + 0.8 * end) for start, end in pairwise(edges.tolist())]
-            marks = np.array([roundest(start, end) for start, end in spans if start < end])
-            marks = np.append(0.0, marks[1:]) if abs(edges[0]) < 1e-9 * edges[-1] else marks
-        else:
-            rough = (edges[-1] - edges[0]) / 7
-            step = next(nice for nice in 10.0 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if nice >= rough)
-            marks = np.arange(np.floor(edges[0] / step), np.ceil(edges[-1] / step) + 1) * step
-        texts = [wording.amount(mark, input.type == "date", float(np.diff(edges).min())) for mark in marks.tolist()]
-        if cycle := input.cycle:
-            texts = [f"{(mark - cycle.first) % cycle.period + cycle.first:g}" for mark in marks.tolist()]
-        if input.ranks and not input.is_centred:
-            marks, texts = np.arange(1.0, len(input.ranks) + 1), [shorten(rank, 18) for rank in input.ranks]
-        label = shorten(input.name) + (" (centred)" if input.is_centred else " (log scale)" if scale.width else "")
-        return Axis(label, dict(zip(np.round(scale.apply(marks), 4).tolist(), texts, strict=True)))
+        return measured_axis(self._inputs[column], self._model.space.scales[column], *self.extent(column))
 
     def _ellipses(self, centres: Floats, covariances: Floats) -> list[tuple[int, Floats]]:
         parts = zip(self._model.owners.tolist(), centres, covariances * self._model.widening, strict=True)
@@ -127,4 +108,10 @@ class MixtureScatters:
         outlines = [(label, line[:, 0].round(3).tolist(), line[:, 1].round(3).tolist()) for label, line in ellipses]
         outlines = outlines if self._model.size > 1 or self._model.mixture.size == 1 else []
         labels, unlike = self._labels[known].tolist(), self._unlike[known].tolist()
-        return Scatter(caption, x_axis, y_axis, x, y, labels, unlike, [self._names[row] for row in known], outlines)
+        title = (
+            "The best angle"
+            if not x_axis.ticks
+            else " and ".join(shorten(own.label, 24) for own in (x_axis, y_axis) if own.label)
+        )
+        names = [self._names[row] for row in known]
+        return Scatter(caption, x_axis, y_axis, x, y, labels, unlike, names, outlines, title=title, rows=known.tolist())

@@ -16,7 +16,8 @@ from umbel.lazy.notes import reading_notes, source_of
 from umbel.methods.auto.model import Space
 from umbel.methods.compiling import serial_blas
 from umbel.methods.outlier_context import context_of, peculiarities
-from umbel.methods.outliers import one_class, robust_scale, typicality
+from umbel.methods.outliers import one_class, typicality
+from umbel.methods.screening.scales import robust_scale
 from umbel.report.plot_data import Axis, Scatter
 from umbel.results.analysis import Analysis
 from umbel.results.assignment import with_results

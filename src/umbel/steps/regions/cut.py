@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -195,14 +195,16 @@ class ScoredTree:
     labels: Ints  # of its leaves, from 0
     positions: Ints  # which of the clustered rows its leaves are
 
+    def at(self, k: int) -> "ScoredTree":
+        return replace(self, labels=_renumbered(self.tree.cut(min(k, self.tree.size))))
+
 
 def grow_unconstrained(
-    values: Floats, attributes: DistanceEncoder, order: Ints, k: int, options: HierarchyOptions
+    values: Floats, attributes: DistanceEncoder, order: Ints, options: HierarchyOptions
 ) -> ScoredTree:
     """The same hierarchy with no map, for comparison. It is quadratic, so a large table gives a sample."""
     progress.stage("Clustering without the map, for comparison")
     sample = np.sort(order[:_ROWS_FOR_COMPARISON])
     metric, weights = options.distance.metric, attributes.matrix_weights
     tree = linkage(values[sample], options.linkage, metric, categorical=attributes.categorical, weights=weights)
-    labels = _renumbered(tree.cut(min(k, len(sample))))
-    return ScoredTree(tree, silhouette_curve(values[sample], tree), labels, sample)
+    return ScoredTree(tree, silhouette_curve(values[sample], tree), np.zeros(len(sample), np.intp), sample)

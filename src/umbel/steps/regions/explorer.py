@@ -1,12 +1,10 @@
 """What the page needs to draw a hierarchy at any level."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.explain.projections import separating_plane
 from umbel.methods.hierarchy.leaf_order import LeafOrder, leaf_order_of
 from umbel.steps.regions.cut import ScoredTree
 from umbel.steps.regions.geography import Geography
@@ -15,11 +13,9 @@ from umbel.steps.regions.summary import DendrogramLines, Explorer, Levels
 
 _MOST_PLACES = 25_000
 _DENDROGRAM_LEAVES = 120
-_MOST_DIMENSIONS = 300
 
 
 def explorer_of(
-    values: Floats,
     rows: Ints,
     scored: ScoredTree,
     rival: ScoredTree | None,
@@ -27,37 +23,31 @@ def explorer_of(
     preferred: Ints,
     names_of: Callable[[Ints], list[str]],
     prominence: Floats | None,
+    held: Mapping[int, Ints],
+    is_plain: bool,
 ) -> Explorer:
     """`preferred` lists the clustered rows in the order in which they deserve a place, if there is no room for all."""
-    firsts = np.sort(np.unique(preferred, return_index=True)[1])
-    places = np.union1d(preferred[firsts[:_MOST_PLACES]], rival.positions if rival else preferred[:1])
+    places = np.union1d(preferred[:_MOST_PLACES], rival.positions if rival else preferred[:1])
     layout, located = leaf_order_of(scored.tree.matrix), geography.places if geography else None
     if located and geography:
         canvas = MapCanvas(located.points[places], located.spherical)
         views = canvas.views(None if located.shapes is None else located.shapes[places], len(places) == len(rows))
         links = canvas.links(located.points, located.shapes, geography.neighbours.links)
+        x, y = canvas.on_grid(canvas.points).T.tolist()
     else:
-        points = values[places, :_MOST_DIMENSIONS]
-        if points.shape[1] == 1:
-            points = np.column_stack([points, np.random.default_rng(0).uniform(-1, 1, len(points)) * points.std()])
-        elif points.shape[1] > 2:
-            points = points @ separating_plane(points, scored.labels[places])
-        canvas, views, links = MapCanvas(points, spherical=False), [], []
-    x, y = canvas.on_grid(canvas.points).T.tolist()
+        x, y, views, links = [], [], [], []
     chosen = int(scored.labels.max()) + 1
     max_k = max(min(len(rows), _MOST_PLACES), chosen)
     levels = _levels(scored, layout, places, max_k)
-    # Like clusters get the same colour on both maps.
-    if rival and len(np.unique(scored.labels[rival.positions])) == chosen:
-        rival = replace(rival, labels=scored.labels[rival.positions])
     others = _levels(rival, leaf_order_of(rival.tree.matrix), places, max_k) if rival and located else None
     return Explorer(
         least=scored.tree.pieces,
-        most=max_k,
+        most=max_k if located else min(max_k, 1 + int(np.count_nonzero(scored.tree.matrix[:, 2]))),
         chosen=chosen,
         rows=rows[places].tolist(),
-        names=names_of(places),
-        clusters=(scored.labels[places] + 1).tolist(),
+        names=names_of(places) if located else [],
+        clusters={k: labels[rows[places]].tolist() for k, labels in held.items()},
+        cuts_freely=is_plain and len(places) == len(rows),
         x=x,
         y=y,
         drawn=located is not None,
@@ -74,19 +64,7 @@ def _levels(scored: ScoredTree, layout: LeafOrder, places: Ints, max_k: int) -> 
     _, leaves, positions = np.intersect1d(scored.positions, places, return_indices=True)
     order, splits = layout.among(leaves)
     scores = [None if np.isnan(score) else round(score, 3) for score in scored.curve[: max_k + 1].tolist()]
-    return Levels(positions[order].tolist(), splits.tolist(), _numbers(layout, scored.labels), scores)
-
-
-def _numbers(layout: LeafOrder, labels: Ints) -> list[int]:
-    """Each branch of the chosen level takes the number of the cluster that it overlaps most."""
-    k = int(labels.max()) + 1
-    pairs, counts = np.unique(layout.branches(k) * k + labels, return_counts=True)
-    numbers, free = [0] * (k + 1), set(range(1, k + 1))
-    for branch, label in (divmod(pair, k) for pair in pairs[np.argsort(-counts, kind="stable")].tolist()):
-        if not numbers[branch] and label + 1 in free:
-            numbers[branch] = label + 1
-            free.remove(label + 1)
-    return [0, *(number or free.pop() for number in numbers[1:])]
+    return Levels(positions[order].tolist(), splits.tolist(), scores)
 
 
 def _dendrogram(matrix: Floats, layout: LeafOrder, max_k: int) -> DendrogramLines:

@@ -1,8 +1,8 @@
 """From a table, and perhaps its map, to a hierarchy's clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from umbel.results.distance_input import build_distance_input
 from umbel.results.model import Labels
 from umbel.results.privacy import agreement_notes, summarise_as_prototypes
 from umbel.results.refit import numbers_like
-from umbel.results.row_listing import PageRows, listed_rows, row_names
+from umbel.results.row_listing import row_names
 from umbel.results.summary import Cluster
 from umbel.steps.regions import findings
 from umbel.steps.regions.cut import ScoredTree, TreeCut, TreeCutter, grow_unconstrained, is_weak
@@ -33,8 +33,8 @@ from umbel.steps.regions.geography import Geography, naming_column
 from umbel.steps.regions.levels import RegionLevels
 from umbel.steps.regions.model import TreeModel
 from umbel.steps.regions.options import HierarchyOptions
-from umbel.steps.regions.page import tree_page
-from umbel.steps.regions.summary import TreeSummary
+from umbel.steps.regions.page import tree_layout
+from umbel.steps.regions.summary import Explorer, TreeSummary
 from umbel.steps.regions.territory import NO_LOCATION
 from umbel.tables.table import Column, Table
 
@@ -52,6 +52,7 @@ def fit_hierarchy(
     hierarchy = _Hierarchy(table, usages, id, missing, options, geography)
     cut = hierarchy.cutter.as_asked()
     if earlier is not None:
+        hierarchy.is_refit = True
         cut = replace(cut, labels=numbers_like(earlier[hierarchy.rows] - 1, cut.labels, cut.k)[cut.labels])
     levels = RegionLevels(hierarchy.cutter, geography.neighbours.graph, hierarchy.grown, cut) if geography else None
     return hierarchy.clustering(cut, levels)
@@ -59,6 +60,8 @@ def fit_hierarchy(
 
 class _Hierarchy:
     """One tree in a table's own terms. Each of its levels is made from this."""
+
+    is_refit = False  # It then has an earlier model's k and numbers, and so no other levels.
 
     def __init__(
         self,
@@ -96,8 +99,7 @@ class _Hierarchy:
 
     def clustering(self, cut: TreeCut, levels: RegionLevels | None) -> Clustering:
         table, encoded, rows, options, geography = self._table, self._encoded, self.rows, self._options, self._geography
-        order = np.random.default_rng(options.seed).permutation(len(rows))
-        rival = grow_unconstrained(self.cutter.values, encoded.encoder, order, cut.k, options) if geography else None
+        order, rival = self._order, self._unconstrained.at(cut.k) if geography else None
         listed_levels, stability = (levels.around(cut.k), levels.stability(cut.k)) if levels else ([], [])
         progress.stage("Describing the clusters")
         labels = np.zeros(len(table), np.intp)
@@ -124,9 +126,11 @@ class _Hierarchy:
         fitted = FittedClusters(
             table, encoded.usages, all_labels, model, shuffled, self._naming, missing, options.seed, notes
         )
-        result = build_clustering(fitted, make_summary, partial(self._page, cut, rival, order), clusters_of)
-        if geography:
-            result.inputs += geography.inputs
+        result = build_clustering(
+            fitted, make_summary, tree_layout(partial(self._explorer, cut, rival), geography is not None), clusters_of
+        )
+        result.inputs += geography.inputs if geography else []
+        if not self.is_refit:
             result.other_level = lambda k: self.clustering(self.cutter.at(k), levels)
         return result
 
@@ -144,24 +148,27 @@ class _Hierarchy:
             fit.agreement
         )
 
-    def _page(
-        self, cut: TreeCut, rival: ScoredTree | None, order: Ints, summary: TreeSummary, page_rows: PageRows
-    ) -> str:
-        rows, listed = self.rows, listed_rows(page_rows)
-        first = np.append(np.flatnonzero(np.isin(rows, [int(cells[0]) - 1 for cells in listed.cells])), order)
-        grown = ScoredTree(self.cutter.tree, cut.curve, cut.labels, np.arange(len(rows)))
-        prominence = self._describer.prominence if self._describer and self._naming else None
-        explorer = explorer_of(
-            self.cutter.values,
+    @cached_property
+    def _order(self) -> Ints:
+        return np.random.default_rng(self._options.seed).permutation(len(self.rows))
+
+    @cached_property
+    def _unconstrained(self) -> ScoredTree:
+        return grow_unconstrained(self.cutter.values, self._encoded.encoder, self._order, self._options)
+
+    def _explorer(self, cut: TreeCut, rival: ScoredTree | None, levels: Mapping[int, Ints]) -> Explorer:
+        rows, asked = self.rows, self._options.cut
+        return explorer_of(
             rows,
-            grown,
+            ScoredTree(self.cutter.tree, cut.curve, cut.labels, np.arange(len(rows))),
             rival,
             self._geography,
-            first,
-            lambda at: page_rows.names(rows[at]),
-            prominence,
+            self._order,
+            lambda at: row_names(self._table, self._naming, rows[at]),
+            self._describer.prominence if self._describer and self._naming else None,
+            levels,
+            asked.is_plain and not self.is_refit,
         )
-        return tree_page(summary, explorer, listed)
 
     def _name_of(self, place: int) -> str:
         row = int(self.rows[place])

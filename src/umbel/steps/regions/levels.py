@@ -25,7 +25,7 @@ class RegionLevels:
     def __init__(self, cutter: TreeCutter, graph: Graph, grow: Callable[[Floats], Tree], first: TreeCut) -> None:
         """`first` is the cut that was asked for, and `grow` builds the tree on other values."""
         self._cutter, self._graph, self._grow, asked = cutter, graph, grow, cutter.options.cut
-        self._is_plain = not (asked.is_searched or asked.floors or asked.min_size)
+        self._is_plain = asked.is_plain
         self._recommended = first.k if first.way in ("elbow", "silhouette", "max") else cutter.useful_k
         # Within bounds each level is a search of its own.
         is_open = asked.k is None or not asked.is_searched

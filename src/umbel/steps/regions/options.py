@@ -30,6 +30,11 @@ class CutOptions:
         return self.k == "max" or bool(self.ceilings or self.balanced)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether every level is just a cut of the tree."""
+        return not (self.is_searched or self.floors or self.min_size)
+
+    @property
     def is_searched(self) -> bool:
         """Whether the tree's cut is only where a search for better borders starts."""
         return self.refine or self.are_territories or bool(self.compactness)

@@ -1,14 +1,27 @@
 """The page of a hierarchy, with its map if it has one."""
 
-from umbel.results.page import clustering_page
-from umbel.results.summary import RowListing
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from umbel.core.arrays import Ints
+from umbel.results.explorer.layout import PageLayout
+from umbel.results.levels import USUAL_LEVELS
 from umbel.steps.regions.summary import Explorer, TreeSummary
 
 
-def tree_page(summary: TreeSummary, explorer: Explorer, rows: RowListing) -> str:
-    from umbel.steps.regions.plots import tree_plots
+def tree_layout(explorer_of: Callable[[Mapping[int, Ints]], Explorer], is_a_map: bool) -> PageLayout:
+    """`explorer_of` takes the labels of the levels that the page holds."""
 
-    plots, noun = tree_plots(summary, explorer), "Region" if summary.tree.neighbours else "Cluster"
-    return clustering_page(
-        "steps/regions/templates/tree.html", summary, rows, explorer=explorer, plots=plots, noun=noun
-    )
+    def details(summary: TreeSummary, levels: Mapping[int, Ints]) -> dict[str, Any]:
+        from umbel.steps.regions.plots import tree_plots
+
+        explorer = explorer_of(levels)
+        return {
+            "explorer": explorer,
+            "data": explorer,
+            "has_map": explorer.drawn,
+            "plots": tree_plots(summary, explorer),
+        }
+
+    noun, more_levels = ("Region", ()) if is_a_map else ("Cluster", USUAL_LEVELS)
+    return PageLayout("steps/regions/templates/tree.html", noun, details, more_levels=more_levels)

@@ -15,15 +15,12 @@ _MARK, _RIVAL = "#c0392b", "#9aa3ac"
 
 
 def tree_plots(summary: TreeSummary, explorer: Explorer) -> dict[str, Any]:
-    maps = [_map("own", explorer)]
-    if explorer.rival:
-        maps.append(_map("rival", explorer))
-        maps[1].x_range, maps[1].y_range = maps[0].x_range, maps[0].y_range
-    drawn = {
-        "maps": row(maps, sizing_mode="stretch_width", spacing=20),
-        "dendrogram": _dendrogram(summary, explorer),
-        "silhouette": _silhouettes(explorer),
-    }
+    drawn = {"dendrogram": _dendrogram(summary, explorer), "silhouette": _silhouettes(explorer)}
+    if explorer.drawn:
+        maps = [_map(side, explorer) for side in (("own", "rival") if explorer.rival else ("own",))]
+        maps[-1].x_range, maps[-1].y_range = maps[0].x_range, maps[0].y_range
+        maps[-1].visible = len(maps) == 1  # The reader asks for the second.
+        drawn["maps"] = row(maps, sizing_mode="stretch_width", spacing=20)
     return {name: json_item(plot) for name, plot in drawn.items()}
 
 
@@ -33,8 +30,9 @@ def _source(name: str, *columns: str) -> ColumnDataSource:
 
 def _map(name: str, explorer: Explorer) -> Any:
     shape = (max(explorer.y) - min(explorer.y) + 1) / (max(explorer.x) - min(explorer.x) + 1)
-    height = round(min(max((500 if explorer.rival else 1000) * shape + 50, 300), 560))
-    plot = styled_figure(Axis("", {}), Axis("", {}), height=height, tools="pan,box_zoom,reset,save")
+    height = round(min(max(1000 * shape + 50, 300), 500))
+    plot = styled_figure(Axis("", {}), Axis("", {}), height=height, tools="pan,lasso_select,tap,box_zoom,reset")
+    plot.name = f"{name}-map"
     plot.match_aspect, plot.axis.visible, plot.toolbar.autohide = True, False, False
     plot.x_range.range_padding = plot.y_range.range_padding = 0.04
     plot.toolbar.active_drag = "auto"
@@ -55,11 +53,13 @@ def _map(name: str, explorer: Explorer) -> Any:
     if name == "own" and explorer.links:
         plot.segment(*map(list, zip(*explorer.links, strict=True)), color="#1c2733", line_width=2)
     if name == "own":
-        plot.name = "own-map"
         plot.text(
             "x", "y", "name", source=_source("labels", "x", "y", "name"), anchor="center", text_font_size="11px",
             text_color="#1c2733", background_fill_color="white", background_fill_alpha=0.65, border_radius=2,
         )  # fmt: skip
+    for tool in plot.tools:
+        if hasattr(tool, "renderers"):
+            tool.renderers = [areas, dots]
     tooltips = [("name", "@name"), ("cluster", "@cluster")]
     plot.add_tools(HoverTool(renderers=[areas, dots], tooltips=tooltips, limit=2, point_policy="follow_mouse"))
     return plot

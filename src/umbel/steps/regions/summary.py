@@ -76,7 +76,6 @@ class Levels:
 
     places: list[int]  # positions among the explorer's places
     splits: list[int]  # the level at which each place parts from the one before
-    numbers: list[int]  # the cluster number of the branch that is born at each of the first levels
     silhouettes: list[float | None]  # by level
 
 
@@ -108,10 +107,11 @@ class Explorer:
     chosen: int
     rows: list[int]  # each place's row
     names: list[str]
-    clusters: list[int]  # at the chosen level, after any refinement
+    clusters: dict[int, list[int]]  # at each level that the page holds, after any refinement
+    cuts_freely: bool  # any other level is a plain cut of these places
     x: list[int]
     y: list[int]
-    drawn: bool  # false for a table with no coordinates, whose places are a projection of their columns
+    drawn: bool  # false for a table with no coordinates
     views: list[Outlines]
     links: list[list[int]]  # x0, y0, x1, y1
     levels: Levels

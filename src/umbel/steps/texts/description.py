@@ -1,5 +1,6 @@
 """Says what each cluster of texts is about, and lays the texts out in a tree."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Ints
+from umbel.core.errors import shorten
 from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.compiling import serial_blas
 from umbel.methods.hierarchy.tree import Tree
@@ -16,12 +18,13 @@ from umbel.methods.text.trees import around_clusters
 from umbel.methods.text.weighting import unit_rows
 from umbel.results.description import MOST_RULES
 from umbel.results.naming import distinct_names
-from umbel.steps.texts.corpus import first_rows
+from umbel.steps.texts.corpus import TITLE_LENGTH, Corpus, first_rows
+from umbel.steps.texts.documents.lists import is_address
 from umbel.steps.texts.model import TextModel
-from umbel.steps.texts.summary import TextDendrogram, Topic, TypicalText, Word
+from umbel.steps.texts.summary import Headline, TextDendrogram, Topic, TypicalText, Word
 from umbel.steps.texts.terms import ComparedTexts
 
-_WORDS_SHOWN, _WORDS_TRIED, _EXAMPLES = 10, 200, 3
+_WORDS_SHOWN, _WORDS_TRIED, _EXAMPLES, _HEADLINES = 10, 200, 3, 2
 _MOST_LEAVES, _AXES, _WORDS_OF_A_BRANCH = 5000, 60, 4
 
 
@@ -54,9 +57,19 @@ def topics_of(texts: ComparedTexts, labels: Ints) -> list[Topic]:
             precision=right / max(int(met.sum()), 1),
             recall=right / size,
             words=[Word(words[term], in_topic, elsewhere) for term, in_topic, elsewhere in shares],
-            typical=[TypicalText(row + 1, corpus.title(row), corpus.link(row)) for row in typical],
+            typical=[_typical(corpus, row, [words[term] for term in shown]) for row in typical],
         )
     return topics
+
+
+def _typical(corpus: Corpus, row: int, words: list[str]) -> TypicalText:
+    entries = [entry for entry in corpus.feeds[row].entries if entry.title] if corpus.noun == "feed" else []
+    entries.sort(key=lambda entry: -sum(word in entry.title.casefold() for word in words))
+    headlines = [
+        Headline(shorten(entry.title, 2 * TITLE_LENGTH), entry.link if is_address(entry.link) else "")
+        for entry in entries[:_HEADLINES]
+    ]
+    return TypicalText(row + 1, corpus.title(row), corpus.link(row), headlines)
 
 
 def topic_names(topics: list[Topic], model: TextModel, is_open: bool = False, words: int = 3) -> list[str]:
@@ -69,7 +82,10 @@ def topic_names(topics: list[Topic], model: TextModel, is_open: bool = False, wo
     return distinct_names(phrases, words)
 
 
-def dendrogram_of(texts: ComparedTexts, labels: Ints, tree: Tree | None, seed: int) -> TextDendrogram:
+def dendrogram_of(
+    texts: ComparedTexts, labels: Ints, tree: Tree | None, seed: int, levels: Mapping[int, Ints]
+) -> TextDendrogram:
+    """`labels` are of the different texts, and those of the `levels` of the rows."""
     corpus, words, vectors, meanings = texts.corpus, texts.vocabulary.words, texts.vectors, texts.meanings
     leaves, has_axis = np.arange(len(labels)), tree is not None and tree.metric in ANGLES
     if tree is None:
@@ -84,7 +100,7 @@ def dendrogram_of(texts: ComparedTexts, labels: Ints, tree: Tree | None, seed: i
     return TextDendrogram(
         titles=[corpus.title(row) for row in rows],
         links=[corpus.link(row) for row in rows],
-        clusters=(labels[leaves] + 1).tolist(),
+        clusters={k: own[rows].tolist() for k, own in levels.items()},
         merges=[(int(first), int(other), round(height, 4)) for first, other, height, _ in tree.matrix.tolist()],
         words=[", ".join(words[term] for term in terms) for terms in branch_terms],
         is_similarity=has_axis,

@@ -21,16 +21,17 @@ from umbel.methods.text.words import WordCounts
 from umbel.results.build import FittedClusters, build_clustering
 from umbel.results.clustering import Clustering
 from umbel.results.description import Description
+from umbel.results.levels import USUAL_LEVELS
 from umbel.results.privacy import WITHHELD_RULE, agreement_notes
 from umbel.results.summary import Level, OtherK
 from umbel.steps.texts.corpus import Corpus, plural
 from umbel.steps.texts.description import dendrogram_of, topic_names, topics_of
 from umbel.steps.texts.documents.lists import opml_of
-from umbel.steps.texts.hierarchy import cut_tree
+from umbel.steps.texts.hierarchy import CutTree, cut_tree
 from umbel.steps.texts.meaning import VectorSource
 from umbel.steps.texts.model import TextModel, labels_of
 from umbel.steps.texts.options import TopicOptions
-from umbel.steps.texts.page import texts_page
+from umbel.steps.texts.page import texts_layout
 from umbel.steps.texts.summary import FeedStatus, TextSummary, Topic
 from umbel.steps.texts.terms import ComparedTexts, compared_texts
 from umbel.steps.texts.topics import PlacedTexts, TopicLevels, placed, require_texts
@@ -58,8 +59,15 @@ def fit_texts(corpus: Corpus, settings: TopicOptions, missing: list[str]) -> Clu
         return _at_level(texts, TopicLevels(texts, settings, missing), settings, missing, settings.k)
     require_texts(texts, settings.k)
     cut = cut_tree(texts, settings)
-    clusters = placed(texts, cut.tree.cut(cut.k), settings, missing)
-    return _clustering(texts, clusters, _Findings(cut.how, cut.scores, cut.tree), settings, missing)
+    return _at_cut(texts, cut, settings, missing, cut.k)
+
+
+def _at_cut(texts: ComparedTexts, cut: CutTree, settings: TopicOptions, missing: list[str], k: int) -> Clustering:
+    require_texts(texts, k)
+    findings = _Findings(cut.how, cut.scores, cut.tree) if k == cut.k else _Findings(cut.merging, {}, cut.tree)
+    result = _clustering(texts, placed(texts, cut.tree.cut(k), settings, missing), findings, settings, missing)
+    result.other_level = partial(_at_cut, texts, cut, settings, missing)
+    return result
 
 
 def _at_level(
@@ -112,7 +120,9 @@ def _clustering(
         corpus.table, usages, labels_of(corpus, labels), model, shuffled, None, missing, seed, notes
     )
     dendrogram = partial(dendrogram_of, texts, clusters.labels, findings.tree, seed)
-    result = build_clustering(fitted, make_summary, partial(texts_page, dendrogram), with_traits)
+    result = build_clustering(
+        fitted, make_summary, texts_layout(texts, dendrogram, USUAL_LEVELS if findings.tree else ()), with_traits
+    )
     if corpus.noun == "feed":
         result.other_files[OPML_NAME] = _subscriptions(corpus, topics, labels)
     return result

@@ -24,7 +24,12 @@ class CutTree:
     tree: Tree
     k: int
     scores: dict[int, float]  # of the cuts, if they decided
-    how: str
+    merging: str
+    cutting: str = ""
+
+    @property
+    def how(self) -> str:
+        return f"{self.merging}, {self.cutting}" if self.cutting else self.merging
 
 
 def cut_tree(texts: ComparedTexts, settings: TopicOptions) -> CutTree:
@@ -40,10 +45,10 @@ def cut_tree(texts: ComparedTexts, settings: TopicOptions) -> CutTree:
         tree, how = trees.by_average(trees.cosine_distances(texts.vectors)), "average linkage by the cosine of TF-IDF"
     if settings.similarity is not None:
         k = tree.k_at_height(1 - settings.similarity)
-        return CutTree(tree, k, {}, f"{how}, cut at a similarity of {settings.similarity:g}")
+        return CutTree(tree, k, {}, how, f"cut at a similarity of {settings.similarity:g}")
     if settings.cut == "gap":
-        return CutTree(tree, trees.k_at_a_usable_gap(tree), {}, f"{how}, cut at the largest gap")
+        return CutTree(tree, trees.k_at_a_usable_gap(tree), {}, how, "cut at the largest gap")
     if settings.k:
         return CutTree(tree, settings.k, {}, how)
     scores = trees.silhouettes(tree, distances_between(texts.counts, texts.counts, tree.metric))
-    return CutTree(tree, max(scores, key=scores.__getitem__, default=1), scores, f"{how}, cut at the best silhouette")
+    return CutTree(tree, max(scores, key=scores.__getitem__, default=1), scores, how, "cut at the best silhouette")

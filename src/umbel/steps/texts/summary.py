@@ -1,5 +1,7 @@
 """What a clustering of texts adds to the summary."""
 
+from dataclasses import field
+
 from umbel.core.errors import shorten
 from umbel.report.summary import summary_data
 from umbel.results.summary import Cluster, ClusteringSummary
@@ -15,16 +17,27 @@ class Word:
 
 
 @summary_data
+class Headline:
+    title: str
+    link: str
+
+
+@summary_data
 class TypicalText:
     row: int
     title: str
     link: str  # http or https, or empty
+    headlines: list[Headline] = field(default_factory=list)  # of a feed: those with most of the topic's words
 
 
 @summary_data
 class Topic(Cluster):
     words: list[Word]
     typical: list[TypicalText]
+
+    @property
+    def telling_words(self) -> list[str]:
+        return [word.word for word in self.words]
 
     @property
     def gist(self) -> list[str]:
@@ -65,7 +78,7 @@ class TextSummary(ClusteringSummary):
 class TextDendrogram:
     titles: list[str]
     links: list[str]
-    clusters: list[int]
+    clusters: dict[int, list[int]]  # by level
     merges: list[tuple[int, int, float]]  # as SciPy numbers them, and the height
     words: list[str]  # of each merge
     is_similarity: bool  # a height is 1 less the similarity

@@ -24,7 +24,7 @@ from umbel.results.explanation import ExplainOptions, are_categories, examples_o
 from umbel.results.figures import RowStatistics
 from umbel.results.row_listing import row_named
 from umbel.steps.views.model import KnownView, ViewModel
-from umbel.steps.views.page import views_page
+from umbel.steps.views.page import views_layout
 from umbel.steps.views.subjects import AlignedViews
 from umbel.steps.views.summary import (
     BaselineClustering,
@@ -120,7 +120,7 @@ def fit_shared_clusters(
         notes.append(f"The clusters were formed on a sample of {len(sample):,}, who then voted on the rest.")
     model, final = model.with_prototypes(table, labels), replace(first, labels=labels + 1)
     fitted = FittedClusters(table, usages, final, model, shuffled, id, missing, settings.seed, notes, None, k, telling)
-    return build_clustering(fitted, make_summary, partial(views_page, shared, sample), partial(_clusters, views))
+    return build_clustering(fitted, make_summary, views_layout(shared, correlations, sample), partial(_clusters, views))
 
 
 def _describe_view(name: str, fit: ViewFit, subjects: AlignedViews, labels: Ints, shuffled: Ints) -> _ViewDescription:

@@ -4,17 +4,19 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.report.plot_data import Axis, Scatter
-from umbel.results.page import clustering_page
-from umbel.results.row_listing import PageRows, listed_rows
-from umbel.steps.views.summary import ViewSummary
+from umbel.results.explorer.layout import PageLayout
+from umbel.results.row_listing import PageRows
 
 
-def views_page(shared_axes: Floats, sample: Ints, summary: ViewSummary, page_rows: PageRows) -> str:
-    from umbel.report import plots
+def views_layout(shared_axes: Floats, correlations: list[float], sample: Ints) -> PageLayout:
+    """The shared axes are those of the sample's rows."""
 
-    labels = page_rows.assignment.labels[sample]
-    shown = np.flatnonzero(labels)
-    axes, (x, y) = (Axis("first shared axis"), Axis("second shared axis")), shared_axes[shown].round(3).T.tolist()
-    clusters, names = labels[shown].tolist(), page_rows.names(sample[shown])
-    drawn = {"shared": plots.scatter(Scatter("", *axes, x, y, clusters, [False] * len(shown), names, []))}
-    return clustering_page("steps/views/templates/views.html", summary, listed_rows(page_rows), plots=drawn)
+    def scatters(rows: PageRows, among: Ints) -> list[Scatter]:
+        shown = np.flatnonzero(np.isin(sample, among) & (rows.assignment.labels[sample] > 0))
+        x, y = (shared_axes[shown] / (shared_axes.std() or 1.0)).T.tolist()
+        caption = "The axes that the views share, by CCA."
+        caption += " The views correlate by {:.2f} and {:.2f} on them.".format(*correlations) if correlations else ""
+        across, up = Axis("first shared axis", {}), Axis("second shared axis", {})
+        return [Scatter(caption, across, up, x, y, [], [], [], [], title="Shared axes", rows=sample[shown].tolist())]
+
+    return PageLayout("steps/views/templates/views.html", scatters=scatters)

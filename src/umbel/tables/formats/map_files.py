@@ -12,7 +12,7 @@ import shutil
 import struct
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time
 from decimal import Decimal
 from itertools import chain
@@ -275,20 +275,30 @@ def write_geojson(table: Table, rows: pa.Table, path: Path) -> None:
 
     Coordinates stay as they were read, and the file names any CRS other than WGS 84.
     """
-    import shapely
-
     if table.geometry is None:
         raise UmbelError(f"Cannot write GeoJSON: {table.name} has no shapes.", "out")
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f'{{"type":"FeatureCollection",{_crs_member(table.geometry.crs)}"features":[')
-        for start in range(0, len(rows), _ROWS_IN_A_BATCH):
-            shapes = shapely.orient_polygons(table.geometry.shapes[start : start + _ROWS_IN_A_BATCH])
-            records = rows.slice(start, _ROWS_IN_A_BATCH).to_pylist()
-            for row, (record, shape) in enumerate(zip(records, shapely.to_geojson(shapes), strict=True), start):
-                properties = json.dumps(_json_value(record), ensure_ascii=False, separators=(",", ":"))
-                file.write(",\n" if row else "\n")
-                file.write(f'{{"type":"Feature","properties":{properties},"geometry":{shape or "null"}}}')
+        file.write(geojson_opening(table))
+        for row, (properties, geometry) in enumerate(geojson_features(table, rows)):
+            file.write(",\n" if row else "\n")
+            file.write(f'{{"type":"Feature","properties":{properties},"geometry":{geometry}}}')
         file.write("\n]}\n")
+
+
+def geojson_opening(table: Table) -> str:
+    return f'{{"type":"FeatureCollection",{_crs_member(table.geometry.crs if table.geometry else None)}"features":['
+
+
+def geojson_features(table: Table, rows: pa.Table) -> Iterator[tuple[str, str]]:
+    """Each row's properties and geometry, as JSON."""
+    import shapely
+
+    assert table.geometry is not None
+    for start in range(0, len(rows), _ROWS_IN_A_BATCH):
+        shapes = shapely.orient_polygons(table.geometry.shapes[start : start + _ROWS_IN_A_BATCH])
+        records = rows.slice(start, _ROWS_IN_A_BATCH).to_pylist()
+        for record, shape in zip(records, shapely.to_geojson(shapes), strict=True):
+            yield json.dumps(_json_value(record), ensure_ascii=False, separators=(",", ":")), shape or "null"
 
 
 def _crs_member(crs: str | None) -> str:

@@ -40,9 +40,8 @@ from umbel.steps.mixture.in_place.sampling import Usages, fetched_sample, sample
 from umbel.steps.mixture.in_place.scoring import MOST_BLANKABLE
 from umbel.steps.mixture.in_place.sql_columns import MOST_PATTERNS, SqlColumns, checked_weight, data_of
 from umbel.steps.mixture.model import MixtureModel, as_labels
-from umbel.steps.mixture.page import mixture_page
+from umbel.steps.mixture.page import layout_in_place
 from umbel.steps.mixture.scatters import MixtureScatters
-from umbel.steps.mixture.summary import MixtureSummary
 from umbel.tables.table import Table
 
 _FEWEST_ROWS_WITHOUT_FETCHING = 100
@@ -223,12 +222,8 @@ def _describe(fitter: _Fitter, sample: Table, discovery: Discovery, backend: Bac
     names = [cluster.name for cluster in clusters]
     model = replace(model, **model_fields(sample, [], clusters, {}), names=names, baseline=baseline)
     labelled = LabelledRows(table, model, backend, summary.notes, [survey.unassigned, *survey.sizes])
-    page, described = partial(_page, survey), in_order_of(description.ranked, survey.features)
+    page, described = layout_in_place(survey.scatters), in_order_of(description.ranked, survey.features)
     result = LargeClustering(labelled, summary, page, described)
     result.writes_rows = not (options.no_fetch or (table.query.server and not isinstance(backend, SparkBackend)))
     result.scatters = survey.scatters
     return result
-
-
-def _page(figures: AggregateFigures, summary: MixtureSummary) -> str:
-    return mixture_page(summary, figures.scatters(), summary.rows, None)

@@ -1,17 +1,18 @@
 // A horizontal dendrogram whose branches fold, so that it draws only a screenful or two. Titles are set as text.
-(() => {
-  const ROW = 22, WIDTH = 300, AT_FIRST = 48, ALL_UP_TO = 120, ON_A_CLICK = 10, MOST_FOUND = 40, GREY = "#8d97a1";
+{
+  const TREE = data.own;
+  const ROW = 22, WIDTH = innerWidth < 640 ? 110 : 300, AT_FIRST = 48, ALL_UP_TO = 120, ON_A_CLICK = 10, MOST_FOUND = 40;
   const leaves = TREE.titles.length, [svg, labels] = document.getElementById("dendrogram").children;
-  const nodes = TREE.titles.map((title, id) => ({ title, link: TREE.links[id], cluster: TREE.clusters[id], size: 1, height: 0, children: [] }));
+  const nodes = TREE.titles.map((title, id) => ({ title, link: TREE.links[id], size: 1, height: 0, children: [] }));
   TREE.merges.forEach(([first, other, height], merge) => {
     const children = [nodes[first], nodes[other]].sort((a, b) => b.size - a.size), [a, b] = children;
-    const node = { children, words: TREE.words[merge], size: a.size + b.size, cluster: a.cluster === b.cluster ? a.cluster : 0 };
+    const node = { children, words: TREE.words[merge], size: a.size + b.size };
     node.height = Math.max(height, a.height, b.height);
     a.parent = b.parent = node;
     nodes.push(node);
   });
   const root = nodes.at(-1), top = TREE.is_similarity ? ROW : 0;
-  const colour = (node) => (node.cluster ? COLOURS[(node.cluster - 1) % COLOURS.length] : GREY);
+  const colour = (node) => colourOf(node.cluster);
   const along = (height) => WIDTH - (WIDTH - 14) * (height / (root.height || 1)) ** (TREE.is_similarity ? 1 : 0.75);
   let marked = new Set();
 
@@ -58,7 +59,7 @@
       add(button, "span", {}, ` ${node.words}`);
       button.onclick = () => toggle(node);
     } else {
-      add(line, node.link ? "a" : "span", node.link ? { href: node.link, rel: "noreferrer" } : {}, node.title).title = node.title;
+      add(line, node.link ? "a" : "span", node.link ? { href: node.link, target: "_blank", rel: "noopener noreferrer" } : {}, node.title).title = node.title;
     }
   }
 
@@ -70,7 +71,7 @@
     svg.style.height = `${top + ROW * ends.length}px`;
     ends.forEach((node, row) => (node.y = top + ROW * (row + 0.5)));
     ends.forEach(label);
-    for (let tick = 0; TREE.is_similarity && tick <= root.height; tick += root.height > 0.5 ? 0.2 : 0.05) {
+    for (let tick = 0; TREE.is_similarity && tick <= root.height; tick += (root.height > 0.5 ? 0.2 : 0.05) * (WIDTH < 300 ? 2 : 1)) {
       add(svg, "text", { x: along(tick), y: 12 }, +(1 - tick).toFixed(2));
       add(svg, "path", { d: `M${along(tick)} ${top - 4}v${ROW * ends.length + 4}`, stroke: "#eef0f3" });
     }
@@ -94,9 +95,9 @@
     unfold(root, count);
   }
 
-  const usual = leaves <= ALL_UP_TO ? leaves : AT_FIRST, clusters = Math.min(new Set(TREE.clusters).size - 1, ALL_UP_TO);
+  const usual = leaves <= ALL_UP_TO ? leaves : AT_FIRST;
   document.getElementById("unfold").onclick = () => (unfold(root, AT_FIRST), draw());
-  document.getElementById("fold").onclick = () => (start(clusters), draw());
+  document.getElementById("fold").onclick = () => (start(Math.min(state.level.k - 1, ALL_UP_TO)), draw());
   document.getElementById("find").oninput = ({ target }) => {
     const words = target.value.toLowerCase().split(/\s+/).filter(Boolean);
     const found = words.length ? nodes.slice(0, leaves).filter(({ title }) => words.every((word) => title.toLowerCase().includes(word))) : [];
@@ -106,6 +107,13 @@
     document.getElementById("found").textContent = words.length ? `${found.length} found${found.length > MOST_FOUND ? `, ${MOST_FOUND} marked` : ""}` : "";
     draw();
   };
-  start(usual);
-  draw();
-})();
+  svg.parentNode.style.gridTemplateColumns = `${WIDTH + 6}px minmax(0, 1fr)`;
+  on("level", () => {
+    nodes.forEach((node, id) => {
+      const [a, b] = node.children;
+      node.cluster = a ? (a.cluster === b.cluster ? a.cluster : 0) : TREE.clusters[state.level.k][id];
+    });
+    start(usual);
+    draw();
+  });
+}

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # Text that already has apostrophes in front gets one more, so that reading is the exact reverse.
-_RISKY = r"'*(?:[\t\r]|\s*[-=+@])"
-_HARMLESS = r"^'*\s*(?:[-+]+|-inf(?:inity)?|[-+][$€£¥]?[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)\s*$"
+RISKY = r"'*(?:[\t\r]|\s*[-=+@])"
+HARMLESS = r"^'*\s*(?:[-+]+|-inf(?:inity)?|[-+][$€£¥]?[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)\s*$"
 
 
 def escape_formulas(text: pa.Array) -> pa.Array:
@@ -20,4 +20,4 @@ def unescape_formulas(text: pa.Array) -> pa.Array:
 
 
 def _is_risky(text: pa.Array) -> pa.Array:
-    return pc.and_not(pc.match_substring_regex(text, f"^{_RISKY}"), pc.match_substring_regex(text, _HARMLESS))
+    return pc.and_not(pc.match_substring_regex(text, f"^{RISKY}"), pc.match_substring_regex(text, HARMLESS))

@@ -21,8 +21,7 @@ _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 250_000, 1000
 
 def write_csv(tables: Iterable[pa.Table], forms: ColumnForms, path: Path) -> None:
     first = next(pieces := iter(tables))
-    length = max(_FEWEST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // first.num_columns)
-    separator = ";" if _commas_would_mislead(first.slice(0, length), forms) else ","
+    length, separator = _batch_length(first), separator_for(first, forms)
     header = _fields(pa.array(first.column_names, pa.large_string()), is_number=False)
     with path.open("wb") as file:
         file.write(separator.join(header.to_pylist()).encode() + b"\n")
@@ -31,6 +30,14 @@ def write_csv(tables: Iterable[pa.Table], forms: ColumnForms, path: Path) -> Non
             for group in range(0, len(starts), step := thread_count()):
                 batches = [rows.slice(start, length) for start in starts[group : group + step]]
                 file.writelines(map_in_threads(lambda batch: _lines(batch, forms, separator), batches))
+
+
+def _batch_length(rows: pa.Table) -> int:
+    return max(_FEWEST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // int(rows.num_columns))
+
+
+def separator_for(rows: pa.Table, forms: ColumnForms) -> str:
+    return ";" if _commas_would_mislead(rows.slice(0, _batch_length(rows)), forms) else ","
 
 
 def _commas_would_mislead(rows: pa.Table, forms: ColumnForms) -> bool:

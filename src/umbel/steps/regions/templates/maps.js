@@ -1,26 +1,8 @@
-// One slider recolours the maps, the dendrogram and the table.
-(async () => {
-  const element = (id) => document.getElementById(id);
-  const { colours } = JSON.parse(element("rows-data").textContent);
-  const colourOf = (cluster) => colours[(cluster - 1) % colours.length];
-  await Promise.all(Object.entries(plots).map(([id, plot]) => Bokeh.embed.embed_item(plot, id)));
-  const model = (name) => Bokeh.documents.map((page) => page.get_model_by_name(name)).find(Boolean);
+// The maps follow the level, the colours and the selection.
+{
   const sides = Object.entries({ own: explorer.levels, rival: explorer.rival }).filter(([, levels]) => levels);
-
-  // The slider has a notch for each of the first levels and then ever fewer; the number box reaches any level.
-  const notches = [];
-  for (let k = explorer.least; k < explorer.most; k = Math.max(k + 1, Math.round(k * 1.04))) notches.push(k);
-  const stops = [...new Set([...notches, explorer.chosen, explorer.most])].sort((a, b) => a - b);
-  element("slider").max = stops.length - 1;
-
-  // A branch keeps its colour when it splits, and the smaller part takes a new one.
-  function clustersAt(k, splits, numbers) {
-    let branch = 1;
-    return splits.map((split) => {
-      if (split <= k) branch = split;
-      return numbers[branch] ?? branch;
-    });
-  }
+  const listed = explorer.rows.map((row) => placeOfRow.get(row));
+  let isDrawing = false;
 
   function outline(rings) {
     const xs = [], ys = [];
@@ -50,31 +32,35 @@
       model(`${side}-sites`).data = { x: marked.map((place) => explorer.x[place]), y: marked.map((place) => explorer.y[place]) };
       shown[side] = { source, order, data };
     }
-    showLevel(Number(element("k").value));
   }
 
-  function showLevel(k) {
-    k = Math.min(Math.max(Math.round(k) || explorer.chosen, explorer.least), explorer.most);
-    element("k").value = k;
-    element("slider").value = stops.findIndex((stop) => stop >= k);
-    element("slider").ariaValueText = k;
-    element("elsewhere").hidden = element("chosen").disabled = k === explorer.chosen;
-    for (const [side, { places, splits, numbers, silhouettes }] of sides) {
-      let clusters = [];
-      clustersAt(k, splits, numbers).forEach((cluster, leaf) => (clusters[places[leaf]] = cluster));
-      if (side === "own") {
-        if (k === explorer.chosen) clusters = explorer.clusters;
-        document.dispatchEvent(new CustomEvent("level", { detail: new Map(explorer.rows.map((row, place) => [row, clusters[place]])) }));
-      }
-      const { source, order, data } = shown[side], cluster = order.map((place) => clusters[place]);
-      source.data = { ...data, cluster, colour: cluster.map(colourOf) };
-      const score = side === "own" && k === explorer.chosen ? chosenScore : silhouettes[k];
+  function draw() {
+    const { k } = state.level, own = clustersOfPlaces(k);
+    for (const [side, levels] of sides) {
+      const clusters = side === "own" ? own : likeOurs(cutAt(k, levels), own), { source, order, data } = shown[side];
+      const tint = (place) => (state.colours && side === "own" ? state.colours[listed[place]] ?? colourOf(0) : colourOf(clusters[place]));
+      source.data = { ...data, cluster: order.map((place) => clusters[place]), colour: order.map(tint) };
+      const score = side === "own" && !explorer.cuts_freely ? null : levels.silhouettes[k];
       element(`${side}-score`).textContent = score == null ? "" : `silhouette ${score.toFixed(3)}`;
     }
-    const tree = explorer.dendrogram, leaves = clustersAt(k, tree.splits, explorer.levels.numbers), links = model("links");
-    links.data = { ...links.data, colour: tree.levels.map((level, link) => (level <= k ? "#b4bbc2" : colourOf(leaves[tree.first_leaves[link]]))) };
-    model("cut").location = tree.cut_heights[k] ?? 0;
-    model("level").location = k;
+    const keys = element("legend") ? [...element("legend").children] : [];
+    element("map-legend").replaceChildren(...keys.map((key) => Object.assign(key.cloneNode(true), { onclick: key.onclick })));
+    showSelection();
+  }
+
+  function showSelection() {
+    isDrawing = true;
+    for (const { source, order } of Object.values(shown)) {
+      if (source !== state.selectedBy) source.selected.indices = order.flatMap((place, index) => (state.selected?.has(listed[place]) ? [index] : []));
+    }
+    isDrawing = false;
+  }
+
+  for (const [side] of sides) {
+    for (const source of ["areas", "dots"].map((kind) => model(`${side}-${kind}`))) {
+      const chosen = () => [...source.selected.indices].map((index) => listed[shown[side].order[index]]).filter((place) => place !== undefined);
+      source.selected.properties.indices.change.connect(() => isDrawing || source !== shown[side].source || select(chosen(), source));
+    }
   }
 
   // The most prominent places in view get a label, as far as those do not touch.
@@ -95,12 +81,18 @@
   let pending;
   for (const range of [map.x_range, map.y_range]) range.change.connect(() => (clearTimeout(pending), (pending = setTimeout(showLabels, 80))));
 
-  element("slider").oninput = () => showLevel(stops[element("slider").value]);
-  element("k").onchange = () => showLevel(Number(element("k").value));
-  element("chosen").onclick = () => showLevel(explorer.chosen);
-  if (element("view")) element("view").onchange = showView;
-  element("k").value = explorer.chosen;
+  if (element("map-colour")) {
+    const [ours, theirs] = ["map-colour", "colour"].map(element);
+    ours.append(...[...theirs.options].map((option) => option.cloneNode(true)));
+    ours.onchange = () => ((theirs.value = ours.value), theirs.onchange());
+    on("colours", () => (ours.value = theirs.value));
+  }
+  if (explorer.rival) element("rival").onchange = ({ target }) => (element("rival-title").hidden = !(model("rival-map").visible = target.checked));
+  element("view").onchange = () => (showView(), draw());
+  if (!matchMedia("(pointer: fine)").matches) map.toolbar.tools[0].active = false;
+  if (innerWidth < 640) for (const [side] of sides) model(`${side}-map`).height = 300;
   showView();
   showLabels();
-  document.body.dataset.ready = "";
-})();
+  on(data.picture ? "colours" : "level", draw);
+  on("selection", showSelection);
+}
