@@ -1,4 +1,3 @@
-import os
 import shutil
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from playwright.sync_api import sync_playwright
 
 import umbel
 from benchmarks.real import DATA
+from benchmarks.servers import postgresql_programs, temporary_postgresql
+from tests.programs import require
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
@@ -44,10 +45,16 @@ def blobs():
     return pd.DataFrame(values, columns=["a", "b", "c"]), labels
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    require(postgresql_programs(), "PostgreSQL")
+    with temporary_postgresql() as cluster:
+        yield cluster
+
+
 @pytest.fixture(scope="module")
 def browser():
-    if CHROMIUM is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    require(CHROMIUM, "Chromium")
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)

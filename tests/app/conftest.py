@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -18,7 +18,8 @@ def folder(tmp_path, penguins_path):
 
 @pytest.fixture
 def project(folder):
-    return Project(folder)
+    with closing(Project(folder)) as project:
+        yield project
 
 
 @pytest.fixture
@@ -36,3 +37,19 @@ def launch(folder):
 
     with ExitStack() as stack:
         yield lambda *words: stack.enter_context(running(*words))
+
+
+@pytest.fixture
+def page(browser):
+    """The test fails on any script error, and on any request that is not to the app."""
+    context, problems = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.route(
+        lambda url: not url.startswith(("http://127.0.0.1:", "blob:")),
+        lambda route: (problems.append(route.request.url), route.abort()),
+    )
+    page = context.new_page()
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
+    yield page
+    context.close()
+    assert problems == []

@@ -1,4 +1,5 @@
 import random
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,10 +8,12 @@ from selectolax.lexbor import LexborHTMLParser
 from tests.workflow.test_every_step import EXAMPLES
 from umbel.app import edits
 from umbel.app.document import ChangedOnDisk, Document
+from umbel.app.drafts import Drafts
 from umbel.app.edges import Edge, edges_of
-from umbel.app.forms import fields_of, value_of
+from umbel.app.forms import Offers, fields_of, sections_of, value_of
 from umbel.app.layout import auto_layout
 from umbel.app.panes import render
+from umbel.app.project import Project
 from umbel.core.errors import UmbelError
 from umbel.core.registry import registry
 from umbel.workflow.file import from_text, load
@@ -66,20 +69,23 @@ def submitted(control):
 @pytest.mark.parametrize("name", registry().steps)
 def test_every_form_round_trips(name, penguins, knows_columns):
     step, node = registry().steps[name], EXAMPLES[name]
-    fields = list(fields_of(step, node, lambda port: list(penguins.columns) * knows_columns, []))
+    fields = list(fields_of(step, node, Offers(lambda port: list(penguins.columns) * knows_columns, [], [], [])))
     page = render(
         "settings.html",
         name="it",
         key=1,
         node=node,
         step=step,
-        fields=fields,
+        sections=sections_of(step, node, fields, []),
+        selected=1,
+        server=None,
         errors={},
         others=[],
         tables=None,
         is_busy=False,
     )
-    assert {one.name for one in fields} >= {key for key, one in step.options.items() if not one.is_shared}
+    own = {key for key, one in step.options.items() if not one.is_shared}
+    assert {one.name for one in fields} >= own - set(step.unused_options(node.options))
     sent = {one.attributes["name"]: submitted(one) for one in LexborHTMLParser(page).css("[data-option][name]")}
     options = {key: value_of(step, key, value) for key, value in sent.items()}
 
@@ -143,11 +149,33 @@ def test_a_file_that_changed_is_not_overwritten(document, project):
     assert load(document.path).nodes["groups"].options["k"] == 4
 
 
+def test_two_apps_on_one_folder_keep_their_own_edits(document, project, folder):
+    with closing(Project(folder)) as second:
+        document.edit(edits.set_option(document.workflow, "groups", "k", 4))
+        theirs = Document(second, document.path)
+        assert theirs.is_saved
+        theirs.edit(edits.set_option(theirs.workflow, "groups", "k", 5))
+        assert Document(project, document.path).workflow.nodes["groups"].options["k"] == 4
+    project.close()
+    with closing(Project(folder)) as later:
+        names = Drafts(later).names()
+        assert sorted(names) == ["flow recovered.toml", "flow.toml"]
+        assert {Document(later, folder / name).workflow.nodes["groups"].options["k"] for name in names} == {4, 5}
+
+
+def test_saving_as_spares_another_workflows_edits(document, project, folder):
+    other = Document(project, folder / "other.toml")
+    other.edit(edits.add_node(other.workflow, "read", None, None)[0])
+    with pytest.raises(UmbelError, match="edits that are not saved"):
+        document.save_as(other.path)
+    assert list(Document(project, other.path).workflow.nodes) == ["read"]
+
+
 def test_a_password_is_used_and_never_written(document, folder):
     document.edit(edits.set_option(document.workflow, "data", "source", "postgresql://me:sesame@db/shop"))
     assert "sesame" in document.workflow.nodes["data"].options["source"]
     assert "sesame" not in repr(
-        list(fields_of(registry().steps["read"], document.workflow.nodes["data"], lambda _: [], []))
+        list(fields_of(registry().steps["read"], document.workflow.nodes["data"], Offers(lambda _: [], [], [], [])))
     )
     written = [one.read_text() for one in folder.rglob("*") if one.is_file()]
     document.save()

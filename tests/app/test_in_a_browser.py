@@ -10,75 +10,11 @@ from contextlib import closing
 
 import numpy as np
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 import umbel
+from tests.app.gestures import connect, downloaded, drag, drop, fill, has_status, middle, node, press
 from umbel.workflow.file import load
-
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture
-def page(browser):
-    """The test fails on any script error, and on any request that is not to the app."""
-    context, problems = browser.new_context(viewport={"width": 1366, "height": 768}), []
-    context.route(
-        lambda url: not url.startswith(("http://127.0.0.1:", "blob:")),
-        lambda route: (problems.append(route.request.url), route.abort()),
-    )
-    page = context.new_page()
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
-    yield page
-    context.close()
-    assert problems == []
-
-
-def node(page, name):
-    return page.locator(f'.react-flow__node[data-id="{name}"]')
-
-
-def has_status(page, name, status):
-    expect(node(page, name)).to_have_class(re.compile(rf"\b{status}\b"))
-
-
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=8)
-    page.mouse.up()
-
-
-def middle(locator):
-    locator.hover()
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def drop(page, step, x, y=180):
-    page.get_by_label("Search the steps").fill(step)
-    drag(page, middle(page.locator(f'[data-step="{step}"]')), (x, y))
-    expect(page.get_by_label("The node's name")).to_have_value(step)
-
-
-def connect(page, source, target):
-    drag(page, middle(node(page, source).locator(".source").first), middle(node(page, target).locator(".target").first))
-
-
-def fill(page, option, text):
-    page.locator(f"#field-{option}").fill(text)
-    page.keyboard.press("Tab")
-
-
-def press(page, words):
-    page.locator("#bar").get_by_text(words, exact=True).click()
-
-
-def downloaded(page, words):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=words).click()
-    return download.value.path()
 
 
 def test_from_an_empty_canvas_to_a_file_that_runs(launch, page, folder):
@@ -201,35 +137,18 @@ def test_a_long_run_a_crash_and_a_restart(launch, page, folder):
     assert load(folder / "long.toml").nodes["slow"].options["seed"] == 5
 
 
-def test_the_start_screen(launch, page, penguins):
-    _, address = launch()
-    markup = "<img src=x onerror=window.ran=1>"
-    for start in ("table", "map", "feeds", "views", None):
-        page.goto(address)
-        if start:
-            page.locator(f"[name=example][value={start}]").click()
-        else:
-            rows = penguins.rename(columns={"sex": markup}).to_csv(index=False).encode()
-            page.locator("[type=file]").set_input_files(
-                {"name": "my birds.csv", "mimeType": "text/csv", "buffer": rows}
-            )
-        has_status(page, "report", "done")
-        expect(page.frame_locator("#output iframe").locator("h1")).to_contain_text(
-            re.compile(r"\d+ (clusters|contiguous regions|topics)")
-        )
-    page.get_by_role("tab", name="Rows").click()
-    expect(page.locator(".rows thead")).to_contain_text(markup)
-    assert page.evaluate("window.ran") is None
-
-
 def test_a_database_is_browsed_and_an_error_stays_on_its_node(launch, page, folder, penguins):
     with closing(sqlite3.connect(folder / "zoo.db")) as connection:
         penguins.to_sql("birds", connection, index=False)
         penguins[:1].to_sql("one", connection, index=False)
     page.goto(launch()[1])
     page.get_by_role("button", name="zoo.db").click()
-    expect(node(page, "data")).to_contain_text("several tables")
+    expect(page.locator(".parts a")).to_have_text(["birds", "one"])
+    page.get_by_role("button", name="Start").click()
+    has_status(page, "report", "done")
     node(page, "data").click()
+    fill(page, "table", "")
+    expect(node(page, "data")).to_contain_text("several tables")
     page.get_by_text("Browse the tables").click()
     page.locator(".list").get_by_text("one").click()
     press(page, "Run all")

@@ -21,7 +21,7 @@ def write(project):
         workflow = Workflow(nodes, project.folder / file)
         found = validate(project, workflow)
         assert not found.checked.problems
-        runs.start(workflow, {"some": 1, "write": 2}, found, ["write"])
+        runs.start(workflow, {"some": 1, "write": 2}, found, ["write"], [])
         while runs.is_busy:
             runs.listen()
             time.sleep(0.02)

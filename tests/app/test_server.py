@@ -32,6 +32,7 @@ def test_only_its_own_page_is_answered(launch, folder):
             for header in ({"Host": "example.invalid"}, {"Origin": "http://example.invalid"}, {"Origin": "null"}):
                 refused += [client.get(address + path, headers=header | more) for more in ({}, UPGRADE)]
             assert {one.status_code for one in refused} == {403}
+            assert "from an earlier run" in refused[1].text
         assert (
             client.post(address, data={"example": "table"}, headers={"Origin": "http://127.0.0.1:1"}).status_code == 403
         )
@@ -48,6 +49,11 @@ def test_paths_outside_the_folder_are_refused(launch, folder):
             client.post("", data={"data": name})
             for name in ("../secret.csv", "link.csv", str(folder.parent / "secret.csv"))
         ]
+        answers += [
+            client.get("jobs?source=../secret.csv"),
+            client.post("jobs?source=link.csv", data={"job": "profile"}),
+        ]
+        answers += [client.post("", data={action: "../other.toml", "to": "x"}) for action in ("rename", "delete")]
         answers += [client.post("", data={"workflow": "../other.toml"}), client.get("export/python?file=../other.toml")]
         assert all(one.status_code == 400 and "outside the project" in one.text for one in answers)
         assert client.get("output/%2e%2e/%2e%2e/%2e%2e/secret.csv").status_code == 403

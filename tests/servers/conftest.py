@@ -6,26 +6,15 @@ import pyarrow as pa
 import pytest
 
 import umbel
-from benchmarks.servers import postgresql_programs, temporary_postgresql, temporary_spark
+from benchmarks.servers import temporary_spark
+from tests.programs import require
 
 _numbers = itertools.count()
 
 
-def _require(found, what):
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    _require(postgresql_programs(), "PostgreSQL")
-    with temporary_postgresql() as cluster:
-        yield cluster
-
-
 @pytest.fixture(scope="session")
 def java():
-    _require(shutil.which("java"), "Java, which Spark needs,")
+    require(shutil.which("java"), "Java, which Spark needs,")
     # Java's optimising compiler costs more than it saves in such short jobs.
     os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 

@@ -30,6 +30,7 @@ EXAMPLES = {
     "aggregate": node("aggregate", "data", by=["island"], columns={"body_mass_g": ["mean", "max"]}),
     "assign": node("assign", {"model": "tree", "source": "data"}),
     "baskets": node("baskets", "data", min_support="5%", columns=["species", "island", "sex"]),
+    "regress": node("regress", "scaled", target="body_mass_g", method="linear", folds=3),
     "classify": node("classify", "scaled", target="sex", method="tree", folds=3, costs=["male=2"]),
     "forecast": node("forecast", "data", value="body_mass_g", date=["year"], repeats="mean", horizon=2),
     "outliers": node("outliers", "data", share=0.02),

@@ -1,15 +1,12 @@
 """A workflow that is being edited: its history, its draft and its file."""
 
-import hashlib
-import json
 import os
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from umbel.app.drafts import Draft, Drafts
 from umbel.app.layout import auto_layout
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
@@ -18,7 +15,7 @@ from umbel.workflow.file import FORMAT, from_text, read_text
 from umbel.workflow.graph import Workflow
 from umbel.workflow.toml_editing import update_toml
 
-_EMPTY, _MAX_UNDONE, _ONE_GESTURE = f"format = {FORMAT}\n", 200, 0.25
+_EMPTY, _MAX_UNDONE = f"format = {FORMAT}\n", 200
 
 
 class ChangedOnDisk(UmbelError):
@@ -33,27 +30,18 @@ class _Version(NamedTuple):
 
 class Document:
     def __init__(self, project: Project, path: Path) -> None:
-        self.path, name = path, project.name_of(path)
-        self._draft = project.app_folder("drafts") / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.json"
+        self.path, self._project, self._drafts = path, project, Drafts(project)
         self._base = self._on_disk()  # the text that the edits started from; None if there was no file
-        self._done, self._undone = list[_Version](), list[_Version]()
-        self._gesture, self._numbers = ("", 0.0), count(1)
+        self._done, self._undone, self._numbers = list[_Version](), list[_Version](), count(1)
         self.trouble = ""
         """What is wrong with the file on disk."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            draft = json.loads(self._draft.read_bytes())
-            self._now, self._base = self._version(draft["text"], {}), draft["base"]
-            return
-        self._now = self._version(self._base or _EMPTY, {})
+        if draft := self._drafts.of(self._name):
+            self._base = draft.base
+        self._now = self._version(draft.text if draft else self._base or _EMPTY, {})
 
-    @staticmethod
-    def drafted(project: Project) -> list[str]:
-        """The workflows with unsaved edits."""
-        names = []
-        for file in sorted(project.app_folder("drafts").glob("*.json")):
-            with suppress(OSError, ValueError, LookupError, TypeError):
-                names.append(project.name_of(file.parents[2] / json.loads(file.read_bytes())["name"]))
-        return names
+    @property
+    def _name(self) -> str:
+        return self._project.name_of(self.path)
 
     @property
     def workflow(self) -> Workflow:
@@ -78,17 +66,17 @@ class Document:
     def can_redo(self) -> bool:
         return bool(self._undone)
 
-    def edit(self, workflow: Workflow, gesture: str = "", renamed: Mapping[str, str] = {}) -> None:
-        """Edits of one gesture, such as deleting a node and its connections, are undone together."""
-        if workflow == self.workflow:
-            return
-        keys = self._keys_of(workflow, {renamed.get(name, name): key for name, key in self.keys.items()})
-        version, (last, when) = _Version(workflow, update_toml(self._now.text, workflow, renamed), keys), self._gesture
-        if not gesture or gesture != last or time.monotonic() - when > _ONE_GESTURE:
-            self._done = [*self._done[-_MAX_UNDONE:], self._now]
-        self._undone = []
-        self._become(version)
-        self._gesture = gesture, time.monotonic()
+    def edit(self, workflow: Workflow, renamed: Mapping[str, str] = {}) -> None:
+        """One step to undo."""
+        if workflow != self.workflow:
+            keys = self._keys_of(workflow, {renamed.get(name, name): key for name, key in self.keys.items()})
+            self._done, self._undone = [*self._done[-_MAX_UNDONE:], self._now], []
+            self._now = _Version(workflow, update_toml(self._now.text, workflow, renamed), keys)
+        self._keep(self._now.text)
+
+    def foresee(self, workflow: Workflow) -> None:
+        """Keeps an edit that is still being typed, in case the app stops before it is made."""
+        self._keep(update_toml(self._now.text, workflow, {}))
 
     def undo(self) -> None:
         if self._done:
@@ -111,10 +99,25 @@ class Document:
 
     def save_as(self, path: Path) -> None:
         """The edits go to a new file, and this one is left as it is on disk."""
-        if os.path.lexists(path):
-            raise UmbelError(f"There is already a {path.name}.")
+        self._require_free(path)
         write_text(path, self._now.text)
         self.revert()
+
+    def move_to(self, path: Path) -> None:
+        """The file and the edits take another name."""
+        self._require_free(path)
+        if os.path.lexists(self.path):
+            self.path.rename(path)
+        if draft := self._drafts.of(self._name):
+            self._drafts.keep(draft._replace(name=self._project.name_of(path)))
+        self._drafts.drop(self._name)
+
+    def _require_free(self, path: Path) -> None:
+        if os.path.lexists(path):
+            raise UmbelError(f"There is already a {path.name}.")
+        if self._drafts.of(self._project.name_of(path)):
+            cause = f"There is already a {path.name}, with edits that are not saved yet."
+            raise UmbelError(cause, remedy="Choose another name, or first delete that one on the start screen.")
 
     def revert(self) -> None:
         """To the file as it now is. This too can be undone."""
@@ -142,9 +145,11 @@ class Document:
         return {name: keys.get(name) or next(self._numbers) for name in workflow.nodes}
 
     def _become(self, version: _Version) -> None:
-        self._now, self._gesture = version, ("", 0.0)
-        if version.text == (self._base or _EMPTY):
-            self._draft.unlink(missing_ok=True)
+        self._now = version
+        self._keep(version.text)
+
+    def _keep(self, text: str) -> None:
+        if text == (self._base or _EMPTY):
+            self._drafts.drop(self._name)
         else:
-            name = self.path.relative_to(self._draft.parents[2]).as_posix()
-            write_text(self._draft, json.dumps({"name": name, "base": self._base, "text": version.text}))
+            self._drafts.keep(Draft(self._name, self._base, text))

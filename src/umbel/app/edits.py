@@ -1,7 +1,8 @@
 """Each edit makes a new workflow from the last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 
 from umbel.app.edges import Edge, upstream
 from umbel.app.layout import COLUMN_WIDTH, free_spot
@@ -35,6 +36,10 @@ def move_node(workflow: Workflow, name: str, position: tuple[float, float]) -> W
 def remove_node(workflow: Workflow, name: str) -> Workflow:
     nodes = _relinked(workflow, name, lambda _: None)
     return replace(workflow, nodes=without_key(nodes, name), positions=without_key(workflow.positions, name))
+
+
+def remove(workflow: Workflow, names: Iterable[str], links: Iterable[Edge]) -> Workflow:
+    return reduce(remove_node, names, reduce(disconnect, links, workflow))
 
 
 def rename_node(workflow: Workflow, name: str, new: str) -> Workflow:
@@ -78,6 +83,15 @@ def set_option(workflow: Workflow, name: str, option: str, value: object) -> Wor
     node = workflow.nodes[name]
     options = without_key(node.options, option) if value is None else node.options | {option: value}
     return _with_node(workflow, name, Node(node.step, without_key(node.inputs, option), options))
+
+
+def set_level(workflow: Workflow, name: str, k: int | None, names: dict[str, str]) -> Workflow:
+    """What was chosen in a clustering's report. A number of clusters takes the place of any other way to cut."""
+    node = workflow.nodes[name]
+    cuts = ("height", "cut", "similarity", "resolution") if k else ()
+    options = {key: value for key, value in node.options.items() if key not in cuts and (names or key != "names")}
+    chosen = {key: value for key, value in (("k", k), ("names", names)) if value}
+    return _with_node(workflow, name, replace(node, options=options | chosen))
 
 
 def _with_node(workflow: Workflow, name: str, node: Node) -> Workflow:

@@ -1,9 +1,9 @@
 """A step's options as the fields of a form, and what is typed in those as options."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from umbel.core.errors import UmbelError
 from umbel.core.formats import table_option_for
@@ -16,6 +16,7 @@ from umbel.workflow.tasks import is_idle
 
 Control = Literal["linked", "switch", "choice", "ticks", "lines", "text"]
 
+SHARED = "Reading and running"
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 
@@ -27,31 +28,82 @@ class FormField:
     help: str
     hint: str = ""
     choices: list[str] = field(default_factory=list)
-    is_shared: bool = False
+    section: str = ""
     is_required: bool = False
+    is_ordered: bool = False  # the order of its ticks matters
+    is_expression: bool = False
+    insertions: dict[str, str] = field(default_factory=dict)  # each name on offer, and how to write it
 
 
-def fields_of(
-    step: AnyStep, node: Node, columns_at: Callable[[str], list[str]], files: list[str]
-) -> Iterator[FormField]:
-    table_option = table_option_for(_text(node.options.get("source")))
+class Section(NamedTuple):
+    title: str
+    fields: list[FormField]
+    is_open: bool
+
+
+class Offers(NamedTuple):
+    """What there is to choose from."""
+
+    columns_at: Callable[[str], list[str]]
+    files: list[str]
+    models: list[str]
+    sheets: list[str]
+
+
+def fields_of(step: AnyStep, node: Node, offers: Offers) -> Iterator[FormField]:
+    """Without those that would do nothing, unless they are set."""
+    table_option, unused = table_option_for(_text(node.options.get("source"))), step.unused_options(node.options)
     for name, option in step.options.items():
         setting = node.options.get(name)
-        if option.is_shared and setting is None and (name == "quiet" or is_idle(step, node, name)):
+        is_idle_here = option.is_shared and (name == "quiet" or is_idle(step, node, name))
+        if setting is None and (is_idle_here or name in unused):
             continue
-        kind, value, choices = _control(option, setting, columns_at, files)
+        kind, value, choices = _control(option, setting, offers)
         if option.port and (name in node.inputs or option.port.type not in (TABLE, MODEL)):
             kind, value = "linked", _text(node.inputs.get(name))
         help_text = ". ".join(sentence for sentence in option.help.split(". ") if not sentence.startswith("In Python"))
         help_text = help_text.replace(", or - for standard input", "").replace(": a,b", "").removesuffix(".") + "."
-        is_collapsed = option.is_shared and setting is None and name != table_option
-        yield FormField(name, kind, value, help_text, _hint(option), choices, is_collapsed, option.is_required)
+        section = SHARED if option.is_shared and setting is None and name != table_option else option.section
+        is_expression, is_ordered = (
+            (option.columns.is_expression, option.columns.is_ordered) if option.columns else (False, False)
+        )
+        insertions = {
+            own: _in_an_expression(own) if is_expression else own for own in choices if is_expression or kind == "lines"
+        }
+        yield FormField(
+            name, kind, value, help_text, _hint(option), choices,
+            section, option.is_required, is_ordered, is_expression, insertions,
+        )  # fmt: skip
 
 
-def _control(
-    option: Option, setting: object, columns_at: Callable[[str], list[str]], files: list[str]
-) -> tuple[Control, bool | str | list[str], list[str]]:
-    kind, columns = option.plain_type, columns_at(option.columns.port) if option.columns else []
+def sections_of(step: AnyStep, node: Node, fields: list[FormField], faulty: Collection[str]) -> list[Section]:
+    """One is open if a field in it is set or wrong, or if it has the settings of a method that was asked for."""
+    of_methods = (
+        set(step.unused_options({"method": "none"}))
+        if "method" not in step.options or "method" in node.options
+        else set()
+    )
+    sections = []
+    for title in ("", *step.sections, SHARED):
+        if own := [control for control in fields if control.section == title]:
+            names = {control.name for control in own}
+            is_wanted = names <= of_methods or not names.isdisjoint([*node.options, *node.inputs, *faulty])
+            sections.append(Section(title, own, is_wanted))
+    return sections
+
+
+def _in_an_expression(name: str) -> str:
+    from sqlglot.dialects.duckdb import DuckDB
+
+    is_plain = name.isascii() and name.isidentifier() and name.upper() not in DuckDB.Tokenizer.KEYWORDS
+    return name if is_plain else '"' + name.replace('"', '""') + '"'
+
+
+def _control(option: Option, setting: object, offers: Offers) -> tuple[Control, bool | str | list[str], list[str]]:
+    kind, columns = option.plain_type, offers.columns_at(option.columns.port) if option.columns else []
+    files = offers.models if option.port and option.port.type == MODEL else offers.files
+    if option.name == "sheet" and offers.sheets:
+        return "choice", _text(setting), list(dict.fromkeys([*offers.sheets, *filter(None, [_text(setting)])]))
     if kind is bool:
         return "switch", bool(option.default if setting is None else setting), []
     if get_origin(kind) is Literal or (columns and option.columns and option.columns.find == ONE_COLUMN.find):
@@ -109,6 +161,8 @@ def value_of(step: AnyStep, name: str, typed: Any) -> Any:
         return lines or None
     if get_origin(kind) is Literal:
         return next((choice for choice in get_args(kind) if str(choice) == typed), typed)
+    if isinstance(share := step.options[name].as_share(typed), float):
+        return share
     for number in (int, float) if kind in (int, float) else ():
         with suppress(ValueError):
             return number(typed)

@@ -2,14 +2,13 @@
 
 import json
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
 from panel_reactflow import NodeType, ReactFlow
 
 from umbel.app.edges import Edge, edges_of
-from umbel.app.layout import COLUMN_WIDTH
 from umbel.app.panes import STATIC
 from umbel.app.workbench import NodeState
 from umbel.core.errors import shorten
@@ -47,14 +46,18 @@ class GraphView:
         self.view: Any = ReactFlow(
             node_types=types | {"bare": NodeType("bare", inputs=[], outputs=[])},
             drop_types=[DRAGGED], min_zoom=0.2, max_zoom=1.0, popup_trigger="none", validate_on_add=False,
+            enable_delete=False,
             display_side_bar=False, sizing_mode="stretch_both", margin=0, stylesheets=[_STYLE],
         )  # fmt: skip
-        self._act, self._is_showing, self._links = act, False, dict[str, Edge]()
+        self._act, self._is_showing, self.links = act, False, dict[str, Edge]()
         self._shown: Any = None
-        self._turn = 0
+        self.turn = 0  # rises with each drawing, and the page asks for another if it lacks the last
         self.view.on("*", self._on_event)
 
-    def show(self, workflow: Workflow, states: Mapping[str, NodeState], selected: str | None) -> None:
+    def show(
+        self, workflow: Workflow, states: Mapping[str, NodeState], selected: Sequence[str], chosen: Edge | None
+    ) -> None:
+        """The first selected node is the one whose settings are shown."""
         steps, nodes, edges = registry().steps, list[dict[str, Any]](), []
         for name, node in workflow.nodes.items():
             (x, y), state = workflow.positions[name], states[name]
@@ -62,18 +65,14 @@ class GraphView:
             title = name if name == node.step else f"{name} · {node.step}"
             label = f"{shorten(title, 24)}\n{textwrap.shorten(state.words, 50, placeholder='…')}"
             kind = f"step-{node.step}" if node.step in steps else "bare"
-            classes = f"step {state.status}" + (" current" if name == selected else "")
+            classes = f"step {state.status}" + " chosen" * (name in selected) + " current" * (name in selected[:1])
             look = {"label": label, "className": classes, "style": {"--rows": max(rows, 1)}}
             nodes.append({"id": name, "type": kind, "position": {"x": x, "y": y}, **look})
-        self._links = {json.dumps(link): link for link in edges_of(workflow)}
-        for key, link in self._links.items():
+        self.links = {json.dumps(link): link for link in edges_of(workflow)}
+        for key, link in self.links.items():
             if step := steps.get(workflow.nodes[link.source].step):
                 ends: dict[str, Any] = {"sourceHandle": link.part or _output(step.gives), "targetHandle": link.port}
-                reach = workflow.positions[link.target][0] - workflow.positions[link.source][0]
-                if reach <= 0:
-                    ends["type"] = "smoothstep"
-                elif reach > 1.5 * COLUMN_WIDTH:  # Behind the nodes in its way, it would seem to join them.
-                    ends |= {"zIndex": 1001, "interactionWidth": 4, "style": {"strokeDasharray": "5 4"}}
+                ends["className"] = "chosen" if link == chosen else ""
                 edges.append({"id": key, "source": link.source, "target": link.target, **ends})
         # The view is fitted to the first nodes that it gets. Without this one, it would jump at the first drop.
         hint = {"id": _HINT, "type": "bare", "position": {"x": 200, "y": 0}, "className": "hint", "deletable": False}
@@ -82,19 +81,23 @@ class GraphView:
             return
         self._shown, self._is_showing = deepcopy((nodes, edges)), True
         # The browser can miss a quick return to what it last drew, so no two showings are quite alike.
-        self._turn += 1
-        nodes[0]["style"] = nodes[0].get("style", {}) | {"--turn": self._turn}
+        self.turn += 1
+        nodes[0]["style"] = nodes[0].get("style", {}) | {"--turn": self.turn}
         # The same goes for the edges, or a connection that was refused would stay drawn.
-        edges.append({"id": f"turn-{self._turn}", "source": nodes[0]["id"], "target": nodes[0]["id"], "hidden": True})
+        edges.append({"id": f"turn-{self.turn}", "source": nodes[0]["id"], "target": nodes[0]["id"], "hidden": True})
         try:
-            self.view.param.update(nodes=[node | {"selected": node["id"] == selected} for node in nodes], edges=edges)
+            self.view.param.update(nodes=[node | {"selected": node["id"] in selected} for node in nodes], edges=edges)
         finally:
             self._is_showing = False
 
-    def deselect(self, current: str | None) -> None:
-        """The browser keeps its own selection, and no public call changes it."""
-        for name in filter(None, {*self.view.selection["nodes"], current}):
-            self.view._send_msg({"type": "patch_node_props", "node_id": name, "patch": {"selected": False}})
+    def redraw(self) -> None:
+        self._shown = None
+
+    def mirror(self, selected: Collection[str]) -> None:
+        """React Flow drags the nodes that it takes to be selected, and no public call tells it which those are."""
+        for node in self.view.nodes:
+            patch = {"selected": node["id"] in selected}
+            self.view._send_msg({"type": "patch_node_props", "node_id": node["id"], "patch": patch})
 
     def _on_event(self, event: dict[str, Any]) -> None:
         if self._is_showing:
@@ -104,12 +107,6 @@ class GraphView:
         match event:
             case {"type": "drop", "data": str(step), "position": {"x": x, "y": y}}:
                 self._act("add", step=step, position=(x - _MIDDLE[0], y - _MIDDLE[1]))
-            case {"type": "node_moved", "node_id": name, "position": {"x": x, "y": y}} if name != _HINT:
-                self._act("move", node=name, position=(x, y))
-            case {"type": "node_deleted", "node_id": name}:
-                self._act("remove", node=name)
-            case {"type": "edge_deleted", "edge_id": key} if key in self._links:
-                self._act("disconnect", link=self._links[key])
             case {"type": "edge_added", "edge": edge}:
                 kind = next(node["type"] for node in self.view.nodes if node["id"] == edge["source"])
                 part = edge["sourceHandle"] if registry().steps[kind.removeprefix("step-")].gives.parts else None

@@ -43,6 +43,8 @@ class NodeOutput:
 def store_output(result: Any, gives: PortType, folder: Path, home: Path) -> NodeOutput:
     """`home` is the workflow's folder, from which a model's related tables are found."""
     from umbel.results.analysis import Analysis
+    from umbel.results.assignment import Assignment
+    from umbel.results.clustering import Clustering
     from umbel.results.model import Model
     from umbel.results.model_file import model_text
 
@@ -62,7 +64,9 @@ def store_output(result: Any, gives: PortType, folder: Path, home: Path) -> Node
             if not has_report:
                 raise
             remarks.append(f"The rows are not shown. {error.worded(as_key)}")
-    offered = [*(f"{name}.csv" for name in shown), MODEL_NAME, REPORT_NAME]
+    if isinstance(result, Clustering) and isinstance(result.rows, Assignment) and result.table.geometry:
+        result.rows.write_rows(folder / "rows.geojson", "geojson")
+    offered = [*(f"{name}.csv" for name in shown), "rows.geojson", MODEL_NAME, REPORT_NAME]
     downloads = [name for name in offered if (folder / name).exists()]
     is_bare = not (has_report or shown or getattr(result, "written", None))
     text = json.dumps(getattr(result, "summary", str(result)), indent=1, default=str) if is_bare else ""

@@ -2,25 +2,29 @@
 
 import filecmp
 import os
-import re
 import shutil
+from contextlib import ExitStack
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.output import real_path, write_together
+from umbel.core.output import MODEL_NAME, real_path
 from umbel.core.paths import visible_files
+from umbel.core.scratch import clear_abandoned, locked_folder
 
-_OWN_FOLDER, _MAX_FILES, _MAX_DEPTH = ".umbel-app", 1000, 3
-_DATA = re.compile(
-    r"(?i).*\.(csv|tsv|txt|asc|data?|arff|xls[xmb]?|ods|(geo|nd)?jsonl?|parquet|sqlite3?|db|duckdb|gpkg|shp|zip|opml|gz)"
-)
+_OWN_FOLDER, MOST_FILES, _MAX_DEPTH = ".umbel-app", 1000, 3
 _NOT_WORKFLOWS, _NOT_DATA = ("pyproject.toml", "Cargo.toml"), ("__pycache__", "node_modules")
+
+
+def unused_path(folder: Path, stem: str, ending: str = "") -> Path:
+    names = (f"{stem}-{number}{ending}" if number > 1 else stem + ending for number in count(1))
+    return next(folder / name for name in names if not os.path.lexists(folder / name))
 
 
 class Project:
     def __init__(self, folder: Path) -> None:
-        self.folder = real_path(folder)
+        self.folder, self._stack = real_path(folder), ExitStack()
 
     def contains(self, path: Path) -> bool:
         """Links are followed."""
@@ -42,25 +46,29 @@ class Project:
         return folder
 
     def workflows(self) -> list[str]:
-        files = (file for file in self._files() if file.suffix == ".toml" and file.name not in _NOT_WORKFLOWS)
+        files = (file for file in self.files() if file.suffix == ".toml" and file.name not in _NOT_WORKFLOWS)
         return list(map(self.name_of, files))
 
-    def data_files(self) -> list[str]:
-        return [self.name_of(file) for file in self._files() if _DATA.fullmatch(file.name)]
+    def files(self) -> list[Path]:
+        """Its workflows and models."""
+        files = islice(visible_files(self.folder, _NOT_DATA, _MAX_DEPTH), 100 * MOST_FILES)
+        wanted = (file for file in files if file.suffix == ".toml" or file.name == MODEL_NAME)
+        return list(filter(self.contains, islice(wanted, MOST_FILES)))
 
-    def _files(self) -> list[Path]:
-        return list(filter(self.contains, islice(visible_files(self.folder, _NOT_DATA, _MAX_DEPTH), _MAX_FILES)))
+    def without_folder(self, message: str) -> str:
+        return message.replace(f"{self.folder}{os.sep}", "")
 
-    def unused_path(self, stem: str, ending: str = "") -> Path:
-        names = (f"{stem}-{number}{ending}" if number > 1 else stem + ending for number in count(1))
-        return next(self.folder / name for name in names if not os.path.lexists(self.folder / name))
+    @cached_property
+    def session(self) -> str:
+        """Tells this run of the app from any other on the same folder, until `close`."""
+        return self._stack.enter_context(locked_folder(self.app_folder("running"))).name.rpartition("-")[2]
 
-    def save_upload(self, name: str, content: bytes) -> Path:
-        """It never replaces a file."""
-        stem, dot, ending = re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", name)[-1]).lstrip(". ")[-120:].partition(".")
-        path = self.unused_path(stem or "upload", dot + ending)
-        write_together(self.folder, {path.name: lambda to: to.write_bytes(content)})
-        return path
+    def running_sessions(self) -> set[str]:
+        clear_abandoned(folder := self.app_folder("running"))
+        return {self.session, *(path.name.rpartition("-")[2] for path in folder.iterdir())}
+
+    def close(self) -> None:
+        self._stack.close()
 
     def copy_of_example(self, name: str) -> Path:
         """A wheel has the examples in the package, and a checkout has them at its top."""
@@ -68,6 +76,6 @@ class Project:
         source = next(file for file in (here / "examples" / name, here.parents[2] / "examples" / name) if file.exists())
         if source.is_file() and (there := self.folder / name).is_file() and filecmp.cmp(source, there, shallow=False):
             return there
-        copy = self.unused_path(source.stem, source.suffix)
+        copy = unused_path(self.folder, source.stem, source.suffix)
         (shutil.copytree if source.is_dir() else shutil.copyfile)(source, copy)
         return copy

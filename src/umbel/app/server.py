@@ -16,13 +16,14 @@ from bokeh.server.tornado import BokehTornado
 from panel.io.application import build_applications
 from panel.io.server import ComponentResourceHandler
 from tornado.httpserver import HTTPServer
-from tornado.httputil import HTTPServerRequest
+from tornado.httputil import HTTPServerRequest, ParseBodyConfig, ParseMultipartConfig, set_parse_body_config
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
-from tornado.web import ErrorHandler, OutputTransform
+from tornado.web import OutputTransform
 from tornado.websocket import WebSocketClosedError
 
-from umbel.app import handlers
+from umbel.app import handlers, uploads
+from umbel.app.benches import OpenWorkbenches, canvas_address
 from umbel.app.canvas import Canvas
 from umbel.app.project import Project
 from umbel.core.errors import UmbelError
@@ -45,7 +46,7 @@ class _TokenApplication(BokehTornado):
         if has_token and request.headers.get("Host") in self.hosts and origin in (None, f"http://{request.host}"):
             request.connection.set_max_body_size(MAX_UPLOADED)  # type: ignore[union-attr]
             return super().find_handler(request, **options)
-        return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+        return self.get_handler_delegate(request, handlers.StrangerHandler)
 
 
 class _SecurityHeaders(OutputTransform):
@@ -60,7 +61,7 @@ def _unless_a_page_closed(loop: asyncio.AbstractEventLoop, context: dict[str, An
         loop.default_exception_handler(context)
 
 
-def _page(benches: handlers.OpenWorkbenches) -> Any:
+def _page(benches: OpenWorkbenches) -> Any:
     query = {name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()}
     try:
         bench = benches.open(query.get("file", ""))
@@ -70,21 +71,23 @@ def _page(benches: handlers.OpenWorkbenches) -> Any:
     assert document is not None
     document.config.notify_connection_status = False
     document.js_on_event(ConnectionLost, CustomJS(code="window.dispatchEvent(new Event('umbel-lost'))"))
-    return Canvas(bench, query.get("node")).shell
+    return Canvas(benches, bench, query.get("node")).shell
 
 
 async def serve(project: Project, workflow: str | None, port: int, announce: Callable[[str], None]) -> None:
     """Until the process is told to end."""
-    benches = handlers.OpenWorkbenches(project)
-    first = handlers.canvas_address(benches.open(workflow).name) if workflow else ""
+    benches = OpenWorkbenches(project)
+    first = canvas_address(benches.open(workflow).name) if workflow else ""
     try:
         sockets = bind_sockets(port, "127.0.0.1")
     except OSError as error:
         raise UmbelError(f"Cannot listen on port {port}. {error.strerror}.", "port") from None
     hosts = [f"{name}:{sockets[0].getsockname()[1]}" for name in ("127.0.0.1", "localhost")]
     logging.getLogger("tornado.access").disabled = True  # It would print the token.
+    set_parse_body_config(ParseBodyConfig(ParseMultipartConfig(max_parts=uploads.MOST_FILES)))
     routes: Any = [
         ("/", handlers.StartHandler, {"benches": benches}),
+        ("/jobs", handlers.JobsHandler, {"benches": benches}),
         ("/upload", handlers.UploadHandler, {"benches": benches}),
         ("/export/(python|dmsl)", handlers.ExportHandler, {"benches": benches}),
         ("/output/(.*)", handlers.OutputHandler, {"path": str(project.app_folder("outputs"))}),
@@ -114,3 +117,4 @@ async def serve(project: Project, workflow: str | None, port: int, announce: Cal
         listener.stop()
         for bench in benches.values():
             bench.runs.close()
+        project.close()

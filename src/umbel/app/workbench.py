@@ -1,6 +1,5 @@
 """One open workflow with its checks and its runs. Every page that shows it shares this."""
 
-import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -10,10 +9,10 @@ from umbel.app.document import Document
 from umbel.app.edges import edges_of, upstream
 from umbel.app.outputs import NodeOutput
 from umbel.app.project import Project
-from umbel.app.validation import Validation, validate
+from umbel.app.validation import Validation, for_the_canvas, server_to_allow, validate
 from umbel.app.worker import NodeUpdate
 from umbel.app.worker_client import WorkerClient
-from umbel.core.errors import shorten
+from umbel.core.errors import counted, shorten
 from umbel.workflow.graph import Workflow
 from umbel.workflow.problems import Problem
 
@@ -39,9 +38,12 @@ class Workbench:
         self.validation: Validation | None = None
         self.pending: list[str] | None = None  # nodes to run as soon as the checks are in
         self.version, self.next_check, self.message = 0, 0.0, ""
+        self.servers: list[str] = []  # that it may write to, until the app stops
+        self.successor: str | None = None  # the address to go to, once its file has been renamed or deleted
         self._checker = ThreadPoolExecutor(1)
         self._checking: Future[Validation] | None = None
         self._checked: Workflow | None = None
+        self._heard = 0
 
     @property
     def workflow(self) -> Workflow:
@@ -53,7 +55,9 @@ class Workbench:
 
     def tick(self) -> None:
         """Never waits. `version` rises whenever there is something new to show."""
-        self.version += self.runs.listen()
+        self.runs.listen()
+        if self._heard != self.runs.news:
+            self._heard, self.version = self.runs.news, self.version + 1
         if self._checking and self._checking.done():
             checking, self._checking = self._checking, None
             self.validation, self.version = checking.result(), self.version + 1
@@ -73,10 +77,10 @@ class Workbench:
         problems = validation.checked.problems
         if stops := [self._with_short_paths(problem) for problem in problems if problem.node in needed]:
             self.message = f"'{shorten(str(stops[0].node))}' and what follows it cannot run. {stops[0].message}"
-        self.runs.start(self.workflow, self.document.keys, validation, names)
+        self.runs.start(self.workflow, self.document.keys, validation, names, self.servers)
 
     def _validate(self, workflow: Workflow) -> Validation:
-        began, validation = time.monotonic(), validate(self.project, workflow)
+        began, validation = time.monotonic(), validate(self.project, workflow, self.servers)
         self.next_check = time.monotonic() + max(_SECONDS_BETWEEN_CHECKS, 20 * (time.monotonic() - began))
         return validation
 
@@ -104,11 +108,27 @@ class Workbench:
         if status == "done" and update and any(file.is_absolute() and not file.exists() for file in update.written):
             return NodeState("stale", "its files are gone", [])
         tables = output.tables if status == "done" and (output := self.output_of(name)) else {}
-        sizes = ", ".join(f"{table.rows:,} {part}" for part, table in tables.items() if table.columns)
-        return NodeState(status, f"done: {sizes}" if sizes else _WORDS.get(status, status), [])
+        sizes = [
+            counted(table.rows, "row") + f" of {part}" * (len(tables) > 1)
+            for part, table in tables.items()
+            if table.columns
+        ]
+        return NodeState(status, f"done: {', '.join(sizes)}" if sizes else _WORDS.get(status, status), [])
+
+    def server_to_allow(self, name: str) -> str | None:
+        """The one that the node would write to, if only it might."""
+        update, problems = self.update_of(name), self.validation.problems_of(name) if self.validation else []
+        asked = map(server_to_allow, [*problems, *([update.problem] if update and update.problem else [])])
+        return next((server for server in asked if server and server not in self.servers), None)
+
+    def allow(self, name: str) -> None:
+        if server := self.server_to_allow(name):
+            self.servers, self._checked = [*self.servers, server], None
+            self.runs.updates.pop(self.document.keys[name], None)
 
     def _with_short_paths(self, problem: Problem) -> Problem:
-        return Problem(problem.message.replace(f"{self.project.folder}{os.sep}", ""), problem.node, problem.field)
+        problem = for_the_canvas(problem)
+        return Problem(self.project.without_folder(problem.message), problem.node, problem.field)
 
     def output_of(self, name: str) -> NodeOutput | None:
         return stored[1] if (stored := self.runs.outputs.get(self.document.keys[name])) else None

@@ -30,6 +30,7 @@ class Job:
     names: list[str]
     outputs: Path
     known: dict[str, str]  # the signature of each node whose output the app has
+    servers: list[str]  # that it may write to
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def serve(pipe: Connection, folder: Path) -> None:
         while True:
             job: Job = pipe.recv()
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # A step then tidies up as after Ctrl-C.
-            validation = validate(project, job.workflow)
+            validation = validate(project, job.workflow, job.servers)
             checked = validation.runnable(job.names)
             own_files = OwnFiles(project, job.workflow.path)
             checked.guard.own_files = own_files.checksums
@@ -113,6 +114,10 @@ class OwnFiles:
         with suppress(OSError, ValueError, AttributeError):
             stored = json.loads(self._record.read_bytes())
             self.checksums = {project.folder / file: value for file, value in stored.items()}
+
+    def move_to(self, workflow: Path) -> None:
+        with suppress(FileNotFoundError):
+            self._record.replace(OwnFiles(self._project, workflow)._record)
 
     def add(self, files: Iterable[Path]) -> None:
         if not (checksums := {real_path(file): value for file in files if (value := checksum(file))}):

@@ -34,9 +34,12 @@ class WorkerClient:
         self.updates: dict[int, NodeUpdate] = {}
         self.outputs: dict[int, tuple[str, NodeOutput]] = {}  # with the signature that each is of
         self.is_busy = False
+        self.news = 0  # rises with each update, whoever listened for it
         _clients.add(self)
 
-    def start(self, workflow: Workflow, keys: dict[str, int], validation: Validation, names: list[str]) -> None:
+    def start(
+        self, workflow: Workflow, keys: dict[str, int], validation: Validation, names: list[str], servers: list[str]
+    ) -> None:
         if self.is_busy or not (queued := validation.runnable(names).tasks):
             return
         for other in _clients - {self}:  # A worker holds a few hundred megabytes.
@@ -51,15 +54,13 @@ class WorkerClient:
             theirs.close()
         self.updates |= {keys[name]: NodeUpdate(name, validation.signatures[name], "queued") for name in queued}
         signatures = {name: self.outputs[key][0] for name, key in keys.items() if key in self.outputs}
-        self._pipe.send(Job(workflow, names, self._folder, signatures))
+        self._pipe.send(Job(workflow, names, self._folder, signatures, servers))
         self.is_busy, self._keys = True, keys
 
-    def listen(self) -> bool:
-        """Whether anything has happened."""
-        has_changed = False
+    def listen(self) -> None:
         try:
             while self.is_busy and self._pipe.poll():
-                has_changed = True
+                self.news += 1
                 if (update := self._pipe.recv()) is None:
                     self._end("skipped")
                 else:
@@ -67,8 +68,7 @@ class WorkerClient:
         except (EOFError, OSError):
             self._stop()
             self._end("failed", "The worker stopped unexpectedly, perhaps for lack of memory. No edit is lost.")
-            return True
-        return has_changed
+            self.news += 1
 
     def cancel(self) -> None:
         self.listen()
@@ -80,6 +80,7 @@ class WorkerClient:
         if stopping := self._stop():
             stopping.join()
         self._scratch.close()
+        _clients.discard(self)
 
     def _keep(self, key: int, update: NodeUpdate) -> None:
         self.updates[key] = update

@@ -2,12 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
-from cyclopts import Group, Parameter, Token
+from cyclopts import Group, Parameter
 
 from umbel.cli.console import print_json, say, show, spinning
 from umbel.core import sessions
@@ -22,9 +22,8 @@ from umbel.core.threads import using_threads
 from umbel.lazy.opening import lazy
 from umbel.tables.addresses import is_postgresql
 
-_INPUTS, _OPTIONS, _SHARED = (Group.create_ordered(name) for name in ("Inputs", "Options", "Reading and running"))
+_INPUTS, _OPTIONS, _SHARED = "Inputs", "Options", "Reading and running"
 _JSON = Option("json", bool, False, "Print the summary as JSON.", is_shared=True)
-_SHARES = ("share", "level", "test", "alpha")
 _OUT_FILE = Option("out", str, None, "The file for the rows: .csv, .parquet, .xlsx or .geojson.")
 _OUT_FOLDER = Option("out", str, None, "The folder for the tables.")
 
@@ -36,7 +35,8 @@ def command_for(step: AnyStep) -> Callable[..., None]:
     added = [option for option in added if option.name not in step.options]
     options = [*step.options.values(), *added, _JSON]
     has_out = saves or "out" in step.options
-    signature = inspect.Signature([_parameter(option, step) for option in options])
+    groups = {name: Group.create_ordered(name) for name in (_INPUTS, _OPTIONS, *step.sections, _SHARED)}
+    signature = inspect.Signature([_parameter(option, step, groups) for option in options])
 
     def command(*inputs: Any, **named: Any) -> None:
         arguments = dict(signature.bind(*inputs, **named).arguments)
@@ -87,27 +87,22 @@ def _default_out(step: AnyStep, arguments: dict[str, Any]) -> str:
     return f"{stem}-{step.name}" if is_taken and usual == f"{stem}-umbel" else usual
 
 
-def _parameter(option: Option, step: AnyStep) -> inspect.Parameter:
+def _parameter(option: Option, step: AnyStep, groups: dict[str, Group]) -> inspect.Parameter:
     kind = option.plain_type
     is_defaulted = option.name == "out" and not option.is_required
     default_out = f" By default {step.out_name.format('<source name>')}." if is_defaulted else ""
     described = Parameter(
         name="-k" if option.name == "k" else f"--{option.name}" if len(option.name) == 1 else None,
         help=option.help + default_out,
-        group=_INPUTS if option.is_input else _SHARED if option.is_shared else _OPTIONS,
+        group=groups[_INPUTS if option.is_input else _SHARED if option.is_shared else option.section or _OPTIONS],
         negative=(),
         json_list=False,
-        converter=_share if kind is float and option.name.endswith(_SHARES) else None,
+        converter=(lambda _, tokens: float(str(option.as_share(tokens[0].value)))) if option.is_share else None,
         show_default=option.default not in (None, False) or option.name == "seed",
         allow_leading_hyphen=option.name == "missing",
     )
     parameter = parameter_for(option, Annotated[kind | None if option.default is None else kind, described])
     return parameter.replace(kind=parameter.POSITIONAL_ONLY) if option.is_input else parameter
-
-
-def _share(_: type, tokens: Sequence[Token]) -> float:
-    word = tokens[0].value
-    return float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
 
 
 def _stem(step: AnyStep, arguments: dict[str, Any]) -> str:

@@ -90,7 +90,11 @@ def worded(text: str, spelling: Spelling) -> str:
 
 
 def options_in(text: str) -> list[str]:
-    return [part.option for part in text.parts if isinstance(part, Mention)] if isinstance(text, Hint) else []
+    return [mention.option for mention in mentions_in(text)]
+
+
+def mentions_in(text: str) -> list[Mention]:
+    return [part for part in text.parts if isinstance(part, Mention)] if isinstance(text, Hint) else []
 
 
 def joined(separator: str, texts: Iterable[str]) -> str:

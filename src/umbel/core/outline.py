@@ -60,6 +60,8 @@ class NamesColumns:
 
     find: Callable[[Outline, Any], object]
     port: str = "source"
+    is_expression: bool = False  # the names stand among other words, so an awkward one needs quotes
+    is_ordered: bool = False  # their order matters
 
 
 def pairs_in(given: Iterable[str]) -> list[tuple[str, str]]:
@@ -71,6 +73,7 @@ def pairs_in(given: Iterable[str]) -> list[tuple[str, str]]:
 ONE_COLUMN = NamesColumns(Outline.pick)
 GROUP_COLUMN = NamesColumns(lambda outline, given: given.casefold() == NO_GROUP or outline.pick(given))
 COLUMNS = NamesColumns(Outline.pick_all)
+ORDERED_COLUMNS = NamesColumns(Outline.pick_all, is_ordered=True)
 OF_ANY_SOURCE = NamesColumns(lambda outlines, given: None)  # of several tables, so it is offered and not checked
 COLUMN_KEYS = NamesColumns(lambda outline, given: [outline.pick(name) for name in given])
 COLUMN_PAIRS = NamesColumns(lambda outline, given: [outline.pick(name) for name, _ in pairs_in(given) if name])

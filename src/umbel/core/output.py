@@ -15,7 +15,7 @@ from umbel.core.confinement import current_confinement, out_error
 from umbel.core.context import scoped
 from umbel.core.errors import UmbelError
 from umbel.core.formats import row_format_names
-from umbel.core.hints import Hint
+from umbel.core.hints import Hint, flag
 from umbel.core.manifest import MANIFEST_NAME, checksum, manifest_text, step_that_writes, usual_names
 from umbel.core.manifest import MODEL_NAME as MODEL_NAME
 from umbel.core.manifest import PROFILE_NAME as PROFILE_NAME
@@ -108,7 +108,7 @@ def check_database(place: Path | str) -> None:
     if confinement is None or "*" in confinement.databases or place in confinement.databases:
         return
     if isinstance(place, str):
-        remedy = Hint("Run it with {allow_write} {}.", place)
+        remedy = Hint("Run it with {}.", flag("allow_write", place))
         raise UmbelError("A workflow may write to a server only if told to.", remedy=remedy)
     confinement.check_place(place)
 

@@ -4,7 +4,8 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, make_dataclass
+from contextlib import suppress
+from dataclasses import dataclass, make_dataclass, replace
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, ParamSpec, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -24,6 +25,8 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Mark = TypeVar("Mark")
 
+_SHARES = ("share", "level", "test", "alpha", "variance", "similarity", "density")
+
 
 @dataclass(frozen=True)
 class Option:
@@ -33,11 +36,23 @@ class Option:
     help: str
     is_shared: bool = False  # other steps have it too
     is_input: bool = False  # given by position
+    section: str = ""  # the heading under which it is listed; those that matter most have none
 
     @property
     def plain_type(self) -> Any:
         """What a front end should parse a word into. The step itself checks the rest."""
         return _plain_type(self.annotation)
+
+    @property
+    def is_share(self) -> bool:
+        return self.plain_type is float and self.name.endswith(_SHARES)
+
+    def as_share(self, value: object) -> object:
+        """30% is 0.3, where the option is a share."""
+        if self.is_share and isinstance(value, str) and value.rstrip().endswith("%"):
+            with suppress(ValueError):
+                return float(value.strip()[:-1].strip() + "e-2")
+        return value
 
     @property
     def is_required(self) -> bool:
@@ -78,6 +93,8 @@ class Step(Generic[Parameters, Result]):
         outline: Callable[[Any], Outline] | None,
         is_command: bool,
         writes_unless: tuple[str, ...],
+        sections: Mapping[str, str],
+        unused: Callable[[Mapping[str, Any]], Collection[str]] | None,
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._outline = function, outline
@@ -86,6 +103,9 @@ class Step(Generic[Parameters, Result]):
         self.group, self.is_command, self.writes_unless = group, is_command, writes_unless
         self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.options = {option.name: option for option in _with_replace(list(_options(function)))}
+        for section, names in sections.items():
+            self.options |= {name: replace(self.options[name], section=section) for name in names.split()}
+        self.sections, self._unused = list(sections), unused
         self.gives = _mark(_result_type(function), PortType) or RESULT
         self.out_name = out_name or (f"{{}}-{self.name}.csv" if self.gives == TABLE else "{}-umbel")
         self.__signature__ = inspect.Signature([parameter_for(option) for option in self.options.values()])
@@ -94,6 +114,10 @@ class Step(Generic[Parameters, Result]):
     def main_port(self) -> str | None:
         """The table to which the reading options apply."""
         return next((name for name, option in self.options.items() if option.port and option.port.type == TABLE), None)
+
+    def unused_options(self, given: Mapping[str, Any]) -> Collection[str]:
+        """Those that do nothing beside the ones given, which need not be valid."""
+        return self._unused({**given, **self._fixed}) if self._unused else ()
 
     def __call__(self, *inputs: Parameters.args, **options: Parameters.kwargs) -> Result:
         for name in options:
@@ -107,7 +131,7 @@ class Step(Generic[Parameters, Result]):
             if option.is_required and option.name not in arguments:
                 raise UmbelError(f"{self.name} needs {option.name}. {option.help}".strip(), option.name)
         run = self.run_of(arguments)
-        arguments = {name: value for name, value in arguments.items() if self.options[name] is not REPLACE}
+        arguments = {name: value for name, value in arguments.items() if self.options[name].help != REPLACE.help}
         with using_threads(arguments.get("threads")), progress.speaking(not arguments.get("quiet")), sessions.shared():
             call: Callable[..., Result] = self._function
             with guarded(run):
@@ -180,7 +204,7 @@ class Step(Generic[Parameters, Result]):
             if value is None and not option.is_input:
                 continue
             try:
-                checked[name] = pydantic.TypeAdapter(option.annotation).validate_python(value)
+                checked[name] = pydantic.TypeAdapter(option.annotation).validate_python(option.as_share(value))
             except pydantic.ValidationError as error:
                 problem = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
                 raise UmbelError(f"{name} cannot be {shorten(repr(value))}: {problem}.", name) from None
@@ -212,6 +236,8 @@ def step(
     outline: Callable[[Any], Outline] | None = None,
     is_command: bool = True,
     writes_unless: tuple[str, ...] = (),
+    sections: Mapping[str, str] | None = None,
+    unused: Callable[[Mapping[str, Any]], Collection[str]] | None = None,
 ) -> Callable[[Callable[Parameters, Result]], Step[Parameters, Result]]:
     """Declare a step.
 
@@ -230,8 +256,12 @@ def step(
         False for a step whose input no file can give.
     writes_unless
         Options that send the result elsewhere, so that the command line gives `out` no default.
+    sections
+        Headings for the help and the canvas, each with the names of its options, which spaces separate.
+    unused
+        From the options that are set, says which others do not apply, so that the canvas can leave them out.
     """
-    return lambda function: Step(function, out_name, group, outline, is_command, writes_unless)
+    return lambda function: Step(function, out_name, group, outline, is_command, writes_unless, sections or {}, unused)
 
 
 def parameter_for(option: Option, annotation: Any = None) -> inspect.Parameter:

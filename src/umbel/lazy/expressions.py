@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import cast
 
@@ -37,6 +38,16 @@ _WIDER = dict.fromkeys(("TINYINT", "SMALLINT", "INT", "BIGINT"), "BIGINT") | {"F
 _TYPES = {*_WIDER, "DOUBLE", "DECIMAL", "TEXT", "BOOLEAN", "DATE", "TIMESTAMP", "TIMESTAMPNTZ"}
 _BACKTICKS = re.compile(r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`((?:[^`]|``)*+)`""")
 
+_PERCENTAGE = "\ue000"  # marks a text that was typed as a number
+# A percent sign before a further operand is still the remainder.
+_AS_TYPED = re.compile(
+    r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`[^`]*+`"""
+    r"|[\u2018\u201a](?P<single>.{1,1000}?)[\u2019\u2018](?!\w)|[\u201c\u201e](?P<double>.{1,1000}?)[\u201d\u201c]"
+    r"|(?<![\w./-])(?P<date>\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(?:19|20)\d\d|(?:19|20)\d\d-\d\d-\d\d)(?![\w./-])"
+    r"|(?:(?P<test>[<>=] *)(?=-)|(?<![\w.]))(?P<percent>(?(test)-)(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})%)"
+    r"(?=\s*(?:$|[),<>=!*/]|[-+]\s|(?i:and|or|then|else|end|when)\b))"
+)
+
 # SQLGlot logs a warning for the statements that it only half understands, and we refuse those ourselves.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
@@ -53,7 +64,8 @@ def from_user(
         raise UmbelError(f"An expression may have {LONGEST:,} characters, and this one has {len(text):,}.")
     # The rules that Umbel prints put awkward names in backticks.
     quoted = _BACKTICKS.sub(
-        lambda match: match[0] if match[1] is None else '"' + match[1].replace("``", "`").replace('"', '""') + '"', text
+        lambda match: match[0] if match[1] is None else '"' + match[1].replace("``", "`").replace('"', '""') + '"',
+        _in_sql(text, pick),
     )
     root = exp.Paren(this=_parsed(re.sub(r"(?i)(\bin\s*)\[([^\[\]]*)\]|('(?:[^']|'')*+')", _in_list, quoted), False))
     bases = (power.this for power in root.find_all(exp.Pow))
@@ -62,8 +74,10 @@ def from_user(
             f"'{shorten(text)}' needs brackets, as in -(x ** 2) or (-x) ** 2: SQL and algebra differ here."
         )
     for column, literal, is_equality in list(_compared(root)):
-        meant = spell(_picked(column, pick), literal.name, is_equality)
+        meant = spell(_picked(column, pick), literal.name.removeprefix(_PERCENTAGE), is_equality)
         literal.replace(exp.Literal.string(meant) if isinstance(meant, str) else exp.Literal.number(meant))
+    for literal in [node for node in root.find_all(exp.Literal) if node.name.startswith(_PERCENTAGE)]:
+        literal.replace(exp.Paren(this=exp.Literal.number(float(f"{literal.name[1:-1]}e-2"))))
     for node in reversed(list(root.this.walk())):
         if isinstance(node, exp.Column):
             node.replace(exp.column(_picked(node, pick), quoted=True))
@@ -79,6 +93,20 @@ def from_file(text: str) -> str:
     for node in tree.find_all(exp.Column):
         node.this.set("quoted", node.name != "umbel_row" or node.this.quoted)
     return _written(tree, text)
+
+
+def _in_sql(text: str, pick: Callable[[str], str]) -> str:
+    """With straight quotes for curly ones, and with percentages and dates as values."""
+
+    def rewritten(match: re.Match[str]) -> str:
+        if (word := match["double"]) is not None:
+            with suppress(UmbelError):
+                return '"' + pick(word).replace('"', '""') + '"'
+        if (word := match["double"] or match["single"] or match["date"]) is not None:
+            return "'" + word.replace("'", "''") + "'"
+        return f"{match['test'] or ''}'{_PERCENTAGE}{match['percent']}'" if match["percent"] else match[0]
+
+    return _AS_TYPED.sub(rewritten, text)
 
 
 def _compared(root: exp.Expr) -> Iterator[tuple[exp.Column, exp.Literal, bool]]:
@@ -100,6 +128,10 @@ def _picked(node: exp.Column, pick: Callable[[str], str]) -> str:
     try:
         return pick(node.name)
     except UmbelError as error:
+        test = node.parent
+        if isinstance(test, (*_TESTS_OF_EQUALITY, exp.Like, exp.ILike)) and test.this is not node:
+            remedy = f"If that is a value, put it in single quotes: '{shorten(node.name, 30)}'."
+            raise UmbelError(f"There is no column '{shorten(node.name)}'.", remedy=remedy) from None
         raise error.restated(remedy="Text goes in single quotes." if node.this.quoted else "") from None
 
 
@@ -109,7 +141,9 @@ def _parsed(text: str, stored: bool) -> exp.Expr:
     except (sqlglot.errors.SqlglotError, RecursionError, ValueError, IndexError) as error:
         near = next((detail.get("highlight") for detail in getattr(error, "errors", ())), None)
         where = f" near '{shorten(near, 30)}'" if near else ""
-        raise UmbelError(f"'{shorten(text)}' is not a SQL expression: it cannot be read{where}.") from None
+        cause = f"'{shorten(text.replace(_PERCENTAGE, ''))}' is not a SQL expression: it cannot be read{where}."
+        is_bare = "'" not in text and re.search(r"=\s*\w+ +\w", text)
+        raise UmbelError(cause, remedy="Text goes in single quotes." if is_bare else "") from None
     if len(statements) != 1:
         raise UmbelError(f"'{shorten(text)}' is not one SQL expression.")
     for node in statements[0].walk():
@@ -122,7 +156,7 @@ def _problem(node: exp.Expr, stored: bool) -> str:
     if isinstance(node, exp.Anonymous):
         return "" if stored and node.this == _UNIFORM else f"there is no function {shorten(node.name.lower(), 30)} here"
     if isinstance(node, exp.Alias):
-        return "it has two words side by side. A name with spaces goes in double quotes"
+        return "it has two words side by side. A name with spaces goes in double quotes, and a value in single ones"
     if isinstance(node, exp.AggFunc | exp.Window):
         return "an expression sees one row. Use the aggregate or join step to sum up several"
     if type(node) not in _ALLOWED:

@@ -1,15 +1,18 @@
 """The names of a source's tables and columns, for the cost of reading its head."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
 
 from umbel.core import sessions
 from umbel.core.errors import UmbelError
+from umbel.core.formats import table_option_for
 from umbel.core.outline import UNKNOWN, Outline
+from umbel.core.paths import Stamp, stamp_of
 from umbel.core.scratch import scratch_folder
 from umbel.lazy.large_text import open_decompressed
 from umbel.lazy.servers.addresses import is_remote, open_remote, postgresql_at
@@ -119,6 +122,19 @@ def _of_head(path: Path, request: ReadOptions) -> Outline:
     if is_guessed and not all(name.isascii() for name in table.by_name):
         return UNKNOWN
     return Outline(tuple(table.by_name), ("column_",))  # A column with no name may have its first cell further down.
+
+
+def sheets_in(path: Path) -> list[str]:
+    return _sheets_in(path, stamp) if table_option_for(path.name) == "sheet" and (stamp := stamp_of(path)) else []
+
+
+@lru_cache(maxsize=32)
+def _sheets_in(path: Path, stamp: Stamp) -> list[str]:
+    from umbel.tables.formats.workbooks import sheets_of
+
+    with suppress(OSError, UmbelError):
+        return sheets_of(path.read_bytes())
+    return []
 
 
 def tables_in(source: str) -> list[str]:

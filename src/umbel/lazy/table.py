@@ -22,6 +22,7 @@ from umbel.lazy import fetching, sql
 from umbel.lazy.cells import Cell
 from umbel.lazy.embedded import OnDisk
 from umbel.lazy.fields import Field
+from umbel.lazy.literals import date_beside, number_beside
 from umbel.lazy.notes import described, notes_on, reading_notes, reading_of, side_notes
 from umbel.lazy.output import QueryOutput
 from umbel.lazy.plans.plan import Operation, Plan, PlanSource, Stage, StageDetails, applied
@@ -247,11 +248,16 @@ class LazyTable:
         return spellings[0] if len(spellings) == 1 else text
 
     def literal_for(self, name: str, text: str, is_equality: bool) -> str | float:
-        """What a text in an expression means beside this column. Beside times or durations it is one more of them."""
-        origin = self.query.fields[name].origin
+        """What a text in an expression means beside this column. Beside dates or numbers it is one more of them."""
+        field = self.query.fields[name]
+        origin = field.origin
         if origin and origin.style.is_duration and self.query.fields[name].is_number:
             seconds = seconds_beside(origin.example, text)
             return text if seconds is None else seconds
+        if field.is_number:
+            return number_beside(origin.example if origin else None, name, text)
+        if field.type == "date":
+            return date_beside(origin.example if origin else None, text)
         return self.spelling_of(name, text) if is_equality else text
 
     def expression(self, text: str) -> str:

@@ -6,6 +6,7 @@ function patch(old, wanted) {
   while (old.childNodes.length > news.length) old.lastChild.remove();
   news.forEach((next, place) => {
     const now = old.childNodes[place];
+    next.wasAskedOpen = next.open;
     if (!now) return old.append(next);
     if (now.nodeName !== next.nodeName || now.dataset?.key !== next.dataset?.key) return now.replaceWith(next);
     if (now.nodeType !== Node.ELEMENT_NODE) return now.nodeValue === next.nodeValue || (now.nodeValue = next.nodeValue);
@@ -13,6 +14,8 @@ function patch(old, wanted) {
       if (name === "open" || now.getAttribute(name) === next.getAttribute(name)) continue;
       next.hasAttribute(name) ? now.setAttribute(name, next.getAttribute(name)) : now.removeAttribute(name);
     }
+    if (next.open && !now.wasAskedOpen) now.open = true;
+    now.wasAskedOpen = next.open;
     const { value, checked } = next;
     patch(now, next);
     if (now.matches("input, select, textarea") && !now.isBeingTyped) Object.assign(now, { value, checked });
@@ -20,13 +23,21 @@ function patch(old, wanted) {
 }
 
 function valueOf(control) {
-  if (control.matches("div")) return [...control.querySelectorAll(":checked")].map((box) => box.value);
+  if (control.matches("div")) {
+    // A new tick goes last, and the others keep their order.
+    const ticked = [...control.querySelectorAll(":checked")].map((box) => box.value);
+    const order = [...new Set([...JSON.parse(control.dataset.order).filter((value) => ticked.includes(value)), ...ticked])];
+    control.dataset.order = JSON.stringify(order);
+    return order;
+  }
   return control.type === "checkbox" ? control.checked : control.value;
 }
 
 export function render({ model }) {
   const root = Object.assign(document.createElement("div"), { className: "app canvas", innerHTML: model.frame });
   const find = (selector) => root.querySelector(selector);
+  const inGraph = (selector) => [...(find("#graph").firstChild?.shadowRoot?.querySelectorAll(selector) ?? [])];
+  let isConnected = true;
   find("#graph").append(model.get_child("graph"));
   for (const pane of ["bar", "settings", "output"]) {
     const show = () => patch(find(`#${pane}`), Object.assign(document.createElement("template"), { innerHTML: model[pane] }).content);
@@ -37,22 +48,56 @@ export function render({ model }) {
   root.addEventListener("click", ({ target }) => {
     const button = target.closest("button[data-action], [role=button][data-action]");
     if (button) model.send_msg({ ...button.dataset });
+    if (target.dataset.shift) shift(target);
     if (target.closest("[data-enlarge]")) root.classList.toggle("enlarged");
     if (!target.closest(".menu summary")) find(".menu").open = false;
   });
-  root.addEventListener("input", ({ target }) => (target.isBeingTyped = true));
+  let typed = "";
+  root.addEventListener("input", ({ target }) => {
+    target.isBeingTyped = true;
+    if (!target.matches("textarea[data-option], input[data-option]:not([type=checkbox])")) return;
+    typed = target.value;
+    model.send_msg({ action: "type", nodeKey: target.dataset.nodeKey, option: target.dataset.option, value: typed });
+  });
   root.addEventListener("focusout", ({ target }) => (target.isBeingTyped = false));
   root.addEventListener("change", ({ target }) => {
     target.isBeingTyped = false;
-    if (target.matches("[data-insert]")) {
-      const lines = target.previousElementSibling;
-      lines.value = `${lines.value.trim()}\n${target.value}`.trim();
-      target.value = "";
-      lines.focus();
-      target = lines;
-    }
+    if (target.matches("[data-insert]")) target = insert(target);
     const control = target.closest("[data-action]");
-    if (control) model.send_msg({ ...control.dataset, value: valueOf(control) });
+    if (control) send(control);
+    if (isConnected) typed = "";
+  });
+
+  function send(control) {
+    const value = valueOf(control), { order, ...details } = control.dataset;
+    model.send_msg({ ...details, value });
+  }
+
+  // In an expression a name goes where the cursor was, and otherwise on a line of its own.
+  function insert(list) {
+    const field = list.closest(".field").querySelector("[data-option]");
+    if (list.dataset.insert === "inline") field.setRangeText(list.value, field.selectionStart, field.selectionEnd, "end");
+    else field.value = `${field.value.trim()}\n${list.value}`.trim();
+    list.value = "";
+    field.focus();
+    return field;
+  }
+
+  function shift(button) {
+    const control = button.closest(".field").querySelector("[data-order]"), order = JSON.parse(control.dataset.order);
+    const lines = [...button.closest("ol").children], from = lines.indexOf(button.closest("li")), to = from + Number(button.dataset.shift);
+    if (!lines[to]) return;
+    order.splice(to, 0, ...order.splice(from, 1));
+    control.dataset.order = JSON.stringify(order);
+    lines[to].querySelector(`[data-shift="${button.dataset.shift}"]`).focus();
+    send(control);
+  }
+
+  // A report has an origin of its own, and may ask for nothing but a level and names.
+  window.addEventListener("message", ({ source, data }) => {
+    if (source !== find("#output iframe")?.contentWindow || !data?.names) return;
+    const names = Object.fromEntries(Object.entries(data.names).map(([number, name]) => [number, String(name)]));
+    model.send_msg({ action: "explore", k: Number.isInteger(data.k) ? data.k : null, names, is_shown: data.isShown === true });
   });
 
   const divider = find("#divider");
@@ -66,7 +111,7 @@ export function render({ model }) {
   palette.addEventListener("dragstart", (event) => event.dataTransfer.setData(palette.dataset.dragged, event.target.dataset.step));
   palette.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.click());
   palette.addEventListener("click", ({ target }) => {
-    const fit = () => find("#graph").firstChild.shadowRoot.querySelector(".react-flow__controls-fitview").click();
+    const fit = () => inGraph(".react-flow__controls-fitview")[0].click();
     if (target.closest("[data-step]")) setTimeout(fit, 500);
   });
   find(".upload input").addEventListener("change", async ({ target }) => {
@@ -84,24 +129,8 @@ export function render({ model }) {
     }
   });
 
-  // A pressed handle focuses its node. Selecting that would redraw the graph while the connection is being dragged.
-  let isConnecting = false;
-  for (const kind of ["pointerup", "pointercancel"]) window.addEventListener(kind, () => (isConnecting = false), true);
-  // React Flow's own reports of the selection can come late, and would undo the selection of a new node.
-  for (const kind of ["pointerdown", "focusin"]) {
-    root.addEventListener(kind, (event) => {
-      const hit = event.composedPath().find((element) => element.matches?.(".react-flow__node, .react-flow__handle"));
-      if (kind === "pointerdown") isConnecting = Boolean(hit?.matches(".react-flow__handle"));
-      if (!isConnecting && hit?.matches(".react-flow__node")) model.send_msg({ action: "select", node: hit.dataset.id });
-    }, true);
-  }
-
-  // React Flow would take Delete from anywhere on the page.
-  let isInTheGraph = false;
-  for (const kind of ["pointerdown", "focusin", "drop"]) {
-    root.addEventListener(kind, (event) => (isInTheGraph = event.composedPath().includes(find("#graph"))), true);
-  }
-  document.body.addEventListener("keydown", (event) => ["Backspace", "Delete"].includes(event.key) && !isInTheGraph && event.stopPropagation());
+  followGestures(root, model, inGraph);
+  routeLinks(() => find("#graph").firstChild?.shadowRoot);
   model.on("address", () => location.assign(model.address));
 
   window.addEventListener("keydown", (event) => {
@@ -114,6 +143,15 @@ export function render({ model }) {
   });
   // Text that is still being typed is sent when its field loses the focus.
   window.addEventListener("beforeunload", () => root.getRootNode().activeElement?.blur());
-  window.addEventListener("umbel-lost", () => setTimeout(() => (find("#lost").hidden = false), 500));
+  window.addEventListener("umbel-lost", () => {
+    isConnected = false;
+    setTimeout(async () => {
+      const isRunning = await fetch("./").then((response) => response.ok, () => false);
+      root.getRootNode().activeElement?.blur();
+      find("#lost textarea").value = typed;
+      const shown = { "#lost": true, "#lost .typed": typed, "#lost .running": isRunning, "#lost .stopped": !isRunning };
+      for (const [selector, isShown] of Object.entries(shown)) find(selector).hidden = !isShown;
+    }, 500);
+  });
   return root;
 }

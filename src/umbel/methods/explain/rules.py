@@ -107,7 +107,7 @@ class RuleFinder:
 
 
 @compiled
-def _best_cuts(order: Ints, inside: Bools, cells: Floats, hits: Floats, weights: Floats) -> Floats:
+def _best_cuts(order: Ints, inside: Bools, cells: np.ndarray, hits: Floats, weights: Floats) -> Floats:
     """For each side: the best score or -1, its threshold, and the values between which that could lie."""
     cuts, best = np.empty((len(order), 4)), np.full((2, 4), -1.0)
     count, found, counted, total, last = 0, 0.0, 0.0, 0.0, np.inf
@@ -131,7 +131,12 @@ def _best_cuts(order: Ints, inside: Bools, cells: Floats, hits: Floats, weights:
             first -= 1
         while final < count - 1 and scores[final + 1] >= (1 - _WORTH_A_DIGIT) * scores[top]:
             final += 1
-        best[side, 0], best[side, 1], best[side, 2], best[side, 3] = scores[top], cuts[top, 2], cuts[first, 2], cuts[final, 3]
+        best[side, 0], best[side, 1], best[side, 2], best[side, 3] = (
+            scores[top],
+            cuts[top, 2],
+            cuts[first, 2],
+            cuts[final, 3],
+        )
     return best
 
 

@@ -85,7 +85,9 @@ def empty_plot() -> Any:
     from umbel.report.plots import styled_figure
 
     tools = "box_select,lasso_select,tap,pan,box_zoom,reset"
-    plot = styled_figure(Axis("", {0: ""}), Axis("", {0: ""}), height=430, tools=tools, name="picture", x_range=(0, 1), y_range=(0, 1))
+    plot = styled_figure(
+        Axis("", {0: ""}), Axis("", {0: ""}), height=430, tools=tools, name="picture", x_range=(0, 1), y_range=(0, 1)
+    )
     plot.toolbar.autohide = False
     plot.xaxis.name, plot.yaxis.name = "across", "up"
     plot.xaxis.major_label_policy = NoOverlap()

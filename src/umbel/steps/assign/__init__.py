@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint, flag
+from umbel.core.outline import UNKNOWN, Outline
 from umbel.core.ports import ASSIGNMENT, MODEL, TABLE, Port
 from umbel.core.step import step
 from umbel.steps.options import (
@@ -24,7 +25,18 @@ if TYPE_CHECKING:
     from umbel.results.assignment import Assignment
 
 
-@step(out_name="{}-assigned.csv", group="Analysis", writes_unless=("sql", "into"))
+def _check_source(source: object, sql: str | None, related: object) -> Outline:
+    if source is None and not sql and not related:
+        raise UmbelError(Hint("Name the rows to label, or ask for a SELECT with {sql}."), "source")
+    return UNKNOWN
+
+
+@step(
+    out_name="{}-assigned.csv",
+    group="Analysis",
+    outline=lambda given: _check_source(given.source, given.sql, given.related),
+    writes_unless=("sql", "into"),
+)
 def assign(
     model: Annotated[Any, Port(MODEL)],
     source: Annotated[Any, Port(TABLE, documents=True)] = None,
@@ -71,8 +83,7 @@ def assign(
     at_most_one(sql=sql, into=into)
     if id and not into:
         raise UmbelError(Hint("{id} goes with {into}."), "id")
-    if source is None and not sql and not related:
-        raise UmbelError(Hint("Name the rows to label, or ask for a SELECT with {sql}."), "source")
+    _check_source(source, sql, related)
     from umbel.results.assignment import check_has_labels, row_format_for
     from umbel.results.model_file import model_of
     from umbel.results.replay import NewRows

@@ -1,5 +1,6 @@
 """The declaration of the `cluster` step."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from pydantic import BeforeValidator, Field
@@ -10,7 +11,7 @@ from umbel.core.outline import Outline
 from umbel.core.ports import CLUSTERING, MODEL, Port
 from umbel.core.step import step
 from umbel.steps.cluster.methods import METHODS
-from umbel.steps.cluster.options import ClusterOptions, MethodOptions, check_options
+from umbel.steps.cluster.options import METHOD_OPTIONS, ClusterOptions, MethodOptions, check_options
 from umbel.steps.options import (
     Bindings,
     Blanks,
@@ -59,7 +60,25 @@ def _outline(given: Any) -> Outline:
     return labelled(given.source)
 
 
-@step(group="Analysis", outline=_outline)
+def _unused(given: Mapping[str, Any]) -> set[str]:
+    methods = [METHODS[name] for name in map(str, as_list(given.get("method") or "auto")) if name in METHODS]
+    unused = set(METHOD_OPTIONS).difference(*(method.options for method in methods))
+    return unused if any(method.kind == "mixture" for method in methods) else unused | {"bindings"}
+
+
+_SECTIONS = {
+    "Results": "out replace format names probabilities bindings pictures into",
+    "Mixtures": "weight family criterion starts start max_iter tol stop",
+    "Distances": "metric scale column_weights blanks",
+    "Hierarchies": "cut height",
+    "Densities and graphs": "eps min_samples min_size xi bandwidth min_density gini resolution",
+    "Splits": "sensitivity split_by",
+    "Large tables and servers": "compute no_fetch",
+    "More options": "like centre truth seed",
+}
+
+
+@step(group="Analysis", outline=_outline, sections=_SECTIONS, unused=_unused)
 def cluster(
     source: Rows,
     *,

@@ -31,5 +31,6 @@ def name_taken(name: str, option: str, remedy: str | None = None) -> UmbelError:
     return UmbelError(f"There is already a column '{shorten(name)}'.", option, remedy)
 
 
-EXPRESSION = NamesColumns(check_expression)
+EXPRESSION = NamesColumns(check_expression, is_expression=True)
+EXPRESSIONS = NamesColumns(lambda outline, given: None, is_expression=True)  # each may use those before it
 same_columns = attrgetter("source")  # The outline of a step that adds and drops no column.

@@ -64,7 +64,17 @@ def _outline(given: Any) -> Outline:
     return labelled(given.source)
 
 
-@step(group="Analysis", outline=_outline)
+_SECTIONS = {
+    "Territories": "min_size floor ceiling balance compactness refine",
+    "The map": "lat lon x y map on neighbours tolerance islands",
+    "Results": "out replace format names probabilities pictures",
+    "Distances": "metric scale column_weights blanks",
+    "The hierarchy": "linkage cut height seed",
+    "Long tables": "long categories attributes",
+}
+
+
+@step(group="Analysis", outline=_outline, sections=_SECTIONS)
 def regions(
     source: Rows,
     *,

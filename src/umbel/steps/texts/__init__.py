@@ -55,7 +55,15 @@ Timeout: TypeAlias = Annotated[float, Field(gt=0, le=3600), "The seconds that ea
 Offline: TypeAlias = Annotated[bool, "Fetch nothing, and take the feeds and any sentence model from the cache."]
 
 
-@step(group="Analysis")
+_SECTIONS = {
+    "Results": "out replace format names probabilities pictures",
+    "Words and meaning": "embed language min_share max_share stop_words",
+    "The method": "recipe metric similarity cut seed",
+    "Fetching": "timeout offline",
+}
+
+
+@step(group="Analysis", sections=_SECTIONS)
 def texts(
     source: Sources,
     *,

@@ -29,7 +29,13 @@ if TYPE_CHECKING:
     from umbel.results.clustering import Clustering
 
 
-@step(group="Analysis")
+_SECTIONS = {
+    "Results": "out replace format names probabilities pictures row",
+    "The method": "method variant all_columns contributions depth embed offline seed",
+}
+
+
+@step(group="Analysis", sections=_SECTIONS)
 def views(
     source: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1), Port(TABLE, many=True)],
     *,

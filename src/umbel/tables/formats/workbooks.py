@@ -8,6 +8,7 @@ import math
 import re
 import zipfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -76,6 +77,16 @@ def read_workbook(source: SourceFile) -> Cells:
         if all(type(row[index]) is str for row in body)
     }
     return replace(cells, typed_as_text=frozenset(texts), declared=declared, may_have_totals=True)
+
+
+def sheets_of(data: bytes) -> list[str]:
+    """Those that hold cells; none if it is no workbook."""
+    with suppress(CalamineError, *ZIP_ERRORS):
+        if data.startswith(b"PK"):
+            _check_size(data)
+        with _opened(data) as book:
+            return [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    return []
 
 
 def _opened(data: bytes) -> CalamineWorkbook:

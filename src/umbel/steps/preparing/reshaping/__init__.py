@@ -4,10 +4,10 @@ import datetime
 from typing import Annotated, Literal, Unpack
 
 from umbel.core.errors import UmbelError, shorten
-from umbel.core.outline import COLUMN_KEYS, Outline
+from umbel.core.outline import COLUMN_KEYS, ORDERED_COLUMNS, Outline
 from umbel.core.step import step
 from umbel.steps.options import Column, Columns, Definitions, Prepared, Rows, Shared, Text
-from umbel.steps.preparing.opening import EXPRESSION, check_expression, from_options, lazy, same_columns
+from umbel.steps.preparing.opening import EXPRESSION, EXPRESSIONS, check_expression, from_options, lazy, same_columns
 
 _GROUP = "Reshaping"
 
@@ -44,7 +44,7 @@ def _select_outline(
 def select(
     source: Rows,
     *,
-    columns: Columns | None = None,
+    columns: Annotated[Columns, ORDERED_COLUMNS] | None = None,
     drop: Columns | None = None,
     rename: Annotated[Definitions, COLUMN_KEYS] | None = None,
     **options: Unpack[Shared],
@@ -77,7 +77,7 @@ def _derive_outline(source: Outline, columns: Definitions) -> Outline:
 
 
 @step(group=_GROUP, outline=from_options(_derive_outline))
-def derive(source: Rows, *, columns: Definitions, **options: Unpack[Shared]) -> Prepared:
+def derive(source: Rows, *, columns: Annotated[Definitions, EXPRESSIONS], **options: Unpack[Shared]) -> Prepared:
     """Compute columns from a row's other columns.
 
     Parameters

@@ -21,6 +21,7 @@ from umbel.tables.decoding import decode_text, encoding_notes
 
 MOST_FEEDS, MOST_FILES = 20_000, 500_000
 _OF_TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".htm", ".html", ".xhtml", ".eml", ".tex")
+_OF_TABLES = (".txt", ".csv", ".tsv", ".asc", ".dat", ".data")
 _OF_FEEDS = (".xml", ".rss", ".atom", ".rdf")
 _HEAD_BYTES, _MOST_NOTES = 16_384, 10
 
@@ -57,7 +58,9 @@ def is_documents(path: Path) -> bool:
     if not path.is_file():
         return path.is_dir()
     kind, suffix = markup_kind(_head(path)), path.suffix.lower()
-    return bool(kind and (kind, suffix) != ("page", ".txt")) or suffix in _OF_FEEDS or _list_in(path) is not None
+    # A table's first heading may look like a tag, as <ID> does.
+    is_markup = kind in ("feed", "list") or bool(kind and suffix not in _OF_TABLES)
+    return is_markup or suffix in _OF_FEEDS or listed_sources(path) is not None
 
 
 def gathered(sources: Sequence[Path | str], seconds: float, offline: bool, encoding: str | None) -> Gathered:
@@ -110,7 +113,7 @@ def _within(source: Path | str, answers: dict[str, web.FetchResult], documents: 
         yield from _in_folder(source, documents.notes)
     elif not source.is_file():
         raise UmbelError(f"Cannot read {source}. There is no such file.")
-    elif (names := _list_in(source)) is not None:
+    elif (names := listed_sources(source)) is not None:
         documents.paths.append(source)
         yield from (_listed(name, source.parent) for name in names)
     else:
@@ -170,7 +173,7 @@ def _is_feed(path: Path) -> bool:
     return kind == "feed" or (path.suffix.lower() in _OF_FEEDS and kind != "list")
 
 
-def _list_in(path: Path) -> list[str] | None:
+def listed_sources(path: Path) -> list[str] | None:
     try:
         return listed_in(_bytes_of(path))
     except UmbelError:
