@@ -39,7 +39,6 @@ def test_a_gesture_is_one_edit_and_there_is_one_selection(launch, page, folder):
     has_status(page, "assign", "idle")
     expect(chosen).to_have_attribute("data-id", "assign")
     expect(edges).to_have_count(4)
-    page.screenshot(path="/tmp/w/c1.png")
     box = node(page, "classify").bounding_box()
     crossings = edges.last.locator("path").first.evaluate(
         """(path, box) => Array.from({ length: 200 }, (_, step) =>

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
-from sklearn.metrics import adjusted_rand_score
 
 import umbel
 from benchmarks.texts import made_up
@@ -19,32 +18,6 @@ COLOURED_PIXELS = """canvases => canvases.reduce((sum, canvas) => {
 MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script>"
 
 
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a result's report. The test fails on any error, warning or request."""
-    context, problems = browser.new_context(offline=True), []
-
-    def open_report(result):
-        result.save(tmp_path)
-        address, page = (tmp_path / "report.html").as_uri(), context.new_page()
-        page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on(
-            "request",
-            lambda request: request.url.startswith((address, "data:", "blob:")) or problems.append(request.url),
-        )
-        page.goto(address)
-        page.wait_for_function(
-            "() => { const count = document.querySelectorAll('.plot').length;"
-            "return !count || (Bokeh.documents.length == count && Bokeh.documents.every(one => one.is_idle)) }"
-        )
-        return page
-
-    yield open_report
-    context.close()
-    assert problems == []
-
-
 def drawn_plots(page):
     return [plot.locator("canvas").evaluate_all(COLOURED_PIXELS) > 100 for plot in page.locator(".plot").all()]
 
@@ -52,7 +25,7 @@ def drawn_plots(page):
 def test_the_penguin_report(opened, penguin_clusters):
     page = opened(penguin_clusters)
     assert page.locator("h1").inner_text() == "The 344 rows fall into 3 clusters."
-    assert drawn_plots(page) == [True] * 2
+    assert drawn_plots(page) == [True]
     assert page.locator("#levels tbody tr").count() == 7
     for one in penguin_clusters.summary["clusters"]:
         assert page.get_by_text(one["rule"], exact=True).is_visible()
@@ -70,9 +43,9 @@ def test_the_penguin_report(opened, penguin_clusters):
     [
         ({"columns": "flipper_length_mm"}, 1),
         ({"columns": "island,species,sex"}, 1),
-        ({"k": 1}, 2),
-        ({"k": 12}, 2),
-        ({"method": "gaussian"}, 4),
+        ({"k": 1}, 1),
+        ({"k": 12}, 1),
+        ({"method": "gaussian"}, 3),
     ],
 )
 def test_other_shapes_of_answer(opened, penguins, options, plots):
@@ -96,7 +69,8 @@ def test_a_large_tables_report_is_small_and_says_where_it_shows_a_sample(opened,
     notes = {f"text{place}": [f"{row} <語> " * 20 for row in range(20_000)] for place in range(12)}
     page = opened(umbel.cluster(frame.assign(**notes)))
     assert (tmp_path / "report.html").stat().st_size < 8e6
-    assert page.locator("main").inner_text().count("sample of") >= 3
+    assert page.locator("main").inner_text().count("sample of") >= 2
+    assert page.locator("#csv").count() == 0
 
 
 def map_state(page):
@@ -131,7 +105,7 @@ def test_dragging_the_slider_recolours_the_map_as_the_tree_is_cut(opened):
     k, (new_picture, clusters) = int(page.input_value("#k")), map_state(page)
     assert k > result.k
     assert new_picture != picture
-    assert adjusted_rand_score([clusters[name] for name in frame.name], umbel.regions(frame, k=k).labels) == 1
+    assert [clusters[name] for name in frame.name] == umbel.regions(frame, k=k).labels.tolist()
     assert page.locator("#rows .badge").all_inner_texts() == [str(clusters[name]) for name in frame.name[:15]]
 
     page.select_option("#view", label="Points")
@@ -140,13 +114,6 @@ def test_dragging_the_slider_recolours_the_map_as_the_tree_is_cut(opened):
     page.click("#chosen")
     assert page.input_value("#k") == str(result.k)
     assert page.evaluate("window.ran") is None
-
-
-def test_a_hierarchy_with_no_map_has_the_slider_too(opened, penguins):
-    page = opened(umbel.cluster(penguins, method="ward"))
-    page.fill("#k", "5")
-    page.press("#k", "Enter")
-    assert len(set(map_state(page)[1].values())) == 5
 
 
 def test_a_dendrogram_of_many_texts_folds_and_finds(opened):

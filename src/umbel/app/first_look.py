@@ -130,11 +130,19 @@ def _of_tables(paths: list[Path]) -> FirstLook:
     if not opened:
         raise UmbelError(notes[0].replace(" is left out.", ":", 1))
     tables, sizes = zip(*opened.values(), strict=True)
-    views = [Job("views")] if 1 < len(opened) <= _MOST_VIEWS else []
-    if len({frozenset(map(str.casefold, table.by_name)) for table in tables}) == 1:
+    names = {frozenset(map(str.casefold, table.by_name)) for table in tables}
+    can_be_matched = len(set(sizes)) == 1 or bool(frozenset.intersection(*names))
+    views = [Job("views")] if can_be_matched and 1 < len(opened) <= _MOST_VIEWS else []
+    if len(names) == 1:
         about = f"{counted(len(opened), 'table')} with the same columns, and {counted(sum(sizes), 'row')} in all."
         jobs = [job for job in jobs_for(tables[0]) if job.step != "regions" or not tables[0].geometry]
-        return FirstLook(about, list(opened), *_preview(tables[0]), [*jobs, *views], notes=notes)
+        are_numbered = len(set(sizes)) == 1 and all(
+            name.removeprefix("column_").isdecimal() for name in tables[0].by_name
+        )
+        jobs = (
+            [*views, *jobs] if are_numbered else [*jobs, *views]
+        )  # Numbers for names do not show that columns are the same.
+        return FirstLook(about, list(opened), *_preview(tables[0]), jobs, notes=notes)
     rows = [
         [path.name, f"{size:,}", f"{len(table.columns):,}", ", ".join(list(table.by_name)[:12])]
         for path, (table, size) in opened.items()

@@ -167,8 +167,13 @@ class Clustering(Result[ClusteringSummary]):
         return super().report()
 
     def _page_level(self) -> PageLevel:
-        assert self.layout is not None
-        return PageLevel(self.findings, self.layout, self.described, self._given_names)
+        layout = self.layout
+        assert layout is not None
+        if layout.rows and isinstance(
+            self.rows, Assignment
+        ):  # These have the names and the columns that were asked for.
+            layout = replace(layout, rows=replace(layout.rows, assignment=self.rows))
+        return PageLevel(self.findings, layout, self.described, self._given_names)
 
     def _others(self) -> list["Clustering"]:
         """The levels that the page can switch to."""

@@ -27,8 +27,9 @@ class ListedRows:
     def __init__(self, source: PageRows, further_cells: Callable[[Ints], dict[str, list[str]]] | None) -> None:
         self._source, table = source, source.assignment.table
         self._table, self._columns = table, table.columns
+        width = len(table.columns) + len(source.assignment.model.results(source.assignment.shows_probabilities))
         self.rows: Ints = np.arange(len(table))
-        texts = self._texts() if len(table) <= _MOST_ROWS and len(table) * len(table.columns) < _MOST_BYTES / 4 else []
+        texts = self._texts() if len(table) <= _MOST_ROWS and len(table) * width < _MOST_BYTES / 4 else []
         self.is_whole = bool(texts) and _sizes(texts).sum() <= _MOST_BYTES
         if not self.is_whole:
             texts = self._sampled()
