@@ -57,9 +57,9 @@ def test_headlines_get_what_their_words_can_give(public_data):
     assert "chance" not in result.summary["answer"]
 
 
-def test_a_hierarchy_has_no_levels(feeds):
-    with pytest.raises(umbel.UmbelError, match="levels"):
-        umbel.texts(feeds, cut="gap").at(2)
+def test_a_hierarchy_is_cut_again_as_k_cuts_it(feeds):
+    again, asked = umbel.texts(feeds, recipe="counts").at(4), umbel.texts(feeds, recipe="counts", k=4)
+    assert again.labels.tolist() == asked.labels.tolist()
 
 
 @pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.large_list(pa.float64()), pa.list_(pa.float32(), 2)])
