@@ -8,7 +8,8 @@ from scipy import stats
 from umbel.methods.data import Data
 from umbel.methods.decomposition import fit_axes
 from umbel.methods.metrics.agreement import best_overlaps
-from umbel.methods.screening.dependence import pairwise_correlations, rank_shares, shares_structure
+from umbel.methods.screening.correlations import pairwise_correlations, rank_shares
+from umbel.methods.screening.dependence import shares_structure
 from umbel.methods.screening.scales import fit_scale
 from umbel.methods.screening.valleys import has_valley
 

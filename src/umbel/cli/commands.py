@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from umbel.cli.console import print_json, say, show, spinning
+from umbel.cli.without_pandas import put_off_pandas
 from umbel.core import sessions
 from umbel.core.manifest import PROFILE_STEP
 from umbel.core.output import Run, guarded
@@ -39,6 +40,7 @@ def command_for(step: AnyStep) -> Callable[..., None]:
     signature = inspect.Signature([_parameter(option, step, groups) for option in options])
 
     def command(*inputs: Any, **named: Any) -> None:
+        put_off_pandas()
         arguments = dict(signature.bind(*inputs, **named).arguments)
         as_json = arguments.pop("json", False)
         if has_out and arguments.get("out") is None and not any(map(arguments.get, step.writes_unless)):

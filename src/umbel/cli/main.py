@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import math
 import os
 import signal
 import sys
@@ -11,21 +12,20 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Group
 
-from umbel.cli import canvas, database, workflows
 from umbel.cli.commands import command_for
 from umbel.cli.console import say, set_up_streams
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS
 from umbel.core.moving import STOP_SIGNALS
-from umbel.core.registry import registry
+from umbel.core.registry import own_step, registry
 from umbel.core.wording import printable
-from umbel.steps.cluster.methods import METHODS
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-def application() -> App:
+def application(command_name: str = "") -> App:
+    """If one of Umbel's own steps is asked for, it has that command alone, and starts sooner."""
     app = App(
         "umbel",
         "Finds the groups in a table, decides how many there are, and says what each one is.",
@@ -36,6 +36,17 @@ def application() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
+    if (step := own_step(command_name)) and step.is_command:
+        app.command(command_for(step), name=command_name)
+    else:
+        _add_every_command(app)
+    app["--help"].group = app["--version"].group = Group("About", sort_key=math.inf)
+    return app
+
+
+def _add_every_command(app: App) -> None:
+    from umbel.cli import canvas, database, workflows
+
     groups = {name: Group(name, sort_key=index) for index, name in enumerate((*registry().groups, "Workflows"))}
     for name, step in registry().steps.items():
         if step.is_command:
@@ -44,12 +55,12 @@ def application() -> App:
         app.command(command, name=command.__name__.rstrip("_"), group=groups["Workflows"])
     app.command(database.app)
     database.app.group = groups["Workflows"]
-    app["--help"].group = app["--version"].group = Group("About", sort_key=len(groups))
-    return app
 
 
 def steps() -> None:
     """List the installed steps."""
+    from umbel.steps.cluster.methods import METHODS
+
     for group, members in registry().groups.items():
         print(printable(group))
         for name, step in members.items():
@@ -63,7 +74,7 @@ def steps() -> None:
 def run(words: Sequence[str]) -> int:
     """Run a command, and return its exit status."""
     try:
-        application()(words)
+        application(*words[:1])(words)
         sys.stdout.flush()
     except (UmbelError, CycloptsError) as error:
         say(f"Error: {' '.join(str(error).splitlines())}")

@@ -10,6 +10,7 @@ from cyclopts.validators import Number
 from rich.text import Text
 
 from umbel.cli.console import print_json, say, show, spinning
+from umbel.cli.without_pandas import put_off_pandas
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.wording import printable
 from umbel.workflow import api, checks, outcomes
@@ -66,6 +67,7 @@ def run(
         return
     from umbel.workflow.runner import Include, execute
 
+    put_off_pandas()
     with spinning(quiet) as spinner:
         listener = outcomes.NodeListener() if quiet else outcomes.NodePrinter(spinner)
         include = Include.SUMMARIES if json else Include.VIEWS

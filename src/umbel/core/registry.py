@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import distribution, entry_points
 
 from umbel.core.step import AnyStep, Step
 
@@ -21,6 +21,12 @@ class Registry:
         for name, step in self.steps.items():
             groups.setdefault(step.group, {})[name] = step
         return {name: members for name, members in groups.items() if members}
+
+
+def own_step(name: str) -> AnyStep | None:
+    """One of Umbel's, without loading the others."""
+    points = distribution("umbel").entry_points.select(group="umbel.steps", name=name)
+    return next((point.load() for point in points), None)
 
 
 @cache

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from threadpoolctl import ThreadpoolController
 
 from umbel.core import progress
@@ -32,7 +33,9 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(OSError):
             try:
-                return super().load_overload(sig, target_context)
+                # Numba's own would first load all that it needs to compile, which takes longer than most kernels run.
+                rtsys.initialize(target_context)
+                return self._load_overload(sig, target_context)
             except (AttributeError, ImportError):  # An earlier version's index names a class that has since moved.
                 self.flush()
         return None

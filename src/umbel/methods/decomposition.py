@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from umbel.core.arrays import Floats
 
@@ -33,6 +34,15 @@ class Axes:
         misses = np.where(blank, 0.0, values - self.centre - places @ self.directions)
         places[blank.all(axis=1)] = np.nan
         return places, np.einsum("ij,ij->i", misses, misses) / np.maximum((~blank).sum(axis=1), 1)
+
+
+def principal_scores(points: Floats | sparse.csr_array, count: int) -> Floats:
+    """The rows on their first singular axes, near enough for a picture (Halko, Martinsson and Tropp 2011)."""
+    basis = np.random.default_rng(0).standard_normal((points.shape[1], min(count + 10, points.shape[1])))
+    for _ in range(3):
+        basis = np.linalg.qr(points.T @ (points @ basis))[0]
+    scores = points @ basis
+    return np.asarray(scores @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1][:, :count])
 
 
 def too_wide(rows: int, columns: int, most_axes: int) -> bool:

@@ -2,11 +2,15 @@
 
 import html
 import re
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distribution, version
+from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
+from platformdirs import user_cache_path
 
 from umbel.core import wording
 from umbel.core.errors import counted, listing, shorten
@@ -18,17 +22,27 @@ _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:[\d_ \u200c-]*{_LETTER})*\w*)")
 
 
+class _OptionalCache(FileSystemBytecodeCache):
+    """A full or read-only disk costs only the time to compile the templates."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("umbel", "."), autoescape=True, undefined=StrictUndefined, finalize=_spelled
     )
+    with suppress(OSError):  # Never in UMBEL_CACHE, which may have come from someone else with a workflow.
+        (folder := user_cache_path("umbel") / "templates" / version("umbel")).mkdir(parents=True, exist_ok=True)
+        templates.bytecode_cache = _OptionalCache(str(folder))
     templates.filters |= {"number": wording.number, "amount": wording.amount, "percent": wording.percent}
     templates.filters |= {function.__name__: function for function in (counted, listing, shorten, colour, isolated)}
     templates.filters |= {"first_value": lambda mapping: next(iter(mapping.values())), "thousands": "{:,}".format}
     templates.globals |= {"families": FAMILIES, "version": version("umbel"), "bokeh": _bokeh_script, "zip": zip}
     templates.globals["flag"] = flag
-    # Bokeh defines each object where it first appears, so the keys must keep their order.
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return templates
 
@@ -44,9 +58,8 @@ def isolated(text: str) -> Markup:
 
 
 def _bokeh_script() -> str:
-    from bokeh.resources import Resources
-
-    return "\n".join(Resources("inline", components=["bokeh"], log_level="warn").js_raw)
+    folder = Path(str(distribution("bokeh").locate_file("bokeh/server/static/js")))
+    return "\n".join((folder / f"{name}.min.js").read_text(encoding="utf-8") for name in ("bokeh", "bokeh-api"))
 
 
 def render(template: str, **values: object) -> str:

@@ -1,50 +1,38 @@
-"""The report's Bokeh plots. Users' text goes in as data or `PlainText`, which Bokeh reads as neither HTML nor TeX."""
+"""Plots that several reports have."""
 
 import math
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from bokeh.embed import json_item
-from bokeh.models import BasicTickFormatter, ColumnDataSource, FixedTicker, HoverTool, PlainText
-from bokeh.plotting import figure
-
 from umbel.report.colours import colour
-from umbel.report.plot_data import Axis, Scatter
+from umbel.report.plot_data import Axis, Plot, Scatter
 
-INK, _FAINT = "#4a5560", "#e6e9ec"
+# Its plot needs a margin. Outside the frame, a legend would spoil a saved picture.
+LEGEND_ON_TOP = {"orientation": "horizontal", "padding": 0, "margin": 2}
+NUMBER_STYLE: dict[str, Any] = {
+    "anchor": "center", "text_font_size": "12px", "text_font_style": "bold", "text_color": "#1c2733",
+    "background_fill_color": "white", "background_fill_alpha": 0.75, "padding": 2, "border_radius": 6,
+}  # fmt: skip
 
 
-def scatter(points: Scatter, height: int = 400, noun: str | None = "cluster") -> Any:
-    plot = styled_figure(points.x_axis, points.y_axis, height=height, tools="pan,box_zoom,reset,save")
-    source = ColumnDataSource(
-        {
-            "x": points.x,
-            "y": points.y,
-            "cluster": points.clusters,
-            "colour": [colour(cluster) for cluster in points.clusters],
-            "marker": ["x" if unlike else "circle" for unlike in points.unlike],
-            "size": _sizes(points),
-            "edge": [1.0 if unlike else 0.0 for unlike in points.unlike],
-            "place": points.places,
-        }
-    )
-    dots = plot.scatter(
-        "x", "y", source=source, marker="marker", size="size", color="colour", fill_alpha=0.6, line_alpha="edge"
-    )
-    tooltips = [(noun, "@cluster")] if noun else []
-    plot.add_tools(HoverTool(renderers=[dots], tooltips=[*tooltips, ("at", "@place")], limit=3))
+def scatter(points: Scatter, height: int = 400, noun: str | None = "cluster") -> Plot:
+    hover = {"tooltips": [*([(noun, "@cluster")] if noun else []), ("at", "@place")], "limit": 3}
+    plot = Plot(points.x_axis, points.y_axis, height, "pan,box_zoom,reset,save", hover=hover)
+    plot.draw(
+        "scatter", {"cluster": points.clusters, "place": points.places}, is_pointed_at=True, x=points.x, y=points.y,
+        marker=["x" if unlike else "circle" for unlike in points.unlike], size=_sizes(points), fill_alpha=0.6,
+        color=[colour(cluster) for cluster in points.clusters], line_alpha=list(map(float, points.unlike)),
+    )  # fmt: skip
     if points.ellipses:
         clusters, xs, ys = zip(*points.ellipses, strict=True)
-        plot.multi_line(list(xs), list(ys), color=[colour(cluster) for cluster in clusters], line_width=1.5)
+        plot.draw("multi_line", xs=xs, ys=ys, color=list(map(colour, clusters)), line_width=1.5)
         # Colours alone cannot tell many clusters apart. The last ellipse of each takes its number.
         centres = {cluster: (fmean(x), fmean(y)) for cluster, x, y in points.ellipses}
         if len(centres) > 1:
-            plot.text(
-                *map(list, zip(*centres.values(), strict=True)), text=list(map(str, centres)), anchor="center",
-                text_font_size="12px", text_font_style="bold", text_color="#1c2733",
-                background_fill_color="white", background_fill_alpha=0.75, padding=2, border_radius=6,
-            )  # fmt: skip
-    return json_item(plot)
+            x, y = zip(*centres.values(), strict=True)
+            plot.draw("text", x=x, y=y, text=list(map(str, centres)), **NUMBER_STYLE)
+    return plot
 
 
 def _sizes(points: Scatter) -> list[float]:
@@ -56,37 +44,21 @@ def _sizes(points: Scatter) -> list[float]:
 
 def marked_curve(
     points: list[tuple[int, float, str]], x_axis: Axis, y_axis: Axis, chosen: int, level: float | None
-) -> Any:
+) -> Plot:
     """Each point has its words. A ring goes round the one at `chosen`, and a dashed line across at `level`."""
-    plot = styled_figure(x_axis, y_axis, height=320, tools="")
-    source = ColumnDataSource(dict(zip(("x", "y", "words"), map(list, zip(*points, strict=True)), strict=True)))
-    plot.line("x", "y", source=source, color=colour(1), line_width=2)
-    dots = plot.scatter("x", "y", source=source, color=colour(1), size=7 if len(points) < 60 else 3)
+    hover = {"tooltips": [("", "@words"), ("score", "@y{0.000}")]}
+    plot, (xs, ys, words) = Plot(replace(x_axis, is_whole=True), y_axis, 320, hover=hover), zip(*points, strict=True)
+    plot.draw("line", x=xs, y=ys, color=colour(1), line_width=2)
+    plot.draw(
+        "scatter", {"words": words}, is_pointed_at=True, x=xs, y=ys, color=colour(1), size=7 if len(xs) < 60 else 3
+    )
     for x, y, _ in (point for point in points if point[0] == chosen):
-        plot.scatter([x], [y], size=17, fill_color=None, line_color="#1c2733", line_width=2)
+        plot.draw("scatter", x=[x], y=[y], size=17, fill_color=None, line_color="#1c2733", line_width=2)
     if level is not None:
-        plot.hspan([level], line_color=INK, line_dash="dashed")
-    plot.add_tools(HoverTool(renderers=[dots], tooltips=[("", "@words"), ("score", "@y{0.000}")]))
-    plot.xaxis.ticker.min_interval, plot.toolbar_location = 1, None
-    return json_item(plot)
+        plot.draw_level(level)
+    return plot
 
 
-def scores_of_k(scores: dict[int, float], name: str, k: int) -> dict[str, Any]:
+def scores_of_k(scores: dict[int, float], name: str, k: int) -> dict[str, Plot]:
     points = [(count, score, f"{count} clusters") for count, score in scores.items()]
     return {"scores": marked_curve(points, Axis("clusters"), Axis(name), k, None)} if points else {}
-
-
-def styled_figure(x_axis: Axis, y_axis: Axis, **options: Any) -> Any:
-    plot: Any = figure(sizing_mode="stretch_width", toolbar_location="above", **options)
-    plot.toolbar.logo, plot.toolbar.autohide, plot.toolbar.active_drag = None, True, None
-    plot.outline_line_color = plot.grid.grid_line_color = plot.axis.axis_line_color = _FAINT
-    plot.axis.major_tick_line_color = plot.axis.minor_tick_line_color = None
-    plot.axis.axis_label_text_font_style = "normal"
-    plot.axis.axis_label_text_color = plot.axis.major_label_text_color = INK
-    for drawn, axis in ((plot.xaxis, x_axis), (plot.yaxis, y_axis)):
-        drawn.axis_label = PlainText(text=axis.label)
-        if isinstance(drawn.formatter, BasicTickFormatter):
-            drawn.formatter.power_limit_high = 9
-        if axis.ticks is not None:
-            drawn.ticker, drawn.major_label_overrides = FixedTicker(ticks=list(axis.ticks)), dict(axis.ticks)
-    return plot

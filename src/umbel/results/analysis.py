@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from umbel.core.errors import UmbelError, pick_name
 from umbel.core.output import MODEL_NAME, Writers, text_writer
 from umbel.core.registry import registry
 from umbel.report.summary import Summary
-from umbel.results.clustering import Clustering
-from umbel.results.model import Model
-from umbel.results.model_file import model_text
 from umbel.results.result import Result
 from umbel.tables.table import Table
 from umbel.tables.writing import writers
+
+if TYPE_CHECKING:
+    from umbel.results.clustering import Clustering
+    from umbel.results.model import Model
 
 
 class Analysis(Result[Summary]):
@@ -26,7 +27,7 @@ class Analysis(Result[Summary]):
         page: Callable[[], str],
         inputs: Sequence[Path],
         tables: Mapping[str, Table] | None = None,
-        model: Model | None = None,
+        model: "Model | None" = None,
     ) -> None:
         super().__init__(summary, page, inputs)
         self.tables, self.model = dict(tables or {}), model
@@ -59,6 +60,8 @@ class Analysis(Result[Summary]):
             f"{name}.{ending}": partial(writers.write_rows, table, {}, ending) for name, table in self.tables.items()
         }
         if self.model:
+            from umbel.results.model_file import model_text
+
             files[MODEL_NAME] = text_writer(partial(model_text, self.model, folder))
         for method, result in self.results.items():
             files |= {f"{method}/{name}": write for name, write in result.writers(folder / method, file_format).items()}

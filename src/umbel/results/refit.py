@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr
 
 from umbel.core import wording
@@ -26,6 +25,8 @@ def numbers_like(earlier: Ints, labels: Ints, k: int) -> Ints:
     """For each of k clusters, the earlier one that it is paired with so that most rows stay. Both count from 0."""
     rows = (earlier >= 0) & (labels >= 0)
     shared = np.bincount(labels[rows] * k + earlier[rows], minlength=k * k).reshape(k, k)
+    from scipy.optimize import linear_sum_assignment
+
     return np.asarray(linear_sum_assignment(shared, maximize=True)[1])
 
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import shorten
 from umbel.core.wording import percent
+from umbel.methods.decomposition import principal_scores
 from umbel.methods.explain.projections import separating_plane
 from umbel.methods.labels import stratified_sample
-from umbel.methods.screening.dependence import standardised
+from umbel.methods.screening.correlations import standardised
 from umbel.methods.screening.scales import fit_scale
 from umbel.report.plot_data import Axis, Scatter
 from umbel.results.axes import extent, fenced, measured_axis
@@ -78,10 +78,10 @@ class Projections:
         points = replace(encoded.encoder, metric="euclidean").matrix(encoded.data.take(order[:_MOST_DOTS]))
         if points.shape[1] > max(len(pair), 1):
             points -= points.mean(axis=0)
-            left, strengths, _ = randomized_svd(points, 2, random_state=0)
-            shares = strengths**2 / (np.square(points).sum() or 1.0)
+            scores = principal_scores(points, 2)
+            shares = np.square(scores).sum(axis=0) / (np.square(points).sum() or 1.0)
             axes = [Axis(f"axis {place}: {percent(share)} of the variance") for place, share in enumerate(shares, 1)]
-            self._planes.append(("The two principal axes of the columns used.", axes, left * strengths))
+            self._planes.append(("The two principal axes of the columns used.", axes, scores))
         if pair:
             axes = [*(Axis(shorten(feature.input.name)) for feature in pair), Axis("", {})][:2]
             cells = [*(feature.cells[rows] for feature in pair), np.random.default_rng(0).random(len(rows))][:2]

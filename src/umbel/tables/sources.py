@@ -13,6 +13,7 @@ from umbel.core.formats import FORMATS, FileFormat, in_reading_order
 from umbel.core.hints import Hint, flag
 from umbel.core.plugins import resolved
 from umbel.core.protocols import has_table
+from umbel.core.threads import map_columns
 from umbel.tables import limits
 from umbel.tables.addresses import is_postgresql
 from umbel.tables.arrow.text import as_contiguous
@@ -66,7 +67,7 @@ def open_table(source: Any, options: ReadOptions) -> Table:
             raise UmbelError("It has no rows.")
         limits.check_shape(len(cells.arrays[0]), len(cells.arrays))
         check_columns(parse_options_of(options).missing, cells.names)
-        cells = replace(cells, arrays=[as_contiguous(array) for array in cells.arrays])
+        cells = replace(cells, arrays=map_columns(as_contiguous, cells.arrays, len(cells.arrays[0])))
         if cells.may_have_totals:
             cells, columns = without_summaries(cells, parse_options_of(options))
         else:

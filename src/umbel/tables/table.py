@@ -86,7 +86,8 @@ class Column:
     def numbers(self) -> Floats:
         """NaN for a blank. Dates are days since 1970."""
         values = self.values.cast(pa.int64()) if self.is_date else self.values
-        numbers = np.asarray(values.cast(pa.float64(), safe=False).fill_null(np.nan))
+        values = values.cast(pa.float64(), safe=False)
+        numbers = np.asarray(values.fill_null(np.nan) if values.null_count else values)
         return numbers / _MICROSECONDS_IN_A_DAY if self.is_date else numbers
 
     @cached_property

@@ -11,7 +11,7 @@ from umbel.methods.auto.measures import Partitions, column_scores, explained_sha
 from umbel.methods.auto.propose import Candidate
 from umbel.methods.auto.represent import Screening
 from umbel.methods.data import Data
-from umbel.methods.screening.dependence import rank_shares
+from umbel.methods.screening.correlations import rank_shares
 from umbel.methods.screening.ties import pile_of
 from umbel.methods.screening.valleys import has_valley
 

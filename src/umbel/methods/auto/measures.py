@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.auto.represent import Representation
 from umbel.methods.data import Data
-from umbel.methods.screening.dependence import rank_shares
+from umbel.methods.screening.correlations import rank_shares
 
 Measures: TypeAlias = dict[str, Floats]  # each with a value for every candidate
 

@@ -15,7 +15,8 @@ from umbel.methods.data import Data
 from umbel.methods.decomposition import FENCE, MOST_AXES, Axes, factor_count, fit_axes, too_wide
 from umbel.methods.neighbours.graph import Neighbours, neighbours_of
 from umbel.methods.neighbours.search import flattened
-from umbel.methods.screening.dependence import shares_structure, standardised
+from umbel.methods.screening.correlations import standardised
+from umbel.methods.screening.dependence import shares_structure
 from umbel.methods.screening.repeats import restatements
 from umbel.methods.screening.scales import Scale, fit_scale
 from umbel.methods.screening.ties import dithered, loosened, pile_of, tie_floors

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.screening.dependence import rank_shares
+from umbel.methods.screening.correlations import rank_shares
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled
+from umbel.methods.decomposition import principal_scores
 from umbel.methods.neighbours.graph import neighbours_of
 
 _AXES, _NEIGHBOURS, _EPOCHS, _PUSHES, _LONGEST_STEP = 40, 12, 120, 4, 4.0
@@ -14,8 +14,7 @@ _AXES, _NEIGHBOURS, _EPOCHS, _PUSHES, _LONGEST_STEP = 40, 12, 120, 4, 4.0
 def neighbour_map(points: Floats | sparse.csr_array) -> Floats:
     """Two coordinates for each row. The distances between its islands mean little."""
     centred = points if sparse.issparse(points) else points - points.mean(axis=0)
-    left, strengths, _ = randomized_svd(centred, min(_AXES, *points.shape), n_iter=2, random_state=0)
-    reduced = left * strengths
+    reduced = principal_scores(centred, min(_AXES, *points.shape))
     if sparse.issparse(points):  # Texts are compared by their angles.
         reduced /= np.maximum(np.linalg.norm(reduced, axis=1, keepdims=True), 1e-12)
         reduced = np.roll(reduced - reduced.mean(axis=0), -1, axis=1)

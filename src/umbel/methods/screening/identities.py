@@ -3,7 +3,7 @@
 import numpy as np
 
 from umbel.core.arrays import Floats
-from umbel.methods.screening.dependence import standardised
+from umbel.methods.screening.correlations import standardised
 from umbel.methods.screening.valleys import has_valley
 
 _MOST_COLUMNS = 60

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
-from umbel.methods.screening.dependence import pairwise_correlations, rank_shares
+from umbel.methods.screening.correlations import pairwise_correlations, rank_shares
 from umbel.methods.screening.identities import computed_columns
 from umbel.methods.screening.valleys import has_valley
 

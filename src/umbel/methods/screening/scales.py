@@ -11,13 +11,11 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.methods.compiling import compiled
 from umbel.methods.screening.magnitudes import mean_and_deviation
 
 _POINTS = 200
 # Widths to try, in units of the distance from the anchor to the median.
 _WIDTHS = 2.0 ** np.arange(-9.0, 2.5, 0.5)
-_MOST_BUMPS = 4
 _LEAST_ROWS = 20
 _FEW_VALUES = 12
 _LEAST_BEND = 3.0
@@ -91,7 +89,7 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
     body = ordered[trim : len(ordered) - trim]
     centre, spread = mean_and_deviation(body)
     deviations = (body - centre) / spread
-    skew = float(np.mean(deviations**3))
+    skew = float(np.mean(deviations**2 * deviations))
     if abs(skew) < max(0.3, 2 * math.sqrt(6 / len(body))):
         return 0.0, 0.0
     anchor, sign = (low, 1.0) if skew > 0 else (high, -1.0)
@@ -101,6 +99,8 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
     distances = distances[piled:]
     if len(distances) < _LEAST_ROWS // 2:
         return 0.0, 0.0
+    from umbel.methods.screening.bumps import best_bic  # Only a skewed column needs Numba.
+
     unit = distances[len(distances) // 2]
     narrowest = distances[min(piled - 1, len(distances) // 2)] / unit
     points = _evened(distances / unit)
@@ -110,11 +110,11 @@ def _logarithm(ordered: Floats) -> tuple[float, float]:
     slopes = -np.log(points + widths[:, None]).sum(axis=1)
     single = slopes - len(points) * np.log(logs.std(axis=1))
     cost = math.log(len(distances))
-    best = _best_bic(points, weight, cost) + cost
+    best = best_bic(points, weight, cost) + cost
     chosen = 0.0
     nearest = int(single.argmax())
     for place in sorted({nearest, max(nearest - 3, 0), min(nearest + 2, len(widths) - 1)}):
-        bic = _best_bic(logs[place], weight, cost) - 2 * weight * slopes[place] + cost
+        bic = best_bic(logs[place], weight, cost) - 2 * weight * slopes[place] + cost
         if bic < best:
             best, chosen = bic, widths[place]
     if not chosen:
@@ -133,46 +133,3 @@ def _evened(ordered: Floats) -> Floats:
     shares = np.repeat(np.append(0, counts.cumsum()), 2)[1:-1] / len(ordered)
     count = min(len(ordered), _POINTS)
     return np.interp((np.arange(count) + 0.5 + 1e-6) / count, shares, edges)
-
-
-@compiled
-def _best_bic(points: Floats, weight: float, cost: float) -> float:
-    """The least BIC of one to a few Gaussians on sorted points, each of which stands for `weight` rows."""
-    count = len(points)
-    middle = total = 0.0
-    for point in points:
-        middle += point / count
-    for point in points:
-        total += (point - middle) ** 2 / count
-    best = math.inf
-    parts = np.zeros((_MOST_BUMPS, count))
-    for bumps in range(1, _MOST_BUMPS + 1):
-        for by_range in range(2 if bumps > 1 else 1):
-            for row in range(count):
-                along = (points[row] - points[0]) / (points[-1] - points[0]) if by_range else row / count
-                for bump in range(bumps):
-                    parts[bump, row] = 1.0 if bump == min(int(along * bumps), bumps - 1) else 1e-6
-            likelihood = 0.0
-            for _ in range(20 if bumps > 1 else 1):
-                for bump in range(bumps):
-                    mass = mean = variance = 0.0
-                    for row in range(count):
-                        mass += parts[bump, row]
-                        mean += parts[bump, row] * points[row]
-                    mean /= mass
-                    for row in range(count):
-                        variance += parts[bump, row] * (points[row] - mean) ** 2
-                    variance = variance / mass + 1e-3 * total
-                    height = mass / count / math.sqrt(variance)
-                    for row in range(count):
-                        parts[bump, row] = height * math.exp(-0.5 * (points[row] - mean) ** 2 / variance) + 1e-100
-                likelihood = 0.0
-                for row in range(count):
-                    density = 0.0
-                    for bump in range(bumps):
-                        density += parts[bump, row]
-                    for bump in range(bumps):
-                        parts[bump, row] /= density
-                    likelihood += math.log(density)
-            best = min(best, 3 * bumps * cost - 2 * weight * likelihood)
-    return best

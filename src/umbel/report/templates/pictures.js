@@ -4,7 +4,7 @@ const download = (blob, name) => Object.assign(document.createElement("a"), { hr
 function offerPictures(plots) {
   // A plot is drawn on a canvas for speed, so its vectors come from a second drawing, out of sight.
   async function vectorsOf(element) {
-    const { root_id } = plots[element.id], shown = Bokeh.documents.find((page) => page.get_model_by_id(root_id));
+    const { id: root_id, document: shown } = plots[element.id];
     const doc = shown.to_json(false), place = document.body.appendChild(document.createElement("div"));
     (function toVectors(part) {
       if (part?.type === "object" && part.name === "Figure") part.attributes.output_backend = "svg";

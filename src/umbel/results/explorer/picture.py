@@ -11,7 +11,8 @@ from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.neighbours.layout import neighbour_map
 from umbel.methods.screening.scales import robust_scale
-from umbel.report.plot_data import Axis, Scatter
+from umbel.report.plot_data import Axis, Plot, Scatter, empty_columns
+from umbel.report.plots import NUMBER_STYLE
 from umbel.results.axes import category_axis, extent, fenced, measured_axis
 from umbel.results.explorer.layout import PageLayout
 from umbel.results.row_listing import PageRows
@@ -77,36 +78,14 @@ def _coordinate(axis: Axis, values: Floats, is_category: bool = False) -> dict[s
     return {"label": axis.label, "ticks": ticks, "values": rounded, "hasWild": bool((np.abs(drawn - values) > 0).any())}
 
 
-def empty_plot() -> Any:
+def empty_plot() -> Plot:
     """The page's script fills its named sources, and names its axes."""
-    from bokeh.embed import json_item
-    from bokeh.models import ColumnDataSource, HoverTool, NoOverlap
-
-    from umbel.report.plots import styled_figure
-
-    tools = "box_select,lasso_select,tap,pan,box_zoom,reset"
-    plot = styled_figure(
-        Axis("", {0: ""}), Axis("", {0: ""}), height=430, tools=tools, name="picture", x_range=(0, 1), y_range=(0, 1)
-    )
-    plot.toolbar.autohide = False
-    plot.xaxis.name, plot.yaxis.name = "across", "up"
-    plot.xaxis.major_label_policy = NoOverlap()
-
-    def source(name: str, *columns: str) -> ColumnDataSource:
-        return ColumnDataSource({column: [] for column in columns}, name=name)
-
-    dots = plot.scatter(
-        "x", "y", source=source("dots", "x", "y", "colour", "marker", "size", "edge", "name", "group"), size="size",
+    tools, hover = "box_select,lasso_select,tap,pan,box_zoom,reset", {"tooltips": [("", "@name"), ("", "@group")]}
+    plot = Plot(Axis(""), Axis(""), 430, tools, {"x_range": (0, 1), "y_range": (0, 1)}, hover | {"limit": 2})
+    plot.draw(
+        "scatter", empty_columns("x y colour marker size edge name group"), "dots", is_pointed_at=True, size="size",
         marker="marker", color="colour", fill_alpha=0.65, line_alpha="edge", nonselection_alpha=0.12,
     )  # fmt: skip
-    plot.multi_line("xs", "ys", source=source("ellipses", "xs", "ys", "colour"), color="colour", line_width=1.5)
-    plot.text(
-        "x", "y", "text", source=source("numbers", "x", "y", "text"), anchor="center", text_font_size="12px",
-        text_font_style="bold", text_color="#1c2733", background_fill_color="white", background_fill_alpha=0.75,
-        padding=2, border_radius=6,
-    )  # fmt: skip
-    for tool in plot.tools:
-        if hasattr(tool, "renderers"):
-            tool.renderers = [dots]
-    plot.add_tools(HoverTool(renderers=[dots], tooltips=[("", "@name"), ("", "@group")], limit=2))
-    return json_item(plot)
+    plot.draw("multi_line", empty_columns("xs ys colour"), "ellipses", color="colour", line_width=1.5)
+    plot.draw("text", empty_columns("x y text"), "numbers", **NUMBER_STYLE)
+    return plot

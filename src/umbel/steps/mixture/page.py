@@ -10,11 +10,13 @@ import numpy as np
 from umbel.core.arrays import Ints
 from umbel.methods.auto.model import Labelling
 from umbel.methods.data import Data
+from umbel.report import plots
 from umbel.report.plot_data import Scatter
 from umbel.results.explorer.layout import PageLayout
 from umbel.results.explorer.picture import MOST_DOTS
 from umbel.results.row_listing import PageRows
 from umbel.steps.mixture.model import MixtureModel
+from umbel.steps.mixture.plots import criterion_curves, trace_curve
 from umbel.steps.mixture.scatters import MixtureScatters
 from umbel.steps.mixture.summary import MixtureSummary
 
@@ -40,9 +42,6 @@ def layout_in_memory(model: MixtureModel, data: Data, labelling: Labelling, is_t
 
 
 def _details(summary: MixtureSummary, counted: list[Scatter]) -> dict[str, Any]:
-    from umbel.report import plots
-    from umbel.steps.mixture.plots import criterion_curves, trace_curve
-
     drawn = {f"scatter-{index}": plots.scatter(scatter) for index, scatter in enumerate(counted)}
     if len(summary.evidence.tried) > 1 and not summary.levels:
         drawn["criterion"] = criterion_curves(summary.evidence)

@@ -13,7 +13,7 @@ from umbel.core.threads import map_columns
 from umbel.core.wording import percent
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.query import Query
-from umbel.methods.screening.dependence import pairwise_correlations, rank_shares
+from umbel.methods.screening.correlations import pairwise_correlations, rank_shares
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.report.pages import render
 from umbel.results.result import Result

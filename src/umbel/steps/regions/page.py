@@ -6,6 +6,7 @@ from typing import Any
 from umbel.core.arrays import Ints
 from umbel.results.explorer.layout import PageLayout
 from umbel.results.levels import USUAL_LEVELS
+from umbel.steps.regions.plots import tree_plots
 from umbel.steps.regions.summary import Explorer, TreeSummary
 
 
@@ -13,8 +14,6 @@ def tree_layout(explorer_of: Callable[[Mapping[int, Ints]], Explorer], is_a_map:
     """`explorer_of` takes the labels of the levels that the page holds."""
 
     def details(summary: TreeSummary, levels: Mapping[int, Ints]) -> dict[str, Any]:
-        from umbel.steps.regions.plots import tree_plots
-
         explorer = explorer_of(levels)
         return {
             "explorer": explorer,

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from umbel.core.arrays import Ints
+from umbel.report import plots
 from umbel.results.explorer.layout import PageLayout
 from umbel.steps.texts.corpus import Corpus
 from umbel.steps.texts.summary import TextDendrogram, TextSummary
@@ -15,8 +16,6 @@ def texts_layout(
     texts: ComparedTexts, dendrogram: Callable[[Mapping[int, Ints]], TextDendrogram], more_levels: Sequence[int]
 ) -> PageLayout:
     def details(summary: TextSummary, levels: Mapping[int, Ints]) -> dict[str, Any]:
-        from umbel.report import plots
-
         tree = dendrogram(levels)
         return {"tree": tree, "data": tree, "plots": plots.scores_of_k(summary.scores, "score", summary.k)}
 

@@ -24,6 +24,13 @@ def any_match(text: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
+def may_hold(text: pa.Array, characters: bytes) -> bool:
+    """False if no cell has any of these bytes. It takes a fraction of the time of a pattern."""
+    pieces = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    searched = (bytes_and_offsets(piece.cast(pa.large_string()))[0] for piece in pieces if len(piece))
+    return any(character in data for data in searched for character in characters)
+
+
 def all_match(text: pa.Array, pattern: str) -> bool:
     """Blanks do not count. The first cells are tried alone, as they usually settle a no."""
     return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in (text[:100], text))

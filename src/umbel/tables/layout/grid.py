@@ -15,6 +15,7 @@ from umbel.core.arrays import Bools, Ints
 from umbel.core.errors import UmbelError, counted
 from umbel.core.hints import Hint
 from umbel.tables import limits
+from umbel.tables.arrow.text import may_hold
 from umbel.tables.inference.spelling import is_value
 from umbel.tables.layout.bad_lines import ROW_ABOVE_HEADER, TOO_MANY_CELLS
 from umbel.tables.layout.footers import reads_as_footnote
@@ -283,8 +284,10 @@ def _rows_like(cells: list[str], arrays: list[pa.Array]) -> Bools:
     for cell, array in zip(cells, arrays, strict=True):
         if not len(rows):
             break
-        text = pc.utf8_trim_whitespace(array if len(rows) == count else array.take(rows))
-        rows = rows[np.asarray(pc.equal(text.fill_null(""), cell.strip()))]
+        text, wanted = array if len(rows) == count else array.take(rows), cell.strip()
+        if wanted and not may_hold(text, wanted.encode()[:1]):
+            return np.zeros(count, bool)
+        rows = rows[np.asarray(pc.equal(pc.utf8_trim_whitespace(text), wanted).fill_null(not wanted))]
     matches = np.zeros(count, bool)
     matches[rows] = True
     return matches
@@ -292,6 +295,8 @@ def _rows_like(cells: list[str], arrays: list[pa.Array]) -> Bools:
 
 def _comments(arrays: list[pa.Array]) -> Bools:
     """The rows with nothing but a remark after a hash sign, unless most rows that start so have other cells."""
+    if not may_hold(arrays[0], b"#"):
+        return np.zeros(len(arrays[0]), bool)
     has_hash = pc.or_(pc.starts_with(arrays[0], "# "), pc.equal(arrays[0], "#"))
     marked: Bools = np.asarray(has_hash.fill_null(False)) & (len(arrays) > 1)
     matches = marked

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from umbel.core.arrays import Floats
-from umbel.tables.arrow.text import rows_where
+from umbel.tables.arrow.text import may_hold, rows_where
 from umbel.tables.inference.column_types import ParseOptions, typed_columns
 from umbel.tables.layout.footers import footnote_rows
 from umbel.tables.layout.grid import list_whole_records, without_rows
@@ -62,7 +62,8 @@ def _labelled_totals(cells: Cells) -> dict[int, str]:
     count = len(cells.arrays[0])
     if count < 3:
         return {}
-    suspects = dict.fromkeys(rows_where(pc.match_substring_regex(cells.arrays[0], _SUBTOTAL)).tolist(), "subtotal")
+    labels = cells.arrays[0] if may_hold(cells.arrays[0], b"lLmM") else cells.arrays[0][:0]
+    suspects = dict.fromkeys(rows_where(pc.match_substring_regex(labels, _SUBTOTAL)).tolist(), "subtotal")
     for row in range(count - 1, max(count - 1 - _MAX_SUMMARIES, 1), -1):
         if not (figure := _claimed_figure(cells, row)):
             break

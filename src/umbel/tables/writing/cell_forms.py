@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from umbel.core.formats import Destination
 from umbel.tables.arrow.conversions import as_text, dates_if_whole_days
-from umbel.tables.arrow.text import any_match, is_text
+from umbel.tables.arrow.text import any_match, is_text, may_hold
 from umbel.tables.inference.cell_styles import has_decimal_commas, style_of
 from umbel.tables.table import Column, Declared
 
 # A telephone number, a code that only looks like an exponent, and more digits than a double holds.
 _TELEPHONE = r"^\s*\+\d{7,}\s*$"
 _NO_DOUBLE = r"^\s*\d{3,}[Ee]\d+\s*$|^[^\d.,]*(?:\d{16}|\d{14,}[.,]\d\d)"
+_FOURTEEN_DIGITS = 1e13
 _PADDED_FRACTION = r"^\s*\d+\.\d*[1-9]0+\s*$"
 _OFFSET_FROM_UTC = r":\d\d(?:\.\d+)? ?[-+](?:0[1-9]|1\d|00:?[1-9])"
 
@@ -70,15 +71,21 @@ def loses_in_typing(column: Column, destination: Destination) -> bool:
     if style_of(column).is_duration:
         return True
     if pa.types.is_integer(column.values.type):
-        return any_match(cells, _TELEPHONE)
-    return any_match(cells, f"{_TELEPHONE}|{_NO_DOUBLE}") or _has_codes_in_fractions(cells, column.values)
+        return may_hold(cells, b"+") and any_match(cells, _TELEPHONE)
+    is_suspect = may_hold(cells, b"+Ee") or (pc.max(pc.abs(column.values)).as_py() or 0) >= _FOURTEEN_DIGITS
+    return (is_suspect and any_match(cells, f"{_TELEPHONE}|{_NO_DOUBLE}")) or _has_codes_in_fractions(
+        cells, column.values
+    )
 
 
 def _has_codes_in_fractions(cells: Any, values: pa.Array) -> bool:
     """As with 1.10 beside 1.1. A program that writes numbers pads all of them or none."""
-    is_padded = pc.match_substring_regex(cells, _PADDED_FRACTION)
-    if not pc.any(is_padded).as_py():
+    ends_in_zero = cells.filter(
+        pc.ends_with(pc.ascii_rtrim_whitespace(cells) if may_hold(cells, b" \t") else cells, "0")
+    )
+    if not any_match(ends_in_zero, _PADDED_FRACTION):
         return False
+    is_padded = pc.match_substring_regex(cells, _PADDED_FRACTION)
     return bool(pc.any(pc.is_in(values.filter(pc.invert(is_padded)), values.filter(is_padded))).as_py())
 
 

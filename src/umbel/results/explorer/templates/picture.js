@@ -4,13 +4,12 @@
   const RAMP = ["#440154", "#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39"], MOST_KEYS = 10, MOST_NAMED = 12;
   let view, isDrawing = false;
 
-  function setAxis(name, range, { label, ticks, values }) {
-    const axis = model(name), known = sortedNumbers(values), margin = 0.05 * (known.at(-1) - known[0]) || 0.5;
+  function setAxis(axis, range, { label, ticks, values }) {
+    const known = sortedNumbers(values), margin = 0.05 * (known.at(-1) - known[0]) || 0.5;
     const [start, end] = known.length ? [known[0] - margin, known.at(-1) + margin] : [0, 1];
     range.setv({ start, end, reset_start: start, reset_end: end });
-    axis.axis_label = new axis.axis_label.constructor({ text: label });
-    axis.ticker.ticks = ticks.map(([place]) => place);
-    axis.major_label_overrides = new Map(ticks.map(([place, text]) => [place, new axis.axis_label.constructor({ text })]));
+    axis.axis_label = plainText(label);
+    setTicks(axis, ticks);
   }
 
   function showView() {
@@ -21,8 +20,8 @@
       up.value ||= across.value === "1" ? 0 : 1;
     }
     view = own ?? { x: axes[across.value], y: axes[up.value], caption: "Each column is in its own units.", ellipses: [] };
-    setAxis("across", model("picture").x_range, view.x);
-    setAxis("up", model("picture").y_range, view.y);
+    setAxis(plots.picture.below[0], plots.picture.x_range, view.x);
+    setAxis(plots.picture.left[0], plots.picture.y_range, view.y);
     draw();
   }
 
@@ -93,7 +92,7 @@
     isDrawing = false;
   });
   // A finger must still be able to scroll the page.
-  const { toolbar } = model("picture");
+  const { toolbar } = plots.picture;
   if (matchMedia("(pointer: fine)").matches) toolbar.tools[0].active = true;
 
   data.columns.forEach((column, index) => {
@@ -107,6 +106,7 @@
       showView();
     };
   }
+  plots.picture.below[0].major_label_policy = new Bokeh.NoOverlap();
   showView();
   on("level names", recolour);
   on("colours", draw);

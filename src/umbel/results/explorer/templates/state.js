@@ -12,7 +12,6 @@ const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 
 
 const packed = Uint8Array.from(atob(element("explorer-data").textContent), (letter) => letter.charCodeAt(0));
 const data = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-await Promise.all(Object.entries(PLOTS).map(([id, plot]) => Bokeh.embed.embed_item(plot, id)));
 const model = (name) => Bokeh.documents.map((page) => page.get_model_by_name(name)).find(Boolean);
 
 const noun = data.noun.toLowerCase(), isInTheApp = location.hash === "#canvas" && parent !== window;

@@ -17,6 +17,7 @@ from umbel.methods.feature_selection.select import (
     tables_of,
 )
 from umbel.methods.training_set import TrainingSet
+from umbel.report import plots
 from umbel.report.pages import render
 from umbel.report.plot_data import Axis
 from umbel.results.evaluation.groups import fold_groups_of
@@ -159,8 +160,6 @@ def _describe_search(options: SelectionOptions, choice: FeatureSelection, accura
 
 
 def _page(summary: SelectionSummary) -> str:
-    from umbel.report import plots
-
     title, size = TITLES[summary.criterion], len(summary.kept)
     points = [(subset.size, subset.score, listing(subset.columns)) for subset in summary.subsets] or [
         (rank, column.score, column.name) for rank, column in enumerate(summary.ranking[:1000], 1)

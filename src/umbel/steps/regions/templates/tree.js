@@ -34,8 +34,8 @@ on("level", () => {
   const ofBranch = new Map(splits.map((split, leaf) => [split, clusters[places[leaf]]]));
   const leaves = tree.splits.map((split) => ofBranch.get(split) ?? 0);
   links.data = { ...links.data, colour: tree.levels.map((level, link) => (level <= k ? "#b4bbc2" : colourOf(leaves[tree.first_leaves[link]]))) };
-  model("cut").location = tree.cut_heights[k] ?? 0;
-  model("level").location = k;
+  model("cut").data = { y: [tree.cut_heights[k] ?? 0] };
+  model("level").data = { x: [k] };
 });
 
 // A level that was not described in advance has its sizes and medians, which the page works out from its rows.

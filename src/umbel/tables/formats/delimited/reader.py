@@ -1,20 +1,22 @@
 """Reads CSV and its relatives."""
 
+import codecs
 import glob
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from umbel.core.errors import UmbelError
 from umbel.core.hints import Hint
 from umbel.core.scratch import scratch_folder
-from umbel.tables import engine, limits
+from umbel.core.threads import thread_count
+from umbel.tables import limits
 from umbel.tables.arrow.text import bytes_and_offsets
 from umbel.tables.formats.delimited.formulas import unescape_formulas
 from umbel.tables.formats.delimited.records import (
@@ -36,7 +38,8 @@ _SEPARATOR_NAMES = {"\\t": "\t", "comma": ",", "semicolon": ";"} | {name: mark f
 _BEFORE_EMPTY_LINE = re.compile(r"\n(?=\r?\n)|^(?=\r?\n)")
 _MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
-_CHARACTERS_IN_A_WRITE = 1 << 20
+_CHARACTERS_IN_A_WRITE = _BYTES_IN_A_BLOCK = 1 << 20
+_BYTES_FOR_A_COLUMN = 10_000
 # DuckDB takes seconds to plan a query over more columns than this.
 _WIDEST_FOR_DUCKDB = 1000
 
@@ -113,42 +116,69 @@ def _likeliest_mark(text: str) -> str:
 
 
 def _regular_body(text: str, start: int, lines: range, dialect: CsvDialect, width: int) -> Body | None:
-    """DuckDB's quick reading of the `lines` from position `start` on, if each is one record and none is too long."""
+    """The quick reading of the `lines` from position `start` on, if each is one record and none is too long."""
     separator, quote = dialect.separator, "'" if dialect.single_quotes else '"'
-    if separator == WHITESPACE or width > _WIDEST_FOR_DUCKDB or not separator.isascii():
+    if separator == WHITESPACE or not separator.isascii() or (dialect.single_quotes and '"' in text):
         return None
-    has_quotes = quote in text
-    is_padded = has_quotes and any(f"{before} {quote}" in text for before in (separator, " "))
-    if is_padded or (dialect.single_quotes and '"' in text):
-        return None
-    try:
-        found = _read_by_duckdb(text, start, separator, quote, width)
-    except (duckdb.Error, OSError):  # An error met while streaming reaches us through Arrow, as OSError.
+    found = _read_plain(text[start:].encode(), separator, width) if text.find(quote, start) < 0 else None
+    if found is None and (found := _read_by_duckdb(text, start, separator, quote, width)) is None:
         return None
     empty = [] if found.num_rows == len(lines) else _empty_lines(text, start, lines.start)
     if found.num_rows + len(empty) != len(lines):
-        return None
-    # DuckDB passes over spare empty cells, which may be the last ones of a row that has been pushed along.
-    spare = text.count(separator, start) - found.num_rows * (width - 1)
-    if spare > 0 and (not has_quotes or spare > _count_in_cells(found, separator)):
         return None
     numbers = np.delete(np.arange(lines.start, lines.stop), np.array(empty, int) - lines.start)
     return Body(found.columns, numbers, empty=empty)
 
 
-def _read_by_duckdb(text: str, start: int, separator: str, quote: str, width: int) -> Any:
+def _read_plain(body: bytes, separator: str, width: int) -> pa.Table | None:
+    """Arrow is the fastest, but takes no short rows, and would drop a stray quote without a word."""
+    if body.startswith(codecs.BOM_UTF8):  # It would drop that too.
+        return None
+    names, block = [str(index) for index in range(width)], max(_BYTES_IN_A_BLOCK, _BYTES_FOR_A_COLUMN * width)
+    reading = csv.ReadOptions(use_threads=thread_count() > 1, block_size=block, column_names=names)
+    as_text = csv.ConvertOptions(
+        check_utf8=False,
+        column_types=dict.fromkeys(names, pa.large_string()),
+        null_values=[""],
+        strings_can_be_null=True,
+    )
+    try:
+        rows = csv.read_csv(
+            pa.py_buffer(body), reading, csv.ParseOptions(delimiter=separator, quote_char=False), as_text
+        )
+    except pa.ArrowInvalid:
+        return None
+    may_be_too_long = len(body) > limits.CELL_LENGTH
+    longest = (pc.max(pc.binary_length(column)).as_py() or 0 for column in rows.columns)
+    return None if may_be_too_long and max(longest) > limits.CELL_LENGTH else rows
+
+
+def _read_by_duckdb(text: str, start: int, separator: str, quote: str, width: int) -> pa.Table | None:
+    import duckdb
+
+    from umbel.tables import engine
+
+    has_quotes = quote in text
+    if width > _WIDEST_FOR_DUCKDB or (has_quotes and any(f"{before} {quote}" in text for before in (separator, " "))):
+        return None
     columns = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(width))
-    with scratch_folder() as folder, engine.connect() as connection:
-        path = folder / "body.csv"
-        with path.open("w", encoding="utf-8", newline="") as file:
-            for index in range(start, len(text), _CHARACTERS_IN_A_WRITE):
-                file.write(text[index : index + _CHARACTERS_IN_A_WRITE])
-        return connection.sql(
-            f"""FROM read_csv({engine.literal(glob.escape(str(path)))}, auto_detect = false, header = false,
-            delim = {engine.literal(separator)}, quote = {engine.literal(quote)}, escape = {engine.literal(quote)},
-            strict_mode = true, null_padding = true, hive_partitioning = false, max_line_size = {limits.CELL_LENGTH},
-            columns = {{{columns}}})"""
-        ).to_arrow_table()
+    try:
+        with scratch_folder() as folder, engine.connect() as connection:
+            path = folder / "body.csv"
+            with path.open("w", encoding="utf-8", newline="") as file:
+                for index in range(start, len(text), _CHARACTERS_IN_A_WRITE):
+                    file.write(text[index : index + _CHARACTERS_IN_A_WRITE])
+            rows = connection.sql(
+                f"""FROM read_csv({engine.literal(glob.escape(str(path)))}, auto_detect = false, header = false,
+                delim = {engine.literal(separator)}, quote = {engine.literal(quote)}, escape = {engine.literal(quote)},
+                strict_mode = true, null_padding = true, hive_partitioning = false,
+                max_line_size = {limits.CELL_LENGTH}, columns = {{{columns}}})"""
+            ).to_arrow_table()
+    except (duckdb.Error, OSError):  # An error met while streaming reaches us through Arrow, as OSError.
+        return None
+    # DuckDB passes over spare empty cells, which may be the last ones of a row that has been pushed along.
+    spare = text.count(separator, start) - rows.num_rows * (width - 1)
+    return None if spare > 0 and (not has_quotes or spare > _count_in_cells(rows, separator)) else rows
 
 
 def _count_in_cells(rows: pa.Table, separator: str) -> int:
@@ -157,7 +187,7 @@ def _count_in_cells(rows: pa.Table, separator: str) -> int:
 
 
 def _empty_lines(text: str, start: int, first_line: int) -> list[int]:
-    """The lines from position `start` on that DuckDB passes over without a word."""
+    """The lines from position `start` on that the quick readers pass over without a word."""
     empty, line, counted_to = [], first_line, start
     for match in _BEFORE_EMPTY_LINE.finditer(text, max(start - 1, 0)):
         line, counted_to = line + text.count("\n", counted_to, match.end()), match.end()
