@@ -1,7 +1,9 @@
 """Ten full-covariance EM iterations from one start, beside scikit-learn on its best thread count."""
 
 import os
+import subprocess
 import sys
+import tempfile
 import tracemalloc
 import warnings
 
@@ -15,6 +17,12 @@ from benchmarks.timing import best_of, planted, verdict
 
 # Rows, columns, k, and the least speed-up.
 SHAPES = [(262_144, 2, 5, 50), (131_072, 8, 8, 25), (65_536, 16, 16, 20), (16_384, 64, 8, 8)]
+ONLY_AVX2 = {
+    "NUMBA_CPU_NAME": "znver3",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 
 def one_start(values: np.ndarray, k: int) -> dict[str, object]:
@@ -87,6 +95,10 @@ def memory() -> bool:
 
 
 if __name__ == "__main__":
+    if "--avx2" in sys.argv:  # Both sides then run as on a processor without AVX-512.
+        with tempfile.TemporaryDirectory() as cache:
+            settings = os.environ | ONLY_AVX2 | {"NUMBA_CACHE_DIR": cache}
+            sys.exit(subprocess.run([sys.executable, "-m", "benchmarks.em"], env=settings, check=False).returncode)
     warnings.simplefilter("ignore", ConvergenceWarning)
     print(f"Matrix products: {(rate := matrix_product_rate()) / 1e9:.0f} billion operations a second")
     results = [*(compare(*shape, rate) for shape in SHAPES), cost_of_blanks()]

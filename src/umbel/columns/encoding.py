@@ -11,6 +11,7 @@ from umbel.columns.vectors import vectors_of
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, listing, shorten
 from umbel.core.hints import Hint
+from umbel.core.threads import for_blocks
 from umbel.methods.data import Data
 from umbel.methods.screening.magnitudes import LARGEST
 from umbel.tables.answer_scales import on_the_scale
@@ -75,22 +76,26 @@ def encode(table: Table, inputs: Sequence[Input]) -> Encoded:
         columns = dict(zip(inputs, _columns(kept_as_text(table, timed), inputs), strict=True))
     measurements = [feature for feature in inputs if feature.type != "category"]
     categories = [feature for feature in inputs if feature.type == "category"]
-    values, codes = np.empty((len(table), len(measurements))), np.empty((len(table), len(categories)), np.int32)
-    remarks = {}
+    codes, lines, remarks = np.empty((len(table), len(categories)), np.int32), list[Floats](), {}
     lists = {feature.name: feature for feature in measurements if feature.element is not None}
     vectors = {name: vectors_of(table, columns[feature], feature.length) for name, feature in lists.items()}
-    for index, feature in enumerate(measurements):
+    for feature in measurements:
         if feature.element is not None:
-            values[:, index] = vectors[feature.name][:, feature.element]
+            lines.append(vectors[feature.name][:, feature.element])
             continue
         if feature.ranks:
-            values[:, index], is_filled = feature.numbers(columns[feature]), columns[feature].categories[0] >= 0
-            _check_not_codes(columns[feature], feature, ~np.isnan(values[:, index]))
-            remarks[f"{feature.name} is off its scale"] = np.flatnonzero(is_filled & np.isnan(values[:, index]))
+            lines.append(feature.numbers(columns[feature]))
+            is_known, is_filled = ~np.isnan(lines[-1]), columns[feature].categories[0] >= 0
+            _check_not_codes(columns[feature], feature, is_known)
+            remarks[f"{feature.name} is off its scale"] = np.flatnonzero(is_filled & ~is_known)
             continue
-        values[:, index] = feature.numbers(column := _check_column(table, columns[feature], feature))
+        lines.append(feature.numbers(column := _check_column(table, columns[feature], feature)))
         for number in feature.placeholders:
             remarks[f"{feature.name} of {number:g} taken as blank"] = np.flatnonzero(column.numbers == number)
+    values = np.empty((len(table), len(lines)))
+    for_blocks(
+        lambda rows: np.stack([line[rows] for line in lines], 1, values[rows]), len(table) * bool(lines), len(lines)
+    )
     for index, feature in enumerate(categories):
         codes[:, index], row_codes = feature.cells(columns[feature]), columns[feature].categories[0]
         if feature.is_ordered:

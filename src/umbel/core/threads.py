@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ROWS_WORTH_THREADS = 20_000
+_CELLS_IN_A_BLOCK, _FEWEST_ROWS_IN_A_BLOCK = 100_000, 4096
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -77,6 +78,12 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
     results: dict[int, Result] = {}
     run_in_shares(lambda first, stop: results.update((i, function(items[i])) for i in range(first, stop)), len(items))
     return [results[index] for index in range(len(items))]
+
+
+def for_blocks(work: Callable[[slice], object], rows: int, width: int = 1) -> None:
+    """Call `work` on runs of rows that fit the processor's cache. NumPy then makes far fewer trips to memory."""
+    length = max(_CELLS_IN_A_BLOCK // max(width, 1), _FEWEST_ROWS_IN_A_BLOCK)
+    map_columns(work, [slice(first, first + length) for first in range(0, rows, length)], rows)
 
 
 def map_columns(function: Callable[[Item], Result], columns: Sequence[Item], rows: int) -> list[Result]:

@@ -1,5 +1,6 @@
 """How kernels are compiled: lazily, cached on disk, without the GIL, and with a word to the user."""
 
+import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cache
@@ -9,22 +10,46 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from threadpoolctl import ThreadpoolController
 
 from umbel.core import progress
+from umbel.core.errors import counted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 # Unlike `fastmath=True`, these flags let sums vectorise and still keep NaN.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
-# With no runtime there are no reference counts, whose atomic updates make threads wait for each other.
-_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
+
+class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A part is optimised with each kernel that it is linked into, so doing that for it alone too is wasted time."""
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # It keeps this copy.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # No machine code is made for it.
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _PartLibrary(self.state.targetctx.codegen(), "part")
+
+
+# With no runtime there are no reference counts, whose atomic updates make threads wait for each other.
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _PartCompiler}
+
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 # Given a constant, a part of a kernel would be compiled once more for that very number.
 variable = cast(Callable[[int], int], np.intp)
+flag = cast(Callable[[bool], bool], np.bool_)
 
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
@@ -83,10 +108,14 @@ def serial_blas() -> AbstractContextManager[Any]:
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]
     """Numba raises this event when it compiles, and not when it loads from its cache."""
 
-    told = False
+    told, depth, compiled, thresholds = False, 0, 0, gc.get_threshold()
 
     def on_start(self, started: Any) -> None:
         kernel = started.data["dispatcher"]
+        self.depth += 1
+        if self.depth == 1:  # Numba makes millions of objects, and the collector would search them again and again.
+            self.thresholds = gc.get_threshold()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         if not self.told and kernel.py_func.__module__.startswith("umbel."):
             self.told = True
             if kernel.stats.cache_path:
@@ -95,7 +124,12 @@ class _FirstRunNotice(event.Listener):  # type: ignore[misc]
                 progress.delay("Compiling for this processor. To do it only once, give NUMBA_CACHE_DIR a folder.")
 
     def on_end(self, ended: Any) -> None:
-        pass
+        self.depth -= 1
+        if not self.depth:
+            gc.set_threshold(*self.thresholds)
+        if ended.data["dispatcher"].py_func.__module__.startswith("umbel."):
+            self.compiled += 1
+            progress.stage(f"Compiling: {counted(self.compiled, 'routine')} done")
 
 
 event.register("numba:compile", _FirstRunNotice())

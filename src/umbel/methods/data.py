@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
+from umbel.core.threads import for_blocks
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,25 @@ class Data:
     def take(self, rows: Ints | slice) -> "Data":
         return Data(self.values[rows], self.codes[rows], self.levels)
 
+    def rearranged(self, rows: Ints, columns: Ints) -> "Data":
+        """As `take` and then `columns`, in one pass."""
+        measurements = columns[columns < (width := self.values.shape[1])]
+        categories, values = columns[columns >= width] - width, np.empty((len(rows), len(measurements)))
+
+        def gather(block: slice) -> None:
+            self.values.take(rows[block], axis=0).take(measurements, axis=1, out=values[block])
+
+        for_blocks(gather, len(rows), width)
+        return Data(values, self.codes[np.ix_(rows, categories)], tuple(self.levels[own] for own in categories))
+
     @property
     def width(self) -> int:
         return int(self.values.shape[1]) + len(self.levels)
 
     def columns(self, columns: Sequence[int]) -> "Data":
         """The categories are numbered after the measurements."""
+        if list(columns) == list(range(self.width)):
+            return self
         width = self.values.shape[1]
         categories = [column - width for column in columns if column >= width]
         values = self.values[:, [column for column in columns if column < width]]
@@ -39,6 +53,8 @@ class Data:
 
     def is_blank(self) -> Bools:
         """For each row, whether all its cells are."""
+        if self.values.shape[1] and not np.isnan(self.values[:, 0]).any():
+            return np.zeros(len(self), bool)
         return np.asarray(np.isnan(self.values).all(axis=1) & (self.codes < 0).all(axis=1))
 
     def cells(self) -> Floats:

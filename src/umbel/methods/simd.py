@@ -9,16 +9,16 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
 from umbel.methods.compiling import inlined
 
 Vector: TypeAlias = Any
 
-LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+LANES = 8 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()).split(",") else 4
 BLOCK = 32  # the lanes of a vector that spans several registers, whose chains of sums then run side by side
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)

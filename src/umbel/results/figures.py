@@ -18,7 +18,9 @@ class RowStatistics:
     def __init__(self, labels: Ints, weights: Floats | None, shuffled: Ints, size: int | None = None) -> None:
         self._labels, self._weights, self._size = labels, weights, size or int(labels.max()) + 1
         starts = np.bincount(labels + 1, minlength=self._size + 1).cumsum()[:-1]
-        self._members = np.split(np.argsort(labels, kind="stable"), starts)[1:]
+        self._members = np.split(np.argsort(labels.astype(np.min_scalar_type(-self._size - 1)), kind="stable"), starts)[
+            1:
+        ]
         self._clustered: Ints | slice = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
         sample = shuffled[labels[shuffled] >= 0][:_ROWS_FOR_RULES]
         scarce = np.flatnonzero(np.bincount(labels[sample], minlength=self._size)[:MOST_RULES] < _FEWEST_OF_A_CLUSTER)
@@ -35,7 +37,7 @@ class RowStatistics:
     def quantiles(self, feature: Feature) -> list[list[float] | None]:
         cells, groups = feature.cells, list[Ints | slice]([*self._members, self._clustered])
         return [
-            quantiles(cells[rows].astype(float), None if self._weights is None else self._weights[rows])
+            quantiles(cells[rows].astype(float, copy=False), None if self._weights is None else self._weights[rows])
             for rows in groups
         ]
 

@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from umbel.core.errors import UmbelError
 from umbel.core.formats import FORMATS, FileFormat, in_reading_order
@@ -16,11 +19,12 @@ from umbel.core.protocols import has_table
 from umbel.core.threads import map_columns
 from umbel.tables import limits
 from umbel.tables.addresses import is_postgresql
-from umbel.tables.arrow.text import as_contiguous
+from umbel.tables.arrow.text import as_contiguous, filled_cells
 from umbel.tables.decoding import encoding_notes
 from umbel.tables.formats.databases import database_format
-from umbel.tables.formats.delimited.reader import delimited_lines, is_markup
+from umbel.tables.formats.delimited.reader import is_markup
 from umbel.tables.formats.delimited.records import line_count
+from umbel.tables.formats.delimited.uneven_lines import delimited_lines, dialect_of_lines, lists_of_cells
 from umbel.tables.formats.long_form import is_xml_folder, widened
 from umbel.tables.formats.workbooks import sniff_workbook
 from umbel.tables.frames import cells_of_object
@@ -82,24 +86,27 @@ def cells_of_file(path: Path) -> Cells:
     return _read_file(path, ReadOptions())
 
 
-class Lines(Iterator[list[str]]):
-    """The cells of each line of a text, however many it has. `reading` is complete after the last."""
+class Lines:
+    """The cells of each line of a text, however many it has. `reading` is complete once `every` has been called."""
 
     def __init__(self, path: Path, text: str, encoding: str, options: ReadOptions) -> None:
         notes = encoding_notes(text, encoding, options.encoding)
         self.reading = Reading("text", {"encoding": encoding}, line_count(text), notes=notes)
-        self._cells = self._read(path, text, options)
+        self._path, self._text, self._options = path, text, options
+        self._dialect = dialect_of_lines(text, options.separator)
 
-    def __next__(self) -> list[str]:
-        return next(self._cells)
+    def first(self, count: int) -> list[list[str]]:
+        with naming_source(self._path):
+            records = islice(delimited_lines(self._text, self._dialect), count)
+            return [[cell.strip() for cell in record.cells] for record in records]
 
-    def _read(self, path: Path, text: str, options: ReadOptions) -> Iterator[list[str]]:
-        with naming_source(path):
-            for line, written, fault in delimited_lines(text, options.separator):
-                if not any(cells := [cell.strip() for cell in written]):
-                    self.reading.set_aside[line] = fault or "blank"
-                yield cells
-            check_lines(self.reading, options.skip_bad_lines)
+    def every(self) -> pa.LargeListArray:
+        with naming_source(self._path):
+            lines, numbers, faults = lists_of_cells(self._text, self._dialect)
+            blank = numbers[filled_cells(lines) == 0].tolist()
+            self.reading.set_aside |= {line: faults.get(line, "blank") for line in blank}
+            check_lines(self.reading, self._options.skip_bad_lines)
+        return lines
 
 
 def lines_of(path: Path, options: ReadOptions) -> Lines | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.errors import UmbelError
-from umbel.core.threads import map_columns
+from umbel.core.threads import for_blocks, map_columns
 from umbel.methods.data import Data
 
 _ENOUGH_COLUMNS = 1000
@@ -32,6 +32,8 @@ class Canonical:
     def sample(self, most: int) -> Ints:
         """Rows that count equally, in shuffled order. Where not all fit, the heavier are the likelier."""
         if (self.repeats == 1).all():
+            if (self.weights == self.weights[0]).all():
+                return np.arange(min(most, len(self.weights)))
             return np.sort(np.argsort(np.arange(1, len(self.weights) + 1) / self.weights, kind="stable")[:most])
         count, totals = min(most, self.observations), np.cumsum(self.repeats)
         rows = np.searchsorted(totals, (np.arange(count) + 0.500001) * totals[-1] / count)
@@ -40,7 +42,7 @@ class Canonical:
 
 def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
     """Rows of weight 0 and rows with nothing known are left out."""
-    useful = ~np.isnan(data.values).all(axis=1) | (data.codes >= 0).any(axis=1)
+    useful = ~data.is_blank()
     useful &= True if weights is None else weights > 0
     if not useful.any():
         raise UmbelError(f"No row has {'a' if weights is None else 'both a weight above 0 and a'} value to cluster on.")
@@ -48,24 +50,27 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
         data, weights = data.take(np.flatnonzero(useful)), None if weights is None else weights[useful]
     ranks = map_columns(_ranks, [*data.values.T, *data.codes.T], len(data))
     # A sum does not depend on the order of its terms. Counting each distinct row once makes repeats act as weights.
-    plain = sum((_mixed(column) for column in ranks), np.zeros(len(data), np.uint64))
+    plain, keys = np.zeros(len(data), np.uint64), np.full(len(data), seed % 2**64, np.uint64)
+
+    def add_up(block: slice) -> None:
+        for column in ranks:
+            plain[block] += _mixed(column[block])
+
+    def chain(block: slice) -> None:
+        for column in columns:
+            keys[block] = _mixed(_mixed(keys[block]) + ranks[column][block])
+
+    for_blocks(add_up, len(data), 2)
     signatures = map_columns(lambda column: int(_distinct(_mixed(plain + column)).sum()), ranks, len(data))
     width = data.values.shape[1]
     columns = np.array(sorted(range(len(ranks)), key=lambda column: (column >= width, signatures[column])))
-    keys = np.full(len(data), seed % 2**64, np.uint64)
-    for column in columns:
-        keys = _mixed(_mixed(keys) + ranks[column])
+    for_blocks(chain, len(data), 2)
     order = np.argsort(keys)
     starts = np.flatnonzero(np.append(True, np.diff(keys[order]) != 0))
     firsts, totals = order[starts], np.add.reduceat(np.ones(len(data)) if weights is None else weights[order], starts)
     if (totals != np.round(totals)).any():  # Weights that are not counts have no natural unit.
         totals *= len(data) / totals.sum()
-    categories = columns[width:] - width
-    ordered = Data(
-        data.values[np.ix_(firsts, columns[:width])],
-        data.codes[np.ix_(firsts, categories)],
-        tuple(data.levels[column] for column in categories),
-    )
+    ordered = data.rearranged(firsts, columns)
     chance_of_a_twin = len(totals) * np.prod(
         [_chance_of_a_tie(column[firsts[:5000]]) for column in ranks[:_ENOUGH_COLUMNS]]
     )
@@ -80,8 +85,8 @@ def canonical(data: Data, weights: Floats | None, seed: int) -> Canonical:
 
 
 def _ranks(column: Floats | Ints) -> np.ndarray:
-    order = np.argsort(column)
-    ordered, ranks = column[order], np.zeros(len(column), np.uint32)
+    order = np.argsort(cells := np.ascontiguousarray(column))
+    ordered, ranks = cells[order], np.zeros(len(column), np.uint32)
     ranks[order[1:]] = np.cumsum((ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1]))
     return ranks
 

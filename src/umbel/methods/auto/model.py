@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, fdtri
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.core.threads import map_in_threads
+from umbel.core.threads import for_blocks, map_in_threads
 from umbel.methods.data import Data
 from umbel.methods.decomposition import Axes
 from umbel.methods.mixture.model import Mixture
@@ -17,7 +17,7 @@ from umbel.methods.screening.scales import Scale
 
 LEAST_BINDING, LEAST_CLUSTERED = 0.001, 1e-200
 _RARE, _TAILS = 0.001, 8.0
-_CELLS_IN_A_BATCH = 500_000
+_CELLS_IN_A_BATCH = 200_000
 # In deviations: far enough out to be unlike anything, and near enough not to swamp the log-likelihood.
 FARTHEST, SHORTEST = 1e3, 1e-100
 
@@ -43,10 +43,15 @@ class Space:
     def scaled(self, values: Floats) -> Floats:
         values = directions(values) if self.by_angle else values
         scaled = np.empty(values.shape)
-        with np.errstate(over="ignore"):
-            for place, scale in enumerate(self.scales):
-                scaled[:, place] = scale.apply(values[:, place])
-        return np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
+
+        def scale_rows(rows: slice) -> None:
+            with np.errstate(over="ignore"):
+                for place, scale in enumerate(self.scales):
+                    scaled[rows, place] = scale.apply(values[rows, place])
+            np.clip(scaled[rows], -FARTHEST, FARTHEST, out=scaled[rows])
+
+        for_blocks(scale_rows, *values.shape)
+        return scaled
 
     def place(self, data: Data) -> tuple[Data, Bools]:
         """The rows in this space, and which of them lie far off its axes."""
@@ -59,8 +64,12 @@ class Space:
     def log_stretch(self, values: Floats) -> Floats:
         """What the scales add to each row's log-density, for it to be a density in the columns' own units."""
         stretch = np.zeros(len(values))
-        for scale, column in zip(self.scales, values.T, strict=True):
-            stretch += np.nan_to_num(scale.log_slope(column))
+
+        def add_up(rows: slice) -> None:
+            for scale, column in zip(self.scales, values[rows].T, strict=True):
+                stretch[rows] += np.nan_to_num(scale.log_slope(column), copy=False)
+
+        for_blocks(add_up, *values.shape)
         return stretch
 
     def in_units(self, points: Floats) -> Floats:
@@ -137,12 +146,15 @@ class ClusterModel:
 
     def _label(self, data: Data) -> Labelling:
         placed, unlike = self.space.place(data)
-        known = (~np.isnan(placed.values)).sum(axis=1)
         scores = PackedRows(placed).scores(self.mixture.with_background())
         shares = cluster_posteriors(scores.posteriors, self.owners)
-        distances = scores.distances[:, : self.mixture.size]
+        labels = shares.argmax(axis=1)
+        # NumPy sums a few long columns much faster than many short rows.
+        known = np.asfortranarray(~np.isnan(placed.values)).sum(axis=1)
+        shares, distances = np.asfortranarray(shares), np.asfortranarray(scores.distances[:, : self.mixture.size])
         clustered = shares.sum(axis=1)
-        labels = np.where(clustered > LEAST_CLUSTERED, shares.argmax(axis=1), self.owners[distances.argmin(axis=1)])
+        is_far = ~(clustered > LEAST_CLUSTERED)
+        labels[is_far] = self.owners[distances[is_far].argmin(axis=1)]
         nearest = distances.min(axis=1)
         unlike |= nearest > self.farthest_own[known]
         unlike |= clustered < 0.5
@@ -152,7 +164,7 @@ class ClusterModel:
             near = distances <= self.farthest_bound[known, None]
         else:
             near = scores.posteriors >= LEAST_BINDING
-        bound = (cluster_posteriors(near * 1.0, self.owners) > 0).sum(axis=1) * ~empty
+        bound = np.asfortranarray(cluster_posteriors(near * 1.0, self.owners) > 0).sum(axis=1) * ~empty
         return Labelling(
             np.where(empty, -1, labels), np.where(empty, np.nan, probabilities), unlike & ~empty, bound, nearest
         )

@@ -11,7 +11,7 @@ from umbel.methods.auto import measures
 from umbel.methods.auto.measures import Measures, Partitions
 from umbel.methods.auto.propose import Candidate, Proposals, Source
 from umbel.methods.auto.represent import Way
-from umbel.methods.compiling import compiled
+from umbel.methods.compiling import compiled, variable
 from umbel.methods.data import Data
 
 _ROWS_FOR_AGREEMENT = 600
@@ -114,14 +114,16 @@ def _agreements(labelings: Sequence[Ints], apart: int = 0) -> tuple[Floats, Floa
 def _count_pairs(labelings: Ints, apart: int, table: Ints, together: Floats) -> None:
     """The pairs of rows that share a cluster in both of two partitions."""
     for first in range(len(labelings)):
-        rows, most = labelings[first], labelings[first].max()
+        rows, most = labelings[first], 0
+        for label in rows:
+            most = max(most, variable(label))
         for second in range(first + 1):
             if apart and second != first and not second < apart <= first:
                 continue
             columns, widest, pairs = labelings[second], 0, 0
             for row in range(len(rows)):
                 table[rows[row], columns[row]] += 1
-                widest = max(widest, columns[row])
+                widest = max(widest, variable(columns[row]))
             for down in range(most + 1):
                 for across in range(widest + 1):
                     pairs += table[down, across] * (table[down, across] - 1) // 2

@@ -61,7 +61,12 @@ def frequent_itemsets(baskets: sparse.csr_array, least: int, most: int, largest:
         return None
     by_item = baskets.tocsc()[:, items]
     by_basket = by_item.tocsr()
-    arrays = (part.astype(np.int64) for matrix in (by_basket, by_item) for part in (matrix.indptr, matrix.indices))
+    by_basket.sort_indices()
+    arrays = (
+        part
+        for matrix in (by_basket, by_item)
+        for part in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
+    )
     found = np.empty((most, 4), np.int64)
     if (filled := _mine(*arrays, least, largest or len(items), found)) < 0:  # type: ignore[call-arg]
         return None
@@ -97,8 +102,10 @@ def _mine(starts: Ints, items: Ints, item_starts: Ints, holders: Ints, least: in
         _record(found, first, -1, first, len(own), 1)
         tallies[first:] = 0
         for basket in own:
-            for item in items[starts[basket] : starts[basket + 1]]:
-                tallies[item] += 1
+            at = starts[basket + 1] - 1  # A basket's items are in order, and `first` is among them.
+            while items[at] > first:
+                tallies[items[at]] += 1
+                at -= 1
         block = filled
         for item in range(first + 1, item_count):
             slots[item] = -1
@@ -110,9 +117,11 @@ def _mine(starts: Ints, items: Ints, item_starts: Ints, holders: Ints, least: in
         if filled - block > 1 and largest > 2:
             bits = np.zeros((filled - block, (len(own) + 63) // 64), np.uint64)
             for place, basket in enumerate(own):
-                for item in items[starts[basket] : starts[basket + 1]]:
-                    if item > first and slots[item] >= 0:
-                        bits[slots[item], place >> 6] |= np.uint64(1) << np.uint64(place & 63)
+                at = starts[basket + 1] - 1
+                while items[at] > first:
+                    if slots[items[at]] >= 0:
+                        bits[slots[items[at]], place >> 6] |= np.uint64(1) << np.uint64(place & 63)
+                    at -= 1
             filled = _extend(bits, block, least, largest, found)
             if filled < 0:
                 return -1

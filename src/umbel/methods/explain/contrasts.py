@@ -6,6 +6,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.screening.correlations import rank_shares
+from umbel.methods.screening.magnitudes import quantiles_of_sorted
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -76,5 +77,5 @@ def quantiles(values: Floats, weights: Floats | None) -> list[float] | None:
     if not known.any():
         return None
     if weights is None:
-        return list(np.quantile(np.sort(values[known]), QUANTILES).tolist())
+        return list(quantiles_of_sorted(np.sort(values[known]), QUANTILES).tolist())
     return list(np.quantile(values[known], QUANTILES, weights=weights[known], method="inverted_cdf").tolist())

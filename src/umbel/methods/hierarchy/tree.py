@@ -13,19 +13,16 @@ from umbel.methods.compiling import compiled
 
 
 @compiled
-def _groups(matrix: Floats, undone: Bools) -> Ints:
-    size = len(matrix) + 1
-    top = np.arange(2 * size - 1)
+def _groups(matrix: Floats, undone: Bools, top: Ints, label_of: Ints, labels: Ints) -> None:
+    size, count = len(labels), 0
     for merge in range(size - 2, -1, -1):
         if not undone[merge]:
             top[int(matrix[merge, 0])] = top[int(matrix[merge, 1])] = top[size + merge]
-    label_of, labels, count = np.full(2 * size - 1, -1), np.empty(size, np.int64), 0
     for row in range(size):
         if label_of[top[row]] < 0:
             label_of[top[row]] = count
             count += 1
         labels[row] = label_of[top[row]]
-    return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +74,9 @@ class Tree:
 
     def without(self, undone: Bools) -> Ints:
         """The clusters left when the marked merges are undone. Every merge above a marked one must be marked too."""
-        return _groups(np.require(self.matrix, np.float64, ["C", "W"]), undone)
+        nodes, labels = np.arange(2 * self.size - 1), np.empty(self.size, np.int64)
+        _groups(np.require(self.matrix, np.float64, ["C", "W"]), undone, nodes, np.full(len(nodes), -1), labels)
+        return labels
 
     def k_at_height(self, height: float) -> int:
         """The number of clusters just before the first merge that is above `height`."""

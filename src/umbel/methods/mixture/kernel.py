@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from umbel.core.arrays import Floats, Ints
-from umbel.methods.compiling import compiled, inlined, inner
+from umbel.methods.compiling import compiled, flag, inlined, inner
 from umbel.methods.simd import LANES, Vector, exp, if_blank, if_greater, load, log, spread, store, total
 
 BLOCK = 256
@@ -74,11 +74,6 @@ _KNOWN, _ADJUST, _EXTRA, _TOP, _SUM, _SCALE, _SHARE, _PULL = range(8)
 
 
 @compiled
-def _aligned(rows: int) -> Floats:
-    return aligned(np.zeros(rows * STRIDE + 8))
-
-
-@compiled
 def aligned(flat: Floats) -> Floats:
     """Cut an array with 8 spare cells into lines that start on a cache line, so that no vector straddles two."""
     first = (-(np.int64(flat.ctypes.data) // 8)) % 8
@@ -95,15 +90,18 @@ def _scratch(terms: Terms) -> _Scratch:
             for a in range(columns):
                 for b in range(a + 1):
                     whitened_means[component, a] -= terms.whiteners[component, a, b] * terms.means[component, b]
+    a, b = columns + TILE, columns + 2 * TILE
+    c, d, e = b + components, b + 2 * components, b + 2 * components + 8
+    lines = aligned(np.zeros((1, (e + side) * STRIDE + 8))[0])
     return _Scratch(
-        _aligned(columns + TILE),
-        _aligned(TILE),
-        _aligned(components),
-        _aligned(components),
-        _aligned(8),
+        lines[:a],
+        lines[a:b],
+        lines[b:c],
+        lines[c:d],
+        lines[d:e],
         whitened_means,
         np.zeros((side, side)),
-        _aligned(side),
+        lines[e:],
         np.zeros(columns + BLOCK, np.int64),
     )
 
@@ -314,7 +312,9 @@ def _densities(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, widt
         offset = offsets[component, columns]
         if incomplete:
             _centre(values, terms.means[component], scratch.centred, width)
-            _complete(values, blocks.runs[block], terms.precisions[component], terms.diagonal, scratch, lines, False)
+            _complete(
+                values, blocks.runs[block], terms.precisions[component], terms.diagonal, scratch, lines, flag(False)
+            )
             for row in range(width):
                 lines[_EXTRA, row] = lines[_ADJUST, row] + offsets[component, int(lines[_KNOWN, row])] - offset
         elif len(codes):
@@ -500,7 +500,7 @@ def _add_block(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, tota
             _centre(values, mean, scratch.centred, width)
             if incomplete:
                 precision = terms.precisions[component]
-                _complete(values, blocks.runs[block], precision, terms.diagonal, scratch, scatter, True)
+                _complete(values, blocks.runs[block], precision, terms.diagonal, scratch, scatter, flag(True))
             if terms.diagonal:
                 _add_diagonal_moments(scratch, sums, scatter, width)
             else:

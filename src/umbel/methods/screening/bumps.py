@@ -10,9 +10,13 @@ from umbel.methods.compiling import compiled
 _MOST_BUMPS = 4
 
 
-@compiled
 def best_bic(points: Floats, weight: float, cost: float) -> float:
     """The least BIC of one to a few Gaussians on sorted points, each of which stands for `weight` rows."""
+    return _best_bic(points, weight, cost, np.zeros((_MOST_BUMPS, len(points))))
+
+
+@compiled
+def _best_bic(points: Floats, weight: float, cost: float, parts: Floats) -> float:
     count = len(points)
     middle = total = 0.0
     for point in points:
@@ -20,7 +24,6 @@ def best_bic(points: Floats, weight: float, cost: float) -> float:
     for point in points:
         total += (point - middle) ** 2 / count
     best = math.inf
-    parts = np.zeros((_MOST_BUMPS, count))
     for bumps in range(1, _MOST_BUMPS + 1):
         for by_range in range(2 if bumps > 1 else 1):
             for row in range(count):

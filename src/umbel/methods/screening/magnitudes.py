@@ -1,5 +1,7 @@
 """Keeps sums and squares of very large or very small numbers from overflowing or vanishing."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from umbel.core.arrays import Floats
@@ -25,3 +27,11 @@ def mean_and_deviation(values: Floats, ddof: int = 0) -> tuple[float, float]:
     unit = magnitude(values)
     values = values / unit
     return float(values.mean() * unit), float(values.std(ddof=ddof) * unit)
+
+
+def quantiles_of_sorted(ordered: Floats, shares: Sequence[float]) -> Floats:
+    """As NumPy's, which would copy the values and search them."""
+    places = np.array(shares) * (len(ordered) - 1)
+    below, above = ordered[np.floor(places).astype(np.intp)], ordered[np.ceil(places).astype(np.intp)]
+    part, step = places % 1, above - below
+    return np.asarray(np.where(part < 0.5, below + step * part, above - step * (1 - part)))

@@ -1,6 +1,7 @@
 """Baskets as a matrix of baskets by items, from their cells or from a table that has a row for each."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -32,14 +33,17 @@ def baskets_from_cells(
     baskets: Ints, cells: pa.Array, count: int, layout: str, notes: Sequence[str] = (), quantities: Floats | None = None
 ) -> Baskets:
     """From each cell's basket and its Arrow text. An item counts once in a basket, however it is spelled."""
-    encoded = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("").dictionary_encode()
-    names, codes = encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
-    usual = usual_spellings(dict(zip(names, np.bincount(codes).tolist(), strict=True)))
+    encoded = cells.cast(pa.large_string()).dictionary_encode("encode")
+    names, codes = pc.utf8_trim_whitespace(encoded.dictionary).fill_null("").to_pylist(), np.asarray(encoded.indices)
+    uses = Counter[str]()
+    for name, times in zip(names, np.bincount(codes).tolist(), strict=True):
+        uses[name] += times
+    usual = usual_spellings(uses)
     items = sorted({usual.get(name, name) for name in names if not is_blank(name)})
     code_of = {item: code for code, item in enumerate(items)}
-    codes = np.array([code_of.get(usual.get(name, name), -1) for name in names], np.int64)[codes]
+    codes = np.array([code_of.get(usual.get(name, name), -1) for name in names], np.int32)[codes]
     is_item = (codes >= 0) & (baskets >= 0)
-    at, shape = (baskets[is_item], codes[is_item]), (count, len(items))
+    at, shape = (baskets.astype(np.int32)[is_item], codes[is_item]), (count, len(items))
     matrix = sparse.csr_array((np.ones(is_item.sum(), bool), at), shape)
     if quantities is None:
         return Baskets(matrix, items, layout, list(notes))

@@ -7,10 +7,13 @@ from statistics import median
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from umbel.core.arrays import Bools
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.hints import Hint
 from umbel.steps.baskets.layouts import BASKET_WORDS, COMMENT_NAME, Baskets, baskets_from_cells
+from umbel.tables.arrow.text import filled_cells
 from umbel.tables.inference.spelling import is_value
 
 SNIFFED_LINES, _LINES_ABOVE = 2000, 6
@@ -30,7 +33,7 @@ def wandering_share(lines: Sequence[Sequence[str]]) -> float:
 def are_lines(records: Sequence[Sequence[str]]) -> bool:
     """In a table a value keeps to its column, or many columns share a few. Items wander, and come once in a line."""
     records = [record for record in records[:SNIFFED_LINES] if any(record)]
-    body = records[_heading_lines(records) :]
+    body = records[_heading_lines(records, len(records)) :]
     filled = [[cell for cell in record if cell] for record in body]
     if not body:
         return False
@@ -58,8 +61,8 @@ def _commonest_share(values: Iterable[int]) -> float:
     return max(counts.values()) / counts.total()
 
 
-def _heading_lines(records: Sequence[Sequence[str]]) -> int:
-    """A heading such as `Item 1, Item 2` or `items`, and any title above it."""
+def _heading_lines(records: Sequence[Sequence[str]], count: int) -> int:
+    """A heading such as `Item 1, Item 2` or `items`, and any title above it, among the first of `count` records."""
     for index, record in enumerate(records[:_LINES_ABOVE]):
         cells = [cell for cell in record if cell]
         numbered = [match for cell in cells if (match := _NUMBERED.fullmatch(cell))]
@@ -79,32 +82,40 @@ def _heading_lines(records: Sequence[Sequence[str]]) -> int:
             lone = sum(any(row) and all(counts[cell] == 1 for cell in row if cell) for row in rest)
             above = [row for row in records[:index] if any(row)]
             is_set_off = index and not any(records[index - 1])
-            are_sentences = all(" " in row[0] and not any(row[1:]) for row in above) and len(records) > 30
-            return index if above and (is_set_off or are_sentences) and lone < len(records) / 50 else 0
+            are_sentences = all(" " in row[0] and not any(row[1:]) for row in above) and count > 30
+            return index if above and (is_set_off or are_sentences) and lone < count / 50 else 0
     return 0
 
 
-def baskets_from_lines(records: Sequence[Sequence[str]], header: int | None, may_have_comments: bool) -> Baskets:
-    skipped = _heading_lines(records) if header is None else header
-    lines = [record for record in records[skipped:] if any(record) and not record[0].startswith("```")]
+def baskets_from_lines(records: pa.LargeListArray, header: int | None, may_have_comments: bool) -> Baskets:
+    head = records[:SNIFFED_LINES].to_pylist()
+    skipped = _heading_lines(head, len(records)) if header is None else header
     notes: list[str] = []
     if skipped:
         notes.append(Hint("{} at the top named no items. {header=0} keeps every line.", counted(skipped, "line")))
-    if fences := sum(map(any, records[skipped:])) - len(lines):
+    lines = _where(records[skipped:], filled_cells(records[skipped:]) > 0)
+    is_fence = np.asarray(pc.starts_with(pc.list_element(lines, 0), "```"))
+    if fences := int(is_fence.sum()):
         notes.append(f"{counted(fences, 'line')} set aside (a Markdown fence).")
-    firsts = {line[0] for line in lines}
-    has_index = skipped and not "".join(records[skipped - 1][:1])
-    if len(firsts) == len(lines) > 3 and (has_index or not any(cell in firsts for line in lines for cell in line[1:])):
-        lines = [line[1:] for line in lines]
-        notes.append("The first cell of each line was taken as the basket's name, since none comes twice.")
-    if may_have_comments and (comments := _comments(lines[:SNIFFED_LINES]) and _comments(lines)):
-        example = shorten(next(cell for line in lines for cell in line if cell in comments), 40)
-        lines = [[cell for cell in line if cell not in comments] for line in lines]
+    firsts = pc.list_element(lines := _where(lines, ~is_fence), 0).unique()
+    if len(firsts) == len(lines) > 3:
+        rest, has_index = pc.list_slice(lines, 1), skipped and not "".join(records[skipped - 1].as_py()[:1])
+        if has_index or not pc.is_in(rest.flatten(), firsts).true_count:
+            lines = rest
+            notes.append("The first cell of each line was taken as the basket's name, since none comes twice.")
+    has_comments = may_have_comments and _comments(lines[:SNIFFED_LINES].to_pylist())
+    cells, baskets = lines.flatten(), np.repeat(np.arange(len(lines)), np.asarray(lines.value_lengths()))
+    if has_comments and (comments := _comments(lines.to_pylist())):
+        is_comment = pc.is_in(cells, pa.array(list(comments), cells.type))
+        example = shorten(cells.filter(is_comment)[0].as_py(), 40)
+        cells = pc.if_else(is_comment, None, cells)
         note = f"Free text at the ends of lines, such as '{example}', was not taken as items."
         notes.append(note + Hint(" {form=lines} keeps it."))
-    cells = pa.array([cell for line in lines for cell in line], pa.large_string())
-    baskets = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
     return baskets_from_cells(baskets, cells, len(lines), "one basket a line", notes)
+
+
+def _where(lines: pa.LargeListArray, is_kept: Bools) -> pa.LargeListArray:
+    return lines if is_kept.all() else lines.filter(is_kept)
 
 
 def _comments(records: Sequence[Sequence[str]]) -> set[str]:

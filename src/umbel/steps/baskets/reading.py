@@ -1,11 +1,12 @@
 """Opens a source of baskets, in whichever layout it has."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from umbel.columns.encoding import weights_of
 from umbel.columns.kinds import kind_of
@@ -22,6 +23,7 @@ from umbel.steps.baskets.lines import SNIFFED_LINES, are_lines, baskets_from_lin
 from umbel.steps.baskets.pairs import basket_numbers, baskets_from_pairs, check_key_is_whole, pair_columns
 from umbel.steps.baskets.quantities import names_an_amount, net_quantities, quantities_in
 from umbel.steps.options import column_names
+from umbel.tables.arrow.text import TEXT_LISTS
 from umbel.tables.inference.column_types import kept_as_text
 from umbel.tables.read_options import read_options_of
 from umbel.tables.sources import check_options_apply, lines_of, parse_options_of, path_of
@@ -64,25 +66,25 @@ def read_baskets(source: object, layout: LayoutOptions, options: Shared) -> tupl
     may_be_lines = layout.form in (None, "lines") and not layout.names_columns
     if may_be_lines and isinstance(source, list | tuple) and all(isinstance(row, list | tuple | set) for row in source):
         records = [[str(item) for item in row if item is not None] for row in source]
-        baskets = baskets_from_lines(records, 0, False)
+        baskets = baskets_from_lines(pa.array(records, TEXT_LISTS), 0, False)
         if empty := len(records) - baskets.matrix.shape[0]:
             baskets.notes.append(f"{counted(empty, 'empty basket')} took no part.")
         return baskets, SourceFacts("the baskets", "list", {}, None, {}, []), []
     path = None if options.get("spark") else path_of(source)
-    if may_be_lines and path and (lines := lines_of(path, read_options_of(options))):
-        head = list(islice(lines, SNIFFED_LINES))
-        if layout.form or are_lines(head):
-            check_options_apply(lines.reading.format, read_options_of(options))
-            records = [*head, *lines]
-            if missing := {word.strip().lower() for word in parse_options_of(read_options_of(options)).missing}:
-                records = [["NA" if cell.lower() in missing else cell for cell in record] for record in records]
-            baskets = baskets_from_lines(records, options.get("header"), not layout.form)
-            notes = [*notes_on(lines.reading), *baskets.notes]
-            return replace(baskets, notes=notes), described(path.name, lines.reading), [path]
+    lines = lines_of(path, read_options_of(options)) if may_be_lines and path else None
+    if path and lines and (layout.form or are_lines(lines.first(SNIFFED_LINES))):
+        check_options_apply(lines.reading.format, read_options_of(options))
+        lists = lines.every()
+        if missing := {word.strip().lower() for word in parse_options_of(read_options_of(options)).missing}:
+            is_blank = pc.is_in(pc.utf8_lower(lists.values), pa.array(list(missing), pa.large_string()))
+            lists = pa.LargeListArray.from_arrays(lists.offsets, pc.if_else(is_blank, "NA", lists.values))
+        baskets = baskets_from_lines(lists, options.get("header"), not layout.form)
+        notes = [*notes_on(lines.reading), *baskets.notes]
+        return replace(baskets, notes=notes), described(path.name, lines.reading), [path]
     table = read(source, options)
     if may_be_lines and (layout.form or _holds_lines(table)):
         header = None if table.reading.header_lines else 0
-        baskets = baskets_from_lines(_records(table, len(table)), header, not layout.form)
+        baskets = baskets_from_lines(pa.array(_records(table, len(table)), TEXT_LISTS), header, not layout.form)
     else:
         baskets = _read_columns(table, layout)
     return replace(baskets, notes=[*reading_notes(table), *baskets.notes]), source_of(table), table.paths

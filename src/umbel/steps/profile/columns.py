@@ -9,7 +9,7 @@ from umbel.core.arrays import Floats
 from umbel.core.errors import counted, shorten
 from umbel.core.kinds import Kind
 from umbel.core.wording import percent
-from umbel.methods.screening.magnitudes import LARGEST, mean_and_deviation
+from umbel.methods.screening.magnitudes import LARGEST, mean_and_deviation, quantiles_of_sorted
 from umbel.methods.screening.outlying import far_values
 from umbel.methods.screening.placeholders import coded_blanks, stranded_zeros
 from umbel.steps.profile.summary import ColumnFacts
@@ -46,9 +46,9 @@ def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
     placeholders = {f"{value:.10g}": int((ordered == value).sum()) for value in suspects}
     for value, count in placeholders.items():
         findings.append(f"{name} is {value} in {counted(count, 'row')}, which may stand for a blank.")
-    far = far_values(ordered[~np.isin(ordered, suspects)])
+    far = far_values(ordered[~np.isin(ordered, suspects)] if suspects else ordered)
     if len(far):
-        farthest = float(far[np.abs(far - np.median(ordered)).argmax()])
+        farthest = float(far[np.abs(far - (facts.median or 0.0)).argmax()])
         where = table.place(int(np.argmax(column.numbers == farthest)))
         outliers = counted(len(far), "outlier")
         findings.append(f"{name} has {outliers}; the farthest is {facts.shown(farthest)} ({where}).")
@@ -69,8 +69,9 @@ def edges_for(low: float, high: float, are_whole: bool) -> Floats:
 
 
 def _with_spread(facts: ColumnFacts, ordered: Floats) -> ColumnFacts:
-    distinct, counts = np.unique(ordered, return_counts=True)
-    low, lower, median, upper, high = np.quantile(ordered, (0, 0.25, 0.5, 0.75, 1)).tolist()
+    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    low, lower, median, upper, high = quantiles_of_sorted(ordered, (0, 0.25, 0.5, 0.75, 1)).tolist()
     edges = edges_for(low, high, bool((distinct == np.round(distinct)).all()))
     mean, deviation = mean_and_deviation(ordered, ddof=int(len(ordered) > 1))
     return replace(
@@ -83,6 +84,6 @@ def _with_spread(facts: ColumnFacts, ordered: Floats) -> ColumnFacts:
         maximum=high,
         mean=mean,
         deviation=deviation if len(ordered) > 1 else None,
-        histogram=np.histogram(ordered, edges)[0].tolist(),
+        histogram=np.diff(np.searchsorted(ordered, edges[:-1]), append=len(ordered)).tolist(),
         edges=edges.tolist(),
     )

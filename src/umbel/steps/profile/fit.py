@@ -20,12 +20,14 @@ from umbel.results.result import Result
 from umbel.steps.profile import in_place
 from umbel.steps.profile.columns import examine
 from umbel.steps.profile.summary import ColumnFacts, Correlation, ProfileSummary
+from umbel.tables.arrow.text import rows_where
 from umbel.tables.table import Table
 
 _CORRELATED_COLUMNS = 1000
-_CORRELATED_CELLS = 10_000_000
+_CORRELATED_CELLS, _RANKED_ROWS = 10_000_000, 100_000
 _STRONGEST_PAIRS = 50
 _MATRIX_COLUMNS = 20
+_HASHED_COLUMNS, _ODD = 4, np.uint64(0x9E3779B97F4A7C15)
 
 
 def profile_table(table: Table, seed: int, query: Query | None = None) -> Result[ProfileSummary]:
@@ -50,16 +52,21 @@ def profile_table(table: Table, seed: int, query: Query | None = None) -> Result
 
 
 def _duplicate_rows(table: Table) -> int:
-    """Each column is read only for the rows that those before it left tied."""
-    rows, groups = np.arange(len(table)), np.zeros(len(table), np.int64)
+    """A hash of the first numbers rules most rows out. Each column is then read for the rows that are still tied."""
+    keys = np.zeros(len(table), np.uint64)
+    for column in [column for column in table.columns if column.is_number][:_HASHED_COLUMNS]:
+        keys = (keys ^ (keys >> np.uint64(29))) * _ODD + (column.numbers + 0.0).view(np.uint64)
+    ordered = np.sort(keys)
+    rows = rows_where(pc.is_in(keys, pa.array(ordered[1:][ordered[1:] == ordered[:-1]])))
+    groups = np.zeros(len(rows), np.int64)
     for column in table.columns:
+        if not len(rows):
+            break
         cells = column.values.take(pa.array(rows))
         cells = pc.add(cells, 0.0) if pa.types.is_floating(cells.type) else cells  # Then -0.0 is 0.0.
         codes = np.asarray(cells.dictionary_encode().indices.fill_null(-1)) + 1
         _, groups, counts = np.unique(groups * (len(table) + 1) + codes, return_inverse=True, return_counts=True)
         rows, groups = rows[counts[groups] > 1], groups[counts[groups] > 1]
-        if not len(rows):
-            break
     return len(rows) - len(np.unique(groups))
 
 
@@ -77,17 +84,22 @@ def _correlations(
     """The summary's `correlations`, `correlations_cover`, `matrix_names` and `matrix`."""
     every = [facts.name for facts in columns if facts.kind in (Kind.MEASUREMENT, Kind.YEAR) and facts.histogram]
     names = every[:_CORRELATED_COLUMNS]
-    rows = np.random.default_rng(seed).permutation(len(table))[: _CORRELATED_CELLS // max(len(names), 1)]
-    values = np.reshape([table.by_name[name].numbers[rows] for name in names], (len(names), len(rows))).T
-    values[np.abs(values) > LARGEST] = np.nan
-    pearson, spearman = pairwise_correlations(values), pairwise_correlations(rank_shares(values))
+    count, random = min(len(table), _CORRELATED_CELLS // max(len(names), 1)), np.random.default_rng(seed)
+    rows = slice(None) if count == len(table) else random.choice(len(table), count, replace=False)
+    values = np.empty((count, len(names)), order="F")
+    for line, name in zip(values.T, names, strict=True):
+        line[:] = table.by_name[name].numbers[rows]
+        line[np.abs(line) > LARGEST] = np.nan
+    ranked = values if count <= _RANKED_ROWS else values[np.sort(random.choice(count, _RANKED_ROWS, replace=False))]
+    pearson, spearman = pairwise_correlations(values), pairwise_correlations(rank_shares(ranked))
     strengths = np.triu(np.nan_to_num(np.abs(pearson) + np.abs(spearman) + 1, nan=0.0), 1)
     strongest = np.argsort(-strengths, axis=None, kind="stable")[:_STRONGEST_PAIRS]
     pairs = [divmod(int(cell), len(names)) for cell in strongest if strengths.flat[cell]]
     by_strength = dict.fromkeys([*(column for pair in pairs for column in pair), *range(len(names))])
     shown = sorted(list(by_strength)[:_MATRIX_COLUMNS])
     limits = (
-        (len(rows) < len(table), f"They come from a sample of {len(rows):,} rows."),
+        (count < len(table), f"They come from a sample of {count:,} rows."),
+        (len(ranked) < count, f"Those of ranks come from a sample of {len(ranked):,} rows."),
         (len(names) < len(every), f"They cover the first {len(names):,} measurements."),
         (len(shown) < len(names), f"The matrix shows {len(shown)} measurements, from the strongest pairs."),
     )

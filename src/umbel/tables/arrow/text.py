@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 
 from umbel.core.arrays import Ints
 
+TEXT_LISTS = pa.large_list(pa.large_string())
+
 
 def is_text(array: pa.Array) -> bool:
     return array.type in (pa.large_string(), pa.string(), pa.string_view())
@@ -52,6 +54,12 @@ def bytes_and_offsets(text: pa.Array) -> tuple[bytes, Ints]:
     _, offsets, data = text.buffers()
     cuts = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
     return data[cuts[0] : cuts[-1]].to_pybytes() if data else b"", cuts - cuts[0]
+
+
+def filled_cells(lists: pa.LargeListArray) -> Ints:
+    """How many texts of each list are not empty."""
+    before = np.append(0, np.cumsum(np.asarray(pc.binary_length(lists.values)) > 0))
+    return np.asarray(np.diff(before[np.asarray(lists.offsets)]))
 
 
 def text_scalar(value: str) -> pa.Scalar:

@@ -3,7 +3,6 @@
 import codecs
 import glob
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -37,7 +36,7 @@ _SHOWN_AS = {"\t": "tab", WHITESPACE: "space", NO_SEPARATOR: "none"}
 _SEPARATOR_NAMES = {"\\t": "\t", "comma": ",", "semicolon": ";"} | {name: mark for mark, name in _SHOWN_AS.items()}
 _BEFORE_EMPTY_LINE = re.compile(r"\n(?=\r?\n)|^(?=\r?\n)")
 _MARKUP_START = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html)")
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
 _CHARACTERS_IN_A_WRITE = _BYTES_IN_A_BLOCK = 1 << 20
 _BYTES_FOR_A_COLUMN = 10_000
 # DuckDB takes seconds to plan a query over more columns than this.
@@ -70,7 +69,7 @@ def with_formulas_restored(cells: Cells) -> Cells:
 def dialect_of(text: str, separator: str | None) -> CsvDialect:
     """`separator` is what the user named."""
     if separator is None:
-        hint = _EXCEL_HINT.match(text)
+        hint = EXCEL_HINT.match(text)
         return find_dialect(text, hint[1] if hint else None)
     mark = _SEPARATOR_NAMES.get(separator.lower(), separator)
     if len(mark) != 1 or mark in '"\r\n\0':
@@ -86,7 +85,7 @@ def choices_of(dialect: CsvDialect) -> dict[str, str]:
 def text_layout(text: str, dialect: CsvDialect, header: int | None) -> GridLayout:
     """Of normalised text."""
     head = head_of(records_in(text, dialect), header)
-    if _EXCEL_HINT.match(text):
+    if EXCEL_HINT.match(text):
         head[0] = Record(1, [])
     return layout_of(head, header, dialect.separator == ",")
 
@@ -96,23 +95,6 @@ def body_of_text(text: str, lines: range, passed: int, dialect: CsvDialect, layo
     start, width = sum(len(match[0]) for match in islice(LINE.finditer(text), passed)), len(layout.names)
     body = _regular_body(text, start, lines[passed:], dialect, width) if start < len(text) else None
     return body or body_of(records_in(text, dialect, lines.start + passed, start), width, layout.rows, layout.ragged)
-
-
-def delimited_lines(text: str, separator: str | None) -> Iterator[Record]:
-    """The records of text whose lines may have any number of cells."""
-    dialect = dialect_of(text, separator)
-    if separator is None and dialect.separator == NO_SEPARATOR:
-        dialect = replace(dialect, separator=_likeliest_mark(text))
-    return islice(records_in(normalise_text(text, dialect), dialect), 1 if _EXCEL_HINT.match(text) else 0, None)
-
-
-def _likeliest_mark(text: str) -> str:
-    """For lines too uneven for a table. Spaces part cells if few words make many lines."""
-    lines = set(text[:_CHARACTERS_IN_A_WRITE].splitlines()) - {""}
-    words = {word for line in lines for word in line.split()}
-    is_spaced = len(words) < len(lines) or all(word.isdigit() for word in words)
-    marks = WHITESPACE if is_spaced else NO_SEPARATOR, *",;\t|"
-    return max(marks, key=lambda mark: mark != WHITESPACE and text.count(mark))
 
 
 def _regular_body(text: str, start: int, lines: range, dialect: CsvDialect, width: int) -> Body | None:
