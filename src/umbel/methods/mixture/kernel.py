@@ -16,7 +16,18 @@ import numpy as np
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.compiling import compiled, flag, inlined, inner
-from umbel.methods.simd import LANES, Vector, exp, if_blank, if_greater, load, log, spread, store, total
+from umbel.methods.simd import (
+    LANES,
+    Vector,
+    exp,
+    if_blank,
+    if_greater,
+    load,
+    log,
+    spread,
+    store,
+    total,
+)
 
 BLOCK = 256
 TILE = 4
@@ -371,29 +382,44 @@ def _add_diagonal_moments(scratch: _Scratch, sums: Floats, scatter: Floats, widt
 
 
 @inlined
-def _add_corner(scratch: _Scratch, a: int, sums: Floats, scatter: Floats, width: int) -> None:
-    """The tile on the diagonal and its sums, in the pass that fills `weighted`."""
-    centred, weighted, lines = scratch.centred, scratch.weighted, scratch.lines
-    s0 = s1 = s2 = s3 = aa = ba = bb = ca = cb = cc = da = db = dc = dd = spread(0.0)
+def _weigh(values: Floats, mean: Floats, scratch: _Scratch, a: int, sums: Floats, width: int) -> None:
+    """Centres a tile's columns, fills `weighted` and adds that up. The last column fills a tile that is short."""
+    centred, weighted, lines, last = scratch.centred, scratch.weighted, scratch.lines, len(sums) - 1
+    b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+    m0, m1, m2, m3 = mean[a], mean[b], mean[c], mean[d]
+    s0 = s1 = s2 = s3 = spread(0.0)
     for row in range(0, width, LANES):
-        x0, x1, x2, x3 = (
-            load(centred, a, row),
-            load(centred, a + 1, row),
-            load(centred, a + 2, row),
-            load(centred, a + 3, row),
-        )
+        x0, x1 = load(values, a, row) - m0, load(values, b, row) - m1
+        x2, x3 = load(values, c, row) - m2, load(values, d, row) - m3
         pull = load(lines, _PULL, row)
         w0, w1, w2, w3 = x0 * pull, x1 * pull, x2 * pull, x3 * pull
+        store(centred, a, row, x0)
+        store(centred, a + 1, row, x1)
+        store(centred, a + 2, row, x2)
+        store(centred, a + 3, row, x3)
         store(weighted, 0, row, w0)
         store(weighted, 1, row, w1)
         store(weighted, 2, row, w2)
         store(weighted, 3, row, w3)
         s0, s1, s2, s3 = s0 + w0, s1 + w1, s2 + w2, s3 + w3
-        aa, ba, bb, ca, cb = aa + w0 * x0, ba + w1 * x0, bb + w1 * x1, ca + w2 * x0, cb + w2 * x1
-        cc, da, db, dc, dd = cc + w2 * x2, da + w3 * x0, db + w3 * x1, dc + w3 * x2, dd + w3 * x3
     totals = total(s0), total(s1), total(s2), total(s3)
     for offset in range(min(TILE, len(sums) - a)):
         sums[a + offset] += totals[offset]
+
+
+@inlined
+def _add_corner(scratch: _Scratch, a: int, scatter: Floats, width: int) -> None:
+    """The tile on the diagonal. Together with `_weigh` it would need more registers than AVX2 has."""
+    centred, weighted = scratch.centred, scratch.weighted
+    aa = ba = bb = ca = cb = cc = da = db = dc = dd = spread(0.0)
+    for row in range(0, width, LANES):
+        x0, x1, x2 = load(centred, a, row), load(centred, a + 1, row), load(centred, a + 2, row)
+        w = load(weighted, 3, row)
+        da, db, dc, dd = da + w * x0, db + w * x1, dc + w * x2, dd + w * load(centred, a + 3, row)
+        w = load(weighted, 2, row)
+        ca, cb, cc = ca + w * x0, cb + w * x1, cc + w * x2
+        w = load(weighted, 1, row)
+        aa, ba, bb = aa + load(weighted, 0, row) * x0, ba + w * x0, bb + w * x1
     scatter[a, a] += total(aa)
     _add_pair(scatter, a + 1, a, ba, bb)
     _add_pair(scatter, a + 2, a, ca, cb)
@@ -403,11 +429,14 @@ def _add_corner(scratch: _Scratch, a: int, sums: Floats, scatter: Floats, width:
 
 
 @inner
-def _add_full_moments(scratch: _Scratch, sums: Floats, scatter: Floats, width: int) -> None:
+def _add_full_moments(
+    values: Floats, mean: Floats, scratch: _Scratch, sums: Floats, scatter: Floats, width: int
+) -> None:
     """Fills the scatter's lower half, and some cells of the padding that nobody reads."""
     centred, weighted = scratch.centred, scratch.weighted
     for a in range(0, len(sums), TILE):
-        _add_corner(scratch, a, sums, scatter, width)
+        _weigh(values, mean, scratch, a, sums, width)
+        _add_corner(scratch, a, scatter, width)
         for b in range(0, a, 2):
             x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = spread(0.0)
             for row in range(0, width, LANES):
@@ -439,20 +468,20 @@ def _shape_of(blocks: Blocks, block: int) -> tuple[int, bool]:
 
 
 @inlined
-def _gather(values: Floats, mean: Floats, component: int, scratch: _Scratch, width: int) -> int:
-    """Centre only the rows that the component touches, moved to the front. Returns their number in whole vectors."""
+def _gather(values: Floats, component: int, scratch: _Scratch, width: int) -> int:
+    """Copy the rows that the component touches to the front of `centred`. Returns their number in whole vectors."""
     centred, lines, density, chosen = scratch.centred, scratch.lines, scratch.density, scratch.places
     count = 0
     for row in range(width):
-        chosen[count] = row
+        chosen[count], lines[_PULL, count] = row, lines[_PULL, row]
         count += density[component, row] > _NEGLIGIBLE
-    for place in range(count):
-        lines[_PULL, place] = lines[_PULL, np.uint64(chosen[place])]
     store(lines, _PULL, count, spread(0.0))
-    for column in range(len(mean)):
-        middle = mean[column]
+    for a in range(0, len(values), TILE):
+        b, c, d = min(a + 1, len(values) - 1), min(a + 2, len(values) - 1), min(a + 3, len(values) - 1)
         for place in range(count):
-            centred[column, place] = values[column, np.uint64(chosen[place])] - middle
+            at = np.uint64(chosen[place])
+            centred[a, place], centred[a + 1, place] = values[a, at], values[b, at]
+            centred[a + 2, place], centred[a + 3, place] = values[c, at], values[d, at]
     return (count + LANES - 1) // LANES * LANES
 
 
@@ -494,8 +523,10 @@ def _add_block(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, tota
         plain = not (incomplete or terms.diagonal)
         if plain and len(mean) == 2:
             _add_plane_moments(values, mean, lines, sums, scatter, width)
-        elif plain and touched * (len(mean) + 20) < width * (len(mean) - 4):  # Where gathering was found to pay.
-            _add_full_moments(scratch, sums, scatter, _gather(values, mean, component, scratch, width))
+        elif plain and touched * (len(mean) + 8) < width * (len(mean) - 1):  # Where gathering was found to pay.
+            _add_full_moments(scratch.centred, mean, scratch, sums, scatter, _gather(values, component, scratch, width))
+        elif plain:
+            _add_full_moments(values, mean, scratch, sums, scatter, width)
         else:
             _centre(values, mean, scratch.centred, width)
             if incomplete:
@@ -504,7 +535,7 @@ def _add_block(blocks: Blocks, block: int, terms: Terms, scratch: _Scratch, tota
             if terms.diagonal:
                 _add_diagonal_moments(scratch, sums, scatter, width)
             else:
-                _add_full_moments(scratch, sums, scatter, width)
+                _add_full_moments(scratch.centred, scratch.whitened_means[-1], scratch, sums, scatter, width)
         tallies = totals.tallies[chunk, component]
         for column in range(len(codes)):
             for row in range(width):
