@@ -7,6 +7,7 @@ from umbel.columns.kinds import kind_of
 from umbel.columns.roles import is_prose
 from umbel.core.kinds import Kind
 from umbel.methods.training_set import FEW_CLASSES
+from umbel.steps.forecast.keys import series_keys
 from umbel.steps.regions.reading.locations import has_location
 from umbel.tables.table import Column, Table
 
@@ -56,7 +57,10 @@ def jobs_for(table: Table) -> list[Job]:
         is_prose(table.by_name[name], 4 if len(amounts) <= 2 else 12)
         for name in (*names[Kind.TEXT], *names[Kind.ID], *names[Kind.CATEGORY])
     )
-    is_series = amounts and any(distinct[name] > 0.9 * len(table) for name in (*names[Kind.DATE], *names[Kind.YEAR]))
+    times = [table.by_name[name] for name in (*names[Kind.DATE], *names[Kind.YEAR])]
+    is_series = amounts and any(
+        distinct[time.name] > 0.9 * len(table) or series_keys(table, [time], None) for time in times
+    )
     # Each job that suits, and whether the table seems to be made for it.
     suited = {
         "regions": table.geometry is not None if usable and has_location(table) else None,

@@ -29,7 +29,7 @@ _USUAL_FILES = {
     "baskets": ("rules", "itemsets"),
     "classify": ("predictions", MODEL_NAME),
     "regress": ("predictions", MODEL_NAME),
-    "forecast": ("forecast",),
+    "forecast": ("forecast", "series"),
     "outliers": ("outliers",),
     "discretise": ("rows",),
     "features": ("rows",),

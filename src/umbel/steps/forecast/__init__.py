@@ -19,6 +19,7 @@ def forecast(
     value: Column | None = None,
     horizon: Annotated[int, Field(ge=1, le=2000)] | None = None,
     date: Columns | None = None,
+    by: Columns | None = None,
     method: Literal["auto", "simple", "holt", "damped", "additive", "multiplicative"] = "auto",
     period: Annotated[int, Field(ge=1, le=10_000)] | None = None,
     level: Annotated[float, Field(ge=0.5, le=0.99)] = 0.95,
@@ -28,7 +29,7 @@ def forecast(
     seed: Seed = 0,
     **options: Unpack[Shared],
 ) -> Annotated["Analysis", REPORTED_TABLE]:
-    """Forecast a series by exponential smoothing, with intervals and a back-test.
+    """Forecast one series or many by exponential smoothing, with intervals and a back-test.
 
     Parameters
     ----------
@@ -38,8 +39,10 @@ def forecast(
         How many steps ahead. By default one season, or 10.
     date
         The column of times, or year,month. By default the only one of dates or years, or else the rows' order.
+    by
+        The columns that tell several series apart. By default those within which no date repeats.
     method
-        additive and multiplicative are Holt-Winters. auto takes the one with the best AICc.
+        additive and multiplicative are Holt-Winters. auto averages the methods, weighted by their AICc.
     period
         The steps in a season; 1 for none. By default it follows from the dates.
     level
@@ -51,10 +54,10 @@ def forecast(
     seed
         Sets the simulation of the intervals.
     """
-    from umbel.steps.forecast.fit import fit_forecast
-    from umbel.steps.forecast.series import series_of
+    from umbel.steps.forecast.fit import ForecastOptions, forecast_one
+    from umbel.steps.forecast.series import observations_in
+    from umbel.steps.forecast.several import forecast_each
 
-    series = series_of(table := read(source, options), value, date, repeats, options.get("dates"))
-    return fit_forecast(table, series, horizon, None if method == "auto" else method, period, level, seed).saved_to(
-        out, format
-    )
+    observed = observations_in(table := read(source, options), value, date, by, repeats, options.get("dates"))
+    chosen = ForecastOptions(horizon, None if method == "auto" else method, period, level, seed)
+    return (forecast_each if observed.keys else forecast_one)(table, observed, chosen).saved_to(out, format)

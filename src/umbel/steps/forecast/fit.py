@@ -1,5 +1,6 @@
 """Runs the `forecast` step."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,61 +8,106 @@ import pandas as pd
 import pyarrow as pa
 
 from umbel.core import progress
+from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.hints import Hint
 from umbel.lazy.notes import reading_notes, source_of
-from umbel.methods.forecasting import METHODS, BacktestFold, applicable_methods, back_test, fit_smoothing
+from umbel.methods.forecasting.choice import (
+    METHODS,
+    BacktestFold,
+    SmoothingFit,
+    applicable_methods,
+    back_test,
+    fit_smoothing,
+)
 from umbel.results.analysis import Analysis
 from umbel.steps.forecast.calendars import TimeArray, on_local_clock, time_texts
 from umbel.steps.forecast.page import forecast_page
-from umbel.steps.forecast.series import Series
-from umbel.steps.forecast.summary import BackTest, ForecastSummary, Stretch
+from umbel.steps.forecast.series import Observations, Series
+from umbel.steps.forecast.summary import BackTest, Curves, ForecastSummary, Stretch
 from umbel.tables.table import Table, table_of
 
 _MOST_POINTS, _LEAST_SEASONS, _FAR_WORSE = 2000, 4, 1.5
 
 
-def fit_forecast(
-    table: Table, series: Series, horizon: int | None, method: str | None, period: int | None, level: float, seed: int
-) -> Analysis:
-    timeline, notes = series.timeline, [*reading_notes(table), *series.notes]
-    period = period or timeline.period
-    horizon = horizon or (period if period > 1 else 10)
+@dataclass(frozen=True)
+class ForecastOptions:
+    horizon: int | None
+    method: str | None
+    period: int | None
+    level: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Forecast:
+    series: Series
+    values: Floats  # the last of the series, which were fitted
+    period: int
+    fit: SmoothingFit
+    times: TimeArray  # of those values, and then of the future
+    ends: dict[str, Floats]  # the forecast, and the lower and upper ends of its interval
+    folds: list[BacktestFold]
+    back_test: BackTest | None
+    notes: list[str]
+
+    @property
+    def future(self) -> TimeArray:
+        return self.times[len(self.values) :]
+
+    @property
+    def time_name(self) -> str:
+        name = self.series.time_name
+        return f"{name}_original" if name.casefold() in self.ends else name
+
+    def rows(self) -> pa.Table:
+        return pa.table({self.time_name: _as_cells(self.future)} | self.ends)
+
+    def curves(self) -> Curves:
+        is_dated = self.times.dtype.kind == "M"
+        positions = (on_local_clock(self.times).astype("M8[ms]") if is_dated else self.times).astype(float).tolist()
+
+        def stretch(start: int, *lines: Floats) -> Stretch:
+            return Stretch(positions[start : start + len(lines[0])], *(line.tolist() for line in lines))
+
+        tested = [stretch(fold.start, fold.forecast) for fold in self.folds]
+        return Curves(stretch(0, self.values), stretch(len(self.values), *self.ends.values()), tested, is_dated)
+
+
+def forecast_one(table: Table, observed: Observations, options: ForecastOptions) -> Analysis:
+    progress.stage("Smoothing")
+    made = forecast_of(series := observed.series(np.arange(len(table))), options)
+    summary = ForecastSummary(
+        series.name, made.time_name, series.timeline.unit, len(made.values), made.period, made.fit.method,
+        made.fit.parameters, made.fit.criteria, made.fit.shares, options.level,
+        pa.table({made.time_name: time_texts(made.future)} | made.ends).to_pylist(), made.back_test,
+        notes=[*reading_notes(table), *observed.notes, *made.notes], source=source_of(table),
+    )  # fmt: skip
+    page = partial(forecast_page, summary, made.curves())
+    return Analysis(summary, page, table.paths, {"forecast": table_of("forecast", made.rows())})
+
+
+def forecast_of(series: Series, options: ForecastOptions) -> Forecast:
+    timeline, notes, method = series.timeline, list(series.notes), options.method
+    period = options.period or timeline.period
+    horizon = options.horizon or (period if period > 1 else 10)
     first = max(len(series.values) - max(_MOST_POINTS, _LEAST_SEASONS * period), 0)
     values = series.values[first:]
     notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] if first else []
     notes += _obstacles(series, first, period, method)
-    progress.stage("Smoothing")
-    model = fit_smoothing(values, period, method)
-    ends = model.forecast(horizon, level, seed)
-    if values.min() >= 0 > ends[1].min():
-        ends = np.maximum(ends[0], 0), np.maximum(ends[1], 0), np.maximum(ends[2], 0)
+    fit = fit_smoothing(values, period, method)
+    ends = dict(zip(("forecast", "lower", "upper"), fit.forecast(horizon, options.level, options.seed), strict=True))
+    if values.min() >= 0 > ends["lower"].min():
+        ends = {name: np.maximum(end, 0) for name, end in ends.items()}
         notes.append("The series is never below 0, so the forecast and its interval stop there.")
-    progress.stage("Back-testing")
-    windows = back_test(values, period, method, horizon, level, seed)
-    notes += [] if windows else ["The series is too short for a back-test."]
-    if (scored := _score_back_test(series, first, windows)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
+    folds = back_test(values, period, method, horizon, options.level, options.seed)
+    notes += [] if folds else ["The series is too short for a back-test."]
+    if (scored := _score_back_test(series, first, folds)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
         notes.append(
             Hint("In the back-test, simply repeating the past did far better. Try another {method} or {period}.")
         )
     times = timeline.times(np.arange(first, len(series.values) + horizon))
-    future, is_dated = times[len(values) :], times.dtype.kind == "M"
-    columns = dict(zip(("forecast", "lower", "upper"), ends, strict=True))
-    name = f"{series.time_name}_original" if series.time_name.casefold() in columns else series.time_name
-    listed = pa.table({name: time_texts(future)} | columns).to_pylist()
-    summary = ForecastSummary(
-        series.name, name, timeline.unit, len(values), period, model.method, model.parameters, model.criteria, level,
-        listed, scored, notes=notes, source=source_of(table),
-    )  # fmt: skip
-    positions = (on_local_clock(times).astype("M8[ms]") if is_dated else times).astype(float).tolist()
-
-    def stretch(start: int, *lines: np.ndarray) -> Stretch:
-        return Stretch(positions[start : start + len(lines[0])], *(line.tolist() for line in lines))
-
-    tested = [stretch(window.start, window.forecast) for window in windows]
-    page = partial(forecast_page, summary, stretch(0, values), stretch(len(values), *ends), tested, is_dated)
-    rows = pa.table({name: _as_cells(future)} | columns)
-    return Analysis(summary, page, table.paths, {"forecast": table_of("forecast", rows)})
+    return Forecast(series, values, period, fit, times, ends, folds, scored, notes)
 
 
 def _as_cells(times: TimeArray) -> pa.Array | np.ndarray:
@@ -75,7 +121,7 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     values, unit = series.values[first:], series.timeline.unit
     if method in (allowed := applicable_methods(values, period)):
         return []
-    if method and not METHODS[method][2]:
+    if method and METHODS[method].season == "none":
         cause = f"{len(values)} points are too few for a trend"
     elif period == 1:
         cause = Hint("the dates show no season; give its length with {period}") if method else ""

@@ -9,12 +9,13 @@ from umbel.core.errors import UmbelError, listing
 from umbel.core.hints import Hint
 from umbel.core.kinds import Kind
 from umbel.steps.forecast.calendars import Times
+from umbel.steps.forecast.keys import series_keys
 from umbel.steps.forecast.times import is_named_as_time, times_in
 from umbel.tables.table import Column, Table
 
 
-def time_columns(table: Table, value: str | None, order: str | None) -> list[Column]:
-    """One column, or a year with its month or quarter, or none."""
+def time_columns(table: Table, value: str | None, order: str | None, has_several: bool) -> list[Column]:
+    """One column, or a year with its month or quarter, or none. The years of several series may repeat."""
     others = [column for column in table.columns if column.name != value]
     if not value and sum(column.is_number for column in others) == 1:
         others = [column for column in others if not column.is_number]
@@ -32,7 +33,12 @@ def time_columns(table: Table, value: str | None, order: str | None) -> list[Col
     if not dates and "year" in by_name and within:
         return [by_name["year"], *within]
     years = [column for column in others if times.get(column.name) and (not column.is_number or _is_of_years(column))]
-    return (dates or [column for column in years if 2 * len(column.categories[1]) > len(table)])[:1]
+    years = [
+        column
+        for column in years
+        if has_several or 2 * len(column.categories[1]) > len(table) or series_keys(table, [column], value)
+    ]
+    return (dates or years)[:1]
 
 
 def join_date_parts(parts: list[Column]) -> Column | None:
