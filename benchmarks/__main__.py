@@ -6,7 +6,8 @@ import sys
 NAMES = [
     "em",
     "hierarchy",
-    "command",
+    "commands",
+    "forecasts",
     "quality",
     "flat",
     "neighbours",

@@ -54,8 +54,8 @@ def on_postgresql(server, rows, columns, k, most):
         def theirs(count):
             GaussianMixture(k, max_iter=count, tol=0, init_params="random_from_data", random_state=0).fit(values)
 
-        seconds, peer = one_iteration(3 if most else 1, ours, theirs)
-    met = not most or (seconds <= most * peer and "Partial" in plan)
+        seconds, peer = one_iteration(3, ours, theirs)
+    met = seconds <= most * peer and "Partial" in plan
     print(
         f"PostgreSQL {rows:,} x {columns}, k={k}: {seconds:.3f} s an iteration, scikit-learn {peer:.3f} s, "
         f"{seconds / peer:.1f} times (at most {most}), {'parallel' if 'Partial' in plan else 'serial'}  {verdict(met)}"
@@ -65,7 +65,7 @@ def on_postgresql(server, rows, columns, k, most):
 
 def postgresql(folder):
     with temporary_postgresql() as server:
-        return all([on_postgresql(server, 200_000, 4, 4, 5), on_postgresql(server, 50_000, 30, 10, None)])
+        return all([on_postgresql(server, 200_000, 4, 4, 5), on_postgresql(server, 50_000, 30, 10, 4)])
 
 
 def spark(folder):
@@ -81,8 +81,8 @@ def spark(folder):
         seconds, peer = one_iteration(
             3, ours, lambda count: clustering.GaussianMixture(k=8, maxIter=count, tol=0.0, seed=0).fit(vectors)
         )
-    met = peer >= 1.5 * seconds
-    print(f"Spark: {seconds:.2f} s an iteration, pyspark.ml {peer:.2f} s, {peer / seconds:.1f}x (1.5x)  {verdict(met)}")
+    met = seconds <= 0.2 * peer
+    print(f"Spark: {seconds:.2f} s an iteration, {seconds / peer:.2f} of pyspark.ml's (at most 0.2)  {verdict(met)}")
     return met
 
 

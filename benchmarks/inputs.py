@@ -63,9 +63,9 @@ INPUTS = {
     "large": lambda: mixed(500_000),
     "wide": lambda: numbers(3000, 500),
     "few-texts": lambda: with_texts(1000),
-    "texts": lambda: with_texts(100_000),
+    "many-texts": lambda: with_texts(100_000),
     "few-baskets": lambda: baskets(5000, 200, 5),
-    "baskets": lambda: baskets(200_000),
+    "many-baskets": lambda: baskets(200_000),
     "one-series": lambda: monthly(1),
     "series": lambda: monthly(1000),
 }

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,6 +110,35 @@ def spark_environment():
     return {"SPARK_HOME": home, "SPARK_SCALA_VERSION": "2.13", "SPARK_LOCAL_IP": "127.0.0.1"} | dict.fromkeys(
         ("PYSPARK_PYTHON", "PYSPARK_DRIVER_PYTHON"), sys.executable
     )
+
+
+@contextmanager
+def spark_connect_server():
+    """Gives its address."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    settings = {"connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port, "ui.enabled": "false"}
+    settings["sql.shuffle.partitions"] = 2
+    environment = os.environ | spark_environment()
+    command = [f"{environment['SPARK_HOME']}/bin/spark-submit", "--master", "local[2]"]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
+    command += [f"--conf=spark.{name}={value}" for name, value in settings.items()]
+    with (
+        tempfile.TemporaryDirectory(prefix="umbel-connect-") as folder,
+        subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL) as server,
+    ):
+        try:
+            while server.poll() is None and not _is_listening(port):
+                time.sleep(0.2)
+            yield f"sc://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

@@ -83,7 +83,7 @@ def test_each_level_is_what_k_gives_and_needs_no_new_search(blobs, is_noise, mon
 def test_at_refuses_what_is_no_level(blobs):
     with pytest.raises(umbel.UmbelError, match="whole number"):
         umbel.cluster(blobs[0]).at(2.5)
-    with pytest.raises(umbel.UmbelError, match="result of the default method has levels"):
+    with pytest.raises(umbel.UmbelError, match="default method or of a hierarchy has levels"):
         umbel.cluster(blobs[0], method="kmeans").at(2)
 
 

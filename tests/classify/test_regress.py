@@ -167,12 +167,12 @@ def test_a_damaged_model_is_named(houses, method, key, tmp_path):
         ("classify --target town --method bayes", "predictions"),
         ("outliers", "outliers"),
         ("forecast --value price", "forecast"),
-        ("baskets --columns town --min-support 0.1", "itemsets"),
+        ("baskets --columns town,large --min-support 0.1", "itemsets"),
         ("explain --target town", "contributions"),
     ],
 )
 def test_every_mining_command_takes_a_format(houses, words, table, tmp_path):
-    houses[:60].to_csv(source := tmp_path / "houses.csv", index=False)
+    houses[:60].assign(large=houses.area > 100).to_csv(source := tmp_path / "houses.csv", index=False)
     step, *options = words.split()
     assert not run([step, str(source), *options, "--format", "xlsx", "--out", str(tmp_path / "out")])
     assert len(pd.read_excel(tmp_path / "out" / f"{table}.xlsx", engine="openpyxl"))

@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+from importlib.util import find_spec
 
 import pyarrow as pa
 import pytest
@@ -14,6 +15,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="session")
 def java():
+    require(find_spec("pyspark"), "The spark extra")
     require(shutil.which("java"), "Java, which Spark needs,")
     # Java's optimising compiler costs more than it saves in such short jobs.
     os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"

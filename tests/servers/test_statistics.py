@@ -14,6 +14,7 @@ from umbel.methods.mixture.families import Family
 from umbel.methods.mixture.rows import PackedRows
 from umbel.steps.mixture.in_place import backends
 from umbel.steps.mixture.in_place.backends import SparkBackend, SqlBackend, StreamingBackend
+from umbel.steps.mixture.in_place.pruning import is_worth_pruning
 
 PLACES = {
     "streamed": ("duckdb", StreamingBackend),
@@ -66,6 +67,17 @@ def test_more_sums_than_a_query_has_columns(placed, engine, columns, k, options)
     data, mixture = random_problem(200, columns, k, **options)
     source = source_in(SqlBackend, placed(engine, frame_of(data)), data)
     assert source.query_for(mixture)[1]
+    assert_alike(source.statistics(mixture), expectations(data, mixture)[0])
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
+@pytest.mark.parametrize(
+    "options", [{"spread": 0.1}, {"spread": 3.0}, {"spread": 60.0, "degrees": 4.0}, {"blanks": 0.01, "levels": (2, 3)}]
+)
+def test_passing_over_far_components_changes_no_sum(placed, engine, options):
+    data, mixture = random_problem(200, 12, 4, **options)
+    assert is_worth_pruning(mixture)
+    source = source_in(SqlBackend, placed(engine, frame_of(data)), data)
     assert_alike(source.statistics(mixture), expectations(data, mixture)[0])
 
 

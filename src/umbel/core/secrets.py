@@ -10,6 +10,7 @@ _PORT = re.compile(r"(?::\d{1,5}|,[\w.-]+|,\[[\da-fA-F:.]*\])+(?=[/?#]|[.,:;'\")
 _SETTING = re.compile(r"(?<=[?&;])([\w%]+)=")
 _SECRET_SETTINGS = ("password", "sslpassword", "passwd", "pwd", "oauth_client_secret")
 _MAY_HOLD_AN_AT = re.compile(r"(?i)user|dbname|host|options|service|passfile|ssl\w+|\w*application_name|password")
+_SPARK_TOKEN = re.compile(r"(?i)\b(sc://[^\s]{0,2000}?);token=[^;\s'\"]*")
 _AMONG_WORDS = re.compile(r"(?i)\b(?:ssl)?password ?= ?(?:'(?:[^'\\]|\\.)*'|\S*)")
 
 
@@ -19,6 +20,7 @@ def without_passwords(text: str) -> str:
         text = _AMONG_WORDS.sub("", text)
     if ":/" not in text:
         return text
+    text = _SPARK_TOKEN.sub(r"\1", text)
     # In a sentence a space ends an address. Where the text is the address, a password may hold one.
     is_address = bool(re.match(rf"(?i){_SCHEME}", text)) and text.count(":/") == 1
     for user in reversed(list(_USER.finditer(text))):

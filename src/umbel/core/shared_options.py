@@ -66,7 +66,7 @@ class Shared(TypedDict, total=False):
     skip_bad_lines
         Leave out the lines of a text file that cannot be read as rows, and list them. Without it they stop the run.
     spark
-        Work on Spark, with this master. The source is then a Parquet path or a table's name.
+        Work on Spark, with this master or Spark Connect address. The source is then a Parquet path or a table's name.
     threads
         How many threads to use. The answer is the same with any number.
     quiet

@@ -20,6 +20,7 @@ from umbel.lazy.dialects.spark import SPARK
 from umbel.lazy.dialects.translation import kinds_of_arrow
 from umbel.lazy.remote import Server
 
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _numbers = itertools.count()
 _sent: dict[tuple[int, int], Relation] = {}
 
@@ -98,7 +99,7 @@ class Spark(Server):
     def create(self, table: str, native: str, replace: bool) -> None:
         self.check_target(table, replace)
         with translating_errors():
-            writer = self.frame(native).write.mode("errorifexists")
+            writer = self.frame(native).write.mode("error")
             writer.parquet(table) if _is_path(table) else writer.saveAsTable(self._name(table))
 
     def _name(self, table: str) -> str:
@@ -118,6 +119,17 @@ def as_blobs(frame: Any, work: Callable[[Iterator[Any]], Iterable[bytes]]) -> An
         return (pyarrow.record_batch({"blob": pyarrow.array([blob], pyarrow.binary())}) for blob in work(batches))
 
     return frame.mapInArrow(in_partition, "blob binary")
+
+
+@contextmanager
+def in_small_batches(session: Any) -> Iterator[None]:
+    """Batches that fit the processor's cache reach Python in half the time."""
+    usual = session.conf.get(_BATCH_BYTES)
+    session.conf.set(_BATCH_BYTES, "1m")
+    try:
+        yield
+    finally:
+        session.conf.set(_BATCH_BYTES, usual)
 
 
 def packed(batch: pa.RecordBatch | pa.Table) -> bytes:

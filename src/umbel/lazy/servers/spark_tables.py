@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import accumulate
@@ -30,6 +31,7 @@ _ARROW_TYPES = (
     types.TimestampNTZType,
     types.DayTimeIntervalType,
 )
+_CONNECT, _RETRIES = "sc://", 4  # Spark Connect would try an address that is down for ten minutes.
 _PARTITION_BITS = 33  # in monotonically_increasing_id
 # Spark gives up on a query that takes over 100 rounds to resolve, and each step nests one.
 _ROUNDS, _ROUNDS_NEEDED = "spark.sql.analyzer.maxIterations", 5000
@@ -66,20 +68,27 @@ def _read(source: object, request: ReadOptions) -> tuple[str, DataFrame]:
     if not request.table and (path := Path(text).expanduser()).exists():
         return path.name, session.read.parquet(str(path.absolute()))
     if not request.table and ("/" in text or text.endswith(".parquet")):
+        if str(request.spark).startswith(_CONNECT):  # The server has files of its own.
+            return PurePath(text).name, session.read.parquet(text)
         raise UmbelError(f"Cannot read {text}. There is no such file.")
     return text, session.table(text)
 
 
 def _session(master: str) -> SparkSession:
-    if not (session := SparkSession.getActiveSession()):
-        progress.stage("Starting Spark")
-        if master.startswith("local"):
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        builder = SparkSession.builder.appName("umbel").config("spark.ui.showConsoleProgress", "false")
-        if master.startswith("sc://"):
-            return builder.remote(master).getOrCreate()
-        session = builder.master(master).config("spark.log.level", "OFF").getOrCreate()
-    return session
+    if session := SparkSession.getActiveSession():
+        return session
+    progress.stage("Starting Spark")
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # Rows travel as Arrow.
+    if master.startswith(_CONNECT):
+        from pyspark.sql.connect.client.retries import DefaultPolicy
+
+        session = SparkSession.builder.remote(master).getOrCreate()
+        session.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+        return session
+    if master.startswith("local"):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    settings = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "OFF"}
+    return SparkSession.builder.appName("umbel").master(master).config(map=settings).getOrCreate()
 
 
 def _in_one_order(frame: DataFrame) -> DataFrame:

@@ -25,7 +25,7 @@ from umbel.steps.mixture.in_place.sql_statistics import SqlSource
 
 UNLIKE_BIT, BOUND_BIT = 1, 2
 DISTANCE = "umbel_distance"
-_CELLS_KEPT, _CELLS_IN_A_BLOB = 30_000_000, 2_000_000
+_CELLS_KEPT, _CELLS_IN_A_BLOB = 30_000_000, 250_000
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class StreamingBackend(Backend):
 
 
 class SparkBackend(Backend):
-    """Each partition runs the kernel. Its rows are placed once, and cached as a few large arrays."""
+    """Each partition runs the kernel. Its rows are placed once, and cached as arrays."""
 
     manner = "on the executors"
 
@@ -248,7 +248,7 @@ def _packed_rows(width: int, levels: tuple[int, ...], space: Space, batches: Ite
 
 def _statistics_of_blobs(levels: tuple[int, ...], mixture: Mixture, batch: Any) -> Floats:
     def of(blob: Any) -> Floats:
-        file = io.BytesIO(blob.as_buffer())
+        file = pa.BufferReader(blob.as_buffer())
         values, codes, weights = (np.load(file) for _ in range(3))
         return _flat(PackedRows(Data(values, codes, levels), weights if len(weights) else None).statistics(mixture))
 
@@ -261,8 +261,8 @@ def _sum_in_partition(function: Callable[[Any], Floats], batches: Iterator[Any])
 
 
 def _sum_on_executors(frame: Any, function: Callable[[Any], Floats]) -> Floats:
-    from umbel.lazy.servers.spark import as_blobs, translating_errors
+    from umbel.lazy.servers.spark import as_blobs, in_small_batches, translating_errors
 
-    with translating_errors():
+    with translating_errors(), in_small_batches(frame.sparkSession):
         parts = as_blobs(frame, partial(_sum_in_partition, function)).collect()
     return _sum(np.load(io.BytesIO(blob)) for (blob,) in parts)

@@ -11,12 +11,12 @@ from umbel.methods.mixture.rows import log_normalisers
 from umbel.steps.mixture.in_place.query_chain import QueryChain, total
 from umbel.steps.mixture.in_place.transform import TransformedRows
 
-# PostgreSQL takes an underflow for an error. A share below e^-50 changes no sum.
-_LEAST_LOG = -50
+# PostgreSQL takes an underflow for an error. A share below e^-37 is lost when added to 1.
+LEAST_LOG = -37
 
 
 def share(log_ratio: str) -> str:
-    return f"CASE WHEN {log_ratio} > {_LEAST_LOG} THEN EXP({log_ratio}) ELSE 0 END"
+    return f"CASE WHEN {log_ratio} > {LEAST_LOG} THEN EXP({log_ratio}) ELSE 0 END"
 
 
 def deviations(chain: QueryChain, values: Sequence[str], mean: Floats) -> list[str]:

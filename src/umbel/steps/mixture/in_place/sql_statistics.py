@@ -9,6 +9,7 @@ from umbel.lazy import sql
 from umbel.methods.auto.model import Space
 from umbel.methods.mixture.model import Mixture, Statistics
 from umbel.steps.mixture.in_place import densities
+from umbel.steps.mixture.in_place.pruning import is_worth_pruning, pruned_distances
 from umbel.steps.mixture.in_place.query_chain import QueryChain, extreme, level_tests, lower_products, total
 from umbel.steps.mixture.in_place.sql_columns import ColumnStats, SqlColumns, pattern_of
 from umbel.steps.mixture.in_place.transform import transformed
@@ -88,19 +89,20 @@ class SqlSource:
         components = list(zip(mixture.means, mixture.covariances, strict=True))
         if mixture.diagonal:
             parts = [densities.independent(chain, rows, mean, variances) for mean, variances in components]
+            distances, halves = map(list, zip(*parts, strict=True))
         else:
             gaps = chain.add_rows([self._completed(chain, mean, covariance) for mean, covariance in components])
-            parts = []
-            for covariance, deviations in zip(mixture.covariances, gaps, strict=True):
-                distance = densities.quadratic(chain, np.linalg.inv(covariance), deviations)
-                parts.append((distance, self._half_log_det(chain, covariance)))
-        distances = [distance for distance, _ in parts]
+            halves = [self._half_log_det(chain, covariance) for covariance in mixture.covariances]
+            precisions = np.linalg.inv(mixture.covariances)
+            distances = [densities.quadratic(chain, *pair) for pair in zip(precisions, gaps, strict=True)]
+
+        def log_density(k: int, distance: str) -> str:
+            return densities.log_density(chain, mixture, k, distance, halves[k], self._known, self._codes, levels)
+
+        if gaps and is_worth_pruning(mixture):
+            distances = pruned_distances(chain, mixture, gaps[0], distances, log_density)
         distances = distances if math.isinf(mixture.degrees) else chain.add(distances)
-        logs = chain.add(
-            densities.log_density(chain, mixture, k, distances[k], parts[k][1], self._known, self._codes, levels)
-            for k in range(mixture.size)
-        )
-        return gaps if self._patterns else [], distances, logs
+        return gaps if self._patterns else [], distances, chain.add(map(log_density, range(mixture.size), distances))
 
     def _plain_gaps(self, chain: QueryChain, mean: Floats) -> list[str]:
         gaps = densities.deviations(chain, self._rows.values, mean)
