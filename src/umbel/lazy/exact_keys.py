@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,8 +30,14 @@ def may_confuse(field: Field) -> bool:
     if origin.carries != "place" or len(origin.columns) > 1:
         return True
     column = origin.example
-    cells = as_text(column.cells) if field.type == "date" else as_text(column.cells).filter(column.values.is_valid())
-    return bool(pc.count_distinct(cells).as_py() > pc.count_distinct(column.values).as_py())
+    cells, values = as_text(column.cells), column.values
+    if field.type == "date":
+        return bool(pc.count_distinct(cells).as_py() > pc.count_distinct(values).as_py())
+    cells, codes = cells.filter(values.is_valid()), np.asarray(values.drop_null().dictionary_encode().indices)
+    # Each cell is set beside one with the same value, which is far quicker than counting the different texts.
+    example = np.empty(len(codes), np.intp)
+    example[codes] = np.arange(len(codes))
+    return not cells.equals(cells.take(example[codes]))
 
 
 def are_codes(table: LazyTable, field: Field) -> bool:

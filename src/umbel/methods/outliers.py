@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc, fdtri, logsumexp
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.svm import OneClassSVM
 
 from umbel.core.arrays import Floats, Ints
 from umbel.methods.data import Data
@@ -118,6 +116,9 @@ def _points(data: Data) -> Floats:
 
 def one_class(data: Data, seed: int) -> OutlierScores:
     """A one-class SVM (Schölkopf et al. 2001) of a sample. The score is a distance: the root of minus its log sum."""
+    from sklearn.metrics.pairwise import euclidean_distances
+    from sklearn.svm import OneClassSVM
+
     chosen = _sample(data, random := np.random.default_rng(seed))
     sample = _points(data.take(chosen))
     gamma = 2 / (float(np.median(euclidean_distances(sample[:500], squared=True))) or 1.0)

@@ -24,7 +24,7 @@ from umbel.report.plot_data import Scatter
 from umbel.results import naming, profile_table
 from umbel.results.assignment import Assignment
 from umbel.results.explorer.layout import PageLayout
-from umbel.results.explorer.page import MOST_ROWS_FOR_LEVELS, PageLevel, explorer_page
+from umbel.results.explorer.page import PageLevel, explorer_page
 from umbel.results.files import clustering_writers, row_formats
 from umbel.results.labelled import Labelled
 from umbel.results.model import Model
@@ -38,13 +38,14 @@ if TYPE_CHECKING:
     from umbel.results.pictures import Picture
 
 PLOTS = ("clusters", "profiles", "sizes")
-_FUNCTIONS = ("other_level", "scatters", "layout")  # which a stored result does without
+_FUNCTIONS = ("other_level", "level_for_page", "scatters", "layout")  # which a stored result does without
 
 
 class Clustering(Result[ClusteringSummary]):
     """The clusters of a table: their rows, their descriptions, and a model for new rows."""
 
     other_level: "Callable[[int], Clustering] | None" = None
+    level_for_page: "Callable[[int], Clustering] | None" = None  # the same, if it is quicker without a model to store
     scatters: Callable[[], list[Scatter]] | None = None  # if the method has pictures of its own; the plainest last
 
     layout: PageLayout | None = None
@@ -123,7 +124,9 @@ class Clustering(Result[ClusteringSummary]):
                 "k",
                 Hint("Run it again with {k}."),
             )
-        other = self if k == self.k else self.other_level(int(k))
+        return self._like_this(self if k == self.k else self.other_level(int(k)))
+
+    def _like_this(self, other: "Clustering") -> "Clustering":
         other = other.changed(other.model.with_options(self.model.options).with_bindings(self.model.shows_bindings))
         set_provenance(other, provenance_of(self))
         return other.presented(None, self.rows.shows_probabilities, self._picture_format)
@@ -177,13 +180,15 @@ class Clustering(Result[ClusteringSummary]):
 
     def _others(self) -> list["Clustering"]:
         """The levels that the page can switch to."""
-        if not (self.other_level and self.layout and self.layout.rows) or self.findings.rows > MOST_ROWS_FOR_LEVELS:
+        if not (self.other_level and self.layout and self.layout.rows):
+            return []
+        if self.findings.rows > self.layout.most_rows_for_levels:
             return []
         others = []
         progress.stage("Describing the other levels")
         for k in sorted({*(level.k for level in self.findings.levels), *self.layout.more_levels} - {self.k}):
             with suppress(UmbelError), progress.speaking(False):  # The rows may not allow so many.
-                others.append(self.at(k))
+                others.append(self._like_this((self.level_for_page or self.other_level)(k)))
         return others
 
     def profiles(self, measure: str = "mean") -> Any:

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.metrics import calinski_harabasz_score, davies_bouldin_score
 
 from umbel.core.arrays import Floats, Ints
 from umbel.core.threads import map_in_threads
-from umbel.methods.labels import stratified_sample
+from umbel.methods.labels import cluster_means, stratified_sample
 from umbel.methods.metrics.agreement import cross_table, entropies, normalised_information
 from umbel.methods.metrics.silhouette import silhouette_samples
 
@@ -24,8 +23,18 @@ def internal_indices(points: Floats, labels: Ints, seed: int = 0) -> dict[str, f
         return dict.fromkeys(INTERNAL)
     some = stratified_sample(labels, MOST_ROWS_FOR_PAIRS, seed)
     scores = _of_pairs(points[some], labels[some], np.bincount(labels))
-    values = (*scores, calinski_harabasz_score(points, labels), davies_bouldin_score(points, labels))
+    values = (*scores, *_of_centres(points, labels))
     return {name: float(value) if math.isfinite(value) else None for name, value in zip(INTERNAL, values, strict=True)}
+
+
+def _of_centres(points: Floats, labels: Ints) -> tuple[float, float]:
+    """Calinski and Harabasz's index, and Davies and Bouldin's. scikit-learn takes longer to load than they to run."""
+    centres, sizes = cluster_means(points, labels), np.bincount(labels)
+    squares = np.square(points - centres[labels]).sum(axis=1)
+    between = sizes @ np.square(centres - points.mean(axis=0)).sum(axis=1) / max(len(sizes) - 1, 1)
+    radii, apart = np.bincount(labels, np.sqrt(squares)) / sizes, cdist(centres, centres)
+    likeness = np.add.outer(radii, radii) / np.where(apart > 0, apart, np.inf)
+    return between * (len(points) - len(sizes)) / (squares.sum() or math.nan), float(likeness.max(axis=1).mean())
 
 
 def sampled_silhouette(points: Floats, labels: Ints, totals: Ints) -> float | None:

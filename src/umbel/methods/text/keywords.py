@@ -41,12 +41,18 @@ def distinguishing(inside: Floats, outside: Floats, most: int) -> Ints:
     return best[gains[best] > 0]
 
 
+def rows_for_rules(count: int) -> slice:
+    return slice(None, None, 1 + count // _ROWS_FOR_RULES)
+
+
 def rule_for(present: sparse.csc_array, members: Bools, telling: Ints) -> WordRule:
-    """Greedy, for the best F-measure. Of equally good words the more telling one wins."""
-    rows = slice(None, None, 1 + len(members) // _ROWS_FOR_RULES)
+    """Greedy, for the best F-measure. Of equally good words the more telling one wins.
+
+    `present` has only the `rows_for_rules`.
+    """
     # Among many words, one would pick out a few texts by chance.
-    terms, positives = telling[: min(_CANDIDATES, 6 + 2 * int(members.sum()))], members[rows]
-    has, rule, met, best = present[:, terms][rows].toarray() > 0, WordRule(), np.zeros(len(positives), bool), 0.0
+    terms, positives = telling[: min(_CANDIDATES, 6 + 2 * int(members.sum()))], members[rows_for_rules(len(members))]
+    has, rule, met, best = present[:, terms].toarray() > 0, WordRule(), np.zeros(len(positives), bool), 0.0
     used = 0
 
     def scores(right: Floats, matched: Floats) -> Floats:
@@ -66,7 +72,7 @@ def rule_for(present: sparse.csc_array, members: Bools, telling: Ints) -> WordRu
         best = float(scores((met & positives).sum(), met.sum()))
     if not rule.parts:
         return rule
-    lost, dropped = ((marks.astype(np.float32) @ present[rows]) for marks in (met & positives, met))
+    lost, dropped = ((marks.astype(np.float32) @ present) for marks in (met & positives, met))
     without = scores((met & positives).sum() - lost, met.sum() - dropped)
     # One stray text could be shut out by any of its words, which would say nothing.
     is_worth_it = without.max() > best + 2 * _WORTH_A_WORD and (dropped - lost)[without.argmax()] >= 3

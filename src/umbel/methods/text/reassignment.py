@@ -3,6 +3,7 @@
 A text is compared with its own cluster without itself, since its rare words would otherwise hold it there.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -36,9 +37,11 @@ class Likelihoods:
     def likeliest(self, vectors: sparse.csr_array, further: Floats | None = None) -> Ints:
         """`further` scores of each text for each cluster are added."""
         weights, labels = sparse.csr_array(self.weights.T), []
+        is_small = math.prod(weights.shape) <= _CELLS_IN_A_BLOCK
         for rows in blocks_of(vectors.shape[0], len(self.costs)):
             block = vectors[rows]
-            scores = (block @ weights).toarray() - np.outer(block.sum(axis=1), self.costs)
+            gains = block @ weights.toarray() if is_small else (block @ weights).toarray()
+            scores = gains - np.outer(block.sum(axis=1), self.costs)
             labels.append((scores if further is None else scores + further[rows]).argmax(axis=1))
         return np.concatenate(labels)
 

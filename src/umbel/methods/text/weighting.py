@@ -17,7 +17,8 @@ def tf_idf(counts: sparse.csr_array, rarity: Floats) -> sparse.csr_array:
     weighted = counts.astype(np.float32)
     weighted.data = np.minimum(weighted.data, 1 + np.log(np.maximum(weighted.data, 1)))
     weighted.data *= rarity.astype(np.float32)[weighted.indices]
-    lengths = np.sqrt(weighted.power(2).sum(axis=1))
+    squares = sparse.csr_array((np.square(weighted.data), weighted.indices, weighted.indptr), weighted.shape)
+    lengths = np.sqrt(squares.sum(axis=1))
     weighted.data /= np.repeat(lengths, np.diff(weighted.indptr))
     return weighted
 

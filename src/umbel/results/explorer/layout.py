@@ -26,3 +26,4 @@ class PageLayout:
     names: Callable[[Ints], list[str]] | None = None  # of these rows, if not their ids
     more_levels: Sequence[int] = ()  # to offer, beside those in the summary
     rows: PageRows | None = None  # None if they stayed where they are
+    most_rows_for_levels: int = 100_000  # With more, describing the other levels would take longer than the job.

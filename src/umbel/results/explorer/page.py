@@ -17,7 +17,6 @@ from umbel.results.explorer.picture import empty_plot, picture_of
 from umbel.results.explorer.rows import ListedRows
 from umbel.results.summary import ClusteringSummary
 
-MOST_ROWS_FOR_LEVELS = 100_000
 _PART = re.compile(r"<!--part (\w+)-->(.*?)<!--end-->", re.DOTALL)  # Users' text is escaped, so it has no such mark.
 _MOST_COMPARED = 60
 

@@ -97,14 +97,14 @@ class _Hierarchy:
             values, options.linkage, options.distance.metric, self._graph, categorical=codes, weights=weights
         )
 
-    def clustering(self, cut: TreeCut, levels: RegionLevels | None) -> Clustering:
+    def clustering(self, cut: TreeCut, levels: RegionLevels | None, is_stored: bool = True) -> Clustering:
         table, encoded, rows, options, geography = self._table, self._encoded, self.rows, self._options, self._geography
         order, rival = self._order, self._unconstrained.at(cut.k) if geography else None
         listed_levels, stability = (levels.around(cut.k), levels.stability(cut.k)) if levels else ([], [])
         progress.stage("Describing the clusters")
         labels = np.zeros(len(table), np.intp)
         labels[rows] = cut.labels + 1
-        model, notes = self._model(cut.labels + 1)
+        model, notes = self._model(cut.labels + 1, is_stored)
         noted = ({NO_LOCATION: np.flatnonzero(labels == 0)} if geography else {}) | encoded.noted
         all_labels = Labels(labels, None, noted, geography.notes(table) if geography else [])
         blanks = zip(encoded.encoder.inputs, encoded.blank.sum(axis=0), strict=True)
@@ -132,13 +132,16 @@ class _Hierarchy:
         result.inputs += geography.inputs if geography else []
         if not self.is_refit:
             result.other_level = lambda k: self.clustering(self.cutter.at(k), levels)
+            result.level_for_page = lambda k: self.clustering(self.cutter.at(k), levels, is_stored=False)
         return result
 
-    def _model(self, labels: Ints) -> tuple[TreeModel, list[str]]:
+    def _model(self, labels: Ints, is_stored: bool) -> tuple[TreeModel, list[str]]:
         table, encoded, geography = self._table, self._encoded, self._geography
         territory = (
             geography.territory(table, labels, self._id or geography.key(table, encoded.usages)) if geography else None
         )
+        if geography and not is_stored:  # Without a map, the page says how well the stored model agrees.
+            return TreeModel(encoded.encoder, Prototypes(self.cutter.values, labels), None, territory), []
         if not (shared := summarise_as_prototypes(table, encoded, labels, self._options.distance)):
             return TreeModel(
                 encoded.encoder, Prototypes(self.cutter.values, labels), None, territory, is_withheld=True

@@ -38,12 +38,13 @@ def topics_of(texts: ComparedTexts, labels: Ints) -> list[Topic]:
     topics = [
         Topic(label + 1, size, size / len(of_rows), "", 0.0, 0.0, None, [], [], []) for label, size in enumerate(sizes)
     ]
+    sampled = present[keywords.rows_for_rules(len(of_rows))]
     for label, size in enumerate(sizes[:MOST_RULES]):
         in_cluster, members = np.flatnonzero(labels == label), of_rows == label
         summed = vectors[in_cluster].sum(axis=0)
         of_others = (total - summed) / max(len(labels) - len(in_cluster), 1)
         telling = keywords.distinguishing(summed / len(in_cluster), of_others, _WORDS_TRIED)
-        rule = keywords.rule_for(present, members, telling) if len(sizes) > 1 else keywords.WordRule()
+        rule = keywords.rule_for(sampled, members, telling) if len(sizes) > 1 else keywords.WordRule()
         met, shown = rule.met_by(present), telling[:_WORDS_SHOWN]
         inside, right = members.astype(np.float32) @ present[:, shown], int((met & members).sum())
         outside = (everywhere[shown] - inside) / max(len(of_rows) - size, 1)

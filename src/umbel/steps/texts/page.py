@@ -24,6 +24,7 @@ def texts_layout(
         "steps/texts/templates/texts.html",
         "Topic",
         details,
+        most_rows_for_levels=20_000,
         points=lambda rows: vectors[texts.copies[rows]],
         further_cells=partial(_contents, texts.corpus),
         names=lambda rows: list(map(texts.corpus.title, rows.tolist())),

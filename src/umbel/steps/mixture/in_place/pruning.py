@@ -18,7 +18,7 @@ _LEAST_DEVIATION = 1e-3
 def is_worth_pruning(mixture: Mixture) -> bool:
     """With more components than columns, the pairs of them would make the query too long."""
     size, width = mixture.means.shape
-    return width >= _FEWEST_COLUMNS and _FEWEST_COMPONENTS <= size <= width
+    return bool(width >= _FEWEST_COLUMNS and _FEWEST_COMPONENTS <= size <= width)
 
 
 def pruned_distances(
