@@ -32,6 +32,12 @@ def test_models_of_format_1_still_open(name, penguins):
     assert "".join(map(str, assigned)) == (STORED / f"{name}.labels.txt").read_text().strip()
 
 
+@pytest.mark.parametrize("model", sorted((STORED / "visits").glob("*.json")), ids=lambda path: path.stem)
+def test_models_of_format_2_still_open(model):
+    expected = pd.read_csv(model.with_name("labels.csv"))[model.name.partition(".")[0]]
+    assert umbel.assign(model, model.with_name("rows.csv")).labels.tolist() == expected.tolist()
+
+
 def test_every_kind_of_model_is_kept():
     assert {json.loads(path.read_text())["method"] for path in STORED.glob("*.json")} == set(KINDS)
 

@@ -168,6 +168,15 @@ def test_the_stored_workflow_opens_and_runs(folder, blobs):
     assert umbel.run(path, quiet=True)["segments"].labels.tolist() == np.where(blobs[1] == 1, 2, 1).tolist()
 
 
+def test_a_stored_workflow_with_the_steps_of_version_0_2_runs(folder, blobs):
+    results = umbel.run(shutil.copy(Path(__file__).with_name("stored") / "segments.format-1.toml", folder), quiet=True)
+    assert results["segments"].labels.tolist() == results["refit"].labels.tolist() == blobs[1].tolist()
+    assert results["refit"].names[1] == "Small"
+    assert (len(results["typical"]), results["next"].summary["series"]) == (6, 3)
+    assert results["predicted"].summary["r2"] > 0.7
+    assert (folder / "segments" / "clusters.xlsx").exists()
+
+
 def test_a_newer_format_is_refused(folder):
     (folder / "new.toml").write_text("format = 2")
     with pytest.raises(umbel.UmbelError, match="Upgrade Umbel"):
