@@ -22,10 +22,17 @@ def test_the_reference_matches_the_steps():
     assert (ROOT / "docs" / "reference.md").read_text(encoding="utf-8") == text, "Run python docs/reference.py"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        assert (target := page.parent / link if link else page).exists(), link
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
+
+
+def test_the_manual_lists_every_page():
+    contents = (ROOT / "docs" / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES if f"({page.name})" not in contents and page.name != "README.md"] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -95,13 +102,14 @@ def test_the_python_runs(clone, capsys, page):
 
 
 # The server tests run those for PostgreSQL.
-@pytest.mark.parametrize(
-    "page", [one.name for one in PAGES[1:] if blocks(one.name, "sh") and one.name != "databases.md"]
-)
-def test_the_commands_run(stand_ins, page):
+@pytest.mark.parametrize("page", [one.name for one in PAGES[1:] if blocks(one.name, "sh")])
+def test_the_commands_run_and_give_the_answers_shown(stand_ins, capsys, page):
     Path("flow.toml").write_text("".join(blocks(page, "toml") or blocks("workflows.md", "toml")), encoding="utf-8")
-    lines = "".join(blocks(page, "sh")).splitlines()
-    assert [line for line in lines if run(shlex.split(line, comments=True)[1:])] == []
+    examples = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n([^\n]*))?", (ROOT / "docs" / page).read_text("utf-8"), re.S)
+    for commands, answer in examples[: 1 if page == "databases.md" else None]:
+        assert [line for line in commands.splitlines() if run(shlex.split(line, comments=True)[1:])] == []
+        # The last digits of a figure may depend on the processor.
+        assert re.sub(r"\d{2,}|\.\d+", "", answer) in re.sub(r"\d{2,}|\.\d+", "", capsys.readouterr().out)
 
 
 def test_the_readmes_commands_run(clone):

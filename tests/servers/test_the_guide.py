@@ -18,7 +18,7 @@ def test_the_postgresql_commands_and_queries_run(postgres, tmp_path, monkeypatch
     }
     postgres.put("customers", pd.DataFrame(rows), key="id")
     postgres.run("DROP TABLE IF EXISTS segments, model")
-    lines = [*blocks("databases.md", "sh")[0].splitlines(), "umbel db install postgresql://me@host/shop"]
+    lines = [*blocks("databases.md", "sh")[1].splitlines(), "umbel db install postgresql://me@host/shop"]
     assert [
         one for one in lines if run(shlex.split(one.replace("postgresql://me@host/shop", postgres.url()))[1:])
     ] == []
