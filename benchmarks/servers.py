@@ -142,7 +142,7 @@ def _is_listening(port):
 
 
 @contextmanager
-def temporary_spark(memory="1g"):
+def temporary_spark(memory="1g", further=None):
     from pyspark.sql import SparkSession
 
     os.environ.update(spark_environment())
@@ -150,7 +150,7 @@ def temporary_spark(memory="1g"):
         settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.log.level": "OFF"}
         settings |= {"spark.sql.shuffle.partitions": "2", "spark.sql.warehouse.dir": folder}
         settings |= {"spark.sql.session.timeZone": "America/Lima", "spark.driver.memory": memory}
-        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+        session = SparkSession.builder.master("local[2]").config(map=settings | (further or {})).getOrCreate()
         try:
             yield session
         finally:

@@ -94,6 +94,7 @@ def stand_ins(clone, penguins):
     countries.to_csv("countries.csv", index=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page.name for page in PAGES[1:] if blocks(page.name, "python")])
 def test_the_python_runs(clone, capsys, page):
     exec("\n".join(blocks(page, "python")), {})
@@ -102,6 +103,7 @@ def test_the_python_runs(clone, capsys, page):
 
 
 # The server tests run those for PostgreSQL.
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [one.name for one in PAGES[1:] if blocks(one.name, "sh")])
 def test_the_commands_run_and_give_the_answers_shown(stand_ins, capsys, page):
     Path("flow.toml").write_text("".join(blocks(page, "toml") or blocks("workflows.md", "toml")), encoding="utf-8")

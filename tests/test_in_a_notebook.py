@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
@@ -13,6 +14,7 @@ SHOWN = {
 }
 
 
+@pytest.mark.slow
 def test_results_show_in_a_real_kernel(penguins_path, browser):
     cells = ["import pandas, umbel; birds = pandas.read_csv('penguins.csv')", *SHOWN, "umbel.cluster(birds).plot()"]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))

@@ -3,6 +3,7 @@
 import re
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 import umbel
@@ -24,6 +25,7 @@ def opened(launch, page, folder, nodes):
     return server
 
 
+@pytest.mark.slow
 def test_a_gesture_is_one_edit_and_there_is_one_selection(launch, page, folder):
     nodes = {
         "split": Node("split", {"source": "read"}),
@@ -85,6 +87,7 @@ def test_a_gesture_is_one_edit_and_there_is_one_selection(launch, page, folder):
     expect(node(page, "read")).not_to_have_attribute("style", re.compile(r"--turn: 0"))
 
 
+@pytest.mark.slow
 def test_the_forms(launch, page, folder):
     nodes = {
         "select": Node("select", {"source": "read"}, {"columns": ["sex", "body_mass_g"]}),
@@ -129,6 +132,7 @@ def test_the_forms(launch, page, folder):
     expect(page.locator("#field-eps")).to_have_value("0.75")
 
 
+@pytest.mark.slow
 def test_the_level_and_the_names_are_saved_in_the_workflow(launch, page, folder):
     nodes = {
         "cluster": Node("cluster", {"source": "read"}),
@@ -156,6 +160,7 @@ def test_the_level_and_the_names_are_saved_in_the_workflow(launch, page, folder)
     expect(page.locator("#field-names")).to_have_value("")
 
 
+@pytest.mark.slow
 def test_a_table_goes_from_postgresql_and_back(launch, page, folder, postgres, penguins):
     postgres.put("canvas_birds", penguins.reset_index(names="key"), "key")
     nodes = {

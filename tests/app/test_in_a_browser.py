@@ -10,6 +10,7 @@ from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 import umbel
@@ -93,6 +94,7 @@ def test_a_downloaded_table_tells_excel_of_its_accents(launch, page, folder):
     assert downloaded(page, "rows.csv").read_text("utf-8").splitlines()[:2] == ["\ufefftown,size", "Zürich,4"]
 
 
+@pytest.mark.slow
 def test_a_long_run_a_crash_and_a_restart(launch, page, folder):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(30_000, 30))).add_prefix("x")
     rows.assign(y=np.arange(30_000) % 7).to_parquet(folder / "long.parquet")
@@ -137,6 +139,7 @@ def test_a_long_run_a_crash_and_a_restart(launch, page, folder):
     assert load(folder / "long.toml").nodes["slow"].options["seed"] == 5
 
 
+@pytest.mark.slow
 def test_a_database_is_browsed_and_an_error_stays_on_its_node(launch, page, folder, penguins):
     with closing(sqlite3.connect(folder / "zoo.db")) as connection:
         penguins.to_sql("birds", connection, index=False)

@@ -122,6 +122,7 @@ def start(page):
     return report(page).locator("h1")
 
 
+@pytest.mark.slow
 def test_uploads_run_the_job_that_suits_them(launch, page, brought, folder):
     _, address = launch()
     answers = {"shapefile": "contiguous regions", "feeds": "The 9 feeds", "months": "344 rows", "views": "subjects"}
@@ -139,6 +140,7 @@ def test_uploads_run_the_job_that_suits_them(launch, page, brought, folder):
     assert not (folder / "empty.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_workbook_keeps_its_name_and_offers_its_sheets(launch, page, penguins, folder):
     markup = "<img src=x onerror=window.ran=1>"
     with pd.ExcelWriter(content := io.BytesIO()) as book:
@@ -167,6 +169,7 @@ def test_a_workbook_keeps_its_name_and_offers_its_sheets(launch, page, penguins,
     assert [file.parent.name for file in folder.rglob("*.toml")] == ["deleted"]
 
 
+@pytest.mark.slow
 def test_every_example_runs(launch, page):
     _, address = launch()
     for name in ("table", "map", "feeds", "views"):

@@ -10,6 +10,7 @@ import umbel
 from benchmarks import generated
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_penguins_are_three_species_numbered_alike_on_every_seed(penguins, seed):
     result = umbel.cluster(penguins.drop(columns="species"), seed=seed)
@@ -21,6 +22,7 @@ def test_penguins_are_three_species_numbered_alike_on_every_seed(penguins, seed)
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_raw_penguins_are_three_species_despite_the_seasons(public_data, seed):
     path = public_data / "penguins" / "penguins-raw.csv"
@@ -33,6 +35,7 @@ def test_wine():
     assert adjusted_rand_score(truth, umbel.cluster(values).labels) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", generated.CLUSTERED)
 def test_each_generated_family_is_recovered(family):
     tables = [generated.CLUSTERED[family](np.random.default_rng(seed)) for seed in (1, 2, 3)]
@@ -41,6 +44,7 @@ def test_each_generated_family_is_recovered(family):
     assert np.median(scores) >= (0.6 if family == "touching" else 0.8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", ["random", "standard_normal", "lognormal"])
 def test_noise_has_no_clear_clusters(draw):
     tables = [getattr(np.random.default_rng(seed), draw)(size=(500, 2 + seed % 3)) for seed in range(20)]

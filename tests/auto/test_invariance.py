@@ -15,6 +15,7 @@ def case(request):
     return frame, umbel.cluster(frame).labels
 
 
+@pytest.mark.slow
 def test_row_order_column_order_and_names(case):
     frame, labels = case
     random = np.random.default_rng(0)

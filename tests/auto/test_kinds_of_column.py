@@ -37,6 +37,7 @@ def test_one_column_s_own_split_is_not_the_answer(lure):
     assert adjusted_rand_score(truth, result.labels) > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "column"), [("bfi", "gender"), ("creditcard", "card"), ("carseats", "US"), ("tips", "time")]
 )

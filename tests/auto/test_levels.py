@@ -121,6 +121,7 @@ def test_fifty_rows_among_a_million(others):
     assert result.summary["clusters"][-1]["rule"] != "all rows"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_any_small_odd_table_gets_a_consistent_answer(seed):
     random = np.random.default_rng(seed)

@@ -35,6 +35,7 @@ def noise(seed, rows=160, columns=24):
     return pd.DataFrame(values).add_prefix("x").assign(town=towns, y=random.permutation(["a", "b"] * (rows // 2)))
 
 
+@pytest.mark.slow
 def test_noise_scores_at_chance_through_any_chain():
     validated, held_out = [], []
     for seed in range(8):

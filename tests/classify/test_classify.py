@@ -16,6 +16,7 @@ def noise():
     return pd.DataFrame(random.normal(size=(80, 150))).add_prefix("x").assign(y=random.permutation(["a", "b"] * 40))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_the_public_tables(public_data, method):
     pima = umbel.classify(public_data / "pima/pima-indians-diabetes.csv", target="column_9", method=method).summary

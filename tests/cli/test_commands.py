@@ -96,6 +96,7 @@ def test_help_imports_no_numerical_library(words):
     assert not imported & {"numpy", "scipy", "numba", "pandas", "pyarrow", "duckdb", "sklearn", "bokeh"}
 
 
+@pytest.mark.slow
 def test_the_first_run_says_that_it_compiles_and_the_next_does_not(penguins_path, tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (

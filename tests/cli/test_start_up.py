@@ -9,6 +9,7 @@ RUN = "import sys; from umbel.cli.main import run; assert not run(sys.argv[1:]);
 ALWAYS_UNUSED = {"bokeh", "matplotlib", "pandas", "sklearn"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "unused"),
     [

@@ -189,6 +189,7 @@ DUCKDB_ROWS = """CREATE TABLE p AS SELECT i::SMALLINT AS id, sin(i) AS x, uuid()
     ['nan', NULL, '1.1'][i % 3 + 1]::FLOAT AS small FROM range(12) AS numbers(i)"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ONE_OF_EACH_OPERATION)
 def test_within_duckdb(tmp_path, where, step):
     with duckdb.connect(path := tmp_path / "d.duckdb") as connection:
@@ -379,6 +380,7 @@ def test_dates_past_the_calendar_pass_through(tmp_path, where):
 CLOSE_KEYS = [["1.10", "1.1", "2.5"], ["9007199254740993", "9007199254740992", "5.5"], ["1e3", "1000", "5"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", CLOSE_KEYS)
 def test_keys_are_compared_without_rounding(tmp_path, where, keys):
     source = saved(tmp_path / "in.csv", {"code": keys * 2, "n": list("123456")})

@@ -37,6 +37,7 @@ STEPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", STEPS)
 def test_a_models_preparation_holds_no_rows_values(people, step, tmp_path):
     table = STEPS[step](people)

@@ -32,6 +32,7 @@ STEPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", [None, "y"])
 @pytest.mark.parametrize("step", STEPS)
 def test_preparing_and_splitting_is_splitting_and_replaying(table, step, by):

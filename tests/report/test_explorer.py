@@ -39,6 +39,7 @@ def awkward(penguins, tmp_path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["default", "ward", "texts", "floors"])
 def test_a_level_reads_and_downloads_as_that_k_does(opened, awkward, kind, tmp_path):
     step = {
@@ -158,6 +159,7 @@ def test_a_rule_with_hebrew_names_reads_from_left_to_right(opened, blobs):
     assert all(len(own) > 1 and own == sorted(own) for own in lefts)
 
 
+@pytest.mark.slow
 def test_no_page_overflows_a_phone_or_paper(opened, penguins, penguin_clusters):
     wide = penguins.assign(**{f"a_rather_long_name_{place}": penguins.body_mass_g * place for place in range(1, 9)})
     results = [

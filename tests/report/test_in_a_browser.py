@@ -38,6 +38,7 @@ def test_the_penguin_report(opened, penguin_clusters):
     assert "6300" in page.locator("#rows tbody tr").first.inner_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "plots"),
     [
@@ -132,6 +133,7 @@ def test_a_dendrogram_of_many_texts_folds_and_finds(opened):
     assert page.evaluate("window.ran") is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["clusters", "regions", "moves"])
 def test_every_picture_saves_as_vectors_and_as_pixels(opened, penguin_clusters, penguins_path, kind):
     rows = penguin_clusters.to_pandas().reset_index()

@@ -128,6 +128,7 @@ def test_a_refit_follows_a_rise_in_prices_and_replays_the_preparation():
     assert (umbel.cluster(frame.assign(spend=4 * frame.spend), like=earlier).labels == truth + 1).mean() > 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [None, 4, 6])
 def test_customers_keep_their_segment_between_two_samples(public_data, k):
     frame = pd.read_csv(
@@ -170,6 +171,7 @@ def test_a_damaged_model_is_refused(penguin_clusters, penguins, tmp_path, damage
         umbel.assign(tmp_path, penguins)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_refit_on_the_same_rows_moves_nobody(seed):
     random = np.random.default_rng(seed)

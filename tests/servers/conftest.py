@@ -23,7 +23,9 @@ def java():
 
 @pytest.fixture(scope="session")
 def spark(java):
-    with temporary_spark() as session:
+    # On a few rows, generating code takes longer than all else. The tests with servers of their own have the defaults.
+    interpreted = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
+    with temporary_spark(further=interpreted | {"spark.sql.adaptive.enabled": "false"}) as session:
         yield session
 
 

@@ -113,6 +113,7 @@ def test_many_patterns_of_blanks_take_a_diagonal_family(placed):
         umbel.cluster(table, k=2, method="gaussian", columns=table.columns, family="full")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["parquet", "duckdb", "csv"])
 def test_a_large_file_is_streamed(tmp_path, monkeypatch, capsys, ending):
     frame, truth = groups(4000)
@@ -188,6 +189,7 @@ def test_a_cluster_too_small_for_the_sample_is_found(placed, monkeypatch, engine
     assert (result.at(3).labels == result.labels).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("engine", "compute"), WAYS)
 def test_a_column_of_lists_is_clustered_where_it_lies(placed, engine, compute):
     frame, truth = embeddings(300)

@@ -180,6 +180,7 @@ def test_passwords_come_from_the_usual_places(postgres, url, tmp_path, monkeypat
     assert len(umbel.read(postgres.url("analyst", ""), table="birds")) == 344
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["{0}", "{1}?password=s3cr%40t%2Fpw", "{2}"])
 def test_no_password_is_shown_or_saved(postgres, url, tmp_path, capsys, form):
     address = form.format(url, postgres.url(password=""), url.replace("%40", "@").replace("%2F", "/"))

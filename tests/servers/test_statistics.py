@@ -54,6 +54,7 @@ def test_one_pass_equals_the_textbook(placed, place, problem):
     assert_alike(source.statistics(mixture), expectations(data, mixture, weights)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
 @pytest.mark.parametrize(
     ("columns", "k", "options"),

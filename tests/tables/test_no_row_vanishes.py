@@ -119,6 +119,7 @@ def untidy_lines(chance):
     return [*(("other", title) for title in titles), header, *lines, *(("other", note) for note in notes)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_rows_in_equal_rows_out_plus_rows_reported(tmp_path, seed):
     lines = untidy_lines(chance := random.Random(seed))

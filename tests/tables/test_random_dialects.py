@@ -76,6 +76,7 @@ def random_file(chance, table):
     return gzip.compress(data) if chance.random() < 0.2 else data, has_header, len(extras)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_random_table_reads_back_equal_and_survives_writing(read, values, tmp_path, seed):
     chance = random.Random(seed)

@@ -35,6 +35,7 @@ def test_the_example_feeds(feeds, feed_clusters, tmp_path):
     assert umbel.assign(tmp_path, feeds).labels.tolist() == feed_clusters.labels.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "targets"), [("feeds_nyt", (0.7, 0.6)), ("bbc_news", (0.9, 0.8))])
 def test_real_topics(public_data, name, targets):
     assert (np.array(real_scores(name)) >= targets).all()

@@ -48,6 +48,7 @@ def test_the_command(files, capsys):
         umbel.assign("views-umbel", pd.read_csv("scans.csv"))
 
 
+@pytest.mark.slow
 def test_order_does_not_matter():
     frames = [frame.assign(id=range(1000, 1180)) for frame in made_up(views=3, gap=1.2, private=0)[0]]
     expected = umbel.views(frames, k=3).to_pandas().set_index("id").cluster
@@ -72,6 +73,7 @@ def test_unrelated_noise_has_no_clusters():
     assert "no clear clusters" in result.report()
 
 
+@pytest.mark.slow
 def test_selection_helps():
     def score(seed, **options):
         frames, truth = made_up(private=3, noise=20, seed=seed)
@@ -117,6 +119,7 @@ def test_columns_that_matter_only_together_are_kept(seed, has_blobs):
     assert information(truth, result.labels) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["iris", "wine", "breast cancer", "penguins"])
 def test_views_are_not_clearly_worse_than_one_table(name):
     frame, truth = tables()[name]
@@ -137,6 +140,7 @@ def test_more_subjects_than_the_sample(monkeypatch):
     assert information(truth, umbel.views(frames).labels) > 0.98
 
 
+@pytest.mark.slow
 def test_the_digits(public_data):
     views, truth = mfeat(MFEAT[:2], 0)
     assert information(truth, umbel.views(views, k=10).labels) >= 0.82

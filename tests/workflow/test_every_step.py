@@ -112,6 +112,7 @@ def test_round_trips(flow):
     assert load(back).nodes == workflow.nodes
 
 
+@pytest.mark.slow
 def test_run_cache_and_script_agree(name, flow):
     result, gives = umbel.run(flow, quiet=True)["it"], registry().steps[name].gives
     assert outcome(umbel.run(flow, quiet=True)["it"]) == outcome(result)
@@ -126,6 +127,7 @@ def test_run_cache_and_script_agree(name, flow):
         assert set(foreseen.names) <= set(result.columns) or name in ("encode", "factors")
 
 
+@pytest.mark.slow
 def test_inputs_are_not_modified(name, flow, monkeypatch):
     monkeypatch.chdir(flow.parent)
     example, step = EXAMPLES[name], registry().steps[name]

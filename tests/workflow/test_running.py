@@ -48,6 +48,7 @@ def ran(flow, capsys):
     return ran
 
 
+@pytest.mark.slow
 def test_command_workflow_and_script_give_the_same_labels(tmp_path, penguins_path):
     flow = saved(
         tmp_path,

@@ -10,6 +10,8 @@ function patch(old, wanted) {
     if (!now) return old.append(next);
     if (now.nodeName !== next.nodeName || now.dataset?.key !== next.dataset?.key) return now.replaceWith(next);
     if (now.nodeType !== Node.ELEMENT_NODE) return now.nodeValue === next.nodeValue || (now.nodeValue = next.nodeValue);
+    // A tick stays until the server says something new of it. This may be its answer to an earlier edit.
+    const keepsTick = now.type === "checkbox" && now.defaultChecked === next.defaultChecked && now.value === next.value;
     for (const name of new Set([...now.getAttributeNames(), ...next.getAttributeNames()])) {
       if (name === "open" || now.getAttribute(name) === next.getAttribute(name)) continue;
       next.hasAttribute(name) ? now.setAttribute(name, next.getAttribute(name)) : now.removeAttribute(name);
@@ -18,7 +20,7 @@ function patch(old, wanted) {
     now.wasAskedOpen = next.open;
     const { value, checked } = next;
     patch(now, next);
-    if (now.matches("input, select, textarea") && !now.isBeingTyped) Object.assign(now, { value, checked });
+    if (now.matches("input, select, textarea") && !now.isBeingTyped && !keepsTick) Object.assign(now, { value, checked });
   });
 }
 
