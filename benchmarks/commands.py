@@ -1,7 +1,7 @@
 """Whole jobs, from reading to writing, as shares of the time of the script that each replaces.
 
-A command and a workflow are new processes, and so is their peer. In Python and on the canvas the job runs a second time
-in a process that has loaded its libraries, and so does the peer. Words choose jobs, inputs or interfaces.
+A command and a workflow are new processes, and so is their peer. In Python and on the canvas the process has already
+done the job on its smallest input, and so has the peer's. Words choose jobs, inputs or interfaces.
 """
 
 import os
@@ -24,15 +24,15 @@ from umbel.core.registry import registry
 INTERFACES = ["command", "workflow", "python", "canvas"]
 # statsforecast needs an older pandas, so it may have a Python of its own.
 FORECAST_PYTHON = os.environ.get("STATSFORECAST_PYTHON", sys.executable)
-SECONDS_FOR_REPEATS, MOST_REPEATS = 4, 3
+SECONDS_FOR_REPEATS, MOST_REPEATS = 1.5, 3
 TWICE = """
 import sys, time
-for _ in range(2):
+for script in sys.argv[1:]:
     start = time.perf_counter()
-    exec(sys.argv[1])
+    exec(script)
 print(time.perf_counter() - start)
 """
-# What the Run button does, after an edit that makes every node run again.
+# What the Run button does.
 CANVAS = """
 import shutil, time
 from pathlib import Path
@@ -41,12 +41,13 @@ from umbel.app.validation import validate
 from umbel.app.worker_client import WorkerClient
 from umbel.workflow.api import open_workflow
 
-project, workflow = Project(Path.cwd()), open_workflow("flow.toml")
-client, names = WorkerClient(project), list(workflow.nodes)
-for _ in range(2):
+client = WorkerClient(project := Project(Path.cwd()))
+for workflow in map(open_workflow, ("first.toml", "flow.toml")):
+    names = list(workflow.nodes)
     shutil.rmtree(project.app_folder("cache"), ignore_errors=True)
     shutil.rmtree("flow", ignore_errors=True)
     start = time.perf_counter()
+    client.outputs.clear()
     client.start(workflow, {name: key for key, name in enumerate(names)}, validate(project, workflow, []), names, [])
     while client.is_busy:
         time.sleep(0.002)
@@ -75,13 +76,12 @@ def printed(*words):
     return lambda: float(run(*words).split()[-1])
 
 
-def least_in_turn(timers):
-    """A short job is repeated, and so is one that may have compiled."""
-    times = {name: [] for name in timers}
-    for turn in range(MOST_REPEATS):
-        for name, timer in timers.items():
-            if not turn or (name in ("command", "peer") and (turn == 1 or sum(times[name]) < SECONDS_FOR_REPEATS)):
-                times[name] += [timer()] if sum(times[name]) < 5 * SECONDS_FOR_REPEATS else []
+def least_in_turn(timers, has_target):
+    """The command and its peer are repeated if they are short, or if there is a target."""
+    times = {name: [timer()] for name, timer in timers.items()}
+    for name in ("command", "peer") * (MOST_REPEATS - 1):
+        if sum(times[name]) < SECONDS_FOR_REPEATS * (10 if has_target else 1):
+            times[name].append(timers[name]())
     return {name: min(own) for name, own in times.items()}
 
 
@@ -96,41 +96,48 @@ def workflow_text(job, inputs, ending):
     return tomlkit.dumps({"format": 1, "nodes": nodes})
 
 
-def timers_for(job, source, interfaces):
-    step, inputs = registry().steps[job.step], [source.name] * (1 + (job.step == "join"))
+def inputs_of(job, source):
+    return [*["fitted/model.json"] * bool(job.model), *[source.name] * (1 + (job.step == "join"))]
+
+
+def timers_for(job, sources, interfaces):
+    """`sources` are the job's smallest input, and the one to time."""
     if job.model:
-        umbel.cluster(source, **job.model, out="fitted", quiet=True)
-        inputs = ["fitted/model.json", *inputs]
-    ending = ".csv" if step.gives in (TABLE, ASSIGNMENT) else ""
-    out = f"{job.step}-out{ending}"
+        umbel.cluster(sources[0], **job.model, out="fitted", quiet=True)
+    ending = ".csv" if registry().steps[job.step].gives in (TABLE, ASSIGNMENT) else ""
+    out, (first, inputs) = f"{job.step}-out{ending}", (inputs_of(job, source) for source in sources)
     flags = [
         word
         for name, value in job.options.items()
         for item in (value if isinstance(value, list) else [value])
         for word in ("-k" if name == "k" else f"--{name.replace('_', '-')}", item)
     ]
-    call = f"import umbel; umbel.{job.step}(*{inputs!r}, **{job.options!r}, quiet=True).save({out!r})"
-    script = f"source, out = {source.name!r}, 'peer.csv'\n{job.script}"
-    peer_python = [FORECAST_PYTHON if job.step == "forecast" else sys.executable, "-W", "ignore"]
+    calls = [
+        f"import umbel; umbel.{job.step}(*{own}, **{job.options}, quiet=True).save({out!r})" for own in (first, inputs)
+    ]
+    scripts = [f"source, out = {source.name!r}, 'peer.csv'\n{job.script}" for source in sources]
+    Path("first.toml").write_text(workflow_text(job, first, ending))
     Path("flow.toml").write_text(workflow_text(job, inputs, ending))
-    shutil.rmtree("flow", ignore_errors=True)
+    for folder in ("flow", ".umbel-cache"):
+        shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, "-m", "umbel"]
+    peer_python = [FORECAST_PYTHON if job.step == "forecast" else sys.executable, "-W", "ignore"]
     timers = {
+        "python": printed(sys.executable, "-c", TWICE, *calls),  # It goes first, so that no other has to compile.
         "command": whole(*command, job.step, *inputs, *flags, "--out", out, "--quiet"),
-        "peer": whole(*peer_python, "-c", script),
-        "workflow": whole(*command, "run", "flow.toml", "--no-cache", "--quiet"),
-        "python": printed(sys.executable, "-c", TWICE, call),
+        "peer": whole(*peer_python, "-c", scripts[1]),
+        "workflow": whole(*command, "run", "flow.toml", "--quiet"),
         "canvas": printed(sys.executable, "-c", CANVAS),
-        "warm peer": printed(*peer_python, "-c", TWICE, script),
+        "warm peer": printed(*peer_python, "-c", TWICE, *scripts),
     }
     needed = {"command", "peer", *interfaces, *(["warm peer"] if {"python", "canvas"} & {*interfaces} else [])}
     return {name: timer for name, timer in timers.items() if name in needed}
 
 
 def measure(job, name, folder, interfaces):
-    times = least_in_turn(timers_for(job, input_file(name, folder), interfaces))
+    sources, target = [input_file(own, folder) for own in (next(iter(job.inputs)), name)], job.inputs[name]
+    times = least_in_turn(timers_for(job, sources, interfaces), target is not None)
     shares = {own: times[own] / times["peer" if own in INTERFACES[:2] else "warm peer"] for own in interfaces}
-    target = job.inputs[name]
     met = target is None or times["command"] / times["peer"] <= target
     listed = "  ".join(f"{own} {share:5.2f}" for own, share in shares.items())
     judged = f"  (at most {target})  {verdict(met)}" if target else ""
