@@ -56,6 +56,7 @@ def run(
     json
         Print each node's status and summary as JSON.
     """
+    put_off_pandas()
     with _each_problem_on_a_line(json):
         checked = checks.check(api.open_workflow(workflow), set or (), only=only or (), allow_write=allow_write or ())
         checked.problems.raise_any()
@@ -67,7 +68,6 @@ def run(
         return
     from umbel.workflow.runner import Include, execute
 
-    put_off_pandas()
     with spinning(quiet) as spinner:
         listener = outcomes.NodeListener() if quiet else outcomes.NodePrinter(spinner)
         include = Include.SUMMARIES if json else Include.VIEWS

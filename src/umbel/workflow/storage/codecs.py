@@ -18,9 +18,7 @@ from umbel.lazy.plans.plan import Plan
 from umbel.lazy.table import LazyTable
 from umbel.report.summary import SUMMARY_TYPES
 from umbel.results.analysis import Analysis
-from umbel.results.assignment import Assignment, assignment_text
 from umbel.results.baseline import Baseline
-from umbel.results.clustering import Clustering
 from umbel.results.model import Model
 from umbel.results.model_file import kind_named, method_of
 from umbel.results.reported_table import ReportedTable
@@ -103,16 +101,22 @@ _CODECS = {
         Codec(Model, _model_parts, _model),
         Codec(Geometry, _geometry_parts, _geometry),
         Codec(LazyTable, lambda table: [table.plan, table.sources], LazyTable),
-        *map(_of_attributes, (Analysis, Assignment, Clustering, ReportedTable, Result)),
+        *map(_of_attributes, (Analysis, ReportedTable, Result)),
     )
 }
+# Loading these loads Numba, which a workflow that only prepares rows has no use for.
+_LOADED_ON_USE = {"Assignment": "umbel.results.assignment", "Clustering": "umbel.results.clustering"}
 _HOMES_OF_SUMMARIES = ("umbel.report.", "umbel.results.", "umbel.steps.")
 
 # A result is printed from a small part of it, so a rerun that only prints loads no rows: that part, and how to draw it.
 VIEWS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "Clustering": (lambda result: result.findings, lambda summary: summary.__rich__()),
-    "Assignment": (lambda result: result.summary, assignment_text),
+    "Assignment": (lambda result: result.summary, lambda summary: _loaded("Assignment").assignment_text(summary)),
 }
+
+
+def _loaded(tag: str) -> Any:
+    return import_module(_LOADED_ON_USE[tag])
 
 
 def tag_of(value: object) -> str:
@@ -122,6 +126,8 @@ def tag_of(value: object) -> str:
         return "Model"
     if cls in SUMMARY_TYPES and cls.__module__.startswith(_HOMES_OF_SUMMARIES):
         return f"{cls.__module__}:{cls.__name__}"
+    if _LOADED_ON_USE.get(cls.__name__) == cls.__module__:
+        return cls.__name__
     if cls.__name__ not in _CODECS or _CODECS[cls.__name__].type is not cls:
         raise CannotStore
     return cls.__name__
@@ -134,4 +140,4 @@ def codec_for(tag: str) -> Codec:
         with suppress(ImportError):
             if (cls := vars(import_module(module))[name]) in SUMMARY_TYPES:
                 return _of_dataclass(cls)
-    return _CODECS[tag]
+    return _of_attributes(getattr(_loaded(tag), tag)) if tag in _LOADED_ON_USE else _CODECS[tag]
