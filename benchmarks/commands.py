@@ -21,7 +21,7 @@ from benchmarks.timing import verdict
 from umbel.core.ports import ASSIGNMENT, TABLE
 from umbel.core.registry import registry
 
-INTERFACES = ["command", "workflow", "python", "canvas"]
+PEER_OF = {"command": "peer", "workflow": "peer", "python": "warm peer", "canvas": "warm peer"}
 # statsforecast needs an older pandas, so it may have a Python of its own.
 FORECAST_PYTHON = os.environ.get("STATSFORECAST_PYTHON", sys.executable)
 SECONDS_FOR_REPEATS, MOST_REPEATS = 1.5, 3
@@ -44,7 +44,7 @@ from umbel.workflow.api import open_workflow
 client = WorkerClient(project := Project(Path.cwd()))
 for workflow in map(open_workflow, ("first.toml", "flow.toml")):
     names = list(workflow.nodes)
-    shutil.rmtree(project.app_folder("cache"), ignore_errors=True)
+    shutil.rmtree(".umbel-cache", ignore_errors=True)
     shutil.rmtree("flow", ignore_errors=True)
     start = time.perf_counter()
     client.outputs.clear()
@@ -80,7 +80,7 @@ def least_in_turn(timers, has_target):
     """The command and its peer are repeated if they are short, or if there is a target."""
     times = {name: [timer()] for name, timer in timers.items()}
     for name in ("command", "peer") * (MOST_REPEATS - 1):
-        if sum(times[name]) < SECONDS_FOR_REPEATS * (10 if has_target else 1):
+        if name in times and sum(times[name]) < SECONDS_FOR_REPEATS * (10 if has_target else 1):
             times[name].append(timers[name]())
     return {name: min(own) for name, own in times.items()}
 
@@ -130,20 +130,18 @@ def timers_for(job, sources, interfaces):
         "canvas": printed(sys.executable, "-c", CANVAS),
         "warm peer": printed(*peer_python, "-c", TWICE, *scripts),
     }
-    needed = {"command", "peer", *interfaces, *(["warm peer"] if {"python", "canvas"} & {*interfaces} else [])}
+    needed = {*interfaces, *map(PEER_OF.get, interfaces)}
     return {name: timer for name, timer in timers.items() if name in needed}
 
 
 def measure(job, name, folder, interfaces):
     sources, target = [input_file(own, folder) for own in (next(iter(job.inputs)), name)], job.inputs[name]
     times = least_in_turn(timers_for(job, sources, interfaces), target is not None)
-    shares = {own: times[own] / times["peer" if own in INTERFACES[:2] else "warm peer"] for own in interfaces}
-    met = target is None or times["command"] / times["peer"] <= target
-    listed = "  ".join(f"{own} {share:5.2f}" for own, share in shares.items())
-    judged = f"  (at most {target})  {verdict(met)}" if target else ""
-    print(
-        f"{job.step:<12}{name:<13}{times['command']:6.2f} s  peer {times['peer']:6.2f} s  {listed}{judged}", flush=True
-    )
+    shares = {own: times[own] / times[PEER_OF[own]] for own in interfaces}
+    listed = "  ".join(f"{own} {times[own]:6.2f} s {share:5.2f}" for own, share in shares.items())
+    target = target if "command" in shares else None
+    met = target is None or shares["command"] <= target
+    print(f"{job.step:<12}{name:<13}{listed}{f'  (at most {target})  {verdict(met)}' if target else ''}", flush=True)
     return met
 
 
@@ -156,7 +154,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         results = [
-            measure(job, name, Path(scratch), chosen(INTERFACES))
+            measure(job, name, Path(scratch), chosen(PEER_OF))
             for job in JOBS
             for name in job.inputs
             if job.step in steps and name in names

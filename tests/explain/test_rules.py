@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import umbel
 from benchmarks import generated
-from umbel.methods.explain.rules import RuleFinder, covered, roundest
+from umbel.methods.explain.rules import RuleFinder, covered
+from umbel.methods.screening.rounding import roundest
 
 
 def test_each_species_has_a_good_short_rule(penguin_clusters):

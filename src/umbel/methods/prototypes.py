@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
-from umbel.methods.explain.rules import roundest
 from umbel.methods.labels import stratified_sample
 from umbel.methods.microaggregation import microaggregate
 from umbel.methods.neighbours.search import flattened, k_nearest, nearest_rows
+from umbel.methods.screening.rounding import roundest
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 1000, 5_000_000
 _RIVALS, _ROUNDS, _STEP = 12, 100, 0.6

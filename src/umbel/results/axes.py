@@ -8,7 +8,7 @@ from umbel.columns.encoding import Input
 from umbel.core import wording
 from umbel.core.arrays import Floats
 from umbel.core.errors import shorten
-from umbel.methods.explain.rules import roundest
+from umbel.methods.screening.rounding import roundest
 from umbel.methods.screening.scales import Scale
 from umbel.report.plot_data import Axis
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from umbel.columns.encoding import Input
 from umbel.core.arrays import Floats, Ints
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.methods.explain.rules import roundest
+from umbel.methods.screening.rounding import roundest
 from umbel.tables.table import Column
 
 MOST_COLUMNS, MOST_ROWS = 100, 50_000

@@ -7,7 +7,8 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled
-from umbel.methods.explain.rules import Condition, roundest
+from umbel.methods.explain.rules import Condition
+from umbel.methods.screening.rounding import roundest
 
 FOIL, GINI = 0, 1
 _MOST_STEPS = 128

@@ -1,6 +1,5 @@
 """Finds a short rule for a group of rows: a beam search over conjunctions, for the best F-measure."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
@@ -10,6 +9,7 @@ import numpy as np
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.compiling import compiled
+from umbel.methods.screening.rounding import roundest
 
 _BEAM = 4
 _MOST_CONDITIONS = 4
@@ -173,13 +173,3 @@ def _best_run(
 def _ranked(rules: list[_Rule]) -> list[_Rule]:
     distinct = {frozenset(rule.conditions): rule for rule in rules}
     return sorted(distinct.values(), key=lambda rule: -round(rule.score, 9))
-
-
-def roundest(low: float, high: float) -> float:
-    """The number with the fewest digits from `low` up to, but not including, `high`."""
-    first = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
-    for digits in range(first, first + 17):
-        for number in (round(low / 2 + high / 2, digits), round(low, digits)):
-            if low <= number < high:
-                return number + 0.0
-    return low

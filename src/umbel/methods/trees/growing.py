@@ -7,7 +7,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from umbel.core.arrays import Floats
 from umbel.core.kinds import MIN_GROUP_SIZE
-from umbel.methods.explain.rules import Condition, roundest
+from umbel.methods.explain.rules import Condition
+from umbel.methods.screening.rounding import roundest
 from umbel.methods.training_set import TrainingSet
 from umbel.methods.trees.models import FittedNode
 from umbel.methods.trees.points import TreePoints

@@ -3,7 +3,7 @@
 import numpy as np
 
 from umbel.methods.data import Data
-from umbel.methods.explain.rules import roundest
+from umbel.methods.screening.rounding import roundest
 
 
 class TreePoints:

@@ -14,7 +14,7 @@ from umbel.core.hints import Hint
 from umbel.core.kinds import NO_EVIDENCE
 from umbel.core.plugins import resolved
 from umbel.methods.compiling import serial_blas
-from umbel.methods.explain.rules import Condition, roundest
+from umbel.methods.explain.rules import Condition
 from umbel.methods.flat import centroids
 from umbel.methods.flat.types import FlatFit, FlatOptions, SplitNode
 from umbel.methods.labels import stratified_sample
@@ -23,6 +23,7 @@ from umbel.methods.microaggregation import has_small_cluster
 from umbel.methods.neighbours.search import distances_between, reach_of
 from umbel.methods.prototypes import Prototypes, rough_limit
 from umbel.methods.screening.magnitudes import LARGEST
+from umbel.methods.screening.rounding import roundest
 from umbel.results.build import FittedClusters, build_clustering, largest_first
 from umbel.results.clustering import Clustering
 from umbel.results.description import Feature, features_of, rule_text

@@ -10,8 +10,8 @@ from umbel.columns.encoding import Input, encode
 from umbel.core.arrays import Floats
 from umbel.core.kinds import NO_EVIDENCE
 from umbel.methods.data import Data
-from umbel.methods.explain.rules import roundest
 from umbel.methods.regression.models import Regressor
+from umbel.methods.screening.rounding import roundest
 from umbel.results.model import Labels, Model, Stored
 from umbel.tables.table import Table
 

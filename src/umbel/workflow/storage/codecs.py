@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -24,7 +24,6 @@ from umbel.results.model_file import kind_named, method_of
 from umbel.results.reported_table import ReportedTable
 from umbel.results.result import Result
 from umbel.results.written import Written
-from umbel.steps.preparing.sampling.partitions import Split
 from umbel.tables.table import Codebook, Column, Declared, Geometry, Reading, Table
 
 
@@ -94,7 +93,7 @@ def _geometry(values: dict[str, Any]) -> Geometry:
 _CODECS = {
     codec.type.__name__: codec
     for codec in (
-        *map(_of_dataclass, (Table, Column, Input, Cycle, Codebook, Declared, Reading, Split, Written)),
+        *map(_of_dataclass, (Table, Column, Input, Cycle, Codebook, Declared, Reading, Written)),
         _of_pydantic(Baseline),
         _of_pydantic(Plan),
         _of_pydantic(OnDisk),
@@ -105,7 +104,11 @@ _CODECS = {
     )
 }
 # Loading these loads Numba, which a workflow that only prepares rows has no use for.
-_LOADED_ON_USE = {"Assignment": "umbel.results.assignment", "Clustering": "umbel.results.clustering"}
+_LOADED_ON_USE = {
+    "Assignment": "umbel.results.assignment",
+    "Clustering": "umbel.results.clustering",
+    "Split": "umbel.steps.preparing.sampling.partitions",
+}
 _HOMES_OF_SUMMARIES = ("umbel.report.", "umbel.results.", "umbel.steps.")
 
 # A result is printed from a small part of it, so a rerun that only prints loads no rows: that part, and how to draw it.
@@ -140,4 +143,6 @@ def codec_for(tag: str) -> Codec:
         with suppress(ImportError):
             if (cls := vars(import_module(module))[name]) in SUMMARY_TYPES:
                 return _of_dataclass(cls)
-    return _of_attributes(getattr(_loaded(tag), tag)) if tag in _LOADED_ON_USE else _CODECS[tag]
+    if tag in _LOADED_ON_USE:
+        return (_of_dataclass if is_dataclass(cls := getattr(_loaded(tag), tag)) else _of_attributes)(cls)
+    return _CODECS[tag]

@@ -49,7 +49,7 @@ class Packer:
         return self._value(tree, arrays)
 
     def pack_view(self, result: object) -> list[str] | None:
-        name = next((name for name in VIEWS if isinstance(result, codec_for(name).type)), None)
+        name = next((cls.__name__ for cls in type(result).__mro__ if cls.__name__ in VIEWS), None)
         is_own = type(result).__module__.startswith("umbel.")
         return self.pack([name, VIEWS[name][0](result)], "") if name and is_own else None
 

@@ -14,8 +14,8 @@ from umbel.lazy import cells, sql
 from umbel.lazy.fields import Field
 from umbel.lazy.query import Query
 from umbel.lazy.statistics import weight_of
-from umbel.methods.explain.rules import roundest
 from umbel.methods.screening.magnitudes import magnitude
+from umbel.methods.screening.rounding import roundest
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 50_000, 2000, 4_000_000
 
