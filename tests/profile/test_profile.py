@@ -65,3 +65,11 @@ def test_a_clusterings_report_is_left_alone(penguin_clusters, penguins, tmp_path
     assert "Profile of" in (tmp_path / "alone" / "profile.html").read_text(encoding="utf-8")
     assert "Profile of" in (tmp_path / "profile.html").read_text(encoding="utf-8")
     assert "Clusters in" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_commonest_of_thousands_of_texts_and_the_blanks_among_long_ones():
+    picks = np.random.default_rng(0).integers(3000, size=6000)
+    texts = pd.Series([f"{'a long remark ' * 8}{pick}" for pick in picks])
+    facts = umbel.profile(pd.DataFrame({"remark": [*texts, "N/A", "null"]})).summary["columns"][0]
+    counts = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    assert (list(facts["commonest"].items()), facts["blanks"]) == (list(counts[:6].items()), 2)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from umbel.columns.kinds import kind_of
 from umbel.core.arrays import Ints
 from umbel.core.kinds import Kind
+from umbel.core.threads import map_columns
 from umbel.lazy.output import QueryOutput
 from umbel.lazy.query import Query
 from umbel.lazy.sql import ROW
@@ -59,7 +60,8 @@ def keys_of(query: Query, where: str = "TRUE") -> Ints:
 
 
 def kinds_of(query: Query) -> dict[str, Kind]:
-    kinds = {column.name: kind_of(column).kind for column in spread_sample(query)}
+    columns = spread_sample(query)
+    kinds = dict(map_columns(lambda column: (column.name, kind_of(column).kind), columns, len(columns[0].values)))
     # The sample has only values, and as seconds a duration can pass for something else.
     doubtful = (query.fields[name] for name, kind in kinds.items() if kind in (Kind.YEAR, Kind.ID, Kind.DATE))
     durations = [field.name for field in doubtful if field.origin and field.origin.style.is_duration]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from umbel.columns.kinds import kind_of
 from umbel.core.arrays import Floats
@@ -15,7 +17,7 @@ from umbel.methods.screening.placeholders import coded_blanks, stranded_zeros
 from umbel.steps.profile.summary import ColumnFacts
 from umbel.tables.table import Column, Table
 
-_BINS = 20
+_BINS, _MOST_LEVELS_TO_SORT = 20, 1000
 COMMONEST = 6
 
 
@@ -56,8 +58,13 @@ def examine(column: Column, table: Table) -> tuple[ColumnFacts, list[str]]:
 
 
 def _with_levels(facts: ColumnFacts, column: Column) -> ColumnFacts:
-    codes, levels = column.categories
-    counts = np.bincount(codes[codes >= 0])
+    if facts.distinct > _MOST_LEVELS_TO_SORT:
+        tally = pa.RecordBatch.from_struct_array(pc.value_counts(column.values.drop_null()))
+        tally = tally.take(pc.select_k_unstable(tally, COMMONEST, [("counts", "descending"), ("values", "ascending")]))
+        levels, counts = tally["values"].to_pylist(), np.asarray(tally["counts"])
+    else:
+        codes, levels = column.categories
+        counts = np.bincount(codes[codes >= 0])
     commonest = {levels[level]: int(counts[level]) for level in np.argsort(-counts, kind="stable")[:COMMONEST]}
     return replace(facts, commonest=commonest, mode=next(iter(commonest)) if counts.max(initial=0) > 1 else None)
 

@@ -24,6 +24,7 @@ from umbel.tables.table import Cells, Column, Table, place_of
 
 _ONE_LETTER_WORDS = frozenset({"y", "n", "no", "m", "f", "t"})
 _MAX_LEVELS_TO_FOLD, _MAX_NAMES = 10_000, 60
+_MOST_BYTES_IN_A_LETTER = 4
 _NAMES_LIKE_BLANKS = ("Na", "Nan", "Nat", "Null")
 _BLANKS_AMONG_VALUES = spelling.BLANKS | spelling.BLANK_SYMBOLS | spelling.BLANK_WORDS
 
@@ -184,7 +185,10 @@ def _blank_numbers(values: pa.Array, options: ParseOptions) -> pa.Array:
 
 def _blank_words(text: pa.Array, words: Set[str], spared: Sequence[str] = ()) -> pa.Array:
     needs_unicode = any(word.upper() != word and not word.isascii() for word in words)
-    lower = pc.utf8_lower(text) if needs_unicode else pc.ascii_lower(text)
+    longest = _MOST_BYTES_IN_A_LETTER * max(map(len, words))
+    is_prose = text.nbytes > longest * len(text)  # Then most cells are too long to be worth a look.
+    short = pc.if_else(pc.less_equal(pc.binary_length(text), longest), text, None) if is_prose else text
+    lower = pc.utf8_lower(short) if needs_unicode else pc.ascii_lower(short)
     blank = pc.is_in(lower, pa.array(sorted(words), pa.large_string()))
     if spared and blank.true_count:
         blank = pc.and_not(blank, pc.is_in(text, pa.array(spared, pa.large_string())))
@@ -201,8 +205,9 @@ def _clean_text(text: pa.Array) -> pa.Array:
     if has_others and all_match(others, "^[A-Z]{2}$"):
         blanks -= {"na"}  # Namibia, or North America.
     text = _blank_words(text, blanks, spared=_NAMES_LIKE_BLANKS)
-    counts = pc.value_counts(text.drop_null())
-    if len(counts) > _MAX_LEVELS_TO_FOLD:
+    if pc.count_distinct(text[: 2 * _MAX_LEVELS_TO_FOLD]).as_py() > _MAX_LEVELS_TO_FOLD:
+        return text
+    if len(counts := pc.value_counts(text.drop_null())) > _MAX_LEVELS_TO_FOLD:
         return text
     if not (usual := usual_spellings({entry["values"]: entry["counts"] for entry in counts.to_pylist()})):
         return text

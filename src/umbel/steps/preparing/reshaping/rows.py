@@ -1,9 +1,11 @@
 """Filters, stacks and deduplicates rows."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal
 
 from umbel.core.errors import UmbelError, counted, listing, shorten
+from umbel.core.threads import map_columns
 from umbel.lazy import sql
 from umbel.lazy.exact_keys import may_confuse
 from umbel.lazy.fields import SQL_TYPES, Field
@@ -41,9 +43,8 @@ def deduplicate(table: LazyTable, names: list[str] | None, keep: Literal["first"
     refuse_weights(table, "deduplicate")
     names = table.columns if names is None else table.outline.pick_all(names)
     counter, exact = table.free_name("repeat"), dict[str, str]()
-    for name in names:
-        if may_confuse(table.query.fields[name]):
-            exact[table.free_name(f"{name} as written", [counter, *exact])] = name
+    for name in compress(names, map_columns(may_confuse, [table.query.fields[name] for name in names], len(table))):
+        exact[table.free_name(f"{name} as written", [counter, *exact])] = name
     keys = [sql.column(name) for name in (*names, *exact)]
     position, size = (None, counter) if keep == "none" else (counter, None)
     window = Window(by=keys, as_written=True, descending=keep == "last", place=position, size=size)

@@ -8,6 +8,7 @@ from scipy import special
 from umbel.core import wording
 from umbel.core.errors import listing, shorten
 from umbel.core.kinds import Kind
+from umbel.core.threads import map_columns
 from umbel.lazy.cells import Cell, Facts
 from umbel.lazy.fetching import spread_sample
 from umbel.lazy.plans.operations import Select
@@ -29,9 +30,11 @@ def likeness(population: LazyTable, sample: Query, changed: Sequence[str] | None
         return [], []
     chosen = Select(columns={name: name for name in names})
     pairs = zip(spread_sample(chosen.apply(population.query)), spread_sample(chosen.apply(sample)), strict=True)
-    results = [
-        _categories(*pair) if population.kinds[pair[0].name] == Kind.CATEGORY else _numbers(*pair) for pair in pairs
-    ]
+    results = map_columns(
+        lambda pair: _categories(*pair) if population.kinds[pair[0].name] == Kind.CATEGORY else _numbers(*pair),
+        list(pairs),
+        len(population),
+    )
     results.sort(key=lambda pair: pair[1])
     meant = population.outline.pick_all(changed or [])
     odd = [
@@ -48,7 +51,8 @@ def _numbers(population: Column, sample: Column) -> tuple[dict[str, Cell], float
     every, drawn = (np.sort(column.numbers[~np.isnan(column.numbers)]) for column in (population, sample))
     if not len(drawn) or not len(every):
         return _record(population, "mean", None, None, 1.0), 1.0
-    gaps = np.searchsorted(every, every, "right") / len(every) - np.searchsorted(drawn, every, "right") / len(drawn)
+    lasts = np.flatnonzero(np.append(every[1:] != every[:-1], True))
+    gaps = (lasts + 1) / len(every) - np.searchsorted(drawn, every[lasts], "right") / len(drawn)
     distance = float(np.abs(gaps).max())
     before, after = (wording.amount(float(values.mean()), population.is_date) for values in (every, drawn))
     record = _record(population, "mean", before, after, distance)

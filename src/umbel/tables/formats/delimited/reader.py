@@ -1,6 +1,5 @@
 """Reads CSV and its relatives."""
 
-import codecs
 import glob
 import re
 from dataclasses import replace
@@ -102,7 +101,7 @@ def _regular_body(text: str, start: int, lines: range, dialect: CsvDialect, widt
     separator, quote = dialect.separator, "'" if dialect.single_quotes else '"'
     if separator == WHITESPACE or not separator.isascii() or (dialect.single_quotes and '"' in text):
         return None
-    found = _read_plain(text[start:].encode(), separator, width) if text.find(quote, start) < 0 else None
+    found = _read_plain(text, start, separator, width) if text.find(quote, start) < 0 else None
     if found is None and (found := _read_by_duckdb(text, start, separator, quote, width)) is None:
         return None
     empty = [] if found.num_rows == len(lines) else _empty_lines(text, start, lines.start)
@@ -112,10 +111,11 @@ def _regular_body(text: str, start: int, lines: range, dialect: CsvDialect, widt
     return Body(found.columns, numbers, empty=empty)
 
 
-def _read_plain(body: bytes, separator: str, width: int) -> pa.Table | None:
+def _read_plain(text: str, start: int, separator: str, width: int) -> pa.Table | None:
     """Arrow is the fastest, but takes no short rows, and would drop a stray quote without a word."""
-    if body.startswith(codecs.BOM_UTF8):  # It would drop that too.
+    if text.startswith("\ufeff", start):  # It would drop that too.
         return None
+    body = pa.py_buffer(text.encode())[len(text[:start].encode()) :]
     names, block = [str(index) for index in range(width)], max(_BYTES_IN_A_BLOCK, _BYTES_FOR_A_COLUMN * width)
     reading = csv.ReadOptions(use_threads=thread_count() > 1, block_size=block, column_names=names)
     as_text = csv.ConvertOptions(
@@ -125,9 +125,7 @@ def _read_plain(body: bytes, separator: str, width: int) -> pa.Table | None:
         strings_can_be_null=True,
     )
     try:
-        rows = csv.read_csv(
-            pa.py_buffer(body), reading, csv.ParseOptions(delimiter=separator, quote_char=False), as_text
-        )
+        rows = csv.read_csv(body, reading, csv.ParseOptions(delimiter=separator, quote_char=False), as_text)
     except pa.ArrowInvalid:
         return None
     may_be_too_long = len(body) > limits.CELL_LENGTH

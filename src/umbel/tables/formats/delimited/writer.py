@@ -73,6 +73,8 @@ def _fields(cells: Any, is_number: bool) -> Any:
     # Most columns of text repeat a few values, and each needs only one look.
     encoded = text.dictionary_encode()
     values, quote = escape_formulas(encoded.dictionary), text_scalar('"')
-    quoted = pc.binary_join_element_wise(quote, pc.replace_substring(values, '"', '""'), quote, text_scalar(""))
     # A spreadsheet set to another separator would otherwise split there, and run what follows.
-    return pc.if_else(pc.match_substring_regex(values, '[,;|"\t\r\n]|^ '), quoted, values).take(encoded.indices)
+    if (needs_quotes := pc.match_substring_regex(values, '[,;|"\t\r\n]|^ ')).true_count:
+        quoted = pc.binary_join_element_wise(quote, pc.replace_substring(values, '"', '""'), quote, text_scalar(""))
+        values = pc.if_else(needs_quotes, quoted, values)
+    return values.take(encoded.indices)
