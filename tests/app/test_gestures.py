@@ -70,7 +70,9 @@ def test_a_gesture_is_one_edit_and_there_is_one_selection(launch, page, folder):
     expect(edges).to_have_count(4)
     expect(page.locator("#saved")).to_have_text("saved")
 
-    edges.first.locator("path").last.click(force=True)
+    has_status(page, "split", "idle")
+    ends = node(page, "read").locator(".source").first, node(page, "split").locator("[data-handleid=source]")
+    page.mouse.click(*(sum(pair) / 2 for pair in zip(*map(middle, ends), strict=True)))
     expect(page.locator("#settings")).to_contain_text("From read to the source of split")
     expect(chosen).to_have_count(0)
     page.keyboard.press("Delete")

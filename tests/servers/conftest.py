@@ -17,8 +17,8 @@ _numbers = itertools.count()
 def java():
     require(find_spec("pyspark"), "The spark extra")
     require(shutil.which("java"), "Java, which Spark needs,")
-    # Java's optimising compiler costs more than it saves in such short jobs.
-    os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+    # Java's optimising compiler costs more than it saves in such short jobs. This variable reaches the executors too.
+    os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
 @pytest.fixture(scope="session")
