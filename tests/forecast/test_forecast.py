@@ -111,3 +111,52 @@ def test_a_stray_date_is_named():
     past.loc[5, "when"] = pd.Timestamp("2051-01-06")
     with pytest.raises(umbel.UmbelError, match="and 2051-01-06"):
         umbel.forecast(past)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.1, 0.6])
+def test_a_month_that_is_not_over_does_not_drag_the_forecast_down(share):
+    past, future = seasonal("MS", 12, 48)
+    past.loc[47, "sales"] *= share
+    result = umbel.forecast(past, horizon=3)
+    assert result.to_pandas().forecast.tolist() == pytest.approx(future.sales.tolist(), abs=1.5)
+    assert "may not be over" in result.notes[0]
+    assert not any("may not be over" in note for note in umbel.forecast(past, keep_last=True).notes)
+    both = umbel.forecast(pd.concat([past.assign(shop="cut"), seasonal("MS", 12, 48)[0].assign(shop="whole")]))
+    assert [note for note in both.notes if "may not be over: cut." in note]
+
+
+def test_a_usual_low_is_kept():
+    months = pd.date_range("2020", periods=48, freq="MS")
+    sales = np.where(months.month == 12, 10, 100) + np.random.default_rng(0).normal(0, 1, 48)
+    sparse = np.append(np.random.default_rng(0).poisson(0.7, 46), [3, 0])
+    for values in (sales, sparse):
+        assert "may not be over" not in str(umbel.forecast(pd.DataFrame({"when": months, "sales": values})).notes)
+
+
+def test_a_code_for_a_blank_is_a_gap():
+    past, _ = seasonal("MS", 12, 48)
+    coded, blank = (past.assign(sales=past.sales.mask(past.index == 30, cell)) for cell in (-999, np.nan))
+    assert umbel.forecast(coded).to_pandas().equals(umbel.forecast(blank).to_pandas())
+
+
+@pytest.mark.parametrize(("frequency", "years", "base"), [("D", 3, 500), ("B", 2.2, 500), ("D", 5, 0)])
+def test_days_follow_the_year_as_well_as_the_week(frequency, years, base):
+    days = pd.date_range("2020", pd.Timestamp("2020") + pd.Timedelta(days=365 * (years + 1)), freq=frequency)
+    elapsed = np.asarray((days - days[0]).days)
+    truth = base + 0.05 * elapsed + 40 * (days.dayofweek > 3) + 150 * np.sin(2 * np.pi * elapsed / 365.25)
+    rows = pd.DataFrame({"when": days, "sales": truth + np.random.default_rng(0).normal(0, 10, len(days))})
+    found = umbel.forecast(rows[:-250], horizon=250).to_pandas()
+    assert np.abs(found.forecast - truth[-250:]).mean() < 20
+
+
+def test_a_wandering_series_gets_no_yearly_cycle():
+    walk = 500 + np.random.default_rng(0).normal(size=1200).cumsum()
+    assert umbel.forecast(pd.DataFrame({"when": pd.date_range("2020", periods=1200), "sales": walk})).notes == []
+
+
+@pytest.mark.parametrize("slope", [0, 5])
+def test_an_exact_series_has_no_error(slope):
+    rows = pd.DataFrame({"when": pd.date_range("2020", periods=36, freq="MS"), "sales": 7 + slope * np.arange(36)})
+    result = umbel.forecast(rows, horizon=2)
+    assert result.to_pandas().forecast.tolist() == [7 + 36 * slope, 7 + 37 * slope]
+    assert (result.summary["back_test"]["error"], result.summary["back_test"]["coverage"]) == (0, 1)

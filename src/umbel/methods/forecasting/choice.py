@@ -1,5 +1,6 @@
 """Weighs the models of a series against each other, and tests the result on the series' own past."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from umbel.core.arrays import Floats
 from umbel.methods.forecasting.models import Form, Smoother, first_states, fit_smoother
+from umbel.methods.forecasting.yearly import YearlyCycle, repeats, yearly_cycle
 from umbel.methods.screening.magnitudes import quantiles_of_sorted
 from umbel.methods.simd import BLOCK
 
@@ -21,6 +23,8 @@ METHODS = {
 _LEAST_FOR_A_TREND, _BLOCKS_OF_PATHS, _ORIGINS = 10, 125, 3
 # Akaike's weights would have 2. They trust the leader too far, because AICc looks only one step ahead.
 _TEMPERATURE = 8.0
+_COMPLETE, _BEYOND_CHANCE = 0.8, 0.999
+_DIGITS = 12  # The rest is rounding noise, which would put an exact series outside its own interval.
 
 
 def method_of(form: Form) -> str:
@@ -32,6 +36,8 @@ class SmoothingFit:
     smoothers: list[Smoother]  # the best first
     weights: Floats
     unit: float  # the series was divided by it
+    points: int
+    cycle: YearlyCycle | None
 
     @property
     def shares(self) -> dict[str, float]:
@@ -66,7 +72,11 @@ class SmoothingFit:
         lower, median, upper = np.array(
             [quantiles_of_sorted(own, (0.5 - level / 2, 0.5, 0.5 + level / 2)) for own in ordered]
         ).T
-        return middle * self.unit, (middle + lower - median) * self.unit, (middle + upper - median) * self.unit
+        return self._restored(middle), self._restored(middle + lower - median), self._restored(middle + upper - median)
+
+    def _restored(self, future: Floats) -> Floats:
+        future = self.cycle.applied(future, self.points) if self.cycle else future
+        return np.round(future * self.unit, min(_DIGITS - math.ceil(math.log10(self.unit)), 300))
 
 
 @lru_cache(2)
@@ -87,9 +97,11 @@ def _forms_for(series: Floats, period: int) -> list[Form]:
     return [Form(trend, season) for season in dict.fromkeys(METHODS[own].season for own in methods) for trend in trends]
 
 
-def fit_smoothing(series: Floats, period: int, method: str | None) -> SmoothingFit:
-    """With no method named, every model that the series allows has a share."""
+def fit_smoothing(series: Floats, period: int, method: str | None, week: int = 0) -> SmoothingFit:
+    """With no method named, every model that the series allows has a share. A daily series has `week` steps a week."""
     series = series / (unit := float(np.abs(series).mean()) or 1.0)
+    if cycle := yearly_cycle(series, week) if week and not method else None:
+        series = cycle.applied(series, 0, -1)
     forms = [METHODS[method]] if method else _forms_for(series, period)
     states = {season: first_states(series, period, season) for season in {form.season for form in forms}}
     smoothers = sorted(
@@ -101,17 +113,21 @@ def fit_smoothing(series: Floats, period: int, method: str | None) -> SmoothingF
     criteria = np.array([smoother.criterion for smoother in smoothers])
     # AICc charges for each step of a season, and looks one step ahead. A long season then loses, however plain it is.
     is_seasonal = np.array([smoother.form.season != "none" for smoother in smoothers])
-    if is_seasonal.any() and _repeats(series, period):
+    if is_seasonal.any() and repeats(series, period):
         criteria[~is_seasonal] = np.inf
     weights = np.exp((criteria.min() - criteria) / _TEMPERATURE)
-    return SmoothingFit(smoothers, weights / weights.sum(), unit)
+    return SmoothingFit(smoothers, weights / weights.sum(), unit, len(series), cycle)
 
 
-def _repeats(series: Floats, period: int) -> bool:
-    """Whether points a season apart are far more alike than those within one, whatever the trend."""
-    changes = (series[lag:] - series[:-lag] for lag in np.unique(np.linspace(1, period, 24).astype(int)))
-    *within, apart = (own @ own / len(own) - (own.sum() / len(own)) ** 2 for own in changes)
-    return bool(apart < 0.4 * np.mean(within))
+def shortfall_of_last(series: Floats, period: int, week: int) -> float | None:
+    """What the last point should have been, if it is so far below that its period may not have been over."""
+    if len(series) <= _LEAST_FOR_A_TREND or series.min() < 0:
+        return None
+    last, earlier = series[-1], series[-1 - period] if period < len(series) else 0
+    if last >= _COMPLETE * max(series[-2], earlier):
+        return None
+    expected, lower, _ = fit_smoothing(series[:-1], period, None, week).forecast(1, _BEYOND_CHANCE, 0)
+    return float(expected[0]) if last < min(lower[0], _COMPLETE * expected[0]) else None
 
 
 class BacktestFold(NamedTuple):
@@ -123,7 +139,7 @@ class BacktestFold(NamedTuple):
 
 
 def back_test(
-    series: Floats, period: int, method: str | None, horizon: int, level: float, seed: int
+    series: Floats, period: int, method: str | None, horizon: int, level: float, seed: int, week: int = 0
 ) -> list[BacktestFold]:
     """Forecasts of the last stretches from the points before each. If no method is named, each chooses its own."""
     season = period if len(series) > 2 * period else 1
@@ -133,6 +149,6 @@ def back_test(
     folds = []
     for start in range(len(series) - length, least - 1, -length)[:_ORIGINS]:
         if method is None or method in applicable_methods(series[:start], period):
-            made = fit_smoothing(series[:start], period, method).forecast(length, level, seed)
+            made = fit_smoothing(series[:start], period, method, week).forecast(length, level, seed)
             folds.append(BacktestFold(start, *made, np.resize(series[start - season : start], length)))
     return folds[::-1]

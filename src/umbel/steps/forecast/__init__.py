@@ -24,6 +24,7 @@ def forecast(
     period: Annotated[int, Field(ge=1, le=10_000)] | None = None,
     level: Annotated[float, Field(ge=0.5, le=0.99)] = 0.95,
     repeats: Literal["sum", "mean"] | None = None,
+    keep_last: bool = False,
     out: Place | None = None,
     format: TableFormat = None,
     seed: Seed = 0,
@@ -49,6 +50,8 @@ def forecast(
         The share of outcomes that the interval should hold.
     repeats
         How to combine rows of one date.
+    keep_last
+        Use the last value as it is, even if it is so low that its period seems not to be over.
     out
         The folder for report.html and forecast.csv.
     seed
@@ -59,5 +62,5 @@ def forecast(
     from umbel.steps.forecast.several import forecast_each
 
     observed = observations_in(table := read(source, options), value, date, by, repeats, options.get("dates"))
-    chosen = ForecastOptions(horizon, None if method == "auto" else method, period, level, seed)
+    chosen = ForecastOptions(horizon, None if method == "auto" else method, period, level, seed, keep_last)
     return (forecast_each if observed.keys else forecast_one)(table, observed, chosen).saved_to(out, format)

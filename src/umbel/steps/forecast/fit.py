@@ -1,6 +1,6 @@
 """Runs the `forecast` step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from umbel.core import progress
 from umbel.core.arrays import Floats
 from umbel.core.errors import UmbelError, counted, shorten
 from umbel.core.hints import Hint
+from umbel.core.wording import number
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.methods.forecasting.choice import (
     METHODS,
@@ -19,6 +20,7 @@ from umbel.methods.forecasting.choice import (
     applicable_methods,
     back_test,
     fit_smoothing,
+    shortfall_of_last,
 )
 from umbel.results.analysis import Analysis
 from umbel.steps.forecast.calendars import TimeArray, on_local_clock, time_texts
@@ -27,7 +29,7 @@ from umbel.steps.forecast.series import Observations, Series
 from umbel.steps.forecast.summary import BackTest, Curves, ForecastSummary, Stretch
 from umbel.tables.table import Table, table_of
 
-_MOST_POINTS, _LEAST_SEASONS, _FAR_WORSE = 2000, 4, 1.5
+_MOST_POINTS, _LEAST_SEASONS = 2000, 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class ForecastOptions:
     period: int | None
     level: float
     seed: int
+    keep_last: bool
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Forecast:
     folds: list[BacktestFold]
     back_test: BackTest | None
     notes: list[str]
+    is_last_incomplete: bool
 
     @property
     def future(self) -> TimeArray:
@@ -94,20 +98,32 @@ def forecast_of(series: Series, options: ForecastOptions) -> Forecast:
     first = max(len(series.values) - max(_MOST_POINTS, _LEAST_SEASONS * period), 0)
     values = series.values[first:]
     notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] if first else []
+    week = period if timeline.unit in ("day", "working day") and not options.period else 0
+    if (expected := None if options.keep_last else shortfall_of_last(values, period, week)) is not None:
+        (when,) = time_texts(timeline.times(np.array([len(series.values) - 1])))
+        note = f"The last value, {number(values[-1])} for {when}, is so low that the {timeline.unit} may not be over. "
+        notes.append(
+            note + Hint("Its forecast, {}, was used instead. If it is real, give {keep_last}.", number(expected))
+        )
+        series = replace(
+            series, values=np.append(series.values[:-1], expected), is_filled=np.append(series.is_filled[:-1], True)
+        )
+        values = series.values[first:]
     notes += _obstacles(series, first, period, method)
-    fit = fit_smoothing(values, period, method)
+    fit = fit_smoothing(values, period, method, week)
+    notes += ["The years are alike, so the forecast follows their cycle as well as the week's."] if fit.cycle else []
     ends = dict(zip(("forecast", "lower", "upper"), fit.forecast(horizon, options.level, options.seed), strict=True))
     if values.min() >= 0 > ends["lower"].min():
         ends = {name: np.maximum(end, 0) for name, end in ends.items()}
         notes.append("The series is never below 0, so the forecast and its interval stop there.")
-    folds = back_test(values, period, method, horizon, options.level, options.seed)
+    folds = back_test(values, period, method, horizon, options.level, options.seed, week)
     notes += [] if folds else ["The series is too short for a back-test."]
-    if (scored := _score_back_test(series, first, folds)) and scored.error > _FAR_WORSE * scored.naive_error > 0:
+    if (scored := _score_back_test(series, first, folds)) and scored.is_far_worse:
         notes.append(
             Hint("In the back-test, simply repeating the past did far better. Try another {method} or {period}.")
         )
     times = timeline.times(np.arange(first, len(series.values) + horizon))
-    return Forecast(series, values, period, fit, times, ends, folds, scored, notes)
+    return Forecast(series, values, period, fit, times, ends, folds, scored, notes, expected is not None)
 
 
 def _as_cells(times: TimeArray) -> pa.Array | np.ndarray:
@@ -121,15 +137,16 @@ def _obstacles(series: Series, first: int, period: int, method: str | None) -> l
     values, unit = series.values[first:], series.timeline.unit
     if method in (allowed := applicable_methods(values, period)):
         return []
-    if method and METHODS[method].season == "none":
+    if "holt" not in allowed and (not method or METHODS[method].season == "none"):
         cause = f"{len(values)} points are too few for a trend"
     elif period == 1:
         cause = Hint("the dates show no season; give its length with {period}") if method else ""
     elif "additive" not in allowed:
         cause = f"a season of {counted(period, unit)} needs {2 * period} of them, and there are {len(values)}"
     elif "multiplicative" not in allowed:
-        (when,) = time_texts(series.timeline.times(first + np.flatnonzero(values <= 0)[:1]))
-        cause = f"a multiplicative season needs values above 0, and '{shorten(series.name)}' is not at {when}"
+        (when,) = time_texts(series.timeline.times(first + (low := np.flatnonzero(values <= 0)[:1])))
+        cell = f"'{shorten(series.name)}' is {number(values[low[0]])} at {when}"
+        cause = f"a multiplicative season needs values above 0, but {cell}"
     else:
         cause = ""
     if method:
@@ -142,7 +159,8 @@ def _score_back_test(series: Series, first: int, windows: list[BacktestFold]) ->
     if not windows:
         return None
     positions = first + np.concatenate([window.start + np.arange(len(window.forecast)) for window in windows])
-    is_real = ~series.is_filled[positions]
+    if not (is_real := ~series.is_filled[positions]).any():
+        return None
     actual = series.values[positions][is_real]
     forecast, lower, upper, naive = np.hstack([window[1:] for window in windows])[:, is_real]
     error, naive_error = (float(np.abs(actual - predicted).mean()) for predicted in (forecast, naive))

@@ -26,4 +26,8 @@ def _plot(curves: Curves, time: str, value: str, height: int) -> Plot:
     for stretch in curves.tested:
         plot.draw("line", x=stretch.times, y=stretch.values, color=colour(2), line_width=2)
     plot.draw("line", x=times, y=[last, *future.values], color=colour(1), line_width=2.5)
+    if len(future.times) == 1:  # A line of one point cannot be seen.
+        plot.draw("line", x=future.times * 2, y=[lower[1], upper[1]], color=colour(1), line_width=2)
+        for stretch, own in ((future, colour(1)), *((stretch, colour(2)) for stretch in curves.tested)):
+            plot.draw("scatter", x=stretch.times, y=stretch.values, color=own, size=7)
     return plot

@@ -10,6 +10,7 @@ from umbel.core.arrays import Bools, Floats, Ints
 from umbel.core.errors import UmbelError, counted, listing, shorten
 from umbel.core.hints import Hint
 from umbel.core.outline import Outline
+from umbel.methods.screening.placeholders import coded_blanks
 from umbel.steps.forecast.calendars import Timeline, Times, on_closed_days, time_texts, timeline_of
 from umbel.steps.forecast.keys import series_keys
 from umbel.steps.forecast.row_order import newest_first_column
@@ -49,6 +50,9 @@ class Observations:
         times, numbers, notes = self.times.take(rows), self.numbers[rows], list[str]()
         if self.when is None and self.keys:
             times = Times(np.argsort(np.argsort(times.local)) + 1)
+        if codes := coded_blanks(np.sort(numbers[~np.isnan(numbers)])):
+            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+            notes.append(f"{listing(f'{code:.10g}' for code in codes)} was taken as a code for a blank.")
         usable = np.flatnonzero(~pd.isna(times.local) & ~np.isnan(numbers))
         if times.is_dated and (is_stray := on_closed_days(times.local[usable])).any():
             count, dates = int(is_stray.sum()), listing(time_texts(np.unique(times.local[usable[is_stray]])), 5)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from umbel.core import progress
 from umbel.core.arrays import Ints
 from umbel.core.errors import UmbelError, counted, listing
+from umbel.core.hints import Hint
 from umbel.core.threads import map_in_threads
 from umbel.lazy.notes import reading_notes, source_of
 from umbel.lazy.table import free_name
@@ -89,16 +90,21 @@ def _notes(made: dict[int, Forecast], names: list[str], failed: dict[str, UmbelE
     if failed:
         name, error = next(iter(failed.items()))
         yield f"{len(failed):,} series could not be forecast: {listing(failed, 5)}. For '{name}': " + error.message
-    if gaps := [names[place] for place, own in made.items() if own.series.is_filled.any()]:
+    if gaps := [names[place] for place, own in made.items() if own.series.is_filled[:-1].any()]:
         yield (
             f"{len(gaps):,} series had gaps, which were filled from their neighbours: {listing(gaps, 5)}. "
             "If a gap means that nothing happened, give it a row with 0."
         )
+    if short := [names[place] for place, own in made.items() if own.is_last_incomplete]:
+        note = f"{len(short):,} series ended so low that the last period may not be over: {listing(short, 5)}. "
+        yield note + Hint("Its forecast was used instead. If those values are real, give {keep_last}.")
+    if poor := [names[place] for place, own in made.items() if own.back_test and own.back_test.is_far_worse]:
+        yield f"In the back-test, repeating the past did far better for {len(poor):,} series: {listing(poor, 5)}."
     latest = max(own.future[0] for own in made.values())
     if early := [names[place] for place, own in made.items() if own.future[0] < latest]:
         yield f"{len(early):,} series stopped early, and go on from their own last time: {listing(early, 5)}."
     if noted := sum(bool(own.notes) for own in made.values()):
-        yield f"The table 'series' has {counted(noted, 'note')} on single series."
+        yield f"The table 'series' has a line for each series, and {counted(noted, 'note')} on them."
 
 
 def _keyed(name: str, keys: list[Column], owners: Ints, rows: pa.Table) -> Table:

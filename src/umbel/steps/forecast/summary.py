@@ -16,7 +16,7 @@ _SMOOTHINGS = {
     "additive": "additive Holt-Winters",
     "multiplicative": "multiplicative Holt-Winters",
 }
-_MOST_STEPS, _MOST_SERIES = 24, 10
+_MOST_STEPS, _MOST_SERIES, _FAR_WORSE = 24, 10, 1.5
 
 
 @summary_data
@@ -42,6 +42,10 @@ class BackTest:
     error: float  # mean absolute
     naive_error: float
     coverage: float
+
+    @property
+    def is_far_worse(self) -> bool:
+        return self.error > _FAR_WORSE * self.naive_error > 0
 
 
 @summary_data
