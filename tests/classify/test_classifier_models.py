@@ -66,3 +66,14 @@ def test_a_model_holds_nobodys_row(method, tmp_path):
                 figure * scale["spread"] + scale["centre"] for figure, scale in zip(mean, member["scales"], strict=True)
             ]
             assert np.abs(rows[["x", "z"]].iloc[[0, 1, 3]] - values[:2]).max(axis=1).min() > 1
+
+
+def test_a_network_is_unsure_of_rows_that_lack_what_it_always_had(penguins, tmp_path):
+    result = umbel.classify(penguins, target="sex", method="network", folds=2, out=tmp_path)
+    assert result.to_pandas().probability[penguins.body_mass_g.isna()].max() < 0.7
+    # The other measurements tell much of a missing one.
+    lacking = penguins.dropna().assign(body_mass_g=np.nan)
+    found = umbel.assign(tmp_path, lacking).to_pandas()
+    assert (accuracy := (found.prediction == lacking.sex).mean()) > 0.85
+    assert found.probability.mean() == pytest.approx(accuracy, abs=0.06)
+    assert umbel.assign(tmp_path, lacking[7:8]).to_pandas().probability.item() == found.probability.iloc[7]

@@ -14,12 +14,12 @@ from umbel.methods.classification.models import (
     BoostedClassifier,
     DensityClassifier,
     Member,
-    NetworkClassifier,
     RuleClassifier,
     TreeClassifier,
     VotingClassifier,
     scaled,
 )
+from umbel.methods.classification.network import InputSpread, NetworkClassifier
 from umbel.methods.data import Data
 from umbel.methods.explain.conditions import rows_meeting
 from umbel.methods.explain.ripper import RuleList, ripper
@@ -185,4 +185,6 @@ def _fit_network(training: TrainingSet, seed: int) -> NetworkClassifier:
     output = np.zeros((len(last), training.class_count))
     output[-1] = np.where(np.isin(np.arange(training.class_count), model.classes_), 0.0, -1e3)
     output[:, model.classes_[-last.shape[1] :]] = last  # Two classes have one output, for the second.
-    return NetworkClassifier(scales=scales, hidden=hidden.tolist(), output=output.tolist())
+    never_blank = np.asarray(~np.isnan(training.data.values).any(axis=0))
+    spread = InputSpread.of(points, never_blank) if never_blank.any() and np.ptp(points, axis=0).any() else None
+    return NetworkClassifier(scales=scales, hidden=hidden.tolist(), output=output.tolist(), spread=spread)

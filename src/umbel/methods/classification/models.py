@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from umbel.core.arrays import Bools, Floats, Ints
 from umbel.methods.auto.model import Space
+from umbel.methods.classification.network import NetworkClassifier
 from umbel.methods.data import Data
 from umbel.methods.explain.ripper import RuleList
 from umbel.methods.mixture.model import Mixture
@@ -73,25 +74,6 @@ class BoostedClassifier(BoostedTrees):
         scores, proba = self.scores(data), np.zeros((len(data), classes))
         proba[:, self.labels] = softmax(np.pad(scores, ((0, 0), (int(len(self.starts) == 1), 0))), axis=1)
         return proba
-
-
-class NetworkClassifier(Predictor):
-    """One hidden layer of rectified units."""
-
-    kind: Literal["network"] = "network"
-    scales: list[Scale]
-    hidden: list[list[float]]  # a row for each input, and last the biases
-    output: list[list[float]]  # likewise; a column for each class
-
-    @staticmethod
-    def inputs(data: Data, scales: list[Scale]) -> Floats:
-        values = scaled(data, scales).values
-        return np.hstack([np.clip(np.nan_to_num(values), -6, 6), np.isnan(values), data.indicators()])
-
-    def predict_proba(self, data: Data, classes: int) -> Floats:
-        hidden, output = np.array(self.hidden), np.array(self.output)
-        units = np.maximum(self.inputs(data, self.scales) @ hidden[:-1] + hidden[-1], 0)
-        return np.asarray(softmax(units @ output[:-1] + output[-1], axis=1))
 
 
 class RuleClassifier(Predictor):
