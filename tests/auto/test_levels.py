@@ -161,3 +161,11 @@ def test_the_estimator_agrees_with_the_step(penguins):
 @parametrize_with_checks([umbel.AutoCluster()])
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_more_clusters_than_the_gaps_call_for_are_no_slivers(seed):
+    random = np.random.default_rng(seed)
+    rows = random.standard_t(8, (450, 4)) + np.repeat(random.normal(0, 6, (3, 4)), 150, axis=0)
+    result = umbel.cluster(pd.DataFrame(rows).add_prefix("x"))
+    assert min(np.bincount(result.at(result.k + 1).labels)[1:]) >= 20

@@ -230,3 +230,8 @@ def test_codes_are_refused_by_a_model_that_knows_labels():
     result = umbel.cluster(codes.replace({0: "Disagree", 1: "Neutral", 2: "Agree"}), k=2, method="kmeans")
     with pytest.raises(umbel.UmbelError, match="knows its answers by their labels"):
         result.assign(codes)
+
+
+def test_the_answers_count_towards_the_gaps_between_latent_classes(penguins_path):
+    result = umbel.cluster(penguins_path.with_name("survey.csv"), method="latent-classes")
+    assert (result.k, result.summary["weak"]) == (3, False)

@@ -91,8 +91,12 @@ class Verdict:
 
     def is_clear(self, candidate: int) -> bool:
         """Whether gaps part all its clusters, which needs there to be so many."""
-        are_enough = softmax(self.merits)[self.ks >= self.ks[candidate]].sum() > _PLAUSIBLE or candidate == self.best()
+        are_enough = self._may_have(self.ks[candidate]) or candidate == self.best()
         return self.support > _LEAST_SUPPORT and bool(are_enough and self.outputs[candidate, CLARITY] > 0)
+
+    def _may_have(self, k: int) -> bool:
+        """Whether there may well be k clusters or more."""
+        return bool(softmax(self.merits)[self.ks >= k].sum() > _PLAUSIBLE)
 
     def best(self, k: int | None = None) -> int | None:
         """Of the likeliest k, the leading candidate that agrees most with the others, or a better one very like it.
@@ -122,7 +126,8 @@ class Verdict:
     def _merits_for(self, k: int, is_asked: bool) -> Floats:
         merits = self.outputs[:, MERIT] - _ARTEFACT_PENALTY * (self.is_artefact | (self.has_strays & (not is_asked)))
         # Where no gap calls for k clusters, a sliver would change least, and be of least use.
-        merits += _EVENNESS * self.least_shares * expit(-self.outputs[:, CLARITY])
+        is_too_many = is_asked and not self._may_have(k)
+        merits += _EVENNESS * self.least_shares * (1 if is_too_many else expit(-self.outputs[:, CLARITY]))
         return np.where(self.ks == k, merits, -np.inf)
 
     def _consensus(self, k: int, reruns: Sequence[tuple[Floats, "Verdict"]], is_asked: bool) -> int:

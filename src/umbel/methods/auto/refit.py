@@ -60,7 +60,7 @@ class RefitSearch(DefaultSearch):
         if self.contest and k > 1 and not (fresh := super()._chosen(k)).is_weak:
             labels = self.sample_labels(choice, choice.model), self.sample_labels(fresh, fresh.model)
             is_clear = bool(np.nanmin(best_overlaps(*labels, k)) > _ALIKE)
-            choice = replace(choice, is_weak=not is_clear, least_gap=least_gap(mixture) * is_clear)
+            choice = replace(choice, is_weak=not is_clear, least_gap=least_gap(mixture, constraints.levels) * is_clear)
         return choice
 
     def _discovered(self, k: int | None) -> Discovery:

@@ -73,7 +73,8 @@ class TextbookSearch(Search):
             fit = self._mixtures.run()  # Its neighbouring sizes also give good starts for a given k.
         if k:
             fit = self._mixtures.at(k)
-        gap, settled = least_gap(fit.mixture), Settled(fit.mixture, fit.constraints, np.arange(fit.mixture.size), True)
+        gap = least_gap(fit.mixture, fit.constraints.levels)
+        settled = Settled(fit.mixture, fit.constraints, np.arange(fit.mixture.size), True)
         start = beginnings[fit.constraints.family.code, fit.mixture.size] if beginnings else None
         return Choice(self._representation, settled, 0 < gap < _CLEAR_GAP, gap, [], k is not None, start)
 
@@ -100,15 +101,23 @@ class TextbookSearch(Search):
         return np.asarray(np.mean(map_in_threads(overlaps, range(self.resamples)), axis=0))
 
 
-def least_gap(mixture: Mixture) -> float:
-    """Mahalanobis' distance between the nearest two components; 0 if there is none."""
-    if mixture.size < 2 or not mixture.means.shape[1]:
+def least_gap(mixture: Mixture, levels: Sequence[int]) -> float:
+    """Mahalanobis' distance between the nearest two components; 0 if there is none.
+
+    A category adds to its square what would give Gaussians the same overlap, by Bhattacharyya's measure.
+    """
+    if mixture.size < 2:
         return 0.0
+    roots, starts = np.sqrt(mixture.shares), np.cumsum([0, *levels])[:-1]
     mixture, gaps = replace(mixture, covariances=mixture.full_covariances()), []
     for first in range(1, mixture.size):
         steps, pooled = (
             mixture.means[:first] - mixture.means[first],
             (mixture.covariances[:first] + mixture.covariances[first]) / 2,
         )
-        gaps.append((steps * np.linalg.solve(pooled, steps[:, :, None])[:, :, 0]).sum(axis=1).min())
+        squares = (steps * np.linalg.solve(pooled, steps[:, :, None])[:, :, 0]).sum(axis=1)
+        if levels:
+            overlaps = np.add.reduceat(roots[:first] * roots[first], starts, axis=1)
+            squares -= 8 * np.log(overlaps.clip(1e-12, 1)).sum(axis=1)
+        gaps.append(squares.min())
     return float(max(min(gaps), 1e-12) ** 0.5)
