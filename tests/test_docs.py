@@ -82,17 +82,17 @@ def stand_ins(clone, penguins):
     customers.to_csv("customers.csv", index=False)
     shutil.copy("customers.csv", "prospects.csv")
     shops = penguins.dropna().iloc[:, 2:6].set_axis(["latitude", "longitude", "sales", "margin"], axis=1)
-    shops.to_csv("shops.csv", index=False)
+    shops.to_csv("your-shops.csv", index=False)
     world = json.loads(Path("examples/us_states.geojson").read_text("utf-8"))
     for number, feature in enumerate(world["features"]):
         feature["properties"] = {"ISO_A3": f"C{number:02}"}
-    Path("world.geojson").write_text(json.dumps(world), "utf-8")
+    Path("your-world.geojson").write_text(json.dumps(world), "utf-8")
     countries = (
         shops[:50]
         .iloc[:, 2:]
         .assign(code=[f"C{number:02}" for number in range(50)], population=range(10**7, 10**7 + 50))
     )
-    countries.to_csv("countries.csv", index=False)
+    countries.to_csv("your-countries.csv", index=False)
 
 
 @pytest.mark.slow

@@ -178,3 +178,10 @@ def test_a_refit_on_the_same_rows_moves_nobody(seed):
     frame = pd.DataFrame(random.gamma(2, size=(700, 6)) * random.gamma(2, size=(700, 1))).add_prefix("x")
     first = umbel.cluster(frame, k=4)
     assert (umbel.cluster(frame, like=first).labels == first.labels).mean() > 0.995
+
+
+def test_a_cluster_too_small_to_tell_of_leaves_the_other_shares_right(blobs, tmp_path):
+    rows = pd.concat([blobs[0][:20], blobs[0][250:267], blobs[0][-3:] + 30])
+    umbel.cluster(rows, method="kmeans", k=3, out=tmp_path)
+    drift = umbel.assign(tmp_path, rows).summary["drift"]
+    assert ([share["before"] for share in drift["shares"]], drift["changed"]) == ([20 / 40, 17 / 40, None], False)

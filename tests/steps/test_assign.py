@@ -141,3 +141,9 @@ def test_booleans_match_across_formats_and_their_rules_run():
         np.testing.assert_array_equal(result.assign(other), result.labels)
     first = result.summary["clusters"][0]
     assert frame.eval(first["rule"])[result.labels == 1].mean() == pytest.approx(first["recall"])
+
+
+def test_a_model_of_too_few_rows_is_not_called_damaged(penguins, tmp_path):
+    umbel.cluster(penguins.dropna()[:4], method="kmeans", k=2, out=tmp_path)
+    with pytest.raises(umbel.UmbelError, match=r"^The model \S+ cannot label rows"):
+        umbel.assign(tmp_path, penguins)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
-from cyclopts import App, CycloptsError, Group
+from cyclopts import App, CycloptsError, Group, UnusedCliTokensError
 
 from umbel.cli.commands import command_for
 from umbel.cli.console import say, set_up_streams
@@ -76,6 +76,9 @@ def run(words: Sequence[str]) -> int:
     try:
         application(*words[:1])(words)
         sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        say(f"Error: {' '.join(error.unused_tokens or ())!r} was not expected. An option starts with two dashes.")
+        return _BAD_INPUT
     except (UmbelError, CycloptsError) as error:
         say(f"Error: {' '.join(str(error).splitlines())}")
         return _BAD_INPUT

@@ -309,7 +309,8 @@ def assignment_text(summary: dict[str, Any]) -> RenderableType:
     shares, about = summary["drift"]["shares"], "name and rule"
     table = plain_table("#", "rows", *(("share", "was") if shares else ()), about, left=(about,))
     for place, cluster in enumerate(summary["clusters"]):
-        figures = [percent(shares[place][when]) for when in ("after", "before")] if shares else []
+        figures = [shares[place][when] for when in ("after", "before")] if shares else []
+        figures = ["" if share is None else percent(share) for share in figures]
         lines = [*([text(cluster["name"], "bold")] if cluster["name"] else []), text(cluster["rule"])]
         table.add_row(str(cluster["cluster"]), f"{cluster['size']:,}", *figures, Group(*lines))
     if summary["unassigned"]:

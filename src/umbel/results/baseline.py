@@ -75,6 +75,15 @@ class Baseline(BaseModel):
     sizes: list[Tally]  # of each cluster; 0 if it is too small to tell
     columns: list[ColumnBaseline]
     natural_k: int | None = None  # what the default method gave these rows with no k
+    rows: Tally | None = None  # in all the clusters
+
+    @property
+    def total(self) -> int:
+        return max(self.rows or 0, sum(self.sizes))
+
+    def share_of(self, cluster: int) -> float | None:
+        """Counting from 1. None if it is too small to tell."""
+        return self.sizes[cluster - 1] / self.total if self.sizes[cluster - 1] else None
 
 
 def baseline_of(
@@ -86,7 +95,7 @@ def baseline_of(
     """The columns and labels are of a random sample. `count` gives the bins' counts, on it or on all the rows."""
     kept = [own for pair in columns[:MOST_COLUMNS] if (own := _column_baseline(*pair, labels, len(sizes)))]
     counted = [own.model_copy(update={"counts": counts}) for own, counts in zip(kept, count(kept), strict=True)]
-    return Baseline(sizes=[size * (size >= MIN_GROUP_SIZE) for size in sizes], columns=counted)
+    return Baseline(sizes=[size * (size >= MIN_GROUP_SIZE) for size in sizes], columns=counted, rows=sum(sizes))
 
 
 def _column_baseline(column: Column, input: Input, labels: Ints, size: int) -> ColumnBaseline | None:

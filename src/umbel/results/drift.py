@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from umbel.core import wording
 from umbel.core.arrays import Floats
 from umbel.core.errors import counted, listing, shorten
+from umbel.core.kinds import MIN_GROUP_SIZE
 from umbel.methods.metrics.proportions import deviance
 from umbel.report.summary import summary_data
 from umbel.report.terminal import plain_table, text
@@ -33,7 +34,7 @@ class Observed(NamedTuple):
 @summary_data
 class ShareDrift:
     cluster: int
-    before: float
+    before: float | None  # None if the cluster was too small for a model to tell of
     after: float
     changed: bool
 
@@ -70,13 +71,15 @@ def drift_of(baseline: Baseline | None, sizes: Sequence[int], observed: Sequence
         answer = "This model lacks the figures of its own rows, so drift was not checked. Fit it again to get them."
         return {"changed": False, "checked": False, "answer": answer, "shares": [], "columns": []}
     before, after = np.array(baseline.sizes, float), np.array(sizes, float)
-    parts = [(before, np.full(len(before), before.sum()), after, np.full(len(after), after.sum()))]
+    # A cluster that was too small to tell of has changed only if it is beyond any size that it may have had.
+    before = np.where(before, before, np.minimum(after / max(after.sum(), 1) * baseline.total, MIN_GROUP_SIZE - 1))
+    parts = [(before, np.full(len(before), baseline.total), after, np.full(len(after), after.sum()))]
     parts += [(*_parts(own.baseline, own.baseline.counts), *_parts(own.baseline, own.counts)) for own in observed]
     least_chance = _FALSE_ALARMS / sum(len(part[0]) for part in parts)
-    (olds, news, are_changed), *of_columns = (_compared(*part, least_chance) for part in parts)
+    (_, news, are_changed), *of_columns = (_compared(*part, least_chance) for part in parts)
     shares = [
-        ShareDrift(*row)
-        for row in zip(range(1, len(sizes) + 1), olds.tolist(), news.tolist(), are_changed.tolist(), strict=True)
+        ShareDrift(cluster, baseline.share_of(cluster), *row)
+        for cluster, row in enumerate(zip(news.tolist(), are_changed.tolist(), strict=True), 1)
     ]
     columns = [_column_drift(own, *compared) for own, compared in zip(observed, of_columns, strict=True)]
     columns.sort(key=lambda column: (not column.changed, -round(column.gap, 9)))

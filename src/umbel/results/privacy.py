@@ -62,6 +62,8 @@ def _common_levels(column: Column) -> dict[str, bool]:
 def agreement_notes(agreement: float) -> list[str]:
     if agreement >= _GOOD_AGREEMENT:
         return []
+    if not agreement:
+        return [f"A model holds only summaries of at least {MIN_GROUP_SIZE} rows, so this one cannot label new rows."]
     return [
         f"The model holds only summaries of at least {MIN_GROUP_SIZE} rows, so assign would give "
         f"{percent(math.floor(100 * agreement) / 100)} of these rows the same label."

@@ -43,7 +43,7 @@ def with_changes(
     shifts = _shifts(earlier, rows, known - 1)
     for cluster in result.findings.clusters:
         was, now = old_labels == cluster.cluster, labels == cluster.cluster
-        before = baseline.sizes[cluster.cluster - 1] / (sum(baseline.sizes) or 1) if baseline else None
+        before = baseline.share_of(cluster.cluster) if baseline else None
         after = cluster.size / sum(own.size for own in result.findings.clusters)
         overlap = float((was & now).sum() / max((was | now).sum(), 1))
         segments.append(SegmentChange(cluster.cluster, before, after, overlap, shifts.get(cluster.cluster - 1, [])))

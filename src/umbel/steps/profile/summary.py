@@ -84,7 +84,10 @@ class ProfileSummary(Summary):
         if len(shown) < len(self.columns):
             parts.append(f"The report lists more of the {len(self.columns):,} columns.")
         strongest = self.correlations[:5]
-        pairs = [f"{pair.pearson:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}" for pair in strongest]
+        pairs = [
+            f"{pair.pearson:+.2f}, by ranks {pair.spearman:+.2f}  {shorten(pair.one)} and {shorten(pair.other)}"
+            for pair in strongest
+        ]
         for heading, lines in (("Strongest correlations", pairs), ("Worth a look", self.findings[:_MOST_LINES])):
             if lines:
                 parts += ["", text(heading, "bold"), *map(text, lines)]

@@ -63,6 +63,8 @@ class RegionDescriber:
             regions.append(Region(**vars(cluster), where=where, members=members, totals=own_totals))
             # A model keeps the names, so they hold no place's own.
             traits = [] if cluster.name.startswith("Cluster ") else cluster.name.split(", ")
+            if side and (places := self._geography.places):  # "North" says what "high latitude" would.
+                traits = [trait for trait in traits if trait.partition(" ")[2] not in places.columns]
             phrases.append([side.removeprefix("in the ").capitalize(), *traits] if side else traits)
         if not self._geography.places:
             return regions

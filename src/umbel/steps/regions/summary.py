@@ -21,7 +21,8 @@ class Region(Cluster):
 
     @property
     def lines(self) -> list[str]:
-        members = ("with " if 0 < len(self.members) < self.size else "") + listing(self.members)
+        quoted = (f"'{name}'" if "," in name else name for name in self.members)
+        members = ("with " if 0 < len(self.members) < self.size else "") + listing(quoted)
         totals = ", ".join(f"{name} {number(total)}" for name, total in self.totals.items())
         place = "; ".join(filter(None, [self.where, members]))
         return [line for line in (place[:1].upper() + place[1:], totals and f"Total {totals}") if line]

@@ -78,6 +78,8 @@ def _at_level(
     if found.level(k).weak and asked_k != 1:
         no_pattern = "no gap parts their meanings" if by_meaning else "they share too few words to show topics"
         doubt = no_pattern if search.is_chance else "other topics come up when a fifth of the texts is left out"
+        if found.level(k).stability is None and not search.is_chance:
+            doubt = "the texts are too few to show that so many topics hold"
     how = _BY_MEANING if by_meaning else _BY_WORDS
     findings = _Findings(how, search.scores, None, doubt, found.stability(k).tolist(), levels)
     result = _clustering(texts, clusters, findings, settings, missing)

@@ -87,6 +87,7 @@ class TopicLevels:
         mean = float(np.nanmean(stability)) if np.isfinite(stability).any() else None
         recommended = self.natural_k if self.natural_k > 1 else search.recommended_k
         is_weak = search.is_weak(mean) and not k == self.natural_k > search.natural_k
+        is_weak |= mean is None and k > self.natural_k  # Nothing shows that it holds.
         return Level(k, in_proportion(sizes, int(repeats.sum())), mean, is_weak, k == recommended)
 
     def levels(self, shown: int) -> list[Level]:

@@ -46,6 +46,7 @@ def _prefer_classes(fills: Fills, by_function: Mapping[str, Sequence[Field]], by
     if not by_column:
         fills.notes.append(f"No class of '{shorten(by.name)}' has a value, so the overall figures are used.")
         return
+    fills.shown |= {column.name: f"by {shorten(by.name, 20)}" for column in by_column}
     classes = sorted({level for figures in by_column.values() for level in figures})
     own_class, looked_up = fills.working_column(), dict[str, list[Cell]]()
     for column, figures in by_column.items():

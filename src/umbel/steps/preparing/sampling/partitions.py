@@ -56,7 +56,8 @@ class Split:
         self.written = write_together(Path(dir).expanduser(), writers, self.train.paths, result=self, replace=replace)
 
     def __rich__(self) -> Group:
-        return self.test.__rich__()
+        sizes = f"The training set has {counted(len(self.train), 'row')}. The test set is shown."
+        return Group(self.test.__rich__(), "", sizes)
 
     def __repr__(self) -> str:
         return repr(self.test)
