@@ -1,6 +1,5 @@
 import shlex
 
-import numpy as np
 import pandas as pd
 
 from tests.test_docs import blocks
@@ -8,15 +7,9 @@ from umbel.cli.main import run
 from umbel.lazy.peek import tables_in
 
 
-def test_the_postgresql_commands_and_queries_run(postgres, tmp_path, monkeypatch):
+def test_the_postgresql_commands_and_queries_run(postgres, penguins_path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    random, kinds = np.random.default_rng(0), np.arange(600) % 3
-    rows = {
-        "id": range(600),
-        "age": random.normal(25 + 20 * kinds, 2),
-        "income": random.normal(50 + 30 * (kinds == 1), 3),
-    }
-    postgres.put("customers", pd.DataFrame(rows), key="id")
+    postgres.put("customers", pd.read_csv(penguins_path.with_name("customers-2025.csv")))
     postgres.run("DROP TABLE IF EXISTS segments, model")
     lines = [*blocks("databases.md", "sh")[1].splitlines(), "umbel db install postgresql://me@host/shop"]
     assert [
@@ -24,7 +17,7 @@ def test_the_postgresql_commands_and_queries_run(postgres, tmp_path, monkeypatch
     ] == []
     answers = [postgres.run(line) for line in blocks("databases.md", "sql")[0].splitlines()]
     postgres.run("DROP TABLE customers, segments, model")
-    assert [len(one) for one in answers[1:]] == [3, 600]
+    assert [len(one) for one in answers[1:]] == [3, 800]
 
 
 def test_the_tables_are_listed(postgres):

@@ -85,7 +85,7 @@ def forecast_one(table: Table, observed: Observations, options: ForecastOptions)
         series.name, made.time_name, series.timeline.unit, len(made.values), made.period, made.fit.method,
         made.fit.parameters, made.fit.criteria, made.fit.shares, options.level,
         pa.table({made.time_name: time_texts(made.future)} | made.ends).to_pylist(), made.back_test,
-        notes=[*reading_notes(table), *observed.notes, *made.notes], source=source_of(table),
+        made.is_last_incomplete, notes=[*reading_notes(table), *observed.notes, *made.notes], source=source_of(table),
     )  # fmt: skip
     page = partial(forecast_page, summary, made.curves())
     return Analysis(summary, page, table.paths, {"forecast": table_of("forecast", made.rows())})

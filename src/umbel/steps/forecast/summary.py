@@ -62,6 +62,7 @@ class ForecastSummary(Summary):
     level: float
     forecast: list[dict[str, Any]]
     back_test: BackTest | None
+    last_is_estimated: bool
 
     @property
     def answer(self) -> str:
@@ -74,6 +75,7 @@ class ForecastSummary(Summary):
         season = f", with a season of {self.period}" if self.method in ("additive", "multiplicative") else ""
         how = "By" if self.shares[self.method] > 0.99 else "Mainly by"
         account = f"{how} {_SMOOTHINGS[self.method]} of {counted(self.points, self.unit)}{season}."
+        account += f" The last {self.unit} seemed not to be over, so it was estimated." * self.last_is_estimated
         if not (test := self.back_test):
             return account
         naive = "the last season" if 1 < self.period < self.points / 2 else "the last value"
