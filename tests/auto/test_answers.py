@@ -11,7 +11,7 @@ from benchmarks import generated
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(2, 20))])
 def test_penguins_are_three_species_numbered_alike_on_every_seed(penguins, seed):
     result = umbel.cluster(penguins.drop(columns="species"), seed=seed)
     assert adjusted_rand_score(penguins.species, result.labels) >= 0.9
@@ -35,7 +35,7 @@ def test_wine():
     assert adjusted_rand_score(truth, umbel.cluster(values).labels) >= 0.9
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("family", generated.CLUSTERED)
 def test_each_generated_family_is_recovered(family):
     tables = [generated.CLUSTERED[family](np.random.default_rng(seed)) for seed in (1, 2, 3)]
@@ -45,7 +45,9 @@ def test_each_generated_family_is_recovered(family):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("draw", ["random", "standard_normal", "lognormal"])
+@pytest.mark.parametrize(
+    "draw", ["standard_normal", *(pytest.param(one, marks=pytest.mark.sweep) for one in ("random", "lognormal"))]
+)
 def test_noise_has_no_clear_clusters(draw):
     tables = [getattr(np.random.default_rng(seed), draw)(size=(500, 2 + seed % 3)) for seed in range(20)]
     results = [umbel.cluster(table) for table in tables]

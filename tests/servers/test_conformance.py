@@ -144,10 +144,20 @@ def _on(placed, engine, frame):
     return placed(engine, frame, numbered=True)
 
 
-@pytest.mark.parametrize(("name", "options"), CASES, ids=[f"{place} {one[0]}" for place, one in enumerate(CASES)])
-def test_a_step(placed, engine, name, options):
+def _cases():
+    """Spark is slow, so a step's further options there are a sweep."""
+    for engine in ("postgresql", "spark"):
+        for place, (name, options) in enumerate(CASES):
+            is_further = engine == "spark" and any(name == earlier for earlier, _ in CASES[:place])
+            yield pytest.param(
+                engine, name, options, id=f"{engine}-{place} {name}", marks=[pytest.mark.sweep] * is_further
+            )
+
+
+@pytest.mark.parametrize(("server", "name", "options"), list(_cases()))
+def test_a_step(placed, server, name, options):
     step, people = getattr(umbel, name), _people()
-    assert_same(step(_on(placed, engine, people), **options), step(_on(placed, "duckdb", people), **options))
+    assert_same(step(_on(placed, server, people), **options), step(_on(placed, "duckdb", people), **options))
 
 
 @pytest.mark.parametrize(("name", "call"), OF_TWO, ids=[f"{place} {one[0]}" for place, one in enumerate(OF_TWO)])
