@@ -104,7 +104,7 @@ def test_the_python_runs(clone, capsys, page):
 
 
 # The server tests run those for PostgreSQL.
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("page", [one.name for one in PAGES[1:] if blocks(one.name, "sh")])
 def test_the_commands_run_and_give_the_answers_shown(stand_ins, capsys, page):
     Path("flow.toml").write_text("".join(blocks(page, "toml") or blocks("workflows.md", "toml")), encoding="utf-8")

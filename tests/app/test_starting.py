@@ -169,7 +169,7 @@ def test_a_workbook_keeps_its_name_and_offers_its_sheets(launch, page, penguins,
     assert [file.parent.name for file in folder.rglob("*.toml")] == ["deleted"]
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_every_example_runs(launch, page):
     _, address = launch()
     for name in ("table", "map", "feeds", "views"):

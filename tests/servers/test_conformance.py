@@ -145,10 +145,10 @@ def _on(placed, engine, frame):
 
 
 def _cases():
-    """Spark is slow, so a step's further options there are a sweep."""
+    """Spark is slow, so all but every sixth case there are a sweep."""
     for engine in ("postgresql", "spark"):
         for place, (name, options) in enumerate(CASES):
-            is_further = engine == "spark" and any(name == earlier for earlier, _ in CASES[:place])
+            is_further = engine == "spark" and place % 6 > 0
             yield pytest.param(
                 engine, name, options, id=f"{engine}-{place} {name}", marks=[pytest.mark.sweep] * is_further
             )
@@ -165,6 +165,7 @@ def test_a_step_with_two_tables(placed, engine, name, call):
     assert_same(*(call(placed(one, _people()), placed(one, TOWNS)) for one in (engine, "duckdb")))
 
 
+@pytest.mark.parametrize("engine", ["postgresql", pytest.param("spark", marks=pytest.mark.sweep)])
 def test_expressions(placed, engine):
     texts = [text.strip() for line in EXPRESSIONS.splitlines() for text in line.split(";")]
     columns = {f"e{place}": text for place, text in enumerate(texts)}

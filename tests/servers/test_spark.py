@@ -37,6 +37,7 @@ def test_a_source_that_is_not_there(spark, source, cause):
         umbel.cluster(source, spark="local[2]")
 
 
+@pytest.mark.sweep
 def test_the_command_on_separate_executors(java, blobs, tmp_path):
     (folder := tmp_path / "points.parquet").mkdir()
     for part in range(3):

@@ -119,7 +119,7 @@ def test_columns_that_matter_only_together_are_kept(seed, has_blobs):
     assert information(truth, result.labels) > 0.9
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["iris", "wine", "breast cancer", "penguins"])
 def test_views_are_not_clearly_worse_than_one_table(name):
     frame, truth = tables()[name]
