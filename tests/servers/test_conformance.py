@@ -146,7 +146,7 @@ def _on(placed, engine, frame):
 
 def _cases():
     """Spark is slow, so all but every sixth case there are a sweep."""
-    for engine in ("postgresql", "spark"):
+    for engine in ENGINES:
         for place, (name, options) in enumerate(CASES):
             is_further = engine == "spark" and place % 6 > 0
             yield pytest.param(

@@ -88,22 +88,23 @@ def load_model(location: object) -> Model:
     path = Path(location).expanduser()
     path = path / MODEL_NAME if os.path.isdir(path) else path  # noqa: PTH112 (Path.is_dir raises on an overlong name)
     stored = _read_json(path)
-    if isinstance(stored, dict) and stored.get("withheld") is True:
-        raise UmbelError(
-            f"The model {path} cannot label rows. A model holds only summaries of at least {MIN_GROUP_SIZE}"
-            " rows, and its table had too few rows, or too few that share a value.",
-            remedy="Fit it on more rows.",
-        )
     try:
         envelope = _Envelope.model_validate(stored)
-        model = kind_named(envelope.method).restored(stored, len(envelope.rules))
-        plan = _preparation(stored, Path(os.path.realpath(path)).parent)
+        if not envelope.withheld:
+            model = kind_named(envelope.method).restored(stored, len(envelope.rules))
+            plan = _preparation(stored, Path(os.path.realpath(path)).parent)
     except ValidationError as error:
         first = error.errors()[0]
         where = f" at {'.'.join(map(str, first['loc'][:6]))}" if first["loc"] else ""
         raise UmbelError(f"The model {path} is damaged{where}: {first['msg'].removeprefix('Value error, ')}.") from None
     except ValueError as error:
         raise UmbelError(f"The model {path} is damaged: {str(error).rstrip('.')}.") from None
+    if envelope.withheld:
+        raise UmbelError(
+            f"The model {path} cannot label rows. A model holds only summaries of at least {MIN_GROUP_SIZE}"
+            " rows, and its table had too few rows, or too few that share a value.",
+            remedy="Fit it on more rows.",
+        )
     return replace(
         model,
         rules=envelope.rules,

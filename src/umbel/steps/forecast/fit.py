@@ -53,7 +53,11 @@ class Forecast:
     folds: list[BacktestFold]
     back_test: BackTest | None
     notes: list[str]
-    is_last_incomplete: bool
+
+    @property
+    def is_last_incomplete(self) -> bool:
+        """A series ends at its last value, so no gap is filled there."""
+        return bool(self.series.is_filled[-1])
 
     @property
     def future(self) -> TimeArray:
@@ -92,23 +96,15 @@ def forecast_one(table: Table, observed: Observations, options: ForecastOptions)
 
 
 def forecast_of(series: Series, options: ForecastOptions) -> Forecast:
-    timeline, notes, method = series.timeline, list(series.notes), options.method
+    timeline, method = series.timeline, options.method
     period = options.period or timeline.period
     horizon = options.horizon or (period if period > 1 else 10)
     first = max(len(series.values) - max(_MOST_POINTS, _LEAST_SEASONS * period), 0)
-    values = series.values[first:]
-    notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] if first else []
     week = period if timeline.unit in ("day", "working day") and not options.period else 0
-    if (expected := None if options.keep_last else shortfall_of_last(values, period, week)) is not None:
-        (when,) = time_texts(timeline.times(np.array([len(series.values) - 1])))
-        note = f"The last value, {number(values[-1])} for {when}, is so low that the {timeline.unit} may not be over. "
-        notes.append(
-            note + Hint("Its forecast, {}, was used instead. If it is real, give {keep_last}.", number(expected))
-        )
-        series = replace(
-            series, values=np.append(series.values[:-1], expected), is_filled=np.append(series.is_filled[:-1], True)
-        )
-        values = series.values[first:]
+    if not options.keep_last and (expected := shortfall_of_last(series.values[first:], period, week)) is not None:
+        series = _with_last_estimated(series, expected)
+    values, notes = series.values[first:], list(series.notes)
+    notes += [f"The fit is of the last {counted(len(values), timeline.unit)}."] if first else []
     notes += _obstacles(series, first, period, method)
     fit = fit_smoothing(values, period, method, week)
     notes += ["The years are alike, so the forecast follows their cycle as well as the week's."] if fit.cycle else []
@@ -123,7 +119,15 @@ def forecast_of(series: Series, options: ForecastOptions) -> Forecast:
             Hint("In the back-test, simply repeating the past did far better. Try another {method} or {period}.")
         )
     times = timeline.times(np.arange(first, len(series.values) + horizon))
-    return Forecast(series, values, period, fit, times, ends, folds, scored, notes, expected is not None)
+    return Forecast(series, values, period, fit, times, ends, folds, scored, notes)
+
+
+def _with_last_estimated(series: Series, expected: float) -> Series:
+    (when,), unit = time_texts(series.timeline.times(np.array([len(series.values) - 1]))), series.timeline.unit
+    note = f"The last value, {number(series.values[-1])} for {when}, is so low that the {unit} may not be over. "
+    note += Hint("Its forecast, {}, was used instead. If it is real, give {keep_last}.", number(expected))
+    values, is_filled = np.append(series.values[:-1], expected), np.append(series.is_filled[:-1], True)
+    return replace(series, values=values, is_filled=is_filled, notes=[*series.notes, note])
 
 
 def _as_cells(times: TimeArray) -> pa.Array | np.ndarray:

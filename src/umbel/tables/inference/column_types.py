@@ -205,7 +205,8 @@ def _clean_text(text: pa.Array) -> pa.Array:
     if has_others and all_match(others, "^[A-Z]{2}$"):
         blanks -= {"na"}  # Namibia, or North America.
     text = _blank_words(text, blanks, spared=_NAMES_LIKE_BLANKS)
-    if pc.count_distinct(text[: 2 * _MAX_LEVELS_TO_FOLD]).as_py() > _MAX_LEVELS_TO_FOLD:
+    head = text[: 2 * _MAX_LEVELS_TO_FOLD]  # It often settles a long column.
+    if len(head) < len(text) and pc.count_distinct(head).as_py() > _MAX_LEVELS_TO_FOLD:
         return text
     if len(counts := pc.value_counts(text.drop_null())) > _MAX_LEVELS_TO_FOLD:
         return text
